@@ -1,0 +1,1 @@
+"""The `oncall` command: parse, call, render."""

@@ -1,0 +1,1 @@
+"""From what was seen to a checked recommendation, a step a file."""

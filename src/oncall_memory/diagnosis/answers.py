@@ -1,0 +1,114 @@
+"""The shapes that a diagnosis returns."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from oncall_memory.incidents.model import Outcome, Remedy, Shape
+from oncall_memory.llm.protocol import Failure, Prompt, Usage
+
+Grade = Literal["direct_match", "analogy", "low"]
+Confidence = Literal["high", "medium", "low", "unknown"]
+RecalledBy = Literal["hindsight", "keyword", "none"]
+
+
+class Precedent(Shape):
+    """A past incident, graded against the present one."""
+
+    id: str
+    title: str
+    service: str | None = None
+    occurred_at: datetime | None = None
+    source_url: str | None = None
+    summary: str = Field(default="", description="What was seen that time, in short.")
+    root_cause: str | None = None
+    contributing_factors: list[str] = []
+    excerpts: list[str] = Field(default=[], description="Passages quoted from the write-up.")
+    category: str | None = None
+    remedies: list[Remedy] = []
+    score: float = Field(description="Orders one response; not comparable between responses.")
+    grade: Grade
+    reasons: list[str] = []
+
+
+class Avoid(Shape):
+    """A remedy that failed in a relevant precedent."""
+
+    action: str
+    outcome: Outcome
+    note: str | None = None
+    incident_id: str
+    occurred_at: datetime | None = None
+
+
+class Flag(Shape):
+    """Something that the checks found in an answer."""
+
+    kind: Literal[
+        "failed_remedy",
+        "unsupported_specific",
+        "invented_citation",
+        "confidence_lowered",
+        "causes_disagree",
+    ]
+    subject: str = Field(description="The advice, identifier or citation concerned.")
+    message: str
+    incident_id: str | None = None
+
+
+class Recommendation(Shape):
+    likely_root_cause: str = ""
+    confidence: Confidence = "unknown"
+    historical_evidence: list[str] = []
+    recommended_fix: str = ""
+    citing: str = ""
+    runbook: list[str] = []
+    citations: list[str] = []
+    avoid: list[Avoid] = []
+    model_confidence: Confidence | None = None
+    answered_by: Literal["model", "precedents", "none"] = "none"
+    error: Failure | None = None
+    flags: list[Flag] = []
+    category: str | None = Field(default=None, description="Set when labels were offered.")
+
+
+class Recall(Shape):
+    """The precedents for an incident, and how they were found."""
+
+    precedents: list[Precedent] = Field(default=[], description="Best first, `low` ones too.")
+    recalled_by: RecalledBy = "none"
+    memory_size: int = 0
+    notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")
+
+
+class Exchange(Shape):
+    """One call to the model, as it happened."""
+
+    model: str
+    prompt: Prompt
+    memory_block: str = Field(description="The part of `prompt.text` that holds memory.")
+    raw_reply: str
+    usage: Usage
+    seconds: float
+
+
+class Diagnosis(Recall):
+    recommendation: Recommendation
+    fallback: Recommendation | None = Field(
+        default=None, description="The precedents' answer, when the model failed. Never scored."
+    )
+    exchange: Exchange | None = Field(default=None, description="Null when no model was asked.")
+    seconds: float = 0.0
+
+
+class Comparison(Recall):
+    with_memory: Recommendation
+    without_memory: Recommendation
+    contrast_summary: str
+    baseline_repeats: list[Avoid] = Field(
+        default=[], description="Remedies that failed before and that the baseline advises."
+    )
+    with_memory_exchange: Exchange | None = None
+    without_memory_exchange: Exchange | None = None
+    seconds: float = 0.0

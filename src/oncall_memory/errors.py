@@ -1,0 +1,25 @@
+"""Errors whose message is written for the user. The CLI and the API show them as they are."""
+
+
+class OncallError(Exception):
+    """Something the user can understand and act on."""
+
+
+class InputError(OncallError):
+    """The input is malformed or past a limit. Nothing was stored."""
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFoundError(OncallError):
+    """The thing named does not exist."""
+
+
+class ConflictError(OncallError):
+    """The request contradicts what is already stored."""
+
+
+class UnavailableError(OncallError):
+    """A service that the request needs is down or too slow."""

@@ -1,0 +1,1 @@
+"""Controlled tests of whether memory helps."""

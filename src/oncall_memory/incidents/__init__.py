@@ -1,0 +1,1 @@
+"""Incident records and the ledger that holds them."""

@@ -1,0 +1,244 @@
+"""The incident record, and the part of it that may serve as a query."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+from oncall_memory.masking import mask
+
+# Limits, in characters, well above real use.
+MAX_NAME = 300
+MAX_TITLE = 2_000
+MAX_TEXT = 1_000_000
+MAX_LOGS = 25_000_000
+MAX_ITEM = 100_000
+MAX_ITEMS = 1_000
+
+Outcome = Literal["WORKED", "FAILED", "MADE_WORSE", "UNVERIFIED"]
+Status = Literal["open", "resolved", "retired"]
+
+# Postgres stores neither NUL nor half a surrogate pair, and real logs hold both.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _storable(value: object) -> object:
+    return _UNSTORABLE.sub("\ufffd", value).strip() if isinstance(value, str) else value
+
+
+def _none_if_blank(value: object) -> object:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _empty_if_none(value: object) -> object:
+    return "" if value is None else value
+
+
+def _name_from_number(value: object) -> object:
+    return str(value) if type(value) is int else _none_if_blank(value)
+
+
+def _as_list(value: object) -> object:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        value = value.splitlines()
+    if isinstance(value, list):
+        return [item for item in value if _none_if_blank(item) is not None]
+    return value
+
+
+def _joined_lines(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    return _empty_if_none(value)
+
+
+def _outcome(value: object) -> object:
+    if _none_if_blank(value) is None:
+        return "UNVERIFIED"
+    return re.sub(r"[\s-]+", "_", value.strip().upper()) if isinstance(value, str) else value
+
+
+def _status(value: object) -> object:
+    if _none_if_blank(value) is None:
+        return "resolved"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2999:
+        raise ValueError("the year must be between 1971 and 2999")
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+_clean = BeforeValidator(_storable)
+_optional = BeforeValidator(_none_if_blank)
+
+Title = Annotated[str, StringConstraints(min_length=1, max_length=MAX_TITLE), _clean]
+Item = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ITEM), _clean]
+Items = Annotated[list[Item], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), _clean]
+Logs = Annotated[str, StringConstraints(max_length=MAX_LOGS), _clean]
+Name = Annotated[str, StringConstraints(max_length=MAX_NAME), _clean]
+OptionalName = Annotated[Name | None, BeforeValidator(_name_from_number)]
+OptionalText = Annotated[Text | None, _optional]
+Moment = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _optional]
+
+
+class Shape(BaseModel):
+    """Base of the values that cross the API: immutable, with every field present on the way out."""
+
+    model_config = ConfigDict(
+        frozen=True, hide_input_in_errors=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Remedy(Shape):
+    """Something that was tried, and how it went."""
+
+    action: Item
+    outcome: Annotated[Outcome, BeforeValidator(_outcome)] = "UNVERIFIED"
+    note: OptionalText = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: object) -> object:
+        return {"action": data} if isinstance(data, str) else data
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("FAILED", "MADE_WORSE")
+
+
+class Seen(Shape):
+    """What was seen of an incident. Nothing else is ever a query."""
+
+    title: Title
+    service: OptionalName = None
+    description: Annotated[Text, BeforeValidator(_empty_if_none)] = ""
+    symptoms: Items = []
+    logs: Annotated[Logs, BeforeValidator(_joined_lines)] = ""
+    occurred_at: Moment = None
+
+    def masked(self) -> Self:
+        """A copy with the secrets in every field masked."""
+        return self.model_copy(update={name: _masked(value) for name, value in self})
+
+
+class Incident(Seen):
+    """One incident record. Only `title` is required."""
+
+    id: Name = Field(default="", description="Derived from the content when missing.")
+    source_url: OptionalText = None
+    status: Annotated[Status, BeforeValidator(_status)] = "resolved"
+    resolved_at: Moment = None
+    root_cause: OptionalText = None
+    contributing_factors: Items = []
+    category: OptionalName = None
+    narrative: OptionalText = None
+    remedies: Annotated[list[Remedy], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)] = []
+    group: OptionalName = None
+    duplicate_of: OptionalName = None
+    tags: Items = []
+    retrospective: bool = Field(
+        default=False,
+        description="What was seen was written afterwards, and nobody confirmed it as symptoms.",
+    )
+    extra: dict[Name, Text] = Field(
+        default={},
+        max_length=MAX_ITEMS,
+        description="Fields of other names. They are kept and exported, but not remembered.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        record: dict[str, Any] = dict(data)
+        record["id"] = _name_from_number(record.get("id")) or ""
+        if _none_if_blank(record.get("fix")) is not None:
+            remedies = _as_list(record.get("remedies"))
+            if isinstance(remedies, list):
+                record["remedies"] = [*remedies, _shorthand(record)]
+        unknown = {
+            str(name): _as_text(value)
+            for name, value in record.items()
+            if name not in cls.model_fields and _none_if_blank(value) is not None
+        }
+        extra = record.get("extra") or {}
+        record["extra"] = {**extra, **unknown} if isinstance(extra, Mapping) else extra
+        return record
+
+    @model_validator(mode="after")
+    def _derive_id(self) -> Self:
+        if not self.id:
+            content = self.model_dump_json(include=_IDENTITY)
+            self.__dict__["id"] = "inc-" + hashlib.sha256(content.encode()).hexdigest()[:12]
+        return self
+
+    def seen(self) -> Seen:
+        return Seen.model_construct(**{name: getattr(self, name) for name in Seen.model_fields})
+
+    @property
+    def known_at(self) -> datetime | None:
+        """When this record could first have been remembered."""
+        return self.resolved_at or self.occurred_at
+
+
+# Changing this set changes the ids of records that users import again.
+_IDENTITY = {
+    "title",
+    "service",
+    "description",
+    "symptoms",
+    "logs",
+    "occurred_at",
+    "root_cause",
+    "narrative",
+    "remedies",
+}
+
+
+def _shorthand(record: dict[str, Any]) -> dict[str, Any]:
+    """Take `fix` and `outcome` out of a record, as one remedy."""
+    fix, outcome = record.pop("fix"), _outcome(record.pop("outcome", None))
+    if not isinstance(fix, str) or len(fix) > MAX_ITEM:
+        raise ValueError(f"fix must be text of at most {MAX_ITEM:,} characters")
+    return {"action": fix, "outcome": outcome}
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    if isinstance(value, dict):
+        return {mask(name): _masked_under(name, text) for name, text in value.items()}
+    if isinstance(value, Remedy):
+        return value.model_copy(update={name: _masked(part) for name, part in value})
+    return value
+
+
+def _masked_under(name: str, text: str) -> str:
+    """Mask a value in the light of its field's name, which may say that it is a password."""
+    prefix = f"{mask(name)}="
+    masked = mask(f"{name}={text}")
+    return masked.removeprefix(prefix) if masked.startswith(prefix) else mask(text)

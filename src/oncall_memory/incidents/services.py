@@ -1,0 +1,34 @@
+"""When two spellings name one service."""
+
+import re
+from collections.abc import Mapping
+
+
+def service_key(name: str | None) -> str | None:
+    """`order-service`, `Order Service` and `OrderService` share a key; a `-v2` suffix does not."""
+    if name is None:
+        return None
+    # A separator between digits is kept: `db-1-2` is not `db-12`.
+    spaced = re.sub(r"[\W_]+", " ", name.casefold()).strip()
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced) or None
+
+
+class Services:
+    """Service names, seen through the team's aliases."""
+
+    def __init__(self, aliases: Mapping[str, str] | None = None) -> None:
+        self._aliases = {service_key(a): service_key(b) for a, b in (aliases or {}).items()}
+
+    def key(self, name: str | None) -> str | None:
+        key, visited = service_key(name), []
+        while key in self._aliases and key not in visited:
+            visited.append(key)
+            key = self._aliases[key]
+        if key in visited:  # aliases that point at each other
+            return min(visited[visited.index(key) :], key=str)
+        return key
+
+    def same(self, one: str | None, other: str | None) -> bool:
+        """An unknown service is the same as no other."""
+        key = self.key(one)
+        return key is not None and key == self.key(other)

@@ -1,0 +1,1 @@
+"""Document memory, which knows nothing of incidents."""

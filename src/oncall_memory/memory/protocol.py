@@ -1,0 +1,49 @@
+"""What a memory must do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol, runtime_checkable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    id: str
+    text: str
+    timestamp: datetime | None = None
+    entities: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    text: str
+    limit: int = 20
+    as_of: datetime | None = None  # may affect the order; it does not filter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    id: str
+    text: str
+    score: float  # orders one response, higher first
+    similarity: float | None = None  # cosine of embeddings, where the memory has one
+
+
+class Memory(Protocol):
+    """A store of documents. Each method raises `UnavailableError` when the store is down."""
+
+    async def retain(self, documents: Sequence[Document]) -> None:
+        """Remember the documents, replacing any with the same id."""
+
+    async def recall(self, query: Query) -> Sequence[Hit]:
+        """The closest documents, best first, each once."""
+
+    async def forget(self, ids: Sequence[str]) -> None:
+        """Drop the documents. An unknown id is not an error."""
+
+
+@runtime_checkable
+class Reflecting(Protocol):
+    """A memory that can also reason over what it holds."""
+
+    async def reflect(self, question: str) -> str: ...

@@ -1,0 +1,1 @@
+"""Wiring, embedded services and background jobs."""

@@ -1,0 +1,1 @@
+"""Words, log digests and failure signatures."""
