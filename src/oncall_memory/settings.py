@@ -46,6 +46,8 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     hindsight_url: str | None = None
     hindsight_key: SecretStr | None = None
+    # Teams that share a Hindsight server need a bank each.
+    bank: str = Field(default=TEAM_BANK, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")
 
     model: str = Field(default_factory=_default_model)
     model_base_url: str | None = None
