@@ -1,0 +1,1 @@
+"""Readers that turn a team's files into incident records. They store nothing."""
