@@ -1,0 +1,1 @@
+"""Replay: does memory help on a team's own history?"""
