@@ -1,0 +1,76 @@
+"""A replay's folder on disk."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from oncall_memory.errors import InputError
+from oncall_memory.evaluation import runlog
+from oncall_memory.evaluation.replay.rows import (
+    CaseRow,
+    GraderName,
+    JudgementRow,
+    Key,
+    Manifest,
+    ResultRow,
+)
+
+CASES = "cases.jsonl"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What a folder holds now, with only the latest line for each answer and grader."""
+
+    manifest: Manifest
+    cases: dict[str, CaseRow]
+    results: dict[Key, ResultRow]
+    judgements: dict[GraderName, dict[Key, JudgementRow]]
+
+    def counted(self) -> list[CaseRow]:
+        """The cases that may enter a verdict."""
+        leaking = set() if self.manifest.lookup_test else {x.case for x in self.manifest.leaks}
+        return [case for case in self.cases.values() if case.case not in leaking]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def exists(self) -> bool:
+        return (self.path / runlog.MANIFEST).is_file()
+
+    def create(self, manifest: Manifest, cases: Iterable[CaseRow]) -> None:
+        """The manifest is written last, so a folder that has one has its cases."""
+        runlog.write_lines(self.path / CASES, cases)
+        runlog.write_json(self.path / runlog.MANIFEST, manifest)
+
+    def manifest(self) -> Manifest:
+        return runlog.read_json(self.path / runlog.MANIFEST, Manifest)
+
+    def add_results(self, *rows: ResultRow) -> None:
+        runlog.append(self.path / runlog.RESULTS, *rows)
+
+    def add_judgements(self, *rows: JudgementRow) -> None:
+        runlog.append(self.path / runlog.JUDGEMENTS, *rows)
+
+    def results(self) -> dict[Key, ResultRow]:
+        return {row.key: row for row in runlog.read_lines(self.path / runlog.RESULTS, ResultRow)}
+
+    def judgements(self) -> dict[GraderName, dict[Key, JudgementRow]]:
+        latest: dict[GraderName, dict[Key, JudgementRow]] = {}
+        for row in runlog.read_lines(self.path / runlog.JUDGEMENTS, JudgementRow):
+            latest.setdefault(row.grader, {})[row.key] = row
+        return latest
+
+    def load(self) -> Run:
+        manifest = self.manifest()
+        saved = {row.case: row for row in runlog.read_lines(self.path / CASES, CaseRow)}
+        if lost := [case for case in manifest.cases if case not in saved]:
+            raise InputError(f"{self.path / CASES} lacks the planned case {lost[0]!r}.")
+        return Run(
+            manifest=manifest,
+            cases={case: saved[case] for case in manifest.cases},
+            results=self.results(),
+            judgements=self.judgements(),
+        )
