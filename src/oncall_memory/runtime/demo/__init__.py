@@ -1,0 +1,1 @@
+"""The sample history that the demo serves."""
