@@ -15,6 +15,7 @@ GROQ_MODEL = "groq:openai/gpt-oss-120b"
 PROVIDERS = ("groq", "openai", "anthropic", "ollama", "openai-compatible")
 
 Strategy = Literal["semantic", "keyword", "entity", "temporal", "recency"]
+DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "recency"})
 
 
 def _split_commas(value: object) -> object:
@@ -64,7 +65,7 @@ class Settings(BaseSettings):
 
     service_aliases: Annotated[dict[str, str], NoDecode, BeforeValidator(_split_pairs)] = {}
     strategies: Annotated[frozenset[Strategy], NoDecode, BeforeValidator(_split_commas)] = (
-        frozenset({"semantic", "recency"})
+        DEFAULT_STRATEGIES
     )
     recall_timeout: float = Field(default=10, gt=0)
     reflect: bool = False

@@ -26,6 +26,7 @@ class Precedent(Shape):
     contributing_factors: list[str] = []
     excerpts: list[str] = Field(default=[], description="Passages quoted from the write-up.")
     category: str | None = None
+    duplicate_of: str | None = None
     remedies: list[Remedy] = []
     score: float = Field(description="Orders one response; not comparable between responses.")
     grade: Grade

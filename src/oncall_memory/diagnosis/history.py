@@ -1,0 +1,95 @@
+"""The incidents that a diagnosis may draw on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from oncall_memory.diagnosis.profile import Profile, profile_of, write_up_terms
+from oncall_memory.incidents.model import Incident, Seen
+from oncall_memory.incidents.services import Services
+from oncall_memory.memory.protocol import Memory
+from oncall_memory.text.index import WordIndex
+from oncall_memory.text.signature import Signature
+
+# The share of terms in common at which a mark made for one report holds for another.
+_MARK_OVERLAP = 0.5
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Remembered:
+    incident: Incident
+    service_key: str | None
+    signature: Signature
+    vague: bool
+
+
+class History:
+    """Resolved incidents as the ledger has them, with their word indexes.
+
+    Memory only suggests ids; every text that is shown or sent comes from here. The owner keeps
+    this and the memory up to date, and lists in `unindexed` what the memory still lacks.
+    """
+
+    def __init__(
+        self, memory: Memory | None, *, services: Services | None = None, recency: bool = True
+    ) -> None:
+        self.memory = memory
+        self.services = services or Services()
+        self.recency = recency
+        self.unindexed: set[str] = set()
+        self.reports = WordIndex()
+        self.titles = WordIndex()
+        self.write_ups = WordIndex()
+        self._remembered: dict[str, Remembered] = {}
+        self._marks: dict[str, dict[frozenset[str], bool]] = {}
+
+    def __len__(self) -> int:
+        return len(self._remembered)
+
+    def __iter__(self) -> Iterator[Incident]:
+        return iter([entry.incident for entry in self._remembered.values()])
+
+    def get(self, id: str) -> Incident | None:
+        entry = self._remembered.get(id)
+        return entry.incident if entry else None
+
+    def remembered(self, id: str) -> Remembered | None:
+        return self._remembered.get(id)
+
+    def add(self, incident: Incident) -> None:
+        """Add or replace a masked incident. One that is not resolved is removed."""
+        if incident.status != "resolved":
+            self.remove(incident.id)
+            return
+        profile, key = profile_of(incident), self.services.key(incident.service)
+        when = incident.occurred_at.timestamp() if incident.occurred_at else 0
+        for index, terms in (
+            (self.reports, profile.terms),
+            (self.titles, profile.title_grams),
+            (self.write_ups, write_up_terms(incident)),
+        ):
+            index.add(incident.id, terms, group=key, priority=when)
+        self._remembered[incident.id] = Remembered(
+            incident=incident, service_key=key, signature=profile.signature, vague=profile.vague
+        )
+
+    def remove(self, id: str) -> None:
+        self._remembered.pop(id, None)
+        for index in (self.reports, self.titles, self.write_ups):
+            index.remove(id)
+
+    def mark(self, seen: Seen, incident_id: str, relevant: bool) -> None:
+        """A person said whether this incident was relevant to that report. The latest word wins."""
+        report = frozenset(profile_of(seen).terms)
+        marks = self._marks.setdefault(incident_id, {})
+        marks.pop(report, None)
+        marks[report] = relevant
+
+    def marks_for(self, profile: Profile) -> dict[str, bool]:
+        """What people said of incidents when they saw a report like this one."""
+        report = frozenset(profile.terms)
+        return {
+            id: relevant
+            for id, marks in self._marks.items()
+            for earlier, relevant in marks.items()
+            if report and len(report & earlier) >= _MARK_OVERLAP * len(report | earlier)
+        }

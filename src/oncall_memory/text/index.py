@@ -1,0 +1,143 @@
+"""An in-process word index whose weights come only from the documents now in it."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The usual BM25 constants.
+_SATURATION = 1.2
+_LENGTH_WEIGHT = 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    slot: int
+    term_ids: NDArray[np.int32]
+    weights: NDArray[np.float32]  # 1 + log(count)
+
+
+class WordIndex:
+    """BM25 to find documents and TF-IDF cosine to compare with them.
+
+    Results depend on what the index holds, not on the order in which it came to hold it.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+        self._vocabulary: dict[str, int] = {}
+        self._group_ids: dict[str | None, int] = {}
+        self._total_length = 0
+        # By term. Postings alternate slot and count; those of removed documents stay, inert.
+        self._frequency = array("i")
+        self._postings: list[array[int]] = []
+        # By slot. A removed document has length 0.
+        self._ids: list[str] = []
+        self._lengths = array("i")
+        self._groups = array("i")
+        self._priorities = array("d")
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._entries
+
+    def add(
+        self, id: str, terms: Sequence[str], *, group: str | None = None, priority: float = 0
+    ) -> None:
+        """Add or replace a document. Among equal scores, a higher `priority` is found first."""
+        self.remove(id)
+        if not terms:
+            return
+        slot, counts = len(self._ids), Counter(terms)
+        term_ids = [self._term_id(term) for term in counts]
+        for term_id, count in zip(term_ids, counts.values(), strict=True):
+            self._frequency[term_id] += 1
+            self._postings[term_id].extend((slot, count))
+        weights = 1 + np.log(np.fromiter(counts.values(), dtype=np.float32))
+        self._entries[id] = _Entry(slot, np.array(term_ids, dtype=np.int32), weights)
+        self._ids.append(id)
+        self._lengths.append(len(terms))
+        self._groups.append(self._group_ids.setdefault(group, len(self._group_ids)))
+        self._priorities.append(priority)
+        self._total_length += len(terms)
+
+    def remove(self, id: str) -> None:
+        entry = self._entries.pop(id, None)
+        if entry is None:
+            return
+        for term_id in entry.term_ids.tolist():
+            self._frequency[term_id] -= 1
+        self._total_length -= self._lengths[entry.slot]
+        self._lengths[entry.slot] = 0
+
+    def search(
+        self, terms: Iterable[str], limit: int, *, group: str | None = None
+    ) -> list[tuple[str, float]]:
+        """Ids and BM25 scores, best first; within one group, if given."""
+        known = [t for term in sorted(set(terms)) if (t := self._vocabulary.get(term)) is not None]
+        if not known or not self._entries:
+            return []
+        pairs = np.frombuffer(b"".join(self._postings[t] for t in known), dtype=np.int32)
+        slots, counts = pairs[0::2], pairs[1::2]
+        frequency = np.array([self._frequency[t] for t in known])
+        rarity = np.log(1 + (len(self) - frequency + 0.5) / (frequency + 0.5))
+        lengths = np.array(self._lengths)
+        relative = lengths * len(self) / self._total_length
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
+        gains = np.repeat(rarity, [len(self._postings[t]) // 2 for t in known])
+        gains *= counts * (_SATURATION + 1) / (counts + damping[slots])
+        scores = np.bincount(slots, weights=gains, minlength=len(lengths)).round(6)
+        wanted = (lengths > 0) & (scores > 0)
+        if group is not None:
+            wanted &= np.array(self._groups) == self._group_ids.get(group, -1)
+        return self._best(np.flatnonzero(wanted), scores, limit)
+
+    def cosines(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
+        """The TF-IDF cosine of `terms` with each document; 0 for one that is not indexed."""
+        entries = [self._entries[id] for id in ids if id in self._entries]
+        if not terms or not entries:
+            return [0.0] * len(ids)
+        frequency = np.array(self._frequency)
+        query, squares = np.zeros(len(frequency)), 0.0
+        for term, count in Counter(terms).items():
+            weight = (1 + math.log(count)) * self.rarity(term)
+            squares += weight**2
+            if term in self._vocabulary:
+                query[self._vocabulary[term]] = weight
+        term_ids = np.concatenate([entry.term_ids for entry in entries])
+        weights = np.concatenate([entry.weights for entry in entries]).astype(np.float64)
+        weights *= 1 + np.log((len(self) + 1) / (np.maximum(frequency[term_ids], 1) + 1))
+        starts = np.cumsum([0] + [len(entry.term_ids) for entry in entries[:-1]])
+        dots = np.add.reduceat(weights * query[term_ids], starts)
+        norms = np.sqrt(np.add.reduceat(weights**2, starts) * squares)
+        found = iter((dots / norms).round(6).tolist())
+        return [next(found) if id in self._entries else 0.0 for id in ids]
+
+    def rarity(self, term: str) -> float:
+        """Smoothed IDF. A new term weighs as one seen once, so that tiny histories still match."""
+        term_id = self._vocabulary.get(term)
+        frequency = 0 if term_id is None else self._frequency[term_id]
+        return 1 + math.log((max(len(self), 1) + 1) / (max(frequency, 1) + 1))
+
+    def _term_id(self, term: str) -> int:
+        term_id = self._vocabulary.get(term)
+        if term_id is None:
+            term_id = self._vocabulary[term] = len(self._postings)
+            self._frequency.append(0)
+            self._postings.append(array("i"))
+        return term_id
+
+    def _best(
+        self, slots: NDArray[np.intp], scores: NDArray[np.floating], limit: int
+    ) -> list[tuple[str, float]]:
+        if len(slots) > limit > 0:
+            slots = slots[scores[slots] >= np.partition(scores[slots], -limit)[-limit]]
+        rows = zip(slots.tolist(), scores[slots].tolist(), strict=True)
+        ordered = sorted((-score, -self._priorities[s], self._ids[s]) for s, score in rows)
+        return [(id, -score) for score, _, id in ordered[:limit]]
