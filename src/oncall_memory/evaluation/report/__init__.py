@@ -1,0 +1,1 @@
+"""The parts of a report that know nothing of what was tested."""
