@@ -1,0 +1,115 @@
+"""Secrets that give themselves away by their shape: vendors' tokens, JWTs and private keys."""
+
+import re
+from collections.abc import Iterator
+
+from oncall_memory.masking.spans import Span, before, looks_random
+
+_ALNUM = "[A-Za-z0-9]"
+_URLSAFE = "[A-Za-z0-9_-]"
+_BASE64 = "[A-Za-z0-9+/=]"
+
+# Prefix, what follows it, kind.
+_VENDORS = [
+    ("AKIA", r"[A-Z0-9]{16}\b", "api_key"),  # AWS
+    ("ASIA", r"[A-Z0-9]{16}\b", "api_key"),
+    ("AIza", _URLSAFE + "{30,}", "api_key"),  # Google
+    ("GOCSPX-", _URLSAFE + "{20,}", "secret"),
+    ("ya29.", r"[\w.-]{20,}", "token"),
+    ("sk-", _URLSAFE + "{20,}", "api_key"),  # OpenAI, Anthropic and their imitators
+    ("gsk_", _ALNUM + "{20,}", "api_key"),  # Groq
+    ("xai-", _ALNUM + "{40,}", "api_key"),
+    ("hf_", _ALNUM + "{30,}", "token"),  # Hugging Face
+    ("gh", f"[pousr]_{_ALNUM}{{20,}}", "token"),  # GitHub
+    ("github_pat_", r"\w{20,}", "token"),
+    ("gl", rf"(?:pat|rt|dt|ptt|cbt)-{_URLSAFE}{{20,}}(?:\.\w+)*+", "token"),  # GitLab
+    ("gl", r"(?:sa|c)_[\w+/=]{30,}", "token"),  # Grafana
+    ("eyJrIjoi", _BASE64 + "{30,}", "api_key"),
+    ("xox", f"[a-z][-.]{_URLSAFE}{{10,}}", "token"),  # Slack
+    ("xapp-", rf"\d-{_URLSAFE}{{10,}}", "token"),
+    ("sk_", f"(?:live|test)_{_ALNUM}{{10,}}", "api_key"),  # Stripe
+    ("rk_", f"(?:live|test)_{_ALNUM}{{10,}}", "api_key"),
+    ("whsec_", _BASE64 + "{20,}", "secret"),
+    ("SG.", rf"{_URLSAFE}{{16,64}}\.{_URLSAFE}{{16,}}", "api_key"),  # SendGrid
+    ("SK", r"[0-9a-f]{32}\b", "api_key"),  # Twilio
+    ("npm_", _ALNUM + "{30,}", "token"),
+    ("pypi-AgE", _URLSAFE + "{30,}", "token"),
+    ("dckr_pat_", _URLSAFE + "{20,}", "token"),
+    ("hv", rf"[sbr]\.{_URLSAFE}{{20,}}", "token"),  # Vault
+    ("dop_v1_", "[0-9a-f]{40,}", "token"),  # DigitalOcean
+    ("dapi", "[0-9a-f]{32,}", "token"),  # Databricks
+    ("shp", "(?:at|ss|ca|pa)_[0-9a-fA-F]{32,}", "token"),  # Shopify
+    ("sntry", r"[su]_[\w+/=]{30,}", "token"),  # Sentry
+    ("NRAK-", "[A-Z0-9]{20,}", "api_key"),  # New Relic
+    ("ATATT", r"[\w=-]{30,}", "token"),  # Atlassian
+    ("lin_api_", _ALNUM + "{30,}", "api_key"),  # Linear
+    ("tskey-", _URLSAFE + "{20,}", "api_key"),  # Tailscale
+    ("AGE-SECRET-KEY-", "[A-Z0-9]{40,}", "private_key"),
+    ("LS0tLS1CRUdJTi", _BASE64 + "{40,}", "private_key"),  # PEM in base64, as in a kubeconfig
+    ("eyJ", rf"{_URLSAFE}{{8,}}+(?:\.\.?{_URLSAFE}++){{0,4}}", "jwt"),
+]
+
+
+def _at_word_start(prefix: str, rest: str) -> re.Pattern[str]:
+    """A written-out escape, such as \\n or %3D, also ends the word before."""
+    start = re.escape(prefix)
+    boundary = rf"(?:(?<!{_ALNUM}{start})|(?<=\\[nrt]{start})|(?<=%..{start})|(?<=\dm{start}))"
+    return re.compile(start + boundary + rest, re.ASCII)
+
+
+_TOKENS = [(prefix, _at_word_start(prefix, rest), kind) for prefix, rest, kind in _VENDORS]
+
+
+def find_tokens(text: str, lower: str) -> Iterator[Span]:
+    for prefix, pattern, kind in _TOKENS:
+        if prefix not in text:
+            continue
+        for match in pattern.finditer(text):
+            if kind == "jwt" and "." not in match[0]:
+                continue  # any JSON in base64
+            if prefix == "sk-" and not looks_random(match[0]):
+                continue  # a host or pod name
+            yield *match.span(), kind
+
+
+_ARMOUR = re.compile(r"PRIVATE KEY(?: BLOCK)?-{0,5}")
+_OPENING = re.compile(r"(?:[A-Z0-9]{1,12} ){0,3}?(NIGEB|DNE) ?-{2,5}")
+_CLOSING = re.compile(r"-{2,5} ?(BEGIN|END) (?:[A-Z0-9]{1,12} ){0,3}?PRIVATE KEY(?: BLOCK)?-{0,5}")
+_LONGEST_KEY = 20_000
+_BREAK = r"(?:[ \t]*+(?:[\r\n]|\\{1,4}[rn]))++[ \t]*+"
+_KEY_TEXT = r"(?:[A-Za-z0-9+/=]|\\/)"
+_UNCLOSED_BODY = re.compile(
+    rf"""(?: {_BREAK} (?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]*+
+           | (?:{_BREAK}|[ ]*+) {_KEY_TEXT}{{20,}}+
+           | {_BREAK} [^\r\n]{{1,120}}? [ ] {_KEY_TEXT}{{64,76}}+ (?![^\r\n])  # behind a log prefix
+         )*+
+         (?: {_BREAK} {_KEY_TEXT}++ (?=["'…]|\.\.\.|[\r\n]|\Z) )?""",
+    re.VERBOSE,
+)
+_UNOPENED_BODY = re.compile(
+    rf"(?:\s|[rn]\\+)*+{_BASE64}++(?:(?:\s|\\+|[rn]\\+)++{_BASE64}{{20,}}+)*+"
+)
+
+
+def find_private_keys(text: str, lower: str) -> Iterator[Span]:
+    """PEM blocks, also those that lost their beginning or their end."""
+    position = 0
+    while armour := _ARMOUR.search(text, position):
+        floor, position = position, armour.end()
+        opening = _OPENING.match(before(text, armour.start() - 1, 60))
+        if not opening:
+            continue
+        start = armour.start() - 1 - opening.end()
+        if opening[1] == "DNE":
+            body = _UNOPENED_BODY.match(before(text, start, min(_LONGEST_KEY, start - floor)))
+            if body and looks_random(body[0]):
+                yield start - body.end(), position, "private_key"
+            continue
+        closing = _CLOSING.search(text, position, position + _LONGEST_KEY)
+        if closing and closing[1] == "END":
+            position = closing.end()
+        elif (body := _UNCLOSED_BODY.match(text, position)) and body[0]:
+            position = body.end()
+        else:
+            continue  # a message about the header, with no key
+        yield start, position, "private_key"

@@ -1,0 +1,33 @@
+"""What the finders share.
+
+Every pattern in this package starts with a literal, which the regex engine skips to at memory
+speed, and either consumes what it reads or reads a bounded stretch. That keeps masking linear.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+Span = tuple[int, int, str]  # start, end, kind
+# Takes a text and its lower-case twin, which has the same length.
+Finder = Callable[[str, str], Iterator[Span]]
+
+PLACEHOLDER = re.compile(r"\[MASKED:[a-z_]+\]")
+
+_LONG_RUN = re.compile(r"[A-Za-z0-9+]{12,}")
+_DIGIT = re.compile(r"\d")
+_LETTER = re.compile(r"[A-Za-z]")
+_WORDS = re.compile(r"(?:[A-Z]{0,4}[a-z]{2,}+)++[A-Z]{0,4}|[A-Z]++")
+
+
+def mixes_letters_and_digits(value: str) -> bool:
+    return bool(_DIGIT.search(value) and _LETTER.search(value))
+
+
+def looks_random(value: str) -> bool:
+    """Whether a value has a stretch that a generator, and no person, would write."""
+    return any(not (run.isdigit() or _WORDS.fullmatch(run)) for run in _LONG_RUN.findall(value))
+
+
+def before(text: str, position: int, reach: int) -> str:
+    """The characters before `position`, nearest first, so that a pattern can read backwards."""
+    return text[max(0, position - reach) : position][::-1]

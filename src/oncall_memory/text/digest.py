@@ -1,0 +1,177 @@
+"""Fit logs to a token budget: fold repeats, keep what is rare or fatal, say what was cut."""
+
+import re
+from dataclasses import dataclass
+
+from oncall_memory.text.salience import rank
+from oncall_memory.text.templates import Group, fold, template
+from oncall_memory.text.tokens import estimate_tokens, shorten
+from oncall_memory.text.traces import in_trace, useful_frames
+
+__all__ = ["REMEMBERED_LOG_TOKENS", "Digest", "digest_logs", "template"]
+
+REMEMBERED_LOG_TOKENS = 300
+
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)?")
+_LONG_LINE = 2000
+# Where one record ends and the next begins, in a log that lost its line breaks.
+_RECORD_BREAKS = [
+    (re.compile(r"\\n"), "\n"),
+    (re.compile(r"\} ?,? ?\{"), "}\n{"),
+    (re.compile(r" (?=\[?\d{4}-\d\d-\d\d[T ]\d\d:)"), "\n"),
+]
+_PHRASE = re.compile(r".{1,48}(?:[\s,;]|\Z)|.{1,48}", re.DOTALL)
+_GAP = " … "
+_MISSES = 30  # lines in a row that do not fit before the budget counts as spent
+
+
+@dataclass(frozen=True)
+class Digest:
+    text: str
+    lines: int  # in the logs
+    kept: int  # of those, shown in `text`
+    note: str  # what was cut, or ""
+
+
+def digest_logs(logs: str, tokens: int) -> Digest:
+    """The most telling lines, in their order, within `tokens`. Logs that fit are unchanged."""
+    if _fits(logs, tokens):
+        count = len(logs.splitlines())
+        return Digest(logs, count, count, "")
+    lines = _split(logs)
+    groups = fold(lines)
+    heads = [group for group in groups if not in_trace(lines, group.first)] or groups
+    page = _Page(lines, groups, tokens, line_tokens=_line_tokens(tokens, len(heads)))
+    ranked = rank(heads, lines)
+
+    # Frames get their turn before the least telling lines do.
+    page.fill(ranked, leave=tokens * 2 // 5)
+    page.add_frames()
+    page.fill(ranked)
+    page.add_frames()
+    page.add_last_repeats()
+    return Digest(page.text(), len(lines), len(page.shown), page.note())
+
+
+def _fits(text: str, tokens: int) -> bool:
+    return shorten(text, max(0, tokens)) == text  # unlike counting, stops at the budget
+
+
+def _split(logs: str) -> list[str]:
+    lines = []
+    for line in _ANSI.sub("", logs).replace("\0", "").splitlines():
+        if len(line) > _LONG_LINE:
+            for pattern, line_break in _RECORD_BREAKS:
+                line = pattern.sub(line_break, line)
+            lines += line.split("\n")
+        else:
+            lines.append(line)
+    return lines
+
+
+def _line_tokens(tokens: int, kinds: int) -> int:
+    """What one line may take: more when few lines compete."""
+    return min(tokens, max(min(200, tokens // 3), 80, tokens // max(1, kinds)))
+
+
+class _Page:
+    """The lines chosen so far, by position, and the tokens left."""
+
+    def __init__(self, lines: list[str], groups: list[Group], tokens: int, line_tokens: int):
+        self.shown: dict[int, str] = {}
+        self._lines = lines
+        self._total = sum(group.count for group in groups)
+        self._left = tokens + 1  # the last line needs no line break
+        self._line_tokens = line_tokens
+        self._groups: list[Group] = []
+        self._frames: set[int] = set()
+        self._excerpts: dict[int, str] = {}
+
+    def fill(self, ranked: list[Group], leave: int = 0) -> None:
+        misses = 0
+        for group in ranked:
+            if group.first in self.shown:
+                continue
+            label = f" [×{group.count}]" if group.count > 1 else ""
+            if self._add(group.first, label, leave if self.shown else 0):
+                self._groups.append(group)
+                misses = 0
+            elif leave or (misses := misses + 1) == _MISSES:
+                return
+
+    def add_frames(self) -> None:
+        """Every exception gets its best frame before any gets a second."""
+        wanted = [
+            (depth, order, at)
+            for order, group in enumerate(self._groups)
+            for depth, at in enumerate(useful_frames(self._lines, group.first))
+        ]
+        for _, _, at in sorted(wanted):
+            if at not in self.shown and self._add(at):
+                self._frames.add(at)
+
+    def add_last_repeats(self) -> None:
+        """The last repeat shows how long it went on, and where its numbers ended."""
+        for group in self._groups:
+            if self._lines[group.last] != self._lines[group.first]:
+                self._add(group.last, f" [last of {group.count}]")
+
+    def _add(self, at: int, label: str = "", leave: int = 0) -> bool:
+        line = self._lines[at].rstrip()
+        room = self._line_tokens - estimate_tokens(label)
+        if room < 10:
+            label, room = "", self._line_tokens
+        if not _fits(line, room):
+            if at not in self._excerpts:
+                self._excerpts[at] = _excerpt(line, room)
+            line = self._excerpts[at]
+        cost = estimate_tokens(line + label) + 1
+        if not line or cost > self._left - leave:
+            return False
+        self.shown[at] = line + label
+        self._left -= cost
+        return True
+
+    def text(self) -> str:
+        return "\n".join(self.shown[at] for at in sorted(self.shown))
+
+    def note(self) -> str:
+        covered = sum(group.count for group in self._groups) + len(self._frames)
+        counts = {
+            "folded into a line marked [×N]": covered - len(self.shown),
+            "left out": self._total - covered,
+            "shortened at …": len(self._excerpts.keys() & self.shown.keys()),
+        }
+        cuts = [f"{count:,} {what}" for what, count in counts.items() if count > 0]
+        detail = ", ".join(cuts) or "only colour codes and blank space removed"
+        return (
+            f"Logs cut to fit: {len(self.shown):,} of {len(self._lines):,} lines shown; {detail}."
+        )
+
+
+def _excerpt(line: str, tokens: int) -> str:
+    """Cut a line down to its most telling phrases, their neighbours and its beginning."""
+    phrases = _PHRASE.findall(line)
+    best = [group.first for group in rank(fold(phrases), phrases)[:tokens]]
+    if not best:
+        return ""
+    top = best[0]
+    wanted = [top, top + 1, top - 1, 0, top + 2]
+    wanted += [at + step for at in best[1:] for step in (0, 1)]
+    chosen: set[int] = set()
+    gap = estimate_tokens(_GAP) + 1
+    left = tokens - gap
+    for at in wanted:
+        if 0 <= at < len(phrases) and at not in chosen:
+            is_apart = at - 1 not in chosen and at + 1 not in chosen
+            cost = estimate_tokens(phrases[at]) + gap * is_apart
+            if cost <= left:
+                chosen.add(at)
+                left -= cost
+            elif not chosen:
+                return shorten(phrases[top].strip(), tokens)
+    text = "".join(
+        phrases[at] if at == 0 or at - 1 in chosen else _GAP + phrases[at] for at in sorted(chosen)
+    )
+    ending = "" if len(phrases) - 1 in chosen else _GAP
+    return shorten((text + ending).strip(), tokens)
