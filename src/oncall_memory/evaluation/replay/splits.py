@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.cases import Case, Cause, Fold, Schedule, Step
+from oncall_memory.evaluation.replay.likeness import Likeness
 from oncall_memory.evaluation.replay.links import category_key, known_from, problems
-from oncall_memory.evaluation.replay.novelty import likeness_to_others
 from oncall_memory.evaluation.replay.twins import Twins
 from oncall_memory.incidents.model import Incident
 
@@ -158,8 +158,10 @@ def _dealt(resolved: Sequence[Incident], twins: Twins, seed: int) -> list[list[I
 
 def _novel(resolved: Sequence[Incident], twins: Twins, seed: int) -> list[Incident]:
     events = _events(resolved, twins)
-    likeness = likeness_to_others(events)
-    order = sorted(events, key=lambda event: (round(likeness[event], 5), _lot(seed, event)))
+    names = sorted(events)
+    rows = Likeness([events[name] for name in names]).to_others(range(len(names)))
+    nearest = {name: round(row.max(), 5) for name, row in zip(names, rows, strict=True)}
+    order = sorted(names, key=lambda event: (nearest[event], _lot(seed, event)))
     held = order[: max(1, round(len(events) * NOVEL_SHARE))]
     return [incident for event in held for incident in events[event]]
 

@@ -1,13 +1,206 @@
-"""Records of the very same event."""
+"""Records of the very same event, found by group, by source or by content."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
+from oncall_memory.evaluation.replay.links import Clusters
+from oncall_memory.evaluation.replay.traits import Traits, Words, apart, jaccard, overlap
 from oncall_memory.incidents.model import Incident
+
+# Cosines of two causes, by words weighted for rarity.
+_REWORDED = 0.4
+_VERBATIM = 0.9  # needed when the records name different groups, or services and no date
+
+_SPECIFIC = 4  # a cause of fewer words, such as "disk full", could be any number of events
+_RELATED = 0.2  # the share of words below which two texts are about different things
+_STOCK_SENTENCE = 3  # unrelated records that make a sentence boilerplate
+_STOCK_SOURCE = 4  # unrelated records that make a source a general page
+
+# A record is compared only with its neighbours in time among those that share a rare word.
+_RARE_WORDS = 6
+_NEIGHBOURS = 4
 
 
 class Twins:
+    """Sorts records into events. The result does not depend on their order."""
+
     def __init__(self, incidents: Sequence[Incident]) -> None:
-        self._events = {incident.id: incident.group or incident.id for incident in incidents}
+        records = sorted(map(Traits.of, incidents), key=_chronological)
+        self._records = {record.id: record for record in records}
+        self._pairs: dict[str, dict[str, str]] = defaultdict(dict)
+        self._clusters = Clusters()
+        # Of each event so far: the group that people gave it, and the time its records share.
+        self._groups = {record.id: record.group for record in records}
+        self._spans = {record.id: record.span for record in records}
+
+        for first, *others in _sharing(records, lambda record: [record.group]).values():
+            for other in others:
+                self._join(first, other)
+        for one, other in _by_source(records):
+            self._pair(one, other, "has the same source")
+            self._join(one, other)
+        for one, other, reason in _by_content(records):
+            self._pair(one, other, reason)
+            # An undated record may match two recurrences. That does not make them one event.
+            if not apart(*(self._spans[self._clusters.find(r.id)] for r in (one, other))):
+                self._join(one, other)
 
     def event(self, incident_id: str) -> str:
-        return self._events[incident_id]
+        root = self._clusters.find(incident_id)
+        group = self._groups[root]
+        # A group is often named after a record, which need not be in it.
+        return root if group is None else f"group:{group}" if group in self._records else group
+
+    def paired_with(self, incident_id: str) -> Iterable[str]:
+        """Its twins by source or content, even those that `group` puts in another event."""
+        return self._pairs.get(incident_id, ())
+
+    def reason(self, case_id: str, other_id: str) -> str | None:
+        """Why the other record is a twin of the case, worded to follow "which"."""
+        case, other = self._records[case_id], self._records[other_id]
+        if case_id == other_id:
+            return "is the case itself"
+        if case.group and case.group == other.group:
+            return f"is in the same group, {case.group}"
+        if reason := self._pairs.get(case_id, {}).get(other_id):
+            return reason
+        if self.event(case_id) == self.event(other_id) and not _linked(case, other):
+            return "is a twin of one of its twins"
+        return None
+
+    def _pair(self, one: Traits, other: Traits, reason: str) -> None:
+        self._pairs[one.id].setdefault(other.id, reason)
+        self._pairs[other.id].setdefault(one.id, reason)
+
+    def _join(self, one: Traits, other: Traits) -> None:
+        a, b = self._clusters.find(one.id), self._clusters.find(other.id)
+        if len({self._groups[a], self._groups[b]} - {None}) < 2:
+            root = self._clusters.join(a, b)
+            self._groups[root] = self._groups[a] or self._groups[b]
+            self._spans[root] = overlap(self._spans[a], self._spans[b])
+
+
+def _chronological(record: Traits) -> tuple[float, str]:
+    return record.span.start.timestamp() if record.span else math.inf, record.id
+
+
+def _linked(one: Traits, other: Traits) -> bool:
+    """People called one a recurrence of the other, which is what a replay sets out to test."""
+    return one.duplicate_of == other.id or other.duplicate_of == one.id
+
+
+def _sharing(
+    records: Iterable[Traits], keys: Callable[[Traits], Iterable[Hashable]]
+) -> dict[Hashable, list[Traits]]:
+    """By key, the records that have it, where there are several."""
+    found: dict[Hashable, list[Traits]] = defaultdict(list)
+    for record in records:
+        for key in filter(None, keys(record)):
+            found[key].append(record)
+    return {key: members for key, members in found.items() if len(members) > 1}
+
+
+def _has_unrelated(
+    records: Iterable[Traits], count: int, related: Callable[[Traits, Traits], bool]
+) -> bool:
+    """Whether `count` of the records have nothing to do with one another."""
+    unrelated: list[Traits] = []
+    for record in records:
+        if not any(related(record, other) for other in unrelated):
+            unrelated.append(record)
+            if len(unrelated) == count:
+                return True
+    return False
+
+
+def _by_source(records: Sequence[Traits]) -> Iterator[tuple[Traits, Traits]]:
+    def related(one: Traits, other: Traits) -> bool:
+        alike = max(jaccard(one.seen, other.seen), jaccard(one.cause, other.cause)) >= _RELATED
+        same_group = one.group is not None and one.group == other.group
+        return same_group or (alike and not apart(one.span, other.span))
+
+    for members in _sharing(records, lambda record: [record.source]).values():
+        if _has_unrelated(members, _STOCK_SOURCE, related):
+            continue
+        for place, one in enumerate(members):
+            for other in members[max(0, place - _NEIGHBOURS) : place]:
+                # One page, such as a monthly report, may cover events that people told apart.
+                told_apart = one.other_group(other) and apart(one.span, other.span)
+                if not told_apart and not _linked(one, other):
+                    yield one, other
+
+
+def _by_content(records: Sequence[Traits]) -> Iterator[tuple[Traits, Traits, str]]:
+    causes = _Causes([record for record in records if record.cause])
+    for one, other in causes.candidates():
+        if not _linked(one, other) and causes.match(one, other):
+            when = "at the same time" if one.simultaneous(other) else "and no date separates them"
+            yield one, other, f"gives the same cause {when}"
+
+
+class _Causes:
+    """The causes of a history, without the sentences that unrelated records repeat."""
+
+    def __init__(self, records: Sequence[Traits]) -> None:
+        self._records = records
+        stock = {
+            sentence
+            for sentence, members in _sharing(records, lambda record: record.sentences).items()
+            if _has_unrelated(members, _STOCK_SENTENCE, self._may_be_one_event)
+        }
+        self._own: dict[Traits, Words] = {
+            record: frozenset().union(*(s for s in record.sentences if s not in stock))
+            for record in records
+        }
+        self._counts = Counter(word for words in self._own.values() for word in words)
+        self._weights = {
+            word: (1 + math.log((1 + len(records)) / (1 + count))) ** 2
+            for word, count in self._counts.items()
+        }
+        self._lengths = {record: math.sqrt(self._weight(own)) for record, own in self._own.items()}
+
+    @staticmethod
+    def _may_be_one_event(one: Traits, other: Traits) -> bool:
+        if apart(one.span, other.span):
+            return False
+        alike = jaccard(one.seen, other.seen) >= _RELATED
+        return alike and (one.simultaneous(other) or not one.other_service(other))
+
+    def _weight(self, words: Words) -> float:
+        return math.fsum(map(self._weights.__getitem__, words))
+
+    def _exact_keys(self, record: Traits) -> list[Hashable]:
+        return [(record.cause, record.seen), (record.cause, record.service)]
+
+    def candidates(self) -> Iterator[tuple[Traits, Traits]]:
+        """Pairs worth comparing: a bounded number for each record, none that dates separate."""
+        postings = _sharing(self._records, lambda r: [*self._own[r], *self._exact_keys(r)])
+        places = {key: {r: n for n, r in enumerate(members)} for key, members in postings.items()}
+        for record in self._records:
+            shared = (word for word in self._own[record] if word in postings)
+            rare = sorted(shared, key=lambda word: (self._counts[word], word))[:_RARE_WORDS]
+            near: dict[Traits, None] = {}
+            for key in filter(postings.__contains__, [*self._exact_keys(record), *rare]):
+                place = places[key][record]
+                start, end = max(0, place - _NEIGHBOURS), place + _NEIGHBOURS + 1
+                near.update(dict.fromkeys(postings[key][start:end]))
+            for other in near:
+                if other is not record and not apart(record.span, other.span):
+                    yield record, other
+
+    def match(self, one: Traits, other: Traits) -> bool:
+        simultaneous = one.simultaneous(other)
+        copied = bool(one.seen) and one.seen == other.seen
+        if one.duplicate_of and one.duplicate_of == other.duplicate_of:
+            # Recurrences of one problem share a cause by definition.
+            if not (simultaneous or copied):
+                return False
+        if min(len(self._own[one]), len(self._own[other])) < _SPECIFIC:
+            # A short or stock cause needs the rest of the record to agree.
+            alike = copied or (simultaneous and jaccard(one.seen, other.seen) >= _RELATED)
+            return one.cause == other.cause and alike and not one.other_service(other)
+        shared = self._weight(self._own[one] & self._own[other])
+        cosine = shared / (self._lengths[one] * self._lengths[other])
+        doubted = one.other_group(other) or (one.other_service(other) and not simultaneous)
+        return cosine >= (_VERBATIM if doubted else _REWORDED)

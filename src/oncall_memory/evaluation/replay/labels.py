@@ -1,0 +1,208 @@
+"""Labelling: what a person is asked about each incident, and what the answer changes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.evaluation.replay.categories import (
+    categories,
+    category_warnings,
+    not_a_cause,
+    service_keys,
+)
+from oncall_memory.evaluation.replay.giveaway import giveaway
+from oncall_memory.evaluation.replay.likeness import Likeness
+from oncall_memory.evaluation.replay.links import category_key
+from oncall_memory.incidents.model import Incident, Items, OptionalName, Shape, Text, Title
+from oncall_memory.text.tokens import shorten
+
+Need = Literal["symptoms", "category", "recurrence"]
+
+# Kept in `extra`, so that a question once answered is not asked again.
+FIRST_OCCURRENCE = "first_occurrence"
+SYMPTOMS_CONFIRMED = "symptoms_confirmed"
+
+_PROPOSALS = 3
+_LEAST_LIKENESS = 0.15
+
+
+class Proposal(Shape):
+    """An earlier incident that may be the same problem."""
+
+    id: str
+    title: str
+    service: str | None
+    occurred_at: datetime | None
+    cause: str = Field(description="Its cause, or the start of its write-up.")
+    category: str | None
+    likeness: float = Field(description="Shared wording, from 0 to 1.")
+
+
+class LabelTask(Shape):
+    incident: Incident
+    needs: list[Need]
+    giveaway: str | None = Field(description="Why what was seen seems to state the cause.")
+    proposals: list[Proposal]
+
+
+class LabelQueue(Shape):
+    items: list[LabelTask] = Field(description="Oldest first.")
+    total: int = Field(description="Incidents that still need something.")
+    resolved: int = Field(description="All resolved incidents.")
+    categories: dict[str, int] = Field(description="Those in use, with counts, commonest first.")
+    warnings: list[str]
+
+
+class Label(Shape):
+    """A person's answers about one incident. What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    confirm_symptoms: bool = Field(
+        default=False,
+        description="Title, description and symptoms, as rewritten here, say only what was seen.",
+    )
+    title: Title | None = None
+    description: Text | None = None
+    symptoms: Items | None = None
+    category: OptionalName = None
+    duplicate_of: OptionalName = Field(default=None, description="An earlier incident's id.")
+    first_occurrence: bool = Field(default=False, description="It repeats no earlier incident.")
+
+    @model_validator(mode="after")
+    def _one_answer(self) -> Self:
+        if self.duplicate_of and self.first_occurrence:
+            raise ValueError("give duplicate_of or first_occurrence, not both")
+        return self
+
+
+class Labelled(Shape):
+    incident: Incident
+    warnings: list[str]
+
+
+class Labeller:
+    """A history being labelled. It stores nothing: the caller saves, then calls `update`."""
+
+    def __init__(self, incidents: Sequence[Incident]) -> None:
+        by_id = {incident.id: incident for incident in incidents}
+        resolved = [incident for incident in by_id.values() if incident.status == "resolved"]
+        # Undated records keep the order in which they came, after the dated ones.
+        resolved.sort(key=lambda one: (one.occurred_at is None, one.occurred_at))
+        self._incidents = resolved
+        self._rows = {incident.id: row for row, incident in enumerate(resolved)}
+
+    def categories(self) -> dict[str, int]:
+        return categories(self._incidents)
+
+    def update(self, incident: Incident) -> None:
+        self._incidents[self._rows[incident.id]] = incident
+
+    def tasks(self, only: str | None = None) -> Iterator[LabelTask]:
+        """The incidents that need something or, given an id, that one with every question."""
+        rows = range(len(self._incidents)) if only is None else [self._row(only)]
+        likeness = Likeness([[incident] for incident in self._incidents])
+        for row, scores in zip(rows, likeness.to_others(rows), strict=True):
+            incident = self._incidents[row]
+            unasked = not (incident.duplicate_of or FIRST_OCCURRENCE in incident.extra)
+            proposals = self._proposals(row, scores) if unasked or only else []
+            reason = giveaway(incident)
+            doubted = reason is not None and SYMPTOMS_CONFIRMED not in incident.extra
+            wanted: dict[Need, bool] = {
+                "symptoms": incident.retrospective or doubted,
+                "category": incident.category is None,
+                "recurrence": bool(proposals),
+            }
+            if needs := [need for need, is_wanted in wanted.items() if is_wanted or only]:
+                yield LabelTask(
+                    incident=incident, needs=needs, giveaway=reason, proposals=proposals
+                )
+
+    def queue(self, *, offset: int = 0, limit: int = 20) -> LabelQueue:
+        tasks = list(self.tasks())
+        return LabelQueue(
+            items=tasks[offset : offset + limit],
+            total=len(tasks),
+            resolved=len(self._incidents),
+            categories=self.categories(),
+            warnings=category_warnings(self._incidents),
+        )
+
+    def changes(self, incident_id: str, label: Label) -> dict[str, Any]:
+        """The fields of the record that the label sets, with their new values."""
+        incident = self._incidents[self._row(incident_id)]
+        changes = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
+        extra = dict(incident.extra)
+        if label.confirm_symptoms:
+            changes["retrospective"] = False
+            extra[SYMPTOMS_CONFIRMED] = "true"
+        if label.category:
+            spellings = {category_key(name): name for name in self.categories()}
+            changes["category"] = spellings.get(category_key(label.category), label.category)
+        if label.duplicate_of:
+            changes["duplicate_of"] = self._earliest(incident, label.duplicate_of)
+            extra.pop(FIRST_OCCURRENCE, None)
+        if label.first_occurrence:
+            changes["duplicate_of"] = None
+            extra[FIRST_OCCURRENCE] = "true"
+        changes["extra"] = extra
+        return {name: value for name, value in changes.items() if value != getattr(incident, name)}
+
+    def warnings(self, incident: Incident) -> list[str]:
+        """What is still doubtful about a record that has been labelled."""
+        reason = giveaway(incident)
+        doubts = (
+            incident.category and not_a_cause(incident.category, service_keys(self._incidents)),
+            reason and f"{reason} A replay leaves this incident out.",
+        )
+        return [doubt for doubt in doubts if doubt]
+
+    def _row(self, incident_id: str) -> int:
+        if incident_id not in self._rows:
+            raise NotFoundError(f"There is no resolved incident {incident_id}.")
+        return self._rows[incident_id]
+
+    def _proposals(self, row: int, scores: Any) -> list[Proposal]:
+        group = self._incidents[row].group
+        close = (scores[:row] >= _LEAST_LIKENESS).nonzero()[0]
+        best = close[(-scores[close]).argsort(kind="stable")]
+        others = ((self._incidents[place], scores[place]) for place in best)
+        apart = ((one, score) for one, score in others if group is None or one.group != group)
+        return [
+            Proposal(
+                **one.model_dump(include={"id", "title", "service", "occurred_at", "category"}),
+                cause=cause_in_short(one),
+                likeness=round(score, 2),
+            )
+            for one, score in islice(apart, _PROPOSALS)
+        ]
+
+    def _earliest(self, incident: Incident, target_id: str) -> str:
+        """Follow the links from the target to the first record of the problem."""
+        if target_id not in self._rows:
+            raise InputError(f"There is no resolved incident {target_id}.", field="duplicate_of")
+        chain = {target_id: self._incidents[self._rows[target_id]]}
+        target = chain[target_id]
+        if incident.occurred_at and (target.occurred_at or incident.occurred_at) > (
+            incident.occurred_at
+        ):
+            raise InputError(
+                f"{target_id} began after {incident.id}. Link the later incident to the earlier.",
+                field="duplicate_of",
+            )
+        while (name := target.duplicate_of) and name in self._rows and name not in chain:
+            target = chain[name] = self._incidents[self._rows[name]]
+        if incident.id in chain:
+            raise InputError(
+                f"That would make {incident.id} a recurrence of itself.", field="duplicate_of"
+            )
+        return target.id
+
+
+def cause_in_short(incident: Incident, tokens: int = 80) -> str:
+    factors = "; ".join(incident.contributing_factors)
+    return shorten(incident.root_cause or factors or incident.narrative or "", tokens)
