@@ -1,0 +1,103 @@
+"""The embedded Hindsight: verbatim chunks, local embeddings, and no calls to the outside."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+
+from oncall_memory.runtime.embedded import embedding_model, processes
+from oncall_memory.runtime.embedded.access import LOOPBACK, Access
+from oncall_memory.runtime.embedded.folder import Folder
+
+_MODULE = "oncall_memory.runtime.embedded.hindsight_process"
+
+_SETTINGS = {
+    "HOST": LOOPBACK,
+    "TENANT_EXTENSION": "hindsight_api.extensions.builtin.tenant:ApiKeyTenantExtension",
+    "MCP_ENABLED": "false",
+    # With no main model, retain stores chunks as they are. Reflect has a model of its own.
+    "LLM_PROVIDER": "none",
+    "RERANKER_PROVIDER": "rrf",
+    "EMBEDDINGS_PROVIDER": "onnx",
+    "EMBEDDINGS_ONNX_MODEL_ID": embedding_model.MODEL_ID,
+    "EMBEDDINGS_ONNX_QUERY_PREFIX": "",
+    "EMBEDDINGS_ONNX_PASSAGE_PREFIX": "",
+    "DB_POOL_MIN_SIZE": "2",
+    "DB_POOL_MAX_SIZE": "40",
+    # The worker only does upkeep, and its polling is most of what an idle Hindsight costs.
+    "WORKER_ID": "oncall-memory",
+    "WORKER_POLL_INTERVAL_MS": "10000",
+    "LOOP_WATCHDOG_ENABLED": "false",
+    # Both would keep copies of incident text that deleting the incident does not reach.
+    "LOG_LEVEL": "warning",
+    "LLM_TRACE_ENABLED": "false",
+}
+_NO_TELEMETRY = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_MODE": "PRODUCTION",  # otherwise it looks for a .env above its own source
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+}
+
+
+class Hindsight:
+    name = "Hindsight"
+
+    def __init__(self, folder: Folder, access: Access) -> None:
+        self.log = folder.log("hindsight")
+        self.reflect: dict[str, str] = {}
+        self._folder = folder
+        self._access = access
+
+    def activity(self) -> str:
+        if embedding_model.is_present(self._folder.embedding_model):
+            return "Starting Hindsight"
+        return "Fetching the embedding model (90 MB, first run only)"
+
+    def start(self) -> subprocess.Popen[bytes]:
+        end_hindsight(self._folder)
+        # The nearest .env at or above Hindsight's working folder overrides its environment.
+        (self._folder.root / ".env").write_text("")
+        model = self._folder.embedding_model
+        settings = {
+            **_SETTINGS,
+            **self.reflect,
+            "PORT": str(self._access.hindsight_port),
+            "DATABASE_URL": self._access.hindsight_database_url,
+            "TENANT_API_KEY": self._access.credentials.hindsight_key,
+            "EMBEDDINGS_ONNX_MODEL_PATH": str(model / embedding_model.GRAPH),
+            "EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH": str(model),
+        }
+        return processes.spawn(
+            [sys.executable, "-u", "-m", _MODULE, self._folder.tag],
+            self.log,
+            signal.SIGTERM,
+            cwd=self._folder.root,
+            env={
+                **processes.inherited_environment(),
+                **_NO_TELEMETRY,
+                **{f"HINDSIGHT_API_{name}": value for name, value in settings.items()},
+            },
+        )
+
+    def is_ready(self) -> bool:
+        try:
+            with closing(HTTPConnection(LOOPBACK, self._access.hindsight_port, timeout=2)) as http:
+                http.request("GET", "/health")
+                return http.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+
+    def stop(self) -> None:
+        # One that is still starting has nothing to finish, and can be slow to notice a signal.
+        end_hindsight(self._folder, patience=10 if self.is_ready() else 1)
+
+
+def end_hindsight(folder: Folder, patience: float = 5) -> None:
+    ending = ["-m", _MODULE, folder.tag]
+    found = processes.find(lambda command: command[-3:] == ending, {os.geteuid()})
+    processes.end(found, signal.SIGTERM, patience)

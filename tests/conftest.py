@@ -1,0 +1,121 @@
+"""Fixtures for every test.
+
+Tests share one real Postgres and one real Hindsight, started when first needed. To reuse running
+ones, set ONCALL_TEST_DATABASE_URL, ONCALL_TEST_HINDSIGHT_URL and ONCALL_TEST_HINDSIGHT_KEY.
+"""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from oncall_memory.runtime.embedded.lease import open_services
+from oncall_memory.settings import Settings
+from tests.support.ollama import run_ollama
+from tests.support.server import isolated_oncall
+from tests.support.services import (
+    fresh_bank_name,
+    fresh_database,
+    fresh_variables,
+    is_configuration,
+)
+
+pytest_plugins = [name for name in ["tests.support.model_server"] if find_spec(name)]
+
+
+def pytest_configure():
+    # Before any fixture of any scope, so that none sees the developer's settings or keys.
+    for variable in filter(is_configuration, list(os.environ)):
+        del os.environ[variable]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "endpoints" in item.fixturenames:
+            item.add_marker(pytest.mark.services)
+        if "ollama" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """This test's ONCALL_HOME."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ONCALL_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def endpoints(tmp_path_factory):
+    settings = Settings(
+        home=tmp_path_factory.mktemp("services"),
+        database_url=os.environ.get("ONCALL_TEST_DATABASE_URL") or None,
+        hindsight_url=os.environ.get("ONCALL_TEST_HINDSIGHT_URL") or None,
+        hindsight_key=os.environ.get("ONCALL_TEST_HINDSIGHT_KEY") or None,
+        reflect=False,
+    )
+    messages = []
+    with open_services(settings, messages.append) as endpoints:
+        assert endpoints.wait_for_hindsight(messages.append), messages[-1]
+        yield endpoints
+
+
+@pytest.fixture
+def database_url(endpoints):
+    """An empty database."""
+    with fresh_database(endpoints) as url:
+        yield url
+
+
+@pytest.fixture
+async def hindsight(endpoints):
+    from oncall_memory.memory.hindsight import HindsightServer
+
+    server = HindsightServer(endpoints.hindsight_url, endpoints.hindsight_key, timeout=120)
+    yield server
+    await server.aclose()
+
+
+@pytest.fixture
+def bank_name(endpoints):
+    with fresh_bank_name(endpoints) as name:
+        yield name
+
+
+@pytest.fixture
+def bank(hindsight, bank_name):
+    """An empty `HindsightMemory`."""
+    return hindsight.bank(bank_name)
+
+
+@pytest.fixture
+def service_settings(endpoints, monkeypatch):
+    """Settings with an empty ledger and bank. They are in the environment too."""
+    with fresh_variables(endpoints) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield Settings()
+
+
+@pytest.fixture
+def oncall(endpoints, tmp_path_factory):
+    """The real command, with an empty ledger and bank."""
+    with isolated_oncall(endpoints, tmp_path_factory.mktemp("oncall")) as oncall:
+        yield oncall
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    with run_ollama(tmp_path_factory.mktemp("ollama")) as ollama:
+        yield ollama
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Public data sets that are kept beside the checkout, not in it."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the public data sets are not in {folder}")
+    return folder
