@@ -1,0 +1,118 @@
+"""The answer that needs no model: what the precedents themselves say."""
+
+from collections.abc import Sequence
+
+from oncall_memory.diagnosis import citing
+from oncall_memory.diagnosis.answers import Precedent, Recommendation
+from oncall_memory.diagnosis.causes import disagree, explanation
+from oncall_memory.diagnosis.evidence import Evidence
+from oncall_memory.diagnosis.profile import seen_text
+from oncall_memory.diagnosis.reason import Claim
+from oncall_memory.diagnosis.verify import verify
+from oncall_memory.incidents.model import Remedy
+from oncall_memory.text.signature import extract_signature
+from oncall_memory.text.tokens import shorten
+
+_MOST_CAUSES = 3
+
+
+def from_precedents(evidence: Evidence) -> Recommendation:
+    if not evidence.context:
+        return _nothing_to_go_on(evidence)
+    # An analogy adds nothing to the answer once the service's own history has one.
+    peers = [p for p in evidence.context if p.grade == evidence.context[0].grade]
+    if evidence.arm.context == "keyword":
+        peers = evidence.context[:1]
+    lead = next((precedent for precedent in peers if explanation(precedent)), peers[0])
+    rivals = [lead]
+    for precedent in peers:
+        if explanation(precedent) and all(disagree(precedent, other) for other in rivals):
+            rivals.append(precedent)
+    agreeing = [precedent for precedent in peers if not disagree(lead, precedent)]
+    fix = _best_fix(agreeing)
+
+    claim = Claim(
+        likely_root_cause=_cause(rivals[:_MOST_CAUSES]),
+        recommended_fix=_advice(fix, lead),
+        runbook=_runbook(rivals[:_MOST_CAUSES], fix),
+        citations=[precedent.id for precedent in peers],
+        confidence="high" if lead.grade == "direct_match" and explanation(lead) else "low",
+    )
+    checked = verify(claim, evidence, peers, sources=None)
+    return checked.model_copy(
+        update={
+            "answered_by": "precedents",
+            "model_confidence": None,
+            # Nobody claimed `high`: it was only the ceiling that the checks started from.
+            "flags": [flag for flag in checked.flags if flag.kind != "confidence_lowered"],
+            "category": lead.category if lead.category in evidence.labels else None,
+        }
+    )
+
+
+def _cause(rivals: Sequence[Precedent]) -> str:
+    lead = rivals[0]
+    if len(rivals) > 1:
+        accounts = [f"{citing.reference(p)}: {_account(p)}" for p in rivals]
+        return "\n".join(["This has had more than one explanation.", *accounts])
+    where = f" on {lead.service}" if lead.grade != "direct_match" and lead.service else ""
+    opening = "As in" if lead.grade == "direct_match" else "Possibly as in"
+    if lead.root_cause:
+        return f"{opening} {citing.reference(lead)}{where}: {_account(lead)}"
+    return f"This resembles {citing.reference(lead)}{where}, which states no root cause. " + (
+        citing.account_of(lead)
+    )
+
+
+def _account(precedent: Precedent) -> str:
+    if precedent.root_cause:
+        return citing.as_sentence(shorten(precedent.root_cause, 300))
+    return citing.account_of(precedent)
+
+
+def _best_fix(precedents: Sequence[Precedent]) -> tuple[Precedent, Remedy] | None:
+    tried = [(p, remedy) for p in precedents for remedy in p.remedies if not remedy.failed]
+    return min(tried, key=lambda pair: pair[1].outcome != "WORKED", default=None)
+
+
+def _advice(fix: tuple[Precedent, Remedy] | None, lead: Precedent) -> str:
+    if fix is None:
+        return f"No fix that worked is on record. Read {citing.reference(lead)} before acting."
+    precedent, remedy = fix
+    result = "This worked" if remedy.outcome == "WORKED" else "This is recorded, but unverified,"
+    action = citing.as_sentence(shorten(remedy.action, 300))
+    return f"{action} {result} in {citing.reference(precedent)}."
+
+
+def _runbook(rivals: Sequence[Precedent], fix: tuple[Precedent, Remedy] | None) -> list[str]:
+    steps = []
+    for precedent in rivals:
+        steps.append(f"Check whether the cause of {citing.reference(precedent)} is present now.")
+        own = fix if precedent is rivals[0] else _best_fix([precedent])
+        if own:
+            worked = [r for r in own[0].remedies if r.outcome == "WORKED"] or [own[1]]
+            steps += [f"If it is: {citing.as_sentence(shorten(r.action, 120))}" for r in worked[:3]]
+    return [*steps, "Confirm that the symptoms are gone, and record what you tried."]
+
+
+def _nothing_to_go_on(evidence: Evidence) -> Recommendation:
+    seen = evidence.seen
+    service = seen.service or "the affected service"
+    signature = extract_signature(seen_text(seen))
+    clues = ", ".join((*signature.error_types, *signature.codes)[:3])
+    others = [name for name in signature.components if name != service.lower()]
+    dependencies = ", ".join(others[:4]) or f"what {service} depends on"
+    why = "no past incident resembles this one" if evidence.memory_size else "the history is empty"
+    return Recommendation(
+        likely_root_cause=f"Unknown. There is nothing to go on: {why}.",
+        confidence="low",
+        recommended_fix="There is no fix to recommend yet. Start with the checks in the runbook.",
+        runbook=[
+            f"List what changed in {service} just before it began: deploys, settings, traffic.",
+            f"Find the first {clues or 'error'} in the logs, and read the lines before it.",
+            f"Check the health of {dependencies}.",
+            f"Compare the resource use of {service} with a normal day.",
+            "Record the cause and what you tried, so that the next person has a precedent.",
+        ],
+        answered_by="precedents",
+    )

@@ -1,0 +1,106 @@
+"""Decide whether a candidate is the same failure, and say why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oncall_memory.diagnosis.answers import Grade
+from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.profile import Profile, seen_text, telling_terms
+from oncall_memory.diagnosis.rank import similarity
+from oncall_memory.diagnosis.recall import Candidate
+from oncall_memory.incidents.model import Incident
+from oncall_memory.text.words import word_terms, words
+
+_BASE = 0.25  # the similarity needed when nothing else in the history comes close
+_CROWDING = 0.8  # how much of the runners-up's similarity is added to that
+_RUNNER_UP = 5  # the neighbour that stands for them
+_ENOUGH = 0.65  # a similarity that needs no margin
+_SHARED_MARK = 0.1
+_CONFLICTING_MARKS = 0.25
+_WORDS_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grader:
+    """Grades candidates against one report."""
+
+    profile: Profile
+    service: str | None
+    history: History
+    bar: float
+
+    @classmethod
+    def for_report(
+        cls,
+        profile: Profile,
+        service: str | None,
+        history: History,
+        candidates: Sequence[Candidate],
+    ) -> "Grader":
+        """In a large history something always looks alike, so a match must stand out from it."""
+        closest = sorted((similarity(candidate) for candidate in candidates), reverse=True)
+        crowd = closest[_RUNNER_UP] if len(closest) > _RUNNER_UP else 0.0
+        bar = min(_ENOUGH, _BASE + _CROWDING * crowd)
+        return cls(profile=profile, service=service, history=history, bar=bar)
+
+    def grade(self, candidate: Candidate) -> Grade:
+        if not self._same_failure(candidate):
+            return "low"
+        return "direct_match" if self._same_service(candidate) else "analogy"
+
+    def reasons(self, candidate: Candidate) -> list[str]:
+        past = candidate.past.incident
+        if self._same_service(candidate):
+            reasons = [f"Same service ({past.service})"]
+        elif past.service and self.service:
+            reasons = [f"Another service ({past.service})"]
+        else:
+            reasons = ["The service is not known for both"]
+        if candidate.mark is not None:
+            word = "relevant" if candidate.mark else "not relevant"
+            return [*reasons, f"Marked {word} by your team for a report like this one"]
+        if self.profile.vague or candidate.past.vague:
+            which = "This" if self.profile.vague else "That"
+            return [*reasons, f"{which} report does not say what failed"]
+        if shared := self._shared_marks(candidate):
+            reasons.append(f"Same signature: {', '.join(shared)}")
+        elif self._marks_conflict(candidate):
+            now, then = self.profile.signature.marks[:3], candidate.past.signature.marks[:3]
+            reasons.append(f"Another signature: {', '.join(then)} then, {', '.join(now)} now")
+        if common := self._shared_words(past):
+            reasons.append(f"Words in common: {', '.join(common)}")
+        if not self._same_failure(candidate):
+            reasons.append("Not alike enough to be the same failure")
+        return reasons
+
+    def _same_service(self, candidate: Candidate) -> bool:
+        return self.history.services.same(self.service, candidate.past.incident.service)
+
+    def _same_failure(self, candidate: Candidate) -> bool:
+        if candidate.mark is not None:
+            return candidate.mark
+        if candidate.words == 0:  # closeness of meaning alone is a poor sign of "seen before"
+            return False
+        evidence = similarity(candidate)
+        if self._shared_marks(candidate):
+            evidence += _SHARED_MARK
+        elif self._marks_conflict(candidate):
+            evidence -= _CONFLICTING_MARKS
+        return evidence >= self.bar
+
+    def _shared_marks(self, candidate: Candidate) -> list[str]:
+        return [m for m in self.profile.signature.marks if m in candidate.past.signature.marks]
+
+    def _marks_conflict(self, candidate: Candidate) -> bool:
+        both = self.profile.signature.marks and candidate.past.signature.marks
+        return bool(both) and not self._shared_marks(candidate)
+
+    def _shared_words(self, past: Incident) -> list[str]:
+        theirs = set(telling_terms(f"{seen_text(past)}\n{past.root_cause or ''}", past.service))
+        shared = theirs.intersection(self.profile.terms)
+        spelled: dict[str, str] = {}
+        for word in words(self.profile.text):
+            if (whole := word_terms(word)[:1]) and whole[0] in shared:
+                spelled.setdefault(whole[0], word)
+        rarest = sorted(spelled, key=self.history.reports.rarity, reverse=True)
+        return [spelled[term] for term in rarest[:_WORDS_SHOWN]]

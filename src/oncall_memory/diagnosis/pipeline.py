@@ -1,0 +1,103 @@
+"""The one path from a report to an answer. Pages, commands and evaluations all take it."""
+
+import time
+from collections.abc import Sequence
+
+from oncall_memory.diagnosis.answers import Diagnosis, Exchange, Recall, Recommendation
+from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
+from oncall_memory.diagnosis.evidence import Evidence, gather, working_on
+from oncall_memory.diagnosis.from_precedents import from_precedents
+from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.prompt import build_request
+from oncall_memory.diagnosis.reason import claim_schema
+from oncall_memory.diagnosis.remedies import failed_remedies
+from oncall_memory.diagnosis.verify import verify
+from oncall_memory.incidents.model import Seen
+from oncall_memory.llm.protocol import Failure, Gateway
+from oncall_memory.masking import mask
+
+__all__ = ["Evidence", "answer", "diagnose", "find_precedents", "gather"]
+
+_NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
+
+
+async def find_precedents(seen: Seen, history: History) -> Recall:
+    return recall_of(await gather(seen, history))
+
+
+async def diagnose(
+    seen: Seen,
+    history: History,
+    gateway: Gateway | None,
+    arm: Arm = WITH_MEMORY,
+    labels: Sequence[str] = (),
+) -> Diagnosis:
+    return await answer(await gather(seen, history, arm, labels), gateway)
+
+
+async def answer(
+    evidence: Evidence, gateway: Gateway | None, *, budget_share: float = 1.0
+) -> Diagnosis:
+    """Reason and verify. A failure is returned as one, never replaced by another answer."""
+    started = time.perf_counter()
+    exchange, notes = None, []
+    if evidence.arm.context == "prior":
+        recommendation = _from_prior(evidence)
+    elif gateway is not None:
+        recommendation, exchange, notes = await _from_model(evidence, gateway, budget_share)
+    elif evidence.arm.context == "none":
+        recommendation = Recommendation(error=_NO_MODEL)
+    else:
+        recommendation = await working_on(evidence.seen, lambda: from_precedents(evidence))
+        notes = ["No model is set, so this answer is built from the precedents alone."]
+    return Diagnosis(
+        **{**dict(recall_of(evidence)), "notes": evidence.notes + notes},
+        recommendation=recommendation,
+        exchange=exchange,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def recall_of(source: Recall) -> Recall:
+    return Recall(**{name: getattr(source, name) for name in Recall.model_fields})
+
+
+async def _from_model(
+    evidence: Evidence, gateway: Gateway, budget_share: float
+) -> tuple[Recommendation, Exchange, list[str]]:
+    request = await working_on(
+        evidence.seen,
+        lambda: build_request(
+            evidence.seen,
+            evidence.context,
+            reflection=evidence.reflection,
+            labels=evidence.labels,
+            budget=int(gateway.prompt_budget * budget_share),
+        ),
+    )
+    reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
+    exchange = Exchange(
+        model=gateway.name,
+        prompt=request.prompt,
+        memory_block=request.memory_block,
+        raw_reply=mask(reply.raw),
+        usage=reply.usage,
+        seconds=reply.seconds,
+    )
+    if reply.value is None:
+        # What failed before is known without the model, and matters just as much.
+        failed = Recommendation(error=reply.failure, avoid=failed_remedies(evidence.relevant))
+        return failed, exchange, request.notes
+    # A reflection is a model's words, so it supports nothing.
+    sources = request.prompt.text.partition("<reflection>")[0]
+    return verify(reply.value, evidence, request.shown, sources), exchange, request.notes
+
+
+def _from_prior(evidence: Evidence) -> Recommendation:
+    label = evidence.prior_label
+    return Recommendation(
+        likely_root_cause=f"The commonest earlier cause: {label}." if label else "Unknown.",
+        confidence="low",
+        answered_by="precedents",
+        category=label,
+    )

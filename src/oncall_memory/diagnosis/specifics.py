@@ -1,0 +1,46 @@
+"""Find identifiers, versions and counts that an answer states and its sources do not."""
+
+import re
+
+_NAME = re.compile(
+    r"(?<![\w./-])(?:"
+    r"v?\d+(?:\.\d+){2,}|v\d+(?:\.\d+)?"  # versions and addresses
+    r"|[A-Za-z]\w*(?:-\w+)*-(?:\w*\d\w*|service|svc|api|db|worker|gateway|proxy|queue|prod)"
+    r"(?:-\w+)*"  # host, ticket and service names
+    r"|[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+"  # snake_case
+    r"|[A-Za-z]\w+(?:\.[A-Za-z]\w+)+"  # dotted names
+    r"|[a-z]{2,}(?:[A-Z][a-z0-9]+)+|(?:[A-Z][a-z0-9]+){3,}"  # camelCase
+    r"|[A-Z]\w+(?:Exception|Error|Service)"
+    r"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}"  # commits
+    r")(?![\w-])"
+)
+_NUMBER = re.compile(r"(?<![\w.-])\d+(?:,\d{3})*(?:\.\d+)?(?!xx|\.?\d)")
+_ANY_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_EXAMPLE = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|for instance)[^);\n]*?(?=[);\n]|\. |$)")
+_COMMON = frozenset({"per-service", "cross-service", "inter-service", "self-service", "node.js"})
+
+
+def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
+    """Examples are not statements. Pass `counts=False` where a number is a proposal."""
+    stated, known = _EXAMPLE.sub(" ", text), _plain(sources)
+    found = [
+        name
+        for name in _NAME.findall(stated)
+        if name.lower() not in _COMMON and not _mentions(known, name)
+    ]
+    if counts:
+        numbers = {number.replace(",", "") for number in _ANY_NUMBER.findall(sources)}
+        numbers |= {number.lstrip("0") for number in numbers}
+        claimed = _NUMBER.findall(_NAME.sub(" ", stated))
+        found += [n for n in claimed if n.replace(",", "") not in numbers and n not in ("0", "1")]
+    return list(dict.fromkeys(found))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\s_-]+", "-", text.casefold())
+
+
+def _mentions(known: str, name: str) -> bool:
+    """Whole, so that 2.4.1 is not found in 2.4.15."""
+    bare = re.sub(r"^v(?=\d)", "", _plain(name))
+    return re.search(rf"(?<!\d){re.escape(bare)}(?!\d)", known) is not None
