@@ -1,6 +1,6 @@
 """Labelling: what a person is asked about each incident, and what the answer changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, Self
@@ -145,20 +145,21 @@ class Labeller:
             changes["category"] = spellings.get(category_key(label.category), label.category)
         if label.duplicate_of:
             changes["duplicate_of"] = self._earliest(incident, label.duplicate_of)
-            extra.pop(FIRST_OCCURRENCE, None)
+            if FIRST_OCCURRENCE in extra:
+                extra[FIRST_OCCURRENCE] = "false"
         if label.first_occurrence:
             changes["duplicate_of"] = None
             extra[FIRST_OCCURRENCE] = "true"
         changes["extra"] = extra
         return {name: value for name, value in changes.items() if value != getattr(incident, name)}
 
-    def warnings(self, incident: Incident) -> list[str]:
-        """What is still doubtful about a record that has been labelled."""
-        reason = giveaway(incident)
-        doubts = (
-            incident.category and not_a_cause(incident.category, service_keys(self._incidents)),
-            reason and f"{reason} A replay leaves this incident out.",
-        )
+    def warnings(self, incident: Incident, changed: Collection[str]) -> list[str]:
+        """What is doubtful about a record whose `changed` fields a label has just set."""
+        doubts = []
+        if incident.category and "category" in changed:
+            doubts.append(not_a_cause(incident.category, service_keys(self._incidents)))
+        if reason := giveaway(incident):
+            doubts.append(f"{reason} A replay leaves this incident out.")
         return [doubt for doubt in doubts if doubt]
 
     def _row(self, incident_id: str) -> int:
@@ -185,11 +186,10 @@ class Labeller:
         """Follow the links from the target to the first record of the problem."""
         if target_id not in self._rows:
             raise InputError(f"There is no resolved incident {target_id}.", field="duplicate_of")
-        chain = {target_id: self._incidents[self._rows[target_id]]}
-        target = chain[target_id]
-        if incident.occurred_at and (target.occurred_at or incident.occurred_at) > (
-            incident.occurred_at
-        ):
+        target = self._incidents[self._rows[target_id]]
+        chain = {target_id: target}
+        began = incident.occurred_at
+        if began and target.occurred_at and target.occurred_at > began:
             raise InputError(
                 f"{target_id} began after {incident.id}. Link the later incident to the earlier.",
                 field="duplicate_of",

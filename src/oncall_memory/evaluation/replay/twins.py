@@ -192,10 +192,9 @@ class _Causes:
     def match(self, one: Traits, other: Traits) -> bool:
         simultaneous = one.simultaneous(other)
         copied = bool(one.seen) and one.seen == other.seen
-        if one.duplicate_of and one.duplicate_of == other.duplicate_of:
-            # Recurrences of one problem share a cause by definition.
-            if not (simultaneous or copied):
-                return False
+        siblings = one.duplicate_of is not None and one.duplicate_of == other.duplicate_of
+        if siblings and not (simultaneous or copied):
+            return False  # recurrences of one problem share a cause by definition
         if min(len(self._own[one]), len(self._own[other])) < _SPECIFIC:
             # A short or stock cause needs the rest of the record to agree.
             alike = copied or (simultaneous and jaccard(one.seen, other.seen) >= _RELATED)

@@ -1,0 +1,37 @@
+"""Labelling the ledger's incidents for a replay."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from oncall_memory.api.deps import AppDep
+from oncall_memory.evaluation.replay.labels import Label, Labelled, Labeller, LabelQueue
+from oncall_memory.incidents.model import Name
+
+router = APIRouter(prefix="/api/labels", tags=["labels"])
+
+
+class IncidentLabel(Label):
+    id: Name
+    author: Name | None = None
+
+
+@router.get("")
+async def label_queue(
+    app: AppDep,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> LabelQueue:
+    """The resolved incidents whose symptoms, category or recurrence nobody has confirmed."""
+    labeller = Labeller(list(await app.history()))
+    return await asyncio.to_thread(labeller.queue, offset=offset, limit=limit)
+
+
+@router.post("")
+async def save_label(app: AppDep, label: IncidentLabel) -> Labelled:
+    """Save a person's answers about one incident, as a correction."""
+    labeller = Labeller(list(await app.history()))
+    changes = labeller.changes(label.id, label)
+    incident = await app.ledger.correct(label.id, changes, author=label.author)
+    return Labelled(incident=incident, warnings=labeller.warnings(incident, changes))
