@@ -5,7 +5,6 @@ ones, set ONCALL_TEST_DATABASE_URL, ONCALL_TEST_HINDSIGHT_URL and ONCALL_TEST_HI
 """
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -21,7 +20,7 @@ from tests.support.services import (
     is_configuration,
 )
 
-pytest_plugins = [name for name in ["tests.support.model_server"] if find_spec(name)]
+pytest_plugins = ["tests.support.model_server"]
 
 
 def pytest_configure():
