@@ -1,0 +1,113 @@
+"""Connections to the ledger's Postgres, and its migrations."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from psycopg import errors
+from sqlalchemy import Connection, exc, func, make_url, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from oncall_memory.errors import InputError, UnavailableError
+from oncall_memory.incidents import tables
+
+_MIGRATION_LOCK = 0x6F6E63616C6C  # "oncall"
+
+# A server that vanishes without closing its sockets is noticed in seconds.
+_CONNECTION = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    "client_encoding": "utf8",
+}
+
+
+class Database:
+    """Each way in raises `UnavailableError` when Postgres is down or cannot write."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            raise InputError(
+                "ONCALL_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE",
+                field="ONCALL_DATABASE_URL",
+            ) from None
+        self._engine = create_async_engine(
+            address.set(drivername="postgresql+psycopg"),
+            connect_args={k: v for k, v in _CONNECTION.items() if k not in address.query},
+            pool_size=8,
+            max_overflow=8,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        async with _availability(), self._engine.begin() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[AsyncConnection]:
+        """For single statements, which need no transaction."""
+        async with _availability(), self._engine.connect() as connection:
+            yield await connection.execution_options(isolation_level="AUTOCOMMIT")
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """Every statement sees the ledger as of the first."""
+        async with _availability(), self._engine.connect() as connection:
+            yield await connection.execution_options(isolation_level="REPEATABLE READ")
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[tuple[AsyncConnection, int]]:
+        """The one writer at a time, and the number of its change."""
+        count = tables.state.c.change
+        async with self.transaction() as connection:
+            raised = update(tables.state).values(change=count + 1).returning(count)
+            yield connection, (await connection.execute(raised)).scalar_one()
+
+    async def migrate(self) -> None:
+        async with self.transaction() as connection:
+            await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            await connection.run_sync(_upgrade)
+
+    async def aclose(self) -> None:
+        await self._engine.dispose()
+
+
+@asynccontextmanager
+async def _availability() -> AsyncIterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise UnavailableError("The database is too busy. Try again.") from error
+    except exc.DBAPIError as error:
+        if isinstance(error.orig, errors.DiskFull):
+            raise UnavailableError("The database's disk is full. Nothing was stored.") from error
+        if isinstance(error.orig, errors.ReadOnlySqlTransaction):
+            raise UnavailableError("The database is read-only. Nothing was stored.") from error
+        if isinstance(error, exc.OperationalError | exc.InterfaceError):
+            raise UnavailableError(
+                "Postgres, which holds the ledger, is down or refuses the connection. "
+                "Try again when it is back."
+            ) from error
+        raise
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    folder = str(Path(__file__).parent / "migrations")
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise UnavailableError(
+            f"The ledger was written by a newer OnCall Memory; upgrade this one. ({error})"
+        ) from error

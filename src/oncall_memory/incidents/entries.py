@@ -1,0 +1,145 @@
+"""A record with its bookkeeping, and the rules by which it changes. Nothing here does I/O."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.incidents.intake import Admitted, Partial
+from oncall_memory.incidents.model import MAX_ITEMS, Remedy
+from oncall_memory.incidents.revisions import FIELDS, Kind, Revision, corrected_fields, differences
+
+
+@dataclass(frozen=True)
+class Entry(Admitted):
+    corrected: frozenset[str]
+    revision: int
+    created_at: datetime
+    updated_at: datetime
+    unsaved: tuple[Revision, ...] = ()  # empty when there is nothing to write
+
+
+def created(
+    record: Admitted, kind: Kind, author: str | None, past: Sequence[Revision] = ()
+) -> Entry:
+    history = tuple(past) or (Revision(number=1, at=datetime.now(UTC), kind=kind, author=author),)
+    return Entry(
+        record.incident,
+        record.log_digest,
+        corrected=corrected_fields(history),
+        revision=len(history),
+        created_at=history[0].at,
+        updated_at=history[-1].at,
+        unsaved=history,
+    )
+
+
+def revised(
+    entry: Entry,
+    values: dict[str, Any],
+    kind: Kind,
+    author: str | None,
+    *,
+    log_digest: str = "",
+) -> Entry:
+    """`log_digest` goes with new logs among the values."""
+    incident = entry.incident.model_copy(update=values)
+    changes = differences(entry.incident, incident)
+    if not changes:
+        return entry
+    revision = Revision(
+        number=entry.revision + 1, at=datetime.now(UTC), kind=kind, author=author, changes=changes
+    )
+    return Entry(
+        incident,
+        log_digest if "logs" in values else entry.log_digest,
+        corrected=entry.corrected | corrected_fields([revision]),
+        revision=revision.number,
+        created_at=entry.created_at,
+        updated_at=revision.at,
+        unsaved=(*entry.unsaved, revision),
+    )
+
+
+def imported(
+    entry: Entry | None, record: Admitted, past: Sequence[Revision], author: str | None
+) -> Entry:
+    """An import fills and updates fields, but leaves what a person changed and blanks nothing."""
+    if entry is None:
+        return created(record, "imported", author, past)
+    kept = entry.corrected | ({"status"} if entry.incident.status == "retired" else set())
+    values = _values(record, [name for name in FIELDS if name not in kept])
+    theirs = corrected_fields(past)  # corrections made in the ledger that was exported
+    plain = {
+        name: value
+        for name, value in values.items()
+        if name not in theirs and value not in (None, "", [], {})
+    }
+    corrections = {name: value for name, value in values.items() if name in theirs}
+    entry = revised(entry, plain, "imported", author, log_digest=record.log_digest)
+    return revised(entry, corrections, "corrected", author, log_digest=record.log_digest)
+
+
+def resolved(entry: Entry | None, sent: Partial, author: str | None, *, named: bool) -> Entry:
+    """`named` says that the id was sent. Otherwise a known id means a repeat of the same request."""
+    record, now = sent.admitted, datetime.now(UTC)
+    if entry is None:
+        if "title" not in sent.fields:
+            raise InputError("title: a new incident needs a title", field="title")
+        incident = record.incident
+        if incident.occurred_at is None:
+            moment = incident.resolved_at or now
+            incident = incident.model_copy(update={"occurred_at": moment, "resolved_at": moment})
+        return created(Admitted(incident, record.log_digest), "resolved", author)
+    if entry.incident.status == "retired":
+        raise ConflictError(f"This incident is retired, as {entry.incident.id}. Restore it first.")
+    values = _sent_values(entry, sent) if named else {}
+    # A form sends an empty date for one that it was never given.
+    values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
+    if entry.incident.status == "open":
+        values = {"resolved_at": entry.incident.resolved_at or now, **values, "status": "resolved"}
+    return revised(entry, values, "resolved", author, log_digest=record.log_digest)
+
+
+def corrected(entry: Entry, sent: Partial, author: str | None) -> Entry:
+    values = _sent_values(entry, sent)
+    kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
+    return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
+
+
+def _sent_values(entry: Entry, sent: Partial) -> dict[str, Any]:
+    values = _values(sent.admitted, sent.fields)
+    if sent.adds_remedies:
+        values["remedies"] = _with_remedies(entry.incident.remedies, values["remedies"])
+    if values.get("extra"):
+        values["extra"] = entry.incident.extra | values["extra"]
+    for name in ("remedies", "extra"):
+        if len(values.get(name, ())) > MAX_ITEMS:
+            raise InputError(f"{name}: a record holds at most {MAX_ITEMS:,}", field=name)
+    return values
+
+
+def _with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Remedy]:
+    """A verdict on an unverified remedy replaces it; another outcome is another attempt."""
+    remedies = list(known)
+    for remedy in added:
+        for position, old in enumerate(remedies):
+            same = old.action.casefold() == remedy.action.casefold()
+            if same and old.outcome in ("UNVERIFIED", remedy.outcome):
+                update = {"outcome": remedy.outcome, "note": remedy.note or old.note}
+                remedies[position] = old.model_copy(update=update)
+                break
+        else:
+            remedies.append(remedy)
+    return remedies
+
+
+def _values(record: Admitted, names: Collection[str]) -> dict[str, Any]:
+    return {name: getattr(record.incident, name) for name in names}
+
+
+def touches_memory(entry: Entry) -> bool:
+    """Whether the unsaved revisions put the record into memory, change it there or take it out."""
+    earlier = (c.before for r in entry.unsaved for c in r.changes if c.field == "status")
+    return "resolved" in (entry.incident.status, *earlier)

@@ -1,0 +1,88 @@
+"""What changed in a record, when, and by whom."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents.intake import masked_value
+from oncall_memory.incidents.model import Incident, Moment, OptionalName, Shape
+from oncall_memory.incidents.validation import validate
+from oncall_memory.masking import mask
+
+Kind = Literal["imported", "resolved", "corrected", "remedy_added", "retired", "restored"]
+
+FIELDS = tuple(name for name in Incident.model_fields if name != "id")
+
+
+class Change(Shape):
+    field: str
+    before: JsonValue
+    after: JsonValue
+
+
+class Revision(Shape):
+    number: int
+    at: datetime
+    kind: Kind
+    author: OptionalName = None
+    changes: list[Change] = Field(default=[], description="Empty in the first revision.")
+
+
+def differences(before: Incident, after: Incident) -> list[Change]:
+    names = [name for name in FIELDS if getattr(before, name) != getattr(after, name)]
+    old = before.model_dump(mode="json", include=set(names))
+    new = after.model_dump(mode="json", include=set(names))
+    return [Change(field=name, before=old[name], after=new[name]) for name in names]
+
+
+def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
+    """The fields that a person changed. An import leaves them alone."""
+    return frozenset(
+        change.field
+        for revision in revisions
+        if revision.kind != "imported"
+        for change in revision.changes
+    )
+
+
+class _Exported(Shape):
+    class Entry(Shape):
+        at: Moment
+        kind: Kind
+        author: OptionalName = None
+        changes: list[Change] = []
+
+    revisions: list[Entry]
+
+
+def read_revisions(exported: Sequence[object]) -> list[Revision]:
+    """Revisions from an export. The file may have been edited, so they are checked and masked."""
+    revisions = []
+    for number, entry in enumerate(validate(_Exported, {"revisions": exported}).revisions, start=1):
+        if entry.at is None or any(change.field not in FIELDS for change in entry.changes):
+            raise InputError("revisions: one lacks its time or names no field", field="revisions")
+        changes = [
+            Change(
+                field=change.field,
+                before=masked_value(change.field, change.before),
+                after=masked_value(change.field, change.after),
+            )
+            for change in entry.changes
+        ]
+        author = masked_author(entry.author)
+        revisions.append(
+            Revision(number=number, at=entry.at, kind=entry.kind, author=author, changes=changes)
+        )
+    return revisions
+
+
+class _Signature(Shape):
+    author: OptionalName
+
+
+def masked_author(author: str | None) -> str | None:
+    name = validate(_Signature, {"author": author}).author
+    return name and validate(_Signature, {"author": mask(name)}).author

@@ -1,0 +1,46 @@
+"""Diagnoses kept for their permanent links. They are never memory."""
+
+from collections.abc import Collection
+
+from sqlalchemy import func, insert, select
+
+from oncall_memory.errors import ConflictError, NotFoundError
+from oncall_memory.incidents.database import Database
+from oncall_memory.incidents.intake import subject
+from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.rows import among
+from oncall_memory.incidents.tables import diagnoses, incidents
+
+
+class SavedDiagnoses:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def save(self, key: str, body: str, *, about: Seen, quotes: Collection[str]) -> None:
+        """`body` is masked already. It goes when an incident in `quotes` is deleted."""
+        async with self._database.transaction() as connection:
+            # The lock makes a deletion that races with this either see the row or prevent it.
+            quoted = select(incidents.c.id).where(among(incidents.c.id, quotes))
+            found = await connection.scalars(quoted.with_for_update(read=True, key_share=True))
+            if set(found) != set(quotes):
+                raise ConflictError("An incident that it quotes was deleted meanwhile.")
+            await connection.execute(
+                insert(diagnoses).values(
+                    id=key,
+                    created_at=func.now(),
+                    subject=subject(about),
+                    quotes=list(quotes),
+                    body=body,
+                )
+            )
+
+    async def get(self, key: str) -> str:
+        body: str | None = None
+        if key.isascii() and key.isalnum():
+            async with self._database.reading() as connection:
+                body = await connection.scalar(select(diagnoses.c.body).where(diagnoses.c.id == key))
+        if body is None:
+            raise NotFoundError(
+                "There is no such diagnosis. It may have gone with an incident that it quoted."
+            )
+        return body

@@ -1,0 +1,116 @@
+"""The ledger's tables. A change here needs a migration."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+
+metadata = MetaData()
+Time = DateTime(timezone=True)
+
+
+def _incident_id(*, primary_key: bool = False) -> Column[str]:
+    """A reference that goes when its incident is deleted."""
+    target = ForeignKey("incidents.id", ondelete="CASCADE")
+    return Column(
+        "incident_id", Text, target, nullable=False, primary_key=primary_key, index=not primary_key
+    )
+
+
+# One row. Every write locks it and raises `change`, so changes commit in the order of their
+# numbers and a reader that has seen one has seen all before it.
+state = Table(
+    "ledger_state",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("change", BigInteger, nullable=False),
+    Column("last_deletion", BigInteger, nullable=False),
+    Column("bank", Text),  # the memory bank that the outbox has been filling
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("record", JSON, nullable=False),  # all but the logs
+    Column("logs", Text, nullable=False),
+    Column("log_digest", Text, nullable=False),
+    Column("corrected", ARRAY(Text), nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("change", BigInteger, nullable=False, index=True),
+    Column("created_at", Time, nullable=False),
+    Column("updated_at", Time, nullable=False),
+    # Derived from the record, for listing.
+    Column("status", Text, nullable=False),
+    Column("service", Text, index=True),
+    Column("category", Text),
+    Column("listed_at", Time, nullable=False, index=True),
+    Column("words", Text, nullable=False),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    _incident_id(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("at", Time, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("author", Text),
+    Column("changes", JSON, nullable=False),
+)
+
+# Incidents that memory does not hold up to date, written in the transaction of the change.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("change", BigInteger, nullable=False),
+    Column("urgent", Boolean, nullable=False),
+    Column("due_at", Time, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("unanswered", Boolean, nullable=False),
+    Column("delivered", Boolean, nullable=False),
+)
+
+requests = Table(
+    "idempotent_requests",
+    metadata,
+    Column("key_hash", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    _incident_id(),
+    Column("remembered", Text, nullable=False),
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    _incident_id(primary_key=True),
+    Column("seen", Text, nullable=False),
+    Column("relevant", Boolean, nullable=False),
+    Column("author", Text),
+    Column("at", Time, nullable=False),
+    Column("change", BigInteger, nullable=False, index=True),
+)
+
+diagnoses = Table(
+    "diagnoses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("created_at", Time, nullable=False),
+    Column("subject", Text, nullable=False, index=True),
+    Column("quotes", ARRAY(Text), nullable=False),
+    Column("resolved_as", Text),  # the incident that the diagnosed report became
+    Column("body", Text, nullable=False),
+    Index("ix_diagnoses_quotes", "quotes", postgresql_using="gin"),
+)

@@ -1,0 +1,134 @@
+"""Records into and out of the ledger in bulk."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents import entries, rows
+from oncall_memory.incidents.database import Database
+from oncall_memory.incidents.entries import Entry
+from oncall_memory.incidents.intake import Admitted, admit, masked_id
+from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.outbox import enqueue
+from oncall_memory.incidents.revisions import Revision, masked_author, read_revisions
+from oncall_memory.incidents.tables import incidents
+
+# Each chunk is a transaction, short enough that other writers hardly wait.
+_CHUNK = 250
+_CHUNK_LOGS = 20_000_000
+
+_Arrival = tuple[Admitted, list[Revision]]
+
+
+class Refusal(Shape):
+    id: str
+    reason: str
+
+
+class Imported(Shape):
+    created: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    refused: list[Refusal] = []
+
+
+class Transfer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def take(
+        self,
+        records: Sequence[Incident],
+        revisions: Mapping[str, Sequence[object]] | None = None,
+        *,
+        author: str | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Imported:
+        """Import records. Doing it twice changes nothing, so an interrupted one can be repeated."""
+        author = masked_author(author)
+        arrivals, refused = await asyncio.to_thread(_admit_all, records, revisions or {})
+        counts: Counter[str] = Counter()
+        for chunk in _chunks(arrivals):
+            counts += await self._take_chunk(chunk, author, dry_run)
+            progress(counts.total(), len(arrivals))
+        counts["unchanged"] += len(records) - len(arrivals) - len(refused)  # repeats of an id
+        return Imported.model_validate({**counts, "refused": refused})
+
+    async def _take_chunk(
+        self, chunk: Sequence[_Arrival], author: str | None, dry_run: bool
+    ) -> Counter[str]:
+        ids = [record.incident.id for record, _ in chunk]
+
+        def merge(known: Mapping[str, Entry]) -> list[Entry]:
+            merged = (entries.imported(known.get(r.incident.id), r, p, author) for r, p in chunk)
+            return [entry for entry in merged if entry.unsaved]
+
+        if dry_run:
+            async with self._database.reading() as connection:
+                known = await rows.load(connection, ids)
+            changed = await asyncio.to_thread(merge, known)
+        else:
+            async with self._database.writing() as (connection, change):
+                known = await rows.load(connection, ids)
+                changed = await asyncio.to_thread(merge, known)
+                if changed:
+                    await rows.store(connection, changed, change)
+                    touched = [e.incident.id for e in changed if entries.touches_memory(e)]
+                    await enqueue(connection, touched, change, urgent=False)
+        updated = sum(entry.incident.id in known for entry in changed)
+        return Counter(
+            created=len(changed) - updated, updated=updated, unchanged=len(chunk) - len(changed)
+        )
+
+    async def export(self) -> AsyncIterator[tuple[Incident, list[Revision]]]:
+        """Every record, retired ones too, as of one moment and in the order of their ids."""
+        async with self._database.snapshot() as connection:
+            ids = sorted(await connection.scalars(select(incidents.c.id)))
+            for start in range(0, len(ids), 50):
+                page = ids[start : start + 50]
+                found = await rows.load(connection, page)
+                history = await rows.load_revisions(connection, page)
+                for key in page:
+                    yield found[key].incident, history[key]
+
+
+def exported(incident: Incident, revisions: Sequence[Revision]) -> dict[str, Any]:
+    """One line of an export."""
+    history = [revision.model_dump(mode="json") for revision in revisions]
+    record = incident.model_dump(mode="json")
+    return {"id": incident.id, **record, "revisions": history}
+
+
+def _admit_all(
+    records: Sequence[Incident], revisions: Mapping[str, Sequence[object]]
+) -> tuple[list[_Arrival], list[Refusal]]:
+    """Of two records with one id, the later counts."""
+    arrivals: dict[str, _Arrival] = {}
+    refused = []
+    for record in records:
+        try:
+            past = read_revisions(revisions[record.id]) if record.id in revisions else []
+            admitted = admit(record)
+        except InputError as error:
+            refused.append(Refusal(id=masked_id(record.id) or "", reason=str(error)))
+        else:
+            arrivals[admitted.incident.id] = admitted, past
+    return list(arrivals.values()), refused
+
+
+def _chunks(arrivals: Sequence[_Arrival]) -> Iterator[list[_Arrival]]:
+    chunk: list[_Arrival] = []
+    size = 0
+    for arrival in arrivals:
+        chunk.append(arrival)
+        size += len(arrival[0].incident.logs)
+        if len(chunk) == _CHUNK or size > _CHUNK_LOGS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
