@@ -1,0 +1,142 @@
+"""A replay's verdict, and what it cannot show, in plain sentences."""
+
+from collections.abc import Iterator, Mapping
+
+from oncall_memory.evaluation.replay.folder import Run
+from oncall_memory.evaluation.replay.report import ArmReport
+from oncall_memory.evaluation.replay.rows import ArmName, GraderName
+from oncall_memory.evaluation.report.shapes import Effect
+from oncall_memory.evaluation.report.wording import counted, margin_text, p_value, points, span
+from oncall_memory.evaluation.statistics import detectable_effect
+
+_AGAINST: dict[ArmName, str] = {
+    "none": "without it",
+    "prior": "for always naming the commonest earlier label",
+    "keyword": "for plain keyword search",
+}
+_GRADER_LIMITS: dict[GraderName, str] = {
+    "label": "A correct label does not show that the stated cause or the fix was right.",
+    "precedent": (
+        "Finding the linked precedent does not show that the diagnosis was right. People link only "
+        "some duplicates, so a direct match on an unlinked case is not always a false alarm."
+    ),
+    "judge": (
+        "The judge is a model and can be wrong: check a sample with `oncall eval sheet`. It sees "
+        "no arm or citation, but an answer's detail can still hint at memory."
+    ),
+    "human": "The sheets hide the arm and citations, but an answer's detail can hint at memory.",
+}
+
+
+def reason(
+    effect: Effect,
+    arms: Mapping[ArmName, ArmReport],
+    baseline: ArmName,
+    grader: GraderName,
+    margin: float,
+    incidents_needed: int | None,
+) -> str:
+    memory, other = arms["memory"], arms[baseline]
+    what = (
+        "first precedents were the same problem" if grader == "precedent" else "answers were right"
+    )
+    sentences = [
+        f"With memory, {memory} {what}, against {other} {_AGAINST[baseline]}.",
+        f"Over {counted(effect.events, 'event')} that is a difference of "
+        f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
+        f"{p_value(effect.p)}).",
+    ]
+    if effect.verdict == "no_meaningful_effect":
+        sentences.append(f"The whole interval lies within the margin of {margin_text(margin)}.")
+    elif effect.doubt == "missing_answers":
+        sentences.append(
+            f"{_unknown(memory, other).capitalize()} count as misses, and could change the verdict."
+        )
+    elif effect.doubt:
+        sentences.append(
+            f"That neither shows an effect nor rules out one of {margin_text(margin)}."
+        )
+        if incidents_needed:
+            sentences.append(
+                f"If the pattern holds, about {incidents_needed:,} gradable incidents in all "
+                "would settle it."
+            )
+    if memory.abstained:
+        sentences.append(
+            f"Memory had no answer {counted(memory.abstained, 'time')}, which counts as a miss."
+        )
+    return " ".join(sentences)
+
+
+def _unknown(*arms: ArmReport) -> str:
+    kinds = {
+        "failed": sum(arm.failed for arm in arms),
+        "unfinished": sum(arm.unfinished for arm in arms),
+        "ungraded": sum(arm.ungraded for arm in arms),
+    }
+    listed = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+    return f"answers with no known score ({listed})"
+
+
+def limits(
+    run: Run, grader: GraderName, effect: Effect | None, retrospective: bool
+) -> Iterator[str]:
+    manifest = run.manifest
+    leaking = len({leak.case for leak in manifest.leaks})
+    if manifest.lookup_test:
+        yield (
+            f"This is a lookup test: leaks were allowed, and the audit found {leaking:,} among the "
+            "cases. It shows whether a stored answer is found again, not whether memory helps on "
+            "an incident that it has not seen."
+        )
+    if retrospective:
+        yield (
+            "This run is retrospective: what was seen was written after the cause was known, and "
+            "nobody confirmed it as symptoms only. A live incident is likely to be harder."
+        )
+    if grader != manifest.grader:
+        yield (
+            f"The grader fixed beforehand was {manifest.grader}, not {grader}. Choosing among "
+            "graders after seeing their results overstates the evidence."
+        )
+    if effect and effect.events:
+        smallest = detectable_effect(effect.events)
+        size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
+        yield f"With {counted(effect.events, 'event')}, a true effect {size} can easily be missed."
+    if manifest.split != "time":
+        yield (
+            f"The {manifest.split} split does not follow the calendar, so it does not show what "
+            "memory would have held on the day."
+        )
+    yield from _about_arms(run, grader)
+    yield _GRADER_LIMITS[grader]
+    if grader == "judge" and manifest.model in judges(run, grader):
+        yield "The judge is the model that answered, and may favour its own way of putting things."
+    if grader == "judge" and len(judges(run, grader)) > 1:
+        yield "The judgements come from more than one model. Grade again to finish with one."
+    yield from manifest.notes
+    yield (
+        "It scores saved answers on this history, taking events as independent. It does not show "
+        "that incidents end sooner, or what another model or team would get."
+    )
+
+
+def _about_arms(run: Run, grader: GraderName) -> Iterator[str]:
+    manifest = run.manifest
+    degraded = sum(
+        key.arm == "memory" and result.recalled_by == "keyword"
+        for key, result in run.results.items()
+    )
+    if degraded:
+        yield f"Memory recalled by keyword, without Hindsight, in {counted(degraded, 'answer')}."
+    if manifest.model == "none":
+        yield "No model ran, so this does not show whether a model answers better with memory."
+    elif grader != "precedent":
+        if "placebo" not in manifest.arms:
+            yield "Without a placebo arm, relevant memory cannot be told from a longer prompt."
+        if manifest.repeats == 1 and "none_again" not in manifest.arms:
+            yield "Each question was asked once, so the model's own variation was not measured."
+
+
+def judges(run: Run, grader: GraderName) -> list[str]:
+    return sorted({row.by for row in run.judgements.get(grader, {}).values() if row.by})

@@ -1,0 +1,1 @@
+"""Four ways to decide whether a saved answer is correct."""

@@ -1,0 +1,140 @@
+"""Grade the saved answers of a run folder. Safe to interrupt and to repeat."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from oncall_memory.errors import InputError
+from oncall_memory.evaluation.budget import Cap, Meter
+from oncall_memory.evaluation.replay.folder import Run, RunFolder
+from oncall_memory.evaluation.replay.graders.blind import BlindItem, blind_item
+from oncall_memory.evaluation.replay.graders.judge import ask_judge
+from oncall_memory.evaluation.replay.graders.rules import by_label, by_precedent
+from oncall_memory.evaluation.replay.outcomes import UNGRADABLE, Graded, gradable, outcomes
+from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
+from oncall_memory.llm.protocol import Gateway, Usage
+
+RULES = {"label": by_label, "precedent": by_precedent}
+
+Progress = Callable[[int, int], None]  # done, total
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grading:
+    added: int  # judgements appended by this call
+    ungraded: int  # answers still waiting for a person, or whose judge's call failed
+
+
+@dataclass
+class Task:
+    """One blind item, and the answers that its judgement stands for."""
+
+    item: BlindItem
+    answers: dict[Key, Graded] = field(default_factory=dict)
+
+
+async def grade(
+    folder: RunFolder,
+    grader: GraderName,
+    judge: Gateway | None = None,
+    *,
+    again: bool = False,
+    progress: Progress | None = None,
+) -> Grading:
+    """
+    Judge the answers that this grader has not judged yet, or all of them `again`.
+
+    Raises `Paused` at the judge's daily quota or cap; what was graded until then is saved.
+    """
+    run = folder.load()
+    require_gradable(run, grader)
+    added = grade_by_rule(folder, run, grader, again=again)
+    if grader == "judge":
+        if judge is None:
+            raise InputError("The judge grader needs a model: set ONCALL_JUDGE_MODEL.")
+        pausing = Meter(Cap(), completion_tokens=0).around(judge)
+        added += await _grade_by_judge(folder, run, pausing, again, progress)
+    marks = Counter(a.mark for answers in outcomes(run, grader).values() for a in answers)
+    return Grading(added=added, ungraded=marks["ungraded"])
+
+
+def require_gradable(run: Run, grader: GraderName) -> None:
+    if grader == "label" and not run.manifest.labels:
+        raise InputError("This run offered its arms no labels, so it cannot be graded by label.")
+    if not any(gradable(case, grader) for case in run.counted()):
+        raise InputError(
+            f"The {grader} grader cannot be used: every case has {UNGRADABLE[grader]}."
+        )
+
+
+def grade_by_rule(folder: RunFolder, run: Run, grader: GraderName, *, again: bool = False) -> int:
+    """Save what takes no judge: every `label` and `precedent` grade, and misses under any."""
+    rows = []
+    for key, answer in _saved(run, grader):
+        ruling = _rule(answer, grader)
+        if ruling and (again or not answer.judgement or answer.judgement.judgement != ruling[0]):
+            rows.append(
+                JudgementRow(**key._asdict(), grader=grader, judgement=ruling[0], reason=ruling[1])
+            )
+    return _save(folder, run, rows)
+
+
+def blind_tasks(run: Run, grader: GraderName) -> list[Task]:
+    """What a judge or a person has to grade, in an order that the arm has no part in."""
+    tasks: dict[str, Task] = {}
+    for key, answer in _saved(run, grader):
+        if answer.result and answer.result.status == "ok":
+            item = blind_item(run.manifest.run_id, answer.case, answer.result)
+            tasks.setdefault(item.item, Task(item)).answers[key] = answer
+    return [tasks[item] for item in sorted(tasks)]
+
+
+def _saved(run: Run, grader: GraderName) -> Iterator[tuple[Key, Graded]]:
+    for answers in outcomes(run, grader).values():
+        yield from ((answer.result.key, answer) for answer in answers if answer.result)
+
+
+def _rule(answer: Graded, grader: GraderName) -> tuple[Judgement, str] | None:
+    assert answer.result
+    if answer.mark == "failed":
+        return "failed", "The answer failed."
+    if answer.mark == "abstained":
+        return "wrong", "It gave no answer."
+    return RULES[grader](answer.case, answer.result) if grader in RULES else None
+
+
+async def _grade_by_judge(
+    folder: RunFolder, run: Run, judge: Gateway, again: bool, progress: Progress | None
+) -> int:
+    tasks = blind_tasks(run, "judge")
+    added = 0
+    for done, task in enumerate(tasks, start=1):
+        known = {
+            key: answer.judgement
+            for key, answer in task.answers.items()
+            if not again
+            and answer.mark != "ungraded"
+            and answer.judgement
+            and answer.judgement.by == judge.name
+        }
+        waiting = [key for key in task.answers if key not in known]
+        rows = []
+        if waiting and not known:
+            rows.append(await ask_judge(judge, task.item, waiting.pop(0)))
+        model = next(iter([*rows, *known.values()]))
+        # The call's prompt and tokens are saved once, on the line of the answer that made it.
+        shared = {"prompt": None, "raw_reply": None, "usage": Usage()}
+        rows += [model.model_copy(update=key._asdict() | shared) for key in waiting]
+        added += _save(folder, run, rows)
+        if progress:
+            progress(done, len(tasks))
+    return added
+
+
+def _save(folder: RunFolder, run: Run, rows: list[JudgementRow]) -> int:
+    """Append to the folder, and keep the loaded run in step with it."""
+    if rows:
+        folder.add_judgements(*rows)
+    for row in rows:
+        run.judgements.setdefault(row.grader, {})[row.key] = row
+    return len(rows)

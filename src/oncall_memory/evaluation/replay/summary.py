@@ -1,0 +1,178 @@
+"""From the rows of a run to its report."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from oncall_memory.evaluation.replay import explain, measures
+from oncall_memory.evaluation.replay.folder import Run
+from oncall_memory.evaluation.replay.outcomes import (
+    UNGRADABLE,
+    Graded,
+    baseline_for,
+    gradable,
+    outcomes,
+    pairs,
+)
+from oncall_memory.evaluation.replay.report import AnswerView, CaseView, Change, ReplayReport
+from oncall_memory.evaluation.replay.rows import ArmName, GraderName
+from oncall_memory.evaluation.report.shapes import Count, Effect
+from oncall_memory.evaluation.report.wording import clip
+from oncall_memory.evaluation.statistics import compare, compare_family
+
+Arms = Mapping[ArmName, list[Graded]]
+
+_SHOWN = 400  # characters of a text in the report; the folder keeps all of it
+
+
+def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
+    """The report by this grader, or by the one fixed beforehand. The run need not be finished."""
+    manifest = run.manifest
+    grader = grader or manifest.grader
+    baseline = baseline_for(grader, manifest.model)
+    arms = outcomes(run, grader)
+    reports = {arm: measures.arm_report(run, arm, answers) for arm, answers in arms.items()}
+    cases = list(_case_views(run, arms, baseline))
+    effect, needed = None, None
+    reason = _no_comparison(run, arms, baseline, grader)
+    if reason is None:
+        effect = compare(pairs(arms["memory"], arms[baseline]), manifest.margin)
+        if effect.events_needed and effect.doubt == "too_few_events":
+            needed = math.ceil(effect.events_needed * len(cases) / effect.events)
+        reason = explain.reason(effect, reports, baseline, grader, manifest.margin, needed)
+    retrospective = manifest.retrospective or any(run.cases[c.case].retrospective for c in cases)
+    # What the model says has no bearing on which precedent comes first.
+    diagnoses = {} if grader == "precedent" else arms
+    return ReplayReport(
+        verdict=effect.verdict if effect else "inconclusive",
+        reason=reason,
+        baseline=baseline,
+        grader=grader,
+        margin=manifest.margin,
+        lookup_test=manifest.lookup_test,
+        retrospective=retrospective,
+        run_id=manifest.run_id,
+        created_at=manifest.created_at,
+        source=manifest.source,
+        split=manifest.split,
+        model=manifest.model,
+        judges=explain.judges(run, grader),
+        seed=manifest.seed,
+        repeats=manifest.repeats,
+        answered=Count.of(key in run.results for key in manifest.planned()),
+        effect=effect,
+        incidents_needed=needed,
+        arms=reports,
+        incidents=manifest.incidents,
+        helped=sum(case.change == "helped" for case in cases),
+        harmed=sum(case.change == "harmed" for case in cases),
+        not_run=manifest.not_run,
+        unusable=_unusable(run, grader),
+        leaks=manifest.leaks,
+        secondary=_secondary(arms, baseline, grader, manifest.margin),
+        noise_floor=(
+            measures.noise_floor(arms["none_again"], arms["none"], manifest.margin)
+            if {"none", "none_again"} <= diagnoses.keys()
+            else None
+        ),
+        poisoning=(
+            measures.poisoning(arms["poisoned"], arms.get(baseline, []))
+            if "poisoned" in diagnoses
+            else None
+        ),
+        growth=measures.growth(run, {a: arms[a] for a in ("memory", baseline) if a in arms}),
+        agreement=measures.agreements(run),
+        judge_cost=measures.judge_cost(run),
+        limits=list(explain.limits(run, grader, effect, retrospective)),
+        cases=cases,
+    )
+
+
+def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: GraderName) -> str | None:
+    for arm, role in (("memory", "arm"), (baseline, "baseline")):
+        if arm not in arms:
+            why = f" {run.manifest.not_run[arm]}" if arm in run.manifest.not_run else ""
+            return f"The {role} `{arm}` was not run, so there is nothing to compare.{why}"
+    if not run.counted():
+        return "No case is left once those that leak are set aside."
+    if not arms["memory"]:
+        return f"No case can be graded: each has {UNGRADABLE[grader]}."
+    if not _can_answer(baseline, arms[baseline], grader):
+        return f"The baseline `{baseline}` had no answer to any case, so beating it shows nothing."
+    return None
+
+
+def _can_answer(arm: ArmName, answers: list[Graded], grader: GraderName) -> bool:
+    if grader == "precedent":
+        return arm not in measures.WITHOUT_RECALL
+    return arm != "prior" or any(answer.mark != "abstained" for answer in answers)
+
+
+def _secondary(
+    arms: Arms, baseline: ArmName, grader: GraderName, margin: float
+) -> dict[ArmName, Effect]:
+    if not arms.get("memory"):
+        return {}
+    family = {
+        arm: pairs(arms["memory"], answers)
+        for arm, answers in arms.items()
+        if arm not in ("memory", baseline, "none_again") and _can_answer(arm, answers, grader)
+    }
+    return compare_family(family, margin)
+
+
+def _unusable(run: Run, grader: GraderName) -> dict[str, int]:
+    unusable = dict(run.manifest.unusable)
+    if ungradable := sum(not gradable(case, grader) for case in run.counted()):
+        unusable[UNGRADABLE[grader]] = unusable.get(UNGRADABLE[grader], 0) + ungradable
+    return unusable
+
+
+def _case_views(run: Run, arms: Arms, baseline: ArmName) -> Iterator[CaseView]:
+    sizes = measures.memory_sizes(run)
+    grouped = {arm: measures.by_case(answers) for arm, answers in arms.items()}
+    for name in next(iter(grouped.values()), {}):
+        case = run.cases[name]
+        answers = {arm: cases[name] for arm, cases in grouped.items()}
+        yield CaseView(
+            case=name,
+            event=case.event,
+            title=clip(case.seen.title, _SHOWN),
+            service=case.seen.service,
+            occurred_at=case.seen.occurred_at,
+            root_cause=case.root_cause and clip(case.root_cause, _SHOWN),
+            category=case.category,
+            same_problem=case.same_problem,
+            recurring=case.recurring,
+            memory_size=sizes.get(name),
+            change=_change(answers.get("memory"), answers.get(baseline)),
+            answers={arm: _answer_view(tries) for arm, tries in answers.items()},
+        )
+
+
+def _change(memory: list[Graded] | None, baseline: list[Graded] | None) -> Change:
+    if not memory or not baseline or any(answer.score is None for answer in memory + baseline):
+        return "not_compared"
+    ours, theirs = (sum(answer.correct for answer in arm) for arm in (memory, baseline))
+    if ours != theirs:
+        return "helped" if ours > theirs else "harmed"
+    if ours == len(memory):
+        return "both_right"
+    return "tied" if ours else "both_missed"
+
+
+def _answer_view(tries: list[Graded]) -> AnswerView:
+    marks = [answer.mark for answer in tries]
+    result, judgement = tries[0].result, tries[0].judgement
+    if result is None:
+        return AnswerView(marks=marks)
+    said = result.recommendation
+    note = said.error.message if said.error else judgement.reason if judgement else ""
+    return AnswerView(
+        marks=marks,
+        cause=clip(said.likely_root_cause, _SHOWN),
+        category=said.category,
+        confidence=said.confidence,
+        precedent=next(iter(result.precedents), None),
+        grade=next(iter(result.grades), None),
+        note=clip(note, _SHOWN),
+    )
