@@ -1,0 +1,109 @@
+import { SearchX } from "lucide-react";
+import { Link } from "react-router";
+import type { Precedent, Recall } from "../api/types";
+import { capital, count, day, webAddress } from "../lib/format";
+import { Badge } from "../ui/Badge";
+import { Clamp } from "../ui/Clamp";
+import { Notice } from "../ui/Notice";
+import { Part, Section } from "../ui/Page";
+import { Empty } from "../ui/States";
+import { Bullets, Facts, Fold, OutsideLink } from "../ui/Text";
+import { IncidentLink } from "./IncidentLink";
+import { Remedies } from "./Remedies";
+import { GRADES } from "./terms";
+
+const RECALLED_BY = { hindsight: "by Hindsight", keyword: "by keyword", none: "" };
+
+export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean }) {
+  const relevant = recall.precedents.filter((precedent) => precedent.grade !== "low");
+  const noise = recall.precedents.filter((precedent) => precedent.grade === "low");
+  const size = count(recall.memory_size, "incident");
+  const cards = (precedents: Precedent[]) => (
+    <ul className={`grid items-start gap-3 ${wide ? "md:grid-cols-2" : ""}`}>
+      {precedents.map((precedent) => (
+        <PrecedentCard key={precedent.id} precedent={precedent} />
+      ))}
+    </ul>
+  );
+  return (
+    <Section
+      bare
+      title="Precedents"
+      aside={recall.memory_size > 0 && `Searched ${size} ${RECALLED_BY[recall.recalled_by]}`}
+    >
+      {relevant.length > 0 ? (
+        cards(relevant)
+      ) : recall.memory_size > 0 ? (
+        <Empty icon={SearchX} title="Nothing like this has been recorded">
+          Once it is over, resolve it here, and the next one will have a precedent.
+        </Empty>
+      ) : (
+        <Empty icon={SearchX} title="There is no history yet">
+          Resolve this incident when it is over, or{" "}
+          <Link to="/history/import" className="link">
+            import past ones
+          </Link>
+          .
+        </Empty>
+      )}
+      {noise.length > 0 && (
+        <Fold summary={`${count(noise.length, "weak match", "weak matches")}, not used`}>
+          {cards(noise)}
+        </Fold>
+      )}
+      {recall.notes.map((note) => (
+        <Notice key={note}>{note}</Notice>
+      ))}
+    </Section>
+  );
+}
+
+function PrecedentCard({ precedent }: { precedent: Precedent }) {
+  const { label, tone } = GRADES[precedent.grade];
+  const source = webAddress(precedent.source_url);
+  const account = precedent.root_cause ?? precedent.summary;
+  return (
+    <li className="card space-y-3 p-4">
+      <div>
+        <div className="mb-1.5 flex flex-wrap items-center gap-x-2 gap-y-1 text-xs text-muted">
+          <Badge tone={tone}>{label}</Badge>
+          <span>
+            <Facts
+              items={[
+                precedent.service,
+                day(precedent.occurred_at),
+                precedent.id,
+                source && <OutsideLink href={source}>Original</OutsideLink>,
+              ]}
+            />
+          </span>
+        </div>
+        <h3 className="leading-snug font-semibold">
+          <IncidentLink id={precedent.id}>{precedent.title}</IncidentLink>
+        </h3>
+      </div>
+      {account && (
+        <Clamp lines="line-clamp-4" className="text-sm">
+          <span className="font-semibold">{precedent.root_cause ? "Cause" : "Seen"}: </span>
+          {account}
+        </Clamp>
+      )}
+      {precedent.contributing_factors.length > 0 && (
+        <Part title="Contributing factors">
+          <Bullets items={precedent.contributing_factors} />
+        </Part>
+      )}
+      {precedent.excerpts.map((excerpt, index) => (
+        <blockquote key={index} className="border-l-2 border-edge pl-3 text-sm">
+          <Clamp lines="line-clamp-4">{excerpt}</Clamp>
+        </blockquote>
+      ))}
+      <Remedies remedies={precedent.remedies} notes />
+      {precedent.reasons.length > 0 && (
+        <p className="border-t pt-2.5 text-xs text-muted">
+          <Facts items={precedent.reasons.map(capital)} />
+        </p>
+      )}
+    </li>
+  );
+}

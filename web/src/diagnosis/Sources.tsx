@@ -1,0 +1,35 @@
+import type { Precedent } from "../api/types";
+import { day, webAddress } from "../lib/format";
+import { Facts, OutsideLink } from "../ui/Text";
+import { IncidentLink } from "./IncidentLink";
+import { GRADES } from "./terms";
+
+export function Sources({ ids, precedents }: { ids: string[]; precedents: Precedent[] }) {
+  return (
+    <ul className="space-y-1.5 text-sm">
+      {ids.map((id) => {
+        const precedent = precedents.find((candidate) => candidate.id === id);
+        const original = webAddress(precedent?.source_url);
+        return (
+          <li key={id}>
+            <div className="line-clamp-2 font-medium">
+              <IncidentLink id={id}>{precedent?.title}</IncidentLink>
+            </div>
+            {precedent && (
+              <p className="text-xs leading-6 text-muted">
+                <Facts
+                  items={[
+                    GRADES[precedent.grade].label,
+                    id,
+                    day(precedent.occurred_at),
+                    original && <OutsideLink href={original}>Original</OutsideLink>,
+                  ]}
+                />
+              </p>
+            )}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

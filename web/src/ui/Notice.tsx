@@ -1,0 +1,55 @@
+import { CircleCheck, Info, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import { TONES, type Tone } from "./Badge";
+import { Button } from "./Button";
+
+const ICONS = {
+  neutral: Info,
+  accent: Info,
+  good: CircleCheck,
+  warn: TriangleAlert,
+  bad: TriangleAlert,
+};
+
+interface Props {
+  tone?: Tone;
+  title?: string;
+  role?: "alert" | "status";
+  children?: ReactNode;
+}
+
+export function Notice({ tone = "neutral", title, role, children }: Props) {
+  const Icon = ICONS[tone];
+  return (
+    <div role={role} className={`flex gap-2.5 rounded-lg px-3 py-2.5 text-sm ${TONES[tone]}`}>
+      <Icon aria-hidden className="mt-0.5 size-4 shrink-0" />
+      <div className="min-w-0 flex-1 text-ink">
+        {title && <strong className="font-semibold">{title} </strong>}
+        {children}
+      </div>
+    </div>
+  );
+}
+
+interface ErrorProps {
+  error: Error | null;
+  title?: string;
+  retry?: () => unknown;
+}
+
+/** Shows a failed request. Shows nothing without one. */
+export function ErrorNotice({ error, title, retry }: ErrorProps) {
+  if (!error) return null;
+  return (
+    <Notice tone="bad" role="alert" title={title}>
+      {error.message}
+      {retry && (
+        <div className="mt-2">
+          <Button small onClick={() => void retry()}>
+            Try again
+          </Button>
+        </div>
+      )}
+    </Notice>
+  );
+}

@@ -1,0 +1,19 @@
+import { NavLink } from "react-router";
+
+/** Links to the sibling pages of a feature, as `{address: label}`. */
+export function Tabs({ label, pages }: { label: string; pages: Record<string, string> }) {
+  return (
+    <nav aria-label={label} className="flex gap-5 border-b text-sm font-medium">
+      {Object.entries(pages).map(([to, name]) => (
+        <NavLink
+          key={to}
+          to={to}
+          end
+          className="-mb-px border-b-2 border-transparent py-2 text-muted hover:text-ink aria-[current]:border-accent aria-[current]:text-ink"
+        >
+          {name}
+        </NavLink>
+      ))}
+    </nav>
+  );
+}
