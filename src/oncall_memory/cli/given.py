@@ -1,0 +1,96 @@
+"""One incident as the user gives it: a JSON record or plain text, from a file or a pipe."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oncall_memory.cli.common import progress
+from oncall_memory.errors import InputError
+from oncall_memory.masking import mask
+
+IncidentArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE|-]",
+        show_default=False,
+        help="A JSON record, or text whose first line is the title; - reads standard input.",
+    ),
+]
+TitleOption = Annotated[
+    str | None, typer.Option(help="What is wrong, in a line. All of a text FILE is then logs.")
+]
+ServiceOption = Annotated[str | None, typer.Option(help="The service that is affected.")]
+
+MAX_BYTES = 100_000_000
+_TITLE_LENGTH = 300
+
+
+def read_record(file: str | None, **options: object) -> dict[str, Any]:
+    """The fields of `file`, overridden by those options that were given. Not yet validated."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if file is None:
+        return given
+    name = "standard input" if file == "-" else file
+    text = _read(file, name).strip()
+    if not text:
+        raise InputError(f"{name} is empty.")
+    record = _as_json(text, name)
+    if record is None:
+        record = {"logs": text} if given.keys() & {"title", "id"} else _as_report(text)
+    return record | given
+
+
+def _read(file: str, name: str) -> str:
+    from oncall_memory.integrations.history.encoding import decode
+
+    if file == "-":
+        if sys.stdin.isatty():
+            progress("Describe the incident, with a title on the first line. End with Ctrl-D.")
+        data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    else:
+        with Path(file).open("rb") as source:
+            data = source.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{name} is over {MAX_BYTES // 10**6} MB. Send the part around the fault.")
+    try:
+        return decode(data)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _as_json(text: str, name: str) -> dict[str, Any] | None:
+    """None for text, JSON logs included. A record with a slip in it is an error, never text."""
+    declared = name.lower().endswith(".json")
+    if not (declared or text.removeprefix("[").lstrip().startswith("{")):
+        return None
+    try:
+        # Not strict: logs pasted into a string bring raw tabs and line ends.
+        first, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{name} is not valid JSON: {error.msg} at {place}.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{name} is nested too deeply, or holds too long a number.") from None
+
+    records = first if isinstance(first, list) else [first]
+    if not records or not isinstance(records[0], dict):
+        raise InputError(f'{name} must hold a JSON object, such as {{"title": "Checkout fails"}}.')
+    if len(records) == 1 and end == len(text):
+        return records[0]
+    if "title" not in records[0]:
+        return None
+    raise InputError(f"{name} holds more than one record. Give one, or use `oncall import`.")
+
+
+def _as_report(text: str) -> dict[str, Any]:
+    """The rest goes in as logs, which are digested to fit and not cut off."""
+    first, *rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", 1)
+    # Masked while whole: a secret can span lines, and half of one is no longer recognised.
+    title = mask(text[: len(first) + 10_000]).splitlines()[0].lstrip("# ") or first
+    if len(title) > _TITLE_LENGTH:
+        return {"title": title[:_TITLE_LENGTH] + "…", "logs": text}
+    whole = title != first.lstrip("# ")
+    return {"title": title, "logs": text if whole else "".join(rest)}
