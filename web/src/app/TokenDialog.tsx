@@ -4,6 +4,7 @@ import { useStore } from "../lib/store";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Checkbox, TextField } from "../ui/Field";
+import { Form } from "../ui/Form";
 import { Notice } from "../ui/Notice";
 import { Actions } from "../ui/Page";
 
@@ -15,10 +16,9 @@ export function TokenDialog() {
   if (!question) return null;
   return (
     <Dialog title="This server needs its token" onClose={() => question.close(false)}>
-      <form
+      <Form
         className="space-y-3"
-        onSubmit={(event) => {
-          event.preventDefault();
+        onSubmit={() => {
           setToken(typed.trim(), { remember });
           setTyped("");
           question.close(true);
@@ -54,7 +54,7 @@ export function TokenDialog() {
             Not now
           </Button>
         </Actions>
-      </form>
+      </Form>
     </Dialog>
   );
 }

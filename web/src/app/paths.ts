@@ -13,3 +13,4 @@ export const diagnosisPath = (id: string) => `/diagnoses/${encodeURIComponent(id
 export const comparisonPath = (id: string) => `/compare/${encodeURIComponent(id)}`;
 export const replayPath = (id: string) => `/evidence/replays/${encodeURIComponent(id)}`;
 export const trialPath = (id: string) => `/evidence/trials/${encodeURIComponent(id)}`;
+export const casePath = (run: string, id: string) => about(`${replayPath(run)}/case`, { id });

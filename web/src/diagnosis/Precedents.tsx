@@ -1,6 +1,6 @@
 import { SearchX } from "lucide-react";
-import { Link } from "react-router";
 import type { Precedent, Recall } from "../api/types";
+import { NoHistory } from "../app/NoHistory";
 import { capital, count, day, webAddress } from "../lib/format";
 import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
@@ -38,13 +38,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
           Once it is over, resolve it here, and the next one will have a precedent.
         </Empty>
       ) : (
-        <Empty icon={SearchX} title="There is no history yet">
-          Resolve this incident when it is over, or{" "}
-          <Link to="/history/import" className="link">
-            import past ones
-          </Link>
-          .
-        </Empty>
+        <NoHistory />
       )}
       {noise.length > 0 && (
         <Fold summary={`${count(noise.length, "weak match", "weak matches")}, not used`}>

@@ -36,7 +36,7 @@ export function RemediesEditor({ remedies, onChange }: Props) {
             className="space-y-2.5 rounded-lg border p-3"
           >
             <TextArea
-              label="What was tried"
+              label="Action"
               rows={2}
               autoFocus={index === added}
               // A note with no action would be dropped without a word.

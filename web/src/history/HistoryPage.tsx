@@ -1,0 +1,18 @@
+import type { ReactNode } from "react";
+import { Page } from "../ui/Page";
+import { Tabs } from "../ui/Tabs";
+
+const PAGES = {
+  "/history": "Incidents",
+  "/history/recurring": "Recurring failures",
+  "/history/import": "Import",
+};
+
+export function HistoryPage({ children }: { children: ReactNode }) {
+  return (
+    <Page title="History" lead="Resolved incidents are the memory. Open and retired ones are not.">
+      <Tabs label="History" pages={PAGES} />
+      {children}
+    </Page>
+  );
+}

@@ -1,0 +1,111 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { SearchX } from "lucide-react";
+import { api, data } from "../api/client";
+import { useServices } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { NoHistory } from "../app/NoHistory";
+import { IncidentLink } from "../diagnosis/IncidentLink";
+import { useDebounced } from "../lib/debounce";
+import { count, day } from "../lib/format";
+import { useAddressQuery } from "../lib/query";
+import { Select, TextField } from "../ui/Field";
+import { Pager } from "../ui/Pager";
+import { Empty, Loaded } from "../ui/States";
+import { Facts } from "../ui/Text";
+import { HistoryPage } from "./HistoryPage";
+import { StatusBadge } from "./StatusBadge";
+
+const PAGE = 25;
+const STATUSES = { "": "Open and resolved", open: "Open", resolved: "Resolved", retired: "Retired" };
+const ORDERS = { "": "Newest first", oldest: "Oldest first" };
+
+export function IncidentsPage() {
+  const { get, set, offset } = useAddressQuery();
+  const filters = {
+    q: useDebounced(get("q")) || undefined,
+    service: useDebounced(get("service")) || undefined,
+    status: (["open", "resolved", "retired"] as const).find((status) => status === get("status")),
+  };
+  const order = get("order") === "oldest" ? ("oldest" as const) : undefined;
+  const query = { ...filters, order, offset, limit: PAGE };
+  const page = useQuery({
+    queryKey: ["incidents", query],
+    queryFn: ({ signal }) => data(api.GET("/api/incidents", { params: { query }, signal })),
+    placeholderData: keepPreviousData,
+  });
+  const filter = (name: string) => ({
+    value: get(name),
+    onChange: (value: string) => set({ [name]: value }),
+  });
+  const services = useServices();
+  return (
+    <HistoryPage>
+      <div role="search" className="grid grid-cols-2 gap-3 md:grid-cols-[2fr_1fr_1fr_1fr]">
+        <TextField label="Search" type="search" placeholder="Any words" {...filter("q")} />
+        <TextField label="Service" type="search" suggestions={services} {...filter("service")} />
+        <Select label="Status" options={STATUSES} {...filter("status")} />
+        <Select label="Order" options={ORDERS} {...filter("order")} />
+      </div>
+      <Loaded query={page}>
+        {({ items, total }) =>
+          total > 0 ? (
+            <>
+              <p role="status" className="text-sm text-muted">
+                {count(total, "incident")}
+              </p>
+              <ul aria-label="Incidents" className="card divide-y">
+                {items.map((incident) => (
+                  <Row key={incident.id} incident={incident} />
+                ))}
+              </ul>
+              <Pager
+                offset={offset}
+                size={PAGE}
+                total={total}
+                onChange={(offset) => {
+                  set({ offset });
+                  scrollTo(0, 0);
+                }}
+              />
+            </>
+          ) : Object.values(filters).some(Boolean) ? (
+            <Empty icon={SearchX} title="No incident matches">
+              Every word must occur. Try fewer, or another status.
+            </Empty>
+          ) : (
+            <NoHistory />
+          )
+        }
+      </Loaded>
+    </HistoryPage>
+  );
+}
+
+function Row({ incident }: { incident: Schemas["Listed"] }) {
+  const { id, title, service, occurred_at, category, status, root_cause, description } = incident;
+  const failures = incident.remedies.filter(
+    ({ outcome }) => outcome === "FAILED" || outcome === "MADE_WORSE",
+  ).length;
+  return (
+    <li className="flex items-start justify-between gap-3 px-4 py-3 text-sm">
+      <div className="min-w-0 space-y-1">
+        <h2 className="line-clamp-2 font-medium">
+          <IncidentLink id={id}>{title}</IncidentLink>
+        </h2>
+        <p className="line-clamp-2 sm:line-clamp-1">{(root_cause ?? description).slice(0, 400)}</p>
+        <p className="text-xs text-muted">
+          <Facts
+            items={[
+              service,
+              day(occurred_at),
+              id,
+              category,
+              failures > 0 && count(failures, "failed remedy", "failed remedies"),
+            ]}
+          />
+        </p>
+      </div>
+      {status !== "resolved" && <StatusBadge status={status} />}
+    </li>
+  );
+}
