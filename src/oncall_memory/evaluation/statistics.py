@@ -107,7 +107,7 @@ def _scenarios(pairs: Sequence[Pair], family: int) -> list[_Test]:
 def _effect(scenarios: list[_Test], p: float, largest_p: float, margin: float) -> Effect:
     test = scenarios[0]
     differences = test.differences
-    verdict = test.verdict(p, margin)
+    verdict = observed = test.verdict(p, margin)
     doubt: Doubt | None = None
     if not differences:
         doubt = "no_data"
@@ -126,7 +126,7 @@ def _effect(scenarios: list[_Test], p: float, largest_p: float, margin: float) -
         interval=test.interval,
         p=test.p,
         p_adjusted=p,
-        events_needed=events_to_settle(differences, margin) if doubt else None,
+        events_needed=events_to_settle(differences, margin) if observed == "inconclusive" else None,
     )
 
 

@@ -2,17 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 
+from oncall_memory.evaluation.replay.categories import not_a_cause
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.report import ArmReport
+from oncall_memory.evaluation.replay.report import ArmReport, ReplayOverview
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
 from oncall_memory.evaluation.report.shapes import Effect
-from oncall_memory.evaluation.report.wording import counted, margin_text, p_value, points, span
+from oncall_memory.evaluation.report.wording import (
+    HEADLINES,
+    counted,
+    margin_text,
+    p_value,
+    points,
+    span,
+)
 from oncall_memory.evaluation.statistics import detectable_effect
+from oncall_memory.incidents.services import service_key
 
 _AGAINST: dict[ArmName, str] = {
     "none": "without it",
     "prior": "for always naming the commonest earlier label",
     "keyword": "for plain keyword search",
+}
+_UNBEATEN: dict[ArmName, str] = {
+    "placebo": "any past incidents in the prompt might have done as well",
+    "prior": "knowing the commonest label might have done as well",
+    "keyword": "plain keyword search might have done as well",
 }
 _GRADER_LIMITS: dict[GraderName, str] = {
     "label": "A correct label does not show that the stated cause or the fix was right.",
@@ -26,6 +40,40 @@ _GRADER_LIMITS: dict[GraderName, str] = {
     ),
     "human": "The sheets hide the arm and citations, but an answer's detail can hint at memory.",
 }
+
+
+def headline(report: ReplayOverview) -> str:
+    """The verdict, never without what qualifies it."""
+    marks = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
+    qualifiers = ", ".join(name for name, applies in marks.items() if applies)
+    return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
+
+
+def warnings(report: ReplayOverview) -> list[str]:
+    """What must be read together with the verdict."""
+    found = []
+    if report.lookup_test:
+        found.append(
+            "Leaks were allowed, so this shows whether a stored answer is found again, not "
+            "whether memory helps on an incident that it has not seen."
+        )
+    if report.retrospective:
+        found.append(
+            "What was seen was written after the cause was known, and nobody confirmed it as "
+            "symptoms only. A live incident is likely to be harder."
+        )
+    if report.grader != report.planned_grader:
+        found.append(
+            f"The grader fixed beforehand was {report.planned_grader}, not {report.grader}. "
+            "Choosing among graders after seeing their results overstates the evidence."
+        )
+    if report.revised:
+        found.append(
+            f"Grading again changed {counted(report.revised, 'judgement')}. The latest count here."
+        )
+    if report.answered.count < report.answered.total:
+        found.append(f"The run is unfinished: {report.answered} answers are saved.")
+    return found
 
 
 def reason(
@@ -50,17 +98,20 @@ def reason(
         sentences.append(f"The whole interval lies within the margin of {margin_text(margin)}.")
     elif effect.doubt == "missing_answers":
         sentences.append(
-            f"{_unknown(memory, other).capitalize()} count as misses, and could change the verdict."
+            f"The answers with no known score ({_unknown(memory, other)}) count as misses, and "
+            "could change the verdict."
         )
     elif effect.doubt:
         sentences.append(
             f"That neither shows an effect nor rules out one of {margin_text(margin)}."
         )
-        if incidents_needed:
-            sentences.append(
-                f"If the pattern holds, about {incidents_needed:,} gradable incidents in all "
-                "would settle it."
-            )
+    if incidents_needed:
+        sentences.append(
+            f"If the pattern holds, about {incidents_needed:,} gradable incidents in all "
+            "would settle it."
+        )
+    if effect.doubt != "missing_answers" and (unknown := _unknown(memory, other)):
+        sentences.append(f"The answers with no known score ({unknown}) cannot change the verdict.")
     if memory.abstained:
         sentences.append(
             f"Memory had no answer {counted(memory.abstained, 'time')}, which counts as a miss."
@@ -74,35 +125,23 @@ def _unknown(*arms: ArmReport) -> str:
         "unfinished": sum(arm.unfinished for arm in arms),
         "ungraded": sum(arm.ungraded for arm in arms),
     }
-    listed = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-    return f"answers with no known score ({listed})"
+    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
 
 
 def limits(
-    run: Run, grader: GraderName, effect: Effect | None, retrospective: bool
+    run: Run, grader: GraderName, effect: Effect | None, secondary: Mapping[ArmName, Effect]
 ) -> Iterator[str]:
     manifest = run.manifest
-    leaking = len({leak.case for leak in manifest.leaks})
-    if manifest.lookup_test:
-        yield (
-            f"This is a lookup test: leaks were allowed, and the audit found {leaking:,} among the "
-            "cases. It shows whether a stored answer is found again, not whether memory helps on "
-            "an incident that it has not seen."
-        )
-    if retrospective:
-        yield (
-            "This run is retrospective: what was seen was written after the cause was known, and "
-            "nobody confirmed it as symptoms only. A live incident is likely to be harder."
-        )
-    if grader != manifest.grader:
-        yield (
-            f"The grader fixed beforehand was {manifest.grader}, not {grader}. Choosing among "
-            "graders after seeing their results overstates the evidence."
-        )
-    if effect and effect.events:
+    if effect and effect.verdict == "helps":
+        for arm, doubt in _UNBEATEN.items():
+            if arm in secondary and secondary[arm].verdict != "helps":
+                yield f"Memory did not clearly beat the {arm} arm, so {doubt}."
+    if effect and effect.events and effect.verdict == "inconclusive":
         smallest = detectable_effect(effect.events)
         size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
         yield f"With {counted(effect.events, 'event')}, a true effect {size} can easily be missed."
+    if effect and effect.verdict in ("helps", "hurts"):
+        yield "The interval, not the difference alone, says how large the effect may be."
     if manifest.split != "time":
         yield (
             f"The {manifest.split} split does not follow the calendar, so it does not show what "
@@ -114,6 +153,10 @@ def limits(
         yield "The judge is the model that answered, and may favour its own way of putting things."
     if grader == "judge" and len(judges(run, grader)) > 1:
         yield "The judgements come from more than one model. Grade again to finish with one."
+    if grader == "label":
+        services = {service_key(case.seen.service) for case in run.cases.values()} - {None}
+        doubts = (not_a_cause(label, services) for label in manifest.labels)
+        yield from (doubt for doubt in doubts if doubt and doubt not in manifest.notes)
     yield from manifest.notes
     yield (
         "It scores saved answers on this history, taking events as independent. It does not show "

@@ -97,14 +97,12 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
 
 
 def _failed_remedies(run: Run, results: list[ResultRow]) -> Count:
-    """Every arm is held to one list: what failed in the case itself, or in its precedents."""
+    """By the case's own record. Memory's warnings as the list would let it mark its own work."""
     advised = []
     for result in results:
-        traps = [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]
-        if remembered := run.results.get(Key(result.case, "memory", result.repeat)):
-            traps += [avoid.action for avoid in remembered.recommendation.avoid]
-        if traps:
-            advice = [result.recommendation.recommended_fix, *result.recommendation.runbook]
+        if traps := [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]:
+            steps = [result.recommendation.recommended_fix, *result.recommendation.runbook]
+            advice = [step.partition(" [Warning: ")[0] for step in steps]
             advised.append(any(repeats(step, trap) for step in advice for trap in traps))
     return Count.of(advised)
 

@@ -38,7 +38,7 @@ class ArmReport(Score):
     stable: Count | None = Field(description="Cases whose repeats were all correct, or none was.")
     by_confidence: dict[Confidence, Count]
     failed_remedies: Count = Field(
-        description="Answers that advise a remedy known to have failed, where one is known."
+        description="Answers that advise what failed in the case itself, where something did."
     )
     invented_specifics: Count = Field(description="Answers with an unsupported name or citation.")
     retrieval: Retrieval | None
@@ -104,6 +104,8 @@ class ReplayOverview(Record):
     reason: str
     baseline: ArmName
     grader: GraderName
+    planned_grader: GraderName = Field(description="The grader that was fixed before the run.")
+    revised: int = Field(description="Judgements that grading again changed.")
     margin: float = Field(description="0.1 is 10 points.")
     lookup_test: bool
     retrospective: bool

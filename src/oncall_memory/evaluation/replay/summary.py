@@ -24,7 +24,7 @@ Arms = Mapping[ArmName, list[Graded]]
 _SHOWN = 400  # characters of a text in the report; the folder keeps all of it
 
 
-def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
+def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -> ReplayReport:
     """The report by this grader, or by the one fixed beforehand. The run need not be finished."""
     manifest = run.manifest
     grader = grader or manifest.grader
@@ -36,10 +36,13 @@ def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
     reason = _no_comparison(run, arms, baseline, grader)
     if reason is None:
         effect = compare(pairs(arms["memory"], arms[baseline]), manifest.margin)
-        if effect.events_needed and effect.doubt == "too_few_events":
+        # Answers that are still to come would change the pattern that this figure extends.
+        waiting = any(reports[a].unfinished or reports[a].ungraded for a in ("memory", baseline))
+        if effect.events_needed and not waiting:
             needed = math.ceil(effect.events_needed * len(cases) / effect.events)
         reason = explain.reason(effect, reports, baseline, grader, manifest.margin, needed)
     retrospective = manifest.retrospective or any(run.cases[c.case].retrospective for c in cases)
+    secondary = _secondary(arms, baseline, grader, manifest.margin)
     # What the model says has no bearing on which precedent comes first.
     diagnoses = {} if grader == "precedent" else arms
     return ReplayReport(
@@ -47,6 +50,8 @@ def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
         reason=reason,
         baseline=baseline,
         grader=grader,
+        planned_grader=manifest.grader,
+        revised=revised,
         margin=manifest.margin,
         lookup_test=manifest.lookup_test,
         retrospective=retrospective,
@@ -68,7 +73,7 @@ def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
         not_run=manifest.not_run,
         unusable=_unusable(run, grader),
         leaks=manifest.leaks,
-        secondary=_secondary(arms, baseline, grader, manifest.margin),
+        secondary=secondary,
         noise_floor=(
             measures.noise_floor(arms["none_again"], arms["none"], manifest.margin)
             if {"none", "none_again"} <= diagnoses.keys()
@@ -82,7 +87,7 @@ def summarize(run: Run, grader: GraderName | None = None) -> ReplayReport:
         growth=measures.growth(run, {a: arms[a] for a in ("memory", baseline) if a in arms}),
         agreement=measures.agreements(run),
         judge_cost=measures.judge_cost(run),
-        limits=list(explain.limits(run, grader, effect, retrospective)),
+        limits=list(explain.limits(run, grader, effect, secondary)),
         cases=cases,
     )
 
@@ -91,13 +96,13 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: GraderName) 
     for arm, role in (("memory", "arm"), (baseline, "baseline")):
         if arm not in arms:
             why = f" {run.manifest.not_run[arm]}" if arm in run.manifest.not_run else ""
-            return f"The {role} `{arm}` was not run, so there is nothing to compare.{why}"
+            return f"The {role} {arm} was not run, so there is nothing to compare.{why}"
     if not run.counted():
         return "No case is left once those that leak are set aside."
     if not arms["memory"]:
         return f"No case can be graded: each has {UNGRADABLE[grader]}."
     if not _can_answer(baseline, arms[baseline], grader):
-        return f"The baseline `{baseline}` had no answer to any case, so beating it shows nothing."
+        return f"The baseline {baseline} had no answer to any case, so beating it shows nothing."
     return None
 
 

@@ -1,0 +1,68 @@
+"""Run folders made by hand, with answers whose grades are known."""
+
+from oncall_memory.diagnosis.answers import Recommendation
+from oncall_memory.evaluation.replay.folder import RunFolder
+from oncall_memory.evaluation.replay.rows import CaseRow, Manifest, ResultRow
+from oncall_memory.incidents.model import Seen
+from oncall_memory.llm.protocol import Failure
+
+RIGHT, WRONG = "expired_credential", "bad_config"
+RIGHT_CAUSE, WRONG_CAUSE = "The certificate expired", "A setting is wrong"
+
+
+def case(number, **fields):
+    usual = {
+        "case": f"c{number}",
+        "event": f"e{number}",
+        "seen": Seen(title=f"Handshakes fail on gateway {number}", service="edge"),
+        "root_cause": "A TLS certificate ran out.",
+        "category": RIGHT,
+    }
+    return CaseRow(**usual | fields)
+
+
+def result(name, arm, mark, repeat=0, *, said=None, **fields):
+    """`mark` is 1 (right), 0 (wrong), F (failed) or A (abstained)."""
+    answers = {
+        "1": {"likely_root_cause": RIGHT_CAUSE, "category": RIGHT, "confidence": "medium"},
+        "0": {"likely_root_cause": WRONG_CAUSE, "category": WRONG, "confidence": "low"},
+        "F": {"error": Failure(kind="timeout", message="No reply in time.")},
+        "A": {"likely_root_cause": "Unknown."},
+    }
+    return ResultRow(
+        case=name,
+        arm=arm,
+        repeat=repeat,
+        status={"F": "failed", "A": "abstained"}.get(mark, "ok"),
+        recommendation=Recommendation(**answers[mark] | (said or {})),
+        **fields,
+    )
+
+
+def make_run(path, marks, *, cases=None, **settings):
+    """`marks` gives each arm a mark for each case, or `-` for an answer that is not there yet."""
+    cases = cases or [case(number) for number in range(len(next(iter(marks.values()))))]
+    usual = {
+        "run_id": "run-1",
+        "source": "history.jsonl",
+        "history_digest": "0",
+        "incidents": len(cases),
+        "split": "time",
+        "grader": "label",
+        "model": "ollama:small",
+        "arms": list(marks),
+        "labels": [WRONG, RIGHT],
+        "cases": [one.case for one in cases],
+    }
+    manifest, folder = Manifest(**usual | settings), RunFolder(path)
+    folder.create(manifest, cases)
+    folder.add_results(
+        *(
+            result(one.case, arm, mark, repeat, memory_size=size)
+            for arm, row in marks.items()
+            for size, (one, mark) in enumerate(zip(cases, row, strict=True))
+            for repeat in range(manifest.repeats)
+            if mark != "-"
+        )
+    )
+    return folder
