@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ONCALL_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(default_factory=lambda: user_data_path("oncall-memory"))
+    demo: bool = False  # the fictional sample history, in a schema and a bank of its own
     token: SecretStr | None = None
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
 
@@ -54,6 +55,7 @@ class Settings(BaseSettings):
     model_base_url: str | None = None
     model_api_key: SecretStr | None = None
     model_timeout: float = Field(default=60, gt=0)
+    model_context: int | None = Field(default=None, ge=2000)
     # Prompt and completion together stay under the 8,000 tokens a minute of Groq's free plan.
     prompt_tokens: int = Field(default=4500, ge=1000)
     completion_tokens: int = Field(default=2000, ge=100)
@@ -62,6 +64,7 @@ class Settings(BaseSettings):
     judge_model: str = "none"
     judge_base_url: str | None = None
     judge_api_key: SecretStr | None = None
+    judge_context: int | None = Field(default=None, ge=2000)
 
     service_aliases: Annotated[dict[str, str], NoDecode, BeforeValidator(_split_pairs)] = {}
     strategies: Annotated[frozenset[Strategy], NoDecode, BeforeValidator(_split_commas)] = (

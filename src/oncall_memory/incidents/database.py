@@ -7,6 +7,7 @@ from pathlib import Path
 from psycopg import errors
 from sqlalchemy import Connection, exc, func, make_url, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.schema import CreateSchema
 
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.incidents import tables
@@ -27,7 +28,8 @@ _CONNECTION = {
 class Database:
     """Each way in raises `UnavailableError` when Postgres is down or cannot write."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, schema: str | None = None) -> None:
+        """A ledger in a `schema` of its own sees no other ledger in the database."""
         try:
             address = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -35,6 +37,10 @@ class Database:
                 "ONCALL_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE",
                 field="ONCALL_DATABASE_URL",
             ) from None
+        if schema:
+            options = f"{address.query.get('options', '')} -c search_path={schema}"
+            address = address.update_query_dict({"options": options.strip()})
+        self._schema = schema
         self._engine = create_async_engine(
             address.set(drivername="postgresql+psycopg"),
             connect_args={k: v for k, v in _CONNECTION.items() if k not in address.query},
@@ -72,6 +78,8 @@ class Database:
     async def migrate(self) -> None:
         async with self.transaction() as connection:
             await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            if self._schema:
+                await connection.execute(CreateSchema(self._schema, if_not_exists=True))
             await connection.run_sync(_upgrade)
 
     async def aclose(self) -> None:
@@ -89,6 +97,10 @@ async def _availability() -> AsyncIterator[None]:
             raise UnavailableError("The database's disk is full. Nothing was stored.") from error
         if isinstance(error.orig, errors.ReadOnlySqlTransaction):
             raise UnavailableError("The database is read-only. Nothing was stored.") from error
+        if isinstance(error.orig, errors.InsufficientPrivilege):
+            raise UnavailableError(
+                "The user in ONCALL_DATABASE_URL may not create or change the ledger's tables."
+            ) from error
         if isinstance(error, exc.OperationalError | exc.InterfaceError):
             raise UnavailableError(
                 "Postgres, which holds the ledger, is down or refuses the connection. "

@@ -98,7 +98,9 @@ class Outbox:
         """Queue every resolved incident, for `bank`."""
         async with self._database.writing() as (connection, change):
             resolved = select(incidents.c.id).where(incidents.c.status == "resolved")
-            await enqueue(connection, list(await connection.scalars(resolved)), change, urgent=False)
+            await enqueue(
+                connection, list(await connection.scalars(resolved)), change, urgent=False
+            )
             await connection.execute(update(state).values(bank=bank))
 
     async def adopt(self, bank: str) -> None:
@@ -135,7 +137,9 @@ class Outbox:
             chosen = rows.among(outbox.c.id, ids)
             found = (await connection.execute(select(outbox).where(chosen))).all()
             await connection.execute(update(outbox).where(chosen).values(unanswered=True))
-        return [_Attempt(r.id, r.change, r.failures, r.unanswered and not r.delivered) for r in found]
+        return [
+            _Attempt(r.id, r.change, r.failures, r.unanswered and not r.delivered) for r in found
+        ]
 
 
 @dataclass(frozen=True)

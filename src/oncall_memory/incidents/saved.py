@@ -38,7 +38,9 @@ class SavedDiagnoses:
         body: str | None = None
         if key.isascii() and key.isalnum():
             async with self._database.reading() as connection:
-                body = await connection.scalar(select(diagnoses.c.body).where(diagnoses.c.id == key))
+                body = await connection.scalar(
+                    select(diagnoses.c.body).where(diagnoses.c.id == key)
+                )
         if body is None:
             raise NotFoundError(
                 "There is no such diagnosis. It may have gone with an incident that it quoted."

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 
 from sqlalchemy import select
 
@@ -85,7 +84,7 @@ class Transfer:
             created=len(changed) - updated, updated=updated, unchanged=len(chunk) - len(changed)
         )
 
-    async def export(self) -> AsyncIterator[tuple[Incident, list[Revision]]]:
+    async def export(self) -> AsyncGenerator[tuple[Incident, list[Revision]], None]:
         """Every record, retired ones too, as of one moment and in the order of their ids."""
         async with self._database.snapshot() as connection:
             ids = sorted(await connection.scalars(select(incidents.c.id)))
@@ -95,13 +94,6 @@ class Transfer:
                 history = await rows.load_revisions(connection, page)
                 for key in page:
                     yield found[key].incident, history[key]
-
-
-def exported(incident: Incident, revisions: Sequence[Revision]) -> dict[str, Any]:
-    """One line of an export."""
-    history = [revision.model_dump(mode="json") for revision in revisions]
-    record = incident.model_dump(mode="json")
-    return {"id": incident.id, **record, "revisions": history}
 
 
 def _admit_all(

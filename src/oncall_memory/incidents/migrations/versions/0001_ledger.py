@@ -13,7 +13,12 @@ Time = sa.DateTime(timezone=True)
 def _incident_id(*, primary_key: bool = False) -> sa.Column[str]:
     target = sa.ForeignKey("incidents.id", ondelete="CASCADE")
     return sa.Column(
-        "incident_id", sa.Text, target, nullable=False, primary_key=primary_key, index=not primary_key
+        "incident_id",
+        sa.Text,
+        target,
+        nullable=False,
+        primary_key=primary_key,
+        index=not primary_key,
     )
 
 

@@ -1,0 +1,64 @@
+"""The history that diagnoses read, kept in step with the ledger whichever process writes to it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from oncall_memory.diagnosis.history import History
+from oncall_memory.incidents.feed import Feed, News, Position
+
+_SLICE = 0.02  # seconds of indexing between chances for other requests to run
+
+
+class Mirror:
+    def __init__(self, feed: Feed, empty: Callable[[], History]) -> None:
+        self._feed = feed
+        self._empty = empty
+        self._lock = asyncio.Lock()
+        self._start_over()
+
+    @property
+    def change(self) -> int:
+        """The number of the last ledger change that the history holds."""
+        return self._position.change
+
+    async def current(self) -> History:
+        """Holds every write that was acknowledged before the call."""
+        position = await self._feed.position()
+        if position != self._position:
+            async with self._lock:
+                if position != self._position:
+                    await self._follow()
+        return self._history
+
+    async def _follow(self) -> None:
+        news = await self._feed.since(self._position)
+        went_back = news.position.change < self._position.change  # a backup was restored
+        lost_marks = news.remaining_marks is not None and self._marks - news.remaining_marks
+        if went_back or lost_marks:
+            self._start_over()
+            news = await self._feed.since(self._position)
+        await self._apply(news)
+        # Last, so that an interrupted update is made again from its start.
+        self._position = news.position
+
+    async def _apply(self, news: News) -> None:
+        history = self._history
+        history.unindexed = news.unindexed
+        if news.remaining_ids is not None:
+            for gone in {incident.id for incident in history} - news.remaining_ids:
+                history.remove(gone)
+        pause_at = time.monotonic() + _SLICE
+        for incident in news.incidents:
+            history.add(incident)
+            if time.monotonic() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _SLICE
+        for mark in news.marks:
+            history.mark(mark.seen, mark.incident_id, mark.relevant)
+            self._marks.add((mark.subject, mark.incident_id))
+
+    def _start_over(self) -> None:
+        self._history = self._empty()
+        self._position = Position()
+        self._marks: set[tuple[str, str]] = set()
