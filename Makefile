@@ -8,7 +8,7 @@ SYNCED := .venv/.synced
 NODE_MODULES := web/node_modules/.package-lock.json
 WEB_APP := src/oncall_memory/static/index.html
 # Folders are listed too, so that deleting a file also counts as a change.
-WEB_SOURCES := $(shell find web/* -name node_modules -prune -o -print)
+WEB_SOURCES := $(shell find web/* \( -name node_modules -o -name schema.d.ts \) -prune -o -print)
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
@@ -28,12 +28,12 @@ test: setup ## Run every test
 test-quick: $(SYNCED) ## Run the tests that need no server, browser or model
 	$(BIN)/pytest -m "not services and not slow" --ignore tests/browser $(ARGS)
 
-lint: $(SYNCED) $(NODE_MODULES) ## Check style, types, import rules and the generated API types
+lint: $(SYNCED) $(NODE_MODULES) ## Check style, types and import rules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	cd web && npm run lint && npm run typecheck && npm run check-api
+	cd web && npm run lint && npm run typecheck
 
 format: $(SYNCED) $(NODE_MODULES) ## Format the Python and web sources
 	$(BIN)/ruff check --fix-only

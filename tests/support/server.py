@@ -67,11 +67,12 @@ class Server:
 class Oncall:
     """`env`, here and in each call, adds variables; an empty value leaves a setting unset."""
 
-    def __init__(self, folder, env=None, program=PROGRAM):
+    def __init__(self, folder, env=None, program=PROGRAM, user=None):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / "home"
         self.program = program
+        self.user = user
         self.env = {"ONCALL_HOME": str(self.home), "NO_COLOR": "1", "COLUMNS": "200", **(env or {})}
 
     def run(self, *arguments, input="", env=None, check=True):
@@ -118,7 +119,10 @@ class Oncall:
                 server.stop()
 
     def _options(self, env):
-        return {"cwd": self.folder, "env": {**clean_environment(), **self.env, **(env or {})}}
+        options = {"cwd": self.folder, "env": {**clean_environment(), **self.env, **(env or {})}}
+        if self.user:
+            options |= {"user": self.user.pw_uid, "group": self.user.pw_gid, "extra_groups": []}
+        return options
 
 
 @contextmanager
