@@ -1,0 +1,130 @@
+"""Send one request through pydantic-ai. Slow to import, so the gateway does that in a thread.
+
+Requests go straight to the model. An `Agent` would add retries of its own, change the prompt
+when it asks again, and check the internet for new versions.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, cast
+
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RequestUsage
+
+from oncall_memory.llm import ollama
+from oncall_memory.llm.attempt import Attempt, Outcome
+from oncall_memory.llm.failures import outcome_of
+from oncall_memory.llm.protocol import TEMPERATURE, Failure, Prompt, Usage
+from oncall_memory.llm.providers import build_model
+from oncall_memory.llm.target import Target
+
+_LOOKUP_SECONDS = 2.0
+
+
+class Connection:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._model, self.aclose = build_model(target)
+        self._profile = self._model.profile
+        _load_usage_tables()
+
+    async def send(self, attempt: Attempt) -> Outcome:
+        prompt = attempt.prompt
+        request = ModelRequest.user_text_prompt(prompt.text, instructions=prompt.instructions)
+        settings, parameters = self._settings(attempt), self._parameters(attempt)
+        try:
+            response = await model_request(
+                self._model,
+                [request],
+                model_settings=settings,
+                model_request_parameters=parameters,
+                instrument=False,
+            )
+        except Exception as error:  # an odd body makes the libraries raise all sorts
+            return outcome_of(error, self._target)
+        outcome = _read(response)
+        fingerprint = (response.provider_details or {}).get("system_fingerprint")
+        if self._target.provider == "ollama" or fingerprint == "fp_ollama":
+            lost = await self._lost_prompt(prompt, outcome.usage.input_tokens)
+            return replace(outcome, failure=lost or outcome.failure)
+        return outcome
+
+    def _settings(self, attempt: Attempt) -> ModelSettings:
+        settings: dict[str, Any] = {
+            "temperature": TEMPERATURE,
+            "max_tokens": attempt.cap,
+            "max_retries": 0,
+        }
+        if self._profile.get("groq_supports_graded_reasoning_effort"):
+            # `thinking` would also send reasoning_format, which gpt-oss does not support.
+            settings["groq_reasoning_effort"] = attempt.effort
+        elif self._profile.get("thinking_always_enabled") and self._target.provider != "groq":
+            settings["thinking"] = attempt.effort
+        return cast(ModelSettings, settings)
+
+    def _parameters(self, attempt: Attempt) -> ModelRequestParameters:
+        is_native = attempt.native and self._profile.get("supports_json_schema_output")
+        is_ollama = self._target.provider == "ollama"
+        schema = attempt.schema
+        return ModelRequestParameters(
+            output_mode="native" if is_native else "prompted",
+            output_object=OutputObjectDefinition(
+                json_schema=ollama.bounded(schema, terse=attempt.terse) if is_ollama else schema,
+                name="answer",
+                strict=not is_ollama,  # strict mode would strip the bounds
+            ),
+        )
+
+    async def _lost_prompt(self, prompt: Prompt, read: int) -> Failure | None:
+        context = await self._ollama_context()
+        if not ollama.was_truncated(prompt, read, context):
+            return None
+        message = (
+            f"Ollama read only {read:,} tokens and dropped the rest of the prompt. Raise "
+            f"OLLAMA_CONTEXT_LENGTH where Ollama runs, or set {self._target.context_variable} to "
+            f"the model's context{f' ({context})' if context else ''}."
+        )
+        return Failure(kind="prompt_truncated", message=message)
+
+    async def _ollama_context(self) -> int | None:
+        url = self._target.url.removesuffix("/v1") + "/api/ps"
+        client = cast(Any, self._model).client
+        with suppress(Exception):  # a proxy may pass on /v1 alone
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                running = await client.get(url, cast_to=object, options={"max_retries": 0})
+            return ollama.loaded_context(running, self._target.model)
+        return None
+
+
+def _read(response: ModelResponse) -> Outcome:
+    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+    # pydantic-ai hands on Groq's `tool_use_failed` as the call that was rejected.
+    call = next((part for part in response.parts if isinstance(part, ToolCallPart)), None)
+    if call and not text:
+        text = json.dumps({"name": call.tool_name, "arguments": call.args})
+    failure = None
+    if response.finish_reason == "content_filter":
+        failure = Failure(kind="rejected", message="The model or its provider declined to answer.")
+    elif response.finish_reason == "error":
+        failure = Failure(kind="unparsable", message="The provider found the reply invalid.")
+    used = response.usage
+    return Outcome(
+        text=text,
+        usage=Usage(input_tokens=used.input_tokens, output_tokens=used.output_tokens),
+        ran_out=response.finish_reason == "length",
+        failure=failure,
+    )
+
+
+@cache
+def _load_usage_tables() -> None:
+    """Reading the first reply's usage would load them on the event loop."""
+    reply = {"model": "", "usage": {"prompt_tokens": 0, "completion_tokens": 0}}
+    RequestUsage.extract(reply, provider="groq", provider_url="", provider_fallback="groq")

@@ -1,0 +1,97 @@
+"""Turn what a provider answered, or failed to, into a failure that says what to do."""
+
+import math
+import re
+from typing import Any
+
+from pydantic_ai import exceptions
+
+from oncall_memory.llm.attempt import Outcome
+from oncall_memory.llm.parsing import CUT_OFF
+from oncall_memory.llm.protocol import Failure, FailureKind
+from oncall_memory.llm.target import Target
+
+_DAILY = re.compile(r"\([TR]PD\)|per[- ]day|credit balance is too low", re.IGNORECASE)
+_TOO_LARGE = re.compile(
+    r"request too large|exceed_context_size|prompt is too long"
+    r"|(?:exceeds?|longer than) [\w ']{0,30}context",
+    re.IGNORECASE,
+)
+_ABOUT_SCHEMAS = re.compile(r"response_format|json_schema|output_config", re.IGNORECASE)
+_TRY_AGAIN = re.compile(r"try again in ((?:\d{1,6}(?:\.\d+)?(?:ms|[hms]))+)")
+_DURATION_PART = re.compile(r"([\d.]+)(ms|[hms])")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def outcome_of(error: Exception, target: Target) -> Outcome:
+    if isinstance(error, exceptions.ModelHTTPError):
+        return _from_status(error, target)
+    if isinstance(error, exceptions.ModelEmptyResponseError):
+        return _failed("empty", "The reply was empty.")
+    if isinstance(error, exceptions.ContentFilterError):
+        return _failed("rejected", "The provider's content filter withheld the reply.")
+    if isinstance(error, exceptions.ModelConnectionError):
+        cause = _first_cause(error)
+        detail = str(cause) or type(cause).__name__
+        return _failed("unavailable", f"The connection to {target.host} failed: {detail}")
+    if isinstance(error, exceptions.UserError):
+        return _failed("rejected", str(error))
+    said = f"{target.host} did not answer as a model server does. Check its URL."
+    return _failed("unavailable", f"{said} {type(error).__name__}: {error}")
+
+
+def _from_status(error: exceptions.ModelHTTPError, target: Target) -> Outcome:
+    status, fields = error.status_code, _fields(error.body)
+    detail = str(fields.get("message") or error.body or "no detail")
+    said = f"HTTP {status}: {detail}"
+    wait = _retry_after(error, detail)
+
+    if fields.get("code") in ("json_validate_failed", "tool_use_failed"):
+        generated = str(fields.get("failed_generation") or "")
+        # Nothing at all is generated when reasoning takes every token.
+        if not generated or "max completion tokens" in generated:
+            return Outcome(text=generated, failure=CUT_OFF)
+        message = f"The provider found the reply invalid. {said}"
+        return Outcome(text=generated, failure=Failure(kind="unparsable", message=message))
+    if (
+        status == 413
+        or isinstance(error, exceptions.ModelContextWindowExceededError)
+        or _TOO_LARGE.search(f"{fields.get('type')} {detail}")
+    ):
+        return _failed("too_large", f"The request is too large (ONCALL_PROMPT_TOKENS). {said}")
+    if isinstance(error, exceptions.ModelQuotaExceededError) or (
+        status in (400, 429) and _DAILY.search(detail)
+    ):
+        return _failed("daily_quota", f"The quota is used up. {said}", wait)
+    if status == 429:
+        return _failed("rate_limit", f"The rate limit is reached. {said}", wait)
+    if status in (401, 403):
+        return _failed("auth", f"Access was refused. Check {target.key_variables}. {said}")
+    if status in (408, 409, 498) or status >= 500:
+        return _failed("unavailable", f"The server is busy or down. {said}", wait)
+    if status == 404:
+        return _failed("rejected", f"Check the model's name and the server's URL. {said}")
+    failure = Failure(kind="rejected", message=f"The request was refused. {said}")
+    return Outcome(failure=failure, schema_refused=bool(_ABOUT_SCHEMAS.search(detail)))
+
+
+def _failed(kind: FailureKind, message: str, retry_after: float | None = None) -> Outcome:
+    return Outcome(failure=Failure(kind=kind, message=message, retry_after=retry_after))
+
+
+def _fields(body: object) -> dict[str, Any]:
+    """Some libraries unwrap `error` and some do not; Ollama's may be a bare string."""
+    inner = body.get("error", body) if isinstance(body, dict) else body
+    return inner if isinstance(inner, dict) else {"message": inner}
+
+
+def _retry_after(error: exceptions.ModelHTTPError, detail: str) -> float | None:
+    if error.retry_after is not None and math.isfinite(error.retry_after):
+        return max(0.0, error.retry_after)
+    if match := _TRY_AGAIN.search(detail):
+        return sum(float(size) * _SECONDS[unit] for size, unit in _DURATION_PART.findall(match[1]))
+    return None
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.__cause__) if error.__cause__ else error
