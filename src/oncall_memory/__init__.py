@@ -1,0 +1,17 @@
+"""OnCall Memory. These names, which put an agent on trial, are its only public Python."""
+
+from oncall_memory.evaluation.trials.protocol import Agent, Proposal, Result, Task, Trial, Turn
+from oncall_memory.memory.protocol import Document, Hit, Memory, Query
+
+__all__ = [
+    "Agent",
+    "Document",
+    "Hit",
+    "Memory",
+    "Proposal",
+    "Query",
+    "Result",
+    "Task",
+    "Trial",
+    "Turn",
+]

@@ -1,0 +1,1 @@
+"""The lab notebook agent: it trains scikit-learn models and remembers every experiment."""
