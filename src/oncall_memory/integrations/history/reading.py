@@ -1,11 +1,13 @@
 """What an import is told, and what it found."""
 
+import re
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, JsonValue, computed_field, field_validator
 
 from oncall_memory.incidents.model import Incident, OptionalName, Shape
+from oncall_memory.integrations.history.fields import SYNONYMS
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -21,6 +23,17 @@ class ReadOptions(Shape):
     )
     known_services: list[str] = Field(default=[], description="Names to propose services from.")
     accept_services: bool = Field(default=False, description="Apply the proposed services.")
+    services: dict[str, OptionalName] = Field(
+        default={}, description="By incident id: services confirmed one by one after a preview."
+    )
+
+    @field_validator("columns")
+    @classmethod
+    def _known_fields(cls, columns: dict[str, str]) -> dict[str, str]:
+        named = {re.sub(r"[\s-]+", "_", k.strip().lower()): v for k, v in columns.items()}
+        if not set(named) <= set(SYNONYMS):
+            raise ValueError(f"a column can be mapped to {', '.join(SYNONYMS)}")
+        return named
 
     @field_validator("timezone")
     @classmethod
@@ -62,6 +75,7 @@ class Reading(Shape):
     problems: list[Notice] = Field(default=[], description="Rows and files that were refused.")
     warnings: list[Notice] = Field(default=[], description="Doubts about records that were read.")
     skipped: list[Notice] = Field(default=[], description="Files that hold no incidents.")
+    formats: dict[str, str] = Field(default={}, description="By file: what it was read as.")
     proposed_services: dict[str, str] = Field(
         default={}, description="By incident id, for records that name no service."
     )

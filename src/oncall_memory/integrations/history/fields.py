@@ -1,0 +1,89 @@
+"""Which column, or which key of a JSON object, holds which part of a record."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from oncall_memory.errors import InputError
+
+# The best name comes first. `fix`, `failed_fix` and `workaround` become remedies.
+SYNONYMS = {
+    "title": "title, incident title, short description, headline, subject, incident name, summary,"
+    " name, incident summary, incident, issue, problem, alert, alert name, titel, titre, titulo",
+    "id": "id, incident id, issue key, key, reference, ticket, ticket id, ticket number,"
+    " incident number, incident no, number, ref, no",
+    "service": "service, service name, services, affected service, affected services,"
+    " impacted service, impacted services, business service, application, app, system,"
+    " affected system, affected systems, component, components, product, dienst, servicio",
+    "description": "description, incident description, details, body, what happened, summary,"
+    " incident summary, problem, issue, beschreibung, descripcion, descricao",
+    "symptoms": "symptoms, symptom, impact, customer impact, user impact, symptome, sintomas",
+    "logs": "logs, log, error message, errors, error, stack trace",
+    "occurred_at": "occurred at, occurred, started at, started, start time, start date, start,"
+    " incident start, impact start, incident date, date, date time, detected at, detected,"
+    " opened at, opened, created at, created on, created, created date, date created,"
+    " date opened, reported at, reported, timestamp, when, datum, fecha",
+    "resolved_at": "resolved at, resolved, resolved on, resolved date, date resolved,"
+    " resolution date, ended at, ended, end time, end date, end, incident end, closed at, closed,"
+    " closed date, date closed",
+    "status": "status, state, incident status, incident state, estado, statut",
+    "root_cause": "root cause, root causes, cause, causes, rca, root cause analysis,"
+    " root cause summary, probable cause, reason, why, ursache, causa, causa raiz",
+    "contributing_factors": "contributing factors, contributing factor, contributing causes",
+    "category": "category, root cause category, cause category, failure category",
+    "fix": "fix, resolution, solution, resolution notes, close notes, resolution summary,"
+    " how it was fixed, how we fixed it, what fixed it, what worked, fix applied, action taken,"
+    " actions taken, remedy, mitigation, remediation, losung, solucion",
+    "outcome": "outcome, fix outcome, result, worked, did it work",
+    "failed_fix": "failed fix, failed fixes, what did not work, what didnt work, failed attempts",
+    "workaround": "workaround",
+    "remedies": "remedies",
+    "narrative": "narrative, postmortem, post mortem, write up, postmortem body",
+    "comments": "comments, comment, work notes, notes, updates, timeline",
+    "tags": "tags, tag, labels, label, keywords",
+    "source_url": "source url, url, html url, permalink, link, postmortem url, postmortem link",
+    "group": "group",
+    "duplicate_of": "duplicate of",
+    "retrospective": "retrospective",
+    "extra": "extra",
+}
+
+Columns = dict[str, list[int]]
+
+
+def plain(header: str) -> str:
+    """A header without its case, accents, punctuation, or a note such as `(UTC)`."""
+    text = unicodedata.normalize("NFKD", header[:200]).casefold().strip()
+    if custom := re.fullmatch(r"(?:custom field|campo personalizado) ?\((.*)\)", text):
+        text = custom[1]
+    bare = re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)
+    return re.sub(r"[\W_]+", "", bare) or re.sub(r"[\W_]+", "", text)
+
+
+def find_columns(
+    headers: Sequence[str], names: Mapping[str, str], chosen: Mapping[str, str]
+) -> Columns:
+    """The positions that hold each field; a header may repeat. `chosen` is the user's own map."""
+    free: dict[str, list[int]] = {}
+    for position, header in enumerate(headers):
+        free.setdefault(plain(header), []).append(position)
+    columns: Columns = {}
+    for field, header in chosen.items():
+        exact = [i for i, name in enumerate(headers) if name.strip() == header.strip()]
+        if found := exact or free.get(plain(header)):
+            columns[field] = found
+    for header in chosen.values():
+        free.pop(plain(header), None)
+    for field, synonyms in names.items():
+        name = next((n for n in map(plain, synonyms.split(",")) if n in free), None)
+        if name and field not in chosen:
+            columns[field] = free.pop(name)
+    if "title" not in columns and "title" not in chosen and "description" in columns:
+        columns["title"] = columns["description"]
+    return columns
+
+
+def require_chosen(columns: Columns, chosen: Mapping[str, str]) -> None:
+    for field, header in chosen.items():
+        if field not in columns:
+            raise InputError(f"There is no column {header!r}, which was given for {field}.")
