@@ -37,7 +37,7 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     """A line of the result, on standard output."""
-    print(printable(text))
+    print(printable(text), flush=True)
 
 
 def progress(message: str) -> None:

@@ -19,6 +19,7 @@ IncidentArgument = Annotated[
         help="A JSON record, or text whose first line is the title; - reads standard input.",
     ),
 ]
+IdArgument = Annotated[str, typer.Argument(help="An incident's id, as `oncall list` shows it.")]
 TitleOption = Annotated[
     str | None, typer.Option(help="What is wrong, in a line. All of a text FILE is then logs.")
 ]
@@ -28,7 +29,7 @@ MAX_BYTES = 100_000_000
 _TITLE_LENGTH = 300
 
 
-def read_record(file: str | None, **options: object) -> dict[str, Any]:
+def read_record(file: str | None, *, json_only: bool = False, **options: object) -> dict[str, Any]:
     """The fields of `file`, overridden by those options that were given. Not yet validated."""
     given = {name: value for name, value in options.items() if value is not None}
     if file is None:
@@ -39,6 +40,8 @@ def read_record(file: str | None, **options: object) -> dict[str, Any]:
         raise InputError(f"{name} is empty.")
     record = _as_json(text, name)
     if record is None:
+        if json_only:
+            raise InputError(f"{name} must hold one JSON object.")
         record = {"logs": text} if given.keys() & {"title", "id"} else _as_report(text)
     return record | given
 

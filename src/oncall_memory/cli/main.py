@@ -1,5 +1,6 @@
 """The `oncall` command. Commands import what they need when run, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -8,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from oncall_memory.cli import browse, diagnose, export, importing, record, reindex, serve
 from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
 from oncall_memory.errors import OncallError
 from oncall_memory.masking import mask
@@ -21,6 +23,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+app.command()(serve.serve)
+app.command()(diagnose.diagnose)
+app.command()(diagnose.compare)
+app.command()(record.resolve)
+app.command("import")(importing.import_history)
+app.command()(export.export)
+app.command("list")(browse.list_incidents)
+app.command()(browse.show)
+app.command()(record.correct)
+app.command()(record.retire)
+app.command()(record.restore)
+app.command()(record.delete)
+app.command()(reindex.reindex)
 
 
 def _show_version(asked: bool) -> None:
@@ -40,6 +57,8 @@ def oncall(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that is not set to UTF-8
     configure_logging()
     interrupt_on_termination()
     try:

@@ -1,0 +1,67 @@
+"""`oncall diagnose` and `oncall compare`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from oncall_memory.cli.common import DemoOption, JsonOption, Result, print_json, progress, with_app
+from oncall_memory.cli.given import IncidentArgument, ServiceOption, TitleOption, read_record
+from oncall_memory.errors import InputError
+
+if TYPE_CHECKING:
+    from oncall_memory.incidents.model import Seen
+    from oncall_memory.runtime.app import App
+
+# A longer queue is not worth waiting for during an incident: keywords find those records.
+_SHORT_QUEUE = 50
+
+
+def diagnose(
+    file: IncidentArgument = None,
+    title: TitleOption = None,
+    service: ServiceOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give the likely cause, the fix, what not to try, and the past incidents that say so."""
+    from oncall_memory.cli.render import show_diagnosis
+
+    seen = _seen(file, title, service)
+    diagnosis = _ask(lambda app: app.analyze(seen), demo)
+    (print_json if as_json else show_diagnosis)(diagnosis)
+
+
+def compare(
+    file: IncidentArgument = None,
+    title: TitleOption = None,
+    service: ServiceOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Diagnose one incident twice, with memory and without."""
+    from oncall_memory.cli.render import show_comparison
+
+    seen = _seen(file, title, service)
+    comparison = _ask(lambda app: app.compare(seen), demo)
+    (print_json if as_json else show_comparison)(comparison)
+
+
+def _seen(file: str | None, title: str | None, service: str | None) -> "Seen":
+    from oncall_memory.incidents.model import Seen
+    from oncall_memory.incidents.validation import validate
+
+    if file is None and title is None:
+        raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")
+    return validate(Seen, read_record(file, title=title, service=service))
+
+
+def _ask(question: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
+    async def work(app: "App") -> Result:
+        if 0 < (await app.ledger.outbox.lag()).pending <= _SHORT_QUEUE:
+            await app.catch_up()
+        else:
+            await app.wait_for_hindsight()
+        if app.gateway:
+            progress(f"Asking {app.gateway.name}")
+        return await question(app)
+
+    return with_app(work, demo=demo)
