@@ -1,11 +1,17 @@
 """What routers depend on."""
 
+import re
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 
+from oncall_memory.incidents.model import MAX_NAME
+from oncall_memory.incidents.validation import describe
 from oncall_memory.runtime.app import App
+
+_NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+_NOT_TEXT_IN_JSON = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])|\xed[\xa0-\xbf]")
 
 
 async def get_app(request: Request) -> App:
@@ -18,5 +24,37 @@ async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")])
     return unquote(id)
 
 
+async def only_text(request: Request) -> None:
+    """Refuse NUL and half a surrogate pair. Real logs hold both, so there they are replaced."""
+    fields: list[tuple[str, object]] = list(request.query_params.multi_items())
+    is_json = "json" in request.headers.get("content-type", "")
+    if is_json and _NOT_TEXT_IN_JSON.search(await request.body()):
+        try:
+            body = await request.json()
+        except (ValueError, RecursionError):  # on a route that reads no body
+            return
+        fields += body.items() if isinstance(body, dict) else []
+    for name, value in fields:
+        if _holds_no_text({name: value}):
+            reason = "it holds a NUL or half a surrogate pair, which is not text"
+            raise describe([_NOT_TEXT.sub("?", name)], {"type": "", "msg": reason})
+
+
+def _holds_no_text(value: object) -> bool:
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case str(text) if _NOT_TEXT.search(text):
+                return True
+            case list(items):
+                waiting += items
+            case dict(fields):
+                waiting += [*fields, *(part for name, part in fields.items() if name != "logs")]
+    return False
+
+
 AppDep = Annotated[App, Depends(get_app)]
 IncidentId = Annotated[str, Depends(_incident_id)]
+Author = Annotated[
+    str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
+]

@@ -37,6 +37,7 @@ from oncall_memory.runtime.health import (
 )
 from oncall_memory.runtime.indexer import Indexer
 from oncall_memory.runtime.mirror import Mirror
+from oncall_memory.runtime.recurring import RecurringCache, RecurringFailure
 from oncall_memory.runtime.threads import entered
 from oncall_memory.settings import Settings
 
@@ -74,6 +75,7 @@ class App:
         self._arm = Arm(reflect=settings.reflect)
         self._watch = HindsightWatch(self.hindsight)
         self._indexer = Indexer(self.ledger.outbox, self.hindsight, self.memory)
+        self._recurring = RecurringCache(self.services)
         recency = "recency" in settings.strategies
         self._mirror = Mirror(
             self.ledger.feed, lambda: History(None, services=self.services, recency=recency)
@@ -100,6 +102,10 @@ class App:
 
     async def compare(self, seen: Seen) -> Comparison:
         return await compare(seen, await self.history(), self.gateway, self._arm)
+
+    async def recurring(self) -> list[RecurringFailure]:
+        incidents = list(await self.history())
+        return await self._recurring.get(incidents, self._mirror.change)
 
     async def resolve(
         self,

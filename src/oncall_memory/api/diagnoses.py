@@ -1,0 +1,59 @@
+"""From what was seen to precedents, a diagnosis or a comparison."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import Field
+
+from oncall_memory.api.deps import AppDep, Author, only_text
+from oncall_memory.diagnosis.answers import Recall
+from oncall_memory.evaluation.presets import Preset
+from oncall_memory.incidents.model import MAX_ITEMS, Name, Seen, Shape
+from oncall_memory.runtime import saved
+from oncall_memory.runtime.demo import sample
+from oncall_memory.runtime.saved import SavedAnalysis, SavedComparison
+
+router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only_text)])
+
+
+class RelevanceMarks(Shape):
+    seen: Seen
+    relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
+
+
+@router.post("/precedents")
+async def precedents(app: AppDep, seen: Seen) -> Recall:
+    """Past incidents, graded against this one. No model is called."""
+    return await app.precedents(seen)
+
+
+@router.post("/incidents/analyze")
+async def analyze(app: AppDep, seen: Seen) -> SavedAnalysis:
+    """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
+    return await saved.analyze_and_save(app, seen)
+
+
+@router.post("/incidents/compare")
+async def compare(app: AppDep, seen: Seen) -> SavedComparison:
+    """The same model's answer with and without memory."""
+    return await saved.compare_and_save(app, seen)
+
+
+@router.get("/diagnoses/{id}")
+async def saved_diagnosis(
+    app: AppDep, id: str
+) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
+    """A diagnosis or comparison as it was answered."""
+    return await saved.load_saved(app, id)
+
+
+@router.post("/marks", status_code=204)
+async def mark_relevance(app: AppDep, marks: RelevanceMarks, author: Author = None) -> None:
+    """Say which precedents were relevant to a report. Reports like it are ranked accordingly."""
+    await app.ledger.marks.add(marks.seen, marks.relevant, author=author)
+
+
+@router.get("/presets")
+async def presets(app: AppDep) -> list[Preset]:
+    """Incidents to try against the sample history. The team's own history has none."""
+    return sample.presets() if app.settings.demo else []

@@ -1,0 +1,128 @@
+"""Writing to the ledger and browsing it."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query
+
+from oncall_memory.api.deps import AppDep, Author, IncidentId, only_text
+from oncall_memory.api.records import AddedRemedies, Deletion, IncidentDetail, RecordFields
+from oncall_memory.diagnosis.document import to_document
+from oncall_memory.incidents.listing import Filters, Page, ServiceCount
+from oncall_memory.incidents.model import MAX_NAME, Incident, Shape
+from oncall_memory.runtime.app import App, Resolution
+from oncall_memory.runtime.recurring import RecurringFailure
+
+router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])
+
+
+class RecurringPage(Shape):
+    items: list[RecurringFailure]
+    total: int
+
+
+@router.post("/incidents/resolve")
+async def resolve(
+    app: AppDep,
+    record: RecordFields,
+    dry_run: Annotated[bool, Query(description="Store nothing; show what would be kept.")] = False,
+    diagnosis_id: Annotated[
+        str | None, Query(max_length=MAX_NAME, description="The saved diagnosis that it answers.")
+    ] = None,
+    idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
+    author: Author = None,
+) -> Resolution:
+    """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
+    return await app.resolve(
+        record.sent(),
+        author=author or record.author,
+        idempotency_key=idempotency_key,
+        diagnosis_id=diagnosis_id,
+        dry_run=dry_run,
+    )
+
+
+@router.get("/incidents")
+async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> Page:
+    return await app.ledger.listing.page(filters)
+
+
+@router.get("/incidents/{id}")
+async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
+    return await _detail(app, id)
+
+
+@router.patch("/incidents/{id}")
+async def correct(
+    app: AppDep, id: IncidentId, changes: RecordFields, author: Author = None
+) -> IncidentDetail:
+    """Change the sent fields. No later import sets them back."""
+    incident = await app.ledger.correct(id, changes.sent(), author=author or changes.author)
+    return await _changed(app, incident)
+
+
+@router.post("/incidents/{id}/remedies")
+async def add_remedies(
+    app: AppDep, id: IncidentId, added: AddedRemedies, author: Author = None
+) -> IncidentDetail:
+    """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
+    return await _changed(app, await app.ledger.add_remedies(id, added.remedies, author=author))
+
+
+@router.post("/incidents/{id}/retire")
+async def retire(app: AppDep, id: IncidentId, author: Author = None) -> IncidentDetail:
+    """Take it out of memory. The record stays, and no import revives it."""
+    return await _changed(app, await app.ledger.retire(id, author=author))
+
+
+@router.post("/incidents/{id}/restore")
+async def restore(app: AppDep, id: IncidentId, author: Author = None) -> IncidentDetail:
+    return await _changed(app, await app.ledger.restore(id, author=author))
+
+
+@router.delete("/incidents/{id}")
+async def delete(app: AppDep, id: IncidentId) -> Deletion:
+    """Erase it for good, with its revisions and the saved diagnoses that quote it."""
+    deleted = await app.ledger.delete(id)
+    return Deletion(id=deleted, indexed=await app.indexed(deleted))
+
+
+@router.get("/services")
+async def services(app: AppDep) -> list[ServiceCount]:
+    """The services in the history, the busiest first."""
+    return await app.ledger.listing.services()
+
+
+@router.get("/recurring")
+async def recurring(
+    app: AppDep,
+    service: Annotated[str | None, Query(max_length=MAX_NAME)] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> RecurringPage:
+    """Failures that a service had more than once, the commonest first."""
+    found = await app.recurring()
+    if service:
+        found = [failure for failure in found if app.services.same(failure.service, service)]
+    return RecurringPage(items=found[offset : offset + limit], total=len(found))
+
+
+async def _changed(app: App, incident: Incident) -> IncidentDetail:
+    await app.indexed(incident.id)
+    return await _detail(app, incident.id)
+
+
+async def _detail(app: App, incident_id: str) -> IncidentDetail:
+    entry = await app.ledger.entry(incident_id)
+    incident, retained = entry.incident, None
+    if incident.status == "resolved":
+        retained = (await asyncio.to_thread(to_document, entry.remembered)).text
+    return IncidentDetail(
+        incident=incident,
+        revisions=await app.ledger.revisions(incident_id),
+        corrected=sorted(entry.corrected),
+        created_at=entry.created_at,
+        updated_at=entry.updated_at,
+        retained=retained,
+        indexed=not await app.ledger.outbox.waiting(incident.id),
+    )

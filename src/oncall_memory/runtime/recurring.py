@@ -1,0 +1,165 @@
+"""Failures that came back, by service, with what was tried against them."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from pydantic import Field
+
+from oncall_memory.diagnosis.causes import same_cause
+from oncall_memory.diagnosis.profile import telling_terms
+from oncall_memory.diagnosis.remedies import repeats
+from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.services import Services
+from oncall_memory.text.index import WordIndex
+
+_COMPARED = 3  # of the failures so far, those closest in words
+_LISTED = 20  # incidents and remedies shown for a failure
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+class Occurrence(Shape):
+    id: str
+    title: str
+    occurred_at: datetime | None
+
+
+class RemedyRecord(Shape):
+    """How often a remedy had each outcome against one failure."""
+
+    action: str
+    worked: int
+    failed: int
+    made_worse: int
+    unverified: int
+
+
+class RecurringFailure(Shape):
+    service: str | None
+    title: str = Field(description="Of the latest occurrence.")
+    root_cause: str | None = Field(description="The latest that was stated.")
+    category: str | None
+    count: int = Field(description="Events: records that share a `group` count once.")
+    first_at: datetime | None
+    last_at: datetime | None
+    incidents: list[Occurrence] = Field(description=f"The latest {_LISTED}, newest first.")
+    remedies: list[RemedyRecord] = Field(description="The most tried first.")
+
+
+class RecurringCache:
+    """Worked out once for each state of the ledger, off the event loop."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._lock = asyncio.Lock()
+        self._change: int | None = None
+        self._found: list[RecurringFailure] = []
+
+    async def get(self, incidents: Iterable[Incident], change: int) -> list[RecurringFailure]:
+        async with self._lock:
+            if change != self._change:
+                self._found = await asyncio.to_thread(recurring, incidents, self._services)
+                self._change = change
+            return self._found
+
+
+def recurring(incidents: Iterable[Incident], services: Services) -> list[RecurringFailure]:
+    """The commonest first."""
+    by_service = defaultdict(list)
+    for incident in sorted(incidents, key=_by_time):
+        by_service[services.key(incident.service)].append(incident)
+    found = [
+        _describe(members, events)
+        for past in by_service.values()
+        for members in _failures(past)
+        if (events := len({("group", m.group) if m.group else m.id for m in members})) > 1
+    ]
+    found.sort(key=lambda failure: (failure.count, failure.last_at or _UNDATED), reverse=True)
+    return found
+
+
+def _failures(incidents: Sequence[Incident]) -> list[list[Incident]]:
+    """People's links first; then an incident joins a failure that began with the same cause."""
+    by_id = {incident.id: incident for incident in incidents}
+    linked = defaultdict(list)
+    for incident in incidents:
+        linked[_earliest(incident, by_id)].append(incident)
+    failures: dict[str, list[Incident]] = {}
+    causes = WordIndex()
+    for members in linked.values():
+        first = next((member for member in members if member.root_cause), members[0])
+        words = telling_terms(_cause(first), first.service)
+        near = (id for id, _ in causes.search(words, _COMPARED))
+        if known := next((id for id in near if _alike(by_id[id], first)), None):
+            failures[known] += members
+        else:
+            failures[first.id] = members
+            causes.add(first.id, words)
+    return [sorted(members, key=_by_time, reverse=True) for members in failures.values()]
+
+
+def _earliest(incident: Incident, by_id: dict[str, Incident]) -> str:
+    """Where its `duplicate_of` links end. Links that form a ring end at their least id."""
+    chain = {incident.id: 0}
+    while (link := incident.duplicate_of) and link not in chain:
+        if link not in by_id:
+            return link
+        chain[link], incident = len(chain), by_id[link]
+    return min(list(chain)[chain[link] :]) if link else incident.id
+
+
+def _cause(incident: Incident) -> str:
+    return incident.root_cause or incident.title
+
+
+def _alike(one: Incident, other: Incident) -> bool:
+    if one.category and other.category and one.category.casefold() != other.category.casefold():
+        return False
+    return bool(same_cause(_cause(one), _cause(other), one.service))
+
+
+def _describe(members: Sequence[Incident], events: int) -> RecurringFailure:
+    dates = [member.occurred_at for member in members if member.occurred_at]
+    return RecurringFailure(
+        service=members[0].service,
+        title=members[0].title,
+        root_cause=next((m.root_cause for m in members if m.root_cause), None),
+        category=next((m.category for m in members if m.category), None),
+        count=events,
+        first_at=min(dates, default=None),
+        last_at=max(dates, default=None),
+        incidents=[
+            Occurrence(id=m.id, title=m.title, occurred_at=m.occurred_at) for m in members[:_LISTED]
+        ],
+        remedies=_remedies(members),
+    )
+
+
+def _remedies(members: Sequence[Incident]) -> list[RemedyRecord]:
+    """Wordings that each repeat the other are one remedy, under its commonest wording."""
+    tried: dict[str, Counter[str]] = defaultdict(Counter)
+    for member in members:
+        for remedy in member.remedies:
+            tried[remedy.action][remedy.outcome] += 1
+    names = [members[0].service]
+    merged: dict[str, Counter[str]] = {}
+    for action in sorted(tried, key=lambda action: -tried[action].total()):
+        same = (a for a in merged if repeats(action, a, names) and repeats(a, action, names))
+        known = next(same, action)
+        if known in merged or len(merged) < _LISTED:
+            merged.setdefault(known, Counter()).update(tried[action])
+    return [
+        RemedyRecord(
+            action=action,
+            worked=outcomes["WORKED"],
+            failed=outcomes["FAILED"],
+            made_worse=outcomes["MADE_WORSE"],
+            unverified=outcomes["UNVERIFIED"],
+        )
+        for action, outcomes in sorted(merged.items(), key=lambda item: -item[1].total())
+    ]
+
+
+def _by_time(incident: Incident) -> tuple[datetime, str]:
+    return incident.occurred_at or _UNDATED, incident.id
