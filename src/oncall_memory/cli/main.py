@@ -9,7 +9,16 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from oncall_memory.cli import browse, diagnose, export, importing, record, reindex, serve
+from oncall_memory.cli import (
+    browse,
+    diagnose,
+    evaluation,
+    export,
+    importing,
+    record,
+    reindex,
+    serve,
+)
 from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
 from oncall_memory.errors import OncallError
 from oncall_memory.masking import mask
@@ -38,6 +47,7 @@ app.command()(record.retire)
 app.command()(record.restore)
 app.command()(record.delete)
 app.command()(reindex.reindex)
+app.add_typer(evaluation.app, name="eval")
 
 
 def _show_version(asked: bool) -> None:

@@ -11,6 +11,9 @@ from oncall_memory.incidents.model import Shape
 from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply
 from oncall_memory.text.tokens import estimate_tokens
 
+_RATE_LIMIT_WAITS = 5
+_LONGEST_WAIT = 60.0  # seconds
+
 
 class Cap(Shape):
     """The most that one sitting of a run may spend. Resuming grants as much again."""
@@ -39,7 +42,7 @@ class Meter:
         worst = prompt_tokens + self._completion_tokens
         await self._admit(worst)
         try:
-            reply = await gateway.ask(prompt, schema)
+            reply = await ask_for_a_run(gateway, prompt, schema)
         finally:
             self._reserved -= worst
             self._settled.set()
@@ -47,8 +50,6 @@ class Meter:
         if not used and reply.raw:  # a server that reports no usage must not lift the cap
             used = prompt_tokens + estimate_tokens(reply.raw)
         self.tokens += used
-        if reply.failure:
-            _pause_if_unscorable(reply.failure, gateway.name)
         return reply
 
     async def _admit(self, worst: int) -> None:
@@ -69,8 +70,22 @@ class Meter:
         self._reserved += worst
 
 
+async def ask_for_a_run(gateway: Gateway, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
+    """A reply that may be scored. What is about the account is waited out, or raises `Paused`."""
+    for waits_left in reversed(range(_RATE_LIMIT_WAITS + 1)):
+        reply = await gateway.ask(prompt, schema)
+        if not (waits_left and reply.failure and reply.failure.kind == "rate_limit"):
+            break
+        asked = reply.failure.retry_after
+        await asyncio.sleep(_LONGEST_WAIT if asked is None else min(asked, _LONGEST_WAIT))
+    if reply.failure:
+        _pause_if_unscorable(reply.failure, gateway.name)
+    return reply
+
+
 def _pause_if_unscorable(failure: Failure, model: str) -> None:
-    """These failures are about the account, so they say nothing of the answer."""
+    if failure.kind == "rate_limit":
+        raise Paused("model", f"{model} keeps refusing for its rate limit: {failure.message}")
     if failure.kind == "daily_quota":
         minutes = math.ceil((failure.retry_after or 0) / 60)
         wait = f" The provider asks for a wait of {minutes:,} min." if minutes else ""

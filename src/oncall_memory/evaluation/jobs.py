@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
@@ -19,7 +19,9 @@ APPLICATION_VERSION = "1"
 ABANDONED_AFTER = timedelta(days=30)
 
 _PREFIX = "run/"
-_UNFINISHED = ["PENDING", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_POLL = 0.2  # seconds between looks at a queued workflow
+_ACTIVE = ["ENQUEUED", "PENDING"]
+_UNFINISHED = [*_ACTIVE, "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 T = TypeVar("T")
 
@@ -32,13 +34,13 @@ class _Engine:
         self.database_url = ""
         self._changing = False
 
-    async def join(self, database_url: str) -> None:
+    async def join(self, database_url: str, queues: Sequence[str]) -> None:
         async with self._alone():
             if not self.users:
-                await _launch(database_url)
+                await _launch(database_url, queues)
                 self.database_url = database_url
-            elif database_url != self.database_url:
-                raise RuntimeError("the job engine is already open on another database")
+            elif queues or database_url != self.database_url:
+                raise RuntimeError("the job engine is already open on another database or queue")
             self.users += 1
 
     async def leave(self) -> None:
@@ -64,7 +66,7 @@ class _Engine:
 _engine = _Engine()
 
 
-async def _launch(database_url: str) -> None:
+async def _launch(database_url: str, queues: Sequence[str]) -> None:
     DBOS(
         config={
             "name": "oncall-memory",
@@ -79,6 +81,7 @@ async def _launch(database_url: str) -> None:
     )
     try:
         await asyncio.to_thread(DBOS.migrate, database_url)
+        DBOS.listen_queues(queues)
         DBOS.launch()  # on this thread, so that DBOS adopts this event loop
     except BaseException as error:
         DBOS.destroy()
@@ -88,9 +91,12 @@ async def _launch(database_url: str) -> None:
 
 
 @asynccontextmanager
-async def open_jobs(database_url: str) -> AsyncIterator[None]:
-    """Workflows may run while this is open. It may be opened many times at once."""
-    await _engine.join(database_url)
+async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIterator[None]:
+    """Workflows may run while this is open. It may be opened many times at once.
+
+    Only the first to open it can name `queues`, from which the process then takes jobs.
+    """
+    await _engine.join(database_url, queues)
     try:
         yield
     finally:
@@ -107,6 +113,25 @@ class Checkpoints:
         """Run the workflow, unless it has finished under this key: then return what it gave."""
         with SetWorkflowID(self._prefix + key):
             return await workflow(*arguments)
+
+    async def queued(
+        self,
+        key: str,
+        workflow: Callable[..., Coroutine[Any, Any, T]],
+        *arguments: Any,
+        queue: str,
+        staffed: Callable[[], bool],
+    ) -> T | None:
+        """Like `once`, but a worker runs it. None: it was withdrawn, as no worker is left."""
+        name = self._prefix + key
+        with SetWorkflowID(name):
+            handle = await DBOS.enqueue_workflow_async(queue, workflow, *arguments)
+        while (await handle.get_status()).status in _ACTIVE:
+            if not staffed():
+                await DBOS.delete_workflow_async(name)
+                return None
+            await asyncio.sleep(_POLL)
+        return await handle.get_result()
 
     async def recover(self) -> None:
         """Call with the run locked: whoever began its unfinished workflows is gone."""

@@ -65,6 +65,7 @@ class Manifest(Record):
     margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
     repeats: int = Field(default=1, ge=1)
     limit: int | None = None
+    one_per_event: bool = False
     arms: list[ArmName] = Field(description="Each answers every planned case, `repeats` times.")
     not_run: dict[ArmName, str] = Field(default={}, description="Arms left out, with the reason.")
     labels: list[str] = Field(default=[], description="The label set that every arm is given.")
@@ -104,6 +105,7 @@ _MUST_MATCH = (
     "margin",
     "repeats",
     "limit",
+    "one_per_event",
     "labels",
     "cases",
     "lookup_test",
@@ -164,7 +166,7 @@ class ResultRow(_AnswerRecord):
     raw_reply: str | None = None
     recommendation: Recommendation = Recommendation()
     usage: Usage = Usage()
-    seconds: float = 0.0
+    seconds: float = Field(default=0.0, description="To answer; without recall or queueing.")
     notes: list[str] = []
 
     @classmethod
@@ -185,7 +187,7 @@ class ResultRow(_AnswerRecord):
             raw_reply=exchange.raw_reply if exchange else None,
             recommendation=answer,
             usage=exchange.usage if exchange else Usage(),
-            seconds=diagnosis.seconds,
+            seconds=exchange.seconds if exchange else diagnosis.seconds,
             notes=diagnosis.notes,
         )
 

@@ -1,0 +1,136 @@
+"""Replays of the ledger: start one, follow it, read its report and grade it blind."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse
+from pydantic import Field
+
+from oncall_memory.errors import NotFoundError
+from oncall_memory.evaluation import runlog
+from oncall_memory.evaluation.replay.folder import RunFolder
+from oncall_memory.evaluation.replay.graders import human
+from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.report import ReplayReport
+from oncall_memory.evaluation.replay.reporting import read_report, write_report
+from oncall_memory.evaluation.replay.status import ReplayCase, ReplayStatus, read_case, read_status
+from oncall_memory.incidents.model import Name, OptionalName, Shape, Text
+from oncall_memory.runtime.replays import Replays
+
+# The page holds users' text and its own styles, and needs nothing else.
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+
+
+@asynccontextmanager
+async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
+    async with aclosing(Replays(api.state.oncall)) as replays:
+        api.state.replays = replays
+        yield
+
+
+async def _replays(request: Request) -> Replays:
+    replays: Replays = request.app.state.replays
+    return replays
+
+
+ReplaysDep = Annotated[Replays, Depends(_replays)]
+
+
+def _folder(id: str, replays: ReplaysDep) -> RunFolder:
+    return replays.folder(id)
+
+
+def _reported(folder: Annotated[RunFolder, Depends(_folder)]) -> RunFolder:
+    if not (folder.path / runlog.REPORT_HTML).exists():
+        raise NotFoundError("This replay has no report yet.")
+    return folder
+
+
+FolderDep = Annotated[RunFolder, Depends(_folder)]
+ReportedDep = Annotated[RunFolder, Depends(_reported)]
+
+router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
+
+
+class NewReplay(Design, Pace):
+    """Every field may be left out."""
+
+
+class ReplayList(Shape):
+    items: list[ReplayStatus] = Field(description="Newest first.")
+
+
+class BlindJudgement(Shape):
+    item: Name
+    judgement: human.HumanJudgement
+    note: Text = ""
+    by: OptionalName = None
+
+
+@router.get("")
+def list_replays(replays: ReplaysDep) -> ReplayList:
+    return ReplayList(items=replays.all())
+
+
+@router.post("", status_code=202)
+async def start_replay(replays: ReplaysDep, replay: NewReplay) -> ReplayStatus:
+    """Audit the ledger, then replay it in the background. One replay runs at a time."""
+    return await replays.start(replay, replay)
+
+
+@router.get("/{id}")
+def replay_status(folder: FolderDep) -> ReplayStatus:
+    return read_status(folder)
+
+
+@router.post("/{id}/pause", status_code=202)
+async def pause_replay(replays: ReplaysDep, id: str) -> ReplayStatus:
+    return await asyncio.to_thread(replays.pause, id)
+
+
+@router.post("/{id}/resume", status_code=202)
+async def resume_replay(replays: ReplaysDep, id: str, pace: Pace | None = None) -> ReplayStatus:
+    """Go on from where it stopped, with the ledger as it was when the run began."""
+    return await replays.resume(id, pace or Pace())
+
+
+@router.delete("/{id}", status_code=204)
+def delete_replay(replays: ReplaysDep, id: str) -> None:
+    replays.delete(id)
+
+
+@router.get("/{id}/report")
+def replay_report(folder: ReportedDep) -> ReplayReport:
+    """Written whenever the run pauses or ends. It lists every case."""
+    return read_report(folder)
+
+
+@router.get("/{id}/report.html", response_class=HTMLResponse)
+def replay_page(folder: ReportedDep) -> HTMLResponse:
+    page = (folder.path / runlog.REPORT_HTML).read_bytes()
+    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+@router.get("/{id}/case")
+def replay_case(folder: FolderDep, case: str) -> ReplayCase:
+    """The arms side by side."""
+    return read_case(folder, case)
+
+
+@router.get("/{id}/grading")
+def next_to_grade(folder: FolderDep) -> human.HumanGrading:
+    """An answer that nobody has judged, with nothing that names its arm."""
+    return human.next_item(folder)
+
+
+@router.post("/{id}/grading")
+def save_grade(folder: FolderDep, given: BlindJudgement) -> human.HumanGrading:
+    """Returns the next. The report waits for the last, since it would show each answer's arm."""
+    human.record(folder, given.item, given.judgement, given.note, given.by)
+    left = human.next_item(folder)
+    if left.item is None:
+        write_report(folder)
+    return left

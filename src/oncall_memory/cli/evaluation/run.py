@@ -1,0 +1,156 @@
+"""`oncall eval run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+from pydantic import BaseModel, ValidationError
+
+from oncall_memory.cli.common import (
+    DemoOption,
+    JsonOption,
+    get_settings,
+    print_json,
+    progress,
+    say,
+    with_app,
+)
+from oncall_memory.cli.evaluation import audit
+from oncall_memory.cli.evaluation.report import describe
+from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
+from oncall_memory.cli.meter import meter
+from oncall_memory.errors import InputError
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.run import Replay
+    from oncall_memory.evaluation.sitting import Progress
+    from oncall_memory.runtime.app import App
+
+PAUSED = 4
+INTERRUPTED = 130
+
+_RESUME = "Run the same command to resume."
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+def run(
+    out: Annotated[Path, typer.Option(help="A new folder, or that of a run to resume.")],
+    file: FileArgument = None,
+    split: SplitOption = "time",
+    grader: Annotated[
+        str | None,
+        typer.Option(help="label, precedent, judge or human. Default: the first usable one."),
+    ] = None,
+    arms: Annotated[
+        str | None, typer.Option(help="Such as memory,none,placebo; or all.", metavar="A,B")
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="How often each question is asked.")] = 1,
+    limit: Annotated[int | None, typer.Option(help="Ask a seeded sample of N cases.")] = None,
+    one_per_event: Annotated[
+        bool, typer.Option("--one-per-event", help="Ask one record of each event.")
+    ] = False,
+    seed: SeedOption = 0,
+    margin: Annotated[
+        float, typer.Option(help="The smallest effect that matters; 0.1 is 10 points.")
+    ] = 0.1,
+    allow_leaks: Annotated[
+        bool, typer.Option("--allow-leaks", help="Ask leaking cases too, as a lookup test.")
+    ] = False,
+    max_tokens: Annotated[
+        int | None, typer.Option(help="Pause before spending more tokens than this.")
+    ] = None,
+    max_calls: Annotated[int | None, typer.Option(help="Pause after N model calls.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(help="Model calls at once. Default: 1 for Ollama, else 4.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Ask again where the model was down or slow.")
+    ] = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a history with and without memory, and report whether memory helps.
+
+    Exits with 3 if every case leaks, and with 4 if the run has paused.
+    """
+    given = dict(locals())
+
+    from oncall_memory.evaluation.replay.arms import parse_arms
+    from oncall_memory.evaluation.replay.opening import open_replay
+    from oncall_memory.evaluation.replay.options import Design, Pace
+    from oncall_memory.evaluation.replay.prepare import AllLeak
+    from oncall_memory.evaluation.replay.splits import parse_split
+
+    given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
+    design, pace = _checked(Design, given), _checked(Pace, given)
+    settings, source = get_settings(demo=demo), load_source(file, demo=demo)
+    try:
+        with open_replay(out, source, design, settings, pace) as replay:
+            _announce(replay)
+            end = with_app(lambda app: _sit(app, replay), demo=demo, hindsight=bool(replay.pending))
+    except AllLeak as error:
+        if as_json:
+            print_json(error.audit)
+        else:
+            say("\n".join(audit.describe(error.audit)))
+        progress(f"Error: {error} (--allow-leaks)")
+        raise typer.Exit(audit.LEAKS_FOUND) from None
+    except KeyboardInterrupt:
+        progress(f"Interrupted. {_RESUME}")
+        raise typer.Exit(INTERRUPTED) from None
+    _conclude(replay, end, as_json)
+
+
+def _checked(shape: type[Options], given: dict[str, Any]) -> Options:
+    try:
+        return shape(**{name: given[name] for name in shape.model_fields})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        option = str(problem["loc"][0])
+        raise InputError(f"--{option.replace('_', '-')}: {problem['msg']}", field=option) from None
+
+
+def _announce(replay: "Replay") -> None:
+    manifest, now = replay.manifest, replay.progress()
+    if (leaking := len({leak.case for leak in manifest.leaks})) and not manifest.lookup_test:
+        progress(f"Cases left out because they leak: {leaking:,}. The report lists them.")
+    for arm, reason in manifest.not_run.items():
+        progress(f"Not run: {arm}. {reason}")
+    progress(
+        f"Cases: {len(manifest.cases):,}. Arms: {', '.join(manifest.arms)}. "
+        f"Grader: {manifest.grader}. Model: {manifest.model}."
+    )
+    if now.answered:
+        progress(f"Resuming: {now.answered:,} of {now.planned:,} answers are saved already.")
+
+
+async def _sit(app: "App", replay: "Replay") -> "Progress":
+    if replay.pending:
+        await app.wait_for_hindsight()  # if it is not up, the run pauses and says so
+    with meter("Incidents remembered and answers given") as show:
+
+        def watch(now: "Progress") -> None:
+            show(now.retained + now.answered, now.to_retain + now.planned)
+
+        return await replay.run(app.hindsight, app.endpoints.database_url, watch)
+
+
+def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:
+    from oncall_memory.evaluation.replay.reporting import read_report
+
+    report = read_report(replay.folder)
+    if as_json:
+        print_json(report)
+    elif end.state == "finished":
+        say("\n".join(describe(report)))
+        say(f"\nReport: {replay.folder.path / 'report.html'}")
+    if end.calls:
+        progress(f"Model calls: {end.calls:,}. Tokens: {end.tokens:,}.")
+    if end.state == "paused":
+        progress(f"Paused at {end.answered:,} of {end.planned:,} answers. {end.message} {_RESUME}")
+        raise typer.Exit(PAUSED)
+    if any({"timeout", "unavailable"} & set(arm.failures) for arm in report.arms.values()):
+        progress("The model did not always answer. Add --retry-failed to ask those again.")
+    if report.grader == "human" and any(arm.ungraded for arm in report.arms.values()):
+        progress(f"Grade the answers blind with: oncall eval sheet {replay.folder.path}")

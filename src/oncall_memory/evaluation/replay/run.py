@@ -1,0 +1,167 @@
+"""One sitting of a replay: answer what the folder lacks, grade, and report."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from oncall_memory.diagnosis.pipeline import Evidence, answer
+from oncall_memory.errors import UnavailableError
+from oncall_memory.evaluation.banks import Banks
+from oncall_memory.evaluation.budget import Meter
+from oncall_memory.evaluation.pause import Paused
+from oncall_memory.evaluation.replay.arms import uses_model
+from oncall_memory.evaluation.replay.cases import Schedule
+from oncall_memory.evaluation.replay.folder import RunFolder
+from oncall_memory.evaluation.replay.graders.grading import grade
+from oncall_memory.evaluation.replay.options import Pace
+from oncall_memory.evaluation.replay.reporting import write_report
+from oncall_memory.evaluation.replay.rows import Key, Manifest, ResultRow
+from oncall_memory.evaluation.replay.walk import Walk
+from oncall_memory.evaluation.sitting import Progress, Stage, save_progress, supervise
+from oncall_memory.llm.factory import make_gateway, make_judge
+from oncall_memory.llm.protocol import Gateway
+from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.settings import Settings
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.calls import Calls
+
+LEDGER_COPY = "ledger.jsonl"  # kept only until the run has finished
+
+# Asking again after a bad reply would give an arm two tries; after these, there was no reply.
+_PROVIDER_FAULTS = ("timeout", "unavailable")
+
+
+class Replay:
+    """Get one from `opening.open_replay`."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        schedule: Schedule,
+        manifest: Manifest,
+        settings: Settings,
+        pace: Pace,
+    ) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.pending: list[Key] = []
+        self._schedule = schedule
+        self._settings = settings
+        self._pace = pace
+        self._gateway = make_gateway(settings) if manifest.model != "none" else None
+        self._judge = make_judge(settings) if manifest.grader == "judge" else None
+        self._meter = Meter(pace, completion_tokens=settings.completion_tokens)
+        self._walk = Walk(schedule, manifest, (), settings)
+        self._stage: Stage = "starting"
+        self._planned = self._answered = 0
+
+    def begin(self) -> None:
+        """Call it with the folder held: see what is left to do."""
+        self.manifest = self.folder.manifest()
+        planned, saved = self.manifest.planned(), self.folder.results()
+        self.pending = [key for key in planned if not self._stands(saved.get(key))]
+        self._planned, self._answered = len(planned), len(planned) - len(self.pending)
+        self._walk = Walk(self._schedule, self.manifest, self.pending, self._settings)
+        save_progress(self.folder.path, self.progress())
+
+    def progress(self) -> Progress:
+        retaining = self._stage == "answering" and self._walk.retaining
+        return Progress(
+            stage="remembering" if retaining else self._stage,
+            answered=self._answered,
+            planned=self._planned,
+            retained=self._walk.retained,
+            to_retain=self._walk.to_retain,
+            calls=self._meter.calls,
+            tokens=self._meter.tokens,
+        )
+
+    async def run(
+        self,
+        hindsight: HindsightServer,
+        database_url: str,
+        watch: Callable[[Progress], None] = lambda progress: None,
+    ) -> Progress:
+        """Returns finished or paused. Either way, the folder then has a report of what it holds."""
+        path, pause = self.folder.path, None
+        try:
+            work = self._work(hindsight, database_url)
+            await supervise(work, path, stop=asyncio.Event(), measure=self.progress, watch=watch)
+        except Paused as paused:
+            pause = paused
+        except UnavailableError as error:
+            pause = Paused("error", str(error))
+        self._stage = "reporting"
+        await asyncio.to_thread(write_report, self.folder)
+        if pause:
+            progress = self.progress().paused(pause.reason, pause.message)
+        else:
+            progress = self.progress().model_copy(update={"state": "finished"})
+            (path / LEDGER_COPY).unlink(missing_ok=True)
+        save_progress(path, progress)
+        return progress
+
+    def _stands(self, row: ResultRow | None) -> bool:
+        if row is None:
+            return False
+        error = row.recommendation.error
+        return not (self._pace.retry_failed and error and error.kind in _PROVIDER_FAULTS)
+
+    async def _work(self, hindsight: HindsightServer, database_url: str) -> None:
+        banks = Banks(hindsight, self._settings)
+        self._stage = "answering"
+        if self.pending and self._gateway:
+            from oncall_memory.evaluation.replay.calls import open_calls  # DBOS is slow to load
+
+            at_once = self._pace.calls_at_once(self.manifest.model)
+            async with open_calls(
+                database_url, self._settings, self.manifest, self._gateway, at_once
+            ) as calls:
+                if self._pace.retry_failed:  # or the failures would come back from there
+                    await calls.checkpoints.discard()
+                await self._answer_all(banks, calls)
+                await calls.checkpoints.discard()
+        elif self.pending:
+            await self._answer_all(banks, None)
+        if self._judge:
+            self._stage = "grading"
+            await grade(self.folder, "judge", self._meter.around(self._judge))
+
+    async def _answer_all(self, banks: Banks, calls: "Calls | None") -> None:
+        """The walk goes on to the next case while the model answers the last."""
+        running: set[asyncio.Task[None]] = set()
+        try:
+            async with aclosing(self._walk.evidence(banks)) as gathered:
+                async for key, evidence in gathered:
+                    if calls and uses_model(key.arm):
+                        await _until_fewer(running, calls.width)
+                        gateway = self._meter.around(calls.gateway_for(key))
+                        running.add(asyncio.create_task(self._answer(key, evidence, gateway)))
+                    else:
+                        await self._answer(key, evidence, None)
+            await _until_fewer(running, 1)
+        except Paused:
+            # The calls under way are paid for.
+            await asyncio.gather(*running, return_exceptions=True)
+            raise
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+    async def _answer(self, key: Key, evidence: Evidence, gateway: Gateway | None) -> None:
+        self.folder.add_results(ResultRow.of(*key, await answer(evidence, gateway)))
+        self._answered += 1
+
+
+async def _until_fewer(running: set[asyncio.Task[None]], than: int) -> None:
+    """Wait until fewer tasks run, raising what any that has ended raised."""
+    while True:
+        for task in [task for task in running if task.done()]:
+            running.remove(task)
+            task.result()
+        if len(running) < than:
+            return
+        await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
