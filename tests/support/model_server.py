@@ -21,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from pydantic import BaseModel
 
+from oncall_memory.llm.factory import DEFAULT_URLS
 from oncall_memory.settings import Settings
 
 _PATHS = ("/v1/chat/completions", "/openai/v1/chat/completions", "/v1/messages")
@@ -117,6 +118,7 @@ class ModelServer:
         self.requests = []
         self.delay = delay  # seconds before every reply
         self.most_at_once = 0
+        self.loaded = {}  # model -> context, for Ollama's /api/ps
         self._at_once = 0
         self._queue = deque()
         self._default = respond or (lambda request: fitting(request.schema or {"type": "object"}))
@@ -251,7 +253,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.script._answer(Request(self.path.partition("?")[0], headers, body))
+        self._send(self.server.script._answer(Request(self.path.partition("?")[0], headers, body)))
+
+    def do_GET(self):
+        loaded = self.server.script.loaded.items()
+        models = [{"name": name, "context_length": context} for name, context in loaded]
+        self._send(Response(200, {"models": models}) if self.path == "/api/ps" else error(404))
+
+    def _send(self, response):
         if not response.status:
             self.close_connection = True
             return
@@ -273,3 +282,14 @@ class _Handler(BaseHTTPRequestHandler):
 def model_server():
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_provider():
+    """A gateway that is given no URL gets a port of our own, which refuses every connection."""
+    with socket.socket() as unused, pytest.MonkeyPatch.context() as patch:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        for provider in DEFAULT_URLS:
+            patch.setitem(DEFAULT_URLS, provider, url)
+        yield url

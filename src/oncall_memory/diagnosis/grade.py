@@ -1,9 +1,11 @@
 """Decide whether a candidate is the same failure, and say why."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.answers import Grade
+from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.history import History
 from oncall_memory.diagnosis.profile import Profile, seen_text, telling_terms
 from oncall_memory.diagnosis.rank import similarity
@@ -11,10 +13,11 @@ from oncall_memory.diagnosis.recall import Candidate
 from oncall_memory.incidents.model import Incident
 from oncall_memory.text.words import word_terms, words
 
-_BASE = 0.25  # the similarity needed when nothing else in the history comes close
-_CROWDING = 0.8  # how much of the runners-up's similarity is added to that
-_RUNNER_UP = 5  # the neighbour that stands for them
-_ENOUGH = 0.65  # a similarity that needs no margin
+_BASE = 0.28  # the similarity that a match needs in a small history
+_SMALL_HISTORY = 30
+_PER_TENFOLD = 0.12
+_RUNNER_UP_SHARE = 0.5
+_ENOUGH = 0.8  # a similarity that needs no margin
 _SHARED_MARK = 0.1
 _CONFLICTING_MARKS = 0.25
 _WORDS_SHOWN = 5
@@ -27,7 +30,7 @@ class Grader:
     profile: Profile
     service: str | None
     history: History
-    bar: float
+    runner_up: float  # the similarity of the closest incident that competes with the best
 
     @classmethod
     def for_report(
@@ -37,11 +40,12 @@ class Grader:
         history: History,
         candidates: Sequence[Candidate],
     ) -> "Grader":
-        """In a large history something always looks alike, so a match must stand out from it."""
-        closest = sorted((similarity(candidate) for candidate in candidates), reverse=True)
-        crowd = closest[_RUNNER_UP] if len(closest) > _RUNNER_UP else 0.0
-        bar = min(_ENOUGH, _BASE + _CROWDING * crowd)
-        return cls(profile=profile, service=service, history=history, bar=bar)
+        closest = sorted(candidates, key=similarity, reverse=True)
+        # One with the same cause is a recurrence: it supports the best, and does not compete.
+        cause = closest[0].past.incident.root_cause if closest else None
+        rivals = (c for c in closest[1:] if not same_cause(cause, c.past.incident.root_cause))
+        runner_up = next(map(similarity, rivals), 0.0)
+        return cls(profile=profile, service=service, history=history, runner_up=runner_up)
 
     def grade(self, candidate: Candidate) -> Grade:
         if not self._same_failure(candidate):
@@ -86,7 +90,16 @@ class Grader:
             evidence += _SHARED_MARK
         elif self._marks_conflict(candidate):
             evidence -= _CONFLICTING_MARKS
-        return evidence >= self.bar
+        return evidence >= self._bar(candidate)
+
+    def _bar(self, candidate: Candidate) -> float:
+        """In a large history something always looks alike, so a match must stand out from it."""
+        size = len(self.history)
+        if self._same_service(candidate):
+            size = self.history.count_of(candidate.past.service_key)
+        tenfolds = math.log10(max(1, size / _SMALL_HISTORY))
+        margin = min(1, tenfolds) * _RUNNER_UP_SHARE * self.runner_up
+        return min(_ENOUGH, _BASE + _PER_TENFOLD * tenfolds + margin)
 
     def _shared_marks(self, candidate: Candidate) -> list[str]:
         return [m for m in self.profile.signature.marks if m in candidate.past.signature.marks]

@@ -1,5 +1,6 @@
 """The incidents that a diagnosis may draw on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -40,6 +41,7 @@ class History:
         self.titles = WordIndex()
         self.write_ups = WordIndex()
         self._remembered: dict[str, Remembered] = {}
+        self._by_service: Counter[str | None] = Counter()
         self._marks: dict[str, dict[frozenset[str], bool]] = {}
 
     def __len__(self) -> int:
@@ -55,10 +57,13 @@ class History:
     def remembered(self, id: str) -> Remembered | None:
         return self._remembered.get(id)
 
+    def count_of(self, service_key: str | None) -> int:
+        return self._by_service[service_key]
+
     def add(self, incident: Incident) -> None:
         """Add or replace a masked incident. One that is not resolved is removed."""
+        self.remove(incident.id)
         if incident.status != "resolved":
-            self.remove(incident.id)
             return
         profile, key = profile_of(incident), self.services.key(incident.service)
         when = incident.occurred_at.timestamp() if incident.occurred_at else 0
@@ -68,12 +73,14 @@ class History:
             (self.write_ups, write_up_terms(incident)),
         ):
             index.add(incident.id, terms, group=key, priority=when)
+        self._by_service[key] += 1
         self._remembered[incident.id] = Remembered(
             incident=incident, service_key=key, signature=profile.signature, vague=profile.vague
         )
 
     def remove(self, id: str) -> None:
-        self._remembered.pop(id, None)
+        if past := self._remembered.pop(id, None):
+            self._by_service[past.service_key] -= 1
         for index in (self.reports, self.titles, self.write_ups):
             index.remove(id)
 

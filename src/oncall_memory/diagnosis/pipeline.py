@@ -40,7 +40,8 @@ async def answer(
 ) -> Diagnosis:
     """Reason and verify. A failure is returned as one, never replaced by another answer."""
     started = time.perf_counter()
-    exchange, notes = None, []
+    exchange = None
+    notes: list[str] = []
     if evidence.arm.context == "prior":
         recommendation = _from_prior(evidence)
     elif gateway is not None:

@@ -18,7 +18,7 @@ class Weights:
     words: float = 1.0
     meaning: float = 0.6
     title: float = 0.4
-    age: float = 0.15  # the most that being old can cost, so an exact match always wins
+    age: float = 0.2  # the most that being old can cost, so an exact match always wins
     service: float = 0.1
     mark: float = 0.3
 

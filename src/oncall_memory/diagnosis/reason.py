@@ -1,7 +1,7 @@
 """The answer that a model is asked for, before any check."""
 
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, create_model, field_validator
 
@@ -31,4 +31,5 @@ def claim_schema(labels: tuple[str, ...]) -> type[Claim]:
     """With labels, the claim also holds a `category` that is one of them."""
     if not labels:
         return Claim
-    return create_model("Claim", __base__=Claim, category=(Literal[labels], ...))
+    one_of: Any = Literal[labels]
+    return create_model("Claim", __base__=Claim, category=(one_of, ...))

@@ -11,11 +11,13 @@ _LONGEST = 2_000
 _OVERLAP = 0.6
 
 _ACTS = {
-    "restart": r"re-?start\w*|reboot\w*|bounc\w+|recycl\w+|(?:kill|delet)\w* (?=(?:\S+ ){0,3}pods?)",
+    "restart": r"re-?start\w*|reboot\w*|bounc\w+|recycl\w+"
+    r"|(?:kill|delet)\w* (?=(?:\S+ ){0,3}pods?)",
     "roll back": r"roll\w*[ -]?back|roll\w* (?=(?:\S+ ){1,3}back\b)|revert\w*|rollout undo",
     "scale down": r"scal\w+ (?=(?:\S+ ){0,4}down\b)",
     "scale up": r"scal(?:e|es|ed|ing)\b|(?:add|increas|rais|doubl)\w* "
-    r"(?=(?:\S+ ){0,3}(?:replica|pod|instance|node|worker|consumer|server)s?\b(?! (?:mem|cpu|lim)))",
+    r"(?=(?:\S+ ){0,3}(?:replica|pod|instance|node|worker|consumer|server)s?\b"
+    r"(?! (?:mem|cpu|lim)))",
     "clear": r"flush\w*|clear\w*|purg\w+|invalidat\w+|wip(?:e|ed|ing)\b",
     "fail over": r"fail\w*[ -]?over|promot\w+",
     "raise": r"increas\w+|rais\w+|bump\w*|doubl\w+|enlarg\w+|extend\w*",

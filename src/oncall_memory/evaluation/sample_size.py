@@ -34,15 +34,15 @@ def detectable_effect(events: int, disagreement: float | None = None) -> float |
 
 def events_for_margin(margin: float, disagreement: float | None = None, effect: float = 0) -> int:
     """The events at which the whole interval lies within the margin four times in five."""
-    from scipy.stats import norm
+    from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)
-    critical = norm.isf(ALPHA / 2)
+    critical = ndtri(1 - ALPHA / 2)
 
     def power(events: int) -> float:
         room = margin - critical * math.sqrt((variance + 2 / events) / events)
         error = math.sqrt(variance / events)
-        return float(norm.cdf((room - effect) / error) - norm.cdf((-room - effect) / error))
+        return float(ndtr((room - effect) / error) - ndtr((-room - effect) / error))
 
     return _fewest(power)
 
@@ -69,19 +69,11 @@ def _variance(effect: float, disagreement: float | None) -> float:
 
 def _power(events: int, effect: float, disagreement: float | None) -> float:
     """A normal approximation, corrected for the test's discreteness."""
-    from statsmodels.stats.power import normal_power_het
+    from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)
-    return float(
-        normal_power_het(
-            effect - 1 / events,
-            events,
-            ALPHA / 2,
-            std_null=math.sqrt(variance + effect**2),
-            std_alternative=math.sqrt(variance),
-            alternative="larger",
-        )
-    )
+    threshold = ndtri(1 - ALPHA / 2) * math.sqrt((variance + effect**2) / events)
+    return float(ndtr((effect - 1 / events - threshold) / math.sqrt(variance / events)))
 
 
 def _fewest(power: Callable[[int], float]) -> int:

@@ -6,6 +6,7 @@ when it asks again, and check the internet for new versions.
 
 import asyncio
 import json
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -26,6 +27,9 @@ from oncall_memory.llm.providers import build_model
 from oncall_memory.llm.target import Target
 
 _LOOKUP_SECONDS = 2.0
+
+# Some reasoning models take no temperature. It is then left out, for every arm alike.
+warnings.filterwarnings("ignore", "Sampling parameters", UserWarning, "pydantic_ai")
 
 
 class Connection:
@@ -50,8 +54,7 @@ class Connection:
         except Exception as error:  # an odd body makes the libraries raise all sorts
             return outcome_of(error, self._target)
         outcome = _read(response)
-        fingerprint = (response.provider_details or {}).get("system_fingerprint")
-        if self._target.provider == "ollama" or fingerprint == "fp_ollama":
+        if self._target.provider == "ollama":
             lost = await self._lost_prompt(prompt, outcome.usage.input_tokens)
             return replace(outcome, failure=lost or outcome.failure)
         return outcome
@@ -61,7 +64,12 @@ class Connection:
             "temperature": TEMPERATURE,
             "max_tokens": attempt.cap,
             "max_retries": 0,
+            # It would add a paragraph that grants <system> tags in the text authority.
+            "framing_announcement": "never",
         }
+        if self._target.provider == "anthropic":
+            # The library's newer API version takes no temperature.
+            settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
         if self._profile.get("groq_supports_graded_reasoning_effort"):
             # `thinking` would also send reasoning_format, which gpt-oss does not support.
             settings["groq_reasoning_effort"] = attempt.effort

@@ -45,7 +45,7 @@ def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -
     secondary = _secondary(arms, baseline, grader, manifest.margin)
     # What the model says has no bearing on which precedent comes first.
     diagnoses = {} if grader == "precedent" else arms
-    return ReplayReport(
+    report = ReplayReport(
         verdict=effect.verdict if effect else "inconclusive",
         reason=reason,
         baseline=baseline,
@@ -90,6 +90,7 @@ def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -
         limits=list(explain.limits(run, grader, effect, secondary)),
         cases=cases,
     )
+    return report.model_copy(update={"limits": explain.warnings(report) + report.limits})
 
 
 def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: GraderName) -> str | None:

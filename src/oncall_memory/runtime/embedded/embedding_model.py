@@ -5,18 +5,19 @@ import tempfile
 from pathlib import Path
 
 MODEL_ID = "Xenova/all-MiniLM-L6-v2"
-GRAPH = "onnx/model.onnx"
-FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", GRAPH)
+FULL_GRAPH = "onnx/model.onnx"
+QUANTIZED_GRAPH = "onnx/model_quantized.onnx"  # the same weights in 8 bits
+_TOKENIZER = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 
 
-def is_present(target: Path) -> bool:
-    return all((target / name).is_file() for name in FILES)
+def is_present(target: Path, graph: str) -> bool:
+    return all((target / name).is_file() for name in (*_TOKENIZER, graph))
 
 
-def fetch(target: Path) -> None:
+def fetch(target: Path, graph: str) -> None:
     """Copy the model from the user's Hugging Face cache, downloading what that lacks."""
     with tempfile.TemporaryDirectory(prefix="download-", dir=target.parent) as scratch:
-        for name in FILES:
+        for name in (*_TOKENIZER, graph):
             draft = Path(scratch, "draft")
             shutil.copyfile(_cached(name, scratch), draft)
             (target / name).parent.mkdir(parents=True, exist_ok=True)

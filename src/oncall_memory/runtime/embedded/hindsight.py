@@ -24,16 +24,30 @@ _SETTINGS = {
     "EMBEDDINGS_ONNX_MODEL_ID": embedding_model.MODEL_ID,
     "EMBEDDINGS_ONNX_QUERY_PREFIX": "",
     "EMBEDDINGS_ONNX_PASSAGE_PREFIX": "",
-    "DB_POOL_MIN_SIZE": "2",
-    "DB_POOL_MAX_SIZE": "40",
-    # The worker only does upkeep, and its polling is most of what an idle Hindsight costs.
+    "EMBEDDINGS_ONNX_FILE": embedding_model.FULL_GRAPH,
+    "DB_POOL_MAX_SIZE": "40",  # it shares Postgres's connections with the ledger
     "WORKER_ID": "oncall-memory",
-    "WORKER_POLL_INTERVAL_MS": "10000",
-    "LOOP_WATCHDOG_ENABLED": "false",
     # Both would keep copies of incident text that deleting the incident does not reach.
     "LOG_LEVEL": "warning",
     "LLM_TRACE_ENABLED": "false",
 }
+# For a few cores. ONCALL_HINDSIGHT_STOCK=1 leaves these out, as a baseline to measure against.
+SPEED_UPS = {
+    # Embedding is most of what a retain or a recall costs.
+    "EMBEDDINGS_ONNX_FILE": embedding_model.QUANTIZED_GRAPH,
+    # No padding is computed, and a text's 8-bit scales do not depend on the texts beside it.
+    "EMBEDDINGS_ONNX_BATCH_SIZE": "1",
+    "EMBEDDINGS_ONNX_CPU_MEM_ARENA": "true",
+    "MEMORIES_EXTENSION": "oncall_memory.runtime.embedded.hindsight_store:LeanMemories",
+    "GZIP_MIN_SIZE": "-1",  # replies only cross loopback
+    "RECALL_DIAGNOSTIC_PHASES": "false",
+    "DB_POOL_MIN_SIZE": "2",
+    # The worker only does upkeep, and its polling is most of what an idle Hindsight costs.
+    "WORKER_POLL_INTERVAL_MS": "10000",
+    "LOOP_WATCHDOG_ENABLED": "false",
+}
+# Requests run side by side already; splitting one embedding between threads costs more in all.
+_ONE_THREAD_EACH = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 _NO_TELEMETRY = {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -52,11 +66,15 @@ class Hindsight:
         self.reflect: dict[str, str] = {}
         self._folder = folder
         self._access = access
+        stock = os.environ.get("ONCALL_HINDSIGHT_STOCK") == "1"
+        self._settings = _SETTINGS if stock else _SETTINGS | SPEED_UPS
+        self._threads = {} if stock else _ONE_THREAD_EACH
+        self._graph = self._settings["EMBEDDINGS_ONNX_FILE"]
 
     def activity(self) -> str:
-        if embedding_model.is_present(self._folder.embedding_model):
+        if embedding_model.is_present(self._folder.embedding_model, self._graph):
             return "Starting Hindsight"
-        return "Fetching the embedding model (90 MB, first run only)"
+        return "Fetching the embedding model (first run only)"
 
     def start(self) -> subprocess.Popen[bytes]:
         end_hindsight(self._folder)
@@ -64,12 +82,12 @@ class Hindsight:
         (self._folder.root / ".env").write_text("")
         model = self._folder.embedding_model
         settings = {
-            **_SETTINGS,
+            **self._settings,
             **self.reflect,
             "PORT": str(self._access.hindsight_port),
             "DATABASE_URL": self._access.hindsight_database_url,
             "TENANT_API_KEY": self._access.credentials.hindsight_key,
-            "EMBEDDINGS_ONNX_MODEL_PATH": str(model / embedding_model.GRAPH),
+            "EMBEDDINGS_ONNX_MODEL_PATH": str(model / self._graph),
             "EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH": str(model),
         }
         return processes.spawn(
@@ -78,6 +96,7 @@ class Hindsight:
             signal.SIGTERM,
             cwd=self._folder.root,
             env={
+                **self._threads,
                 **processes.inherited_environment(),
                 **_NO_TELEMETRY,
                 **{f"HINDSIGHT_API_{name}": value for name, value in settings.items()},

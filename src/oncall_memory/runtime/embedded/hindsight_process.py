@@ -10,9 +10,10 @@ from oncall_memory.runtime.embedded import embedding_model
 
 def main() -> None:
     model = Path(os.environ["HINDSIGHT_API_EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH"])
-    if not embedding_model.is_present(model):
+    graph = os.environ["HINDSIGHT_API_EMBEDDINGS_ONNX_FILE"]
+    if not embedding_model.is_present(model, graph):
         try:
-            embedding_model.fetch(model)
+            embedding_model.fetch(model, graph)
         except Exception as error:
             print(repr(error), file=sys.stderr)
             sys.exit(

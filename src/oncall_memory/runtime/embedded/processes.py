@@ -18,6 +18,7 @@ from oncall_memory.runtime.embedded.logs import open_log
 # All that the services inherit. The user's HINDSIGHT_API_*, PG* and provider keys are meant for
 # other programs, and would silently reconfigure ours.
 _INHERITED = {
+    "ONCALL_HINDSIGHT_STOCK",
     *("PATH", "HOME", "USER", "LANG", "TMPDIR", "XDG_CACHE_HOME"),
     *("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),

@@ -63,7 +63,9 @@ def blind_item(run_id: str, case: CaseRow, result: ResultRow) -> BlindItem:
 def blind_answer(result: ResultRow) -> str:
     """The stated cause alone, without ids, dates or talk of earlier incidents."""
     answer = result.recommendation
-    text = " ".join((answer.likely_root_cause or answer.category or "").replace(_GAP, "").split())
+    # The wording around the prior's label is the same every time, and would name the arm.
+    stated = "" if result.arm == "prior" else answer.likely_root_cause
+    text = " ".join((stated or answer.category or "").replace(_GAP, "").split())
     for known in sorted({*result.precedents, *answer.citations}, key=len, reverse=True):
         # An id such as 503 or "dns" is also an ordinary word, and is then left where it is one.
         cue = r"(?:incident #?|#|(?<=\[))" if known.isdigit() or known.isalpha() else ""

@@ -1,0 +1,102 @@
+"""`oncall check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncall_memory.cli.common import DemoOption, JsonOption, print_json, progress, say, with_app
+from oncall_memory.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.presets import Preset
+    from oncall_memory.evaluation.regression.baseline import Baseline, CheckResult
+    from oncall_memory.runtime.app import App
+
+REGRESSED = 3
+
+
+def check(
+    presets: Annotated[
+        Path | None,
+        typer.Argument(help="Incidents to try, as JSON Lines. Default: those in the baseline."),
+    ] = None,
+    baseline: Annotated[Path, typer.Option(help="The saved baseline.")] = Path(
+        "oncall-baseline.json"
+    ),
+    save: Annotated[
+        bool, typer.Option("--save", help="Accept the present answers as the baseline.")
+    ] = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run presets through compare and diff against a baseline. Exits with 3 on a regression."""
+    from oncall_memory.evaluation.regression.baseline import Baseline, read_baseline
+    from oncall_memory.evaluation.regression.check import run_check
+    from oncall_memory.evaluation.runlog import write_json
+
+    saved = read_baseline(baseline)  # also with --save, so that no other file is overwritten
+    if saved is None and not save:
+        raise InputError(
+            f"There is no baseline at {baseline}. Save one with `oncall check PRESETS --save`, "
+            "or try `oncall check --demo --save`."
+        )
+    if saved and demo and not saved.demo:
+        raise InputError(f"{baseline} is of the team's history. Give --demo another --baseline.")
+    sample = demo or bool(saved and saved.demo and not presets)
+    if saved and saved.demo and not sample and not save:
+        raise InputError(f"{baseline} is of the sample history. Add --demo, or --save a new one.")
+    if sample:
+        progress("Checking the fictional sample history, not the team's.")
+    chosen = _presets(presets, saved, sample)
+
+    async def run(app: "App") -> "CheckResult":
+        model = app.settings.model
+        if model == "none":
+            progress("No model is set, so there is no answer without memory to check.")
+        if saved and saved.model != model:
+            progress(f"The model is {model}; the baseline was taken with {saved.model}.")
+        lag = await app.catch_up()
+        if lag.pending > lag.stuck or (await app.health()).memory.state != "up":
+            raise UnavailableError("Hindsight does not hold the history, so nothing was checked.")
+        history = await app.history()
+        result, snapshots = await run_check(chosen, app.compare, history, None if save else saved)
+        if save and result.passed:
+            write_json(baseline, Baseline(model=model, demo=sample, snapshots=snapshots))
+        return result
+
+    result = with_app(run, demo=sample)
+    if as_json:
+        print_json(result)
+    else:
+        _show(result, baseline, save)
+    if not result.passed:
+        raise typer.Exit(REGRESSED)
+
+
+def _presets(file: Path | None, saved: "Baseline | None", sample: bool) -> list["Preset"]:
+    from oncall_memory.evaluation.presets import read_presets
+    from oncall_memory.runtime.demo.sample import presets
+
+    if file:
+        return read_presets(file)
+    if saved:
+        return [snapshot.preset for snapshot in saved.snapshots]
+    if sample:
+        return presets()
+    raise InputError("Give a file of presets, or --demo for the sample's.")
+
+
+def _show(result: "CheckResult", baseline: Path, save: bool) -> None:
+    from oncall_memory.evaluation.report.wording import counted
+
+    for finding in result.regressions:
+        say(f"FAILED   {finding.preset}: {finding.message} ({finding.kind})")
+    for change in result.changes:
+        say(f"note     {change}")
+    presets = counted(len(result.presets), "preset")
+    if result.passed:
+        say(f"Saved {presets} to {baseline}." if save else f"No regression in {presets}.")
+    else:
+        outcome = "No baseline was saved." if save else "To accept a change, use --save."
+        say(f"{counted(len(result.regressions), 'failure')} in {presets}. {outcome}")

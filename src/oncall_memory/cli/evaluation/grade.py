@@ -1,0 +1,102 @@
+"""`oncall eval grade` and `oncall eval sheet`."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncall_memory.cli.common import JsonOption, get_settings, progress, say
+from oncall_memory.cli.evaluation.report import FolderArgument, Grader, show
+from oncall_memory.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.folder import RunFolder
+    from oncall_memory.evaluation.replay.rows import GraderName
+
+
+def grade(
+    folder: FolderArgument,
+    grader: Annotated[
+        Grader | None, typer.Option(help="Default: the run's own, or human with --sheet.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="A filled-in sheet of `oncall eval sheet`: CSV or .xlsx.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Who filled in the sheet.")] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also judge the answers that have a grade.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Grade a run's saved answers, and show how far the graders agree. Nothing is asked again."""
+    from oncall_memory.evaluation.replay.folder import RunFolder
+    from oncall_memory.evaluation.replay.graders.human import import_sheet
+    from oncall_memory.evaluation.replay.reporting import write_report
+    from oncall_memory.evaluation.report.wording import counted
+
+    run = RunFolder(folder)
+    planned = run.manifest().grader
+    name: GraderName = grader.value if grader else "human" if sheet else planned
+    if sheet and name != "human":
+        raise InputError(f"A sheet holds a person's judgements, not the {name} grader's.")
+    if sheet:
+        progress(f"Read {counted(import_sheet(run, sheet.read_bytes(), by), 'judgement')}.")
+    elif name == "human":
+        raise InputError(
+            "A person grades on a sheet. Make one with `oncall eval sheet DIR --out FILE.csv`, "
+            "then give it here as --sheet."
+        )
+    if ungraded := asyncio.run(_grade(run, name, again)):
+        advice = "a new sheet lists them" if sheet else "the same command tries them again"
+        progress(f"No grade yet for {counted(ungraded, 'answer')}; {advice}.")
+    if name != planned:
+        progress(
+            f"The verdict stays with the {planned} grader, which was fixed before the run. "
+            f"For the other one, use `oncall eval report DIR --grader {name}`."
+        )
+    show(write_report(run), folder, as_json=as_json)
+
+
+async def _grade(run: "RunFolder", name: "GraderName", again: bool) -> int:
+    """Returns how many answers are still without a grade."""
+    from oncall_memory.cli.meter import meter
+    from oncall_memory.evaluation.pause import Paused
+    from oncall_memory.evaluation.replay.graders import grading
+    from oncall_memory.llm.factory import make_judge
+
+    judge = make_judge(get_settings()) if name == "judge" else None
+    try:
+        with meter("Judging") as advance:
+            return (await grading.grade(run, name, judge, again=again, progress=advance)).ungraded
+    except Paused as pause:
+        raise UnavailableError(
+            f"{pause} The grades so far are saved; grade later, without --again, to go on."
+        ) from None
+
+
+def sheet(
+    folder: FolderArgument,
+    out: Annotated[Path, typer.Option(help="The CSV file to write. It must not exist yet.")],
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also list what a person has judged already.")
+    ] = False,
+) -> None:
+    """Write a blind, shuffled sheet for a person to grade. `eval grade --sheet` reads it back."""
+    from oncall_memory.evaluation.replay.folder import RunFolder
+    from oncall_memory.evaluation.replay.graders.human import export_sheet
+    from oncall_memory.evaluation.report.wording import counted
+
+    if out.suffix.lower() != ".csv":
+        raise InputError("--out must name a .csv file.", field="out")
+    data, items = export_sheet(RunFolder(folder), everything=everything)
+    if not items:
+        say("No saved answer is waiting for a grade. To list those that have one, use --all.")
+        return
+    try:
+        with out.open("xb") as file:
+            file.write(data)
+    except FileExistsError:
+        raise InputError(f"{out} exists, and may hold grades. Choose another name.") from None
+    say(f"Wrote {counted(items, 'answer')} to {out}. Mark each correct, partial or wrong, then run")
+    say(f"  oncall eval grade {folder} --sheet {out}")

@@ -1,0 +1,1 @@
+"""The regression check: presets run through compare, against a saved baseline."""

@@ -1,0 +1,30 @@
+"""Hindsight's own Postgres store, less work that a bank will never use. Hindsight loads this.
+
+Retain links each passage to its neighbours in meaning and in time. Only the graph and temporal
+strategies follow those links, so a bank that has turned both off does without them.
+"""
+
+from typing import Any
+
+from hindsight_api.engine.memories.postgres import PostgresMemories
+
+_USES_LINKS = """
+    SELECT NOT config @> '{"enable_graph_retrieval": false, "enable_temporal_retrieval": false}'
+    FROM banks WHERE bank_id = $1
+"""
+
+
+class LeanMemories(PostgresMemories):
+    async def compute_semantic_links_ann(self, **arguments: Any) -> list[tuple[Any, ...]]:
+        if await _uses_links(**arguments):
+            return await super().compute_semantic_links_ann(**arguments)
+        return []
+
+    async def create_temporal_links(self, **arguments: Any) -> int:
+        if await _uses_links(**arguments):
+            return await super().create_temporal_links(**arguments)
+        return 0
+
+
+async def _uses_links(conn: Any, bank_id: str, **_: Any) -> bool:
+    return await conn.fetchval(_USES_LINKS, bank_id) is not False
