@@ -30,7 +30,7 @@ def agreeing(random, incidents, effect):
 
 
 def clustered(random, incidents, effect):
-    """Events of one to six records, each of which repeats its event's outcome four times in five."""
+    """Events of one to six records, each repeating its event's outcome four times in five."""
     events = np.repeat(np.arange(incidents), random.integers(1, 7, incidents))[:incidents]
     _, *shared = independent(random, incidents, effect)
     _, *own = independent(random, incidents, effect)
@@ -65,7 +65,9 @@ class Tally:
 
 
 def simulate(history, incidents, effect, runs=1000, seed=0):
-    random = np.random.default_rng([seed, incidents, round(effect * 100), *history.__name__.encode()])
+    random = np.random.default_rng(
+        [seed, incidents, round(effect * 100), *history.__name__.encode()]
+    )
     results = []
     for _ in range(runs):
         events, ours, theirs = history(random, incidents, effect)

@@ -22,7 +22,11 @@ SAME_FAILURE = [
     ("catalog-service", "No space left on device on the database", {13}),
     ("storefront", "wrong currency shown on prices", {16}),
     ("storefront", "502s at the ingress while deploying", {5}),
-    ("loyalty-api", "Connection pool exhausted, requests wait for a database connection", {1, 11, 26}),
+    (
+        "loyalty-api",
+        "Connection pool exhausted, requests wait for a database connection",
+        {1, 11, 26},
+    ),
     ("pdf-renderer", "Pods OOMKilled, exit code 137", {6, 21}),
     (None, "tls handshake fails: certificate has expired", {2, 17}),
     ("session-store", "Redis at maxmemory and evicting keys", {10, 30}),

@@ -1,11 +1,11 @@
 """The shapes in which records are sent and shown."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
-from oncall_memory.incidents.model import MAX_ITEMS, Incident, Outcome, Remedy, Shape
+from oncall_memory.incidents.model import MAX_ITEMS, Incident, OptionalName, Outcome, Remedy, Shape
 from oncall_memory.incidents.revisions import Revision
 
 
@@ -29,23 +29,24 @@ class Deletion(Shape):
 
 
 def _unchecked(annotation: Any) -> tuple[Any, None]:
-    return SkipValidation[annotation], None
+    return Annotated[annotation, SkipValidation()], None
 
 
 _FIELDS: dict[str, Any] = {
     **{name: _unchecked(field.annotation) for name, field in Incident.model_fields.items()},
     "fix": _unchecked(str | None),
     "outcome": _unchecked(Outcome | None),
-    "author": _unchecked(str | None),
 }
 # Only described here. The ledger validates it, as it does for every other caller.
 _AnyFields: Any = create_model("_AnyFields", __base__=BaseModel, **_FIELDS)
 
 
-class RecordFields(_AnyFields):  # type: ignore[misc]
+class RecordFields(_AnyFields):
     """Any fields of a record. `fix` with `outcome` adds one remedy; `remedies` replaces all."""
 
     model_config = ConfigDict(extra="allow")
+
+    author: OptionalName = None
 
     def sent(self) -> dict[str, Any]:
         return {n: value for n, value in self if n in self.model_fields_set and n != "author"}

@@ -11,6 +11,7 @@ import typer
 
 from oncall_memory.cli import (
     browse,
+    check,
     diagnose,
     evaluation,
     export,
@@ -47,6 +48,7 @@ app.command()(record.retire)
 app.command()(record.restore)
 app.command()(record.delete)
 app.command()(reindex.reindex)
+app.command()(check.check)
 app.add_typer(evaluation.app, name="eval")
 
 

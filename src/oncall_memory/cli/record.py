@@ -61,7 +61,7 @@ def resolve(
 ) -> None:
     """Record how an incident ended, so that the next diagnosis can draw on it."""
     fields = {"title": title, "service": service, "root_cause": root_cause, "category": category}
-    record = read_record(file, id=id, fix=fix, outcome=outcome, **fields)
+    record = read_record(file, json_only=False, id=id, fix=fix, outcome=outcome, **fields)
     if not (record.get("title") or record.get("id")):
         raise InputError("title: give --title, a FILE that has one, or an open incident's --id.")
     if outcome and not record.get("fix"):

@@ -57,7 +57,7 @@ def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
     screen.field("Service", incident.service)
     screen.field("Status", incident.status)
     for label, moment in (("Began", incident.occurred_at), ("Resolved", incident.resolved_at)):
-        screen.field(label, moment and f"{moment:%Y-%m-%d %H:%M} UTC")
+        screen.field(label, f"{moment:%Y-%m-%d %H:%M} UTC" if moment else None)
     screen.field("Seen", incident.description, *incident.symptoms)
     screen.field("Cause", incident.root_cause)
     screen.field("Contributing factors", *incident.contributing_factors)

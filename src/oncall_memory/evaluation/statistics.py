@@ -167,7 +167,8 @@ def sign_flip_p(differences: Sequence[float]) -> float:
         every = np.add.outer(sums, size * np.arange(-count, count + 1, 2)).ravel()
         _, first, which = np.unique(every.round(_DIGITS), return_index=True, return_inverse=True)
         sums = every[first]
-        chances = np.bincount(which, weights=np.outer(chances, _fair_coins(count)).ravel())
+        weights = np.outer(chances, _fair_coins(count)).ravel()
+        chances = np.bincount(which, weights=weights).astype(float)
     return min(1.0, float(chances[np.abs(sums) >= observed].sum()))
 
 

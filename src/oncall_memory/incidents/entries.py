@@ -82,7 +82,7 @@ def imported(
 
 
 def resolved(entry: Entry | None, sent: Partial, author: str | None, *, named: bool) -> Entry:
-    """`named` says that the id was sent. Otherwise a known id means a repeat of the same request."""
+    """`named` says that the id was sent. Otherwise a known id means a repeated request."""
     record, now = sent.admitted, datetime.now(UTC)
     if entry is None:
         if "title" not in sent.fields:

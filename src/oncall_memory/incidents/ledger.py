@@ -143,7 +143,7 @@ class Ledger:
         return await self._edit(incident_id, restored)
 
     async def delete(self, incident_id: str) -> str:
-        """Erase a record with its revisions, marks and the diagnoses that quote it. Returns its id."""
+        """Erase a record, its revisions, marks and the diagnoses that quote it. Returns its id."""
         async with self._database.writing() as (connection, change):
             incident = (await _entry(connection, incident_id)).incident
             key = incident.id

@@ -24,7 +24,7 @@ class Marks:
     async def add(
         self, seen: Seen, verdicts: Mapping[str, bool], *, author: str | None = None
     ) -> None:
-        """`verdicts` is by precedent id. A later verdict on the same report replaces the earlier."""
+        """`verdicts` is by precedent id. A later verdict on a report replaces the earlier."""
         if not verdicts:
             return
         kept = await asyncio.to_thread(lambda: shortened(seen.masked(), REMEMBERED_LOG_TOKENS))

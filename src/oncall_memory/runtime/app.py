@@ -200,8 +200,8 @@ class App:
                 reconcile_at = time.monotonic() + _RECONCILE_EVERY
             await self._indexer.drain()
 
-        jobs = [self.wait_for_hindsight(), *map(_repeat, (self._watch.check, self.history, index))]
-        tasks = [asyncio.create_task(job) for job in jobs]
+        jobs = [_repeat(self._watch.check), _repeat(self.history), _repeat(index)]
+        tasks = [asyncio.create_task(job) for job in (self.wait_for_hindsight(), *jobs)]
         try:
             yield
         finally:

@@ -15,7 +15,9 @@ class Mirror:
         self._feed = feed
         self._empty = empty
         self._lock = asyncio.Lock()
-        self._start_over()
+        self._history = empty()
+        self._position = Position()
+        self._marks: set[tuple[str, str]] = set()
 
     @property
     def change(self) -> int:
@@ -59,6 +61,4 @@ class Mirror:
             self._marks.add((mark.subject, mark.incident_id))
 
     def _start_over(self) -> None:
-        self._history = self._empty()
-        self._position = Position()
-        self._marks: set[tuple[str, str]] = set()
+        self._history, self._position, self._marks = self._empty(), Position(), set()

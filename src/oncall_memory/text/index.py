@@ -92,7 +92,7 @@ class WordIndex:
         damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
         gains = np.repeat(rarity, [len(self._postings[t]) // 2 for t in known])
         gains *= counts * (_SATURATION + 1) / (counts + damping[slots])
-        scores = np.bincount(slots, weights=gains, minlength=len(lengths)).round(6)
+        scores = np.bincount(slots, weights=gains, minlength=len(lengths)).astype(float).round(6)
         wanted = (lengths > 0) & (scores > 0)
         if group is not None:
             wanted &= np.array(self._groups) == self._group_ids.get(group, -1)

@@ -58,7 +58,8 @@ def describe(report: "ReplayReport") -> Iterator[str]:
     for name, arm in report.arms.items():
         unknown = {"failed": arm.failed, "unfinished": arm.unfinished, "ungraded": arm.ungraded}
         misses = "".join(f", {count:,} {kind}" for kind, count in unknown.items() if count)
-        yield f"{name:<14}{arm!s:>16}  {percent(arm.rate):>4} ({percent_span(arm.interval)}){misses}"
+        rate = f"{percent(arm.rate):>4} ({percent_span(arm.interval)})"
+        yield f"{name:<14}{arm!s:>16}  {rate}{misses}"
     yield from (f"{name:<14}not run. {why}" for name, why in report.not_run.items())
     if report.leaks and not report.lookup_test:
         yield f"Left out for leaks: {counted(len({leak.case for leak in report.leaks}), 'case')}."

@@ -1,7 +1,5 @@
 """The history that an evaluation reads: a file, or the ledger."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +9,7 @@ from oncall_memory.cli.common import progress, with_app
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.cases import Schedule
-    from oncall_memory.incidents.model import Incident
+    from oncall_memory.evaluation.replay.source import Source
     from oncall_memory.runtime.app import App
 
 FileArgument = Annotated[
@@ -25,24 +22,7 @@ SeedOption = Annotated[int, typer.Option(help="Fixes every random choice.")]
 _SHOWN = 10  # notices of each kind
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str  # the file's name, or `ledger`
-    incidents: Sequence["Incident"]  # masked
-    refused: tuple[str, ...] = ()  # the rows and files that could not be read
-
-    def schedule(self, split: str, seed: int = 0) -> "Schedule":
-        """Its folds, with what could not be read counted among the unusable records."""
-        from oncall_memory.evaluation.replay.splits import make_schedule
-
-        schedule = make_schedule(self.incidents, split, seed=seed)
-        if not self.refused:
-            return schedule
-        unusable = {**schedule.unusable, "could not be read": self.refused}
-        return replace(schedule, records=schedule.records + len(self.refused), unusable=unusable)
-
-
-def load_source(file: Path | None, *, demo: bool = False) -> Source:
+def load_source(file: Path | None, *, demo: bool = False) -> "Source":
     """A file needs no service. For the ledger, Postgres is started if need be."""
     if file is None:
         return with_app(from_ledger, demo=demo, hindsight=False)
@@ -51,15 +31,18 @@ def load_source(file: Path | None, *, demo: bool = False) -> Source:
     return from_file(file)
 
 
-async def from_ledger(app: "App") -> Source:
+async def from_ledger(app: "App") -> "Source":
+    from oncall_memory.evaluation.replay.source import Source
+
     incidents = await app.ledger.all()
     if not incidents:
         raise InputError("The ledger is empty. Run `oncall import PATH` first, or give a FILE.")
     return Source("ledger", incidents)
 
 
-def from_file(file: Path) -> Source:
+def from_file(file: Path) -> "Source":
     """Read and mask a history, telling the user of every doubt on standard error."""
+    from oncall_memory.evaluation.replay.source import Source
     from oncall_memory.incidents.intake import masked
     from oncall_memory.integrations.history.reader import read_paths
     from oncall_memory.integrations.history.reading import ReadOptions

@@ -9,7 +9,7 @@ Mark = Literal[".", ","]
 
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "–", "—", "--"])
 _DECORATION = re.compile(r"[\s$€£¥%'’]")
-_NUMBER: dict[Mark, re.Pattern[str]] = {
+_NUMBER: dict[str, re.Pattern[str]] = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d*)"
         rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",

@@ -76,7 +76,9 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
         found = controls.by_keyword(case.seen, profile_of(case.seen), history)
         context = [precedent for precedent in found if precedent.id != case.case][:_PRECEDENTS]
         for sizes, shown in ((bare, []), (informed, context)):
-            sizes.append(_size(build_request(case.seen, shown, labels=labels, budget=budget).prompt))
+            sizes.append(
+                _size(build_request(case.seen, shown, labels=labels, budget=budget).prompt)
+            )
     return fmean(bare), fmean(informed)
 
 

@@ -118,7 +118,7 @@ def _secondary(
 ) -> dict[ArmName, Effect]:
     if not arms.get("memory"):
         return {}
-    family = {
+    family: dict[ArmName, list[Pair]] = {
         arm: pairs(arms["memory"], answers)
         for arm, answers in arms.items()
         if arm not in ("memory", baseline, "none_again") and _can_answer(arm, answers, grader)

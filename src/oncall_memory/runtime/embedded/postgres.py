@@ -69,7 +69,7 @@ class Postgres:
         self._clear_pid_file()
         self._set_passwords()
         port = {"port": str(self._access.postgres_port)}
-        command = [self._program("postgres"), *self._flags(self._data), *_settings(port)]
+        command = [str(self._program("postgres")), *self._flags(self._data), *_settings(port)]
         return processes.spawn(command, self.log, _FAST_SHUTDOWN, **self._options(self._data))
 
     def is_ready(self) -> bool:
