@@ -29,7 +29,7 @@ class Deletion(Shape):
 
 
 def _unchecked(annotation: Any) -> tuple[Any, None]:
-    return Annotated[annotation, SkipValidation()], None
+    return Annotated[annotation, SkipValidation], None
 
 
 _FIELDS: dict[str, Any] = {

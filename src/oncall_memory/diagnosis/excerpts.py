@@ -7,6 +7,8 @@ from oncall_memory.incidents.model import Incident
 from oncall_memory.text.tokens import shorten
 from oncall_memory.text.words import sentences, terms
 
+PLANS = "## (Afterwards) "  # how an importer heads a section of plans or lessons
+
 _MOST_EXCERPTS = 3
 _EXCERPT_TOKENS = 120
 _LONGEST_NARRATIVE = 40_000
@@ -56,13 +58,16 @@ def explains(passage: str) -> bool:
 def _passages(narrative: str) -> list[str]:
     passages: list[str] = []
     aside = False
+    has_headings = "\n## " in narrative
     for line in narrative.splitlines():
         text = line.strip().lstrip("#-*• ")
-        if _ASIDE.fullmatch(text):
+        if _ASIDE.fullmatch(text) or line.startswith(PLANS):
             aside = True
+        elif line.startswith("#"):
+            aside = False
         elif len(text.split()) < _SHORTEST_PASSAGE:
             is_heading = bool(text) and line.lstrip()[0] not in "-*•" and text[-1] not in ".,"
-            aside = aside and not is_heading
+            aside = aside and (has_headings or not is_heading)
         elif not aside:
             passages += _split_long(text)
     return passages or _split_long(" ".join(narrative.split()))

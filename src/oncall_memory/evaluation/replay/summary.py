@@ -17,7 +17,7 @@ from oncall_memory.evaluation.replay.report import AnswerView, CaseView, Change,
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
 from oncall_memory.evaluation.report.shapes import Count, Effect
 from oncall_memory.evaluation.report.wording import clip
-from oncall_memory.evaluation.statistics import compare, compare_family
+from oncall_memory.evaluation.statistics import Pair, compare, compare_family
 
 Arms = Mapping[ArmName, list[Graded]]
 

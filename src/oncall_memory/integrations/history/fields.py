@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from oncall_memory.errors import InputError
 
@@ -51,6 +52,7 @@ SYNONYMS = {
 Columns = dict[str, list[int]]
 
 
+@lru_cache(maxsize=4096)
 def plain(header: str) -> str:
     """A header without its case, accents, punctuation, or a note such as `(UTC)`."""
     text = unicodedata.normalize("NFKD", header[:200]).casefold().strip()

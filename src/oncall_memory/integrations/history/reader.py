@@ -1,6 +1,7 @@
 """Read files, folders and uploads into records. Nothing is stored here."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
@@ -9,12 +10,17 @@ from oncall_memory.integrations.history.collecting import Collector, Findings, N
 from oncall_memory.integrations.history.encoding import NotTextError, decode
 from oncall_memory.integrations.history.jsonfile import looks_like_json
 from oncall_memory.integrations.history.objects import read_json
+from oncall_memory.integrations.history.postmortems import read_postmortems
 from oncall_memory.integrations.history.proposals import settle_services
 from oncall_memory.integrations.history.reading import Reading, ReadOptions
+from oncall_memory.integrations.history.sheets import is_workbook
+from oncall_memory.integrations.history.tables import looks_like_csv, read_csv, read_workbook
 
 MAX_FILE = 500_000_000  # bytes
 
 _JSON = (".json", ".jsonl", ".ndjson")
+_MARKDOWN = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
+_PROSE = (*_MARKDOWN, ".txt", ".rst")
 _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 
@@ -78,13 +84,20 @@ def _read(data: bytes, file: Collector, *, named: bool) -> None:
 
 def _read_by_kind(data: bytes, file: Collector) -> None:
     suffix = PurePath(file.name).suffix.lower()
+    if is_workbook(data):
+        read_workbook(data, file)
+        return
     text = decode(data)
     if not text.strip():
         raise NoIncidentsError("The file is empty.")
     if suffix in _JSON or looks_like_json(text):
         read_json(text, file)
+    elif suffix in (".csv", ".tsv") or (suffix not in _MARKDOWN and looks_like_csv(text, file)):
+        read_csv(text, file)
+    elif suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", suffix):
+        read_postmortems(text, file)
     else:
-        raise NoIncidentsError("This is not JSON or JSON Lines.")
+        raise NoIncidentsError("This is not Markdown, JSON, CSV or an .xlsx workbook.")
 
 
 def _reading(findings: Findings, options: ReadOptions) -> Reading:
