@@ -107,7 +107,7 @@ def _precedents(screen: Screen, recall: Recall) -> None:
         for precedent in noise:
             summary = f"{_place(precedent)}  {_brief(precedent.title)}"
             screen.text(summary, "dim", lead=(" " * _INDENT, ""))
-            screen.text(" ".join(precedent.reasons), "dim", lead=(" " * 2 * _INDENT, ""))
+            screen.text("; ".join(precedent.reasons), "dim", lead=(" " * 2 * _INDENT, ""))
     screen.field("Note", *recall.notes, style="yellow")
 
 

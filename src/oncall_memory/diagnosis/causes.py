@@ -40,6 +40,14 @@ def disagree(one: Precedent, other: Precedent) -> bool:
     return same_cause(explanation(one), explanation(other), one.service) is False
 
 
+def agree(one: Precedent, other: Precedent) -> bool:
+    """Not merely the absence of disagreement: a record that says nothing agrees with no other."""
+    if disagree(one, other):
+        return False
+    linked = (one.duplicate_of or one.id) == (other.duplicate_of or other.id)
+    return linked or bool(same_cause(explanation(one), explanation(other), one.service))
+
+
 def dissenters(one: Precedent, precedents: Sequence[Precedent]) -> list[Precedent]:
     """The direct matches that give another cause than `one`."""
     return [p for p in precedents if p.grade == "direct_match" and disagree(one, p)]

@@ -19,6 +19,7 @@ _CAUSE = re.compile(
     r"(?i)\b(?:caus(?:e|ed|ing)|due to|because|led to|result(?:ed|ing)|meant that|triggered by"
     r"|turned out|culprit|traced)\b"
 )
+_RULED_OUT = re.compile(r"(?i)\bruled out\b|\b(?:was|were|is)(?: not|n.t) the (?:root )?cause")
 _FIX = re.compile(
     r"(?i)\b(?:fixed|resolved|restored|recovered|mitigated|reverted|rolled back|workaround)\b"
 )
@@ -52,7 +53,7 @@ def excerpts_of(incident: Incident, query_terms: Collection[str]) -> list[str]:
 
 
 def explains(passage: str) -> bool:
-    return bool(_CAUSE.search(passage))
+    return bool(_CAUSE.search(passage)) and not _RULED_OUT.search(passage)
 
 
 def _passages(narrative: str) -> list[str]:

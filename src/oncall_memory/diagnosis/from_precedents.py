@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oncall_memory.diagnosis import citing
 from oncall_memory.diagnosis.answers import Precedent, Recommendation
-from oncall_memory.diagnosis.causes import disagree, explanation
+from oncall_memory.diagnosis.causes import agree, explanation
 from oncall_memory.diagnosis.evidence import Evidence
 from oncall_memory.diagnosis.profile import seen_text
 from oncall_memory.diagnosis.reason import Claim
@@ -23,13 +23,13 @@ def from_precedents(evidence: Evidence) -> Recommendation:
     peers = [p for p in evidence.context if p.grade == evidence.context[0].grade]
     if evidence.arm.context == "keyword":
         peers = evidence.context[:1]
-    lead = next((precedent for precedent in peers if explanation(precedent)), peers[0])
-    rivals = [lead]
-    for precedent in peers:
-        if explanation(precedent) and all(disagree(precedent, other) for other in rivals):
+    telling = [p for p in peers if explanation(p) or _best_fix([p])] or peers[:1]
+    lead, rivals = telling[0], telling[:1]
+    for precedent in telling:
+        if not any(agree(precedent, other) for other in rivals):
             rivals.append(precedent)
-    agreeing = [precedent for precedent in peers if not disagree(lead, precedent)]
-    fix = _best_fix(agreeing)
+    # A fix is offered only for the cause that it was applied to.
+    fix = _best_fix([precedent for precedent in peers if agree(lead, precedent)])
 
     claim = Claim(
         likely_root_cause=_cause(rivals[:_MOST_CAUSES]),
@@ -52,9 +52,10 @@ def from_precedents(evidence: Evidence) -> Recommendation:
 
 def _cause(rivals: Sequence[Precedent]) -> str:
     lead = rivals[0]
-    if len(rivals) > 1:
-        accounts = [f"{citing.reference(p)}: {_account(p)}" for p in rivals]
-        return "\n".join(["This has had more than one explanation.", *accounts])
+    if len(explained := [p for p in rivals if explanation(p)]) > 1:
+        stated = all(p.root_cause for p in explained)
+        opening = "This has had more than one cause." if stated else "The earlier accounts:"
+        return "\n".join([opening, *(f"{citing.reference(p)}: {_account(p)}" for p in explained)])
     where = f" on {lead.service}" if lead.grade != "direct_match" and lead.service else ""
     opening = "As in" if lead.grade == "direct_match" else "Possibly as in"
     if lead.root_cause:

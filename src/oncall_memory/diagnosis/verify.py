@@ -134,8 +134,10 @@ def _check_confidence(
     if split:
         one, others = split
         names = ", ".join(map(citing.reference, others[:3]))
+        # Passages of a write-up can word one cause in two ways.
+        differ = "differ" if all(p.root_cause for p in (one, *others)) else "may differ"
         message = (
-            f"The direct matches differ on the cause: {citing.reference(one)} against {names}."
+            f"The direct matches {differ} on the cause: {citing.reference(one)} against {names}."
         )
         doubts.append(Flag(kind="causes_disagree", subject=one.id, message=message))
     if claim.confidence != "high":

@@ -88,6 +88,9 @@ def _fields(body: object) -> dict[str, Any]:
 def _retry_after(error: exceptions.ModelHTTPError, detail: str) -> float | None:
     if error.retry_after is not None and math.isfinite(error.retry_after):
         return max(0.0, error.retry_after)
+    # The library reads only whole seconds.
+    if re.fullmatch(r"\d+\.\d+", header := (error.headers or {}).get("retry-after", "")):
+        return float(header)
     if match := _TRY_AGAIN.search(detail):
         return sum(float(size) * _SECONDS[unit] for size, unit in _DURATION_PART.findall(match[1]))
     return None

@@ -104,10 +104,16 @@ def _failure(sentence: str) -> Record | None:
     return {"action": found["action"], "outcome": outcome, "note": sentence[:400]}
 
 
+def _is_remedy(sentence: str) -> bool:
+    """A resolution often tells the cause too; that stays in the narrative."""
+    only_explains = explains(sentence) and not _DONE.search(sentence)
+    return not (only_explains or _PLAN.search(sentence) or _failure(sentence))
+
+
 def _fixes(sections: Sequence[Section], resolved: bool) -> Iterator[Record]:
     """A resolution WORKED only if it tells of something that was done."""
     kept = [
-        [s for s in sentences(line) if not _PLAN.search(s) and not _failure(s)]
+        [s for s in sentences(line) if _is_remedy(s)]
         for line in passages(sections, "fix")
         if not line.startswith("[ ]")
     ]
