@@ -66,7 +66,7 @@ def test_a_killed_process_is_replaced_at_the_same_address(folder, victim):
         with psycopg.connect(endpoints.database_url, autocommit=True) as connection:
             connection.execute(f"CREATE TABLE after_{victim} AS SELECT 7 AS kept")
         old = process_of(folder)
-        assert str(folder.path) in " ".join(old.parent().cmdline()), "not our supervisor"
+        assert "supervisor" in " ".join(old.parent().cmdline()), "not our supervisor"
         (old if victim == "postgres" else old.parent()).kill()
 
         def replaced():

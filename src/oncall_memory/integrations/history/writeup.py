@@ -117,7 +117,9 @@ def _fixes(sections: Sequence[Section], resolved: bool) -> Iterator[Record]:
         for line in passages(sections, "fix")
         if not line.startswith("[ ]")
     ]
-    if action := "\n".join(" ".join(line) for line in kept if line)[:MAX_ITEM]:
+    lines = [" ".join(line) for line in kept if line]
+    first = next((at for at, line in enumerate(lines) if _DONE.search(line)), 0)
+    if action := "\n".join(lines[first:])[:MAX_ITEM]:
         worked = resolved and _DONE.search(action)
         yield {"action": action, "outcome": "WORKED" if worked else "UNVERIFIED"}
         return
