@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request
 
-from oncall_memory.api import diagnoses, incidents, labels, plan, replays, transfer
+from oncall_memory.api import diagnoses, incidents, labels, plan, replays, transfer, trials
 from oncall_memory.api.deps import AppDep
 from oncall_memory.api.guards import Guards, authorized, check_listening
 from oncall_memory.api.pages import STATIC, web_app
@@ -45,6 +45,7 @@ def routes() -> FastAPI:
     api.include_router(labels.router)
     api.include_router(plan.router)
     api.include_router(replays.router)
+    api.include_router(trials.router)
     return api
 
 

@@ -16,9 +16,11 @@ from oncall_memory.cli import (
     evaluation,
     export,
     importing,
+    lab,
     record,
     reindex,
     serve,
+    trial,
 )
 from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
 from oncall_memory.errors import OncallError
@@ -50,6 +52,8 @@ app.command()(record.delete)
 app.command()(reindex.reindex)
 app.command()(check.check)
 app.add_typer(evaluation.app, name="eval")
+app.add_typer(trial.app, name="trial")
+app.add_typer(lab.app, name="lab")
 
 
 def _show_version(asked: bool) -> None:

@@ -31,12 +31,12 @@ def meter(label: str) -> Iterator[Meter]:
 
 
 def _lines(label: str) -> Meter:
-    next_line = 0.0
+    next_line, shown = 0.0, -1
 
     def show(done: int, total: int) -> None:
-        nonlocal next_line
-        if done < total and time.monotonic() >= next_line:
-            next_line = time.monotonic() + _LINE_INTERVAL
+        nonlocal next_line, shown
+        if shown != done < total and time.monotonic() >= next_line:
+            next_line, shown = time.monotonic() + _LINE_INTERVAL, done
             progress(f"{label}: {done:,} of {total:,}")
 
     return show

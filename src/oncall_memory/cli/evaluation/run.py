@@ -1,10 +1,9 @@
 """`oncall eval run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import BaseModel, ValidationError
 
 from oncall_memory.cli.common import (
     DemoOption,
@@ -19,19 +18,12 @@ from oncall_memory.cli.evaluation import audit
 from oncall_memory.cli.evaluation.report import describe
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 from oncall_memory.cli.meter import meter
-from oncall_memory.errors import InputError
+from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.replay.run import Replay
     from oncall_memory.evaluation.sitting import Progress
     from oncall_memory.runtime.app import App
-
-PAUSED = 4
-INTERRUPTED = 130
-
-_RESUME = "Run the same command to resume."
-
-Options = TypeVar("Options", bound=BaseModel)
 
 
 def run(
@@ -83,7 +75,7 @@ def run(
     from oncall_memory.evaluation.replay.splits import parse_split
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
-    design, pace = _checked(Design, given), _checked(Pace, given)
+    design, pace = checked(Design, given), checked(Pace, given)
     settings, source = get_settings(demo=demo), load_source(file, demo=demo)
     try:
         with open_replay(out, source, design, settings, pace) as replay:
@@ -97,18 +89,9 @@ def run(
         progress(f"Error: {error} (--allow-leaks)")
         raise typer.Exit(audit.LEAKS_FOUND) from None
     except KeyboardInterrupt:
-        progress(f"Interrupted. {_RESUME}")
+        progress(f"Interrupted. {RESUME}")
         raise typer.Exit(INTERRUPTED) from None
     _conclude(replay, end, as_json)
-
-
-def _checked(shape: type[Options], given: dict[str, Any]) -> Options:
-    try:
-        return shape(**{name: given[name] for name in shape.model_fields})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        option = str(problem["loc"][0])
-        raise InputError(f"--{option.replace('_', '-')}: {problem['msg']}", field=option) from None
 
 
 def _announce(replay: "Replay") -> None:
@@ -147,9 +130,7 @@ def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:
         say(f"\nReport: {replay.folder.path / 'report.html'}")
     if end.calls:
         progress(f"Model calls: {end.calls:,}. Tokens: {end.tokens:,}.")
-    if end.state == "paused":
-        progress(f"Paused at {end.answered:,} of {end.planned:,} answers. {end.message} {_RESUME}")
-        raise typer.Exit(PAUSED)
+    exit_if_paused(end)
     if any({"timeout", "unavailable"} & set(arm.failures) for arm in report.arms.values()):
         progress("The model did not always answer. Add --retry-failed to ask those again.")
     if report.grader == "human" and any(arm.ungraded for arm in report.arms.values()):

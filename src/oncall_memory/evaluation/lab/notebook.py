@@ -1,0 +1,87 @@
+"""A project's lasting notebook. The file is the truth; a Hindsight bank indexes it."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import Field
+
+from oncall_memory.errors import InputError
+from oncall_memory.evaluation import runlog
+from oncall_memory.evaluation.lab.config import Config
+from oncall_memory.evaluation.lab.scores import Scores
+from oncall_memory.evaluation.trials.protocol import Proposal
+from oncall_memory.masking import mask
+from oncall_memory.memory.hindsight import HindsightMemory
+from oncall_memory.memory.protocol import Document, Query
+
+RECALLED = 10
+_BEST = 3
+
+
+class Entry(runlog.Record):
+    id: str
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    data: str = Field(description="The table's fingerprint: scores on another do not compare.")
+    config: Config | None
+    scores: Scores
+    note: str
+    reason: str = ""
+    cites: list[str] = []
+
+    def document(self) -> Document:
+        return Document(id=self.id, text=self.note)
+
+
+class Notebook:
+    def __init__(self, home: Path, project: str) -> None:
+        self.name = "-".join(re.findall(r"[^\W_]+", project.casefold()))[:60]
+        if not self.name:
+            raise InputError("--project: give a name with a letter or a digit.", field="project")
+        self._path = home / "lab" / f"{self.name}.jsonl"
+
+    def bank_name(self, team_bank: str) -> str:
+        """By the notebook's place, since several homes may share one Hindsight."""
+        return f"{team_bank}-lab-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
+
+    def entries(self, data: str | None = None) -> list[Entry]:
+        return [e for e in runlog.read_lines(self._path, Entry) if data in (None, e.data)]
+
+    def add(
+        self,
+        data: str,
+        experiment: tuple[Config | None, Scores, str],
+        proposal: Proposal | None = None,
+    ) -> Entry:
+        config, scores, note = experiment
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._path.with_suffix(".lock")):
+            known = [entry.id for entry in self.entries()]
+            entry = Entry(
+                id=f"run-{len(known) + 1:03}",
+                data=data,
+                config=config,
+                scores=scores,
+                note=mask(note),
+                reason=mask(proposal.reason) if proposal else "",
+                cites=[id for id in proposal.cites if id in known] if proposal else [],
+            )
+            runlog.append(self._path, entry)
+        return entry
+
+    async def recall(
+        self, memory: HindsightMemory | None, entries: Sequence[Entry], question: str
+    ) -> list[Document]:
+        """The best runs, then those that memory finds closest. With no memory, the latest."""
+        by_id = {entry.id: entry.document() for entry in entries}
+        best = sorted(entries, key=lambda entry: -(entry.scores.test_f1 or 0))[:_BEST]
+        found = list(by_id)[::-1]
+        if memory and entries:
+            held = await memory.ids()
+            await memory.retain([note for id, note in by_id.items() if id not in held])
+            found = [hit.id for hit in await memory.recall(Query(text=question, limit=100))]
+        ids = dict.fromkeys([*(entry.id for entry in best), *(id for id in found if id in by_id)])
+        return [by_id[id] for id in ids][:RECALLED]

@@ -1,0 +1,79 @@
+"""A trial's verdict and limits, in words."""
+
+from collections.abc import Mapping, Sequence
+
+from oncall_memory.evaluation.report.shapes import Effect
+from oncall_memory.evaluation.report.wording import counted, margin_text, p_value, points, span
+from oncall_memory.evaluation.sample_size import FEWEST_EVENTS
+from oncall_memory.evaluation.trials.report import TrialArmReport
+from oncall_memory.evaluation.trials.rows import (
+    MEASURES,
+    RunRow,
+    TrialArm,
+    TrialDesign,
+    TrialManifest,
+)
+
+Arms = Mapping[TrialArm, TrialArmReport]
+
+
+def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
+    """What rules out any verdict, whatever the scores."""
+    if len(rows) < design.planned:
+        return f"Only {len(rows):,} of the {design.planned:,} planned runs were made."
+    if 2 * sum(row.status == "crashed" for row in rows) > len(rows):
+        return "Most runs crashed, so the scores say little of memory. See results.jsonl."
+    if design.measure == "holdout" and all(row.holdout is None for row in rows):
+        return "The task gave no hold-out scores."
+    return None
+
+
+def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None) -> str:
+    ours, theirs = arms["memory"], arms["none"]
+    counts = (
+        f"After the first session, {ours.bad_runs} runs were bad with memory, "
+        f"against {theirs.bad_runs} without."
+    )
+    if obstacle:
+        return f"{counts} {obstacle}"
+    if effect.events < FEWEST_EVENTS:
+        return (
+            f"{counts} Runs of one trial are not independent, and "
+            f"{counted(effect.events, 'trial')} an arm cannot show an effect: it takes at least {FEWEST_EVENTS}."
+        )
+    margin = margin_text(design.margin)
+    endings = {
+        "no_meaningful_effect": f" That lies within the margin of {margin}.",
+        "inconclusive": f" That neither shows an effect nor rules out one of {margin}. If the "
+        f"pattern holds, about {effect.events_needed} trials an arm would settle it.",
+    }
+    return (
+        f"{counts} On the {MEASURES[design.measure]}, memory was ahead in {effect.better} of "
+        f"{effect.events} trials and behind in {effect.worse}: a difference of "
+        f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
+        f"{p_value(effect.p)}).{endings.get(effect.verdict, '')}"
+    )
+
+
+def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
+    said = []
+    if manifest.proposer == "optuna":
+        said.append(
+            "No model was set, so a seeded Optuna sampler proposed. This measures warm-starting "
+            "an optimiser, not a language model. The sampler cannot read the placebo's notes, so "
+            "that arm is a second run without memory."
+        )
+    if any(arm.holdout is not None for arm in arms.values()):
+        remedy = "The hold-out score, which it never saw, does not have that bias."
+    else:
+        remedy = "This trial has no hold-out to correct for that."
+    said.append(
+        f"The agent picks by the {manifest.score_name} that it is shown, which flatters its best "
+        f"score, the more so the more runs it knows of. {remedy}"
+    )
+    if control.verdict in ("helps", "hurts"):
+        said.append(
+            "The arms already differed in the first session, before any had memory. That is "
+            "chance, or an agent that keeps something between calls."
+        )
+    return [*said, "It is one agent on one task. Another may gain more from memory, or less."]

@@ -1,0 +1,73 @@
+"""A trial's folder on disk, and the list of them that a home keeps for the web app."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from oncall_memory.errors import ConflictError, OncallError
+from oncall_memory.evaluation import runlog
+from oncall_memory.evaluation.sitting import hold
+from oncall_memory.evaluation.trials.report import TrialReport
+from oncall_memory.evaluation.trials.rows import RunRow, TrialManifest
+
+
+class _Pointer(runlog.Record):
+    folder: Path
+
+
+@contextmanager
+def open_folder(path: Path, wanted: TrialManifest, home: Path) -> Iterator[None]:
+    """Hold the folder, for a new trial or for the same one again."""
+    with hold(path):
+        if not (path / runlog.MANIFEST).exists():
+            runlog.write_json(path / runlog.MANIFEST, wanted)
+        saved = read_manifest(path)
+        before, now = _fixed(saved), _fixed(wanted)
+        if changes := [
+            f"{name} was {before.get(name)} and is now {now.get(name)}"
+            for name in before | now
+            if before.get(name) != now.get(name)
+        ]:
+            raise ConflictError(
+                f"{path} holds a different trial: {'; '.join(changes)}. "
+                "Repeat the first command to resume it, or give another folder."
+            )
+        runlog.write_json(home / "trials" / f"{saved.run_id}.json", _Pointer(folder=path.resolve()))
+        yield
+
+
+def read_manifest(path: Path) -> TrialManifest:
+    return runlog.read_json(path / runlog.MANIFEST, TrialManifest)
+
+
+def read_rows(path: Path) -> list[RunRow]:
+    return list(runlog.read_lines(path / runlog.RESULTS, RunRow))
+
+
+def write_report(path: Path) -> TrialReport:
+    from oncall_memory.evaluation.trials.page import render_page
+    from oncall_memory.evaluation.trials.summary import summarize
+
+    report = summarize(read_manifest(path), read_rows(path))
+    runlog.write_json(path / runlog.REPORT_JSON, report)
+    runlog.write_bytes(path / runlog.REPORT_HTML, render_page(report).encode())
+    return report
+
+
+def read_report(path: Path) -> TrialReport:
+    return runlog.read_json(path / runlog.REPORT_JSON, TrialReport)
+
+
+def known_reports(home: Path) -> list[TrialReport]:
+    """Of the trials run with this home whose folders are still there, the newest first."""
+    reports = {}
+    for pointer in (home / "trials").glob("*.json"):
+        with suppress(OncallError, OSError):
+            report = read_report(runlog.read_json(pointer, _Pointer).folder)
+            reports[report.run_id] = report
+    return sorted(reports.values(), key=lambda report: report.created_at, reverse=True)
+
+
+def _fixed(manifest: TrialManifest) -> dict[str, object]:
+    named = {"task": manifest.task, "proposer": manifest.proposer}
+    return {**named, **dict(manifest.design), **manifest.settings}

@@ -1,0 +1,33 @@
+"""Notes that take up the room of real ones and say nothing of any task."""
+
+import random
+from collections.abc import Sequence
+
+from oncall_memory.memory.protocol import Document
+
+_SENTENCES = (
+    "The weekly meeting moved to the room on the second floor.",
+    "The office plants were watered, and one was repotted.",
+    "A new coffee grinder arrived for the kitchen.",
+    "The bicycle racks by the entrance were repainted.",
+    "Visitors now sign in at the side door.",
+    "The printer near the stairs was given new toner.",
+    "Lunch on Friday was ordered from the place across the road.",
+    "Somebody left a blue umbrella in the hallway.",
+    "The windows are cleaned on the first Monday of the month.",
+    "Parcels are kept at the front desk until evening.",
+    "The book club picked a novel about a lighthouse.",
+    "The fire drill took place in the morning, in light rain.",
+)
+
+
+def placebo_notes(real: Sequence[Document], most: int, seed: int) -> list[Document]:
+    """As many as memory could recall of `real`, under their ids and at their lengths."""
+    draw = random.Random(seed)
+    notes = []
+    for note in draw.sample(list(real), min(most, len(real))):
+        text = draw.choice(_SENTENCES)
+        while len(text) + 25 < len(note.text):
+            text += f" {draw.choice(_SENTENCES)}"
+        notes.append(Document(id=note.id, text=text))
+    return notes
