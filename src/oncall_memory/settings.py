@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from oncall_memory.errors import InputError
@@ -61,6 +68,10 @@ class Settings(BaseSettings):
     completion_tokens: int = Field(default=2000, ge=100)
     reasoning_effort: Literal["low", "medium", "high"] = "low"
 
+    # Shared by every process on one database. Unset: only the provider's refusals slow us.
+    model_requests_per_minute: int | None = Field(default=None, ge=1)
+    model_tokens_per_minute: int | None = Field(default=None, ge=1)
+
     judge_model: str = "none"
     judge_base_url: str | None = None
     judge_api_key: SecretStr | None = None
@@ -72,6 +83,25 @@ class Settings(BaseSettings):
     )
     recall_timeout: float = Field(default=10, gt=0)
     reflect: bool = False
+
+    webhook_secret: SecretStr | None = None
+    pagerduty_secret: SecretStr | None = None  # PagerDuty makes its own
+    alert_calls_per_hour: int = Field(default=20, ge=0)
+    public_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    slack_webhook_url: SecretStr | None = None
+    slack_bot_token: SecretStr | None = None
+    slack_channel: str | None = Field(default=None, validate_default=True)
+    slack_api_url: str = "https://slack.com/api"
+
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "warning"
+
+    @field_validator("slack_channel")
+    @classmethod
+    def _channel_for_bot(cls, channel: str | None, others: ValidationInfo) -> str | None:
+        if others.data.get("slack_bot_token") and not channel:
+            raise ValueError("a bot token needs the channel to post in")
+        return channel
 
     @field_validator("home")
     @classmethod

@@ -5,23 +5,43 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastapi import FastAPI, Request
+from starlette.routing import Route
 
-from oncall_memory.api import diagnoses, incidents, labels, plan, replays, transfer, trials
+from oncall_memory.api import (
+    diagnoses,
+    incidents,
+    labels,
+    metrics,
+    plan,
+    replays,
+    transfer,
+    trials,
+    webhooks,
+)
 from oncall_memory.api.deps import AppDep
 from oncall_memory.api.guards import Guards, authorized, check_listening
+from oncall_memory.api.mcp_route import MCP_PATHS, McpRoute
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
 from oncall_memory.runtime.app import VERSION, App
 from oncall_memory.runtime.health import Health
+from oncall_memory.runtime.responder import responding
 
 
-def create_app(app: App, *, host: str = "127.0.0.1", static: Path = STATIC) -> FastAPI:
+def create_app(
+    app: App, *, host: str = "127.0.0.1", port: int = 8000, static: Path = STATIC
+) -> FastAPI:
     """Serve it in the event loop that opened `app`. `host` is the address to be listened on."""
     check_listening(app.settings, host)
     _ = app.gateway  # a model that is set up wrongly is reported now, not at the first incident
     api = routes()
     api.state.oncall = app
     api.add_middleware(Guards, settings=app.settings, host=host)
+    api.state.site = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    api.state.metrics = metrics.Metrics()
+    api.add_middleware(metrics.Measured, metrics=api.state.metrics)
+    api.state.mcp = McpRoute(app)
+    api.router.routes += [Route(path, api.state.mcp, methods=["POST"]) for path in MCP_PATHS]
     api.router.default = web_app(static)
     return api
 
@@ -46,6 +66,8 @@ def routes() -> FastAPI:
     api.include_router(plan.router)
     api.include_router(replays.router)
     api.include_router(trials.router)
+    api.include_router(webhooks.router)
+    api.include_router(metrics.router)
     return api
 
 
@@ -57,5 +79,6 @@ async def health(app: AppDep, request: Request) -> Health:
 
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
-    async with api.state.oncall.keeping_up():
+    app = api.state.oncall
+    async with app.keeping_up(), responding(app, api.state.site), api.state.mcp.running():
         yield

@@ -100,9 +100,12 @@ class Guards:
 
 
 def _is_public(scope: Scope) -> bool:
-    """The web app, which must load to ask for the token, and the health check."""
+    """The web app, which must load to ask for the token, the health check, and the webhooks,
+    which check their callers themselves."""
     path: str = scope["path"]
-    page = path == "/api/health" or not path.startswith("/api/")
+    if path.startswith("/api/webhooks/"):
+        return True
+    page = path == "/api/health" or not path.startswith(("/api/", "/mcp", "/metrics"))
     return page and scope["method"] in ("GET", "HEAD")
 
 

@@ -123,6 +123,7 @@ async def _detail(app: App, incident_id: str) -> IncidentDetail:
         corrected=sorted(entry.corrected),
         created_at=entry.created_at,
         updated_at=entry.updated_at,
+        episode=await app.ledger.alerts.episode(incident.id),
         retained=retained,
         indexed=not await app.ledger.outbox.waiting(incident.id),
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
+from oncall_memory.incidents.alerts import Episode
 from oncall_memory.incidents.model import MAX_ITEMS, Incident, OptionalName, Outcome, Remedy, Shape
 from oncall_memory.incidents.revisions import Revision
 
@@ -17,6 +18,7 @@ class IncidentDetail(Shape):
     updated_at: datetime
     retained: str | None = Field(description="The text that memory keeps; null unless resolved.")
     indexed: bool = Field(description="Hindsight is up to date with this record.")
+    episode: Episode | None = Field(description="The alerts behind it, if it came from any.")
 
 
 class AddedRemedies(Shape):

@@ -2,17 +2,16 @@
 
 import asyncio
 import json
-import logging
-import re
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from pydantic import BaseModel
 
-from oncall_memory.masking import MaskingFilter
+from oncall_memory.cli.logs import configure_logging
+from oncall_memory.cli.logs import printable as printable
+from oncall_memory.cli.logs import progress as progress
 from oncall_memory.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -26,23 +25,10 @@ DemoOption = Annotated[
 ]
 AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the record's revisions.")]
 
-# Control characters, and those that reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Text that cannot move the cursor or restyle the terminal."""
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
-
 
 def say(text: str = "") -> None:
     """A line of the result, on standard output."""
     print(printable(text), flush=True)
-
-
-def progress(message: str) -> None:
-    """A line for the person waiting, on standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -51,11 +37,9 @@ def print_json(value: object) -> None:
 
 
 def get_settings(*, demo: bool = False) -> Settings:
-    if not demo:
-        return load_settings()
-    from oncall_memory.runtime.app import demo_settings
-
-    return demo_settings(load_settings())
+    settings = load_settings()
+    configure_logging(settings.log_format, settings.log_level)
+    return settings.model_copy(update={"demo": True}) if demo else settings
 
 
 def with_app(
@@ -81,15 +65,3 @@ def interrupt_on_termination() -> None:
         (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 
     signal.signal(signal.SIGTERM, interrupt)
-
-
-class _PrintableFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
-def configure_logging() -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(MaskingFilter())
-    handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

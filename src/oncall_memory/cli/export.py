@@ -32,7 +32,7 @@ def export(
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()
 
-    with _destination(out) as file:
+    with destination(out) as file:
 
         async def work(app: "App") -> None:
             async with aclosing(export_ledger(app.ledger, chosen)) as lines:
@@ -44,7 +44,7 @@ def export(
 
 
 @contextmanager
-def _destination(path: Path | None) -> Iterator[IO[bytes]]:
+def destination(path: Path | None) -> Iterator[IO[bytes]]:
     """A file is replaced only by a whole export, so that a failure spares the last one."""
     if path is None:
         yield sys.stdout.buffer
@@ -54,7 +54,7 @@ def _destination(path: Path | None) -> Iterator[IO[bytes]]:
     else:
         path = path.resolve()
         if not path.parent.is_dir():
-            raise InputError(f"--out: there is no folder {path.parent}.")
+            raise InputError(f"There is no folder {path.parent}.")
         with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
             draft = Path(scratch, "draft")
             draft.touch(mode=0o600)

@@ -17,12 +17,15 @@ from oncall_memory.cli import (
     export,
     importing,
     lab,
+    operate,
     record,
     reindex,
     serve,
+    services,
     trial,
 )
-from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
+from oncall_memory.cli.common import interrupt_on_termination
+from oncall_memory.cli.logs import configure_logging, progress
 from oncall_memory.errors import OncallError
 from oncall_memory.masking import mask
 
@@ -51,6 +54,11 @@ app.command()(record.restore)
 app.command()(record.delete)
 app.command()(reindex.reindex)
 app.command()(check.check)
+app.command()(operate.doctor)
+app.command()(operate.backup)
+app.command()(services.worker)
+app.command()(services.mcp)
+app.command()(services.hindsight)
 app.add_typer(evaluation.app, name="eval")
 app.add_typer(trial.app, name="trial")
 app.add_typer(lab.app, name="lab")

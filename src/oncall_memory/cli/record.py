@@ -1,8 +1,10 @@
 """The commands that write or change one record."""
 
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +25,7 @@ from oncall_memory.cli.given import (
     TitleOption,
     read_record,
 )
+from oncall_memory.cli.operate import restore_backup
 from oncall_memory.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -118,13 +121,21 @@ def retire(
 
 
 def restore(
-    id: IdArgument,
+    what: Annotated[
+        str, typer.Argument(metavar="FILE|ID", help="A backup, or a retired record's id.")
+    ],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard what the ledger holds, for the backup.")
+    ] = False,
     author: AuthorOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring a retired record back."""
-    _change("Restored", lambda app: app.ledger.restore(id, author=author), demo, as_json)
+    """Restore the ledger from a backup, or bring a retired record back."""
+    if replace or what.endswith(".zip") or os.path.isfile(what):  # noqa: PTH113 (long ids raise)
+        restore_backup(Path(what), replace=replace, demo=demo, as_json=as_json)
+    else:
+        _change("Restored", lambda app: app.ledger.restore(what, author=author), demo, as_json)
 
 
 def delete(

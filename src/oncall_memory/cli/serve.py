@@ -41,7 +41,7 @@ async def _serve(settings: Settings, host: str, listener: socket.socket) -> None
 
     async with open_app(settings, progress) as app:
         config = uvicorn.Config(
-            create_app(app, host=host),
+            create_app(app, host=host, port=listener.getsockname()[1]),
             log_config=None,  # uvicorn's records go through our handler, which masks secrets
             access_log=False,
             server_header=False,

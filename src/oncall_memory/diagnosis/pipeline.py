@@ -16,8 +16,9 @@ from oncall_memory.incidents.model import Seen
 from oncall_memory.llm.protocol import Failure, Gateway
 from oncall_memory.masking import mask
 
-__all__ = ["Evidence", "answer", "diagnose", "find_precedents", "gather"]
+__all__ = ["NO_MODEL_NOTE", "Evidence", "answer", "diagnose", "find_precedents", "gather"]
 
+NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
 
 
@@ -50,7 +51,7 @@ async def answer(
         recommendation = Recommendation(error=_NO_MODEL)
     else:
         recommendation = await working_on(evidence.seen, lambda: from_precedents(evidence))
-        notes = ["No model is set, so this answer is built from the precedents alone."]
+        notes = [NO_MODEL_NOTE]
     return Diagnosis(
         **{**dict(recall_of(evidence)), "notes": evidence.notes + notes},
         recommendation=recommendation,

@@ -75,12 +75,16 @@ class Database:
             raised = update(tables.state).values(change=count + 1).returning(count)
             yield connection, (await connection.execute(raised)).scalar_one()
 
+    async def check_writable(self) -> None:
+        async with self.transaction() as connection:
+            await connection.execute(update(tables.state).values(id=tables.state.c.id))
+
     async def migrate(self) -> None:
         async with self.transaction() as connection:
             await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             if self._schema:
                 await connection.execute(CreateSchema(self._schema, if_not_exists=True))
-            await connection.run_sync(_upgrade)
+            await connection.run_sync(upgrade)
 
     async def aclose(self) -> None:
         await self._engine.dispose()
@@ -109,7 +113,7 @@ async def _availability() -> AsyncIterator[None]:
         raise
 
 
-def _upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError
@@ -118,7 +122,7 @@ def _upgrade(connection: Connection) -> None:
     folder = str(Path(__file__).parent / "migrations")
     config.set_main_option("script_location", folder.replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError as error:
         raise UnavailableError(
             f"The ledger was written by a newer OnCall Memory; upgrade this one. ({error})"

@@ -11,6 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.incidents import entries, rows, tables
+from oncall_memory.incidents.alert_jobs import AlertJobs
+from oncall_memory.incidents.alerts import Alerts
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
 from oncall_memory.incidents.feed import Feed
@@ -39,6 +41,8 @@ class Ledger:
         self.marks = Marks(database)
         self.diagnoses = SavedDiagnoses(database)
         self.outbox = Outbox(database)
+        self.alerts = Alerts(database)
+        self.alert_jobs = AlertJobs(database)
         self.feed = Feed(database)
 
     async def all(self) -> list[Incident]:

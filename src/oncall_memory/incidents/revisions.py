@@ -12,7 +12,9 @@ from oncall_memory.incidents.model import Incident, Moment, OptionalName, Shape
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
 
-Kind = Literal["imported", "resolved", "corrected", "remedy_added", "retired", "restored"]
+Kind = Literal[
+    "imported", "alerted", "resolved", "corrected", "remedy_added", "retired", "restored"
+]
 
 FIELDS = tuple(name for name in Incident.model_fields if name != "id")
 
@@ -43,7 +45,7 @@ def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
     return frozenset(
         change.field
         for revision in revisions
-        if revision.kind != "imported"
+        if revision.kind not in ("imported", "alerted")
         for change in revision.changes
     )
 

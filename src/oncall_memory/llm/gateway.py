@@ -74,7 +74,12 @@ class ModelGateway:
         retries: Counter[str] = Counter()
         while True:
             if self._before_call:  # the caller's own queue, so its time is not the model's
-                await self._before_call(size + attempt.cap)
+                try:
+                    await self._before_call(size + attempt.cap)
+                except TimeoutError:
+                    message = "Other calls are using all of the model's limit per minute."
+                    full = Failure(kind="rate_limit", message=message, retry_after=1)
+                    return Reply(failure=full, raw=raw, usage=usage)
             sent = time.monotonic()
             outcome = await self._send(connection, attempt, left)
             left -= time.monotonic() - sent

@@ -17,7 +17,7 @@ from oncall_memory.diagnosis.arm import Arm
 from oncall_memory.diagnosis.compare import compare
 from oncall_memory.diagnosis.document import to_document
 from oncall_memory.diagnosis.history import History
-from oncall_memory.diagnosis.pipeline import find_precedents
+from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, find_precedents
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.ledger import Ledger
@@ -37,6 +37,7 @@ from oncall_memory.runtime.health import (
 )
 from oncall_memory.runtime.indexer import Indexer
 from oncall_memory.runtime.mirror import Mirror
+from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.recurring import RecurringCache, RecurringFailure
 from oncall_memory.runtime.threads import entered
 from oncall_memory.settings import Settings
@@ -64,6 +65,8 @@ class App:
     ) -> None:
         self.settings = settings
         self.endpoints = endpoints
+        self.database = database
+        self.rate_limit = RateLimit(database, settings)
         self.services = Services(settings.service_aliases)
         self.ledger = Ledger(database, self.services)
         self.hindsight = HindsightServer(
@@ -86,7 +89,7 @@ class App:
         """Made on first use, so that commands that ask no model need no key."""
         from oncall_memory.llm.factory import make_gateway
 
-        return make_gateway(self.settings)
+        return make_gateway(self.settings, before_call=self.rate_limit.wait)
 
     async def history(self) -> History:
         """The resolved incidents, with every write that any process has acknowledged."""
@@ -97,8 +100,12 @@ class App:
     async def precedents(self, seen: Seen) -> Recall:
         return await find_precedents(seen, await self.history())
 
-    async def analyze(self, seen: Seen) -> Diagnosis:
-        return await analyze(seen, await self.history(), self.gateway, self._arm)
+    async def analyze(self, seen: Seen, *, without_model: str | None = None) -> Diagnosis:
+        """`without_model` gives the reason for leaving out a model that is set."""
+        gateway = None if without_model else self.gateway
+        diagnosis = await analyze(seen, await self.history(), gateway, self._arm)
+        notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
+        return diagnosis.model_copy(update={"notes": notes})
 
     async def compare(self, seen: Seen) -> Comparison:
         return await compare(seen, await self.history(), self.gateway, self._arm)
@@ -241,11 +248,6 @@ async def _repeat(job: Callable[[], Awaitable[object]]) -> None:
             logger.exception("Background work failed, and will be tried again")
             await asyncio.sleep(_RECONCILE_EVERY)
         await asyncio.sleep(_TICK)
-
-
-def demo_settings(settings: Settings) -> Settings:
-    """The same services, with the fictional sample in place of the team's history."""
-    return settings.model_copy(update={"demo": True})
 
 
 @asynccontextmanager

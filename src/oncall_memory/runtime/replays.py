@@ -115,7 +115,9 @@ class Replays:
     async def _run(self, replay: "Replay", held: AsyncExitStack) -> None:
         async with held:
             try:
-                await replay.run(self._app.hindsight, self._app.endpoints.database_url)
+                app = self._app
+                url = app.endpoints.database_url
+                await replay.run(app.hindsight, url, before_call=app.rate_limit.wait)
             except Exception as error:
                 logger.exception("A replay stopped")
                 told = isinstance(error, OncallError)

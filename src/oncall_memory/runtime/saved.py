@@ -38,9 +38,13 @@ class _Stored(Shape):
     saved: SavedAnalysis | SavedComparison = Field(discriminator="kind")
 
 
-async def analyze_and_save(app: App, seen: Seen) -> SavedAnalysis:
+async def analyze_and_save(
+    app: App, seen: Seen, *, without_model: str | None = None
+) -> SavedAnalysis:
     seen, link = await _masked(seen)
-    saved = SavedAnalysis(**link.__dict__, **dict(await app.analyze(seen)))
+    saved = SavedAnalysis(
+        **link.__dict__, **dict(await app.analyze(seen, without_model=without_model))
+    )
     return saved.model_copy(update=await _save(app, saved))
 
 

@@ -116,7 +116,9 @@ async def _sit(app: "App", replay: "Replay") -> "Progress":
         def watch(now: "Progress") -> None:
             show(now.retained + now.answered, now.to_retain + now.planned)
 
-        return await replay.run(app.hindsight, app.endpoints.database_url, watch)
+        return await replay.run(
+            app.hindsight, app.endpoints.database_url, watch, app.rate_limit.wait
+        )
 
 
 def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:

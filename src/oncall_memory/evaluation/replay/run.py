@@ -20,6 +20,7 @@ from oncall_memory.evaluation.replay.rows import Key, Manifest, ResultRow
 from oncall_memory.evaluation.replay.walk import Walk
 from oncall_memory.evaluation.sitting import Progress, Stage, save_progress, supervise
 from oncall_memory.llm.factory import make_gateway, make_judge
+from oncall_memory.llm.gateway import BeforeCall
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import Settings
@@ -83,9 +84,12 @@ class Replay:
         hindsight: HindsightServer,
         database_url: str,
         watch: Callable[[Progress], None] = lambda progress: None,
+        before_call: BeforeCall | None = None,
     ) -> Progress:
         """Returns finished or paused. Either way, the folder then has a report of what it holds."""
         path, pause = self.folder.path, None
+        if self._gateway:
+            self._gateway = make_gateway(self._settings, before_call=before_call)
         try:
             work = self._work(hindsight, database_url)
             await supervise(work, path, stop=asyncio.Event(), measure=self.progress, watch=watch)

@@ -39,7 +39,8 @@ def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None
     if effect.events < FEWEST_EVENTS:
         return (
             f"{counts} Runs of one trial are not independent, and "
-            f"{counted(effect.events, 'trial')} an arm cannot show an effect: it takes at least {FEWEST_EVENTS}."
+            f"{counted(effect.events, 'trial')} an arm cannot show an effect: "
+            f"it takes at least {FEWEST_EVENTS}."
         )
     margin = margin_text(design.margin)
     endings = {

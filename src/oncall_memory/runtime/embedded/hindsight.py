@@ -11,7 +11,7 @@ from oncall_memory.runtime.embedded import embedding_model, processes
 from oncall_memory.runtime.embedded.access import LOOPBACK, Access
 from oncall_memory.runtime.embedded.folder import Folder
 
-_MODULE = "oncall_memory.runtime.embedded.hindsight_process"
+MODULE = "oncall_memory.runtime.embedded.hindsight_process"
 
 _SETTINGS = {
     "HOST": LOOPBACK,
@@ -58,6 +58,29 @@ _NO_TELEMETRY = {
 }
 
 
+def _settings() -> dict[str, str]:
+    return _SETTINGS if os.environ.get("ONCALL_HINDSIGHT_STOCK") == "1" else _SETTINGS | SPEED_UPS
+
+
+def environment(folder: Folder, own: dict[str, str]) -> dict[str, str]:
+    """For a Hindsight that runs in `folder.root`. `own` holds its address, database and key."""
+    # The nearest .env at or above Hindsight's working folder overrides its environment.
+    (folder.root / ".env").write_text("")
+    usual, model = _settings(), folder.embedding_model
+    settings = {
+        **usual,
+        **own,
+        "EMBEDDINGS_ONNX_MODEL_PATH": str(model / usual["EMBEDDINGS_ONNX_FILE"]),
+        "EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH": str(model),
+    }
+    return {
+        **({} if usual == _SETTINGS else _ONE_THREAD_EACH),
+        **processes.inherited_environment(),
+        **_NO_TELEMETRY,
+        **{f"HINDSIGHT_API_{name}": value for name, value in settings.items()},
+    }
+
+
 class Hindsight:
     name = "Hindsight"
 
@@ -66,41 +89,28 @@ class Hindsight:
         self.reflect: dict[str, str] = {}
         self._folder = folder
         self._access = access
-        stock = os.environ.get("ONCALL_HINDSIGHT_STOCK") == "1"
-        self._settings = _SETTINGS if stock else _SETTINGS | SPEED_UPS
-        self._threads = {} if stock else _ONE_THREAD_EACH
-        self._graph = self._settings["EMBEDDINGS_ONNX_FILE"]
 
     def activity(self) -> str:
-        if embedding_model.is_present(self._folder.embedding_model, self._graph):
+        if embedding_model.is_present(
+            self._folder.embedding_model, _settings()["EMBEDDINGS_ONNX_FILE"]
+        ):
             return "Starting Hindsight"
         return "Fetching the embedding model (first run only)"
 
     def start(self) -> subprocess.Popen[bytes]:
         end_hindsight(self._folder)
-        # The nearest .env at or above Hindsight's working folder overrides its environment.
-        (self._folder.root / ".env").write_text("")
-        model = self._folder.embedding_model
-        settings = {
-            **self._settings,
+        own = {
             **self.reflect,
             "PORT": str(self._access.hindsight_port),
             "DATABASE_URL": self._access.hindsight_database_url,
             "TENANT_API_KEY": self._access.credentials.hindsight_key,
-            "EMBEDDINGS_ONNX_MODEL_PATH": str(model / self._graph),
-            "EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH": str(model),
         }
         return processes.spawn(
-            [sys.executable, "-u", "-m", _MODULE, self._folder.tag],
+            [sys.executable, "-u", "-m", MODULE, self._folder.tag],
             self.log,
             signal.SIGTERM,
             cwd=self._folder.root,
-            env={
-                **self._threads,
-                **processes.inherited_environment(),
-                **_NO_TELEMETRY,
-                **{f"HINDSIGHT_API_{name}": value for name, value in settings.items()},
-            },
+            env=environment(self._folder, own),
         )
 
     def is_ready(self) -> bool:
@@ -117,6 +127,6 @@ class Hindsight:
 
 
 def end_hindsight(folder: Folder, patience: float = 5) -> None:
-    ending = ["-m", _MODULE, folder.tag]
+    ending = ["-m", MODULE, folder.tag]
     found = processes.find(lambda command: command[-3:] == ending, {os.geteuid()})
     processes.end(found, signal.SIGTERM, patience)

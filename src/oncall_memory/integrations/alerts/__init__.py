@@ -1,0 +1,1 @@
+"""Alert webhooks: who sent a payload, and what it says. Nothing is stored here."""

@@ -1,0 +1,224 @@
+"""What each sender's payload says. Unknown fields and events are passed over."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents.alerts import Alert, Delivery
+from oncall_memory.incidents.model import MAX_NAME, MAX_TITLE, Incident, Moment
+from oncall_memory.incidents.validation import validate
+from oncall_memory.masking import mask
+
+Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]
+
+_SERVICE_LABELS = ("service", "service_name", "app", "application", "app_kubernetes_io_name", "job")
+_NOT_A_RECOVERY = ("Paused", "RuleDeleted", "Updated", "MissingSeries")
+_LONGEST = 20_000  # characters of one label or annotation
+
+
+def _text(value: object) -> object:
+    """Masked before it is cut, and without what Postgres cannot store."""
+    if value is None or isinstance(value, int | float):
+        return "" if value is None else str(value)
+    if not isinstance(value, str):
+        return value
+    return mask(re.sub("[\x00\ud800-\udfff]", "\ufffd", value[: 2 * _LONGEST]))[:_LONGEST].strip()
+
+
+def _unless_unset(value: object) -> object:
+    """Go's zero time, which cannot be moved to another zone."""
+    return None if isinstance(value, str) and value.startswith("0001-") else value
+
+
+Said = Annotated[str, BeforeValidator(_text)]
+Key = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int) else v or "")]
+Labels = Annotated[dict[Said, Said], BeforeValidator(lambda value: value or {})]
+Time = Annotated[Moment, BeforeValidator(_unless_unset)]
+
+
+class _Alert(BaseModel):
+    status: Said = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    startsAt: Time = None
+    generatorURL: Said = ""
+    fingerprint: Key = ""
+
+
+class _Group(BaseModel):
+    alerts: list[_Alert]
+    status: Said = "firing"
+    groupKey: Key = ""
+    groupLabels: Labels = {}
+    truncatedAlerts: int | None = None
+
+
+def _group(source: str, body: object) -> Delivery | None:
+    group = validate(_Group, body)
+    sent = [alert for alert in group.alerts if alert.labels.get("alertname") != "TestAlert"]
+    if not sent:
+        return None
+    labels = _common([alert.labels for alert in sent])
+    notes = _common([alert.annotations for alert in sent])
+    names = dict.fromkeys(_name(alert.labels) for alert in sent)
+    alerts = [
+        Alert(
+            identity=f"{source} {alert.fingerprint or sorted(alert.labels.items())}",
+            occurrence=str(alert.startsAt or _today()),
+            firing=(alert.status or group.status) != "resolved",
+            starts_at=alert.startsAt or datetime.now(UTC),
+            text=_line(alert, labels, notes),
+        )
+        for alert in sent
+    ]
+    told = [notes.get("description") or notes.get("message"), f"Alert: {', '.join(names)}"]
+    if group.truncatedAlerts:
+        told.append(f"The sender left out {group.truncatedAlerts:,} more alerts.")
+    reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
+    reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)
+    record = _record(
+        title=notes.get("summary") or ", ".join(names),
+        service=next((labels[name] for name in _SERVICE_LABELS if labels.get(name)), None),
+        description="\n".join(filter(None, told)),
+        occurred_at=min(alert.starts_at for alert in alerts),
+        source_url=sent[0].generatorURL,
+        tags=[f"{name}: {value}" for name, value in labels.items()][:50],
+    )
+    return Delivery(
+        source=source,
+        group=group.groupKey or str(sorted((group.groupLabels or labels).items())),
+        record=record,
+        alerts=alerts,
+        doubt=reason and f"Grafana gave the reason {reason}, which is not a recovery.",
+    )
+
+
+def _common(each: list[dict[str, str]]) -> dict[str, str]:
+    return {k: v for k, v in each[0].items() if all(other.get(k) == v for other in each)}
+
+
+def _name(labels: Mapping[str, str]) -> str:
+    name = labels.get("alertname") or "Unnamed alert"
+    return f"{labels['rulename']} ({name})" if labels.get("rulename") else name
+
+
+def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
+    """What sets this alert apart in its group."""
+    own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
+    where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
+    said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)
+    return " ".join((f"{said} ({where})" if where else said).split())[:_LONGEST]
+
+
+class _Reference(BaseModel):
+    id: Key = ""
+    summary: Said = ""
+    html_url: Said = ""
+
+
+class _PagerDutyData(_Reference):
+    title: Said = ""
+    status: Said = ""
+    created_at: Time = None
+    service: _Reference | None = None
+    incident: _Reference | None = None
+    content: Said = ""
+
+
+class _PagerDutyEvent(BaseModel):
+    event_type: Said
+    occurred_at: Time = None
+    data: Any = None
+
+
+class _PagerDuty(BaseModel):
+    event: _PagerDutyEvent
+
+
+def _pagerduty(source: str, body: object) -> Delivery | None:
+    event = validate(_PagerDuty, body).event
+    kind = event.event_type.removeprefix("incident.")
+    if kind not in ("triggered", "reopened", "acknowledged", "resolved", "annotated"):
+        return None
+    data = validate(_PagerDutyData, event.data)
+    about = data.incident if kind == "annotated" else data
+    if not (about and about.id):
+        raise InputError("event.data.id: the event names no incident", field="event.data.id")
+    began = data.created_at or event.occurred_at or datetime.now(UTC)
+    record = _record(
+        id=f"{source}:{about.id}",  # as an import of PagerDuty's CSV names it
+        title=data.title or about.summary or "PagerDuty incident",
+        service=data.service.summary if data.service else None,
+        occurred_at=began,
+        source_url=about.html_url,
+    )
+    alert = Alert(
+        identity=record.id,
+        occurrence="",
+        firing=kind != "resolved" and data.status != "resolved",
+        starts_at=began,
+        changed_at=event.occurred_at,
+        text=record.title,
+    )
+    alerts, note = ([], data.content) if kind == "annotated" else ([alert], None)
+    return Delivery(
+        source=source, group=record.id, record=record, alerts=alerts, note=note, named=True
+    )
+
+
+class _Datadog(BaseModel):
+    """The template in docs/alerts.md."""
+
+    cycle: Key = Field(min_length=1)
+    title: Said
+    message: Said = ""
+    transition: Said = ""
+    service: Said = ""
+    link: Said = ""
+    date: Time = None
+
+
+def _datadog(source: str, body: object) -> Delivery:
+    sent = validate(_Datadog, body)
+    began = sent.date or datetime.now(UTC)
+    record = _record(
+        title=re.sub(r"^(?:\[[^\[\]]*\] ?)+", "", sent.title) or sent.title or "Datadog alert",
+        service=None if sent.service.startswith("$") else sent.service,
+        description=sent.message,
+        occurred_at=began,
+        source_url=sent.link,
+    )
+    alert = Alert(
+        identity=f"{source} {sent.cycle}",
+        occurrence="",
+        firing=sent.transition != "Recovered",
+        starts_at=began,
+        text=record.title,
+    )
+    return Delivery(source=source, group=sent.cycle, record=record, alerts=[alert])
+
+
+def _record(title: str, service: str | None, **fields: object) -> Incident:
+    named = {"title": " ".join(title.split())[:MAX_TITLE], "service": (service or "")[:MAX_NAME]}
+    return validate(Incident, {**named, **fields, "status": "open"})
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+_READERS: dict[Source, Callable[[str, object], Delivery | None]] = {
+    "alertmanager": _group,
+    "grafana": _group,
+    "pagerduty": _pagerduty,
+    "datadog": _datadog,
+}
+
+
+def read_payload(source: Source, body: object) -> Delivery | None:
+    """None for a test, or an event that says nothing of an incident."""
+    return _READERS[source](source, body)

@@ -1,0 +1,104 @@
+"""Checks each part for real, and says what to do about one that fails."""
+
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from oncall_memory.errors import OncallError
+from oncall_memory.incidents.model import Shape
+from oncall_memory.llm.factory import make_gateway
+from oncall_memory.llm.protocol import FailureKind, Prompt
+from oncall_memory.runtime.app import App, open_app
+from oncall_memory.runtime.embedded.lease import Progress
+from oncall_memory.settings import Settings
+
+_MODEL_ADVICE: dict[FailureKind, str] = {
+    "auth": "Set a valid key.",
+    "rate_limit": "Wait a minute, and set ONCALL_MODEL_TOKENS_PER_MINUTE to your plan's limit.",
+    "daily_quota": "Wait for the quota to refill. Diagnoses fall back on precedents meanwhile.",
+    "timeout": "Raise ONCALL_MODEL_TIMEOUT, or use a faster model.",
+    "unavailable": "Start the model's server, or correct ONCALL_MODEL_BASE_URL.",
+}
+
+
+class Check(Shape):
+    part: Literal["database", "hindsight", "index", "model"]
+    state: Literal["ok", "warning", "failed"]
+    finding: str
+    advice: str = ""
+
+
+class _Probe(BaseModel):
+    ok: bool
+
+
+async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check]:
+    try:
+        async with open_app(settings, progress) as app:
+            async for check in _storage(app):
+                yield check
+    except OncallError as error:
+        advice = (
+            "Start Postgres, or correct ONCALL_DATABASE_URL."
+            if settings.database_url
+            else f"See the logs in {settings.home / 'logs'}, and check that its disk has room."
+        )
+        yield Check(part="database", state="failed", finding=str(error), advice=advice)
+    yield await _model(settings)
+
+
+async def _storage(app: App) -> AsyncIterator[Check]:
+    await app.database.check_writable()
+    counts = await app.ledger.listing.counts()
+    finding = f"It takes writes, and holds {counts.resolved:,} resolved and {counts.open:,} open."
+    advice = "" if counts.resolved else "There is nothing to remember yet: run `oncall import`."
+    yield Check(
+        part="database", state="warning" if advice else "ok", finding=finding, advice=advice
+    )
+
+    if not await app.wait_for_hindsight():
+        advice = (
+            "Start it, or correct ONCALL_HINDSIGHT_URL and ONCALL_HINDSIGHT_KEY."
+            if app.settings.hindsight_url
+            else f"See the logs in {app.settings.home / 'logs'}."
+        )
+        finding = "It does not answer, so precedents are found by keyword only."
+        yield Check(part="hindsight", state="failed", finding=finding, advice=advice)
+        return
+    yield Check(part="hindsight", state="ok", finding=f"It answers. The bank is {app.memory.name}.")
+    yield await _index(app)
+
+
+async def _index(app: App) -> Check:
+    lag, (expected, _) = await app.ledger.outbox.lag(), await app.ledger.outbox.expected()
+    held = await app.memory.count()
+    if lag.stuck or held < expected:
+        lost = max(0, expected - held)
+        finding = f"Hindsight has lost {lost:,} records and keeps refusing {lag.stuck:,}."
+        return Check(part="index", state="failed", finding=finding, advice="Run `oncall reindex`.")
+    if lag.pending:
+        finding = f"{lag.pending:,} changes wait for Hindsight, and are found by keyword only."
+        advice = "A running `oncall serve` or `oncall worker` catches up by itself."
+        return Check(part="index", state="warning", finding=finding, advice=advice)
+    return Check(part="index", state="ok", finding=f"Up to date, with {expected:,} incidents.")
+
+
+async def _model(settings: Settings) -> Check:
+    try:
+        gateway = make_gateway(settings)
+    except OncallError as error:
+        return Check(
+            part="model", state="failed", finding=str(error), advice="Correct the setting."
+        )
+    if gateway is None:
+        finding = "None is set, so answers are built from precedents alone."
+        advice = "Set ONCALL_MODEL or GROQ_API_KEY to use one."
+        return Check(part="model", state="warning", finding=finding, advice=advice)
+    prompt = Prompt(instructions="Reply with one JSON object.", text='Reply with {"ok": true}.')
+    reply = await gateway.ask(prompt, _Probe)
+    if failure := reply.failure:
+        advice = _MODEL_ADVICE.get(failure.kind, "Check ONCALL_MODEL, or try another model.")
+        return Check(part="model", state="failed", finding=failure.message, advice=advice)
+    finding = f"{gateway.name} answered in {reply.seconds:.1f} s."
+    return Check(part="model", state="ok", finding=finding)
