@@ -1,5 +1,18 @@
+import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
+import { RouterProvider } from "react-router/dom";
+import { queryClient } from "./api/queries";
+import { router } from "./app/routes";
+import { applySavedTheme } from "./app/theme";
 import "./styles.css";
 
-createRoot(document.getElementById("root")!).render(<StrictMode>OnCall Memory</StrictMode>);
+applySavedTheme();
+
+createRoot(document.getElementById("root")!).render(
+  <StrictMode>
+    <QueryClientProvider client={queryClient}>
+      <RouterProvider router={router} />
+    </QueryClientProvider>
+  </StrictMode>,
+);

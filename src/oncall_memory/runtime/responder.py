@@ -101,7 +101,7 @@ class _Responder:
                 f"Alerts have used their {cap:,} model calls of this hour, so this answer is "
                 "built from the precedents alone."
             )
-        saved = await analyze_and_save(app, incident.seen(), without_model=without_model)
+        saved = await analyze_and_save(app, incident.seen(), of=job.id, without_model=without_model)
         if saved.id is None:
             raise UnavailableError("Its diagnosis could not be saved.")
         await self._jobs.note(job, diagnosis_id=saved.id)

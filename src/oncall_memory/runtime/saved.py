@@ -24,6 +24,7 @@ class _Linked(Shape):
         default=[], description="Precedents that were corrected or retired since."
     )
     resolved_as: str | None = Field(default=None, description="The incident that it became.")
+    incident_id: str | None = Field(default=None, description="The open incident that it is of.")
 
 
 class SavedAnalysis(Diagnosis, _Linked):
@@ -39,9 +40,10 @@ class _Stored(Shape):
 
 
 async def analyze_and_save(
-    app: App, seen: Seen, *, without_model: str | None = None
+    app: App, seen: Seen, *, of: str | None = None, without_model: str | None = None
 ) -> SavedAnalysis:
     seen, link = await _masked(seen)
+    link = link.model_copy(update={"incident_id": of})
     saved = SavedAnalysis(
         **link.__dict__, **dict(await app.analyze(seen, without_model=without_model))
     )

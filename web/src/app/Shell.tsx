@@ -1,11 +1,4 @@
-import {
-  ChartNoAxesColumn,
-  CircleCheck,
-  Columns2,
-  History,
-  Siren,
-  SunMoon,
-} from "lucide-react";
+import { ChartNoAxesColumn, CircleCheck, Columns2, History, Siren, SunMoon } from "lucide-react";
 import { Link, Outlet, ScrollRestoration, useLocation } from "react-router";
 import { Button } from "../ui/Button";
 import logo from "./logo.svg";

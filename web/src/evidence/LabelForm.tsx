@@ -124,7 +124,7 @@ export function LabelForm({ task, categories, busy, onSave, onSkip, onBack }: Pr
   );
 
   return (
-<Form ref={form} busy={busy} onSubmit={save}>
+    <Form ref={form} busy={busy} onSubmit={save}>
       <Columns side={questions}>
         <Section title={incident.title} aside={<IncidentLink id={incident.id} />}>
           <Part title="What it turned out to be">

@@ -31,7 +31,11 @@ export function LabelsPage() {
       <Loaded query={queue}>
         {({ items: [task], total, resolved, categories, warnings }) => (
           <>
-            <Progress label="Incidents ready for a replay" done={resolved - total} total={resolved} />
+            <Progress
+              label="Incidents ready for a replay"
+              done={resolved - total}
+              total={resolved}
+            />
             {save.data?.warnings.map((warning) => (
               <Notice key={warning} tone="warn" role="status" title={`${save.data.incident.id}:`}>
                 {warning}

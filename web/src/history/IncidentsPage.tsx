@@ -16,7 +16,12 @@ import { HistoryPage } from "./HistoryPage";
 import { StatusBadge } from "./StatusBadge";
 
 const PAGE = 25;
-const STATUSES = { "": "Open and resolved", open: "Open", resolved: "Resolved", retired: "Retired" };
+const STATUSES = {
+  "": "Open and resolved",
+  open: "Open",
+  resolved: "Resolved",
+  retired: "Retired",
+};
 const ORDERS = { "": "Newest first", oldest: "Oldest first" };
 
 export function IncidentsPage() {

@@ -1,0 +1,39 @@
+import createClient from "openapi-fetch";
+import type { paths } from "./schema";
+import { anotherToken, currentToken } from "./token";
+
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor(message: string, status: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Sends the token. When the server wants another, the request waits for it and goes again. */
+export async function send(request: Request): Promise<Response> {
+  for (;;) {
+    const token = currentToken();
+    const attempt = request.clone();
+    if (token) attempt.headers.set("Authorization", `Bearer ${token}`);
+    const response = await fetch(attempt).catch((error: unknown) => {
+      if (request.signal.aborted) throw error;
+      throw new ApiError("The server cannot be reached. What you typed is kept.", 0);
+    });
+    if (response.status !== 401 || !(await anotherToken(token))) return response;
+  }
+}
+
+export const api = createClient<paths>({ baseUrl: location.origin, fetch: send });
+
+/** The body of a successful response. Otherwise throws, with the server's own words. */
+export async function data<T>(
+  call: Promise<{ data?: T; error?: unknown; response: Response }>,
+): Promise<T> {
+  const { data, error, response } = await call;
+  if (response.ok) return data as T;
+  const detail = (error as { detail?: unknown } | undefined)?.detail;
+  const message = typeof detail === "string" ? detail : `The server answered ${response.status}.`;
+  throw new ApiError(message, response.status);
+}

@@ -1,0 +1,22 @@
+import type { components } from "./schema";
+
+export type Schemas = components["schemas"];
+
+export type Analysis = Schemas["SavedAnalysis"];
+export type Avoid = Schemas["Avoid"];
+export type Comparison = Schemas["SavedComparison"];
+export type Exchange = Schemas["Exchange"];
+export type Failure = Schemas["Failure"];
+export type Flag = Schemas["Flag"];
+export type Incident = Schemas["Incident"];
+export type Precedent = Schemas["Precedent"];
+export type Recall = Schemas["Recall"];
+export type Recommendation = Schemas["Recommendation"];
+export type Remedy = Schemas["Remedy-Output"];
+export type ReplayReport = Schemas["ReplayReport"];
+export type Seen = Schemas["Seen-Output"];
+export type SentSeen = Schemas["Seen-Input"];
+
+export type Confidence = Recommendation["confidence"];
+export type Grade = Precedent["grade"];
+export type Outcome = Remedy["outcome"];

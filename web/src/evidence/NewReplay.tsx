@@ -1,0 +1,114 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useNavigate } from "react-router";
+import { api, data } from "../api/client";
+import type { Schemas } from "../api/types";
+import { replayPath } from "../app/paths";
+import { useDraft } from "../lib/draft";
+import { count, number } from "../lib/format";
+import { Button } from "../ui/Button";
+import { Checkbox, Select, TextField } from "../ui/Field";
+import { Form } from "../ui/Form";
+import { ErrorNotice, Notice } from "../ui/Notice";
+import { Section } from "../ui/Page";
+import { Loaded } from "../ui/States";
+import { Bullets } from "../ui/Text";
+
+const SPLITS = {
+  time: "By time: only the past is known",
+  group: "By event",
+  novel: "The most unusual incidents",
+};
+const GRADERS = {
+  "": "The first that is usable",
+  label: "Cause category",
+  precedent: "Linked recurrences",
+  judge: "A judging model",
+  human: "People, blind",
+};
+const ALL_ARMS = [
+  ...["memory", "none", "none_again", "placebo", "keyword", "prior", "poisoned"],
+  ...["no_recall", "no_reflect", "no_trap_boost", "no_signature"],
+] as Schemas["NewReplay"]["arms"];
+
+export function NewReplay() {
+  const navigate = useNavigate();
+  const { value, update } = useDraft("replay", { split: "time", grader: "", all: false, cap: "" });
+  const design = {
+    split: value.split,
+    grader: (value.grader || undefined) as Schemas["NewReplay"]["grader"],
+    arms: value.all ? ALL_ARMS : undefined,
+  };
+  const plan = useQuery({
+    queryKey: ["plan", design],
+    queryFn: ({ signal }) => data(api.GET("/api/plan", { params: { query: design }, signal })),
+  });
+  const start = useMutation({
+    mutationFn: () =>
+      data(
+        api.POST("/api/replays", { body: { ...design, max_tokens: Number(value.cap) || null } }),
+      ),
+    onSuccess: ({ id }) => navigate(replayPath(id)),
+  });
+  return (
+    <Section title="A new replay">
+      <Form className="space-y-3" busy={start.isPending} onSubmit={start.mutate}>
+        <Select
+          label="Split"
+          options={SPLITS}
+          value={value.split}
+          onChange={(split) => update({ split })}
+        />
+        <Select
+          label="Grader"
+          options={GRADERS}
+          value={value.grader}
+          onChange={(grader) => update({ grader })}
+        />
+        <TextField
+          label="Pause after this many tokens"
+          type="number"
+          min={1}
+          placeholder="No cap"
+          value={value.cap}
+          onChange={(cap) => update({ cap })}
+        />
+        <Checkbox checked={value.all} onChange={(all) => update({ all })}>
+          Run every control and ablation
+        </Checkbox>
+        <Loaded query={plan}>{(found) => <Outlook plan={found} asked={value.grader} />}</Loaded>
+        <ErrorNotice error={start.error} title="Not started." />
+        <Button type="submit" look="primary" busy={start.isPending}>
+          Start the replay
+        </Button>
+      </Form>
+    </Section>
+  );
+}
+
+function Outlook({ plan, asked }: { plan: Schemas["Plan"]; asked: string }) {
+  const chosen = plan.graders.find(({ grader }) => grader === (asked || plan.grader));
+  if (!chosen?.usable) {
+    const missing = (chosen ? [chosen] : plan.graders).flatMap(({ missing }) =>
+      missing.slice(0, 1),
+    );
+    return (
+      <Notice tone="warn" title="This cannot reach a verdict yet.">
+        <Bullets items={[...new Set(missing)]} />
+      </Notice>
+    );
+  }
+  const { cases, events, detectable, cost, arms } = chosen;
+  const facts = [
+    `${count(cases, "case")} in ${count(events, "event")}, of ${count(plan.records, "record")}.`,
+    detectable
+      ? `Enough to find an effect of ${Math.round(detectable * 100)} points or more.`
+      : "Too few to show any effect.",
+    plan.clean < plan.cases && `${count(plan.cases - plan.clean, "case")} left out for leaks.`,
+    `Arms: ${arms.join(", ")}.`,
+    cost?.calls
+      ? `${count(cost.calls, "model call")}, about ${number(cost.tokens)} tokens.`
+      : false,
+    ...chosen.missing,
+  ];
+  return <Bullets items={facts.filter(Boolean)} />;
+}

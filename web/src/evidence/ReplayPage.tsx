@@ -1,0 +1,164 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Download } from "lucide-react";
+import { useState } from "react";
+import { useNavigate, useParams } from "react-router";
+import { api, data } from "../api/client";
+import type { Schemas } from "../api/types";
+import { replayPath } from "../app/paths";
+import { count, dayAndTime } from "../lib/format";
+import { Button, ButtonLink } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { TextField } from "../ui/Field";
+import { ErrorNotice, Notice } from "../ui/Notice";
+import { Actions, Page, Section } from "../ui/Page";
+import { Progress } from "../ui/Progress";
+import { Loaded } from "../ui/States";
+import { Facts } from "../ui/Text";
+import { ReplayReportView } from "./ReplayReportView";
+
+type Status = Schemas["ReplayStatus"];
+
+export function ReplayPage() {
+  const id = useParams().id ?? "";
+  const status = useQuery({
+    queryKey: ["replay", id],
+    queryFn: () => data(api.GET("/api/replays/{id}", { params: { path: { id } } })),
+    refetchInterval: ({ state }) => state.data?.progress.state === "running" && 1000,
+  });
+  return (
+    <Loaded query={status}>{(found) => <Replay status={found} refresh={status.refetch} />}</Loaded>
+  );
+}
+
+function Replay({ status, refresh }: { status: Status; refresh: () => Promise<unknown> }) {
+  const { id, design, progress, overview } = status;
+  const params = { path: { id } };
+  const running = progress.state === "running";
+  // Whoever has seen which arm said what can no longer grade blind.
+  const blind =
+    design.grader === "human" && Object.values(overview?.arms ?? {}).some((arm) => arm.ungraded);
+  const reported = !running && overview !== null && !blind;
+  const report = useQuery({
+    queryKey: ["report", id, progress.answered],
+    queryFn: () => data(api.GET("/api/replays/{id}/report", { params })),
+    enabled: reported,
+  });
+  const pause = useMutation({
+    mutationFn: () => data(api.POST("/api/replays/{id}/pause", { params })),
+  });
+  const download = useMutation({
+    async mutationFn() {
+      const page = await data(
+        api.GET("/api/replays/{id}/report.html", { params, parseAs: "blob" }),
+      );
+      const href = URL.createObjectURL(page);
+      Object.assign(document.createElement("a"), { href, download: `replay-${id}.html` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    },
+  });
+  const facts = [
+    dayAndTime(status.created_at),
+    count(status.cases, "case"),
+    `${design.split} split`,
+    `${design.grader} grader`,
+    `model ${status.model}`,
+  ];
+  return (
+    <Page title="Replay" lead={<Facts items={facts} />}>
+      {running && (
+        <Section title="Running" aside={progress.tokens > 0 && count(progress.tokens, "token")}>
+          <Progress
+            label="Incidents remembered"
+            done={progress.retained}
+            total={progress.to_retain}
+          />
+          <Progress label="Answers given" done={progress.answered} total={progress.planned} />
+          <Button busy={pause.isPending} onClick={() => pause.mutate()}>
+            Pause
+          </Button>
+        </Section>
+      )}
+      {progress.state === "paused" && <Paused status={status} refresh={refresh} />}
+      {!running && blind && (
+        <Notice tone="accent" title="The answers wait to be graded.">
+          The report is held back until then, since it shows which arm said what.
+        </Notice>
+      )}
+      {reported && (
+        <Loaded query={report}>{(found) => <ReplayReportView run={id} report={found} />}</Loaded>
+      )}
+      <ErrorNotice error={pause.error ?? download.error} />
+      {!running && (
+        <Actions>
+          <ButtonLink look={blind ? "primary" : "plain"} to={`${replayPath(id)}/grading`}>
+            Grade the answers blind
+          </ButtonLink>
+          {reported && (
+            <Button icon={Download} onClick={() => download.mutate()}>
+              Download the report
+            </Button>
+          )}
+          <Delete id={id} />
+        </Actions>
+      )}
+    </Page>
+  );
+}
+
+function Paused({ status, refresh }: { status: Status; refresh: () => Promise<unknown> }) {
+  const { id, progress } = status;
+  const [cap, setCap] = useState("");
+  const resume = useMutation({
+    mutationFn() {
+      const body = { max_tokens: Number(cap) || null };
+      return data(api.POST("/api/replays/{id}/resume", { params: { path: { id } }, body }));
+    },
+    onSuccess: refresh,
+  });
+  return (
+    <Section title="Paused">
+      <Progress label={progress.message} done={progress.answered} total={progress.planned} />
+      <div className="flex items-end gap-2">
+        <TextField
+          label="Pause after this many more tokens"
+          type="number"
+          min={1}
+          placeholder="No cap"
+          value={cap}
+          onChange={setCap}
+        />
+        <Button look="primary" busy={resume.isPending} onClick={() => resume.mutate()}>
+          Resume
+        </Button>
+      </div>
+      <ErrorNotice error={resume.error} />
+    </Section>
+  );
+}
+
+function Delete({ id }: { id: string }) {
+  const navigate = useNavigate();
+  const [asking, setAsking] = useState(false);
+  const erase = useMutation({
+    mutationFn: () => data(api.DELETE("/api/replays/{id}", { params: { path: { id } } })),
+    onSuccess: () => navigate("/evidence", { replace: true }),
+  });
+  return (
+    <>
+      <Button look="danger" onClick={() => setAsking(true)}>
+        Delete
+      </Button>
+      {asking && (
+        <Dialog title="Delete this replay and its answers?" onClose={() => setAsking(false)}>
+          <ErrorNotice error={erase.error} />
+          <Actions>
+            <Button onClick={() => setAsking(false)}>Keep it</Button>
+            <Button look="danger" busy={erase.isPending} onClick={() => erase.mutate()}>
+              Delete for good
+            </Button>
+          </Actions>
+        </Dialog>
+      )}
+    </>
+  );
+}

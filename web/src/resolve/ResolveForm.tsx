@@ -1,0 +1,148 @@
+import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { Plus } from "lucide-react";
+import { api, data } from "../api/client";
+import type { Analysis, Comparison, Schemas } from "../api/types";
+import { incidentPath } from "../app/paths";
+import { useDraft } from "../lib/draft";
+import { Button, ButtonLink } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { Form } from "../ui/Form";
+import { ErrorNotice, Notice } from "../ui/Notice";
+import { Actions } from "../ui/Page";
+import { Verbatim } from "../ui/Text";
+import { AuthorField, useAuthor } from "./author";
+import { changedFields, fromForm, toForm } from "./record";
+import { RecordFields } from "./RecordFields";
+import { Relevance, type Marks } from "./Relevance";
+import { filled, newRemedy } from "./RemediesEditor";
+
+interface Props {
+  name: string;
+  saved?: Analysis | Comparison;
+  detail?: Schemas["IncidentDetail"];
+}
+
+export function ResolveForm({ name, saved, detail }: Props) {
+  const client = useQueryClient();
+  const author = useAuthor();
+  const began = saved && { ...saved.seen, occurred_at: saved.seen.occurred_at ?? saved.created_at };
+  const initial = toForm(detail?.incident ?? began);
+  const remedies = initial.remedies.length ? initial.remedies : [newRemedy()];
+  const draft = useDraft(`resolve.${name}`, { ...initial, remedies });
+  const marks = useDraft(`marks.${name}`, { relevant: {} });
+
+  function resolve(dry_run: boolean) {
+    const body = detail
+      ? { id: detail.incident.id, ...changedFields(initial, draft.value) }
+      : fromForm(draft.value);
+    const query = { dry_run, author, diagnosis_id: saved?.id };
+    return data(api.POST("/api/incidents/resolve", { body, params: { query } }));
+  }
+  const preview = useMutation({ mutationFn: () => resolve(true) });
+  const save = useMutation({
+    // Both can be sent twice without harm, so a failure of either is simply tried again.
+    async mutationFn() {
+      const resolution = await resolve(false);
+      const { relevant } = marks.value;
+      if (saved && Object.keys(relevant).length) {
+        const body = { seen: saved.seen, relevant };
+        await data(api.POST("/api/marks", { body, params: { query: { author } } }));
+      }
+      return resolution;
+    },
+    onSuccess() {
+      draft.reset();
+      marks.reset();
+      preview.reset();
+      void client.invalidateQueries();
+    },
+  });
+
+  if (save.data) return <Saved resolution={save.data} onAnother={name ? undefined : save.reset} />;
+  const answer =
+    saved &&
+    (saved.kind === "analysis" ? (saved.fallback ?? saved.recommendation) : saved.with_memory);
+  // Without a model, the advice is a precedent's own words wrapped in a citation.
+  const source = saved?.precedents.find(({ id }) => id === answer?.citations[0]);
+  const byModel = answer?.answered_by === "model";
+  const cause = byModel ? answer.likely_root_cause : source?.root_cause;
+  const fix = byModel
+    ? answer.recommended_fix.replace(/ \[Warning: .*$/s, "")
+    : source?.remedies.find(({ outcome }) => outcome === "WORKED")?.action;
+  const offers = {
+    cause: cause && !draft.value.root_cause && (
+      <Offer
+        label="Use the suggested cause"
+        text={cause}
+        onTake={() => draft.update({ root_cause: cause })}
+      />
+    ),
+    remedies: fix && !draft.value.remedies.some(({ action }) => action === fix) && (
+      <Offer
+        label="Add the suggested fix"
+        text={fix}
+        onTake={() => draft.update({ remedies: [...filled(draft.value.remedies), newRemedy(fix)] })}
+      />
+    ),
+  };
+  return (
+    <>
+      <Form busy={preview.isPending} onSubmit={preview.mutate}>
+        <RecordFields draft={draft} offers={offers} />
+        {saved && (
+          <Relevance
+            precedents={saved.precedents}
+            marks={marks.value.relevant}
+            onChange={(relevant) => marks.update({ relevant })}
+          />
+        )}
+        <AuthorField />
+        <ErrorNotice error={preview.error} title="Not saved." />
+        <Button type="submit" look="primary" busy={preview.isPending}>
+          Review
+        </Button>
+      </Form>
+      {preview.data && (
+        <Dialog title="Exactly this will be remembered" onClose={preview.reset}>
+          <Verbatim label="Text to be remembered" text={preview.data.retained} />
+          <ErrorNotice error={save.error} title="Not saved." />
+          <Actions>
+            <Button look="primary" busy={save.isPending} onClick={() => save.mutate()}>
+              Save to memory
+            </Button>
+            <Button onClick={preview.reset}>Keep editing</Button>
+          </Actions>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+function Offer({ label, text, onTake }: { label: string; text: string; onTake: () => void }) {
+  return (
+    <div className="space-y-2 rounded-lg bg-well p-3 text-sm">
+      <p className="line-clamp-3 text-muted">{text}</p>
+      <Button small icon={Plus} onClick={onTake}>
+        {label}
+      </Button>
+    </div>
+  );
+}
+
+function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => void }) {
+  const { id, indexed, retained } = props.resolution;
+  return (
+    <>
+      <Notice tone="good" role="status" title={`Remembered as ${id}.`}>
+        {indexed
+          ? "The next diagnosis can cite it."
+          : "It is found by keyword now, and Hindsight gets it when it is back."}
+      </Notice>
+      <Verbatim label="Text that was remembered" text={retained} />
+      <Actions>
+        <ButtonLink to={incidentPath(id)}>Open the record</ButtonLink>
+        {props.onAnother && <Button onClick={props.onAnother}>Record another</Button>}
+      </Actions>
+    </>
+  );
+}

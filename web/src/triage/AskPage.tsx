@@ -1,0 +1,135 @@
+import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useEffect, useEffectEvent } from "react";
+import { useLocation, useNavigate } from "react-router";
+import { api, data } from "../api/client";
+import { useHealth } from "../api/queries";
+import type { Analysis, Comparison, SentSeen } from "../api/types";
+import { NoHistory } from "../app/NoHistory";
+import { comparisonPath, diagnosisPath } from "../app/paths";
+import { Conditions } from "../app/Status";
+import { Precedents } from "../diagnosis/Precedents";
+import { Button } from "../ui/Button";
+import { Form } from "../ui/Form";
+import { ErrorNotice } from "../ui/Notice";
+import { Actions, Columns, Page, Section } from "../ui/Page";
+import { Waiting } from "../ui/States";
+import { fillReport, fromReport, useReport } from "./report";
+import { ReportFields } from "./ReportFields";
+import { SavedView } from "./SavedPage";
+
+const KINDS = {
+  analysis: {
+    title: "Triage",
+    lead: "Say what you see. Only the title is needed.",
+    action: "Diagnose",
+    ask: (body: SentSeen) => data(api.POST("/api/incidents/analyze", { body })),
+    path: diagnosisPath,
+  },
+  comparison: {
+    title: "Compare",
+    lead: "One incident and one model, with your history and without it.",
+    action: "Compare",
+    ask: (body: SentSeen) => data(api.POST("/api/incidents/compare", { body })),
+    path: comparisonPath,
+  },
+};
+
+export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
+  const { title, lead, action, ask, path } = KINDS[kind];
+  const report = useReport();
+  const navigate = useNavigate();
+  const client = useQueryClient();
+  const answer = useMutation<Analysis | Comparison, Error, SentSeen>({ mutationFn: ask });
+  const recall = useMutation({
+    mutationFn: (body: SentSeen) => data(api.POST("/api/precedents", { body })),
+  });
+
+  function submit() {
+    const seen = fromReport(report.value);
+    recall.mutate(seen);
+    answer.mutate(seen, {
+      onSuccess(saved) {
+        if (!saved.id) return;
+        client.setQueryData(["diagnosis", saved.id], saved);
+        void navigate(path(saved.id));
+      },
+    });
+    scrollTo(0, 0);
+  }
+
+  // Another page filled in the report. The state is dropped, so that Back does not ask again.
+  const atOnce = useLocation().state === "ask";
+  const askNow = useEffectEvent(() => {
+    void navigate(".", { replace: true });
+    submit();
+  });
+  useEffect(() => {
+    const timer = atOnce ? setTimeout(() => askNow()) : undefined;
+    return () => clearTimeout(timer);
+  }, [atOnce]);
+
+  // With the disk full an answer cannot be saved, and so has no address of its own.
+  if (answer.data && !answer.data.id) return <SavedView saved={answer.data} />;
+  if (answer.isPending) {
+    return (
+      <Page compact title={report.value.title} lead={report.value.service}>
+        <Waiting>Working on the diagnosis…</Waiting>
+        {recall.data && <Precedents recall={recall.data} wide />}
+        <Button onClick={answer.reset}>Back to the report</Button>
+      </Page>
+    );
+  }
+  return (
+    <Page title={title} lead={lead}>
+      <ErrorNotice error={answer.error} title="No answer." />
+      <Columns side={answer.error && recall.data ? <Precedents recall={recall.data} /> : <Aside />}>
+        <Form onSubmit={submit} className="card space-y-3 p-4 sm:p-5">
+          <ReportFields {...report} />
+          <Actions>
+            <Button type="submit" look="primary">
+              {action}
+            </Button>
+            {report.dirty && (
+              <Button look="quiet" onClick={report.reset}>
+                Clear
+              </Button>
+            )}
+            <span className="text-xs text-muted max-sm:hidden">or Ctrl+Enter</span>
+          </Actions>
+        </Form>
+      </Columns>
+    </Page>
+  );
+}
+
+function Aside() {
+  const presets = useQuery({
+    queryKey: ["presets"],
+    queryFn: () => data(api.GET("/api/presets")),
+  });
+  const empty = useHealth().data?.ledger.incidents?.resolved === 0;
+  return (
+    <>
+      {presets.data && presets.data.length > 0 && (
+        <Section title="Try a preset">
+          {presets.data.map(({ name, label, purpose, incident }) => (
+            <button
+              key={name}
+              type="button"
+              onClick={() => {
+                fillReport(incident);
+                scrollTo(0, 0);
+              }}
+              className="block w-full rounded-lg border p-3 text-left text-sm hover:bg-well"
+            >
+              <span className="block font-medium">{label || name}</span>
+              <span className="text-muted">{purpose}</span>
+            </button>
+          ))}
+        </Section>
+      )}
+      {empty && <NoHistory />}
+      <Conditions />
+    </>
+  );
+}

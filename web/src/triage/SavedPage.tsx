@@ -1,0 +1,117 @@
+import { CircleCheck, Columns2, Link2 } from "lucide-react";
+import { useParams } from "react-router";
+import { useSaved } from "../api/queries";
+import type { Analysis, Comparison } from "../api/types";
+import { comparisonPath, diagnosisPath, resolvePath } from "../app/paths";
+import { ComparisonView } from "../compare/ComparisonView";
+import { Advice } from "../diagnosis/Advice";
+import { cost, ExchangeView } from "../diagnosis/ExchangeView";
+import { ModelFailure } from "../diagnosis/Failure";
+import { IncidentLink } from "../diagnosis/IncidentLink";
+import { toMarkdown } from "../diagnosis/markdown";
+import { Precedents } from "../diagnosis/Precedents";
+import { Runbook } from "../diagnosis/Runbook";
+import { SeenView } from "../diagnosis/SeenView";
+import { useTicks } from "../diagnosis/ticks";
+import { dayAndTime } from "../lib/format";
+import { ButtonLink } from "../ui/Button";
+import { CopyButton } from "../ui/CopyButton";
+import { Notice } from "../ui/Notice";
+import { Actions, Columns, Page } from "../ui/Page";
+import { Loaded } from "../ui/States";
+import { Facts, Fold } from "../ui/Text";
+import { fillReport } from "./report";
+
+export function SavedPage() {
+  const saved = useSaved(useParams().id);
+  return <Loaded query={saved}>{(found) => <SavedView saved={found} />}</Loaded>;
+}
+
+export function SavedView({ saved }: { saved: Analysis | Comparison }) {
+  const { seen, outdated, resolved_as } = saved;
+  return (
+    <Page
+      compact
+      title={seen.title}
+      lead={<Facts items={[seen.service, dayAndTime(saved.created_at)]} />}
+    >
+      {outdated.length > 0 && (
+        <Notice tone="warn" title="This answer is out of date.">
+          Corrected or retired since:{" "}
+          <Facts
+            items={outdated.map((id) => (
+              <IncidentLink id={id} />
+            ))}
+          />
+        </Notice>
+      )}
+      {resolved_as && (
+        <Notice tone="good">
+          Resolved as <IncidentLink id={resolved_as} />.
+        </Notice>
+      )}
+      {saved.kind === "analysis" ? (
+        <DiagnosisView saved={saved} />
+      ) : (
+        <>
+          <ComparisonView comparison={saved} />
+          <Actions>
+            <Onward saved={saved} />
+          </Actions>
+        </>
+      )}
+    </Page>
+  );
+}
+
+function DiagnosisView({ saved }: { saved: Analysis }) {
+  const { seen, precedents, exchange, recommendation, fallback } = saved;
+  const answer = fallback ?? recommendation;
+  const id = saved.id ?? saved.created_at;
+  const { done } = useTicks(id);
+  const path = saved.id ? diagnosisPath(saved.id) : "/";
+  return (
+    <Columns side={<Precedents recall={saved} />}>
+      {recommendation.error && (
+        <ModelFailure failure={recommendation.error}>
+          What follows is from the precedents alone.
+        </ModelFailure>
+      )}
+      <Advice answer={answer} precedents={precedents} />
+      <Runbook diagnosisId={id} answer={answer} />
+      <Actions>
+        <Onward saved={saved} />
+        <CopyButton
+          label="Copy as Markdown"
+          text={() => toMarkdown({ seen, answer, precedents, done, path })}
+        />
+        <ButtonLink to="/compare" state="ask" icon={Columns2} onClick={() => fillReport(seen)}>
+          Compare without memory
+        </ButtonLink>
+      </Actions>
+      <Fold summary="The report, as it was read">
+        <SeenView seen={seen} />
+      </Fold>
+      {exchange && (
+        <Fold summary={`${exchange.model}: ${cost(exchange)}`}>
+          <ExchangeView exchange={exchange} />
+        </Fold>
+      )}
+    </Columns>
+  );
+}
+
+function Onward({ saved: { id, kind, resolved_as } }: { saved: Analysis | Comparison }) {
+  if (!id) return null;
+  const path = kind === "analysis" ? diagnosisPath(id) : comparisonPath(id);
+  return (
+    <>
+      {!resolved_as && (
+        <ButtonLink to={resolvePath({ diagnosis: id })} look="primary" icon={CircleCheck}>
+          Resolve this incident
+        </ButtonLink>
+      )}
+      <CopyButton label="Copy link" icon={Link2} text={() => location.origin + path} />
+    </>
+  );
+}
