@@ -20,7 +20,7 @@ from tests.support.services import (
     is_configuration,
 )
 
-pytest_plugins = ["tests.support.model_server"]
+pytest_plugins = ["tests.support.model_server", "tests.support.api"]
 
 
 def pytest_configure():

@@ -5,7 +5,7 @@ import { Choice } from "../ui/Choice";
 import { Section } from "../ui/Page";
 import { Facts, Fold } from "../ui/Text";
 
-export type Marks = Record<string, boolean>;
+type Marks = Record<string, boolean>;
 
 interface Props {
   precedents: Precedent[];

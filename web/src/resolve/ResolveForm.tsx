@@ -13,7 +13,7 @@ import { Verbatim } from "../ui/Text";
 import { AuthorField, useAuthor } from "./author";
 import { changedFields, fromForm, toForm } from "./record";
 import { RecordFields } from "./RecordFields";
-import { Relevance, type Marks } from "./Relevance";
+import { Relevance } from "./Relevance";
 import { filled, newRemedy } from "./RemediesEditor";
 
 interface Props {

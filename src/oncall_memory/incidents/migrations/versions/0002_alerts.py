@@ -12,7 +12,9 @@ Time = sa.DateTime(timezone=True)
 def upgrade() -> None:
     op.create_table(
         "episodes",
-        sa.Column("id", sa.ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column(
+            "id", sa.Text, sa.ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True
+        ),
         sa.Column("group_key", sa.Text, nullable=False, index=True),
         sa.Column("firing", sa.Boolean, nullable=False),
         sa.Column("doubt", sa.Text),
@@ -28,7 +30,11 @@ def upgrade() -> None:
         "alerts",
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column(
-            "episode", sa.ForeignKey("episodes.id", ondelete="CASCADE"), nullable=False, index=True
+            "episode",
+            sa.Text,
+            sa.ForeignKey("episodes.id", ondelete="CASCADE"),
+            nullable=False,
+            index=True,
         ),
         sa.Column("firing", sa.Boolean, nullable=False),
         sa.Column("starts_at", Time, nullable=False),

@@ -1,0 +1,35 @@
+"""The fictional sample: its presets show what they say, and grading holds on paraphrases."""
+
+from oncall_memory.incidents.model import Seen
+from tests.diagnosis import reports
+from tests.support.api import open_api
+
+
+async def test_the_sample_history(service_settings):
+    async with open_api(demo=True) as api:
+        assert (await api.oncall.catch_up()).pending == 0
+        presets = {
+            p["name"]: await api.analyze(p["incident"]) for p in await api.read("/api/presets")
+        }
+
+        async def direct(service, title):
+            found = await api.oncall.precedents(Seen(title=title, service=service))
+            return [int(p.id[-3:]) for p in found.precedents if p.grade == "direct_match"]
+
+        missed = [
+            t for s, t, same in reports.SAME_FAILURE if not same & {*(await direct(s, t))[:1]}
+        ]
+        false = [title for service, title in reports.NEW_FAILURE if await direct(service, title)]
+    assert missed == []
+    assert false in ([], ["Stock levels go negative after returns"])  # a known false match
+
+    answers = {name: found["recommendation"] for name, found in presets.items()}
+    assert answers["recurrence"]["confidence"] == "high"
+    assert answers["recurrence"]["avoid"]
+    assert presets["analogy"]["precedents"][0]["grade"] == "analogy"
+    assert answers["look-alike"]["confidence"] != "high"
+    assert answers["cold-start"]["citations"] == []
+
+    async with open_api() as api:
+        assert (await api.read("/api/incidents"))["total"] == 0
+        assert await api.read("/api/presets") == []

@@ -1,0 +1,30 @@
+"""Webhook payloads, in the senders' shapes."""
+
+from tests.support.api import POOL
+
+ALERTMANAGER = "/api/webhooks/alertmanager"
+
+
+def alert(instance="a", status="firing", starts="2026-03-05T14:00:00Z", name="Errors", **notes):
+    return {
+        "status": status,
+        "labels": {"alertname": name, "service": POOL["service"], "instance": instance},
+        "annotations": {"summary": POOL["title"], "description": POOL["description"], **notes},
+        "startsAt": starts,
+        "endsAt": "0001-01-01T00:00:00Z",
+        "fingerprint": f"{name}-{instance}",
+    }
+
+
+def group(*alerts):
+    alerts = alerts or [alert()]
+    return {"version": "4", "groupKey": alerts[0]["labels"]["alertname"], "alerts": alerts}
+
+
+def pagerduty(kind, at="2026-03-05T14:00:00Z"):
+    data = {"id": "Q1", "title": POOL["title"], "service": {"summary": "checkout-api"}}
+    if kind == "annotated":
+        data = {"id": "N1", "incident": {"id": "Q1", "summary": "x"}, "content": "Rolling back."}
+    return {
+        "event": {"event_type": f"incident.{kind}", "occurred_at": at, "agent": None, "data": data}
+    }
