@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.support import AXE, DESKTOP, STATIC, scripted_diagnosis
+from tests.browser.support import AXE, DESKTOP, STATIC
 from tests.support.model_server import ModelServer
+from tests.support.scripted import scripted_diagnosis
 from tests.support.server import isolated_oncall
 from tests.support.services import missing, require_program
 
@@ -35,6 +36,7 @@ def serve(endpoints, tmp_path_factory):
             isolated_oncall(endpoints, tmp_path_factory.mktemp("browser")) as oncall,
             oncall.serve(*arguments, **options) as server,
         ):
+            server.oncall = oncall
             yield server
 
     return serving

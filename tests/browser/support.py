@@ -1,6 +1,5 @@
-"""What the browser tests share: a scripted model, steps that a user takes, and audits."""
+"""What the browser tests share: steps that a user takes and audits."""
 
-import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -11,30 +10,6 @@ AXE = ROOT / "web" / "node_modules" / "axe-core" / "axe.min.js"
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 375, "height": 667}
-
-GUESS = "The service is overloaded."
-RESTART = "Restart the checkout-api pods"
-
-
-def scripted_diagnosis(request):
-    """Repeat the first precedent in the prompt. Without one, guess and advise a restart."""
-    memory = request.text.partition("<memory>")[2]
-
-    def first(name, otherwise=None):
-        found = re.search(rf"^{name}: (.+)", memory, re.MULTILINE)
-        return found[1] if found else otherwise
-
-    fix = first("WORKED", RESTART).partition(" (")[0]
-    claim = {
-        "likely_root_cause": first("Root cause", GUESS),
-        "recommended_fix": fix,
-        "runbook": ["Look at the error rate", fix],
-        "citations": [first("id")] if memory else [],
-        "confidence": "high",
-    }
-    if category := request.schema["properties"].get("category"):
-        claim["category"] = first("Category", category["enum"][0])
-    return claim
 
 
 def button(scope, name):

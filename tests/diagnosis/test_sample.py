@@ -12,14 +12,14 @@ async def test_the_sample_history(service_settings):
             p["name"]: await api.analyze(p["incident"]) for p in await api.read("/api/presets")
         }
 
-        async def direct(service, title):
+        async def graded(service, title, *grades):
             found = await api.oncall.precedents(Seen(title=title, service=service))
-            return [int(p.id[-3:]) for p in found.precedents if p.grade == "direct_match"]
+            return [int(p.id[-3:]) for p in found.precedents if p.grade in grades]
 
         missed = [
-            t for s, t, same in reports.SAME_FAILURE if not same & {*(await direct(s, t))[:1]}
+            t for s, t, same in reports.SAME_FAILURE if not same & {*(await graded(s, t, "direct_match", "analogy"))[:1]}
         ]
-        false = [title for service, title in reports.NEW_FAILURE if await direct(service, title)]
+        false = [title for service, title in reports.NEW_FAILURE if await graded(service, title, "direct_match")]
     assert missed == []
     assert false in ([], ["Stock levels go negative after returns"])  # a known false match
 

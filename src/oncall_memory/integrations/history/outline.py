@@ -19,6 +19,7 @@ _MARKUP = re.compile(r"<!--.*?(?:-->|$)|<%.*?(?:%>|$)|</?[a-zA-Z][^<>]{0,500}>",
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
 _NAMED_LINE = re.compile(r"([^\W\d][\w /()&'’?-]{1,45}?) ?:(?:\s+|$)(.*)", re.DOTALL)
 _KNOWN_TAG = r"<!--|</?(?:a|b|i|u|p|br|em|strong|span|div|img|code|sub|sup|ul|ol|li|kbd|font)\b"
+_PLANS = re.compile(r"(?i)action|follow|next|to.?do")
 _BOLD = "\x01"  # stands on both sides of bold text until a label has been looked for
 
 
@@ -115,6 +116,8 @@ class _Builder:
         start = number
         for offset, line in enumerate(lines):
             label, rest = _label(line)
+            if label and _BOLD not in line and self._is_plan(label):
+                label, rest = None, line
             if label or re.match(r"\W*\d\d?[:/-]\d|\W*\d{4}-", line):
                 self.add(Line(start, _plain(" ".join(run))))
                 run, start = [], number + offset
@@ -136,6 +139,15 @@ class _Builder:
             self._close_label(number)
         else:
             self.add(Line(number, " | ".join(filter(None, cells))))
+
+    def _is_plan(self, label: str) -> bool:
+        """A plain "Fix:" right after a label such as "Action items", at whatever depth."""
+        heading = next((s for s in reversed(self.sections) if s.heading), self.sections[0])
+        plans = heading.role == "aside" and _PLANS.search(heading.heading)
+        if plans and role_of(label) == "fix":
+            self.sections.append(Section("", LABEL, heading.number, "aside"))
+            return True
+        return False
 
     def _label(self, name: str, number: int, depth: int) -> None:
         self._labels = [label for label in self._labels if label[0] < depth]

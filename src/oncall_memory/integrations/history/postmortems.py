@@ -50,7 +50,7 @@ def read_postmortems(text: str, file: Collector) -> None:
     told = passages(sections, "summary", "symptoms", "cause", "factors", "fix")
     if not any(section.role for section in sections):
         told = passages(sections, None)
-    words = [word for line in told for word in line.split() if word.isalpha()]
+    words = re.findall(r"[^\W\d_]+", " ".join(told))
     undated = record["occurred_at"] is None
     if undated and re.search(r"(?i)template", f"{stem} {record['title']}"):
         file.skip("It is a template.")

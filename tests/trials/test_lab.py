@@ -1,0 +1,115 @@
+import json
+import random
+
+import pytest
+
+from oncall_memory.errors import InputError
+from oncall_memory.evaluation.lab import quirk, telco
+from oncall_memory.evaluation.lab.config import clamp
+from oncall_memory.evaluation.lab.dataset import load_dataset
+from oncall_memory.evaluation.lab.proposer import lab_settings
+from oncall_memory.evaluation.lab.task import LabTask
+from oncall_memory.evaluation.lab.trainer import Trainer
+from oncall_memory.settings import Settings
+from tests.support.histories import lines
+
+SHORT = ["trial", "run", "--task", "quirk", "--trials", 1, "--sessions", 2, "--runs", 3]
+
+
+def table(path, rows=80, classes="ny"):
+    draw = random.Random(0)
+    cells = [(draw.random(), number % len(classes)) for number in range(rows)]
+    path.write_text("x,label\n" + "".join(f"{x + c:.3f},{classes[c]}\n" for x, c in cells))
+    return path
+
+
+async def scores(dataset, *configs):
+    with Trainer() as trainer:
+        task = LabTask(dataset, trainer)
+        return [(await task.experiment(json.dumps(config)))[1] for config in configs]
+
+
+async def test_telco_gives_the_known_scores(shared_data):
+    (path,) = (shared_data / "telco").glob("*.csv")
+    kept, dropped, loose = await scores(
+        load_dataset(path),
+        {"model": "logreg"},
+        {"model": "logreg", "drop_columns": [telco.TRAP]},
+        {"model": "logreg", "params": {"C": 10}},
+    )
+    found = [kept.train_f1, kept.test_f1, dropped.train_f1, dropped.test_f1]
+    assert found == pytest.approx([0.7543, 0.6047, 0.6031, 0.6070], abs=0.003)
+    assert (kept.status, loose.status) == ("ok", "overfit")
+
+
+async def test_the_quirk_misleads_and_moves_with_the_seed():
+    dataset, column = quirk.generate(1)
+    kept, dropped = await scores(
+        dataset, {"model": "logreg"}, {"model": "logreg", "drop_columns": [column]}
+    )
+    assert (kept.status, dropped.status) == ("overfit", "ok")
+    assert dropped.holdout_f1 > kept.holdout_f1 + 0.1
+    assert len({quirk.generate(seed)[1] for seed in range(10)}) > 3
+
+
+def test_a_proposal_is_clamped():
+    params = {"n_estimators": 10**9, "max_depth": -1, "learning_rate": 0, "C": 3}
+    config, changes = clamp(json.dumps({"model": "gradient_boosting", "params": params}), ["x"])
+    assert config.params == {"n_estimators": 300, "max_depth": 1, "learning_rate": 0.01}
+    assert len(changes) == 4
+
+
+async def test_a_time_out_is_a_crashed_run():
+    with Trainer(timeout=0.001) as trainer:
+        result = await LabTask(quirk.generate(0)[0], trainer).attempt('{"model": "random_forest"}')
+    assert (result.status, result.score) == ("crashed", 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "target", "said"),
+    [
+        ({}, "churn", "missing"),
+        ({"classes": "y"}, None, "one class"),
+        ({"rows": 5}, None, "too few"),
+    ],
+)
+def test_a_table_that_cannot_be_learned_says_why(tmp_path, shape, target, said):
+    with pytest.raises(InputError, match=said):
+        load_dataset(table(tmp_path / "data.csv", **shape), target=target)
+
+
+def test_on_groq_the_lab_defaults_to_the_smaller_model(monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "unused")
+    assert lab_settings(Settings()).model == "groq:openai/gpt-oss-20b"
+    assert lab_settings(Settings(model="groq:openai/gpt-oss-120b")).model.endswith("120b")
+
+
+def test_a_seed_reproduces_a_keyless_trial(oncall):
+    def runs(name, seed):
+        report = oncall.json(*SHORT, "--arms", "memory", "--out", name, "--seed", seed)
+        assert "not a language model" in report["limits"][0]
+        return [row | {"seconds": 0} for row in lines(oncall.folder / name / "results.jsonl")]
+
+    assert runs("a", 1) == runs("b", 1) != runs("c", 2)
+
+
+def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_server):
+    model_server.queue("no", "still no")
+    oncall.run(*SHORT, "--arms", "memory", "--out", "run", env=model_server.env())
+    first, *rest = lines(oncall.folder / "run" / "results.jsonl")
+    assert (first["status"], first["action"], first["raw_reply"]) == ("crashed", None, "still no")
+    assert "crashed" not in {row["status"] for row in rest}
+    for row in rest:
+        remembers = (row["arm"], row["session"]) == ("memory", 2)
+        assert ("Recalled notes" in row["prompt"]["text"]) == remembers
+        assert f"{row['holdout']:.4f}" not in row["note"]
+
+
+def test_a_notebook_lasts_from_one_day_to_the_next(oncall):
+    data = ["--data", table(oncall.folder / "sales.csv")]
+    trained = oncall.json("lab", "train", *data, "--config", '{"model": "logreg"}')
+    assert (trained["status"], trained["test_f1"]) == ("ok", 1)
+    oncall.run("lab", "next", *data, "--runs", 2)
+    (latest,) = oncall.json("lab", "next", *data)
+    assert (latest["id"], len(latest["cites"])) == ("run-004", 3)
+    assert "Led here by: run-00" in oncall.run("lab", "show", "sales").stdout
