@@ -1,11 +1,5 @@
-"""How often the verdict is wrong on simulated runs whose truth is known.
+"""How often the verdict is wrong on simulated runs whose truth is known."""
 
-    python benchmarks/simulation.py [--runs 1000] [--seed 0]
-
-Prints the table of docs/statistics.md. The figures depend on the seed alone.
-"""
-
-import argparse
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -89,11 +83,7 @@ def _compared(events):
     return compare(pairs, MARGIN)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+def main(_, __):
     cells = [(h, n, 0.0) for h in (independent, agreeing, clustered, skewed) for n in SIZES]
     cells += [(h, 200, 0.1) for h in (independent, agreeing)]
     cells += [(independent, n, 0.3) for n in (10, 50, 100, 200)]
@@ -102,11 +92,7 @@ def main():
     print("| True effect | History | Incidents | `helps` | `hurts` | No effect | Coverage |")
     print("|---:|---|---:|---:|---:|---:|---:|")
     for history, incidents, effect in cells:
-        tally = simulate(history, incidents, effect, options.runs, options.seed)
+        tally = simulate(history, incidents, effect)
         shares = [*map(tally.share, ("helps", "hurts", "no_meaningful_effect")), tally.coverage]
         row = [f"{effect * 100:.0f}", history.__name__, incidents, *(f"{s:.1%}" for s in shares)]
         print("| " + " | ".join(map(str, row)) + " |")
-
-
-if __name__ == "__main__":
-    main()

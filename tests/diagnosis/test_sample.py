@@ -17,9 +17,15 @@ async def test_the_sample_history(service_settings):
             return [int(p.id[-3:]) for p in found.precedents if p.grade in grades]
 
         missed = [
-            t for s, t, same in reports.SAME_FAILURE if not same & {*(await graded(s, t, "direct_match", "analogy"))[:1]}
+            t
+            for s, t, same in reports.SAME_FAILURE
+            if not same & {*(await graded(s, t, "direct_match", "analogy"))[:1]}
         ]
-        false = [title for service, title in reports.NEW_FAILURE if await graded(service, title, "direct_match")]
+        false = [
+            title
+            for service, title in reports.NEW_FAILURE
+            if await graded(service, title, "direct_match")
+        ]
     assert missed == []
     assert false in ([], ["Stock levels go negative after returns"])  # a known false match
 

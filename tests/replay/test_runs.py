@@ -127,10 +127,11 @@ def test_a_judge_and_a_person_grade_again_blind(oncall, replay, model_server, tm
     oncall.run("eval", "sheet", out, "--out", sheet)
     rows = list(csv.DictReader(sheet.read_text("utf-8-sig").splitlines(keepends=True)))
     assert "arm" not in rows[0]
+    column = next(name for name in rows[0] if name.startswith("judgement"))
     with sheet.open("w", newline="", encoding="cp1252") as file:
         writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
         writer.writeheader()
-        writer.writerows(row | {"judgement": "Wrong"} for row in rows)
+        writer.writerows(row | {column: "Wrong"} for row in rows)
     assert oncall.json("eval", "grade", out, "--sheet", sheet)["grader"] == "label"
     assert oncall.json("eval", "report", out, "--grader", "human")["arms"]["memory"]["correct"] == 0
 

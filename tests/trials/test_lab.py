@@ -19,7 +19,7 @@ SHORT = ["trial", "run", "--task", "quirk", "--trials", 1, "--sessions", 2, "--r
 def table(path, rows=80, classes="ny"):
     draw = random.Random(0)
     cells = [(draw.random(), number % len(classes)) for number in range(rows)]
-    path.write_text("x,label\n" + "".join(f"{x + c:.3f},{classes[c]}\n" for x, c in cells))
+    path.write_text("x,label\n" + "".join(f"{x + 3 * c:.3f},{classes[c]}\n" for x, c in cells))
     return path
 
 
@@ -102,7 +102,8 @@ def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_serve
     for row in rest:
         remembers = (row["arm"], row["session"]) == ("memory", 2)
         assert ("Recalled notes" in row["prompt"]["text"]) == remembers
-        assert f"{row['holdout']:.4f}" not in row["note"]
+        assert row["holdout"] is not None
+        assert "hold" not in row["note"] + row["prompt"]["text"]
 
 
 def test_a_notebook_lasts_from_one_day_to_the_next(oncall):

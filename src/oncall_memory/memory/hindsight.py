@@ -94,7 +94,7 @@ class HindsightMemory:
         # A bank that was deleted meanwhile would come back with Hindsight's defaults.
         if latest and not (self._configured and await self._exists()):
             await self._server.call("PUT", self._path, json={})
-            await self._configure()
+            await self.configure()
         for start in range(0, len(latest), _BATCH):
             items = [self._item(document) for document in latest[start : start + _BATCH]]
             reply = await self._server.call(
@@ -107,7 +107,7 @@ class HindsightMemory:
         if not self._configured:
             if not await self._exists():
                 return []
-            await self._configure()
+            await self.configure()
         as_of = query.as_of or datetime.now(UTC)
         request = {
             "query": query.text,
@@ -150,7 +150,8 @@ class HindsightMemory:
     async def _exists(self) -> bool:
         return await self._server.call("GET", f"{self._path}/config") is not None
 
-    async def _configure(self) -> None:
+    async def configure(self) -> None:
+        """Set the bank to our strategies. The first retain or recall does this."""
         updates = {
             # Verbatim passages: a model's extraction can report success and store nothing.
             "retain_extraction_mode": "chunks",

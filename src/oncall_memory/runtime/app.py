@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field
 
@@ -47,6 +47,9 @@ DEMO_SCHEMA = "oncall_demo"
 _TICK = 1.0
 _RECONCILE_EVERY = 30.0
 _REPORT_EVERY = 2.0
+_LEDGER_DOWN = "The ledger is down, so this draws on the history as it was last read."
+
+Answer = TypeVar("Answer", bound=Recall)
 
 logger = logging.getLogger(__name__)
 
@@ -98,17 +101,29 @@ class App:
         return history
 
     async def precedents(self, seen: Seen) -> Recall:
-        return await find_precedents(seen, await self.history())
+        return await self._ask(lambda history: find_precedents(seen, history))
 
     async def analyze(self, seen: Seen, *, without_model: str | None = None) -> Diagnosis:
         """`without_model` gives the reason for leaving out a model that is set."""
         gateway = None if without_model else self.gateway
-        diagnosis = await analyze(seen, await self.history(), gateway, self._arm)
+        diagnosis = await self._ask(lambda history: analyze(seen, history, gateway, self._arm))
         notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
         return diagnosis.model_copy(update={"notes": notes})
 
     async def compare(self, seen: Seen) -> Comparison:
-        return await compare(seen, await self.history(), self.gateway, self._arm)
+        return await self._ask(lambda history: compare(seen, history, self.gateway, self._arm))
+
+    async def _ask(self, question: Callable[[History], Awaitable[Answer]]) -> Answer:
+        """When Postgres is the incident, the history as last read is better than no answer."""
+        try:
+            history = await self.history()
+        except UnavailableError:
+            if (last := self._mirror.last) is None:
+                raise
+            last.memory = None  # Hindsight is on the same Postgres, as a rule
+            answer = await question(last)
+            return answer.model_copy(update={"notes": [_LEDGER_DOWN, *answer.notes]})
+        return await question(history)
 
     async def recurring(self) -> list[RecurringFailure]:
         incidents = list(await self.history())

@@ -24,6 +24,11 @@ class Mirror:
         """The number of the last ledger change that the history holds."""
         return self._position.change
 
+    @property
+    def last(self) -> History | None:
+        """The history without asking the ledger. None until it has been read whole."""
+        return self._history if self.change >= 0 else None
+
     async def current(self) -> History:
         """Holds every write that was acknowledged before the call."""
         position = await self._feed.position()

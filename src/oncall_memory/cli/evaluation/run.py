@@ -14,7 +14,8 @@ from oncall_memory.cli.common import (
     say,
     with_app,
 )
-from oncall_memory.cli.evaluation import audit
+from oncall_memory.cli.evaluation.audit import LEAKS_FOUND
+from oncall_memory.cli.evaluation.audit import describe as describe_audit
 from oncall_memory.cli.evaluation.report import describe
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 from oncall_memory.cli.meter import meter
@@ -85,9 +86,9 @@ def run(
         if as_json:
             print_json(error.audit)
         else:
-            say("\n".join(audit.describe(error.audit)))
+            say("\n".join(describe_audit(error.audit)))
         progress(f"Error: {error} (--allow-leaks)")
-        raise typer.Exit(audit.LEAKS_FOUND) from None
+        raise typer.Exit(LEAKS_FOUND) from None
     except KeyboardInterrupt:
         progress(f"Interrupted. {RESUME}")
         raise typer.Exit(INTERRUPTED) from None

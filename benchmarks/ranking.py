@@ -1,0 +1,154 @@
+"""How often each ranker puts a report of the same problem first, with only the past in memory."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+
+import httpx
+
+from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
+from oncall_memory.diagnosis.document import query_text, to_document
+from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.pipeline import find_precedents
+from oncall_memory.diagnosis.profile import profile_of
+from oncall_memory.evaluation.replay.cases import Case, Schedule
+from oncall_memory.evaluation.replay.splits import make_schedule
+from oncall_memory.evaluation.report.wording import p_value, points, span
+from oncall_memory.evaluation.statistics import Pair, compare
+from oncall_memory.incidents.model import Incident
+from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.memory.protocol import Query
+from oncall_memory.settings import DEFAULT_STRATEGIES
+from tests.support.team import KEY, open_team
+
+OURS, STOCK = "OnCall Memory", "Stock Hindsight"
+BASELINES = (STOCK, "BM25", "Embeddings alone")
+VARIANTS = {
+    OURS: DEFAULT_STRATEGIES,
+    **{
+        f"{'without' if name in DEFAULT_STRATEGIES else 'with'} {name}": DEFAULT_STRATEGIES ^ {name}
+        for name in ("semantic", "keyword", "entity", "temporal", "recency")
+    },
+}
+
+
+def stock_text(incident: Incident) -> str:
+    return f"{incident.title}\n{incident.description}\n{incident.logs}"[:1500]
+
+
+class Race:
+    def __init__(self, server: HindsightServer, stock: httpx.Client) -> None:
+        self.server, self.stock = server, stock
+        self.history = History(None)
+        self.orders: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.grades: dict[str, list[str]] = {}
+
+    async def run(self, schedule: Schedule) -> None:
+        with_entities, behind = self.server.bank("ours", strategies=["entity"]), []
+        (fold,) = schedule.folds
+        self.problems = schedule.problems
+        for step in fold.steps:
+            await with_entities.retain([to_document(incident) for incident in step.retain])
+            for incident in step.retain:
+                self.history.add(incident)
+            behind += step.retain
+            for case in step.cases:
+                await self._ours(case, OURS)
+                if case.linked:
+                    stock_retain(self.stock, behind, stock_text)
+                    behind = []
+                    await self._others(case)
+
+    async def _ours(self, case: Case, name: str) -> None:
+        memory = self.server.bank("ours", strategies=VARIANTS[name])
+        await memory.configure()  # the variants share one bank
+        self.history.memory, self.history.recency = memory, "recency" in VARIANTS[name]
+        started = time.perf_counter()
+        recall = await find_precedents(case.incident.seen(), self.history)
+        assert recall.recalled_by == "hindsight", recall.notes
+        self.orders[name][case.id] = [precedent.id for precedent in recall.precedents]
+        self.seconds[name] += [time.perf_counter() - started] * bool(case.linked)
+        if name == OURS:
+            self.grades[case.id] = [precedent.grade for precedent in recall.precedents]
+
+    async def _others(self, case: Case) -> None:
+        seen, profile = case.incident.seen(), profile_of(case.incident)
+        hits = await self.history.memory.recall(Query(text=query_text(seen, profile)))
+        self.orders["Embeddings alone"][case.id] = [hit.id for hit in hits]
+        self.orders["BM25"][case.id] = [
+            id for id, _ in self.history.reports.search(profile.terms, 5)
+        ]
+        self.orders[STOCK][case.id] = stock_recall(
+            self.stock, stock_text(case.incident), query_timestamp=seen.occurred_at.isoformat()
+        )
+        for name in list(VARIANTS)[1:]:
+            await self._ours(case, name)
+
+    def found(self, name: str, case: Case, within: int = 1) -> bool:
+        best = self.orders[name][case.id][:within]
+        return self.problems[case.id] in {self.problems[id] for id in best}
+
+
+def report(race: Race, cases: Sequence[Case]) -> None:
+    linked = [case for case in cases if case.linked]
+    later = [case for case in cases[len(cases) // 2 :] if case.linked]
+    earlier = linked[: len(linked) - len(later)]
+
+    def count(name: str, among: Sequence[Case], within: int = 1) -> int:
+        return sum(race.found(name, case, within) for case in among)
+
+    def lead(name: str) -> str:
+        pairs = [Pair(c.id, race.found(OURS, c), race.found(name, c)) for c in later]
+        effect = compare(pairs, 0.1)
+        return f"{points(effect.difference)} ({span(effect.interval)}), {p_value(effect.p)}"
+
+    sizes = [f"First, later {len(later)}", f"First, all {len(linked)}", "Top 5, all"]
+    table(
+        ["Ranker", *sizes, "Our lead on the later half, in points"],
+        [
+            [
+                n,
+                count(n, later),
+                count(n, linked),
+                count(n, linked, 5),
+                "" if n == OURS else lead(n),
+            ]
+            for n in (OURS, *BASELINES)
+        ],
+    )
+    table(
+        ["Strategies", f"First, earlier {len(earlier)}", sizes[0], "Top 5, all", "Median ms"],
+        [
+            [
+                n,
+                count(n, earlier),
+                count(n, later),
+                count(n, linked, 5),
+                f"{median(race.seconds[n]) * 1000:.0f}",
+            ]
+            for n in VARIANTS
+        ],
+    )
+    rows = []
+    for name, part in (("All", cases), ("Later half", cases[len(cases) // 2 :])):
+        hits = [
+            race.found(OURS, c) and race.grades[c.id][0] == "direct_match" for c in part if c.linked
+        ]
+        alarms = ["direct_match" in race.grades[c.id] for c in part if not c.linked]
+        share = f"{sum(alarms)} of {len(alarms):,} ({sum(alarms) / len(alarms):.1%})"
+        rows.append([name, f"{sum(hits)} of {len(hits)}", share])
+    table(["Reports", "First and `direct_match`", "Unlinked, with a `direct_match`"], rows)
+
+
+def main(folder: Path, history: Path) -> None:
+    schedule = make_schedule(read_history(history), "time")
+    with stock_hindsight(folder) as stock, open_team(folder, ["hindsight"]) as ours:
+        race = Race(
+            HindsightServer(ours.url("hindsight"), KEY, timeout=120), stock.client("hindsight")
+        )
+        asyncio.run(race.run(schedule))
+    report(race, schedule.cases)
