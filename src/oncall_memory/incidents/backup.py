@@ -34,7 +34,7 @@ async def write_backup(database: Database, file: IO[bytes]) -> int:
         manifest = {
             "format_version": FORMAT_VERSION,
             "created_at": datetime.now(UTC).isoformat(),
-            "revision": await connection.scalar(text("SELECT version_num FROM alembic_version")),
+            "revision": await connection.scalar(text("SELECT version_num FROM ledger_version")),
             "tables": {table.name: list(table.columns.keys()) for table in kept},
         }
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -73,7 +73,7 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
 
 async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest: Any) -> None:
     await connection.run_sync(tables.metadata.drop_all)
-    await connection.execute(text("DROP TABLE alembic_version"))
+    await connection.execute(text("DROP TABLE ledger_version"))
     await connection.run_sync(upgrade, str(manifest["revision"]))
     await connection.execute(text("DELETE FROM ledger_state"))
     for name, columns in manifest["tables"].items():
