@@ -1,0 +1,59 @@
+"""What each release stored still opens. Add a folder for a new format; never change an old one.
+
+The replay's answers in these folders come from a scripted model.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from oncall_memory.incidents import tables
+from oncall_memory.incidents.backup import restore_backup
+from tests.support.api import POOL
+from tests.support.histories import lines
+from tests.support.server import Oncall
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/ledger.zip"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def holds(now, then):
+    """Everything of `then` is still there. Fields may have been added, and wording changed."""
+    if isinstance(then, dict):
+        stored = {name: part for name, part in then.items() if name not in ("reason", "limits")}
+        return all(name in now and holds(now[name], part) for name, part in stored.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
+
+
+@each_release
+async def test_a_ledger_opens_whole(api, release):
+    assert await restore_backup(api.oncall.database, release / "ledger.zip", replace=False) == 3
+    exported = [json.loads(line) for line in (await api.get("/api/export")).text.splitlines()]
+    assert holds(exported, lines(release / "export.jsonl"))
+    assert "Marked relevant" in " ".join((await api.precedents(POOL))[0]["reasons"])
+    (alerted,) = (await api.read("/api/incidents", status="open"))["items"]
+    link = (await api.read(f"/api/incidents/{alerted['id']}"))["episode"]["diagnosis_id"]
+    assert (await api.read(f"/api/diagnoses/{link}"))["recommendation"]["citations"] == ["INC-1"]
+
+
+@each_release
+@pytest.mark.parametrize(("command", "kind"), [("eval", "replay"), ("trial", "trial")])
+def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
+    folder = shutil.copytree(release / kind, tmp_path / kind)
+    then = json.loads((folder / "report.json").read_text())
+    assert holds(Oncall(tmp_path).json(command, "report", folder), then)
+
+
+async def test_the_migrations_make_the_tables_that_the_code_expects(api):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": "ledger_version"})
+        return compare_metadata(context, tables.metadata)
+
+    async with api.oncall.database.reading() as connection:
+        assert await connection.run_sync(differences) == []
