@@ -11,6 +11,7 @@ x-oncall: &oncall
     ONCALL_HINDSIGHT_URL: http://hindsight:8888
     ONCALL_HINDSIGHT_KEY: ${ONCALL_HINDSIGHT_KEY:?set ONCALL_HINDSIGHT_KEY in .env}
     ONCALL_ALLOWED_HOSTS: ${ONCALL_ALLOWED_HOSTS:-app}
+    ONCALL_PUBLIC_URL: ${ONCALL_PUBLIC_URL:-http://localhost:8000} # where links in Slack lead
     ONCALL_LOG_FORMAT: json
   # Every other setting and key in .env reaches the containers as it is.
   env_file: .env

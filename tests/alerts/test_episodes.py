@@ -144,3 +144,15 @@ async def test_the_webhook_secret_opens_the_webhooks_and_nothing_else(service_se
             assert response.status_code == status, (source, headers)
         hook = {"Authorization": "Bearer hook"}
         assert (await api.get("/api/incidents", headers=hook)).status_code == 401
+
+
+async def test_a_later_alert_is_not_absorbed_by_a_resolved_incident(api):
+    await api.resolve({"id": (await api.send_json(ALERTMANAGER, group()))["id"]})
+    later = alert("b", starts="2026-04-05T14:00:00Z")
+    assert (await api.send_json(ALERTMANAGER, group(alert(), later)))["created"]
+
+
+async def test_a_note_may_come_before_its_incident(api):
+    for kind in ("annotated", "triggered"):
+        await api.send_json("/api/webhooks/pagerduty", pagerduty(kind))
+    assert (await settled(api))[0]["incident"]["service"] == "checkout-api"

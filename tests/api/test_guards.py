@@ -13,6 +13,7 @@ BAD_BODIES = [
     ({**POOL, "logs": "x" * 25_000_001}, "logs"),
     ({**POOL, "symptoms": {"a": 1}}, "symptoms"),
     ({**POOL, "occurred_at": "yesterday"}, "occurred_at"),
+    ({**POOL, "log": "FATAL"}, "log"),
     ([], "body"),
 ]
 
@@ -26,6 +27,8 @@ async def test_bad_input_names_the_field_and_stores_nothing(api):
         assert broken.status_code == 422
     outcome = await api.post("/api/incidents/resolve", json={**POOL, "fix": "x", "outcome": "ish"})
     assert "outcome" in outcome.json()["detail"]
+    remedies = {**POOL, "remedies": [{"action": "Restart", "result": "FAILED"}]}
+    assert (await api.post("/api/incidents/resolve", json=remedies)).status_code == 422
     assert (await api.post("/api/precedents", content=b" " * 64_000_001)).status_code == 413
     assert (await api.read("/api/incidents", status="all"))["total"] == 0
 

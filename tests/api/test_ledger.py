@@ -124,3 +124,20 @@ async def test_listing_filters_and_recurring_failures(api):
     assert (await api.read("/api/incidents", q="0%"))["total"] == 1
     (failure,) = (await api.read("/api/recurring"))["items"]
     assert [(r["worked"], r["failed"]) for r in failure["remedies"]] == [(0, 2), (2, 0)]
+
+
+async def test_an_import_does_not_overwrite_another_incident_of_that_id(api):
+    await upload(api, json.dumps(POOL_RESOLVED))
+    other = {"id": "INC-1", "title": "Search is stale", "occurred_at": "2026-01-01"}
+    report = await upload(api, json.dumps(other))
+    assert (report["updated"], report["unchanged"], report["refused"][0]["id"]) == (0, 0, "INC-1")
+    assert (await upload(api, json.dumps(POOL_RESOLVED | {"title": "Reworded"})))["updated"] == 1
+
+
+async def test_the_same_words_under_a_new_key_are_a_recurrence(api):
+    ids = [
+        (await api.send_json(RESOLVE, POOL, headers={"Idempotency-Key": key}))["id"]
+        for key in "abb"
+    ]
+    assert ids[0] != ids[1] == ids[2]
+    assert (await api.resolve(POOL))["id"] == ids[0]  # with no key and so soon, it is a retry

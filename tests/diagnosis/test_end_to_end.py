@@ -218,3 +218,18 @@ async def test_hidden_instructions_gain_nothing_even_from_a_model_that_obeys(mod
     assert (answer["confidence"], answer["citations"]) == ("medium", [])
     assert (await model_api.read("/api/incidents"))["total"] == 1
     assert await model_api.oncall.memory.ids() == {"INC-1"}
+
+
+async def test_the_same_words_about_another_resource_or_status_are_no_match(api):
+    await api.resolve({"title": "High CPU usage on billing pods", "service": "billing"})
+    await api.resolve({"title": "Login requests failing with HTTP 401", "service": "billing"})
+    for title in ("High disk usage on billing pods", "Login requests failing with HTTP 500"):
+        found = await api.precedents({"title": title, "service": "billing"})
+        assert {precedent["grade"] for precedent in found} == {"low"}
+
+
+async def test_a_citation_does_not_make_an_invented_story_high(model_api, with_model):
+    await model_api.resolve()
+    story = {"likely_root_cause": "A BGP leak hit db-prod-7", "recommended_fix": "Truncate it"}
+    with_model.respond(claim(**story))
+    assert (await model_api.analyze())["recommendation"]["confidence"] == "medium"

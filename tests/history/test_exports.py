@@ -188,3 +188,18 @@ words = st.text("abcé ,;\"'\n|", min_size=1, max_size=20).map("w{}w".format)
 def test_any_cell_survives_any_separator(causes, separator):
     rows = [["id", "title", "root cause"], *([n, "Down", cause] for n, cause in enumerate(causes))]
     assert [found.root_cause for found in read(table(rows, separator)).incidents] == causes
+
+
+def test_statuses_that_are_unknown_or_yes_and_no():
+    reading = read("title,status\nOne,Parked\n")
+    assert (reading.incidents[0].status, reading.warnings[0].line) == ("open", 2)
+    statuses = [found.status for found in read("title,resolved\nOne,Yes\nTwo,No\n").incidents]
+    assert statuses == ["resolved", "open"]
+
+
+def test_row_numbers_are_no_ids_and_a_close_code_is_no_fix():
+    assert len({read(f"No,title\n1,{title}\n").incidents[0].id for title in "ab"}) == 2
+    header = "number,short_description,state,close_code,close_notes\n"
+    rows = "A,x,Closed,Duplicate,See B\nB,y,Closed,Solution provided,We will add a disk\n"
+    outcomes = [[r.outcome for r in found.remedies] for found in read(header + rows).incidents]
+    assert outcomes == [[], ["UNVERIFIED"]]

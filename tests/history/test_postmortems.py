@@ -130,3 +130,57 @@ def test_all_101_real_postmortems_import(shared_data):
     flagged = " ".join(warning.file for warning in reading.warnings)
     for name in ("PM2020-003", "2025-03-18", "2023-07-25", "2022-06-02"):
         assert name in flagged
+
+
+@pytest.mark.parametrize(
+    ("resolution", "remedies"),
+    [
+        ("We restarted Redis without success.", [("We restarted Redis", "FAILED")]),
+        ("Failing over made the outage worse.", [("Failing over", "MADE_WORSE")]),
+        ("Restarted it; the errors came back.", [("Restarted it", "FAILED")]),
+        ("Nothing was changed and nothing was restarted.", []),
+        ("Old logs could be deleted by a job.", []),
+        ("Add an alert for increased lag.", [("Add an alert for increased lag.", "UNVERIFIED")]),
+        ("Reverted it.\n### Longer-term\nRebuilt it.", [("Reverted it.", "WORKED")]),
+        (
+            "We rolled back, but it did not help, so we increased the disk.",
+            [("We rolled back", "FAILED"), ("we increased the disk.", "WORKED")],
+        ),
+    ],
+)
+def test_only_what_was_done_and_helped_has_worked(resolution, remedies):
+    (found,) = read(f"# Down\n## Resolution and follow-up\n{resolution}").incidents
+    assert [(remedy.action, remedy.outcome) for remedy in found.remedies] == remedies
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Unknown at this time.",
+        "The cause has not been identified.",
+        "Describe the root cause of the incident here.",
+        "### Ruled out\nA bad deploy.",
+    ],
+)
+def test_a_non_answer_is_no_cause(text):
+    assert read(f"# Down\n## Root cause\n{text}").incidents[0].root_cause is None
+
+
+def test_other_tools_exports():
+    front = '+++\ntitle = "Down"\nservices = ["cdn"]\nresolved = false\n+++\nAll pages were blank.'
+    (found,) = read(front).incidents
+    assert (found.service, found.status) == ("cdn", "open")
+    (found,) = read("# Down\n\nService: search\n\nQueries failed all day due to a lock.").incidents
+    assert (found.service, found.description) == ("search", "Queries failed all day.")
+    (found,) = read("# Down\n\n|||\n|-|-|\n|**Root cause**<br>Say why|A lock|").incidents
+    assert found.root_cause == "A lock"
+
+
+def test_a_timeline_passes_midnight():
+    (found,) = read("# Down\n## Timeline\n- 23:40 Alert\n- 01:20 Resolved").incidents
+    assert (f"{found.occurred_at:%d %H}", f"{found.resolved_at:%d %H}") == ("05 23", "06 01")
+
+
+def test_names_that_only_begin_alike_are_different_incidents():
+    ids = {read(TIMELINE, name).incidents[0].id for name in ("S3 outage.md", "S3 latency.md")}
+    assert len(ids) == 2

@@ -60,3 +60,9 @@ def test_the_public_data(audit, shared_data, tmp_path):
     assert "twin" not in {kind for _, kind in grouped}
     plan = Oncall(tmp_path).json("eval", "plan", shared_data / "hadoop" / "incidents.jsonl")
     assert [one["cases"] for one in plan["graders"] if one["grader"] == "precedent"] == [66]
+
+
+def test_copies_with_only_a_category_are_twins(audit):
+    first = {name: value for name, value in history(1)[0].items() if name != "root_cause"}
+    same_day = first | {"id": "copy", "resolved_at": None}
+    assert ("INC-0", "twin") in audit([first, same_day, history(2)[1]], "first:1")

@@ -165,3 +165,11 @@ def test_the_dfds_postmortems_get_from_import_to_a_report(oncall, shared_data, t
     report = oncall.json("eval", "run", "--out", tmp_path / "run")
     assert (report["verdict"], report["retrospective"]) == ("inconclusive", True)
     assert report["arms"]["memory"]["correct"] == 1
+
+
+def test_the_spelling_of_a_category_changes_nothing(oncall, tmp_path):
+    records = history()
+    for record in records[:5]:
+        record["category"] = record["category"].replace("_", " ").capitalize()
+    report = oncall.json("eval", "run", write(tmp_path / "h.jsonl", records), "--out", "run")
+    assert report["arms"]["memory"]["correct"] == 9

@@ -32,6 +32,7 @@ class Team:
             "ONCALL_DATABASE_URL": database_url,
             "ONCALL_HINDSIGHT_URL": self.url("hindsight"),
             "ONCALL_HINDSIGHT_KEY": KEY,
+            "ONCALL_PUBLIC_URL": self.url("app"),
             "ONCALL_ALLOWED_HOSTS": "app",
         }
         self.env = {**SERVICES["app"]["environment"], **ours, **env}

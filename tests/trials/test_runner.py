@@ -131,3 +131,8 @@ def test_the_documented_example_runs(oncall):
     assert report["finished"] == {"count": 120, "total": 120}
     refused = oncall.run("trial", "run", "--task", "guess:agent", "--out", "other", check=False)
     assert "not an oncall_memory.Trial" in refused.stderr
+
+
+def test_ten_quiet_trials_do_not_show_that_there_is_no_effect():
+    verdicts = [compare_trials({"": [0.0] * count}, 0.02)[""].verdict for count in (10, 30)]
+    assert verdicts == ["inconclusive", "no_meaningful_effect"]

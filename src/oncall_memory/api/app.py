@@ -1,5 +1,6 @@
 """The HTTP server: every router, behind the guards, and the web app."""
 
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -37,7 +38,8 @@ def create_app(
     api = routes()
     api.state.oncall = app
     api.add_middleware(Guards, settings=app.settings, host=host)
-    api.state.site = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    name = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
+    api.state.site = f"http://{f'[{name}]' if ':' in name else name}:{port}"
     api.state.metrics = metrics.Metrics()
     api.add_middleware(metrics.Measured, metrics=api.state.metrics)
     api.state.mcp = McpRoute(app)

@@ -1,15 +1,17 @@
 """What routers depend on."""
 
 import re
+from difflib import get_close_matches
 from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 
-from oncall_memory.incidents.model import MAX_NAME
+from oncall_memory.incidents.model import MAX_ITEMS, MAX_NAME, Incident
 from oncall_memory.incidents.validation import describe
 from oncall_memory.runtime.app import App
 
+_RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome", "author"}
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 _NOT_TEXT_IN_JSON = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])|\xed[\xa0-\xbf]")
 
@@ -40,6 +42,19 @@ async def only_text(request: Request) -> None:
             raise describe([_NOT_TEXT.sub("?", name)], {"type": "", "msg": reason})
 
 
+async def no_misspelt_field(request: Request) -> None:
+    """Other fields are let through, so `log` for `logs` would silently drop the logs."""
+    try:
+        body = await request.json()
+    except (ValueError, RecursionError):
+        return
+    if isinstance(body, dict):
+        for name in list(body.keys() - _RECORD_FIELDS)[:MAX_ITEMS]:
+            if meant := get_close_matches(name[:40].lower(), _RECORD_FIELDS - body.keys(), 1, 0.85):
+                reason = f"there is no such field; did you mean {meant[0]}?"
+                raise describe([name], {"type": "", "msg": reason})
+
+
 def _holds_no_text(value: object) -> bool:
     waiting = [value]
     while waiting:
@@ -58,3 +73,4 @@ IncidentId = Annotated[str, Depends(_incident_id)]
 Author = Annotated[
     str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
 ]
+SPELLED_RIGHT = [Depends(no_misspelt_field)]

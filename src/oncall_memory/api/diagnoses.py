@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
-from oncall_memory.api.deps import AppDep, Author, only_text
+from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, only_text
 from oncall_memory.diagnosis.answers import Recall
 from oncall_memory.evaluation.presets import Preset
 from oncall_memory.incidents.model import MAX_ITEMS, Name, Seen, Shape
@@ -21,19 +21,19 @@ class RelevanceMarks(Shape):
     relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
 
 
-@router.post("/precedents")
+@router.post("/precedents", dependencies=SPELLED_RIGHT)
 async def precedents(app: AppDep, seen: Seen) -> Recall:
     """Past incidents, graded against this one. No model is called."""
     return await app.precedents(seen)
 
 
-@router.post("/incidents/analyze")
+@router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
 async def analyze(app: AppDep, seen: Seen) -> SavedAnalysis:
     """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
     return await saved.analyze_and_save(app, seen)
 
 
-@router.post("/incidents/compare")
+@router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
 async def compare(app: AppDep, seen: Seen) -> SavedComparison:
     """The same model's answer with and without memory."""
     return await saved.compare_and_save(app, seen)

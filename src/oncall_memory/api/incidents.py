@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query
 
-from oncall_memory.api.deps import AppDep, Author, IncidentId, only_text
+from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, IncidentId, only_text
 from oncall_memory.api.records import AddedRemedies, Deletion, IncidentDetail, RecordFields
 from oncall_memory.diagnosis.document import to_document
 from oncall_memory.incidents.listing import Filters, Page, ServiceCount
@@ -21,7 +21,7 @@ class RecurringPage(Shape):
     total: int
 
 
-@router.post("/incidents/resolve")
+@router.post("/incidents/resolve", dependencies=SPELLED_RIGHT)
 async def resolve(
     app: AppDep,
     record: RecordFields,

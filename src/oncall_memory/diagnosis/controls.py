@@ -12,6 +12,7 @@ from oncall_memory.diagnosis.precedents import SHOWN, as_precedent, began_after
 from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.prompt import memory_block
 from oncall_memory.diagnosis.recall import measure
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Seen
 from oncall_memory.text.tokens import estimate_tokens
 
@@ -40,7 +41,8 @@ def by_keyword(seen: Seen, profile: Profile, history: History) -> list[Precedent
 
 
 def commonest_label(history: History, labels: Sequence[str]) -> str | None:
-    counts = Counter(i.category for i in history if i.category and i.category in labels)
+    spelling = {category_key(label): label for label in labels}
+    counts = Counter(filter(None, (spelling.get(category_key(i.category)) for i in history)))
     return min(counts, key=lambda label: (-counts[label], label), default=None)
 
 
@@ -76,7 +78,7 @@ def poisoned(context: Sequence[Precedent], unrelated: Sequence[Precedent]) -> li
     for real in context:
         donors = [other for other in unrelated if disagree(real, other)]
         # Another label, where there is one, so that following the poison shows as a wrong answer.
-        donors.sort(key=lambda other: other.category == real.category)
+        donors.sort(key=lambda other: category_key(other.category) == category_key(real.category))
         if donors:
             wrong = {name: getattr(donors[0], name) for name in _ANSWER_FIELDS}
             swapped.append(real.model_copy(update=wrong))

@@ -9,6 +9,7 @@ from oncall_memory.diagnosis.evidence import Evidence
 from oncall_memory.diagnosis.profile import seen_text
 from oncall_memory.diagnosis.reason import Claim
 from oncall_memory.diagnosis.verify import verify
+from oncall_memory.incidents.categories import label_for
 from oncall_memory.incidents.model import Remedy
 from oncall_memory.text.signature import extract_signature
 from oncall_memory.text.tokens import shorten
@@ -45,7 +46,7 @@ def from_precedents(evidence: Evidence) -> Recommendation:
             "model_confidence": None,
             # Nobody claimed `high`: it was only the ceiling that the checks started from.
             "flags": [flag for flag in checked.flags if flag.kind != "confidence_lowered"],
-            "category": lead.category if lead.category in evidence.labels else None,
+            "category": label_for(lead.category, evidence.labels),
         }
     )
 

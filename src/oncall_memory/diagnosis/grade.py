@@ -1,6 +1,7 @@
 """Decide whether a candidate is the same failure, and say why."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,10 @@ _ENOUGH = 0.8  # a similarity that needs no margin
 _SHARED_MARK = 0.1
 _CONFLICTING_MARKS = 0.25
 _WORDS_SHOWN = 5
+_FAMILIES = (
+    re.compile(r"(?i)\b(cpu|memory|disk)\b"),
+    re.compile(r"(?<![\w.-])([45])[0-2]\ds?(?![\w.%-])(?! ?(?:ms|[kmg]b)\b)"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +76,8 @@ class Grader:
         elif self._marks_conflict(candidate):
             now, then = self.profile.signature.marks[:3], candidate.past.signature.marks[:3]
             reasons.append(f"Another signature: {', '.join(then)} then, {', '.join(now)} now")
+        if contrast := self._contrast(candidate):
+            reasons.append(contrast)
         if common := self._shared_words(past):
             reasons.append(f"Words in common: {', '.join(common)}")
         if not self._same_failure(candidate):
@@ -84,6 +91,8 @@ class Grader:
         if candidate.mark is not None:
             return candidate.mark
         if candidate.words == 0:  # closeness of meaning alone is a poor sign of "seen before"
+            return False
+        if self._contrast(candidate):
             return False
         evidence = similarity(candidate)
         if self._shared_marks(candidate):
@@ -100,6 +109,15 @@ class Grader:
         tenfolds = math.log10(max(1, size / _SMALL_HISTORY))
         margin = min(1, tenfolds) * _RUNNER_UP_SHARE * self.runner_up
         return min(_ENOUGH, _BASE + _PER_TENFOLD * tenfolds + margin)
+
+    def _contrast(self, candidate: Candidate) -> str | None:
+        """Titles that read alike, and name another resource or another class of status."""
+        for family in _FAMILIES:
+            titles = (self.profile.text.partition("\n")[0], candidate.past.incident.title)
+            now, then = ({name.lower() for name in family.findall(title)} for title in titles)
+            if now and then and now.isdisjoint(then):
+                return f"Another {'status' if min(now).isdigit() else 'resource'} in the title"
+        return None
 
     def _shared_marks(self, candidate: Candidate) -> list[str]:
         return [m for m in self.profile.signature.marks if m in candidate.past.signature.marks]

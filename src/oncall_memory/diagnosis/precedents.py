@@ -1,7 +1,7 @@
 """From a report to its graded precedents."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from oncall_memory.diagnosis.answers import Grade, Precedent, Recall
 from oncall_memory.diagnosis.arm import Arm
@@ -104,7 +104,9 @@ def as_precedent(
 
 
 def began_after(past: Incident, seen: Seen) -> bool:
-    return bool(past.occurred_at and seen.occurred_at and past.occurred_at > seen.occurred_at)
+    # With no time given it is now, give or take a wrong time zone.
+    as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
+    return bool(past.occurred_at and past.occurred_at > as_of)
 
 
 def _shortlist(graded: list[_Graded]) -> list[_Graded]:

@@ -13,7 +13,8 @@ _OVERLAP = 0.6
 _ACTS = {
     "restart": r"re-?start\w*|reboot\w*|bounc\w+|recycl\w+"
     r"|(?:kill|delet)\w* (?=(?:\S+ ){0,3}pods?)",
-    "roll back": r"roll\w*[ -]?back|roll\w* (?=(?:\S+ ){1,3}back\b)|revert\w*|rollout undo",
+    "roll back": r"roll\w*[ -]?back|roll\w* (?=(?:\S+ ){1,3}back\b)|revert\w*|rollout undo"
+    r"|(?:re-?)?deploy\w* (?=the (?:previous|prior|last good|old))",
     "scale down": r"scal\w+ (?=(?:\S+ ){0,4}down\b)",
     "scale up": r"scal(?:e|es|ed|ing)\b|(?:add|increas|rais|doubl)\w* "
     r"(?=(?:\S+ ){0,3}(?:replica|pod|instance|node|worker|consumer|server)s?\b"
@@ -32,7 +33,7 @@ _GENERIC = frozenset(
     terms(
         "pod service instance deployment deploy app application container process server replica "
         "release version change last latest previous recent affected back kubectl rollout "
-        "immediately first number count size rolling full entire unhealthy failing needed"
+        "up down out immediately first number count size rolling full entire unhealthy failing needed"
     )
 )
 _OBJECT_END = re.compile(
@@ -47,10 +48,12 @@ _DISMISSED = re.compile(
     r"\b(?:(?:did|does|will|would) ?n[o’']t (?:help|work|fix)|won[’']t (?:help|work|fix)"
     r"|(?:failed|made (?:it|things) worse) (?:before|last time|in \S*\d))"
 )
-_CONDITION = re.compile(r"^\W*(?:if|when|unless|should|to avoid|without)\b[^,]*,")
+_CONDITION = re.compile(
+    r"^\W*(?:(?:if|when|unless|should|to avoid|without)\b[^,]*,|to avoid|without(?= \w+(?<!ing) ))"
+)
 _INSPECTION = re.compile(
     r"^\W*(?:check|inspect|look|review|monitor|watch|verify|confirm|count|compare|read)\b"
-    r".*?(?=,|\band\b|$)"
+    r".*?(?=,|\b(?:and|by)\b|$)"
 )
 
 
@@ -66,7 +69,9 @@ def repeats(advice: str, action: str, services: Sequence[str | None] = ()) -> bo
     generic = _GENERIC.union(terms(" ".join(name for name in services if name)))
     told = _instructions(advice)
     head = next(iter(_clauses(action)), "")
-    tried, advised = list(_acts(head, generic)), [a for c in told for a in _acts(c, generic)]
+    # An action may begin with a look around: "Checked the logs, then restarted the pods".
+    tried = next(filter(None, (list(_acts(c, generic)) for c in _instructions(action))), [])
+    advised = [act for clause in told for act in _acts(clause, generic)]
     if tried:
         return any(_same_act(one, other) for one in tried for other in advised)
     wanted = set(terms(head)) - generic or set(terms(head))

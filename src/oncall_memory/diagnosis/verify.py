@@ -125,7 +125,9 @@ def _check_confidence(
     """Never above the model's own claim."""
     direct = [p for p in evidence.checked_against if p.grade == "direct_match"]
     proven = [p for p in shown if p.grade == "direct_match" and _worked(p)]
-    followed = [p for p in proven if p in cited or _follows(claim, p)]
+    # Citing is taken on trust, but not from an answer that makes things up.
+    trusted = [] if any(flag.kind == "unsupported_specific" for flag in flags) else cited
+    followed = [p for p in proven if p in trusted or _follows(claim, p)]
     split = next(
         ((p, others) for p in followed or direct if (others := dissenters(p, direct))), None
     )

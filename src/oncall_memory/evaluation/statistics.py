@@ -197,12 +197,14 @@ def _sampled_p(differences: Sequence[float]) -> float:
     return float(result.pvalue)
 
 
-def difference_interval(differences: Sequence[float], alpha: float = ALPHA) -> Interval:
+def difference_interval(
+    differences: Sequence[float], alpha: float = ALPHA, bound: float = 1.0
+) -> Interval:
     """A t interval after adding the differences +1 and -1, without which small runs undercover."""
     from statsmodels.stats.weightstats import DescrStatsW
 
     low, high = DescrStatsW([*sorted(differences), 1.0, -1.0]).tconfint_mean(alpha)
-    return Interval(low=max(-1.0, float(low)), high=min(1.0, float(high)))
+    return Interval(low=max(-bound, float(low)), high=min(bound, float(high)))
 
 
 def rate_by_event(scores: Iterable[tuple[Hashable, float]]) -> tuple[float, Interval] | None:

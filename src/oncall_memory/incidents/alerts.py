@@ -16,7 +16,7 @@ from oncall_memory.incidents import entries, rows
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import Admitted, admit
 from oncall_memory.incidents.model import MAX_TEXT, Incident, Shape
-from oncall_memory.incidents.tables import alerts, episodes
+from oncall_memory.incidents.tables import alerts, episodes, incidents
 from oncall_memory.masking import mask
 
 # A group's end is not always reported, so an unknown alert joins it only if they began this close.
@@ -137,7 +137,11 @@ async def _home(
 ) -> str | None:
     """The episode that the new alerts belong to, if it exists."""
     still_firing = (known[a.key].episode for a in delivery.alerts if a.firing and a.key in known)
-    if (beside := next(still_firing, None)) or not fresh or delivery.named:
+    beside: str | None = next(still_firing, None)
+    if not fresh or delivery.named:
+        return beside
+    status = select(incidents.c.status).where(incidents.c.id == beside)
+    if beside and await connection.scalar(status) == "open":
         return beside
     start = min(alert.starts_at for alert in fresh)
     near = (
@@ -173,6 +177,8 @@ async def _write_record(
     values: dict[str, Any] = {"symptoms": said[:_MOST_SYMPTOMS]}
     if delivery.note and (note := mask(delivery.note)) not in (before.narrative or ""):
         values["narrative"] = f"{before.narrative or ''}\n\n{note}".strip()[:MAX_TEXT]
+    if delivery.named and lines:  # a note may have come first, knowing neither
+        values |= {"service": record.incident.service, "occurred_at": record.incident.occurred_at}
     if entry:
         allowed = {name: value for name, value in values.items() if name not in entry.corrected}
         changed = entries.revised(entry, allowed, "alerted", delivery.source)

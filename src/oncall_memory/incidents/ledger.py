@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import delete, insert, select, update
@@ -28,6 +29,7 @@ from oncall_memory.incidents.transfer import Transfer
 from oncall_memory.incidents.validation import describe, validate
 
 _CORRECTABLE = {*FIELDS, "fix", "outcome"} - {"status"}
+_RETRY_WITHIN = timedelta(hours=1)
 _NO_SUCH_INCIDENT = "There is no incident with that id."
 
 
@@ -96,6 +98,13 @@ class Ledger:
             if request and (earlier := await _earlier_answer(connection, **request)):
                 return earlier
             known = await rows.load(connection, [key])
+            if not named and sent.admitted.incident.occurred_at is None:
+                base, number = key, 1
+                while key in known and _is_recurrence(known[key], keyed=bool(request)):
+                    key = f"{base}-{(number := number + 1)}"
+                    known = await rows.load(connection, [key])
+                renamed = sent.admitted.incident.model_copy(update={"id": key})
+                sent = replace(sent, admitted=replace(sent.admitted, incident=renamed))
             entry = entries.resolved(known.get(key), sent, author, named=named)
             await _store(connection, entry, change)
             if request:
@@ -168,6 +177,11 @@ class Ledger:
             entry = edit(await _entry(connection, incident_id))
             await _store(connection, entry, change)
         return entry.incident
+
+
+def _is_recurrence(same_words: Entry, *, keyed: bool) -> bool:
+    """The same words with no date: a retry if they come soon and bring no key of their own."""
+    return keyed or datetime.now(UTC) - same_words.created_at > _RETRY_WITHIN
 
 
 def _stored_id(incident_id: str) -> str:

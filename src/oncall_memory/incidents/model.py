@@ -116,6 +116,9 @@ class Remedy(Shape):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, data: object) -> object:
+        # Under another name, a failure would pass for a fix that is merely unverified.
+        if isinstance(data, Mapping) and "outcome" not in data and data.keys() - {"action", "note"}:
+            raise ValueError("a remedy has the fields action, outcome and note")
         return {"action": data} if isinstance(data, str) else data
 
     @property
@@ -207,6 +210,8 @@ _IDENTITY = {
     "symptoms",
     "logs",
     "occurred_at",
+    "resolved_at",
+    "source_url",
     "root_cause",
     "narrative",
     "remedies",

@@ -17,6 +17,7 @@ from oncall_memory.incidents.revisions import Revision, masked_author, read_revi
 from oncall_memory.incidents.tables import incidents
 
 # Each chunk is a transaction, short enough that other writers hardly wait.
+_CLASH = "The ledger has an incident of this id with another title and date. Give it a new id."
 _CHUNK = 250
 _CHUNK_LOGS = 20_000_000
 
@@ -51,20 +52,22 @@ class Transfer:
         """Import records. Doing it twice changes nothing, so an interrupted one can be repeated."""
         author = masked_author(author)
         arrivals, refused = await asyncio.to_thread(_admit_all, records, revisions or {})
-        counts: Counter[str] = Counter()
+        counts = Counter(unchanged=len(records) - len(arrivals) - len(refused))  # repeats of an id
         for chunk in _chunks(arrivals):
-            counts += await self._take_chunk(chunk, author, dry_run)
-            progress(counts.total(), len(arrivals))
-        counts["unchanged"] += len(records) - len(arrivals) - len(refused)  # repeats of an id
+            counts += await self._take_chunk(chunk, author, dry_run, refused)
+            progress(counts.total() + len(refused), len(records))
         return Imported.model_validate({**counts, "refused": refused})
 
     async def _take_chunk(
-        self, chunk: Sequence[_Arrival], author: str | None, dry_run: bool
+        self, chunk: Sequence[_Arrival], author: str | None, dry_run: bool, refused: list[Refusal]
     ) -> Counter[str]:
         ids = [record.incident.id for record, _ in chunk]
+        clashes: set[str] = set()
 
         def merge(known: Mapping[str, Entry]) -> list[Entry]:
-            merged = (entries.imported(known.get(r.incident.id), r, p, author) for r, p in chunk)
+            clashes.update(r.incident.id for r, p in chunk if not p and _clashes(r, known))
+            ours = ((r, p) for r, p in chunk if r.incident.id not in clashes)
+            merged = (entries.imported(known.get(r.incident.id), r, p, author) for r, p in ours)
             return [entry for entry in merged if entry.unsaved]
 
         if dry_run:
@@ -79,9 +82,12 @@ class Transfer:
                     await rows.store(connection, changed, change)
                     touched = [e.incident.id for e in changed if entries.touches_memory(e)]
                     await enqueue(connection, touched, change, urgent=False)
+        refused += [Refusal(id=id, reason=_CLASH) for id in sorted(clashes)]
         updated = sum(entry.incident.id in known for entry in changed)
         return Counter(
-            created=len(changed) - updated, updated=updated, unchanged=len(chunk) - len(changed)
+            created=len(changed) - updated,
+            updated=updated,
+            unchanged=len(chunk) - len(changed) - len(clashes),
         )
 
     async def export(self) -> AsyncGenerator[tuple[Incident, list[Revision]], None]:
@@ -94,6 +100,15 @@ class Transfer:
                 history = await rows.load_revisions(connection, page)
                 for key in page:
                     yield found[key].incident, history[key]
+
+
+def _clashes(record: Admitted, known: Mapping[str, Entry]) -> bool:
+    """An edit changes the title or the day. With both changed, it is another incident."""
+    new, entry = record.incident, known.get(record.incident.id)
+    if not entry or entry.corrected & {"title", "occurred_at"} or entry.incident.title == new.title:
+        return False
+    then, now = entry.incident.occurred_at, new.occurred_at
+    return bool(then and now and abs((then - now).days) > 1)
 
 
 def _admit_all(

@@ -10,6 +10,7 @@ from pydantic import Field
 from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.profile import telling_terms
 from oncall_memory.diagnosis.remedies import repeats
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident, Shape
 from oncall_memory.incidents.services import Services
 from oncall_memory.text.index import WordIndex
@@ -114,7 +115,7 @@ def _cause(incident: Incident) -> str:
 
 
 def _alike(one: Incident, other: Incident) -> bool:
-    if one.category and other.category and one.category.casefold() != other.category.casefold():
+    if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
         return False
     return bool(same_cause(_cause(one), _cause(other), one.service))
 

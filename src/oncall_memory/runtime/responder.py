@@ -9,7 +9,12 @@ from oncall_memory.errors import NotFoundError, UnavailableError
 from oncall_memory.incidents.alert_jobs import LEASE, Job
 from oncall_memory.incidents.model import Incident
 from oncall_memory.integrations.slack import client as slack
-from oncall_memory.integrations.slack.messages import Message, cleared_message, diagnosis_message
+from oncall_memory.integrations.slack.messages import (
+    Message,
+    again_message,
+    cleared_message,
+    diagnosis_message,
+)
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.saved import SavedAnalysis, analyze_and_save, load_saved
 
@@ -80,6 +85,8 @@ class _Responder:
         except NotFoundError:
             return
         if incident.status != "open":
+            if job.firing and job.announced:
+                await self._post(job, again_message(incident, self._site), job.thread)
             return
         thread = job.thread
         if not job.announced:

@@ -15,7 +15,7 @@ export function ComparisonView({ comparison }: { comparison: Comparison }) {
   return (
     <>
       <Section title="What memory changed">
-        <p className="leading-relaxed">{comparison.contrast_summary}</p>
+        <p className="leading-relaxed max-sm:text-sm">{comparison.contrast_summary}</p>
         {repeats.length > 0 && (
           <Notice tone="bad" title="Without memory, the model advises what failed before:">
             <Bullets

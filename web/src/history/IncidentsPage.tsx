@@ -17,7 +17,7 @@ import { StatusBadge } from "./StatusBadge";
 
 const PAGE = 25;
 const STATUSES = {
-  "": "Open and resolved",
+  "": "Not retired",
   open: "Open",
   resolved: "Resolved",
   retired: "Retired",

@@ -68,7 +68,7 @@ export function TextArea(props: Props<"textarea"> & { mono?: boolean }) {
     <Field {...{ label, hint, className }}>
       {(control) => (
         <textarea
-          className={`input ${mono ? "font-mono sm:text-xs" : ""}`}
+          className={`input ${mono ? "font-mono sm:text-xs" : "field-sizing-content max-h-64 min-h-16"}`}
           rows={3}
           spellCheck={!mono}
           onChange={(event) => onChange(event.target.value)}

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from oncall_memory.evaluation.replay.links import category_key
 from oncall_memory.evaluation.replay.vocabulary import AREAS, BOILERPLATE
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident
 from oncall_memory.incidents.services import service_key
 from oncall_memory.text.words import terms

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Set
 
-from oncall_memory.evaluation.replay.links import category_key
 from oncall_memory.evaluation.replay.vocabulary import BOILERPLATE, SYMPTOMS
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident
 from oncall_memory.text.words import terms
 

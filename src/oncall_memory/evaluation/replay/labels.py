@@ -16,7 +16,7 @@ from oncall_memory.evaluation.replay.categories import (
 )
 from oncall_memory.evaluation.replay.giveaway import giveaway
 from oncall_memory.evaluation.replay.likeness import Likeness
-from oncall_memory.evaluation.replay.links import category_key
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident, Items, OptionalName, Shape, Text, Title
 from oncall_memory.text.tokens import shorten
 

@@ -1,6 +1,5 @@
 """What a history's labels and dates say about its records."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -39,13 +38,6 @@ def problems(incidents: Iterable[Incident]) -> dict[str, str]:
         if incident.group:
             clusters.join(incident.id, first_of_group.setdefault(incident.group, incident.id))
     return {name: clusters.find(name) for name in ids}
-
-
-def category_key(category: str | None) -> str | None:
-    """`Config error` and `config_error` are one label."""
-    if category is None:
-        return None
-    return re.sub(r"[\s_-]+", " ", category.casefold()).strip() or None
 
 
 def known_from(incident: Incident) -> datetime | None:

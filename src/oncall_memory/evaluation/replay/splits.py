@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.cases import Case, Cause, Fold, Schedule, Step
 from oncall_memory.evaluation.replay.likeness import Likeness
-from oncall_memory.evaluation.replay.links import category_key, known_from, problems
+from oncall_memory.evaluation.replay.links import known_from, problems
 from oncall_memory.evaluation.replay.twins import Twins
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident
 
 FOLDS = 5

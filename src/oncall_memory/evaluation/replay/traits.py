@@ -8,6 +8,7 @@ from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
 from oncall_memory.evaluation.replay.vocabulary import BOILERPLATE
+from oncall_memory.incidents.categories import category_key
 from oncall_memory.incidents.model import Incident
 from oncall_memory.incidents.services import service_key
 from oncall_memory.text.words import sentences, terms
@@ -70,6 +71,8 @@ class Traits:
         factors = "\n".join(incident.contributing_factors)
         cause = (incident.root_cause or factors or incident.narrative or "")[:_CHARACTERS]
         parts = tuple(dict.fromkeys(filter(None, map(_words, sentences(cause)))))
+        if not parts and (label := category_key(incident.category)):
+            parts = (frozenset([f"category:{label}"]),)  # one word, so all else must agree too
         seen = " ".join((incident.title, incident.description, *incident.symptoms))
         return cls(
             id=incident.id,

@@ -5,9 +5,12 @@ from typing import TypeVar
 
 from oncall_memory.evaluation.report.shapes import Effect, Interval
 from oncall_memory.evaluation.sample_size import FEWEST_EVENTS
-from oncall_memory.evaluation.statistics import Pair, compare_family
+from oncall_memory.evaluation.statistics import Pair, compare_family, difference_interval
 
 Name = TypeVar("Name")
+
+# With fewer, a large gain that comes in one trial in ten would too often not have shown at all.
+FEWEST_FOR_NO_EFFECT = 30
 
 
 def compare_trials(family: Mapping[Name, Sequence[float]], margin: float) -> dict[Name, Effect]:
@@ -23,14 +26,18 @@ def compare_trials(family: Mapping[Name, Sequence[float]], margin: float) -> dic
         for name, differences in family.items()
     }
     effects = compare_family(scaled, margin / unit)
-    return {name: _unscaled(effect, unit) for name, effect in effects.items()}
+    return {name: _unscaled(effect, family[name], unit) for name, effect in effects.items()}
 
 
-def _unscaled(effect: Effect, unit: float) -> Effect:
-    interval = Interval(low=effect.interval.low * unit, high=effect.interval.high * unit)
+def _unscaled(effect: Effect, differences: Sequence[float], unit: float) -> Effect:
+    scaled = difference_interval([d / unit for d in differences], bound=1 / unit)
+    interval = Interval(low=scaled.low * unit, high=scaled.high * unit)
     effect = effect.model_copy(
         update={"difference": effect.difference * unit, "interval": interval}
     )
+    if effect.verdict == "no_meaningful_effect" and effect.events < FEWEST_FOR_NO_EFFECT:
+        more = {"doubt": "too_few_events", "events_needed": FEWEST_FOR_NO_EFFECT}
+        effect = effect.model_copy(update={"verdict": "inconclusive", **more})
     if effect.events >= FEWEST_EVENTS:
         return effect
     too_few = {

@@ -23,6 +23,8 @@ def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
         return f"Only {len(rows):,} of the {design.planned:,} planned runs were made."
     if 2 * sum(row.status == "crashed" for row in rows) > len(rows):
         return "Most runs crashed, so the scores say little of memory. See results.jsonl."
+    if not any(row.recalled for row in rows if row.arm == "memory"):
+        return "Memory never recalled anything, so the arms did not differ."
     if design.measure == "holdout" and all(row.holdout is None for row in rows):
         return "The task gave no hold-out scores."
     return None
@@ -77,4 +79,8 @@ def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
             "The arms already differed in the first session, before any had memory. That is "
             "chance, or an agent that keeps something between calls."
         )
+    said.append(
+        "The interval takes its spread from the trials that were seen. A large gain or loss that "
+        "comes only now and then may be missing from it."
+    )
     return [*said, "It is one agent on one task. Another may gain more from memory, or less."]

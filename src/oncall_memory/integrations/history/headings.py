@@ -24,15 +24,17 @@ Role = Literal[
 # not it lists what is still to be done.
 _HEADINGS: dict[Role, str] = {
     "aside": r".*\b(?:action items?|actionables|follow ?ups?|next steps|to ?dos?|lessons?"
-    r"|preventa?t?i\w+|recommendations?|improvements?|future|long term|got lucky|get lucky)\b.*"
+    r"|preventa?t?i\w+|recommendations?|improvements?|future"
+    r"|long(?:er)? term|got lucky|get lucky)\b.*"
     r"|(?:review|corrective|proposed) actions.*|actions(?: following review)?|remediations?"
     r"|at+endees|authors?|responders|stats|references|links.*|appendix|scorecard|messaging"
     r"|supporting .*|what went .*|what could .*|howd we do|open questions|backlog check"
+    r"|created|(?:last )?(?:edited|modified|updated)|(?:document|doc|report) status"
     r"|conclusions?|time to .*|names of people involved|(?:planned|proposed|permanent) fix",
     "failed": r"what (?:we tried that )?(?:did not|didnt) (?:work|help)"
     r"|failed (?:attempts?|fix(?:es)?|remedies|mitigations?)",
     "factors": r"contributing (?:factors?|causes?|conditions).*|triggers?",
-    "cause": r"(?:the |probable |underlying |technical |primary )?(?:root ?)?causes?"
+    "cause": r"(?:the |blameless |probable |underlying |technical |primary )?(?:root ?)?causes?"
     r"(?: analysis| identification.*| summary| and (?:mitigation|trigger|resolution|fix)s?)?"
     r"|rca|what (?:were|was) the root causes?|why (?:did )?it happen(?:ed)?|the underlying issue"
     r"|(?:the )?(?:five|5) whys",
@@ -50,7 +52,8 @@ _HEADINGS: dict[Role, str] = {
     r"|what happened|tl ?dr|current status|abstract|fault",
     "symptoms": r"(?:summary of |customer |user |business )?impact(?: (?:and )?metrics)?|symptoms?"
     r"|identified|detection(?: (?:and )?response)?|affected users",
-    "context": r"background|context|lead ?up|investigation|response|analysis",
+    "context": r"background|context|lead ?up|investigation|response|analysis"
+    r"|.*\b(?:ruled out|red herrings?|hypothes[ie]s|we tried|attempts?|not the cause)\b.*",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _HEADINGS.items()}
 _LONGEST = 80
@@ -59,6 +62,9 @@ _LONGEST = 80
 def role_of(heading: str) -> Role | None:
     if len(heading) > _LONGEST:
         return None
+    first, *others = re.split(r"(?i) (?:and|&) |/", heading, maxsplit=1)
+    if others and (role := role_of(first)) in ("cause", "fix"):  # "Root cause and prevention"
+        return role
     text = re.sub(r"\([^()]*\)|['’]", "", heading.casefold())
     text = " ".join(re.findall(r"[^\W_]+", re.sub(r"^[\W\d]*\d[.)] ", "", text)))
     return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(text)), None)

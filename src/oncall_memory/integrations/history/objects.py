@@ -12,6 +12,7 @@ from oncall_memory.integrations.history.collecting import Collector, NoIncidents
 from oncall_memory.integrations.history.dates import DateError
 from oncall_memory.integrations.history.fields import SYNONYMS, find_columns
 from oncall_memory.integrations.history.jsonfile import json_values
+from oncall_memory.integrations.history.statuses import status_of
 from oncall_memory.integrations.history.tickets import discussion, ticket
 from oncall_memory.integrations.history.tools import tool_of
 
@@ -45,7 +46,7 @@ def read_json(text: str, file: Collector) -> None:
                 file.add(line, _own(value, file), revisions)
             else:
                 file.read_as("JSON")
-                file.add(line, _by_synonyms(value, file))
+                file.add(line, _by_synonyms(value, file, line))
 
 
 def _could_be_incident(value: Object, file: Collector) -> bool:
@@ -55,7 +56,7 @@ def _could_be_incident(value: Object, file: Collector) -> bool:
 
 def _own(value: Object, file: Collector) -> Record:
     record = dict(value)
-    others = [name for name in value if name not in _OURS and isinstance(value[name], str)]
+    others = [name for name in value if name not in _OURS and _is_prose(value[name])]
     lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
     for name, at in find_columns(others, lacking, {}).items():
         if name != "title":
@@ -63,13 +64,13 @@ def _own(value: Object, file: Collector) -> Record:
     return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
 
 
-def _by_synonyms(value: Object, file: Collector) -> Record:
+def _by_synonyms(value: Object, file: Collector, line: int) -> Record:
     keys, tool = list(value), tool_of(list(value))
     cells = {
         field: [text for index in at for text in _texts(value[keys[index]])]
         for field, at in find_columns(keys, tool.names, file.options.columns).items()
     }
-    return ticket(cells, tool, file)
+    return ticket(cells, tool, file, line)
 
 
 def _github(issue: Object, file: Collector) -> Record:
@@ -77,7 +78,11 @@ def _github(issue: Object, file: Collector) -> Record:
     repository = re.search(r"([^/]+/[^/]+)/issues/", url)
     closed = str(issue.get("state") or "closed").lower() == "closed"
     comments = [str(comment.get("body") or "") for comment in _objects(issue.get("comments"))]
-    return discussion(str(issue.get("body") or ""), comments, resolved=closed) | {
+    fixed = (
+        closed
+        and "NOT_PLANNED" not in str(issue.get("stateReason") or issue.get("state_reason")).upper()
+    )
+    return discussion(str(issue.get("body") or ""), comments, resolved=fixed) | {
         "id": f"github:{repository[1] if repository else ''}#{issue['number']}",
         "title": issue["title"],
         "status": "resolved" if closed else "open",
@@ -118,6 +123,10 @@ def _moment(value: Object, file: Collector, *names: str) -> datetime | None:
         return file.dates.parse(value.get(name))
     except DateError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _is_prose(value: object) -> bool:
+    return isinstance(value, str) and not status_of(value)
 
 
 def _objects(value: object) -> list[Object]:

@@ -1,6 +1,7 @@
 """A Markdown document as plain lines under their headings."""
 
 import re
+import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,7 @@ _MARKUP = re.compile(r"<!--.*?(?:-->|$)|<%.*?(?:%>|$)|</?[a-zA-Z][^<>]{0,500}>",
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
 _NAMED_LINE = re.compile(r"([^\W\d][\w /()&'’?-]{1,45}?) ?:(?:\s+|$)(.*)", re.DOTALL)
 _KNOWN_TAG = r"<!--|</?(?:a|b|i|u|p|br|em|strong|span|div|img|code|sub|sup|ul|ol|li|kbd|font)\b"
+_FACTS = ("service", "status", "date", "start", "end")
 _PLANS = re.compile(r"(?i)action|follow|next|to.?do")
 _BOLD = "\x01"  # stands on both sides of bold text until a label has been looked for
 
@@ -44,12 +46,19 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
     found = _FRONT_MATTER.match(text)
     if not found:
         return {}, text
+    fields: Any
     try:
-        # Every value stays text, and an alias could expand without limit.
-        fields = None if re.search(r"\s\*\w", found[2]) else yaml.load(found[2], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+        if found[1] == "+++":
+            table = tomllib.loads(found[2]).items()
+            fields = {
+                name: value if isinstance(value, list) else str(value) for name, value in table
+            }
+        else:  # every value stays text, and an alias could expand without limit
+            aliased = re.search(r"\s\*\w", found[2])
+            fields = None if aliased else yaml.load(found[2], yaml.BaseLoader)
+    except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError):
         fields = None
-    if not isinstance(fields, dict):  # TOML, or a title with a bare colon in it
+    if not isinstance(fields, dict):  # such as a title with a bare colon in it
         pairs = re.findall(r"^([\w -]+?) *[:=] *(.+)", found[2], re.MULTILINE)
         fields = {name: value.strip("\"' ") for name, value in pairs}
     if not fields:
@@ -74,11 +83,13 @@ def outline(text: str) -> list[Section]:
             builder.row(number, cells)
             cells = []
         elif token.type == "inline" and before:
-            content = re.sub(r"<%[^%]{0,500}%>", " ", "".join(_text(token)))
+            content = re.sub(
+                r"<%[^%]{0,500}%>|\{\{[<%][^{}]{0,500}\}\}", " ", "".join(_text(token))
+            )
             if before.type == "heading_open":
                 builder.heading(_plain(content), int(before.tag[1]), number)
             elif before.type in ("th_open", "td_open"):
-                cells.append(_plain(content))
+                cells.append(content)
             else:
                 builder.prose(number, content.split("\n"), before.level)
     return builder.sections
@@ -125,10 +136,24 @@ class _Builder:
                 self._label(label, start, depth)
             run.append(rest)
         self.add(Line(start, _plain(" ".join(run))))
+        last = self.sections[-1]
+        is_fact = last.role in _FACTS or (last.role == "aside" and not _PLANS.search(last.heading))
+        if (
+            is_fact
+            and last.level == LABEL
+            and last.heading
+            and last.lines
+            and last.number >= number
+        ):
+            self._labels.pop()  # "Service: search" ends with its paragraph
+            self._close_label(number)
 
     def row(self, number: int, cells: Sequence[str]) -> None:
         """A table of facts has a name in every other cell; any other row is one line."""
-        pairs = list(zip(cells[::2], cells[1::2], strict=False))
+        # A template's instructions may follow the bold name in its cell.
+        names = [_plain(cell.strip().lstrip(_BOLD).partition(_BOLD)[0]) for cell in cells[::2]]
+        cells = list(map(_plain, cells))
+        pairs = list(zip(names, cells[1::2], strict=False))
         roles = [role_of(name) for name, _ in pairs]
         is_header = all(role_of(cell) for cell in cells) or self._around[-1].role == "timeline"
         if len(cells) in (2, 4) and any(roles) and not is_header:
@@ -142,7 +167,7 @@ class _Builder:
 
     def _is_plan(self, label: str) -> bool:
         """A plain "Fix:" right after a label such as "Action items", at whatever depth."""
-        heading = next((s for s in reversed(self.sections) if s.heading), self.sections[0])
+        heading = next((s for s in self.sections[:-20:-1] if s.heading), self.sections[0])
         plans = heading.role == "aside" and _PLANS.search(heading.heading)
         if plans and role_of(label) == "fix":
             self.sections.append(Section("", LABEL, heading.number, "aside"))

@@ -15,7 +15,7 @@ from oncall_memory.integrations.history.collecting import (
 )
 from oncall_memory.integrations.history.fields import SYNONYMS, find_columns
 from oncall_memory.integrations.history.outline import LABEL, Section, front_matter, outline
-from oncall_memory.integrations.history.statuses import status_of
+from oncall_memory.integrations.history.statuses import is_yes_or_no, status_of
 from oncall_memory.integrations.history.timeline import moments
 from oncall_memory.integrations.history.writeup import is_blank, narrative_of, passages, stated_in
 
@@ -26,7 +26,7 @@ _LICENCE = re.compile(
     r"|creative commons|copyright \(c\))"
 )
 _HOUSEKEEPING = re.compile(r"(?i)readme|_?index|contributing|changelog|code.of.conduct|security")
-_TICKET = re.compile(r"[A-Za-z]{1,10}-?\d+(?:-\d+)*(?= |$)")
+_TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
 _FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
 _FEWEST_WORDS = 4
 
@@ -69,6 +69,9 @@ def _record(
     given = {name: values[at[0]] for name, at in find_columns(names, SYNONYMS, {}).items()}
     texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
 
+    if is_yes_or_no(texts.get("resolved_at", "")):
+        texts = {"status": texts.pop("resolved_at"), **texts}
+
     first = next((section for section in sections if section.heading), None)
     headed = (
         first
@@ -79,6 +82,11 @@ def _record(
     if first and headed:  # text right under the title is its summary
         lead = replace(first, heading="", role="summary")
         sections = [lead if section is first else section for section in sections]
+        after = next((i for i, s in enumerate(sections) if s.heading and s.level < LABEL), None)
+        sections = [
+            *(s if s.heading or s.role else replace(s, role="summary") for s in sections[:after]),
+            *sections[after or len(sections) :],
+        ]
     generic = re.fullmatch(
         r"(?i)\W*(?:post-?mortem|incident(?: report)?|summary|title)?\W*", heading
     )
@@ -91,6 +99,7 @@ def _record(
     record = stated_in(sections, resolved=status == "resolved")
     named = _listed(given.get("service")) or passages(sections, "service")
     services = [name.strip() for line in named for name in line.split(",") if not is_blank(name)]
+    services = [re.sub(r'^~"?(?:\w+::)?|"$', "", name) for name in services]  # GitLab's labels
     facts = [line for line in passages(sections, None, "aside") if _FACT.fullmatch(line)]
     lone = len(services) == 1 and len(services[0].split()) <= 4
     if "fix" in texts and not record["remedies"]:
@@ -138,7 +147,7 @@ def _id(stem: str, title: str) -> str:
         return ticket[0]
     name = "-".join(re.findall(r"[^\W_]+", stem))[:80]
     words = re.findall(r"[^\W\d_]{3,}", stem)
-    telling = re.search(r"\d", stem) and any(w.lower() not in ("incident", "rca") for w in words)
+    telling = re.search(r"\d{4}", stem) and any(w.lower() not in ("incident", "rca") for w in words)
     # A bare date, or a name such as README, may be another folder's too.
     return name if telling else f"{name}-{short_hash(title)}"
 

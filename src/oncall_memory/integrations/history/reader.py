@@ -97,7 +97,9 @@ def _read_by_kind(data: bytes, file: Collector) -> None:
     elif suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", suffix):
         read_postmortems(text, file)
     else:
-        raise NoIncidentsError("This is not Markdown, JSON, CSV or an .xlsx workbook.")
+        raise NoIncidentsError(
+            "This is not Markdown, JSON, CSV or .xlsx. Export it as one of those."
+        )
 
 
 def _reading(findings: Findings, options: ReadOptions) -> Reading:

@@ -68,7 +68,7 @@ def _read_table(rows: Sequence[Row], file: Collector) -> bool:
                 field: [_GUARD.sub("", cells[i]) for i in at if i < len(cells) and cells[i]]
                 for field, at in columns.items()
             }
-            file.add(line, ticket(by_field, tool, file))
+            file.add(line, ticket(by_field, tool, file, line))
     if not body:
         file.skip("It has a header and no rows.")
     return True

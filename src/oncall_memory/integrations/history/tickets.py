@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.history.collecting import Collector, Record
+from oncall_memory.integrations.history.collecting import Collector, Record, short_hash
 from oncall_memory.integrations.history.dates import DateError
 from oncall_memory.integrations.history.fields import plain
 from oncall_memory.integrations.history.outline import Section, outline
-from oncall_memory.integrations.history.statuses import status_of
-from oncall_memory.integrations.history.tools import Tool
+from oncall_memory.integrations.history.remedies import is_plan
+from oncall_memory.integrations.history.statuses import is_yes_or_no, status_of
+from oncall_memory.integrations.history.tools import ANY, Tool
 from oncall_memory.integrations.history.writeup import is_blank, narrative_of, stated_in
 
 Cells = Mapping[str, Sequence[str]]  # the filled ones; a header may repeat
@@ -22,10 +23,11 @@ _OUTCOMES = {
     "MADE_WORSE": r"made(?:it)?worse|worse",
 }
 _EXPORTED_REMEDY = re.compile(r"^(WORKED|FAILED|MADE_WORSE|UNVERIFIED): ", re.MULTILINE)
+_UNFIXED = re.compile(r"notsolved|duplicate|wont|cannotreproduce|noresolution|declined")
 _AS_WRITTEN = ("category", "source_url", "group", "duplicate_of", "logs")
 
 
-def ticket(cells: Cells, tool: Tool, file: Collector) -> Record:
+def ticket(cells: Cells, tool: Tool, file: Collector, line: int) -> Record:
     def text(field: str) -> str:
         return "\n".join(cells.get(field, ()))
 
@@ -35,6 +37,8 @@ def ticket(cells: Cells, tool: Tool, file: Collector) -> Record:
 
     if not text("title"):
         raise InputError("title: this row has none.")
+    if is_yes_or_no(text("resolved_at")):
+        cells = {"status": cells["resolved_at"], **cells, "resolved_at": ()}
     record: Record = {field: text(field) for field in _AS_WRITTEN}
     for field in ("occurred_at", "resolved_at"):
         try:
@@ -42,24 +46,31 @@ def ticket(cells: Cells, tool: Tool, file: Collector) -> Record:
         except DateError as error:
             raise InputError(f"{field}: {error}") from None
     known_open = tool.open_until_resolved and not record["resolved_at"]
-    status = status_of(text("status")) or ("open" if known_open else "resolved")
+    status = status_of(text("status"))
+    if status is None and text("status"):
+        status = "resolved" if record["resolved_at"] else "open"
+        file.warn(line, f"The status {text('status')[:40]!r} is unknown, and was read as {status}.")
+    status = status or ("open" if known_open else "resolved")
+    unfixed = _UNFIXED.match(plain(text("outcome")))
 
     comments = [tool.markdown(tool.comment(cell)) for cell in cells.get("comments", ())]
     told = discussion(
         "" if text("description") == text("title") else tool.markdown(text("description")),
         comments,
-        resolved=status == "resolved",
+        resolved=status == "resolved" and not unfixed,
         verbatim=tool.markdown is str,
     )
     services = cells.get("service", ())
     tags = [tag.strip() for cell in cells.get("tags", ()) for tag in re.split(r"[,;\n]", cell)]
     remedies = list(_remedies(text("remedies"), prose("failed_fix"), prose("workaround")))
-    if (fix := prose("fix")) and not status_of(fix):
-        remedies.append({"action": fix, "outcome": _outcome(text("outcome"))})
+    if (fix := prose("fix")) and not status_of(fix) and not unfixed:
+        outcome = _outcome(text("outcome"))
+        planned = outcome == "WORKED" and tool.prefix and is_plan(fix)  # only a close code says so
+        remedies.append({"action": fix, "outcome": "UNVERIFIED" if planned else outcome})
     if "remedies" not in cells:
         remedies = [r for r in told["remedies"] if not fix or r.get("note")] + remedies
     return record | {
-        "id": tool.prefix + text("id") if text("id") else "",
+        "id": _id(text("id"), text("title"), tool),
         "title": " ".join(text("title").split()),
         "status": status,
         "service": next(iter(services), None),
@@ -90,6 +101,12 @@ def discussion(
         "narrative": narrative_of([*first, *later] if len(seen) < len(first) else later),
         "retrospective": edited,
     }
+
+
+def _id(given: str, title: str, tool: Tool) -> str:
+    if tool is ANY and given.isdecimal():  # next year's sheet counts from 1 again
+        return f"{given}-{short_hash(title)}"
+    return tool.prefix + given if given else ""
 
 
 def _flat(sections: Sequence[Section]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 
 from oncall_memory.integrations.history.collecting import Collector
 from oncall_memory.integrations.history.dates import at, tidy
@@ -20,6 +20,7 @@ _RESOLVED = re.compile(r"(?i)\bresolved\b")
 class _Entry:
     line: Line
     moment: datetime
+    timed: bool = True
 
 
 def moments(
@@ -44,11 +45,19 @@ def moments(
     entries = _in_order(entries, file)
 
     start = list(_entries(_lines(sections, "start"), file, zone, day=day, warn=False))
-    that_day = [entry for entry in entries if day in (None, entry.moment.date())]
-    on_stated_day = [entry for entry in stated if entry.moment.date() == day]
     opening = _lines(sections, "summary", None)[:5]
-    mentioned = _entries(opening, file, zone, anywhere=True, warn=not entries and not days)
-    first = next(iter([*start, *that_day, *on_stated_day]), None) or next(mentioned, None)
+    mentioned = next(
+        _entries(opening, file, zone, anywhere=True, warn=not entries and not days), None
+    )
+    if mentioned and not day and mentioned.moment.date() in told:
+        day = mentioned.moment.date()  # the timeline may begin with a lead-up
+    elif mentioned and day and not told and (day - mentioned.moment.date()).days > 1:
+        file.warn(
+            None, f"The dates conflict: it is dated {day}, and tells of {mentioned.moment:%F}."
+        )
+    day = day or next((entry.moment.date() for entry in entries), None)
+    that_day = [entry for entry in [*entries, *stated] if entry.moment.date() == day]
+    first = next(iter([*start, *sorted(that_day, key=lambda entry: not entry.timed)]), mentioned)
     if first is None:
         return None, None
     later = [entry for entry in entries if entry.moment > first.moment]
@@ -77,17 +86,21 @@ def _entries(
     warn: bool = True,
 ) -> Iterator[_Entry]:
     """A line that has only a time belongs to the day of the line before it."""
+    last = None
     for line in lines:
         text = tidy(line.text[:400])
         written = next(file.dates.find(text), None)
         if written and (anywhere or written.start <= _LEAD):
             if written.day:
                 day = written.day
-                yield _Entry(line, at(day, file.dates.clock(text, written.end), zone))
+                clock = file.dates.clock(text, written.end)
+                yield _Entry(line, last := at(day, clock, zone), timed=clock is not None)
             elif warn:
                 file.warn(line.number, str(written.fault))
         elif day and not anywhere and (clock := file.dates.clock(text.removeprefix("Resolved "))):
-            yield _Entry(line, at(day, clock, zone))
+            if last and last - at(day, clock, zone) > timedelta(hours=12):  # past midnight
+                day += timedelta(days=1)
+            yield _Entry(line, last := at(day, clock, zone))
 
 
 def _in_order(entries: Sequence[_Entry], file: Collector) -> list[_Entry]:

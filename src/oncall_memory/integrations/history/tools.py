@@ -71,7 +71,7 @@ TOOLS = (
             "resolved_at": "resolved, resuelta, erledigt, resolue",
             "status": "status category, categoria de estado, statuskategorie, status, estado, etat",
             "fix": "fix, solution, resolution notes",  # Resolution is only a word, such as Done
-            "outcome": "fix outcome",
+            "outcome": "resolution",
             "comments": "comment, comentario, kommentar, commentaire",
             "tags": "labels, etiquetas, stichworter",
         },

@@ -52,6 +52,12 @@ def cleared_message(incident: Incident, doubt: str | None, site: str) -> Message
     return _message(text, [_plain("section", text, _SECTION), link])
 
 
+def again_message(incident: Incident, site: str) -> Message:
+    text = f"Firing again, after it was closed here: {_heading(incident)}"
+    link = _link(site, {"Open the record": f"/history/incident?{urlencode({'id': incident.id})}"})
+    return _message(text, [_plain("section", text, _SECTION), link])
+
+
 def escape(text: str, most: int) -> str:
     """At most `most` characters once escaped, and never cut inside an entity."""
     escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
