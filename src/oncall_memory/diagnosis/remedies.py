@@ -49,7 +49,8 @@ _DISMISSED = re.compile(
     r"|(?:failed|made (?:it|things) worse) (?:before|last time|in \S*\d))"
 )
 _CONDITION = re.compile(
-    r"^\W*(?:(?:if|when|unless|should|to avoid|without)\b[^,]*,|to avoid|without(?= \w+(?<!ing) ))"
+    r"^\W*(?:(?:if|when|unless|should|to avoid|without)\b[^,]*,"
+    r"|to avoid|without(?= \w+(?<!ing) ))"
 )
 _INSPECTION = re.compile(
     r"^\W*(?:check|inspect|look|review|monitor|watch|verify|confirm|count|compare|read)\b"

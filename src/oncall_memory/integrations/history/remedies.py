@@ -42,7 +42,8 @@ _ATTEMPT = re.compile(
 )
 # A sentence that tells of trouble, in words that `_NO_HELP` does not take apart.
 _SETBACK = re.compile(
-    r"(?i)\b(?:worse|only (?:delayed|helped|bought)|no avail|unsuccessful\w*|without success|came back|persisted|no effect"
+    r"(?i)\b(?:worse|only (?:delayed|helped|bought)|no avail"
+    r"|unsuccessful\w*|without success|came back|persisted|no effect"
     r"|(?:did not|didn['’]t) (?:help|work|fix|resolve))\b"
 )
 _RELAPSE = re.compile(
