@@ -1,4 +1,4 @@
-"""A heuristic for queries that give away their answer. docs/leaks.md has its error rates."""
+"""A heuristic for queries that give away their answer. docs/measuring.md has its error rates."""
 
 import re
 from collections.abc import Set

@@ -171,7 +171,7 @@ def _pagerduty(source: str, body: object) -> Delivery | None:
 
 
 class _Datadog(BaseModel):
-    """The template in docs/alerts.md."""
+    """The template in docs/importing.md."""
 
     cycle: Key = Field(min_length=1)
     title: Said
