@@ -33,7 +33,8 @@ _GENERIC = frozenset(
     terms(
         "pod service instance deployment deploy app application container process server replica "
         "release version change last latest previous recent affected back kubectl rollout "
-        "up down out immediately first number count size rolling full entire unhealthy failing needed"
+        "up down out immediately first number count size rolling full entire unhealthy failing "
+        "needed"
     )
 )
 _OBJECT_END = re.compile(
