@@ -13,10 +13,11 @@ from oncall_memory.diagnosis.causes import dissenters
 from oncall_memory.diagnosis.history import History
 from oncall_memory.diagnosis.precedents import recall_precedents
 from oncall_memory.diagnosis.profile import Profile, profile_of
+from oncall_memory.diagnosis.recall import memory_query
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents.model import Seen
 from oncall_memory.masking import mask
-from oncall_memory.memory.protocol import Reflecting
+from oncall_memory.memory.protocol import Query, Reflecting
 from oncall_memory.text.tokens import shorten
 
 _IN_CONTEXT = 3
@@ -79,6 +80,12 @@ async def gather(
     chosen = {"context": context, "checked_against": checked, "reflection": reflection}
     notes = [*recall.notes, skipped] if skipped else recall.notes
     return empty.model_copy(update={**dict(recall), **chosen, "notes": notes})
+
+
+def query_for(seen: Seen, *, signature: bool) -> Query:
+    """What `gather` will ask of memory."""
+    seen = _query_part(seen).masked()
+    return memory_query(seen, profile_of(seen, signature=signature))
 
 
 async def working_on(seen: Seen, work: Callable[[], Result]) -> Result:

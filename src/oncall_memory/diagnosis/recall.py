@@ -25,13 +25,16 @@ class Candidate:
     mark: bool | None  # what a person said of it for a report like this one
 
 
+def memory_query(seen: Seen, profile: Profile) -> Query:
+    return Query(text=query_text(seen, profile), limit=_FROM_MEMORY, as_of=seen.occurred_at)
+
+
 async def ask_memory(seen: Seen, profile: Profile, history: History) -> Sequence[Hit]:
     """Raises `UnavailableError` when there is no memory or it does not answer."""
     if history.memory is None:
         raise UnavailableError("Hindsight is not available.")
-    query = Query(text=query_text(seen, profile), limit=_FROM_MEMORY, as_of=seen.occurred_at)
     try:
-        return await asyncio.wait_for(history.memory.recall(query), _DEADLINE)
+        return await asyncio.wait_for(history.memory.recall(memory_query(seen, profile)), _DEADLINE)
     except TimeoutError as error:
         raise UnavailableError("Hindsight did not answer in time.") from error
 

@@ -2,27 +2,38 @@
 
 import asyncio
 import random
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import aclosing
+from typing import NamedTuple
 
 from oncall_memory.diagnosis.arm import Arm
 from oncall_memory.diagnosis.document import to_document
+from oncall_memory.diagnosis.evidence import Evidence, gather, query_for
 from oncall_memory.diagnosis.history import History
-from oncall_memory.diagnosis.pipeline import Evidence, gather
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.banks import Bank, Banks
 from oncall_memory.evaluation.pause import Paused
-from oncall_memory.evaluation.replay.arms import arm_value
+from oncall_memory.evaluation.replay.arms import arm_value, uses_memory
 from oncall_memory.evaluation.replay.cases import Case, Fold, Schedule
+from oncall_memory.evaluation.replay.moment import Moment
 from oncall_memory.evaluation.replay.rows import Key, Manifest
-from oncall_memory.evaluation.shared_recalls import SharedRecalls
 from oncall_memory.incidents.model import Incident
 from oncall_memory.incidents.services import Services
+from oncall_memory.memory.protocol import Query
 from oncall_memory.settings import Settings
 
 _BATCH = 50  # documents between two reports of progress
+# Seconds for a request to get on its way, before ranking takes over the event loop.
+_HEAD_START = 0.01
+_GRACE = 2.0  # seconds
 
 Gathered = tuple[Key, Evidence]
+
+
+class _Turn(NamedTuple):
+    retain: Sequence[Incident]
+    case: Case
+    queries: Collection[Query]
 
 
 class Walk:
@@ -61,41 +72,59 @@ class Walk:
         return rest if rest.steps else None
 
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
-        memory = SharedRecalls(bank.memory)
+        """The bank works on the next case while this one is ranked and answered."""
         history = History(
-            memory,
+            None,
             services=Services(self._settings.service_aliases),
             recency="recency" in self._settings.strategies,
         )
-        for step in fold.steps:
-            self.retaining = len(step.retain) > _BATCH  # long enough to be worth saying
-            await self._retain(step.retain, memory, history)
-            self.retaining = False
-            for case in step.cases:
-                async with asyncio.TaskGroup() as group:
-                    size = group.create_task(_size(bank))
-                    gathered = await self._case(case, memory, history)
-                memory.check()
+        lockstep = bool(self._manifest.settings.get("reflect"))
+        turns = self._turns(fold)
+        turn = next(turns)
+        visit = asyncio.create_task(self._visit(turn, bank))
+        try:
+            while True:
+                for incident in turn.retain:
+                    await asyncio.sleep(0)
+                    history.add(incident)
+                following = next(turns, None)
+                history.memory = moment = await visit
                 # Hindsight answers for a bank that has lost documents as for any other.
-                if size.result() != len(history):
+                if moment.size != len(history):
                     raise UnavailableError("Hindsight does not hold what the run retained.")
+                if following and not lockstep:
+                    visit = asyncio.create_task(self._visit(following, bank))
+                    await asyncio.wait([visit], timeout=_HEAD_START)
+                gathered = await self._case(turn.case, history)
+                moment.check()
                 for item in gathered:
                     yield item
-                if bank.worn:
+                if following is None or bank.worn:
                     return
+                if lockstep:
+                    visit = asyncio.create_task(self._visit(following, bank))
+                turn = following
+        finally:
+            await _wind_up(visit)
 
-    async def _retain(
-        self, incidents: Sequence[Incident], memory: SharedRecalls, history: History
-    ) -> None:
-        for start in range(0, len(incidents), _BATCH):
-            batch = incidents[start : start + _BATCH]
-            await memory.retain([to_document(incident) for incident in batch])
-            for incident in batch:
-                history.add(incident)
+    def _turns(self, fold: Fold) -> Iterator[_Turn]:
+        arms = [name for name in self._manifest.arms if uses_memory(name)]
+        signatures = {arm_value(name, self._manifest).signature for name in arms}
+        for step in fold.steps:
+            for number, case in enumerate(step.cases):
+                queries = {query_for(case.incident, signature=on) for on in signatures}
+                yield _Turn(() if number else step.retain, case, queries)
+
+    async def _visit(self, turn: _Turn, bank: Bank) -> Moment:
+        self.retaining = len(turn.retain) > _BATCH  # long enough to be worth saying
+        for start in range(0, len(turn.retain), _BATCH):
+            batch = turn.retain[start : start + _BATCH]
+            await bank.memory.retain([to_document(incident) for incident in batch])
             self.retained += len(batch)
+        self.retaining = False
+        return await Moment.of(bank.memory, turn.queries)
 
-    async def _case(self, case: Case, memory: SharedRecalls, history: History) -> list[Gathered]:
-        memory.next_case()
+    async def _case(self, case: Case, history: History) -> list[Gathered]:
         manifest = self._manifest
         by_arm: dict[Arm, Evidence] = {}
         gathered = []
@@ -115,8 +144,10 @@ def _interleaved(manifest: Manifest, case: str) -> list[Key]:
     return keys
 
 
-async def _size(bank: Bank) -> int | None:
+async def _wind_up(visit: asyncio.Task[Moment]) -> None:
+    """A retain that is cut off can bring back the bank that is about to be deleted."""
     try:
-        return await bank.memory.count()
-    except UnavailableError:
-        return None
+        await asyncio.wait([visit], timeout=_GRACE)
+    finally:
+        visit.cancel()
+        await asyncio.gather(visit, return_exceptions=True)

@@ -1,0 +1,64 @@
+"""The bank works ahead of the answers, and must never show a case its own future."""
+
+import asyncio
+
+import pytest
+
+from oncall_memory.evaluation.replay.opening import open_replay
+from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.source import Source
+from oncall_memory.incidents.model import Incident
+from oncall_memory.memory.hindsight import HindsightMemory
+from oncall_memory.settings import Settings
+from tests.support.histories import history
+
+
+@pytest.fixture
+def run(hindsight, database_url, tmp_path):
+    async def replay(settings):
+        source = Source("test", [Incident.model_validate(record) for record in history(6)])
+        design = Design(grader="label", arms=["memory", "no_trap_boost"])
+        with open_replay(tmp_path / "run", source, design, settings, Pace()) as opened:
+            return await opened.run(hindsight, database_url)
+
+    return replay
+
+
+async def test_each_case_is_recalled_once_and_from_its_past_alone(run, monkeypatch):
+    recalled, recall = [], HindsightMemory.recall
+
+    async def watched(bank, query):
+        hits = await recall(bank, query)
+        recalled.append((query.as_of.month - 1, {hit.id for hit in hits}))
+        return hits
+
+    monkeypatch.setattr(HindsightMemory, "recall", watched)
+    assert (await run(Settings())).state == "finished"
+    assert [case for case, _ in recalled] == list(range(6))
+    for case, ids in recalled:
+        assert ids <= {f"INC-{number}" for number in range(case)}
+        assert case < 3 or f"INC-{case - 3}" in ids
+
+
+async def test_the_bank_stands_still_for_a_reflection(run, monkeypatch, model_server):
+    sizes = []
+
+    async def slow(bank, question):
+        await asyncio.sleep(0.5)
+        sizes.append(await bank.count())
+        return "A reflection."
+
+    monkeypatch.setattr(HindsightMemory, "reflect", slow)
+    assert (await run(model_server.settings(reflect=True))).state == "finished"
+    assert sizes == [3, 4, 5]
+
+
+async def test_a_bank_that_lost_a_document_pauses_the_run(run, monkeypatch):
+    retain = HindsightMemory.retain
+
+    async def lossy(bank, documents):
+        await retain(bank, [document for document in documents if document.id != "INC-2"])
+
+    monkeypatch.setattr(HindsightMemory, "retain", lossy)
+    progress = await run(Settings())
+    assert (progress.state, progress.answered) == ("paused", 9)
