@@ -29,8 +29,17 @@ def serve(
     check_listening(settings, host)
     # Bound first, so that a port in use is reported before the slow part.
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        asyncio.run(_serve(settings, host, listener))
+        asyncio.run(_start(settings, host, listener))
     progress("Stopped.")
+
+
+async def _start(settings: Settings, host: str, listener: socket.socket) -> None:
+    """Hindsight takes the longest, so it is set going before the rest is even imported."""
+    from oncall_memory.runtime.embedded.lease import open_services
+    from oncall_memory.runtime.threads import entered
+
+    async with entered(open_services(settings, progress)):
+        await _serve(settings, host, listener)
 
 
 async def _serve(settings: Settings, host: str, listener: socket.socket) -> None:

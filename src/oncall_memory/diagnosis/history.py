@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oncall_memory.diagnosis.profile import Profile, profile_of, write_up_terms
+from oncall_memory.diagnosis.extract import Extract
+from oncall_memory.diagnosis.profile import Profile, profile_of
 from oncall_memory.incidents.model import Incident, Seen
 from oncall_memory.incidents.services import Services
 from oncall_memory.memory.protocol import Memory
@@ -60,22 +61,22 @@ class History:
     def count_of(self, service_key: str | None) -> int:
         return self._by_service[service_key]
 
-    def add(self, incident: Incident) -> None:
+    def add(self, incident: Incident, extract: Extract | None = None) -> None:
         """Add or replace a masked incident. One that is not resolved is removed."""
         self.remove(incident.id)
         if incident.status != "resolved":
             return
-        profile, key = profile_of(incident), self.services.key(incident.service)
+        extract, key = extract or Extract.of(incident), self.services.key(incident.service)
         when = incident.occurred_at.timestamp() if incident.occurred_at else 0
         for index, terms in (
-            (self.reports, profile.terms),
-            (self.titles, profile.title_grams),
-            (self.write_ups, write_up_terms(incident)),
+            (self.reports, extract.terms),
+            (self.titles, extract.title_grams),
+            (self.write_ups, extract.write_up),
         ):
             index.add(incident.id, terms, group=key, priority=when)
         self._by_service[key] += 1
         self._remembered[incident.id] = Remembered(
-            incident=incident, service_key=key, signature=profile.signature, vague=profile.vague
+            incident=incident, service_key=key, signature=extract.signature, vague=extract.vague
         )
 
     def remove(self, id: str) -> None:

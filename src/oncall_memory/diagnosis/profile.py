@@ -100,6 +100,7 @@ def _mode_terms(signature: Signature) -> list[str]:
 
 
 def _is_vague(text: str, service: str | None) -> bool:
-    if _TROUBLE.isdisjoint(terms(text)):
+    # By line, since the title nearly always settles it.
+    if any(telling_terms(_AFFECTED.sub(" ", line), service) for line in text.split("\n")):
         return False
-    return not telling_terms(_AFFECTED.sub(" ", text), service)
+    return not _TROUBLE.isdisjoint(terms(text))

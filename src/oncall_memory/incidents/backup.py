@@ -23,7 +23,8 @@ from oncall_memory.incidents.outbox import enqueue
 FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
-_PASSING = (tables.outbox, tables.model_calls)  # true only of the place where they were written
+# True only of the place where they were written.
+_PASSING = (tables.outbox, tables.model_calls, tables.extracts)
 _BLOCK = 1 << 20
 
 

@@ -69,6 +69,16 @@ revisions = Table(
     Column("changes", JSON, nullable=False),
 )
 
+# Only a cache: what the word indexes hold of an incident, as of its `change`.
+extracts = Table(
+    "extracts",
+    metadata,
+    _incident_id(primary_key=True),
+    Column("change", BigInteger, nullable=False),
+    Column("recipe", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 # Incidents that memory does not hold up to date, written in the transaction of the change.
 outbox = Table(
     "outbox",

@@ -84,7 +84,7 @@ class App:
         self._recurring = RecurringCache(self.services)
         recency = "recency" in settings.strategies
         self._mirror = Mirror(
-            self.ledger.feed, lambda: History(None, services=self.services, recency=recency)
+            database, lambda: History(None, services=self.services, recency=recency)
         )
 
     @cached_property

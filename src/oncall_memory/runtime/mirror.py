@@ -2,17 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from oncall_memory.diagnosis.extract import Extract, recipe
 from oncall_memory.diagnosis.history import History
+from oncall_memory.errors import UnavailableError
+from oncall_memory.incidents.database import Database
+from oncall_memory.incidents.extracts import Extracts
 from oncall_memory.incidents.feed import Feed, News, Position
+from oncall_memory.incidents.model import Incident
 
 _SLICE = 0.02  # seconds of indexing between chances for other requests to run
+_WORTH_STORING = 50  # incidents
 
 
 class Mirror:
-    def __init__(self, feed: Feed, empty: Callable[[], History]) -> None:
-        self._feed = feed
+    def __init__(self, database: Database, empty: Callable[[], History]) -> None:
+        self._feed = Feed(database)
+        self._extracts = Extracts(database, recipe())
         self._empty = empty
         self._lock = asyncio.Lock()
         self._history = empty()
@@ -55,15 +63,31 @@ class Mirror:
         if news.remaining_ids is not None:
             for gone in {incident.id for incident in history} - news.remaining_ids:
                 history.remove(gone)
-        pause_at = time.monotonic() + _SLICE
-        for incident in news.incidents:
-            history.add(incident)
-            if time.monotonic() > pause_at:
-                await asyncio.sleep(0)
-                pause_at = time.monotonic() + _SLICE
+        await self._index(news.incidents, news.position.change)
         for mark in news.marks:
             history.mark(mark.seen, mark.incident_id, mark.relevant)
             self._marks.add((mark.subject, mark.incident_id))
+
+    async def _index(self, incidents: Sequence[Incident], as_of: int) -> None:
+        """Large loads go through stored extracts, which spare the next start most of the work."""
+        ids = [incident.id for incident in incidents if incident.status == "resolved"]
+        stored = await self._extracts.load(ids, as_of) if len(ids) >= _WORTH_STORING else {}
+        made: dict[str, str] = {}
+        pause_at = time.monotonic() + _SLICE
+        for incident in incidents:
+            extract = None
+            if body := stored.pop(incident.id, None):
+                extract = Extract.model_validate_json(body)
+            elif incident.status == "resolved":
+                extract = Extract.of(incident)
+                made[incident.id] = extract.model_dump_json()
+            self._history.add(incident, extract)
+            if time.monotonic() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _SLICE
+        if len(made) >= _WORTH_STORING:
+            with suppress(UnavailableError):  # a full disk must not stop a diagnosis
+                await self._extracts.save(made, as_of)
 
     def _start_over(self) -> None:
         self._history, self._position, self._marks = self._empty(), Position(), set()
