@@ -22,8 +22,9 @@ setup: $(SYNCED) $(WEB_APP) ## Install the dependencies and build the web app
 demo: setup ## Serve the sample history (ARGS="--port 9000" passes options on)
 	$(BIN)/oncall serve --demo $(ARGS)
 
+# Split by file, since the tests of one file may share servers of their own.
 test: setup ## Run every test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-quick: $(SYNCED) ## Run the tests that need no server, browser or model
 	$(BIN)/pytest -m "not services and not slow" --ignore tests/browser $(ARGS)
