@@ -104,3 +104,16 @@ def test_precedents_come_first_text_stays_text_and_marks_count(page, server, mod
     expect(link(page, "Open the record")).to_be_visible()
     found = server.client.post("/api/precedents", json=POOL).json()["precedents"]
     assert [p["grade"] for p in found if p["id"] == "INC-1"] == ["low"]
+
+
+def test_deleting_asks_first(page, server):
+    server.client.post("/api/incidents/resolve", json=POOL_RESOLVED).raise_for_status()
+    page.goto("/history")
+    page.get_by_role("list", name="Incidents").get_by_role("link").first.click()
+    button(page, "Delete").click()
+    button(page, "Keep it").click()
+    assert server.client.get("/api/incidents").json()["total"] == 1
+    button(page, "Delete").click()
+    button(page, "Delete for good").click()
+    page.wait_for_url("**/history")
+    assert server.client.get("/api/incidents").json()["total"] == 0

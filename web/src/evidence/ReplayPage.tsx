@@ -7,7 +7,7 @@ import type { Schemas } from "../api/types";
 import { replayPath } from "../app/paths";
 import { count, dayAndTime } from "../lib/format";
 import { Button, ButtonLink } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
+import { DeleteButton } from "../ui/DeleteButton";
 import { TextField } from "../ui/Field";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Page, Section } from "../ui/Page";
@@ -138,27 +138,11 @@ function Paused({ status, refresh }: { status: Status; refresh: () => Promise<un
 
 function Delete({ id }: { id: string }) {
   const navigate = useNavigate();
-  const [asking, setAsking] = useState(false);
-  const erase = useMutation({
-    mutationFn: () => data(api.DELETE("/api/replays/{id}", { params: { path: { id } } })),
-    onSuccess: () => navigate("/evidence", { replace: true }),
-  });
   return (
-    <>
-      <Button look="danger" onClick={() => setAsking(true)}>
-        Delete
-      </Button>
-      {asking && (
-        <Dialog title="Delete this replay and its answers?" onClose={() => setAsking(false)}>
-          <ErrorNotice error={erase.error} />
-          <Actions>
-            <Button onClick={() => setAsking(false)}>Keep it</Button>
-            <Button look="danger" busy={erase.isPending} onClick={() => erase.mutate()}>
-              Delete for good
-            </Button>
-          </Actions>
-        </Dialog>
-      )}
-    </>
+    <DeleteButton
+      question="Delete this replay and its answers?"
+      erase={() => data(api.DELETE("/api/replays/{id}", { params: { path: { id } } }))}
+      onErased={() => navigate("/evidence", { replace: true })}
+    />
   );
 }

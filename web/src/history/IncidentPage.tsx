@@ -1,5 +1,4 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
-import { useState } from "react";
 import { Link, Navigate, useNavigate } from "react-router";
 import { api, data } from "../api/client";
 import { useIncident } from "../api/queries";
@@ -13,7 +12,7 @@ import { useAddressQuery } from "../lib/query";
 import { useAuthor } from "../resolve/author";
 import { Button, ButtonLink } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
-import { Dialog } from "../ui/Dialog";
+import { DeleteButton } from "../ui/DeleteButton";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Columns, Page, Part, Section } from "../ui/Page";
 import { Loaded } from "../ui/States";
@@ -109,19 +108,15 @@ function Controls({ detail: { incident } }: { detail: Detail }) {
   const client = useQueryClient();
   const navigate = useNavigate();
   const author = useAuthor();
-  const [deleting, setDeleting] = useState(false);
   const route = status === "retired" ? "/api/incidents/{id}/restore" : "/api/incidents/{id}/retire";
   const toggle = useMutation({
     mutationFn: () => data(api.POST(route, { params: { path: { id }, query: { author } } })),
     onSuccess: () => client.invalidateQueries(),
   });
-  const erase = useMutation({
-    mutationFn: () => data(api.DELETE("/api/incidents/{id}", { params: { path: { id } } })),
-    async onSuccess() {
-      await navigate("/history", { replace: true });
-      await client.resetQueries();
-    },
-  });
+  async function leave() {
+    await navigate("/history", { replace: true });
+    await client.resetQueries();
+  }
   return (
     <>
       <Actions>
@@ -134,26 +129,18 @@ function Controls({ detail: { incident } }: { detail: Detail }) {
         <Button busy={toggle.isPending} onClick={() => toggle.mutate()}>
           {status === "retired" ? "Restore" : "Retire"}
         </Button>
-        <Button look="danger" onClick={() => setDeleting(true)}>
-          Delete
-        </Button>
-      </Actions>
-      <ErrorNotice error={toggle.error} />
-      {deleting && (
-        <Dialog title="Delete this incident for good?" onClose={() => setDeleting(false)}>
+        <DeleteButton
+          question="Delete this incident for good?"
+          erase={() => data(api.DELETE("/api/incidents/{id}", { params: { path: { id } } }))}
+          onErased={leave}
+        >
           <p>
             Its revisions go too, and so do the saved diagnoses that quote it. To take it out of
             memory and keep the record, retire it instead.
           </p>
-          <ErrorNotice error={erase.error} />
-          <Actions>
-            <Button onClick={() => setDeleting(false)}>Keep it</Button>
-            <Button look="danger" busy={erase.isPending} onClick={() => erase.mutate()}>
-              Delete for good
-            </Button>
-          </Actions>
-        </Dialog>
-      )}
+        </DeleteButton>
+      </Actions>
+      <ErrorNotice error={toggle.error} />
     </>
   );
 }
