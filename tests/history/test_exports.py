@@ -137,6 +137,8 @@ def test_github_issues_and_statuspage():
     }
     (found,) = read(json.dumps(page), "s.json").incidents
     assert (found.description, found.narrative) == ("Orders fail.", "A bad deploy.")
+    typed = json.dumps(page).replace("investigating", " Investigating").replace("resol", "RESOL")
+    assert read(typed, "s.json").incidents == [found]
 
 
 PIECES = [

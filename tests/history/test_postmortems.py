@@ -184,3 +184,10 @@ def test_a_timeline_passes_midnight():
 def test_names_that_only_begin_alike_are_different_incidents():
     ids = {read(TIMELINE, name).incidents[0].id for name in ("S3 outage.md", "S3 latency.md")}
     assert len(ids) == 2
+
+
+@pytest.mark.parametrize("link", ["were caused by", "were probably due to", "have been because of"])
+def test_a_sentence_that_only_names_a_cause_leaves_no_stump(link):
+    text = f"# Down\n## Summary\nOrders failed. The changes to the network {link} a clean-up.\n"
+    (found,) = read_files([("a.md", text.encode())]).incidents
+    assert found.description == "Orders failed."

@@ -10,7 +10,7 @@ from oncall_memory.errors import InputError
 from oncall_memory.incidents.model import Incident
 from oncall_memory.integrations.history.collecting import Collector, NoIncidentsError, Record
 from oncall_memory.integrations.history.dates import DateError
-from oncall_memory.integrations.history.fields import SYNONYMS, find_columns
+from oncall_memory.integrations.history.fields import SYNONYMS, find_columns, plain
 from oncall_memory.integrations.history.jsonfile import json_values
 from oncall_memory.integrations.history.statuses import status_of
 from oncall_memory.integrations.history.tickets import discussion, ticket
@@ -99,10 +99,10 @@ def _statuspage(incident: Object, file: Collector) -> Record:
         key=lambda update: _moment(update, file, "display_at", "created_at") or _LONG_AGO,
     )
     # From "identified" on, an update may name the cause.
-    early = [u for u in updates if u.get("status") == "investigating"]
-    later = [u.get("body") for u in updates if u.get("status") != "investigating"]
+    early = [u for u in updates if _stage(u) == "investigating"]
+    later = [u.get("body") for u in updates if _stage(u) != "investigating"]
     bodies = dict.fromkeys(str(body) for body in [*later, incident.get("postmortem_body")] if body)
-    over = incident.get("status") in ("resolved", "postmortem", "completed")
+    over = _stage(incident) in ("resolved", "postmortem", "completed")
     report = "\n\n".join(str(update.get("body") or "") for update in early)
     components = _texts(incident.get("components"))
     return discussion(report, list(bodies), resolved=over) | {
@@ -115,6 +115,10 @@ def _statuspage(incident: Object, file: Collector) -> Record:
         "occurred_at": _moment(incident, file, "started_at", "created_at"),
         "resolved_at": _moment(incident, file, "resolved_at"),
     }
+
+
+def _stage(value: Object) -> str:
+    return plain(str(value.get("status") or ""))
 
 
 def _moment(value: Object, file: Collector, *names: str) -> datetime | None:

@@ -23,6 +23,8 @@ _AFTERWARDS = re.compile(
     r"|misconfigur\w+|accidental\w*|mistake\w*|as a result|investigations? (?:show|reveal)\w*)\b"
 )
 _BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing to)\b")
+# What is left of "X was probably caused by Y" says nothing that was seen.
+_DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
 _PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
 
 
@@ -65,6 +67,8 @@ def _seen(lines: Iterable[str]) -> list[str]:
     said = []
     for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
         effect, *cause = _BECAUSE.split(sentence, maxsplit=1)
+        if cause and _DANGLING.search(effect):
+            continue
         said.append(f"{effect}." if cause and len(effect.split()) > 3 else sentence)
     return [s for s in said if not explains(s) and not _AFTERWARDS.search(s)]
 
