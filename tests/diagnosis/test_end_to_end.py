@@ -233,3 +233,9 @@ async def test_a_citation_does_not_make_an_invented_story_high(model_api, with_m
     story = {"likely_root_cause": "A BGP leak hit db-prod-7", "recommended_fix": "Truncate it"}
     with_model.respond(claim(**story))
     assert (await model_api.analyze())["recommendation"]["confidence"] == "medium"
+
+
+async def test_a_models_own_numbering_is_not_doubled(model_api, with_model):
+    with_model.respond(claim(runbook=["1. Look", "Step 2: Think", "- Act", "1.5 GB is enough"]))
+    steps = (await model_api.analyze())["recommendation"]["runbook"]
+    assert steps == ["Look", "Think", "Act", "1.5 GB is enough"]

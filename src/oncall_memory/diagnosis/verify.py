@@ -13,6 +13,8 @@ from oncall_memory.diagnosis.specifics import unsupported
 from oncall_memory.masking import mask
 
 _MOST_STEPS = 12
+# Every view numbers the steps itself.
+_LIST_MARK = re.compile(r"(?i)^\s*(?:\d{1,2}[.)]|step \d{1,2}[.:)]|[-*•])\s+")
 _REMOVED = "[citation removed]"
 
 
@@ -29,7 +31,8 @@ def verify(
         )
         for name in invented
     ]
-    steps = [step for step in claim.runbook if step.strip()][:_MOST_STEPS]
+    bare = (_LIST_MARK.sub("", step) for step in claim.runbook)
+    steps = [step for step in bare if step.strip()][:_MOST_STEPS]
     texts = [claim.likely_root_cause, claim.recommended_fix, *steps]
     cause, *advice = [_without(invented, mask(text.strip()), sources or "") for text in texts]
     if sources is not None:
