@@ -16,6 +16,7 @@ from oncall_memory.incidents.alert_jobs import AlertJobs
 from oncall_memory.incidents.alerts import Alerts
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
+from oncall_memory.incidents.extracts import Extracts
 from oncall_memory.incidents.feed import Feed
 from oncall_memory.incidents.intake import admit_partial, masked_id, subject
 from oncall_memory.incidents.listing import Listing
@@ -46,6 +47,7 @@ class Ledger:
         self.alerts = Alerts(database)
         self.alert_jobs = AlertJobs(database)
         self.feed = Feed(database)
+        self.extracts = Extracts(database)
 
     async def all(self) -> list[Incident]:
         """Every record, whatever its status, with whole logs."""

@@ -84,7 +84,9 @@ class App:
         self._recurring = RecurringCache(self.services)
         recency = "recency" in settings.strategies
         self._mirror = Mirror(
-            database, lambda: History(None, services=self.services, recency=recency)
+            self.ledger.feed,
+            self.ledger.extracts,
+            lambda: History(None, services=self.services, recency=recency),
         )
 
     @cached_property

@@ -8,7 +8,6 @@ from contextlib import suppress
 from oncall_memory.diagnosis.extract import Extract, recipe
 from oncall_memory.diagnosis.history import History
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.extracts import Extracts
 from oncall_memory.incidents.feed import Feed, News, Position
 from oncall_memory.incidents.model import Incident
@@ -18,9 +17,9 @@ _WORTH_STORING = 50  # incidents
 
 
 class Mirror:
-    def __init__(self, database: Database, empty: Callable[[], History]) -> None:
-        self._feed = Feed(database)
-        self._extracts = Extracts(database, recipe())
+    def __init__(self, feed: Feed, extracts: Extracts, empty: Callable[[], History]) -> None:
+        self._feed = feed
+        self._extracts = extracts
         self._empty = empty
         self._lock = asyncio.Lock()
         self._history = empty()
@@ -71,14 +70,15 @@ class Mirror:
     async def _index(self, incidents: Sequence[Incident], as_of: int) -> None:
         """Large loads go through stored extracts, which spare the next start most of the work."""
         ids = [incident.id for incident in incidents if incident.status == "resolved"]
-        stored = await self._extracts.load(ids, as_of) if len(ids) >= _WORTH_STORING else {}
+        large = len(ids) >= _WORTH_STORING
+        stored = await self._extracts.load(ids, recipe(), as_of) if large else {}
         made: dict[str, str] = {}
         pause_at = time.monotonic() + _SLICE
         for incident in incidents:
             extract = None
             if body := stored.pop(incident.id, None):
                 extract = Extract.model_validate_json(body)
-            elif incident.status == "resolved":
+            elif large and incident.status == "resolved":
                 extract = Extract.of(incident)
                 made[incident.id] = extract.model_dump_json()
             self._history.add(incident, extract)
@@ -87,7 +87,7 @@ class Mirror:
                 pause_at = time.monotonic() + _SLICE
         if len(made) >= _WORTH_STORING:
             with suppress(UnavailableError):  # a full disk must not stop a diagnosis
-                await self._extracts.save(made, as_of)
+                await self._extracts.save(made, recipe(), as_of)
 
     def _start_over(self) -> None:
         self._history, self._position, self._marks = self._empty(), Position(), set()
