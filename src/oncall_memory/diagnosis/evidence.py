@@ -49,7 +49,7 @@ async def gather(
     seen: Seen, history: History, arm: Arm = WITH_MEMORY, labels: Sequence[str] = ()
 ) -> Evidence:
     """Mask the report, then recall, rank, grade and choose the context, as the arm says."""
-    seen = await working_on(seen, _query_part(seen).masked)
+    seen = await working_on(seen, seen.seen().masked)
     empty = Evidence(seen=seen, arm=arm, labels=list(labels))
     if arm.context == "none":
         return empty
@@ -84,7 +84,7 @@ async def gather(
 
 def query_for(seen: Seen, *, signature: bool) -> Query:
     """What `gather` will ask of memory."""
-    seen = _query_part(seen).masked()
+    seen = seen.seen().masked()
     return memory_query(seen, profile_of(seen, signature=signature))
 
 
@@ -92,11 +92,6 @@ async def working_on(seen: Seen, work: Callable[[], Result]) -> Result:
     """Megabytes of logs must not hold up other requests; a short report is quicker in place."""
     size = len(seen.logs) + len(seen.description) + sum(map(len, seen.symptoms))
     return await asyncio.to_thread(work) if size > _LARGE_TEXT else work()
-
-
-def _query_part(seen: Seen) -> Seen:
-    """A whole record may be passed as a `Seen`; its answer must not come along."""
-    return Seen.model_construct(**{name: getattr(seen, name) for name in Seen.model_fields})
 
 
 def _choose_context(relevant: Sequence[Precedent], arm: Arm) -> list[Precedent]:

@@ -1,10 +1,8 @@
 """The one path from a report to an answer. Pages, commands and evaluations all take it."""
 
 import time
-from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answers import Diagnosis, Exchange, Recall, Recommendation
-from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
 from oncall_memory.diagnosis.evidence import Evidence, gather, working_on
 from oncall_memory.diagnosis.from_precedents import from_precedents
 from oncall_memory.diagnosis.history import History
@@ -16,24 +14,12 @@ from oncall_memory.incidents.model import Seen
 from oncall_memory.llm.protocol import Failure, Gateway
 from oncall_memory.masking import mask
 
-__all__ = ["NO_MODEL_NOTE", "Evidence", "answer", "diagnose", "find_precedents", "gather"]
-
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
 
 
 async def find_precedents(seen: Seen, history: History) -> Recall:
     return recall_of(await gather(seen, history))
-
-
-async def diagnose(
-    seen: Seen,
-    history: History,
-    gateway: Gateway | None,
-    arm: Arm = WITH_MEMORY,
-    labels: Sequence[str] = (),
-) -> Diagnosis:
-    return await answer(await gather(seen, history, arm, labels), gateway)
 
 
 async def answer(

@@ -136,6 +136,10 @@ class Seen(Shape):
     logs: Annotated[Logs, BeforeValidator(_joined_lines)] = ""
     occurred_at: Moment = None
 
+    def seen(self) -> "Seen":
+        """A whole record may be passed as a `Seen`; its answer must not come along."""
+        return Seen.model_construct(**{name: getattr(self, name) for name in Seen.model_fields})
+
     def masked(self) -> Self:
         """A copy with the secrets in every field masked."""
         return self.model_copy(update={name: _masked(value) for name, value in self})
@@ -192,9 +196,6 @@ class Incident(Seen):
             content = self.model_dump_json(include=_IDENTITY)
             self.__dict__["id"] = "inc-" + hashlib.sha256(content.encode()).hexdigest()[:12]
         return self
-
-    def seen(self) -> Seen:
-        return Seen.model_construct(**{name: getattr(self, name) for name in Seen.model_fields})
 
     @property
     def known_at(self) -> datetime | None:

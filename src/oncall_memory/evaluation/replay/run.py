@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from oncall_memory.diagnosis.pipeline import Evidence, answer
+from oncall_memory.diagnosis.evidence import Evidence
+from oncall_memory.diagnosis.pipeline import answer
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.banks import Banks
 from oncall_memory.evaluation.budget import Meter
