@@ -5,7 +5,9 @@ _CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
 
 
 def breaking_changes(old, new):
-    return list(_Comparison(old, new).routes())
+    # Generated clients name their types after the schemas.
+    gone = old["components"]["schemas"].keys() - new["components"]["schemas"].keys()
+    return [*_Comparison(old, new).routes(), *(f"schema {name} is gone" for name in sorted(gone))]
 
 
 class _Comparison:

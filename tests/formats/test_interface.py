@@ -33,6 +33,12 @@ def test_the_check_notices_a_break(change):
     assert breaking_changes(old, new)
 
 
+def test_the_check_notices_a_renamed_schema():
+    released = SNAPSHOT.read_text()
+    renamed = released.replace('schemas/Pace"', 'schemas/Speed"').replace('"Pace":', '"Speed":')
+    assert breaking_changes(json.loads(released), json.loads(renamed)) == ["schema Pace is gone"]
+
+
 def test_the_public_python_names():
     released = [
         "Agent",
