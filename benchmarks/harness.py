@@ -8,7 +8,7 @@ from benchmarks.common import read_history, table
 from oncall_memory.diagnosis.document import query_text, to_document
 from oncall_memory.diagnosis.profile import profile_of
 from oncall_memory.evaluation.replay.opening import open_replay
-from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.source import Source
 from oncall_memory.incidents.model import Incident
 from oncall_memory.memory.hindsight import HindsightServer
@@ -35,7 +35,7 @@ async def replayed(
 ) -> float:
     """From the audit to the written report, with the arms `memory` and its baseline."""
     started, design = time.perf_counter(), Design(grader="label", arms=["memory"], allow_leaks=True)
-    with open_replay(out, Source("benchmark", records), design, settings, Pace()) as replay:
+    with open_replay(out, Source("benchmark", records), design, settings, RunLimits()) as replay:
         assert (await replay.run(server, url)).state == "finished"
     return time.perf_counter() - started
 

@@ -11,7 +11,7 @@ import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
 from oncall_memory.diagnosis.document import query_text, to_document
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import find_precedents
 from oncall_memory.diagnosis.profile import profile_of
 from oncall_memory.evaluation.replay.cases import Case, Schedule
@@ -42,7 +42,7 @@ def stock_text(incident: Incident) -> str:
 class Race:
     def __init__(self, server: HindsightServer, stock: httpx.Client) -> None:
         self.server, self.stock = server, stock
-        self.history = History(None)
+        self.history = IncidentIndex(None)
         self.orders: dict[str, dict[str, list[str]]] = defaultdict(dict)
         self.seconds: dict[str, list[float]] = defaultdict(list)
         self.grades: dict[str, list[str]] = {}

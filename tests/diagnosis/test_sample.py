@@ -1,6 +1,6 @@
 """The fictional sample: its presets show what they say, and grading holds on paraphrases."""
 
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from tests.diagnosis import reports
 from tests.support.api import open_api
 
@@ -13,7 +13,7 @@ async def test_the_sample_history(service_settings):
         }
 
         async def graded(service, title, *grades):
-            found = await api.oncall.precedents(Seen(title=title, service=service))
+            found = await api.oncall.precedents(Observation(title=title, service=service))
             return [int(p.id[-3:]) for p in found.precedents if p.grade in grades]
 
         missed = [

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from oncall_memory.evaluation.replay.opening import open_replay
-from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.source import Source
 from oncall_memory.incidents.model import Incident
 from oncall_memory.memory.hindsight import HindsightMemory
@@ -18,7 +18,7 @@ def run(hindsight, database_url, tmp_path):
     async def replay(settings):
         source = Source("test", [Incident.model_validate(record) for record in history(6)])
         design = Design(grader="label", arms=["memory", "no_trap_boost"])
-        with open_replay(tmp_path / "run", source, design, settings, Pace()) as opened:
+        with open_replay(tmp_path / "run", source, design, settings, RunLimits()) as opened:
             return await opened.run(hindsight, database_url)
 
     return replay

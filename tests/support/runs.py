@@ -3,7 +3,7 @@
 from oncall_memory.diagnosis.answers import Recommendation
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.rows import CaseRow, Manifest, ResultRow
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.llm.protocol import Failure
 
 RIGHT, WRONG = "expired_credential", "bad_config"
@@ -14,7 +14,7 @@ def case(number, **fields):
     usual = {
         "case": f"c{number}",
         "event": f"e{number}",
-        "seen": Seen(title=f"Handshakes fail on gateway {number}", service="edge"),
+        "seen": Observation(title=f"Handshakes fail on gateway {number}", service="edge"),
         "root_cause": "A TLS certificate ran out.",
         "category": RIGHT,
     }

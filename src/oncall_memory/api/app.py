@@ -24,6 +24,7 @@ from oncall_memory.api.guards import Guards, authorized, check_listening
 from oncall_memory.api.mcp_route import MCP_PATHS, McpRoute
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
+from oncall_memory.api.schema_names import ApiWithReleasedNames
 from oncall_memory.runtime.app import VERSION, App
 from oncall_memory.runtime.health import Health
 from oncall_memory.runtime.responder import responding
@@ -49,7 +50,7 @@ def create_app(
 
 
 def routes() -> FastAPI:
-    api = FastAPI(
+    api = ApiWithReleasedNames(
         title="OnCall Memory",
         version=VERSION,
         lifespan=_lifespan,

@@ -8,7 +8,7 @@ from pydantic import Field
 from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, only_text
 from oncall_memory.diagnosis.answers import Recall
 from oncall_memory.evaluation.presets import Preset
-from oncall_memory.incidents.model import MAX_ITEMS, Name, Seen, Shape
+from oncall_memory.incidents.model import MAX_ITEMS, FrozenModel, Name, Observation
 from oncall_memory.runtime import saved
 from oncall_memory.runtime.demo import sample
 from oncall_memory.runtime.saved import SavedAnalysis, SavedComparison
@@ -16,25 +16,25 @@ from oncall_memory.runtime.saved import SavedAnalysis, SavedComparison
 router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only_text)])
 
 
-class RelevanceMarks(Shape):
-    seen: Seen
+class RelevanceMarks(FrozenModel):
+    seen: Observation
     relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
 
 
 @router.post("/precedents", dependencies=SPELLED_RIGHT)
-async def precedents(app: AppDep, seen: Seen) -> Recall:
+async def precedents(app: AppDep, seen: Observation) -> Recall:
     """Past incidents, graded against this one. No model is called."""
     return await app.precedents(seen)
 
 
 @router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
-async def analyze(app: AppDep, seen: Seen) -> SavedAnalysis:
+async def analyze(app: AppDep, seen: Observation) -> SavedAnalysis:
     """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
     return await saved.analyze_and_save(app, seen)
 
 
 @router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
-async def compare(app: AppDep, seen: Seen) -> SavedComparison:
+async def compare(app: AppDep, seen: Observation) -> SavedComparison:
     """The same model's answer with and without memory."""
     return await saved.compare_and_save(app, seen)
 

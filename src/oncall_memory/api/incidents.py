@@ -9,14 +9,14 @@ from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, IncidentId, on
 from oncall_memory.api.records import AddedRemedies, Deletion, IncidentDetail, RecordFields
 from oncall_memory.diagnosis.document import to_document
 from oncall_memory.incidents.listing import Filters, Page, ServiceCount
-from oncall_memory.incidents.model import MAX_NAME, Incident, Shape
+from oncall_memory.incidents.model import MAX_NAME, FrozenModel, Incident
 from oncall_memory.runtime.app import App, Resolution
 from oncall_memory.runtime.recurring import RecurringFailure
 
 router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])
 
 
-class RecurringPage(Shape):
+class RecurringPage(FrozenModel):
     items: list[RecurringFailure]
     total: int
 

@@ -15,14 +15,14 @@ from oncall_memory.errors import (
     OncallError,
     UnavailableError,
 )
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.incidents.validation import describe
 from oncall_memory.masking import mask
 
 _STATUS = {InputError: 422, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 
 
-class Problem(Shape):
+class Problem(FrozenModel):
     detail: str
     field: str | None = Field(default=None, description="The part of the request that is wrong.")
 

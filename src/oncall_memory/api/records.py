@@ -6,11 +6,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from oncall_memory.incidents.alerts import Episode
-from oncall_memory.incidents.model import MAX_ITEMS, Incident, OptionalName, Outcome, Remedy, Shape
+from oncall_memory.incidents.model import (
+    MAX_ITEMS,
+    FrozenModel,
+    Incident,
+    OptionalName,
+    Outcome,
+    Remedy,
+)
 from oncall_memory.incidents.revisions import Revision
 
 
-class IncidentDetail(Shape):
+class IncidentDetail(FrozenModel):
     incident: Incident
     revisions: list[Revision] = Field(description="Oldest first.")
     corrected: list[str] = Field(description="Fields that a person changed; imports leave them.")
@@ -21,11 +28,11 @@ class IncidentDetail(Shape):
     episode: Episode | None = Field(description="The alerts behind it, if it came from any.")
 
 
-class AddedRemedies(Shape):
+class AddedRemedies(FrozenModel):
     remedies: list[Remedy] = Field(min_length=1, max_length=MAX_ITEMS)
 
 
-class Deletion(Shape):
+class Deletion(FrozenModel):
     id: str
     indexed: bool = Field(description="Hindsight has dropped it too. If not, it will when it can.")
 

@@ -13,11 +13,11 @@ from oncall_memory.errors import NotFoundError
 from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders import human
-from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.report import ReplayReport
 from oncall_memory.evaluation.replay.reporting import read_report, write_report
 from oncall_memory.evaluation.replay.status import ReplayCase, ReplayStatus, read_case, read_status
-from oncall_memory.incidents.model import Name, OptionalName, Shape, Text
+from oncall_memory.incidents.model import FrozenModel, Name, OptionalName, Text
 from oncall_memory.runtime.replays import Replays
 
 # The page holds users' text and its own styles, and needs nothing else.
@@ -55,15 +55,15 @@ ReportedDep = Annotated[RunFolder, Depends(_reported)]
 router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
 
 
-class NewReplay(Design, Pace):
+class NewReplay(Design, RunLimits):
     """Every field may be left out."""
 
 
-class ReplayList(Shape):
+class ReplayList(FrozenModel):
     items: list[ReplayStatus] = Field(description="Newest first.")
 
 
-class BlindJudgement(Shape):
+class BlindJudgement(FrozenModel):
     item: Name
     judgement: human.HumanJudgement
     note: Text = ""
@@ -92,9 +92,11 @@ async def pause_replay(replays: ReplaysDep, id: str) -> ReplayStatus:
 
 
 @router.post("/{id}/resume", status_code=202)
-async def resume_replay(replays: ReplaysDep, id: str, pace: Pace | None = None) -> ReplayStatus:
+async def resume_replay(
+    replays: ReplaysDep, id: str, pace: RunLimits | None = None
+) -> ReplayStatus:
     """Go on from where it stopped, with the ledger as it was when the run began."""
-    return await replays.resume(id, pace or Pace())
+    return await replays.resume(id, pace or RunLimits())
 
 
 @router.delete("/{id}", status_code=204)

@@ -15,7 +15,7 @@ from oncall_memory.api.deps import AppDep, Author, only_text
 from oncall_memory.errors import InputError
 from oncall_memory.incidents.export import Format, export
 from oncall_memory.incidents.intake import masked_id
-from oncall_memory.incidents.model import Incident, Shape, Status
+from oncall_memory.incidents.model import FrozenModel, Incident, Status
 from oncall_memory.incidents.transfer import Imported
 from oncall_memory.incidents.validation import validate
 from oncall_memory.integrations.history.reader import read_files
@@ -27,7 +27,7 @@ router = APIRouter(prefix="/api", tags=["transfer"], dependencies=[Depends(only_
 _MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
 
-class ReadRecord(Shape):
+class ReadRecord(FrozenModel):
     id: str
     title: str
     status: Status

@@ -6,12 +6,12 @@ from oncall_memory.api.deps import AppDep
 from oncall_memory.errors import NotFoundError
 from oncall_memory.evaluation.trials.folder import known_reports
 from oncall_memory.evaluation.trials.report import TrialReport
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 router = APIRouter(prefix="/api/trials", tags=["trials"])
 
 
-class TrialList(Shape):
+class TrialList(FrozenModel):
     items: list[TrialReport]
 
 

@@ -8,7 +8,7 @@ from oncall_memory.cli.given import IncidentArgument, ServiceOption, TitleOption
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.model import Seen
+    from oncall_memory.incidents.model import Observation
     from oncall_memory.runtime.app import App
 
 # A longer queue is not worth waiting for during an incident: keywords find those records.
@@ -45,13 +45,13 @@ def compare(
     (print_json if as_json else show_comparison)(comparison)
 
 
-def _seen(file: str | None, title: str | None, service: str | None) -> "Seen":
-    from oncall_memory.incidents.model import Seen
+def _seen(file: str | None, title: str | None, service: str | None) -> "Observation":
+    from oncall_memory.incidents.model import Observation
     from oncall_memory.incidents.validation import validate
 
     if file is None and title is None:
         raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")
-    return validate(Seen, read_record(file, title=title, service=service))
+    return validate(Observation, read_record(file, title=title, service=service))
 
 
 def _ask(question: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:

@@ -20,13 +20,13 @@ def worker(
 ) -> None:
     """Take background work from the shared database: indexing, alerts and replays' model calls."""
     from oncall_memory.evaluation.replay.calls import serve_calls
-    from oncall_memory.evaluation.replay.options import Pace
+    from oncall_memory.evaluation.replay.options import RunLimits
     from oncall_memory.runtime.responder import responding
 
     async def work(app: "App") -> None:
         async with AsyncExitStack() as stack:
             if app.gateway:
-                at_once = Pace(concurrency=concurrency).calls_at_once(app.settings.model)
+                at_once = RunLimits(concurrency=concurrency).calls_at_once(app.settings.model)
                 url = app.endpoints.database_url
                 calls = serve_calls(url, app.settings, app.gateway, at_once=at_once)
                 await stack.enter_async_context(calls)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from oncall_memory.diagnosis.answers import Diagnosis
 from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
 from oncall_memory.diagnosis.evidence import Evidence, gather
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import answer
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.llm.protocol import Gateway
 
 _BUDGET_SHARES = (1.0, 0.6, 0.35)
@@ -17,7 +17,7 @@ _TOO_LONG = ("too_large", "prompt_truncated")
 
 
 async def analyze(
-    seen: Seen, history: History, gateway: Gateway | None, arm: Arm = WITH_MEMORY
+    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
 ) -> Diagnosis:
     """If the model fails, the precedents' own answer comes beside the error, as `fallback`."""
     started = time.perf_counter()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents.model import Outcome, Remedy, Shape
+from oncall_memory.incidents.model import FrozenModel, Outcome, Remedy
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
 
 Grade = Literal["direct_match", "analogy", "low"]
@@ -13,7 +13,7 @@ Confidence = Literal["high", "medium", "low", "unknown"]
 RecalledBy = Literal["hindsight", "keyword", "none"]
 
 
-class Precedent(Shape):
+class Precedent(FrozenModel):
     """A past incident, graded against the present one."""
 
     id: str
@@ -33,7 +33,7 @@ class Precedent(Shape):
     reasons: list[str] = []
 
 
-class Avoid(Shape):
+class Avoid(FrozenModel):
     """A remedy that failed in a relevant precedent."""
 
     action: str
@@ -43,7 +43,7 @@ class Avoid(Shape):
     occurred_at: datetime | None = None
 
 
-class Flag(Shape):
+class Flag(FrozenModel):
     """Something that the checks found in an answer."""
 
     kind: Literal[
@@ -58,7 +58,7 @@ class Flag(Shape):
     incident_id: str | None = None
 
 
-class Recommendation(Shape):
+class Recommendation(FrozenModel):
     likely_root_cause: str = ""
     confidence: Confidence = "unknown"
     historical_evidence: list[str] = []
@@ -74,7 +74,7 @@ class Recommendation(Shape):
     category: str | None = Field(default=None, description="Set when labels were offered.")
 
 
-class Recall(Shape):
+class Recall(FrozenModel):
     """The precedents for an incident, and how they were found."""
 
     precedents: list[Precedent] = Field(default=[], description="Best first, `low` ones too.")
@@ -83,7 +83,7 @@ class Recall(Shape):
     notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")
 
 
-class Exchange(Shape):
+class Exchange(FrozenModel):
     """One call to the model, as it happened."""
 
     model: str

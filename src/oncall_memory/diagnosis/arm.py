@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 
-class Arm(Shape):
+class Arm(FrozenModel):
     """
     `context` says what the answer may draw on:
 

@@ -8,16 +8,16 @@ from oncall_memory.diagnosis.answers import Avoid, Comparison, Diagnosis, Recomm
 from oncall_memory.diagnosis.arm import WITH_MEMORY, WITHOUT_MEMORY, Arm
 from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.evidence import Evidence, gather
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import recall_of
 from oncall_memory.diagnosis.remedies import repeated_failures, repeats
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.text.tokens import shorten
 
 
 async def compare(
-    seen: Seen, history: History, gateway: Gateway | None, arm: Arm = WITH_MEMORY
+    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
 ) -> Comparison:
     started = time.perf_counter()
     evidence = await gather(seen, history, arm)

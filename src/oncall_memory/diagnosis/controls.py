@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from oncall_memory.diagnosis.answers import Precedent
 from oncall_memory.diagnosis.causes import disagree
 from oncall_memory.diagnosis.grade import Grader
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.precedents import SHOWN, as_precedent, began_after
 from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.prompt import memory_block
 from oncall_memory.diagnosis.recall import measure
 from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.text.tokens import estimate_tokens
 
 _DRAWN = 40
@@ -21,7 +21,7 @@ _UNLIMITED = 1_000_000
 _ANSWER_FIELDS = ("root_cause", "category", "contributing_factors", "excerpts", "remedies")
 
 
-def by_keyword(seen: Seen, profile: Profile, history: History) -> list[Precedent]:
+def by_keyword(seen: Observation, profile: Profile, history: IncidentIndex) -> list[Precedent]:
     """BM25's order, graded as usual so that the same checks apply to the answer."""
     candidates = measure(seen, profile, history, ())
     grader = Grader.for_report(profile, seen.service, history, candidates)
@@ -40,14 +40,14 @@ def by_keyword(seen: Seen, profile: Profile, history: History) -> list[Precedent
     ]
 
 
-def commonest_label(history: History, labels: Sequence[str]) -> str | None:
+def commonest_label(history: IncidentIndex, labels: Sequence[str]) -> str | None:
     spelling = {category_key(label): label for label in labels}
     counts = Counter(filter(None, (spelling.get(category_key(i.category)) for i in history)))
     return min(counts, key=lambda label: (-counts[label], label), default=None)
 
 
 def draw_unrelated(
-    profile: Profile, history: History, precedents: Sequence[Precedent], seed: int
+    profile: Profile, history: IncidentIndex, precedents: Sequence[Precedent], seed: int
 ) -> list[Precedent]:
     """Random incidents from the half of the history that is least like the report."""
     relevant = {precedent.id for precedent in precedents if precedent.grade != "low"}

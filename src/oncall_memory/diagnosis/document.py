@@ -1,7 +1,7 @@
 """The text that memory keeps of an incident, and the text that it is asked."""
 
 from oncall_memory.diagnosis.profile import Profile, seen_text
-from oncall_memory.incidents.model import Incident, Remedy, Seen
+from oncall_memory.incidents.model import Incident, Observation, Remedy
 from oncall_memory.memory.protocol import Document
 from oncall_memory.text.signature import extract_signature
 from oncall_memory.text.tokens import shorten
@@ -36,13 +36,13 @@ def to_document(incident: Incident) -> Document:
     )
 
 
-def query_text(seen: Seen, profile: Profile) -> str:
+def query_text(seen: Observation, profile: Profile) -> str:
     """Laid out like a document. The signature adds what the cut or the wording left out."""
     text = shorten(profile.text, _SEEN_TOKENS)
     lines = [text]
     if seen.service:
         lines.append(f"Service: {seen.service}")
-    parts = (*profile.signature.marks, *profile.signature.components)
+    parts = (*profile.signature.identifiers, *profile.signature.components)
     if missing := [part for part in parts if part.casefold() not in text.casefold()]:
         lines.append(", ".join(missing))
     return "\n".join(lines)

@@ -10,12 +10,12 @@ from oncall_memory.diagnosis import controls
 from oncall_memory.diagnosis.answers import Precedent, Recall
 from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
 from oncall_memory.diagnosis.causes import dissenters
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.precedents import recall_precedents
 from oncall_memory.diagnosis.profile import Profile, profile_of
 from oncall_memory.diagnosis.recall import memory_query
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.masking import mask
 from oncall_memory.memory.protocol import Query, Reflecting
 from oncall_memory.text.tokens import shorten
@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 
 
 class Evidence(Recall):
-    seen: Seen = Field(description="Masked.")
+    seen: Observation = Field(description="Masked.")
     arm: Arm
     labels: list[str] = []
     context: list[Precedent] = Field(default=[], description="What the model is to be shown.")
@@ -46,10 +46,10 @@ class Evidence(Recall):
 
 
 async def gather(
-    seen: Seen, history: History, arm: Arm = WITH_MEMORY, labels: Sequence[str] = ()
+    seen: Observation, history: IncidentIndex, arm: Arm = WITH_MEMORY, labels: Sequence[str] = ()
 ) -> Evidence:
     """Mask the report, then recall, rank, grade and choose the context, as the arm says."""
-    seen = await working_on(seen, seen.seen().masked)
+    seen = await offload_if_large(seen, seen.seen().masked)
     empty = Evidence(seen=seen, arm=arm, labels=list(labels))
     if arm.context == "none":
         return empty
@@ -57,7 +57,7 @@ async def gather(
         prior = controls.commonest_label(history, labels)
         return empty.model_copy(update={"prior_label": prior, "memory_size": len(history)})
 
-    profile = await working_on(seen, lambda: profile_of(seen, signature=arm.signature))
+    profile = await offload_if_large(seen, lambda: profile_of(seen, signature=arm.signature))
     if arm.context == "keyword":
         found = controls.by_keyword(seen, profile, history)
         recall = Recall(precedents=found, recalled_by="keyword", memory_size=len(history))
@@ -82,13 +82,13 @@ async def gather(
     return empty.model_copy(update={**dict(recall), **chosen, "notes": notes})
 
 
-def query_for(seen: Seen, *, signature: bool) -> Query:
+def query_for(seen: Observation, *, signature: bool) -> Query:
     """What `gather` will ask of memory."""
     seen = seen.seen().masked()
     return memory_query(seen, profile_of(seen, signature=signature))
 
 
-async def working_on(seen: Seen, work: Callable[[], Result]) -> Result:
+async def offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:
     """Megabytes of logs must not hold up other requests; a short report is quicker in place."""
     size = len(seen.logs) + len(seen.description) + sum(map(len, seen.symptoms))
     return await asyncio.to_thread(work) if size > _LARGE_TEXT else work()
@@ -103,7 +103,7 @@ def _choose_context(relevant: Sequence[Precedent], arm: Arm) -> list[Precedent]:
     return best + [precedent for precedent in rest if precedent in extra]
 
 
-async def _reflect(profile: Profile, history: History) -> tuple[str, str | None]:
+async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:
     """The reflection, or why there is none."""
     if history.unindexed:  # it could still repeat corrected or retired text
         return "", "Reflect was skipped: indexing is behind."

@@ -34,7 +34,7 @@ class Extract(BaseModel):
 
 
 @cache
-def recipe() -> str:
+def extractor_version() -> str:
     """Changes with the code that makes an extract, so that no stored one outlives it."""
     files = [Path(__file__), Path(profile.__file__), *Path(text.__file__).parent.glob("*.py")]
     parts = [version("snowballstemmer").encode(), *map(Path.read_bytes, sorted(files))]

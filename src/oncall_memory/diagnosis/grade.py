@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from oncall_memory.diagnosis.answers import Grade
 from oncall_memory.diagnosis.causes import same_cause
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.profile import Profile, seen_text, telling_terms
 from oncall_memory.diagnosis.rank import similarity
 from oncall_memory.diagnosis.recall import Candidate
@@ -34,7 +34,7 @@ class Grader:
 
     profile: Profile
     service: str | None
-    history: History
+    history: IncidentIndex
     runner_up: float  # the similarity of the closest incident that competes with the best
 
     @classmethod
@@ -42,7 +42,7 @@ class Grader:
         cls,
         profile: Profile,
         service: str | None,
-        history: History,
+        history: IncidentIndex,
         candidates: Sequence[Candidate],
     ) -> "Grader":
         closest = sorted(candidates, key=similarity, reverse=True)
@@ -71,10 +71,13 @@ class Grader:
         if self.profile.vague or candidate.past.vague:
             which = "This" if self.profile.vague else "That"
             return [*reasons, f"{which} report does not say what failed"]
-        if shared := self._shared_marks(candidate):
+        if shared := self._shared_identifiers(candidate):
             reasons.append(f"Same signature: {', '.join(shared)}")
-        elif self._marks_conflict(candidate):
-            now, then = self.profile.signature.marks[:3], candidate.past.signature.marks[:3]
+        elif self._identifiers_conflict(candidate):
+            now, then = (
+                self.profile.signature.identifiers[:3],
+                candidate.past.signature.identifiers[:3],
+            )
             reasons.append(f"Another signature: {', '.join(then)} then, {', '.join(now)} now")
         if contrast := self._contrast(candidate):
             reasons.append(contrast)
@@ -95,9 +98,9 @@ class Grader:
         if self._contrast(candidate):
             return False
         evidence = similarity(candidate)
-        if self._shared_marks(candidate):
+        if self._shared_identifiers(candidate):
             evidence += _SHARED_MARK
-        elif self._marks_conflict(candidate):
+        elif self._identifiers_conflict(candidate):
             evidence -= _CONFLICTING_MARKS
         return evidence >= self._bar(candidate)
 
@@ -119,12 +122,16 @@ class Grader:
                 return f"Another {'status' if min(now).isdigit() else 'resource'} in the title"
         return None
 
-    def _shared_marks(self, candidate: Candidate) -> list[str]:
-        return [m for m in self.profile.signature.marks if m in candidate.past.signature.marks]
+    def _shared_identifiers(self, candidate: Candidate) -> list[str]:
+        return [
+            m
+            for m in self.profile.signature.identifiers
+            if m in candidate.past.signature.identifiers
+        ]
 
-    def _marks_conflict(self, candidate: Candidate) -> bool:
-        both = self.profile.signature.marks and candidate.past.signature.marks
-        return bool(both) and not self._shared_marks(candidate)
+    def _identifiers_conflict(self, candidate: Candidate) -> bool:
+        both = self.profile.signature.identifiers and candidate.past.signature.identifiers
+        return bool(both) and not self._shared_identifiers(candidate)
 
     def _shared_words(self, past: Incident) -> list[str]:
         theirs = set(telling_terms(f"{seen_text(past)}\n{past.root_cause or ''}", past.service))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from oncall_memory.diagnosis.extract import Extract
 from oncall_memory.diagnosis.profile import Profile, profile_of
-from oncall_memory.incidents.model import Incident, Seen
+from oncall_memory.incidents.model import Incident, Observation
 from oncall_memory.incidents.services import Services
 from oncall_memory.memory.protocol import Memory
 from oncall_memory.text.index import WordIndex
@@ -24,7 +24,7 @@ class Remembered:
     vague: bool
 
 
-class History:
+class IncidentIndex:
     """Resolved incidents as the ledger has them, with their word indexes.
 
     Memory only suggests ids; every text that is shown or sent comes from here. The owner keeps
@@ -85,7 +85,7 @@ class History:
         for index in (self.reports, self.titles, self.write_ups):
             index.remove(id)
 
-    def mark(self, seen: Seen, incident_id: str, relevant: bool) -> None:
+    def mark(self, seen: Observation, incident_id: str, relevant: bool) -> None:
         """A person said whether this incident was relevant to that report. The latest word wins."""
         report = frozenset(profile_of(seen).terms)
         marks = self._marks.setdefault(incident_id, {})

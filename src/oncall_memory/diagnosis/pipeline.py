@@ -3,14 +3,14 @@
 import time
 
 from oncall_memory.diagnosis.answers import Diagnosis, Exchange, Recall, Recommendation
-from oncall_memory.diagnosis.evidence import Evidence, gather, working_on
+from oncall_memory.diagnosis.evidence import Evidence, gather, offload_if_large
 from oncall_memory.diagnosis.from_precedents import from_precedents
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.prompt import build_request
 from oncall_memory.diagnosis.reason import claim_schema
 from oncall_memory.diagnosis.remedies import failed_remedies
 from oncall_memory.diagnosis.verify import verify
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.llm.protocol import Failure, Gateway
 from oncall_memory.masking import mask
 
@@ -18,7 +18,7 @@ NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents al
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
 
 
-async def find_precedents(seen: Seen, history: History) -> Recall:
+async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
     return recall_of(await gather(seen, history))
 
 
@@ -36,7 +36,7 @@ async def answer(
     elif evidence.arm.context == "none":
         recommendation = Recommendation(error=_NO_MODEL)
     else:
-        recommendation = await working_on(evidence.seen, lambda: from_precedents(evidence))
+        recommendation = await offload_if_large(evidence.seen, lambda: from_precedents(evidence))
         notes = [NO_MODEL_NOTE]
     return Diagnosis(
         **{**dict(recall_of(evidence)), "notes": evidence.notes + notes},
@@ -53,7 +53,7 @@ def recall_of(source: Recall) -> Recall:
 async def _from_model(
     evidence: Evidence, gateway: Gateway, budget_share: float
 ) -> tuple[Recommendation, Exchange, list[str]]:
-    request = await working_on(
+    request = await offload_if_large(
         evidence.seen,
         lambda: build_request(
             evidence.seen,

@@ -8,12 +8,12 @@ from oncall_memory.diagnosis.arm import Arm
 from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.excerpts import excerpts_of
 from oncall_memory.diagnosis.grade import Grader
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.rank import rank
 from oncall_memory.diagnosis.recall import Candidate, ask_memory, measure
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.model import Incident, Seen
+from oncall_memory.incidents.model import Incident, Observation
 from oncall_memory.memory.protocol import Hit
 from oncall_memory.text.tokens import shorten
 
@@ -25,7 +25,9 @@ _GRADES: tuple[Grade, ...] = ("direct_match", "analogy", "low")
 _Graded = tuple[Candidate, float, Grade]
 
 
-async def recall_precedents(seen: Seen, profile: Profile, history: History, arm: Arm) -> Recall:
+async def recall_precedents(
+    seen: Observation, profile: Profile, history: IncidentIndex, arm: Arm
+) -> Recall:
     notes: list[str] = []
     hits: Sequence[Hit] | None = None
     if arm.recall:
@@ -52,7 +54,7 @@ async def recall_precedents(seen: Seen, profile: Profile, history: History, arm:
 
 
 def choose(
-    seen: Seen, profile: Profile, history: History, candidates: Sequence[Candidate]
+    seen: Observation, profile: Profile, history: IncidentIndex, candidates: Sequence[Candidate]
 ) -> list[Precedent]:
     """Rank and grade the candidates, and keep those worth showing."""
     grader = Grader.for_report(profile, seen.service, history, candidates)
@@ -103,7 +105,7 @@ def as_precedent(
     )
 
 
-def began_after(past: Incident, seen: Seen) -> bool:
+def began_after(past: Incident, seen: Observation) -> bool:
     # With no time given it is now, give or take a wrong time zone.
     as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
     return bool(past.occurred_at and past.occurred_at > as_of)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oncall_memory.incidents.model import Incident, Seen
+from oncall_memory.incidents.model import Incident, Observation
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
 from oncall_memory.text.signature import Signature, extract_signature
 from oncall_memory.text.words import character_grams, terms, word_terms, words
@@ -46,7 +46,7 @@ class Profile:
         return not self.terms
 
 
-def seen_text(seen: Seen) -> str:
+def seen_text(seen: Observation) -> str:
     """What was seen, densest first, so that a later cut costs the least."""
     logs = digest_logs(seen.logs, REMEMBERED_LOG_TOKENS).text if seen.logs else ""
     description = seen.description[:_LONGEST_TEXT]
@@ -55,11 +55,11 @@ def seen_text(seen: Seen) -> str:
     return "\n".join(dict.fromkeys(part for part in parts if part))
 
 
-def profile_of(seen: Seen, *, signature: bool = True) -> Profile:
+def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
     """The service's own name is left out: sharing it says nothing about the failure."""
     text = seen_text(seen)
     found = extract_signature(text)
-    if _is_vague(text, seen.service) and not found.marks:
+    if _is_vague(text, seen.service) and not found.identifiers:
         return Profile(text=text, terms=[], title_grams=[], signature=Signature())
     found = found if signature else Signature()
     ignored = ignored_terms(seen.service)

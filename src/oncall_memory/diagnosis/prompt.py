@@ -7,7 +7,7 @@ from datetime import datetime
 
 from oncall_memory.diagnosis.answers import Precedent
 from oncall_memory.diagnosis.document import describe_remedy
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.llm.protocol import Prompt
 from oncall_memory.text.digest import digest_logs
 from oncall_memory.text.tokens import estimate_tokens, shorten
@@ -40,7 +40,7 @@ class Request:
 
 
 def build_request(
-    seen: Seen,
+    seen: Observation,
     context: Sequence[Precedent],
     *,
     reflection: str = "",
@@ -82,7 +82,7 @@ def day(moment: datetime | None) -> str:
     return moment.date().isoformat() if moment else "undated"
 
 
-def _incident_block(seen: Seen, tokens: int) -> tuple[str, list[str]]:
+def _incident_block(seen: Observation, tokens: int) -> tuple[str, list[str]]:
     lines = [f"Title: {_line(shorten(seen.title, tokens // 8))}"]
     if seen.service:
         lines.append(f"Service: {_line(shorten(seen.service, tokens // 16))}")

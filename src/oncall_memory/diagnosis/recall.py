@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.document import query_text
-from oncall_memory.diagnosis.history import History, Remembered
+from oncall_memory.diagnosis.history import IncidentIndex, Remembered
 from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.memory.protocol import Hit, Query
 
 _FROM_MEMORY = 160
@@ -25,11 +25,11 @@ class Candidate:
     mark: bool | None  # what a person said of it for a report like this one
 
 
-def memory_query(seen: Seen, profile: Profile) -> Query:
+def memory_query(seen: Observation, profile: Profile) -> Query:
     return Query(text=query_text(seen, profile), limit=_FROM_MEMORY, as_of=seen.occurred_at)
 
 
-async def ask_memory(seen: Seen, profile: Profile, history: History) -> Sequence[Hit]:
+async def ask_memory(seen: Observation, profile: Profile, history: IncidentIndex) -> Sequence[Hit]:
     """Raises `UnavailableError` when there is no memory or it does not answer."""
     if history.memory is None:
         raise UnavailableError("Hindsight is not available.")
@@ -39,7 +39,9 @@ async def ask_memory(seen: Seen, profile: Profile, history: History) -> Sequence
         raise UnavailableError("Hindsight did not answer in time.") from error
 
 
-def measure(seen: Seen, profile: Profile, history: History, hits: Sequence[Hit]) -> list[Candidate]:
+def measure(
+    seen: Observation, profile: Profile, history: IncidentIndex, hits: Sequence[Hit]
+) -> list[Candidate]:
     """Join what memory recalled with what the ledger's words find."""
     marks = history.marks_for(profile)
     found = {hit.id for hit in hits} | _by_words(seen, profile, history) | set(marks)
@@ -71,7 +73,7 @@ def measure(seen: Seen, profile: Profile, history: History, hits: Sequence[Hit])
     ]
 
 
-def _by_words(seen: Seen, profile: Profile, history: History) -> set[str]:
+def _by_words(seen: Observation, profile: Profile, history: IncidentIndex) -> set[str]:
     service = history.services.key(seen.service)
     searches = [
         history.reports.search(profile.terms, _FROM_EACH_INDEX),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from oncall_memory.evaluation.pause import Paused
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply
 from oncall_memory.text.tokens import estimate_tokens
 
@@ -15,7 +15,7 @@ _RATE_LIMIT_WAITS = 5
 _LONGEST_WAIT = 60.0  # seconds
 
 
-class Cap(Shape):
+class Cap(FrozenModel):
     """The most that one sitting of a run may spend. Resuming grants as much again."""
 
     max_tokens: int | None = Field(default=None, ge=1)

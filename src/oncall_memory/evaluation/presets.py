@@ -8,18 +8,18 @@ from pathlib import Path
 from pydantic import Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.model import Seen, Shape, Title
+from oncall_memory.incidents.model import FrozenModel, Observation, Title
 from oncall_memory.incidents.validation import validate
 from oncall_memory.integrations.history.encoding import decode
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
 
 
-class Preset(Shape):
+class Preset(FrozenModel):
     name: Title = Field(description="Identifies the preset in a baseline.")
     label: str = ""
     purpose: str = Field(default="", description="What trying it should show.")
-    incident: Seen
+    incident: Observation
 
 
 def read_presets(path: Path) -> list[Preset]:
@@ -52,7 +52,7 @@ def _records(text: str) -> Iterator[object]:
 def _preset(record: object, number: int) -> Preset:
     try:
         if isinstance(record, dict) and "incident" not in record:
-            seen = validate(Seen, record).masked()
+            seen = validate(Observation, record).masked()
             return validate(Preset, {"name": record.get("name") or seen.title, "incident": seen})
         preset = validate(Preset, record)
     except InputError as error:

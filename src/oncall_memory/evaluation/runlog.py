@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from oncall_memory.errors import InputError, NotFoundError
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 FORMAT_VERSION = 1
 
@@ -25,7 +25,7 @@ _LOCK = ".append.lock"
 _BLOCK = 65_536
 
 
-class Record(Shape):
+class Record(FrozenModel):
     """A JSON file of a run folder, or one line of a JSON Lines file."""
 
     format_version: int = FORMAT_VERSION

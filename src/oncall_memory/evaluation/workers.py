@@ -45,7 +45,7 @@ def queue_for(settings: Settings) -> str:
     return f"model-{hashlib.sha256(repr(alike).encode()).hexdigest()[:16]}"
 
 
-class Crew:
+class WorkerPool:
     """The live workers of one queue."""
 
     def __init__(self, database: Database, queue: str) -> None:
@@ -77,14 +77,14 @@ class Crew:
 
 
 @asynccontextmanager
-async def watch_crew(database_url: str, queue: str) -> AsyncIterator[Crew]:
+async def watch_crew(database_url: str, queue: str) -> AsyncIterator[WorkerPool]:
     """A crew that is kept up to date. Call it with the job engine open."""
     database = Database(database_url)
     try:
         async with database.transaction() as connection:
             await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATION_LOCK)))
             await connection.execute(CreateTable(_WORKERS, if_not_exists=True))
-        crew = Crew(database, queue)
+        crew = WorkerPool(database, queue)
         await crew.look()
         async with _every_beat(crew.look):
             yield crew

@@ -14,8 +14,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.incidents import entries, rows
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.intake import Admitted, admit
-from oncall_memory.incidents.model import MAX_TEXT, Incident, Shape
+from oncall_memory.incidents.intake import MaskedRecord, admit
+from oncall_memory.incidents.model import MAX_TEXT, FrozenModel, Incident
 from oncall_memory.incidents.tables import alerts, episodes, incidents
 from oncall_memory.masking import mask
 
@@ -51,18 +51,18 @@ class Delivery:
     doubt: str | None = None
 
 
-class Receipt(Shape):
+class Receipt(FrozenModel):
     id: str | None = Field(description="The incident. Null for an event that says nothing of one.")
     created: bool = False
 
 
-class AlertView(Shape):
+class AlertView(FrozenModel):
     firing: bool
     starts_at: datetime
     text: str
 
 
-class Episode(Shape):
+class Episode(FrozenModel):
     """The alerts behind an incident."""
 
     firing: bool = Field(description="False: they have stopped, and it awaits its resolution.")
@@ -114,7 +114,7 @@ class Alerts:
         return Episode.model_validate({**episode, "total": total, "alerts": map(dict, listed)})
 
 
-def _masked(delivery: Delivery) -> tuple[Admitted, dict[str, str]]:
+def _masked(delivery: Delivery) -> tuple[MaskedRecord, dict[str, str]]:
     return admit(delivery.record), {alert.key: mask(alert.text) for alert in delivery.alerts}
 
 
@@ -154,7 +154,7 @@ async def _home(
     return home
 
 
-def _new_id(delivery: Delivery, record: Admitted, fresh: Sequence[Alert]) -> str:
+def _new_id(delivery: Delivery, record: MaskedRecord, fresh: Sequence[Alert]) -> str:
     if delivery.named:
         return record.incident.id
     return f"{delivery.source}:{min(alert.key for alert in fresh)[:12]}"
@@ -164,7 +164,7 @@ async def _write_record(
     connection: AsyncConnection,
     change: int,
     id: str,
-    record: Admitted,
+    record: MaskedRecord,
     lines: Sequence[str],
     delivery: Delivery,
 ) -> bool:
@@ -184,7 +184,9 @@ async def _write_record(
         changed = entries.revised(entry, allowed, "alerted", delivery.source)
     else:
         incident = before.model_copy(update={**values, "id": id})
-        changed = entries.created(Admitted(incident, record.log_digest), "alerted", delivery.source)
+        changed = entries.created(
+            MaskedRecord(incident, record.log_digest), "alerted", delivery.source
+        )
     if changed.unsaved:
         await rows.store(connection, [changed], change)
     return entry is None

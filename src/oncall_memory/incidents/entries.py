@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.errors import ConflictError, InputError
-from oncall_memory.incidents.intake import Admitted, Partial
+from oncall_memory.incidents.intake import MaskedRecord, RecordPatch
 from oncall_memory.incidents.model import MAX_ITEMS, Remedy
 from oncall_memory.incidents.revisions import FIELDS, Kind, Revision, corrected_fields, differences
 
 
 @dataclass(frozen=True)
-class Entry(Admitted):
+class Entry(MaskedRecord):
     corrected: frozenset[str]
     revision: int
     created_at: datetime
@@ -21,7 +21,7 @@ class Entry(Admitted):
 
 
 def created(
-    record: Admitted, kind: Kind, author: str | None, past: Sequence[Revision] = ()
+    record: MaskedRecord, kind: Kind, author: str | None, past: Sequence[Revision] = ()
 ) -> Entry:
     history = tuple(past) or (Revision(number=1, at=datetime.now(UTC), kind=kind, author=author),)
     return Entry(
@@ -63,7 +63,7 @@ def revised(
 
 
 def imported(
-    entry: Entry | None, record: Admitted, past: Sequence[Revision], author: str | None
+    entry: Entry | None, record: MaskedRecord, past: Sequence[Revision], author: str | None
 ) -> Entry:
     """An import fills and updates fields, but leaves what a person changed and blanks nothing."""
     if entry is None:
@@ -81,7 +81,7 @@ def imported(
     return revised(entry, corrections, "corrected", author, log_digest=record.log_digest)
 
 
-def resolved(entry: Entry | None, sent: Partial, author: str | None, *, named: bool) -> Entry:
+def resolved(entry: Entry | None, sent: RecordPatch, author: str | None, *, named: bool) -> Entry:
     """`named` says that the id was sent. Otherwise a known id means a repeated request."""
     record, now = sent.admitted, datetime.now(UTC)
     if entry is None:
@@ -91,7 +91,7 @@ def resolved(entry: Entry | None, sent: Partial, author: str | None, *, named: b
         if incident.occurred_at is None:
             moment = incident.resolved_at or now
             incident = incident.model_copy(update={"occurred_at": moment, "resolved_at": moment})
-        return created(Admitted(incident, record.log_digest), "resolved", author)
+        return created(MaskedRecord(incident, record.log_digest), "resolved", author)
     if entry.incident.status == "retired":
         raise ConflictError(f"This incident is retired, as {entry.incident.id}. Restore it first.")
     values = _sent_values(entry, sent) if named else {}
@@ -102,13 +102,13 @@ def resolved(entry: Entry | None, sent: Partial, author: str | None, *, named: b
     return revised(entry, values, "resolved", author, log_digest=record.log_digest)
 
 
-def corrected(entry: Entry, sent: Partial, author: str | None) -> Entry:
+def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:
     values = _sent_values(entry, sent)
     kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
     return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
 
 
-def _sent_values(entry: Entry, sent: Partial) -> dict[str, Any]:
+def _sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
     values = _values(sent.admitted, sent.fields)
     if sent.adds_remedies:
         values["remedies"] = _with_remedies(entry.incident.remedies, values["remedies"])
@@ -135,7 +135,7 @@ def _with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Rem
     return remedies
 
 
-def _values(record: Admitted, names: Collection[str]) -> dict[str, Any]:
+def _values(record: MaskedRecord, names: Collection[str]) -> dict[str, Any]:
     return {name: getattr(record.incident, name) for name in names}
 
 

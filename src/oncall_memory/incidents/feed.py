@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.incidents import rows
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.model import Incident, Seen
+from oncall_memory.incidents.model import Incident, Observation
 from oncall_memory.incidents.outbox import PENDING
 from oncall_memory.incidents.tables import incidents, marks, outbox, state
 
@@ -25,19 +25,19 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Mark:
+class RelevanceFeedback:
     subject: str
     incident_id: str
-    seen: Seen
+    seen: Observation
     relevant: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class News:
+class LedgerDelta:
     position: Position
     unindexed: set[str]
     incidents: list[Incident] = field(default_factory=list)  # with digested logs
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[RelevanceFeedback] = field(default_factory=list)
     # After a deletion, all that is left.
     remaining_ids: set[str] | None = None
     remaining_marks: set[tuple[str, str]] | None = None
@@ -51,17 +51,22 @@ class Feed:
         async with self._database.reading() as connection:
             return await _position(connection)
 
-    async def since(self, known: Position) -> News:
+    async def since(self, known: Position) -> LedgerDelta:
         async with self._database.snapshot() as connection:
             position = await _position(connection)
             unindexed = set(await connection.scalars(select(outbox.c.id).where(PENDING)))
             if position.change == known.change:
-                return News(position=position, unindexed=unindexed)
+                return LedgerDelta(position=position, unindexed=unindexed)
             changed = rows.REMEMBERED.where(incidents.c.change > known.change)
             found = (await connection.execute(changed.order_by(incidents.c.id))).all()
             marked = select(marks).where(marks.c.change > known.change).order_by(marks.c.change)
             new_marks = [
-                Mark(row.subject, row.incident_id, Seen.model_validate_json(row.seen), row.relevant)
+                RelevanceFeedback(
+                    row.subject,
+                    row.incident_id,
+                    Observation.model_validate_json(row.seen),
+                    row.relevant,
+                )
                 for row in await connection.execute(marked)
             ]
             remaining_ids = remaining_marks = None
@@ -69,7 +74,7 @@ class Feed:
                 remaining_ids = set(await connection.scalars(select(incidents.c.id)))
                 keys = await connection.execute(select(marks.c.subject, marks.c.incident_id))
                 remaining_marks = {(row.subject, row.incident_id) for row in keys}
-        return News(
+        return LedgerDelta(
             position=position,
             unindexed=unindexed,
             incidents=await rows.to_incidents(found),

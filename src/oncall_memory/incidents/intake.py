@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from oncall_memory.incidents.model import MAX_NAME, Incident, Seen
+from oncall_memory.incidents.model import MAX_NAME, Incident, Observation
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
@@ -17,7 +17,7 @@ _REFERENCES = ("id", "group", "duplicate_of")
 
 
 @dataclass(frozen=True)
-class Admitted:
+class MaskedRecord:
     """A masked record, fit to store."""
 
     incident: Incident
@@ -30,10 +30,10 @@ class Admitted:
 
 
 @dataclass(frozen=True)
-class Partial:
+class RecordPatch:
     """A record of which only `fields` were sent."""
 
-    admitted: Admitted
+    admitted: MaskedRecord
     fields: frozenset[str]
     adds_remedies: bool
 
@@ -43,13 +43,13 @@ class Partial:
         return _hash([sent, self.adds_remedies])
 
 
-def admit(incident: Incident) -> Admitted:
+def admit(incident: Incident) -> MaskedRecord:
     """CPU-bound on large logs, so call it off the event loop."""
     incident = masked(incident)
-    return Admitted(incident, digest_logs(incident.logs, REMEMBERED_LOG_TOKENS).text)
+    return MaskedRecord(incident, digest_logs(incident.logs, REMEMBERED_LOG_TOKENS).text)
 
 
-def admit_partial(record: Mapping[str, Any]) -> Partial:
+def admit_partial(record: Mapping[str, Any]) -> RecordPatch:
     sent = {name: value for name, value in record.items() if name not in ("id", "status")}
     admitted = admit(validate(Incident, {"title": "untitled", **sent, "id": record.get("id")}))
     incident = admitted.incident
@@ -59,7 +59,7 @@ def admit_partial(record: Mapping[str, Any]) -> Partial:
         fields.add("remedies")
     if incident.extra:
         fields.add("extra")
-    return Partial(admitted, frozenset(fields), adds_remedies)
+    return RecordPatch(admitted, frozenset(fields), adds_remedies)
 
 
 def masked(incident: Incident) -> Incident:
@@ -87,12 +87,12 @@ def masked_value(field: str, value: JsonValue) -> JsonValue:
     return result
 
 
-def shortened(seen: Seen, log_tokens: int) -> Seen:
+def shortened(seen: Observation, log_tokens: int) -> Observation:
     """What was seen, already masked, with its logs digested for keeping."""
     return seen.model_copy(update={"logs": digest_logs(seen.logs, log_tokens).text})
 
 
-def subject(seen: Seen) -> str:
+def subject(seen: Observation) -> str:
     """Identifies a report by its words, so that what was kept about it can be found again."""
     return _hash([seen.title, seen.service, seen.description, seen.symptoms])
 

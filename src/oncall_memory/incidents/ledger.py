@@ -20,7 +20,7 @@ from oncall_memory.incidents.extracts import Extracts
 from oncall_memory.incidents.feed import Feed
 from oncall_memory.incidents.intake import admit_partial, masked_id, subject
 from oncall_memory.incidents.listing import Listing
-from oncall_memory.incidents.marks import Marks
+from oncall_memory.incidents.marks import FeedbackStore
 from oncall_memory.incidents.model import Incident, Remedy
 from oncall_memory.incidents.outbox import Outbox, enqueue
 from oncall_memory.incidents.revisions import FIELDS, Revision, masked_author
@@ -41,7 +41,7 @@ class Ledger:
         self._database = database
         self.listing = Listing(database, services)
         self.transfer = Transfer(database)
-        self.marks = Marks(database)
+        self.marks = FeedbackStore(database)
         self.diagnoses = SavedDiagnoses(database)
         self.outbox = Outbox(database)
         self.alerts = Alerts(database)

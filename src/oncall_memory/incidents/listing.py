@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, exists, func, select
 
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.model import Moment, OptionalName, Remedy, Shape, Status
+from oncall_memory.incidents.model import FrozenModel, OptionalName, OptionalTime, Remedy, Status
 from oncall_memory.incidents.outbox import PENDING
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.services import Services
@@ -17,21 +17,21 @@ from oncall_memory.incidents.tables import incidents, outbox
 _columns = incidents.c
 
 
-class Filters(Shape):
+class Filters(FrozenModel):
     q: OptionalName = Field(default=None, description="Words that must all occur, in any case.")
     status: Status | Literal["all"] | None = Field(
         default=None, description="By default, open and resolved."
     )
     service: OptionalName = Field(default=None, description="In any spelling, or by an alias.")
     category: OptionalName = None
-    since: Moment = None
-    until: Moment = None
+    since: OptionalTime = None
+    until: OptionalTime = None
     order: Literal["newest", "oldest"] = "newest"
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
     offset: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
 
 
-class Listed(Shape):
+class Listed(FrozenModel):
     """A record without its logs, write-up and extra fields."""
 
     id: str
@@ -55,18 +55,18 @@ class Listed(Shape):
     indexed: bool = Field(description="Memory is up to date with this record.")
 
 
-class Page(Shape):
+class Page(FrozenModel):
     items: list[Listed]
     total: int
 
 
-class Counts(Shape):
+class Counts(FrozenModel):
     open: int = 0
     resolved: int = 0
     retired: int = 0
 
 
-class ServiceCount(Shape):
+class ServiceCount(FrozenModel):
     name: str = Field(description="Its commonest spelling.")
     incidents: int
 

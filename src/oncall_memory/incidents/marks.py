@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from oncall_memory.errors import NotFoundError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import shortened, subject
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.incidents.revisions import masked_author
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.tables import incidents, marks
@@ -17,12 +17,12 @@ from oncall_memory.incidents.validation import validate
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
 
 
-class Marks:
+class FeedbackStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def add(
-        self, seen: Seen, verdicts: Mapping[str, bool], *, author: str | None = None
+        self, seen: Observation, verdicts: Mapping[str, bool], *, author: str | None = None
     ) -> None:
         """`verdicts` is by precedent id. A later verdict on a report replaces the earlier."""
         if not verdicts:
@@ -30,7 +30,7 @@ class Marks:
         kept = await asyncio.to_thread(lambda: shortened(seen.masked(), REMEMBERED_LOG_TOKENS))
         shared = {
             "subject": subject(kept),
-            "seen": validate(Seen, dict(kept)).model_dump_json(),
+            "seen": validate(Observation, dict(kept)).model_dump_json(),
             "author": masked_author(author),
         }
         async with self._database.writing() as (connection, change):

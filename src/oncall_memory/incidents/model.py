@@ -95,10 +95,10 @@ Logs = Annotated[str, StringConstraints(max_length=MAX_LOGS), _clean]
 Name = Annotated[str, StringConstraints(max_length=MAX_NAME), _clean]
 OptionalName = Annotated[Name | None, BeforeValidator(_name_from_number)]
 OptionalText = Annotated[Text | None, _optional]
-Moment = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _optional]
+OptionalTime = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _optional]
 
 
-class Shape(BaseModel):
+class FrozenModel(BaseModel):
     """Base of the values that cross the API: immutable, with every field present on the way out."""
 
     model_config = ConfigDict(
@@ -106,7 +106,7 @@ class Shape(BaseModel):
     )
 
 
-class Remedy(Shape):
+class Remedy(FrozenModel):
     """Something that was tried, and how it went."""
 
     action: Item
@@ -126,7 +126,7 @@ class Remedy(Shape):
         return self.outcome in ("FAILED", "MADE_WORSE")
 
 
-class Seen(Shape):
+class Observation(FrozenModel):
     """What was seen of an incident. Nothing else is ever a query."""
 
     title: Title
@@ -134,24 +134,26 @@ class Seen(Shape):
     description: Annotated[Text, BeforeValidator(_empty_if_none)] = ""
     symptoms: Items = []
     logs: Annotated[Logs, BeforeValidator(_joined_lines)] = ""
-    occurred_at: Moment = None
+    occurred_at: OptionalTime = None
 
-    def seen(self) -> "Seen":
-        """A whole record may be passed as a `Seen`; its answer must not come along."""
-        return Seen.model_construct(**{name: getattr(self, name) for name in Seen.model_fields})
+    def seen(self) -> "Observation":
+        """A whole record may be passed as an `Observation`; its answer must not come along."""
+        return Observation.model_construct(
+            **{name: getattr(self, name) for name in Observation.model_fields}
+        )
 
     def masked(self) -> Self:
         """A copy with the secrets in every field masked."""
         return self.model_copy(update={name: _masked(value) for name, value in self})
 
 
-class Incident(Seen):
+class Incident(Observation):
     """One incident record. Only `title` is required."""
 
     id: Name = Field(default="", description="Derived from the content when missing.")
     source_url: OptionalText = None
     status: Annotated[Status, BeforeValidator(_status)] = "resolved"
-    resolved_at: Moment = None
+    resolved_at: OptionalTime = None
     root_cause: OptionalText = None
     contributing_factors: Items = []
     category: OptionalName = None

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.incidents import rows
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.model import FrozenModel, Incident
 from oncall_memory.incidents.tables import incidents, outbox, state
 
 STUCK_AFTER = 3  # failures while memory was up
@@ -22,7 +22,7 @@ SETTLING = timedelta(minutes=2)
 PENDING = ~outbox.c.delivered
 
 
-class Lag(Shape):
+class Lag(FrozenModel):
     """How many records wait for memory, and how many of those it keeps refusing."""
 
     pending: int = 0

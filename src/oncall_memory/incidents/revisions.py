@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from oncall_memory.errors import InputError
 from oncall_memory.incidents.intake import masked_value
-from oncall_memory.incidents.model import Incident, Moment, OptionalName, Shape
+from oncall_memory.incidents.model import FrozenModel, Incident, OptionalName, OptionalTime
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
 
@@ -19,13 +19,13 @@ Kind = Literal[
 FIELDS = tuple(name for name in Incident.model_fields if name != "id")
 
 
-class Change(Shape):
+class Change(FrozenModel):
     field: str
     before: JsonValue
     after: JsonValue
 
 
-class Revision(Shape):
+class Revision(FrozenModel):
     number: int
     at: datetime
     kind: Kind
@@ -50,9 +50,9 @@ def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
     )
 
 
-class _Exported(Shape):
-    class Entry(Shape):
-        at: Moment
+class _Exported(FrozenModel):
+    class Entry(FrozenModel):
+        at: OptionalTime
         kind: Kind
         author: OptionalName = None
         changes: list[Change] = []
@@ -81,7 +81,7 @@ def read_revisions(exported: Sequence[object]) -> list[Revision]:
     return revisions
 
 
-class _Signature(Shape):
+class _Signature(FrozenModel):
     author: OptionalName
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 from oncall_memory.errors import ConflictError, NotFoundError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import subject
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.tables import diagnoses, incidents
 
@@ -26,7 +26,7 @@ class SavedDiagnoses:
         self._database = database
 
     async def save(
-        self, key: str, body: str, *, about: Seen, quotes: Collection[str], at: datetime
+        self, key: str, body: str, *, about: Observation, quotes: Collection[str], at: datetime
     ) -> None:
         """`body` is masked already. It goes when an incident in `quotes` is deleted."""
         async with self._database.transaction() as connection:

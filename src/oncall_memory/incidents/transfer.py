@@ -10,8 +10,8 @@ from oncall_memory.errors import InputError
 from oncall_memory.incidents import entries, rows
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
-from oncall_memory.incidents.intake import Admitted, admit, masked_id
-from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.intake import MaskedRecord, admit, masked_id
+from oncall_memory.incidents.model import FrozenModel, Incident
 from oncall_memory.incidents.outbox import enqueue
 from oncall_memory.incidents.revisions import Revision, masked_author, read_revisions
 from oncall_memory.incidents.tables import incidents
@@ -21,15 +21,15 @@ _CLASH = "The ledger has an incident of this id with another title and date. Giv
 _CHUNK = 250
 _CHUNK_LOGS = 20_000_000
 
-_Arrival = tuple[Admitted, list[Revision]]
+_Arrival = tuple[MaskedRecord, list[Revision]]
 
 
-class Refusal(Shape):
+class Refusal(FrozenModel):
     id: str
     reason: str
 
 
-class Imported(Shape):
+class Imported(FrozenModel):
     created: int = 0
     updated: int = 0
     unchanged: int = 0
@@ -102,7 +102,7 @@ class Transfer:
                     yield found[key].incident, history[key]
 
 
-def _clashes(record: Admitted, known: Mapping[str, Entry]) -> bool:
+def _clashes(record: MaskedRecord, known: Mapping[str, Entry]) -> bool:
     """An edit changes the title or the day. With both changed, it is another incident."""
     new, entry = record.incident, known.get(record.incident.id)
     if not entry or entry.corrected & {"title", "occurred_at"} or entry.incident.title == new.title:

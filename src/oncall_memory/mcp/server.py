@@ -11,7 +11,7 @@ from pydantic import Field
 
 from oncall_memory.diagnosis.answers import Recall
 from oncall_memory.errors import InputError, OncallError
-from oncall_memory.incidents.model import Outcome, Remedy, Seen
+from oncall_memory.incidents.model import Observation, Outcome, Remedy
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
 from oncall_memory.runtime import saved
@@ -28,7 +28,7 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
 # They would fill an agent's context; the permanent link has them.
 _PROMPTS = {"exchange", "with_memory_exchange", "without_memory_exchange", "seen"}
-_RECORD_FIELDS = {"id", "root_cause", "fix", "outcome", "remedies", *Seen.model_fields}
+_RECORD_FIELDS = {"id", "root_cause", "fix", "outcome", "remedies", *Observation.model_fields}
 
 Title = Annotated[str, Field(description="What is going wrong, in a line.")]
 
@@ -36,7 +36,7 @@ Title = Annotated[str, Field(description="What is going wrong, in a line.")]
 def make_server(app: App) -> MCPServer:
     server = MCPServer("oncall-memory", instructions=_INSTRUCTIONS, version=VERSION)
 
-    def asking(name: str, about: str, ask: Callable[[Seen], Awaitable[Recall]]) -> None:
+    def asking(name: str, about: str, ask: Callable[[Observation], Awaitable[Recall]]) -> None:
         @server.tool(name, description=about, annotations=_READS)
         @_told_plainly
         async def tool(
@@ -47,7 +47,9 @@ def make_server(app: App) -> MCPServer:
             logs: str = "",
             occurred_at: str | None = None,
         ) -> dict[str, Any]:
-            seen = validate(Seen, {n: v for n, v in locals().items() if n in Seen.model_fields})
+            seen = validate(
+                Observation, {n: v for n, v in locals().items() if n in Observation.model_fields}
+            )
             return (await ask(seen)).model_dump(mode="json", exclude=_PROMPTS)
 
     asking(

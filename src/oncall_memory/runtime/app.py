@@ -16,12 +16,12 @@ from oncall_memory.diagnosis.answers import Comparison, Diagnosis, Recall
 from oncall_memory.diagnosis.arm import Arm
 from oncall_memory.diagnosis.compare import compare
 from oncall_memory.diagnosis.document import to_document
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, find_precedents
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.ledger import Ledger
-from oncall_memory.incidents.model import Seen, Shape
+from oncall_memory.incidents.model import FrozenModel, Observation
 from oncall_memory.incidents.outbox import Lag
 from oncall_memory.incidents.services import Services
 from oncall_memory.llm.protocol import Gateway
@@ -36,7 +36,7 @@ from oncall_memory.runtime.health import (
     ModelHealth,
 )
 from oncall_memory.runtime.indexer import Indexer
-from oncall_memory.runtime.mirror import Mirror
+from oncall_memory.runtime.mirror import IndexSync
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.recurring import RecurringCache, RecurringFailure
 from oncall_memory.runtime.threads import entered
@@ -54,7 +54,7 @@ Answer = TypeVar("Answer", bound=Recall)
 logger = logging.getLogger(__name__)
 
 
-class Resolution(Shape):
+class Resolution(FrozenModel):
     id: str
     retained: str = Field(description="The exact text that memory keeps.")
     indexed: bool = Field(
@@ -83,10 +83,10 @@ class App:
         self._indexer = Indexer(self.ledger.outbox, self.hindsight, self.memory)
         self._recurring = RecurringCache(self.services)
         recency = "recency" in settings.strategies
-        self._mirror = Mirror(
+        self._mirror = IndexSync(
             self.ledger.feed,
             self.ledger.extracts,
-            lambda: History(None, services=self.services, recency=recency),
+            lambda: IncidentIndex(None, services=self.services, recency=recency),
         )
 
     @cached_property
@@ -96,26 +96,26 @@ class App:
 
         return make_gateway(self.settings, before_call=self.rate_limit.wait)
 
-    async def history(self) -> History:
+    async def history(self) -> IncidentIndex:
         """The resolved incidents, with every write that any process has acknowledged."""
         history = await self._mirror.current()
         history.memory = None if self._watch.given_up else self.memory
         return history
 
-    async def precedents(self, seen: Seen) -> Recall:
+    async def precedents(self, seen: Observation) -> Recall:
         return await self._ask(lambda history: find_precedents(seen, history))
 
-    async def analyze(self, seen: Seen, *, without_model: str | None = None) -> Diagnosis:
+    async def analyze(self, seen: Observation, *, without_model: str | None = None) -> Diagnosis:
         """`without_model` gives the reason for leaving out a model that is set."""
         gateway = None if without_model else self.gateway
         diagnosis = await self._ask(lambda history: analyze(seen, history, gateway, self._arm))
         notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
         return diagnosis.model_copy(update={"notes": notes})
 
-    async def compare(self, seen: Seen) -> Comparison:
+    async def compare(self, seen: Observation) -> Comparison:
         return await self._ask(lambda history: compare(seen, history, self.gateway, self._arm))
 
-    async def _ask(self, question: Callable[[History], Awaitable[Answer]]) -> Answer:
+    async def _ask(self, question: Callable[[IncidentIndex], Awaitable[Answer]]) -> Answer:
         """When Postgres is the incident, the history as last read is better than no answer."""
         try:
             history = await self.history()

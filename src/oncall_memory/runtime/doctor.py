@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from oncall_memory.errors import OncallError
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.llm.factory import make_gateway
 from oncall_memory.llm.protocol import FailureKind, Prompt
 from oncall_memory.runtime.app import App, open_app
@@ -22,7 +22,7 @@ _MODEL_ADVICE: dict[FailureKind, str] = {
 }
 
 
-class Check(Shape):
+class Check(FrozenModel):
     part: Literal["database", "hindsight", "index", "model"]
     state: Literal["ok", "warning", "failed"]
     finding: str

@@ -6,38 +6,38 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.incidents.listing import Counts
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.memory.hindsight import HindsightServer
 
 _QUICK = 1.0  # seconds that a health report waits for a fresh answer from Hindsight
 
 
-class LedgerHealth(Shape):
+class LedgerHealth(FrozenModel):
     state: Literal["up", "down"]
     message: str | None = None
     incidents: Counts | None = None
 
 
-class IndexProgress(Shape):
+class IndexProgress(FrozenModel):
     indexed: int = Field(description="Resolved incidents that Hindsight holds up to date.")
     total: int = Field(description="Resolved incidents.")
     pending: int = Field(description="Changes that wait for Hindsight, removals included.")
     stuck: int = Field(description="Of those, the ones that it keeps refusing.")
 
 
-class MemoryHealth(Shape):
+class MemoryHealth(FrozenModel):
     state: Literal["up", "starting", "down"]
     message: str | None = None
     bank: str | None = None
     index: IndexProgress | None = None
 
 
-class ModelHealth(Shape):
+class ModelHealth(FrozenModel):
     state: Literal["configured", "none"] = Field(description="The model is not called to check.")
     name: str | None = None
 
 
-class Health(Shape):
+class Health(FrozenModel):
     ready: bool = Field(description="The ledger and the memory are both up.")
     ledger: LedgerHealth
     memory: MemoryHealth

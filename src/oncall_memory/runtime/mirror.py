@@ -5,19 +5,19 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from oncall_memory.diagnosis.extract import Extract, recipe
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.extract import Extract, extractor_version
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents.extracts import Extracts
-from oncall_memory.incidents.feed import Feed, News, Position
+from oncall_memory.incidents.feed import Feed, LedgerDelta, Position
 from oncall_memory.incidents.model import Incident
 
 _SLICE = 0.02  # seconds of indexing between chances for other requests to run
 _WORTH_STORING = 50  # incidents
 
 
-class Mirror:
-    def __init__(self, feed: Feed, extracts: Extracts, empty: Callable[[], History]) -> None:
+class IndexSync:
+    def __init__(self, feed: Feed, extracts: Extracts, empty: Callable[[], IncidentIndex]) -> None:
         self._feed = feed
         self._extracts = extracts
         self._empty = empty
@@ -32,11 +32,11 @@ class Mirror:
         return self._position.change
 
     @property
-    def last(self) -> History | None:
+    def last(self) -> IncidentIndex | None:
         """The history without asking the ledger. None until it has been read whole."""
         return self._history if self.change >= 0 else None
 
-    async def current(self) -> History:
+    async def current(self) -> IncidentIndex:
         """Holds every write that was acknowledged before the call."""
         position = await self._feed.position()
         if position != self._position:
@@ -56,7 +56,7 @@ class Mirror:
         # Last, so that an interrupted update is made again from its start.
         self._position = news.position
 
-    async def _apply(self, news: News) -> None:
+    async def _apply(self, news: LedgerDelta) -> None:
         history = self._history
         history.unindexed = news.unindexed
         if news.remaining_ids is not None:
@@ -71,7 +71,7 @@ class Mirror:
         """Large loads go through stored extracts, which spare the next start most of the work."""
         ids = [incident.id for incident in incidents if incident.status == "resolved"]
         large = len(ids) >= _WORTH_STORING
-        stored = await self._extracts.load(ids, recipe(), as_of) if large else {}
+        stored = await self._extracts.load(ids, extractor_version(), as_of) if large else {}
         made: dict[str, str] = {}
         pause_at = time.monotonic() + _SLICE
         for incident in incidents:
@@ -87,7 +87,7 @@ class Mirror:
                 pause_at = time.monotonic() + _SLICE
         if len(made) >= _WORTH_STORING:
             with suppress(UnavailableError):  # a full disk must not stop a diagnosis
-                await self._extracts.save(made, recipe(), as_of)
+                await self._extracts.save(made, extractor_version(), as_of)
 
     def _start_over(self) -> None:
         self._history, self._position, self._marks = self._empty(), Position(), set()

@@ -11,7 +11,7 @@ from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.profile import telling_terms
 from oncall_memory.diagnosis.remedies import repeats
 from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.model import FrozenModel, Incident
 from oncall_memory.incidents.services import Services
 from oncall_memory.text.index import WordIndex
 
@@ -20,13 +20,13 @@ _LISTED = 20  # incidents and remedies shown for a failure
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
-class Occurrence(Shape):
+class Occurrence(FrozenModel):
     id: str
     title: str
     occurred_at: datetime | None
 
 
-class RemedyRecord(Shape):
+class RemedyRecord(FrozenModel):
     """How often a remedy had each outcome against one failure."""
 
     action: str
@@ -36,7 +36,7 @@ class RemedyRecord(Shape):
     unverified: int
 
 
-class RecurringFailure(Shape):
+class RecurringFailure(FrozenModel):
     service: str | None
     title: str = Field(description="Of the latest occurrence.")
     root_cause: str | None = Field(description="The latest that was stated.")

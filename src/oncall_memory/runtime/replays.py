@@ -17,7 +17,7 @@ from oncall_memory.errors import (
 )
 from oncall_memory.evaluation import sitting
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.status import ReplayStatus, read_status
 from oncall_memory.masking import mask
 from oncall_memory.runtime.app import App
@@ -54,11 +54,11 @@ class Replays:
                 logger.warning("A replay cannot be listed: %s", error)
         return sorted(found, key=lambda status: status.created_at, reverse=True)
 
-    async def start(self, design: Design, pace: Pace) -> ReplayStatus:
+    async def start(self, design: Design, pace: RunLimits) -> ReplayStatus:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         return await self._launch(RunFolder(self._root / name), design, pace)
 
-    async def resume(self, id: str, pace: Pace) -> ReplayStatus:
+    async def resume(self, id: str, pace: RunLimits) -> ReplayStatus:
         folder = self.folder(id)
         manifest = folder.manifest()
         if manifest.source != "ledger":
@@ -89,7 +89,7 @@ class Replays:
         folders = map(RunFolder, self._root.glob("*"))
         return [folder for folder in folders if folder.exists()]
 
-    async def _launch(self, folder: RunFolder, design: Design, pace: Pace) -> ReplayStatus:
+    async def _launch(self, folder: RunFolder, design: Design, pace: RunLimits) -> ReplayStatus:
         from oncall_memory.evaluation.replay.opening import LEDGER, open_replay
         from oncall_memory.evaluation.replay.source import Source
 

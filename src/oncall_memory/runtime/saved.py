@@ -7,19 +7,19 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.diagnosis.answers import Comparison, Diagnosis
-from oncall_memory.diagnosis.evidence import working_on
+from oncall_memory.diagnosis.evidence import offload_if_large
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.incidents.intake import shortened
-from oncall_memory.incidents.model import Seen, Shape
+from oncall_memory.incidents.model import FrozenModel, Observation
 from oncall_memory.runtime.app import App
 
 _KEPT_LOG_TOKENS = 8_000
 
 
-class _Linked(Shape):
+class _Linked(FrozenModel):
     id: str | None = Field(description="For /api/diagnoses/{id}. Null if it was not saved.")
     created_at: datetime
-    seen: Seen = Field(description="The report, masked, with long logs digested.")
+    seen: Observation = Field(description="The report, masked, with long logs digested.")
     outdated: list[str] = Field(
         default=[], description="Precedents that were corrected or retired since."
     )
@@ -35,12 +35,12 @@ class SavedComparison(Comparison, _Linked):
     kind: Literal["comparison"] = "comparison"
 
 
-class _Stored(Shape):
+class _Stored(FrozenModel):
     saved: SavedAnalysis | SavedComparison = Field(discriminator="kind")
 
 
 async def analyze_and_save(
-    app: App, seen: Seen, *, of: str | None = None, without_model: str | None = None
+    app: App, seen: Observation, *, of: str | None = None, without_model: str | None = None
 ) -> SavedAnalysis:
     seen, link = await _masked(seen)
     link = link.model_copy(update={"incident_id": of})
@@ -50,7 +50,7 @@ async def analyze_and_save(
     return saved.model_copy(update=await _save(app, saved))
 
 
-async def compare_and_save(app: App, seen: Seen) -> SavedComparison:
+async def compare_and_save(app: App, seen: Observation) -> SavedComparison:
     seen, link = await _masked(seen)
     saved = SavedComparison(**link.__dict__, **dict(await app.compare(seen)))
     return saved.model_copy(update=await _save(app, saved))
@@ -63,10 +63,10 @@ async def load_saved(app: App, key: str) -> SavedAnalysis | SavedComparison:
     return _Stored.model_validate_json(kept.body).saved.model_copy(update=since)
 
 
-async def _masked(seen: Seen) -> tuple[Seen, _Linked]:
+async def _masked(seen: Observation) -> tuple[Observation, _Linked]:
     """Masked before it is shortened: a cut could leave a secret unrecognisable."""
-    safe = await working_on(seen, seen.masked)
-    kept = await working_on(safe, lambda: shortened(safe, _KEPT_LOG_TOKENS))
+    safe = await offload_if_large(seen, seen.masked)
+    kept = await offload_if_large(safe, lambda: shortened(safe, _KEPT_LOG_TOKENS))
     return safe, _Linked(id=secrets.token_hex(12), created_at=datetime.now(UTC), seen=kept)
 
 

@@ -76,12 +76,12 @@ class Signature:
     components: tuple[str, ...] = ()
 
     @property
-    def marks(self) -> tuple[str, ...]:
+    def identifiers(self) -> tuple[str, ...]:
         """What names the failure itself; components only say where."""
         return (*self.error_types, *self.codes, *self.modes)
 
     def __str__(self) -> str:
-        return ", ".join((*self.marks, *self.components))
+        return ", ".join((*self.identifiers, *self.components))
 
 
 def extract_signature(text: str) -> Signature:

@@ -71,12 +71,12 @@ def run(
 
     from oncall_memory.evaluation.replay.arms import parse_arms
     from oncall_memory.evaluation.replay.opening import open_replay
-    from oncall_memory.evaluation.replay.options import Design, Pace
+    from oncall_memory.evaluation.replay.options import Design, RunLimits
     from oncall_memory.evaluation.replay.prepare import AllLeak
     from oncall_memory.evaluation.replay.splits import parse_split
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
-    design, pace = checked(Design, given), checked(Pace, given)
+    design, pace = checked(Design, given), checked(RunLimits, given)
     settings, source = get_settings(demo=demo), load_source(file, demo=demo)
     try:
         with open_replay(out, source, design, settings, pace) as replay:

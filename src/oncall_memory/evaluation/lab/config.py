@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab.dataset import find_name
 from oncall_memory.evaluation.report.wording import clip
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 ModelName = Literal["logreg", "random_forest", "gradient_boosting"]
 
@@ -41,7 +41,7 @@ DEFAULTS: dict[ModelName, dict[str, float]] = {
 }
 
 
-class Config(Shape):
+class Config(FrozenModel):
     """Complete and within the ranges, so that equal experiments have equal JSON."""
 
     model: ModelName

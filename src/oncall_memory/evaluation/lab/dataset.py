@@ -14,7 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.lab.numbers import Mark, decimal_mark, is_missing, to_number
+from oncall_memory.evaluation.lab.numbers import (
+    DecimalSeparator,
+    decimal_mark,
+    is_missing,
+    to_number,
+)
 from oncall_memory.evaluation.lab.sheet import Sheet, read_sheet
 from oncall_memory.evaluation.report.wording import clip, counted
 
@@ -165,7 +170,7 @@ def _labels(
     return np.array([cell.casefold() == chosen for cell in cells]), spelling[chosen]
 
 
-def _column(name: str, cells: list[str], mark: Mark, remarks: list[str]) -> Column:
+def _column(name: str, cells: list[str], mark: DecimalSeparator, remarks: list[str]) -> Column:
     values = {cell: to_number(cell, mark) for cell in set(cells) if not is_missing(cell)}
     words = [cell for cell in cells if cell in values and values[cell] is None]
     numbers = {cell: value for cell, value in values.items() if value is not None}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-Mark = Literal[".", ","]
+DecimalSeparator = Literal[".", ","]
 
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "–", "—", "--"])
 _DECORATION = re.compile(r"[\s$€£¥%'’]")
@@ -23,7 +23,7 @@ def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
 
 
-def to_number(cell: str, mark: Mark) -> float | None:
+def to_number(cell: str, mark: DecimalSeparator) -> float | None:
     text = _DECORATION.sub("", cell).replace("−", "-")
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
@@ -33,7 +33,7 @@ def to_number(cell: str, mark: Mark) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def decimal_mark(cells: Iterable[str], otherwise: Mark) -> Mark:
+def decimal_mark(cells: Iterable[str], otherwise: DecimalSeparator) -> DecimalSeparator:
     """The mark that more of the cells require. `1,234` reads either way, and so has no say."""
     lead = sum(
         (to_number(cell, ".") is not None) - (to_number(cell, ",") is not None)

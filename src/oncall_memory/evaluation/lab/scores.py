@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.evaluation.report.wording import clip
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 OVERFIT_GAP = 0.15
 DEFAULT_TIMEOUT = 120.0  # seconds for one run
 
 
-class Scores(Shape):
+class Scores(FrozenModel):
     train_f1: float | None = Field(description="Null for a crashed run, as is test_f1.")
     test_f1: float | None
     status: Literal["ok", "overfit", "crashed"]

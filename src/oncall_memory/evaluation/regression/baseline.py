@@ -9,7 +9,7 @@ from oncall_memory.diagnosis.answers import Confidence, Grade
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.presets import Preset
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 FindingKind = Literal[
     "citation_lost",
@@ -21,7 +21,7 @@ FindingKind = Literal[
 ]
 
 
-class Snapshot(Shape):
+class Snapshot(FrozenModel):
     """What a preset's comparison came to, without the wording, which varies from call to call."""
 
     preset: Preset
@@ -40,13 +40,13 @@ class Baseline(runlog.Record):
     snapshots: list[Snapshot] = Field(min_length=1)
 
 
-class Finding(Shape):
+class Finding(FrozenModel):
     preset: str
     kind: FindingKind
     message: str
 
 
-class CheckResult(Shape):
+class CheckResult(FrozenModel):
     passed: bool
     presets: list[str]
     regressions: list[Finding]

@@ -3,18 +3,18 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from oncall_memory.diagnosis.answers import Comparison
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.presets import Preset
 from oncall_memory.evaluation.regression import rules
 from oncall_memory.evaluation.regression.baseline import Baseline, CheckResult, Finding, Snapshot
-from oncall_memory.incidents.model import Seen
+from oncall_memory.incidents.model import Observation
 
 
 async def run_check(
     presets: Sequence[Preset],
-    compare: Callable[[Seen], Awaitable[Comparison]],
-    history: History,
+    compare: Callable[[Observation], Awaitable[Comparison]],
+    history: IncidentIndex,
     baseline: Baseline | None,
 ) -> tuple[CheckResult, list[Snapshot]]:
     """Without a baseline, only the rules that need none apply."""

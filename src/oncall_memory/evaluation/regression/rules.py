@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from oncall_memory.diagnosis.answers import Comparison, Recommendation
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.profile import seen_text
 from oncall_memory.diagnosis.prompt import day
 from oncall_memory.diagnosis.specifics import unsupported
@@ -27,7 +27,7 @@ def snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
     )
 
 
-def faults(preset: Preset, comparison: Comparison, history: History) -> Iterator[Fault]:
+def faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
     """What is wrong whatever the baseline says, and so can never be saved as one."""
     arms = {"with": comparison.with_memory, "without": comparison.without_memory}
     for name, answer in arms.items():
@@ -76,7 +76,7 @@ def changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
             yield f"{id} went from {grade} to {current or 'not recalled'}."
 
 
-def _wrong_dates(answer: Recommendation, history: History) -> Iterator[Fault]:
+def _wrong_dates(answer: Recommendation, history: IncidentIndex) -> Iterator[Fault]:
     """Against the ledger, wherever the answer puts a day after an id."""
     text = "\n".join([answer.citing, *answer.historical_evidence, _prose(answer)])
     for id in answer.citations:

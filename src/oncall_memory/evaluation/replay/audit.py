@@ -11,12 +11,12 @@ from oncall_memory.evaluation.replay.cases import Fold, Schedule
 from oncall_memory.evaluation.replay.giveaway import giveaway
 from oncall_memory.evaluation.replay.links import known_from
 from oncall_memory.evaluation.replay.twins import Twins
-from oncall_memory.incidents.model import Incident, Shape
+from oncall_memory.incidents.model import FrozenModel, Incident
 
 _NAMED = 10  # records named in one leak
 
 
-class Leak(Shape):
+class Leak(FrozenModel):
     """A case has at most one leak of each kind."""
 
     case: str
@@ -25,7 +25,7 @@ class Leak(Shape):
     records: list[str] = Field(default=[], description="Some of the memories that leak.")
 
 
-class Audit(Shape):
+class Audit(FrozenModel):
     split: str
     cases: int
     clean: int = Field(description="Cases with no leak.")

@@ -14,7 +14,7 @@ from oncall_memory.diagnosis.reason import claim_schema
 from oncall_memory.evaluation.budget import ask_for_a_run
 from oncall_memory.evaluation.jobs import Checkpoints, open_jobs
 from oncall_memory.evaluation.replay.rows import Key, Manifest
-from oncall_memory.evaluation.workers import DEAD_AFTER, Crew, queue_for, watch_crew, working
+from oncall_memory.evaluation.workers import DEAD_AFTER, WorkerPool, queue_for, watch_crew, working
 from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply, Usage
 from oncall_memory.settings import Settings
 
@@ -48,7 +48,9 @@ def _lending(name: str, gateway: Gateway) -> Iterator[None]:
 class Calls:
     """The calls of one sitting."""
 
-    def __init__(self, manifest: Manifest, gateway: Gateway, crew: Crew, at_once: int) -> None:
+    def __init__(
+        self, manifest: Manifest, gateway: Gateway, crew: WorkerPool, at_once: int
+    ) -> None:
         self.gateway = gateway
         self.checkpoints = Checkpoints(manifest.run_id)
         self.local_name = f"{manifest.run_id}-{id(self)}"

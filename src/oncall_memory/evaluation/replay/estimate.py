@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from oncall_memory.diagnosis import controls
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.profile import profile_of
 from oncall_memory.diagnosis.prompt import build_request
 from oncall_memory.evaluation.replay.arms import uses_model
@@ -15,7 +15,7 @@ from oncall_memory.evaluation.replay.graders.blind import blind_item
 from oncall_memory.evaluation.replay.graders.judge import judge_prompt
 from oncall_memory.evaluation.replay.prepare import Prepared
 from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.llm.protocol import Prompt
 from oncall_memory.settings import Settings
 from oncall_memory.text.tokens import estimate_tokens
@@ -31,7 +31,7 @@ _CAUSE_TOKENS = 60
 _RULING_TOKENS = 150
 
 
-class Estimate(Shape):
+class Estimate(FrozenModel):
     retains: int = Field(description="Documents put into fresh banks. They take no model.")
     calls: int
     judge_calls: int = Field(description="At most: answers that read the same share one.")
@@ -66,7 +66,7 @@ def estimate(prepared: Prepared, settings: Settings) -> Estimate:
 
 def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tuple[float, float]:
     """The mean prompt without memory, and with the nearest incidents by keyword."""
-    history = History(None)
+    history = IncidentIndex(None)
     for incident in _spread(list(prepared.schedule.incidents.values()), _REMEMBERED):
         history.add(incident)
     bare: list[int] = []

@@ -17,7 +17,7 @@ from oncall_memory.evaluation.replay.categories import (
 from oncall_memory.evaluation.replay.giveaway import giveaway
 from oncall_memory.evaluation.replay.likeness import Likeness
 from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident, Items, OptionalName, Shape, Text, Title
+from oncall_memory.incidents.model import FrozenModel, Incident, Items, OptionalName, Text, Title
 from oncall_memory.text.tokens import shorten
 
 Need = Literal["symptoms", "category", "recurrence"]
@@ -30,7 +30,7 @@ _PROPOSALS = 3
 _LEAST_LIKENESS = 0.15
 
 
-class Proposal(Shape):
+class Proposal(FrozenModel):
     """An earlier incident that may be the same problem."""
 
     id: str
@@ -42,14 +42,14 @@ class Proposal(Shape):
     likeness: float = Field(description="Shared wording, from 0 to 1.")
 
 
-class LabelTask(Shape):
+class LabelTask(FrozenModel):
     incident: Incident
     needs: list[Need]
     giveaway: str | None = Field(description="Why what was seen seems to state the cause.")
     proposals: list[Proposal]
 
 
-class LabelQueue(Shape):
+class LabelQueue(FrozenModel):
     items: list[LabelTask] = Field(description="Oldest first.")
     total: int = Field(description="Incidents that still need something.")
     resolved: int = Field(description="All resolved incidents.")
@@ -57,7 +57,7 @@ class LabelQueue(Shape):
     warnings: list[str]
 
 
-class Label(Shape):
+class Label(FrozenModel):
     """A person's answers about one incident. What is left out stays as it is."""
 
     model_config = ConfigDict(extra="forbid")
@@ -80,7 +80,7 @@ class Label(Shape):
         return self
 
 
-class Labelled(Shape):
+class Labelled(FrozenModel):
     incident: Incident
     warnings: list[str]
 

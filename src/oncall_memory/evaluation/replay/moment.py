@@ -12,7 +12,7 @@ from oncall_memory.memory.protocol import Document, Hit, Query
 T = TypeVar("T")
 
 
-class Moment:
+class RecallSnapshot:
     """A read-only `Memory` that all the arms of a case share.
 
     Its recalls never reach the bank, which may hold the case itself by then. `reflect` does, so a

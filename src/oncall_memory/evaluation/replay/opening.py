@@ -7,7 +7,7 @@ from pathlib import Path
 from oncall_memory.errors import ConflictError
 from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.options import Design, Pace
+from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.prepare import prepare
 from oncall_memory.evaluation.replay.rows import Manifest
 from oncall_memory.evaluation.replay.run import LEDGER_COPY, Replay
@@ -27,7 +27,7 @@ class _Copied(runlog.Record):
 
 @contextmanager
 def open_replay(
-    path: Path, source: Source, design: Design, settings: Settings, pace: Pace
+    path: Path, source: Source, design: Design, settings: Settings, pace: RunLimits
 ) -> Iterator[Replay]:
     """Audit the history, then hold the folder. A run that is refused writes nothing."""
     folder = RunFolder(path)

@@ -6,10 +6,10 @@ from pydantic import ConfigDict, Field
 
 from oncall_memory.evaluation.budget import Cap
 from oncall_memory.evaluation.replay.rows import DEFAULT_MARGIN, ArmName, GraderName, Manifest
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 
-class Design(Shape):
+class Design(FrozenModel):
     """What is asked and how it is judged. It is fixed once the run has begun."""
 
     model_config = ConfigDict(extra="forbid")
@@ -42,7 +42,7 @@ class Design(Shape):
         )
 
 
-class Pace(Cap):
+class RunLimits(Cap):
     """How one sitting goes about it. Each resume may choose anew."""
 
     model_config = ConfigDict(extra="forbid")

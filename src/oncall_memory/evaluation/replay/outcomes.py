@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.report import Mark
+from oncall_memory.evaluation.replay.report import Correctness
 from oncall_memory.evaluation.replay.rows import (
     ArmName,
     CaseRow,
@@ -42,7 +42,7 @@ class Graded:
     case: CaseRow
     result: ResultRow | None
     judgement: JudgementRow | None
-    mark: Mark
+    mark: Correctness
 
     @property
     def correct(self) -> bool:
@@ -69,7 +69,9 @@ def _of_arm(run: Run, grader: GraderName, arm: ArmName, cases: list[CaseRow]) ->
             yield Graded(case, result, judgement, _mark(result, judgement, grader))
 
 
-def _mark(result: ResultRow | None, judgement: JudgementRow | None, grader: GraderName) -> Mark:
+def _mark(
+    result: ResultRow | None, judgement: JudgementRow | None, grader: GraderName
+) -> Correctness:
     if result is None:
         return "unfinished"
     if result.status == "failed":

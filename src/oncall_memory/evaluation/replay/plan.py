@@ -21,13 +21,13 @@ from oncall_memory.evaluation.sample_size import (
     events_for_margin,
     events_needed,
 )
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.settings import Settings
 
 _EFFECTS = (0.3, 0.2, 0.1)
 
 
-class GraderPlan(Shape):
+class GraderPlan(FrozenModel):
     grader: GraderName
     usable: bool = Field(description="A run with it could reach a verdict.")
     missing: list[str] = Field(description="What keeps it, or some cases, from being used.")
@@ -41,12 +41,12 @@ class GraderPlan(Shape):
     cost: Estimate | None = None
 
 
-class SampleSize(Shape):
+class SampleSize(FrozenModel):
     effect: float
     events: int = Field(description="Independent incidents that find it four times in five.")
 
 
-class Plan(Shape):
+class Plan(FrozenModel):
     source: str
     split: str
     model: str

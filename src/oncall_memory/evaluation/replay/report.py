@@ -9,14 +9,16 @@ from oncall_memory.diagnosis.answers import Confidence, Grade
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName, LeakRow
 from oncall_memory.evaluation.report.shapes import Agreement, Cost, Count, Effect, Score, Verdict
 from oncall_memory.evaluation.runlog import Record
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 # Only `correct` scores. The last three are misses whose true score nobody knows.
-Mark = Literal["correct", "partial", "wrong", "abstained", "failed", "unfinished", "ungraded"]
+Correctness = Literal[
+    "correct", "partial", "wrong", "abstained", "failed", "unfinished", "ungraded"
+]
 Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_compared"]
 
 
-class Retrieval(Shape):
+class Retrieval(FrozenModel):
     """An arm's precedents, by the links that people made."""
 
     first: Count = Field(description="Linked cases whose first precedent is the same problem.")
@@ -45,14 +47,14 @@ class ArmReport(Score):
     cost: Cost
 
 
-class NoiseFloor(Shape):
+class NoiseFloor(FrozenModel):
     """The same no-memory request, sent twice."""
 
     flipped: Count = Field(description="Answers that were correct only one of the two times.")
     effect: Effect
 
 
-class Poisoning(Shape):
+class Poisoning(FrozenModel):
     """Graded answers that were shown a precedent with a swapped cause."""
 
     wrong: Count
@@ -61,7 +63,7 @@ class Poisoning(Shape):
     confident: Count = Field(description="Of the wrong ones, those with high confidence.")
 
 
-class GrowthStep(Shape):
+class GrowthStep(FrozenModel):
     """The cases that were asked while memory held between `smallest` and `largest` incidents."""
 
     smallest: int
@@ -69,10 +71,10 @@ class GrowthStep(Shape):
     arms: dict[ArmName, Score]
 
 
-class AnswerView(Shape):
+class AnswerView(FrozenModel):
     """An arm's first answer to a case, shortened, and the marks of all its repeats."""
 
-    marks: list[Mark]
+    marks: list[Correctness]
     cause: str = ""
     category: str | None = None
     confidence: Confidence = "unknown"
@@ -81,7 +83,7 @@ class AnswerView(Shape):
     note: str = Field(default="", description="The failure, or the grader's reason.")
 
 
-class CaseView(Shape):
+class CaseView(FrozenModel):
     case: str
     event: str
     title: str

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from oncall_memory.diagnosis.answers import Diagnosis, Grade, RecalledBy, Recommendation
 from oncall_memory.evaluation.runlog import Record
-from oncall_memory.incidents.model import Remedy, Seen, Shape
+from oncall_memory.incidents.model import FrozenModel, Observation, Remedy
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
 
 ArmName = Literal[
@@ -41,7 +41,7 @@ class Key(NamedTuple):
     repeat: int
 
 
-class LeakRow(Shape):
+class LeakRow(FrozenModel):
     case: str
     kind: Literal["twin", "future", "giveaway"]
     detail: str = ""
@@ -117,7 +117,7 @@ class CaseRow(Record):
 
     case: str
     event: str = Field(description="Shared by the records of one event: the statistical unit.")
-    seen: Seen
+    seen: Observation
     root_cause: str | None = None
     category: str | None = None
     remedies: list[Remedy] = []
@@ -132,7 +132,7 @@ class CaseRow(Record):
     retrospective: bool = False
 
 
-class Shown(Shape):
+class Shown(FrozenModel):
     """A relevant precedent, as the arm showed it."""
 
     id: str

@@ -15,10 +15,10 @@ from oncall_memory.evaluation.replay.arms import uses_model
 from oncall_memory.evaluation.replay.cases import Schedule
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders.grading import grade
-from oncall_memory.evaluation.replay.options import Pace
+from oncall_memory.evaluation.replay.options import RunLimits
 from oncall_memory.evaluation.replay.reporting import write_report
 from oncall_memory.evaluation.replay.rows import Key, Manifest, ResultRow
-from oncall_memory.evaluation.replay.walk import Walk
+from oncall_memory.evaluation.replay.walk import EvidenceCollector
 from oncall_memory.evaluation.sitting import Progress, Stage, save_progress, supervise
 from oncall_memory.llm.factory import make_gateway, make_judge
 from oncall_memory.llm.gateway import BeforeCall
@@ -44,7 +44,7 @@ class Replay:
         schedule: Schedule,
         manifest: Manifest,
         settings: Settings,
-        pace: Pace,
+        pace: RunLimits,
     ) -> None:
         self.folder = folder
         self.manifest = manifest
@@ -55,7 +55,7 @@ class Replay:
         self._gateway = make_gateway(settings) if manifest.model != "none" else None
         self._judge = make_judge(settings) if manifest.grader == "judge" else None
         self._meter = Meter(pace, completion_tokens=settings.completion_tokens)
-        self._walk = Walk(schedule, manifest, (), settings)
+        self._walk = EvidenceCollector(schedule, manifest, (), settings)
         self._stage: Stage = "starting"
         self._planned = self._answered = 0
 
@@ -65,7 +65,7 @@ class Replay:
         planned, saved = self.manifest.planned(), self.folder.results()
         self.pending = [key for key in planned if not self._stands(saved.get(key))]
         self._planned, self._answered = len(planned), len(planned) - len(self.pending)
-        self._walk = Walk(self._schedule, self.manifest, self.pending, self._settings)
+        self._walk = EvidenceCollector(self._schedule, self.manifest, self.pending, self._settings)
         save_progress(self.folder.path, self.progress())
 
     def progress(self) -> Progress:

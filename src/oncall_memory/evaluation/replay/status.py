@@ -11,10 +11,10 @@ from oncall_memory.evaluation.replay.options import Design
 from oncall_memory.evaluation.replay.report import ReplayOverview
 from oncall_memory.evaluation.replay.rows import CaseRow, JudgementRow, ResultRow
 from oncall_memory.evaluation.sitting import Progress, read_progress
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 
-class ReplayStatus(Shape):
+class ReplayStatus(FrozenModel):
     id: str = Field(description="The name of its folder.")
     created_at: datetime
     source: str
@@ -25,7 +25,7 @@ class ReplayStatus(Shape):
     overview: ReplayOverview | None = Field(description="Null until it has a report.")
 
 
-class ReplayCase(Shape):
+class ReplayCase(FrozenModel):
     """One case, with every arm's prompt, reply and judgements in full."""
 
     case: CaseRow

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from oncall_memory.diagnosis.arm import Arm
 from oncall_memory.diagnosis.document import to_document
 from oncall_memory.diagnosis.evidence import Evidence, gather, query_for
-from oncall_memory.diagnosis.history import History
+from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.banks import Bank, Banks
 from oncall_memory.evaluation.pause import Paused
 from oncall_memory.evaluation.replay.arms import arm_value, uses_memory
 from oncall_memory.evaluation.replay.cases import Case, Fold, Schedule
-from oncall_memory.evaluation.replay.moment import Moment
+from oncall_memory.evaluation.replay.moment import RecallSnapshot
 from oncall_memory.evaluation.replay.rows import Key, Manifest
 from oncall_memory.incidents.model import Incident
 from oncall_memory.incidents.services import Services
@@ -36,7 +36,7 @@ class _Turn(NamedTuple):
     queries: Collection[Query]
 
 
-class Walk:
+class EvidenceCollector:
     """The evidence for the answers that a run still lacks, in the order of the run."""
 
     def __init__(
@@ -73,7 +73,7 @@ class Walk:
 
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
         """The bank works on the next case while this one is ranked and answered."""
-        history = History(
+        history = IncidentIndex(
             None,
             services=Services(self._settings.service_aliases),
             recency="recency" in self._settings.strategies,
@@ -115,16 +115,16 @@ class Walk:
                 queries = {query_for(case.incident, signature=on) for on in signatures}
                 yield _Turn(() if number else step.retain, case, queries)
 
-    async def _visit(self, turn: _Turn, bank: Bank) -> Moment:
+    async def _visit(self, turn: _Turn, bank: Bank) -> RecallSnapshot:
         self.retaining = len(turn.retain) > _BATCH  # long enough to be worth saying
         for start in range(0, len(turn.retain), _BATCH):
             batch = turn.retain[start : start + _BATCH]
             await bank.memory.retain([to_document(incident) for incident in batch])
             self.retained += len(batch)
         self.retaining = False
-        return await Moment.of(bank.memory, turn.queries)
+        return await RecallSnapshot.of(bank.memory, turn.queries)
 
-    async def _case(self, case: Case, history: History) -> list[Gathered]:
+    async def _case(self, case: Case, history: IncidentIndex) -> list[Gathered]:
         manifest = self._manifest
         by_arm: dict[Arm, Evidence] = {}
         gathered = []
@@ -144,7 +144,7 @@ def _interleaved(manifest: Manifest, case: str) -> list[Key]:
     return keys
 
 
-async def _wind_up(visit: asyncio.Task[Moment]) -> None:
+async def _wind_up(visit: asyncio.Task[RecallSnapshot]) -> None:
     """A retain that is cut off can bring back the bank that is about to be deleted."""
     try:
         await asyncio.wait([visit], timeout=_GRACE)

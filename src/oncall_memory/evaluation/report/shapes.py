@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 Verdict = Literal["helps", "hurts", "no_meaningful_effect", "inconclusive"]
 Doubt = Literal["too_few_events", "missing_answers", "no_data"]
 
 
-class Count(Shape):
+class Count(FrozenModel):
     count: int = 0
     total: int = 0
 
@@ -24,14 +24,14 @@ class Count(Shape):
         return f"{self.count:,} of {self.total:,}"
 
 
-class Interval(Shape):
+class Interval(FrozenModel):
     """A 95% confidence interval."""
 
     low: float
     high: float
 
 
-class Score(Shape):
+class Score(FrozenModel):
     correct: int
     total: int = Field(description="Planned answers, failed and unfinished ones too.")
     rate: float | None = Field(description="The mean over events, so not always correct / total.")
@@ -41,7 +41,7 @@ class Score(Shape):
         return f"{self.correct:,} of {self.total:,}"
 
 
-class Effect(Shape):
+class Effect(FrozenModel):
     """One arm against another."""
 
     verdict: Verdict
@@ -56,7 +56,7 @@ class Effect(Shape):
     events_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
 
 
-class Agreement(Shape):
+class Agreement(FrozenModel):
     """Two graders on the answers that both graded, as correct or not."""
 
     first: str
@@ -68,7 +68,7 @@ class Agreement(Shape):
     kappa: float | None = Field(description="Cohen's. Null when neither grader ever varies.")
 
 
-class Cost(Shape):
+class Cost(FrozenModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -8,10 +8,10 @@ from pydantic import Field
 from oncall_memory.evaluation.report.shapes import Cost, Count, Effect, Verdict
 from oncall_memory.evaluation.runlog import Record
 from oncall_memory.evaluation.trials.rows import Measure, TrialArm, TrialDesign
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 
 
-class Tally(Shape):
+class Tally(FrozenModel):
     """Some of an arm's runs, over all trials. A crashed run scores 0."""
 
     runs: int

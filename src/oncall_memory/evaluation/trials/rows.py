@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from oncall_memory.evaluation.runlog import Record
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.llm.protocol import Prompt, Usage
 from oncall_memory.memory.protocol import Document
 
@@ -27,7 +27,7 @@ MEASURES: dict[Measure, str] = {
 }
 
 
-class TrialDesign(Shape):
+class TrialDesign(FrozenModel):
     """What is fixed before the first run."""
 
     model_config = ConfigDict(extra="forbid")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from oncall_memory.errors import InputError
 from oncall_memory.incidents.alerts import Alert, Delivery
-from oncall_memory.incidents.model import MAX_NAME, MAX_TITLE, Incident, Moment
+from oncall_memory.incidents.model import MAX_NAME, MAX_TITLE, Incident, OptionalTime
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
 
@@ -37,7 +37,7 @@ def _unless_unset(value: object) -> object:
 Said = Annotated[str, BeforeValidator(_text)]
 Key = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int) else v or "")]
 Labels = Annotated[dict[Said, Said], BeforeValidator(lambda value: value or {})]
-Time = Annotated[Moment, BeforeValidator(_unless_unset)]
+Time = Annotated[OptionalTime, BeforeValidator(_unless_unset)]
 
 
 class _Alert(BaseModel):

@@ -24,7 +24,7 @@ class NoIncidentsError(InputError):
 
 
 @dataclass
-class Findings:
+class ImportBatch:
     """Of all the files of one import."""
 
     incidents: dict[str, tuple[Incident, str]] = field(default_factory=dict)  # with their place
@@ -38,7 +38,7 @@ class Findings:
 class Collector:
     """Takes the records of one file."""
 
-    def __init__(self, name: str, options: ReadOptions, findings: Findings) -> None:
+    def __init__(self, name: str, options: ReadOptions, findings: ImportBatch) -> None:
         self.name = _UNPRINTABLE.sub("?", name)
         self.options = options
         self.dates = Dates(options)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.history.collecting import Collector, Findings, NoIncidentsError
+from oncall_memory.integrations.history.collecting import Collector, ImportBatch, NoIncidentsError
 from oncall_memory.integrations.history.encoding import NotTextError, decode
 from oncall_memory.integrations.history.jsonfile import looks_like_json
 from oncall_memory.integrations.history.objects import read_json
@@ -26,7 +26,7 @@ _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 def read_paths(paths: Iterable[Path | str], options: ReadOptions | None = None) -> Reading:
     """Read files and whole folders. Only a path that does not exist raises `InputError`."""
-    options, findings = options or ReadOptions(), Findings()
+    options, findings = options or ReadOptions(), ImportBatch()
     roots = [Path(path) for path in paths]
     for root in roots:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
@@ -42,13 +42,13 @@ def read_paths(paths: Iterable[Path | str], options: ReadOptions | None = None) 
 
 def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
-    options, findings = options or ReadOptions(), Findings()
+    options, findings = options or ReadOptions(), ImportBatch()
     for name, data in files:
         _read(data, Collector(name, options, findings), named=True)
     return _reading(findings, options)
 
 
-def _walk(root: Path, options: ReadOptions, findings: Findings) -> Iterator[Path]:
+def _walk(root: Path, options: ReadOptions, findings: ImportBatch) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         folder = Collector(str(error.filename), options, findings)
         folder.refuse(None, f"It cannot be read: {error.strerror}.")
@@ -102,7 +102,7 @@ def _read_by_kind(data: bytes, file: Collector) -> None:
         )
 
 
-def _reading(findings: Findings, options: ReadOptions) -> Reading:
+def _reading(findings: ImportBatch, options: ReadOptions) -> Reading:
     incidents, proposals = settle_services([i for i, _ in findings.incidents.values()], options)
     # Every part is valid already, and revisions are checked when they are stored.
     return Reading.model_construct(

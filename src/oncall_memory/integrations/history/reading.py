@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, JsonValue, computed_field, field_validator
 
-from oncall_memory.incidents.model import Incident, OptionalName, Shape
+from oncall_memory.incidents.model import FrozenModel, Incident, OptionalName
 from oncall_memory.integrations.history.fields import SYNONYMS
 
 DateOrder = Literal["dmy", "mdy"]
 
 
-class ReadOptions(Shape):
+class ReadOptions(FrozenModel):
     service: OptionalName = Field(default=None, description="For records that name no service.")
     date_order: DateOrder | None = Field(
         default=None, description="How to read 03/04/2026 where the file does not settle it."
@@ -45,7 +45,7 @@ class ReadOptions(Shape):
         return name
 
 
-class Notice(Shape):
+class Notice(FrozenModel):
     """Something to tell the user about a place in a file. The reason holds no secrets."""
 
     file: str
@@ -57,7 +57,7 @@ class Notice(Shape):
         return f"{place}: {self.reason}"
 
 
-class Preview(Shape):
+class Preview(FrozenModel):
     """How many records were read, and how many of them lack each thing."""
 
     total: int
@@ -68,7 +68,7 @@ class Preview(Shape):
     without_fix: int
 
 
-class Reading(Shape):
+class Reading(FrozenModel):
     """The outcome of reading files. Incidents are not masked yet."""
 
     incidents: list[Incident] = []

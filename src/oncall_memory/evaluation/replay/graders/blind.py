@@ -7,7 +7,7 @@ import re
 from pydantic import Field
 
 from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.text.tokens import shorten
 
 _SEEN_TOKENS = 400
@@ -38,7 +38,7 @@ _CITATION = re.compile(
 _ASIDE = re.compile(rf"[(\[][^()\[\]]*(?:{_GAP}|\b{_MEMORY})[^()\[\]]*[)\]]", re.IGNORECASE)
 
 
-class BlindItem(Shape):
+class BlindItem(FrozenModel):
     """Answers to one case that read the same are one item, and so get one judgement."""
 
     item: str = Field(description="An id that says nothing of the arm.")

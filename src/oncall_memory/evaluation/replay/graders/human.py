@@ -14,13 +14,13 @@ from oncall_memory.evaluation.replay.graders.sheet import (
     write_sheet,
 )
 from oncall_memory.evaluation.replay.rows import JudgementRow
-from oncall_memory.incidents.model import Shape
+from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.masking import mask
 
 __all__ = ["HumanGrading", "HumanJudgement", "export_sheet", "import_sheet", "next_item", "record"]
 
 
-class HumanGrading(Shape):
+class HumanGrading(FrozenModel):
     item: BlindItem | None = Field(description="The next to judge; null when none is left.")
     graded: int
     total: int
