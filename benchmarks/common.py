@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from oncall_memory.incidents.model import Incident
-from oncall_memory.integrations.history.reader import read_paths
+from oncall_memory.integrations.importers.reader import read_paths
 from tests.support.team import Team, open_team
 
 BANK = "/v1/default/banks/stock"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import table, timed
-from oncall_memory.integrations.history.reader import read_files
+from oncall_memory.integrations.importers.reader import read_files
 from oncall_memory.masking import mask
 from oncall_memory.text.digest import digest_logs
 

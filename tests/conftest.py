@@ -70,7 +70,7 @@ def database_url(endpoints):
 
 @pytest.fixture
 async def hindsight(endpoints):
-    from oncall_memory.memory.hindsight import HindsightServer
+    from oncall_memory.memory.hindsight.client import HindsightServer
 
     server = HindsightServer(endpoints.hindsight_url, endpoints.hindsight_key, timeout=120)
     yield server

@@ -52,7 +52,9 @@ async def test_a_correction_outdates_one_and_a_deletion_removes_it(worked_out):
 
 
 async def test_other_code_makes_its_own(worked_out, monkeypatch):
-    monkeypatch.setattr("oncall_memory.runtime.mirror.extractor_version", lambda: "another")
+    monkeypatch.setattr(
+        "oncall_memory.runtime.background.index_sync.extractor_version", lambda: "another"
+    )
     async with open_api() as api:
         await api.precedents(SEEN)
     assert len(worked_out) == 60

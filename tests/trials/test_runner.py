@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from oncall_memory import Proposal, Result, Trial
-from oncall_memory.evaluation.banks import Banks
-from oncall_memory.evaluation.pause import Paused
+from oncall_memory.evaluation.runs.banks import Banks
+from oncall_memory.evaluation.runs.pause import Paused
 from oncall_memory.evaluation.trials.effects import compare_trials
 from oncall_memory.evaluation.trials.folder import open_folder, read_report, read_rows
 from oncall_memory.evaluation.trials.rows import TrialDesign, TrialManifest

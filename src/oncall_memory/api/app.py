@@ -26,8 +26,8 @@ from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
 from oncall_memory.api.schema_names import ApiWithReleasedNames
 from oncall_memory.runtime.app import VERSION, App
+from oncall_memory.runtime.background.responder import responding
 from oncall_memory.runtime.health import Health
-from oncall_memory.runtime.responder import responding
 
 
 def create_app(

@@ -10,13 +10,13 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from oncall_memory.errors import NotFoundError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders import human
 from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.report import ReplayReport
 from oncall_memory.evaluation.replay.reporting import read_report, write_report
 from oncall_memory.evaluation.replay.status import ReplayCase, ReplayStatus, read_case, read_status
+from oncall_memory.evaluation.runs import runlog
 from oncall_memory.incidents.model import FrozenModel, Name, OptionalName, Text
 from oncall_memory.runtime.replays import Replays
 

@@ -18,8 +18,8 @@ from oncall_memory.incidents.intake import masked_id
 from oncall_memory.incidents.model import FrozenModel, Incident, Status
 from oncall_memory.incidents.transfer import Imported
 from oncall_memory.incidents.validation import validate
-from oncall_memory.integrations.history.reader import read_files
-from oncall_memory.integrations.history.reading import Notice, Preview, Reading, ReadOptions
+from oncall_memory.integrations.importers.reader import read_files
+from oncall_memory.integrations.importers.reading import Notice, Preview, Reading, ReadOptions
 from oncall_memory.masking import mask
 
 router = APIRouter(prefix="/api", tags=["transfer"], dependencies=[Depends(only_text)])

@@ -33,7 +33,7 @@ def check(
     """Run presets through compare and diff against a baseline. Exits with 3 on a regression."""
     from oncall_memory.evaluation.regression.baseline import Baseline, read_baseline
     from oncall_memory.evaluation.regression.check import run_check
-    from oncall_memory.evaluation.runlog import write_json
+    from oncall_memory.evaluation.runs.runlog import write_json
 
     saved = read_baseline(baseline)  # also with --save, so that no other file is overwritten
     if saved is None and not save:
@@ -88,7 +88,7 @@ def _presets(file: Path | None, saved: "Baseline | None", sample: bool) -> list[
 
 
 def _show(result: "CheckResult", baseline: Path, save: bool) -> None:
-    from oncall_memory.evaluation.report.wording import counted
+    from oncall_memory.evaluation.rendering.wording import counted
 
     for finding in result.regressions:
         say(f"FAILED   {finding.preset}: {finding.message} ({finding.kind})")

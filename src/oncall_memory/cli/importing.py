@@ -20,7 +20,7 @@ from oncall_memory.masking import mask
 
 if TYPE_CHECKING:
     from oncall_memory.incidents.transfer import Imported
-    from oncall_memory.integrations.history.reading import Reading
+    from oncall_memory.integrations.importers.reading import Reading
     from oncall_memory.runtime.app import App
 
 _SHOWN = 15  # notices of each kind; --json has them all
@@ -52,8 +52,8 @@ def import_history(
 ) -> None:
     """Import past incidents. Exits with 1 if any was refused; the rest are kept."""
     from oncall_memory.incidents.validation import validate
-    from oncall_memory.integrations.history.reader import read_paths
-    from oncall_memory.integrations.history.reading import ReadOptions
+    from oncall_memory.integrations.importers.reader import read_paths
+    from oncall_memory.integrations.importers.reading import ReadOptions
 
     options = validate(
         ReadOptions,

@@ -46,7 +46,7 @@ def train(
     from oncall_memory.evaluation.lab.notebook import Notebook
     from oncall_memory.evaluation.lab.task import LabTask
     from oncall_memory.evaluation.lab.trainer import Trainer
-    from oncall_memory.integrations.history.encoding import decode
+    from oncall_memory.integrations.importers.encoding import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
     dataset = _dataset(data, target, positive, holdout)
@@ -77,7 +77,7 @@ def next_runs(
     from oncall_memory.evaluation.lab.notebook import Notebook
     from oncall_memory.evaluation.lab.proposer import lab_settings
     from oncall_memory.evaluation.lab.session import work_on
-    from oncall_memory.evaluation.pause import Paused
+    from oncall_memory.evaluation.runs.pause import Paused
     from oncall_memory.llm.factory import make_gateway
 
     settings = lab_settings(get_settings())

@@ -21,7 +21,7 @@ def worker(
     """Take background work from the shared database: indexing, alerts and replays' model calls."""
     from oncall_memory.evaluation.replay.calls import serve_calls
     from oncall_memory.evaluation.replay.options import RunLimits
-    from oncall_memory.runtime.responder import responding
+    from oncall_memory.runtime.background.responder import responding
 
     async def work(app: "App") -> None:
         async with AsyncExitStack() as stack:

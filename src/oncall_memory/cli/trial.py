@@ -14,7 +14,7 @@ from oncall_memory.cli.meter import meter
 from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.sitting import Progress
+    from oncall_memory.evaluation.runs.progress import Progress
     from oncall_memory.evaluation.trials.report import TrialReport
     from oncall_memory.evaluation.trials.runner import Runner
     from oncall_memory.runtime.app import App
@@ -51,11 +51,11 @@ def run(
 ) -> None:
     """Run an agent with and without memory. Exits with 4 if the trial has paused."""
     given = dict(locals())
-    from oncall_memory.evaluation.budget import Cap, Meter
     from oncall_memory.evaluation.lab.agents import TASKS, Data, lab_trial
     from oncall_memory.evaluation.lab.proposer import lab_settings
     from oncall_memory.evaluation.lab.scores import DEFAULT_TIMEOUT
     from oncall_memory.evaluation.lab.trainer import Trainer
+    from oncall_memory.evaluation.runs.budget import Cap, Meter
     from oncall_memory.evaluation.trials.folder import open_folder, read_report
     from oncall_memory.evaluation.trials.own import load_trial
     from oncall_memory.evaluation.trials.rows import TrialDesign, TrialManifest
@@ -111,7 +111,7 @@ def report(folder: Path, as_json: JsonOption = False) -> None:
 
 
 async def _sit(app: "App | None", runner: "Runner") -> "Progress":
-    from oncall_memory.evaluation.banks import Banks
+    from oncall_memory.evaluation.runs.banks import Banks
 
     if app:
         await app.wait_for_hindsight()  # if it is not up, the trial pauses and says so
@@ -128,7 +128,7 @@ def _show(report: "TrialReport", folder: Path, as_json: bool) -> None:
 
 
 def _describe(report: "TrialReport") -> Iterator[str]:
-    from oncall_memory.evaluation.report.wording import HEADLINES, points
+    from oncall_memory.evaluation.rendering.wording import HEADLINES, points
     from oncall_memory.evaluation.trials.page import score_text
 
     yield f"{HEADLINES[report.verdict]}. {report.reason}\n"

@@ -10,7 +10,7 @@ from pydantic import Field
 from oncall_memory.errors import InputError
 from oncall_memory.incidents.model import FrozenModel, Observation, Title
 from oncall_memory.incidents.validation import validate
-from oncall_memory.integrations.history.encoding import decode
+from oncall_memory.integrations.importers.encoding import decode
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
 

@@ -25,7 +25,9 @@ from oncall_memory.incidents.model import FrozenModel, Observation
 from oncall_memory.incidents.outbox import Lag
 from oncall_memory.incidents.services import Services
 from oncall_memory.llm.protocol import Gateway
-from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.memory.hindsight.client import HindsightServer
+from oncall_memory.runtime.background.index_sync import IndexSync
+from oncall_memory.runtime.background.indexer import Indexer
 from oncall_memory.runtime.demo.sample import sample_history
 from oncall_memory.runtime.embedded.lease import Endpoints, Progress, open_services
 from oncall_memory.runtime.health import (
@@ -35,8 +37,6 @@ from oncall_memory.runtime.health import (
     LedgerHealth,
     ModelHealth,
 )
-from oncall_memory.runtime.indexer import Indexer
-from oncall_memory.runtime.mirror import IndexSync
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.recurring import RecurringCache, RecurringFailure
 from oncall_memory.runtime.threads import entered

@@ -15,10 +15,10 @@ from oncall_memory.errors import (
     OncallError,
     UnavailableError,
 )
-from oncall_memory.evaluation import sitting
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.status import ReplayStatus, read_status
+from oncall_memory.evaluation.runs.progress import hold, is_running, request_pause, save_progress
 from oncall_memory.masking import mask
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.threads import entered
@@ -68,15 +68,15 @@ class Replays:
     def pause(self, id: str) -> ReplayStatus:
         """Asks it to stop; its state changes a moment later."""
         folder = self.folder(id)
-        if sitting.is_running(folder.path):
-            sitting.request_pause(folder.path)
+        if is_running(folder.path):
+            request_pause(folder.path)
         return read_status(folder)
 
     def delete(self, id: str) -> None:
         path = self.folder(id).path
-        if sitting.is_running(path):
+        if is_running(path):
             raise ConflictError("This replay is running. Pause it first.")
-        with sitting.hold(path):
+        with hold(path):
             shutil.rmtree(path)
 
     async def aclose(self) -> None:
@@ -96,7 +96,7 @@ class Replays:
         app = self._app
         async with self._starting, AsyncExitStack() as stack:
             # They would share one model's quota, and slow the Hindsight that diagnoses need.
-            if any(sitting.is_running(other.path) for other in self._folders()):
+            if any(is_running(other.path) for other in self._folders()):
                 raise ConflictError("A replay is running. Wait for it, or pause it.")
             if not (incidents := await app.ledger.all()):
                 raise InputError("The ledger is empty. Import a history first.")
@@ -125,4 +125,4 @@ class Replays:
                 if replay.folder.exists():
                     with suppress(OSError):
                         stopped = replay.progress().paused("error", message)
-                        sitting.save_progress(replay.folder.path, stopped)
+                        save_progress(replay.folder.path, stopped)

@@ -30,10 +30,10 @@ def grade(
     as_json: JsonOption = False,
 ) -> None:
     """Grade a run's saved answers, and show how far the graders agree. Nothing is asked again."""
+    from oncall_memory.evaluation.rendering.wording import counted
     from oncall_memory.evaluation.replay.folder import RunFolder
     from oncall_memory.evaluation.replay.graders.human import import_sheet
     from oncall_memory.evaluation.replay.reporting import write_report
-    from oncall_memory.evaluation.report.wording import counted
 
     run = RunFolder(folder)
     planned = run.manifest().grader
@@ -61,8 +61,8 @@ def grade(
 async def _grade(run: "RunFolder", name: "GraderName", again: bool) -> int:
     """Returns how many answers are still without a grade."""
     from oncall_memory.cli.meter import meter
-    from oncall_memory.evaluation.pause import Paused
     from oncall_memory.evaluation.replay.graders import grading
+    from oncall_memory.evaluation.runs.pause import Paused
     from oncall_memory.llm.factory import make_judge
 
     judge = make_judge(get_settings()) if name == "judge" else None
@@ -83,9 +83,9 @@ def sheet(
     ] = False,
 ) -> None:
     """Write a blind, shuffled sheet for a person to grade. `eval grade --sheet` reads it back."""
+    from oncall_memory.evaluation.rendering.wording import counted
     from oncall_memory.evaluation.replay.folder import RunFolder
     from oncall_memory.evaluation.replay.graders.human import export_sheet
-    from oncall_memory.evaluation.report.wording import counted
 
     if out.suffix.lower() != ".csv":
         raise InputError("--out must name a .csv file.", field="out")

@@ -72,7 +72,7 @@ class _Copy:
         return self.incidents[incident_id]
 
     def _write(self) -> None:
-        from oncall_memory.evaluation.runlog import write_bytes
+        from oncall_memory.evaluation.runs.runlog import write_bytes
 
         lines = (one.model_dump_json(exclude_defaults=True) for one in self.incidents.values())
         try:

@@ -40,7 +40,7 @@ def plan(
 
 
 def _describe(plan: "Plan") -> Iterator[str]:
-    from oncall_memory.evaluation.report.wording import counted, margin_text
+    from oncall_memory.evaluation.rendering.wording import counted, margin_text
 
     yield (
         f"{plan.source}: {counted(plan.records, 'record')}, {counted(plan.cases, 'case')} under "
@@ -64,7 +64,7 @@ def _describe(plan: "Plan") -> Iterator[str]:
 
 
 def _grader(plan: "GraderPlan", *, default: bool) -> Iterator[str]:
-    from oncall_memory.evaluation.report.wording import counted
+    from oncall_memory.evaluation.rendering.wording import counted
 
     state = "not usable" if not plan.usable else "usable, the default" if default else "usable"
     yield f"{plan.grader}: {state}"

@@ -10,8 +10,8 @@ import typer
 from oncall_memory.cli.common import JsonOption, print_json, say
 
 if TYPE_CHECKING:
+    from oncall_memory.evaluation.rendering.shapes import Agreement
     from oncall_memory.evaluation.replay.report import ReplayReport
-    from oncall_memory.evaluation.report.shapes import Agreement
 
 
 class Grader(StrEnum):
@@ -40,7 +40,7 @@ def report(
 
 
 def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
-    from oncall_memory.evaluation.runlog import REPORT_HTML
+    from oncall_memory.evaluation.runs.runlog import REPORT_HTML
 
     if as_json:
         print_json(report)
@@ -49,8 +49,8 @@ def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
 
 
 def describe(report: "ReplayReport") -> Iterator[str]:
+    from oncall_memory.evaluation.rendering.wording import counted, percent, percent_span
     from oncall_memory.evaluation.replay import explain
-    from oncall_memory.evaluation.report.wording import counted, percent, percent_span
 
     yield f"{explain.headline(report)}. {report.reason}"
     yield from (f"Warning: {warning}" for warning in explain.warnings(report))

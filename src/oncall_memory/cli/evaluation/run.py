@@ -23,7 +23,7 @@ from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.replay.run import Replay
-    from oncall_memory.evaluation.sitting import Progress
+    from oncall_memory.evaluation.runs.progress import Progress
     from oncall_memory.runtime.app import App
 
 

@@ -44,8 +44,8 @@ def from_file(file: Path) -> "Source":
     """Read and mask a history, telling the user of every doubt on standard error."""
     from oncall_memory.evaluation.replay.source import Source
     from oncall_memory.incidents.intake import masked
-    from oncall_memory.integrations.history.reader import read_paths
-    from oncall_memory.integrations.history.reading import ReadOptions
+    from oncall_memory.integrations.importers.reader import read_paths
+    from oncall_memory.integrations.importers.reading import ReadOptions
 
     reading = read_paths([file], ReadOptions())
     if not reading.incidents:

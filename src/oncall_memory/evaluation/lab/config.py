@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab.dataset import find_name
-from oncall_memory.evaluation.report.wording import clip
+from oncall_memory.evaluation.rendering.wording import clip
 from oncall_memory.incidents.model import FrozenModel
 
 ModelName = Literal["logreg", "random_forest", "gradient_boosting"]

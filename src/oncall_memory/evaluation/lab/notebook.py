@@ -10,12 +10,12 @@ from filelock import FileLock
 from pydantic import Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.lab.config import Config
 from oncall_memory.evaluation.lab.scores import Scores
+from oncall_memory.evaluation.runs import runlog
 from oncall_memory.evaluation.trials.protocol import Proposal
 from oncall_memory.masking import mask
-from oncall_memory.memory.hindsight import HindsightMemory
+from oncall_memory.memory.hindsight.client import HindsightMemory
 from oncall_memory.memory.protocol import Document, Query
 
 RECALLED = 10

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, ModelName
-from oncall_memory.evaluation.pause import Paused
+from oncall_memory.evaluation.runs.pause import Paused
 from oncall_memory.evaluation.trials.protocol import Turn
 from oncall_memory.evaluation.trials.turns import Asked
 from oncall_memory.llm.protocol import Gateway, Prompt

@@ -15,7 +15,7 @@ from optuna.distributions import (
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, ModelName
 from oncall_memory.evaluation.lab.notes import read_note
-from oncall_memory.evaluation.report.wording import counted
+from oncall_memory.evaluation.rendering.wording import counted
 from oncall_memory.evaluation.trials.protocol import Proposal, Turn
 
 STARTUP_RUNS = 3

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.evaluation.report.wording import clip
+from oncall_memory.evaluation.rendering.wording import clip
 from oncall_memory.incidents.model import FrozenModel
 
 OVERFIT_GAP = 0.15

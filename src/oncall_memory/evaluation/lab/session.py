@@ -13,7 +13,7 @@ from oncall_memory.evaluation.trials.protocol import Turn
 from oncall_memory.evaluation.trials.runner import question, seed_for
 from oncall_memory.evaluation.trials.turns import Asked
 from oncall_memory.llm.protocol import Gateway
-from oncall_memory.memory.hindsight import HindsightMemory
+from oncall_memory.memory.hindsight.client import HindsightMemory
 from oncall_memory.memory.protocol import Document
 
 

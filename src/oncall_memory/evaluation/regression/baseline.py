@@ -7,8 +7,8 @@ from pydantic import Field
 
 from oncall_memory.diagnosis.answers import Confidence, Grade
 from oncall_memory.errors import InputError, NotFoundError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.presets import Preset
+from oncall_memory.evaluation.runs import runlog
 from oncall_memory.incidents.model import FrozenModel
 
 FindingKind = Literal[

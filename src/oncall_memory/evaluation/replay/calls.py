@@ -11,9 +11,9 @@ from typing import Any
 from dbos import DBOS
 
 from oncall_memory.diagnosis.reason import claim_schema
-from oncall_memory.evaluation.budget import ask_for_a_run
 from oncall_memory.evaluation.jobs import Checkpoints, open_jobs
 from oncall_memory.evaluation.replay.rows import Key, Manifest
+from oncall_memory.evaluation.runs.budget import ask_for_a_run
 from oncall_memory.evaluation.workers import DEAD_AFTER, WorkerPool, queue_for, watch_crew, working
 from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply, Usage
 from oncall_memory.settings import Settings

@@ -2,12 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from oncall_memory.evaluation.replay.categories import not_a_cause
-from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.report import ArmReport, ReplayOverview
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName
-from oncall_memory.evaluation.report.shapes import Effect
-from oncall_memory.evaluation.report.wording import (
+from oncall_memory.evaluation.rendering.shapes import Effect
+from oncall_memory.evaluation.rendering.wording import (
     HEADLINES,
     counted,
     margin_text,
@@ -15,7 +11,11 @@ from oncall_memory.evaluation.report.wording import (
     points,
     span,
 )
-from oncall_memory.evaluation.statistics import detectable_effect
+from oncall_memory.evaluation.replay.categories import not_a_cause
+from oncall_memory.evaluation.replay.folder import Run
+from oncall_memory.evaluation.replay.report import ArmReport, ReplayOverview
+from oncall_memory.evaluation.replay.rows import ArmName, GraderName
+from oncall_memory.evaluation.stats.paired import detectable_effect
 from oncall_memory.incidents.services import service_key
 
 _AGAINST: dict[ArmName, str] = {

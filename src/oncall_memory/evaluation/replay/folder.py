@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.rows import (
     CaseRow,
     GraderName,
@@ -14,6 +13,7 @@ from oncall_memory.evaluation.replay.rows import (
     Manifest,
     ResultRow,
 )
+from oncall_memory.evaluation.runs import runlog
 
 CASES = "cases.jsonl"
 

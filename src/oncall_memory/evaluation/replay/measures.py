@@ -8,6 +8,7 @@ from typing import get_args
 
 from oncall_memory.diagnosis.answers import Confidence
 from oncall_memory.diagnosis.remedies import repeats
+from oncall_memory.evaluation.rendering.shapes import Agreement, Cost, Count
 from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.graders.rules import same_problem_rank
 from oncall_memory.evaluation.replay.outcomes import Graded, outcomes, pairs, score
@@ -19,8 +20,7 @@ from oncall_memory.evaluation.replay.report import (
     Retrieval,
 )
 from oncall_memory.evaluation.replay.rows import ArmName, Key, ResultRow
-from oncall_memory.evaluation.report.shapes import Agreement, Cost, Count
-from oncall_memory.evaluation.statistics import agreement, compare
+from oncall_memory.evaluation.stats.paired import agreement, compare
 
 DESCRIPTIONS: dict[ArmName, str] = {
     "memory": "the product: relevant precedents",

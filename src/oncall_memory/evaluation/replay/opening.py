@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oncall_memory.errors import ConflictError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.options import Design, RunLimits
 from oncall_memory.evaluation.replay.prepare import prepare
 from oncall_memory.evaluation.replay.rows import Manifest
 from oncall_memory.evaluation.replay.run import LEDGER_COPY, Replay
 from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.evaluation.sitting import check_folder, hold
+from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs.progress import check_folder, hold
 from oncall_memory.incidents.model import Incident
 from oncall_memory.settings import Settings
 

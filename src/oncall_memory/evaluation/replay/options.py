@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import ConfigDict, Field
 
-from oncall_memory.evaluation.budget import Cap
 from oncall_memory.evaluation.replay.rows import DEFAULT_MARGIN, ArmName, GraderName, Manifest
+from oncall_memory.evaluation.runs.budget import Cap
 from oncall_memory.incidents.model import FrozenModel
 
 

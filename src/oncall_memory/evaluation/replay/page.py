@@ -2,18 +2,18 @@
 
 from markupsafe import Markup
 
-from oncall_memory.evaluation.replay import explain
-from oncall_memory.evaluation.replay.report import Change, GrowthStep, ReplayReport
-from oncall_memory.evaluation.replay.rows import ArmName
-from oncall_memory.evaluation.report.page import render
-from oncall_memory.evaluation.report.plots import (
+from oncall_memory.evaluation.rendering.page import render
+from oncall_memory.evaluation.rendering.plots import (
     DIFFERENCES,
     Estimate,
     Series,
     interval_plot,
     line_plot,
 )
-from oncall_memory.evaluation.report.wording import percent, percent_span, points, span
+from oncall_memory.evaluation.rendering.wording import percent, percent_span, points, span
+from oncall_memory.evaluation.replay import explain
+from oncall_memory.evaluation.replay.report import Change, GrowthStep, ReplayReport
+from oncall_memory.evaluation.replay.rows import ArmName
 
 # Harm comes first, so that a reader who stops early has seen it.
 _CHANGES: dict[Change, str] = {

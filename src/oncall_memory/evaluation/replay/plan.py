@@ -16,7 +16,7 @@ from oncall_memory.evaluation.replay.outcomes import baseline_for, gradable
 from oncall_memory.evaluation.replay.prepare import prepare
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
 from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.evaluation.sample_size import (
+from oncall_memory.evaluation.stats.sample_size import (
     detectable_effect,
     events_for_margin,
     events_needed,

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.diagnosis.answers import Confidence, Grade
+from oncall_memory.evaluation.rendering.shapes import Agreement, Cost, Count, Effect, Score, Verdict
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName, LeakRow
-from oncall_memory.evaluation.report.shapes import Agreement, Cost, Count, Effect, Score, Verdict
-from oncall_memory.evaluation.runlog import Record
+from oncall_memory.evaluation.runs.runlog import Record
 from oncall_memory.incidents.model import FrozenModel
 
 # Only `correct` scores. The last three are misses whose true score nobody knows.

@@ -1,12 +1,12 @@
 """Write and read the two reports of a run folder."""
 
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders.grading import grade_by_rule, require_gradable
 from oncall_memory.evaluation.replay.page import render_page
 from oncall_memory.evaluation.replay.report import ReplayReport
 from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
 from oncall_memory.evaluation.replay.summary import summarize
+from oncall_memory.evaluation.runs import runlog
 
 
 def write_report(folder: RunFolder, grader: GraderName | None = None) -> ReplayReport:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, JsonValue
 
 from oncall_memory.diagnosis.answers import Diagnosis, Grade, RecalledBy, Recommendation
-from oncall_memory.evaluation.runlog import Record
+from oncall_memory.evaluation.runs.runlog import Record
 from oncall_memory.incidents.model import FrozenModel, Observation, Remedy
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
 

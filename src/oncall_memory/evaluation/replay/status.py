@@ -5,12 +5,12 @@ from datetime import datetime
 from pydantic import Field
 
 from oncall_memory.errors import NotFoundError
-from oncall_memory.evaluation import runlog
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.options import Design
 from oncall_memory.evaluation.replay.report import ReplayOverview
 from oncall_memory.evaluation.replay.rows import CaseRow, JudgementRow, ResultRow
-from oncall_memory.evaluation.sitting import Progress, read_progress
+from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs.progress import Progress, read_progress
 from oncall_memory.incidents.model import FrozenModel
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from oncall_memory.evaluation.rendering.shapes import Count, Effect
+from oncall_memory.evaluation.rendering.wording import clip
 from oncall_memory.evaluation.replay import explain, measures
 from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.outcomes import (
@@ -15,9 +17,7 @@ from oncall_memory.evaluation.replay.outcomes import (
 )
 from oncall_memory.evaluation.replay.report import AnswerView, CaseView, Change, ReplayReport
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
-from oncall_memory.evaluation.report.shapes import Count, Effect
-from oncall_memory.evaluation.report.wording import clip
-from oncall_memory.evaluation.statistics import Pair, compare, compare_family
+from oncall_memory.evaluation.stats.paired import Pair, compare, compare_family
 
 Arms = Mapping[ArmName, list[Graded]]
 

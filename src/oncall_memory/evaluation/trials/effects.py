@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from oncall_memory.evaluation.report.shapes import Effect, Interval
-from oncall_memory.evaluation.sample_size import FEWEST_EVENTS
-from oncall_memory.evaluation.statistics import Pair, compare_family, difference_interval
+from oncall_memory.evaluation.rendering.shapes import Effect, Interval
+from oncall_memory.evaluation.stats.paired import Pair, compare_family, difference_interval
+from oncall_memory.evaluation.stats.sample_size import FEWEST_EVENTS
 
 Name = TypeVar("Name")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from oncall_memory.evaluation.report.shapes import Effect
-from oncall_memory.evaluation.report.wording import counted, margin_text, p_value, points, span
-from oncall_memory.evaluation.sample_size import FEWEST_EVENTS
+from oncall_memory.evaluation.rendering.shapes import Effect
+from oncall_memory.evaluation.rendering.wording import counted, margin_text, p_value, points, span
+from oncall_memory.evaluation.stats.sample_size import FEWEST_EVENTS
 from oncall_memory.evaluation.trials.report import TrialArmReport
 from oncall_memory.evaluation.trials.rows import (
     MEASURES,

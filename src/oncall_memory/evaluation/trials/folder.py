@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oncall_memory.errors import ConflictError, OncallError
-from oncall_memory.evaluation import runlog
-from oncall_memory.evaluation.sitting import hold
+from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs.progress import hold
 from oncall_memory.evaluation.trials.report import TrialReport
 from oncall_memory.evaluation.trials.rows import RunRow, TrialManifest
 

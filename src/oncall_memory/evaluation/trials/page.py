@@ -2,9 +2,9 @@
 
 import math
 
-from oncall_memory.evaluation.report.page import render
-from oncall_memory.evaluation.report.plots import Axis, Series, line_plot
-from oncall_memory.evaluation.report.wording import HEADLINES
+from oncall_memory.evaluation.rendering.page import render
+from oncall_memory.evaluation.rendering.plots import Axis, Series, line_plot
+from oncall_memory.evaluation.rendering.wording import HEADLINES
 from oncall_memory.evaluation.trials.report import TrialReport
 from oncall_memory.evaluation.trials.rows import MEASURES
 

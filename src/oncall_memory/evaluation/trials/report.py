@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.evaluation.report.shapes import Cost, Count, Effect, Verdict
-from oncall_memory.evaluation.runlog import Record
+from oncall_memory.evaluation.rendering.shapes import Cost, Count, Effect, Verdict
+from oncall_memory.evaluation.runs.runlog import Record
 from oncall_memory.evaluation.trials.rows import Measure, TrialArm, TrialDesign
 from oncall_memory.incidents.model import FrozenModel
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from oncall_memory.evaluation.runlog import Record
+from oncall_memory.evaluation.runs.runlog import Record
 from oncall_memory.incidents.model import FrozenModel
 from oncall_memory.llm.protocol import Prompt, Usage
 from oncall_memory.memory.protocol import Document

@@ -9,10 +9,10 @@ from itertools import product
 from pathlib import Path
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evaluation import runlog
-from oncall_memory.evaluation.banks import Banks
-from oncall_memory.evaluation.pause import Paused
-from oncall_memory.evaluation.sitting import Progress, save_progress, supervise
+from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs.banks import Banks
+from oncall_memory.evaluation.runs.pause import Paused
+from oncall_memory.evaluation.runs.progress import Progress, save_progress, supervise
 from oncall_memory.evaluation.trials.folder import read_rows, write_report
 from oncall_memory.evaluation.trials.placebo import placebo_notes
 from oncall_memory.evaluation.trials.protocol import Task, Trial, Turn

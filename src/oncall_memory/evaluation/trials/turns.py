@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.evaluation.pause import Paused
-from oncall_memory.evaluation.report.wording import clip
+from oncall_memory.evaluation.rendering.wording import clip
+from oncall_memory.evaluation.runs.pause import Paused
 from oncall_memory.evaluation.trials.protocol import Agent, Proposal, Result, Task, Turn
 from oncall_memory.llm.protocol import Prompt, Usage
 from oncall_memory.masking import mask

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.budget import Cap, Meter
 from oncall_memory.evaluation.replay.folder import Run, RunFolder
 from oncall_memory.evaluation.replay.graders.blind import BlindItem, blind_item
 from oncall_memory.evaluation.replay.graders.judge import ask_judge
 from oncall_memory.evaluation.replay.graders.rules import by_label, by_precedent
 from oncall_memory.evaluation.replay.outcomes import UNGRADABLE, Graded, gradable, outcomes
 from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
+from oncall_memory.evaluation.runs.budget import Cap, Meter
 from oncall_memory.llm.protocol import Gateway, Usage
 
 RULES = {"label": by_label, "precedent": by_precedent}

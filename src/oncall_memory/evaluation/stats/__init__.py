@@ -1,0 +1,1 @@
+"""The statistics of paired comparisons: tests, intervals, verdicts and sample sizes."""

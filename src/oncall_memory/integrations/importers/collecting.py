@@ -1,0 +1,96 @@
+"""Where readers put the records that they find, and what they have to say about them."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents.validation import validate
+from oncall_memory.integrations.importers.dates import Dates
+from oncall_memory.integrations.importers.reading import Notice, ReadOptions
+from oncall_memory.masking import mask
+
+Record = dict[str, Any]
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class NoIncidentsError(InputError):
+    """The file is something else. That is a problem if it was named, and not if it was found."""
+
+
+@dataclass
+class ImportBatch:
+    """Of all the files of one import."""
+
+    incidents: dict[str, tuple[Incident, str]] = field(default_factory=dict)  # with their place
+    revisions: dict[str, list[Any]] = field(default_factory=dict)
+    problems: list[Notice] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
+    skipped: list[Notice] = field(default_factory=list)
+    formats: dict[str, str] = field(default_factory=dict)
+
+
+class Collector:
+    """Takes the records of one file."""
+
+    def __init__(self, name: str, options: ReadOptions, findings: ImportBatch) -> None:
+        self.name = _UNPRINTABLE.sub("?", name)
+        self.options = options
+        self.dates = Dates(options)
+        self._findings = findings
+
+    def read_as(self, kind: str) -> None:
+        self._findings.formats.setdefault(self.name, kind)
+
+    def refuse(self, line: int | None, reason: str) -> None:
+        self._findings.problems.append(self._notice(line, reason))
+
+    def warn(self, line: int | None, reason: str) -> None:
+        self._findings.warnings.append(self._notice(line, reason))
+
+    def skip(self, reason: str) -> None:
+        self._findings.skipped.append(self._notice(None, reason))
+
+    @contextmanager
+    def row(self, line: int | None) -> Iterator[None]:
+        """Bad input inside refuses this row alone."""
+        try:
+            yield
+        except InputError as error:
+            self.refuse(line, str(error))
+
+    def add(self, line: int | None, record: Mapping[str, Any], revisions: object = None) -> None:
+        incident = validate(Incident, record)
+        if revisions is not None and not _is_history(revisions):
+            raise InputError("revisions: it must be a list of objects, as an export writes it")
+        if known := self._findings.incidents.get(incident.id):
+            earlier, place = known
+            if earlier.title != incident.title:
+                raise InputError(f"id: {incident.id!r} belongs to another incident, at {place}")
+            later = "" if earlier == incident else " This one counts."
+            self.warn(line, f"The same incident is at {place}.{later}")
+        began, ended = incident.occurred_at, incident.resolved_at
+        if began and ended and ended.date() < began.date():
+            self.warn(line, f"It is resolved on {ended:%F}, before it began on {began:%F}.")
+        place = self.name if line is None else f"{self.name}:{line}"
+        self._findings.incidents[incident.id] = incident, place
+        if isinstance(revisions, list) and revisions:
+            self._findings.revisions[incident.id] = revisions
+
+    def _notice(self, line: int | None, reason: str) -> Notice:
+        return Notice(file=self.name, line=line, reason=_UNPRINTABLE.sub(" ", mask(reason)))
+
+
+def short_hash(*parts: object) -> str:
+    """Part of an id: changing it changes the ids of records that users import again."""
+    text = "\n".join(map(str, parts))
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
+
+
+def _is_history(revisions: object) -> bool:
+    return isinstance(revisions, list) and all(isinstance(entry, dict) for entry in revisions)

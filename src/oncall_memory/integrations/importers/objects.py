@@ -1,0 +1,148 @@
+"""JSON objects as records: our own, GitHub issues, Statuspage incidents, or any with a title."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents.model import Incident
+from oncall_memory.integrations.importers.collecting import Collector, NoIncidentsError, Record
+from oncall_memory.integrations.importers.dates import DateError
+from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns, plain
+from oncall_memory.integrations.importers.jsonfile import json_values
+from oncall_memory.integrations.importers.statuses import status_of
+from oncall_memory.integrations.importers.tickets import discussion, ticket
+from oncall_memory.integrations.importers.tools import tool_of
+
+_OURS = {*Incident.model_fields, "fix", "outcome", "revisions"}
+_ALSO_NAMED = ("service", "description", "occurred_at", "resolved_at", "root_cause", "fix")
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+Object = Mapping[str, Any]
+
+
+def read_json(text: str, file: Collector) -> None:
+    values = json_values(text, file)
+    objects = [value for _, value in values if isinstance(value, dict)]
+    if values and not any(_could_be_incident(value, file) for value in objects):
+        raise NoIncidentsError("No object has a title. Name its key with --column title=KEY.")
+    file.dates.learn(v for value in objects for v in value.values() if len(str(v)) < 40)
+    for line, value in values:
+        with file.row(line):
+            if not isinstance(value, dict):
+                raise InputError("A record must be a JSON object.")
+            if "incident_updates" in value:
+                file.read_as("Statuspage")
+                file.add(line, _statuspage(value, file))
+            elif {"number", "title"} <= value.keys() and value.keys() & {"createdAt", "html_url"}:
+                file.read_as("GitHub issues")
+                if "pull_request" not in value:
+                    file.add(line, _github(value, file))
+            elif "title" in value and not file.options.columns:
+                file.read_as("JSON")
+                revisions = value.pop("revisions", None)
+                file.add(line, _own(value, file), revisions)
+            else:
+                file.read_as("JSON")
+                file.add(line, _by_synonyms(value, file, line))
+
+
+def _could_be_incident(value: Object, file: Collector) -> bool:
+    columns = find_columns(list(value), SYNONYMS, file.options.columns)
+    return "title" in value or ("title" in columns and "version" not in value)
+
+
+def _own(value: Object, file: Collector) -> Record:
+    record = dict(value)
+    others = [name for name in value if name not in _OURS and _is_prose(value[name])]
+    lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
+    for name, at in find_columns(others, lacking, {}).items():
+        if name != "title":
+            record[name] = record.pop(others[at[0]])
+    return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
+
+
+def _by_synonyms(value: Object, file: Collector, line: int) -> Record:
+    keys, tool = list(value), tool_of(list(value))
+    cells = {
+        field: [text for index in at for text in _texts(value[keys[index]])]
+        for field, at in find_columns(keys, tool.names, file.options.columns).items()
+    }
+    return ticket(cells, tool, file, line)
+
+
+def _github(issue: Object, file: Collector) -> Record:
+    url = str(issue.get("html_url") or issue.get("url") or "")
+    repository = re.search(r"([^/]+/[^/]+)/issues/", url)
+    closed = str(issue.get("state") or "closed").lower() == "closed"
+    comments = [str(comment.get("body") or "") for comment in _objects(issue.get("comments"))]
+    fixed = (
+        closed
+        and "NOT_PLANNED" not in str(issue.get("stateReason") or issue.get("state_reason")).upper()
+    )
+    return discussion(str(issue.get("body") or ""), comments, resolved=fixed) | {
+        "id": f"github:{repository[1] if repository else ''}#{issue['number']}",
+        "title": issue["title"],
+        "status": "resolved" if closed else "open",
+        "source_url": url,
+        "occurred_at": _moment(issue, file, "createdAt", "created_at"),
+        "resolved_at": _moment(issue, file, "closedAt", "closed_at"),
+        "tags": _texts(issue.get("labels")),
+    }
+
+
+def _statuspage(incident: Object, file: Collector) -> Record:
+    updates = sorted(
+        _objects(incident["incident_updates"]),
+        key=lambda update: _moment(update, file, "display_at", "created_at") or _LONG_AGO,
+    )
+    # From "identified" on, an update may name the cause.
+    early = [u for u in updates if _stage(u) == "investigating"]
+    later = [u.get("body") for u in updates if _stage(u) != "investigating"]
+    bodies = dict.fromkeys(str(body) for body in [*later, incident.get("postmortem_body")] if body)
+    over = _stage(incident) in ("resolved", "postmortem", "completed")
+    report = "\n\n".join(str(update.get("body") or "") for update in early)
+    components = _texts(incident.get("components"))
+    return discussion(report, list(bodies), resolved=over) | {
+        "id": f"statuspage:{incident['id']}" if incident.get("id") else "",
+        "title": incident.get("name"),
+        "status": "resolved" if over else "open",
+        "service": components[0] if len(components) == 1 else None,
+        "tags": [f"component: {name}" for name in components if len(components) > 1],
+        "source_url": incident.get("shortlink"),
+        "occurred_at": _moment(incident, file, "started_at", "created_at"),
+        "resolved_at": _moment(incident, file, "resolved_at"),
+    }
+
+
+def _stage(value: Object) -> str:
+    return plain(str(value.get("status") or ""))
+
+
+def _moment(value: Object, file: Collector, *names: str) -> datetime | None:
+    name = next((name for name in names if value.get(name)), names[0])
+    try:
+        return file.dates.parse(value.get(name))
+    except DateError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _is_prose(value: object) -> bool:
+    return isinstance(value, str) and not status_of(value)
+
+
+def _objects(value: object) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _texts(value: object) -> list[str]:
+    """A nested object stands for its name."""
+    found = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict):
+            item = next((item[k] for k in ("name", "summary", "body") if k in item), None)
+        if item not in (None, ""):
+            found.append(item.strip() if isinstance(item, str) else json.dumps(item))
+    return found

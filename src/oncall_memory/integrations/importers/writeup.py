@@ -1,0 +1,96 @@
+"""The parts of a record that a write-up states. What it does not state stays empty."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from oncall_memory.diagnosis.excerpts import PLANS, explains
+from oncall_memory.incidents.model import MAX_ITEM, MAX_ITEMS, MAX_TEXT
+from oncall_memory.integrations.importers.collecting import Record
+from oncall_memory.integrations.importers.headings import Role
+from oncall_memory.integrations.importers.outline import Section
+from oncall_memory.integrations.importers.remedies import failures, fix_in, marked_resolved
+from oncall_memory.text.words import sentences
+
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*(?:n/?a|none|tb[acd]|todo|unknown|pending|no response|x{3,}|\{\{.*\}\}|<[^<>]*>"
+    r"|(?:still )?(?:under investigation|investigating|to be (?:determined|confirmed))"
+    r"|(?:.{0,30}cause.{0,20}? )?(?:(?:still )?unknown|not (?:yet )?(?:been )?(?:known|found"
+    r"|determined|identified)|never (?:found|identified))\b.*|(?:five|5) whys"
+    r"|(?:describe|include|explain|provide|summari[sz]e|insert|fill in) .*)?\W*"
+)
+_AFTERWARDS = re.compile(
+    r"(?i)\b(?:fixed|resolved|restored|mitigated|reverted|rolled back|root cause|bug in|a bug"
+    r"|misconfigur\w+|accidental\w*|mistake\w*|as a result|investigations? (?:show|reveal)\w*)\b"
+)
+_BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing to)\b")
+# What is left of "X was probably caused by Y" says nothing that was seen.
+_DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
+_PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
+
+
+def stated_in(sections: Sequence[Section], *, resolved: bool = True) -> Record:
+    """Fields for a record. Sentences on the cause or the fix are kept out of what was seen."""
+    return {
+        "description": " ".join(_seen(passages(sections, "summary")))[:MAX_TEXT],
+        "symptoms": _items(" ".join(_seen([line])) for line in passages(sections, "symptoms")),
+        "root_cause": _cause(sections),
+        "contributing_factors": _items(passages(sections, "factors")),
+        "remedies": list(_remedies(sections, resolved))[:MAX_ITEMS],
+    }
+
+
+def narrative_of(sections: Sequence[Section]) -> str:
+    """Plain text, with headings and plans marked so that excerpts can pass over the plans."""
+    lines: list[str] = []
+    for section in sections:
+        mark = PLANS if section.role == "aside" else "## "
+        lines += ["", mark + section.heading] if section.heading else []
+        lines += [line.text for line in section.lines]
+    return "\n".join(lines).strip()[:MAX_TEXT]
+
+
+def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
+    return [
+        line.text
+        for section in sections
+        if section.role in roles
+        for line in section.lines
+        if not line.code and not is_blank(line.text)
+    ]
+
+
+def is_blank(text: str) -> bool:
+    return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+
+
+def _seen(lines: Iterable[str]) -> list[str]:
+    said = []
+    for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
+        effect, *cause = _BECAUSE.split(sentence, maxsplit=1)
+        if cause and _DANGLING.search(effect):
+            continue
+        said.append(f"{effect}." if cause and len(effect.split()) > 3 else sentence)
+    return [s for s in said if not explains(s) and not _AFTERWARDS.search(s)]
+
+
+def _items(lines: Iterable[str]) -> list[str]:
+    return [line[:MAX_ITEM] for line in lines if line][:MAX_ITEMS]
+
+
+def _cause(sections: Sequence[Section]) -> str | None:
+    said = ([s for s in sentences(line) if _is_finding(s)] for line in passages(sections, "cause"))
+    return "\n".join(" ".join(line) for line in said if line)[:MAX_TEXT] or None
+
+
+def _is_finding(sentence: str) -> bool:
+    return not (is_blank(sentence) or _PROMISE.search(sentence))
+
+
+def _remedies(sections: Sequence[Section], resolved: bool) -> Iterator[Record]:
+    for action in _items(passages(sections, "failed")):
+        yield {"action": action, "outcome": "FAILED"}
+    yield from failures(passages(sections, None, "summary", "fix", "timeline", "context"))
+    if fix := fix_in(passages(sections, "fix"), resolved=resolved):
+        yield fix
+    else:
+        yield from marked_resolved(passages(sections, "timeline"))

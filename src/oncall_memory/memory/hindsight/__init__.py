@@ -1,0 +1,1 @@
+"""Hindsight, the memory engine."""
