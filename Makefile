@@ -33,7 +33,7 @@ lint: $(SYNCED) $(NODE_MODULES) ## Check style, types and import rules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 	cd web && npm run lint && npm run typecheck
 
 format: $(SYNCED) $(NODE_MODULES) ## Format the Python and web sources

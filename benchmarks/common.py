@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
-from oncall_memory.incidents.model import Incident
-from oncall_memory.integrations.importers.reader import read_paths
+from oncall_memory.incidents import Incident
+from oncall_memory.integrations.importers import read_paths
 from tests.support.team import Team, open_team
 
 BANK = "/v1/default/banks/stock"

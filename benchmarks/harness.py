@@ -5,14 +5,12 @@ import time
 from pathlib import Path
 
 from benchmarks.common import read_history, table
-from oncall_memory.diagnosis.document import query_text, to_document
-from oncall_memory.diagnosis.profile import profile_of
-from oncall_memory.evaluation.replay.opening import open_replay
-from oncall_memory.evaluation.replay.options import Design, RunLimits
-from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.incidents.model import Incident
-from oncall_memory.memory.hindsight.client import HindsightServer
-from oncall_memory.memory.protocol import Query
+from oncall_memory.diagnosis import profile_of, to_document
+from oncall_memory.diagnosis.document import query_text
+from oncall_memory.evaluation.replay import Design, RunLimits, Source, open_replay
+from oncall_memory.incidents import Incident
+from oncall_memory.memory import Query
+from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import Settings
 from tests.support.model_server import ModelServer
 from tests.support.team import KEY, open_team

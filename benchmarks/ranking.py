@@ -10,17 +10,15 @@ from statistics import median
 import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
-from oncall_memory.diagnosis.document import query_text, to_document
-from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.pipeline import find_precedents
-from oncall_memory.diagnosis.profile import profile_of
-from oncall_memory.evaluation.rendering.wording import p_value, points, span
+from oncall_memory.diagnosis import IncidentIndex, find_precedents, profile_of, to_document
+from oncall_memory.diagnosis.document import query_text
+from oncall_memory.evaluation.rendering import p_value, points, span
 from oncall_memory.evaluation.replay.cases import Case, Schedule
 from oncall_memory.evaluation.replay.splits import make_schedule
-from oncall_memory.evaluation.stats.paired import Pair, compare
-from oncall_memory.incidents.model import Incident
-from oncall_memory.memory.hindsight.client import HindsightServer
-from oncall_memory.memory.protocol import Query
+from oncall_memory.evaluation.stats import Pair, compare
+from oncall_memory.incidents import Incident
+from oncall_memory.memory import Query
+from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import DEFAULT_STRATEGIES
 from tests.support.team import KEY, open_team
 

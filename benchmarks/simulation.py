@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from oncall_memory.evaluation.stats.paired import Pair, compare
+from oncall_memory.evaluation.stats import Pair, compare
 
 MARGIN = 0.1
 SIZES = (10, 50, 200)

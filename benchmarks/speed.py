@@ -20,9 +20,9 @@ from benchmarks.common import (
     table,
     timed,
 )
-from oncall_memory.diagnosis.document import to_document
-from oncall_memory.incidents.model import Incident
-from oncall_memory.runtime.embedded.folder import Folder
+from oncall_memory.diagnosis import to_document
+from oncall_memory.incidents import Incident
+from oncall_memory.runtime.embedded import Folder
 from tests.support.model_server import ModelServer
 from tests.support.server import Oncall, Server, wait_until
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from oncall_memory.runtime.embedded.lease import open_services
+from oncall_memory.runtime.embedded import open_services
 from oncall_memory.settings import Settings
 from tests.support.ollama import run_ollama
 from tests.support.server import isolated_oncall
@@ -70,7 +70,7 @@ def database_url(endpoints):
 
 @pytest.fixture
 async def hindsight(endpoints):
-    from oncall_memory.memory.hindsight.client import HindsightServer
+    from oncall_memory.memory.hindsight import HindsightServer
 
     server = HindsightServer(endpoints.hindsight_url, endpoints.hindsight_key, timeout=120)
     yield server

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from oncall_memory.integrations.alerts.payloads import read_payload
+from oncall_memory.integrations.alerts import read_payload
 from oncall_memory.settings import Settings
 from tests.support.server import PROGRAM, Oncall
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from oncall_memory.diagnosis.extract import Extract
+from oncall_memory.diagnosis import Extract
 from oncall_memory.incidents.tables import extracts
 from tests.support.api import POOL, POOL_RESOLVED, open_api
 from tests.support.histories import history

@@ -1,6 +1,6 @@
 import pytest
 
-from oncall_memory.api.guards import check_listening
+from oncall_memory.api import check_listening
 from oncall_memory.errors import InputError
 from oncall_memory.settings import Settings
 from tests.support.api import POOL, open_api

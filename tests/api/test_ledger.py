@@ -5,7 +5,7 @@ import json
 
 import psycopg
 
-from oncall_memory.memory.protocol import Query
+from oncall_memory.memory import Query
 from tests.support.api import POOL, POOL_CAUSE, POOL_RESOLVED, eventually, open_api
 
 RESOLVE = "/api/incidents/resolve"

@@ -1,7 +1,6 @@
 import pytest
 
-from oncall_memory.diagnosis.causes import same_cause
-from oncall_memory.diagnosis.remedies import repeats
+from oncall_memory.diagnosis import repeats, same_cause
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from oncall_memory.incidents import tables
-from oncall_memory.incidents.backup import restore_backup
+from oncall_memory.incidents import restore_backup, tables
 from tests.support.api import POOL
 from tests.support.histories import lines
 from tests.support.server import Oncall

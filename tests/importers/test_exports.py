@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from oncall_memory.integrations.importers.reader import read_files
-from oncall_memory.integrations.importers.reading import ReadOptions
+from oncall_memory.integrations.importers import ReadOptions, read_files
 
 ROWS = [
     ["ID", "Title", "Service", "Date", "Root cause", "Fix", "Outcome"],

@@ -1,7 +1,6 @@
 import pytest
 
-from oncall_memory.integrations.importers.reader import read_files, read_paths
-from oncall_memory.integrations.importers.reading import ReadOptions
+from oncall_memory.integrations.importers import ReadOptions, read_files, read_paths
 
 BODY = """\
 {Summary}

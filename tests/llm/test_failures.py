@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from oncall_memory.llm.factory import make_gateway
+from oncall_memory.llm import make_gateway
 from oncall_memory.settings import Settings
 from tests.llm.questions import FINDING, GOOD, GROQ, PROMPT, Finding, cap_of
 from tests.support.model_server import DROP, HANG, Response, daily_quota, error, too_large

@@ -2,8 +2,8 @@
 
 import pytest
 
+from oncall_memory.llm import Usage
 from oncall_memory.llm.parsing import parse
-from oncall_memory.llm.protocol import Usage
 from tests.llm.questions import FINDING, GOOD, Finding
 from tests.support.model_server import Completion, error
 

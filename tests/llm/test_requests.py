@@ -7,9 +7,8 @@ import sys
 
 import pytest
 
-from oncall_memory.llm.factory import make_gateway
-from oncall_memory.llm.protocol import Prompt, Usage
-from oncall_memory.text.tokens import estimate_tokens
+from oncall_memory.llm import Prompt, Usage, make_gateway
+from oncall_memory.text import estimate_tokens
 from tests.llm.questions import COMPATIBLE, FINDING, GOOD, GROQ, PROMPT, Finding, cap_of
 from tests.support.model_server import Completion, error
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from psycopg import sql
 
-from oncall_memory.incidents.database import Database
+from oncall_memory.incidents import Database
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.settings import Settings
 from tests.support.alerts import ALERTMANAGER, group

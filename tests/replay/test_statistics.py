@@ -2,7 +2,8 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks import simulation
-from oncall_memory.evaluation.stats.paired import Pair, compare, compare_family, sign_flip_p
+from oncall_memory.evaluation.stats import Pair, compare, compare_family
+from oncall_memory.evaluation.stats.paired import sign_flip_p
 
 ERROR = 2 * (0.05 * 0.95 / 1000) ** 0.5  # of a rate of 5% in 1,000 runs
 

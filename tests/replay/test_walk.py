@@ -4,11 +4,9 @@ import asyncio
 
 import pytest
 
-from oncall_memory.evaluation.replay.opening import open_replay
-from oncall_memory.evaluation.replay.options import Design, RunLimits
-from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.incidents.model import Incident
-from oncall_memory.memory.hindsight.client import HindsightMemory
+from oncall_memory.evaluation.replay import Design, RunLimits, Source, open_replay
+from oncall_memory.incidents import Incident
+from oncall_memory.memory.hindsight import HindsightMemory
 from oncall_memory.settings import Settings
 from tests.support.histories import history
 

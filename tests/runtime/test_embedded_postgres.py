@@ -8,9 +8,7 @@ import psycopg
 import pytest
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.runtime.embedded import logs
-from oncall_memory.runtime.embedded.folder import Folder
-from oncall_memory.runtime.embedded.lease import open_services
+from oncall_memory.runtime.embedded import Folder, logs, open_services
 from oncall_memory.runtime.embedded.processes import inherited_environment, is_alive
 from oncall_memory.settings import Settings
 from tests.support.server import wait_until

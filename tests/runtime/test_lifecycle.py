@@ -9,8 +9,8 @@ import httpx
 import psutil
 import pytest
 
+from oncall_memory.runtime.embedded import Folder
 from oncall_memory.runtime.embedded.access import read_access
-from oncall_memory.runtime.embedded.folder import Folder
 from oncall_memory.runtime.embedded.processes import is_alive
 from tests.support.ordinary_user import ordinary_oncall
 from tests.support.server import Oncall, wait_until

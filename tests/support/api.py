@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from oncall_memory.api.app import create_app
-from oncall_memory.runtime.app import open_app
+from oncall_memory.api import create_app
+from oncall_memory.runtime import open_app
 from oncall_memory.settings import Settings
 
 POOL = {

@@ -9,9 +9,8 @@ import httpx
 import psutil
 import yaml
 
+from oncall_memory.runtime.embedded import Folder, open_services
 from oncall_memory.runtime.embedded.access import free_port
-from oncall_memory.runtime.embedded.folder import Folder
-from oncall_memory.runtime.embedded.lease import open_services
 from oncall_memory.settings import Settings
 from tests.support.server import Oncall, wait_until
 

@@ -4,12 +4,15 @@ import random
 import pytest
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.lab import quirk, telco
-from oncall_memory.evaluation.lab.config import clamp
-from oncall_memory.evaluation.lab.dataset import load_dataset
-from oncall_memory.evaluation.lab.proposer import lab_settings
-from oncall_memory.evaluation.lab.task import LabTask
-from oncall_memory.evaluation.lab.trainer import Trainer
+from oncall_memory.evaluation.lab import (
+    LabTask,
+    Trainer,
+    clamp,
+    lab_settings,
+    load_dataset,
+    quirk,
+    telco,
+)
 from oncall_memory.settings import Settings
 from tests.support.histories import lines
 

@@ -5,12 +5,16 @@ from pathlib import Path
 import pytest
 
 from oncall_memory import Proposal, Result, Trial
-from oncall_memory.evaluation.runs.banks import Banks
-from oncall_memory.evaluation.runs.pause import Paused
+from oncall_memory.evaluation.runs import Banks, Paused
+from oncall_memory.evaluation.trials import (
+    Runner,
+    TrialDesign,
+    TrialManifest,
+    open_folder,
+    read_report,
+)
 from oncall_memory.evaluation.trials.effects import compare_trials
-from oncall_memory.evaluation.trials.folder import open_folder, read_report, read_rows
-from oncall_memory.evaluation.trials.rows import TrialDesign, TrialManifest
-from oncall_memory.evaluation.trials.runner import Runner
+from oncall_memory.evaluation.trials.folder import read_rows
 from oncall_memory.memory.keyword import KeywordMemory
 from oncall_memory.settings import Settings
 

@@ -25,9 +25,8 @@ from oncall_memory.api.mcp_route import MCP_PATHS, McpRoute
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
 from oncall_memory.api.schema_names import ApiWithReleasedNames
-from oncall_memory.runtime.app import VERSION, App
-from oncall_memory.runtime.background.responder import responding
-from oncall_memory.runtime.health import Health
+from oncall_memory.runtime import VERSION, App, Health
+from oncall_memory.runtime.background import responding
 
 
 def create_app(

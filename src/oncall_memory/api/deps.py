@@ -7,9 +7,8 @@ from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 
-from oncall_memory.incidents.model import MAX_ITEMS, MAX_NAME, Incident
-from oncall_memory.incidents.validation import describe
-from oncall_memory.runtime.app import App
+from oncall_memory.incidents import MAX_ITEMS, MAX_NAME, Incident, describe
+from oncall_memory.runtime import App
 
 _RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome", "author"}
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")

@@ -6,12 +6,17 @@ from fastapi import APIRouter, Depends
 from pydantic import Field
 
 from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, only_text
-from oncall_memory.diagnosis.answers import Recall
-from oncall_memory.evaluation.presets import Preset
-from oncall_memory.incidents.model import MAX_ITEMS, FrozenModel, Name, Observation
-from oncall_memory.runtime import saved
-from oncall_memory.runtime.demo import sample
-from oncall_memory.runtime.saved import SavedAnalysis, SavedComparison
+from oncall_memory.diagnosis import Recall
+from oncall_memory.evaluation import Preset
+from oncall_memory.incidents import MAX_ITEMS, FrozenModel, Name, Observation
+from oncall_memory.runtime import (
+    SavedAnalysis,
+    SavedComparison,
+    analyze_and_save,
+    compare_and_save,
+    load_saved,
+)
+from oncall_memory.runtime.demo import sample_presets
 
 router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only_text)])
 
@@ -30,13 +35,13 @@ async def precedents(app: AppDep, seen: Observation) -> Recall:
 @router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
 async def analyze(app: AppDep, seen: Observation) -> SavedAnalysis:
     """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
-    return await saved.analyze_and_save(app, seen)
+    return await analyze_and_save(app, seen)
 
 
 @router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
 async def compare(app: AppDep, seen: Observation) -> SavedComparison:
     """The same model's answer with and without memory."""
-    return await saved.compare_and_save(app, seen)
+    return await compare_and_save(app, seen)
 
 
 @router.get("/diagnoses/{id}")
@@ -44,7 +49,7 @@ async def saved_diagnosis(
     app: AppDep, id: str
 ) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
     """A diagnosis or comparison as it was answered."""
-    return await saved.load_saved(app, id)
+    return await load_saved(app, id)
 
 
 @router.post("/marks", status_code=204)
@@ -56,4 +61,4 @@ async def mark_relevance(app: AppDep, marks: RelevanceMarks, author: Author = No
 @router.get("/presets")
 async def presets(app: AppDep) -> list[Preset]:
     """Incidents to try against the sample history. The team's own history has none."""
-    return sample.presets() if app.settings.demo else []
+    return sample_presets() if app.settings.demo else []

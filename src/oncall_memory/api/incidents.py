@@ -7,11 +7,9 @@ from fastapi import APIRouter, Depends, Header, Query
 
 from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, IncidentId, only_text
 from oncall_memory.api.records import AddedRemedies, Deletion, IncidentDetail, RecordFields
-from oncall_memory.diagnosis.document import to_document
-from oncall_memory.incidents.listing import Filters, Page, ServiceCount
-from oncall_memory.incidents.model import MAX_NAME, FrozenModel, Incident
-from oncall_memory.runtime.app import App, Resolution
-from oncall_memory.runtime.recurring import RecurringFailure
+from oncall_memory.diagnosis import to_document
+from oncall_memory.incidents import MAX_NAME, Filters, FrozenModel, Incident, Page, ServiceCount
+from oncall_memory.runtime import App, RecurringFailure, Resolution
 
 router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])
 

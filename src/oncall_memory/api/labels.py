@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from oncall_memory.api.deps import AppDep
-from oncall_memory.evaluation.replay.labels import Label, Labelled, Labeller, LabelQueue
-from oncall_memory.incidents.model import Name
+from oncall_memory.evaluation.replay import Label, Labelled, Labeller, LabelQueue
+from oncall_memory.incidents import Name
 
 router = APIRouter(prefix="/api/labels", tags=["labels"])
 

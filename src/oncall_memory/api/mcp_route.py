@@ -8,7 +8,7 @@ from importlib import import_module
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oncall_memory.api.guards import MAX_BODY
-from oncall_memory.runtime.app import App
+from oncall_memory.runtime import App
 
 MCP_PATHS = ("/mcp", "/mcp/")
 
@@ -43,7 +43,7 @@ class McpRoute:
             await asyncio.to_thread(import_module, "oncall_memory.mcp.server")
             from mcp.server.transport_security import TransportSecuritySettings
 
-            from oncall_memory.mcp.server import make_server
+            from oncall_memory.mcp import make_server
 
             server = make_server(self._app)
             serve = server.streamable_http_app(

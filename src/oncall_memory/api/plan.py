@@ -6,9 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from oncall_memory.api.deps import AppDep
-from oncall_memory.evaluation.replay.options import Design
-from oncall_memory.evaluation.replay.plan import Plan, make_plan
-from oncall_memory.evaluation.replay.source import Source
+from oncall_memory.evaluation.replay import Design, Plan, Source, make_plan
 
 router = APIRouter(prefix="/api/plan", tags=["replays"])
 

@@ -15,8 +15,7 @@ from oncall_memory.errors import (
     OncallError,
     UnavailableError,
 )
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.incidents.validation import describe
+from oncall_memory.incidents import FrozenModel, describe
 from oncall_memory.masking import mask
 
 _STATUS = {InputError: 422, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}

@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
-from oncall_memory.incidents.alerts import Episode
-from oncall_memory.incidents.model import (
+from oncall_memory.incidents import (
     MAX_ITEMS,
+    Episode,
     FrozenModel,
     Incident,
     OptionalName,
     Outcome,
     Remedy,
+    Revision,
 )
-from oncall_memory.incidents.revisions import Revision
 
 
 class IncidentDetail(FrozenModel):

@@ -10,15 +10,22 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from oncall_memory.errors import NotFoundError
-from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.graders import human
-from oncall_memory.evaluation.replay.options import Design, RunLimits
-from oncall_memory.evaluation.replay.report import ReplayReport
-from oncall_memory.evaluation.replay.reporting import read_report, write_report
-from oncall_memory.evaluation.replay.status import ReplayCase, ReplayStatus, read_case, read_status
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.incidents.model import FrozenModel, Name, OptionalName, Text
-from oncall_memory.runtime.replays import Replays
+from oncall_memory.evaluation.replay import (
+    Design,
+    ReplayCase,
+    ReplayReport,
+    ReplayStatus,
+    RunFolder,
+    RunLimits,
+    read_case,
+    read_report,
+    read_status,
+    write_report,
+)
+from oncall_memory.evaluation.replay.graders import HumanGrading, HumanJudgement, next_item, record
+from oncall_memory.evaluation.runs import REPORT_HTML
+from oncall_memory.incidents import FrozenModel, Name, OptionalName, Text
+from oncall_memory.runtime import Replays
 
 # The page holds users' text and its own styles, and needs nothing else.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
@@ -44,7 +51,7 @@ def _folder(id: str, replays: ReplaysDep) -> RunFolder:
 
 
 def _reported(folder: Annotated[RunFolder, Depends(_folder)]) -> RunFolder:
-    if not (folder.path / runlog.REPORT_HTML).exists():
+    if not (folder.path / REPORT_HTML).exists():
         raise NotFoundError("This replay has no report yet.")
     return folder
 
@@ -65,7 +72,7 @@ class ReplayList(FrozenModel):
 
 class BlindJudgement(FrozenModel):
     item: Name
-    judgement: human.HumanJudgement
+    judgement: HumanJudgement
     note: Text = ""
     by: OptionalName = None
 
@@ -112,7 +119,7 @@ def replay_report(folder: ReportedDep) -> ReplayReport:
 
 @router.get("/{id}/report.html", response_class=HTMLResponse)
 def replay_page(folder: ReportedDep) -> HTMLResponse:
-    page = (folder.path / runlog.REPORT_HTML).read_bytes()
+    page = (folder.path / REPORT_HTML).read_bytes()
     return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
@@ -123,16 +130,16 @@ def replay_case(folder: FolderDep, case: str) -> ReplayCase:
 
 
 @router.get("/{id}/grading")
-def next_to_grade(folder: FolderDep) -> human.HumanGrading:
+def next_to_grade(folder: FolderDep) -> HumanGrading:
     """An answer that nobody has judged, with nothing that names its arm."""
-    return human.next_item(folder)
+    return next_item(folder)
 
 
 @router.post("/{id}/grading")
-def save_grade(folder: FolderDep, given: BlindJudgement) -> human.HumanGrading:
+def save_grade(folder: FolderDep, given: BlindJudgement) -> HumanGrading:
     """Returns the next. The report waits for the last, since it would show each answer's arm."""
-    human.record(folder, given.item, given.judgement, given.note, given.by)
-    left = human.next_item(folder)
+    record(folder, given.item, given.judgement, given.note, given.by)
+    left = next_item(folder)
     if left.item is None:
         write_report(folder)
     return left

@@ -13,13 +13,17 @@ from pydantic import Field
 
 from oncall_memory.api.deps import AppDep, Author, only_text
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.export import Format, export
-from oncall_memory.incidents.intake import masked_id
-from oncall_memory.incidents.model import FrozenModel, Incident, Status
-from oncall_memory.incidents.transfer import Imported
-from oncall_memory.incidents.validation import validate
-from oncall_memory.integrations.importers.reader import read_files
-from oncall_memory.integrations.importers.reading import Notice, Preview, Reading, ReadOptions
+from oncall_memory.incidents import (
+    Format,
+    FrozenModel,
+    Imported,
+    Incident,
+    Status,
+    export,
+    masked_id,
+    validate,
+)
+from oncall_memory.integrations.importers import Notice, Preview, Reading, ReadOptions, read_files
 from oncall_memory.masking import mask
 
 router = APIRouter(prefix="/api", tags=["transfer"], dependencies=[Depends(only_text)])

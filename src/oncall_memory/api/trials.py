@@ -4,9 +4,8 @@ from fastapi import APIRouter
 
 from oncall_memory.api.deps import AppDep
 from oncall_memory.errors import NotFoundError
-from oncall_memory.evaluation.trials.folder import known_reports
-from oncall_memory.evaluation.trials.report import TrialReport
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.trials import TrialReport, known_reports
+from oncall_memory.incidents import FrozenModel
 
 router = APIRouter(prefix="/api/trials", tags=["trials"])
 

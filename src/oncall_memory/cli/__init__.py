@@ -1,1 +1,3 @@
 """The `oncall` command: parse, call, render."""
+
+__all__: list[str] = []

@@ -8,9 +8,8 @@ from oncall_memory.cli.common import DemoOption, JsonOption, print_json, progres
 from oncall_memory.cli.given import IdArgument
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.model import Incident
-    from oncall_memory.incidents.revisions import Revision
-    from oncall_memory.runtime.app import App
+    from oncall_memory.incidents import Incident, Revision
+    from oncall_memory.runtime import App
 
 
 def list_incidents(
@@ -25,9 +24,8 @@ def list_incidents(
 ) -> None:
     """List incidents, the newest first."""
     from oncall_memory.cli.screen import one_line
-    from oncall_memory.diagnosis.prompt import day
-    from oncall_memory.incidents.listing import Filters
-    from oncall_memory.incidents.validation import validate
+    from oncall_memory.diagnosis import day
+    from oncall_memory.incidents import Filters, validate
 
     asked = {"q": " ".join(words or ()), "service": service, "status": status, "limit": limit}
     filters = validate(Filters, asked)

@@ -9,9 +9,9 @@ from oncall_memory.cli.common import DemoOption, JsonOption, print_json, progres
 from oncall_memory.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.presets import Preset
-    from oncall_memory.evaluation.regression.baseline import Baseline, CheckResult
-    from oncall_memory.runtime.app import App
+    from oncall_memory.evaluation import Preset
+    from oncall_memory.evaluation.regression import Baseline, CheckResult
+    from oncall_memory.runtime import App
 
 REGRESSED = 3
 
@@ -31,9 +31,8 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Run presets through compare and diff against a baseline. Exits with 3 on a regression."""
-    from oncall_memory.evaluation.regression.baseline import Baseline, read_baseline
-    from oncall_memory.evaluation.regression.check import run_check
-    from oncall_memory.evaluation.runs.runlog import write_json
+    from oncall_memory.evaluation.regression import Baseline, read_baseline, run_check
+    from oncall_memory.evaluation.runs import write_json
 
     saved = read_baseline(baseline)  # also with --save, so that no other file is overwritten
     if saved is None and not save:
@@ -75,20 +74,20 @@ def check(
 
 
 def _presets(file: Path | None, saved: "Baseline | None", sample: bool) -> list["Preset"]:
-    from oncall_memory.evaluation.presets import read_presets
-    from oncall_memory.runtime.demo.sample import presets
+    from oncall_memory.evaluation import read_presets
+    from oncall_memory.runtime.demo import sample_presets
 
     if file:
         return read_presets(file)
     if saved:
         return [snapshot.preset for snapshot in saved.snapshots]
     if sample:
-        return presets()
+        return sample_presets()
     raise InputError("Give a file of presets, or --demo for the sample's.")
 
 
 def _show(result: "CheckResult", baseline: Path, save: bool) -> None:
-    from oncall_memory.evaluation.rendering.wording import counted
+    from oncall_memory.evaluation.rendering import counted
 
     for finding in result.regressions:
         say(f"FAILED   {finding.preset}: {finding.message} ({finding.kind})")

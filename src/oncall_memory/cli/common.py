@@ -15,7 +15,7 @@ from oncall_memory.cli.logs import progress as progress
 from oncall_memory.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.app import App
+    from oncall_memory.runtime import App
 
 Result = TypeVar("Result")
 
@@ -46,7 +46,7 @@ def with_app(
     work: Callable[["App"], Awaitable[Result]], *, demo: bool = False, hindsight: bool = True
 ) -> Result:
     """Open the ledger, starting the embedded services if need be, and run `work`."""
-    from oncall_memory.runtime.app import open_app
+    from oncall_memory.runtime import open_app
 
     settings = get_settings(demo=demo)
 

@@ -8,8 +8,8 @@ from oncall_memory.cli.given import IncidentArgument, ServiceOption, TitleOption
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.model import Observation
-    from oncall_memory.runtime.app import App
+    from oncall_memory.incidents import Observation
+    from oncall_memory.runtime import App
 
 # A longer queue is not worth waiting for during an incident: keywords find those records.
 _SHORT_QUEUE = 50
@@ -46,8 +46,7 @@ def compare(
 
 
 def _seen(file: str | None, title: str | None, service: str | None) -> "Observation":
-    from oncall_memory.incidents.model import Observation
-    from oncall_memory.incidents.validation import validate
+    from oncall_memory.incidents import Observation, validate
 
     if file is None and title is None:
         raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")

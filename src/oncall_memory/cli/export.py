@@ -13,7 +13,7 @@ from oncall_memory.cli.common import DemoOption, printable, with_app
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.app import App
+    from oncall_memory.runtime import App
 
 
 def export(
@@ -27,7 +27,7 @@ def export(
     demo: DemoOption = False,
 ) -> None:
     """Write the ledger out, with revisions. `oncall import` reads it back."""
-    from oncall_memory.incidents.export import export as export_ledger
+    from oncall_memory.incidents import export as export_ledger
 
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()

@@ -19,9 +19,9 @@ from oncall_memory.errors import InputError
 from oncall_memory.masking import mask
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.transfer import Imported
-    from oncall_memory.integrations.importers.reading import Reading
-    from oncall_memory.runtime.app import App
+    from oncall_memory.incidents import Imported
+    from oncall_memory.integrations.importers import Reading
+    from oncall_memory.runtime import App
 
 _SHOWN = 15  # notices of each kind; --json has them all
 
@@ -51,9 +51,8 @@ def import_history(
     as_json: JsonOption = False,
 ) -> None:
     """Import past incidents. Exits with 1 if any was refused; the rest are kept."""
-    from oncall_memory.incidents.validation import validate
-    from oncall_memory.integrations.importers.reader import read_paths
-    from oncall_memory.integrations.importers.reading import ReadOptions
+    from oncall_memory.incidents import validate
+    from oncall_memory.integrations.importers import ReadOptions, read_paths
 
     options = validate(
         ReadOptions,
@@ -104,7 +103,7 @@ def _describe(
     reading: "Reading", imported: "Imported", dry_run: bool, accepted: bool
 ) -> Iterator[str]:
     from oncall_memory.cli.screen import one_line
-    from oncall_memory.diagnosis.prompt import day
+    from oncall_memory.diagnosis import day
 
     if dry_run:
         records = [

@@ -10,9 +10,8 @@ from oncall_memory.cli.common import JsonOption, get_settings, print_json, progr
 from oncall_memory.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.lab.dataset import Dataset
-    from oncall_memory.evaluation.lab.notebook import Entry
-    from oncall_memory.runtime.app import App
+    from oncall_memory.evaluation.lab import Dataset, Entry
+    from oncall_memory.runtime import App
 
 app = typer.Typer(help="Train models on a CSV file, and remember each run.", no_args_is_help=True)
 
@@ -42,11 +41,8 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train one configuration, and write it into the project's notebook."""
-    from oncall_memory.evaluation.lab.config import clamp
-    from oncall_memory.evaluation.lab.notebook import Notebook
-    from oncall_memory.evaluation.lab.task import LabTask
-    from oncall_memory.evaluation.lab.trainer import Trainer
-    from oncall_memory.integrations.importers.encoding import decode
+    from oncall_memory.evaluation.lab import LabTask, Notebook, Trainer, clamp
+    from oncall_memory.integrations.importers import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
     dataset = _dataset(data, target, positive, holdout)
@@ -74,11 +70,9 @@ def next_runs(
     as_json: JsonOption = False,
 ) -> None:
     """Let the agent recall the notebook, propose the next experiment and train it."""
-    from oncall_memory.evaluation.lab.notebook import Notebook
-    from oncall_memory.evaluation.lab.proposer import lab_settings
-    from oncall_memory.evaluation.lab.session import work_on
-    from oncall_memory.evaluation.runs.pause import Paused
-    from oncall_memory.llm.factory import make_gateway
+    from oncall_memory.evaluation.lab import Notebook, lab_settings, work_on
+    from oncall_memory.evaluation.runs import Paused
+    from oncall_memory.llm import make_gateway
 
     settings = lab_settings(get_settings())
     notebook = Notebook(settings.home, project or data.stem)
@@ -109,7 +103,7 @@ def next_runs(
 @app.command()
 def show(project: str, as_json: JsonOption = False) -> None:
     """Print a project's notebook."""
-    from oncall_memory.evaluation.lab.notebook import Notebook
+    from oncall_memory.evaluation.lab import Notebook
 
     entries = Notebook(get_settings().home, project).entries()
     if not entries:
@@ -125,7 +119,7 @@ def show(project: str, as_json: JsonOption = False) -> None:
 
 
 def _dataset(path: Path, target: str | None, positive: str | None, holdout: bool) -> "Dataset":
-    from oncall_memory.evaluation.lab.dataset import load_dataset
+    from oncall_memory.evaluation.lab import load_dataset
 
     dataset = load_dataset(path, target=target, positive=positive, holdout=holdout)
     progress(f"Predicting whether {dataset.target} is {dataset.positive}.")

@@ -10,14 +10,13 @@ from oncall_memory.cli.common import JsonOption, get_settings, print_json, progr
 from oncall_memory.cli.export import destination
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.app import App
-    from oncall_memory.runtime.doctor import Check
+    from oncall_memory.runtime import App, Check
 
 
 def doctor(as_json: JsonOption = False) -> None:
     """Check the database, Hindsight, the index and the model. Exits with 1 if one fails."""
     from oncall_memory.masking import mask
-    from oncall_memory.runtime.doctor import examine
+    from oncall_memory.runtime import examine
 
     async def run() -> list["Check"]:
         return [check async for check in examine(get_settings(), progress)]
@@ -38,7 +37,7 @@ def backup(
     as_json: JsonOption = False,
 ) -> None:
     """Write the whole ledger to one file, while servers go on. `oncall restore` reads it."""
-    from oncall_memory.incidents.backup import write_backup
+    from oncall_memory.incidents import write_backup
 
     with destination(file) as stream:
         count = with_app(lambda app: write_backup(app.database, stream), hindsight=False)
@@ -49,7 +48,7 @@ def backup(
 
 
 def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> None:
-    from oncall_memory.incidents.backup import restore_backup
+    from oncall_memory.incidents import restore_backup
 
     async def work(app: "App") -> tuple[int, int]:
         count = await restore_backup(app.database, file, replace=replace)

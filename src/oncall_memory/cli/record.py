@@ -29,8 +29,8 @@ from oncall_memory.cli.operate import restore_backup
 from oncall_memory.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.model import Incident
-    from oncall_memory.runtime.app import App, Resolution
+    from oncall_memory.incidents import Incident
+    from oncall_memory.runtime import App, Resolution
 
 CauseOption = Annotated[str | None, typer.Option("--root-cause", "--cause", help="Why it broke.")]
 FixOption = Annotated[str | None, typer.Option(help="A remedy that was applied.")]
@@ -178,8 +178,7 @@ async def _index(app: "App", id: str) -> bool:
 
 async def _with_failures(app: "App", record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
     """Sending `remedies` replaces a known incident's own, so those go along."""
-    from oncall_memory.incidents.model import Incident
-    from oncall_memory.incidents.validation import validate
+    from oncall_memory.incidents import Incident, validate
 
     remedies = validate(Incident, {"title": "-", "remedies": record.get("remedies")}).remedies
     if record.get("id") and "remedies" not in record:

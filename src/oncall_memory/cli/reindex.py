@@ -6,7 +6,7 @@ from oncall_memory.cli.common import DemoOption, JsonOption, print_json, say, wi
 from oncall_memory.errors import UnavailableError
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.app import App
+    from oncall_memory.runtime import App
 
 
 def reindex(demo: DemoOption = False, as_json: JsonOption = False) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oncall_memory.cli.screen import Screen, one_line
-from oncall_memory.diagnosis.answers import (
+from oncall_memory.diagnosis import (
     Avoid,
     Comparison,
     Diagnosis,
@@ -11,11 +11,10 @@ from oncall_memory.diagnosis.answers import (
     Precedent,
     Recall,
     Recommendation,
+    day,
 )
-from oncall_memory.diagnosis.prompt import day
-from oncall_memory.incidents.model import Incident, Remedy
-from oncall_memory.incidents.revisions import Revision
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import Incident, Remedy, Revision
+from oncall_memory.text import shorten
 
 _GRADES = {
     "direct_match": ("DIRECT MATCH", "bold green"),

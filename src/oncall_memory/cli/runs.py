@@ -9,7 +9,7 @@ from oncall_memory.cli.common import progress
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.runs.progress import Progress
+    from oncall_memory.evaluation.runs import Progress
 
 PAUSED = 4
 INTERRUPTED = 130

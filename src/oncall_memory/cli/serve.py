@@ -23,7 +23,7 @@ def serve(
     demo: DemoOption = False,
 ) -> None:
     """Serve the web app and the API, starting Postgres and Hindsight if need be."""
-    from oncall_memory.api.guards import check_listening
+    from oncall_memory.api import check_listening
 
     settings = get_settings(demo=demo)
     check_listening(settings, host)
@@ -35,8 +35,8 @@ def serve(
 
 async def _start(settings: Settings, host: str, listener: socket.socket) -> None:
     """Hindsight takes the longest, so it is set going before the rest is even imported."""
-    from oncall_memory.runtime.embedded.lease import open_services
-    from oncall_memory.runtime.threads import entered
+    from oncall_memory.runtime import entered
+    from oncall_memory.runtime.embedded import open_services
 
     async with entered(open_services(settings, progress)):
         await _serve(settings, host, listener)
@@ -45,8 +45,8 @@ async def _start(settings: Settings, host: str, listener: socket.socket) -> None
 async def _serve(settings: Settings, host: str, listener: socket.socket) -> None:
     import uvicorn
 
-    from oncall_memory.api.app import create_app
-    from oncall_memory.runtime.app import open_app
+    from oncall_memory.api import create_app
+    from oncall_memory.runtime import open_app
 
     async with open_app(settings, progress) as app:
         config = uvicorn.Config(

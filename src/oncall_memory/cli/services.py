@@ -9,7 +9,7 @@ import typer
 from oncall_memory.cli.common import DemoOption, get_settings, progress, with_app
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.app import App
+    from oncall_memory.runtime import App
 
 
 def worker(
@@ -19,9 +19,8 @@ def worker(
     ] = None,
 ) -> None:
     """Take background work from the shared database: indexing, alerts and replays' model calls."""
-    from oncall_memory.evaluation.replay.calls import serve_calls
-    from oncall_memory.evaluation.replay.options import RunLimits
-    from oncall_memory.runtime.background.responder import responding
+    from oncall_memory.evaluation.replay import RunLimits, serve_calls
+    from oncall_memory.runtime.background import responding
 
     async def work(app: "App") -> None:
         async with AsyncExitStack() as stack:
@@ -42,7 +41,7 @@ def worker(
 
 def mcp(demo: DemoOption = False) -> None:
     """Serve the MCP tools on standard input and output. `oncall serve` has them at /mcp."""
-    from oncall_memory.mcp.server import make_server
+    from oncall_memory.mcp import make_server
 
     async def work(app: "App") -> None:
         async with app.keeping_up():
@@ -57,6 +56,6 @@ def hindsight(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8888,
 ) -> None:
     """Run Hindsight alone, on ONCALL_DATABASE_URL, for several servers and workers to share."""
-    from oncall_memory.runtime.standalone import become_hindsight
+    from oncall_memory.runtime import become_hindsight
 
     become_hindsight(get_settings(), host, port)

@@ -14,10 +14,9 @@ from oncall_memory.cli.meter import meter
 from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.runs.progress import Progress
-    from oncall_memory.evaluation.trials.report import TrialReport
-    from oncall_memory.evaluation.trials.runner import Runner
-    from oncall_memory.runtime.app import App
+    from oncall_memory.evaluation.runs import Progress
+    from oncall_memory.evaluation.trials import Runner, TrialReport
+    from oncall_memory.runtime import App
 
 app = typer.Typer(help="Test whether an agent does better for remembering.", no_args_is_help=True)
 
@@ -51,16 +50,24 @@ def run(
 ) -> None:
     """Run an agent with and without memory. Exits with 4 if the trial has paused."""
     given = dict(locals())
-    from oncall_memory.evaluation.lab.agents import TASKS, Data, lab_trial
-    from oncall_memory.evaluation.lab.proposer import lab_settings
-    from oncall_memory.evaluation.lab.scores import DEFAULT_TIMEOUT
-    from oncall_memory.evaluation.lab.trainer import Trainer
-    from oncall_memory.evaluation.runs.budget import Cap, Meter
-    from oncall_memory.evaluation.trials.folder import open_folder, read_report
-    from oncall_memory.evaluation.trials.own import load_trial
-    from oncall_memory.evaluation.trials.rows import TrialDesign, TrialManifest
-    from oncall_memory.evaluation.trials.runner import Runner
-    from oncall_memory.llm.factory import make_gateway
+    from oncall_memory.evaluation.lab import (
+        DEFAULT_TIMEOUT,
+        TASKS,
+        Data,
+        Trainer,
+        lab_settings,
+        lab_trial,
+    )
+    from oncall_memory.evaluation.runs import Cap, Meter
+    from oncall_memory.evaluation.trials import (
+        Runner,
+        TrialDesign,
+        TrialManifest,
+        load_trial,
+        open_folder,
+        read_report,
+    )
+    from oncall_memory.llm import make_gateway
 
     named = (name.strip().replace("-", "_") for name in arms.split(",") if name.strip())
     design = checked(TrialDesign, given | {"arms": [*dict.fromkeys(["memory", "none", *named])]})
@@ -105,13 +112,13 @@ def run(
 @app.command()
 def report(folder: Path, as_json: JsonOption = False) -> None:
     """Write a trial's reports again, from its folder alone."""
-    from oncall_memory.evaluation.trials.folder import write_report
+    from oncall_memory.evaluation.trials import write_report
 
     _show(write_report(folder), folder, as_json)
 
 
 async def _sit(app: "App | None", runner: "Runner") -> "Progress":
-    from oncall_memory.evaluation.runs.banks import Banks
+    from oncall_memory.evaluation.runs import Banks
 
     if app:
         await app.wait_for_hindsight()  # if it is not up, the trial pauses and says so
@@ -128,8 +135,8 @@ def _show(report: "TrialReport", folder: Path, as_json: bool) -> None:
 
 
 def _describe(report: "TrialReport") -> Iterator[str]:
-    from oncall_memory.evaluation.rendering.wording import HEADLINES, points
-    from oncall_memory.evaluation.trials.page import score_text
+    from oncall_memory.evaluation.rendering import HEADLINES, points
+    from oncall_memory.evaluation.trials import score_text
 
     yield f"{HEADLINES[report.verdict]}. {report.reason}\n"
     yield f"{'':<14}{'mean':>7}{'best':>7}{'hold-out':>10}{'bad runs':>14}  {report.trap or ''}"

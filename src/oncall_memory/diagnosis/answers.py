@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents.model import FrozenModel, Outcome, Remedy
-from oncall_memory.llm.protocol import Failure, Prompt, Usage
+from oncall_memory.incidents import FrozenModel, Outcome, Remedy
+from oncall_memory.llm import Failure, Prompt, Usage
 
 Grade = Literal["direct_match", "analogy", "low"]
 Confidence = Literal["high", "medium", "low", "unknown"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.incidents import FrozenModel
 
 
 class Arm(FrozenModel):

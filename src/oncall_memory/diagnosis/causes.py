@@ -8,8 +8,8 @@ from functools import lru_cache
 from oncall_memory.diagnosis.answers import Precedent
 from oncall_memory.diagnosis.excerpts import explains
 from oncall_memory.diagnosis.profile import telling_terms
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.text.words import terms
+from oncall_memory.incidents import category_key
+from oncall_memory.text import terms
 
 # Errs towards "different": that lowers confidence, where a wrong "same" would raise it.
 _ALIKE = 0.45

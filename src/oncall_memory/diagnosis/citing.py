@@ -6,7 +6,7 @@ from oncall_memory.diagnosis.answers import Avoid, Precedent
 from oncall_memory.diagnosis.causes import explanation
 from oncall_memory.diagnosis.document import describe_remedy
 from oncall_memory.diagnosis.prompt import day
-from oncall_memory.text.tokens import shorten
+from oncall_memory.text import shorten
 
 _GRADE_NAMES = {"direct_match": "direct match", "analogy": "analogy", "low": "low relevance"}
 

@@ -12,9 +12,8 @@ from oncall_memory.diagnosis.precedents import SHOWN, as_precedent, began_after
 from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.prompt import memory_block
 from oncall_memory.diagnosis.recall import measure
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Observation
-from oncall_memory.text.tokens import estimate_tokens
+from oncall_memory.incidents import Observation, category_key
+from oncall_memory.text import estimate_tokens
 
 _DRAWN = 40
 _UNLIMITED = 1_000_000

@@ -1,10 +1,9 @@
 """The text that memory keeps of an incident, and the text that it is asked."""
 
 from oncall_memory.diagnosis.profile import Profile, seen_text
-from oncall_memory.incidents.model import Incident, Observation, Remedy
-from oncall_memory.memory.protocol import Document
-from oncall_memory.text.signature import extract_signature
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import Incident, Observation, Remedy
+from oncall_memory.memory import Document
+from oncall_memory.text import extract_signature, shorten
 
 # Memory finds short, focused records much better than long ones. The ledger keeps everything.
 _SEEN_TOKENS = 300

@@ -15,10 +15,10 @@ from oncall_memory.diagnosis.precedents import recall_precedents
 from oncall_memory.diagnosis.profile import Profile, profile_of
 from oncall_memory.diagnosis.recall import memory_query
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.model import Observation
+from oncall_memory.incidents import Observation
 from oncall_memory.masking import mask
-from oncall_memory.memory.protocol import Query, Reflecting
-from oncall_memory.text.tokens import shorten
+from oncall_memory.memory import Query, Reflecting
+from oncall_memory.text import shorten
 
 _IN_CONTEXT = 3
 _BOOSTED = 2

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection
 
-from oncall_memory.incidents.model import Incident
-from oncall_memory.text.tokens import shorten
-from oncall_memory.text.words import sentences, terms
+from oncall_memory.incidents import Incident
+from oncall_memory.text import sentences, shorten, terms
 
 PLANS = "## (Afterwards) "  # how an importer heads a section of plans or lessons
 

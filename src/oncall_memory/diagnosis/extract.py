@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from oncall_memory import text
 from oncall_memory.diagnosis import profile
-from oncall_memory.incidents.model import Incident
-from oncall_memory.text.signature import Signature
+from oncall_memory.incidents import Incident
+from oncall_memory.text import Signature
 
 
 class Extract(BaseModel):

@@ -9,10 +9,8 @@ from oncall_memory.diagnosis.evidence import Evidence
 from oncall_memory.diagnosis.profile import seen_text
 from oncall_memory.diagnosis.reason import Claim
 from oncall_memory.diagnosis.verify import verify
-from oncall_memory.incidents.categories import label_for
-from oncall_memory.incidents.model import Remedy
-from oncall_memory.text.signature import extract_signature
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import Remedy, label_for
+from oncall_memory.text import extract_signature, shorten
 
 _MOST_CAUSES = 3
 

@@ -11,8 +11,8 @@ from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.profile import Profile, seen_text, telling_terms
 from oncall_memory.diagnosis.rank import similarity
 from oncall_memory.diagnosis.recall import Candidate
-from oncall_memory.incidents.model import Incident
-from oncall_memory.text.words import word_terms, words
+from oncall_memory.incidents import Incident
+from oncall_memory.text import word_terms, words
 
 _BASE = 0.28  # the similarity that a match needs in a small history
 _SMALL_HISTORY = 30

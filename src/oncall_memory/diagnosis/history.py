@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 from oncall_memory.diagnosis.extract import Extract
 from oncall_memory.diagnosis.profile import Profile, profile_of
-from oncall_memory.incidents.model import Incident, Observation
-from oncall_memory.incidents.services import Services
-from oncall_memory.memory.protocol import Memory
-from oncall_memory.text.index import WordIndex
-from oncall_memory.text.signature import Signature
+from oncall_memory.incidents import Incident, Observation, Services
+from oncall_memory.memory import Memory
+from oncall_memory.text import Signature, WordIndex
 
 # The share of terms in common at which a mark made for one report holds for another.
 _MARK_OVERLAP = 0.5

@@ -10,8 +10,8 @@ from oncall_memory.diagnosis.prompt import build_request
 from oncall_memory.diagnosis.reason import claim_schema
 from oncall_memory.diagnosis.remedies import failed_remedies
 from oncall_memory.diagnosis.verify import verify
-from oncall_memory.incidents.model import Observation
-from oncall_memory.llm.protocol import Failure, Gateway
+from oncall_memory.incidents import Observation
+from oncall_memory.llm import Failure, Gateway
 from oncall_memory.masking import mask
 
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."

@@ -13,9 +13,9 @@ from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.rank import rank
 from oncall_memory.diagnosis.recall import Candidate, ask_memory, measure
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.model import Incident, Observation
-from oncall_memory.memory.protocol import Hit
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import Incident, Observation
+from oncall_memory.memory import Hit
+from oncall_memory.text import shorten
 
 SHOWN = 8
 _MOST_SHOWN = 16

@@ -3,10 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from oncall_memory.incidents.model import Incident, Observation
-from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
-from oncall_memory.text.signature import Signature, extract_signature
-from oncall_memory.text.words import character_grams, terms, word_terms, words
+from oncall_memory.incidents import Incident, Observation
+from oncall_memory.text import (
+    REMEMBERED_LOG_TOKENS,
+    Signature,
+    character_grams,
+    digest_logs,
+    extract_signature,
+    terms,
+    word_terms,
+    words,
+)
 
 _LONGEST_TEXT = 6_000
 _LONGEST_WRITE_UP = 60_000

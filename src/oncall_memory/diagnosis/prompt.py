@@ -7,10 +7,9 @@ from datetime import datetime
 
 from oncall_memory.diagnosis.answers import Precedent
 from oncall_memory.diagnosis.document import describe_remedy
-from oncall_memory.incidents.model import Observation
-from oncall_memory.llm.protocol import Prompt
-from oncall_memory.text.digest import digest_logs
-from oncall_memory.text.tokens import estimate_tokens, shorten
+from oncall_memory.incidents import Observation
+from oncall_memory.llm import Prompt
+from oncall_memory.text import digest_logs, estimate_tokens, shorten
 
 # Local servers enforce the schema without showing it, so the fields are described here.
 INSTRUCTIONS = """\

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.answers import Avoid, Precedent
-from oncall_memory.text.words import terms
+from oncall_memory.text import terms
 
 _LONGEST = 2_000
 _OVERLAP = 0.6

@@ -8,9 +8,8 @@ from pathlib import Path
 from pydantic import Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.model import FrozenModel, Observation, Title
-from oncall_memory.incidents.validation import validate
-from oncall_memory.integrations.importers.encoding import decode
+from oncall_memory.incidents import FrozenModel, Observation, Title, validate
+from oncall_memory.integrations.importers import decode
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
 

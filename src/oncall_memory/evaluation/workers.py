@@ -18,7 +18,7 @@ from sqlalchemy.schema import CreateTable
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.jobs import open_jobs
-from oncall_memory.incidents.database import Database
+from oncall_memory.incidents import Database
 from oncall_memory.settings import Settings
 
 BEAT = 1.0  # seconds

@@ -1,1 +1,99 @@
 """Incident records and the ledger that holds them."""
+
+from typing import TYPE_CHECKING
+
+from oncall_memory.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from oncall_memory.incidents.alert_jobs import LEASE, Job
+    from oncall_memory.incidents.alerts import Alert, Delivery, Episode, Receipt
+    from oncall_memory.incidents.backup import restore_backup, write_backup
+    from oncall_memory.incidents.categories import category_key, label_for
+    from oncall_memory.incidents.database import Database
+    from oncall_memory.incidents.exporting import Format, export
+    from oncall_memory.incidents.extracts import Extracts
+    from oncall_memory.incidents.feed import Feed, LedgerDelta, Position
+    from oncall_memory.incidents.intake import masked, masked_id, shortened
+    from oncall_memory.incidents.ledger import Ledger
+    from oncall_memory.incidents.listing import Counts, Filters, Page, ServiceCount
+    from oncall_memory.incidents.model import (
+        MAX_ITEM,
+        MAX_ITEMS,
+        MAX_NAME,
+        MAX_TEXT,
+        MAX_TITLE,
+        FrozenModel,
+        Incident,
+        Items,
+        Name,
+        Observation,
+        OptionalName,
+        OptionalTime,
+        Outcome,
+        Remedy,
+        Status,
+        Text,
+        Title,
+    )
+    from oncall_memory.incidents.outbox import Lag, Outbox
+    from oncall_memory.incidents.revisions import Revision
+    from oncall_memory.incidents.services import Services, service_key
+    from oncall_memory.incidents.tables import model_calls
+    from oncall_memory.incidents.transfer import Imported
+    from oncall_memory.incidents.validation import describe, validate
+else:
+    __getattr__ = import_on_first_use(__name__)
+
+__all__ = [
+    "LEASE",
+    "MAX_ITEM",
+    "MAX_ITEMS",
+    "MAX_NAME",
+    "MAX_TEXT",
+    "MAX_TITLE",
+    "Alert",
+    "Counts",
+    "Database",
+    "Delivery",
+    "Episode",
+    "Extracts",
+    "Feed",
+    "Filters",
+    "Format",
+    "FrozenModel",
+    "Imported",
+    "Incident",
+    "Items",
+    "Job",
+    "Lag",
+    "Ledger",
+    "LedgerDelta",
+    "Name",
+    "Observation",
+    "OptionalName",
+    "OptionalTime",
+    "Outbox",
+    "Outcome",
+    "Page",
+    "Position",
+    "Receipt",
+    "Remedy",
+    "Revision",
+    "ServiceCount",
+    "Services",
+    "Status",
+    "Text",
+    "Title",
+    "category_key",
+    "describe",
+    "export",
+    "label_for",
+    "masked",
+    "masked_id",
+    "model_calls",
+    "restore_backup",
+    "service_key",
+    "shortened",
+    "validate",
+    "write_backup",
+]

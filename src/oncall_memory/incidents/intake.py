@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from oncall_memory.incidents.model import MAX_NAME, Incident, Observation
 from oncall_memory.incidents.validation import validate
 from oncall_memory.masking import mask
-from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
+from oncall_memory.text import REMEMBERED_LOG_TOKENS, digest_logs
 
 _REFERENCES = ("id", "group", "duplicate_of")
 

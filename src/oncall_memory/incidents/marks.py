@@ -14,7 +14,7 @@ from oncall_memory.incidents.revisions import masked_author
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.tables import incidents, marks
 from oncall_memory.incidents.validation import validate
-from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
+from oncall_memory.text import REMEMBERED_LOG_TOKENS
 
 
 class FeedbackStore:

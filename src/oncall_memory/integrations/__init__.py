@@ -1,1 +1,3 @@
 """Readers and writers for other tools' formats."""
+
+__all__: list[str] = []

@@ -13,7 +13,7 @@ from oncall_memory.llm.attempt import Attempt, Outcome
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
 from oncall_memory.llm.target import Target
-from oncall_memory.text.tokens import estimate_tokens
+from oncall_memory.text import estimate_tokens
 
 if TYPE_CHECKING:
     from oncall_memory.llm.connection import Connection

@@ -9,13 +9,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from oncall_memory.diagnosis.answers import Recall
+from oncall_memory.diagnosis import Recall
 from oncall_memory.errors import InputError, OncallError
-from oncall_memory.incidents.model import Observation, Outcome, Remedy
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents import Observation, Outcome, Remedy, validate
 from oncall_memory.masking import mask
-from oncall_memory.runtime import saved
-from oncall_memory.runtime.app import VERSION, App, Resolution
+from oncall_memory.runtime import VERSION, App, Resolution, analyze_and_save, compare_and_save
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -60,12 +58,12 @@ def make_server(app: App) -> MCPServer:
     asking(
         "diagnose",
         "The likely cause, the fix, remedies that failed before, and the incidents that say so.",
-        lambda seen: saved.analyze_and_save(app, seen),
+        lambda seen: analyze_and_save(app, seen),
     )
     asking(
         "compare",
         "The same model's diagnosis with and without the team's memory.",
-        lambda seen: saved.compare_and_save(app, seen),
+        lambda seen: compare_and_save(app, seen),
     )
 
     @server.tool(annotations=_WRITES)

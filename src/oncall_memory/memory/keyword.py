@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from oncall_memory.memory.protocol import Document, Hit, Query
-from oncall_memory.text.index import WordIndex
-from oncall_memory.text.words import terms
+from oncall_memory.text import WordIndex, terms
 
 
 class KeywordMemory:

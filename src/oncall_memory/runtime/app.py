@@ -11,25 +11,25 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from oncall_memory.diagnosis.analyze import analyze
-from oncall_memory.diagnosis.answers import Comparison, Diagnosis, Recall
-from oncall_memory.diagnosis.arm import Arm
-from oncall_memory.diagnosis.compare import compare
-from oncall_memory.diagnosis.document import to_document
-from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, find_precedents
+from oncall_memory.diagnosis import (
+    NO_MODEL_NOTE,
+    Arm,
+    Comparison,
+    Diagnosis,
+    IncidentIndex,
+    Recall,
+    analyze,
+    compare,
+    find_precedents,
+    to_document,
+)
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.ledger import Ledger
-from oncall_memory.incidents.model import FrozenModel, Observation
-from oncall_memory.incidents.outbox import Lag
-from oncall_memory.incidents.services import Services
-from oncall_memory.llm.protocol import Gateway
-from oncall_memory.memory.hindsight.client import HindsightServer
-from oncall_memory.runtime.background.index_sync import IndexSync
-from oncall_memory.runtime.background.indexer import Indexer
-from oncall_memory.runtime.demo.sample import sample_history
-from oncall_memory.runtime.embedded.lease import Endpoints, Progress, open_services
+from oncall_memory.incidents import Database, FrozenModel, Lag, Ledger, Observation, Services
+from oncall_memory.llm import Gateway
+from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.runtime.background import Indexer, IndexSync
+from oncall_memory.runtime.demo import sample_history
+from oncall_memory.runtime.embedded import Endpoints, Progress, open_services
 from oncall_memory.runtime.health import (
     Health,
     HindsightWatch,
@@ -92,7 +92,7 @@ class App:
     @cached_property
     def gateway(self) -> Gateway | None:
         """Made on first use, so that commands that ask no model need no key."""
-        from oncall_memory.llm.factory import make_gateway
+        from oncall_memory.llm import make_gateway
 
         return make_gateway(self.settings, before_call=self.rate_limit.wait)
 

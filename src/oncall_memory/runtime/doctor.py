@@ -6,11 +6,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from oncall_memory.errors import OncallError
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.llm.factory import make_gateway
-from oncall_memory.llm.protocol import FailureKind, Prompt
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import FailureKind, Prompt, make_gateway
 from oncall_memory.runtime.app import App, open_app
-from oncall_memory.runtime.embedded.lease import Progress
+from oncall_memory.runtime.embedded import Progress
 from oncall_memory.settings import Settings
 
 _MODEL_ADVICE: dict[FailureKind, str] = {

@@ -5,9 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents.listing import Counts
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.memory.hindsight.client import HindsightServer
+from oncall_memory.incidents import Counts, FrozenModel
+from oncall_memory.memory.hindsight import HindsightServer
 
 _QUICK = 1.0  # seconds that a health report waits for a fresh answer from Hindsight
 

@@ -8,8 +8,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, insert, select
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.tables import model_calls
+from oncall_memory.incidents import Database, model_calls
 from oncall_memory.settings import Settings
 
 WINDOW = timedelta(seconds=61)  # a second over, for the way to the provider

@@ -7,13 +7,9 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from oncall_memory.diagnosis.causes import same_cause
-from oncall_memory.diagnosis.profile import telling_terms
-from oncall_memory.diagnosis.remedies import repeats
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import FrozenModel, Incident
-from oncall_memory.incidents.services import Services
-from oncall_memory.text.index import WordIndex
+from oncall_memory.diagnosis import repeats, same_cause, telling_terms
+from oncall_memory.incidents import FrozenModel, Incident, Services, category_key
+from oncall_memory.text import WordIndex
 
 _COMPARED = 3  # of the failures so far, those closest in words
 _LISTED = 20  # incidents and remedies shown for a failure

@@ -15,16 +15,14 @@ from oncall_memory.errors import (
     OncallError,
     UnavailableError,
 )
-from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.options import Design, RunLimits
-from oncall_memory.evaluation.replay.status import ReplayStatus, read_status
-from oncall_memory.evaluation.runs.progress import hold, is_running, request_pause, save_progress
+from oncall_memory.evaluation.replay import Design, ReplayStatus, RunFolder, RunLimits, read_status
+from oncall_memory.evaluation.runs import hold, is_running, request_pause, save_progress
 from oncall_memory.masking import mask
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.threads import entered
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.run import Replay
+    from oncall_memory.evaluation.replay import Replay
 
 logger = logging.getLogger(__name__)
 
@@ -90,8 +88,7 @@ class Replays:
         return [folder for folder in folders if folder.exists()]
 
     async def _launch(self, folder: RunFolder, design: Design, pace: RunLimits) -> ReplayStatus:
-        from oncall_memory.evaluation.replay.opening import LEDGER, open_replay
-        from oncall_memory.evaluation.replay.source import Source
+        from oncall_memory.evaluation.replay import LEDGER, Source, open_replay
 
         app = self._app
         async with self._starting, AsyncExitStack() as stack:

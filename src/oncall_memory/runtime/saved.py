@@ -6,11 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.diagnosis.answers import Comparison, Diagnosis
-from oncall_memory.diagnosis.evidence import offload_if_large
+from oncall_memory.diagnosis import Comparison, Diagnosis, offload_if_large
 from oncall_memory.errors import ConflictError, UnavailableError
-from oncall_memory.incidents.intake import shortened
-from oncall_memory.incidents.model import FrozenModel, Observation
+from oncall_memory.incidents import FrozenModel, Observation, shortened
 from oncall_memory.runtime.app import App
 
 _KEPT_LOG_TOKENS = 8_000

@@ -10,9 +10,7 @@ from psycopg import errors, sql
 from sqlalchemy import make_url
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.runtime.embedded.folder import Folder
-from oncall_memory.runtime.embedded.hindsight import MODULE, environment
-from oncall_memory.runtime.embedded.reflect import reflect_settings
+from oncall_memory.runtime.embedded import MODULE, Folder, environment, reflect_settings
 from oncall_memory.settings import Settings
 
 

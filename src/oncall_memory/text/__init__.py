@@ -1,1 +1,29 @@
 """Words, log digests and failure signatures."""
+
+from typing import TYPE_CHECKING
+
+from oncall_memory.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
+    from oncall_memory.text.index import WordIndex
+    from oncall_memory.text.signature import Signature, extract_signature
+    from oncall_memory.text.stemming import character_grams, sentences, terms, word_terms, words
+    from oncall_memory.text.tokens import estimate_tokens, shorten
+else:
+    __getattr__ = import_on_first_use(__name__)
+
+__all__ = [
+    "REMEMBERED_LOG_TOKENS",
+    "Signature",
+    "WordIndex",
+    "character_grams",
+    "digest_logs",
+    "estimate_tokens",
+    "extract_signature",
+    "sentences",
+    "shorten",
+    "terms",
+    "word_terms",
+    "words",
+]

@@ -13,3 +13,5 @@ app = typer.Typer(help="Measure whether memory helps on your own history.", no_a
 
 for command in (plan, label, audit, run, report, grade, sheet):
     app.command()(command)
+
+__all__ = ["app"]

@@ -10,7 +10,7 @@ from oncall_memory.cli.common import DemoOption, JsonOption, print_json, say
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.audit import Audit
+    from oncall_memory.evaluation.replay import Audit
 
 LEAKS_FOUND = 3
 
@@ -29,8 +29,8 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Find the cases that memory could answer by lookup. Exits with 3 if there are any."""
-    from oncall_memory.evaluation.replay.audit import audit as find_leaks
-    from oncall_memory.evaluation.replay.splits import parse_split
+    from oncall_memory.evaluation.replay import audit as find_leaks
+    from oncall_memory.evaluation.replay import parse_split
 
     split = parse_split(split)
     found = find_leaks(load_source(file, demo=demo).schedule(split, seed))

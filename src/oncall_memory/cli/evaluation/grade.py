@@ -11,8 +11,7 @@ from oncall_memory.cli.evaluation.report import FolderArgument, Grader, show
 from oncall_memory.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.folder import RunFolder
-    from oncall_memory.evaluation.replay.rows import GraderName
+    from oncall_memory.evaluation.replay import GraderName, RunFolder
 
 
 def grade(
@@ -30,10 +29,9 @@ def grade(
     as_json: JsonOption = False,
 ) -> None:
     """Grade a run's saved answers, and show how far the graders agree. Nothing is asked again."""
-    from oncall_memory.evaluation.rendering.wording import counted
-    from oncall_memory.evaluation.replay.folder import RunFolder
-    from oncall_memory.evaluation.replay.graders.human import import_sheet
-    from oncall_memory.evaluation.replay.reporting import write_report
+    from oncall_memory.evaluation.rendering import counted
+    from oncall_memory.evaluation.replay import RunFolder, write_report
+    from oncall_memory.evaluation.replay.graders import import_sheet
 
     run = RunFolder(folder)
     planned = run.manifest().grader
@@ -61,14 +59,14 @@ def grade(
 async def _grade(run: "RunFolder", name: "GraderName", again: bool) -> int:
     """Returns how many answers are still without a grade."""
     from oncall_memory.cli.meter import meter
-    from oncall_memory.evaluation.replay.graders import grading
-    from oncall_memory.evaluation.runs.pause import Paused
-    from oncall_memory.llm.factory import make_judge
+    from oncall_memory.evaluation.replay.graders import grade
+    from oncall_memory.evaluation.runs import Paused
+    from oncall_memory.llm import make_judge
 
     judge = make_judge(get_settings()) if name == "judge" else None
     try:
         with meter("Judging") as advance:
-            return (await grading.grade(run, name, judge, again=again, progress=advance)).ungraded
+            return (await grade(run, name, judge, again=again, progress=advance)).ungraded
     except Paused as pause:
         raise UnavailableError(
             f"{pause} The grades so far are saved; grade later, without --again, to go on."
@@ -83,9 +81,9 @@ def sheet(
     ] = False,
 ) -> None:
     """Write a blind, shuffled sheet for a person to grade. `eval grade --sheet` reads it back."""
-    from oncall_memory.evaluation.rendering.wording import counted
-    from oncall_memory.evaluation.replay.folder import RunFolder
-    from oncall_memory.evaluation.replay.graders.human import export_sheet
+    from oncall_memory.evaluation.rendering import counted
+    from oncall_memory.evaluation.replay import RunFolder
+    from oncall_memory.evaluation.replay.graders import export_sheet
 
     if out.suffix.lower() != ".csv":
         raise InputError("--out must name a .csv file.", field="out")

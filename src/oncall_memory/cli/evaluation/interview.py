@@ -6,10 +6,14 @@ from typing import Any
 
 from oncall_memory.cli.common import say
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.categories import category_warnings
-from oncall_memory.evaluation.replay.labels import Label, Labeller, LabelTask, cause_in_short
-from oncall_memory.incidents.model import Incident
-from oncall_memory.incidents.validation import validate
+from oncall_memory.evaluation.replay import (
+    Label,
+    Labeller,
+    LabelTask,
+    category_warnings,
+    cause_in_short,
+)
+from oncall_memory.incidents import Incident, validate
 
 Save = Callable[[str, dict[str, Any]], Awaitable[Incident]]
 Answer = dict[str, Any]  # the fields of a `Label`; none for a question that was skipped

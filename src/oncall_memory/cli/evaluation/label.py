@@ -11,8 +11,8 @@ from oncall_memory.cli.evaluation.source import FileArgument, from_file, from_le
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.model import Incident
-    from oncall_memory.runtime.app import App
+    from oncall_memory.incidents import Incident
+    from oncall_memory.runtime import App
 
 
 def label(
@@ -65,14 +65,14 @@ class _Copy:
         self._write()
 
     async def correct(self, incident_id: str, changes: dict[str, Any]) -> "Incident":
-        from oncall_memory.incidents.intake import masked
+        from oncall_memory.incidents import masked
 
         self.incidents[incident_id] = masked(self.incidents[incident_id].model_copy(update=changes))
         self._write()
         return self.incidents[incident_id]
 
     def _write(self) -> None:
-        from oncall_memory.evaluation.runs.runlog import write_bytes
+        from oncall_memory.evaluation.runs import write_bytes
 
         lines = (one.model_dump_json(exclude_defaults=True) for one in self.incidents.values())
         try:

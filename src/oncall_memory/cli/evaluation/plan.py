@@ -9,8 +9,7 @@ from oncall_memory.cli.common import DemoOption, JsonOption, get_settings, print
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.estimate import Estimate
-    from oncall_memory.evaluation.replay.plan import GraderPlan, Plan
+    from oncall_memory.evaluation.replay import Estimate, GraderPlan, Plan
 
 
 def plan(
@@ -25,10 +24,8 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Say which graders this history allows, what a run could show and what it would cost."""
-    from oncall_memory.evaluation.replay.arms import parse_arms
-    from oncall_memory.evaluation.replay.options import Design
-    from oncall_memory.evaluation.replay.plan import make_plan
-    from oncall_memory.incidents.validation import validate
+    from oncall_memory.evaluation.replay import Design, make_plan, parse_arms
+    from oncall_memory.incidents import validate
 
     chosen = {"split": split, "repeats": repeats, "limit": limit, "margin": margin, "seed": seed}
     design = validate(Design, chosen | {"arms": None if arms is None else parse_arms(arms)})
@@ -40,7 +37,7 @@ def plan(
 
 
 def _describe(plan: "Plan") -> Iterator[str]:
-    from oncall_memory.evaluation.rendering.wording import counted, margin_text
+    from oncall_memory.evaluation.rendering import counted, margin_text
 
     yield (
         f"{plan.source}: {counted(plan.records, 'record')}, {counted(plan.cases, 'case')} under "
@@ -64,7 +61,7 @@ def _describe(plan: "Plan") -> Iterator[str]:
 
 
 def _grader(plan: "GraderPlan", *, default: bool) -> Iterator[str]:
-    from oncall_memory.evaluation.rendering.wording import counted
+    from oncall_memory.evaluation.rendering import counted
 
     state = "not usable" if not plan.usable else "usable, the default" if default else "usable"
     yield f"{plan.grader}: {state}"

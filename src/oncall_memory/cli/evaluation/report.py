@@ -10,8 +10,8 @@ import typer
 from oncall_memory.cli.common import JsonOption, print_json, say
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.rendering.shapes import Agreement
-    from oncall_memory.evaluation.replay.report import ReplayReport
+    from oncall_memory.evaluation.rendering import Agreement
+    from oncall_memory.evaluation.replay import ReplayReport
 
 
 class Grader(StrEnum):
@@ -32,15 +32,14 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Recompute report.json and report.html from a run's folder. Needs no service or model."""
-    from oncall_memory.evaluation.replay.folder import RunFolder
-    from oncall_memory.evaluation.replay.reporting import write_report
+    from oncall_memory.evaluation.replay import RunFolder, write_report
 
     written = write_report(RunFolder(folder), grader.value if grader else None)
     show(written, folder, as_json=as_json)
 
 
 def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
-    from oncall_memory.evaluation.runs.runlog import REPORT_HTML
+    from oncall_memory.evaluation.runs import REPORT_HTML
 
     if as_json:
         print_json(report)
@@ -49,11 +48,11 @@ def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
 
 
 def describe(report: "ReplayReport") -> Iterator[str]:
-    from oncall_memory.evaluation.rendering.wording import counted, percent, percent_span
-    from oncall_memory.evaluation.replay import explain
+    from oncall_memory.evaluation.rendering import counted, percent, percent_span
+    from oncall_memory.evaluation.replay import headline, warnings
 
-    yield f"{explain.headline(report)}. {report.reason}"
-    yield from (f"Warning: {warning}" for warning in explain.warnings(report))
+    yield f"{headline(report)}. {report.reason}"
+    yield from (f"Warning: {warning}" for warning in warnings(report))
     yield ""
     for name, arm in report.arms.items():
         unknown = {"failed": arm.failed, "unfinished": arm.unfinished, "ungraded": arm.ungraded}

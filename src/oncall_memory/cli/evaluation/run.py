@@ -22,9 +22,9 @@ from oncall_memory.cli.meter import meter
 from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.run import Replay
-    from oncall_memory.evaluation.runs.progress import Progress
-    from oncall_memory.runtime.app import App
+    from oncall_memory.evaluation.replay import Replay
+    from oncall_memory.evaluation.runs import Progress
+    from oncall_memory.runtime import App
 
 
 def run(
@@ -69,11 +69,14 @@ def run(
     """
     given = dict(locals())
 
-    from oncall_memory.evaluation.replay.arms import parse_arms
-    from oncall_memory.evaluation.replay.opening import open_replay
-    from oncall_memory.evaluation.replay.options import Design, RunLimits
-    from oncall_memory.evaluation.replay.prepare import AllLeak
-    from oncall_memory.evaluation.replay.splits import parse_split
+    from oncall_memory.evaluation.replay import (
+        AllLeak,
+        Design,
+        RunLimits,
+        open_replay,
+        parse_arms,
+        parse_split,
+    )
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
     design, pace = checked(Design, given), checked(RunLimits, given)
@@ -123,7 +126,7 @@ async def _sit(app: "App", replay: "Replay") -> "Progress":
 
 
 def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:
-    from oncall_memory.evaluation.replay.reporting import read_report
+    from oncall_memory.evaluation.replay import read_report
 
     report = read_report(replay.folder)
     if as_json:

@@ -9,8 +9,8 @@ from oncall_memory.cli.common import progress, with_app
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.source import Source
-    from oncall_memory.runtime.app import App
+    from oncall_memory.evaluation.replay import Source
+    from oncall_memory.runtime import App
 
 FileArgument = Annotated[
     Path | None,
@@ -32,7 +32,7 @@ def load_source(file: Path | None, *, demo: bool = False) -> "Source":
 
 
 async def from_ledger(app: "App") -> "Source":
-    from oncall_memory.evaluation.replay.source import Source
+    from oncall_memory.evaluation.replay import Source
 
     incidents = await app.ledger.all()
     if not incidents:
@@ -42,10 +42,9 @@ async def from_ledger(app: "App") -> "Source":
 
 def from_file(file: Path) -> "Source":
     """Read and mask a history, telling the user of every doubt on standard error."""
-    from oncall_memory.evaluation.replay.source import Source
-    from oncall_memory.incidents.intake import masked
-    from oncall_memory.integrations.importers.reader import read_paths
-    from oncall_memory.integrations.importers.reading import ReadOptions
+    from oncall_memory.evaluation.replay import Source
+    from oncall_memory.incidents import masked
+    from oncall_memory.integrations.importers import ReadOptions, read_paths
 
     reading = read_paths([file], ReadOptions())
     if not reading.incidents:

@@ -10,8 +10,8 @@ from oncall_memory.evaluation.lab.dataset import find_name, load_dataset
 from oncall_memory.evaluation.lab.proposer import ModelProposer
 from oncall_memory.evaluation.lab.task import LabTask
 from oncall_memory.evaluation.lab.trainer import Trainer
-from oncall_memory.evaluation.trials.protocol import Agent, Trial
-from oncall_memory.llm.protocol import Gateway
+from oncall_memory.evaluation.trials import Agent, Trial
+from oncall_memory.llm import Gateway
 
 TASKS = ("telco", "quirk", "csv")
 

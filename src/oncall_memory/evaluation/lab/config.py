@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab.dataset import find_name
-from oncall_memory.evaluation.rendering.wording import clip
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.rendering import clip
+from oncall_memory.incidents import FrozenModel
 
 ModelName = Literal["logreg", "random_forest", "gradient_boosting"]
 

@@ -21,7 +21,7 @@ from oncall_memory.evaluation.lab.numbers import (
     to_number,
 )
 from oncall_memory.evaluation.lab.sheet import Sheet, read_sheet
-from oncall_memory.evaluation.rendering.wording import clip, counted
+from oncall_memory.evaluation.rendering import clip, counted
 
 SPLIT_SEED = 42
 TEST_SHARE = 0.25

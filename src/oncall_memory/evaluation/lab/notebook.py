@@ -12,17 +12,17 @@ from pydantic import Field
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab.config import Config
 from oncall_memory.evaluation.lab.scores import Scores
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.trials.protocol import Proposal
+from oncall_memory.evaluation.runs import Record, append, read_lines
+from oncall_memory.evaluation.trials import Proposal
 from oncall_memory.masking import mask
-from oncall_memory.memory.hindsight.client import HindsightMemory
-from oncall_memory.memory.protocol import Document, Query
+from oncall_memory.memory import Document, Query
+from oncall_memory.memory.hindsight import HindsightMemory
 
 RECALLED = 10
 _BEST = 3
 
 
-class Entry(runlog.Record):
+class Entry(Record):
     id: str
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     data: str = Field(description="The table's fingerprint: scores on another do not compare.")
@@ -48,7 +48,7 @@ class Notebook:
         return f"{team_bank}-lab-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
 
     def entries(self, data: str | None = None) -> list[Entry]:
-        return [e for e in runlog.read_lines(self._path, Entry) if data in (None, e.data)]
+        return [e for e in read_lines(self._path, Entry) if data in (None, e.data)]
 
     def add(
         self,
@@ -69,7 +69,7 @@ class Notebook:
                 reason=mask(proposal.reason) if proposal else "",
                 cites=[id for id in proposal.cites if id in known] if proposal else [],
             )
-            runlog.append(self._path, entry)
+            append(self._path, entry)
         return entry
 
     async def recall(

@@ -7,13 +7,12 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, ModelName
-from oncall_memory.evaluation.runs.pause import Paused
-from oncall_memory.evaluation.trials.protocol import Turn
-from oncall_memory.evaluation.trials.turns import Asked
-from oncall_memory.llm.protocol import Gateway, Prompt
-from oncall_memory.memory.protocol import Document
+from oncall_memory.evaluation.runs import Paused
+from oncall_memory.evaluation.trials import Asked, Turn
+from oncall_memory.llm import Gateway, Prompt
+from oncall_memory.memory import Document
 from oncall_memory.settings import GROQ_MODEL, Settings
-from oncall_memory.text.tokens import estimate_tokens, shorten
+from oncall_memory.text import estimate_tokens, shorten
 
 GROQ_LAB_MODEL = "groq:openai/gpt-oss-20b"
 

@@ -15,8 +15,8 @@ from optuna.distributions import (
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, ModelName
 from oncall_memory.evaluation.lab.notes import read_note
-from oncall_memory.evaluation.rendering.wording import counted
-from oncall_memory.evaluation.trials.protocol import Proposal, Turn
+from oncall_memory.evaluation.rendering import counted
+from oncall_memory.evaluation.trials import Proposal, Turn
 
 STARTUP_RUNS = 3
 _CITED = 3

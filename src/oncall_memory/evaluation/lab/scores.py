@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.evaluation.rendering.wording import clip
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.rendering import clip
+from oncall_memory.incidents import FrozenModel
 
 OVERFIT_GAP = 0.15
 DEFAULT_TIMEOUT = 120.0  # seconds for one run

@@ -9,12 +9,10 @@ from oncall_memory.evaluation.lab.dataset import Dataset
 from oncall_memory.evaluation.lab.notebook import Entry, Notebook
 from oncall_memory.evaluation.lab.task import LabTask
 from oncall_memory.evaluation.lab.trainer import Trainer
-from oncall_memory.evaluation.trials.protocol import Turn
-from oncall_memory.evaluation.trials.runner import question, seed_for
-from oncall_memory.evaluation.trials.turns import Asked
-from oncall_memory.llm.protocol import Gateway
-from oncall_memory.memory.hindsight.client import HindsightMemory
-from oncall_memory.memory.protocol import Document
+from oncall_memory.evaluation.trials import Asked, Turn, question, seed_for
+from oncall_memory.llm import Gateway
+from oncall_memory.memory import Document
+from oncall_memory.memory.hindsight import HindsightMemory
 
 
 async def work_on(

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers.encoding import decode
+from oncall_memory.integrations.importers import decode
 
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])')

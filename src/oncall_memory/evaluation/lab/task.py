@@ -12,7 +12,7 @@ from oncall_memory.evaluation.lab.dataset import Dataset, is_numeric
 from oncall_memory.evaluation.lab.notes import write_note
 from oncall_memory.evaluation.lab.scores import OVERFIT_GAP, Scores
 from oncall_memory.evaluation.lab.trainer import Trainer
-from oncall_memory.evaluation.trials.protocol import Result
+from oncall_memory.evaluation.trials import Result
 
 
 @dataclass(frozen=True)

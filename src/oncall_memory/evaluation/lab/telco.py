@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.evaluation.runs.runlog import write_bytes
+from oncall_memory.evaluation.runs import write_bytes
 
 TARGET = "Churn"
 TRAP = "customerID"  # unique to each row, so a model can only learn it by heart

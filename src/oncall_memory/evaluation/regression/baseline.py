@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.diagnosis.answers import Confidence, Grade
+from oncall_memory.diagnosis import Confidence, Grade
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evaluation.presets import Preset
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.runs import Record, read_json
+from oncall_memory.incidents import FrozenModel
 
 FindingKind = Literal[
     "citation_lost",
@@ -33,7 +33,7 @@ class Snapshot(FrozenModel):
     )
 
 
-class Baseline(runlog.Record):
+class Baseline(Record):
     kind: Literal["baseline"] = "baseline"
     model: str
     demo: bool = Field(description="It was taken on the sample history.")
@@ -55,7 +55,7 @@ class CheckResult(FrozenModel):
 
 def read_baseline(path: Path) -> Baseline | None:
     try:
-        return runlog.read_json(path, Baseline)
+        return read_json(path, Baseline)
     except NotFoundError:
         return None
     except InputError as error:

@@ -2,13 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from oncall_memory.diagnosis.answers import Comparison
-from oncall_memory.diagnosis.history import IncidentIndex
+from oncall_memory.diagnosis import Comparison, IncidentIndex
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.presets import Preset
 from oncall_memory.evaluation.regression import rules
 from oncall_memory.evaluation.regression.baseline import Baseline, CheckResult, Finding, Snapshot
-from oncall_memory.incidents.model import Observation
+from oncall_memory.incidents import Observation
 
 
 async def run_check(

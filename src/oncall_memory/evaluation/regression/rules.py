@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from oncall_memory.diagnosis.answers import Comparison, Recommendation
-from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.profile import seen_text
-from oncall_memory.diagnosis.prompt import day
-from oncall_memory.diagnosis.specifics import unsupported
+from oncall_memory.diagnosis import (
+    Comparison,
+    IncidentIndex,
+    Recommendation,
+    day,
+    seen_text,
+    unsupported,
+)
 from oncall_memory.evaluation.presets import Preset
 from oncall_memory.evaluation.regression.baseline import FindingKind, Snapshot
 

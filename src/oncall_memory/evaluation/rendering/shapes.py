@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.incidents import FrozenModel
 
 Verdict = Literal["helps", "hurts", "no_meaningful_effect", "inconclusive"]
 Doubt = Literal["too_few_events", "missing_answers", "no_data"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import cast, get_args
 
-from oncall_memory.diagnosis.arm import Arm
+from oncall_memory.diagnosis import Arm
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.outcomes import baseline_for
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName, Manifest

@@ -10,12 +10,12 @@ from typing import Any
 
 from dbos import DBOS
 
-from oncall_memory.diagnosis.reason import claim_schema
+from oncall_memory.diagnosis import claim_schema
 from oncall_memory.evaluation.jobs import Checkpoints, open_jobs
 from oncall_memory.evaluation.replay.rows import Key, Manifest
-from oncall_memory.evaluation.runs.budget import ask_for_a_run
+from oncall_memory.evaluation.runs import ask_for_a_run
 from oncall_memory.evaluation.workers import DEAD_AFTER, WorkerPool, queue_for, watch_crew, working
-from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply, Usage
+from oncall_memory.llm import Answer, Failure, Gateway, Prompt, Reply, Usage
 from oncall_memory.settings import Settings
 
 # Arguments are stored in the database, so a workflow is given the name of its gateway.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from oncall_memory.evaluation.replay.twins import Twins
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 
 Cause = Literal["recurring", "new", "unknown"]
 

@@ -4,10 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from oncall_memory.evaluation.replay.vocabulary import AREAS, BOILERPLATE
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident
-from oncall_memory.incidents.services import service_key
-from oncall_memory.text.words import terms
+from oncall_memory.incidents import Incident, category_key, service_key
+from oncall_memory.text import terms
 
 
 def categories(incidents: Iterable[Incident]) -> dict[str, int]:

@@ -6,19 +6,15 @@ from typing import TypeVar
 
 from pydantic import Field
 
-from oncall_memory.diagnosis import controls
-from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.profile import profile_of
-from oncall_memory.diagnosis.prompt import build_request
+from oncall_memory.diagnosis import IncidentIndex, build_request, by_keyword, profile_of
 from oncall_memory.evaluation.replay.arms import uses_model
-from oncall_memory.evaluation.replay.graders.blind import blind_item
-from oncall_memory.evaluation.replay.graders.judge import judge_prompt
+from oncall_memory.evaluation.replay.graders import blind_item, judge_prompt
 from oncall_memory.evaluation.replay.prepare import Prepared
 from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.llm.protocol import Prompt
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import Prompt
 from oncall_memory.settings import Settings
-from oncall_memory.text.tokens import estimate_tokens
+from oncall_memory.text import estimate_tokens
 
 Item = TypeVar("Item")
 
@@ -73,7 +69,7 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
     informed: list[int] = []
     labels = prepared.manifest.labels
     for case in sample:
-        found = controls.by_keyword(case.seen, profile_of(case.seen), history)
+        found = by_keyword(case.seen, profile_of(case.seen), history)
         context = [precedent for precedent in found if precedent.id != case.case][:_PRECEDENTS]
         for sizes, shown in ((bare, []), (informed, context)):
             sizes.append(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from oncall_memory.evaluation.rendering.shapes import Effect
-from oncall_memory.evaluation.rendering.wording import (
+from oncall_memory.evaluation.rendering import (
     HEADLINES,
+    Effect,
     counted,
     margin_text,
     p_value,
@@ -15,8 +15,8 @@ from oncall_memory.evaluation.replay.categories import not_a_cause
 from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.report import ArmReport, ReplayOverview
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
-from oncall_memory.evaluation.stats.paired import detectable_effect
-from oncall_memory.incidents.services import service_key
+from oncall_memory.evaluation.stats import detectable_effect
+from oncall_memory.incidents import service_key
 
 _AGAINST: dict[ArmName, str] = {
     "none": "without it",

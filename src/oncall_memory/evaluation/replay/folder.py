@@ -13,7 +13,16 @@ from oncall_memory.evaluation.replay.rows import (
     Manifest,
     ResultRow,
 )
-from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs import (
+    JUDGEMENTS,
+    MANIFEST,
+    RESULTS,
+    append,
+    read_json,
+    read_lines,
+    write_json,
+    write_lines,
+)
 
 CASES = "cases.jsonl"
 
@@ -38,34 +47,34 @@ class RunFolder:
     path: Path
 
     def exists(self) -> bool:
-        return (self.path / runlog.MANIFEST).is_file()
+        return (self.path / MANIFEST).is_file()
 
     def create(self, manifest: Manifest, cases: Iterable[CaseRow]) -> None:
         """The manifest is written last, so a folder that has one has its cases."""
-        runlog.write_lines(self.path / CASES, cases)
-        runlog.write_json(self.path / runlog.MANIFEST, manifest)
+        write_lines(self.path / CASES, cases)
+        write_json(self.path / MANIFEST, manifest)
 
     def manifest(self) -> Manifest:
-        return runlog.read_json(self.path / runlog.MANIFEST, Manifest)
+        return read_json(self.path / MANIFEST, Manifest)
 
     def add_results(self, *rows: ResultRow) -> None:
-        runlog.append(self.path / runlog.RESULTS, *rows)
+        append(self.path / RESULTS, *rows)
 
     def add_judgements(self, *rows: JudgementRow) -> None:
-        runlog.append(self.path / runlog.JUDGEMENTS, *rows)
+        append(self.path / JUDGEMENTS, *rows)
 
     def results(self) -> dict[Key, ResultRow]:
-        return {row.key: row for row in runlog.read_lines(self.path / runlog.RESULTS, ResultRow)}
+        return {row.key: row for row in read_lines(self.path / RESULTS, ResultRow)}
 
     def judgements(self) -> dict[GraderName, dict[Key, JudgementRow]]:
         latest: dict[GraderName, dict[Key, JudgementRow]] = {}
-        for row in runlog.read_lines(self.path / runlog.JUDGEMENTS, JudgementRow):
+        for row in read_lines(self.path / JUDGEMENTS, JudgementRow):
             latest.setdefault(row.grader, {})[row.key] = row
         return latest
 
     def load(self) -> Run:
         manifest = self.manifest()
-        saved = {row.case: row for row in runlog.read_lines(self.path / CASES, CaseRow)}
+        saved = {row.case: row for row in read_lines(self.path / CASES, CaseRow)}
         if lost := [case for case in manifest.cases if case not in saved]:
             raise InputError(f"{self.path / CASES} lacks the planned case {lost[0]!r}.")
         return Run(

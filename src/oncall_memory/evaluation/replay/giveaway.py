@@ -4,9 +4,8 @@ import re
 from collections.abc import Set
 
 from oncall_memory.evaluation.replay.vocabulary import BOILERPLATE, SYMPTOMS
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident
-from oncall_memory.text.words import terms
+from oncall_memory.incidents import Incident, category_key
+from oncall_memory.text import terms
 
 _CHARACTERS = 20_000  # read of each field
 _RESTATED = 0.8  # the share of the cause's words that makes a query a restatement of it

@@ -16,9 +16,16 @@ from oncall_memory.evaluation.replay.categories import (
 )
 from oncall_memory.evaluation.replay.giveaway import giveaway
 from oncall_memory.evaluation.replay.likeness import Likeness
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import FrozenModel, Incident, Items, OptionalName, Text, Title
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import (
+    FrozenModel,
+    Incident,
+    Items,
+    OptionalName,
+    Text,
+    Title,
+    category_key,
+)
+from oncall_memory.text import shorten
 
 Need = Literal["symptoms", "category", "recurrence"]
 

@@ -7,7 +7,7 @@ The product's own recall is not used for this: it would choose the cases that th
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 
 _CHARACTERS = 4_000  # of each field; more changes little and costs much
 _BLOCK = 250  # rows compared at a time, to bound memory

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 
 
 class Clusters:

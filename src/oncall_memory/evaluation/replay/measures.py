@@ -6,11 +6,10 @@ from itertools import combinations
 from statistics import median
 from typing import get_args
 
-from oncall_memory.diagnosis.answers import Confidence
-from oncall_memory.diagnosis.remedies import repeats
-from oncall_memory.evaluation.rendering.shapes import Agreement, Cost, Count
+from oncall_memory.diagnosis import Confidence, repeats
+from oncall_memory.evaluation.rendering import Agreement, Cost, Count
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.graders.rules import same_problem_rank
+from oncall_memory.evaluation.replay.graders import same_problem_rank
 from oncall_memory.evaluation.replay.outcomes import Graded, outcomes, pairs, score
 from oncall_memory.evaluation.replay.report import (
     ArmReport,
@@ -20,7 +19,7 @@ from oncall_memory.evaluation.replay.report import (
     Retrieval,
 )
 from oncall_memory.evaluation.replay.rows import ArmName, Key, ResultRow
-from oncall_memory.evaluation.stats.paired import agreement, compare
+from oncall_memory.evaluation.stats import agreement, compare
 
 DESCRIPTIONS: dict[ArmName, str] = {
     "memory": "the product: relevant precedents",

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Self, TypeVar
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.memory.hindsight.client import HindsightMemory
-from oncall_memory.memory.protocol import Document, Hit, Query
+from oncall_memory.memory import Document, Hit, Query
+from oncall_memory.memory.hindsight import HindsightMemory
 
 T = TypeVar("T")
 

@@ -11,9 +11,8 @@ from oncall_memory.evaluation.replay.prepare import prepare
 from oncall_memory.evaluation.replay.rows import Manifest
 from oncall_memory.evaluation.replay.run import LEDGER_COPY, Replay
 from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.runs.progress import check_folder, hold
-from oncall_memory.incidents.model import Incident
+from oncall_memory.evaluation.runs import Record, check_folder, hold, read_lines, write_lines
+from oncall_memory.incidents import Incident
 from oncall_memory.settings import Settings
 
 LEDGER = "ledger"
@@ -21,7 +20,7 @@ LEDGER = "ledger"
 _FOLLOW_FROM_OTHERS = ("history_digest", "cases", "labels")
 
 
-class _Copied(runlog.Record):
+class _Copied(Record):
     incident: Incident
 
 
@@ -36,7 +35,7 @@ def open_replay(
         design = design.model_copy(update={"grader": design.grader or folder.manifest().grader})
         # A run may take days, and the team goes on resolving incidents.
         if source.name == LEDGER and (path / LEDGER_COPY).exists():
-            copied = runlog.read_lines(path / LEDGER_COPY, _Copied)
+            copied = read_lines(path / LEDGER_COPY, _Copied)
             source = Source(LEDGER, [line.incident for line in copied])
     prepared = prepare(source, design, settings)
     replay = Replay(folder, prepared.schedule, prepared.manifest, settings, pace)
@@ -46,9 +45,7 @@ def open_replay(
         else:
             folder.create(prepared.manifest, prepared.cases)
             if source.name == LEDGER:
-                runlog.write_lines(
-                    path / LEDGER_COPY, (_Copied(incident=i) for i in source.incidents)
-                )
+                write_lines(path / LEDGER_COPY, (_Copied(incident=i) for i in source.incidents))
         replay.begin()
         yield replay
 

@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import ConfigDict, Field
 
 from oncall_memory.evaluation.replay.rows import DEFAULT_MARGIN, ArmName, GraderName, Manifest
-from oncall_memory.evaluation.runs.budget import Cap
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.runs import Cap
+from oncall_memory.incidents import FrozenModel
 
 
 class Design(FrozenModel):

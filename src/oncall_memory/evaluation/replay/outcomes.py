@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from oncall_memory.evaluation.rendering.shapes import Score
+from oncall_memory.evaluation.rendering import Score
 from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.report import Correctness
 from oncall_memory.evaluation.replay.rows import (
@@ -14,7 +14,7 @@ from oncall_memory.evaluation.replay.rows import (
     Key,
     ResultRow,
 )
-from oncall_memory.evaluation.stats.paired import Pair, rate_by_event
+from oncall_memory.evaluation.stats import Pair, rate_by_event
 
 UNGRADABLE: dict[GraderName, str] = {
     "label": "no category to grade against",

@@ -2,15 +2,18 @@
 
 from markupsafe import Markup
 
-from oncall_memory.evaluation.rendering.page import render
-from oncall_memory.evaluation.rendering.plots import (
+from oncall_memory.evaluation.rendering import (
     DIFFERENCES,
     Estimate,
     Series,
     interval_plot,
     line_plot,
+    percent,
+    percent_span,
+    points,
+    render,
+    span,
 )
-from oncall_memory.evaluation.rendering.wording import percent, percent_span, points, span
 from oncall_memory.evaluation.replay import explain
 from oncall_memory.evaluation.replay.report import Change, GrowthStep, ReplayReport
 from oncall_memory.evaluation.replay.rows import ArmName

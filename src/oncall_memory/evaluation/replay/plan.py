@@ -7,21 +7,17 @@ from typing import get_args
 from pydantic import Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.audit import audit
 from oncall_memory.evaluation.replay.cases import Schedule
 from oncall_memory.evaluation.replay.categories import category_warnings
 from oncall_memory.evaluation.replay.estimate import Estimate, estimate
+from oncall_memory.evaluation.replay.leak_audit import audit
 from oncall_memory.evaluation.replay.options import Design
 from oncall_memory.evaluation.replay.outcomes import baseline_for, gradable
 from oncall_memory.evaluation.replay.prepare import prepare
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
 from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.evaluation.stats.sample_size import (
-    detectable_effect,
-    events_for_margin,
-    events_needed,
-)
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.stats import detectable_effect, events_for_margin, events_needed
+from oncall_memory.incidents import FrozenModel
 from oncall_memory.settings import Settings
 
 _EFFECTS = (0.3, 0.2, 0.1)

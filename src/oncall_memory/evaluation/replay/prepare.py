@@ -11,16 +11,15 @@ from pydantic import JsonValue
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.arms import choose_arms
-from oncall_memory.evaluation.replay.audit import Audit, audit
 from oncall_memory.evaluation.replay.cases import Schedule
 from oncall_memory.evaluation.replay.categories import categories, category_warnings
+from oncall_memory.evaluation.replay.leak_audit import Audit, audit
 from oncall_memory.evaluation.replay.options import Design
 from oncall_memory.evaluation.replay.outcomes import UNGRADABLE, gradable
 from oncall_memory.evaluation.replay.rows import CaseRow, GraderName, LeakRow, Manifest
 from oncall_memory.evaluation.replay.source import Source
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident
-from oncall_memory.llm.protocol import TEMPERATURE
+from oncall_memory.incidents import Incident, category_key
+from oncall_memory.llm import TEMPERATURE
 from oncall_memory.settings import Settings
 
 

@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.diagnosis.answers import Confidence, Grade
-from oncall_memory.evaluation.rendering.shapes import Agreement, Cost, Count, Effect, Score, Verdict
+from oncall_memory.diagnosis import Confidence, Grade
+from oncall_memory.evaluation.rendering import Agreement, Cost, Count, Effect, Score, Verdict
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName, LeakRow
-from oncall_memory.evaluation.runs.runlog import Record
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.runs import Record
+from oncall_memory.incidents import FrozenModel
 
 # Only `correct` scores. The last three are misses whose true score nobody knows.
 Correctness = Literal[

@@ -1,12 +1,20 @@
 """Write and read the two reports of a run folder."""
 
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.graders.grading import grade_by_rule, require_gradable
+from oncall_memory.evaluation.replay.graders import grade_by_rule, require_gradable
 from oncall_memory.evaluation.replay.page import render_page
 from oncall_memory.evaluation.replay.report import ReplayReport
 from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
 from oncall_memory.evaluation.replay.summary import summarize
-from oncall_memory.evaluation.runs import runlog
+from oncall_memory.evaluation.runs import (
+    JUDGEMENTS,
+    REPORT_HTML,
+    REPORT_JSON,
+    read_json,
+    read_lines,
+    write_bytes,
+    write_json,
+)
 
 
 def write_report(folder: RunFolder, grader: GraderName | None = None) -> ReplayReport:
@@ -17,20 +25,20 @@ def write_report(folder: RunFolder, grader: GraderName | None = None) -> ReplayR
         require_gradable(run, grader)
     grade_by_rule(folder, run, grader)
     report = summarize(run, grader, revised=_revised(folder, grader))
-    runlog.write_json(folder.path / runlog.REPORT_JSON, report)
-    runlog.write_bytes(folder.path / runlog.REPORT_HTML, render_page(report).encode())
+    write_json(folder.path / REPORT_JSON, report)
+    write_bytes(folder.path / REPORT_HTML, render_page(report).encode())
     return report
 
 
 def read_report(folder: RunFolder) -> ReplayReport:
-    return runlog.read_json(folder.path / runlog.REPORT_JSON, ReplayReport)
+    return read_json(folder.path / REPORT_JSON, ReplayReport)
 
 
 def _revised(folder: RunFolder, grader: GraderName) -> int:
     """Grading until the result pleases must show, so count the judgements that changed."""
     first: dict[Key, Judgement] = {}
     last: dict[Key, Judgement] = {}
-    for row in runlog.read_lines(folder.path / runlog.JUDGEMENTS, JudgementRow):
+    for row in read_lines(folder.path / JUDGEMENTS, JudgementRow):
         if row.grader == grader and row.judgement != "failed":
             first.setdefault(row.key, row.judgement)
             last[row.key] = row.judgement

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue
 
-from oncall_memory.diagnosis.answers import Diagnosis, Grade, RecalledBy, Recommendation
-from oncall_memory.evaluation.runs.runlog import Record
-from oncall_memory.incidents.model import FrozenModel, Observation, Remedy
-from oncall_memory.llm.protocol import Failure, Prompt, Usage
+from oncall_memory.diagnosis import Diagnosis, Grade, RecalledBy, Recommendation
+from oncall_memory.evaluation.runs import Record
+from oncall_memory.incidents import FrozenModel, Observation, Remedy
+from oncall_memory.llm import Failure, Prompt, Usage
 
 ArmName = Literal[
     "memory",

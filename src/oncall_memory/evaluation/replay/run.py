@@ -5,25 +5,27 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from oncall_memory.diagnosis.evidence import Evidence
-from oncall_memory.diagnosis.pipeline import answer
+from oncall_memory.diagnosis import Evidence, answer
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.replay.arms import uses_model
 from oncall_memory.evaluation.replay.cases import Schedule
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.graders.grading import grade
+from oncall_memory.evaluation.replay.graders import grade
 from oncall_memory.evaluation.replay.options import RunLimits
 from oncall_memory.evaluation.replay.reporting import write_report
 from oncall_memory.evaluation.replay.rows import Key, Manifest, ResultRow
 from oncall_memory.evaluation.replay.walk import EvidenceCollector
-from oncall_memory.evaluation.runs.banks import Banks
-from oncall_memory.evaluation.runs.budget import Meter
-from oncall_memory.evaluation.runs.pause import Paused
-from oncall_memory.evaluation.runs.progress import Progress, Stage, save_progress, supervise
-from oncall_memory.llm.factory import make_gateway, make_judge
-from oncall_memory.llm.gateway import BeforeCall
-from oncall_memory.llm.protocol import Gateway
-from oncall_memory.memory.hindsight.client import HindsightServer
+from oncall_memory.evaluation.runs import (
+    Banks,
+    Meter,
+    Paused,
+    Progress,
+    Stage,
+    save_progress,
+    supervise,
+)
+from oncall_memory.llm import BeforeCall, Gateway, make_gateway, make_judge
+from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import Settings
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from oncall_memory.evaluation.replay.cases import Schedule
 from oncall_memory.evaluation.replay.splits import make_schedule
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from oncall_memory.evaluation.replay.cases import Case, Cause, Fold, Schedule, S
 from oncall_memory.evaluation.replay.likeness import Likeness
 from oncall_memory.evaluation.replay.links import known_from, problems
 from oncall_memory.evaluation.replay.twins import Twins
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident, category_key
 
 FOLDS = 5
 NOVEL_SHARE = 0.2

@@ -9,9 +9,8 @@ from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.options import Design
 from oncall_memory.evaluation.replay.report import ReplayOverview
 from oncall_memory.evaluation.replay.rows import CaseRow, JudgementRow, ResultRow
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.runs.progress import Progress, read_progress
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.evaluation.runs import REPORT_JSON, Progress, read_json, read_progress
+from oncall_memory.incidents import FrozenModel
 
 
 class ReplayStatus(FrozenModel):
@@ -36,7 +35,7 @@ class ReplayCase(FrozenModel):
 def read_status(folder: RunFolder) -> ReplayStatus:
     manifest = folder.manifest()
     progress = read_progress(folder.path)
-    report = folder.path / runlog.REPORT_JSON
+    report = folder.path / REPORT_JSON
     return ReplayStatus(
         id=folder.path.name,
         created_at=manifest.created_at,
@@ -45,7 +44,7 @@ def read_status(folder: RunFolder) -> ReplayStatus:
         design=Design.of(manifest),
         cases=len(manifest.cases),
         progress=progress,
-        overview=runlog.read_json(report, ReplayOverview) if report.exists() else None,
+        overview=read_json(report, ReplayOverview) if report.exists() else None,
     )
 
 

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from oncall_memory.evaluation.rendering.shapes import Count, Effect
-from oncall_memory.evaluation.rendering.wording import clip
+from oncall_memory.evaluation.rendering import Count, Effect, clip
 from oncall_memory.evaluation.replay import explain, measures
 from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.outcomes import (
@@ -17,7 +16,7 @@ from oncall_memory.evaluation.replay.outcomes import (
 )
 from oncall_memory.evaluation.replay.report import AnswerView, CaseView, Change, ReplayReport
 from oncall_memory.evaluation.replay.rows import ArmName, GraderName
-from oncall_memory.evaluation.stats.paired import Pair, compare, compare_family
+from oncall_memory.evaluation.stats import Pair, compare, compare_family
 
 Arms = Mapping[ArmName, list[Graded]]
 

@@ -8,10 +8,8 @@ from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
 from oncall_memory.evaluation.replay.vocabulary import BOILERPLATE
-from oncall_memory.incidents.categories import category_key
-from oncall_memory.incidents.model import Incident
-from oncall_memory.incidents.services import service_key
-from oncall_memory.text.words import sentences, terms
+from oncall_memory.incidents import Incident, category_key, service_key
+from oncall_memory.text import sentences, terms
 
 _CHARACTERS = 6_000  # read of each text
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from oncall_memory.evaluation.replay.links import Clusters
 from oncall_memory.evaluation.replay.traits import Traits, Words, apart, jaccard, overlap
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 
 # Cosines of two causes, by words weighted for rarity.
 _REWORDED = 0.4

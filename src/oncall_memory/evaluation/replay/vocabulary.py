@@ -1,6 +1,6 @@
 """English words that say little about a cause, whichever organisation writes them."""
 
-from oncall_memory.text.words import terms
+from oncall_memory.text import terms
 
 
 def _stems(words: str) -> frozenset[str]:

@@ -6,20 +6,15 @@ from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
-from oncall_memory.diagnosis.arm import Arm
-from oncall_memory.diagnosis.document import to_document
-from oncall_memory.diagnosis.evidence import Evidence, gather, query_for
-from oncall_memory.diagnosis.history import IncidentIndex
+from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, gather, query_for, to_document
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.replay.arms import arm_value, uses_memory
 from oncall_memory.evaluation.replay.cases import Case, Fold, Schedule
 from oncall_memory.evaluation.replay.moment import RecallSnapshot
 from oncall_memory.evaluation.replay.rows import Key, Manifest
-from oncall_memory.evaluation.runs.banks import Bank, Banks
-from oncall_memory.evaluation.runs.pause import Paused
-from oncall_memory.incidents.model import Incident
-from oncall_memory.incidents.services import Services
-from oncall_memory.memory.protocol import Query
+from oncall_memory.evaluation.runs import Bank, Banks, Paused
+from oncall_memory.incidents import Incident, Services
+from oncall_memory.memory import Query
 from oncall_memory.settings import Settings
 
 _BATCH = 50  # documents between two reports of progress

@@ -1,1 +1,67 @@
 """What replays and trials share: the run folder, its lock and progress, caps and banks."""
+
+from typing import TYPE_CHECKING
+
+from oncall_memory.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.runs.banks import Bank, Banks
+    from oncall_memory.evaluation.runs.budget import Cap, Meter, ask_for_a_run
+    from oncall_memory.evaluation.runs.pause import Paused
+    from oncall_memory.evaluation.runs.progress import (
+        Progress,
+        Stage,
+        check_folder,
+        hold,
+        is_running,
+        read_progress,
+        request_pause,
+        save_progress,
+        supervise,
+    )
+    from oncall_memory.evaluation.runs.runlog import (
+        JUDGEMENTS,
+        MANIFEST,
+        REPORT_HTML,
+        REPORT_JSON,
+        RESULTS,
+        Record,
+        append,
+        read_json,
+        read_lines,
+        write_bytes,
+        write_json,
+        write_lines,
+    )
+else:
+    __getattr__ = import_on_first_use(__name__)
+
+__all__ = [
+    "JUDGEMENTS",
+    "MANIFEST",
+    "REPORT_HTML",
+    "REPORT_JSON",
+    "RESULTS",
+    "Bank",
+    "Banks",
+    "Cap",
+    "Meter",
+    "Paused",
+    "Progress",
+    "Record",
+    "Stage",
+    "append",
+    "ask_for_a_run",
+    "check_folder",
+    "hold",
+    "is_running",
+    "read_json",
+    "read_lines",
+    "read_progress",
+    "request_pause",
+    "save_progress",
+    "supervise",
+    "write_bytes",
+    "write_json",
+    "write_lines",
+]

@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.memory.hindsight.client import HindsightMemory, HindsightServer
+from oncall_memory.memory.hindsight import HindsightMemory, HindsightServer
 from oncall_memory.settings import Settings
 
 LIFETIME = 2 * 24 * 3600  # seconds

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from oncall_memory.evaluation.runs.pause import Paused
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply
-from oncall_memory.text.tokens import estimate_tokens
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import Answer, Failure, Gateway, Prompt, Reply
+from oncall_memory.text import estimate_tokens
 
 _RATE_LIMIT_WAITS = 5
 _LONGEST_WAIT = 60.0  # seconds

@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from oncall_memory.errors import InputError, NotFoundError
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.incidents import FrozenModel
 
 FORMAT_VERSION = 1
 

@@ -7,13 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from oncall_memory.evaluation.rendering.shapes import (
-    Agreement,
-    Doubt,
-    Effect,
-    Interval,
-    Verdict,
-)
+from oncall_memory.evaluation.rendering import Agreement, Doubt, Effect, Interval, Verdict
 from oncall_memory.evaluation.stats.sample_size import (
     ALPHA,
     detectable_effect,

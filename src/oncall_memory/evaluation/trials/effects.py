@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from oncall_memory.evaluation.rendering.shapes import Effect, Interval
-from oncall_memory.evaluation.stats.paired import Pair, compare_family, difference_interval
-from oncall_memory.evaluation.stats.sample_size import FEWEST_EVENTS
+from oncall_memory.evaluation.rendering import Effect, Interval
+from oncall_memory.evaluation.stats import FEWEST_EVENTS, Pair, compare_family, difference_interval
 
 Name = TypeVar("Name")
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from oncall_memory.evaluation.rendering.shapes import Effect
-from oncall_memory.evaluation.rendering.wording import counted, margin_text, p_value, points, span
-from oncall_memory.evaluation.stats.sample_size import FEWEST_EVENTS
+from oncall_memory.evaluation.rendering import Effect, counted, margin_text, p_value, points, span
+from oncall_memory.evaluation.stats import FEWEST_EVENTS
 from oncall_memory.evaluation.trials.report import TrialArmReport
 from oncall_memory.evaluation.trials.rows import (
     MEASURES,

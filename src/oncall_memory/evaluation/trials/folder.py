@@ -5,13 +5,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oncall_memory.errors import ConflictError, OncallError
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.runs.progress import hold
+from oncall_memory.evaluation.runs import (
+    MANIFEST,
+    REPORT_HTML,
+    REPORT_JSON,
+    RESULTS,
+    Record,
+    hold,
+    read_json,
+    read_lines,
+    write_bytes,
+    write_json,
+)
 from oncall_memory.evaluation.trials.report import TrialReport
 from oncall_memory.evaluation.trials.rows import RunRow, TrialManifest
 
 
-class _Pointer(runlog.Record):
+class _Pointer(Record):
     folder: Path
 
 
@@ -19,8 +29,8 @@ class _Pointer(runlog.Record):
 def open_folder(path: Path, wanted: TrialManifest, home: Path) -> Iterator[None]:
     """Hold the folder, for a new trial or for the same one again."""
     with hold(path):
-        if not (path / runlog.MANIFEST).exists():
-            runlog.write_json(path / runlog.MANIFEST, wanted)
+        if not (path / MANIFEST).exists():
+            write_json(path / MANIFEST, wanted)
         saved = read_manifest(path)
         before, now = _fixed(saved), _fixed(wanted)
         if changes := [
@@ -32,16 +42,16 @@ def open_folder(path: Path, wanted: TrialManifest, home: Path) -> Iterator[None]
                 f"{path} holds a different trial: {'; '.join(changes)}. "
                 "Repeat the first command to resume it, or give another folder."
             )
-        runlog.write_json(home / "trials" / f"{saved.run_id}.json", _Pointer(folder=path.resolve()))
+        write_json(home / "trials" / f"{saved.run_id}.json", _Pointer(folder=path.resolve()))
         yield
 
 
 def read_manifest(path: Path) -> TrialManifest:
-    return runlog.read_json(path / runlog.MANIFEST, TrialManifest)
+    return read_json(path / MANIFEST, TrialManifest)
 
 
 def read_rows(path: Path) -> list[RunRow]:
-    return list(runlog.read_lines(path / runlog.RESULTS, RunRow))
+    return list(read_lines(path / RESULTS, RunRow))
 
 
 def write_report(path: Path) -> TrialReport:
@@ -49,13 +59,13 @@ def write_report(path: Path) -> TrialReport:
     from oncall_memory.evaluation.trials.summary import summarize
 
     report = summarize(read_manifest(path), read_rows(path))
-    runlog.write_json(path / runlog.REPORT_JSON, report)
-    runlog.write_bytes(path / runlog.REPORT_HTML, render_page(report).encode())
+    write_json(path / REPORT_JSON, report)
+    write_bytes(path / REPORT_HTML, render_page(report).encode())
     return report
 
 
 def read_report(path: Path) -> TrialReport:
-    return runlog.read_json(path / runlog.REPORT_JSON, TrialReport)
+    return read_json(path / REPORT_JSON, TrialReport)
 
 
 def known_reports(home: Path) -> list[TrialReport]:
@@ -63,7 +73,7 @@ def known_reports(home: Path) -> list[TrialReport]:
     reports = {}
     for pointer in (home / "trials").glob("*.json"):
         with suppress(OncallError, OSError):
-            report = read_report(runlog.read_json(pointer, _Pointer).folder)
+            report = read_report(read_json(pointer, _Pointer).folder)
             reports[report.run_id] = report
     return sorted(reports.values(), key=lambda report: report.created_at, reverse=True)
 

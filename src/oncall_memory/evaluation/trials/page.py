@@ -2,9 +2,7 @@
 
 import math
 
-from oncall_memory.evaluation.rendering.page import render
-from oncall_memory.evaluation.rendering.plots import Axis, Series, line_plot
-from oncall_memory.evaluation.rendering.wording import HEADLINES
+from oncall_memory.evaluation.rendering import HEADLINES, Axis, Series, line_plot, render
 from oncall_memory.evaluation.trials.report import TrialReport
 from oncall_memory.evaluation.trials.rows import MEASURES
 

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from oncall_memory.memory.protocol import Document
+from oncall_memory.memory import Document
 
 _SENTENCES = (
     "The weekly meeting moved to the room on the second floor.",

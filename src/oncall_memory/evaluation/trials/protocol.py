@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from oncall_memory.memory.protocol import Document, Memory
+from oncall_memory.memory import Document, Memory
 
 
 @dataclass(frozen=True, kw_only=True)

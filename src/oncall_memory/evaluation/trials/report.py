@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.evaluation.rendering.shapes import Cost, Count, Effect, Verdict
-from oncall_memory.evaluation.runs.runlog import Record
+from oncall_memory.evaluation.rendering import Cost, Count, Effect, Verdict
+from oncall_memory.evaluation.runs import Record
 from oncall_memory.evaluation.trials.rows import Measure, TrialArm, TrialDesign
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.incidents import FrozenModel
 
 
 class Tally(FrozenModel):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from oncall_memory.evaluation.runs.runlog import Record
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.llm.protocol import Prompt, Usage
-from oncall_memory.memory.protocol import Document
+from oncall_memory.evaluation.runs import Record
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import Prompt, Usage
+from oncall_memory.memory import Document
 
 TrialArm = Literal["memory", "none", "placebo", "full_history"]
 Measure = Literal["mean_score", "best_score", "good_runs", "holdout"]

@@ -9,17 +9,22 @@ from itertools import product
 from pathlib import Path
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.runs.banks import Banks
-from oncall_memory.evaluation.runs.pause import Paused
-from oncall_memory.evaluation.runs.progress import Progress, save_progress, supervise
+from oncall_memory.evaluation.runs import (
+    RESULTS,
+    Banks,
+    Paused,
+    Progress,
+    append,
+    save_progress,
+    supervise,
+)
 from oncall_memory.evaluation.trials.folder import read_rows, write_report
 from oncall_memory.evaluation.trials.placebo import placebo_notes
 from oncall_memory.evaluation.trials.protocol import Task, Trial, Turn
 from oncall_memory.evaluation.trials.rows import RunRow, TrialArm, TrialDesign
 from oncall_memory.evaluation.trials.turns import take_turn
-from oncall_memory.memory.protocol import Document, Memory, Query
-from oncall_memory.text.tokens import shorten
+from oncall_memory.memory import Document, Memory, Query
+from oncall_memory.text import shorten
 
 DEFAULT_TIMEOUT = 900.0  # seconds for a proposal, and as many for its run
 
@@ -114,7 +119,7 @@ class Runner:
             recalled=[note.id for note in recalled],
             **await take_turn(self._trial.agent, task, turn, self._timeout),
         )
-        runlog.append(self._folder / runlog.RESULTS, row)
+        append(self._folder / RESULTS, row)
         rows.append(row)
         if arm == "memory":
             with _memory_failures():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from oncall_memory.evaluation.rendering.shapes import Cost, Count
+from oncall_memory.evaluation.rendering import Cost, Count
 from oncall_memory.evaluation.trials import explain
 from oncall_memory.evaluation.trials.effects import compare_trials
 from oncall_memory.evaluation.trials.report import Tally, TrialArmReport, TrialReport

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.evaluation.rendering.wording import clip
-from oncall_memory.evaluation.runs.pause import Paused
+from oncall_memory.evaluation.rendering import clip
+from oncall_memory.evaluation.runs import Paused
 from oncall_memory.evaluation.trials.protocol import Agent, Proposal, Result, Task, Turn
-from oncall_memory.llm.protocol import Prompt, Usage
+from oncall_memory.llm import Prompt, Usage
 from oncall_memory.masking import mask
 
 

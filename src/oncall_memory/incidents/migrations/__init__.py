@@ -1,1 +1,3 @@
 """Numbered changes to the ledger's tables, applied at start."""
+
+__all__: list[str] = []

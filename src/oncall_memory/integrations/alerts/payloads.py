@@ -8,9 +8,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.alerts import Alert, Delivery
-from oncall_memory.incidents.model import MAX_NAME, MAX_TITLE, Incident, OptionalTime
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents import (
+    MAX_NAME,
+    MAX_TITLE,
+    Alert,
+    Delivery,
+    Incident,
+    OptionalTime,
+    validate,
+)
 from oncall_memory.masking import mask
 
 Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.model import Incident
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents import Incident, validate
 from oncall_memory.integrations.importers.dates import Dates
 from oncall_memory.integrations.importers.reading import Notice, ReadOptions
 from oncall_memory.masking import mask

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Incident
 from oncall_memory.integrations.importers.collecting import Collector, NoIncidentsError, Record
 from oncall_memory.integrations.importers.dates import DateError
 from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns, plain

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from oncall_memory.incidents.model import MAX_NAME, MAX_TITLE
+from oncall_memory.incidents import MAX_NAME, MAX_TITLE
 from oncall_memory.integrations.importers.collecting import (
     Collector,
     NoIncidentsError,

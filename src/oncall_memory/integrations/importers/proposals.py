@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from oncall_memory.incidents.model import MAX_NAME, Incident
-from oncall_memory.incidents.services import service_key
+from oncall_memory.incidents import MAX_NAME, Incident, service_key
 from oncall_memory.integrations.importers.reading import ReadOptions
 
 _SERVICE_TAG = re.compile(

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, JsonValue, computed_field, field_validator
 
-from oncall_memory.incidents.model import FrozenModel, Incident, OptionalName
+from oncall_memory.incidents import FrozenModel, Incident, OptionalName
 from oncall_memory.integrations.importers.fields import SYNONYMS
 
 DateOrder = Literal["dmy", "mdy"]

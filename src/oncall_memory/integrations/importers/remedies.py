@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from oncall_memory.diagnosis.excerpts import explains
-from oncall_memory.incidents.model import MAX_ITEM
+from oncall_memory.diagnosis import explains
+from oncall_memory.incidents import MAX_ITEM
 from oncall_memory.integrations.importers.collecting import Record
-from oncall_memory.text.words import sentences
+from oncall_memory.text import sentences
 
 _PLAN = re.compile(
     r"(?i)^\[ \]|\b(?:will|should|could be|might|plan(?:s|ned|ning)? to|going to|needs? to|todo"

@@ -2,7 +2,7 @@
 
 import re
 
-from oncall_memory.incidents.model import Status
+from oncall_memory.incidents import Status
 from oncall_memory.integrations.importers.fields import plain
 
 _WORDS: dict[Status, str] = {

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from oncall_memory.diagnosis.excerpts import PLANS, explains
-from oncall_memory.incidents.model import MAX_ITEM, MAX_ITEMS, MAX_TEXT
+from oncall_memory.diagnosis import PLANS, explains
+from oncall_memory.incidents import MAX_ITEM, MAX_ITEMS, MAX_TEXT
 from oncall_memory.integrations.importers.collecting import Record
 from oncall_memory.integrations.importers.headings import Role
 from oncall_memory.integrations.importers.outline import Section
 from oncall_memory.integrations.importers.remedies import failures, fix_in, marked_resolved
-from oncall_memory.text.words import sentences
+from oncall_memory.text import sentences
 
 _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:n/?a|none|tb[acd]|todo|unknown|pending|no response|x{3,}|\{\{.*\}\}|<[^<>]*>"

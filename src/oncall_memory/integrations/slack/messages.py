@@ -3,10 +3,8 @@
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from oncall_memory.diagnosis import citing
-from oncall_memory.diagnosis.answers import Diagnosis
-from oncall_memory.diagnosis.prompt import day
-from oncall_memory.incidents.model import Incident
+from oncall_memory.diagnosis import Diagnosis, day, failed_before
+from oncall_memory.incidents import Incident
 
 Message = dict[str, Any]
 
@@ -27,7 +25,7 @@ def diagnosis_message(
     parts = {
         f"Likely cause ({answer.confidence} confidence)": [answer.likely_root_cause],
         "Next step": [answer.recommended_fix, *answer.runbook[:1]],
-        "Do not": [citing.failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
+        "Do not": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
         "Caution": [flag.message for flag in answer.flags[:_LISTED]],
         "Sources": [f"{p.id} ({day(p.occurred_at)}): {p.title[:200]}" for p in cited]
         or ["No past incident supports this."],

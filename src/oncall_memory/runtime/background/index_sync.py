@@ -5,12 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from oncall_memory.diagnosis.extract import Extract, extractor_version
-from oncall_memory.diagnosis.history import IncidentIndex
+from oncall_memory.diagnosis import Extract, IncidentIndex, extractor_version
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.extracts import Extracts
-from oncall_memory.incidents.feed import Feed, LedgerDelta, Position
-from oncall_memory.incidents.model import Incident
+from oncall_memory.incidents import Extracts, Feed, Incident, LedgerDelta, Position
 
 _SLICE = 0.02  # seconds of indexing between chances for other requests to run
 _WORTH_STORING = 50  # incidents

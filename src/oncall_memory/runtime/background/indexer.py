@@ -4,10 +4,10 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from oncall_memory.diagnosis.document import to_document
+from oncall_memory.diagnosis import to_document
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents.outbox import Outbox
-from oncall_memory.memory.hindsight.client import HindsightMemory, HindsightServer
+from oncall_memory.incidents import Outbox
+from oncall_memory.memory.hindsight import HindsightMemory, HindsightServer
 
 _BATCH = 50
 _LANES = 2  # Hindsight embeds one batch while it stores the other

@@ -6,14 +6,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from oncall_memory.errors import NotFoundError, UnavailableError
-from oncall_memory.incidents.alert_jobs import LEASE, Job
-from oncall_memory.incidents.model import Incident
-from oncall_memory.integrations.slack import client as slack
-from oncall_memory.integrations.slack.messages import (
+from oncall_memory.incidents import LEASE, Incident, Job
+from oncall_memory.integrations.slack import (
     Message,
+    SlackError,
     again_message,
     cleared_message,
     diagnosis_message,
+    is_configured,
+    post,
 )
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.saved import SavedAnalysis, analyze_and_save, load_saved
@@ -71,7 +72,7 @@ class _Responder:
     async def _settle(self, job: Job, error: BaseException | None) -> None:
         if error is None:
             await self._jobs.finish(job)
-        elif isinstance(error, slack.SlackError) and error.retry_after is not None:
+        elif isinstance(error, SlackError) and error.retry_after is not None:
             await self._jobs.postpone(job, error.retry_after, failed=False)
         else:
             trace = None if isinstance(error, UnavailableError) else error
@@ -115,11 +116,11 @@ class _Responder:
         return saved
 
     async def _post(self, job: Job, message: Message, thread: str | None = None) -> str | None:
-        if not slack.is_configured(self._app.settings):
+        if not is_configured(self._app.settings):
             return None
         try:
-            return await slack.post(self._app.settings, message, thread)
-        except slack.SlackError as error:
+            return await post(self._app.settings, message, thread)
+        except SlackError as error:
             if error.passing and job.failures < _SLACK_TRIES:
                 raise
             logger.error("Alert %s was not announced. %s", job.id, error)

@@ -2,17 +2,15 @@
 
 from importlib.resources import files
 
-from oncall_memory.evaluation.presets import Preset
-from oncall_memory.incidents.model import Incident
-
-__all__ = ["Preset", "presets", "sample_history"]
+from oncall_memory.evaluation import Preset
+from oncall_memory.incidents import Incident
 
 
 def sample_history() -> list[Incident]:
     return [Incident.model_validate_json(line) for line in _lines("history.jsonl")]
 
 
-def presets() -> list[Preset]:
+def sample_presets() -> list[Preset]:
     return [Preset.model_validate_json(line) for line in _lines("presets.jsonl")]
 
 

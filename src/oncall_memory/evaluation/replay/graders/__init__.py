@@ -1,1 +1,40 @@
 """Four ways to decide whether a saved answer is correct."""
+
+from typing import TYPE_CHECKING
+
+from oncall_memory.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.graders.blind import blind_item
+    from oncall_memory.evaluation.replay.graders.grading import (
+        grade,
+        grade_by_rule,
+        require_gradable,
+    )
+    from oncall_memory.evaluation.replay.graders.human import (
+        HumanGrading,
+        HumanJudgement,
+        export_sheet,
+        import_sheet,
+        next_item,
+        record,
+    )
+    from oncall_memory.evaluation.replay.graders.judge import judge_prompt
+    from oncall_memory.evaluation.replay.graders.rules import same_problem_rank
+else:
+    __getattr__ = import_on_first_use(__name__)
+
+__all__ = [
+    "HumanGrading",
+    "HumanJudgement",
+    "blind_item",
+    "export_sheet",
+    "grade",
+    "grade_by_rule",
+    "import_sheet",
+    "judge_prompt",
+    "next_item",
+    "record",
+    "require_gradable",
+    "same_problem_rank",
+]

@@ -7,8 +7,8 @@ import re
 from pydantic import Field
 
 from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
-from oncall_memory.incidents.model import FrozenModel
-from oncall_memory.text.tokens import shorten
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.text import shorten
 
 _SEEN_TOKENS = 400
 

@@ -11,8 +11,8 @@ from oncall_memory.evaluation.replay.graders.judge import ask_judge
 from oncall_memory.evaluation.replay.graders.rules import by_label, by_precedent
 from oncall_memory.evaluation.replay.outcomes import UNGRADABLE, Graded, gradable, outcomes
 from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
-from oncall_memory.evaluation.runs.budget import Cap, Meter
-from oncall_memory.llm.protocol import Gateway, Usage
+from oncall_memory.evaluation.runs import Cap, Meter
+from oncall_memory.llm import Gateway, Usage
 
 RULES = {"label": by_label, "precedent": by_precedent}
 

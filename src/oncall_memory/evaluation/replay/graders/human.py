@@ -14,7 +14,7 @@ from oncall_memory.evaluation.replay.graders.sheet import (
     write_sheet,
 )
 from oncall_memory.evaluation.replay.rows import JudgementRow
-from oncall_memory.incidents.model import FrozenModel
+from oncall_memory.incidents import FrozenModel
 from oncall_memory.masking import mask
 
 __all__ = ["HumanGrading", "HumanJudgement", "export_sheet", "import_sheet", "next_item", "record"]

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from oncall_memory.evaluation.replay.graders.blind import BlindItem
 from oncall_memory.evaluation.replay.rows import JudgementRow, Key
-from oncall_memory.llm.protocol import Gateway, Prompt
-from oncall_memory.text.tokens import estimate_tokens, shorten
+from oncall_memory.llm import Gateway, Prompt
+from oncall_memory.text import estimate_tokens, shorten
 
 INSTRUCTIONS = """\
 You grade one diagnosis of a production incident against the cause that was later confirmed.

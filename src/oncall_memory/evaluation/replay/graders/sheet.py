@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.rendering.wording import clip
+from oncall_memory.evaluation.rendering import clip
 from oncall_memory.evaluation.replay.graders.blind import BlindItem
-from oncall_memory.integrations.importers.encoding import decode
+from oncall_memory.integrations.importers import decode
 
 HumanJudgement = Literal["correct", "partial", "wrong"]
 

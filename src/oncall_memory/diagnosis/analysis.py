@@ -9,8 +9,8 @@ from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
 from oncall_memory.diagnosis.evidence import Evidence, gather
 from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import answer
-from oncall_memory.incidents.model import Observation
-from oncall_memory.llm.protocol import Gateway
+from oncall_memory.incidents import Observation
+from oncall_memory.llm import Gateway
 
 _BUDGET_SHARES = (1.0, 0.6, 0.35)
 _TOO_LONG = ("too_large", "prompt_truncated")

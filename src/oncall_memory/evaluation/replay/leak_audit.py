@@ -11,7 +11,7 @@ from oncall_memory.evaluation.replay.cases import Fold, Schedule
 from oncall_memory.evaluation.replay.giveaway import giveaway
 from oncall_memory.evaluation.replay.links import known_from
 from oncall_memory.evaluation.replay.twins import Twins
-from oncall_memory.incidents.model import FrozenModel, Incident
+from oncall_memory.incidents import FrozenModel, Incident
 
 _NAMED = 10  # records named in one leak
 
