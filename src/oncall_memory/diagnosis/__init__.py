@@ -25,15 +25,14 @@ if TYPE_CHECKING:
     from oncall_memory.diagnosis.controls import by_keyword
     from oncall_memory.diagnosis.document import to_document
     from oncall_memory.diagnosis.evidence import Evidence, gather, offload_if_large, query_for
-    from oncall_memory.diagnosis.excerpts import PLANS, explains
     from oncall_memory.diagnosis.extract import Extract, extractor_version
     from oncall_memory.diagnosis.history import IncidentIndex
     from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, answer, find_precedents
-    from oncall_memory.diagnosis.profile import profile_of, seen_text, telling_terms
     from oncall_memory.diagnosis.prompt import build_request, day
     from oncall_memory.diagnosis.reason import claim_schema
     from oncall_memory.diagnosis.remedies import repeats
     from oncall_memory.diagnosis.specifics import unsupported
+    from oncall_memory.matching import PLANS, explains, profile_of, seen_text, telling_terms
 else:
     __getattr__ = import_on_first_use(__name__)
 

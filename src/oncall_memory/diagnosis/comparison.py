@@ -6,13 +6,13 @@ from oncall_memory.diagnosis import citing
 from oncall_memory.diagnosis.analysis import answer_together
 from oncall_memory.diagnosis.answers import Avoid, Comparison, Diagnosis, Recommendation
 from oncall_memory.diagnosis.arm import WITH_MEMORY, WITHOUT_MEMORY, Arm
-from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.evidence import Evidence, gather
 from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.pipeline import recall_of
 from oncall_memory.diagnosis.remedies import repeated_failures, repeats
 from oncall_memory.incidents import Observation
 from oncall_memory.llm import Gateway
+from oncall_memory.matching import causes_alike as same_cause
 from oncall_memory.text import shorten
 
 

@@ -9,10 +9,10 @@ from oncall_memory.diagnosis.causes import disagree
 from oncall_memory.diagnosis.grade import Grader
 from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.precedents import SHOWN, as_precedent, began_after
-from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.prompt import memory_block
 from oncall_memory.diagnosis.recall import measure
 from oncall_memory.incidents import Observation, category_key
+from oncall_memory.matching import Profile
 from oncall_memory.text import estimate_tokens
 
 _DRAWN = 40

@@ -1,7 +1,7 @@
 """The text that memory keeps of an incident, and the text that it is asked."""
 
-from oncall_memory.diagnosis.profile import Profile, seen_text
 from oncall_memory.incidents import Incident, Observation, Remedy
+from oncall_memory.matching import Profile, seen_text
 from oncall_memory.memory import Document
 from oncall_memory.text import extract_signature, shorten
 

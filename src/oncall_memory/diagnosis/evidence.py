@@ -12,11 +12,11 @@ from oncall_memory.diagnosis.arm import WITH_MEMORY, Arm
 from oncall_memory.diagnosis.causes import dissenters
 from oncall_memory.diagnosis.history import IncidentIndex
 from oncall_memory.diagnosis.precedents import recall_precedents
-from oncall_memory.diagnosis.profile import Profile, profile_of
 from oncall_memory.diagnosis.recall import memory_query
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Observation
 from oncall_memory.masking import mask
+from oncall_memory.matching import Profile, profile_of
 from oncall_memory.memory import Query, Reflecting
 from oncall_memory.text import shorten
 

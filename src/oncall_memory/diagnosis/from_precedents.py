@@ -6,10 +6,10 @@ from oncall_memory.diagnosis import citing
 from oncall_memory.diagnosis.answers import Precedent, Recommendation
 from oncall_memory.diagnosis.causes import agree, explanation
 from oncall_memory.diagnosis.evidence import Evidence
-from oncall_memory.diagnosis.profile import seen_text
 from oncall_memory.diagnosis.reason import Claim
 from oncall_memory.diagnosis.verify import verify
 from oncall_memory.incidents import Remedy, label_for
+from oncall_memory.matching import seen_text
 from oncall_memory.text import extract_signature, shorten
 
 _MOST_CAUSES = 3

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.answers import Grade
-from oncall_memory.diagnosis.causes import same_cause
 from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.profile import Profile, seen_text, telling_terms
 from oncall_memory.diagnosis.rank import similarity
 from oncall_memory.diagnosis.recall import Candidate
 from oncall_memory.incidents import Incident
+from oncall_memory.matching import Profile, seen_text, telling_terms
+from oncall_memory.matching import causes_alike as same_cause
 from oncall_memory.text import word_terms, words
 
 _BASE = 0.28  # the similarity that a match needs in a small history

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.extract import Extract
-from oncall_memory.diagnosis.profile import Profile, profile_of
 from oncall_memory.incidents import Incident, Observation, Services
+from oncall_memory.matching import Profile, profile_of
 from oncall_memory.memory import Memory
 from oncall_memory.text import Signature, WordIndex
 

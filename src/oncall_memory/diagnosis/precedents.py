@@ -5,15 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 from oncall_memory.diagnosis.answers import Grade, Precedent, Recall
 from oncall_memory.diagnosis.arm import Arm
-from oncall_memory.diagnosis.causes import same_cause
-from oncall_memory.diagnosis.excerpts import excerpts_of
 from oncall_memory.diagnosis.grade import Grader
 from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.diagnosis.rank import rank
 from oncall_memory.diagnosis.recall import Candidate, ask_memory, measure
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Incident, Observation
+from oncall_memory.matching import Profile, excerpts_of
+from oncall_memory.matching import causes_alike as same_cause
 from oncall_memory.memory import Hit
 from oncall_memory.text import shorten
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from oncall_memory.diagnosis.document import query_text
 from oncall_memory.diagnosis.history import IncidentIndex, Remembered
-from oncall_memory.diagnosis.profile import Profile
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Observation
+from oncall_memory.matching import Profile
 from oncall_memory.memory import Hit, Query
 
 _FROM_MEMORY = 160
