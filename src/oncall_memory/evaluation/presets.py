@@ -9,7 +9,7 @@ from pydantic import Field
 
 from oncall_memory.errors import InputError
 from oncall_memory.incidents import FrozenModel, Observation, Title, validate
-from oncall_memory.integrations.importers import decode
+from oncall_memory.text import decode
 
 _BLANKS = re.compile(r"[\s\ufeff]*")
 

@@ -1,26 +1,43 @@
-"""Words, log digests and failure signatures."""
+"""Decoding, tables, words, log digests and failure signatures."""
 
 from typing import TYPE_CHECKING
 
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
+    from oncall_memory.text.decoding import NotTextError, decode
     from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
     from oncall_memory.text.index import WordIndex
     from oncall_memory.text.signature import Signature, extract_signature
     from oncall_memory.text.stemming import character_grams, sentences, terms, word_terms, words
+    from oncall_memory.text.tabular import (
+        DamagedWorkbookError,
+        Row,
+        Table,
+        is_workbook,
+        read_csv,
+        read_workbook,
+    )
     from oncall_memory.text.tokens import estimate_tokens, shorten
 else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
     "REMEMBERED_LOG_TOKENS",
+    "DamagedWorkbookError",
+    "NotTextError",
+    "Row",
     "Signature",
+    "Table",
     "WordIndex",
     "character_grams",
+    "decode",
     "digest_logs",
     "estimate_tokens",
     "extract_signature",
+    "is_workbook",
+    "read_csv",
+    "read_workbook",
     "sentences",
     "shorten",
     "terms",
