@@ -1,0 +1,128 @@
+"""Texts as unit vectors whose dot product says how close they are in meaning.
+
+The model is MiniLM in 8 bits, run in this process, so that fitted weights hold whichever embedder
+a team's Hindsight uses.
+"""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.matching.embedding_files import MODEL_ID, locate_model, model_folder
+from oncall_memory.settings import load_settings
+
+DIMENSIONS = 384
+_MOST_TOKENS = 256  # what the model was trained to read
+_MOST_CHARACTERS = 2_000
+_CACHED_TEXTS = 4_096
+_PATIENCE = 15.0  # seconds from the start of a download during which callers wait for it
+_RETRY_AFTER = 300.0
+
+Vectors = NDArray[np.float32]
+
+
+async def embed(texts: Sequence[str]) -> Vectors:
+    """One row a text, worked out off the event loop. See `embed_blocking`."""
+    return await asyncio.to_thread(embed_blocking, texts)
+
+
+def embed_blocking(texts: Sequence[str]) -> Vectors:
+    """One row a text, from its first 200 words or so. A text that is not `readable` gives zeros.
+
+    Raises `UnavailableError` if the model is not on this machine and cannot be fetched in time.
+    The download goes on, or is tried again later, and meanwhile each call fails at once.
+    """
+    vectors = np.zeros((len(texts), DIMENSIONS), dtype=np.float32)
+    for row, text in enumerate(texts):
+        if readable(text):
+            vectors[row] = _embed_one(text[:_MOST_CHARACTERS])
+    return vectors
+
+
+def readable(text: str) -> bool:
+    """Whether the text is mostly in Latin letters. To the model, all other texts look alike."""
+    letters = [character for character in text[:_MOST_CHARACTERS] if character.isalpha()]
+    return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
+def _embed_one(text: str) -> Vectors:
+    return _loader.model().embed(text)
+
+
+class _Model:
+    def __init__(self, tokenizer: Path, graph: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        options = onnxruntime.SessionOptions()
+        # Requests run side by side already; splitting one between threads costs more in all.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def embed(self, text: str) -> Vectors:
+        """Alone, since in a batch a text's 8-bit scales would depend on the texts beside it."""
+        encodable = text.encode(errors="replace").decode()  # logs may hold half a surrogate pair
+        ids = np.array([self._tokenizer.encode(encodable).ids], dtype=np.int64)
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        mean: Vectors = self._session.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+
+class _Loader:
+    """Loads the model once for the process, and lets no caller hang on the network."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._model: _Model | None = None
+        self._files: Future[tuple[Path, Path]] | None = None
+        self._started = 0.0
+
+    def model(self) -> _Model:
+        with self._lock:
+            if self._model is None:
+                folder = model_folder(load_settings().home)
+                try:
+                    self._model = _Model(*self._wait_for_files(folder))
+                except Exception as error:  # the hub and the runtime each have errors of their own
+                    raise UnavailableError(
+                        f"The embedding model {MODEL_ID} is not available "
+                        f"({type(error).__name__}). Let this machine reach Hugging Face once, "
+                        "or copy the model to services/embedding-model in ONCALL_HOME."
+                    ) from error
+            return self._model
+
+    def _wait_for_files(self, folder: Path) -> tuple[Path, Path]:
+        now = time.monotonic()
+        if self._files is None or (self._files.done() and now > self._started + _RETRY_AFTER):
+            self._files, self._started = Future(), now
+            # A daemon, so that a stalled download does not keep a command from ending.
+            threading.Thread(target=_locate, args=(folder, self._files), daemon=True).start()
+        return self._files.result(timeout=max(0, self._started + _PATIENCE - now))
+
+
+def _locate(folder: Path, files: Future[tuple[Path, Path]]) -> None:
+    try:
+        files.set_result(locate_model(folder))
+    except Exception as error:
+        files.set_exception(error)
+
+
+_loader = _Loader()

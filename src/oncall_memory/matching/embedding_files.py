@@ -1,0 +1,61 @@
+"""The files of the embedding model, which matching and the embedded Hindsight both read."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+MODEL_ID = "Xenova/all-MiniLM-L6-v2"
+FULL_GRAPH = "onnx/model.onnx"
+QUANTIZED_GRAPH = "onnx/model_quantized.onnx"  # the same weights in 8 bits
+_TOKENIZER = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+
+
+def model_folder(home: Path) -> Path:
+    return home / "services" / "embedding-model"
+
+
+def has_model(folder: Path, graph: str) -> bool:
+    return all((folder / name).is_file() for name in (*_TOKENIZER, graph))
+
+
+def fetch_model(folder: Path, graph: str) -> None:
+    """Copy the model from the user's Hugging Face cache, downloading what that lacks."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="download-", dir=folder.parent) as scratch:
+        for name in (*_TOKENIZER, graph):
+            draft = Path(scratch, "draft")
+            shutil.copyfile(_cached(name, scratch), draft)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(folder / name)
+
+
+def locate_model(folder: Path) -> tuple[Path, Path]:
+    """The tokenizer and the 8-bit graph: from `folder`, or else the machine's shared cache."""
+    names = ("tokenizer.json", QUANTIZED_GRAPH)
+    if not has_model(folder, QUANTIZED_GRAPH):
+        try:
+            return Path(_cached(names[0])), Path(_cached(names[1]))
+        except OSError as error:
+            if error.filename is None:
+                raise
+            fetch_model(folder, QUANTIZED_GRAPH)
+    return folder / names[0], folder / names[1]
+
+
+def _cached(name: str, spare_cache: str | None = None) -> str:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(MODEL_ID, name, local_files_only=True)
+    except OSError:
+        pass
+    try:
+        return hf_hub_download(MODEL_ID, name)
+    except OSError as error:
+        if error.filename is None or spare_cache is None:
+            raise
+        # Service accounts often have no home folder to keep a cache in.
+        return hf_hub_download(MODEL_ID, name, cache_dir=spare_cache)
