@@ -7,12 +7,11 @@ from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab import (
     LabTask,
     Trainer,
-    clamp,
+    clamp_config,
     lab_settings,
     load_dataset,
-    quirk,
-    telco,
 )
+from oncall_memory.evaluation.lab.builtin import TELCO_TRAP, generate_quirk
 from oncall_memory.settings import Settings
 from tests.support.histories import lines
 
@@ -37,7 +36,7 @@ async def test_telco_gives_the_known_scores(shared_data):
     kept, dropped, loose = await scores(
         load_dataset(path),
         {"model": "logreg"},
-        {"model": "logreg", "drop_columns": [telco.TRAP]},
+        {"model": "logreg", "drop_columns": [TELCO_TRAP]},
         {"model": "logreg", "params": {"C": 10}},
     )
     found = [kept.train_f1, kept.test_f1, dropped.train_f1, dropped.test_f1]
@@ -46,25 +45,27 @@ async def test_telco_gives_the_known_scores(shared_data):
 
 
 async def test_the_quirk_misleads_and_moves_with_the_seed():
-    dataset, column = quirk.generate(1)
+    dataset, column = generate_quirk(1)
     kept, dropped = await scores(
         dataset, {"model": "logreg"}, {"model": "logreg", "drop_columns": [column]}
     )
     assert (kept.status, dropped.status) == ("overfit", "ok")
     assert dropped.holdout_f1 > kept.holdout_f1 + 0.1
-    assert len({quirk.generate(seed)[1] for seed in range(10)}) > 3
+    assert len({generate_quirk(seed)[1] for seed in range(10)}) > 3
 
 
 def test_a_proposal_is_clamped():
     params = {"n_estimators": 10**9, "max_depth": -1, "learning_rate": 0, "C": 3}
-    config, changes = clamp(json.dumps({"model": "gradient_boosting", "params": params}), ["x"])
+    config, changes = clamp_config(
+        json.dumps({"model": "gradient_boosting", "params": params}), ["x"]
+    )
     assert config.params == {"n_estimators": 300, "max_depth": 1, "learning_rate": 0.01}
     assert len(changes) == 4
 
 
 async def test_a_time_out_is_a_crashed_run():
     with Trainer(timeout=0.001) as trainer:
-        result = await LabTask(quirk.generate(0)[0], trainer).attempt('{"model": "random_forest"}')
+        result = await LabTask(generate_quirk(0)[0], trainer).attempt('{"model": "random_forest"}')
     assert (result.status, result.score) == ("crashed", 0)
 
 

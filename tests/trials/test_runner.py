@@ -13,8 +13,8 @@ from oncall_memory.evaluation.trials import (
     open_folder,
     read_report,
 )
-from oncall_memory.evaluation.trials.effects import compare_trials
 from oncall_memory.evaluation.trials.folder import read_rows
+from oncall_memory.evaluation.trials.summary import compare_trials
 from oncall_memory.memory.keyword import KeywordMemory
 from oncall_memory.settings import Settings
 

@@ -10,7 +10,7 @@ from oncall_memory.cli.common import JsonOption, get_settings, print_json, progr
 from oncall_memory.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.lab import Dataset, Entry
+    from oncall_memory.evaluation.lab import Dataset, NotebookEntry
     from oncall_memory.runtime import App
 
 app = typer.Typer(help="Train models on a CSV file, and remember each run.", no_args_is_help=True)
@@ -41,14 +41,14 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train one configuration, and write it into the project's notebook."""
-    from oncall_memory.evaluation.lab import LabTask, Notebook, Trainer, clamp
+    from oncall_memory.evaluation.lab import LabTask, Notebook, Trainer, clamp_config
     from oncall_memory.integrations.importers import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
     dataset = _dataset(data, target, positive, holdout)
     if config.lower().endswith(".json"):
         config = decode(Path(config).read_bytes())
-    _, changes = clamp(config, dataset.columns)  # a person's slip is an error, not a run
+    _, changes = clamp_config(config, dataset.columns)  # a person's slip is an error, not a run
     with Trainer() as trainer:
         experiment = asyncio.run(LabTask(dataset, trainer).experiment(config))
     entry = notebook.add(dataset.fingerprint, experiment)
@@ -70,7 +70,7 @@ def next_runs(
     as_json: JsonOption = False,
 ) -> None:
     """Let the agent recall the notebook, propose the next experiment and train it."""
-    from oncall_memory.evaluation.lab import Notebook, lab_settings, work_on
+    from oncall_memory.evaluation.lab import Notebook, lab_settings, run_experiments
     from oncall_memory.evaluation.runs import Paused
     from oncall_memory.llm import make_gateway
 
@@ -79,7 +79,7 @@ def next_runs(
     dataset, gateway = _dataset(data, target, positive, holdout), make_gateway(settings)
     if gateway is None:
         progress("No model is set, so an Optuna sampler proposes.")
-    made: list[Entry] = []
+    made: list[NotebookEntry] = []
 
     async def work(app: "App") -> None:
         memory = None
@@ -87,7 +87,7 @@ def next_runs(
             memory = app.hindsight.bank(notebook.bank_name(settings.bank))
         else:
             progress("Hindsight is not up, so the best and the latest runs are used.")
-        async for entry in work_on(notebook, dataset, runs, memory, gateway):
+        async for entry in run_experiments(notebook, dataset, runs, memory, gateway):
             made.append(entry)
             if not as_json:
                 _show(entry)
@@ -128,7 +128,7 @@ def _dataset(path: Path, target: str | None, positive: str | None, holdout: bool
     return dataset
 
 
-def _show(entry: "Entry") -> None:
+def _show(entry: "NotebookEntry") -> None:
     lines = entry.note.splitlines()
     if entry.scores.holdout_f1 is not None:
         lines.append(f"Hold-out F1 {entry.scores.holdout_f1:.4f}; the agent is not told.")

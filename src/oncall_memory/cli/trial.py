@@ -53,12 +53,12 @@ def run(
     from oncall_memory.evaluation.lab import (
         DEFAULT_TIMEOUT,
         TASKS,
-        Data,
+        TableSource,
         Trainer,
         lab_settings,
         lab_trial,
     )
-    from oncall_memory.evaluation.runs import Cap, Meter
+    from oncall_memory.evaluation.runs import Cap, SpendingMeter
     from oncall_memory.evaluation.trials import (
         Runner,
         TrialDesign,
@@ -72,13 +72,13 @@ def run(
     named = (name.strip().replace("-", "_") for name in arms.split(",") if name.strip())
     design = checked(TrialDesign, given | {"arms": [*dict.fromkeys(["memory", "none", *named])]})
     settings = lab_settings(get_settings())
-    spending = Meter(checked(Cap, given), completion_tokens=settings.completion_tokens)
+    spending = SpendingMeter(checked(Cap, given), completion_tokens=settings.completion_tokens)
     manifest = TrialManifest(run_id=uuid.uuid4().hex[:12], task=task, proposer="own", design=design)
 
     with Trainer(min(timeout, DEFAULT_TIMEOUT)) as trainer:
         if task in TASKS:
             gateway = make_gateway(settings)
-            table = Data(
+            table = TableSource(
                 path=data, target=target, positive=positive, holdout=holdout or measure == "holdout"
             )
             lab = lab_trial(
@@ -98,9 +98,9 @@ def run(
                 runner = Runner(out, design, trial, timeout)
                 progress(f"Runs: {design.planned:,}. Proposer: {manifest.proposer}.")
                 if trial.memory or runner.progress().answered == design.planned:
-                    end = asyncio.run(_sit(None, runner))
+                    end = asyncio.run(_run(None, runner))
                 else:
-                    end = with_app(lambda app: _sit(app, runner))
+                    end = with_app(lambda app: _run(app, runner))
         except KeyboardInterrupt:
             progress(f"Interrupted. {RESUME}")
             raise typer.Exit(INTERRUPTED) from None
@@ -117,7 +117,7 @@ def report(folder: Path, as_json: JsonOption = False) -> None:
     _show(write_report(folder), folder, as_json)
 
 
-async def _sit(app: "App | None", runner: "Runner") -> "Progress":
+async def _run(app: "App | None", runner: "Runner") -> "Progress":
     from oncall_memory.evaluation.runs import Banks
 
     if app:

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.lab.agents import TASKS, Data, lab_trial
-    from oncall_memory.evaluation.lab.config import clamp
+    from oncall_memory.evaluation.lab.builtin import TASKS, TableSource, lab_trial
+    from oncall_memory.evaluation.lab.config import clamp_config
     from oncall_memory.evaluation.lab.dataset import Dataset, load_dataset
-    from oncall_memory.evaluation.lab.notebook import Entry, Notebook
+    from oncall_memory.evaluation.lab.notebook import Notebook, NotebookEntry, run_experiments
     from oncall_memory.evaluation.lab.proposer import lab_settings
     from oncall_memory.evaluation.lab.scores import DEFAULT_TIMEOUT
-    from oncall_memory.evaluation.lab.session import work_on
     from oncall_memory.evaluation.lab.task import LabTask
     from oncall_memory.evaluation.lab.trainer import Trainer
 else:
@@ -20,15 +19,15 @@ else:
 __all__ = [
     "DEFAULT_TIMEOUT",
     "TASKS",
-    "Data",
     "Dataset",
-    "Entry",
     "LabTask",
     "Notebook",
+    "NotebookEntry",
+    "TableSource",
     "Trainer",
-    "clamp",
+    "clamp_config",
     "lab_settings",
     "lab_trial",
     "load_dataset",
-    "work_on",
+    "run_experiments",
 ]

@@ -59,7 +59,7 @@ class _Proposed(BaseModel):
     scale: bool = True
 
 
-def clamp(proposal: str, columns: Collection[str]) -> tuple[Config, list[str]]:
+def clamp_config(proposal: str, columns: Collection[str]) -> tuple[Config, list[str]]:
     """The nearest allowed configuration to some JSON, and what had to be changed."""
     proposed = _parse(proposal)
     changes = []

@@ -1,27 +1,60 @@
-"""A table to classify, checked and split."""
+"""A table to classify: its numbers read in either decimal convention, checked and split."""
 
 import hashlib
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.lab.numbers import (
-    DecimalSeparator,
-    decimal_mark,
-    is_missing,
-    to_number,
-)
 from oncall_memory.evaluation.lab.sheet import Sheet, read_sheet
 from oncall_memory.evaluation.rendering import clip, counted
+
+DecimalSeparator = Literal[".", ","]
+
+_MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "?", "-", "–", "—", "--"])
+_DECORATION = re.compile(r"[\s$€£¥%'’]")
+_NUMBER: dict[str, re.Pattern[str]] = {
+    mark: re.compile(
+        rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d*)"
+        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
+def to_number(cell: str, mark: DecimalSeparator) -> float | None:
+    text = _DECORATION.sub("", cell).replace("−", "-")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = f"-{text[1:-1]}"
+    if not _NUMBER[mark].fullmatch(text):
+        return None
+    value = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+    return value if math.isfinite(value) else None
+
+
+def decimal_mark(cells: Iterable[str], otherwise: DecimalSeparator) -> DecimalSeparator:
+    """The mark that more of the cells require. `1,234` reads either way, and so has no say."""
+    lead = sum(
+        (to_number(cell, ".") is not None) - (to_number(cell, ",") is not None)
+        for cell in set(cells)
+        if "." in cell or "," in cell
+    )
+    return otherwise if not lead else "." if lead > 0 else ","
+
 
 SPLIT_SEED = 42
 TEST_SHARE = 0.25

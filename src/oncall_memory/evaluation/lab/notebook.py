@@ -1,19 +1,28 @@
-"""A project's lasting notebook. The file is the truth; a Hindsight bank indexes it."""
+"""A project's lasting notebook, and a day's work in it.
+
+The file is the truth; a Hindsight bank indexes it.
+"""
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 from pydantic import Field
 
-from oncall_memory.errors import InputError
+from oncall_memory.errors import InputError, UnavailableError
+from oncall_memory.evaluation.lab.builtin import lab_agent
 from oncall_memory.evaluation.lab.config import Config
+from oncall_memory.evaluation.lab.dataset import Dataset
 from oncall_memory.evaluation.lab.scores import Scores
-from oncall_memory.evaluation.runs import Record, append, read_lines
-from oncall_memory.evaluation.trials import Proposal
+from oncall_memory.evaluation.lab.task import LabTask
+from oncall_memory.evaluation.lab.trainer import Trainer
+from oncall_memory.evaluation.runs import VersionedModel, append_lines, read_lines
+from oncall_memory.evaluation.trials import Asked, Proposal, Turn, question, seed_for
+from oncall_memory.llm import Gateway
 from oncall_memory.masking import mask
 from oncall_memory.memory import Document, Query
 from oncall_memory.memory.hindsight import HindsightMemory
@@ -22,7 +31,7 @@ RECALLED = 10
 _BEST = 3
 
 
-class Entry(Record):
+class NotebookEntry(VersionedModel):
     id: str
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     data: str = Field(description="The table's fingerprint: scores on another do not compare.")
@@ -47,20 +56,20 @@ class Notebook:
         """By the notebook's place, since several homes may share one Hindsight."""
         return f"{team_bank}-lab-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
 
-    def entries(self, data: str | None = None) -> list[Entry]:
-        return [e for e in read_lines(self._path, Entry) if data in (None, e.data)]
+    def entries(self, data: str | None = None) -> list[NotebookEntry]:
+        return [e for e in read_lines(self._path, NotebookEntry) if data in (None, e.data)]
 
     def add(
         self,
         data: str,
         experiment: tuple[Config | None, Scores, str],
         proposal: Proposal | None = None,
-    ) -> Entry:
+    ) -> NotebookEntry:
         config, scores, note = experiment
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._path.with_suffix(".lock")):
             known = [entry.id for entry in self.entries()]
-            entry = Entry(
+            entry = NotebookEntry(
                 id=f"run-{len(known) + 1:03}",
                 data=data,
                 config=config,
@@ -69,11 +78,11 @@ class Notebook:
                 reason=mask(proposal.reason) if proposal else "",
                 cites=[id for id in proposal.cites if id in known] if proposal else [],
             )
-            append(self._path, entry)
+            append_lines(self._path, entry)
         return entry
 
     async def recall(
-        self, memory: HindsightMemory | None, entries: Sequence[Entry], question: str
+        self, memory: HindsightMemory | None, entries: Sequence[NotebookEntry], question: str
     ) -> list[Document]:
         """The best runs, then those that memory finds closest. With no memory, the latest."""
         by_id = {entry.id: entry.document() for entry in entries}
@@ -85,3 +94,30 @@ class Notebook:
             found = [hit.id for hit in await memory.recall(Query(text=question, limit=100))]
         ids = dict.fromkeys([*(entry.id for entry in best), *(id for id in found if id in by_id)])
         return [by_id[id] for id in ids][:RECALLED]
+
+
+async def run_experiments(
+    notebook: Notebook,
+    dataset: Dataset,
+    runs: int,
+    memory: HindsightMemory | None,
+    gateway: Gateway | None,
+) -> AsyncIterator[NotebookEntry]:
+    agent = lab_agent(gateway, list(dataset.columns))
+    earlier = notebook.entries(dataset.fingerprint)
+    history: list[Document] = []
+    with Trainer() as trainer:
+        task = LabTask(dataset, trainer)
+        for _ in range(runs):
+            recalled = await notebook.recall(memory, earlier, question(task.brief, history))
+            seed = seed_for(notebook.name, len(earlier) + len(history))
+            turn = Turn(brief=task.brief, history=history, recalled=recalled, seed=seed)
+            proposal = await agent(turn)
+            if isinstance(proposal, Asked) and proposal.failure:
+                raise UnavailableError(f"The model gave {proposal.failure}. Try again.")
+            shown = {note.id for note in (*history, *recalled)}
+            proposal = replace(proposal, cites=[id for id in proposal.cites if id in shown])
+            experiment = await task.experiment(proposal.action)
+            entry = notebook.add(dataset.fingerprint, experiment, proposal)
+            history.append(entry.document())
+            yield entry

@@ -1,4 +1,4 @@
-"""The proposer that is a language model. It only proposes: `config.clamp` has the last word."""
+"""The proposer that is a language model. It only proposes: `clamp_config` has the last word."""
 
 import json
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ from optuna.distributions import (
 )
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, ModelName
-from oncall_memory.evaluation.lab.notes import read_note
+from oncall_memory.evaluation.lab.scores import read_note
 from oncall_memory.evaluation.rendering import counted
 from oncall_memory.evaluation.trials import Proposal, Turn
 

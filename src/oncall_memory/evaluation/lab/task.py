@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, clamp
+from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, clamp_config
 from oncall_memory.evaluation.lab.dataset import Dataset, is_numeric
-from oncall_memory.evaluation.lab.notes import write_note
-from oncall_memory.evaluation.lab.scores import OVERFIT_GAP, Scores
+from oncall_memory.evaluation.lab.scores import OVERFIT_GAP, Scores, write_note
 from oncall_memory.evaluation.lab.trainer import Trainer
 from oncall_memory.evaluation.trials import Result
 
@@ -45,7 +44,7 @@ class LabTask:
     async def experiment(self, action: str) -> tuple[Config | None, Scores, str]:
         """What was trained, if the proposal made sense, how it scored, and the note on it."""
         try:
-            config, changes = clamp(action, self.dataset.columns)
+            config, changes = clamp_config(action, self.dataset.columns)
         except InputError as error:
             scores = Scores.crashed(str(error))
             return None, scores, write_note(None, scores, [])

@@ -58,7 +58,7 @@ class Trainer:
 
     async def _ask(self, request: Dataset | Config) -> Any:
         self._process = self._process or subprocess.Popen(
-            [sys.executable, "-P", "-m", "oncall_memory.evaluation.lab.fitting"],
+            [sys.executable, "-P", "-m", f"{__package__}.fitting"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_THREADS, "1"),

@@ -6,14 +6,21 @@ from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.runs.banks import Bank, Banks
-    from oncall_memory.evaluation.runs.budget import Cap, Meter, ask_for_a_run
-    from oncall_memory.evaluation.runs.pause import Paused
+    from oncall_memory.evaluation.runs.budget import (
+        Cap,
+        Meter,
+        SpendingMeter,
+        ask_for_a_run,
+        ask_or_pause,
+    )
     from oncall_memory.evaluation.runs.progress import (
+        Paused,
         Progress,
         Stage,
         check_folder,
         hold,
         is_running,
+        lock_folder,
         read_progress,
         request_pause,
         save_progress,
@@ -26,7 +33,9 @@ if TYPE_CHECKING:
         REPORT_JSON,
         RESULTS,
         Record,
+        VersionedModel,
         append,
+        append_lines,
         read_json,
         read_lines,
         write_bytes,
@@ -49,12 +58,17 @@ __all__ = [
     "Paused",
     "Progress",
     "Record",
+    "SpendingMeter",
     "Stage",
+    "VersionedModel",
     "append",
+    "append_lines",
     "ask_for_a_run",
+    "ask_or_pause",
     "check_folder",
     "hold",
     "is_running",
+    "lock_folder",
     "read_json",
     "read_lines",
     "read_progress",

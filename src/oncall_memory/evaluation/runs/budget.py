@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from oncall_memory.evaluation.runs.pause import Paused
+from oncall_memory.evaluation.runs.progress import Paused
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import Answer, Failure, Gateway, Prompt, Reply
 from oncall_memory.text import estimate_tokens
@@ -16,13 +16,13 @@ _LONGEST_WAIT = 60.0  # seconds
 
 
 class Cap(FrozenModel):
-    """The most that one sitting of a run may spend. Resuming grants as much again."""
+    """The most that a run may spend before it pauses. Resuming grants as much again."""
 
     max_tokens: int | None = Field(default=None, ge=1)
     max_calls: int | None = Field(default=None, ge=1)
 
 
-class Meter:
+class SpendingMeter:
     """Counts the calls and tokens of any number of gateways against one cap."""
 
     def __init__(self, cap: Cap, *, completion_tokens: int) -> None:
@@ -42,7 +42,7 @@ class Meter:
         worst = prompt_tokens + self._completion_tokens
         await self._admit(worst)
         try:
-            reply = await ask_for_a_run(gateway, prompt, schema)
+            reply = await ask_or_pause(gateway, prompt, schema)
         finally:
             self._reserved -= worst
             self._settled.set()
@@ -70,7 +70,7 @@ class Meter:
         self._reserved += worst
 
 
-async def ask_for_a_run(gateway: Gateway, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
+async def ask_or_pause(gateway: Gateway, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
     """A reply that may be scored. What is about the account is waited out, or raises `Paused`."""
     for waits_left in reversed(range(_RATE_LIMIT_WAITS + 1)):
         reply = await gateway.ask(prompt, schema)
@@ -97,7 +97,7 @@ def _pause_if_unscorable(failure: Failure, model: str) -> None:
 @dataclass(frozen=True)
 class _Metered:
     gateway: Gateway
-    meter: Meter
+    meter: SpendingMeter
 
     @property
     def name(self) -> str:
@@ -109,3 +109,8 @@ class _Metered:
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
         return await self.meter.ask(self.gateway, prompt, schema)
+
+
+# Former names, until their callers have moved.
+Meter = SpendingMeter
+ask_for_a_run = ask_or_pause

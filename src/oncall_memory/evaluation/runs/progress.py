@@ -1,4 +1,4 @@
-"""One process's turn at a run folder: its lock, its progress, and a request to pause."""
+"""A run under way: the lock on its folder, its progress, and why it pauses."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -11,7 +11,21 @@ from pydantic import Field
 
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.evaluation.runs import runlog
-from oncall_memory.evaluation.runs.pause import Paused, PauseReason
+
+PauseReason = Literal["interrupted", "cap", "daily_quota", "model", "memory", "error"]
+
+
+class Paused(Exception):
+    """Raised where the run cannot go on. The answer in hand is not scored."""
+
+    def __init__(self, reason: PauseReason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
 
 PROGRESS = "progress.json"
 
@@ -25,17 +39,17 @@ _LITTER = (".DS_Store", "Thumbs.db", ".gitkeep", ".*.lock", ".*.tmp", _PAUSE)
 Stage = Literal["starting", "remembering", "answering", "grading", "reporting"]
 
 
-class Progress(runlog.Record):
+class Progress(runlog.VersionedModel):
     """`progress.json`: how far a run is. No figure of the report depends on it."""
 
     state: Literal["running", "paused", "finished"] = "running"
     stage: Stage = "starting"
     answered: int = 0
     planned: int = 0
-    retained: int = Field(default=0, description="Documents put into banks in this sitting.")
+    retained: int = Field(default=0, description="Documents retained since the last resume.")
     to_retain: int = 0
-    calls: int = Field(default=0, description="Model calls in this sitting, the judge's too.")
-    tokens: int = Field(default=0, description="Tokens in this sitting.")
+    calls: int = Field(default=0, description="Model calls since then, the judge's too.")
+    tokens: int = Field(default=0, description="Tokens since then.")
     reason: PauseReason | None = Field(default=None, description="Why it is paused.")
     message: str = ""
 
@@ -58,7 +72,7 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def hold(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Keep every other process out of the folder. The lock dies with its holder."""
     # The wait outlasts `is_running`, which takes the lock for an instant.
     lock = FileLock(folder / _LOCK, timeout=0.5, thread_local=False)
@@ -134,3 +148,7 @@ async def supervise(
         if task.cancel():
             with suppress(asyncio.CancelledError, Paused):
                 await task
+
+
+# Former names, until their callers have moved.
+hold = lock_folder

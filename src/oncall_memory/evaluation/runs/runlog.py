@@ -25,13 +25,13 @@ _LOCK = ".append.lock"
 _BLOCK = 65_536
 
 
-class Record(FrozenModel):
+class VersionedModel(FrozenModel):
     """A JSON file of a run folder, or one line of a JSON Lines file."""
 
     format_version: int = FORMAT_VERSION
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=VersionedModel)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -48,15 +48,15 @@ def write_bytes(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, record: Record) -> None:
+def write_json(path: Path, record: VersionedModel) -> None:
     write_bytes(path, _encode(record, indent=2))
 
 
-def write_lines(path: Path, records: Iterable[Record]) -> None:
+def write_lines(path: Path, records: Iterable[VersionedModel]) -> None:
     write_bytes(path, b"".join(_encode(record) for record in records))
 
 
-def append(path: Path, *records: Record) -> None:
+def append_lines(path: Path, *records: VersionedModel) -> None:
     """Add lines. Safe between processes, and after a writer was killed in mid-line."""
     data = b"".join(_encode(record) for record in records)
     with FileLock(path.with_name(_LOCK)), path.open("a+b") as file:
@@ -81,7 +81,7 @@ def read_lines(path: Path, shape: type[R]) -> Iterator[R]:
                 yield _decode(line, shape, f"{path}, line {number},")
 
 
-def _encode(record: Record, indent: int | None = None) -> bytes:
+def _encode(record: VersionedModel, indent: int | None = None) -> bytes:
     text = json.dumps(record.model_dump(mode="json"), ensure_ascii=False, indent=indent)
     # A model's reply may hold half a surrogate pair, which UTF-8 cannot carry.
     return text.encode("utf-8", "replace") + b"\n"
@@ -130,3 +130,8 @@ def _mend_tail(file: BinaryIO) -> None:
         file.write(b"\n")
     elif last:
         file.truncate(end - len(last))
+
+
+# Former names, until their callers have moved.
+Record = VersionedModel
+append = append_lines

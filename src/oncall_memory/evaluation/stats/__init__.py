@@ -10,12 +10,12 @@ if TYPE_CHECKING:
         agreement,
         compare,
         compare_family,
-        detectable_effect,
         difference_interval,
         rate_by_event,
     )
     from oncall_memory.evaluation.stats.sample_size import (
         FEWEST_EVENTS,
+        detectable_effect,
         events_for_margin,
         events_needed,
     )

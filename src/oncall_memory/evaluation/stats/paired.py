@@ -10,28 +10,12 @@ from typing import TYPE_CHECKING, TypeVar
 from oncall_memory.evaluation.rendering import Agreement, Doubt, Effect, Interval, Verdict
 from oncall_memory.evaluation.stats.sample_size import (
     ALPHA,
-    detectable_effect,
-    events_for_margin,
-    events_needed,
     events_to_settle,
 )
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-__all__ = [
-    "Pair",
-    "agreement",
-    "compare",
-    "compare_family",
-    "detectable_effect",
-    "difference_interval",
-    "events_for_margin",
-    "events_needed",
-    "rate_by_event",
-    "sign_flip_p",
-]
 
 Name = TypeVar("Name")
 

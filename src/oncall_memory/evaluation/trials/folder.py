@@ -10,8 +10,8 @@ from oncall_memory.evaluation.runs import (
     REPORT_HTML,
     REPORT_JSON,
     RESULTS,
-    Record,
-    hold,
+    VersionedModel,
+    lock_folder,
     read_json,
     read_lines,
     write_bytes,
@@ -21,14 +21,14 @@ from oncall_memory.evaluation.trials.report import TrialReport
 from oncall_memory.evaluation.trials.rows import RunRow, TrialManifest
 
 
-class _Pointer(Record):
+class _Pointer(VersionedModel):
     folder: Path
 
 
 @contextmanager
 def open_folder(path: Path, wanted: TrialManifest, home: Path) -> Iterator[None]:
     """Hold the folder, for a new trial or for the same one again."""
-    with hold(path):
+    with lock_folder(path):
         if not (path / MANIFEST).exists():
             write_json(path / MANIFEST, wanted)
         saved = read_manifest(path)
@@ -55,7 +55,7 @@ def read_rows(path: Path) -> list[RunRow]:
 
 
 def write_report(path: Path) -> TrialReport:
-    from oncall_memory.evaluation.trials.page import render_page
+    from oncall_memory.evaluation.trials.explain import render_page
     from oncall_memory.evaluation.trials.summary import summarize
 
     report = summarize(read_manifest(path), read_rows(path))

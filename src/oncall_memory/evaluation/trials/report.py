@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.evaluation.rendering import Cost, Count, Effect, Verdict
-from oncall_memory.evaluation.runs import Record
-from oncall_memory.evaluation.trials.rows import Measure, TrialArm, TrialDesign
+from oncall_memory.evaluation.runs import VersionedModel
+from oncall_memory.evaluation.trials.arms import TrialArm
+from oncall_memory.evaluation.trials.rows import Measure, TrialDesign
 from oncall_memory.incidents import FrozenModel
 
 
@@ -38,7 +39,7 @@ class TrialArmReport(Tally):
     cost: Cost
 
 
-class TrialReport(Record):
+class TrialReport(VersionedModel):
     kind: Literal["trial"] = "trial"
     verdict: Verdict
     reason: str

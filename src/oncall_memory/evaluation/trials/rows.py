@@ -5,20 +5,14 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from oncall_memory.evaluation.runs import Record
+from oncall_memory.evaluation.runs import VersionedModel
+from oncall_memory.evaluation.trials.arms import ARMS, TrialArm
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import Prompt, Usage
 from oncall_memory.memory import Document
 
-TrialArm = Literal["memory", "none", "placebo", "full_history"]
 Measure = Literal["mean_score", "best_score", "good_runs", "holdout"]
 
-ARMS: dict[TrialArm, str] = {
-    "memory": "Keeps a note of every run, and recalls from the second session on.",
-    "none": "Knows only the runs of the present session.",
-    "placebo": "Is given as many notes as memory is, about other things.",
-    "full_history": "Nothing is wiped between sessions. For reference.",
-}
 MEASURES: dict[Measure, str] = {
     "mean_score": "mean score",
     "best_score": "best score",
@@ -46,7 +40,7 @@ class TrialDesign(FrozenModel):
         return self.trials * len(self.arms) * self.sessions * self.runs
 
 
-class TrialManifest(Record):
+class TrialManifest(VersionedModel):
     """`manifest.json`."""
 
     kind: Literal["trial"] = "trial"
@@ -60,7 +54,7 @@ class TrialManifest(Record):
     settings: dict[str, JsonValue] = Field(default={}, description="What else changes a result.")
 
 
-class RunRow(Record):
+class RunRow(VersionedModel):
     """A line of `results.jsonl`: one run. Every arm logs the same fields. Counts start at 1."""
 
     trial: int

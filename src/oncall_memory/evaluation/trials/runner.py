@@ -1,4 +1,4 @@
-"""One sitting of a trial: make the runs that the folder lacks, then report."""
+"""Run a trial: make the runs that its folder lacks, then report."""
 
 import asyncio
 import hashlib
@@ -14,14 +14,14 @@ from oncall_memory.evaluation.runs import (
     Banks,
     Paused,
     Progress,
-    append,
+    append_lines,
     save_progress,
     supervise,
 )
+from oncall_memory.evaluation.trials.arms import ARMS, TrialArm, placebo_notes
 from oncall_memory.evaluation.trials.folder import read_rows, write_report
-from oncall_memory.evaluation.trials.placebo import placebo_notes
 from oncall_memory.evaluation.trials.protocol import Task, Trial, Turn
-from oncall_memory.evaluation.trials.rows import RunRow, TrialArm, TrialDesign
+from oncall_memory.evaluation.trials.rows import RunRow, TrialDesign
 from oncall_memory.evaluation.trials.turns import take_turn
 from oncall_memory.memory import Document, Memory, Query
 from oncall_memory.text import shorten
@@ -101,11 +101,11 @@ class Runner:
         earlier = [row.document() for row in rows if row.session < session]
         history = [row.document() for row in rows if row.session == session]
         recalled: list[Document] = []
-        if arm == "full_history":
+        if ARMS[arm].keeps_context:
             history = earlier + history
-        elif arm == "placebo":
+        elif ARMS[arm].placebo:
             recalled = placebo_notes(earlier, self._design.recall, seed)
-        elif arm == "memory" and session > 1:
+        elif ARMS[arm].remembers and session > 1:
             recalled = await self._recall(memory, brief, history)
 
         turn = Turn(brief=brief, history=tuple(history), recalled=tuple(recalled), seed=seed)
@@ -119,9 +119,9 @@ class Runner:
             recalled=[note.id for note in recalled],
             **await take_turn(self._trial.agent, task, turn, self._timeout),
         )
-        append(self._folder / RESULTS, row)
+        append_lines(self._folder / RESULTS, row)
         rows.append(row)
-        if arm == "memory":
+        if ARMS[arm].remembers:
             with _memory_failures():
                 await memory.retain([row.document()])
 

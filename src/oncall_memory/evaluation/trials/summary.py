@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import TypeVar
 
-from oncall_memory.evaluation.rendering import Cost, Count
+from oncall_memory.evaluation.rendering import Cost, Count, Effect, Interval
+from oncall_memory.evaluation.stats import FEWEST_EVENTS, Pair, compare_family, difference_interval
 from oncall_memory.evaluation.trials import explain
-from oncall_memory.evaluation.trials.effects import compare_trials
+from oncall_memory.evaluation.trials.arms import ARMS, TrialArm
 from oncall_memory.evaluation.trials.report import Tally, TrialArmReport, TrialReport
-from oncall_memory.evaluation.trials.rows import ARMS, Measure, RunRow, TrialArm, TrialManifest
+from oncall_memory.evaluation.trials.rows import Measure, RunRow, TrialManifest
 
 Rows = Sequence[RunRow]
 
@@ -63,7 +65,7 @@ def _arm(
         scores[row.session, row.run].append(row.score)
     return TrialArmReport(
         **dict(_tally(later, repeated)),
-        description=ARMS[arm],
+        description=ARMS[arm].description,
         sessions=[_tally([row for row in rows if row.session == s], repeated) for s in sessions],
         by_trial=[_measure(trials.get(n + 1, ()), design.measure) for n in range(design.trials)],
         curve=[_mean(scores[s, run + 1]) for s in sessions for run in range(design.runs)],
@@ -125,3 +127,45 @@ def _by_trial(rows: Rows) -> dict[int, list[RunRow]]:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
+
+
+Name = TypeVar("Name")
+
+# With fewer, a large gain that comes in one trial in ten would too often not have shown at all.
+FEWEST_FOR_NO_EFFECT = 30
+
+
+def compare_trials(family: Mapping[Name, Sequence[float]], margin: float) -> dict[Name, Effect]:
+    """Each sequence holds one difference a trial.
+
+    A right-or-wrong answer differs by 1, and so do replay's two pseudo-events. Means of many runs
+    differ by far less, so here the pseudo-events are as large as the largest difference seen, and
+    at least twice the margin.
+    """
+    unit = max([2 * margin, *(abs(d) for differences in family.values() for d in differences)])
+    scaled = {
+        name: [Pair(trial, difference / unit, 0) for trial, difference in enumerate(differences)]
+        for name, differences in family.items()
+    }
+    effects = compare_family(scaled, margin / unit)
+    return {name: _unscaled(effect, family[name], unit) for name, effect in effects.items()}
+
+
+def _unscaled(effect: Effect, differences: Sequence[float], unit: float) -> Effect:
+    scaled = difference_interval([d / unit for d in differences], bound=1 / unit)
+    interval = Interval(low=scaled.low * unit, high=scaled.high * unit)
+    effect = effect.model_copy(
+        update={"difference": effect.difference * unit, "interval": interval}
+    )
+    if effect.verdict == "no_meaningful_effect" and effect.events < FEWEST_FOR_NO_EFFECT:
+        more = {"doubt": "too_few_events", "events_needed": FEWEST_FOR_NO_EFFECT}
+        effect = effect.model_copy(update={"verdict": "inconclusive", **more})
+    if effect.events >= FEWEST_EVENTS:
+        return effect
+    too_few = {
+        "verdict": "inconclusive",
+        "doubt": "too_few_events" if effect.events else "no_data",
+        "interval": Interval(low=-1, high=1),  # so few say next to nothing of the spread
+        "events_needed": max(effect.events_needed or 0, FEWEST_EVENTS),
+    }
+    return effect.model_copy(update=too_few)

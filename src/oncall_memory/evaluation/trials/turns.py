@@ -1,14 +1,17 @@
-"""One run: the agent proposes and the task answers. What goes wrong in either is a bad run."""
+"""A user's own code: loading it, and one run of it. What goes wrong in a run is a bad run."""
 
 import asyncio
+import importlib
+import sys
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from oncall_memory.errors import UnavailableError
+from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.evaluation.rendering import clip
 from oncall_memory.evaluation.runs import Paused
-from oncall_memory.evaluation.trials.protocol import Agent, Proposal, Result, Task, Turn
+from oncall_memory.evaluation.trials.protocol import Agent, Proposal, Result, Task, Trial, Turn
 from oncall_memory.llm import Prompt, Usage
 from oncall_memory.masking import mask
 
@@ -80,3 +83,20 @@ def _checked(result: Result) -> Result:
 
 def _crash(why: str) -> Result:
     return Result(score=0, status="crashed", note=f"It crashed: {clip(mask(why), 300)}")
+
+
+def load_trial(reference: str) -> Trial:
+    module, _, name = reference.partition(":")
+    if not (module and name):
+        raise InputError(
+            "--task: give telco, quirk, csv, or module:name for a Trial of your own.", field="task"
+        )
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        found = getattr(importlib.import_module(module.removesuffix(".py")), name)
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+        raise InputError(f"--task: {reference} cannot be loaded. {reason}", field="task") from error
+    if not isinstance(found, Trial):
+        raise InputError(f"--task: {reference} is not an oncall_memory.Trial.", field="task")
+    return found

@@ -1,9 +1,31 @@
-"""Notes that take up the room of real ones and say nothing of any task."""
+"""The arms of a trial: what each lets the agent know of earlier sessions."""
 
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from oncall_memory.memory import Document
+
+TrialArm = Literal["memory", "none", "placebo", "full_history"]
+
+
+@dataclass(frozen=True)
+class Arm:
+    description: str
+    remembers: bool = False  # it retains every run, and recalls from the second session on
+    keeps_context: bool = False
+    placebo: bool = False
+
+
+ARMS: dict[TrialArm, Arm] = {
+    "memory": Arm(
+        "Keeps a note of every run, and recalls from the second session on.", remembers=True
+    ),
+    "none": Arm("Knows only the runs of the present session."),
+    "placebo": Arm("Is given as many notes as memory is, about other things.", placebo=True),
+    "full_history": Arm("Nothing is wiped between sessions. For reference.", keeps_context=True),
+}
 
 _SENTENCES = (
     "The weekly meeting moved to the room on the second floor.",
