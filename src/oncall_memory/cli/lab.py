@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train one configuration, and write it into the project's notebook."""
     from oncall_memory.evaluation.lab import LabTask, Notebook, Trainer, clamp_config
-    from oncall_memory.integrations.importers import decode
+    from oncall_memory.text import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
     dataset = _dataset(data, target, positive, holdout)

@@ -1,21 +1,13 @@
 """A CSV file as named columns of text, however a spreadsheet saved it."""
 
-import csv
-import io
-import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers import decode
+from oncall_memory.text import decode, read_csv
 
-_DELIMITERS = ",;\t|"
-_DECLARED = re.compile(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])')
 _SAMPLE_ROWS = 200
-
-Row = tuple[int, list[str]]  # with its line in the file
 
 
 @dataclass(frozen=True)
@@ -27,16 +19,12 @@ class Sheet:
 
 def read_sheet(path: Path) -> Sheet:
     try:
-        text = decode(path.read_bytes()).rstrip("\x1a")
+        table = read_csv(decode(path.read_bytes()))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", field="data") from None
     except InputError as error:
         raise InputError(f"{path}: {error} Save it as CSV.", field="data") from None
-    declared = _DECLARED.match(text)
-    if declared:
-        text = text[declared.end() :]
-    delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda d: _fit(text, d))
-    rows = _rows(text, delimiter, path)
+    rows = [row for row in table.rows if any(row[1])]
     if not rows:
         raise InputError(f"{path} is empty.", field="data")
     start = _header_at(rows)
@@ -58,30 +46,10 @@ def read_sheet(path: Path) -> Sheet:
             if name in columns:
                 raise InputError(f"{path} has two columns named {name!r}.", field="data")
             columns[name] = cells
-    return Sheet(columns, [line for line, _ in body], delimiter)
+    return Sheet(columns, [line for line, _ in body], table.separator)
 
 
-def _fit(text: str, delimiter: str) -> tuple[bool, int, int]:
-    """The right delimiter cuts the most rows, the header too, into the same number of cells."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        widths = Counter(len(cells) for cells in islice(reader, _SAMPLE_ROWS) if cells)
-    except csv.Error:
-        widths = Counter()
-    width, rows = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1, rows, width
-
-
-def _rows(text: str, delimiter: str, path: Path) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}.", field="data") from None
-    return [row for row in rows if any(row[1])]
-
-
-def _header_at(rows: list[Row]) -> int:
+def _header_at(rows: list[tuple[int, list[str]]]) -> int:
     """The first row that is as wide as the table and as full. Titles above it are neither."""
     sample = [cells for _, cells in rows[:_SAMPLE_ROWS]]
     width = Counter(map(len, sample)).most_common(1)[0][0]
