@@ -1,6 +1,22 @@
-import type { components } from "./schema";
+import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
+
+/** The query parameters of a route. */
+export type Query<
+  Path extends keyof paths,
+  Method extends "get" | "post" = "get",
+> = paths[Path][Method] extends { parameters: { query?: infer Given } }
+  ? NonNullable<Given>
+  : never;
+
+/** The JSON body of a route. */
+export type Body<
+  Path extends keyof paths,
+  Method extends "post" | "patch" = "post",
+> = paths[Path][Method] extends { requestBody: { content: { "application/json": infer Sent } } }
+  ? Sent
+  : never;
 
 export type Analysis = Schemas["SavedAnalysis"];
 export type Avoid = Schemas["Avoid"];

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { useHealth } from "../api/queries";
+import { useHealth } from "../api/health";
 import type { Schemas } from "../api/types";
 import { count } from "../lib/format";
 import { TONES, type Tone } from "../ui/Badge";

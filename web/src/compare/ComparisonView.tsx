@@ -1,9 +1,9 @@
 import type { Comparison } from "../api/types";
 import { wholePrompt } from "../diagnosis/ExchangeView";
-import { IncidentLink } from "../diagnosis/IncidentLink";
 import { Precedents } from "../diagnosis/Precedents";
-import { OUTCOMES } from "../diagnosis/terms";
 import { day } from "../lib/format";
+import { IncidentLink } from "../records/IncidentLink";
+import { OUTCOMES } from "../records/terms";
 import { LineDiff } from "../ui/Diff";
 import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";

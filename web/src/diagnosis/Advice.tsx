@@ -1,12 +1,12 @@
 import { ArrowRight, Ban, BookOpen, Microscope, type LucideIcon } from "lucide-react";
 import { useId, type ReactNode } from "react";
 import type { Precedent, Recommendation } from "../api/types";
+import { WithCitations } from "../records/IncidentLink";
 import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
 import { Bullets, Fold, Prose } from "../ui/Text";
 import { AvoidList } from "./AvoidList";
 import { Flags } from "./Flags";
-import { WithCitations } from "./IncidentLink";
 import { placeFlags } from "./placement";
 import { Sources } from "./Sources";
 import { ANSWERED_BY, CONFIDENCES } from "./terms";

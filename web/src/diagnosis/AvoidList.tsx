@@ -1,9 +1,9 @@
 import { useState } from "react";
 import type { Avoid } from "../api/types";
 import { day } from "../lib/format";
+import { IncidentLink } from "../records/IncidentLink";
+import { OUTCOMES } from "../records/terms";
 import { Clamp } from "../ui/Clamp";
-import { IncidentLink } from "./IncidentLink";
-import { OUTCOMES } from "./terms";
 
 // More would push the source off a phone's first screen.
 const ON_A_PHONE = 2;

@@ -2,14 +2,14 @@ import { SearchX } from "lucide-react";
 import type { Precedent, Recall } from "../api/types";
 import { NoHistory } from "../app/NoHistory";
 import { capital, count, day, webAddress } from "../lib/format";
+import { IncidentLink } from "../records/IncidentLink";
+import { Remedies } from "../records/Remedies";
 import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
 import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
 import { Empty } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink } from "../ui/Text";
-import { IncidentLink } from "./IncidentLink";
-import { Remedies } from "./Remedies";
 import { GRADES } from "./terms";
 
 const RECALLED_BY = { hindsight: "by Hindsight", keyword: "by keyword", none: "" };

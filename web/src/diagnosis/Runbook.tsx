@@ -1,8 +1,8 @@
 import type { Recommendation } from "../api/types";
+import { WithCitations } from "../records/IncidentLink";
 import { Checkbox } from "../ui/Field";
 import { Section } from "../ui/Page";
 import { Flags } from "./Flags";
-import { WithCitations } from "./IncidentLink";
 import { placeFlags } from "./placement";
 import { useTicks } from "./ticks";
 

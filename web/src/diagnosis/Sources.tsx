@@ -1,7 +1,7 @@
 import type { Precedent } from "../api/types";
 import { day, webAddress } from "../lib/format";
+import { IncidentLink } from "../records/IncidentLink";
 import { Facts, OutsideLink } from "../ui/Text";
-import { IncidentLink } from "./IncidentLink";
 import { GRADES } from "./terms";
 
 export function Sources({ ids, precedents }: { ids: string[]; precedents: Precedent[] }) {

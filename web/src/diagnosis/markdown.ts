@@ -1,8 +1,9 @@
-import { incidentPath } from "../app/paths";
 import type { Flag, Precedent, Recommendation, Seen } from "../api/types";
+import { incidentPath } from "../app/paths";
 import { day } from "../lib/format";
+import { OUTCOMES } from "../records/terms";
 import { placeFlags } from "./placement";
-import { ANSWERED_BY, CONFIDENCES, OUTCOMES } from "./terms";
+import { ANSWERED_BY, CONFIDENCES } from "./terms";
 
 /** Text on one line that Markdown shows as it is: no markup, link, image, HTML or mention. */
 function plain(text: string): string {

@@ -1,14 +1,5 @@
-import type { Confidence, Grade, Outcome, Recommendation } from "../api/types";
-import type { Tone } from "../ui/Badge";
-
-type Terms<Key extends string> = Record<Key, { label: string; tone: Tone }>;
-
-export const OUTCOMES: Terms<Outcome> = {
-  WORKED: { label: "Worked", tone: "good" },
-  FAILED: { label: "Failed", tone: "bad" },
-  MADE_WORSE: { label: "Made it worse", tone: "bad" },
-  UNVERIFIED: { label: "Unverified", tone: "neutral" },
-};
+import type { Confidence, Grade, Recommendation } from "../api/types";
+import type { Terms } from "../ui/Badge";
 
 export const GRADES: Terms<Grade> = {
   direct_match: { label: "Direct match", tone: "good" },

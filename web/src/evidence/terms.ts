@@ -1,8 +1,6 @@
 import type { Schemas } from "../api/types";
 import { number } from "../lib/format";
-import type { Tone } from "../ui/Badge";
-
-type Terms<Key extends string> = Record<Key, { label: string; tone: Tone }>;
+import type { Terms } from "../ui/Badge";
 
 export const VERDICTS: Terms<Schemas["Effect"]["verdict"]> = {
   helps: { label: "Memory helps", tone: "good" },

@@ -1,14 +1,12 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Navigate, useNavigate } from "react-router";
-import { api, data } from "../api/client";
-import { useIncident } from "../api/queries";
+import { useCorrect, useIncident } from "../api/incidents";
 import type { Incident } from "../api/types";
 import { incidentPath } from "../app/paths";
 import { useDraft } from "../lib/draft";
 import { useAddressQuery } from "../lib/query";
-import { AuthorField, useAuthor } from "../resolve/author";
-import { changedFields, toForm } from "../resolve/record";
-import { RecordFields } from "../resolve/RecordFields";
+import { AuthorField, useAuthor } from "../records/author";
+import { changedFields, toForm } from "../records/record";
+import { RecordFields } from "../records/RecordFields";
 import { Button, ButtonLink } from "../ui/Button";
 import { Form } from "../ui/Form";
 import { ErrorNotice } from "../ui/Notice";
@@ -28,24 +26,18 @@ export function CorrectPage() {
 
 function Correction({ incident }: { incident: Incident }) {
   const { id } = incident;
-  const client = useQueryClient();
   const navigate = useNavigate();
   const author = useAuthor();
   const draft = useDraft(`correct.${id}`, toForm(incident));
-  const save = useMutation({
-    mutationFn() {
-      const body = changedFields(toForm(incident), draft.value);
-      const params = { path: { id }, query: { author } };
-      return data(api.PATCH("/api/incidents/{id}", { body, params }));
-    },
-    async onSuccess(detail) {
-      client.setQueryData(["incident", id], detail);
-      draft.reset();
-      await navigate(incidentPath(id), { replace: true });
-    },
+  const save = useCorrect(id, author, () => {
+    draft.reset();
+    return navigate(incidentPath(id), { replace: true });
   });
   return (
-    <Form busy={save.isPending} onSubmit={save.mutate}>
+    <Form
+      busy={save.isPending}
+      onSubmit={() => save.mutate(changedFields(toForm(incident), draft.value))}
+    >
       <RecordFields draft={draft} />
       <AuthorField />
       <ErrorNotice error={save.error} title="Not saved." />

@@ -1,15 +1,14 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Link, Navigate, useNavigate } from "react-router";
-import { api, data } from "../api/client";
-import { useIncident } from "../api/queries";
+import { useDeleteIncident, useIncident, useRetireOrRestore } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { correctionPath, diagnosisPath, resolvePath } from "../app/paths";
-import { IncidentLink } from "../diagnosis/IncidentLink";
-import { Remedies } from "../diagnosis/Remedies";
-import { SeenView } from "../diagnosis/SeenView";
 import { count, dayAndTime, webAddress } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
-import { useAuthor } from "../resolve/author";
+import { useAuthor } from "../records/author";
+import { IncidentLink } from "../records/IncidentLink";
+import { Remedies } from "../records/Remedies";
+import { SeenView } from "../records/SeenView";
+import { StatusBadge } from "../records/StatusBadge";
 import { Button, ButtonLink } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
 import { DeleteButton } from "../ui/DeleteButton";
@@ -18,7 +17,6 @@ import { Actions, Columns, Page, Part, Section } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Bullets, Facts, OutsideLink, Prose, Verbatim } from "../ui/Text";
 import { Revisions } from "./Revisions";
-import { StatusBadge } from "./StatusBadge";
 
 type Detail = Schemas["IncidentDetail"];
 
@@ -105,18 +103,10 @@ function Alerts({ episode }: { episode: Schemas["Episode"] }) {
 
 function Controls({ detail: { incident } }: { detail: Detail }) {
   const { id, status } = incident;
-  const client = useQueryClient();
   const navigate = useNavigate();
   const author = useAuthor();
-  const route = status === "retired" ? "/api/incidents/{id}/restore" : "/api/incidents/{id}/retire";
-  const toggle = useMutation({
-    mutationFn: () => data(api.POST(route, { params: { path: { id }, query: { author } } })),
-    onSuccess: () => client.invalidateQueries(),
-  });
-  async function leave() {
-    await navigate("/history", { replace: true });
-    await client.resetQueries();
-  }
+  const toggle = useRetireOrRestore(id, author);
+  const erasing = useDeleteIncident(id, () => navigate("/history", { replace: true }));
   return (
     <>
       <Actions>
@@ -126,14 +116,13 @@ function Controls({ detail: { incident } }: { detail: Detail }) {
           </ButtonLink>
         )}
         <ButtonLink to={correctionPath(id)}>Correct</ButtonLink>
-        <Button busy={toggle.isPending} onClick={() => toggle.mutate()}>
+        <Button
+          busy={toggle.isPending}
+          onClick={() => toggle.mutate(status === "retired" ? "restore" : "retire")}
+        >
           {status === "retired" ? "Restore" : "Retire"}
         </Button>
-        <DeleteButton
-          question="Delete this incident for good?"
-          erase={() => data(api.DELETE("/api/incidents/{id}", { params: { path: { id } } }))}
-          onErased={leave}
-        >
+        <DeleteButton question="Delete this incident for good?" erasing={erasing}>
           <p>
             Its revisions go too, and so do the saved diagnoses that quote it. To take it out of
             memory and keep the record, retire it instead.

@@ -1,19 +1,17 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { SearchX } from "lucide-react";
-import { api, data } from "../api/client";
-import { useServices } from "../api/queries";
+import { useIncidents, useServices } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { NoHistory } from "../app/NoHistory";
-import { IncidentLink } from "../diagnosis/IncidentLink";
 import { useDebounced } from "../lib/debounce";
 import { count, day } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
+import { IncidentLink } from "../records/IncidentLink";
+import { StatusBadge } from "../records/StatusBadge";
 import { Select, TextField } from "../ui/Field";
 import { Pager } from "../ui/Pager";
 import { Empty, Loaded } from "../ui/States";
 import { Facts } from "../ui/Text";
 import { HistoryPage } from "./HistoryPage";
-import { StatusBadge } from "./StatusBadge";
 
 const PAGE = 25;
 const STATUSES = {
@@ -33,11 +31,7 @@ export function IncidentsPage() {
   };
   const order = get("order") === "oldest" ? ("oldest" as const) : undefined;
   const query = { ...filters, order, offset, limit: PAGE };
-  const page = useQuery({
-    queryKey: ["incidents", query],
-    queryFn: ({ signal }) => data(api.GET("/api/incidents", { params: { query }, signal })),
-    placeholderData: keepPreviousData,
-  });
+  const page = useIncidents(query);
   const filter = (name: string) => ({
     value: get(name),
     onChange: (value: string) => set({ [name]: value }),

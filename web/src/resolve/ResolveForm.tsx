@@ -1,20 +1,18 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Plus } from "lucide-react";
-import { api, data } from "../api/client";
+import { useResolutionPreview, useResolve } from "../api/incidents";
 import type { Analysis, Comparison, Schemas } from "../api/types";
 import { incidentPath } from "../app/paths";
 import { useDraft } from "../lib/draft";
+import { AuthorField, useAuthor } from "../records/author";
+import { changedFields, filled, fromForm, newRemedy, toForm } from "../records/record";
+import { RecordFields } from "../records/RecordFields";
 import { Button, ButtonLink } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Form } from "../ui/Form";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions } from "../ui/Page";
 import { Verbatim } from "../ui/Text";
-import { AuthorField, useAuthor } from "./author";
-import { changedFields, fromForm, toForm } from "./record";
-import { RecordFields } from "./RecordFields";
 import { Relevance } from "./Relevance";
-import { filled, newRemedy } from "./RemediesEditor";
 
 interface Props {
   name: string;
@@ -23,7 +21,6 @@ interface Props {
 }
 
 export function ResolveForm({ name, saved, detail }: Props) {
-  const client = useQueryClient();
   const author = useAuthor();
   const began = saved && { ...saved.seen, occurred_at: saved.seen.occurred_at ?? saved.created_at };
   const initial = toForm(detail?.incident ?? began);
@@ -31,31 +28,20 @@ export function ResolveForm({ name, saved, detail }: Props) {
   const draft = useDraft(`resolve.${name}`, { ...initial, remedies });
   const marks = useDraft(`marks.${name}`, { relevant: {} });
 
-  function resolve(dry_run: boolean) {
+  function resolving() {
     const body = detail
       ? { id: detail.incident.id, ...changedFields(initial, draft.value) }
       : fromForm(draft.value);
-    const query = { dry_run, author, diagnosis_id: saved?.id };
-    return data(api.POST("/api/incidents/resolve", { body, params: { query } }));
+    const { relevant } = marks.value;
+    const feedback =
+      saved && Object.keys(relevant).length ? { seen: saved.seen, relevant } : undefined;
+    return { body, query: { author, diagnosis_id: saved?.id }, feedback };
   }
-  const preview = useMutation({ mutationFn: () => resolve(true) });
-  const save = useMutation({
-    // Both can be sent twice without harm, so a failure of either is simply tried again.
-    async mutationFn() {
-      const resolution = await resolve(false);
-      const { relevant } = marks.value;
-      if (saved && Object.keys(relevant).length) {
-        const body = { seen: saved.seen, relevant };
-        await data(api.POST("/api/marks", { body, params: { query: { author } } }));
-      }
-      return resolution;
-    },
-    onSuccess() {
-      draft.reset();
-      marks.reset();
-      preview.reset();
-      void client.invalidateQueries();
-    },
+  const preview = useResolutionPreview();
+  const save = useResolve(() => {
+    draft.reset();
+    marks.reset();
+    preview.reset();
   });
 
   if (save.data) return <Saved resolution={save.data} onAnother={name ? undefined : save.reset} />;
@@ -87,7 +73,7 @@ export function ResolveForm({ name, saved, detail }: Props) {
   };
   return (
     <>
-      <Form busy={preview.isPending} onSubmit={preview.mutate}>
+      <Form busy={preview.isPending} onSubmit={() => preview.mutate(resolving())}>
         <RecordFields draft={draft} offers={offers} />
         {saved && (
           <Relevance
@@ -107,7 +93,7 @@ export function ResolveForm({ name, saved, detail }: Props) {
           <Verbatim label="Text to be remembered" text={preview.data.retained} />
           <ErrorNotice error={save.error} title="Not saved." />
           <Actions>
-            <Button look="primary" busy={save.isPending} onClick={() => save.mutate()}>
+            <Button look="primary" busy={save.isPending} onClick={() => save.mutate(resolving())}>
               Save to memory
             </Button>
             <Button onClick={preview.reset}>Keep editing</Button>

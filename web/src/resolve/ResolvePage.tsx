@@ -1,4 +1,5 @@
-import { useIncident, useSaved } from "../api/queries";
+import { useSaved } from "../api/diagnoses";
+import { useIncident } from "../api/incidents";
 import { useAddressQuery } from "../lib/query";
 import { Page } from "../ui/Page";
 import { Loaded } from "../ui/States";

@@ -1,20 +1,18 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useEffectEvent } from "react";
 import { useLocation, useNavigate } from "react-router";
-import { api, data } from "../api/client";
-import { useHealth } from "../api/queries";
-import type { Analysis, Comparison, SentSeen } from "../api/types";
+import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
+import { useHealth } from "../api/health";
 import { NoHistory } from "../app/NoHistory";
 import { comparisonPath, diagnosisPath } from "../app/paths";
 import { Conditions } from "../app/Status";
 import { Precedents } from "../diagnosis/Precedents";
+import { fillReport, fromReport, useReport } from "../records/report";
+import { ReportFields } from "../records/ReportFields";
 import { Button } from "../ui/Button";
 import { Form } from "../ui/Form";
 import { ErrorNotice } from "../ui/Notice";
 import { Actions, Columns, Page, Section } from "../ui/Page";
 import { Waiting } from "../ui/States";
-import { fillReport, fromReport, useReport } from "./report";
-import { ReportFields } from "./ReportFields";
 import { SavedView } from "./SavedPage";
 
 const KINDS = {
@@ -22,36 +20,29 @@ const KINDS = {
     title: "Triage",
     lead: "Say what you see. Only the title is needed.",
     action: "Diagnose",
-    ask: (body: SentSeen) => data(api.POST("/api/incidents/analyze", { body })),
     path: diagnosisPath,
   },
   comparison: {
     title: "Compare",
     lead: "One incident and one model, with your history and without it.",
     action: "Compare",
-    ask: (body: SentSeen) => data(api.POST("/api/incidents/compare", { body })),
     path: comparisonPath,
   },
 };
 
 export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
-  const { title, lead, action, ask, path } = KINDS[kind];
+  const { title, lead, action, path } = KINDS[kind];
   const report = useReport();
   const navigate = useNavigate();
-  const client = useQueryClient();
-  const answer = useMutation<Analysis | Comparison, Error, SentSeen>({ mutationFn: ask });
-  const recall = useMutation({
-    mutationFn: (body: SentSeen) => data(api.POST("/api/precedents", { body })),
-  });
+  const answer = useAsk(kind);
+  const recall = usePrecedents();
 
   function submit() {
     const seen = fromReport(report.value);
     recall.mutate(seen);
     answer.mutate(seen, {
       onSuccess(saved) {
-        if (!saved.id) return;
-        client.setQueryData(["diagnosis", saved.id], saved);
-        void navigate(path(saved.id));
+        if (saved.id) void navigate(path(saved.id));
       },
     });
     scrollTo(0, 0);
@@ -103,10 +94,7 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
 }
 
 function Aside() {
-  const presets = useQuery({
-    queryKey: ["presets"],
-    queryFn: () => data(api.GET("/api/presets")),
-  });
+  const presets = usePresets();
   const empty = useHealth().data?.ledger.incidents?.resolved === 0;
   return (
     <>

@@ -1,26 +1,26 @@
 import { CircleCheck, Columns2, Link2 } from "lucide-react";
 import { useParams } from "react-router";
-import { useSaved } from "../api/queries";
+import { useSaved } from "../api/diagnoses";
 import type { Analysis, Comparison } from "../api/types";
 import { comparisonPath, diagnosisPath, resolvePath } from "../app/paths";
 import { ComparisonView } from "../compare/ComparisonView";
 import { Advice } from "../diagnosis/Advice";
 import { cost, ExchangeView } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
-import { IncidentLink } from "../diagnosis/IncidentLink";
 import { toMarkdown } from "../diagnosis/markdown";
 import { Precedents } from "../diagnosis/Precedents";
 import { Runbook } from "../diagnosis/Runbook";
-import { SeenView } from "../diagnosis/SeenView";
 import { useTicks } from "../diagnosis/ticks";
 import { dayAndTime } from "../lib/format";
+import { IncidentLink } from "../records/IncidentLink";
+import { fillReport } from "../records/report";
+import { SeenView } from "../records/SeenView";
 import { ButtonLink } from "../ui/Button";
 import { CopyButton } from "../ui/CopyButton";
 import { Notice } from "../ui/Notice";
 import { Actions, Columns, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Facts, Fold } from "../ui/Text";
-import { fillReport } from "./report";
 
 export function SavedPage() {
   const saved = useSaved(useParams().id);

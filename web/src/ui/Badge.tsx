@@ -19,3 +19,6 @@ export function Badge({ tone = "neutral", children }: { tone?: Tone; children: R
     </span>
   );
 }
+
+/** How each value of a list is worded and coloured. */
+export type Terms<Key extends string> = Record<Key, { label: string; tone: Tone }>;

@@ -1,4 +1,4 @@
-import { useMutation } from "@tanstack/react-query";
+import type { UseMutationResult } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { Button } from "./Button";
 import { Dialog } from "./Dialog";
@@ -7,15 +7,13 @@ import { Actions } from "./Page";
 
 interface Props {
   question: string;
-  erase: () => Promise<unknown>;
-  onErased: () => unknown;
+  erasing: UseMutationResult<unknown, Error, void>;
   children?: ReactNode;
 }
 
 /** Asks first, since nothing brings back what it deletes. */
-export function DeleteButton({ question, erase, onErased, children }: Props) {
+export function DeleteButton({ question, erasing, children }: Props) {
   const [asking, setAsking] = useState(false);
-  const erasing = useMutation({ mutationFn: erase, onSuccess: onErased });
   return (
     <>
       <Button look="danger" onClick={() => setAsking(true)}>

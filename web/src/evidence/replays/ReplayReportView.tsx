@@ -1,12 +1,12 @@
-import type { ReplayReport } from "../api/types";
-import { count } from "../lib/format";
-import { Notice } from "../ui/Notice";
-import { Section } from "../ui/Page";
-import { Bullets, Fold } from "../ui/Text";
+import type { ReplayReport } from "../../api/types";
+import { count } from "../../lib/format";
+import { Notice } from "../../ui/Notice";
+import { Section } from "../../ui/Page";
+import { Bullets, Fold } from "../../ui/Text";
+import { Limits, Verdict } from "../Verdict";
 import { Cases } from "./Cases";
 import { Details } from "./Details";
 import { ArmsPlot, EffectsPlot, GrowthPlot } from "./Plots";
-import { Limits, Verdict } from "./Verdict";
 
 export function ReplayReportView({ run, report }: { run: string; report: ReplayReport }) {
   const { leaks } = report;

@@ -1,18 +1,17 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { Link, useParams } from "react-router";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { replayPath } from "../app/paths";
-import { useShortcuts } from "../lib/keys";
-import { useAuthor } from "../resolve/author";
-import { Button } from "../ui/Button";
-import { ErrorNotice } from "../ui/Notice";
-import { Actions, Page, Part } from "../ui/Page";
-import { Progress } from "../ui/Progress";
-import { Empty, Loaded } from "../ui/States";
-import { Prose } from "../ui/Text";
+import { useGrade, useGrading } from "../../api/replays";
+import type { Schemas } from "../../api/types";
+import { replayPath } from "../../app/paths";
+import { useShortcuts } from "../../lib/keys";
+import { useAuthor } from "../../records/author";
+import { Button } from "../../ui/Button";
+import { ErrorNotice } from "../../ui/Notice";
+import { Actions, Page, Part } from "../../ui/Page";
+import { Progress } from "../../ui/Progress";
+import { Empty, Loaded } from "../../ui/States";
+import { Prose } from "../../ui/Text";
 
 type Item = Schemas["BlindItem"];
 
@@ -21,29 +20,19 @@ const LABELS = { correct: "Correct", partial: "Partly right", wrong: "Wrong" };
 
 export function GradingPage() {
   const id = useParams().id ?? "";
-  const params = { path: { id } };
-  const client = useQueryClient();
   const by = useAuthor();
   const [last, setLast] = useState<Item>();
   const [again, setAgain] = useState<Item>();
-  const grading = useQuery({
-    queryKey: ["grading", id],
-    queryFn: () => data(api.GET("/api/replays/{id}/grading", { params })),
-  });
+  const grading = useGrading(id);
   const item = again ?? grading.data?.item;
-  const save = useMutation({
-    mutationFn: (given: { item: Item; judgement: keyof typeof LABELS }) => {
-      const body = { item: given.item.item, judgement: given.judgement, by };
-      return data(api.POST("/api/replays/{id}/grading", { params, body }));
-    },
-    onSuccess(next, given) {
-      client.setQueryData(["grading", id], next);
-      setLast(given.item);
-      setAgain(undefined);
-    },
-  });
+  const save = useGrade(id);
   const judge = (judgement: keyof typeof LABELS) => () => {
-    if (item && !save.isPending) save.mutate({ item, judgement });
+    if (!item || save.isPending) return;
+    const onSuccess = () => {
+      setLast(item);
+      setAgain(undefined);
+    };
+    save.mutate({ item: item.item, judgement, by }, { onSuccess });
   };
   useShortcuts({
     ...Object.fromEntries(Object.entries(KEYS).map(([key, mark]) => [key, judge(mark)])),

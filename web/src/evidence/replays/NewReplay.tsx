@@ -1,17 +1,16 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { replayPath } from "../app/paths";
-import { useDraft } from "../lib/draft";
-import { count, number } from "../lib/format";
-import { Button } from "../ui/Button";
-import { Checkbox, Select, TextField } from "../ui/Field";
-import { Form } from "../ui/Form";
-import { ErrorNotice, Notice } from "../ui/Notice";
-import { Section } from "../ui/Page";
-import { Loaded } from "../ui/States";
-import { Bullets } from "../ui/Text";
+import { usePlan, useStartReplay } from "../../api/replays";
+import type { Schemas } from "../../api/types";
+import { replayPath } from "../../app/paths";
+import { useDraft } from "../../lib/draft";
+import { count, number } from "../../lib/format";
+import { Button } from "../../ui/Button";
+import { Checkbox, Select, TextField } from "../../ui/Field";
+import { Form } from "../../ui/Form";
+import { ErrorNotice, Notice } from "../../ui/Notice";
+import { Section } from "../../ui/Page";
+import { Loaded } from "../../ui/States";
+import { Bullets } from "../../ui/Text";
 
 const SPLITS = {
   time: "By time: only the past is known",
@@ -38,20 +37,12 @@ export function NewReplay() {
     grader: (value.grader || undefined) as Schemas["NewReplay"]["grader"],
     arms: value.all ? ALL_ARMS : undefined,
   };
-  const plan = useQuery({
-    queryKey: ["plan", design],
-    queryFn: ({ signal }) => data(api.GET("/api/plan", { params: { query: design }, signal })),
-  });
-  const start = useMutation({
-    mutationFn: () =>
-      data(
-        api.POST("/api/replays", { body: { ...design, max_tokens: Number(value.cap) || null } }),
-      ),
-    onSuccess: ({ id }) => navigate(replayPath(id)),
-  });
+  const plan = usePlan(design);
+  const start = useStartReplay((id) => navigate(replayPath(id)));
+  const submit = () => start.mutate({ ...design, max_tokens: Number(value.cap) || null });
   return (
     <Section title="A new replay">
-      <Form className="space-y-3" busy={start.isPending} onSubmit={start.mutate}>
+      <Form className="space-y-3" busy={start.isPending} onSubmit={submit}>
         <Select
           label="Split"
           options={SPLITS}

@@ -1,4 +1,4 @@
-import { useServices } from "../api/queries";
+import { useServices } from "../api/incidents";
 import { TextArea, TextField } from "../ui/Field";
 import { LogsField } from "./LogsField";
 import type { Report } from "./report";

@@ -1,20 +1,16 @@
 import { Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import type { Outcome, Remedy } from "../api/types";
-import { OUTCOMES } from "../diagnosis/terms";
 import { Button } from "../ui/Button";
 import { Choice } from "../ui/Choice";
 import { TextArea, TextField } from "../ui/Field";
+import { newRemedy } from "./record";
+import { OUTCOMES } from "./terms";
 
 const OPTIONS = Object.entries(OUTCOMES).map(([value, term]) => ({
   value: value as Outcome,
   ...term,
 }));
-
-export const newRemedy = (action = ""): Remedy => ({ action, outcome: "UNVERIFIED", note: null });
-
-/** The rows that say something. */
-export const filled = (remedies: Remedy[]) => remedies.filter((remedy) => remedy.action.trim());
 
 interface Props {
   remedies: Remedy[];

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Schemas } from "../api/types";
+import type { Schemas } from "../../api/types";
 
 export interface PlotRow {
   name: string;

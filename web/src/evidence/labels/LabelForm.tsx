@@ -1,18 +1,18 @@
 import { useRef } from "react";
-import type { Schemas } from "../api/types";
-import { IncidentLink } from "../diagnosis/IncidentLink";
-import { SeenView } from "../diagnosis/SeenView";
-import { useDraft } from "../lib/draft";
-import { day, lines } from "../lib/format";
-import { useShortcuts } from "../lib/keys";
-import { Button } from "../ui/Button";
-import { Clamp } from "../ui/Clamp";
-import { Checkbox, TextArea, TextField } from "../ui/Field";
-import { Form } from "../ui/Form";
-import { Notice } from "../ui/Notice";
-import { Actions, Columns, Part, Section } from "../ui/Page";
-import { Facts } from "../ui/Text";
-import { KeyedOption } from "./KeyedOption";
+import type { Schemas } from "../../api/types";
+import { useDraft } from "../../lib/draft";
+import { day, lines } from "../../lib/format";
+import { useShortcuts } from "../../lib/keys";
+import { IncidentLink } from "../../records/IncidentLink";
+import { SeenView } from "../../records/SeenView";
+import { Button } from "../../ui/Button";
+import { Clamp } from "../../ui/Clamp";
+import { Checkbox, TextArea, TextField } from "../../ui/Field";
+import { Form } from "../../ui/Form";
+import { KeyedOption } from "../../ui/KeyedOption";
+import { Notice } from "../../ui/Notice";
+import { Actions, Columns, Part, Section } from "../../ui/Page";
+import { Facts } from "../../ui/Text";
 
 interface Props {
   task: Schemas["LabelTask"];

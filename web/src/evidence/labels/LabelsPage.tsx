@@ -1,31 +1,17 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { Tags } from "lucide-react";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { count } from "../lib/format";
-import { useAddressQuery } from "../lib/query";
-import { ErrorNotice, Notice } from "../ui/Notice";
-import { Progress } from "../ui/Progress";
-import { Empty, Loaded } from "../ui/States";
-import { EvidencePage } from "./EvidencePage";
+import { useLabelQueue, useSaveLabel } from "../../api/labels";
+import { count } from "../../lib/format";
+import { useAddressQuery } from "../../lib/query";
+import { ErrorNotice, Notice } from "../../ui/Notice";
+import { Progress } from "../../ui/Progress";
+import { Empty, Loaded } from "../../ui/States";
+import { EvidencePage } from "../EvidencePage";
 import { LabelForm } from "./LabelForm";
 
 export function LabelsPage() {
   const { offset, set } = useAddressQuery();
-  const client = useQueryClient();
-  const queue = useQuery({
-    queryKey: ["labels", offset],
-    queryFn: () => data(api.GET("/api/labels", { params: { query: { offset, limit: 1 } } })),
-  });
-  const save = useMutation({
-    mutationFn: (body: Schemas["IncidentLabel"]) => data(api.POST("/api/labels", { body })),
-    onSuccess: async ({ incident }) => {
-      await client.invalidateQueries();
-      // One that was answered only in part is still in the queue. Move on all the same.
-      const next = client.getQueryData<Schemas["LabelQueue"]>(["labels", offset])?.items[0];
-      if (next?.incident.id === incident.id) set({ offset: offset + 1 });
-    },
-  });
+  const queue = useLabelQueue(offset);
+  const save = useSaveLabel(offset, () => set({ offset: offset + 1 }));
   return (
     <EvidencePage>
       <Loaded query={queue}>

@@ -1,7 +1,6 @@
 import type { Incident, Remedy } from "../api/types";
 import { lines } from "../lib/format";
-import { fromReport, toReport, type Report } from "../triage/report";
-import { filled } from "./RemediesEditor";
+import { fromReport, toReport, type Report } from "./report";
 
 /** An incident record, as the fields of a form hold it. */
 export interface RecordForm extends Report {
@@ -15,6 +14,11 @@ export interface RecordForm extends Report {
   occurred_at: string;
   resolved_at: string;
 }
+
+export const newRemedy = (action = ""): Remedy => ({ action, outcome: "UNVERIFIED", note: null });
+
+/** The rows that say something. */
+export const filled = (remedies: Remedy[]) => remedies.filter((remedy) => remedy.action.trim());
 
 // A datetime-local field has no zone. These hold UTC, as every time on the pages does.
 const toField = (moment?: string | null) =>

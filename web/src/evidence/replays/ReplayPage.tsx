@@ -1,61 +1,45 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { replayPath } from "../app/paths";
-import { count, dayAndTime } from "../lib/format";
-import { Button, ButtonLink } from "../ui/Button";
-import { DeleteButton } from "../ui/DeleteButton";
-import { TextField } from "../ui/Field";
-import { ErrorNotice, Notice } from "../ui/Notice";
-import { Actions, Page, Section } from "../ui/Page";
-import { Progress } from "../ui/Progress";
-import { Loaded } from "../ui/States";
-import { Facts } from "../ui/Text";
+import {
+  useDeleteReplay,
+  useDownloadReport,
+  usePauseReplay,
+  useReplay,
+  useReplayReport,
+  useResumeReplay,
+} from "../../api/replays";
+import type { Schemas } from "../../api/types";
+import { replayPath } from "../../app/paths";
+import { count, dayAndTime } from "../../lib/format";
+import { Button, ButtonLink } from "../../ui/Button";
+import { DeleteButton } from "../../ui/DeleteButton";
+import { TextField } from "../../ui/Field";
+import { ErrorNotice, Notice } from "../../ui/Notice";
+import { Actions, Page, Section } from "../../ui/Page";
+import { Progress } from "../../ui/Progress";
+import { Loaded } from "../../ui/States";
+import { Facts } from "../../ui/Text";
 import { ReplayReportView } from "./ReplayReportView";
 
 type Status = Schemas["ReplayStatus"];
 
 export function ReplayPage() {
   const id = useParams().id ?? "";
-  const status = useQuery({
-    queryKey: ["replay", id],
-    queryFn: () => data(api.GET("/api/replays/{id}", { params: { path: { id } } })),
-    refetchInterval: ({ state }) => state.data?.progress.state === "running" && 1000,
-  });
-  return (
-    <Loaded query={status}>{(found) => <Replay status={found} refresh={status.refetch} />}</Loaded>
-  );
+  const status = useReplay(id);
+  return <Loaded query={status}>{(found) => <Replay status={found} />}</Loaded>;
 }
 
-function Replay({ status, refresh }: { status: Status; refresh: () => Promise<unknown> }) {
+function Replay({ status }: { status: Status }) {
   const { id, design, progress, overview } = status;
-  const params = { path: { id } };
   const running = progress.state === "running";
   // Whoever has seen which arm said what can no longer grade blind.
   const blind =
     design.grader === "human" && Object.values(overview?.arms ?? {}).some((arm) => arm.ungraded);
   const reported = !running && overview !== null && !blind;
-  const report = useQuery({
-    queryKey: ["report", id, progress.answered],
-    queryFn: () => data(api.GET("/api/replays/{id}/report", { params })),
-    enabled: reported,
-  });
-  const pause = useMutation({
-    mutationFn: () => data(api.POST("/api/replays/{id}/pause", { params })),
-  });
-  const download = useMutation({
-    async mutationFn() {
-      const page = await data(
-        api.GET("/api/replays/{id}/report.html", { params, parseAs: "blob" }),
-      );
-      const href = URL.createObjectURL(page);
-      Object.assign(document.createElement("a"), { href, download: `replay-${id}.html` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    },
-  });
+  const report = useReplayReport(id, progress.answered, reported);
+  const pause = usePauseReplay(id);
+  const download = useDownloadReport(id);
   const facts = [
     dayAndTime(status.created_at),
     count(status.cases, "case"),
@@ -78,7 +62,7 @@ function Replay({ status, refresh }: { status: Status; refresh: () => Promise<un
           </Button>
         </Section>
       )}
-      {progress.state === "paused" && <Paused status={status} refresh={refresh} />}
+      {progress.state === "paused" && <Paused status={status} />}
       {!running && blind && (
         <Notice tone="accent" title="The answers wait to be graded.">
           The report is held back until then, since it shows which arm said what.
@@ -105,16 +89,10 @@ function Replay({ status, refresh }: { status: Status; refresh: () => Promise<un
   );
 }
 
-function Paused({ status, refresh }: { status: Status; refresh: () => Promise<unknown> }) {
+function Paused({ status }: { status: Status }) {
   const { id, progress } = status;
   const [cap, setCap] = useState("");
-  const resume = useMutation({
-    mutationFn() {
-      const body = { max_tokens: Number(cap) || null };
-      return data(api.POST("/api/replays/{id}/resume", { params: { path: { id } }, body }));
-    },
-    onSuccess: refresh,
-  });
+  const resume = useResumeReplay(id);
   return (
     <Section title="Paused">
       <Progress label={progress.message} done={progress.answered} total={progress.planned} />
@@ -127,7 +105,11 @@ function Paused({ status, refresh }: { status: Status; refresh: () => Promise<un
           value={cap}
           onChange={setCap}
         />
-        <Button look="primary" busy={resume.isPending} onClick={() => resume.mutate()}>
+        <Button
+          look="primary"
+          busy={resume.isPending}
+          onClick={() => resume.mutate({ max_tokens: Number(cap) || null })}
+        >
           Resume
         </Button>
       </div>
@@ -138,11 +120,6 @@ function Paused({ status, refresh }: { status: Status; refresh: () => Promise<un
 
 function Delete({ id }: { id: string }) {
   const navigate = useNavigate();
-  return (
-    <DeleteButton
-      question="Delete this replay and its answers?"
-      erase={() => data(api.DELETE("/api/replays/{id}", { params: { path: { id } } }))}
-      onErased={() => navigate("/evidence", { replace: true })}
-    />
-  );
+  const erasing = useDeleteReplay(id, () => navigate("/evidence", { replace: true }));
+  return <DeleteButton question="Delete this replay and its answers?" erasing={erasing} />;
 }

@@ -1,14 +1,14 @@
 import { Link } from "react-router";
-import type { ReplayReport } from "../api/types";
-import { casePath } from "../app/paths";
-import { day } from "../lib/format";
-import { useAddressQuery } from "../lib/query";
-import { Badge } from "../ui/Badge";
-import { Choice } from "../ui/Choice";
-import { Section } from "../ui/Page";
-import { Pager } from "../ui/Pager";
-import { Facts } from "../ui/Text";
-import { CHANGES } from "./terms";
+import type { ReplayReport } from "../../api/types";
+import { casePath } from "../../app/paths";
+import { day } from "../../lib/format";
+import { useAddressQuery } from "../../lib/query";
+import { Badge } from "../../ui/Badge";
+import { Choice } from "../../ui/Choice";
+import { Section } from "../../ui/Page";
+import { Pager } from "../../ui/Pager";
+import { Facts } from "../../ui/Text";
+import { CHANGES } from "../terms";
 
 const PAGE = 15;
 

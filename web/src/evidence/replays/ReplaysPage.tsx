@@ -1,22 +1,16 @@
-import { useQuery } from "@tanstack/react-query";
 import { FlaskConical } from "lucide-react";
-import { api, data } from "../api/client";
-import { replayPath } from "../app/paths";
-import { capital, count, dayAndTime } from "../lib/format";
-import { Columns } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
-import { EvidencePage } from "./EvidencePage";
+import { useReplays } from "../../api/replays";
+import { replayPath } from "../../app/paths";
+import { capital, count, dayAndTime } from "../../lib/format";
+import { Columns } from "../../ui/Page";
+import { Empty, Loaded } from "../../ui/States";
+import { EvidencePage } from "../EvidencePage";
+import { RunCard } from "../RunCard";
+import { VERDICTS } from "../terms";
 import { NewReplay } from "./NewReplay";
-import { RunCard } from "./RunCard";
-import { VERDICTS } from "./terms";
 
 export function ReplaysPage() {
-  const replays = useQuery({
-    queryKey: ["replays"],
-    queryFn: () => data(api.GET("/api/replays")),
-    refetchInterval: ({ state }) =>
-      state.data?.items.some(({ progress }) => progress.state === "running") && 2000,
-  });
+  const replays = useReplays();
   return (
     <EvidencePage>
       <Columns side={<NewReplay />}>

@@ -1,19 +1,18 @@
-import { useQuery } from "@tanstack/react-query";
 import { FlaskConical } from "lucide-react";
 import { useParams } from "react-router";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { trialPath } from "../app/paths";
-import { count, dayAndTime, words } from "../lib/format";
-import { Page, Section } from "../ui/Page";
-import { Empty, Loaded } from "../ui/States";
-import { Table } from "../ui/Table";
-import { Facts } from "../ui/Text";
+import { useTrial, useTrials } from "../../api/trials";
+import type { Schemas } from "../../api/types";
+import { trialPath } from "../../app/paths";
+import { count, dayAndTime, words } from "../../lib/format";
+import { Page, Section } from "../../ui/Page";
+import { Empty, Loaded } from "../../ui/States";
+import { Table } from "../../ui/Table";
+import { Facts } from "../../ui/Text";
+import { EvidencePage } from "../EvidencePage";
+import { RunCard } from "../RunCard";
+import { points, pValue, share, span, VERDICTS } from "../terms";
+import { Limits, Verdict } from "../Verdict";
 import { Curves } from "./Curves";
-import { EvidencePage } from "./EvidencePage";
-import { RunCard } from "./RunCard";
-import { points, pValue, share, span, VERDICTS } from "./terms";
-import { Limits, Verdict } from "./Verdict";
 
 type Report = Schemas["TrialReport"];
 
@@ -25,7 +24,7 @@ const facts = ({ created_at, design, proposer }: Report) => [
 ];
 
 export function TrialsPage() {
-  const trials = useQuery({ queryKey: ["trials"], queryFn: () => data(api.GET("/api/trials")) });
+  const trials = useTrials();
   return (
     <EvidencePage>
       <Loaded query={trials}>
@@ -55,10 +54,7 @@ export function TrialsPage() {
 
 export function TrialPage() {
   const id = useParams().id ?? "";
-  const trial = useQuery({
-    queryKey: ["trial", id],
-    queryFn: () => data(api.GET("/api/trials/{id}", { params: { path: { id } } })),
-  });
+  const trial = useTrial(id);
   return <Loaded query={trial}>{(report) => <TrialView report={report} />}</Loaded>;
 }
 

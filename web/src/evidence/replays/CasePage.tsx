@@ -1,29 +1,24 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "react-router";
-import { api, data } from "../api/client";
-import type { Schemas } from "../api/types";
-import { replayPath } from "../app/paths";
-import { cost, ExchangeView } from "../diagnosis/ExchangeView";
-import { ModelFailure } from "../diagnosis/Failure";
-import { Flags } from "../diagnosis/Flags";
-import { Remedies } from "../diagnosis/Remedies";
-import { SeenView } from "../diagnosis/SeenView";
-import { GRADES } from "../diagnosis/terms";
-import { count, day } from "../lib/format";
-import { useAddressQuery } from "../lib/query";
-import { Badge } from "../ui/Badge";
-import { Page, Section } from "../ui/Page";
-import { Loaded } from "../ui/States";
-import { Bullets, Facts, Fold, Prose } from "../ui/Text";
-import { MARKS } from "./terms";
+import { useCase } from "../../api/replays";
+import type { Schemas } from "../../api/types";
+import { replayPath } from "../../app/paths";
+import { cost, ExchangeView } from "../../diagnosis/ExchangeView";
+import { ModelFailure } from "../../diagnosis/Failure";
+import { Flags } from "../../diagnosis/Flags";
+import { GRADES } from "../../diagnosis/terms";
+import { count, day } from "../../lib/format";
+import { useAddressQuery } from "../../lib/query";
+import { Remedies } from "../../records/Remedies";
+import { SeenView } from "../../records/SeenView";
+import { Badge } from "../../ui/Badge";
+import { Page, Section } from "../../ui/Page";
+import { Loaded } from "../../ui/States";
+import { Bullets, Facts, Fold, Prose } from "../../ui/Text";
+import { MARKS } from "../terms";
 
 export function CasePage() {
   const id = useParams().id ?? "";
-  const query = { case: useAddressQuery().get("id") };
-  const found = useQuery({
-    queryKey: ["case", id, query],
-    queryFn: () => data(api.GET("/api/replays/{id}/case", { params: { path: { id }, query } })),
-  });
+  const found = useCase(id, useAddressQuery().get("id"));
   const back = (
     <Link to={replayPath(id)} className="link">
       Back to the replay

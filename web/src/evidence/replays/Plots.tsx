@@ -1,8 +1,8 @@
-import type { ReplayReport, Schemas } from "../api/types";
-import { count, number, percent } from "../lib/format";
-import { Section } from "../ui/Page";
+import type { ReplayReport, Schemas } from "../../api/types";
+import { count, number, percent } from "../../lib/format";
+import { Section } from "../../ui/Page";
+import { points, pValue, span } from "../terms";
 import { IntervalPlot, type PlotRow } from "./IntervalPlot";
-import { points, pValue, span } from "./terms";
 
 const RATES = [0, 0.25, 0.5, 0.75, 1];
 

@@ -1,31 +1,26 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Repeat } from "lucide-react";
-import { api, data } from "../api/client";
-import { useServices } from "../api/queries";
+import { useServices } from "../api/incidents";
+import { useRecurring } from "../api/recurring";
 import type { Outcome, Schemas } from "../api/types";
-import { IncidentLink } from "../diagnosis/IncidentLink";
-import { RemedyLine } from "../diagnosis/Remedies";
-import { OUTCOMES } from "../diagnosis/terms";
+import { HistoryPage } from "../history/HistoryPage";
 import { useDebounced } from "../lib/debounce";
 import { count, day } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
+import { IncidentLink } from "../records/IncidentLink";
+import { RemedyLine } from "../records/Remedies";
+import { OUTCOMES } from "../records/terms";
 import { TextField } from "../ui/Field";
 import { Section } from "../ui/Page";
 import { Pager } from "../ui/Pager";
 import { Empty, Loaded } from "../ui/States";
 import { Facts, Prose } from "../ui/Text";
-import { HistoryPage } from "./HistoryPage";
 
 const PAGE = 20;
 
 export function RecurringPage() {
   const { get, set, offset } = useAddressQuery();
   const query = { service: useDebounced(get("service")) || undefined, offset, limit: PAGE };
-  const page = useQuery({
-    queryKey: ["recurring", query],
-    queryFn: () => data(api.GET("/api/recurring", { params: { query } })),
-    placeholderData: keepPreviousData,
-  });
+  const page = useRecurring(query);
   return (
     <HistoryPage>
       <TextField

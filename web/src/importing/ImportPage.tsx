@@ -1,10 +1,10 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { Upload } from "lucide-react";
 import { useState } from "react";
-import { api, data } from "../api/client";
-import { useServices } from "../api/queries";
+import { useImport, useImportPreview } from "../api/imports";
+import { useServices } from "../api/incidents";
+import { HistoryPage } from "../history/HistoryPage";
 import { count, lines } from "../lib/format";
-import { useAuthor } from "../resolve/author";
+import { useAuthor } from "../records/author";
 import { Button, ButtonLink } from "../ui/Button";
 import { Select, TextArea, TextField } from "../ui/Field";
 import { DropZone, FileButton } from "../ui/Files";
@@ -13,43 +13,29 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Section } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
-import { HistoryPage } from "./HistoryPage";
 import { ImportPreview } from "./ImportPreview";
 
 const ORDERS = { "": "Ask if it is unclear", dmy: "Day first", mdy: "Month first" };
 
 export function ImportPage() {
-  const client = useQueryClient();
   const author = useAuthor();
   const known = useServices();
   const [files, setFiles] = useState<File[]>([]);
   const [typed, setTyped] = useState({ service: "", date_order: "", timezone: "UTC", columns: "" });
   const [services, setServices] = useState<Record<string, string>>({});
 
-  function upload(chosen: File[], dry_run: boolean) {
+  function upload(chosen: File[]) {
     const pairs = lines(typed.columns).map((line) => line.split(/\s*=\s*(.*)/, 2));
     const columns = Object.fromEntries(pairs.map(([field = "", header = ""]) => [field, header]));
     const options = { ...typed, date_order: typed.date_order || null, columns, services };
-    const form = new FormData();
-    chosen.forEach((file) => form.append("files", file));
-    form.append("options", JSON.stringify(options));
-    const params = { query: { dry_run, author } };
-    return data(
-      api.POST("/api/import", { params, body: { files: [] }, bodySerializer: () => form }),
-    );
+    return { files: chosen, options, author };
   }
-  const preview = useMutation({ mutationFn: (chosen: File[]) => upload(chosen, true) });
-  const store = useMutation({
-    mutationFn: () => upload(files, false),
-    onSuccess() {
-      preview.reset();
-      void client.invalidateQueries();
-    },
-  });
+  const preview = useImportPreview();
+  const store = useImport(preview.reset);
   function read(chosen: File[]) {
     setFiles(chosen);
     store.reset();
-    preview.mutate(chosen);
+    preview.mutate(upload(chosen));
   }
   const option = (name: keyof typeof typed) => ({
     value: typed[name],
@@ -96,7 +82,7 @@ export function ImportPage() {
       )}
       <ErrorNotice error={preview.error ?? store.error} title="Not imported." />
       {changes > 0 && (
-        <Button look="primary" busy={store.isPending} onClick={() => store.mutate()}>
+        <Button look="primary" busy={store.isPending} onClick={() => store.mutate(upload(files))}>
           Import {count(changes, "incident")}
         </Button>
       )}

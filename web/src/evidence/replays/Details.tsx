@@ -1,9 +1,9 @@
-import type { ReplayReport, Schemas } from "../api/types";
-import { count, number, seconds } from "../lib/format";
-import { Section } from "../ui/Page";
-import { Table } from "../ui/Table";
-import { Bullets } from "../ui/Text";
-import { share } from "./terms";
+import type { ReplayReport, Schemas } from "../../api/types";
+import { count, number, seconds } from "../../lib/format";
+import { Section } from "../../ui/Page";
+import { Table } from "../../ui/Table";
+import { Bullets } from "../../ui/Text";
+import { share } from "../terms";
 
 type Measure = (arm: Schemas["ArmReport"]) => Schemas["Count"] | string | number | null | undefined;
 

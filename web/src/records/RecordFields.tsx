@@ -1,11 +1,11 @@
 import type { ReactNode } from "react";
 import type { Draft } from "../lib/draft";
-import { ReportFields } from "../triage/ReportFields";
 import { TextArea, TextField } from "../ui/Field";
 import { Section } from "../ui/Page";
 import { Fold } from "../ui/Text";
 import type { RecordForm } from "./record";
 import { RemediesEditor } from "./RemediesEditor";
+import { ReportFields } from "./ReportFields";
 
 interface Props {
   draft: Draft<RecordForm>;

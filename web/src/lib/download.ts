@@ -1,0 +1,6 @@
+/** Has the browser save `content` as a file. */
+export function download(content: Blob, name: string) {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
