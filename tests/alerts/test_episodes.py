@@ -11,7 +11,7 @@ from tests.support.api import POOL, claim, eventually, open_api
 
 async def settled(api):
     async def idle():
-        return await api.oncall.ledger.alert_jobs.waiting() == 0
+        return await api.oncall.alert_jobs.waiting() == 0
 
     await eventually(idle, "every alert is answered")
     items = (await api.read("/api/incidents", status="open", limit=1000))["items"]

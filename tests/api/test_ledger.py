@@ -98,7 +98,7 @@ async def test_a_write_while_hindsight_is_down_is_indexed_later(service_settings
 async def test_reindex_rebuilds_a_lost_bank(api):
     await api.resolve()
     await api.oncall.hindsight.delete_bank(api.oncall.memory.name)
-    await api.oncall.reindex()
+    await api.oncall.indexing.reindex()
     assert await api.oncall.memory.ids() == {"INC-1"}
 
 

@@ -24,7 +24,7 @@ def test_moj_shows_what_fixed_prometheus_before(oncall, shared_data):
 async def test_degraded_performance_is_no_direct_match_for_anything(api, shared_data):
     (path,) = (shared_data / "github-status").glob("*.jsonl")
     await api.post("/api/import", files={"files": (path.name, path.read_bytes())})
-    await api.oncall.catch_up()
+    await api.oncall.indexing.catch_up()
     services = {json.loads(line).get("service") for line in path.read_text().splitlines()}
     for service in services:
         for title in ("degraded performance", f"{service} is experiencing degraded performance"):

@@ -7,13 +7,13 @@ from tests.support.api import open_api
 
 async def test_the_sample_history(service_settings):
     async with open_api(demo=True) as api:
-        assert (await api.oncall.catch_up()).pending == 0
+        assert (await api.oncall.indexing.catch_up()).pending == 0
         presets = {
             p["name"]: await api.analyze(p["incident"]) for p in await api.read("/api/presets")
         }
 
         async def graded(service, title, *grades):
-            found = await api.oncall.precedents(Observation(title=title, service=service))
+            found = await api.oncall.diagnoses.precedents(Observation(title=title, service=service))
             return [int(p.id[-3:]) for p in found.precedents if p.grade in grades]
 
         missed = [

@@ -52,7 +52,7 @@ def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
 async def test_the_migrations_make_the_tables_that_the_code_expects(api):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": "ledger_version"})
-        return compare_metadata(context, tables.metadata)
+        return compare_metadata(context, tables.whole_schema())
 
     async with api.oncall.database.reading() as connection:
         assert await connection.run_sync(differences) == []

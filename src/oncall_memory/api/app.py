@@ -75,12 +75,12 @@ def routes() -> FastAPI:
 
 async def health(app: AppDep, request: Request) -> Health:
     """Needs no token, but without one it gives only the states."""
-    report = await app.health()
+    report = await app.health.report()
     return report if authorized(app.settings, request.headers) else report.public()
 
 
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     app = api.state.oncall
-    async with app.keeping_up(), responding(app, api.state.site), api.state.mcp.running():
+    async with app.indexing.keeping_up(), responding(app, api.state.site), api.state.mcp.running():
         yield

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request
 
-from oncall_memory.incidents import MAX_ITEMS, MAX_NAME, Incident, describe
+from oncall_memory.incidents import MAX_ITEMS, MAX_NAME, Actor, Incident, describe
 from oncall_memory.runtime import App
 
 _RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome", "author"}
@@ -18,6 +18,23 @@ _NOT_TEXT_IN_JSON = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])|\xed[\xa0-\xbf]")
 async def get_app(request: Request) -> App:
     app: App = request.app.state.oncall
     return app
+
+
+async def get_caller() -> Actor:
+    """Who sent the request. Every route that writes gets its actor from here."""
+    return Actor()
+
+
+CallerDep = Annotated[Actor, Depends(get_caller)]
+
+
+async def _actor(
+    caller: CallerDep,
+    author: Annotated[
+        str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
+    ] = None,
+) -> Actor:
+    return caller.or_named(author)
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:
@@ -69,7 +86,5 @@ def _holds_no_text(value: object) -> bool:
 
 AppDep = Annotated[App, Depends(get_app)]
 IncidentId = Annotated[str, Depends(_incident_id)]
-Author = Annotated[
-    str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
-]
+ActorDep = Annotated[Actor, Depends(_actor)]
 SPELLED_RIGHT = [Depends(no_misspelt_field)]

@@ -5,17 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
-from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, only_text
+from oncall_memory.api.deps import SPELLED_RIGHT, ActorDep, AppDep, only_text
 from oncall_memory.diagnosis import Recall
 from oncall_memory.evaluation import Preset
 from oncall_memory.incidents import MAX_ITEMS, FrozenModel, Name, Observation
-from oncall_memory.runtime import (
-    SavedAnalysis,
-    SavedComparison,
-    analyze_and_save,
-    compare_and_save,
-    load_saved,
-)
+from oncall_memory.runtime import SavedAnalysis, SavedComparison
 from oncall_memory.runtime.demo import sample_presets
 
 router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only_text)])
@@ -29,19 +23,19 @@ class RelevanceMarks(FrozenModel):
 @router.post("/precedents", dependencies=SPELLED_RIGHT)
 async def precedents(app: AppDep, seen: Observation) -> Recall:
     """Past incidents, graded against this one. No model is called."""
-    return await app.precedents(seen)
+    return await app.diagnoses.precedents(seen)
 
 
 @router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
 async def analyze(app: AppDep, seen: Observation) -> SavedAnalysis:
     """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
-    return await analyze_and_save(app, seen)
+    return await app.diagnoses.analyze_and_save(seen)
 
 
 @router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
 async def compare(app: AppDep, seen: Observation) -> SavedComparison:
     """The same model's answer with and without memory."""
-    return await compare_and_save(app, seen)
+    return await app.diagnoses.compare_and_save(seen)
 
 
 @router.get("/diagnoses/{id}")
@@ -49,13 +43,13 @@ async def saved_diagnosis(
     app: AppDep, id: str
 ) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
     """A diagnosis or comparison as it was answered."""
-    return await load_saved(app, id)
+    return await app.diagnoses.load(id)
 
 
 @router.post("/marks", status_code=204)
-async def mark_relevance(app: AppDep, marks: RelevanceMarks, author: Author = None) -> None:
+async def mark_relevance(app: AppDep, marks: RelevanceMarks, actor: ActorDep) -> None:
     """Say which precedents were relevant to a report. Reports like it are ranked accordingly."""
-    await app.ledger.marks.add(marks.seen, marks.relevant, author=author)
+    await app.feedback.add(marks.seen, marks.relevant, actor=actor)
 
 
 @router.get("/presets")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query
 
-from oncall_memory.api.deps import SPELLED_RIGHT, AppDep, Author, IncidentId, only_text
+from oncall_memory.api.deps import SPELLED_RIGHT, ActorDep, AppDep, IncidentId, only_text
 from oncall_memory.api.records import AddedRemedies, Deletion, IncidentDetail, RecordFields
 from oncall_memory.diagnosis import to_document
 from oncall_memory.incidents import MAX_NAME, Filters, FrozenModel, Incident, Page, ServiceCount
@@ -22,18 +22,18 @@ class RecurringPage(FrozenModel):
 @router.post("/incidents/resolve", dependencies=SPELLED_RIGHT)
 async def resolve(
     app: AppDep,
+    actor: ActorDep,
     record: RecordFields,
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be kept.")] = False,
     diagnosis_id: Annotated[
         str | None, Query(max_length=MAX_NAME, description="The saved diagnosis that it answers.")
     ] = None,
     idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
-    author: Author = None,
 ) -> Resolution:
     """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
-    return await app.resolve(
+    return await app.records.resolve(
         record.sent(),
-        author=author or record.author,
+        actor=actor.or_named(record.author),
         idempotency_key=idempotency_key,
         diagnosis_id=diagnosis_id,
         dry_run=dry_run,
@@ -42,7 +42,7 @@ async def resolve(
 
 @router.get("/incidents")
 async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> Page:
-    return await app.ledger.listing.page(filters)
+    return await app.listing.page(filters)
 
 
 @router.get("/incidents/{id}")
@@ -52,43 +52,43 @@ async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
 
 @router.patch("/incidents/{id}")
 async def correct(
-    app: AppDep, id: IncidentId, changes: RecordFields, author: Author = None
+    app: AppDep, id: IncidentId, changes: RecordFields, actor: ActorDep
 ) -> IncidentDetail:
     """Change the sent fields. No later import sets them back."""
-    incident = await app.ledger.correct(id, changes.sent(), author=author or changes.author)
+    incident = await app.ledger.correct(id, changes.sent(), actor=actor.or_named(changes.author))
     return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/remedies")
 async def add_remedies(
-    app: AppDep, id: IncidentId, added: AddedRemedies, author: Author = None
+    app: AppDep, id: IncidentId, added: AddedRemedies, actor: ActorDep
 ) -> IncidentDetail:
     """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
-    return await _changed(app, await app.ledger.add_remedies(id, added.remedies, author=author))
+    return await _changed(app, await app.ledger.add_remedies(id, added.remedies, actor=actor))
 
 
 @router.post("/incidents/{id}/retire")
-async def retire(app: AppDep, id: IncidentId, author: Author = None) -> IncidentDetail:
+async def retire(app: AppDep, id: IncidentId, actor: ActorDep) -> IncidentDetail:
     """Take it out of memory. The record stays, and no import revives it."""
-    return await _changed(app, await app.ledger.retire(id, author=author))
+    return await _changed(app, await app.ledger.retire(id, actor=actor))
 
 
 @router.post("/incidents/{id}/restore")
-async def restore(app: AppDep, id: IncidentId, author: Author = None) -> IncidentDetail:
-    return await _changed(app, await app.ledger.restore(id, author=author))
+async def restore(app: AppDep, id: IncidentId, actor: ActorDep) -> IncidentDetail:
+    return await _changed(app, await app.ledger.restore(id, actor=actor))
 
 
 @router.delete("/incidents/{id}")
 async def delete(app: AppDep, id: IncidentId) -> Deletion:
     """Erase it for good, with its revisions and the saved diagnoses that quote it."""
     deleted = await app.ledger.delete(id)
-    return Deletion(id=deleted, indexed=await app.indexed(deleted))
+    return Deletion(id=deleted, indexed=await app.indexing.indexed(deleted))
 
 
 @router.get("/services")
 async def services(app: AppDep) -> list[ServiceCount]:
     """The services in the history, the busiest first."""
-    return await app.ledger.listing.services()
+    return await app.listing.services()
 
 
 @router.get("/recurring")
@@ -99,14 +99,14 @@ async def recurring(
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> RecurringPage:
     """Failures that a service had more than once, the commonest first."""
-    found = await app.recurring()
+    found = await app.recurring.find()
     if service:
         found = [failure for failure in found if app.services.same(failure.service, service)]
     return RecurringPage(items=found[offset : offset + limit], total=len(found))
 
 
 async def _changed(app: App, incident: Incident) -> IncidentDetail:
-    await app.indexed(incident.id)
+    await app.indexing.indexed(incident.id)
     return await _detail(app, incident.id)
 
 
@@ -121,7 +121,7 @@ async def _detail(app: App, incident_id: str) -> IncidentDetail:
         corrected=sorted(entry.corrected),
         created_at=entry.created_at,
         updated_at=entry.updated_at,
-        episode=await app.ledger.alerts.episode(incident.id),
+        episode=await app.alerts.episode(incident.id),
         retained=retained,
-        indexed=not await app.ledger.outbox.waiting(incident.id),
+        indexed=not await app.outbox.waiting(incident.id),
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from oncall_memory.api.deps import AppDep
+from oncall_memory.api.deps import AppDep, CallerDep
 from oncall_memory.evaluation.replay import Label, Labelled, Labeller, LabelQueue
 from oncall_memory.incidents import Name
 
@@ -24,14 +24,14 @@ async def label_queue(
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> LabelQueue:
     """The resolved incidents whose symptoms, category or recurrence nobody has confirmed."""
-    labeller = Labeller(list(await app.history()))
+    labeller = Labeller(list(await app.diagnoses.history()))
     return await asyncio.to_thread(labeller.queue, offset=offset, limit=limit)
 
 
 @router.post("")
-async def save_label(app: AppDep, label: IncidentLabel) -> Labelled:
+async def save_label(app: AppDep, caller: CallerDep, label: IncidentLabel) -> Labelled:
     """Save a person's answers about one incident, as a correction."""
-    labeller = Labeller(list(await app.history()))
+    labeller = Labeller(list(await app.diagnoses.history()))
     changes = labeller.changes(label.id, label)
-    incident = await app.ledger.correct(label.id, changes, author=label.author)
+    incident = await app.ledger.correct(label.id, changes, actor=caller.or_named(label.author))
     return Labelled(incident=incident, warnings=labeller.warnings(incident, changes))

@@ -71,7 +71,7 @@ class Measured:
 @router.get("/metrics", include_in_schema=False)
 async def scrape(app: AppDep, request: Request) -> Response:
     metrics: Metrics = request.app.state.metrics
-    health = await app.health()
+    health = await app.health.report()
     metrics.up.labels("ledger").set(health.ledger.state == "up")
     metrics.up.labels("memory").set(health.memory.state == "up")
     for status, count in health.ledger.incidents or ():
@@ -80,5 +80,5 @@ async def scrape(app: AppDep, request: Request) -> Response:
         metrics.waiting.labels("index").set(index.pending)
         metrics.waiting.labels("index_stuck").set(index.stuck)
         with suppress(UnavailableError):
-            metrics.waiting.labels("alerts").set(await app.ledger.alert_jobs.waiting())
+            metrics.waiting.labels("alerts").set(await app.alert_jobs.waiting())
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, File, Form, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from oncall_memory.api.deps import AppDep, Author, only_text
+from oncall_memory.api.deps import ActorDep, AppDep, only_text
 from oncall_memory.errors import InputError
 from oncall_memory.incidents import (
     Format,
@@ -55,6 +55,7 @@ class ImportReport(Imported):
 @router.post("/import")
 async def import_files(
     app: AppDep,
+    actor: ActorDep,
     files: Annotated[list[UploadFile], File()],
     options: Annotated[
         str,
@@ -64,11 +65,10 @@ async def import_files(
         ),
     ] = "{}",
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be.")] = False,
-    author: Author = None,
 ) -> ImportReport:
     """Records are found by keyword at once. /api/health shows their indexing in Hindsight."""
     chosen = _read_options(options)
-    known = [service.name for service in await app.ledger.listing.services()]
+    known = [service.name for service in await app.listing.services()]
     chosen = chosen.model_copy(update={"known_services": [*chosen.known_services, *known]})
 
     def read() -> Reading:
@@ -77,9 +77,7 @@ async def import_files(
 
     reading = await asyncio.to_thread(read)
     incidents = await asyncio.to_thread(lambda: [_confirmed(i, chosen) for i in reading.incidents])
-    imported = await app.ledger.transfer.take(
-        incidents, reading.revisions, author=author, dry_run=dry_run
-    )
+    imported = await app.transfer.take(incidents, reading.revisions, actor=actor, dry_run=dry_run)
     return ImportReport(
         **dict(imported),
         dry_run=dry_run,
@@ -99,7 +97,7 @@ async def import_files(
 )
 async def export_ledger(app: AppDep, format: Format = "jsonl") -> StreamingResponse:
     """Every record, retired ones too. Only JSON Lines holds the revisions."""
-    lines = export(app.ledger, format)
+    lines = export(app.transfer, format)
     first = await anext(lines, "")  # while a database that is down can still be a 503
 
     async def body() -> AsyncIterator[str]:

@@ -26,7 +26,7 @@ def _receiver(source: Source) -> Callable[[AppDep, Request], Awaitable[Receipt]]
             detail = "This webhook needs its secret, or a valid signature."
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         delivery = await asyncio.to_thread(_read, source, body)
-        return await app.ledger.alerts.receive(delivery) if delivery else Receipt(id=None)
+        return await app.alerts.receive(delivery) if delivery else Receipt(id=None)
 
     return receive
 

@@ -29,7 +29,7 @@ def list_incidents(
 
     asked = {"q": " ".join(words or ()), "service": service, "status": status, "limit": limit}
     filters = validate(Filters, asked)
-    page = with_app(lambda app: app.ledger.listing.page(filters), demo=demo, hindsight=False)
+    page = with_app(lambda app: app.listing.page(filters), demo=demo, hindsight=False)
     if as_json:
         print_json(page)
         return

@@ -55,11 +55,13 @@ def check(
             progress("No model is set, so there is no answer without memory to check.")
         if saved and saved.model != model:
             progress(f"The model is {model}; the baseline was taken with {saved.model}.")
-        lag = await app.catch_up()
-        if lag.pending > lag.stuck or (await app.health()).memory.state != "up":
+        lag = await app.indexing.catch_up()
+        if lag.pending > lag.stuck or (await app.health.report()).memory.state != "up":
             raise UnavailableError("Hindsight does not hold the history, so nothing was checked.")
-        history = await app.history()
-        result, snapshots = await run_check(chosen, app.compare, history, None if save else saved)
+        history = await app.diagnoses.history()
+        result, snapshots = await run_check(
+            chosen, app.diagnoses.compare, history, None if save else saved
+        )
         if save and result.passed:
             write_json(baseline, Baseline(model=model, demo=sample, snapshots=snapshots))
         return result

@@ -15,6 +15,7 @@ from oncall_memory.cli.logs import progress as progress
 from oncall_memory.settings import Settings, load_settings
 
 if TYPE_CHECKING:
+    from oncall_memory.incidents import Actor
     from oncall_memory.runtime import App
 
 Result = TypeVar("Result")
@@ -24,6 +25,13 @@ DemoOption = Annotated[
     bool, typer.Option("--demo", help="Use the fictional sample history, not the team's.")
 ]
 AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the record's revisions.")]
+
+
+def actor(author: str | None) -> "Actor":
+    """Whoever runs a command has the database's address, so their word is taken for their name."""
+    from oncall_memory.incidents import Actor
+
+    return Actor(author)
 
 
 def say(text: str = "") -> None:

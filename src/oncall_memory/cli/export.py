@@ -35,7 +35,7 @@ def export(
     with destination(out) as file:
 
         async def work(app: "App") -> None:
-            async with aclosing(export_ledger(app.ledger, chosen)) as lines:
+            async with aclosing(export_ledger(app.transfer, chosen)) as lines:
                 async for line in lines:
                     file.write((printable(line) if on_screen else line).encode())
             file.flush()

@@ -10,6 +10,7 @@ from oncall_memory.cli.common import (
     AuthorOption,
     DemoOption,
     JsonOption,
+    actor,
     print_json,
     say,
     with_app,
@@ -70,15 +71,19 @@ def import_history(
     index = wait and not dry_run
 
     async def work(app: "App") -> bool:
-        known = [service.name for service in await app.ledger.listing.services()]
+        known = [service.name for service in await app.listing.services()]
         reading = read_paths(paths, options.model_copy(update={"known_services": known}))
         with meter("Checking" if dry_run else "Storing") as show:
-            imported = await app.ledger.transfer.take(
-                reading.incidents, reading.revisions, author=author, dry_run=dry_run, progress=show
+            imported = await app.transfer.take(
+                reading.incidents,
+                reading.revisions,
+                actor=actor(author),
+                dry_run=dry_run,
+                progress=show,
             )
         if not as_json:
             say("\n".join(_describe(reading, imported, dry_run, accept_services)))
-        lag = await (app.catch_up() if index and reading.incidents else app.ledger.outbox.lag())
+        lag = await (app.indexing.catch_up() if index and reading.incidents else app.outbox.lag())
         if as_json:
             found = reading.model_dump(mode="json", exclude={"incidents", "revisions"})
             print_json({"dry_run": dry_run, **imported.model_dump(), **found, **lag.model_dump()})

@@ -83,7 +83,7 @@ def next_runs(
 
     async def work(app: "App") -> None:
         memory = None
-        if await app.wait_for_hindsight():
+        if await app.indexing.wait_for_hindsight():
             memory = app.hindsight.bank(notebook.bank_name(settings.bank))
         else:
             progress("Hindsight is not up, so the best and the latest runs are used.")

@@ -52,7 +52,7 @@ def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> N
 
     async def work(app: "App") -> tuple[int, int]:
         count = await restore_backup(app.database, file, replace=replace)
-        return count, (await app.catch_up()).pending
+        return count, (await app.indexing.catch_up()).pending
 
     count, pending = with_app(work, demo=demo)
     if as_json:

@@ -13,6 +13,7 @@ from oncall_memory.cli.common import (
     AuthorOption,
     DemoOption,
     JsonOption,
+    actor,
     print_json,
     printable,
     say,
@@ -72,7 +73,7 @@ def resolve(
 
     async def work(app: "App") -> "Resolution":
         whole = await _with_failures(app, record, failed) if failed else record
-        resolution = await app.resolve(whole, author=author, dry_run=dry_run)
+        resolution = await app.records.resolve(whole, actor=actor(author), dry_run=dry_run)
         indexed = resolution.indexed or (not dry_run and await _index(app, resolution.id))
         return resolution.model_copy(update={"indexed": indexed})
 
@@ -107,7 +108,9 @@ def correct(
     changes = read_record(file, json_only=True, fix=fix, outcome=outcome, **fields)
     if not changes:
         raise InputError("Say what to change, such as --root-cause TEXT.")
-    _change("Corrected", lambda app: app.ledger.correct(id, changes, author=author), demo, as_json)
+    _change(
+        "Corrected", lambda app: app.ledger.correct(id, changes, actor=actor(author)), demo, as_json
+    )
 
 
 def retire(
@@ -117,7 +120,7 @@ def retire(
     as_json: JsonOption = False,
 ) -> None:
     """Take a record out of memory. It stays in the ledger, and can be restored."""
-    _change("Retired", lambda app: app.ledger.retire(id, author=author), demo, as_json)
+    _change("Retired", lambda app: app.ledger.retire(id, actor=actor(author)), demo, as_json)
 
 
 def restore(
@@ -135,7 +138,9 @@ def restore(
     if replace or what.endswith(".zip") or os.path.isfile(what):  # noqa: PTH113 (long ids raise)
         restore_backup(Path(what), replace=replace, demo=demo, as_json=as_json)
     else:
-        _change("Restored", lambda app: app.ledger.restore(what, author=author), demo, as_json)
+        _change(
+            "Restored", lambda app: app.ledger.restore(what, actor=actor(author)), demo, as_json
+        )
 
 
 def delete(
@@ -173,7 +178,7 @@ def _change(
 
 
 async def _index(app: "App", id: str) -> bool:
-    return await app.wait_for_hindsight() and await app.indexed(id)
+    return await app.indexing.wait_for_hindsight() and await app.indexing.indexed(id)
 
 
 async def _with_failures(app: "App", record: dict[str, Any], failed: list[str]) -> dict[str, Any]:

@@ -13,8 +13,8 @@ def reindex(demo: DemoOption = False, as_json: JsonOption = False) -> None:
     """Rebuild Hindsight's bank from the ledger. Diagnoses go on meanwhile."""
 
     async def work(app: "App") -> tuple[int, int]:
-        lag = await app.reindex()
-        indexed, _ = await app.ledger.outbox.expected()
+        lag = await app.indexing.reindex()
+        indexed, _ = await app.outbox.expected()
         return indexed, lag.pending
 
     indexed, pending = with_app(work, demo=demo)

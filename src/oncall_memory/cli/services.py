@@ -29,7 +29,7 @@ def worker(
                 url = app.endpoints.database_url
                 calls = serve_calls(url, app.settings, app.gateway, at_once=at_once)
                 await stack.enter_async_context(calls)
-            await stack.enter_async_context(app.keeping_up())
+            await stack.enter_async_context(app.indexing.keeping_up())
             await stack.enter_async_context(responding(app))
             progress(f"Working, with the model {app.settings.model}. Ctrl-C stops it.")
             await asyncio.Event().wait()
@@ -44,7 +44,7 @@ def mcp(demo: DemoOption = False) -> None:
     from oncall_memory.mcp import make_server
 
     async def work(app: "App") -> None:
-        async with app.keeping_up():
+        async with app.indexing.keeping_up():
             await make_server(app).run_stdio_async()
 
     with suppress(KeyboardInterrupt):

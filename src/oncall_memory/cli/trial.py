@@ -121,7 +121,7 @@ async def _run(app: "App | None", runner: "Runner") -> "Progress":
     from oncall_memory.evaluation.runs import Banks
 
     if app:
-        await app.wait_for_hindsight()  # if it is not up, the trial pauses and says so
+        await app.indexing.wait_for_hindsight()  # if it is not up, the trial pauses and says so
     with meter("Runs") as show:
         banks = Banks(app.hindsight, app.settings) if app else None
         return await runner.run(banks, lambda now: show(now.answered, now.planned))

@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.alert_jobs import LEASE, Job
-    from oncall_memory.incidents.alerts import Alert, Delivery, Episode, Receipt
+    from oncall_memory.incidents.alert_jobs import LEASE, AlertJobs, Job
+    from oncall_memory.incidents.alerts import Alert, Alerts, Delivery, Episode, Receipt
     from oncall_memory.incidents.backup import restore_backup, write_backup
     from oncall_memory.incidents.categories import category_key, label_for
     from oncall_memory.incidents.database import Database
     from oncall_memory.incidents.exporting import Format, export
     from oncall_memory.incidents.extracts import Extracts
     from oncall_memory.incidents.feed import Feed, LedgerDelta, Position
+    from oncall_memory.incidents.feedback import FeedbackStore
     from oncall_memory.incidents.intake import masked, masked_id, shortened
     from oncall_memory.incidents.ledger import Ledger
-    from oncall_memory.incidents.listing import Counts, Filters, Page, ServiceCount
+    from oncall_memory.incidents.listing import Counts, Filters, Listing, Page, ServiceCount
     from oncall_memory.incidents.model import (
         MAX_ITEM,
         MAX_ITEMS,
@@ -36,10 +37,11 @@ if TYPE_CHECKING:
         Title,
     )
     from oncall_memory.incidents.outbox import Lag, Outbox
-    from oncall_memory.incidents.revisions import Revision
+    from oncall_memory.incidents.revisions import Actor, Revision
+    from oncall_memory.incidents.saved import SavedDiagnoses
     from oncall_memory.incidents.services import Services, service_key
     from oncall_memory.incidents.tables import model_calls
-    from oncall_memory.incidents.transfer import Imported
+    from oncall_memory.incidents.transfer import Imported, Transfer
     from oncall_memory.incidents.validation import describe, validate
 else:
     __getattr__ = import_on_first_use(__name__)
@@ -51,13 +53,17 @@ __all__ = [
     "MAX_NAME",
     "MAX_TEXT",
     "MAX_TITLE",
+    "Actor",
     "Alert",
+    "AlertJobs",
+    "Alerts",
     "Counts",
     "Database",
     "Delivery",
     "Episode",
     "Extracts",
     "Feed",
+    "FeedbackStore",
     "Filters",
     "Format",
     "FrozenModel",
@@ -68,6 +74,7 @@ __all__ = [
     "Lag",
     "Ledger",
     "LedgerDelta",
+    "Listing",
     "Name",
     "Observation",
     "OptionalName",
@@ -79,11 +86,13 @@ __all__ = [
     "Receipt",
     "Remedy",
     "Revision",
+    "SavedDiagnoses",
     "ServiceCount",
     "Services",
     "Status",
     "Text",
     "Title",
+    "Transfer",
     "category_key",
     "describe",
     "export",

@@ -23,14 +23,12 @@ from oncall_memory.incidents.outbox import enqueue
 FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
-# True only of the place where they were written.
-_PASSING = (tables.outbox, tables.model_calls, tables.extracts)
 _BLOCK = 1 << 20
 
 
 async def write_backup(database: Database, file: IO[bytes]) -> int:
     """As of one moment, while writes go on. Returns the number of incidents."""
-    kept = [table for table in tables.metadata.sorted_tables if table not in _PASSING]
+    kept = [t for t in tables.whole_schema().sorted_tables if t.info != tables.TRANSIENT]
     async with database.snapshot() as connection:
         manifest = {
             "format_version": FORMAT_VERSION,
@@ -73,7 +71,7 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
 
 
 async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest: Any) -> None:
-    await connection.run_sync(tables.metadata.drop_all)
+    await connection.run_sync(tables.whole_schema().drop_all)
     await connection.execute(text("DROP TABLE ledger_version"))
     await connection.run_sync(upgrade, str(manifest["revision"]))
     await connection.execute(text("DELETE FROM ledger_state"))

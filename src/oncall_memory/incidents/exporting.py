@@ -8,9 +8,9 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Literal
 
-from oncall_memory.incidents.ledger import Ledger
 from oncall_memory.incidents.model import Incident, Remedy
 from oncall_memory.incidents.revisions import FIELDS, Revision
+from oncall_memory.incidents.transfer import Transfer
 
 Format = Literal["jsonl", "csv"]
 
@@ -19,11 +19,11 @@ _COLUMNS = ("id", *FIELDS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-async def export(ledger: Ledger, format: Format = "jsonl") -> AsyncGenerator[str, None]:
+async def export(transfer: Transfer, format: Format = "jsonl") -> AsyncGenerator[str, None]:
     """Whole lines, with their ends. Nothing is yielded before the ledger has answered."""
     # The byte-order mark makes Excel read UTF-8.
     header = "\ufeff" + _csv_row(_COLUMNS) if format == "csv" else ""
-    async with aclosing(ledger.transfer.export()) as records:
+    async with aclosing(transfer.export()) as records:
         async for incident, revisions in records:
             if format == "csv":
                 yield header + _csv_row(_cell(getattr(incident, name)) for name in _COLUMNS)

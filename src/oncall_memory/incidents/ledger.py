@@ -12,21 +12,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.incidents import entries, rows, tables
-from oncall_memory.incidents.alert_jobs import AlertJobs
-from oncall_memory.incidents.alerts import Alerts
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
-from oncall_memory.incidents.extracts import Extracts
-from oncall_memory.incidents.feed import Feed
 from oncall_memory.incidents.intake import admit_partial, masked_id, subject
-from oncall_memory.incidents.listing import Listing
-from oncall_memory.incidents.marks import FeedbackStore
 from oncall_memory.incidents.model import Incident, Remedy
-from oncall_memory.incidents.outbox import Outbox, enqueue
-from oncall_memory.incidents.revisions import FIELDS, Revision, masked_author
-from oncall_memory.incidents.saved import SavedDiagnoses
-from oncall_memory.incidents.services import Services
-from oncall_memory.incidents.transfer import Transfer
+from oncall_memory.incidents.outbox import enqueue
+from oncall_memory.incidents.revisions import FIELDS, Actor, Revision
 from oncall_memory.incidents.validation import describe, validate
 
 _CORRECTABLE = {*FIELDS, "fix", "outcome"} - {"status"}
@@ -37,17 +28,8 @@ _NO_SUCH_INCIDENT = "There is no incident with that id."
 class Ledger:
     """A write that has returned is on disk, and is queued for memory in the same transaction."""
 
-    def __init__(self, database: Database, services: Services) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self.listing = Listing(database, services)
-        self.transfer = Transfer(database)
-        self.marks = FeedbackStore(database)
-        self.diagnoses = SavedDiagnoses(database)
-        self.outbox = Outbox(database)
-        self.alerts = Alerts(database)
-        self.alert_jobs = AlertJobs(database)
-        self.feed = Feed(database)
-        self.extracts = Extracts(database)
 
     async def all(self) -> list[Incident]:
         """Every record, whatever its status, with whole logs."""
@@ -74,7 +56,7 @@ class Ledger:
         self,
         record: Mapping[str, Any],
         *,
-        author: str | None = None,
+        actor: Actor,
         idempotency_key: str | None = None,
         diagnosis_id: str | None = None,
         dry_run: bool = False,
@@ -82,7 +64,7 @@ class Ledger:
         """Record a resolution, new or of a known incident. Returns it as memory will know it."""
         if str(record.get("status") or "resolved").strip().lower() != "resolved":
             raise InputError("status: a resolution's status is resolved", field="status")
-        author = masked_author(author)
+        author = actor.author
         sent = await asyncio.to_thread(admit_partial, record)
         key, named = sent.admitted.incident.id, record.get("id") not in (None, "")
         if dry_run:
@@ -119,7 +101,7 @@ class Ledger:
         return entry.remembered
 
     async def correct(
-        self, incident_id: str, changes: Mapping[str, Any], *, author: str | None = None
+        self, incident_id: str, changes: Mapping[str, Any], *, actor: Actor
     ) -> Incident:
         """Set the fields in `changes`, and keep later imports from setting them back."""
         for name in changes.keys() - _CORRECTABLE:
@@ -127,26 +109,26 @@ class Ledger:
         if changes.get("outcome") and not changes.get("fix"):
             raise InputError("outcome: send it with the fix that it describes", field="outcome")
         sent = await asyncio.to_thread(admit_partial, changes)
-        author = masked_author(author)
+        author = actor.author
         return await self._edit(incident_id, lambda entry: entries.corrected(entry, sent, author))
 
     async def add_remedies(
-        self, incident_id: str, remedies: Sequence[Remedy], *, author: str | None = None
+        self, incident_id: str, remedies: Sequence[Remedy], *, actor: Actor
     ) -> Incident:
         sent = await asyncio.to_thread(admit_partial, {"remedies": list(remedies)})
-        sent, author = replace(sent, adds_remedies=True), masked_author(author)
+        sent, author = replace(sent, adds_remedies=True), actor.author
         return await self._edit(incident_id, lambda entry: entries.corrected(entry, sent, author))
 
-    async def retire(self, incident_id: str, *, author: str | None = None) -> Incident:
+    async def retire(self, incident_id: str, *, actor: Actor) -> Incident:
         """Take a record out of memory, and keep it out of later imports."""
-        author = masked_author(author)
+        author = actor.author
         return await self._edit(
             incident_id, lambda e: entries.revised(e, {"status": "retired"}, "retired", author)
         )
 
-    async def restore(self, incident_id: str, *, author: str | None = None) -> Incident:
+    async def restore(self, incident_id: str, *, actor: Actor) -> Incident:
         """Give a retired record the status that it had before."""
-        author = masked_author(author)
+        author = actor.author
         changes = [c for revision in await self.revisions(incident_id) for c in revision.changes]
         before = [c.before for c in changes if c.field == "status" and c.after == "retired"]
         values = {"status": "open" if before[-1:] == ["open"] else "resolved"}

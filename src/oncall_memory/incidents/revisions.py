@@ -1,6 +1,7 @@
 """What changed in a record, when, and by whom."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -74,7 +75,7 @@ def read_revisions(exported: Sequence[object]) -> list[Revision]:
             )
             for change in entry.changes
         ]
-        author = masked_author(entry.author)
+        author = Actor(entry.author).author
         revisions.append(
             Revision(number=number, at=entry.at, kind=entry.kind, author=author, changes=changes)
         )
@@ -85,6 +86,18 @@ class _Signature(FrozenModel):
     author: OptionalName
 
 
-def masked_author(author: str | None) -> str | None:
-    name = validate(_Signature, {"author": author}).author
-    return name and validate(_Signature, {"author": mask(name)}).author
+@dataclass(frozen=True)
+class Actor:
+    """Who makes a write."""
+
+    name: str | None = None
+
+    def or_named(self, name: str | None) -> "Actor":
+        """With the name that a request gave, unless it has one already."""
+        return self if self.name else replace(self, name=name)
+
+    @property
+    def author(self) -> str | None:
+        """The name as it is stored: checked and masked."""
+        name = validate(_Signature, {"author": self.name}).author
+        return name and validate(_Signature, {"author": mask(name)}).author

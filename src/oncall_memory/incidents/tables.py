@@ -1,4 +1,10 @@
-"""The ledger's tables. A change here needs a migration."""
+"""The ledger's tables. A change here needs a migration.
+
+A subpackage declares its own in its `tables.py`, on the same `metadata`.
+"""
+
+from importlib import import_module
+from pathlib import Path
 
 from sqlalchemy import (
     JSON,
@@ -17,9 +23,18 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 metadata = MetaData()
 Time = DateTime(timezone=True)
+# As a table's `info`: it is true only of the place where it was written, so backups leave it out.
+TRANSIENT = {"transient": True}
 
 
-def _incident_id(*, primary_key: bool = False) -> Column[str]:
+def whole_schema() -> MetaData:
+    """`metadata`, with the tables of every subpackage."""
+    for path in sorted(Path(__file__).parent.glob("*/tables.py")):
+        import_module(f"{__package__}.{path.parent.name}.tables")
+    return metadata
+
+
+def incident_reference(*, primary_key: bool = False) -> Column[str]:
     """A reference that goes when its incident is deleted."""
     target = ForeignKey("incidents.id", ondelete="CASCADE")
     return Column(
@@ -61,7 +76,7 @@ incidents = Table(
 revisions = Table(
     "revisions",
     metadata,
-    _incident_id(primary_key=True),
+    incident_reference(primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("at", Time, nullable=False),
     Column("kind", Text, nullable=False),
@@ -73,10 +88,11 @@ revisions = Table(
 extracts = Table(
     "extracts",
     metadata,
-    _incident_id(primary_key=True),
+    incident_reference(primary_key=True),
     Column("change", BigInteger, nullable=False),
     Column("recipe", Text, nullable=False),
     Column("body", Text, nullable=False),
+    info=TRANSIENT,
 )
 
 # Incidents that memory does not hold up to date, written in the transaction of the change.
@@ -90,6 +106,7 @@ outbox = Table(
     Column("failures", Integer, nullable=False),
     Column("unanswered", Boolean, nullable=False),
     Column("delivered", Boolean, nullable=False),
+    info=TRANSIENT,
 )
 
 requests = Table(
@@ -97,7 +114,7 @@ requests = Table(
     metadata,
     Column("key_hash", Text, primary_key=True),
     Column("fingerprint", Text, nullable=False),
-    _incident_id(),
+    incident_reference(),
     Column("remembered", Text, nullable=False),
 )
 
@@ -105,7 +122,7 @@ marks = Table(
     "marks",
     metadata,
     Column("subject", Text, primary_key=True),
-    _incident_id(primary_key=True),
+    incident_reference(primary_key=True),
     Column("seen", Text, nullable=False),
     Column("relevant", Boolean, nullable=False),
     Column("author", Text),
@@ -160,4 +177,5 @@ model_calls = Table(
     Column("model", Text, nullable=False),
     Column("at", Time, nullable=False),
     Column("tokens", Integer, nullable=False),
+    info=TRANSIENT,
 )

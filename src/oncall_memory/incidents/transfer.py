@@ -13,7 +13,7 @@ from oncall_memory.incidents.entries import Entry
 from oncall_memory.incidents.intake import MaskedRecord, admit, masked_id
 from oncall_memory.incidents.model import FrozenModel, Incident
 from oncall_memory.incidents.outbox import enqueue
-from oncall_memory.incidents.revisions import Revision, masked_author, read_revisions
+from oncall_memory.incidents.revisions import Actor, Revision, read_revisions
 from oncall_memory.incidents.tables import incidents
 
 # Each chunk is a transaction, short enough that other writers hardly wait.
@@ -45,12 +45,12 @@ class Transfer:
         records: Sequence[Incident],
         revisions: Mapping[str, Sequence[object]] | None = None,
         *,
-        author: str | None = None,
+        actor: Actor,
         dry_run: bool = False,
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Imported:
         """Import records. Doing it twice changes nothing, so an interrupted one can be repeated."""
-        author = masked_author(author)
+        author = actor.author
         arrivals, refused = await asyncio.to_thread(_admit_all, records, revisions or {})
         counts = Counter(unchanged=len(records) - len(arrivals) - len(refused))  # repeats of an id
         for chunk in _chunks(arrivals):

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from oncall_memory.diagnosis import Recall
 from oncall_memory.errors import InputError, OncallError
-from oncall_memory.incidents import Observation, Outcome, Remedy, validate
+from oncall_memory.incidents import Actor, Observation, Outcome, Remedy, validate
 from oncall_memory.masking import mask
-from oncall_memory.runtime import VERSION, App, Resolution, analyze_and_save, compare_and_save
+from oncall_memory.runtime import VERSION, App, Resolution
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -53,17 +53,17 @@ def make_server(app: App) -> MCPServer:
     asking(
         "find_precedents",
         "Past incidents like this one, graded direct_match, analogy or low. Calls no model.",
-        app.precedents,
+        app.diagnoses.precedents,
     )
     asking(
         "diagnose",
         "The likely cause, the fix, remedies that failed before, and the incidents that say so.",
-        lambda seen: analyze_and_save(app, seen),
+        app.diagnoses.analyze_and_save,
     )
     asking(
         "compare",
         "The same model's diagnosis with and without the team's memory.",
-        lambda seen: compare_and_save(app, seen),
+        app.diagnoses.compare_and_save,
     )
 
     @server.tool(annotations=_WRITES)
@@ -88,7 +88,7 @@ def make_server(app: App) -> MCPServer:
         record = {n: v for n, v in locals().items() if v is not None and n in _RECORD_FIELDS}
         if not confirmed_by.strip():
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
-        return await app.resolve(record, author=confirmed_by, dry_run=dry_run)
+        return await app.records.resolve(record, actor=Actor(confirmed_by), dry_run=dry_run)
 
     return server
 

@@ -49,14 +49,14 @@ async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check
 
 async def _storage(app: App) -> AsyncIterator[Check]:
     await app.database.check_writable()
-    counts = await app.ledger.listing.counts()
+    counts = await app.listing.counts()
     finding = f"It takes writes, and holds {counts.resolved:,} resolved and {counts.open:,} open."
     advice = "" if counts.resolved else "There is nothing to remember yet: run `oncall import`."
     yield Check(
         part="database", state="warning" if advice else "ok", finding=finding, advice=advice
     )
 
-    if not await app.wait_for_hindsight():
+    if not await app.indexing.wait_for_hindsight():
         advice = (
             "Start it, or correct ONCALL_HINDSIGHT_URL and ONCALL_HINDSIGHT_KEY."
             if app.settings.hindsight_url
@@ -70,7 +70,7 @@ async def _storage(app: App) -> AsyncIterator[Check]:
 
 
 async def _index(app: App) -> Check:
-    lag, (expected, _) = await app.ledger.outbox.lag(), await app.ledger.outbox.expected()
+    lag, (expected, _) = await app.outbox.lag(), await app.outbox.expected()
     held = await app.memory.count()
     if lag.stuck or held < expected:
         lost = max(0, expected - held)

@@ -1,13 +1,16 @@
 """The state of the ledger, the memory and the model."""
 
-import asyncio
+from importlib.metadata import version
 from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents import Counts, FrozenModel
-from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.errors import UnavailableError
+from oncall_memory.incidents import Counts, FrozenModel, Listing, Outbox
+from oncall_memory.runtime.background import HindsightWatch
+from oncall_memory.settings import Settings
 
+VERSION = version("oncall-memory")
 _QUICK = 1.0  # seconds that a health report waits for a fresh answer from Hindsight
 
 
@@ -55,46 +58,45 @@ class Health(FrozenModel):
         return self.model_copy(update=states)
 
 
-class HindsightWatch:
-    """What was last learned of whether Hindsight answers."""
+class HealthCheck:
+    def __init__(
+        self, settings: Settings, listing: Listing, outbox: Outbox, watch: HindsightWatch, bank: str
+    ) -> None:
+        self._settings = settings
+        self._listing = listing
+        self._outbox = outbox
+        self._watch = watch
+        self._bank = bank
 
-    def __init__(self, server: HindsightServer) -> None:
-        self._server = server
-        self._probe: asyncio.Task[None] | None = None
-        self._misses = 0
-        self.up = False
-        self.starting = False
-        self.message: str | None = None  # the last word on its start
-
-    @property
-    def given_up(self) -> bool:
-        """Requests then go by keyword at once, rather than each waiting for a timeout."""
-        return self._misses >= 2
-
-    async def check(self, timeout: float | None = None) -> bool:
-        if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(self._ask())
-        await asyncio.wait([self._probe], timeout=timeout)
-        return self.up
-
-    async def report(self, bank: str, index: IndexProgress | None) -> MemoryHealth:
-        if await self.check(_QUICK):
-            return MemoryHealth(state="up", bank=bank, index=index)
-        usual = "Hindsight is starting." if self.starting else "Hindsight does not answer."
-        return MemoryHealth(
-            state="starting" if self.starting else "down",
-            message=self.message or usual,
-            bank=bank,
-            index=index,
+    async def report(self) -> Health:
+        index = None
+        try:
+            counts, lag = await self._listing.counts(), await self._outbox.lag()
+            indexed, _ = await self._outbox.expected()
+            ledger = LedgerHealth(state="up", incidents=counts)
+            index = IndexProgress(indexed=indexed, total=counts.resolved, **dict(lag))
+        except UnavailableError as error:
+            ledger = LedgerHealth(state="down", message=str(error))
+        memory = await self._memory(index)
+        model = None if self._settings.model == "none" else self._settings.model
+        return Health(
+            ready=ledger.state == memory.state == "up",
+            ledger=ledger,
+            memory=memory,
+            model=ModelHealth(state="configured" if model else "none", name=model),
+            demo=self._settings.demo,
+            token_required=self._settings.token is not None,
+            version=VERSION,
         )
 
-    async def aclose(self) -> None:
-        if self._probe:
-            self._probe.cancel()
-            await asyncio.wait([self._probe])
-
-    async def _ask(self) -> None:
-        self.up = await self._server.healthy()
-        self._misses = 0 if self.up else self._misses + 1
-        if self.up:
-            self.message = None
+    async def _memory(self, index: IndexProgress | None) -> MemoryHealth:
+        watch = self._watch
+        if await watch.check(_QUICK):
+            return MemoryHealth(state="up", bank=self._bank, index=index)
+        usual = "Hindsight is starting." if watch.starting else "Hindsight does not answer."
+        return MemoryHealth(
+            state="starting" if watch.starting else "down",
+            message=watch.message or usual,
+            bank=self._bank,
+            index=index,
+        )

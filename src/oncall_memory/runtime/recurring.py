@@ -9,6 +9,7 @@ from pydantic import Field
 
 from oncall_memory.diagnosis import repeats, same_cause, telling_terms
 from oncall_memory.incidents import FrozenModel, Incident, Services, category_key
+from oncall_memory.runtime.background import IndexSync
 from oncall_memory.text import WordIndex
 
 _COMPARED = 3  # of the failures so far, those closest in words
@@ -47,13 +48,15 @@ class RecurringFailure(FrozenModel):
 class RecurringCache:
     """Worked out once for each state of the ledger, off the event loop."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, sync: IndexSync, services: Services) -> None:
+        self._sync = sync
         self._services = services
         self._lock = asyncio.Lock()
         self._change: int | None = None
         self._found: list[RecurringFailure] = []
 
-    async def get(self, incidents: Iterable[Incident], change: int) -> list[RecurringFailure]:
+    async def find(self) -> list[RecurringFailure]:
+        incidents, change = list(await self._sync.current()), self._sync.change
         async with self._lock:
             if change != self._change:
                 self._found = await asyncio.to_thread(recurring, incidents, self._services)

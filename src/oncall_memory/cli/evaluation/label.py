@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oncall_memory.cli.common import AuthorOption, say, with_app
+from oncall_memory.cli.common import AuthorOption, actor, say, with_app
 from oncall_memory.cli.evaluation.source import FileArgument, from_file, from_ledger
 from oncall_memory.errors import InputError
 
@@ -30,7 +30,7 @@ def label(
 
     async def in_ledger(app: "App") -> None:
         async def correct(incident_id: str, changes: dict[str, Any]) -> "Incident":
-            return await app.ledger.correct(incident_id, changes, author=author)
+            return await app.ledger.correct(incident_id, changes, actor=actor(author))
 
         await interview((await from_ledger(app)).incidents, correct, only=incident)
 

@@ -114,7 +114,7 @@ def _announce(replay: "Replay") -> None:
 
 async def _sit(app: "App", replay: "Replay") -> "Progress":
     if replay.pending:
-        await app.wait_for_hindsight()  # if it is not up, the run pauses and says so
+        await app.indexing.wait_for_hindsight()  # if it is not up, the run pauses and says so
     with meter("Incidents remembered and answers given") as show:
 
         def watch(now: "Progress") -> None:

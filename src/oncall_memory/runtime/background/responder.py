@@ -17,7 +17,7 @@ from oncall_memory.integrations.slack import (
     post,
 )
 from oncall_memory.runtime.app import App
-from oncall_memory.runtime.saved import SavedAnalysis, analyze_and_save, load_saved
+from oncall_memory.runtime.diagnoses import SavedAnalysis
 
 _AT_ONCE = 4
 _POLL = 0.5
@@ -40,7 +40,7 @@ async def responding(app: App, site: str = "http://127.0.0.1:8000") -> AsyncIter
 class _Responder:
     def __init__(self, app: App, site: str) -> None:
         self._app = app
-        self._jobs = app.ledger.alert_jobs
+        self._jobs = app.alert_jobs
         self._site = site
         self._free = asyncio.Semaphore(_AT_ONCE)
 
@@ -101,7 +101,7 @@ class _Responder:
     async def _diagnosis(self, job: Job, incident: Incident) -> SavedAnalysis:
         app, cap = self._app, self._app.settings.alert_calls_per_hour
         with suppress(NotFoundError):
-            if isinstance(saved := await load_saved(app, job.diagnosis_id or ""), SavedAnalysis):
+            if isinstance(saved := await app.diagnoses.load(job.diagnosis_id or ""), SavedAnalysis):
                 return saved
         without_model = None
         if app.gateway and not await self._jobs.may_ask_model(job, cap):
@@ -109,7 +109,9 @@ class _Responder:
                 f"Alerts have used their {cap:,} model calls of this hour, so this answer is "
                 "built from the precedents alone."
             )
-        saved = await analyze_and_save(app, incident.seen(), of=job.id, without_model=without_model)
+        saved = await app.diagnoses.analyze_and_save(
+            incident.seen(), of=job.id, without_model=without_model
+        )
         if saved.id is None:
             raise UnavailableError("Its diagnosis could not be saved.")
         await self._jobs.note(job, diagnosis_id=saved.id)

@@ -10,7 +10,7 @@ from oncall_memory.errors import NotFoundError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import shortened, subject
 from oncall_memory.incidents.model import Observation
-from oncall_memory.incidents.revisions import masked_author
+from oncall_memory.incidents.revisions import Actor
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.tables import incidents, marks
 from oncall_memory.incidents.validation import validate
@@ -21,9 +21,7 @@ class FeedbackStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(
-        self, seen: Observation, verdicts: Mapping[str, bool], *, author: str | None = None
-    ) -> None:
+    async def add(self, seen: Observation, verdicts: Mapping[str, bool], *, actor: Actor) -> None:
         """`verdicts` is by precedent id. A later verdict on a report replaces the earlier."""
         if not verdicts:
             return
@@ -31,7 +29,7 @@ class FeedbackStore:
         shared = {
             "subject": subject(kept),
             "seen": validate(Observation, dict(kept)).model_dump_json(),
-            "author": masked_author(author),
+            "author": actor.author,
         }
         async with self._database.writing() as (connection, change):
             known = select(func.count()).where(among(incidents.c.id, verdicts))

@@ -1,0 +1,165 @@
+"""Keeping Hindsight up with the ledger: at once, on demand, or in the background."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.incidents import Lag, Outbox
+from oncall_memory.memory.hindsight import HindsightMemory, HindsightServer
+from oncall_memory.runtime.background.index_sync import IndexSync
+from oncall_memory.runtime.background.indexer import Indexer
+from oncall_memory.runtime.embedded import Endpoints, Progress
+
+_TICK = 1.0
+_RECONCILE_EVERY = 30.0
+_REPORT_EVERY = 2.0
+
+logger = logging.getLogger(__name__)
+
+
+class HindsightWatch:
+    """What was last learned of whether Hindsight answers."""
+
+    def __init__(self, server: HindsightServer) -> None:
+        self._server = server
+        self._probe: asyncio.Task[None] | None = None
+        self._misses = 0
+        self.up = False
+        self.starting = False
+        self.message: str | None = None  # the last word on its start
+
+    @property
+    def given_up(self) -> bool:
+        """Requests then go by keyword at once, rather than each waiting for a timeout."""
+        return self._misses >= 2
+
+    async def check(self, timeout: float | None = None) -> bool:
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._ask())
+        await asyncio.wait([self._probe], timeout=timeout)
+        return self.up
+
+    async def aclose(self) -> None:
+        if self._probe:
+            self._probe.cancel()
+            await asyncio.wait([self._probe])
+
+    async def _ask(self) -> None:
+        self.up = await self._server.healthy()
+        self._misses = 0 if self.up else self._misses + 1
+        if self.up:
+            self.message = None
+
+
+class Indexing:
+    def __init__(
+        self,
+        outbox: Outbox,
+        server: HindsightServer,
+        memory: HindsightMemory,
+        sync: IndexSync,
+        endpoints: Endpoints,
+        progress: Progress,
+    ) -> None:
+        self.watch = HindsightWatch(server)
+        self._outbox = outbox
+        self._indexer = Indexer(outbox, server, memory)
+        self._sync = sync
+        self._endpoints = endpoints
+        self._progress = progress
+
+    async def indexed(self, incident_id: str) -> bool:
+        """Send a record's change to Hindsight now. False means that it stays queued."""
+        return not self.watch.given_up and await self._indexer.send_now(incident_id)
+
+    async def wait_for_hindsight(self) -> bool:
+        """Report the embedded Hindsight's start as progress. Returns whether Hindsight answers."""
+        watch = self.watch
+
+        def say(message: str) -> None:
+            if watch.starting:  # the thread outlives a cancelled wait
+                watch.message = message
+                self._progress(message)
+
+        watch.starting = True
+        try:
+            started = await asyncio.to_thread(self._endpoints.wait_for_hindsight, say)
+        finally:
+            watch.starting = False
+        return started and await watch.check()
+
+    async def catch_up(self) -> Lag:
+        """Index all that is queued, with progress. Returns what Hindsight would not take."""
+        if await self.wait_for_hindsight():
+            try:
+                await self._indexer.reconcile()
+                await self._index_all()
+            except UnavailableError as error:
+                self._progress(f"Indexing stopped: {error}")
+        return await self._outbox.lag()
+
+    async def reindex(self) -> Lag:
+        """Rebuild the bank from the ledger. Diagnoses go by keyword for what it lacks meanwhile."""
+        if not await self.wait_for_hindsight():
+            raise UnavailableError("Hindsight does not answer, so the bank was left as it is.")
+        await self._indexer.start_over()
+        return await self.catch_up()
+
+    @asynccontextmanager
+    async def keeping_up(self) -> AsyncIterator[None]:
+        """For a process that stays: follow the ledger and index it in the background."""
+        reconcile_at = 0.0
+
+        async def index() -> None:
+            nonlocal reconcile_at
+            if not self.watch.up:
+                reconcile_at = 0.0  # it may come back without its data
+                return
+            if time.monotonic() >= reconcile_at:
+                await self._indexer.reconcile()
+                reconcile_at = time.monotonic() + _RECONCILE_EVERY
+            await self._indexer.drain()
+
+        jobs = [_repeat(self.watch.check), _repeat(self._sync.current), _repeat(index)]
+        tasks = [asyncio.create_task(job) for job in (self.wait_for_hindsight(), *jobs)]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def aclose(self) -> None:
+        await self._indexer.aclose()
+        await self.watch.aclose()
+
+    async def _index_all(self) -> None:
+        """Until only refused records are left. A server on the same ledger may do some of it."""
+        total, said = (await self._outbox.lag()).pending, None
+        while (lag := await self._outbox.lag()).pending > lag.stuck:
+            drain = asyncio.create_task(self._indexer.drain())
+            try:
+                while not drain.done():
+                    left = (await self._outbox.lag()).pending
+                    if left != said:
+                        total, said = max(total, left), left
+                        self._progress(f"Indexing in Hindsight: {total - left:,} of {total:,}")
+                    await asyncio.wait([drain], timeout=_REPORT_EVERY)
+                drain.result()
+            finally:
+                drain.cancel()
+            await asyncio.sleep(0.2)
+
+
+async def _repeat(job: Callable[[], Awaitable[object]]) -> None:
+    while True:
+        try:
+            with suppress(UnavailableError):  # the health report says what is down
+                await job()
+        except Exception:
+            logger.exception("Background work failed, and will be tried again")
+            await asyncio.sleep(_RECONCILE_EVERY)
+        await asyncio.sleep(_TICK)

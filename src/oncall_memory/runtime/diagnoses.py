@@ -1,0 +1,148 @@
+"""Diagnoses and comparisons against the team's history, and their permanent links."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from oncall_memory.diagnosis import (
+    NO_MODEL_NOTE,
+    Arm,
+    Comparison,
+    Diagnosis,
+    IncidentIndex,
+    Recall,
+    analyze,
+    compare,
+    find_precedents,
+    offload_if_large,
+)
+from oncall_memory.errors import ConflictError, UnavailableError
+from oncall_memory.incidents import FrozenModel, Observation, SavedDiagnoses, shortened
+from oncall_memory.llm import Gateway
+from oncall_memory.memory import Memory
+from oncall_memory.runtime.background import HindsightWatch, IndexSync
+
+_KEPT_LOG_TOKENS = 8_000
+_LEDGER_DOWN = "The ledger is down, so this draws on the history as it was last read."
+
+Answer = TypeVar("Answer", bound=Recall)
+
+
+class _Linked(FrozenModel):
+    id: str | None = Field(description="For /api/diagnoses/{id}. Null if it was not saved.")
+    created_at: datetime
+    seen: Observation = Field(description="The report, masked, with long logs digested.")
+    outdated: list[str] = Field(
+        default=[], description="Precedents that were corrected or retired since."
+    )
+    resolved_as: str | None = Field(default=None, description="The incident that it became.")
+    incident_id: str | None = Field(default=None, description="The open incident that it is of.")
+
+
+class SavedAnalysis(Diagnosis, _Linked):
+    kind: Literal["analysis"] = "analysis"
+
+
+class SavedComparison(Comparison, _Linked):
+    kind: Literal["comparison"] = "comparison"
+
+
+class _Stored(FrozenModel):
+    saved: SavedAnalysis | SavedComparison = Field(discriminator="kind")
+
+
+class Diagnoses:
+    def __init__(
+        self,
+        sync: IndexSync,
+        memory: Memory,
+        watch: HindsightWatch,
+        gateway: Callable[[], Gateway | None],
+        arm: Arm,
+        saved: SavedDiagnoses,
+    ) -> None:
+        self._sync = sync
+        self._memory = memory
+        self._watch = watch
+        self._gateway = gateway
+        self._arm = arm
+        self._saved = saved
+
+    async def history(self) -> IncidentIndex:
+        """The resolved incidents, with every write that any process has acknowledged."""
+        history = await self._sync.current()
+        history.memory = None if self._watch.given_up else self._memory
+        return history
+
+    async def precedents(self, seen: Observation) -> Recall:
+        return await self._ask(lambda history: find_precedents(seen, history))
+
+    async def analyze(self, seen: Observation, *, without_model: str | None = None) -> Diagnosis:
+        """`without_model` gives the reason for leaving out a model that is set."""
+        gateway = None if without_model else self._gateway()
+        diagnosis = await self._ask(lambda history: analyze(seen, history, gateway, self._arm))
+        notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
+        return diagnosis.model_copy(update={"notes": notes})
+
+    async def compare(self, seen: Observation) -> Comparison:
+        return await self._ask(lambda history: compare(seen, history, self._gateway(), self._arm))
+
+    async def analyze_and_save(
+        self, seen: Observation, *, of: str | None = None, without_model: str | None = None
+    ) -> SavedAnalysis:
+        seen, link = await _masked(seen)
+        link = link.model_copy(update={"incident_id": of})
+        saved = SavedAnalysis(
+            **link.__dict__, **dict(await self.analyze(seen, without_model=without_model))
+        )
+        return saved.model_copy(update=await self._save(saved))
+
+    async def compare_and_save(self, seen: Observation) -> SavedComparison:
+        seen, link = await _masked(seen)
+        saved = SavedComparison(**link.__dict__, **dict(await self.compare(seen)))
+        return saved.model_copy(update=await self._save(saved))
+
+    async def load(self, key: str) -> SavedAnalysis | SavedComparison:
+        """As it was answered. It is a record of that answer, and never memory."""
+        kept = await self._saved.get(key)
+        since = {"outdated": kept.outdated, "resolved_as": kept.resolved_as}
+        return _Stored.model_validate_json(kept.body).saved.model_copy(update=since)
+
+    async def _ask(self, question: Callable[[IncidentIndex], Awaitable[Answer]]) -> Answer:
+        """When Postgres is the incident, the history as last read is better than no answer."""
+        try:
+            history = await self.history()
+        except UnavailableError:
+            if (last := self._sync.last) is None:
+                raise
+            last.memory = None  # Hindsight is on the same Postgres, as a rule
+            answer = await question(last)
+            return answer.model_copy(update={"notes": [_LEDGER_DOWN, *answer.notes]})
+        return await question(history)
+
+    async def _save(self, saved: SavedAnalysis | SavedComparison) -> dict[str, object]:
+        """An answer that cannot be saved is still given. Returns what to change in it then."""
+        try:
+            await self._saved.save(
+                str(saved.id),
+                _Stored(saved=saved).model_dump_json(),
+                about=saved.seen,
+                quotes=[precedent.id for precedent in saved.precedents],
+                at=saved.created_at,
+            )
+        except (ConflictError, UnavailableError) as error:
+            return {
+                "id": None,
+                "notes": [*saved.notes, f"This answer has no permanent link. {error}"],
+            }
+        return {}
+
+
+async def _masked(seen: Observation) -> tuple[Observation, _Linked]:
+    """Masked before it is shortened: a cut could leave a secret unrecognisable."""
+    safe = await offload_if_large(seen, seen.masked)
+    kept = await offload_if_large(safe, lambda: shortened(safe, _KEPT_LOG_TOKENS))
+    return safe, _Linked(id=secrets.token_hex(12), created_at=datetime.now(UTC), seen=kept)
