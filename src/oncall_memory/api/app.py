@@ -20,11 +20,11 @@ from oncall_memory.api import (
     webhooks,
 )
 from oncall_memory.api.deps import AppDep
-from oncall_memory.api.guards import Guards, authorized, check_listening
-from oncall_memory.api.mcp_route import MCP_PATHS, McpRoute
+from oncall_memory.api.guards import MAX_BODY, Guards, authorized, check_listening
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
 from oncall_memory.api.schema_names import ApiWithReleasedNames
+from oncall_memory.mcp import MCP_PATHS, McpRoute
 from oncall_memory.runtime import VERSION, App, Health
 from oncall_memory.runtime.background import responding
 
@@ -42,7 +42,7 @@ def create_app(
     api.state.site = f"http://{f'[{name}]' if ':' in name else name}:{port}"
     api.state.metrics = metrics.Metrics()
     api.add_middleware(metrics.Measured, metrics=api.state.metrics)
-    api.state.mcp = McpRoute(app)
+    api.state.mcp = McpRoute(app, MAX_BODY)
     api.router.routes += [Route(path, api.state.mcp, methods=["POST"]) for path in MCP_PATHS]
     api.router.default = web_app(static)
     return api

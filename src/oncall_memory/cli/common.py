@@ -2,16 +2,18 @@
 
 import asyncio
 import json
+import logging
+import re
 import signal
+import sys
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from pydantic import BaseModel
 
-from oncall_memory.cli.logs import configure_logging
-from oncall_memory.cli.logs import printable as printable
-from oncall_memory.cli.logs import progress as progress
+from oncall_memory.masking import MaskingFilter
 from oncall_memory.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -25,6 +27,11 @@ DemoOption = Annotated[
     bool, typer.Option("--demo", help="Use the fictional sample history, not the team's.")
 ]
 AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the record's revisions.")]
+
+# Control characters, and those that reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_progress = logging.getLogger("oncall_memory.progress")
 
 
 def actor(author: str | None) -> "Actor":
@@ -73,3 +80,47 @@ def interrupt_on_termination() -> None:
         (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 
     signal.signal(signal.SIGTERM, interrupt)
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or restyle the terminal."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        return json.dumps(line | ({"exception": record.exc_text} if record.exc_text else {}))
+
+
+def configure_logging(format: str = "text", level: str = "warning") -> None:
+    """Masked records on standard error, as text or as JSON lines.
+
+    `level` is ours alone: libraries would log addresses and payloads below warning.
+    """
+    handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(MaskingFilter())
+    plain = _Text("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler.setFormatter(_Json() if format == "json" else plain)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("oncall_memory").setLevel(level.upper())
+    _progress.setLevel(logging.INFO if format == "json" else logging.CRITICAL)
+
+
+def progress(message: str) -> None:
+    """A line for the person waiting, on standard error."""
+    if _progress.level == logging.INFO:
+        _progress.info("%s", message)
+    else:
+        print(printable(message), file=sys.stderr, flush=True)

@@ -10,7 +10,6 @@ from typing import Annotated, NoReturn
 import typer
 
 from oncall_memory.cli import (
-    browse,
     check,
     diagnose,
     evaluation,
@@ -19,13 +18,11 @@ from oncall_memory.cli import (
     lab,
     operate,
     record,
-    reindex,
     serve,
     services,
     trial,
 )
-from oncall_memory.cli.common import interrupt_on_termination
-from oncall_memory.cli.logs import configure_logging, progress
+from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
 from oncall_memory.errors import OncallError
 from oncall_memory.masking import mask
 
@@ -46,13 +43,13 @@ app.command()(diagnose.compare)
 app.command()(record.resolve)
 app.command("import")(importing.import_history)
 app.command()(export.export)
-app.command("list")(browse.list_incidents)
-app.command()(browse.show)
+app.command("list")(record.list_incidents)
+app.command()(record.show)
 app.command()(record.correct)
 app.command()(record.retire)
 app.command()(record.restore)
 app.command()(record.delete)
-app.command()(reindex.reindex)
+app.command()(operate.reindex)
 app.command()(check.check)
 app.command()(operate.doctor)
 app.command()(operate.backup)

@@ -1,4 +1,4 @@
-"""`oncall doctor`, `oncall backup`, and restoring a backup."""
+"""`oncall doctor`, `oncall reindex`, `oncall backup`, and restoring a backup."""
 
 import asyncio
 from pathlib import Path
@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncall_memory.cli.common import JsonOption, get_settings, print_json, progress, say, with_app
+from oncall_memory.cli.common import (
+    DemoOption,
+    JsonOption,
+    get_settings,
+    print_json,
+    progress,
+    say,
+    with_app,
+)
 from oncall_memory.cli.export import destination
+from oncall_memory.errors import UnavailableError
 
 if TYPE_CHECKING:
     from oncall_memory.runtime import App, Check
@@ -60,3 +69,20 @@ def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> N
     else:
         later = f" Found by keyword only until Hindsight is up: {pending:,}." if pending else ""
         say(f"Restored {count:,} incidents from {file}.{later}")
+
+
+def reindex(demo: DemoOption = False, as_json: JsonOption = False) -> None:
+    """Rebuild Hindsight's bank from the ledger. Diagnoses go on meanwhile."""
+
+    async def work(app: "App") -> tuple[int, int]:
+        lag = await app.indexing.reindex()
+        indexed, _ = await app.outbox.expected()
+        return indexed, lag.pending
+
+    indexed, pending = with_app(work, demo=demo)
+    if as_json:
+        print_json({"indexed": indexed, "pending": pending})
+    else:
+        say(f"Incidents indexed: {indexed:,}.")
+    if pending:
+        raise UnavailableError(f"Still queued, and found by keyword only: {pending:,}.")

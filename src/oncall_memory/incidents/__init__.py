@@ -8,11 +8,9 @@ if TYPE_CHECKING:
     from oncall_memory.incidents.alert_jobs import LEASE, AlertJobs, Job
     from oncall_memory.incidents.alerts import Alert, Alerts, Delivery, Episode, Receipt
     from oncall_memory.incidents.backup import restore_backup, write_backup
-    from oncall_memory.incidents.categories import category_key, label_for
     from oncall_memory.incidents.database import Database
     from oncall_memory.incidents.exporting import Format, export
-    from oncall_memory.incidents.extracts import Extracts
-    from oncall_memory.incidents.feed import Feed, LedgerDelta, Position
+    from oncall_memory.incidents.feed import Extracts, Feed, LedgerDelta, Position
     from oncall_memory.incidents.feedback import FeedbackStore
     from oncall_memory.incidents.intake import masked, masked_id, shortened
     from oncall_memory.incidents.ledger import Ledger
@@ -35,14 +33,15 @@ if TYPE_CHECKING:
         Status,
         Text,
         Title,
+        describe,
+        validate,
     )
+    from oncall_memory.incidents.names import Services, category_key, label_for, service_key
     from oncall_memory.incidents.outbox import Lag, Outbox
     from oncall_memory.incidents.revisions import Actor, Revision
     from oncall_memory.incidents.saved import SavedDiagnoses
-    from oncall_memory.incidents.services import Services, service_key
     from oncall_memory.incidents.tables import model_calls
     from oncall_memory.incidents.transfer import Imported, Transfer
-    from oncall_memory.incidents.validation import describe, validate
 else:
     __getattr__ = import_on_first_use(__name__)
 

@@ -88,7 +88,7 @@ async def _announce(connection: AsyncConnection, change: int, before: set[str]) 
     change = max(change, await connection.scalar(select(tables.state.c.change)) or 0) + 1
     state = {"change": change, "last_deletion": change, "bank": None}
     await connection.execute(update(tables.state).values(state))
-    for table in (tables.incidents, tables.marks):
+    for table in (tables.incidents, tables.feedback):
         await connection.execute(update(table).values(change=change))
     now = set(await connection.scalars(select(tables.incidents.c.id)))
     await enqueue(connection, before | now, change, urgent=False)

@@ -9,11 +9,10 @@ from sqlalchemy.dialects.postgresql import insert
 from oncall_memory.errors import NotFoundError
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import shortened, subject
-from oncall_memory.incidents.model import Observation
+from oncall_memory.incidents.model import Observation, validate
 from oncall_memory.incidents.revisions import Actor
 from oncall_memory.incidents.rows import among
-from oncall_memory.incidents.tables import incidents, marks
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents.tables import feedback, incidents
 from oncall_memory.text import REMEMBERED_LOG_TOKENS
 
 
@@ -35,8 +34,8 @@ class FeedbackStore:
             known = select(func.count()).where(among(incidents.c.id, verdicts))
             if await connection.scalar(known) != len(verdicts):
                 raise NotFoundError("A marked precedent is not in the ledger. No mark was stored.")
-            statement = insert(marks).values(at=func.now(), change=change, **shared)
-            newer = {c.name: c for c in statement.excluded if not marks.c[c.name].primary_key}
+            statement = insert(feedback).values(at=func.now(), change=change, **shared)
+            newer = {c.name: c for c in statement.excluded if not feedback.c[c.name].primary_key}
             await connection.execute(
                 statement.on_conflict_do_update(None, ["subject", "incident_id"], set_=newer),
                 [{"incident_id": key, "relevant": value} for key, value in verdicts.items()],

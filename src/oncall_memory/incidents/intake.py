@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from oncall_memory.incidents.model import MAX_NAME, Incident, Observation
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents.model import MAX_NAME, Incident, Observation, validate
 from oncall_memory.masking import mask
 from oncall_memory.text import REMEMBERED_LOG_TOKENS, digest_logs
 

@@ -15,10 +15,9 @@ from oncall_memory.incidents import entries, rows, tables
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
 from oncall_memory.incidents.intake import admit_partial, masked_id, subject
-from oncall_memory.incidents.model import Incident, Remedy
+from oncall_memory.incidents.model import Incident, Remedy, describe, validate
 from oncall_memory.incidents.outbox import enqueue
 from oncall_memory.incidents.revisions import FIELDS, Actor, Revision
-from oncall_memory.incidents.validation import describe, validate
 
 _CORRECTABLE = {*FIELDS, "fix", "outcome"} - {"status"}
 _RETRY_WITHIN = timedelta(hours=1)
@@ -140,18 +139,20 @@ class Ledger:
         return await self._edit(incident_id, restored)
 
     async def delete(self, incident_id: str) -> str:
-        """Erase a record, its revisions, marks and the diagnoses that quote it. Returns its id."""
+        """Erase a record, its revisions, feedback and diagnoses that quote it. Returns its id."""
         async with self._database.writing() as (connection, change):
             incident = (await _entry(connection, incident_id)).incident
             key = incident.id
             subjects = _subjects(incident, (await rows.load_revisions(connection, [key]))[key])
             await connection.execute(delete(tables.incidents).where(tables.incidents.c.id == key))
-            saved, marks = tables.diagnoses, tables.marks
+            saved, feedback = tables.diagnoses, tables.feedback
             diagnosed = select(saved.c.subject).where(saved.c.resolved_as == key)
             subjects |= set(await connection.scalars(diagnosed))
             about = rows.among(saved.c.subject, subjects) | saved.c.quotes.contains([key])
             await connection.execute(delete(saved).where(about))
-            await connection.execute(delete(marks).where(rows.among(marks.c.subject, subjects)))
+            await connection.execute(
+                delete(feedback).where(rows.among(feedback.c.subject, subjects))
+            )
             await connection.execute(update(tables.state).values(last_deletion=change))
             await enqueue(connection, [key], change, urgent=True)
         return key

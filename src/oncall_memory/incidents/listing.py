@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, exists, func, select
 
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.model import FrozenModel, OptionalName, OptionalTime, Remedy, Status
+from oncall_memory.incidents.names import Services
 from oncall_memory.incidents.outbox import PENDING
 from oncall_memory.incidents.rows import among
-from oncall_memory.incidents.services import Services
 from oncall_memory.incidents.tables import incidents, outbox
 
 _columns = incidents.c

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -14,9 +14,11 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationError,
     model_validator,
 )
 
+from oncall_memory.errors import InputError
 from oncall_memory.masking import mask
 
 # Limits, in characters, well above real use.
@@ -27,6 +29,7 @@ MAX_LOGS = 25_000_000
 MAX_ITEM = 100_000
 MAX_ITEMS = 1_000
 
+Model = TypeVar("Model", bound=BaseModel)
 Outcome = Literal["WORKED", "FAILED", "MADE_WORSE", "UNVERIFIED"]
 Status = Literal["open", "resolved", "retired"]
 
@@ -250,3 +253,27 @@ def _masked_under(name: str, text: str) -> str:
     prefix = f"{mask(name)}="
     masked = mask(f"{name}={text}")
     return masked.removeprefix(prefix) if masked.startswith(prefix) else mask(text)
+
+
+def validate(shape: type[Model], data: object) -> Model:
+    """Raises an error in the user's terms: the field is named and its value is not repeated."""
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        raise describe(problem["loc"], problem) from None
+    except RecursionError:
+        raise InputError("body: it is nested too deeply", field="body") from None
+
+
+def describe(location: Sequence[int | str], problem: Mapping[str, Any]) -> InputError:
+    """One of pydantic's problems, at `location`."""
+    reason = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        reason = "there is no such field"
+    parts = [str(part) for part in location]
+    if "extra" in parts:  # what follows is a name that the user chose
+        parts = parts[: parts.index("extra") + 1]
+    name = mask(".".join(parts)[:1000])[:80].encode(errors="replace").decode()
+    field = name or ("fix" if reason.startswith("fix ") else "body")
+    return InputError(f"{field}: {reason}", field=field)

@@ -9,8 +9,13 @@ from pydantic import Field, JsonValue
 
 from oncall_memory.errors import InputError
 from oncall_memory.incidents.intake import masked_value
-from oncall_memory.incidents.model import FrozenModel, Incident, OptionalName, OptionalTime
-from oncall_memory.incidents.validation import validate
+from oncall_memory.incidents.model import (
+    FrozenModel,
+    Incident,
+    OptionalName,
+    OptionalTime,
+    validate,
+)
 from oncall_memory.masking import mask
 
 Kind = Literal[

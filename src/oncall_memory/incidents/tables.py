@@ -118,7 +118,7 @@ requests = Table(
     Column("remembered", Text, nullable=False),
 )
 
-marks = Table(
+feedback = Table(
     "marks",
     metadata,
     Column("subject", Text, primary_key=True),

@@ -45,7 +45,7 @@ class IndexSync:
     async def _follow(self) -> None:
         news = await self._feed.since(self._position)
         went_back = news.position.change < self._position.change  # a backup was restored
-        lost_marks = news.remaining_marks is not None and self._marks - news.remaining_marks
+        lost_marks = news.remaining_feedback is not None and self._marks - news.remaining_feedback
         if went_back or lost_marks:
             self._start_over()
             news = await self._feed.since(self._position)
@@ -60,7 +60,7 @@ class IndexSync:
             for gone in {incident.id for incident in history} - news.remaining_ids:
                 history.remove(gone)
         await self._index(news.incidents, news.position.change)
-        for mark in news.marks:
+        for mark in news.feedback:
             history.mark(mark.seen, mark.incident_id, mark.relevant)
             self._marks.add((mark.subject, mark.incident_id))
 

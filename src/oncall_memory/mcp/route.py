@@ -7,7 +7,6 @@ from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from oncall_memory.api.guards import MAX_BODY
 from oncall_memory.runtime import App
 
 MCP_PATHS = ("/mcp", "/mcp/")
@@ -16,8 +15,9 @@ MCP_PATHS = ("/mcp", "/mcp/")
 class McpRoute:
     """Loaded at the first call, so that a server starts as fast without it."""
 
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, max_body: int) -> None:
         self._app = app
+        self._max_body = max_body
         self._wanted = asyncio.Event()
         self._ready: asyncio.Future[ASGIApp] | None = None
 
@@ -43,14 +43,14 @@ class McpRoute:
             await asyncio.to_thread(import_module, "oncall_memory.mcp.server")
             from mcp.server.transport_security import TransportSecuritySettings
 
-            from oncall_memory.mcp import make_server
+            from oncall_memory.mcp.server import make_server
 
             server = make_server(self._app)
             serve = server.streamable_http_app(
                 streamable_http_path="/",
                 stateless_http=True,
                 json_response=True,
-                max_request_body_size=MAX_BODY,
+                max_request_body_size=self._max_body,
                 # The guards have checked Host and Origin, against ONCALL_ALLOWED_HOSTS.
                 transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
             )

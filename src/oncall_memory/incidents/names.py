@@ -1,7 +1,7 @@
-"""When two spellings name one service."""
+"""When two spellings name one service, or one category of cause."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 
 def service_key(name: str | None) -> str | None:
@@ -32,3 +32,16 @@ class Services:
         """An unknown service is the same as no other."""
         key = self.key(one)
         return key is not None and key == self.key(other)
+
+
+def category_key(category: str | None) -> str | None:
+    """`Config error` and `config_error` are one label."""
+    if category is None:
+        return None
+    return re.sub(r"[\s_-]+", " ", category.casefold()).strip() or None
+
+
+def label_for(category: str | None, labels: Iterable[str]) -> str | None:
+    """The category as `labels` spells it."""
+    key = category_key(category)
+    return next((label for label in labels if key and category_key(label) == key), None)
