@@ -13,8 +13,7 @@ from benchmarks.common import read_history, stock_hindsight, stock_recall, stock
 from oncall_memory.diagnosis import IncidentIndex, find_precedents, profile_of, to_document
 from oncall_memory.diagnosis.document import query_text
 from oncall_memory.evaluation.rendering import p_value, points, span
-from oncall_memory.evaluation.replay.cases import Case, Schedule
-from oncall_memory.evaluation.replay.splits import make_schedule
+from oncall_memory.evaluation.replay.schedule import Case, Schedule, make_schedule
 from oncall_memory.evaluation.stats import Pair, compare
 from oncall_memory.incidents import Incident
 from oncall_memory.memory import Query

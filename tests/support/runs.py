@@ -21,8 +21,8 @@ def case(number, **fields):
     return CaseRow(**usual | fields)
 
 
-def result(name, arm, mark, repeat=0, *, said=None, **fields):
-    """`mark` is 1 (right), 0 (wrong), F (failed) or A (abstained)."""
+def result(name, arm, code, repeat=0, *, said=None, **fields):
+    """`code` is 1 (right), 0 (wrong), F (failed) or A (abstained)."""
     answers = {
         "1": {"likely_root_cause": RIGHT_CAUSE, "category": RIGHT, "confidence": "medium"},
         "0": {"likely_root_cause": WRONG_CAUSE, "category": WRONG, "confidence": "low"},
@@ -33,15 +33,15 @@ def result(name, arm, mark, repeat=0, *, said=None, **fields):
         case=name,
         arm=arm,
         repeat=repeat,
-        status={"F": "failed", "A": "abstained"}.get(mark, "ok"),
-        recommendation=Recommendation(**answers[mark] | (said or {})),
+        status={"F": "failed", "A": "abstained"}.get(code, "ok"),
+        recommendation=Recommendation(**answers[code] | (said or {})),
         **fields,
     )
 
 
-def make_run(path, marks, *, cases=None, **settings):
-    """`marks` gives each arm a mark for each case, or `-` for an answer that is not there yet."""
-    cases = cases or [case(number) for number in range(len(next(iter(marks.values()))))]
+def make_run(path, codes, *, cases=None, **settings):
+    """`codes` gives each arm a code for each case, or `-` for an answer that is not there yet."""
+    cases = cases or [case(number) for number in range(len(next(iter(codes.values()))))]
     usual = {
         "run_id": "run-1",
         "source": "history.jsonl",
@@ -50,7 +50,7 @@ def make_run(path, marks, *, cases=None, **settings):
         "split": "time",
         "grader": "label",
         "model": "ollama:small",
-        "arms": list(marks),
+        "arms": list(codes),
         "labels": [WRONG, RIGHT],
         "cases": [one.case for one in cases],
     }
@@ -58,11 +58,11 @@ def make_run(path, marks, *, cases=None, **settings):
     folder.create(manifest, cases)
     folder.add_results(
         *(
-            result(one.case, arm, mark, repeat, memory_size=size)
-            for arm, row in marks.items()
-            for size, (one, mark) in enumerate(zip(cases, row, strict=True))
+            result(one.case, arm, code, repeat, memory_size=size)
+            for arm, row in codes.items()
+            for size, (one, code) in enumerate(zip(cases, row, strict=True))
             for repeat in range(manifest.repeats)
-            if mark != "-"
+            if code != "-"
         )
     )
     return folder

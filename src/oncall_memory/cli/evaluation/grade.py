@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncall_memory.cli.common import JsonOption, get_settings, progress, say
-from oncall_memory.cli.evaluation.report import FolderArgument, Grader, show
+from oncall_memory.cli.evaluation.report import FolderArgument, show
 from oncall_memory.errors import InputError, UnavailableError
+from oncall_memory.evaluation.replay.graders import GRADERS, HUMAN, GraderName
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay import GraderName, RunFolder
+    from oncall_memory.evaluation.replay import RunFolder
 
 
 def grade(
     folder: FolderArgument,
     grader: Annotated[
-        Grader | None, typer.Option(help="Default: the run's own, or human with --sheet.")
+        GraderName | None, typer.Option(help="Default: the run's own, or human with --sheet.")
     ] = None,
     sheet: Annotated[
         Path | None, typer.Option(help="A filled-in sheet of `oncall eval sheet`: CSV or .xlsx.")
@@ -35,12 +36,12 @@ def grade(
 
     run = RunFolder(folder)
     planned = run.manifest().grader
-    name: GraderName = grader.value if grader else "human" if sheet else planned
-    if sheet and name != "human":
+    name = grader or (HUMAN.name if sheet else planned)
+    if sheet and name != HUMAN.name:
         raise InputError(f"A sheet holds a person's judgements, not the {name} grader's.")
     if sheet:
         progress(f"Read {counted(import_sheet(run, sheet.read_bytes(), by), 'judgement')}.")
-    elif name == "human":
+    elif name == HUMAN.name:
         raise InputError(
             "A person grades on a sheet. Make one with `oncall eval sheet DIR --out FILE.csv`, "
             "then give it here as --sheet."
@@ -56,14 +57,14 @@ def grade(
     show(write_report(run), folder, as_json=as_json)
 
 
-async def _grade(run: "RunFolder", name: "GraderName", again: bool) -> int:
+async def _grade(run: "RunFolder", name: GraderName, again: bool) -> int:
     """Returns how many answers are still without a grade."""
     from oncall_memory.cli.meter import meter
     from oncall_memory.evaluation.replay.graders import grade
     from oncall_memory.evaluation.runs import Paused
     from oncall_memory.llm import make_judge
 
-    judge = make_judge(get_settings()) if name == "judge" else None
+    judge = make_judge(get_settings()) if GRADERS[name].needs_judge else None
     try:
         with meter("Judging") as advance:
             return (await grade(run, name, judge, again=again, progress=advance)).ungraded

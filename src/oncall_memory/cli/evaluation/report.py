@@ -1,24 +1,17 @@
 """`oncall eval report`."""
 
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oncall_memory.cli.common import JsonOption, print_json, say
+from oncall_memory.evaluation.replay.graders import GraderName
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.rendering import Agreement
     from oncall_memory.evaluation.replay import ReplayReport
-
-
-class Grader(StrEnum):
-    label = "label"
-    precedent = "precedent"
-    judge = "judge"
-    human = "human"
 
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
@@ -27,14 +20,14 @@ FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The folder 
 def report(
     folder: FolderArgument,
     grader: Annotated[
-        Grader | None, typer.Option(help="Default: the grader that was fixed before the run.")
+        GraderName | None, typer.Option(help="Default: the grader that was fixed before the run.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Recompute report.json and report.html from a run's folder. Needs no service or model."""
     from oncall_memory.evaluation.replay import RunFolder, write_report
 
-    written = write_report(RunFolder(folder), grader.value if grader else None)
+    written = write_report(RunFolder(folder), grader)
     show(written, folder, as_json=as_json)
 
 

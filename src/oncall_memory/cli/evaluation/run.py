@@ -20,6 +20,7 @@ from oncall_memory.cli.evaluation.report import describe
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 from oncall_memory.cli.meter import meter
 from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
+from oncall_memory.evaluation.replay.graders import GRADERS
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.replay import Replay
@@ -33,7 +34,7 @@ def run(
     split: SplitOption = "time",
     grader: Annotated[
         str | None,
-        typer.Option(help="label, precedent, judge or human. Default: the first usable one."),
+        typer.Option(help=f"One of {', '.join(GRADERS)}. Default: the first usable one."),
     ] = None,
     arms: Annotated[
         str | None, typer.Option(help="Such as memory,none,placebo; or all.", metavar="A,B")

@@ -1,50 +1,125 @@
-"""The arms of a replay: what each passes to the diagnosis, and which of them can run."""
+"""The arms of a replay, each one object. Every arm differs from `memory` in one thing."""
 
 from collections.abc import Sequence
-from typing import cast, get_args
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from oncall_memory.diagnosis import Arm
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.outcomes import baseline_for
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName, Manifest
+from oncall_memory.evaluation.replay.graders import Grader
 
-ARMS: tuple[ArmName, ...] = get_args(ArmName)
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.rows import Manifest
 
-# Each differs from `memory` in one thing.
-_VALUES: dict[ArmName, Arm] = {
-    "memory": Arm(),
-    "none": Arm(context="none"),
-    "none_again": Arm(context="none"),
-    "placebo": Arm(context="placebo"),
-    "keyword": Arm(context="keyword"),
-    "prior": Arm(context="prior"),
-    "no_recall": Arm(recall=False),
-    "no_reflect": Arm(),
-    "no_trap_boost": Arm(trap_boost=False),
-    "no_signature": Arm(signature=False),
-    "poisoned": Arm(context="poisoned"),
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayArm:
+    """What an arm passes to the diagnosis, what it needs, and how a report speaks of it."""
+
+    name: str
+    description: str
+    value: Arm
+    # `memory`: it asks Hindsight. `ledger`: it searches by keyword. None: it finds no precedents.
+    searches: Literal["memory", "ledger"] | None = "memory"
+    asks_model: bool = True
+    needs: Literal["model", "labels", "reflect"] | None = None
+    reflects: bool = False  # if the run does
+    draws: bool = False  # at random, afresh for each repeat
+    against: str = ""  # as a baseline, worded to follow "against 3 of 10"
+    unbeaten: str = ""  # what follows if memory does not clearly beat it
+
+    def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
+        if self.draws:
+            return self.value.model_copy(update={"seed": manifest.seed * manifest.repeats + repeat})
+        reflect = self.reflects and bool(manifest.settings.get("reflect"))
+        return self.value.model_copy(update={"reflect": reflect})
+
+
+_ARMS = (
+    ReplayArm(
+        name="memory", description="the product: relevant precedents", value=Arm(), reflects=True
+    ),
+    ReplayArm(
+        name="none",
+        description="the same model with no memory",
+        value=Arm(context="none"),
+        searches=None,
+        needs="model",
+        against="without it",
+    ),
+    ReplayArm(
+        name="none_again",
+        description="no memory, asked a second time",
+        value=Arm(context="none"),
+        searches=None,
+        needs="model",
+    ),
+    ReplayArm(
+        name="placebo",
+        description="irrelevant incidents of the same length",
+        value=Arm(context="placebo"),
+        draws=True,
+        unbeaten="any past incidents in the prompt might have done as well",
+    ),
+    ReplayArm(
+        name="keyword",
+        description="plain keyword retrieval",
+        value=Arm(context="keyword"),
+        searches="ledger",
+        against="for plain keyword search",
+        unbeaten="plain keyword search might have done as well",
+    ),
+    ReplayArm(
+        name="prior",
+        description="the commonest earlier label",
+        value=Arm(context="prior"),
+        searches=None,
+        asks_model=False,
+        needs="labels",
+        against="for always naming the commonest earlier label",
+        unbeaten="knowing the commonest label might have done as well",
+    ),
+    ReplayArm(
+        name="no_recall",
+        description="memory without Hindsight's recall",
+        value=Arm(recall=False),
+        searches="ledger",
+        reflects=True,
+    ),
+    ReplayArm(
+        name="no_reflect", description="memory without reflection", value=Arm(), needs="reflect"
+    ),
+    ReplayArm(
+        name="no_trap_boost",
+        description="memory without the boost for failed remedies",
+        value=Arm(trap_boost=False),
+        reflects=True,
+    ),
+    ReplayArm(
+        name="no_signature",
+        description="memory without log signatures",
+        value=Arm(signature=False),
+        reflects=True,
+    ),
+    ReplayArm(
+        name="poisoned",
+        description="memory with its causes swapped",
+        value=Arm(context="poisoned"),
+        draws=True,
+    ),
+)
+ARMS = {arm.name: arm for arm in _ARMS}
+
+if TYPE_CHECKING:
+    ArmName = str
+else:  # files and requests accept the registered names alone
+    ArmName = Literal[tuple(ARMS)]
+
+_MISSING = {
+    "model": "No model is set, so nothing can answer without memory.",
+    "labels": "No incident has a category.",
+    "reflect": "Reflect is off, so this arm would be the same as `memory`.",
 }
-
-
-def arm_value(name: ArmName, manifest: Manifest, repeat: int = 0) -> Arm:
-    """The controls draw afresh for each repeat; every other arm asks the same thing again."""
-    arm = _VALUES[name]
-    if arm.context in ("placebo", "poisoned"):
-        return arm.model_copy(update={"seed": manifest.seed * manifest.repeats + repeat})
-    if arm.context == "graded" and name != "no_reflect":
-        return arm.model_copy(update={"reflect": bool(manifest.settings.get("reflect"))})
-    return arm
-
-
-def uses_memory(name: ArmName) -> bool:
-    """Whether the arm asks Hindsight."""
-    arm = _VALUES[name]
-    return arm.recall and arm.context in ("graded", "placebo", "poisoned")
-
-
-def uses_model(name: ArmName) -> bool:
-    """Whether the arm asks the model, when there is one."""
-    return name != "prior"
 
 
 def parse_arms(text: str) -> list[ArmName]:
@@ -58,29 +133,22 @@ def parse_arms(text: str) -> list[ArmName]:
             f"{next(iter(unknown), text)!r} is not an arm. Use all, or some of: {', '.join(ARMS)}.",
             field="arms",
         )
-    return cast(list[ArmName], names)
+    return names
 
 
 def choose_arms(
-    asked: Sequence[ArmName] | None, grader: GraderName, model: str, *, reflect: bool, labels: bool
+    asked: Sequence[ArmName] | None, grader: Grader, model: str, *, reflect: bool, labels: bool
 ) -> tuple[list[ArmName], dict[ArmName, str]]:
     """The arms to run, and why others that were asked for cannot. The verdict's two always run."""
-    needed = {"memory", baseline_for(grader, model)}
+    has = {"model": model != "none", "labels": labels, "reflect": reflect}
+
+    def obstacle(arm: ReplayArm) -> str | None:
+        if grader.ranking_only and not arm.searches:
+            return "It finds no precedents, which are all that this grader looks at."
+        return _MISSING[arm.needs] if arm.needs and not has[arm.needs] else None
+
+    needed = {"memory", grader.baseline(model)}
     wanted = set(asked or ("keyword" if model == "none" else "placebo", "prior"))
-    reasons = {name: _obstacle(name, grader, model, reflect, labels) for name in wanted - needed}
+    reasons = {name: obstacle(ARMS[name]) for name in wanted - needed}
     arms = [name for name in ARMS if name in needed | wanted and not reasons.get(name)]
     return arms, {name: why for name in ARMS if asked and (why := reasons.get(name))}
-
-
-def _obstacle(
-    name: ArmName, grader: GraderName, model: str, reflect: bool, labels: bool
-) -> str | None:
-    if grader == "precedent" and name in ("none", "none_again", "prior"):
-        return "It finds no precedents, which are all that this grader looks at."
-    if name in ("none", "none_again") and model == "none":
-        return "No model is set, so nothing can answer without memory."
-    if name == "prior" and not labels:
-        return "No incident has a category."
-    if name == "no_reflect" and not reflect:
-        return "Reflect is off, so this arm would be the same as `memory`."
-    return None

@@ -46,7 +46,7 @@ def _lending(name: str, gateway: Gateway) -> Iterator[None]:
 
 
 class Calls:
-    """The calls of one sitting."""
+    """The calls of a run, until it pauses or ends."""
 
     def __init__(
         self, manifest: Manifest, gateway: Gateway, crew: WorkerPool, at_once: int

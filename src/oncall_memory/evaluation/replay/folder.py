@@ -5,14 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.rows import (
-    CaseRow,
-    GraderName,
-    JudgementRow,
-    Key,
-    Manifest,
-    ResultRow,
-)
+from oncall_memory.evaluation.replay.graders import GraderName
+from oncall_memory.evaluation.replay.rows import CaseRow, JudgementRow, Key, Manifest, ResultRow
 from oncall_memory.evaluation.runs import (
     JUDGEMENTS,
     MANIFEST,

@@ -1,24 +1,109 @@
 """What a replay of this history could show, and at what cost, before anything is spent."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from statistics import fmean
+from typing import TypeVar
 
 from pydantic import Field
 
+from oncall_memory.diagnosis import IncidentIndex, build_request, by_keyword, profile_of
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.cases import Schedule
-from oncall_memory.evaluation.replay.categories import category_warnings
-from oncall_memory.evaluation.replay.estimate import Estimate, estimate
-from oncall_memory.evaluation.replay.leak_audit import audit
-from oncall_memory.evaluation.replay.options import Design
-from oncall_memory.evaluation.replay.outcomes import baseline_for, gradable
-from oncall_memory.evaluation.replay.prepare import prepare
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName
-from oncall_memory.evaluation.replay.source import Source
+from oncall_memory.evaluation.replay.arms import ARMS, ArmName
+from oncall_memory.evaluation.replay.graders import (
+    GRADERS,
+    Grader,
+    GraderName,
+    blind_item,
+    judge_prompt,
+)
+from oncall_memory.evaluation.replay.labels import categories, category_warnings
+from oncall_memory.evaluation.replay.leaks import audit
+from oncall_memory.evaluation.replay.prepare import Design, Prepared, case_rows, prepare
+from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
+from oncall_memory.evaluation.replay.schedule import Schedule, Source
 from oncall_memory.evaluation.stats import detectable_effect, events_for_margin, events_needed
 from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import Prompt
 from oncall_memory.settings import Settings
+from oncall_memory.text import estimate_tokens
+
+Item = TypeVar("Item")
+
+_CASES = 20
+_REMEMBERED = 200
+_PRECEDENTS = 3
+# Assumed lengths of what the models write.
+_ANSWER_TOKENS = 400
+_CAUSE_TOKENS = 60
+_RULING_TOKENS = 150
+
+
+class Estimate(FrozenModel):
+    retains: int = Field(description="Documents put into fresh banks. They take no model.")
+    calls: int
+    judge_calls: int = Field(description="At most: answers that read the same share one.")
+    tokens: int = Field(description="In and out, the judge's too.")
+    most_tokens: int = Field(description="If every call filled its budget, with no second try.")
+
+
+def estimate(prepared: Prepared, settings: Settings) -> Estimate:
+    manifest = prepared.manifest
+    questions = len(manifest.cases) * manifest.repeats
+    asking = [ARMS[a] for a in manifest.arms if manifest.model != "none" and ARMS[a].asks_model]
+    judge_calls = questions * len(manifest.arms) if GRADERS[manifest.grader].needs_judge else 0
+    sample = _spread(prepared.cases, _CASES)
+    tokens = 0.0
+    if asking:
+        bare, informed = _prompt_tokens(prepared, sample, settings.prompt_tokens)
+        prompts = (informed if arm.searches else bare for arm in asking)
+        tokens += questions * sum(prompt + _ANSWER_TOKENS for prompt in prompts)
+    if judge_calls:
+        prompt = fmean(_judge_tokens(case, settings.prompt_tokens) for case in sample)
+        tokens += judge_calls * (prompt + _CAUSE_TOKENS + _RULING_TOKENS)
+    calls = questions * len(asking)
+    most = (calls + judge_calls) * (settings.prompt_tokens + settings.completion_tokens)
+    return Estimate(
+        retains=prepared.schedule.only(manifest.cases).retains,
+        calls=calls,
+        judge_calls=judge_calls,
+        tokens=min(round(tokens), most),
+        most_tokens=most,
+    )
+
+
+def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tuple[float, float]:
+    """The mean prompt without memory, and with the nearest incidents by keyword."""
+    history = IncidentIndex(None)
+    for incident in _spread(list(prepared.schedule.incidents.values()), _REMEMBERED):
+        history.add(incident)
+    bare: list[int] = []
+    informed: list[int] = []
+    labels = prepared.manifest.labels
+    for case in sample:
+        found = by_keyword(case.seen, profile_of(case.seen), history)
+        context = [precedent for precedent in found if precedent.id != case.case][:_PRECEDENTS]
+        for sizes, shown in ((bare, []), (informed, context)):
+            sizes.append(
+                _size(build_request(case.seen, shown, labels=labels, budget=budget).prompt)
+            )
+    return fmean(bare), fmean(informed)
+
+
+def _judge_tokens(case: CaseRow, budget: int) -> int:
+    blank = ResultRow(case=case.case, arm="none", repeat=0, status="ok")
+    return _size(judge_prompt(blind_item("", case, blank), budget))
+
+
+def _size(prompt: Prompt) -> int:
+    return estimate_tokens(prompt.instructions) + estimate_tokens(prompt.text)
+
+
+def _spread(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[len(items) * n // count] for n in range(count)]
+
 
 _EFFECTS = (0.3, 0.2, 0.1)
 
@@ -92,7 +177,7 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
         unusable=found.unusable,
         retrospective=sum(case.incident.retrospective for case in schedule.cases),
         grader=chosen,
-        graders=[_with(grader, source, design, settings) for grader in get_args(GraderName)],
+        graders=[_with(grader, source, design, settings) for grader in GRADERS.values()],
         margin=design.margin,
         needed=[SampleSize(effect=effect, events=events_needed(effect)) for effect in _EFFECTS],
         needed_for_margin=events_for_margin(design.margin),
@@ -100,22 +185,22 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
     )
 
 
-def _with(grader: GraderName, source: _LaidOut, design: Design, settings: Settings) -> GraderPlan:
+def _with(grader: Grader, source: _LaidOut, design: Design, settings: Settings) -> GraderPlan:
     missing = _lacking(grader, source.laid_out)
     try:
-        prepared = prepare(source, design.model_copy(update={"grader": grader}), settings)
+        prepared = prepare(source, design.model_copy(update={"grader": grader.name}), settings)
     except InputError as error:
         reason = str(error).partition(" `oncall eval plan`")[0]
-        return GraderPlan(grader=grader, usable=False, missing=[reason, *missing])
+        return GraderPlan(grader=grader.name, usable=False, missing=[reason, *missing])
     manifest = prepared.manifest
-    baseline = baseline_for(grader, manifest.model)
-    no_baseline = baseline == "prior" and not manifest.labels
+    baseline = grader.baseline(manifest.model)
+    no_baseline = ARMS[baseline].needs == "labels" and not manifest.labels
     if no_baseline:
         missing.insert(0, "With no model and no categories, no baseline answers. Set ONCALL_MODEL.")
-    cases = [case for case in prepared.cases if gradable(case, grader)]
+    cases = [case for case in prepared.cases if grader.gradable(case)]
     events = len({case.event for case in cases})
     return GraderPlan(
-        grader=grader,
+        grader=grader.name,
         usable=not no_baseline,
         missing=missing,
         cases=len(cases),
@@ -127,15 +212,7 @@ def _with(grader: GraderName, source: _LaidOut, design: Design, settings: Settin
     )
 
 
-def _lacking(grader: GraderName, schedule: Schedule) -> list[str]:
-    cases = schedule.cases
-    if grader == "label":
-        count = sum(not case.incident.category for case in cases)
-        what = "have no cause category. `oncall eval label` asks for them"
-    elif grader == "precedent":
-        count = sum(not case.linked for case in cases)
-        what = "are linked to no earlier incident. `oncall eval label` proposes recurrences"
-    else:
-        count = sum(not (case.incident.root_cause or case.incident.category) for case in cases)
-        what = "state no root cause or category"
-    return [f"{count:,} of {len(cases):,} cases {what}."] if count else []
+def _lacking(grader: Grader, schedule: Schedule) -> list[str]:
+    cases = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
+    count = sum(not grader.gradable(case) for case in cases)
+    return [f"{count:,} of {len(cases):,} cases {grader.lacking}."] if count else []

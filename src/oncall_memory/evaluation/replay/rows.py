@@ -6,24 +6,12 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, JsonValue
 
 from oncall_memory.diagnosis import Diagnosis, Grade, RecalledBy, Recommendation
+from oncall_memory.evaluation.replay.arms import ArmName
+from oncall_memory.evaluation.replay.graders import GraderName
 from oncall_memory.evaluation.runs import Record
 from oncall_memory.incidents import FrozenModel, Observation, Remedy
 from oncall_memory.llm import Failure, Prompt, Usage
 
-ArmName = Literal[
-    "memory",
-    "none",
-    "none_again",
-    "placebo",
-    "keyword",
-    "prior",
-    "no_recall",
-    "no_reflect",
-    "no_trap_boost",
-    "no_signature",
-    "poisoned",
-]
-GraderName = Literal["label", "precedent", "judge", "human"]
 Judgement = Literal["correct", "partial", "wrong", "failed"]
 
 DEFAULT_MARGIN = 0.10

@@ -20,21 +20,45 @@ if TYPE_CHECKING:
         record,
     )
     from oncall_memory.evaluation.replay.graders.judge import judge_prompt
-    from oncall_memory.evaluation.replay.graders.rules import same_problem_rank
+    from oncall_memory.evaluation.replay.graders.outcomes import (
+        Correctness,
+        Graded,
+        graded_answers,
+        pairs,
+        score,
+    )
+    from oncall_memory.evaluation.replay.graders.registry import (
+        GRADERS,
+        HUMAN,
+        PRECEDENT,
+        Grader,
+        GraderName,
+        same_problem_rank,
+    )
 else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
+    "GRADERS",
+    "HUMAN",
+    "PRECEDENT",
+    "Correctness",
+    "Graded",
+    "Grader",
+    "GraderName",
     "HumanGrading",
     "HumanJudgement",
     "blind_item",
     "export_sheet",
     "grade",
     "grade_by_rule",
+    "graded_answers",
     "import_sheet",
     "judge_prompt",
     "next_item",
+    "pairs",
     "record",
     "require_gradable",
     "same_problem_rank",
+    "score",
 ]

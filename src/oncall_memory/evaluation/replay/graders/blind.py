@@ -6,6 +6,7 @@ import re
 
 from pydantic import Field
 
+from oncall_memory.evaluation.replay.arms import ARMS
 from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.text import shorten
@@ -15,7 +16,7 @@ _SEEN_TOKENS = 400
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
 _DATE = rf"\d{{4}}-\d\d-\d\d(?:T[\d:.]+Z?)?|(?:\d\d? )?{_MONTH} (?:\d\d?,? )?\d{{4}}"
 _ID = r"\b(?:INC|incident)[-_ #]{1,2}[0-9a-f-]*\d[\w-]*|\bINC\d+|\[[A-Z]?\d+\]|\bP\d\b"
-# A mention of memory, or of its absence, once ids and dates have become this mark.
+# A mention of memory, or of its absence, once ids and dates have become this character.
 _GAP = "\x00"
 _MEMORY = (
     r"(?:(?:the|an?|any|our|no|this|that) )?"
@@ -64,7 +65,7 @@ def blind_answer(result: ResultRow) -> str:
     """The stated cause alone, without ids, dates or talk of earlier incidents."""
     answer = result.recommendation
     # The wording around the prior's label is the same every time, and would name the arm.
-    stated = "" if result.arm == "prior" else answer.likely_root_cause
+    stated = answer.likely_root_cause if ARMS[result.arm].asks_model else ""
     text = " ".join((stated or answer.category or "").replace(_GAP, "").split())
     for known in sorted({*result.precedents, *answer.citations}, key=len, reverse=True):
         # An id such as 503 or "dns" is also an ordinary word, and is then left where it is one.

@@ -8,15 +8,15 @@ from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.folder import Run, RunFolder
 from oncall_memory.evaluation.replay.graders.blind import BlindItem, blind_item
 from oncall_memory.evaluation.replay.graders.judge import ask_judge
-from oncall_memory.evaluation.replay.graders.rules import by_label, by_precedent
-from oncall_memory.evaluation.replay.outcomes import UNGRADABLE, Graded, gradable, outcomes
-from oncall_memory.evaluation.replay.rows import GraderName, Judgement, JudgementRow, Key
+from oncall_memory.evaluation.replay.graders.outcomes import Graded, graded_answers
+from oncall_memory.evaluation.replay.graders.registry import (
+    GRADERS,
+    Grader,
+    GraderName,
+)
+from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow, Key
 from oncall_memory.evaluation.runs import Cap, Meter
 from oncall_memory.llm import Gateway, Usage
-
-RULES = {"label": by_label, "precedent": by_precedent}
-
-Progress = Callable[[int, int], None]  # done, total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,51 +35,55 @@ class Task:
 
 async def grade(
     folder: RunFolder,
-    grader: GraderName,
+    name: GraderName,
     judge: Gateway | None = None,
     *,
     again: bool = False,
-    progress: Progress | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Grading:
     """
     Judge the answers that this grader has not judged yet, or all of them `again`.
 
     Raises `Paused` at the judge's daily quota or cap; what was graded until then is saved.
     """
-    run = folder.load()
+    run, grader = folder.load(), GRADERS[name]
     require_gradable(run, grader)
     added = grade_by_rule(folder, run, grader, again=again)
-    if grader == "judge":
+    if grader.needs_judge:
         if judge is None:
             raise InputError("The judge grader needs a model: set ONCALL_JUDGE_MODEL.")
         pausing = Meter(Cap(), completion_tokens=0).around(judge)
-        added += await _grade_by_judge(folder, run, pausing, again, progress)
-    marks = Counter(a.mark for answers in outcomes(run, grader).values() for a in answers)
-    return Grading(added=added, ungraded=marks["ungraded"])
+        added += await _grade_by_judge(folder, run, grader, pausing, again, progress)
+    counts = Counter(
+        a.correctness for answers in graded_answers(run, grader).values() for a in answers
+    )
+    return Grading(added=added, ungraded=counts["ungraded"])
 
 
-def require_gradable(run: Run, grader: GraderName) -> None:
-    if grader == "label" and not run.manifest.labels:
+def require_gradable(run: Run, grader: Grader) -> None:
+    if grader.needs_labels and not run.manifest.labels:
         raise InputError("This run offered its arms no labels, so it cannot be graded by label.")
-    if not any(gradable(case, grader) for case in run.counted()):
+    if not any(grader.gradable(case) for case in run.counted()):
         raise InputError(
-            f"The {grader} grader cannot be used: every case has {UNGRADABLE[grader]}."
+            f"The {grader.name} grader cannot be used: every case has {grader.ungradable}."
         )
 
 
-def grade_by_rule(folder: RunFolder, run: Run, grader: GraderName, *, again: bool = False) -> int:
-    """Save what takes no judge: every `label` and `precedent` grade, and misses under any."""
+def grade_by_rule(folder: RunFolder, run: Run, grader: Grader, *, again: bool = False) -> int:
+    """Save what takes no judge: every grade by a rule, and misses under any grader."""
     rows = []
     for key, answer in _saved(run, grader):
         ruling = _rule(answer, grader)
         if ruling and (again or not answer.judgement or answer.judgement.judgement != ruling[0]):
             rows.append(
-                JudgementRow(**key._asdict(), grader=grader, judgement=ruling[0], reason=ruling[1])
+                JudgementRow(
+                    **key._asdict(), grader=grader.name, judgement=ruling[0], reason=ruling[1]
+                )
             )
     return _save(folder, run, rows)
 
 
-def blind_tasks(run: Run, grader: GraderName) -> list[Task]:
+def blind_tasks(run: Run, grader: Grader) -> list[Task]:
     """What a judge or a person has to grade, in an order that the arm has no part in."""
     tasks: dict[str, Task] = {}
     for key, answer in _saved(run, grader):
@@ -89,38 +93,43 @@ def blind_tasks(run: Run, grader: GraderName) -> list[Task]:
     return [tasks[item] for item in sorted(tasks)]
 
 
-def _saved(run: Run, grader: GraderName) -> Iterator[tuple[Key, Graded]]:
-    for answers in outcomes(run, grader).values():
+def _saved(run: Run, grader: Grader) -> Iterator[tuple[Key, Graded]]:
+    for answers in graded_answers(run, grader).values():
         yield from ((answer.result.key, answer) for answer in answers if answer.result)
 
 
-def _rule(answer: Graded, grader: GraderName) -> tuple[Judgement, str] | None:
+def _rule(answer: Graded, grader: Grader) -> tuple[Judgement, str] | None:
     assert answer.result
-    if answer.mark == "failed":
+    if answer.correctness == "failed":
         return "failed", "The answer failed."
-    if answer.mark == "abstained":
+    if answer.correctness == "abstained":
         return "wrong", "It gave no answer."
-    return RULES[grader](answer.case, answer.result) if grader in RULES else None
+    return grader.rule(answer.case, answer.result) if grader.rule else None
 
 
 async def _grade_by_judge(
-    folder: RunFolder, run: Run, judge: Gateway, again: bool, progress: Progress | None
+    folder: RunFolder,
+    run: Run,
+    grader: Grader,
+    judge: Gateway,
+    again: bool,
+    progress: Callable[[int, int], None] | None,
 ) -> int:
-    tasks = blind_tasks(run, "judge")
+    tasks = blind_tasks(run, grader)
     added = 0
     for done, task in enumerate(tasks, start=1):
         known = {
             key: answer.judgement
             for key, answer in task.answers.items()
             if not again
-            and answer.mark != "ungraded"
+            and answer.correctness != "ungraded"
             and answer.judgement
             and answer.judgement.by == judge.name
         }
         waiting = [key for key in task.answers if key not in known]
         rows = []
         if waiting and not known:
-            rows.append(await ask_judge(judge, task.item, waiting.pop(0)))
+            rows.append(await ask_judge(judge, task.item, waiting.pop(0), grader.name))
         model = next(iter([*rows, *known.values()]))
         # The call's prompt and tokens are saved once, on the line of the answer that made it.
         shared = {"prompt": None, "raw_reply": None, "usage": Usage()}

@@ -1,23 +1,129 @@
 """The `human` grader: a person judges blind items, one at a time or in a sheet."""
 
-from collections.abc import Iterator
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import Field
 
 from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.evaluation.rendering import clip
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders.blind import BlindItem
 from oncall_memory.evaluation.replay.graders.grading import Task, blind_tasks, require_gradable
-from oncall_memory.evaluation.replay.graders.sheet import (
-    HumanJudgement,
-    read_sheet,
-    write_sheet,
-)
+from oncall_memory.evaluation.replay.graders.registry import HUMAN
 from oncall_memory.evaluation.replay.rows import JudgementRow
 from oncall_memory.incidents import FrozenModel
+from oncall_memory.integrations.importers import decode
 from oncall_memory.masking import mask
 
-__all__ = ["HumanGrading", "HumanJudgement", "export_sheet", "import_sheet", "next_item", "record"]
+HumanJudgement = Literal["correct", "partial", "wrong"]
+
+_HEADER = ("item", "incident", "true_cause", "answer", "judgement (correct/partial/wrong)", "note")
+_WORDS: dict[HumanJudgement, tuple[str, ...]] = {
+    "correct": ("correct", "c", "right", "yes", "y", "true"),
+    "partial": ("partial", "p", "partly", "partially correct", "partly correct"),
+    "wrong": ("wrong", "w", "incorrect", "no", "n", "false"),
+}
+_MAX_CELL = 30_000  # Excel holds 32,767 characters
+# A cell's start, and wherever a spreadsheet that splits at semicolons would start one.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: int
+    item: str
+    judgement: HumanJudgement
+    note: str
+
+
+def write_sheet(items: Iterable[BlindItem]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_HEADER)
+    for item in items:
+        cells = map(_inert, (item.incident, item.true_cause, item.answer))
+        writer.writerow([item.item, *cells, "", ""])
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
+
+
+def _inert(text: str) -> str:
+    line = clip(_UNPRINTABLE.sub(" ", text.replace("\n", " | ")), _MAX_CELL)
+    return _FORMULA.sub(r"\1'", line)
+
+
+def read_sheet(data: bytes) -> list[Entry]:
+    """The rows that carry a judgement."""
+    for table in _workbook(data) if data.startswith(b"PK\x03\x04") else _delimited(decode(data)):
+        for index, row in enumerate(table):
+            names = [_column_name(cell) for cell in row]
+            if "item" in names and "judgement" in names:
+                return _entries(names, table[index + 1 :], first_row=index + 2)
+    raise InputError("The sheet has no header row with the columns item and judgement.")
+
+
+def _delimited(text: str) -> Iterator[list[list[str]]]:
+    for delimiter in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
+        try:
+            yield list(reader)
+        except csv.Error:
+            continue
+
+
+def _workbook(data: bytes) -> Iterator[list[list[str]]]:
+    from openpyxl import load_workbook
+
+    try:
+        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        tables = [list(sheet.iter_rows(values_only=True)) for sheet in book.worksheets]
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
+        raise InputError("The sheet cannot be opened. Save it as .csv or .xlsx.") from None
+    for table in tables:
+        yield [["" if cell is None else str(cell) for cell in row] for row in table]
+
+
+def _plain(cell: str) -> str:
+    return " ".join(cell.casefold().split()).strip("='\".! \ufeff\u200b")
+
+
+def _column_name(cell: str) -> str:
+    name = re.split(r"[\s_(]", _plain(cell))[0]
+    return {"judgment": "judgement", "notes": "note"}.get(name, name)
+
+
+def _entries(names: list[str], rows: list[list[str]], first_row: int) -> list[Entry]:
+    if names.count("judgement") > 1:
+        raise InputError("The sheet has two judgement columns. Keep one.")
+    entries: dict[str, Entry] = {}
+    for number, row in enumerate(rows, start=first_row):
+        cells = dict(zip(names, row, strict=False))
+        item, word = _plain(cells.get("item", "")), _plain(cells.get("judgement", ""))
+        if any(_swallowed_rows(cell) for cell in row):
+            raise InputError(f"Row {number} has a quotation correctness that is never closed.")
+        if not word or item == "item":  # not judged yet, or the header of a sheet pasted below
+            continue
+        judgement = next((name for name, words in _WORDS.items() if word in words), None)
+        if judgement is None:
+            raise InputError(
+                f"Row {number}: the judgement {clip(word, 40)!r} is not correct, partial or wrong."
+            )
+        entry = Entry(number, clip(item, 40), judgement, cells.get("note", "").strip())
+        if entries.setdefault(item, entry).judgement != judgement:
+            raise InputError(f"Rows {entries[item].row} and {number} judge one item differently.")
+    return list(entries.values())
+
+
+def _swallowed_rows(cell: str) -> bool:
+    return bool(re.search(r"[\r\n]item-[0-9a-f]{12}[,;\t|]", cell))
 
 
 class HumanGrading(FrozenModel):
@@ -67,12 +173,12 @@ def import_sheet(folder: RunFolder, data: bytes, by: str | None = None) -> int:
 
 def _tasks(folder: RunFolder) -> dict[str, Task]:
     run = folder.load()
-    require_gradable(run, "human")
-    return {task.item.item: task for task in blind_tasks(run, "human")}
+    require_gradable(run, HUMAN)
+    return {task.item.item: task for task in blind_tasks(run, HUMAN)}
 
 
 def _is_waiting(task: Task) -> bool:
-    return any(answer.mark == "ungraded" for answer in task.answers.values())
+    return any(answer.correctness == "ungraded" for answer in task.answers.values())
 
 
 def _rows(
@@ -80,5 +186,5 @@ def _rows(
 ) -> Iterator[JudgementRow]:
     for key in task.answers:
         yield JudgementRow(
-            **key._asdict(), grader="human", judgement=judgement, reason=mask(note), by=by
+            **key._asdict(), grader=HUMAN.name, judgement=judgement, reason=mask(note), by=by
         )

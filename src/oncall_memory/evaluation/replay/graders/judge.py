@@ -53,12 +53,12 @@ def judge_prompt(item: BlindItem, budget: int) -> Prompt:
     )
 
 
-async def ask_judge(judge: Gateway, item: BlindItem, key: Key) -> JudgementRow:
+async def ask_judge(judge: Gateway, item: BlindItem, key: Key, grader: str) -> JudgementRow:
     prompt = judge_prompt(item, judge.prompt_budget)
     reply = await judge.ask(prompt, Ruling)
     row = JudgementRow(
         **key._asdict(),
-        grader="judge",
+        grader=grader,
         judgement="failed",
         reason=f"The judge's call failed: {reply.failure.message}" if reply.failure else "",
         by=judge.name,

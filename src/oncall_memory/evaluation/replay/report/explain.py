@@ -11,41 +11,19 @@ from oncall_memory.evaluation.rendering import (
     points,
     span,
 )
-from oncall_memory.evaluation.replay.categories import not_a_cause
+from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.report import ArmReport, ReplayOverview
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName
+from oncall_memory.evaluation.replay.graders import Grader
+from oncall_memory.evaluation.replay.labels import not_a_cause
+from oncall_memory.evaluation.replay.report.shapes import ArmReport, ReplayOverview
 from oncall_memory.evaluation.stats import detectable_effect
 from oncall_memory.incidents import service_key
-
-_AGAINST: dict[ArmName, str] = {
-    "none": "without it",
-    "prior": "for always naming the commonest earlier label",
-    "keyword": "for plain keyword search",
-}
-_UNBEATEN: dict[ArmName, str] = {
-    "placebo": "any past incidents in the prompt might have done as well",
-    "prior": "knowing the commonest label might have done as well",
-    "keyword": "plain keyword search might have done as well",
-}
-_GRADER_LIMITS: dict[GraderName, str] = {
-    "label": "A correct label does not show that the stated cause or the fix was right.",
-    "precedent": (
-        "Finding the linked precedent does not show that the diagnosis was right. People link only "
-        "some duplicates, so a direct match on an unlinked case is not always a false alarm."
-    ),
-    "judge": (
-        "The judge is a model and can be wrong: check a sample with `oncall eval sheet`. It sees "
-        "no arm or citation, but an answer's detail can still hint at memory."
-    ),
-    "human": "The sheets hide the arm and citations, but an answer's detail can hint at memory.",
-}
 
 
 def headline(report: ReplayOverview) -> str:
     """The verdict, never without what qualifies it."""
-    marks = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
-    qualifiers = ", ".join(name for name, applies in marks.items() if applies)
+    caveats = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
+    qualifiers = ", ".join(name for name, applies in caveats.items() if applies)
     return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
 
 
@@ -80,16 +58,14 @@ def reason(
     effect: Effect,
     arms: Mapping[ArmName, ArmReport],
     baseline: ArmName,
-    grader: GraderName,
+    grader: Grader,
     margin: float,
     incidents_needed: int | None,
 ) -> str:
     memory, other = arms["memory"], arms[baseline]
-    what = (
-        "first precedents were the same problem" if grader == "precedent" else "answers were right"
-    )
+    what = "first precedents were the same problem" if grader.ranking_only else "answers were right"
     sentences = [
-        f"With memory, {memory} {what}, against {other} {_AGAINST[baseline]}.",
+        f"With memory, {memory} {what}, against {other} {ARMS[baseline].against}.",
         f"Over {counted(effect.events, 'event')} that is a difference of "
         f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
         f"{p_value(effect.p)}).",
@@ -129,12 +105,12 @@ def _unknown(*arms: ArmReport) -> str:
 
 
 def limits(
-    run: Run, grader: GraderName, effect: Effect | None, secondary: Mapping[ArmName, Effect]
+    run: Run, grader: Grader, effect: Effect | None, secondary: Mapping[ArmName, Effect]
 ) -> Iterator[str]:
     manifest = run.manifest
     if effect and effect.verdict == "helps":
-        for arm, doubt in _UNBEATEN.items():
-            if arm in secondary and secondary[arm].verdict != "helps":
+        for arm, lead in secondary.items():
+            if lead.verdict != "helps" and (doubt := ARMS[arm].unbeaten):
                 yield f"Memory did not clearly beat the {arm} arm, so {doubt}."
     if effect and effect.events and effect.verdict == "inconclusive":
         smallest = detectable_effect(effect.events)
@@ -148,12 +124,12 @@ def limits(
             "memory would have held on the day."
         )
     yield from _about_arms(run, grader)
-    yield _GRADER_LIMITS[grader]
-    if grader == "judge" and manifest.model in judges(run, grader):
+    yield grader.limit
+    if grader.needs_judge and manifest.model in judges(run, grader):
         yield "The judge is the model that answered, and may favour its own way of putting things."
-    if grader == "judge" and len(judges(run, grader)) > 1:
+    if grader.needs_judge and len(judges(run, grader)) > 1:
         yield "The judgements come from more than one model. Grade again to finish with one."
-    if grader == "label":
+    if grader.needs_labels:
         services = {service_key(case.seen.service) for case in run.cases.values()} - {None}
         doubts = (not_a_cause(label, services) for label in manifest.labels)
         yield from (doubt for doubt in doubts if doubt and doubt not in manifest.notes)
@@ -164,7 +140,7 @@ def limits(
     )
 
 
-def _about_arms(run: Run, grader: GraderName) -> Iterator[str]:
+def _about_arms(run: Run, grader: Grader) -> Iterator[str]:
     manifest = run.manifest
     degraded = sum(
         key.arm == "memory" and result.recalled_by == "keyword"
@@ -174,12 +150,12 @@ def _about_arms(run: Run, grader: GraderName) -> Iterator[str]:
         yield f"Memory recalled by keyword, without Hindsight, in {counted(degraded, 'answer')}."
     if manifest.model == "none":
         yield "No model ran, so this does not show whether a model answers better with memory."
-    elif grader != "precedent":
+    elif not grader.ranking_only:
         if "placebo" not in manifest.arms:
             yield "Without a placebo arm, relevant memory cannot be told from a longer prompt."
         if manifest.repeats == 1 and "none_again" not in manifest.arms:
             yield "Each question was asked once, so the model's own variation was not measured."
 
 
-def judges(run: Run, grader: GraderName) -> list[str]:
-    return sorted({row.by for row in run.judgements.get(grader, {}).values() if row.by})
+def judges(run: Run, grader: Grader) -> list[str]:
+    return sorted({row.by for row in run.judgements.get(grader.name, {}).values() if row.by})

@@ -7,14 +7,12 @@ from pydantic import Field
 
 from oncall_memory.diagnosis import Confidence, Grade
 from oncall_memory.evaluation.rendering import Agreement, Cost, Count, Effect, Score, Verdict
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName, LeakRow
+from oncall_memory.evaluation.replay.arms import ArmName
+from oncall_memory.evaluation.replay.graders import Correctness, GraderName
+from oncall_memory.evaluation.replay.rows import LeakRow
 from oncall_memory.evaluation.runs import Record
 from oncall_memory.incidents import FrozenModel
 
-# Only `correct` scores. The last three are misses whose true score nobody knows.
-Correctness = Literal[
-    "correct", "partial", "wrong", "abstained", "failed", "unfinished", "ungraded"
-]
 Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_compared"]
 
 

@@ -1,21 +1,93 @@
-"""Walk a schedule: retain what each case may know, and only then gather its evidence."""
+"""Follow a schedule: retain what each case may know, and only then gather its evidence."""
 
 import asyncio
 import random
-from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from contextlib import aclosing
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self, TypeVar
 
 from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, gather, query_for, to_document
 from oncall_memory.errors import UnavailableError
-from oncall_memory.evaluation.replay.arms import arm_value, uses_memory
-from oncall_memory.evaluation.replay.cases import Case, Fold, Schedule
-from oncall_memory.evaluation.replay.moment import RecallSnapshot
+from oncall_memory.evaluation.replay.arms import ARMS
 from oncall_memory.evaluation.replay.rows import Key, Manifest
+from oncall_memory.evaluation.replay.schedule import Case, Fold, Schedule
 from oncall_memory.evaluation.runs import Bank, Banks, Paused
 from oncall_memory.incidents import Incident, Services
-from oncall_memory.memory import Query
+from oncall_memory.memory import Document, Hit, Query
+from oncall_memory.memory.hindsight import HindsightMemory
 from oncall_memory.settings import Settings
+
+T = TypeVar("T")
+
+
+class RecallSnapshot:
+    """A read-only `Memory` that all the arms of a case share.
+
+    Its recalls never reach the bank, which may hold the case itself by then. `reflect` does, so a
+    run that reflects must keep the bank still.
+    """
+
+    def __init__(self, bank: HindsightMemory, hits: dict[Query, Sequence[Hit]], size: int) -> None:
+        self.size = size
+        self._bank = bank
+        self._hits = hits
+        self._reflections: dict[str, str] = {}
+        self._unanswered: str | None = None
+
+    @classmethod
+    async def of(cls, bank: HindsightMemory, queries: Iterable[Query]) -> Self:
+        size = asyncio.create_task(_twice(bank.count))
+        try:
+            hits = {query: await _twice(partial(bank.recall, query)) for query in queries}
+            return cls(bank, hits, await size)
+        finally:
+            size.cancel()
+            await asyncio.gather(size, return_exceptions=True)
+
+    def check(self) -> None:
+        """The diagnosis carries on without a reflection, but a run must not score that answer."""
+        if self._unanswered:
+            raise UnavailableError(self._unanswered)
+
+    async def retain(self, documents: Sequence[Document]) -> None:
+        raise TypeError("The past is read-only.")
+
+    async def forget(self, ids: Sequence[str]) -> None:
+        raise TypeError("The past is read-only.")
+
+    async def recall(self, query: Query) -> Sequence[Hit]:
+        return self._hits[query]
+
+    async def reflect(self, question: str) -> str:
+        if question not in self._reflections:
+            earlier = self._unanswered
+            # This stands if the caller's own deadline cancels the call.
+            self._unanswered = earlier or "Hindsight did not answer in time."
+            try:
+                self._reflections[question] = await _twice(partial(self._bank.reflect, question))
+            except UnavailableError as error:
+                self._unanswered = str(error)
+                raise
+            self._unanswered = earlier
+        return self._reflections[question]
+
+
+async def _twice(call: Callable[[], Awaitable[T]]) -> T:
+    """One hiccup should not pause a long run."""
+    try:
+        return await call()
+    except UnavailableError:
+        return await call()
+
 
 _BATCH = 50  # documents between two reports of progress
 # Seconds for a request to get on its way, before ranking takes over the event loop.
@@ -83,15 +155,15 @@ class EvidenceCollector:
                     await asyncio.sleep(0)
                     history.add(incident)
                 following = next(turns, None)
-                history.memory = moment = await visit
+                history.memory = snapshot = await visit
                 # Hindsight answers for a bank that has lost documents as for any other.
-                if moment.size != len(history):
+                if snapshot.size != len(history):
                     raise UnavailableError("Hindsight does not hold what the run retained.")
                 if following and not lockstep:
                     visit = asyncio.create_task(self._visit(following, bank))
                     await asyncio.wait([visit], timeout=_HEAD_START)
                 gathered = await self._case(turn.case, history)
-                moment.check()
+                snapshot.check()
                 for item in gathered:
                     yield item
                 if following is None or bank.worn:
@@ -103,8 +175,8 @@ class EvidenceCollector:
             await _wind_up(visit)
 
     def _turns(self, fold: Fold) -> Iterator[_Turn]:
-        arms = [name for name in self._manifest.arms if uses_memory(name)]
-        signatures = {arm_value(name, self._manifest).signature for name in arms}
+        arms = [ARMS[name] for name in self._manifest.arms]
+        signatures = {arm.value.signature for arm in arms if arm.searches == "memory"}
         for step in fold.steps:
             for number, case in enumerate(step.cases):
                 queries = {query_for(case.incident, signature=on) for on in signatures}
@@ -125,7 +197,7 @@ class EvidenceCollector:
         gathered = []
         for key in _interleaved(manifest, case.id):
             if key in self._pending:
-                arm = arm_value(key.arm, manifest, key.repeat)
+                arm = ARMS[key.arm].value_for(manifest, key.repeat)
                 if arm not in by_arm:
                     by_arm[arm] = await gather(case.incident.seen(), history, arm, manifest.labels)
                 gathered.append((key, by_arm[arm]))

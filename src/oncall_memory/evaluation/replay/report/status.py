@@ -6,8 +6,8 @@ from pydantic import Field
 
 from oncall_memory.errors import NotFoundError
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.options import Design
-from oncall_memory.evaluation.replay.report import ReplayOverview
+from oncall_memory.evaluation.replay.prepare import Design
+from oncall_memory.evaluation.replay.report.shapes import ReplayOverview
 from oncall_memory.evaluation.replay.rows import CaseRow, JudgementRow, ResultRow
 from oncall_memory.evaluation.runs import REPORT_JSON, Progress, read_json, read_progress
 from oncall_memory.incidents import FrozenModel

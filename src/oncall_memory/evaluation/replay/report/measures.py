@@ -8,33 +8,25 @@ from typing import get_args
 
 from oncall_memory.diagnosis import Confidence, repeats
 from oncall_memory.evaluation.rendering import Agreement, Cost, Count
+from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.graders import same_problem_rank
-from oncall_memory.evaluation.replay.outcomes import Graded, outcomes, pairs, score
-from oncall_memory.evaluation.replay.report import (
+from oncall_memory.evaluation.replay.graders import (
+    GRADERS,
+    Graded,
+    graded_answers,
+    pairs,
+    same_problem_rank,
+    score,
+)
+from oncall_memory.evaluation.replay.report.shapes import (
     ArmReport,
     GrowthStep,
     NoiseFloor,
     Poisoning,
     Retrieval,
 )
-from oncall_memory.evaluation.replay.rows import ArmName, Key, ResultRow
+from oncall_memory.evaluation.replay.rows import Key, ResultRow
 from oncall_memory.evaluation.stats import agreement, compare
-
-DESCRIPTIONS: dict[ArmName, str] = {
-    "memory": "the product: relevant precedents",
-    "none": "the same model with no memory",
-    "none_again": "no memory, asked a second time",
-    "placebo": "irrelevant incidents of the same length",
-    "keyword": "plain keyword retrieval",
-    "prior": "the commonest earlier label",
-    "no_recall": "memory without Hindsight's recall",
-    "no_reflect": "memory without reflection",
-    "no_trap_boost": "memory without the boost for failed remedies",
-    "no_signature": "memory without log signatures",
-    "poisoned": "memory with its causes swapped",
-}
-WITHOUT_RECALL: tuple[ArmName, ...] = ("none", "none_again", "prior")
 
 _INVENTIONS = ("unsupported_specific", "invented_citation")
 _GROWTH_STEPS = 6
@@ -42,18 +34,18 @@ _CASES_A_STEP = 5
 
 
 def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
-    marks = Counter(answer.mark for answer in answers)
+    counts = Counter(answer.correctness for answer in answers)
     results = _results(run, arm)
     given = [result for result in results if result.status == "ok"]
     errors = (answer.result.recommendation.error for answer in answers if answer.result)
     return ArmReport(
         **dict(score(answers)),
-        description=DESCRIPTIONS[arm],
-        partial=marks["partial"],
-        abstained=marks["abstained"],
-        failed=marks["failed"],
-        unfinished=marks["unfinished"],
-        ungraded=marks["ungraded"],
+        description=ARMS[arm].description,
+        partial=counts["partial"],
+        abstained=counts["abstained"],
+        failed=counts["failed"],
+        unfinished=counts["unfinished"],
+        ungraded=counts["ungraded"],
         failures=dict(Counter(str(error.kind) for error in errors if error)),
         recurring=Count.of(a.correct for a in answers if a.case.recurring is True),
         new=Count.of(a.correct for a in answers if a.case.recurring is False),
@@ -64,7 +56,7 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
             any(flag.kind in _INVENTIONS for flag in result.recommendation.flags)
             for result in given
         ),
-        retrieval=None if arm in WITHOUT_RECALL else _retrieval(run, arm),
+        retrieval=_retrieval(run, arm) if ARMS[arm].searches else None,
         cost=_cost([result for key, result in run.results.items() if key.arm == arm]),
     )
 
@@ -90,7 +82,7 @@ def _stable(answers: list[Graded]) -> Count:
 def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
     hits: defaultdict[Confidence, list[bool]] = defaultdict(list)
     for answer in answers:
-        if answer.result and answer.mark in ("correct", "partial", "wrong"):
+        if answer.result and answer.correctness in ("correct", "partial", "wrong"):
             hits[answer.result.recommendation.confidence].append(answer.correct)
     return {level: Count.of(hits[level]) for level in get_args(Confidence) if level in hits}
 
@@ -142,7 +134,7 @@ def _cost(results: list[ResultRow]) -> Cost:
 
 def judge_cost(run: Run) -> Cost:
     """Of the judgements that stand."""
-    calls = [row for row in run.judgements.get("judge", {}).values() if row.prompt]
+    calls = [row for rows in run.judgements.values() for row in rows.values() if row.prompt]
     return Cost(
         calls=len(calls),
         input_tokens=sum(row.usage.input_tokens for row in calls),
@@ -208,10 +200,10 @@ def agreements(run: Run) -> list[Agreement]:
     calls = {
         grader: {
             answer.result.key: answer.correct
-            for answers in outcomes(run, grader).values()
+            for answers in graded_answers(run, GRADERS[grader]).values()
             for answer in answers
             if answer.result and answer.result.status == "ok" and answer.score is not None
-            if not (grader == "precedent" and answer.result.arm in WITHOUT_RECALL)
+            if ARMS[answer.result.arm].searches or not GRADERS[grader].ranking_only
         }
         for grader in sorted(run.judgements)
     }

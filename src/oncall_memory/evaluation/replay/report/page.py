@@ -14,9 +14,10 @@ from oncall_memory.evaluation.rendering import (
     render,
     span,
 )
-from oncall_memory.evaluation.replay import explain
-from oncall_memory.evaluation.replay.report import Change, GrowthStep, ReplayReport
-from oncall_memory.evaluation.replay.rows import ArmName
+from oncall_memory.evaluation.replay.arms import ArmName
+from oncall_memory.evaluation.replay.graders import GRADERS
+from oncall_memory.evaluation.replay.report import explain
+from oncall_memory.evaluation.replay.report.shapes import Change, GrowthStep, ReplayReport
 
 # Harm comes first, so that a reader who stops early has seen it.
 _CHANGES: dict[Change, str] = {
@@ -48,6 +49,7 @@ def render_page(report: ReplayReport) -> str:
         growth_plot=_growth_plot(report.growth),
         sizes=[_sizes(step) for step in report.growth],
         groups=groups,
+        grader=GRADERS[report.grader],
     )
 
 

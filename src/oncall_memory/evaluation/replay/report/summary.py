@@ -1,34 +1,75 @@
-"""From the rows of a run to its report."""
+"""From the rows of a run to its report.json and report.html."""
 
 import math
 from collections.abc import Iterator, Mapping
 
 from oncall_memory.evaluation.rendering import Count, Effect, clip
-from oncall_memory.evaluation.replay import explain, measures
-from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.outcomes import (
-    UNGRADABLE,
+from oncall_memory.evaluation.replay.arms import ARMS, ArmName
+from oncall_memory.evaluation.replay.folder import Run, RunFolder
+from oncall_memory.evaluation.replay.graders import (
+    GRADERS,
     Graded,
-    baseline_for,
-    gradable,
-    outcomes,
+    Grader,
+    GraderName,
+    grade_by_rule,
+    graded_answers,
     pairs,
+    require_gradable,
 )
-from oncall_memory.evaluation.replay.report import AnswerView, CaseView, Change, ReplayReport
-from oncall_memory.evaluation.replay.rows import ArmName, GraderName
+from oncall_memory.evaluation.replay.report import explain, measures
+from oncall_memory.evaluation.replay.report.page import render_page
+from oncall_memory.evaluation.replay.report.shapes import AnswerView, CaseView, Change, ReplayReport
+from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow, Key
+from oncall_memory.evaluation.runs import (
+    JUDGEMENTS,
+    REPORT_HTML,
+    REPORT_JSON,
+    read_json,
+    read_lines,
+    write_bytes,
+    write_json,
+)
 from oncall_memory.evaluation.stats import Pair, compare, compare_family
+
+
+def write_report(folder: RunFolder, name: GraderName | None = None) -> ReplayReport:
+    """Write report.json and report.html, after any grading that takes no judge."""
+    run = folder.load()
+    grader = GRADERS[name or run.manifest.grader]
+    if grader.name != run.manifest.grader:
+        require_gradable(run, grader)
+    grade_by_rule(folder, run, grader)
+    report = summarize(run, grader, revised=_revised(folder, grader))
+    write_json(folder.path / REPORT_JSON, report)
+    write_bytes(folder.path / REPORT_HTML, render_page(report).encode())
+    return report
+
+
+def read_report(folder: RunFolder) -> ReplayReport:
+    return read_json(folder.path / REPORT_JSON, ReplayReport)
+
+
+def _revised(folder: RunFolder, grader: Grader) -> int:
+    """Grading until the result pleases must show, so count the judgements that changed."""
+    first: dict[Key, Judgement] = {}
+    last: dict[Key, Judgement] = {}
+    for row in read_lines(folder.path / JUDGEMENTS, JudgementRow):
+        if row.grader == grader.name and row.judgement != "failed":
+            first.setdefault(row.key, row.judgement)
+            last[row.key] = row.judgement
+    return sum(first[key] != last[key] for key in first)
+
 
 Arms = Mapping[ArmName, list[Graded]]
 
 _SHOWN = 400  # characters of a text in the report; the folder keeps all of it
 
 
-def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -> ReplayReport:
-    """The report by this grader, or by the one fixed beforehand. The run need not be finished."""
+def summarize(run: Run, grader: Grader, *, revised: int = 0) -> ReplayReport:
+    """The report by this grader. The run need not be finished."""
     manifest = run.manifest
-    grader = grader or manifest.grader
-    baseline = baseline_for(grader, manifest.model)
-    arms = outcomes(run, grader)
+    baseline = grader.baseline(manifest.model)
+    arms = graded_answers(run, grader)
     reports = {arm: measures.arm_report(run, arm, answers) for arm, answers in arms.items()}
     cases = list(_case_views(run, arms, baseline))
     effect, needed = None, None
@@ -43,12 +84,12 @@ def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -
     retrospective = manifest.retrospective or any(run.cases[c.case].retrospective for c in cases)
     secondary = _secondary(arms, baseline, grader, manifest.margin)
     # What the model says has no bearing on which precedent comes first.
-    diagnoses = {} if grader == "precedent" else arms
+    diagnoses = {} if grader.ranking_only else arms
     report = ReplayReport(
         verdict=effect.verdict if effect else "inconclusive",
         reason=reason,
         baseline=baseline,
-        grader=grader,
+        grader=grader.name,
         planned_grader=manifest.grader,
         revised=revised,
         margin=manifest.margin,
@@ -92,7 +133,7 @@ def summarize(run: Run, grader: GraderName | None = None, *, revised: int = 0) -
     return report.model_copy(update={"limits": explain.warnings(report) + report.limits})
 
 
-def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: GraderName) -> str | None:
+def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> str | None:
     for arm, role in (("memory", "arm"), (baseline, "baseline")):
         if arm not in arms:
             why = f" {run.manifest.not_run[arm]}" if arm in run.manifest.not_run else ""
@@ -100,20 +141,20 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: GraderName) 
     if not run.counted():
         return "No case is left once those that leak are set aside."
     if not arms["memory"]:
-        return f"No case can be graded: each has {UNGRADABLE[grader]}."
+        return f"No case can be graded: each has {grader.ungradable}."
     if not _can_answer(baseline, arms[baseline], grader):
         return f"The baseline {baseline} had no answer to any case, so beating it shows nothing."
     return None
 
 
-def _can_answer(arm: ArmName, answers: list[Graded], grader: GraderName) -> bool:
-    if grader == "precedent":
-        return arm not in measures.WITHOUT_RECALL
-    return arm != "prior" or any(answer.mark != "abstained" for answer in answers)
+def _can_answer(arm: ArmName, answers: list[Graded], grader: Grader) -> bool:
+    if grader.ranking_only:
+        return bool(ARMS[arm].searches)
+    return ARMS[arm].asks_model or any(answer.correctness != "abstained" for answer in answers)
 
 
 def _secondary(
-    arms: Arms, baseline: ArmName, grader: GraderName, margin: float
+    arms: Arms, baseline: ArmName, grader: Grader, margin: float
 ) -> dict[ArmName, Effect]:
     if not arms.get("memory"):
         return {}
@@ -125,10 +166,10 @@ def _secondary(
     return compare_family(family, margin)
 
 
-def _unusable(run: Run, grader: GraderName) -> dict[str, int]:
+def _unusable(run: Run, grader: Grader) -> dict[str, int]:
     unusable = dict(run.manifest.unusable)
-    if ungradable := sum(not gradable(case, grader) for case in run.counted()):
-        unusable[UNGRADABLE[grader]] = unusable.get(UNGRADABLE[grader], 0) + ungradable
+    if ungradable := sum(not grader.gradable(case) for case in run.counted()):
+        unusable[grader.ungradable] = unusable.get(grader.ungradable, 0) + ungradable
     return unusable
 
 
@@ -166,14 +207,14 @@ def _change(memory: list[Graded] | None, baseline: list[Graded] | None) -> Chang
 
 
 def _answer_view(tries: list[Graded]) -> AnswerView:
-    marks = [answer.mark for answer in tries]
+    graded = [answer.correctness for answer in tries]
     result, judgement = tries[0].result, tries[0].judgement
     if result is None:
-        return AnswerView(marks=marks)
+        return AnswerView(marks=graded)
     said = result.recommendation
     note = said.error.message if said.error else judgement.reason if judgement else ""
     return AnswerView(
-        marks=marks,
+        marks=graded,
         cause=clip(said.likely_root_cause, _SHOWN),
         category=said.category,
         confidence=said.confidence,
