@@ -1,16 +1,25 @@
-"""From what was seen to a checked recommendation, a step a file."""
+"""From what was seen to a checked recommendation. Start reading at `pipeline.py`."""
 
 from typing import TYPE_CHECKING
 
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.diagnosis.analysis import analyze
-    from oncall_memory.diagnosis.answers import (
+    from oncall_memory.diagnosis.answer import (
+        build_request,
+        claim_schema,
+        day,
+        failed_before,
+        memory_block,
+        share_cause,
+        unsupported,
+    )
+    from oncall_memory.diagnosis.model import (
         Avoid,
         Comparison,
         Confidence,
         Diagnosis,
+        Evidence,
         Exchange,
         Grade,
         Precedent,
@@ -18,27 +27,32 @@ if TYPE_CHECKING:
         RecalledBy,
         Recommendation,
     )
-    from oncall_memory.diagnosis.arm import Arm
-    from oncall_memory.diagnosis.causes import same_cause
-    from oncall_memory.diagnosis.citing import failed_before
-    from oncall_memory.diagnosis.comparison import compare
-    from oncall_memory.diagnosis.controls import by_keyword
-    from oncall_memory.diagnosis.document import to_document
-    from oncall_memory.diagnosis.evidence import Evidence, gather, offload_if_large, query_for
-    from oncall_memory.diagnosis.extract import Extract, extractor_version
-    from oncall_memory.diagnosis.history import IncidentIndex
-    from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, answer, find_precedents
-    from oncall_memory.diagnosis.prompt import build_request, day
-    from oncall_memory.diagnosis.reason import claim_schema
-    from oncall_memory.diagnosis.remedies import repeats
-    from oncall_memory.diagnosis.specifics import unsupported
-    from oncall_memory.matching import PLANS, explains, profile_of, seen_text, telling_terms
+    from oncall_memory.diagnosis.pipeline import (
+        IN_CONTEXT,
+        NO_MODEL_NOTE,
+        Arm,
+        NoMemory,
+        analyze,
+        compare,
+        conclude,
+        find_precedents,
+        gather,
+        offload_if_large,
+    )
+    from oncall_memory.diagnosis.retrieval import (
+        Extract,
+        IncidentIndex,
+        as_precedent,
+        by_keyword,
+        extractor_version,
+        to_document,
+    )
 else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
+    "IN_CONTEXT",
     "NO_MODEL_NOTE",
-    "PLANS",
     "Arm",
     "Avoid",
     "Comparison",
@@ -49,29 +63,26 @@ __all__ = [
     "Extract",
     "Grade",
     "IncidentIndex",
+    "NoMemory",
     "Precedent",
     "Recall",
     "RecalledBy",
     "Recommendation",
     "analyze",
-    "answer",
+    "as_precedent",
     "build_request",
     "by_keyword",
     "claim_schema",
     "compare",
+    "conclude",
     "day",
-    "explains",
     "extractor_version",
     "failed_before",
     "find_precedents",
     "gather",
+    "memory_block",
     "offload_if_large",
-    "profile_of",
-    "query_for",
-    "repeats",
-    "same_cause",
-    "seen_text",
-    "telling_terms",
+    "share_cause",
     "to_document",
     "unsupported",
 ]

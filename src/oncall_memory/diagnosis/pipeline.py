@@ -1,56 +1,204 @@
-"""The one path from a report to an answer. Pages, commands and evaluations all take it."""
+"""The one path from a report to an answer. Pages, commands, alerts and evaluations all take it.
 
+`gather` masks the report and lets an arm collect the evidence; `conclude` answers from it.
+"""
+
+import asyncio
 import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
 
-from oncall_memory.diagnosis.answers import Diagnosis, Exchange, Recall, Recommendation
-from oncall_memory.diagnosis.evidence import Evidence, gather, offload_if_large
-from oncall_memory.diagnosis.from_precedents import from_precedents
-from oncall_memory.diagnosis.history import IncidentIndex
-from oncall_memory.diagnosis.prompt import build_request
-from oncall_memory.diagnosis.reason import claim_schema
-from oncall_memory.diagnosis.remedies import failed_remedies
-from oncall_memory.diagnosis.verify import verify
+from oncall_memory.diagnosis.answer import (
+    build_request,
+    claim_schema,
+    contrast_summary,
+    dissenters,
+    failed_remedies,
+    from_precedents,
+    repeated_failures,
+    verify,
+)
+from oncall_memory.diagnosis.model import (
+    Comparison,
+    Diagnosis,
+    Evidence,
+    Exchange,
+    Precedent,
+    Recall,
+    Recommendation,
+)
+from oncall_memory.diagnosis.retrieval import IncidentIndex, memory_query, recall_precedents
+from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Observation
 from oncall_memory.llm import Failure, Gateway
 from oncall_memory.masking import mask
+from oncall_memory.matching import Profile, profile_of
+from oncall_memory.memory import Query, Reflecting
+from oncall_memory.text import shorten
 
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
+IN_CONTEXT = 3
+_BOOSTED = 2
+_REFLECT_DEADLINE = 30.0
+_LARGE_TEXT = 20_000  # characters, from which the work on a report leaves the event loop
+_BUDGET_SHARES = (1.0, 0.6, 0.35)
+_TOO_LONG = ("too_large", "prompt_truncated")
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arm:
+    """What an answer may draw on: the one thing that differs between two runs of a diagnosis.
+
+    As it stands it is the product. An ablation turns a field off; a control overrides a method.
+    """
+
+    recall: bool = True  # off: candidates come from the ledger's words alone, not from memory
+    reflect: bool = False
+    trap_boost: bool = True
+    signature: bool = True
+
+    asks_model: ClassVar[bool] = True
+
+    def queries(self, seen: Observation) -> list[Query]:
+        """What `collect` will ask of memory."""
+        if not self.recall:
+            return []
+        seen = seen.seen().masked()
+        return [memory_query(seen, profile_of(seen, signature=self.signature))]
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        """Add the precedents of `evidence.seen`, and choose those that the model is shown."""
+        seen = evidence.seen
+        profile = await offload_if_large(seen, lambda: profile_of(seen, signature=self.signature))
+        recall = await recall_precedents(seen, profile, history, recall=self.recall)
+        relevant = [precedent for precedent in recall.precedents if precedent.grade != "low"]
+        context = await self._choose_context(relevant)
+        reflection, skipped = "", None
+        if self.reflect and context:
+            reflection, skipped = await _reflect(profile, history)
+        return evidence.model_copy(
+            update={
+                **dict(recall),
+                "context": context,
+                "checked_against": relevant if self.trap_boost else context,
+                "reflection": reflection,
+                "notes": [*recall.notes, skipped] if skipped else recall.notes,
+            }
+        )
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        return await from_precedents(evidence)
+
+    async def _choose_context(self, relevant: Sequence[Precedent]) -> list[Precedent]:
+        """The best few, a direct match with another cause, and those that hold a failed remedy."""
+        best, rest = list(relevant[:IN_CONTEXT]), relevant[IN_CONTEXT:]
+        extra = []
+        if rest and not await dissenters(best[0], best):
+            extra = (await dissenters(best[0], rest))[:1]
+        if self.trap_boost:
+            extra += [p for p in rest if any(remedy.failed for remedy in p.remedies)][:_BOOSTED]
+        return best + [precedent for precedent in rest if precedent in extra]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoMemory(Arm):
+    """The baseline: the report alone."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        return evidence
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        return Recommendation(error=_NO_MODEL)
+
+
+WITH_MEMORY, WITHOUT_MEMORY = Arm(), NoMemory()
 
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
-    return recall_of(await gather(seen, history))
+    return _recall_of(await gather(seen, history))
 
 
-async def answer(
-    evidence: Evidence, gateway: Gateway | None, *, budget_share: float = 1.0
+async def analyze(
+    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
 ) -> Diagnosis:
-    """Reason and verify. A failure is returned as one, never replaced by another answer."""
+    """A diagnosis. If the model fails, the precedents' answer comes beside it, as `fallback`."""
     started = time.perf_counter()
-    exchange = None
-    notes: list[str] = []
-    if evidence.arm.context == "prior":
-        recommendation = _from_prior(evidence)
-    elif gateway is not None:
-        recommendation, exchange, notes = await _from_model(evidence, gateway, budget_share)
-    elif evidence.arm.context == "none":
-        recommendation = Recommendation(error=_NO_MODEL)
+    evidence = await gather(seen, history, arm)
+    (diagnosis,) = await _conclude_together([(evidence, arm)], gateway)
+    fallback = await arm.answer_without_model(evidence) if diagnosis.recommendation.error else None
+    seconds = time.perf_counter() - started
+    return diagnosis.model_copy(update={"fallback": fallback, "seconds": seconds})
+
+
+async def compare(
+    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
+) -> Comparison:
+    """One incident, answered with and without memory."""
+    started = time.perf_counter()
+    evidence = await gather(seen, history, arm)
+    arms = [(evidence, arm), (Evidence(seen=evidence.seen), WITHOUT_MEMORY)]
+    informed, baseline = await _conclude_together(arms, gateway)
+    bare = baseline.recommendation
+    advice = [bare.recommended_fix, *bare.runbook]
+    repeated = await repeated_failures(advice, evidence.relevant, evidence.seen.service)
+    repeated = list(dict.fromkeys(repeated))
+    return Comparison(
+        **dict(_recall_of(informed)),
+        with_memory=informed.recommendation,
+        without_memory=bare,
+        contrast_summary=await contrast_summary(informed, bare, repeated),
+        baseline_repeats=repeated,
+        with_memory_exchange=informed.exchange,
+        without_memory_exchange=baseline.exchange,
+        seconds=time.perf_counter() - started,
+    )
+
+
+async def gather(
+    seen: Observation, history: IncidentIndex, arm: Arm = WITH_MEMORY, labels: Sequence[str] = ()
+) -> Evidence:
+    """Mask the report, and take from the history what the arm may draw on."""
+    seen = await offload_if_large(seen, seen.seen().masked)
+    return await arm.collect(Evidence(seen=seen, labels=list(labels)), history)
+
+
+async def conclude(
+    evidence: Evidence, gateway: Gateway | None, arm: Arm = WITH_MEMORY, budget_share: float = 1.0
+) -> Diagnosis:
+    """Answer, and check the answer. A failure is returned as one, never replaced."""
+    started = time.perf_counter()
+    if gateway is not None and arm.asks_model:
+        recommendation, exchange, notes = await _ask_model(evidence, gateway, budget_share)
     else:
-        recommendation = await offload_if_large(evidence.seen, lambda: from_precedents(evidence))
-        notes = [NO_MODEL_NOTE]
+        recommendation, exchange = await arm.answer_without_model(evidence), None
+        notes = [NO_MODEL_NOTE] if arm.asks_model and not recommendation.error else []
     return Diagnosis(
-        **{**dict(recall_of(evidence)), "notes": evidence.notes + notes},
+        **{**dict(_recall_of(evidence)), "notes": evidence.notes + notes},
         recommendation=recommendation,
         exchange=exchange,
         seconds=time.perf_counter() - started,
     )
 
 
-def recall_of(source: Recall) -> Recall:
-    return Recall(**{name: getattr(source, name) for name in Recall.model_fields})
+async def _conclude_together(
+    arms: Sequence[tuple[Evidence, Arm]], gateway: Gateway | None
+) -> list[Diagnosis]:
+    """Answer concurrently. If one prompt is too long, all shrink, so that they stay comparable."""
+    for share in _BUDGET_SHARES:
+        answers = await asyncio.gather(*(conclude(e, gateway, arm, share) for e, arm in arms))
+        errors = [diagnosis.recommendation.error for diagnosis in answers]
+        if not any(error and error.kind in _TOO_LONG for error in errors):
+            break
+    return answers
 
 
-async def _from_model(
+async def _ask_model(
     evidence: Evidence, gateway: Gateway, budget_share: float
 ) -> tuple[Recommendation, Exchange, list[str]]:
     request = await offload_if_large(
@@ -78,14 +226,32 @@ async def _from_model(
         return failed, exchange, request.notes
     # A reflection is a model's words, so it supports nothing.
     sources = request.prompt.text.partition("<reflection>")[0]
-    return verify(reply.value, evidence, request.shown, sources), exchange, request.notes
+    return await verify(reply.value, evidence, request.shown, sources), exchange, request.notes
 
 
-def _from_prior(evidence: Evidence) -> Recommendation:
-    label = evidence.prior_label
-    return Recommendation(
-        likely_root_cause=f"The commonest earlier cause: {label}." if label else "Unknown.",
-        confidence="low",
-        answered_by="precedents",
-        category=label,
-    )
+async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:
+    """The reflection, or why there is none."""
+    if history.unindexed:  # it could still repeat corrected or retired text
+        return "", "Reflect was skipped: indexing is behind."
+    if not isinstance(history.memory, Reflecting):
+        return "", "Reflect was skipped: this memory does not offer it."
+    report = shorten(profile.text, 300)
+    question = f"What do past incidents suggest about the cause of this one?\n{report}"
+    try:
+        return mask(
+            await asyncio.wait_for(history.memory.reflect(question), _REFLECT_DEADLINE)
+        ), None
+    except TimeoutError:
+        return "", "Reflect was skipped: it took too long."
+    except UnavailableError as error:
+        return "", f"Reflect was skipped: {error} It needs Hindsight to have a model."
+
+
+async def offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:
+    """Megabytes of logs must not hold up other requests; a short report is quicker in place."""
+    size = len(seen.logs) + len(seen.description) + sum(map(len, seen.symptoms))
+    return await asyncio.to_thread(work) if size > _LARGE_TEXT else work()
+
+
+def _recall_of(source: Recall) -> Recall:
+    return Recall(**{name: getattr(source, name) for name in Recall.model_fields})

@@ -7,6 +7,7 @@ from oncall_memory.lazy import import_on_first_use
 if TYPE_CHECKING:
     from oncall_memory.matching.causes import CausePair, causes_alike, same_cause
     from oncall_memory.matching.excerpts import PLANS, excerpts_of, explains
+    from oncall_memory.matching.failures import Candidate, same_failure, signature_reasons
     from oncall_memory.matching.judgement import MAYBE, NO, YES, Answer, Judgement
     from oncall_memory.matching.profile import (
         Profile,
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
         telling_terms,
         write_up_terms,
     )
-    from oncall_memory.matching.remedies import RemedyPair, part_of_fix, repeats, same_remedy
+    from oncall_memory.matching.remedies import RemedyPair, repeats, same_remedy
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -25,6 +26,7 @@ __all__ = [
     "PLANS",
     "YES",
     "Answer",
+    "Candidate",
     "CausePair",
     "Judgement",
     "Profile",
@@ -32,12 +34,13 @@ __all__ = [
     "causes_alike",
     "excerpts_of",
     "explains",
-    "part_of_fix",
     "profile_of",
     "repeats",
     "same_cause",
+    "same_failure",
     "same_remedy",
     "seen_text",
+    "signature_reasons",
     "telling_terms",
     "write_up_terms",
 ]

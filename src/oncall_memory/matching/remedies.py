@@ -71,11 +71,18 @@ class RemedyPair(NamedTuple):
     advice: str
     action: str
     services: Sequence[str | None] = ()  # names that stand for "the service" in either
+    fixes: Sequence[str] = ()  # advice that follows one of these may include the action
 
 
 async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
     """Whether each `advice` says to do its `action`. Advice against it does not."""
-    return [YES if repeats(*pair) else NO for pair in pairs]
+    return [
+        YES
+        if repeats(advice, action, services)
+        and not any(_part_of_fix(advice, action, fix, services) for fix in fixes)
+        else NO
+        for advice, action, services, fixes in pairs
+    ]
 
 
 def repeats(advice: str, action: str, services: Sequence[str | None] = ()) -> bool:
@@ -92,7 +99,7 @@ def repeats(advice: str, action: str, services: Sequence[str | None] = ()) -> bo
     return shared >= min(4, max(1, _OVERLAP * len(wanted)))
 
 
-def part_of_fix(advice: str, failed: str, fix: str, services: Sequence[str | None]) -> bool:
+def _part_of_fix(advice: str, failed: str, fix: str, services: Sequence[str | None]) -> bool:
     """A restart that failed alone may be the last step of the fix that then worked."""
     rest = set(terms(fix[:_LONGEST])) - set(terms(failed[:_LONGEST])) - _GENERIC
     covered = len(rest.intersection(terms(advice)))

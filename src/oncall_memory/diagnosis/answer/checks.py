@@ -3,14 +3,28 @@
 import re
 from collections.abc import Sequence
 
-from oncall_memory.diagnosis import citing
-from oncall_memory.diagnosis.answers import Confidence, Flag, Precedent, Recommendation
-from oncall_memory.diagnosis.causes import dissenters, explanation, same_cause
-from oncall_memory.diagnosis.evidence import Evidence
-from oncall_memory.diagnosis.reason import Claim
-from oncall_memory.diagnosis.remedies import failed_remedies, repeated_failures, repeats
-from oncall_memory.diagnosis.specifics import unsupported
+from oncall_memory.diagnosis.answer import citing
+from oncall_memory.diagnosis.answer.prompt import Claim
+from oncall_memory.diagnosis.answer.specifics import unsupported
+from oncall_memory.diagnosis.model import (
+    Avoid,
+    Confidence,
+    Evidence,
+    Flag,
+    Precedent,
+    Recommendation,
+)
+from oncall_memory.incidents import category_key
 from oncall_memory.masking import mask
+from oncall_memory.matching import (
+    NO,
+    YES,
+    CausePair,
+    Judgement,
+    RemedyPair,
+    same_cause,
+    same_remedy,
+)
 
 _MOST_STEPS = 12
 # Every view numbers the steps itself.
@@ -18,7 +32,7 @@ _LIST_MARK = re.compile(r"(?i)^\s*(?:\d{1,2}[.)]|step \d{1,2}[.:)]|[-*•])\s+")
 _REMOVED = "[citation removed]"
 
 
-def verify(
+async def verify(
     claim: Claim, evidence: Evidence, shown: Sequence[Precedent], sources: str | None
 ) -> Recommendation:
     """`sources` is the text that a model was given; None when code made the claim from `shown`."""
@@ -40,10 +54,10 @@ def verify(
 
     warned = []
     for text in advice:
-        marked, warnings = _warn(text, evidence)
+        marked, warnings = await _warn(text, evidence)
         warned.append(marked)
         flags += warnings
-    confidence, doubts = _check_confidence(claim, cited, shown, evidence, flags)
+    confidence, doubts = await _check_confidence(claim, cited, shown, evidence, flags)
     return Recommendation(
         likely_root_cause=cause,
         confidence=confidence,
@@ -58,6 +72,54 @@ def verify(
         flags=flags + doubts,
         category=getattr(claim, "category", None),
     )
+
+
+def failed_remedies(precedents: Sequence[Precedent]) -> list[Avoid]:
+    return [
+        Avoid(
+            action=remedy.action,
+            outcome=remedy.outcome,
+            note=remedy.note,
+            incident_id=precedent.id,
+            occurred_at=precedent.occurred_at,
+        )
+        for precedent in precedents
+        for remedy in precedent.remedies
+        if remedy.failed
+    ]
+
+
+async def repeated_failures(
+    advice: Sequence[str], precedents: Sequence[Precedent], service: str | None
+) -> list[Avoid]:
+    """The failed remedies of these precedents that the advice would try again."""
+    asked = [
+        (failed, RemedyPair(text, failed.action, (service, p.service), _worked(p)))
+        for text in advice
+        for p in precedents
+        for failed in failed_remedies([p])
+    ]
+    judged = await same_remedy([pair for _, pair in asked])
+    return [failed for (failed, _), same in zip(asked, judged, strict=True) if same.possible]
+
+
+async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judgement]:
+    """Whether each gives the cause of `one`. People's labels and links count before its words."""
+    pairs = [CausePair(one.explanation, other.explanation, one.service) for other in others]
+    judged = await same_cause(pairs)
+    for at, other in enumerate(others):
+        if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
+            judged[at] = NO
+        elif (one.duplicate_of or one.id) == (other.duplicate_of or other.id):
+            judged[at] = YES
+    return judged
+
+
+async def dissenters(one: Precedent, precedents: Sequence[Precedent]) -> list[Precedent]:
+    """The direct matches that give another cause than `one`."""
+    direct = [precedent for precedent in precedents if precedent.grade == "direct_match"]
+    judged = zip(direct, await share_cause(one, direct), strict=True)
+    return [precedent for precedent, same in judged if not same.possible]
 
 
 def _resolve_citations(
@@ -101,9 +163,9 @@ def _specifics(cause: str, advice: Sequence[str], sources: str) -> list[Flag]:
     ]
 
 
-def _warn(advice: str, evidence: Evidence) -> tuple[str, list[Flag]]:
+async def _warn(advice: str, evidence: Evidence) -> tuple[str, list[Flag]]:
     """The warning goes into the text as well, so that no client can show the advice bare."""
-    repeated = repeated_failures(advice, evidence.relevant, evidence.seen.service)
+    repeated = await repeated_failures([advice], evidence.relevant, evidence.seen.service)
     flags = [
         Flag(
             kind="failed_remedy",
@@ -118,7 +180,7 @@ def _warn(advice: str, evidence: Evidence) -> tuple[str, list[Flag]]:
     return f"{advice} [Warning: {' '.join(flag.message for flag in flags[:2])}]", flags
 
 
-def _check_confidence(
+async def _check_confidence(
     claim: Claim,
     cited: Sequence[Precedent],
     shown: Sequence[Precedent],
@@ -130,10 +192,9 @@ def _check_confidence(
     proven = [p for p in shown if p.grade == "direct_match" and _worked(p)]
     # Citing is taken on trust, but not from an answer that makes things up.
     trusted = [] if any(flag.kind == "unsupported_specific" for flag in flags) else cited
-    followed = [p for p in proven if p in trusted or _follows(claim, p)]
-    split = next(
-        ((p, others) for p in followed or direct if (others := dissenters(p, direct))), None
-    )
+    followed = [p for p in proven if p in trusted or await _follows(claim, p)]
+    splits = [(p, await dissenters(p, direct)) for p in followed or direct]
+    split = next(((p, others) for p, others in splits if others), None)
 
     doubts = []
     if split:
@@ -168,7 +229,7 @@ def _worked(precedent: Precedent) -> list[str]:
     return [remedy.action for remedy in precedent.remedies if remedy.outcome == "WORKED"]
 
 
-def _follows(claim: Claim, precedent: Precedent) -> bool:
-    if same_cause(claim.likely_root_cause, explanation(precedent), precedent.service):
-        return True
-    return any(repeats(claim.recommended_fix, action) for action in _worked(precedent))
+async def _follows(claim: Claim, precedent: Precedent) -> bool:
+    cause = CausePair(claim.likely_root_cause, precedent.explanation, precedent.service)
+    fixes = [RemedyPair(claim.recommended_fix, action) for action in _worked(precedent)]
+    return any(same.sure for same in await same_cause([cause]) + await same_remedy(fixes))

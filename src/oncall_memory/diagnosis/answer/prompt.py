@@ -4,9 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from typing import Any, Literal
 
-from oncall_memory.diagnosis.answers import Precedent
-from oncall_memory.diagnosis.document import describe_remedy
+from pydantic import BaseModel, create_model, field_validator
+
+from oncall_memory.diagnosis.model import Precedent
+from oncall_memory.diagnosis.retrieval import describe_remedy
 from oncall_memory.incidents import Observation
 from oncall_memory.llm import Prompt
 from oncall_memory.text import digest_logs, estimate_tokens, shorten
@@ -28,6 +32,35 @@ _INCIDENT_SHARE = 0.55  # fixed, so that the incident reads the same with and wi
 _FIELD_TOKENS = (220, 140, 90, 60, 40, 25, 15)  # tried in turn until the block fits
 _MOST_OF_A_LIST = 4
 _OUR_TAGS = re.compile(r"(?i)<(?=\s*/?\s*(?:incident|past_incident|memory|reflection|logs)\b)")
+
+
+class Claim(BaseModel):
+    likely_root_cause: str
+    recommended_fix: str
+    runbook: list[str]
+    citations: list[str]
+    confidence: Literal["high", "medium", "low"]
+
+    @field_validator("likely_root_cause")
+    @classmethod
+    def _not_blank(cls, cause: str) -> str:
+        if not cause.strip():
+            raise ValueError("likely_root_cause is blank")
+        return cause
+
+    @field_validator("confidence", mode="before")
+    @classmethod
+    def _any_case(cls, confidence: object) -> object:
+        return confidence.strip().lower() if isinstance(confidence, str) else confidence
+
+
+@lru_cache(maxsize=16)
+def claim_schema(labels: tuple[str, ...]) -> type[Claim]:
+    """With labels, the claim also holds a `category` that is one of them."""
+    if not labels:
+        return Claim
+    one_of: Any = Literal[labels]
+    return create_model("Claim", __base__=Claim, category=(one_of, ...))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,12 @@
 """The answer that needs no model: what the precedents themselves say."""
 
+import asyncio
 from collections.abc import Sequence
 
-from oncall_memory.diagnosis import citing
-from oncall_memory.diagnosis.answers import Precedent, Recommendation
-from oncall_memory.diagnosis.causes import agree, explanation
-from oncall_memory.diagnosis.evidence import Evidence
-from oncall_memory.diagnosis.reason import Claim
-from oncall_memory.diagnosis.verify import verify
+from oncall_memory.diagnosis.answer import citing
+from oncall_memory.diagnosis.answer.checks import share_cause, verify
+from oncall_memory.diagnosis.answer.prompt import Claim
+from oncall_memory.diagnosis.model import Evidence, Precedent, Recommendation
 from oncall_memory.incidents import Remedy, label_for
 from oncall_memory.matching import seen_text
 from oncall_memory.text import extract_signature, shorten
@@ -15,29 +14,28 @@ from oncall_memory.text import extract_signature, shorten
 _MOST_CAUSES = 3
 
 
-def from_precedents(evidence: Evidence) -> Recommendation:
+async def from_precedents(evidence: Evidence) -> Recommendation:
     if not evidence.context:
-        return _nothing_to_go_on(evidence)
+        return await asyncio.to_thread(_nothing_to_go_on, evidence)  # it may digest long logs
     # An analogy adds nothing to the answer once the service's own history has one.
     peers = [p for p in evidence.context if p.grade == evidence.context[0].grade]
-    if evidence.arm.context == "keyword":
-        peers = evidence.context[:1]
-    telling = [p for p in peers if explanation(p) or _best_fix([p])] or peers[:1]
+    telling = [p for p in peers if p.explanation or _best_fix([p])] or peers[:1]
     lead, rivals = telling[0], telling[:1]
     for precedent in telling:
-        if not any(agree(precedent, other) for other in rivals):
+        if not any(same.sure for same in await share_cause(precedent, rivals)):
             rivals.append(precedent)
     # A fix is offered only for the cause that it was applied to.
-    fix = _best_fix([precedent for precedent in peers if agree(lead, precedent)])
+    judged = zip(peers, await share_cause(lead, peers), strict=True)
+    fix = _best_fix([precedent for precedent, same in judged if same.sure])
 
     claim = Claim(
         likely_root_cause=_cause(rivals[:_MOST_CAUSES]),
         recommended_fix=_advice(fix, lead),
         runbook=_runbook(rivals[:_MOST_CAUSES], fix),
         citations=[precedent.id for precedent in peers],
-        confidence="high" if lead.grade == "direct_match" and explanation(lead) else "low",
+        confidence="high" if lead.grade == "direct_match" and lead.explanation else "low",
     )
-    checked = verify(claim, evidence, peers, sources=None)
+    checked = await verify(claim, evidence, peers, sources=None)
     return checked.model_copy(
         update={
             "answered_by": "precedents",
@@ -51,7 +49,7 @@ def from_precedents(evidence: Evidence) -> Recommendation:
 
 def _cause(rivals: Sequence[Precedent]) -> str:
     lead = rivals[0]
-    if len(explained := [p for p in rivals if explanation(p)]) > 1:
+    if len(explained := [p for p in rivals if p.explanation]) > 1:
         stated = all(p.root_cause for p in explained)
         opening = "This has had more than one cause." if stated else "The earlier accounts:"
         return "\n".join([opening, *(f"{citing.reference(p)}: {_account(p)}" for p in explained)])

@@ -1,28 +1,26 @@
-"""Gather candidate precedents, and measure how much each resembles the report."""
+"""Gather candidate precedents, measure how much each resembles the report, and order them."""
 
 import asyncio
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from datetime import datetime
 
-from oncall_memory.diagnosis.document import query_text
-from oncall_memory.diagnosis.history import IncidentIndex, Remembered
+from oncall_memory.diagnosis.retrieval.document import query_text
+from oncall_memory.diagnosis.retrieval.history import IncidentIndex
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Observation
-from oncall_memory.matching import Profile
+from oncall_memory.matching import Candidate, Profile
 from oncall_memory.memory import Hit, Query
 
 _FROM_MEMORY = 160
 _FROM_EACH_INDEX = 20
 _DEADLINE = 30.0  # seconds; a memory's own timeout is normally shorter
 
-
-@dataclass(frozen=True, kw_only=True)
-class Candidate:
-    past: Remembered
-    words: float  # TF-IDF cosine with its report or its write-up, whichever is closer
-    title: float | None  # None when either title has no telling word
-    meaning: float | None  # cosine of embeddings; None when memory cannot say
-    mark: bool | None  # what a person said of it for a report like this one
+_AGE = 0.2  # the most that being old can cost, so an exact match always wins
+_SERVICE = 0.1
+_FEEDBACK = 0.3
+_UNDATED_DAYS = 365
+_OLDEST_DAYS = 3650
 
 
 def memory_query(seen: Observation, profile: Profile) -> Query:
@@ -59,7 +57,11 @@ def measure(
     )
     return [
         Candidate(
-            past=past,
+            incident=past.incident,
+            signature=past.signature,
+            vague=past.vague,
+            same_service=(same := history.services.same(seen.service, past.incident.service)),
+            peers=history.count_of(past.service_key) if same else len(history),
             words=max(report, write_up),
             title=title if profile.title_grams and past.incident.id in history.titles else None,
             meaning=(
@@ -67,10 +69,28 @@ def measure(
                 if past.incident.id in history.unindexed
                 else cosines.get(past.incident.id, floor)
             ),
-            mark=marks.get(past.incident.id),
+            feedback=marks.get(past.incident.id),
         )
         for past, report, write_up, title in rows
     ]
+
+
+def rank_score(candidate: Candidate, as_of: datetime | None) -> float:
+    """Higher comes first. With no `as_of`, age does not count."""
+    score = candidate.similarity
+    if as_of is not None:
+        score -= _AGE * _staleness(candidate.incident.occurred_at, as_of)
+    if candidate.same_service:
+        score += _SERVICE
+    if candidate.feedback is not None:
+        score += _FEEDBACK if candidate.feedback else -_FEEDBACK
+    return round(score, 4)
+
+
+def _staleness(occurred_at: datetime | None, as_of: datetime) -> float:
+    """From 0 today to 1 after ten years. Whole dates keep the order steady through a day."""
+    days = abs((as_of.date() - occurred_at.date()).days) if occurred_at else _UNDATED_DAYS
+    return math.log1p(min(days, _OLDEST_DAYS)) / math.log1p(_OLDEST_DAYS)
 
 
 def _by_words(seen: Observation, profile: Profile, history: IncidentIndex) -> set[str]:

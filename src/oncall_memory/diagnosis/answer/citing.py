@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from oncall_memory.diagnosis.answers import Avoid, Precedent
-from oncall_memory.diagnosis.causes import explanation
-from oncall_memory.diagnosis.document import describe_remedy
-from oncall_memory.diagnosis.prompt import day
+from oncall_memory.diagnosis.answer.prompt import day
+from oncall_memory.diagnosis.model import Avoid, Precedent
+from oncall_memory.diagnosis.retrieval import describe_remedy
 from oncall_memory.text import shorten
 
 _GRADE_NAMES = {"direct_match": "direct match", "analogy": "analogy", "low": "low relevance"}
@@ -33,7 +32,7 @@ def evidence_line(precedent: Precedent) -> str:
 def account_of(precedent: Precedent) -> str:
     """What a record with no stated cause has to say, under the name that it gave it."""
     if precedent.excerpts:
-        quoted = [e for e in precedent.excerpts if e in explanation(precedent)]
+        quoted = [e for e in precedent.excerpts if e in precedent.explanation]
         return "Write-up: “" + " … ".join(quoted[:2] or precedent.excerpts[:1]) + "”"
     if precedent.contributing_factors:
         return f"Contributing factors: {shorten(' '.join(precedent.contributing_factors), 160)}"

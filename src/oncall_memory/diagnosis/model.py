@@ -1,12 +1,13 @@
-"""The shapes that a diagnosis returns."""
+"""What a diagnosis draws on, and what it returns."""
 
 from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.incidents import FrozenModel, Outcome, Remedy
+from oncall_memory.incidents import FrozenModel, Observation, Outcome, Remedy
 from oncall_memory.llm import Failure, Prompt, Usage
+from oncall_memory.matching import explains
 
 Grade = Literal["direct_match", "analogy", "low"]
 Confidence = Literal["high", "medium", "low", "unknown"]
@@ -31,6 +32,12 @@ class Precedent(FrozenModel):
     score: float = Field(description="Orders one response; not comparable between responses.")
     grade: Grade
     reasons: list[str] = []
+
+    @property
+    def explanation(self) -> str:
+        """The stated cause, or else whatever the record offers towards one."""
+        offered = [*filter(explains, self.excerpts), *self.contributing_factors]
+        return self.root_cause or " ".join(offered)
 
 
 class Avoid(FrozenModel):
@@ -81,6 +88,23 @@ class Recall(FrozenModel):
     recalled_by: RecalledBy = "none"
     memory_size: int = 0
     notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")
+
+
+class Evidence(Recall):
+    """Everything that an answer may draw on, taken from the history at one moment."""
+
+    seen: Observation = Field(description="Masked.")
+    labels: list[str] = []
+    context: list[Precedent] = Field(default=[], description="What the model is to be shown.")
+    checked_against: list[Precedent] = Field(
+        default=[], description="What warnings and confidence rest on; it includes the context."
+    )
+    reflection: str = ""
+
+    @property
+    def relevant(self) -> list[Precedent]:
+        """The precedents whose failed remedies are warned against."""
+        return [precedent for precedent in self.checked_against if precedent.grade != "low"]
 
 
 class Exchange(FrozenModel):

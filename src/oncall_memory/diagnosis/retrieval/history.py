@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oncall_memory.diagnosis.extract import Extract
+from oncall_memory.diagnosis.retrieval.extract import Extract
 from oncall_memory.incidents import Incident, Observation, Services
 from oncall_memory.matching import Profile, profile_of
 from oncall_memory.memory import Memory

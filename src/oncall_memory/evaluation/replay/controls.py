@@ -1,0 +1,131 @@
+"""The control arms, which show what the product's own context is worth."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from oncall_memory.diagnosis import (
+    IN_CONTEXT,
+    Arm,
+    Evidence,
+    IncidentIndex,
+    Precedent,
+    Recommendation,
+    as_precedent,
+    by_keyword,
+    memory_block,
+    share_cause,
+)
+from oncall_memory.incidents import category_key
+from oncall_memory.matching import profile_of
+from oncall_memory.text import estimate_tokens
+
+_DRAWN = 40
+_UNLIMITED = 1_000_000
+_ANSWER_FIELDS = ("root_cause", "category", "contributing_factors", "excerpts", "remedies")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Keyword(Arm):
+    """The top hits of plain BM25, whatever their grade."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        found = await by_keyword(evidence.seen, profile_of(evidence.seen), history)
+        recall = {"precedents": found, "recalled_by": "keyword", "memory_size": len(history)}
+        best = found[:IN_CONTEXT]
+        return evidence.model_copy(update={**recall, "context": best, "checked_against": best})
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        top_hit = evidence.model_copy(update={"context": evidence.context[:1]})
+        return await super().answer_without_model(top_hit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prior(Arm):
+    """No precedent and no model: the answer is the commonest label in the history."""
+
+    recall: bool = False
+    asks_model: ClassVar[bool] = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        spelling = {category_key(label): label for label in evidence.labels}
+        counts = Counter(filter(None, (spelling.get(category_key(i.category)) for i in history)))
+        commonest_first = sorted(counts, key=lambda label: (-counts[label], label))
+        return evidence.model_copy(update={"labels": commonest_first, "memory_size": len(history)})
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        label = next(iter(evidence.labels), None)
+        return Recommendation(
+            likely_root_cause=f"The commonest earlier cause: {label}." if label else "Unknown.",
+            confidence="low",
+            answered_by="precedents",
+            category=label,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placebo(Arm):
+    """As many irrelevant incidents as the product would show, at the same length."""
+
+    seed: int = 0
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        real = await super().collect(evidence, history)
+        unrelated = real.context and _draw_unrelated(real, history, self.seed)
+        shown = await self.swap(real.context, unrelated)
+        fields = ("precedents", "context", "checked_against")
+        return real.model_copy(update=dict.fromkeys(fields, shown))
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """For each precedent, the unrelated incident nearest in length, under the same grade."""
+        lengths = {precedent.id: _length(precedent) for precedent in (*context, *unrelated)}
+        pool, chosen = list(unrelated), []
+        for real in context[: len(pool)]:
+            gaps = [abs(lengths[other.id] - lengths[real.id]) for other in pool]
+            stand_in = pool.pop(gaps.index(min(gaps)))
+            chosen.append(stand_in.model_copy(update={"grade": real.grade, "score": real.score}))
+        return chosen
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisoned(Placebo):
+    """The relevant precedents, with causes and remedies from other incidents."""
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """Each precedent with another incident's cause and remedies; left out if none differs."""
+        swapped = []
+        for real in context:
+            judged = zip(unrelated, await share_cause(real, unrelated), strict=True)
+            donors = [other for other, same in judged if not same.possible]
+            # Another label first, so that following the poison shows as a wrong answer.
+            donors.sort(key=lambda one: category_key(one.category) == category_key(real.category))
+            if donors:
+                wrong = {name: getattr(donors[0], name) for name in _ANSWER_FIELDS}
+                swapped.append(real.model_copy(update=wrong))
+        return swapped
+
+
+def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> list[Precedent]:
+    """Random incidents from the half of the history that is least like the report."""
+    profile = profile_of(evidence.seen)
+    relevant = {precedent.id for precedent in evidence.relevant}
+    others = sorted((i for i in history if i.id not in relevant), key=lambda i: i.id)
+    drawn = random.Random(f"{seed} {profile.text}").sample(others, min(len(others), 2 * _DRAWN))
+    likeness = history.reports.cosines(profile.terms, [incident.id for incident in drawn])
+    order = sorted(range(len(drawn)), key=lambda index: likeness[index])
+    return [
+        as_precedent(drawn[index], (), score=0, grade="low", reasons=["Drawn as a control"])
+        for index in sorted(order[: (len(order) + 1) // 2])
+    ]
+
+
+def _length(precedent: Precedent) -> int:
+    return estimate_tokens(memory_block([precedent], "", _UNLIMITED)[0])
