@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 
 from benchmarks.common import read_history, table
-from oncall_memory.diagnosis import profile_of, to_document
-from oncall_memory.diagnosis.document import query_text
+from oncall_memory.diagnosis import to_document
+from oncall_memory.diagnosis.retrieval.document import query_text
 from oncall_memory.evaluation.replay import Design, RunLimits, Source, open_replay
 from oncall_memory.incidents import Incident
+from oncall_memory.matching import profile_of
 from oncall_memory.memory import Query
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import Settings

@@ -10,12 +10,13 @@ from statistics import median
 import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
-from oncall_memory.diagnosis import IncidentIndex, find_precedents, profile_of, to_document
-from oncall_memory.diagnosis.document import query_text
+from oncall_memory.diagnosis import IncidentIndex, find_precedents, to_document
+from oncall_memory.diagnosis.retrieval.document import query_text
 from oncall_memory.evaluation.rendering import p_value, points, span
 from oncall_memory.evaluation.replay.schedule import Case, Schedule, make_schedule
 from oncall_memory.evaluation.stats import Pair, compare
 from oncall_memory.incidents import Incident
+from oncall_memory.matching import profile_of
 from oncall_memory.memory import Query
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.settings import DEFAULT_STRATEGIES

@@ -6,6 +6,15 @@ from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
     from oncall_memory.matching.causes import CausePair, causes_alike, same_cause
+    from oncall_memory.matching.embedding import Vectors, embed, embed_blocking, readable
+    from oncall_memory.matching.embedding_files import (
+        FULL_GRAPH,
+        MODEL_ID,
+        QUANTIZED_GRAPH,
+        fetch_model,
+        has_model,
+        model_folder,
+    )
     from oncall_memory.matching.excerpts import PLANS, excerpts_of, explains
     from oncall_memory.matching.failures import Candidate, same_failure, signature_reasons
     from oncall_memory.matching.judgement import MAYBE, NO, YES, Answer, Judgement
@@ -21,9 +30,12 @@ else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
+    "FULL_GRAPH",
     "MAYBE",
+    "MODEL_ID",
     "NO",
     "PLANS",
+    "QUANTIZED_GRAPH",
     "YES",
     "Answer",
     "Candidate",
@@ -31,10 +43,17 @@ __all__ = [
     "Judgement",
     "Profile",
     "RemedyPair",
+    "Vectors",
     "causes_alike",
+    "embed",
+    "embed_blocking",
     "excerpts_of",
     "explains",
+    "fetch_model",
+    "has_model",
+    "model_folder",
     "profile_of",
+    "readable",
     "repeats",
     "same_cause",
     "same_failure",

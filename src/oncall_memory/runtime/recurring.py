@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from oncall_memory.diagnosis import repeats, same_cause, telling_terms
 from oncall_memory.incidents import FrozenModel, Incident, Services, category_key
+from oncall_memory.matching import causes_alike, repeats, telling_terms
 from oncall_memory.runtime.background import IndexSync
 from oncall_memory.text import WordIndex
 
@@ -116,7 +116,7 @@ def _cause(incident: Incident) -> str:
 def _alike(one: Incident, other: Incident) -> bool:
     if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
         return False
-    return bool(same_cause(_cause(one), _cause(other), one.service))
+    return bool(causes_alike(_cause(one), _cause(other), one.service))
 
 
 def _describe(members: Sequence[Incident], events: int) -> RecurringFailure:

@@ -8,11 +8,11 @@ from oncall_memory.diagnosis import (
     IncidentIndex,
     Recommendation,
     day,
-    seen_text,
     unsupported,
 )
 from oncall_memory.evaluation.presets import Preset
 from oncall_memory.evaluation.regression.baseline import FindingKind, Snapshot
+from oncall_memory.matching import seen_text
 
 Fault = tuple[FindingKind, str]
 

@@ -1,11 +1,12 @@
 """The arms of a replay, each one object. Every arm differs from `memory` in one thing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from oncall_memory.diagnosis import Arm
+from oncall_memory.diagnosis import Arm, NoMemory
 from oncall_memory.errors import InputError
+from oncall_memory.evaluation.replay.controls import Keyword, Placebo, Poisoned, Prior
 from oncall_memory.evaluation.replay.graders import Grader
 
 if TYPE_CHECKING:
@@ -24,15 +25,14 @@ class ReplayArm:
     asks_model: bool = True
     needs: Literal["model", "labels", "reflect"] | None = None
     reflects: bool = False  # if the run does
-    draws: bool = False  # at random, afresh for each repeat
     against: str = ""  # as a baseline, worded to follow "against 3 of 10"
     unbeaten: str = ""  # what follows if memory does not clearly beat it
 
     def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
-        if self.draws:
-            return self.value.model_copy(update={"seed": manifest.seed * manifest.repeats + repeat})
+        if isinstance(self.value, Placebo):  # it draws afresh for each repeat
+            return replace(self.value, seed=manifest.seed * manifest.repeats + repeat)
         reflect = self.reflects and bool(manifest.settings.get("reflect"))
-        return self.value.model_copy(update={"reflect": reflect})
+        return replace(self.value, reflect=reflect)
 
 
 _ARMS = (
@@ -42,7 +42,7 @@ _ARMS = (
     ReplayArm(
         name="none",
         description="the same model with no memory",
-        value=Arm(context="none"),
+        value=NoMemory(),
         searches=None,
         needs="model",
         against="without it",
@@ -50,21 +50,20 @@ _ARMS = (
     ReplayArm(
         name="none_again",
         description="no memory, asked a second time",
-        value=Arm(context="none"),
+        value=NoMemory(),
         searches=None,
         needs="model",
     ),
     ReplayArm(
         name="placebo",
         description="irrelevant incidents of the same length",
-        value=Arm(context="placebo"),
-        draws=True,
+        value=Placebo(),
         unbeaten="any past incidents in the prompt might have done as well",
     ),
     ReplayArm(
         name="keyword",
         description="plain keyword retrieval",
-        value=Arm(context="keyword"),
+        value=Keyword(),
         searches="ledger",
         against="for plain keyword search",
         unbeaten="plain keyword search might have done as well",
@@ -72,7 +71,7 @@ _ARMS = (
     ReplayArm(
         name="prior",
         description="the commonest earlier label",
-        value=Arm(context="prior"),
+        value=Prior(),
         searches=None,
         asks_model=False,
         needs="labels",
@@ -104,8 +103,7 @@ _ARMS = (
     ReplayArm(
         name="poisoned",
         description="memory with its causes swapped",
-        value=Arm(context="poisoned"),
-        draws=True,
+        value=Poisoned(),
     ),
 )
 ARMS = {arm.name: arm for arm in _ARMS}

@@ -15,7 +15,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
-from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, gather, query_for, to_document
+from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, gather, to_document
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.replay.arms import ARMS
 from oncall_memory.evaluation.replay.rows import Key, Manifest
@@ -176,10 +176,11 @@ class EvidenceCollector:
 
     def _turns(self, fold: Fold) -> Iterator[_Turn]:
         arms = [ARMS[name] for name in self._manifest.arms]
-        signatures = {arm.value.signature for arm in arms if arm.searches == "memory"}
+        # Arms that agree on the signature ask the same.
+        asking = {arm.value.signature: arm.value for arm in arms if arm.searches == "memory"}
         for step in fold.steps:
             for number, case in enumerate(step.cases):
-                queries = {query_for(case.incident, signature=on) for on in signatures}
+                queries = {query for arm in asking.values() for query in arm.queries(case.incident)}
                 yield _Turn(() if number else step.retain, case, queries)
 
     async def _visit(self, turn: _Turn, bank: Bank) -> RecallSnapshot:

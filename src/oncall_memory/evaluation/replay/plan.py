@@ -1,5 +1,6 @@
 """What a replay of this history could show, and at what cost, before anything is spent."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import Field
 
-from oncall_memory.diagnosis import IncidentIndex, build_request, by_keyword, profile_of
+from oncall_memory.diagnosis import IncidentIndex, build_request, by_keyword
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.graders import (
@@ -26,6 +27,7 @@ from oncall_memory.evaluation.replay.schedule import Schedule, Source
 from oncall_memory.evaluation.stats import detectable_effect, events_for_margin, events_needed
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import Prompt
+from oncall_memory.matching import profile_of
 from oncall_memory.settings import Settings
 from oncall_memory.text import estimate_tokens
 
@@ -82,7 +84,7 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
     informed: list[int] = []
     labels = prepared.manifest.labels
     for case in sample:
-        found = by_keyword(case.seen, profile_of(case.seen), history)
+        found = asyncio.run(by_keyword(case.seen, profile_of(case.seen), history))
         context = [precedent for precedent in found if precedent.id != case.case][:_PRECEDENTS]
         for sizes, shown in ((bare, []), (informed, context)):
             sizes.append(

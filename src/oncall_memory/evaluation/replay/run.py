@@ -6,7 +6,7 @@ from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oncall_memory.diagnosis import Evidence, answer
+from oncall_memory.diagnosis import Evidence, conclude
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.evaluation.replay.arms import ARMS
 from oncall_memory.evaluation.replay.collector import EvidenceCollector
@@ -168,7 +168,8 @@ class Replay:
             await asyncio.gather(*running, return_exceptions=True)
 
     async def _answer(self, key: Key, evidence: Evidence, gateway: Gateway | None) -> None:
-        self.folder.add_results(ResultRow.of(*key, await answer(evidence, gateway)))
+        diagnosis = await conclude(evidence, gateway, ARMS[key.arm].value)
+        self.folder.add_results(ResultRow.of(*key, diagnosis))
         self._answered += 1
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from oncall_memory.diagnosis import explains
 from oncall_memory.incidents import MAX_ITEM
 from oncall_memory.integrations.importers.collecting import Record
+from oncall_memory.matching import explains
 from oncall_memory.text import sentences
 
 _PLAN = re.compile(

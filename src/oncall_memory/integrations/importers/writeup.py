@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from oncall_memory.diagnosis import PLANS, explains
 from oncall_memory.incidents import MAX_ITEM, MAX_ITEMS, MAX_TEXT
 from oncall_memory.integrations.importers.collecting import Record
 from oncall_memory.integrations.importers.headings import Role
 from oncall_memory.integrations.importers.outline import Section
 from oncall_memory.integrations.importers.remedies import failures, fix_in, marked_resolved
+from oncall_memory.matching import PLANS, explains
 from oncall_memory.text import sentences
 
 _PLACEHOLDER = re.compile(

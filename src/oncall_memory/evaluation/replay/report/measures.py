@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import median
 from typing import get_args
 
-from oncall_memory.diagnosis import Confidence, repeats
+from oncall_memory.diagnosis import Confidence
 from oncall_memory.evaluation.rendering import Agreement, Cost, Count
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.folder import Run
@@ -27,6 +27,7 @@ from oncall_memory.evaluation.replay.report.shapes import (
 )
 from oncall_memory.evaluation.replay.rows import Key, ResultRow
 from oncall_memory.evaluation.stats import agreement, compare
+from oncall_memory.matching import repeats
 
 _INVENTIONS = ("unsupported_specific", "invented_citation")
 _GROWTH_STEPS = 6
