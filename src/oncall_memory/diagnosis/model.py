@@ -1,9 +1,9 @@
 """What a diagnosis draws on, and what it returns."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from oncall_memory.incidents import FrozenModel, Observation, Outcome, Remedy
 from oncall_memory.llm import Failure, Prompt, Usage
@@ -63,6 +63,11 @@ class Flag(FrozenModel):
     subject: str = Field(description="The advice, identifier or citation concerned.")
     message: str
     incident_id: str | None = None
+    places: list[str] = Field(
+        default=[],
+        description="The parts of the answer that it concerns: `recommended_fix`, "
+        "`likely_root_cause`, `confidence`, `runbook.N` or `historical_evidence.N`, from 0.",
+    )
 
 
 class Recommendation(FrozenModel):
@@ -79,6 +84,30 @@ class Recommendation(FrozenModel):
     error: Failure | None = None
     flags: list[Flag] = []
     category: str | None = Field(default=None, description="Set when labels were offered.")
+
+    @model_validator(mode="after")
+    def _place_flags(self) -> Self:
+        """Say where each flag belongs, also in answers that were saved without it."""
+        self.__dict__["flags"] = [
+            flag if flag.places else flag.model_copy(update={"places": self._places(flag)})
+            for flag in self.flags
+        ]
+        return self
+
+    def _places(self, flag: Flag) -> list[str]:
+        if flag.kind == "causes_disagree":
+            return ["likely_root_cause"]
+        if flag.kind == "confidence_lowered":
+            return ["confidence"]
+        if flag.kind == "invented_citation":
+            return []
+        texts = {
+            "recommended_fix": self.recommended_fix,
+            "likely_root_cause": self.likely_root_cause,
+            **{f"runbook.{at}": step for at, step in enumerate(self.runbook)},
+            **{f"historical_evidence.{at}": t for at, t in enumerate(self.historical_evidence)},
+        }
+        return [place for place, text in texts.items() if flag.subject.lower() in text.lower()]
 
 
 class Recall(FrozenModel):
