@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from oncall_memory.runtime.diagnoses import SavedAnalysis, SavedComparison
     from oncall_memory.runtime.doctor import Check, examine
     from oncall_memory.runtime.health import VERSION, Health
+    from oncall_memory.runtime.rate_limit import RateLimit
     from oncall_memory.runtime.records import Resolution
     from oncall_memory.runtime.recurring import RecurringFailure
     from oncall_memory.runtime.replays import Replays
@@ -22,6 +23,7 @@ __all__ = [
     "App",
     "Check",
     "Health",
+    "RateLimit",
     "RecurringFailure",
     "Replays",
     "Resolution",

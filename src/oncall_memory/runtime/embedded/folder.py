@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oncall_memory.errors import UnavailableError
+from oncall_memory.matching import model_folder
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Folder:
         self.root = home / "services"
         self.logs = home / "logs"
         self.database = home / "postgres"
-        self.embedding_model = self.root / "embedding-model"
+        self.embedding_model = model_folder(home)
         self.credentials = self.root / "credentials.json"
         self.ports = self.root / "ports.json"
         self.requests = self.root / "requests"

@@ -7,7 +7,8 @@ import sys
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
-from oncall_memory.runtime.embedded import embedding_model, processes
+from oncall_memory.matching import FULL_GRAPH, MODEL_ID, QUANTIZED_GRAPH, has_model
+from oncall_memory.runtime.embedded import processes
 from oncall_memory.runtime.embedded.access import LOOPBACK, Access
 from oncall_memory.runtime.embedded.folder import Folder
 
@@ -21,10 +22,10 @@ _SETTINGS = {
     "LLM_PROVIDER": "none",
     "RERANKER_PROVIDER": "rrf",
     "EMBEDDINGS_PROVIDER": "onnx",
-    "EMBEDDINGS_ONNX_MODEL_ID": embedding_model.MODEL_ID,
+    "EMBEDDINGS_ONNX_MODEL_ID": MODEL_ID,
     "EMBEDDINGS_ONNX_QUERY_PREFIX": "",
     "EMBEDDINGS_ONNX_PASSAGE_PREFIX": "",
-    "EMBEDDINGS_ONNX_FILE": embedding_model.FULL_GRAPH,
+    "EMBEDDINGS_ONNX_FILE": FULL_GRAPH,
     "DB_POOL_MAX_SIZE": "40",  # it shares Postgres's connections with the ledger
     "WORKER_ID": "oncall-memory",
     # Both would keep copies of incident text that deleting the incident does not reach.
@@ -34,7 +35,7 @@ _SETTINGS = {
 # For a few cores. ONCALL_HINDSIGHT_STOCK=1 leaves these out, as a baseline to measure against.
 SPEED_UPS = {
     # Embedding is most of what a retain or a recall costs.
-    "EMBEDDINGS_ONNX_FILE": embedding_model.QUANTIZED_GRAPH,
+    "EMBEDDINGS_ONNX_FILE": QUANTIZED_GRAPH,
     # No padding is computed, and a text's 8-bit scales do not depend on the texts beside it.
     "EMBEDDINGS_ONNX_BATCH_SIZE": "1",
     "EMBEDDINGS_ONNX_CPU_MEM_ARENA": "true",
@@ -91,9 +92,7 @@ class Hindsight:
         self._access = access
 
     def activity(self) -> str:
-        if embedding_model.is_present(
-            self._folder.embedding_model, _settings()["EMBEDDINGS_ONNX_FILE"]
-        ):
+        if has_model(self._folder.embedding_model, _settings()["EMBEDDINGS_ONNX_FILE"]):
             return "Starting Hindsight"
         return "Fetching the embedding model (first run only)"
 

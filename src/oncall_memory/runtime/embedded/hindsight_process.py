@@ -5,19 +5,19 @@ import runpy
 import sys
 from pathlib import Path
 
-from oncall_memory.runtime.embedded import embedding_model
+from oncall_memory.matching import MODEL_ID, fetch_model, has_model
 
 
 def main() -> None:
     model = Path(os.environ["HINDSIGHT_API_EMBEDDINGS_ONNX_TOKENIZER_NAME_OR_PATH"])
     graph = os.environ["HINDSIGHT_API_EMBEDDINGS_ONNX_FILE"]
-    if not embedding_model.is_present(model, graph):
+    if not has_model(model, graph):
         try:
-            embedding_model.fetch(model, graph)
+            fetch_model(model, graph)
         except Exception as error:
             print(repr(error), file=sys.stderr)
             sys.exit(
-                f"Error: could not fetch the embedding model {embedding_model.MODEL_ID} from "
+                f"Error: could not fetch the embedding model {MODEL_ID} from "
                 f"Hugging Face ({type(error).__name__}). Check the network, or copy it to {model}"
             )
         # Start afresh: the hub's client reads its offline switch only when it is imported.
