@@ -1,6 +1,7 @@
 import pytest
 
 from oncall_memory.integrations.importers import ReadOptions, read_files, read_paths
+from oncall_memory.matching.findings import WriteUp, find_in_write_up
 
 BODY = """\
 {Summary}
@@ -190,3 +191,14 @@ def test_a_sentence_that_only_names_a_cause_leaves_no_stump(link):
     text = f"# Down\n## Summary\nOrders failed. The changes to the network {link} a clean-up.\n"
     (found,) = read_files([("a.md", text.encode())]).incidents
     assert found.description == "Orders failed."
+
+
+async def test_findings_come_as_judgements_in_a_batch():
+    lines = ["Restarting the pods did not help.", "We deleted the old logs."]
+    batch = [WriteUp(lines, lines), WriteUp(lines[1:], lines[1:], resolved=False), WriteUp([])]
+    found = await find_in_write_up(batch)
+    assert [[(f.kind, f.quote, f.judgement.answer) for f in each] for each in found] == [
+        [("failed", lines[0], "yes"), ("fix", lines[1], "yes")],
+        [("fix", lines[1], "maybe")],
+        [],
+    ]

@@ -47,7 +47,7 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
 
 
 def _read(file: str, name: str) -> str:
-    from oncall_memory.integrations.importers import decode
+    from oncall_memory.text import decode
 
     if file == "-":
         if sys.stdin.isatty():

@@ -1,4 +1,4 @@
-"""Which column, or which key of a JSON object, holds which part of a record."""
+"""Which column or key holds which part of a record, and what other tools call a status."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from oncall_memory.errors import InputError
+from oncall_memory.incidents import Status
 
 # The best name comes first. `fix`, `failed_fix` and `workaround` become remedies.
 SYNONYMS = {
@@ -89,3 +90,29 @@ def require_chosen(columns: Columns, chosen: Mapping[str, str]) -> None:
     for field, header in chosen.items():
         if field not in columns:
             raise InputError(f"There is no column {header!r}, which was given for {field}.")
+
+
+_STATUS_WORDS: dict[Status, str] = {
+    "resolved": "resolved, closed, done, complete, completed, fixed, solved, postmortem, final,"
+    " closed complete, mitigated, recovered, true, yes, wont do, wont fix, duplicate,"
+    " erledigt, fertig, geschlossen, listo, finalizada, resuelta, cerrada,"
+    " termine, resolu, concluido",
+    "open": "open, new, to do, in progress, investigating, identified, monitoring, triggered,"
+    " acknowledged, ongoing, active, on hold, pending, reopened, assigned, backlog, waiting,"
+    " under investigation, triage, fixing, awaiting vendor, awaiting caller, false, no,"
+    " work in progress, unresolved, offen, in arbeit, abierta, en curso, por hacer, en cours",
+    "retired": "retired, canceled, cancelled, declined, rejected",
+}
+_STATUS = {
+    plain(word): status for status, words in _STATUS_WORDS.items() for word in words.split(",")
+}
+
+
+def status_of(text: str) -> Status | None:
+    """Of the whole text or, as in "Ongoing - still looking", of its first part."""
+    return _STATUS.get(plain(text)) or _STATUS.get(plain(re.split(r"[,;:(]| [-–—] ", text)[0]))
+
+
+def is_yes_or_no(text: str) -> bool:
+    """A field called Resolved holds this as often as a date."""
+    return plain(text) in ("yes", "no", "true", "false")

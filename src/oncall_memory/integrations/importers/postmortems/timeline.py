@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
-from oncall_memory.integrations.importers.collecting import Collector
-from oncall_memory.integrations.importers.dates import at, tidy
-from oncall_memory.integrations.importers.headings import Role
-from oncall_memory.integrations.importers.outline import Line, Section
-from oncall_memory.integrations.importers.zones import zone_in
+from oncall_memory.integrations.importers.batch import SourceFile
+from oncall_memory.integrations.importers.dates import at, tidy, zone_in
+from oncall_memory.integrations.importers.postmortems.outline import Line, Role, Section
 
 _LEAD = 30  # characters: a date further into a timeline's line is only mentioned there
 _DAYS_APART = 45  # from its neighbours, at which a timeline's entry is probably a slip
@@ -24,7 +22,7 @@ class _Entry:
 
 
 def moments(
-    sections: Sequence[Section], names: Sequence[str], file: Collector
+    sections: Sequence[Section], names: Sequence[str], file: SourceFile
 ) -> tuple[datetime | None, datetime | None]:
     """`names` may hold the date too: the title, the front matter's date, the file's name."""
     file.dates.learn([*names, *(line.text for section in sections for line in section.lines)])
@@ -78,7 +76,7 @@ def _lines(sections: Sequence[Section], *roles: Role | None) -> list[Line]:
 
 def _entries(
     lines: Sequence[Line],
-    file: Collector,
+    file: SourceFile,
     zone: tzinfo,
     *,
     anywhere: bool = False,
@@ -103,7 +101,7 @@ def _entries(
             yield _Entry(line, last := at(day, clock, zone))
 
 
-def _in_order(entries: Sequence[_Entry], file: Collector) -> list[_Entry]:
+def _in_order(entries: Sequence[_Entry], file: SourceFile) -> list[_Entry]:
     """Without a resolution that is months from all else, which is likely a slip of the pen."""
     kept: list[_Entry] = []
     for entry in entries:

@@ -8,13 +8,17 @@ from typing import Any
 
 from oncall_memory.errors import InputError
 from oncall_memory.incidents import Incident
-from oncall_memory.integrations.importers.collecting import Collector, NoIncidentsError, Record
+from oncall_memory.integrations.importers.batch import (
+    Importer,
+    NoIncidentsError,
+    Record,
+    SourceFile,
+)
 from oncall_memory.integrations.importers.dates import DateError
-from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns, plain
-from oncall_memory.integrations.importers.jsonfile import json_values
-from oncall_memory.integrations.importers.statuses import status_of
-from oncall_memory.integrations.importers.tickets import discussion, ticket
-from oncall_memory.integrations.importers.tools import tool_of
+from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns, plain, status_of
+from oncall_memory.integrations.importers.json.values import is_json, json_values
+from oncall_memory.integrations.importers.postmortems import discussion
+from oncall_memory.integrations.importers.tables import ticket, tool_of
 
 _OURS = {*Incident.model_fields, "fix", "outcome", "revisions"}
 _ALSO_NAMED = ("service", "description", "occurred_at", "resolved_at", "root_cause", "fix")
@@ -23,8 +27,8 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 Object = Mapping[str, Any]
 
 
-def read_json(text: str, file: Collector) -> None:
-    values = json_values(text, file)
+def _read(file: SourceFile) -> None:
+    values = json_values(file.text, file)
     objects = [value for _, value in values if isinstance(value, dict)]
     if values and not any(_could_be_incident(value, file) for value in objects):
         raise NoIncidentsError("No object has a title. Name its key with --column title=KEY.")
@@ -49,12 +53,15 @@ def read_json(text: str, file: Collector) -> None:
                 file.add(line, _by_synonyms(value, file, line))
 
 
-def _could_be_incident(value: Object, file: Collector) -> bool:
+JSON = Importer(is_json, _read)
+
+
+def _could_be_incident(value: Object, file: SourceFile) -> bool:
     columns = find_columns(list(value), SYNONYMS, file.options.columns)
     return "title" in value or ("title" in columns and "version" not in value)
 
 
-def _own(value: Object, file: Collector) -> Record:
+def _own(value: Object, file: SourceFile) -> Record:
     record = dict(value)
     others = [name for name in value if name not in _OURS and _is_prose(value[name])]
     lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
@@ -64,7 +71,7 @@ def _own(value: Object, file: Collector) -> Record:
     return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
 
 
-def _by_synonyms(value: Object, file: Collector, line: int) -> Record:
+def _by_synonyms(value: Object, file: SourceFile, line: int) -> Record:
     keys, tool = list(value), tool_of(list(value))
     cells = {
         field: [text for index in at for text in _texts(value[keys[index]])]
@@ -73,7 +80,7 @@ def _by_synonyms(value: Object, file: Collector, line: int) -> Record:
     return ticket(cells, tool, file, line)
 
 
-def _github(issue: Object, file: Collector) -> Record:
+def _github(issue: Object, file: SourceFile) -> Record:
     url = str(issue.get("html_url") or issue.get("url") or "")
     repository = re.search(r"([^/]+/[^/]+)/issues/", url)
     closed = str(issue.get("state") or "closed").lower() == "closed"
@@ -93,7 +100,7 @@ def _github(issue: Object, file: Collector) -> Record:
     }
 
 
-def _statuspage(incident: Object, file: Collector) -> Record:
+def _statuspage(incident: Object, file: SourceFile) -> Record:
     updates = sorted(
         _objects(incident["incident_updates"]),
         key=lambda update: _moment(update, file, "display_at", "created_at") or _LONG_AGO,
@@ -121,7 +128,7 @@ def _stage(value: Object) -> str:
     return plain(str(value.get("status") or ""))
 
 
-def _moment(value: Object, file: Collector, *names: str) -> datetime | None:
+def _moment(value: Object, file: SourceFile, *names: str) -> datetime | None:
     name = next((name for name in names if value.get(name)), names[0])
     try:
         return file.dates.parse(value.get(name))

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers.collecting import Collector, NoIncidentsError
+from oncall_memory.integrations.importers.batch import Importer, NoIncidentsError, SourceFile
 from oncall_memory.integrations.importers.fields import Columns, find_columns, plain, require_chosen
-from oncall_memory.integrations.importers.sheets import SEPARATORS, Row, csv_rows, workbook_sheets
-from oncall_memory.integrations.importers.tickets import ticket
-from oncall_memory.integrations.importers.tools import tool_of
+from oncall_memory.integrations.importers.postmortems import MARKDOWN_SUFFIXES
+from oncall_memory.integrations.importers.tables.tickets import ticket
+from oncall_memory.integrations.importers.tables.tools import tool_of
+from oncall_memory.text import Row, is_workbook, read_csv, read_workbook
 
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200_000  # characters in which the header is looked for
@@ -19,29 +20,40 @@ _FOOTER = re.compile(r"(?i)#|(?:grand )?totals?\W*\d*$|(?:generated|exported|pri
 _GUARD = re.compile(r"^'(?=\s*[=+@＝＋－＠-])")
 
 
-def read_csv(text: str, file: Collector) -> None:
-    separator = max(SEPARATORS, key=lambda s: _header(csv_rows(text[:_SAMPLE], s), file)[0])
-    if not _read_table(list(csv_rows(text, separator, file)), file):
+def _is_csv(file: SourceFile) -> bool:
+    """By its suffix, or because its first lines name three fields or more."""
+    if file.suffix in (".csv", ".tsv", *MARKDOWN_SUFFIXES):
+        return file.suffix not in MARKDOWN_SUFFIXES
+
+    def fields(rows: Iterable[Row]) -> int:
+        return _header(islice(rows, 5), file)[0]
+
+    return fields(read_csv(file.text[:_SAMPLE], fields, separators=",;\t", strict=True).rows) >= 3
+
+
+def _read_csv(file: SourceFile) -> None:
+    table = read_csv(file.text, lambda rows: _header(rows, file)[0], strict=True)
+    for line in table.misquoted:
+        file.refuse(line, "A quoted cell is not closed, or has a stray quote in it.")
+    if not _read_table(table.rows, file):
         raise NoIncidentsError(_no_title(file))
 
 
-def looks_like_csv(text: str, file: Collector) -> bool:
-    """For a file whose name does not say: its first lines name three fields or more."""
-    tries = (islice(csv_rows(text[:_SAMPLE], s), 5) for s in SEPARATORS.replace("|", ""))
-    return any(_header(rows, file)[0] >= 3 for rows in tries)
-
-
-def read_workbook(data: bytes, file: Collector) -> None:
-    if not sum(_read_table(rows, file) for rows in workbook_sheets(data)):
+def _read_workbook(file: SourceFile) -> None:
+    if not sum(_read_table(table.rows, file) for table in read_workbook(file.data)):
         raise NoIncidentsError(_no_title(file))
 
 
-def _no_title(file: Collector) -> str:
+CSV = Importer(_is_csv, _read_csv)
+WORKBOOK = Importer(lambda file: is_workbook(file.data), _read_workbook)
+
+
+def _no_title(file: SourceFile) -> str:
     chosen = file.options.columns.get("title")
     return f"There is no column {chosen!r}, which was given for title." if chosen else _NO_TITLE
 
 
-def _read_table(rows: Sequence[Row], file: Collector) -> bool:
+def _read_table(rows: Sequence[Row], file: SourceFile) -> bool:
     fields, header = _header(rows, file)
     if not fields:
         return False
@@ -74,7 +86,7 @@ def _read_table(rows: Sequence[Row], file: Collector) -> bool:
     return True
 
 
-def _header(rows: Iterable[Row], file: Collector) -> tuple[int, Row]:
+def _header(rows: Iterable[Row], file: SourceFile) -> tuple[int, Row]:
     """The early row that names the most fields, a title among them, and how many it names."""
     best: tuple[int, Row] = 0, (0, [])
     for row in islice((row for row in rows if any(row[1])), _HEADER_WITHIN):
@@ -84,7 +96,7 @@ def _header(rows: Iterable[Row], file: Collector) -> tuple[int, Row]:
     return best
 
 
-def _columns(headers: Sequence[str], file: Collector) -> Columns:
+def _columns(headers: Sequence[str], file: SourceFile) -> Columns:
     return find_columns(headers, tool_of(headers).names, file.options.columns)
 
 

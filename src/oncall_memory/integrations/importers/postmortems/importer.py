@@ -7,19 +7,35 @@ from pathlib import PurePath
 from typing import Any
 
 from oncall_memory.incidents import MAX_NAME, MAX_TITLE
-from oncall_memory.integrations.importers.collecting import (
-    Collector,
+from oncall_memory.integrations.importers.batch import (
+    Importer,
     NoIncidentsError,
     Record,
+    SourceFile,
     short_hash,
 )
-from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns
-from oncall_memory.integrations.importers.outline import LABEL, Section, front_matter, outline
-from oncall_memory.integrations.importers.statuses import is_yes_or_no, status_of
-from oncall_memory.integrations.importers.timeline import moments
-from oncall_memory.integrations.importers.writeup import is_blank, narrative_of, passages, stated_in
+from oncall_memory.integrations.importers.fields import (
+    SYNONYMS,
+    find_columns,
+    is_yes_or_no,
+    status_of,
+)
+from oncall_memory.integrations.importers.postmortems.outline import (
+    LABEL,
+    Section,
+    front_matter,
+    outline,
+)
+from oncall_memory.integrations.importers.postmortems.timeline import moments
+from oncall_memory.integrations.importers.postmortems.writeup import (
+    is_blank,
+    narrative_of,
+    passages,
+    stated_in,
+)
 
-_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb", ".txt", ".rst", ".html")
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
+_PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst")
 
 _LICENCE = re.compile(
     r"(?i)\W*(?:(?:the )?(?:mit|isc|bsd|apache|gnu|mozilla)\b.{0,40}licen[cs]e|cc0 1\.0"
@@ -31,8 +47,13 @@ _FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\
 _FEWEST_WORDS = 4
 
 
-def read_postmortems(text: str, file: Collector) -> None:
-    stem = _stem(file.name)
+def _is_prose(file: SourceFile) -> bool:
+    """By its suffix, or for lack of one."""
+    return file.suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", file.suffix)
+
+
+def _read(file: SourceFile) -> None:
+    text, stem = file.text, _stem(file.name)
     if re.fullmatch(r"(?i)licen[cs]e.*|copying|notice", stem) or _LICENCE.match(text):
         file.skip("It is a licence.")
         return
@@ -62,8 +83,11 @@ def read_postmortems(text: str, file: Collector) -> None:
         file.add(None, record)
 
 
+MARKDOWN = Importer(_is_prose, _read)
+
+
 def _record(
-    sections: Sequence[Section], front: Mapping[str, Any], stem: str, file: Collector
+    sections: Sequence[Section], front: Mapping[str, Any], stem: str, file: SourceFile
 ) -> Record:
     names, values = list(map(str, front)), list(front.values())
     given = {name: values[at[0]] for name, at in find_columns(names, SYNONYMS, {}).items()}
@@ -120,7 +144,7 @@ def _record(
     }
 
 
-def _incident_log(sections: Sequence[Section], file: Collector) -> list[list[Section]]:
+def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[list[Section]]:
     """A file of many incidents: each has a dated heading, and a cause, impact or fix below it."""
     for level in (1, 2, 3):
         starts = [
@@ -136,7 +160,7 @@ def _incident_log(sections: Sequence[Section], file: Collector) -> list[list[Sec
 
 def _stem(name: str) -> str:
     path = PurePath(name)
-    while path.suffix.lower() in _SUFFIXES:
+    while path.suffix.lower() in (*_PROSE, ".html"):
         path = path.with_suffix("")
     return path.name
 

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers.collecting import Collector, Record, short_hash
+from oncall_memory.integrations.importers.batch import Record, SourceFile, short_hash
 from oncall_memory.integrations.importers.dates import DateError
-from oncall_memory.integrations.importers.fields import plain
-from oncall_memory.integrations.importers.outline import Section, outline
-from oncall_memory.integrations.importers.remedies import is_plan
-from oncall_memory.integrations.importers.statuses import is_yes_or_no, status_of
-from oncall_memory.integrations.importers.tools import ANY, Tool
-from oncall_memory.integrations.importers.writeup import is_blank, narrative_of, stated_in
+from oncall_memory.integrations.importers.fields import is_yes_or_no, plain, status_of
+from oncall_memory.integrations.importers.postmortems import discussion, is_blank, without_markup
+from oncall_memory.integrations.importers.tables.tools import ANY, Tool
+from oncall_memory.matching.findings import is_plan
 
 Cells = Mapping[str, Sequence[str]]  # the filled ones; a header may repeat
 
@@ -27,13 +25,13 @@ _UNFIXED = re.compile(r"notsolved|duplicate|wont|cannotreproduce|noresolution|de
 _AS_WRITTEN = ("category", "source_url", "group", "duplicate_of", "logs")
 
 
-def ticket(cells: Cells, tool: Tool, file: Collector, line: int) -> Record:
+def ticket(cells: Cells, tool: Tool, file: SourceFile, line: int) -> Record:
     def text(field: str) -> str:
         return "\n".join(cells.get(field, ()))
 
     def prose(field: str) -> str:
         written = "" if is_blank(text(field)) else text(field)
-        return written if tool.markdown is str else _flat(outline(tool.markdown(written)))
+        return written if tool.markdown is str else without_markup(tool.markdown(written))
 
     if not text("title"):
         raise InputError("title: this row has none.")
@@ -86,31 +84,10 @@ def ticket(cells: Cells, tool: Tool, file: Collector, line: int) -> Record:
     }
 
 
-def discussion(
-    report: str, comments: Sequence[str], *, resolved: bool, verbatim: bool = False
-) -> Record:
-    """A report and the comments on it, in Markdown. Only the report can be what was seen."""
-    first = outline(report)
-    later = [section for comment in comments for section in outline(comment)]
-    stated = stated_in([*first, *later], resolved=resolved)
-    seen = [s for s in first if s.role in (None, "summary", "symptoms", "context", "service")]
-    edited = any(section.role in ("cause", "fix", "factors") for section in first)
-    return stated | {
-        "description": report if verbatim and not edited else _flat(seen),
-        "symptoms": [],
-        "narrative": narrative_of([*first, *later] if len(seen) < len(first) else later),
-        "retrospective": edited,
-    }
-
-
 def _id(given: str, title: str, tool: Tool) -> str:
     if tool is ANY and given.isdecimal():  # next year's sheet counts from 1 again
         return f"{given}-{short_hash(title)}"
     return tool.prefix + given if given else ""
-
-
-def _flat(sections: Sequence[Section]) -> str:
-    return "\n".join(line.text for section in sections for line in section.lines)
 
 
 def _remedies(exported: str, failed: str, workaround: str) -> Iterator[Record]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from oncall_memory.integrations.importers.collecting import Collector
+from oncall_memory.integrations.importers.batch import SourceFile
 
 _WRAPPERS = ("incidents", "issues", "records", "items", "result", "results", "data", "rows")
 _GAP = re.compile(r"[\s,\x1e\ufeff]*")
@@ -15,11 +15,11 @@ _TOO_DEEP = "This is not usable JSON: it is nested too deeply, or a number is to
 _decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
-def looks_like_json(text: str) -> bool:
-    return bool(_OPENING.match(text))
+def is_json(file: SourceFile) -> bool:
+    return bool(_OPENING.match(file.text)) or file.suffix in (".json", ".jsonl", ".ndjson")
 
 
-def json_values(text: str, file: Collector) -> list[tuple[int, Any]]:
+def json_values(text: str, file: SourceFile) -> list[tuple[int, Any]]:
     """What cannot be parsed is refused, and the rest is returned."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n")
@@ -45,7 +45,7 @@ def _one_a_line(lines: list[str]) -> bool:
     return whole > 0
 
 
-def _by_line(lines: list[str], file: Collector) -> Iterator[tuple[int, Any]]:
+def _by_line(lines: list[str], file: SourceFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, start=1):
         if line.strip() in ("[", "]") or line.lstrip().startswith(("#", "//")):
             continue

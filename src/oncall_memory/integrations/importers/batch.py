@@ -1,10 +1,12 @@
-"""Where readers put the records that they find, and what they have to say about them."""
+"""What an importer is, and where it puts the records that it finds."""
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from oncall_memory.errors import InputError
@@ -12,6 +14,7 @@ from oncall_memory.incidents import Incident, validate
 from oncall_memory.integrations.importers.dates import Dates
 from oncall_memory.integrations.importers.reading import Notice, ReadOptions
 from oncall_memory.masking import mask
+from oncall_memory.text import decode
 
 Record = dict[str, Any]
 
@@ -24,7 +27,7 @@ class NoIncidentsError(InputError):
 
 @dataclass
 class ImportBatch:
-    """Of all the files of one import."""
+    """The records and notices of all the files of one import."""
 
     incidents: dict[str, tuple[Incident, str]] = field(default_factory=dict)  # with their place
     revisions: dict[str, list[Any]] = field(default_factory=dict)
@@ -34,26 +37,36 @@ class ImportBatch:
     formats: dict[str, str] = field(default_factory=dict)
 
 
-class Collector:
-    """Takes the records of one file."""
+class SourceFile:
+    """One file: its content, and the place for the records and notices that come of it."""
 
-    def __init__(self, name: str, options: ReadOptions, findings: ImportBatch) -> None:
+    def __init__(self, name: str, data: bytes, options: ReadOptions, batch: ImportBatch) -> None:
         self.name = _UNPRINTABLE.sub("?", name)
+        self.suffix = PurePath(self.name).suffix.lower()
+        self.data = data
         self.options = options
         self.dates = Dates(options)
-        self._findings = findings
+        self._batch = batch
+
+    @cached_property
+    def text(self) -> str:
+        """The content, decoded. Raises if it is binary or blank."""
+        text = decode(self.data)
+        if not text.strip():
+            raise NoIncidentsError("The file is empty.")
+        return text
 
     def read_as(self, kind: str) -> None:
-        self._findings.formats.setdefault(self.name, kind)
+        self._batch.formats.setdefault(self.name, kind)
 
     def refuse(self, line: int | None, reason: str) -> None:
-        self._findings.problems.append(self._notice(line, reason))
+        self._batch.problems.append(self._notice(line, reason))
 
     def warn(self, line: int | None, reason: str) -> None:
-        self._findings.warnings.append(self._notice(line, reason))
+        self._batch.warnings.append(self._notice(line, reason))
 
     def skip(self, reason: str) -> None:
-        self._findings.skipped.append(self._notice(None, reason))
+        self._batch.skipped.append(self._notice(None, reason))
 
     @contextmanager
     def row(self, line: int | None) -> Iterator[None]:
@@ -67,7 +80,7 @@ class Collector:
         incident = validate(Incident, record)
         if revisions is not None and not _is_history(revisions):
             raise InputError("revisions: it must be a list of objects, as an export writes it")
-        if known := self._findings.incidents.get(incident.id):
+        if known := self._batch.incidents.get(incident.id):
             earlier, place = known
             if earlier.title != incident.title:
                 raise InputError(f"id: {incident.id!r} belongs to another incident, at {place}")
@@ -77,12 +90,20 @@ class Collector:
         if began and ended and ended.date() < began.date():
             self.warn(line, f"It is resolved on {ended:%F}, before it began on {began:%F}.")
         place = self.name if line is None else f"{self.name}:{line}"
-        self._findings.incidents[incident.id] = incident, place
+        self._batch.incidents[incident.id] = incident, place
         if isinstance(revisions, list) and revisions:
-            self._findings.revisions[incident.id] = revisions
+            self._batch.revisions[incident.id] = revisions
 
     def _notice(self, line: int | None, reason: str) -> Notice:
         return Notice(file=self.name, line=line, reason=_UNPRINTABLE.sub(" ", mask(reason)))
+
+
+@dataclass(frozen=True)
+class Importer:
+    """One file format. `read` hands each record to the file's `add`."""
+
+    recognises: Callable[[SourceFile], bool]
+    read: Callable[[SourceFile], None]
 
 
 def short_hash(*parts: object) -> str:

@@ -1,11 +1,13 @@
 """What a write-up says was tried. In doubt a remedy is UNVERIFIED: WORKED gets recommended."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from oncall_memory.incidents import MAX_ITEM
-from oncall_memory.integrations.importers.collecting import Record
-from oncall_memory.matching import explains
+from oncall_memory.matching.excerpts import explains
+from oncall_memory.matching.judgement import MAYBE, YES, Judgement
 from oncall_memory.text import sentences
 
 _PLAN = re.compile(
@@ -54,11 +56,52 @@ _MARKED_RESOLVED = re.compile(r"(?i)(?:.*\| )?(?P<action>.+?)\W*\((?:\w+ )?resol
 _LONGEST = 600  # characters of a sentence that are looked at
 
 
+Record = dict[str, Any]  # a remedy's fields, not yet validated
+
+
+@dataclass(frozen=True)
+class WriteUp:
+    """The lines of a write-up that may tell of remedies."""
+
+    account: Sequence[str]  # all that tells what happened, the next two included
+    resolution: Sequence[str] = ()
+    timeline: Sequence[str] = ()
+    resolved: bool = True
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Literal["fix", "failed"]
+    quote: str
+    judgement: Judgement
+
+
+async def find_in_write_up(write_ups: Sequence[WriteUp]) -> list[list[Finding]]:
+    """For each write-up, what failed and what fixed it. A fix not said to be done is a maybe."""
+    return [list(map(_finding, remedies_in(write_up))) for write_up in write_ups]
+
+
+def remedies_in(write_up: WriteUp) -> Iterator[Record]:
+    """The same findings as remedies, for importers, which read files outside the event loop."""
+    yield from _failures(write_up.account)
+    if fix := _fix_in(write_up.resolution, resolved=write_up.resolved):
+        yield fix
+    else:
+        yield from _marked_resolved(write_up.timeline)
+
+
+def _finding(remedy: Record) -> Finding:
+    outcome = remedy.get("outcome", "UNVERIFIED")
+    if outcome in ("FAILED", "MADE_WORSE"):
+        return Finding("failed", remedy["note"], YES)
+    return Finding("fix", remedy["action"], YES if outcome == "WORKED" else MAYBE)
+
+
 def is_plan(text: str) -> bool:
     return bool(_PLAN.search(text))
 
 
-def failures(lines: Iterable[str]) -> Iterator[Record]:
+def _failures(lines: Iterable[str]) -> Iterator[Record]:
     for sentence in (sentence[:_LONGEST] for line in lines for sentence in sentences(line)):
         found = _NO_HELP.match(sentence)
         if found and _ATTEMPT.match(found["action"]):
@@ -66,7 +109,7 @@ def failures(lines: Iterable[str]) -> Iterator[Record]:
             yield {"action": found["action"], "outcome": outcome, "note": sentence}
 
 
-def fix_in(resolution: Iterable[str], *, resolved: bool) -> Record | None:
+def _fix_in(resolution: Iterable[str], *, resolved: bool) -> Record | None:
     """It WORKED only if the incident is over and the text tells of something that was done."""
     resolution = list(resolution)
     setbacks = [s for line in resolution for s in sentences(line) if _RELAPSE.match(s)]
@@ -84,7 +127,7 @@ def fix_in(resolution: Iterable[str], *, resolved: bool) -> Record | None:
     return {"action": action, "outcome": outcome} if action else None
 
 
-def marked_resolved(timeline: Iterable[str]) -> Iterator[Record]:
+def _marked_resolved(timeline: Iterable[str]) -> Iterator[Record]:
     for line in timeline:
         found = _MARKED_RESOLVED.fullmatch(line[:_LONGEST])
         if found and _was_done(found["action"]):

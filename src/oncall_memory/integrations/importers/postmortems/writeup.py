@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from oncall_memory.incidents import MAX_ITEM, MAX_ITEMS, MAX_TEXT
-from oncall_memory.integrations.importers.collecting import Record
-from oncall_memory.integrations.importers.headings import Role
-from oncall_memory.integrations.importers.outline import Section
-from oncall_memory.integrations.importers.remedies import failures, fix_in, marked_resolved
+from oncall_memory.integrations.importers.batch import Record
+from oncall_memory.integrations.importers.postmortems.outline import Role, Section, outline
 from oncall_memory.matching import PLANS, explains
+from oncall_memory.matching.findings import WriteUp, remedies_in
 from oncall_memory.text import sentences
 
 _PLACEHOLDER = re.compile(
@@ -37,6 +36,31 @@ def stated_in(sections: Sequence[Section], *, resolved: bool = True) -> Record:
         "contributing_factors": _items(passages(sections, "factors")),
         "remedies": list(_remedies(sections, resolved))[:MAX_ITEMS],
     }
+
+
+def discussion(
+    report: str, comments: Sequence[str], *, resolved: bool, verbatim: bool = False
+) -> Record:
+    """A report and the comments on it, in Markdown. Only the report can be what was seen."""
+    first = outline(report)
+    later = [section for comment in comments for section in outline(comment)]
+    stated = stated_in([*first, *later], resolved=resolved)
+    seen = [s for s in first if s.role in (None, "summary", "symptoms", "context", "service")]
+    edited = any(section.role in ("cause", "fix", "factors") for section in first)
+    return stated | {
+        "description": report if verbatim and not edited else _flat(seen),
+        "symptoms": [],
+        "narrative": narrative_of([*first, *later] if len(seen) < len(first) else later),
+        "retrospective": edited,
+    }
+
+
+def without_markup(markdown: str) -> str:
+    return _flat(outline(markdown))
+
+
+def _flat(sections: Sequence[Section]) -> str:
+    return "\n".join(line.text for section in sections for line in section.lines)
 
 
 def narrative_of(sections: Sequence[Section]) -> str:
@@ -89,8 +113,6 @@ def _is_finding(sentence: str) -> bool:
 def _remedies(sections: Sequence[Section], resolved: bool) -> Iterator[Record]:
     for action in _items(passages(sections, "failed")):
         yield {"action": action, "outcome": "FAILED"}
-    yield from failures(passages(sections, None, "summary", "fix", "timeline", "context"))
-    if fix := fix_in(passages(sections, "fix"), resolved=resolved):
-        yield fix
-    else:
-        yield from marked_resolved(passages(sections, "timeline"))
+    told = passages(sections, None, "summary", "fix", "timeline", "context")
+    write_up = WriteUp(told, passages(sections, "fix"), passages(sections, "timeline"), resolved)
+    yield from remedies_in(write_up)

@@ -1,0 +1,20 @@
+"""Write-ups in prose: postmortems, and the reports and comments in tickets."""
+
+from typing import TYPE_CHECKING
+
+from oncall_memory.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from oncall_memory.integrations.importers.postmortems.importer import (
+        MARKDOWN,
+        MARKDOWN_SUFFIXES,
+    )
+    from oncall_memory.integrations.importers.postmortems.writeup import (
+        discussion,
+        is_blank,
+        without_markup,
+    )
+else:
+    __getattr__ = import_on_first_use(__name__)
+
+__all__ = ["MARKDOWN", "MARKDOWN_SUFFIXES", "discussion", "is_blank", "without_markup"]
