@@ -31,7 +31,7 @@ class DamagedWorkbookError(InputError):
 class Table:
     rows: list[Row]  # empty ones too, so that they count as a spreadsheet numbers them
     sheet: str | None = None  # of a workbook
-    separator: str | None = None  # of a CSV file
+    separator: str = ""  # of a CSV file
     misquoted: list[int] = field(default_factory=list)  # lines that `strict` left out
 
 
