@@ -6,8 +6,8 @@ import pytest
 
 from oncall_memory.evaluation.replay import Design, RunLimits, Source, open_replay
 from oncall_memory.incidents import Incident
-from oncall_memory.memory.hindsight import HindsightMemory
 from oncall_memory.settings import Settings
+from tests.support.banks import intercept
 from tests.support.histories import history
 
 
@@ -23,14 +23,14 @@ def run(hindsight, database_url, tmp_path):
 
 
 async def test_each_case_is_recalled_once_and_from_its_past_alone(run, monkeypatch):
-    recalled, recall = [], HindsightMemory.recall
+    recalled = []
 
-    async def watched(bank, query):
-        hits = await recall(bank, query)
+    async def watched(bank, recall, query):
+        hits = await recall(query)
         recalled.append((query.as_of.month - 1, {hit.id for hit in hits}))
         return hits
 
-    monkeypatch.setattr(HindsightMemory, "recall", watched)
+    intercept(monkeypatch, "recall", watched)
     assert (await run(Settings())).state == "finished"
     assert [case for case, _ in recalled] == list(range(6))
     for case, ids in recalled:
@@ -41,22 +41,20 @@ async def test_each_case_is_recalled_once_and_from_its_past_alone(run, monkeypat
 async def test_the_bank_stands_still_for_a_reflection(run, monkeypatch, model_server):
     sizes = []
 
-    async def slow(bank, question):
+    async def slow(bank, reflect, question):
         await asyncio.sleep(0.5)
         sizes.append(await bank.count())
         return "A reflection."
 
-    monkeypatch.setattr(HindsightMemory, "reflect", slow)
+    intercept(monkeypatch, "reflect", slow)
     assert (await run(model_server.settings(reflect=True))).state == "finished"
     assert sizes == [3, 4, 5]
 
 
 async def test_a_bank_that_lost_a_document_pauses_the_run(run, monkeypatch):
-    retain = HindsightMemory.retain
+    async def lossy(bank, retain, documents):
+        await retain([document for document in documents if document.id != "INC-2"])
 
-    async def lossy(bank, documents):
-        await retain(bank, [document for document in documents if document.id != "INC-2"])
-
-    monkeypatch.setattr(HindsightMemory, "retain", lossy)
+    intercept(monkeypatch, "retain", lossy)
     progress = await run(Settings())
     assert (progress.state, progress.answered) == ("paused", 9)
