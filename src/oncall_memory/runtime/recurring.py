@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pydantic import Field
 
 from oncall_memory.incidents import FrozenModel, Incident, Services, category_key
+from oncall_memory.incidents.links import Problems
 from oncall_memory.matching import causes_alike, repeats, telling_terms
 from oncall_memory.runtime.background import IndexSync
 from oncall_memory.text import WordIndex
@@ -66,9 +67,12 @@ class RecurringCache:
 
 def recurring(incidents: Iterable[Incident], services: Services) -> list[RecurringFailure]:
     """The commonest first."""
-    by_service = defaultdict(list)
-    for incident in sorted(incidents, key=_by_time):
-        by_service[services.key(incident.service)].append(incident)
+    incidents = sorted(incidents, key=_by_time)
+    problems, linked, by_service = Problems(incidents), defaultdict(list), defaultdict(list)
+    for incident in incidents:
+        linked[problems.of(incident.id)].append(incident)
+    for members in linked.values():
+        by_service[services.key(members[0].service)].append(members)
     found = [
         _describe(members, events)
         for past in by_service.values()
@@ -79,15 +83,12 @@ def recurring(incidents: Iterable[Incident], services: Services) -> list[Recurri
     return found
 
 
-def _failures(incidents: Sequence[Incident]) -> list[list[Incident]]:
-    """People's links first; then an incident joins a failure that began with the same cause."""
-    by_id = {incident.id: incident for incident in incidents}
-    linked = defaultdict(list)
-    for incident in incidents:
-        linked[_earliest(incident, by_id)].append(incident)
+def _failures(linked: Sequence[list[Incident]]) -> list[list[Incident]]:
+    """Records that people linked join a failure that began with the same cause."""
+    by_id = {incident.id: incident for members in linked for incident in members}
     failures: dict[str, list[Incident]] = {}
     causes = WordIndex()
-    for members in linked.values():
+    for members in linked:
         first = next((member for member in members if member.root_cause), members[0])
         words = telling_terms(_cause(first), first.service)
         near = (id for id, _ in causes.search(words, _COMPARED))
@@ -97,16 +98,6 @@ def _failures(incidents: Sequence[Incident]) -> list[list[Incident]]:
             failures[first.id] = members
             causes.add(first.id, words)
     return [sorted(members, key=_by_time, reverse=True) for members in failures.values()]
-
-
-def _earliest(incident: Incident, by_id: dict[str, Incident]) -> str:
-    """Where its `duplicate_of` links end. Links that form a ring end at their least id."""
-    chain = {incident.id: 0}
-    while (link := incident.duplicate_of) and link not in chain:
-        if link not in by_id:
-            return link
-        chain[link], incident = len(chain), by_id[link]
-    return min(list(chain)[chain[link] :]) if link else incident.id
 
 
 def _cause(incident: Incident) -> str:

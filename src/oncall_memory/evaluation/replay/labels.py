@@ -20,6 +20,7 @@ from oncall_memory.incidents import (
     category_key,
     service_key,
 )
+from oncall_memory.incidents.links import Problems
 from oncall_memory.text import shorten, terms
 
 
@@ -131,13 +132,14 @@ class Labeller:
         # Undated records keep the order in which they came, after the dated ones.
         resolved.sort(key=lambda one: (one.occurred_at is None, one.occurred_at))
         self._incidents = resolved
+        self._records = by_id
         self._rows = {incident.id: row for row, incident in enumerate(resolved)}
 
     def categories(self) -> dict[str, int]:
         return categories(self._incidents)
 
     def update(self, incident: Incident) -> None:
-        self._incidents[self._rows[incident.id]] = incident
+        self._incidents[self._rows[incident.id]] = self._records[incident.id] = incident
 
     def tasks(self, only: str | None = None) -> Iterator[LabelTask]:
         """The incidents that need something or, given an id, that one with every question."""
@@ -220,24 +222,21 @@ class Labeller:
         ]
 
     def _earliest(self, incident: Incident, target_id: str) -> str:
-        """Follow the links from the target to the first record of the problem."""
+        """The first record of the target's problem, as it is without this incident's own link."""
         if target_id not in self._rows:
             raise InputError(f"There is no resolved incident {target_id}.", field="duplicate_of")
-        target = self._incidents[self._rows[target_id]]
-        chain = {target_id: target}
-        began = incident.occurred_at
+        began, target = incident.occurred_at, self._incidents[self._rows[target_id]]
         if began and target.occurred_at and target.occurred_at > began:
             raise InputError(
                 f"{target_id} began after {incident.id}. Link the later incident to the earlier.",
                 field="duplicate_of",
             )
-        while (name := target.duplicate_of) and name in self._rows and name not in chain:
-            target = chain[name] = self._incidents[self._rows[name]]
-        if incident.id in chain:
+        problems = Problems(one for one in self._records.values() if one.id != incident.id)
+        if problems.same(incident.id, target_id):
             raise InputError(
                 f"That would make {incident.id} a recurrence of itself.", field="duplicate_of"
             )
-        return target.id
+        return next(one.id for one in self._incidents if problems.same(one.id, target_id))
 
 
 def cause_in_short(incident: Incident, tokens: int = 80) -> str:

@@ -172,7 +172,7 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
         held: dict[str, list[str]] = defaultdict(list)  # by problem
         for step in fold.steps:
             for memory in step.retain:
-                held[schedule.problems[memory.id]].append(memory.id)
+                held[schedule.problems.of(memory.id)].append(memory.id)
             for case in step.cases:
                 incident = case.incident
                 yield CaseRow(
@@ -183,7 +183,7 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
                     category=spelling.get(category_key(incident.category)),
                     remedies=incident.remedies,
                     recurring=None if case.cause == "unknown" else case.cause == "recurring",
-                    same_problem=held[schedule.problems[case.id]] if case.linked else [],
+                    same_problem=held[schedule.problems.of(case.id)] if case.linked else [],
                     retrospective=incident.retrospective,
                 )
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from oncall_memory.errors import InputError
-from oncall_memory.evaluation.replay.leaks import Likeness, Twins
-from oncall_memory.evaluation.replay.links import known_from, problems
+from oncall_memory.evaluation.replay.leaks import Likeness, Twins, known_from
 from oncall_memory.incidents import Incident, category_key
+from oncall_memory.incidents.links import Problems
 
 Cause = Literal["recurring", "new", "unknown"]
 
@@ -70,7 +70,7 @@ class Schedule:
     incidents: Mapping[str, Incident]  # the resolved records, by id
     unusable: Mapping[str, tuple[str, ...]]  # a reason, and the ids that it keeps from being cases
     stand_ins: int  # records ordered by `occurred_at`, for want of a usable `resolved_at`
-    problems: Mapping[str, str]  # by id; records that `duplicate_of` connects share a value
+    problems: Problems
     twins: Twins
 
     @property
@@ -151,17 +151,16 @@ def make_schedule(incidents: Sequence[Incident], split: str = "time", *, seed: i
     else:
         folds = [_first(resolved, int(split.removeprefix("first:")))]
 
-    # A link through an open or retired record still connects its two ends.
-    problem_of = problems({incident.id: incident for incident in incidents}.values())
+    problems = Problems({incident.id: incident for incident in incidents}.values())
     by_date = not split.startswith("first:")
     return Schedule(
         split=split,
-        folds=tuple(_fold(turns, twins, problem_of) for turns in folds),
+        folds=tuple(_fold(turns, twins, problems) for turns in folds),
         records=len(incidents),
         incidents={incident.id: incident for incident in resolved},
         unusable={reason: tuple(ids) for reason, ids in unusable.items() if ids},
         stand_ins=sum(known_from(one) != one.resolved_at for one in resolved) if by_date else 0,
-        problems=problem_of,
+        problems=problems,
         twins=twins,
     )
 
@@ -237,11 +236,11 @@ def _events(resolved: Sequence[Incident], twins: Twins) -> dict[str, list[Incide
 
 def _dealt(resolved: Sequence[Incident], twins: Twins, seed: int) -> list[list[Incident]]:
     """Deal whole events to the folds, a cause at a time, so that no fold takes all of one."""
-    events, problem_of = _events(resolved, twins), problems(resolved)
+    events, problems = _events(resolved, twins), Problems(resolved)
 
     def place(event: str) -> tuple[bytes, ...]:
         first = min(events[event], key=lambda incident: incident.id)
-        names = (category_key(first.category) or "", problem_of[first.id], event)
+        names = (category_key(first.category) or "", problems.of(first.id), event)
         return tuple(_lot(seed, name) for name in names)
 
     order, folds = sorted(events, key=place), min(FOLDS, len(events))
@@ -263,14 +262,14 @@ def _lot(seed: int, name: str) -> bytes:
     return hashlib.sha256(f"{seed}:{name}".encode()).digest()
 
 
-def _fold(turns: Iterable[_Turn], twins: Twins, problem_of: dict[str, str]) -> Fold:
+def _fold(turns: Iterable[_Turn], twins: Twins, problems: Problems) -> Fold:
     categories: set[str | None] = set()
     known_problems: set[str] = set()
     size, steps = 0, []
 
     def case(incident: Incident) -> Case:
         category = category_key(incident.category)
-        problem_known = problem_of[incident.id] in known_problems
+        problem_known = problems.of(incident.id) in known_problems
         cause: Cause = "new" if category else "unknown"
         if problem_known or (category and category in categories):
             cause = "recurring"
@@ -284,7 +283,7 @@ def _fold(turns: Iterable[_Turn], twins: Twins, problem_of: dict[str, str]) -> F
 
     for retain, asked in turns:
         categories.update(category_key(incident.category) for incident in retain)
-        known_problems.update(problem_of[incident.id] for incident in retain)
+        known_problems.update(problems.of(incident.id) for incident in retain)
         size += len(retain)
         steps.append(Step(retain=tuple(retain), cases=tuple(map(case, asked))))
     return Fold(steps=tuple(steps))

@@ -9,11 +9,7 @@ from oncall_memory.evaluation.replay.folder import Run, RunFolder
 from oncall_memory.evaluation.replay.graders.blind import BlindItem, blind_item
 from oncall_memory.evaluation.replay.graders.judge import ask_judge
 from oncall_memory.evaluation.replay.graders.outcomes import Graded, graded_answers
-from oncall_memory.evaluation.replay.graders.registry import (
-    GRADERS,
-    Grader,
-    GraderName,
-)
+from oncall_memory.evaluation.replay.graders.registry import GRADERS, Grader, GraderName
 from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow, Key
 from oncall_memory.evaluation.runs import Cap, Meter
 from oncall_memory.llm import Gateway, Usage

@@ -4,16 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from oncall_memory.evaluation.replay.leaks.similarity import BOILERPLATE, SYMPTOMS
 from oncall_memory.evaluation.replay.leaks.twins import Twins
-from oncall_memory.evaluation.replay.links import known_from
-from oncall_memory.evaluation.replay.schedule import Fold, Schedule
 from oncall_memory.incidents import FrozenModel, Incident, category_key
 from oncall_memory.text import terms
+
+if TYPE_CHECKING:
+    from oncall_memory.evaluation.replay.schedule import Fold, Schedule
 
 _NAMED = 10  # records named in one leak
 
@@ -40,7 +41,7 @@ class Audit(FrozenModel):
         return {leak.case for leak in self.leaks}
 
 
-def audit(schedule: Schedule) -> Audit:
+def audit(schedule: "Schedule") -> Audit:
     """Check each case against what its bank would hold, trusting nothing about the split."""
     leaks = [leak for fold in schedule.folds for leak in _leaks(fold, schedule.twins)]
     cases = len(schedule.cases)
@@ -54,7 +55,12 @@ def audit(schedule: Schedule) -> Audit:
     )
 
 
-def _leaks(fold: Fold, twins: Twins) -> Iterator[Leak]:
+def known_from(incident: Incident) -> datetime | None:
+    """When its cause was known: never before it began, whatever `resolved_at` says."""
+    return max(filter(None, (incident.occurred_at, incident.resolved_at)), default=None)
+
+
+def _leaks(fold: "Fold", twins: Twins) -> Iterator[Leak]:
     held: set[str] = set()
     by_event: dict[str, list[str]] = defaultdict(list)
     latest: tuple[datetime, str] | None = None

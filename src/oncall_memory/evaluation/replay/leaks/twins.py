@@ -10,8 +10,8 @@ from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
 from oncall_memory.evaluation.replay.leaks.similarity import BOILERPLATE
-from oncall_memory.evaluation.replay.links import Clusters
 from oncall_memory.incidents import Incident, category_key, service_key
+from oncall_memory.incidents.links import Clusters
 from oncall_memory.text import sentences, terms
 
 _CHARACTERS = 6_000  # read of each text

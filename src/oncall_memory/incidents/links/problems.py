@@ -1,0 +1,54 @@
+"""The one reading of `duplicate_of` and `group`."""
+
+from collections.abc import Iterable
+
+from oncall_memory.incidents.model import Incident
+
+
+class Clusters:
+    """Disjoint sets of names. Each is known by its least name, whatever the order of joining."""
+
+    def __init__(self) -> None:
+        self._parent: dict[str, str] = {}
+
+    def find(self, name: str) -> str:
+        root = name
+        while root in self._parent:
+            root = self._parent[root]
+        while name != root:
+            self._parent[name], name = root, self._parent[name]
+        return root
+
+    def join(self, one: str, other: str) -> str:
+        root, absorbed = sorted((self.find(one), self.find(other)))
+        if root != absorbed:
+            self._parent[absorbed] = root
+        return root
+
+
+class Problems:
+    """Records are one problem if any chain of `duplicate_of` links and shared groups joins them.
+
+    A link counts in both directions, across services, and through a record that is open, retired
+    or missing. It cannot be taken back: after a record's links change, make a new `Problems`.
+    """
+
+    def __init__(self, incidents: Iterable[Incident] = ()) -> None:
+        self._clusters = Clusters()
+        self._first_of_group: dict[str, str] = {}
+        for incident in incidents:
+            self.add(incident)
+
+    def add(self, incident: Incident) -> None:
+        if incident.duplicate_of:
+            self._clusters.join(incident.id, incident.duplicate_of)
+        if incident.group:
+            first = self._first_of_group.setdefault(incident.group, incident.id)
+            self._clusters.join(incident.id, first)
+
+    def of(self, incident_id: str) -> str:
+        """A name that the records of its problem share, and no others."""
+        return self._clusters.find(incident_id)
+
+    def same(self, one: str, other: str) -> bool:
+        return self.of(one) == self.of(other)
