@@ -100,10 +100,10 @@ async def pause_replay(replays: ReplaysDep, id: str) -> ReplayStatus:
 
 @router.post("/{id}/resume", status_code=202)
 async def resume_replay(
-    replays: ReplaysDep, id: str, pace: RunLimits | None = None
+    replays: ReplaysDep, id: str, limits: RunLimits | None = None
 ) -> ReplayStatus:
     """Go on from where it stopped, with the ledger as it was when the run began."""
-    return await replays.resume(id, pace or RunLimits())
+    return await replays.resume(id, limits or RunLimits())
 
 
 @router.delete("/{id}", status_code=204)

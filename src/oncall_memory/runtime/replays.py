@@ -52,19 +52,19 @@ class Replays:
                 logger.warning("A replay cannot be listed: %s", error)
         return sorted(found, key=lambda status: status.created_at, reverse=True)
 
-    async def start(self, design: Design, pace: RunLimits) -> ReplayStatus:
+    async def start(self, design: Design, limits: RunLimits) -> ReplayStatus:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        return await self._launch(RunFolder(self._root / name), design, pace)
+        return await self._launch(RunFolder(self._root / name), design, limits)
 
-    async def resume(self, id: str, pace: RunLimits) -> ReplayStatus:
+    async def resume(self, id: str, limits: RunLimits) -> ReplayStatus:
         folder = self.folder(id)
         manifest = folder.manifest()
         if manifest.source != "ledger":
             raise ConflictError(f"This run reads {manifest.source}. Resume it with its command.")
-        return await self._launch(folder, Design.of(manifest), pace)
+        return await self._launch(folder, Design.of(manifest), limits)
 
     def pause(self, id: str) -> ReplayStatus:
-        """Asks it to stop; its state changes a moment later."""
+        """Asks it to stop; its state changes shortly afterwards."""
         folder = self.folder(id)
         if is_running(folder.path):
             request_pause(folder.path)
@@ -87,7 +87,7 @@ class Replays:
         folders = map(RunFolder, self._root.glob("*"))
         return [folder for folder in folders if folder.exists()]
 
-    async def _launch(self, folder: RunFolder, design: Design, pace: RunLimits) -> ReplayStatus:
+    async def _launch(self, folder: RunFolder, design: Design, limits: RunLimits) -> ReplayStatus:
         from oncall_memory.evaluation.replay import LEDGER, Source, open_replay
 
         app = self._app
@@ -100,7 +100,7 @@ class Replays:
             if not await app.hindsight.healthy():
                 raise UnavailableError("A replay needs Hindsight, which is not up.")
             opening = open_replay(
-                folder.path, Source(LEDGER, incidents), design, app.settings, pace
+                folder.path, Source(LEDGER, incidents), design, app.settings, limits
             )
             replay = await stack.enter_async_context(entered(opening))
             status = read_status(folder)

@@ -80,12 +80,12 @@ def run(
     )
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
-    design, pace = checked(Design, given), checked(RunLimits, given)
+    design, limits = checked(Design, given), checked(RunLimits, given)
     settings, source = get_settings(demo=demo), load_source(file, demo=demo)
     try:
-        with open_replay(out, source, design, settings, pace) as replay:
+        with open_replay(out, source, design, settings, limits) as replay:
             _announce(replay)
-            end = with_app(lambda app: _sit(app, replay), demo=demo, hindsight=bool(replay.pending))
+            end = with_app(lambda app: _run(app, replay), demo=demo, hindsight=bool(replay.pending))
     except AllLeak as error:
         if as_json:
             print_json(error.audit)
@@ -113,7 +113,7 @@ def _announce(replay: "Replay") -> None:
         progress(f"Resuming: {now.answered:,} of {now.planned:,} answers are saved already.")
 
 
-async def _sit(app: "App", replay: "Replay") -> "Progress":
+async def _run(app: "App", replay: "Replay") -> "Progress":
     if replay.pending:
         await app.indexing.wait_for_hindsight()  # if it is not up, the run pauses and says so
     with meter("Incidents remembered and answers given") as show:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -18,8 +17,8 @@ from oncall_memory.evaluation.replay.graders.grading import Task, blind_tasks, r
 from oncall_memory.evaluation.replay.graders.registry import HUMAN
 from oncall_memory.evaluation.replay.rows import JudgementRow
 from oncall_memory.incidents import FrozenModel
-from oncall_memory.integrations.importers import decode
 from oncall_memory.masking import mask
+from oncall_memory.text import decode, is_workbook, read_csv, read_workbook
 
 HumanJudgement = Literal["correct", "partial", "wrong"]
 
@@ -60,35 +59,20 @@ def _inert(text: str) -> str:
 
 def read_sheet(data: bytes) -> list[Entry]:
     """The rows that carry a judgement."""
-    for table in _workbook(data) if data.startswith(b"PK\x03\x04") else _delimited(decode(data)):
-        for index, row in enumerate(table):
-            names = [_column_name(cell) for cell in row]
-            if "item" in names and "judgement" in names:
-                return _entries(names, table[index + 1 :], first_row=index + 2)
+    if is_workbook(data):
+        tables = read_workbook(data)
+    else:
+        tables = [read_csv(decode(data), lambda rows: any(_is_header(row) for _, row in rows))]
+    for table in tables:
+        rows = [cells for _, cells in table.rows]
+        for number, row in enumerate(rows, start=1):
+            if _is_header(row):
+                return _entries(list(map(_column_name, row)), rows[number:], first_row=number + 1)
     raise InputError("The sheet has no header row with the columns item and judgement.")
 
 
-def _delimited(text: str) -> Iterator[list[list[str]]]:
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            yield list(reader)
-        except csv.Error:
-            continue
-
-
-def _workbook(data: bytes) -> Iterator[list[list[str]]]:
-    from openpyxl import load_workbook
-
-    try:
-        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        tables = [list(sheet.iter_rows(values_only=True)) for sheet in book.worksheets]
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError):
-        raise InputError("The sheet cannot be opened. Save it as .csv or .xlsx.") from None
-    for table in tables:
-        yield [["" if cell is None else str(cell) for cell in row] for row in table]
+def _is_header(row: list[str]) -> bool:
+    return {"item", "judgement"} <= set(map(_column_name, row))
 
 
 def _plain(cell: str) -> str:
