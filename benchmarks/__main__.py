@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tests.support.services import is_configuration
 
-USUAL = ("ranking", "speed")
-OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth")
+USUAL = ("ranking", "speed", "trials")
+OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health")
 
 
 def main() -> None:

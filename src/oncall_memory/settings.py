@@ -84,6 +84,11 @@ class Settings(BaseSettings):
     recall_timeout: float = Field(default=10, gt=0)
     reflect: bool = False
 
+    # Unset: for ever, so that by default nothing that has a link expires.
+    keep_diagnoses_days: int | None = Field(default=None, ge=1, le=36_500)
+    keep_alerts_days: int | None = Field(default=None, ge=1, le=36_500)
+    keep_idempotency_keys_days: int = Field(default=30, ge=1, le=36_500)
+
     webhook_secret: SecretStr | None = None
     pagerduty_secret: SecretStr | None = None  # PagerDuty makes its own
     alert_calls_per_hour: int = Field(default=20, ge=0)
