@@ -1,9 +1,11 @@
 """Replace secrets and e-mail addresses with `[MASKED:kind]`, and leave the rest as it is."""
 
 import logging
+import re
 
 from oncall_memory.masking.addresses import find_emails, find_url_secrets
-from oncall_memory.masking.headers import find_command_passwords, find_headers
+from oncall_memory.masking.commands import find_command_passwords
+from oncall_memory.masking.headers import find_headers
 from oncall_memory.masking.named import find_named
 from oncall_memory.masking.shapes import find_private_keys, find_tokens
 from oncall_memory.masking.spans import PLACEHOLDER, Finder, Span
@@ -21,10 +23,25 @@ _FINDERS: tuple[Finder, ...] = (
     find_emails,
 )
 _MAX_PASSES = 6
+# As a terminal gets it, as JSON and shells write it out, and as pasting leaves it.
+_COLOUR = re.compile(
+    r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[\d;]{0,20}m"
+    r"|\[(?:0|[39]\d|[01];[\d;]{1,16})m(?!s?[\]:])"
+)
 
 
 def mask(text: str) -> str:
-    """Idempotent, and linear in the length of the text."""
+    """Replace each secret. Idempotent, and linear in the length of the text.
+
+    Colour codes can stand between a name and its value, so a text that holds a secret loses them.
+    """
+    plain = _COLOUR.sub("", text)
+    if plain != text and (masked := _mask_all(plain)) != plain:
+        return masked
+    return _mask_all(text)
+
+
+def _mask_all(text: str) -> str:
     # A placeholder makes a word boundary, which can expose a secret glued to the one it replaced.
     lower = _lower(text)
     settled = 0

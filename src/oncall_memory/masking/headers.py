@@ -1,4 +1,4 @@
-"""Secrets in HTTP headers, and in the commands that people paste."""
+"""Secrets in HTTP headers."""
 
 import re
 from collections.abc import Iterator
@@ -18,23 +18,6 @@ _ABOUT_A_HEADER = re.compile("tokens?=?|auth[a-z]*|header|realm=|error=|null|und
 _CRUMB = r"""[\w.%-]{1,100}+=(?:"[^\s";,]++"|[^\s;"'\\])*+"""
 _COOKIE = re.compile(rf"cookies?{_IS}({_CRUMB}(?:; ?{_CRUMB})*+)")
 
-_ARGUMENT = r"""(?:'([^'\n]++)'|"([^"\n]++)"|(?![-$])([^\s"']++))"""
-_OPTIONS = r"(?: [^\s|;&]{1,200}+){0,16}? "
-_COMMANDS = [
-    (command, re.compile(command + rest))
-    for command, rest in [
-        ("mysql", rf"(?:dump|admin)?{_OPTIONS}-p{_ARGUMENT}"),
-        ("mariadb", rf"{_OPTIONS}-p{_ARGUMENT}"),
-        ("redis-cli", rf"{_OPTIONS}-a {_ARGUMENT}"),
-        ("sshpass", rf" -p ?{_ARGUMENT}"),
-        ("mongo", rf"(?:sh|dump|restore)?{_OPTIONS}-p {_ARGUMENT}"),
-        (" login", rf"{_OPTIONS}-p {_ARGUMENT}"),
-        ("curl", rf"""{_OPTIONS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}+:{_ARGUMENT}"""),
-        ("IDENTIFIED ", r"(?:WITH \w+ )?BY '([^'\n]++)'"),
-        ("identified ", r"(?:with \w+ )?by '([^'\n]++)'"),
-    ]
-]
-
 
 def find_headers(text: str, lower: str) -> Iterator[Span]:
     for match in _AUTHORIZATION.finditer(lower):
@@ -51,10 +34,3 @@ def find_headers(text: str, lower: str) -> Iterator[Span]:
             yield *match.span(1), "token"
     for match in _COOKIE.finditer(lower):
         yield *match.span(1), "cookie"
-
-
-def find_command_passwords(text: str, lower: str) -> Iterator[Span]:
-    for command, pattern in _COMMANDS:
-        if command in text:
-            for match in pattern.finditer(text):
-                yield *match.span(match.lastindex or 0), "password"

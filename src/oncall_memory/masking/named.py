@@ -7,30 +7,39 @@ the syntax, the more the value itself must look like a secret.
 import re
 from collections.abc import Iterator
 
-from oncall_memory.masking.spans import Span, before, looks_random, mixes_letters_and_digits
+from oncall_memory.masking.spans import Span, before, is_made_up, looks_random
 
 _KEY_OWNERS = (
     "api", "access", "secret", "private", "account", "app", "application", "auth", "client",
     "encryption", "signing", "license", "master", "routing", "integration", "subscription",
-    "service", "hindsight", "session", "hmac", "ssh", "shared",
+    "service", "hindsight", "session", "hmac", "ssh", "shared", "unseal", "recovery", "root",
+)  # fmt: skip
+_PASSWORD_IN_OTHER_LANGUAGES = (
+    "passwort", "kennwort", "wachtwoord", "mot de passe", "contraseña", "senha", "lösenord",
+    "passord", "adgangskode", "salasana", "hasło", "heslo", "jelszó", "parola", "şifre", "пароль",
+    "パスワード", "密码", "密碼", "비밀번호",
 )  # fmt: skip
 _OWNED = "|".join(f"(?<={owner}key)|(?<={owner}[_. -]key)" for owner in _KEY_OWNERS)
 _AFTER_NAME = r"""
-    (?P<suffix> (?:[_.-]?(?:base|value|data|hash|b64|base64|string|prod|old|new|\d{1,2}))?+ )
+    (?P<suffix> (?:[_.-]?(?:base|value|data|hash|b64|base64|string|prod|old|new|\d{1,2})
+                  | [ ]\d{1,2}(?=:) )?+ )
     (?P<qualifier> (?:_[a-z0-9]{1,20}+){0,3}+ )
     (?: (?P<pair> \\*+["']?+ ,?+ \s{0,40}+ \\*+["']?+ value \\*+["']?+ [:=] [ ]?+ )
       | (?P<quoted> \\*+["'] \]?+ [ \t]{0,40}+ (?:=>|[:=]) [ \t]{0,40}+ )
+      | (?P<cell> [*`]{0,2}+ (?: [ ]{0,40}+ [|│\t] [ \t]{0,40}+ | [ ]{2,40}+ )
+                | ["'] , [ ]?+ (?=b?["']) )
       | (?P<equals> \]?+ (?:=>[ ]?+|=(?!=)|%3d) | [ \t]{1,40}+ (?:=>|:?=(?!=)) [ \t]{0,40}+ )
-      | (?P<colon> \*{0,2}+ :(?!:) (?:\*\*(?=[ ]))?+ [ \t]{0,40}+ )
+      | (?P<colon> \*{0,2}+ (?:[ \xa0]?+:(?!:)|：) (?:\*\*(?=[ ]))?+ [ \t]{0,40}+ )
       | (?P<tag> > (?=[^<>\n]{1,4096}+</) )
       | (?P<space> [ ] (?:(?:is|was|to):?[ ])?+
           (?: (?=["'`]|[^\s\d]{0,40}+\d|\S{20}) | (?P<word>) ) )
     )"""
 _NAMES = [
-    (anchor, re.compile(anchor + rest + _AFTER_NAME, re.VERBOSE), kind)
+    (anchor, re.compile(re.escape(anchor) + rest + _AFTER_NAME, re.VERBOSE), kind)
     for anchor, rest, kind in [
         ("pass", r"(?:word|wd|phrase|code|(?<![a-z]pass)|(?<=(?:re|db|ey)pass))", "password"),
-        ("pwd", "", "password"),
+        ("pw", "(?:d|(?<![a-z]pw))", "password"),
+        *((word, "", "password") for word in _PASSWORD_IN_OTHER_LANGUAGES),
         ("secret", "", "secret"),
         ("token", "", "token"),
         ("credential", "s?", "secret"),
@@ -59,6 +68,12 @@ _BARE = re.compile(
 )
 _TAG_TEXT = re.compile(r"[^<]++")
 _MORE_WORDS = re.compile(r"(?: [^\s:=#]++){1,12}+(?=[ \t]*+(?:[\r\n#]|\Z))")
+# A validator's message has these, and a passphrase is not likely to begin with one.
+_MESSAGE = re.compile(
+    r"(?i)(?:must|should|can|cannot|can't|could|may|is|was|has|does|did|too|this|the|needs?) "
+)
+_PATH_OF_WORDS = re.compile(r"[a-z]++(?:[./][a-z_-]++)++")
+_ADDRESS = re.compile(r"(?:[a-z]++://[^@\s]*+|unix:\S++|[\w.-]++:\d{2,5};?)")
 _LONG = 200  # a bare value this long is a secret, so a refused one was cheap to read
 
 _NO_SECRET = re.compile(
@@ -72,8 +87,6 @@ _NO_SECRET = re.compile(
 )
 _QUANTITY = re.compile(r"\d{1,4}(?:[./]\d+)?(?:[mµn]?s|[mh%])?")
 _PROSE = re.compile(r"[A-Za-z][a-z]*(?:[-/.'][A-Za-z]+)*|[A-Z_]+|\S+:|https?://.*|/.*")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_RESOURCE_NAME = re.compile(r"[a-z0-9]+(?:[-/.][a-z0-9]+)+|[A-Za-z]+(?:\.[A-Za-z]+)+")
 
 
 def find_named(text: str, lower: str) -> Iterator[Span]:
@@ -116,28 +129,35 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
     is_password = (kind == "password" and word != "pass") or (word == "pass" and bool(stem[0]))
     if word == "pwd" and value.startswith("/"):
         return None
+    if word == "pass" and name["space"] and _ADDRESS.fullmatch(value):  # nginx's proxy_pass
+        return None
     if not is_password and _QUANTITY.fullmatch(value):
+        return None
+    # `secret=prod/db` says which secret, but SECRET=my.own.words is one.
+    is_variable = text[name.start() : name.end("qualifier")].isupper()
+    if not (is_password or is_variable) and _PATH_OF_WORDS.fullmatch(value):
         return None
 
     if name["qualifier"] or name.groupdict().get("any_key") is not None:
         # TOKEN_STAGING and STRIPE_KEY hold secrets; token_ttl and partition_key do not.
-        is_variable = text[name.start() : name.end("qualifier")].isupper()
         secret = (
             not name["space"]
             and not _DESCRIBES.search(name["qualifier"])
             and (is_variable or is_password)
-            and (looks_random(value) or (is_password and is_variable and _is_made_up(value)))
+            and (looks_random(value) or (is_password and is_variable and is_made_up(value)))
         )
     elif word == "auth":
         secret = looks_random(value) and not name["space"]
+    elif name["cell"]:  # or the next heading of a table, or the next name in a list
+        secret = looks_random(value) or (is_made_up(value) and (is_password or word != "pass"))
     elif name["space"] and not is_flag:
         if is_password:
-            secret = bool(enclosed) or _is_made_up(value)
+            secret = bool(enclosed) or is_made_up(value)
         else:
             secret = kind != "secret" and len(value) >= 20 and looks_random(value)
     elif name["colon"] and not enclosed:
         starts_line = bool(_LINE_START_BACKWARDS.match(lead, stem.end()))
-        more = _MORE_WORDS.match(text, end)
+        more = not _MESSAGE.match(text, start) and _MORE_WORDS.match(text, end)
         if starts_line and is_password and more and text[name.start()].islower():
             return start, more.end()  # a YAML passphrase
         is_last = text[end : end + 1] != " " or text.startswith(" #", end)
@@ -145,22 +165,13 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
         if _PROSE.fullmatch(value) and not looks_random(value.rpartition("/")[2]):
             secret = is_last and is_field and not value.endswith(":")
         else:
-            secret = is_field or looks_random(value) or _is_made_up(value)
+            secret = is_field or looks_random(value) or is_made_up(value)
     else:
         secret = is_password or len(value) > 2
     if not secret:
         return None
     whole = None if enclosed or end - start < _LONG else _BARE.match(text, start)
     return start, whole.end() if whole else end
-
-
-def _is_made_up(value: str) -> bool:
-    """Whether a value is more like `hunter2` than like a word or a resource's name."""
-    if _UUID.fullmatch(value):
-        return True
-    return (
-        len(value) >= 6 and mixes_letters_and_digits(value) and not _RESOURCE_NAME.fullmatch(value)
-    )
 
 
 def _without_closers(value: str) -> str:

@@ -22,7 +22,11 @@ _VENDORS = [
     ("hf_", _ALNUM + "{30,}", "token"),  # Hugging Face
     ("gh", f"[pousr]_{_ALNUM}{{20,}}", "token"),  # GitHub
     ("github_pat_", r"\w{20,}", "token"),
-    ("gl", rf"(?:pat|rt|dt|ptt|cbt)-{_URLSAFE}{{20,}}(?:\.\w+)*+", "token"),  # GitLab
+    (
+        "gl",
+        rf"(?:pat|rt|dt|ptt|cbt|ffct|ft|imt|agent|oas|soat)-{_URLSAFE}{{20,}}(?:\.\w+)*+",
+        "token",
+    ),  # GitLab
     ("gl", r"(?:sa|c)_[\w+/=]{30,}", "token"),  # Grafana
     ("eyJrIjoi", _BASE64 + "{30,}", "api_key"),
     ("xox", f"[a-z][-.]{_URLSAFE}{{10,}}", "token"),  # Slack
@@ -36,7 +40,7 @@ _VENDORS = [
     ("pypi-AgE", _URLSAFE + "{30,}", "token"),
     ("dckr_pat_", _URLSAFE + "{20,}", "token"),
     ("hv", rf"[sbr]\.{_URLSAFE}{{20,}}", "token"),  # Vault
-    ("dop_v1_", "[0-9a-f]{40,}", "token"),  # DigitalOcean
+    ("do", "[opr]_v1_[0-9a-f]{40,}", "token"),  # DigitalOcean
     ("dapi", "[0-9a-f]{32,}", "token"),  # Databricks
     ("shp", "(?:at|ss|ca|pa)_[0-9a-fA-F]{32,}", "token"),  # Shopify
     ("sntry", r"[su]_[\w+/=]{30,}", "token"),  # Sentry
@@ -44,10 +48,23 @@ _VENDORS = [
     ("ATATT", r"[\w=-]{30,}", "token"),  # Atlassian
     ("lin_api_", _ALNUM + "{30,}", "api_key"),  # Linear
     ("tskey-", _URLSAFE + "{20,}", "api_key"),  # Tailscale
+    ("A3-", r"[A-Z0-9]{6}-[A-Z0-9-]{26,}", "secret"),  # 1Password
+    ("pat", rf"{_ALNUM}{{14}}\.[0-9a-f]{{64}}", "token"),  # Airtable
     ("AGE-SECRET-KEY-", "[A-Z0-9]{40,}", "private_key"),
     ("LS0tLS1CRUdJTi", _BASE64 + "{40,}", "private_key"),  # PEM in base64, as in a kubeconfig
     ("eyJ", rf"{_URLSAFE}{{8,}}+(?:\.\.?{_URLSAFE}++){{0,4}}", "jwt"),
 ]
+# Of other vendors, the prefix is enough, when a generated string follows it.
+_PREFIXES = (
+    "ABSK", "AKCp", "AQVN", "CLOJARS_", "EAAA", "EZAK", "EZTK", "FLWSECK", "GR1348941", "HRKU-",
+    "LTAI", "NRII-", "NRJS-", "PMAK-", "api_org_", "bedrock-api-key-", "cmVmd", "dnkey-", "dp.pt.",
+    "dp.st.", "dt0c01.", "duffel_", "fio-u-", "fm2_", "fo1_", "ico-", "ntn_", "ops_eyJ", "p8e-",
+    "pnu_", "pplx-", "pscale_", "pul-", "rdme_", "rubygems_", "s-s4t2", "sgp_", "sha256~",
+    "shippo_", "sm_aat_", "sm_pat_", "sm_sat_", "sq0atp-", "sq0csp-", "sqa_", "sqp_", "squ_",
+    "tfp_", "tk-us-", "xkeysib-",
+)  # fmt: skip
+_VENDORS += [(prefix, r"(?:[\w+/=-]|\.(?=\w)){18,}+", "token") for prefix in _PREFIXES]
+_NEEDS_RANDOM = frozenset({"sk-", *_PREFIXES})
 
 
 def _at_word_start(prefix: str, rest: str) -> re.Pattern[str]:
@@ -67,7 +84,7 @@ def find_tokens(text: str, lower: str) -> Iterator[Span]:
         for match in pattern.finditer(text):
             if kind == "jwt" and "." not in match[0]:
                 continue  # any JSON in base64
-            if prefix == "sk-" and not looks_random(match[0]):
+            if prefix in _NEEDS_RANDOM and not looks_random(match[0]):
                 continue  # a host or pod name
             yield *match.span(), kind
 

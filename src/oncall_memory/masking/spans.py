@@ -17,6 +17,8 @@ _LONG_RUN = re.compile(r"[A-Za-z0-9+]{12,}")
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[A-Za-z]")
 _WORDS = re.compile(r"(?:[A-Z]{0,4}[a-z]{2,}+)++[A-Z]{0,4}|[A-Z]++")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_RESOURCE_NAME = re.compile(r"[a-z0-9]+(?:[-/.][a-z0-9]+)+|[A-Za-z]+(?:\.[A-Za-z]+)+")
 
 
 def mixes_letters_and_digits(value: str) -> bool:
@@ -26,6 +28,15 @@ def mixes_letters_and_digits(value: str) -> bool:
 def looks_random(value: str) -> bool:
     """Whether a value has a stretch that a generator, and no person, would write."""
     return any(not (run.isdigit() or _WORDS.fullmatch(run)) for run in _LONG_RUN.findall(value))
+
+
+def is_made_up(value: str) -> bool:
+    """Whether a value is more like `hunter2` than like a word or a resource's name."""
+    if _UUID.fullmatch(value):
+        return True
+    return (
+        len(value) >= 6 and mixes_letters_and_digits(value) and not _RESOURCE_NAME.fullmatch(value)
+    )
 
 
 def before(text: str, position: int, reach: int) -> str:
