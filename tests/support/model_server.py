@@ -32,6 +32,7 @@ class Request:
     path: str
     headers: dict  # names in lower case
     body: dict
+    query: str = ""
 
     @property
     def instructions(self):
@@ -253,7 +254,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self._send(self.server.script._answer(Request(self.path.partition("?")[0], headers, body)))
+        path, _, query = self.path.partition("?")
+        self._send(self.server.script._answer(Request(path, headers, body, query)))
 
     def do_GET(self):
         loaded = self.server.script.loaded.items()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.llm.factory import make_gateway, make_judge
-    from oncall_memory.llm.gateway import BeforeCall
+    from oncall_memory.llm.factory import make_gateway, make_judge, model_target
+    from oncall_memory.llm.gateway import BeforeCall, Settle
     from oncall_memory.llm.protocol import (
         TEMPERATURE,
         Answer,
@@ -29,7 +29,9 @@ __all__ = [
     "Gateway",
     "Prompt",
     "Reply",
+    "Settle",
     "Usage",
     "make_gateway",
     "make_judge",
+    "model_target",
 ]

@@ -1,10 +1,13 @@
 """One request to a provider, and what came of it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
 from oncall_memory.llm.target import Effort
+
+# What a request can do without, or say in another way, if a server refuses it.
+Parameter = Literal["schema", "temperature", "cap", "effort"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +16,7 @@ class Attempt:
     schema: dict[str, Any]
     cap: int
     effort: Effort
-    native: bool = True  # the server enforces the schema; otherwise the prompt describes it
+    refused: frozenset[Parameter] = frozenset()
     terse: bool = False  # an earlier reply ran out of tokens
 
 
@@ -23,4 +26,5 @@ class Outcome:
     usage: Usage = field(default_factory=Usage)
     ran_out: bool = False
     failure: Failure | None = None
-    schema_refused: bool = False
+    refused: Parameter | None = None
+    largest_cap: int | None = None  # the server's own limit, when the cap was over it

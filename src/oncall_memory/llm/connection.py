@@ -24,7 +24,7 @@ from oncall_memory.llm.attempt import Attempt, Outcome
 from oncall_memory.llm.failures import outcome_of
 from oncall_memory.llm.protocol import TEMPERATURE, Failure, Prompt, Usage
 from oncall_memory.llm.providers import build_model
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import Effort, Target
 
 _LOOKUP_SECONDS = 2.0
 
@@ -61,24 +61,44 @@ class Connection:
 
     def _settings(self, attempt: Attempt) -> ModelSettings:
         settings: dict[str, Any] = {
-            "temperature": TEMPERATURE,
-            "max_tokens": attempt.cap,
             "max_retries": 0,
             # It would add a paragraph that grants <system> tags in the text authority.
             "framing_announcement": "never",
         }
+        if "temperature" not in attempt.refused:
+            settings["temperature"] = TEMPERATURE
+        if "cap" not in attempt.refused:
+            settings["max_tokens"] = attempt.cap
+        else:  # the cap has two names, and the library sends each provider one of them
+            is_new = self._target.provider == "openai"
+            other = "max_tokens" if is_new else "max_completion_tokens"
+            settings["extra_body"] = {other: attempt.cap}
         if self._target.provider == "anthropic":
             # The library's newer API version takes no temperature.
             settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
-        if self._profile.get("groq_supports_graded_reasoning_effort"):
-            # `thinking` would also send reasoning_format, which gpt-oss does not support.
-            settings["groq_reasoning_effort"] = attempt.effort
-        elif self._profile.get("thinking_always_enabled") and self._target.provider != "groq":
-            settings["thinking"] = attempt.effort
+        if "effort" not in attempt.refused:
+            settings |= self._effort(attempt.effort)
         return cast(ModelSettings, settings)
 
+    def _effort(self, effort: Effort) -> dict[str, str]:
+        """Keeps a model that thinks unasked from spending the whole cap on it."""
+        profile, provider = self._profile, self._target.provider
+        if profile.get("groq_supports_graded_reasoning_effort"):
+            # `thinking` would also send reasoning_format, which gpt-oss does not support.
+            return {"groq_reasoning_effort": effort}
+        if provider == "ollama":
+            # There only gpt-oss has levels; other models either think or do not.
+            is_off = effort == "low" and "gpt-oss" not in self._target.model
+            return {"openai_reasoning_effort": "none" if is_off else effort}
+        thinks = profile.get("thinking_always_enabled") or profile.get(
+            "thinking_enabled_by_default"
+        )
+        return {"thinking": effort} if thinks and provider != "groq" else {}
+
     def _parameters(self, attempt: Attempt) -> ModelRequestParameters:
-        is_native = attempt.native and self._profile.get("supports_json_schema_output")
+        is_native = "schema" not in attempt.refused and self._profile.get(
+            "supports_json_schema_output"
+        )
         is_ollama = self._target.provider == "ollama"
         schema = attempt.schema
         return ModelRequestParameters(

@@ -26,10 +26,16 @@ _NO_KEY = "unused"  # the client libraries insist on one
 
 def make_gateway(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
     """None with model `none`. `before_call(tokens)` is awaited before each provider request."""
+    target = model_target(settings)
+    return ModelGateway(target, before_call) if target else None
+
+
+def model_target(settings: Settings) -> Target | None:
+    """Where the model is and how it is reached. None with model `none`."""
     if settings.model == "none":
         return None
     url, key, context = settings.model_base_url, settings.model_api_key, settings.model_context
-    return ModelGateway(_target(settings, "MODEL", settings.model, url, key, context), before_call)
+    return _target(settings, "MODEL", settings.model, url, key, context)
 
 
 def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
@@ -65,27 +71,31 @@ def _target(
         context = context or _OLLAMA_CONTEXT
         if "model_timeout" not in settings.model_fields_set:
             timeout = _OLLAMA_TIMEOUT
+    url, query = _base_url(provider, url, f"ONCALL_{role}_BASE_URL")
     return Target(
         provider=provider,
         model=name,
-        url=_base_url(provider, url, f"ONCALL_{role}_BASE_URL"),
+        url=url,
+        query=query,
         key=key if key and key.isascii() and key.isprintable() else None,
         key_variables=key_variables,
         context_variable=f"ONCALL_{role}_CONTEXT",
         context=context,
         prompt_tokens=settings.prompt_tokens,
         completion_tokens=settings.completion_tokens,
+        completion_share=0.5 if "completion_tokens" in settings.model_fields_set else 0.25,
         effort=settings.reasoning_effort,
         timeout=timeout,
     )
 
 
-def _base_url(provider: str, given: str | None, variable: str) -> str:
-    """As the provider's library wants it, whether or not the user wrote the /v1."""
+def _base_url(provider: str, given: str | None, variable: str) -> tuple[str, str]:
+    """As the provider's library wants it, whether or not the user wrote the /v1; and its query."""
     if not given and provider in DEFAULT_URLS:
         usual = f"{provider.upper()}_BASE_URL"
         given, variable = os.environ.get(usual) or DEFAULT_URLS[provider], usual
-    url = (given or "").strip().rstrip("/").removesuffix("/chat/completions")
+    url, _, query = (given or "").strip().partition("?")
+    url = url.rstrip("/").removesuffix("/chat/completions")
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -95,7 +105,7 @@ def _base_url(provider: str, given: str | None, variable: str) -> str:
         example = "http://127.0.0.1:8080/v1"
         raise InputError(f"{variable}: give the server's URL, such as {example}", field=variable)
     if provider == "groq":
-        return url.removesuffix("/v1").removesuffix("/openai")
+        return url.removesuffix("/v1").removesuffix("/openai"), query
     if provider == "anthropic":
-        return url.removesuffix("/v1")
-    return url if parts.path else f"{url}/v1"
+        return url.removesuffix("/v1"), query
+    return url if parts.path else f"{url}/v1", query

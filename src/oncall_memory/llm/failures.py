@@ -6,24 +6,40 @@ from typing import Any
 
 from pydantic_ai import exceptions
 
-from oncall_memory.llm.attempt import Outcome
+from oncall_memory.llm.attempt import Outcome, Parameter
 from oncall_memory.llm.parsing import CUT_OFF
 from oncall_memory.llm.protocol import Failure, FailureKind
 from oncall_memory.llm.target import Target
 
-_DAILY = re.compile(r"\([TR]PD\)|per[- ]day|credit balance is too low", re.IGNORECASE)
+_DAILY = re.compile(r"\([TR]PD\)|per[- _]?day|credit balance is too low", re.IGNORECASE)
 _TOO_LARGE = re.compile(
     r"request too large|exceed_context_size|prompt is too long"
     r"|(?:exceeds?|longer than) [\w ']{0,30}context",
     re.IGNORECASE,
 )
-_ABOUT_SCHEMAS = re.compile(r"response_format|json_schema|output_config", re.IGNORECASE)
-_TRY_AGAIN = re.compile(r"try again in ((?:\d{1,6}(?:\.\d+)?(?:ms|[hms]))+)")
+_OUTPUT_LIMIT = re.compile(r"\(OTPM\): Limit (\d{3,9})")
+_PARAMETERS: dict[Parameter, re.Pattern[str]] = {
+    "schema": re.compile(r"(?i)response_format|json_schema|output_config(?!\.effort)"),
+    "temperature": re.compile(r"(?i)\btemperature\b"),
+    "effort": re.compile(r"(?i)\b(?:reasoning_effort|effort|think|thinking)\b"),
+    # A cap that is merely too high is named too, so the server must say that it does not know it.
+    "cap": re.compile(
+        r"(?is)(?=.*\bmax_(?:completion_)?tokens\b)"
+        r".*(?:unsupported|not supported|unrecogni[sz]ed|unknown|not permitted)"
+    ),
+}
+_TRY_AGAIN = re.compile(r"(?:try again|retry) in ((?:\d{1,6}(?:\.\d+)?(?:ms|[hms]))+)")
 _DURATION_PART = re.compile(r"([\d.]+)(ms|[hms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
+class ReplyTooLargeError(Exception):
+    """The server sent far more than any answer takes."""
+
+
 def outcome_of(error: Exception, target: Target) -> Outcome:
+    if oversized := next((e for e in _causes(error) if isinstance(e, ReplyTooLargeError)), None):
+        return _failed("rejected", f"{oversized} The server ignores the cap on tokens.")
     if isinstance(error, exceptions.ModelHTTPError):
         return _from_status(error, target)
     if isinstance(error, exceptions.ModelEmptyResponseError):
@@ -31,7 +47,7 @@ def outcome_of(error: Exception, target: Target) -> Outcome:
     if isinstance(error, exceptions.ContentFilterError):
         return _failed("rejected", "The provider's content filter withheld the reply.")
     if isinstance(error, exceptions.ModelConnectionError):
-        cause = _first_cause(error)
+        *_, cause = _causes(error)
         detail = str(cause) or type(cause).__name__
         return _failed("unavailable", f"The connection to {target.host} failed: {detail}")
     if isinstance(error, exceptions.UserError):
@@ -53,6 +69,9 @@ def _from_status(error: exceptions.ModelHTTPError, target: Target) -> Outcome:
             return Outcome(text=generated, failure=CUT_OFF)
         message = f"The provider found the reply invalid. {said}"
         return Outcome(text=generated, failure=Failure(kind="unparsable", message=message))
+    if _TOO_LARGE.search(detail) and (limit := _OUTPUT_LIMIT.search(detail)):
+        message = f"The cap on the reply is too large (ONCALL_COMPLETION_TOKENS). {said}"
+        return Outcome(failure=Failure(kind="rejected", message=message), largest_cap=int(limit[1]))
     if (
         status == 413
         or isinstance(error, exceptions.ModelContextWindowExceededError)
@@ -60,7 +79,7 @@ def _from_status(error: exceptions.ModelHTTPError, target: Target) -> Outcome:
     ):
         return _failed("too_large", f"The request is too large (ONCALL_PROMPT_TOKENS). {said}")
     if isinstance(error, exceptions.ModelQuotaExceededError) or (
-        status in (400, 429) and _DAILY.search(detail)
+        status in (400, 429) and _DAILY.search(f"{detail} {fields.get('details')}")
     ):
         return _failed("daily_quota", f"The quota is used up. {said}", wait)
     if status == 429:
@@ -72,7 +91,9 @@ def _from_status(error: exceptions.ModelHTTPError, target: Target) -> Outcome:
     if status == 404:
         return _failed("rejected", f"Check the model's name and the server's URL. {said}")
     failure = Failure(kind="rejected", message=f"The request was refused. {said}")
-    return Outcome(failure=failure, schema_refused=bool(_ABOUT_SCHEMAS.search(detail)))
+    about = f"{fields.get('param')} {detail[:1000]}"
+    refused = (name for name, pattern in _PARAMETERS.items() if pattern.search(about))
+    return Outcome(failure=failure, refused=next(refused, None))
 
 
 def _failed(kind: FailureKind, message: str, retry_after: float | None = None) -> Outcome:
@@ -80,7 +101,8 @@ def _failed(kind: FailureKind, message: str, retry_after: float | None = None) -
 
 
 def _fields(body: object) -> dict[str, Any]:
-    """Some libraries unwrap `error` and some do not; Ollama's may be a bare string."""
+    """Some libraries unwrap `error` and some do not. Ollama's may be text, and Gemini's a list."""
+    body = body[0] if isinstance(body, list) and body else body
     inner = body.get("error", body) if isinstance(body, dict) else body
     return inner if isinstance(inner, dict) else {"message": inner}
 
@@ -96,5 +118,5 @@ def _retry_after(error: exceptions.ModelHTTPError, detail: str) -> float | None:
     return None
 
 
-def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.__cause__) if error.__cause__ else error
+def _causes(error: BaseException) -> list[BaseException]:
+    return [error, *_causes(error.__cause__)] if error.__cause__ else [error]

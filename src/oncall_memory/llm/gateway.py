@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oncall_memory.llm.attempt import Attempt, Outcome
+from oncall_memory.llm.attempt import Attempt, Outcome, Parameter
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
 from oncall_memory.llm.target import Target
@@ -18,12 +18,19 @@ from oncall_memory.text import estimate_tokens
 if TYPE_CHECKING:
     from oncall_memory.llm.connection import Connection
 
-BeforeCall = Callable[[int], Awaitable[object]]
+Settle = Callable[[int], Awaitable[None]]  # told the tokens that a call really took
+BeforeCall = Callable[[int], Awaitable[Settle | None]]  # told the most that it may take
 
 FIRST_BACKOFF = 0.5  # seconds; doubles each time
 _RETRIES = {"rate_limit": 5, "unavailable": 2, "bad_reply": 1}
 _BAD_REPLIES = ("cut_off", "empty", "unparsable")
 _LONGEST_MESSAGE = 600
+_INSTEAD: dict[Parameter, str] = {
+    "schema": "refuses a schema, so the prompt describes it instead",
+    "temperature": "refuses a temperature, so it uses its own",
+    "cap": "refuses the usual name of the cap on tokens, so the other name is sent",
+    "effort": "refuses a reasoning effort, so none is sent",
+}
 _importing = threading.Lock()  # two threads in one circular import see half-made modules
 
 
@@ -33,6 +40,9 @@ class ModelGateway:
     def __init__(self, target: Target, before_call: BeforeCall | None = None) -> None:
         self.target = target
         self._before_call = before_call
+        # Learned once for every later call, so that the arms of a comparison are asked alike.
+        self._refused: frozenset[Parameter] = frozenset()
+        self._largest_cap: int | None = None
 
     @property
     def name(self) -> str:
@@ -57,6 +67,7 @@ class ModelGateway:
             failure=reply.failure and self._presentable(reply.failure),
             raw=self.target.without_secrets(storable(reply.raw)),
             seconds=time.perf_counter() - started,
+            notes=self._notes(),
         )
 
     async def _ask(
@@ -73,9 +84,11 @@ class ModelGateway:
         raw, usage, left = "", Usage(), target.timeout
         retries: Counter[str] = Counter()
         while True:
+            cap, settle = min(attempt.cap, self._largest_cap or attempt.cap), None
+            attempt = replace(attempt, refused=self._refused, cap=cap)
             if self._before_call:  # the caller's own queue, so its time is not the model's
                 try:
-                    await self._before_call(size + attempt.cap)
+                    settle = await self._before_call(size + attempt.cap)
                 except TimeoutError:
                     message = "Other calls are using all of the model's limit per minute."
                     full = Failure(kind="rate_limit", message=message, retry_after=1)
@@ -83,12 +96,17 @@ class ModelGateway:
             sent = time.monotonic()
             outcome = await self._send(connection, attempt, left)
             left -= time.monotonic() - sent
+            if settle and outcome.usage.input_tokens:
+                await settle(outcome.usage.input_tokens + outcome.usage.output_tokens)
             raw, usage = outcome.text or raw, _add(usage, outcome.usage)
             result = outcome.failure or parse(outcome.text, schema, ran_out=outcome.ran_out)
             if not isinstance(result, Failure):
                 return Reply(value=result, raw=raw, usage=usage)
-            if outcome.schema_refused and attempt.native:
-                attempt = replace(attempt, native=False)
+            if outcome.refused and outcome.refused not in attempt.refused:
+                self._refused |= {outcome.refused}
+                continue
+            if outcome.largest_cap and outcome.largest_cap < attempt.cap:
+                self._largest_cap = outcome.largest_cap
                 continue
             wait = _wait_before_retry(result, retries)
             if wait is None or wait >= left:
@@ -106,6 +124,12 @@ class ModelGateway:
         except TimeoutError:
             message = f"No answer within {self.target.timeout:g} s (ONCALL_MODEL_TIMEOUT)."
             return Outcome(failure=Failure(kind="timeout", message=message))
+
+    def _notes(self) -> tuple[str, ...]:
+        changes = [said for parameter, said in _INSTEAD.items() if parameter in self._refused]
+        if self._largest_cap:
+            changes.append(f"allows replies of {self._largest_cap:,} tokens, so that is the cap")
+        return tuple(f"{self.name} {change}." for change in changes)
 
     def _presentable(self, failure: Failure) -> Failure:
         # Secrets go first: one that is cut in half would no longer be recognised.

@@ -54,6 +54,7 @@ class Reply(Generic[Answer]):
     raw: str = ""
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
+    notes: tuple[str, ...] = ()  # how the request differed from the usual one, for the user
 
 
 class Gateway(Protocol):
@@ -63,7 +64,7 @@ class Gateway(Protocol):
 
     @property
     def prompt_budget(self) -> int:
-        """How many tokens, by `text.tokens.estimate_tokens`, a whole prompt may take."""
+        """How many tokens, by `text.estimate_tokens`, a whole prompt may take."""
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
         """Never raises for a provider's fault: the failure is in the reply."""

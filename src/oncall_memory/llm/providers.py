@@ -1,14 +1,16 @@
 """A pydantic-ai model for each provider. Only the provider in use has its library imported."""
 
 import ssl
-from collections.abc import Awaitable, Callable
-from functools import cache
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
 from pydantic_ai.models import Model
 
+from oncall_memory.llm.failures import ReplyTooLargeError
 from oncall_memory.llm.target import Target
 
 Close = Callable[[], Awaitable[None]]
@@ -75,9 +77,34 @@ def _client_options(target: Target) -> dict[str, Any]:
     return {
         # The gateway bounds the whole call, so only connecting has a limit here.
         "timeout": (_CONNECT_SECONDS, None, None, None),
+        "params": target.query,
+        "event_hooks": {"response": [partial(_receive, target.largest_reply)]},
         "verify": _certificates(),
         "trust_env": not is_local,  # a company's proxy cannot reach this machine's loopback
     }
+
+
+async def _receive(most: int, response: Any) -> None:
+    """Read a response before the provider's library does, which would take any amount."""
+    chunks = response.aiter_bytes()
+
+    async def bounded() -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in chunks:
+            if (size := size + len(chunk)) > most:
+                raise ReplyTooLargeError(f"The reply is larger than {most // 1000:,} kB.")
+            yield chunk
+
+    response.aiter_bytes = bounded
+    await response.aread()
+    del response.aiter_bytes
+    # A router that has already sent 200 can only put its upstream's error in the body.
+    with suppress(ValueError, RecursionError):
+        match response.status_code, response.json():
+            case 200, {"error": {"code": int(code)}} if 400 <= code < 600:
+                response.status_code = code
+            case 200, {"error": {"message": str()}}:
+                response.status_code = 502
 
 
 @cache

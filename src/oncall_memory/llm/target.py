@@ -17,12 +17,14 @@ class Target:
     provider: str
     model: str
     url: str
+    query: str = field(default="", repr=False)  # of every request, such as Azure's api-version
     key: str | None = field(repr=False)  # None when one is needed and missing
     key_variables: str  # where the user sets the key
     context_variable: str
     context: int | None
     prompt_tokens: int
     completion_tokens: int
+    completion_share: float  # the most of a known context that a reply may take
     effort: Effort
     timeout: float
 
@@ -39,13 +41,18 @@ class Target:
     def completion_cap(self) -> int:
         if self.context is None:
             return self.completion_tokens
-        return min(self.completion_tokens, self.context // 4)
+        return min(self.completion_tokens, int(self.context * self.completion_share))
 
     @property
     def prompt_budget(self) -> int:
         if self.context is None:
             return self.prompt_tokens
         return min(self.prompt_tokens, self.context - self.completion_cap - _TEMPLATE_TOKENS)
+
+    @property
+    def largest_reply(self) -> int:
+        """In bytes: far more than the cap allows, so only a server that ignores it gets there."""
+        return 200_000 + 50 * self.completion_tokens
 
     def larger_cap(self, prompt_tokens: int) -> int:
         """For a second try. By default the request stays under Groq's free 8,000 tokens."""

@@ -1,7 +1,7 @@
 """The configured model, in the terms of Hindsight's settings for reflect."""
 
-import os
-
+from oncall_memory.errors import InputError
+from oncall_memory.llm import model_target
 from oncall_memory.settings import Settings
 
 MODEL_SETTING = "REFLECT_LLM_MODEL"
@@ -9,23 +9,19 @@ MODEL_SETTING = "REFLECT_LLM_MODEL"
 
 def reflect_settings(settings: Settings) -> dict[str, str]:
     """Empty unless reflect is on and has a model that Hindsight can start with."""
-    if not settings.reflect or settings.model == "none":
+    try:
+        target = model_target(settings) if settings.reflect else None
+    except InputError:  # reported when the model is first needed
         return {}
-    provider, _, name = settings.model.partition(":")
-    key = settings.model_api_key.get_secret_value() if settings.model_api_key else None
-    if provider in ("ollama", "openai-compatible"):
-        key = key or "unused"
-    else:
-        key = key or os.environ.get(f"{provider.upper()}_API_KEY")
-    if not key or (provider == "openai-compatible" and not settings.model_base_url):
+    if target is None or target.key is None:
         return {}
-    values = {
-        "REFLECT_LLM_PROVIDER": provider.removesuffix("-compatible"),
-        MODEL_SETTING: name,
-        "REFLECT_LLM_API_KEY": key,
+    # Always the address that diagnoses use, so that reflect cannot go around a company's gateway.
+    url = f"{target.url}/openai/v1" if target.provider == "groq" else target.url
+    return {
+        "REFLECT_LLM_PROVIDER": target.provider.removesuffix("-compatible"),
+        MODEL_SETTING: target.model,
+        "REFLECT_LLM_BASE_URL": f"{url}?{target.query}" if target.query else url,
+        "REFLECT_LLM_API_KEY": target.key,
         "REFLECT_LLM_TIMEOUT": str(settings.model_timeout),
         "LLM_GROQ_SERVICE_TIER": "on_demand",  # the only tier of the free plan
     }
-    if settings.model_base_url:
-        values["REFLECT_LLM_BASE_URL"] = settings.model_base_url
-    return values
