@@ -45,6 +45,7 @@ def revised(
 ) -> Entry:
     """`log_digest` goes with new logs among the values."""
     incident = entry.incident.model_copy(update=values)
+    incident = incident.with_findings(incident.findings)
     changes = differences(entry.incident, incident)
     if not changes:
         return entry
@@ -77,6 +78,10 @@ def imported(
         if name not in theirs and value not in (None, "", [], {})
     }
     corrections = {name: value for name, value in values.items() if name in theirs}
+    if plain.get("narrative", entry.incident.narrative) != entry.incident.narrative:
+        confirmed = {(f.kind, f.quote): f for f in entry.incident.findings if f.confirmed}
+        fresh = [f for f in record.incident.findings if (f.kind, f.quote) not in confirmed]
+        plain["findings"] = [*confirmed.values(), *fresh]
     entry = revised(entry, plain, "imported", author, log_digest=record.log_digest)
     return revised(entry, corrections, "corrected", author, log_digest=record.log_digest)
 

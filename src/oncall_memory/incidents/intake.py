@@ -50,9 +50,10 @@ def admit(incident: Incident) -> MaskedRecord:
 
 def admit_partial(record: Mapping[str, Any]) -> RecordPatch:
     sent = {name: value for name, value in record.items() if name not in ("id", "status")}
-    admitted = admit(validate(Incident, {"title": "untitled", **sent, "id": record.get("id")}))
+    whole = validate(Incident, {"title": "untitled", **sent, "id": record.get("id")})
+    admitted = admit(whole.with_findings([]))  # they are read from the write-up, never sent
     incident = admitted.incident
-    fields = set(sent) & set(Incident.model_fields)
+    fields = set(sent) & (Incident.model_fields.keys() - {"findings"})
     adds_remedies = bool(incident.remedies) and "remedies" not in fields
     if adds_remedies:
         fields.add("remedies")
@@ -63,6 +64,7 @@ def admit_partial(record: Mapping[str, Any]) -> RecordPatch:
 
 def masked(incident: Incident) -> Incident:
     safe = incident.masked()
+    safe = safe.with_findings(safe.findings)  # a quote cut from a secret must not outlive it
     if safe == incident:
         return incident
     record = dict(safe) | {name: masked_id(getattr(incident, name)) for name in _REFERENCES}

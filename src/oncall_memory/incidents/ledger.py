@@ -19,7 +19,7 @@ from oncall_memory.incidents.model import Incident, Remedy, describe, validate
 from oncall_memory.incidents.outbox import enqueue
 from oncall_memory.incidents.revisions import FIELDS, Actor, Revision
 
-_CORRECTABLE = {*FIELDS, "fix", "outcome"} - {"status"}
+_CORRECTABLE = {*FIELDS, "fix", "outcome", "findings"} - {"status"}
 _RETRY_WITHIN = timedelta(hours=1)
 _NO_SUCH_INCIDENT = "There is no incident with that id."
 

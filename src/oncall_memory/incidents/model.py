@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -31,6 +31,7 @@ MAX_ITEMS = 1_000
 
 Model = TypeVar("Model", bound=BaseModel)
 Outcome = Literal["WORKED", "FAILED", "MADE_WORSE", "UNVERIFIED"]
+FindingKind = Literal["cause", "fix", "failed"]
 Status = Literal["open", "resolved", "retired"]
 
 # Postgres stores neither NUL nor half a surrogate pair, and real logs hold both.
@@ -129,6 +130,15 @@ class Remedy(FrozenModel):
         return self.outcome in ("FAILED", "MADE_WORSE")
 
 
+class Finding(FrozenModel):
+    """A sentence of a write-up that may state the cause, the fix, or a remedy that failed."""
+
+    kind: FindingKind
+    quote: Item = Field(description="A sentence or two of `narrative`, verbatim.")
+    by: Literal["classifier", "model"] = "classifier"
+    confirmed: bool = Field(default=False, description="A person agreed, in a review.")
+
+
 class Observation(FrozenModel):
     """What was seen of an incident. Nothing else is ever a query."""
 
@@ -174,6 +184,11 @@ class Incident(Observation):
         max_length=MAX_ITEMS,
         description="Fields of other names. They are kept and exported, but not remembered.",
     )
+    findings: list[Finding] = Field(
+        default=[],
+        max_length=MAX_ITEMS,
+        description="Read from `narrative`; best first within a kind.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -186,11 +201,14 @@ class Incident(Observation):
             remedies = _as_list(record.get("remedies"))
             if isinstance(remedies, list):
                 record["remedies"] = [*remedies, _shorthand(record)]
+        own = None if _are_findings(record.get("findings", [])) else record.pop("findings")
         unknown = {
             str(name): _as_text(value)
             for name, value in record.items()
             if name not in cls.model_fields and _none_if_blank(value) is not None
         }
+        if _none_if_blank(own) is not None:  # a user's own column of that name
+            unknown["findings"] = _as_text(own)
         extra = record.get("extra") or {}
         record["extra"] = {**extra, **unknown} if isinstance(extra, Mapping) else extra
         return record
@@ -206,6 +224,11 @@ class Incident(Observation):
     def known_at(self) -> datetime | None:
         """When this record could first have been remembered."""
         return self.resolved_at or self.occurred_at
+
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        """A copy that holds those of `findings` that its write-up does say."""
+        said = [finding for finding in findings if finding.quote in (self.narrative or "")]
+        return self if said == self.findings else self.model_copy(update={"findings": said})
 
 
 # Changing this set changes the ids of records that users import again.
@@ -232,6 +255,14 @@ def _shorthand(record: dict[str, Any]) -> dict[str, Any]:
     return {"action": fix, "outcome": outcome}
 
 
+def _are_findings(value: object) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, Finding)
+        or (isinstance(item, Mapping) and {"kind", "quote"} <= item.keys())
+        for item in value
+    )
+
+
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
 
@@ -243,7 +274,7 @@ def _masked(value: Any) -> Any:
         return [_masked(item) for item in value]
     if isinstance(value, dict):
         return {mask(name): _masked_under(name, text) for name, text in value.items()}
-    if isinstance(value, Remedy):
+    if isinstance(value, Remedy | Finding):
         return value.model_copy(update={name: _masked(part) for name, part in value})
     return value
 

@@ -22,7 +22,7 @@ Kind = Literal[
     "imported", "alerted", "resolved", "corrected", "remedy_added", "retired", "restored"
 ]
 
-FIELDS = tuple(name for name in Incident.model_fields if name != "id")
+FIELDS = tuple(name for name in Incident.model_fields if name not in ("id", "findings"))
 
 
 class Change(FrozenModel):
