@@ -13,21 +13,26 @@ export interface PlacedFlags {
 /** Sorts what the checks found by the piece of advice that it concerns. */
 export function placeFlags(answer: Recommendation): PlacedFlags {
   const unplaced = new Set(answer.flags);
-  const take = (wanted: (flag: Flag) => boolean) => {
-    const flags = answer.flags.filter(wanted);
+  const take = (place: string) => {
+    const flags = answer.flags.filter(({ places }) => places.includes(place));
     flags.forEach((flag) => unplaced.delete(flag));
     return flags;
   };
-  const about = (text: string) => (flag: Flag) =>
-    (flag.kind === "failed_remedy" || flag.kind === "unsupported_specific") &&
-    text.toLowerCase().includes(flag.subject.toLowerCase());
-
   return {
-    fix: take(about(answer.recommended_fix)),
-    cause: take((flag) => flag.kind === "causes_disagree" || about(answer.likely_root_cause)(flag)),
-    steps: answer.runbook.map((step) => take(about(step))),
-    evidence: answer.historical_evidence.map((text) => take(about(text))),
-    confidence: take((flag) => flag.kind === "confidence_lowered"),
+    fix: take("recommended_fix"),
+    cause: take("likely_root_cause"),
+    steps: answer.runbook.map((_, at) => take(`runbook.${at}`)),
+    evidence: answer.historical_evidence.map((_, at) => take(`historical_evidence.${at}`)),
+    confidence: take("confidence"),
     rest: [...unplaced],
   };
+}
+
+/** The advised fix, without the warning that the server appends to one that failed before. */
+export function bareFix(answer: Recommendation): string {
+  const warned = placeFlags(answer).fix.find(({ kind }) => kind === "failed_remedy");
+  // A step that is only part of the fix has its flag placed here too.
+  return warned && answer.recommended_fix.startsWith(warned.subject)
+    ? warned.subject
+    : answer.recommended_fix;
 }

@@ -2,6 +2,7 @@ import { Plus } from "lucide-react";
 import { useResolutionPreview, useResolve } from "../api/incidents";
 import type { Analysis, Comparison, Schemas } from "../api/types";
 import { incidentPath } from "../app/paths";
+import { bareFix } from "../diagnosis/placement";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
 import { changedFields, filled, fromForm, newRemedy, toForm } from "../records/record";
@@ -53,7 +54,7 @@ export function ResolveForm({ name, saved, detail }: Props) {
   const byModel = answer?.answered_by === "model";
   const cause = byModel ? answer.likely_root_cause : source?.root_cause;
   const fix = byModel
-    ? answer.recommended_fix.replace(/ \[Warning: .*$/s, "")
+    ? bareFix(answer)
     : source?.remedies.find(({ outcome }) => outcome === "WORKED")?.action;
   const offers = {
     cause: cause && !draft.value.root_cause && (
