@@ -12,7 +12,6 @@ from oncall_memory.diagnosis import to_document
 from oncall_memory.incidents import (
     MAX_ITEMS,
     MAX_NAME,
-    Episode,
     Filters,
     FrozenModel,
     Incident,
@@ -23,6 +22,7 @@ from oncall_memory.incidents import (
     Revision,
     ServiceCount,
 )
+from oncall_memory.incidents.alerts import Episode
 from oncall_memory.runtime import App, RecurringFailure, Resolution
 
 router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from oncall_memory.api.deps import AppDep
 from oncall_memory.errors import InputError
-from oncall_memory.incidents import Delivery, Receipt
+from oncall_memory.incidents.alerts import Delivery, Receipt
 from oncall_memory.integrations.alerts import Source, is_authentic, read_payload
 
 router = APIRouter(prefix="/api/webhooks", tags=["webhooks"])

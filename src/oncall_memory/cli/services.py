@@ -24,13 +24,14 @@ def worker(
 
     async def work(app: "App") -> None:
         async with AsyncExitStack() as stack:
+            # First, as the engine listens only to the queues that are known at its launch.
+            await stack.enter_async_context(responding(app))
             if app.gateway:
                 at_once = RunLimits(concurrency=concurrency).calls_at_once(app.settings.model)
                 url = app.endpoints.database_url
                 calls = serve_calls(url, app.settings, app.gateway, at_once=at_once)
                 await stack.enter_async_context(calls)
             await stack.enter_async_context(app.indexing.keeping_up())
-            await stack.enter_async_context(responding(app))
             progress(f"Working, with the model {app.settings.model}. Ctrl-C stops it.")
             await asyncio.Event().wait()
 

@@ -1,21 +1,18 @@
-"""The job engine: DBOS, on the ledger's Postgres. Importing this module loads DBOS."""
+"""A run's model calls on the job engine. Importing this module loads DBOS."""
 
 import asyncio
-import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from dbos import DBOS, SetWorkflowID
-from sqlalchemy.exc import OperationalError
 
-from oncall_memory.errors import UnavailableError
+from oncall_memory.incidents import Database
+from oncall_memory.jobs import WorkerPool, open_jobs, watching, working
+from oncall_memory.settings import Settings
 
-# DBOS would otherwise hash the source and its own version, and an upgrade would strand jobs.
-# A workflow whose arguments or steps change gets a new name instead.
-APPLICATION_VERSION = "1"
 ABANDONED_AFTER = timedelta(days=30)
 
 _PREFIX = "run/"
@@ -26,81 +23,32 @@ _UNFINISHED = [*_ACTIVE, "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 T = TypeVar("T")
 
 
-class _Engine:
-    """DBOS is one to a process, so its users share a launch and the last one out ends it."""
-
-    def __init__(self) -> None:
-        self.users = 0
-        self.database_url = ""
-        self._changing = False
-
-    async def join(self, database_url: str, queues: Sequence[str]) -> None:
-        async with self._alone():
-            if not self.users:
-                await _launch(database_url, queues)
-                self.database_url = database_url
-            elif queues or database_url != self.database_url:
-                raise RuntimeError("the job engine is already open on another database or queue")
-            self.users += 1
-
-    async def leave(self) -> None:
-        async with self._alone():
-            self.users -= 1
-            if not self.users:
-                # DBOS lends the loop its own thread pool, and shuts that pool down as it ends.
-                asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
-                await asyncio.to_thread(DBOS.destroy)
-
-    @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        # Not an asyncio.Lock, which would tie the engine to the first event loop that used it.
-        while self._changing:
-            await asyncio.sleep(0.01)
-        self._changing = True
-        try:
-            yield
-        finally:
-            self._changing = False
-
-
-_engine = _Engine()
-
-
-async def _launch(database_url: str, queues: Sequence[str]) -> None:
-    DBOS(
-        config={
-            "name": "oncall-memory",
-            "system_database_url": database_url,
-            "application_version": APPLICATION_VERSION,
-            # A process takes over whatever is pending under its id, so no two may share one.
-            "executor_id": uuid.uuid4().hex,
-            "sys_db_pool_size": 5,
-            "run_migrations": False,
-            "log_level": "ERROR",
-        }
-    )
-    try:
-        await asyncio.to_thread(DBOS.migrate, database_url)
-        DBOS.listen_queues(queues)
-        DBOS.launch()  # on this thread, so that DBOS adopts this event loop
-    except BaseException as error:
-        DBOS.destroy()
-        if isinstance(error, OperationalError):
-            raise UnavailableError("The job engine cannot reach Postgres.") from error
-        raise
+def queue_for(settings: Settings) -> str:
+    """Named after a model and its settings, so a call only reaches workers that answer alike."""
+    alike = (settings.model, settings.completion_tokens, settings.reasoning_effort)
+    return f"model-{hashlib.sha256(repr(alike).encode()).hexdigest()[:16]}"
 
 
 @asynccontextmanager
-async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIterator[None]:
-    """Workflows may run while this is open. It may be opened many times at once.
+async def open_pool(database_url: str, queue: str) -> AsyncIterator[WorkerPool]:
+    """Open the job engine, and follow who works on the queue."""
+    async with (
+        open_jobs(database_url),
+        aclosing(Database(database_url)) as database,
+        watching(database, queue) as pool,
+    ):
+        yield pool
 
-    Only the first to open it can name `queues`, from which the process then takes jobs.
-    """
-    await _engine.join(database_url, queues)
-    try:
+
+@asynccontextmanager
+async def join_pool(database_url: str, queue: str, slots: int) -> AsyncIterator[None]:
+    """Take calls from the queue while this is open."""
+    async with (
+        open_jobs(database_url, queues=[queue]),
+        aclosing(Database(database_url)) as database,
+        working(database, queue, slots),
+    ):
         yield
-    finally:
-        await _engine.leave()
 
 
 class Checkpoints:

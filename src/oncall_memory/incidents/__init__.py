@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents.alert_jobs import LEASE, AlertJobs, Job
-    from oncall_memory.incidents.alerts import Alert, Alerts, Delivery, Episode, Receipt
     from oncall_memory.incidents.backup import restore_backup, write_backup
     from oncall_memory.incidents.database import Database
     from oncall_memory.incidents.exporting import Format, export
@@ -48,20 +46,14 @@ else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
-    "LEASE",
     "MAX_ITEM",
     "MAX_ITEMS",
     "MAX_NAME",
     "MAX_TEXT",
     "MAX_TITLE",
     "Actor",
-    "Alert",
-    "AlertJobs",
-    "Alerts",
     "Counts",
     "Database",
-    "Delivery",
-    "Episode",
     "Extracts",
     "Feed",
     "FeedbackStore",
@@ -73,7 +65,6 @@ __all__ = [
     "Imported",
     "Incident",
     "Items",
-    "Job",
     "Lag",
     "Ledger",
     "LedgerDelta",
@@ -86,7 +77,6 @@ __all__ = [
     "Outcome",
     "Page",
     "Position",
-    "Receipt",
     "Remedy",
     "Revision",
     "SavedDiagnoses",

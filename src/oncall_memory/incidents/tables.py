@@ -142,34 +142,6 @@ diagnoses = Table(
     Index("ix_diagnoses_quotes", "quotes", postgresql_using="gin"),
 )
 
-# The alerts that fired together, as one incident, and what is still to be done about them.
-episodes = Table(
-    "episodes",
-    metadata,
-    Column("id", ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
-    Column("group_key", Text, nullable=False, index=True),
-    Column("firing", Boolean, nullable=False),
-    Column("doubt", Text),  # why an alert that stopped may not have recovered
-    Column("due_at", Time, index=True),  # null when nothing is to be done; ahead while claimed
-    Column("failures", Integer, nullable=False),
-    Column("asked_model_at", Time, index=True),
-    Column("diagnosis_id", Text),
-    Column("announced", Boolean, nullable=False),
-    Column("thread", Text),
-    Column("reminded", Boolean, nullable=False),
-)
-
-alerts = Table(
-    "alerts",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("episode", ForeignKey("episodes.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("firing", Boolean, nullable=False),
-    Column("starts_at", Time, nullable=False),
-    Column("changed_at", Time),
-    Column("text", Text, nullable=False),
-)
-
 # Of the last minute only.
 model_calls = Table(
     "model_calls",

@@ -7,8 +7,6 @@ from functools import cached_property
 from oncall_memory.diagnosis import Arm, IncidentIndex
 from oncall_memory.incidents import (
     Actor,
-    AlertJobs,
-    Alerts,
     Database,
     Extracts,
     Feed,
@@ -20,6 +18,7 @@ from oncall_memory.incidents import (
     Services,
     Transfer,
 )
+from oncall_memory.incidents.alerts import AlertJobs, Alerts
 from oncall_memory.llm import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.runtime.background import Indexing, IndexSync
@@ -57,8 +56,8 @@ class App:
         self.listing = Listing(database, self.services)
         self.transfer = Transfer(database)
         self.feedback = FeedbackStore(database)
-        self.alerts = Alerts(database)
         self.alert_jobs = AlertJobs(database)
+        self.alerts = Alerts(database, self.alert_jobs)
         self.outbox = Outbox(database)
 
         recency = "recency" in settings.strategies

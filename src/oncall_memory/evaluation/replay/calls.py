@@ -5,16 +5,15 @@ import hashlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from dbos import DBOS
 
 from oncall_memory.diagnosis import claim_schema
-from oncall_memory.evaluation.jobs import Checkpoints, open_jobs
+from oncall_memory.evaluation.jobs import Checkpoints, join_pool, open_pool, queue_for
 from oncall_memory.evaluation.replay.rows import Key, Manifest
 from oncall_memory.evaluation.runs import ask_for_a_run
-from oncall_memory.evaluation.workers import DEAD_AFTER, WorkerPool, queue_for, watch_crew, working
+from oncall_memory.jobs import WorkerPool
 from oncall_memory.llm import Answer, Failure, Gateway, Prompt, Reply, Usage
 from oncall_memory.settings import Settings
 
@@ -111,7 +110,7 @@ async def open_calls(
     database_url: str, settings: Settings, manifest: Manifest, gateway: Gateway, at_once: int
 ) -> AsyncIterator[Calls]:
     """Call it with the run's folder locked. On the way out, workers stop on what is unfinished."""
-    async with open_jobs(database_url), watch_crew(database_url, queue_for(settings)) as crew:
+    async with open_pool(database_url, queue_for(settings)) as crew:
         calls = Calls(manifest, gateway, crew, at_once)
         await calls.checkpoints.recover()
         try:
@@ -128,10 +127,9 @@ async def serve_calls(
     gateway: Gateway,
     *,
     at_once: int,
-    dead_after: timedelta = DEAD_AFTER,
 ) -> AsyncIterator[None]:
     """Be a worker while this is open: make the calls of any replay that uses the same model."""
     queue = queue_for(settings)
     with _lending(queue, gateway):
-        async with working(database_url, queue, at_once, dead_after=dead_after):
+        async with join_pool(database_url, queue, at_once):
             yield

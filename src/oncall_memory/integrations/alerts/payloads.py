@@ -11,12 +11,11 @@ from oncall_memory.errors import InputError
 from oncall_memory.incidents import (
     MAX_NAME,
     MAX_TITLE,
-    Alert,
-    Delivery,
     Incident,
     OptionalTime,
     validate,
 )
+from oncall_memory.incidents.alerts import Alert, Delivery
 from oncall_memory.masking import mask
 
 Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]

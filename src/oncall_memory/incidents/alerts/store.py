@@ -13,10 +13,12 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.incidents import entries, rows
+from oncall_memory.incidents.alerts.answers import AlertJobs
+from oncall_memory.incidents.alerts.tables import alerts, episodes
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.intake import MaskedRecord, admit
 from oncall_memory.incidents.model import MAX_TEXT, FrozenModel, Incident
-from oncall_memory.incidents.tables import alerts, episodes, incidents
+from oncall_memory.incidents.tables import incidents
 from oncall_memory.masking import mask
 
 # A group's end is not always reported, so an unknown alert joins it only if they began this close.
@@ -73,12 +75,14 @@ class Episode(FrozenModel):
 
 
 class Alerts:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, jobs: AlertJobs) -> None:
         self._database = database
+        self._jobs = jobs
 
     async def receive(self, delivery: Delivery) -> Receipt:
         """Stored, with the job that diagnoses it, when this returns."""
         record, texts = await asyncio.to_thread(_masked, delivery)
+        await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
             found = await connection.execute(select(alerts).where(rows.among(alerts.c.key, texts)))
             known = {row.key: row for row in found}
@@ -89,15 +93,16 @@ class Alerts:
                 home = home or _new_id(delivery, record, fresh)
                 lines = [texts[alert.key] for alert in fresh]
                 created = await _write_record(connection, change, home, record, lines, delivery)
-            if fresh:
-                await _add(connection, str(home), delivery, fresh, texts)
+            begun = await _add(connection, str(home), delivery, fresh, texts) if fresh else []
             for alert in delivery.alerts:
                 if alert.key in known and _supersedes(alert, known[alert.key]):
                     state = {"firing": alert.firing, "changed_at": alert.changed_at}
                     await connection.execute(
                         update(alerts).where(alerts.c.key == alert.key).values(state)
                     )
-            await _refresh(connection, {home, *(row.episode for row in known.values())}, delivery)
+            touched = {home, *(row.episode for row in known.values())}
+            changed = await _refresh(connection, touched, delivery)
+            await self._jobs.add(connection, [*begun, *changed])
         return Receipt(
             id=home or next((row.episode for row in known.values()), None), created=created
         )
@@ -198,17 +203,17 @@ async def _add(
     delivery: Delivery,
     fresh: Sequence[Alert],
     texts: dict[str, str],
-) -> None:
+) -> Sequence[str]:
+    """Returns the episode, if it is new."""
     episode = insert(episodes).values(
         id=home,
         group_key=_digest(delivery.source, delivery.group),
         firing=True,
-        due_at=func.now(),
-        failures=0,
+        pending=False,
         announced=False,
         reminded=False,
     )
-    await connection.execute(episode.on_conflict_do_nothing())
+    begun = await connection.scalars(episode.on_conflict_do_nothing().returning(episodes.c.id))
     added = [
         {
             **{name: getattr(alert, name) for name in ("key", "firing", "starts_at", "changed_at")},
@@ -218,20 +223,25 @@ async def _add(
         for alert in fresh
     ]
     await connection.execute(insert(alerts), added)
+    return begun.all()
 
 
-async def _refresh(connection: AsyncConnection, ids: set[str | None], delivery: Delivery) -> None:
-    """An episode fires while any of its alerts does. When that changes, there is work to do."""
+async def _refresh(
+    connection: AsyncConnection, ids: set[str | None], delivery: Delivery
+) -> Sequence[str]:
+    """An episode fires while any of its alerts does. Returns those for which that changed."""
     firing = select(alerts).where(alerts.c.episode == episodes.c.id, alerts.c.firing).exists()
     changed = update(episodes).where(rows.among(episodes.c.id, filter(None, ids)))
-    await connection.execute(
-        changed.where(episodes.c.firing != firing).values(
+    found = await connection.scalars(
+        changed.where(episodes.c.firing != firing)
+        .values(
             firing=firing,
             doubt=delivery.doubt and mask(delivery.doubt),
             reminded=False,
-            due_at=func.coalesce(episodes.c.due_at, func.now()),
         )
+        .returning(episodes.c.id)
     )
+    return found.all()
 
 
 def _digest(*parts: str) -> str:

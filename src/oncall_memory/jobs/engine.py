@@ -1,0 +1,140 @@
+"""Starts and stops DBOS. It is one to a process, so its users share a launch."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+
+from sqlalchemy.exc import DBAPIError
+
+from oncall_memory.errors import UnavailableError
+
+# DBOS would otherwise hash the source and its own version, and an upgrade would strand jobs.
+# A workflow whose arguments or steps change gets a new name instead.
+APPLICATION_VERSION = "1"
+
+
+class _Engine:
+    def __init__(self) -> None:
+        self.reserved: dict[str, Callable[[], None]] = {}
+        self.users = 0
+        self._database_url = ""
+        self._queues: set[str] = set()
+        self._changing = False
+
+    async def join(self, database_url: str, queues: Sequence[str]) -> None:
+        async with self._alone():
+            if not self.users:
+                self._database_url, self._queues = database_url, {*self.reserved, *queues}
+                await _launch(database_url, sorted(self._queues), list(self.reserved.values()))
+            elif database_url != self._database_url or not self._queues.issuperset(queues):
+                raise UnavailableError("The job engine is open on another database or queue.")
+            self.users += 1
+
+    async def leave(self) -> None:
+        from dbos import DBOS
+
+        async with self._alone():
+            self.users -= 1
+            if not self.users:
+                # DBOS lends the loop its own thread pool, and shuts that pool down as it ends.
+                asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
+                await asyncio.to_thread(DBOS.destroy)
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        # Not an asyncio.Lock, which would tie the engine to the first event loop that used it.
+        while self._changing:
+            await asyncio.sleep(0.01)
+        self._changing = True
+        try:
+            yield
+        finally:
+            self._changing = False
+
+
+_engine = _Engine()
+
+
+async def install(database_url: str) -> None:
+    """Create or upgrade DBOS's tables. It waits for open transactions, so call it outside one."""
+
+    def migrate() -> None:
+        from dbos import DBOS, error
+
+        try:
+            DBOS.migrate(database_url)
+        except error.DBOSException as failure:
+            raise UnavailableError(f"The job engine cannot start: {failure}") from failure
+
+    with _availability():
+        await asyncio.to_thread(migrate)
+
+
+async def _launch(
+    database_url: str, queues: Sequence[str], first: Sequence[Callable[[], None]]
+) -> None:
+    await install(database_url)
+    from dbos import DBOS
+
+    for step in first:
+        step()
+    DBOS(
+        config={
+            "name": "oncall-memory",
+            "system_database_url": database_url,
+            "application_version": APPLICATION_VERSION,
+            # A process takes over whatever is pending under its id, so no two may share one.
+            "executor_id": uuid.uuid4().hex,
+            "sys_db_pool_size": 5,
+            "run_migrations": False,
+            "log_level": "ERROR",
+        }
+    )
+    try:
+        with _availability():
+            DBOS.listen_queues(queues)
+            DBOS.launch()  # on this thread, so that DBOS adopts this event loop
+    except BaseException:
+        DBOS.destroy()
+        raise
+
+
+@contextmanager
+def _availability() -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        raise UnavailableError(
+            "The job engine cannot reach Postgres, or may not create its schema `dbos` there."
+        ) from error
+
+
+@asynccontextmanager
+async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIterator[None]:
+    """Workflows may run while this is open. It may be opened many times at once.
+
+    The process takes jobs from `queues`. DBOS fixes them at its launch, so a later opener can
+    name only those that were named, or reserved, by then.
+    """
+    await _engine.join(database_url, queues)
+    try:
+        yield
+    finally:
+        await _engine.leave()
+
+
+@contextmanager
+def reserving(queues: Sequence[str], *, before_launch: Callable[[], None]) -> Iterator[None]:
+    """Have the engine listen to these queues, whoever launches it while this is open."""
+    _engine.reserved |= dict.fromkeys(queues, before_launch)
+    try:
+        yield
+    finally:
+        for queue in queues:
+            _engine.reserved.pop(queue, None)
+
+
+def is_running() -> bool:
+    return _engine.users > 0

@@ -1,0 +1,101 @@
+"""The writer's side of a job: one SQL call, in the transaction that makes the work."""
+
+import asyncio
+import time
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from sqlalchemy import column, func, select, table, text
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.jobs.engine import APPLICATION_VERSION, install
+
+WORKFLOW = "job"
+UNFINISHED = ("ENQUEUED", "DELAYED", "PENDING")
+
+_STATUS = table(
+    "workflow_status",
+    *map(column, ("queue_name", "queue_partition_key", "status")),
+    schema="dbos",
+)
+_ENQUEUE = text(
+    """SELECT dbos.enqueue_workflow(
+        :workflow, :queue,
+        ARRAY[
+            to_json(CAST(:queue AS text)),
+            to_json(CAST(:key AS text)),
+            to_json(CAST(:failures AS integer))
+        ],
+        workflow_id => :id, app_version => :version,
+        queue_partition_key => :key, delay_until_epoch_ms => :not_before
+    )"""
+)
+
+
+class Transactions(Protocol):
+    """The ledger's database, which lies in a layer above this one."""
+
+    def transaction(self) -> AbstractAsyncContextManager[AsyncConnection]: ...
+
+
+class JobQueue:
+    """The jobs of one kind, for one ledger.
+
+    A job is only a key, such as an incident's id: what there is to do stays in the ledger, where
+    it is masked, backed up and erased with the rest. Jobs of one key never run at the same time.
+    """
+
+    def __init__(self, database: Transactions, kind: str) -> None:
+        self.database = database
+        self.kind = kind
+        self.prepared = False
+        self._name: str | None = None
+        self._preparing = asyncio.Lock()
+
+    async def name(self) -> str:
+        """It holds the ledger's schema, so the demo and the team never take each other's jobs."""
+        if self._name is None:
+            async with self.database.transaction() as connection:
+                self._name = f"{self.kind}@{await connection.scalar(select(func.current_schema()))}"
+        return self._name
+
+    async def prepare(self) -> None:
+        """Call it before opening the transaction for `add`. It is free after the first time."""
+        async with self._preparing:
+            if not self.prepared:
+                await self.name()
+                async with self.database.transaction() as connection:
+                    url = connection.engine.url.set(drivername="postgresql")
+                await install(url.render_as_string(hide_password=False))
+                self.prepared = True
+
+    async def add(
+        self,
+        connection: AsyncConnection,
+        key: str,
+        *,
+        id: str | None = None,
+        failures: int = 0,
+        delay: float = 0,
+    ) -> None:
+        """The job exists once the transaction commits. A second with the same `id` is dropped."""
+        assert self.prepared, "call prepare() first"
+        values = {
+            "workflow": WORKFLOW,
+            "version": APPLICATION_VERSION,
+            "queue": self._name,
+            "key": key,
+            "id": id and f"{self._name}/{id}",
+            "failures": failures,
+            "not_before": int(1000 * (time.time() + delay)) if delay else None,
+        }
+        await connection.execute(_ENQUEUE, values)
+
+    async def unfinished(self) -> set[str]:
+        """The keys of the jobs that are waiting or running."""
+        await self.prepare()
+        keys = select(_STATUS.c.queue_partition_key).where(
+            _STATUS.c.queue_name == await self.name(), _STATUS.c.status.in_(UNFINISHED)
+        )
+        async with self.database.transaction() as connection:
+            return set(await connection.scalars(keys))

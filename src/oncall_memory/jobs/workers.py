@@ -1,0 +1,145 @@
+"""Who is working on a queue, and taking over the jobs of those who died.
+
+DBOS does not notice a dead process, so each keeps a heartbeat in Postgres.
+Importing this module loads DBOS.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+
+import sqlalchemy as sa
+from dbos import DBOS
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.schema import CreateTable
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.jobs.queues import Transactions
+
+BEAT = 1.0  # seconds
+DEAD_AFTER = timedelta(seconds=15)
+
+_QUEUE_POLL = 0.1  # seconds
+_CREATION_LOCK = 0x6F6E63616C6C02
+
+# Beside the job engine's tables, since it is no more part of the ledger than they are.
+_WORKERS = sa.Table(
+    "oncall_workers",
+    sa.MetaData(schema="dbos"),
+    sa.Column("id", sa.Text, primary_key=True),  # EXECUTOR/QUEUE
+    sa.Column("queue", sa.Text, nullable=False),
+    sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("alive_until", sa.DateTime(timezone=True), nullable=False),
+)
+
+logger = logging.getLogger(__name__)
+
+
+class WorkerPool:
+    """The live workers of one queue."""
+
+    def __init__(self, database: Transactions, queue: str) -> None:
+        self.queue = queue
+        self.slots = 0  # jobs that they can run at once, as of the last look
+        self._database = database
+
+    async def look(self) -> None:
+        """Count the living, and put the jobs of the dead back on the queue."""
+        ours, alive = _WORKERS.c.queue == self.queue, _WORKERS.c.alive_until > sa.func.now()
+        executor = sa.func.split_part(_WORKERS.c.id, "/", 1)
+        async with self._database.transaction() as connection:
+            # One at a time, so that no job is put back twice.
+            alone = sa.func.pg_try_advisory_xact_lock(sa.func.hashtext(self.queue))
+            if await connection.scalar(sa.select(alone)):
+                burial = sa.delete(_WORKERS).where(ours, ~alive).returning(executor)
+                dead = set(await connection.scalars(burial))
+                living = set(await connection.scalars(sa.select(executor).where(ours)))
+                await self._take_over(dead, living)
+            total = sa.select(sa.func.sum(_WORKERS.c.slots)).where(ours, alive)
+            self.slots = await connection.scalar(total) or 0
+
+    async def _take_over(self, dead: set[str], living: set[str]) -> None:
+        running = await DBOS.list_workflows_async(
+            status="PENDING", queue_name=self.queue, load_input=False, load_output=False
+        )
+        # A process may take a job and die before its first heartbeat, or after its last.
+        long_ago = 1000 * (time.time() - DEAD_AFTER.total_seconds())
+        orphans = [
+            job.workflow_id
+            for job in running
+            if job.executor_id not in {*living, DBOS.executor_id}
+            and (job.executor_id in dead or (job.dequeued_at or 0) < long_ago)
+        ]
+        if orphans:
+            await DBOS.resume_workflows_async(orphans, queue_name=self.queue)
+
+    async def beat(self, slots: int, lasting: timedelta) -> None:
+        """Say that this process is a worker, for that long."""
+        state = {"queue": self.queue, "slots": slots, "alive_until": sa.func.now() + lasting}
+        row = insert(_WORKERS).values(id=f"{DBOS.executor_id}/{self.queue}", **state)
+        async with self._database.transaction() as connection:
+            await connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=state))
+
+
+@asynccontextmanager
+async def watching(database: Transactions, queue: str) -> AsyncIterator[WorkerPool]:
+    """A pool that is kept up to date. Call it with the job engine open."""
+    async with database.transaction() as connection:
+        await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATION_LOCK)))
+        await connection.execute(CreateTable(_WORKERS, if_not_exists=True))
+    pool = WorkerPool(database, queue)
+    await pool.look()
+    async with _every_beat(pool.look):
+        yield pool
+
+
+@asynccontextmanager
+async def working(
+    database: Transactions,
+    queue: str,
+    slots: int,
+    *,
+    by_key: bool = False,
+    poll: float = _QUEUE_POLL,
+) -> AsyncIterator[None]:
+    """Take jobs from a queue that the open engine listens to. The latest worker sets `slots`.
+
+    `by_key` runs the jobs of one partition key one after another.
+    """
+    async with watching(database, queue) as pool:
+        await pool.beat(slots, DEAD_AFTER)
+        await DBOS.register_queue_async(
+            queue,
+            worker_concurrency=slots,
+            partition_concurrency=1 if by_key else None,
+            polling_interval_sec=poll,
+            on_conflict="always_update",
+        )
+        try:
+            async with _every_beat(lambda: pool.beat(slots, DEAD_AFTER)):
+                yield
+        finally:
+            # It may take jobs until the engine has stopped, so those too must be taken over.
+            with suppress(UnavailableError):
+                await pool.beat(0, timedelta(seconds=2 * BEAT))
+
+
+@asynccontextmanager
+async def _every_beat(action: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(BEAT)
+            try:
+                await action()
+            except Exception as error:  # without a heartbeat, running jobs would be run again
+                logger.warning("The workers' heartbeat failed: %s", error)
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
