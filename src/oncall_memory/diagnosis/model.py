@@ -1,17 +1,28 @@
 """What a diagnosis draws on, and what it returns."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from oncall_memory.incidents import FrozenModel, Observation, Outcome, Remedy
+from oncall_memory.incidents import Finding, FrozenModel, Incident, Observation, Outcome, Remedy
 from oncall_memory.llm import Failure, Prompt, Usage
-from oncall_memory.matching import explains
+from oncall_memory.matching import Answer, explains
+from oncall_memory.text import shorten
 
 Grade = Literal["direct_match", "analogy", "low"]
 Confidence = Literal["high", "medium", "low", "unknown"]
 RecalledBy = Literal["hindsight", "keyword", "none"]
+
+_SUMMARY_TOKENS = 80
+
+
+class Reading(FrozenModel):
+    """What the model made of a precedent. Code has found both quotations in today's report."""
+
+    verdict: Literal["same", "possibly", "different"]
+    agrees: str | None = None
+    conflicts: str | None = None
 
 
 class Precedent(FrozenModel):
@@ -29,15 +40,56 @@ class Precedent(FrozenModel):
     category: str | None = None
     duplicate_of: str | None = None
     remedies: list[Remedy] = []
+    findings: list[Finding] = Field(default=[], description="Those that nobody has confirmed.")
     score: float = Field(description="Orders one response; not comparable between responses.")
     grade: Grade
+    same_failure: Answer = Field(default="no", description="A `maybe` has the grade `low`.")
+    probability: float | None = Field(
+        default=None, description="That it is the same failure. Null where it cannot be said."
+    )
+    same_service: bool = False
+    feedback: bool | None = Field(
+        default=None, description="Whether a person found it relevant to a report like this one."
+    )
+    reading: Reading | None = None
     reasons: list[str] = []
+    # For the prompt and the checks. Too long to send along: the record has them.
+    symptoms: list[str] = Field(default=[], exclude=True)
+    logs: str = Field(default="", exclude=True)
+    write_up: str = Field(default="", exclude=True)
+
+    @classmethod
+    def of(cls, incident: Incident, **judged: Any) -> Self:
+        """The record's own fields, with what was `judged` of it."""
+        copied = {"id", "title", "service", "occurred_at", "source_url", "symptoms", "logs"}
+        copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}
+        return cls(
+            **{name: getattr(incident, name) for name in copied},
+            summary=shorten(incident.description or "; ".join(incident.symptoms), _SUMMARY_TOKENS),
+            findings=[finding for finding in incident.findings if not finding.confirmed],
+            write_up=incident.narrative or "",
+            **judged,
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_grade(cls, data: Any) -> Any:
+        """Answers saved by release 0.1 have only the grade."""
+        if not isinstance(data, dict):
+            return data
+        grade = data.get("grade")
+        same_failure = "no" if grade == "low" else "yes"
+        return {"same_failure": same_failure, "same_service": grade == "direct_match", **data}
 
     @property
     def explanation(self) -> str:
         """The stated cause, or else whatever the record offers towards one."""
         offered = [*filter(explains, self.excerpts), *self.contributing_factors]
-        return self.root_cause or " ".join(offered)
+        return self.root_cause or " ".join(self.found("cause")[:2] or offered)
+
+    def found(self, kind: str) -> list[str]:
+        """The write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
+        return [finding.quote for finding in self.findings if finding.kind == kind]
 
 
 class Avoid(FrozenModel):
