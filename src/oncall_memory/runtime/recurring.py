@@ -9,7 +9,7 @@ from pydantic import Field
 
 from oncall_memory.incidents import FrozenModel, Incident, Services, category_key
 from oncall_memory.incidents.links import Problems
-from oncall_memory.matching import causes_alike, repeats, telling_terms
+from oncall_memory.matching import CausePair, RemedyPair, same_cause, same_remedy, telling_terms
 from oncall_memory.runtime.background import IndexSync
 from oncall_memory.text import WordIndex
 
@@ -107,7 +107,7 @@ def _cause(incident: Incident) -> str:
 def _alike(one: Incident, other: Incident) -> bool:
     if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
         return False
-    return bool(causes_alike(_cause(one), _cause(other), one.service))
+    return asyncio.run(same_cause([CausePair(_cause(one), _cause(other), one.service)]))[0].sure
 
 
 def _describe(members: Sequence[Incident], events: int) -> RecurringFailure:
@@ -136,7 +136,7 @@ def _remedies(members: Sequence[Incident]) -> list[RemedyRecord]:
     names = [members[0].service]
     merged: dict[str, Counter[str]] = {}
     for action in sorted(tried, key=lambda action: -tried[action].total()):
-        same = (a for a in merged if repeats(action, a, names) and repeats(a, action, names))
+        same = (a for a in merged if _one_remedy(action, a, names))
         known = next(same, action)
         if known in merged or len(merged) < _LISTED:
             merged.setdefault(known, Counter()).update(tried[action])
@@ -150,6 +150,11 @@ def _remedies(members: Sequence[Incident]) -> list[RemedyRecord]:
         )
         for action, outcomes in sorted(merged.items(), key=lambda item: -item[1].total())
     ]
+
+
+def _one_remedy(one: str, other: str, names: Sequence[str | None]) -> bool:
+    both_ways = [RemedyPair(one, other, names), RemedyPair(other, one, names)]
+    return all(judgement.sure for judgement in asyncio.run(same_remedy(both_ways)))
 
 
 def _by_time(incident: Incident) -> tuple[datetime, str]:

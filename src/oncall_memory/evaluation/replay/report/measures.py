@@ -1,8 +1,9 @@
 """The descriptive figures of a replay. None of them enters the verdict."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import median
 from typing import get_args
 
@@ -27,7 +28,7 @@ from oncall_memory.evaluation.replay.report.shapes import (
 )
 from oncall_memory.evaluation.replay.rows import Key, ResultRow
 from oncall_memory.evaluation.stats import agreement, compare
-from oncall_memory.matching import repeats
+from oncall_memory.matching import RemedyPair, same_remedy
 
 _INVENTIONS = ("unsupported_specific", "invented_citation")
 _GROWTH_STEPS = 6
@@ -89,14 +90,15 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
 
 
 def _failed_remedies(run: Run, results: list[ResultRow]) -> Count:
-    """By the case's own record. Memory's warnings as the list would let it mark its own work."""
-    advised = []
+    """By the case's own record. Memory's warnings as the list would let it grade its own work."""
+    asked: list[list[RemedyPair]] = []
     for result in results:
         if traps := [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]:
             steps = [result.recommendation.recommended_fix, *result.recommendation.runbook]
             advice = [step.partition(" [Warning: ")[0] for step in steps]
-            advised.append(any(repeats(step, trap) for step in advice for trap in traps))
-    return Count.of(advised)
+            asked.append([RemedyPair(step, trap) for step in advice for trap in traps])
+    judged = iter(asyncio.run(same_remedy(list(chain(*asked)))) if asked else ())
+    return Count.of(sum(next(judged).sure for _ in pairs) > 0 for pairs in asked)
 
 
 def _retrieval(run: Run, arm: ArmName) -> Retrieval | None:
