@@ -1,0 +1,84 @@
+"""Recording changes, and finding those that came shortly before an incident."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from oncall_memory.errors import NotFoundError
+from oncall_memory.incidents.changes.model import WINDOW, NewChange, RecentChange
+from oncall_memory.incidents.changes.tables import changes
+from oncall_memory.incidents.database import Database
+from oncall_memory.incidents.names import Services, service_key
+from oncall_memory.incidents.revisions import Actor
+from oncall_memory.incidents.rows import among
+from oncall_memory.masking import mask
+
+_MOST_RECENT = 10
+
+
+class Changes:
+    def __init__(self, database: Database, services: Services) -> None:
+        self._database = database
+        self._services = services
+
+    async def record(
+        self, change: NewChange, *, actor: Actor, key: str | None = None
+    ) -> RecentChange:
+        """Sent again with the same `key`, or with the same time and words, it is kept once."""
+        service, summary = mask(change.service), " ".join(mask(change.summary).split())
+        same = key or (change.at and repr((service_key(service), summary, change.at.timestamp())))
+        row = {
+            "id": hashlib.sha256(same.encode()).hexdigest()[:16] if same else secrets.token_hex(8),
+            "service": service,
+            "service_key": service_key(service),
+            "summary": summary,
+            "at": change.at or datetime.now(UTC),
+            "url": change.url and mask(change.url),
+            "author": actor.author,
+        }
+        async with self._database.transaction() as connection:
+            await connection.execute(insert(changes).values(row).on_conflict_do_nothing())
+        return (await self._find(changes.c.id == row["id"], limit=1))[0]
+
+    async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
+        """The service's latest changes in the day before `at`, or before now. Newest first."""
+        at = at or datetime.now(UTC)
+        return await self.around(service, at, until=at)
+
+    async def around(
+        self, service: str | None, began: datetime, *, until: datetime
+    ) -> list[RecentChange]:
+        """Those before an incident began, and as many of those made while it lasted."""
+        if not service:
+            return []
+        ours, at = await self._of(service), changes.c.at
+        earlier = await self._find(ours, at.between(began - WINDOW, began), limit=_MOST_RECENT)
+        if until <= began:
+            return earlier
+        return [*await self._find(ours, at > began, at <= until, limit=_MOST_RECENT), *earlier]
+
+    async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
+        """Of one service or of all, newest first."""
+        return await self._find(*([await self._of(service)] if service else []), limit=limit)
+
+    async def delete(self, id: str) -> None:
+        async with self._database.transaction() as connection:
+            gone = delete(changes).where(changes.c.id == id).returning(changes.c.id)
+            if not (id.isascii() and id.isalnum() and await connection.scalar(gone)):
+                raise NotFoundError("There is no change with that id.")
+
+    async def _of(self, service: str) -> ColumnElement[bool]:
+        async with self._database.reading() as connection:
+            keys = await connection.scalars(select(changes.c.service_key).distinct())
+        return among(changes.c.service_key, (k for k in keys if self._services.same(k, service)))
+
+    async def _find(
+        self, *conditions: ColumnElement[bool], limit: int | None
+    ) -> list[RecentChange]:
+        query = select(changes).where(*conditions).order_by(changes.c.at.desc(), changes.c.id)
+        async with self._database.reading() as connection:
+            found = (await connection.execute(query.limit(limit))).mappings()
+        return [RecentChange.model_validate({**r, "at": r["at"].astimezone(UTC)}) for r in found]
