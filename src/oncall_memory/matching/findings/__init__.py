@@ -1,18 +1,26 @@
-"""What a write-up says was tried, and how it went."""
+"""The sentences of a write-up that state its cause, its fix and what was tried in vain."""
 
 from typing import TYPE_CHECKING
 
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.matching.findings.rules import (
-        Finding,
-        WriteUp,
+    from oncall_memory.matching.findings.classifier import (
         find_in_write_up,
-        is_plan,
-        remedies_in,
+        with_findings,
+        with_findings_if_few,
     )
+    from oncall_memory.matching.findings.features import is_plan, names_an_act
+    from oncall_memory.matching.findings.sentences import Sentence, sentences_of
 else:
     __getattr__ = import_on_first_use(__name__)
 
-__all__ = ["Finding", "WriteUp", "find_in_write_up", "is_plan", "remedies_in"]
+__all__ = [
+    "Sentence",
+    "find_in_write_up",
+    "is_plan",
+    "names_an_act",
+    "sentences_of",
+    "with_findings",
+    "with_findings_if_few",
+]

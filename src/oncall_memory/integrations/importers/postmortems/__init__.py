@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
+    from oncall_memory.integrations.importers.postmortems.formats import from_jira
     from oncall_memory.integrations.importers.postmortems.importer import (
+        ARCHIVE,
+        DOCUMENT,
         MARKDOWN,
         MARKDOWN_SUFFIXES,
     )
@@ -17,4 +20,13 @@ if TYPE_CHECKING:
 else:
     __getattr__ = import_on_first_use(__name__)
 
-__all__ = ["MARKDOWN", "MARKDOWN_SUFFIXES", "discussion", "is_blank", "without_markup"]
+__all__ = [
+    "ARCHIVE",
+    "DOCUMENT",
+    "MARKDOWN",
+    "MARKDOWN_SUFFIXES",
+    "discussion",
+    "from_jira",
+    "is_blank",
+    "without_markup",
+]

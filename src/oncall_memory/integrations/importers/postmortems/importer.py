@@ -1,12 +1,9 @@
-"""Markdown postmortems as records."""
+"""Postmortems as records: one a file, or several from a log or a table of incidents."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
-from typing import Any
 
-from oncall_memory.incidents import MAX_NAME, MAX_TITLE
 from oncall_memory.integrations.importers.batch import (
     Importer,
     NoIncidentsError,
@@ -14,37 +11,41 @@ from oncall_memory.integrations.importers.batch import (
     SourceFile,
     short_hash,
 )
-from oncall_memory.integrations.importers.fields import (
-    SYNONYMS,
-    find_columns,
-    is_yes_or_no,
-    status_of,
-)
+from oncall_memory.integrations.importers.postmortems import formats
+from oncall_memory.integrations.importers.postmortems.formats import Document
+from oncall_memory.integrations.importers.postmortems.headings import Role
 from oncall_memory.integrations.importers.postmortems.outline import (
-    LABEL,
     Section,
     front_matter,
     outline,
 )
-from oncall_memory.integrations.importers.postmortems.timeline import moments
-from oncall_memory.integrations.importers.postmortems.writeup import (
-    is_blank,
-    narrative_of,
-    passages,
-    stated_in,
-)
+from oncall_memory.integrations.importers.postmortems.record import fields_among, record_of
+from oncall_memory.integrations.importers.postmortems.writeup import passages
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
-_PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst")
+_PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".wiki", ".mediawiki", ".wikitext")
+_PAGES = (".html", ".htm", ".xhtml", ".mhtml", ".mht")
+_DOCUMENTS = (*_PROSE, *_PAGES, ".pdf", ".docx", ".doc")
+_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+_NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
 
 _LICENCE = re.compile(
-    r"(?i)\W*(?:(?:the )?(?:mit|isc|bsd|apache|gnu|mozilla)\b.{0,40}licen[cs]e|cc0 1\.0"
-    r"|creative commons|copyright \(c\))"
+    r"(?i)\b(?:permission is hereby granted|redistribution and use in|licensed under the"
+    r"|(?:mit|isc|bsd|apache|public)(?: [\w-]+)? licen[cs]e|cc0 1\.0|creative commons)\b"
 )
-_HOUSEKEEPING = re.compile(r"(?i)readme|_?index|contributing|changelog|code.of.conduct|security")
-_TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
-_FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
+_BLANK = re.compile(r"(?i)\{\{[^{}]{1,80}\}\}|\b(?:y{4}|20xx)-mm-dd\b|\[insert |<insert ")
+_SAYS_TEMPLATE = re.compile(
+    r"(?im)^[^\w\n]*(?:(?:post-? ?mortem|incident|report|review|rca|sample|blameless) ){0,4}"
+    r"template(?: for (?:an? )?(?:post|incident|report)| from|[^\w\n]*$)"
+)
+_LINK_LINE = re.compile(r"\W*(?:\d+\.)?.{0,30}\[[^\[\]]+\]\([^()]+\).{0,40}")
+_FRONT_PAGE = re.compile(r"(?i)readme|_?index|contributing|changelog|code.of.conduct|security")
+_ANY_FOLDERS = re.compile(r"(?i)readme|_?index|post-?mortem|incident|report|rca|notes")
+_ROW_KEY = ("title", "occurred_at")
+_ACCOUNT: tuple[Role, ...] = ("summary", "symptoms", "cause", "factors", "fix")
+_WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_]+")
 _FEWEST_WORDS = 4
+_WORDS_TO_A_BLANK = 25
 
 
 def _is_prose(file: SourceFile) -> bool:
@@ -52,99 +53,108 @@ def _is_prose(file: SourceFile) -> bool:
     return file.suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", file.suffix)
 
 
-def _read(file: SourceFile) -> None:
-    text, stem = file.text, _stem(file.name)
-    if re.fullmatch(r"(?i)licen[cs]e.*|copying|notice", stem) or _LICENCE.match(text):
+def _read_prose(file: SourceFile) -> None:
+    text = file.text.replace("\r\n", "\n").replace("\r", "\n")
+    wiki = None if file.suffix in MARKDOWN_SUFFIXES else formats.from_wiki(text)
+    _read(wiki or Document(text, "Markdown"), file)
+
+
+def _converter(file: SourceFile) -> Callable[[], Document] | None:
+    """By the content where that shows the format, since Confluence calls a web page `.doc`."""
+    if formats.is_pdf(file.data):
+        return lambda: formats.from_pdf(file.data)
+    if formats.is_docx(file.data):
+        return lambda: formats.from_docx(file.data)
+    if file.suffix in (".doc", ".mht", ".mhtml") and b"MIME-Version:" in file.data[:2_000]:
+        return lambda: formats.from_web_archive(file.data)
+    if file.suffix in _PAGES:
+        return lambda: formats.from_html(file.text)
+    return None
+
+
+def _read_document(file: SourceFile) -> None:
+    if convert := _converter(file):
+        _read(convert(), file)
+
+
+def _read_archive(file: SourceFile) -> None:
+    members = formats.unpack(file.data, (*_DOCUMENTS, *_TABLES))
+    # Notion adds a table of its pages' titles to the pages themselves.
+    read = [(n, data) for n, data in members if data is not None and not _NOTION_TABLE.search(n)]
+    if not read:
+        raise NoIncidentsError("This ZIP holds no documents, tables or JSON.")
+    for name, data in read:
+        file.read_member(name, data)  # type: ignore[attr-defined,unused-ignore]
+    if others := len(members) - len(read):
+        file.skip(f"Files in it that were not read, such as images: {others:,}.")
+
+
+MARKDOWN = Importer(_is_prose, _read_prose)
+DOCUMENT = Importer(lambda file: _converter(file) is not None, _read_document)
+ARCHIVE = Importer(lambda file: file.suffix == ".zip", _read_archive)
+
+
+def _read(document: Document, file: SourceFile) -> None:
+    stem, source = _stem(file.name), document.address or _source(file.name)
+    fields, body = front_matter(document.markdown)
+    sections = outline(body)
+    is_account = fields or passages(sections, *_ACCOUNT, "timeline", "date")
+    if _LICENCE.search(body[:1_000]) and not is_account and not any(file.dates.find(stem)):
         file.skip("It is a licence.")
         return
-    fields, body = front_matter(text.replace("\r\n", "\n").replace("\r", "\n"))
-    sections = outline(body)
-    file.read_as("Markdown")
-    if parts := _incident_log(sections, file):
-        for part in parts:
-            with file.row(part[0].number):
-                name = f"{stem}-{short_hash(part[0].heading)}"
-                file.add(part[0].number, _record(part, {}, "", file) | {"id": name})
+    file.read_as(document.kind)
+    if document.warning:
+        file.warn(None, document.warning)
+
+    if parts := _incident_log(sections, file) or list(_incident_table(sections)):
+        for line, name, part, row in parts:
+            with file.row(line):
+                record = record_of(part, row, file)
+                key = record["id"] if "id" in fields_among(list(row)) else f"{stem}-{name}"
+                link = record["source_url"] or f"{source}#{name}"
+                file.add(line, record | {"id": key, "source_url": link})
         return
 
-    record = _record(sections, fields, stem, file)
-    told = passages(sections, "summary", "symptoms", "cause", "factors", "fix")
+    record = record_of(sections, fields, file, stem=stem, fallback_title=document.title)
+    if _is_index(record, sections, body, stem):
+        raise NoIncidentsError("It is an index page, or tells of no incident.")
+    if _is_template(record, sections, body):
+        file.skip("It is a template, or says nothing of an incident.")
+    else:
+        file.add(None, record | {"source_url": record["source_url"] or source})
+
+
+def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:
+    """It has no account of its own, and is mostly links or is a folder's undated front page."""
+    if record["root_cause"] or passages(sections, "timeline", "fix", "symptoms", "factors"):
+        return False
+    lines = [line for line in body.splitlines() if line.strip() and line[0] != "#"]
+    links = sum(bool(_LINK_LINE.fullmatch(line[:400])) for line in lines)
+    is_front_page = _FRONT_PAGE.fullmatch(stem) and record["occurred_at"] is None
+    return bool(is_front_page) or (links > 1 and 2 * links > len(lines))
+
+
+def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool:
+    """It is undated, and calls itself one or has only empty sections and blanks to fill in."""
+    if record["occurred_at"]:
+        return False
+    told = passages(sections, *_ACCOUNT, "timeline")
     if not any(section.role for section in sections):
         told = passages(sections, None)
-    words = re.findall(r"[^\W\d_]+", " ".join(told))
-    undated = record["occurred_at"] is None
-    if undated and re.search(r"(?i)template", f"{stem} {record['title']}"):
-        file.skip("It is a template.")
-    elif len(words) < _FEWEST_WORDS and undated and not record["root_cause"]:
-        file.skip("It is a blank template, or says nothing of an incident.")
-    elif _HOUSEKEEPING.fullmatch(stem) and not passages(sections, "cause", "timeline", "fix"):
-        raise NoIncidentsError("It tells of no incident.")
-    else:
-        file.add(None, record)
+    words = len(_WORD.findall(" ".join(told)))
+    prose = [line.text for section in sections for line in section.lines if not line.code]
+    blanks = len(_BLANK.findall(" ".join([*prose, *(section.heading for section in sections)])))
+    if _SAYS_TEMPLATE.search(f"{record['title']}\n{body[:300]}"):
+        return True
+    if record["root_cause"]:
+        return blanks > 2 and words < blanks * _WORDS_TO_A_BLANK
+    return words < max(_FEWEST_WORDS, blanks * _WORDS_TO_A_BLANK)
 
 
-MARKDOWN = Importer(_is_prose, _read)
+_Part = tuple[int, str, list[Section], dict[str, str]]  # its line, name, sections and fields
 
 
-def _record(
-    sections: Sequence[Section], front: Mapping[str, Any], stem: str, file: SourceFile
-) -> Record:
-    names, values = list(map(str, front)), list(front.values())
-    given = {name: values[at[0]] for name, at in find_columns(names, SYNONYMS, {}).items()}
-    texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
-
-    if is_yes_or_no(texts.get("resolved_at", "")):
-        texts = {"status": texts.pop("resolved_at"), **texts}
-
-    first = next((section for section in sections if section.heading), None)
-    headed = (
-        first
-        and first.level < LABEL
-        and (first.role is None or (first.level == 1 and len(first.heading.split()) > 3))
-    )
-    heading = first.heading if first and headed else ""
-    if first and headed:  # text right under the title is its summary
-        lead = replace(first, heading="", role="summary")
-        sections = [lead if section is first else section for section in sections]
-        after = next((i for i, s in enumerate(sections) if s.heading and s.level < LABEL), None)
-        sections = [
-            *(s if s.heading or s.role else replace(s, role="summary") for s in sections[:after]),
-            *sections[after or len(sections) :],
-        ]
-    generic = re.fullmatch(
-        r"(?i)\W*(?:post-?mortem|incident(?: report)?|summary|title)?\W*", heading
-    )
-    title = texts.get("title") or ("" if generic else heading) or stem
-
-    dated = [texts.get("occurred_at", ""), title, heading, stem]
-    began, ended = moments(sections, list(dict.fromkeys(dated)), file)
-    state = texts.get("status") or next(iter(passages(sections, "status")), "")
-    status = status_of(state) or "resolved"
-    record = stated_in(sections, resolved=status == "resolved")
-    named = _listed(given.get("service")) or passages(sections, "service")
-    services = [name.strip() for line in named for name in line.split(",") if not is_blank(name)]
-    services = [re.sub(r'^~"?(?:\w+::)?|"$', "", name) for name in services]  # GitLab's labels
-    facts = [line for line in passages(sections, None, "aside") if _FACT.fullmatch(line)]
-    lone = len(services) == 1 and len(services[0].split()) <= 4
-    if "fix" in texts and not record["remedies"]:
-        record["remedies"] = [{"action": texts["fix"]}]
-    return record | {
-        "id": texts.get("id") or _id(stem, title),
-        "title": title[:MAX_TITLE],
-        "service": services[0][:MAX_NAME] if lone else None,
-        "status": status,
-        "occurred_at": began,
-        "resolved_at": file.dates.parse(texts.get("resolved_at")) or ended,
-        "description": record["description"] or texts.get("description"),
-        "root_cause": texts.get("root_cause") or record["root_cause"],
-        "narrative": narrative_of(sections),
-        "source_url": texts.get("source_url"),
-        "tags": [*_listed(given.get("tags")), *facts, *([] if lone else services[:20])],
-        "retrospective": True,
-    }
-
-
-def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[list[Section]]:
+def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
     """A file of many incidents: each has a dated heading, and a cause, impact or fix below it."""
     for level in (1, 2, 3):
         starts = [
@@ -154,28 +164,33 @@ def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[list[Se
         ]
         parts = [list(sections[a:b]) for a, b in zip(starts, [*starts[1:], None], strict=False)]
         if sum(bool(passages(part, "cause", "symptoms", "fix")) for part in parts) > 1:
-            return parts
+            return [(part[0].number, short_hash(part[0].heading), part, {}) for part in parts]
     return []
+
+
+def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
+    """The rows of tables that have a title and a cause or fix, in a file with no other account."""
+    if passages(sections, "cause", "fix", "timeline"):
+        return
+    for section in sections:
+        header: tuple[str, ...] = ()
+        for line in section.lines if section.role != "aside" else ():
+            if line.is_header or not line.cells:
+                fields = fields_among(line.cells).keys()
+                header = line.cells if "title" in fields and fields & {"root_cause", "fix"} else ()
+            elif header:
+                columns = fields_among(header)
+                name = short_hash(*(line.cells[columns[f]] for f in _ROW_KEY if f in columns))
+                yield line.number, name, [], dict(zip(header, line.cells, strict=False))
 
 
 def _stem(name: str) -> str:
     path = PurePath(name)
-    while path.suffix.lower() in (*_PROSE, ".html"):
+    while path.suffix.lower() in _DOCUMENTS:
         path = path.with_suffix("")
     return path.name
 
 
-def _id(stem: str, title: str) -> str:
-    """From the file's name, so that an edited postmortem updates its record."""
-    if ticket := _TICKET.match(stem):
-        return ticket[0]
-    name = "-".join(re.findall(r"[^\W_]+", stem))[:80]
-    words = re.findall(r"[^\W\d_]{3,}", stem)
-    telling = re.search(r"\d{4}", stem) and any(w.lower() not in ("incident", "rca") for w in words)
-    # A bare date, or a name such as README, may be another folder's too.
-    return name if telling else f"{name}-{short_hash(title)}"
-
-
-def _listed(value: object) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, str) and item.strip()]
+def _source(name: str) -> str:
+    """The file's name, with its folder's if every folder may hold a file of that name."""
+    return "/".join(PurePath(name).parts[-2 if _ANY_FOLDERS.fullmatch(_stem(name)) else -1 :])

@@ -1,92 +1,30 @@
-"""A Markdown document as plain lines under their headings, and what each heading announces."""
+"""A Markdown document as plain lines under their headings."""
 
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-Role = Literal[
-    "summary",
-    "symptoms",
-    "cause",
-    "factors",
-    "fix",
-    "failed",
-    "timeline",
-    "start",
-    "date",
-    "end",
-    "service",
-    "status",
-    "context",
-    "aside",
-]
-
-# The first that matches the whole heading counts. "Remediation" is left to `aside`: as often as
-# not it lists what is still to be done.
-_HEADINGS: dict[Role, str] = {
-    "aside": r".*\b(?:action items?|actionables|follow ?ups?|next steps|to ?dos?|lessons?"
-    r"|preventa?t?i\w+|recommendations?|improvements?|future"
-    r"|long(?:er)? term|got lucky|get lucky)\b.*"
-    r"|(?:review|corrective|proposed) actions.*|actions(?: following review)?|remediations?"
-    r"|at+endees|authors?|responders|stats|references|links.*|appendix|scorecard|messaging"
-    r"|supporting .*|what went .*|what could .*|howd we do|open questions|backlog check"
-    r"|created|(?:last )?(?:edited|modified|updated)|(?:document|doc|report) status"
-    r"|conclusions?|time to .*|names of people involved|(?:planned|proposed|permanent) fix",
-    "failed": r"what (?:we tried that )?(?:did not|didnt) (?:work|help)"
-    r"|failed (?:attempts?|fix(?:es)?|remedies|mitigations?)",
-    "factors": r"contributing (?:factors?|causes?|conditions).*|triggers?",
-    "cause": r"(?:the |blameless |probable |underlying |technical |primary )?(?:root ?)?causes?"
-    r"(?: analysis| identification.*| summary| and (?:mitigation|trigger|resolution|fix)s?)?"
-    r"|rca|what (?:were|was) the root causes?|why (?:did )?it happen(?:ed)?|the underlying issue"
-    r"|(?:the )?(?:five|5) whys",
-    "fix": r"(?:the |immediate |short term )?(?:resolution|fix|solution|recovery|mitigations?"
-    r"|workaround)(?: (?:and )?(?:recovery|resolution|mitigation|steps|applied))?"
-    r"|how (?:we|it was) (?:fixed|resolved)(?: it)?|what fixed it|actions taken",
-    "timeline": r".*\btimeline\b.*|key events|chain of events|sequence of events|chronology",
-    "start": r"(?:incident |impact |outage )?(?:start(?:ed)?|began|occurred)"
-    r"(?: at| date| time| date time)?|first detected",
-    "end": r"(?:incident |impact |outage )?(?:end(?:ed)?|resolved)(?: at| date| time| date time)?",
-    "date": r"(?:incident )?date(?: of (?:the )?incident)?(?: and time| time)?",
-    "service": r"(?:affected |impacted )?services?(?: affected| impacted| name)?",
-    "status": r"(?:incident )?status",
-    "summary": r"(?:incident |executive |issue |outage )?(?:summary|overview|description)"
-    r"|what happened|tl ?dr|current status|abstract|fault",
-    "symptoms": r"(?:summary of |customer |user |business )?impact(?: (?:and )?metrics)?|symptoms?"
-    r"|identified|detection(?: (?:and )?response)?|affected users",
-    "context": r"background|context|lead ?up|investigation|response|analysis"
-    r"|.*\b(?:ruled out|red herrings?|hypothes[ie]s|we tried|attempts?|not the cause)\b.*",
-}
-_PATTERNS = {role: re.compile(pattern) for role, pattern in _HEADINGS.items()}
-_LONGEST = 80
+from oncall_memory.integrations.importers.postmortems.headings import Role, role_of
 
 LABEL = 7  # the level of a bold or `Name:` label: below any heading
 
 _parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 _MARKUP = re.compile(r"<!--.*?(?:-->|$)|<%.*?(?:%>|$)|</?[a-zA-Z][^<>]{0,500}>", re.DOTALL)
-_TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
+_LOOSE_HEADING = re.compile(r"^(?:(#{2,6})(?=[A-Z])|\u200b*(#{1,6})\u200b+)", re.MULTILINE)
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+_ANCHOR = re.compile(r" ?\{:? ?#[^{}]{1,200}\}$")
 _NAMED_LINE = re.compile(r"([^\W\d][\w /()&'’?-]{1,45}?) ?:(?:\s+|$)(.*)", re.DOTALL)
 _KNOWN_TAG = r"<!--|</?(?:a|b|i|u|p|br|em|strong|span|div|img|code|sub|sup|ul|ol|li|kbd|font)\b"
-_FACTS = ("service", "status", "date", "start", "end")
+_FACTS = ("service", "status", "date", "start", "end", "duration")
 _PLANS = re.compile(r"(?i)action|follow|next|to.?do")
 _BOLD = "\x01"  # stands on both sides of bold text until a label has been looked for
-
-
-def role_of(heading: str) -> Role | None:
-    if len(heading) > _LONGEST:
-        return None
-    first, *others = re.split(r"(?i) (?:and|&) |/", heading, maxsplit=1)
-    if others and (role := role_of(first)) in ("cause", "fix"):  # "Root cause and prevention"
-        return role
-    text = re.sub(r"\([^()]*\)|['’]", "", heading.casefold())
-    text = " ".join(re.findall(r"[^\W_]+", re.sub(r"^[\W\d]*\d[.)] ", "", text)))
-    return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(text)), None)
 
 
 @dataclass(frozen=True)
@@ -94,6 +32,9 @@ class Line:
     number: int
     text: str
     code: bool = False
+    listed: bool = False
+    cells: tuple[str, ...] = ()  # of a table's row
+    is_header: bool = False
 
 
 @dataclass
@@ -103,6 +44,7 @@ class Section:
     number: int
     role: Role | None  # its own, or else that of the section around it
     lines: list[Line] = field(default_factory=list)
+    is_link: bool = False  # the whole heading is one, as a site's name is
 
 
 def front_matter(text: str) -> tuple[dict[str, Any], str]:
@@ -133,7 +75,8 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
 def outline(text: str) -> list[Section]:
     """In order. The first section has no heading: it holds what comes before any."""
     builder = _Builder()
-    tokens = _parser.parse(_TIGHT_HEADING.sub(r"\1 ", text.replace(_BOLD, "")))
+    text = _ODD_SPACE.sub(" ", text.replace(_BOLD, ""))
+    tokens = _parser.parse(_LOOSE_HEADING.sub(r"\1\2 ", text))
     cells: list[str] = []
     number = 1
     for before, token in zip([None, *tokens], tokens, strict=False):
@@ -144,14 +87,16 @@ def outline(text: str) -> list[Section]:
         elif token.type == "html_block":
             builder.prose(number, _MARKUP.sub(" ", token.content).splitlines(), 0)
         elif token.type == "tr_close":
-            builder.row(number, cells)
+            builder.row(number, cells, is_first=bool(before and before.type == "th_close"))
             cells = []
         elif token.type == "inline" and before:
             content = re.sub(
                 r"<%[^%]{0,500}%>|\{\{[<%][^{}]{0,500}\}\}", " ", "".join(_text(token))
             )
             if before.type == "heading_open":
-                builder.heading(_plain(content), int(before.tag[1]), number)
+                builder.heading(_ANCHOR.sub("", _plain(content)), int(before.tag[1]), number)
+                parts = [child.type for child in token.children or ()]
+                builder.sections[-1].is_link = parts[:1] + parts[-1:] == ["link_open", "link_close"]
             elif before.type in ("th_open", "td_open"):
                 cells.append(content)
             else:
@@ -165,6 +110,7 @@ class _Builder:
         self._around = list(self.sections)  # the open headings, outermost first
         # Labels in lists, with their depth. Each ends at its own list's next item.
         self._labels: list[tuple[int, Role | None]] = []
+        self._has_columns = False
 
     def add(self, line: Line) -> None:
         if line.text.strip():
@@ -188,18 +134,21 @@ class _Builder:
             self._labels = [label for label in self._labels if label[0] < depth]
             self._close_label(number)
         run: list[str] = []
-        start = number
+        start, listed = number, depth > 1
         for offset, line in enumerate(lines):
             label, rest = _label(line)
+            if not (label or offset or depth) and _is_bare_heading(_plain(line), lines[1:]):
+                label, rest = _plain(line), ""
             if label and _BOLD not in line and self._is_plan(label):
                 label, rest = None, line
             if label or re.match(r"\W*\d\d?[:/-]\d|\W*\d{4}-", line):
-                self.add(Line(start, _plain(" ".join(run))))
+                self.add(Line(start, _plain(" ".join(run)), listed=listed))
                 run, start = [], number + offset
             if label:
                 self._label(label, start, depth)
+                listed = False
             run.append(rest)
-        self.add(Line(start, _plain(" ".join(run))))
+        self.add(Line(start, _plain(" ".join(run)), listed=listed))
         last = self.sections[-1]
         is_fact = last.role in _FACTS or (last.role == "aside" and not _PLANS.search(last.heading))
         if (
@@ -212,7 +161,7 @@ class _Builder:
             self._labels.pop()  # "Service: search" ends with its paragraph
             self._close_label(number)
 
-    def row(self, number: int, cells: Sequence[str]) -> None:
+    def row(self, number: int, cells: Sequence[str], *, is_first: bool) -> None:
         """A table of facts has a name in every other cell; any other row is one line."""
         # A template's instructions may follow the bold name in its cell.
         names = [_plain(cell.strip().lstrip(_BOLD).partition(_BOLD)[0]) for cell in cells[::2]]
@@ -220,14 +169,17 @@ class _Builder:
         pairs = list(zip(names, cells[1::2], strict=False))
         roles = [role_of(name) for name, _ in pairs]
         is_header = all(role_of(cell) for cell in cells) or self._around[-1].role == "timeline"
-        if len(cells) in (2, 4) and any(roles) and not is_header:
+        if is_first:  # three names side by side head columns, whatever stands below them
+            self._has_columns = sum(bool(role_of(cell)) for cell in cells) > 2
+        if len(cells) in (2, 4) and any(roles) and not (is_header or self._has_columns):
             for name, value in pairs:
                 self._label(name, number, 0)
                 self.add(Line(number, value))
             self._labels.pop()
             self._close_label(number)
         else:
-            self.add(Line(number, " | ".join(filter(None, cells))))
+            text = " | ".join(filter(None, cells))
+            self.add(Line(number, text, cells=tuple(cells), is_header=is_first))
 
     def _is_plan(self, label: str) -> bool:
         """A plain "Fix:" right after a label such as "Action items", at whatever depth."""
@@ -271,6 +223,13 @@ def _label(line: str) -> tuple[str | None, str]:
     if named and role_of(named[1]):
         return named[1], named[2]
     return None, line
+
+
+def _is_bare_heading(line: str, following: Sequence[str]) -> bool:
+    """A known heading on a line of its own, as plain text has them."""
+    is_wrapped = bool(following) and following[0][:1].islower()
+    is_short = len(line.split()) <= 5 and not re.search(r"[\d.,:|]", line)
+    return is_short and not (line[:1].islower() or is_wrapped) and role_of(line) is not None
 
 
 def _text(inline: Token) -> Iterator[str]:

@@ -1,13 +1,18 @@
 """The parts of a record that a write-up states. What it does not state stays empty."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from oncall_memory.incidents import MAX_ITEM, MAX_ITEMS, MAX_TEXT
 from oncall_memory.integrations.importers.batch import Record
-from oncall_memory.integrations.importers.postmortems.outline import Role, Section, outline
+from oncall_memory.integrations.importers.postmortems.headings import Role, role_of
+from oncall_memory.integrations.importers.postmortems.outline import Section, outline
+from oncall_memory.integrations.importers.postmortems.remedies import (
+    failed_remedies,
+    resolution_remedies,
+)
 from oncall_memory.matching import PLANS, explains
-from oncall_memory.matching.findings import WriteUp, remedies_in
 from oncall_memory.text import sentences
 
 _PLACEHOLDER = re.compile(
@@ -24,27 +29,32 @@ _AFTERWARDS = re.compile(
 _BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing to)\b")
 # What is left of "X was probably caused by Y" says nothing that was seen.
 _DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
+# What follows these is the effect, which is what was seen.
+_SO = re.compile(r"(?i)\b(?:meant that|result(?:ed|ing) in|l(?:ed|eading) to) (?!\w+ ?$)")
 _PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
 
 
-def stated_in(sections: Sequence[Section], *, resolved: bool = True) -> Record:
+def stated_in(sections: Sequence[Section]) -> Record:
     """Fields for a record. Sentences on the cause or the fix are kept out of what was seen."""
     return {
-        "description": " ".join(_seen(passages(sections, "summary")))[:MAX_TEXT],
+        "description": _description(sections)[:MAX_TEXT],
         "symptoms": _items(" ".join(_seen([line])) for line in passages(sections, "symptoms")),
         "root_cause": _cause(sections),
         "contributing_factors": _items(passages(sections, "factors")),
-        "remedies": list(_remedies(sections, resolved))[:MAX_ITEMS],
+        "remedies": [
+            *failed_remedies(passages(sections, "failed"), passages(sections, "setbacks")),
+            *resolution_remedies(passages(sections, "fix")),
+        ][:MAX_ITEMS],
     }
 
 
 def discussion(
-    report: str, comments: Sequence[str], *, resolved: bool, verbatim: bool = False
+    report: str, comments: Sequence[str], *, resolved: bool = True, verbatim: bool = False
 ) -> Record:
     """A report and the comments on it, in Markdown. Only the report can be what was seen."""
     first = outline(report)
     later = [section for comment in comments for section in outline(comment)]
-    stated = stated_in([*first, *later], resolved=resolved)
+    stated = stated_in([*first, *later])
     seen = [s for s in first if s.role in (None, "summary", "symptoms", "context", "service")]
     edited = any(section.role in ("cause", "fix", "factors") for section in first)
     return stated | {
@@ -64,12 +74,18 @@ def _flat(sections: Sequence[Section]) -> str:
 
 
 def narrative_of(sections: Sequence[Section]) -> str:
-    """Plain text, with headings and plans marked so that excerpts can pass over the plans."""
+    """One line a paragraph, item or row, with Markdown's headings, list marks and code fences.
+
+    Nothing within a line is marked up, so that it can be quoted. Plans have a mark of their own.
+    """
     lines: list[str] = []
     for section in sections:
-        mark = PLANS if section.role == "aside" else "## "
+        is_part = section.role is not None and role_of(section.heading) is None
+        mark = PLANS if section.role == "aside" else "### " if is_part else "## "
         lines += ["", mark + section.heading] if section.heading else []
-        lines += [line.text for line in section.lines]
+        for is_code, run in groupby(section.lines, key=lambda line: line.code):
+            texts = [f"- {line.text}" if line.listed else line.text for line in run]
+            lines += ["```", *texts, "```"] if is_code else texts
     return "\n".join(lines).strip()[:MAX_TEXT]
 
 
@@ -85,6 +101,25 @@ def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
 
 def is_blank(text: str) -> bool:
     return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+
+
+def _description(sections: Sequence[Section]) -> str:
+    """The summary's prose. A labelled value in it, such as a version, describes nothing."""
+    lines = [
+        line.text
+        for section in sections
+        if section.role == "summary"
+        for line in section.lines
+        if not line.code and not is_blank(line.text)
+        if role_of(section.heading) or not section.heading or len(line.text.split()) > 3
+    ]
+    return " ".join(_seen(lines) or _seen(map(_effects, lines)))
+
+
+def _effects(line: str) -> str:
+    """Of sentences that go from a cause to its effect, only the effects."""
+    effects = (parts[-1] for parts in map(_SO.split, sentences(line)) if len(parts) > 1)
+    return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
 
 
 def _seen(lines: Iterable[str]) -> list[str]:
@@ -108,11 +143,3 @@ def _cause(sections: Sequence[Section]) -> str | None:
 
 def _is_finding(sentence: str) -> bool:
     return not (is_blank(sentence) or _PROMISE.search(sentence))
-
-
-def _remedies(sections: Sequence[Section], resolved: bool) -> Iterator[Record]:
-    for action in _items(passages(sections, "failed")):
-        yield {"action": action, "outcome": "FAILED"}
-    told = passages(sections, None, "summary", "fix", "timeline", "context")
-    write_up = WriteUp(told, passages(sections, "fix"), passages(sections, "timeline"), resolved)
-    yield from remedies_in(write_up)
