@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request
 from starlette.routing import Route
 
 from oncall_memory.api import (
+    changes,
     diagnoses,
     incidents,
     labels,
@@ -63,6 +64,7 @@ def routes() -> FastAPI:
     api.add_api_route("/api/health", health)
     api.include_router(diagnoses.router)
     api.include_router(incidents.router)
+    api.include_router(changes.router)
     api.include_router(transfer.router)
     api.include_router(labels.router)
     api.include_router(plan.router)

@@ -19,6 +19,7 @@ from oncall_memory.incidents import (
     Transfer,
 )
 from oncall_memory.incidents.alerts import AlertJobs, Alerts
+from oncall_memory.incidents.changes import Changes
 from oncall_memory.llm import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.runtime.background import Indexing, IndexSync
@@ -58,6 +59,7 @@ class App:
         self.feedback = FeedbackStore(database)
         self.alert_jobs = AlertJobs(database)
         self.alerts = Alerts(database, self.alert_jobs)
+        self.changes = Changes(database, self.services)
         self.outbox = Outbox(database)
 
         recency = "recency" in settings.strategies
