@@ -35,7 +35,7 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
     if file is None:
         return given
     name = "standard input" if file == "-" else file
-    text = _read(file, name).strip()
+    text = read_text(file, name).strip()
     if not text:
         raise InputError(f"{name} is empty.")
     record = _as_json(text, name)
@@ -46,7 +46,7 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
     return record | given
 
 
-def _read(file: str, name: str) -> str:
+def read_text(file: str, name: str) -> str:
     from oncall_memory.text import decode
 
     if file == "-":

@@ -29,6 +29,7 @@ class NoIncidentsError(InputError):
 class ImportBatch:
     """The records and notices of all the files of one import."""
 
+    read_found: Callable[["SourceFile"], None]
     incidents: dict[str, tuple[Incident, str]] = field(default_factory=dict)  # with their place
     revisions: dict[str, list[Any]] = field(default_factory=dict)
     problems: list[Notice] = field(default_factory=list)
@@ -58,6 +59,10 @@ class SourceFile:
 
     def read_as(self, kind: str) -> None:
         self._batch.formats.setdefault(self.name, kind)
+
+    def read_member(self, name: str, data: bytes) -> None:
+        """Read a file in this archive, as if it had been found in a folder."""
+        self._batch.read_found(SourceFile(f"{self.name}/{name}", data, self.options, self._batch))
 
     def refuse(self, line: int | None, reason: str) -> None:
         self._batch.problems.append(self._notice(line, reason))

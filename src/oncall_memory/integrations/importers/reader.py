@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from oncall_memory.errors import InputError
@@ -12,23 +13,29 @@ from oncall_memory.integrations.importers.batch import (
     SourceFile,
 )
 from oncall_memory.integrations.importers.json import JSON
-from oncall_memory.integrations.importers.postmortems import MARKDOWN
+from oncall_memory.integrations.importers.postmortems import ARCHIVE, DOCUMENT, MARKDOWN
 from oncall_memory.integrations.importers.proposals import settle_services
 from oncall_memory.integrations.importers.reading import Reading, ReadOptions
 from oncall_memory.integrations.importers.tables import CSV, WORKBOOK
+from oncall_memory.matching.findings import with_findings_if_few
 from oncall_memory.text import DamagedWorkbookError, NotTextError
 
 # The first that recognises a file reads it, so formats that are not text come first.
-IMPORTERS = (WORKBOOK, JSON, CSV, MARKDOWN)
+IMPORTERS = (DOCUMENT, ARCHIVE, WORKBOOK, JSON, CSV, MARKDOWN)
 
 MAX_FILE = 500_000_000  # bytes
 
 _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 
-def read_paths(paths: Iterable[Path | str], options: ReadOptions | None = None) -> Reading:
-    """Read files and whole folders. Only a path that does not exist raises `InputError`."""
-    options, batch = options or ReadOptions(), ImportBatch()
+def read_paths(
+    paths: Iterable[Path | str], options: ReadOptions | None = None, *, findings: bool = True
+) -> Reading:
+    """Read files and whole folders. Only a path that does not exist raises `InputError`.
+
+    `findings=False` leaves the write-ups unread by the classifier.
+    """
+    options, batch = options or ReadOptions(), ImportBatch(partial(_read, named=False))
     roots = [Path(path) for path in paths]
     for root in roots:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
@@ -39,12 +46,12 @@ def read_paths(paths: Iterable[Path | str], options: ReadOptions | None = None) 
             if path.resolve() not in read:
                 read.add(path.resolve())
                 _read_path(path, options, batch, named=path == root)
-    return _reading(batch, options)
+    return _reading(batch, options, findings=findings)
 
 
 def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
-    options, batch = options or ReadOptions(), ImportBatch()
+    options, batch = options or ReadOptions(), ImportBatch(partial(_read, named=False))
     for name, data in files:
         _read(SourceFile(name, data, options, batch), named=True)
     return _reading(batch, options)
@@ -90,14 +97,17 @@ def _importer_of(file: SourceFile) -> Importer:
     for importer in IMPORTERS:
         if importer.recognises(file):
             return importer
-    raise NoIncidentsError("This is not Markdown, JSON, CSV or .xlsx. Export it as one of those.")
+    raise NoIncidentsError(
+        "This is not a document, a table or JSON. "
+        "Export it as Markdown, PDF, Word, HTML, CSV or .xlsx."
+    )
 
 
-def _reading(batch: ImportBatch, options: ReadOptions) -> Reading:
+def _reading(batch: ImportBatch, options: ReadOptions, *, findings: bool = True) -> Reading:
     incidents, proposals = settle_services([i for i, _ in batch.incidents.values()], options)
     # Every part is valid already, and revisions are checked when they are stored.
     return Reading.model_construct(
-        incidents=incidents,
+        incidents=with_findings_if_few(incidents) if findings else incidents,
         problems=batch.problems,
         warnings=batch.warnings,
         skipped=batch.skipped,
