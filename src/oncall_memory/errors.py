@@ -17,6 +17,10 @@ class NotFoundError(OncallError):
     """The thing named does not exist."""
 
 
+class ForbiddenError(OncallError):
+    """The caller's role does not allow it."""
+
+
 class ConflictError(OncallError):
     """The request contradicts what is already stored."""
 

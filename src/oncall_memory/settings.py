@@ -22,6 +22,7 @@ GROQ_MODEL = "groq:openai/gpt-oss-120b"
 PROVIDERS = ("groq", "openai", "anthropic", "ollama", "openai-compatible")
 
 Strategy = Literal["semantic", "keyword", "entity", "temporal", "recency"]
+Role = Literal["viewer", "responder", "admin"]  # each may do all that those before it may
 DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "recency"})
 
 
@@ -36,12 +37,15 @@ def _split_pairs(value: object) -> object:
         return value
     pairs = [part.split("=") for part in value.split(",") if part.strip()]
     if any(len(pair) != 2 or not all(name.strip() for name in pair) for pair in pairs):
-        raise ValueError("write it as alias=service,alias=service")
-    return {alias.strip(): service.strip() for alias, service in pairs}
+        raise ValueError("write it as name=value,name=value")
+    return {name.strip(): value.strip() for name, value in pairs}
 
 
 def _default_model() -> str:
     return GROQ_MODEL if os.environ.get("GROQ_API_KEY") else "none"
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
 class Settings(BaseSettings):
@@ -50,7 +54,19 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("oncall-memory"))
     demo: bool = False  # the fictional sample history, in a schema and a bank of its own
     token: SecretStr | None = None
-    allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
+    allowed_hosts: Names = []
+    require_token: bool = False  # personal tokens alone, with no team token and no sign-in
+
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_allowed_domains: Names = []
+    oidc_allowed_groups: Names = []
+    oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    oidc_scopes: str = "email profile"
+    oidc_groups_claim: str = "groups"
+    oidc_default_role: Role = "viewer"
+    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_split_pairs)] = {}
+    session_hours: float = Field(default=12, gt=0, le=720)
 
     database_url: SecretStr | None = None
     hindsight_url: str | None = None
@@ -100,6 +116,23 @@ class Settings(BaseSettings):
 
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether a request needs a token or a session."""
+        return bool(self.token or self.require_token or self.oidc_issuer)
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _whole_sign_in(cls, issuer: str | None, others: ValidationInfo) -> str | None:
+        given = others.data.get
+        if issuer and not (given("oidc_client_id") and given("oidc_client_secret")):
+            raise ValueError("it needs ONCALL_OIDC_CLIENT_ID and ONCALL_OIDC_CLIENT_SECRET")
+        if issuer and not (given("oidc_allowed_domains") or given("oidc_allowed_groups")):
+            raise ValueError(
+                "say who may sign in, with ONCALL_OIDC_ALLOWED_DOMAINS or _ALLOWED_GROUPS"
+            )
+        return issuer
 
     @field_validator("slack_channel")
     @classmethod

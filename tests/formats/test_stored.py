@@ -12,6 +12,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from oncall_memory.incidents import restore_backup, tables
+from oncall_memory.incidents.access import credentials
 from tests.support.api import POOL
 from tests.support.histories import lines
 from tests.support.server import Oncall
@@ -52,7 +53,7 @@ def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
 async def test_the_migrations_make_the_tables_that_the_code_expects(api):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": "ledger_version"})
-        return compare_metadata(context, tables.whole_schema())
+        return compare_metadata(context, [tables.whole_schema(), credentials.metadata])
 
     async with api.oncall.database.reading() as connection:
         assert await connection.run_sync(differences) == []

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from starlette.routing import Route
 
 from oncall_memory.api import (
+    access,
     changes,
     diagnoses,
     incidents,
@@ -21,7 +22,7 @@ from oncall_memory.api import (
     webhooks,
 )
 from oncall_memory.api.deps import AppDep
-from oncall_memory.api.guards import MAX_BODY, Guards, authorized, check_listening
+from oncall_memory.api.guards import MAX_BODY, Guards, check_listening
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
 from oncall_memory.api.schema_names import ApiWithReleasedNames
@@ -38,9 +39,10 @@ def create_app(
     _ = app.gateway  # a model that is set up wrongly is reported now, not at the first incident
     api = routes()
     api.state.oncall = app
-    api.add_middleware(Guards, settings=app.settings, host=host)
     name = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
     api.state.site = f"http://{f'[{name}]' if ':' in name else name}:{port}"
+    access.add_sign_in(api, app, (app.settings.public_url or api.state.site).rstrip("/"))
+    api.add_middleware(Guards, oncall=app, host=host)
     api.state.metrics = metrics.Metrics()
     api.add_middleware(metrics.Measured, metrics=api.state.metrics)
     api.state.mcp = McpRoute(app, MAX_BODY)
@@ -54,6 +56,7 @@ def routes() -> FastAPI:
         title="OnCall Memory",
         version=VERSION,
         lifespan=_lifespan,
+        dependencies=[Depends(access.check_role)],
         # Both would load scripts from other hosts.
         docs_url=None,
         redoc_url=None,
@@ -62,6 +65,7 @@ def routes() -> FastAPI:
     )
     handle_errors(api)
     api.add_api_route("/api/health", health)
+    api.include_router(access.router)
     api.include_router(diagnoses.router)
     api.include_router(incidents.router)
     api.include_router(changes.router)
@@ -78,7 +82,7 @@ def routes() -> FastAPI:
 async def health(app: AppDep, request: Request) -> Health:
     """Needs no token, but without one it gives only the states."""
     report = await app.health.report()
-    return report if authorized(app.settings, request.headers) else report.public()
+    return report if request.state.caller else report.public()
 
 
 @asynccontextmanager

@@ -20,9 +20,10 @@ async def get_app(request: Request) -> App:
     return app
 
 
-async def get_caller() -> Actor:
+async def get_caller(request: Request) -> Actor:
     """Who sent the request. Every route that writes gets its actor from here."""
-    return Actor()
+    actor: Actor = request.state.caller.actor
+    return actor
 
 
 CallerDep = Annotated[Actor, Depends(get_caller)]

@@ -1,17 +1,19 @@
-"""What every request passes before it is routed: its host, origin, token and size."""
+"""What every request passes before it is routed: its host, origin, caller and size."""
 
 import ipaddress
-import secrets
 import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oncall_memory.api.problems import problem
-from oncall_memory.errors import InputError
+from oncall_memory.api.access import identify, needs_no_caller
+from oncall_memory.api.problems import problem, problem_of
+from oncall_memory.errors import InputError, OncallError
+from oncall_memory.runtime import App
 from oncall_memory.settings import Settings
 
 MAX_BODY = 64_000_000
@@ -31,28 +33,26 @@ _HEADERS = {
 
 
 def check_listening(settings: Settings, host: str) -> None:
-    if settings.token is None and not _is_loopback(host):
+    if not (settings.is_guarded or _is_loopback(host)):
         raise InputError(
-            f"Set ONCALL_TOKEN to listen on {host or 'every address'}, which others can reach.",
+            f"Others can reach {host or 'every address'}, so set ONCALL_TOKEN, "
+            "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER to listen there.",
             field="ONCALL_TOKEN",
         )
 
 
-def authorized(settings: Settings, headers: Headers) -> bool:
-    if settings.token is None:
-        return True
-    scheme, _, sent = headers.get("authorization", "").partition(" ")
-    expected = settings.token.get_secret_value().strip().encode()
-    matches = secrets.compare_digest(sent.strip().encode("latin-1"), expected)
-    return scheme.lower() == "bearer" and matches and bool(expected)
-
-
 class Guards:
-    def __init__(self, app: ASGIApp, settings: Settings, host: str) -> None:
+    """Leaves who is calling in `request.state.caller`. Their role is checked after routing."""
+
+    def __init__(self, app: ASGIApp, oncall: App, host: str) -> None:
         self._app = app
-        self._settings = settings
-        self._allowed = {_host_name(name) for name in settings.allowed_hosts} - {""}
-        self._own = {host.lower(), socket.gethostname().lower()} - {""} if settings.token else set()
+        self._oncall = oncall
+        settings = oncall.settings
+        self._is_guarded = settings.is_guarded
+        names = [*settings.allowed_hosts, settings.public_url or ""]
+        self._allowed = {_host_name(name) for name in names} - {""}
+        own = {host.lower(), socket.gethostname().lower()} - {""}
+        self._own = own if self._is_guarded else set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -70,43 +70,49 @@ class Guards:
             # An id may hold slashes, so it is decoded only after routing.
             scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
         limit = MAX_UPLOAD if scope["path"] == "/api/import" else MAX_BODY
-        answer = self._refusal(scope, limit) or self._app
+        answer = await self._refusal(scope, limit) or self._app
         await answer(scope, _limited(receive, limit), send_with_headers)
 
-    def _refusal(self, scope: Scope, limit: int) -> Response | None:
+    async def _refusal(self, scope: Scope, limit: int) -> Response | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_ours(_host_name(host)):
             return problem(
                 403, "Host: not a name of this server. See ONCALL_ALLOWED_HOSTS.", "Host"
             )
-        if origin is not None and not (
-            origin.lower() in (f"http://{host.lower()}", f"https://{host.lower()}")
-            or _host_name(origin) in self._allowed  # behind a proxy that rewrites Host
-        ):
+        if origin is not None and not self._is_our_page(origin, headers):
             return problem(403, "Origin: pages of other sites may not call this server.", "Origin")
-        if not _is_public(scope) and not authorized(self._settings, headers):
-            detail = "This server needs its token. Send it as Authorization: Bearer TOKEN."
-            return problem(401, detail, "Authorization", {"WWW-Authenticate": "Bearer"})
+        if refusal := await self._identify(HTTPConnection(scope)):
+            return refusal
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length) > limit:
             return problem(413, f"body: {_too_large(limit)}", "body")
         return None
 
+    async def _identify(self, request: HTTPConnection) -> Response | None:
+        is_open = needs_no_caller(request.scope["method"], request.scope["path"])
+        request.state.caller = None
+        try:
+            request.state.caller = await identify(self._oncall, request)
+        except OncallError as error:
+            return None if is_open else problem_of(error)
+        if is_open or request.state.caller:
+            return None
+        detail = "This server needs a token. Send it as Authorization: Bearer TOKEN."
+        return problem(401, detail, "Authorization", {"WWW-Authenticate": "Bearer"})
+
+    def _is_our_page(self, origin: str, headers: Headers) -> bool:
+        host = headers.get("host", "").lower()
+        if origin.lower() in (f"http://{host}", f"https://{host}"):
+            return True
+        # Behind a proxy that rewrites Host. Another port of that name would share our cookie.
+        is_sibling = "cookie" in headers and headers.get("sec-fetch-site") == "same-site"
+        return _host_name(origin) in self._allowed and not is_sibling
+
     def _is_ours(self, name: str) -> bool:
         """A foreign name that resolves to this server is how another site would read it."""
-        by_address = self._settings.token is not None and _address(name) is not None
+        by_address = self._is_guarded and _address(name) is not None
         return _is_loopback(name) or by_address or name in self._allowed | self._own
-
-
-def _is_public(scope: Scope) -> bool:
-    """The web app, which must load to ask for the token, the health check, and the webhooks,
-    which check their callers themselves."""
-    path: str = scope["path"]
-    if path.startswith("/api/webhooks/"):
-        return True
-    page = path == "/api/health" or not path.startswith(("/api/", "/mcp", "/metrics"))
-    return page and scope["method"] in ("GET", "HEAD")
 
 
 def _limited(receive: Receive, limit: int) -> Receive:

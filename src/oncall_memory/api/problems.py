@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from oncall_memory.errors import (
     ConflictError,
+    ForbiddenError,
     InputError,
     NotFoundError,
     OncallError,
@@ -18,7 +19,13 @@ from oncall_memory.errors import (
 from oncall_memory.incidents import FrozenModel, describe
 from oncall_memory.masking import mask
 
-_STATUS = {InputError: 422, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
+_STATUS = {
+    InputError: 422,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    UnavailableError: 503,
+}
 
 
 class Problem(FrozenModel):
@@ -33,12 +40,16 @@ def problem(
     return JSONResponse(Problem(detail=safe, field=field).model_dump(), status, headers)
 
 
+def problem_of(error: OncallError) -> JSONResponse:
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
+    headers = {"Retry-After": "5"} if status == 503 else None
+    return problem(status, str(error), getattr(error, "field", None), headers)
+
+
 def handle_errors(api: FastAPI) -> None:
     @api.exception_handler(OncallError)
     async def ours(request: Request, error: OncallError) -> JSONResponse:
-        status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
-        headers = {"Retry-After": "5"} if status == 503 else None
-        return problem(status, str(error), getattr(error, "field", None), headers)
+        return problem_of(error)
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -48,7 +59,7 @@ def handle_errors(api: FastAPI) -> None:
             return problem(422, f"body: not valid JSON, at character {first['loc'][1]}", "body")
         if isinstance(error.body, bytes):
             return problem(415, "body: send JSON, with Content-Type: application/json", "body")
-        return await ours(request, describe(first["loc"][1:], first))
+        return problem_of(describe(first["loc"][1:], first))
 
     @api.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:

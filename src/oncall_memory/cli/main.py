@@ -20,6 +20,7 @@ from oncall_memory.cli import (
     record,
     serve,
     services,
+    tokens,
     trial,
 )
 from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
@@ -56,6 +57,7 @@ app.command()(operate.backup)
 app.command()(services.worker)
 app.command()(services.mcp)
 app.command()(services.hindsight)
+app.add_typer(tokens.app, name="token")
 app.add_typer(evaluation.app, name="eval")
 app.add_typer(trial.app, name="trial")
 app.add_typer(lab.app, name="lab")

@@ -17,7 +17,7 @@ _SHUTDOWN_PATIENCE = 10  # seconds for requests in flight
 
 def serve(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Beyond loopback it needs ONCALL_TOKEN.")
+        str, typer.Option(help="The address to listen on. Beyond loopback, callers need a token.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     demo: DemoOption = False,

@@ -11,6 +11,7 @@ _BASE64 = "[A-Za-z0-9+/=]"
 
 # Prefix, what follows it, kind.
 _VENDORS = [
+    ("ocm_", "[0-9a-f]{48}", "token"),  # our own
     ("AKIA", r"[A-Z0-9]{16}\b", "api_key"),  # AWS
     ("ASIA", r"[A-Z0-9]{16}\b", "api_key"),
     ("AIza", _URLSAFE + "{30,}", "api_key"),  # Google

@@ -11,8 +11,9 @@ from pydantic import Field
 
 from oncall_memory.diagnosis import Recall
 from oncall_memory.errors import InputError, OncallError
-from oncall_memory.incidents import Actor, Observation, Outcome, Remedy, validate
+from oncall_memory.incidents import Observation, Outcome, Remedy, validate
 from oncall_memory.masking import mask
+from oncall_memory.mcp.access import GuardedServer, tool_actor
 from oncall_memory.runtime import VERSION, App, Resolution
 
 Arguments = ParamSpec("Arguments")
@@ -32,7 +33,7 @@ Title = Annotated[str, Field(description="What is going wrong, in a line.")]
 
 
 def make_server(app: App) -> MCPServer:
-    server = MCPServer("oncall-memory", instructions=_INSTRUCTIONS, version=VERSION)
+    server = GuardedServer("oncall-memory", instructions=_INSTRUCTIONS, version=VERSION)
 
     def asking(name: str, about: str, ask: Callable[[Observation], Awaitable[Recall]]) -> None:
         @server.tool(name, description=about, annotations=_READS)
@@ -88,7 +89,7 @@ def make_server(app: App) -> MCPServer:
         record = {n: v for n, v in locals().items() if v is not None and n in _RECORD_FIELDS}
         if not confirmed_by.strip():
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
-        return await app.records.resolve(record, actor=Actor(confirmed_by), dry_run=dry_run)
+        return await app.records.resolve(record, actor=tool_actor(confirmed_by), dry_run=dry_run)
 
     return server
 

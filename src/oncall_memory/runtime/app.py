@@ -18,6 +18,7 @@ from oncall_memory.incidents import (
     Services,
     Transfer,
 )
+from oncall_memory.incidents.access import Credentials
 from oncall_memory.incidents.alerts import AlertJobs, Alerts
 from oncall_memory.incidents.changes import Changes
 from oncall_memory.llm import Gateway
@@ -48,7 +49,10 @@ class App:
         self.rate_limit = RateLimit(database, settings)
         self.services = Services(settings.service_aliases)
         self.hindsight = HindsightServer(
-            endpoints.hindsight_url, endpoints.hindsight_key, timeout=settings.recall_timeout
+            endpoints.hindsight_url,
+            endpoints.hindsight_key,
+            timeout=settings.recall_timeout,
+            before_reflect=lambda: self.rate_limit.wait(settings.prompt_tokens),
         )
         bank = f"{settings.bank}-demo" if settings.demo else settings.bank
         self.memory = self.hindsight.bank(bank, strategies=settings.strategies)
@@ -60,6 +64,7 @@ class App:
         self.alert_jobs = AlertJobs(database)
         self.alerts = Alerts(database, self.alert_jobs)
         self.changes = Changes(database, self.services)
+        self.credentials = Credentials(database)
         self.outbox = Outbox(database)
 
         recency = "recency" in settings.strategies

@@ -85,7 +85,7 @@ class HealthCheck:
             memory=memory,
             model=ModelHealth(state="configured" if model else "none", name=model),
             demo=self._settings.demo,
-            token_required=self._settings.token is not None,
+            token_required=self._settings.is_guarded,
             version=VERSION,
         )
 

@@ -1,10 +1,12 @@
 import { ChartNoAxesColumn, CircleCheck, Columns2, History, Siren, SunMoon } from "lucide-react";
 import { Link, Outlet, ScrollRestoration, useLocation } from "react-router";
+import { Account } from "../access/Account";
+import { TokenDialog } from "../access/TokenDialog";
+import { useMayOpen } from "../access/pages";
 import { Button } from "../ui/Button";
 import logo from "./logo.svg";
 import { Status } from "./Status";
 import { toggleTheme } from "./theme";
-import { TokenDialog } from "./TokenDialog";
 
 const SECTIONS = [
   { to: "/", name: "Triage", Icon: Siren, pages: /^\/($|diagnoses)/ },
@@ -16,6 +18,7 @@ const SECTIONS = [
 
 export function Shell() {
   const { pathname } = useLocation();
+  const mayOpen = useMayOpen();
   return (
     <>
       <a href="#main" className="link absolute -top-20 z-20 bg-card p-3 focus:top-0">
@@ -31,7 +34,7 @@ export function Shell() {
             aria-label="Sections"
             className="flex bg-card max-md:fixed max-md:inset-x-0 max-md:bottom-0 max-md:z-10 max-md:border-t md:gap-1"
           >
-            {SECTIONS.map(({ to, name, Icon, pages }) => (
+            {SECTIONS.filter(({ to }) => mayOpen(to)).map(({ to, name, Icon, pages }) => (
               <Link
                 key={to}
                 to={to}
@@ -45,6 +48,7 @@ export function Shell() {
           </nav>
           <div className="ml-auto flex min-w-0 items-center gap-1">
             <Status />
+            <Account />
             <Button
               look="quiet"
               small

@@ -1,4 +1,8 @@
 import { createBrowserRouter } from "react-router";
+import { PageForRole } from "../access/ForRole";
+import { PAGE_ROLES } from "../access/pages";
+import { SignedOutPage } from "../access/SignedOutPage";
+import { TokensPage } from "../access/TokensPage";
 import { LabelsPage } from "../evidence/labels/LabelsPage";
 import { CasePage } from "../evidence/replays/CasePage";
 import { GradingPage } from "../evidence/replays/GradingPage";
@@ -34,7 +38,16 @@ const pages = Object.entries({
   "/evidence/replays/:id/grading": <GradingPage />,
   "/evidence/trials": <TrialsPage />,
   "/evidence/trials/:id": <TrialPage />,
+  "/tokens": <TokensPage />,
+  "/signed-out": <SignedOutPage />,
   "*": <NotFound />,
-}).map(([path, element]) => ({ path, element, errorElement: <Crashed /> }));
+}).map(([path, element]) => {
+  const least = PAGE_ROLES[path];
+  return {
+    path,
+    element: least ? <PageForRole least={least}>{element}</PageForRole> : element,
+    errorElement: <Crashed />,
+  };
+});
 
 export const router = createBrowserRouter([{ element: <Shell />, children: pages }]);

@@ -1,5 +1,6 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
+import { ForRole } from "../access/ForRole";
 import { Button } from "./Button";
 import { Dialog } from "./Dialog";
 import { ErrorNotice } from "./Notice";
@@ -15,7 +16,7 @@ interface Props {
 export function DeleteButton({ question, erasing, children }: Props) {
   const [asking, setAsking] = useState(false);
   return (
-    <>
+    <ForRole least="admin">
       <Button look="danger" onClick={() => setAsking(true)}>
         Delete
       </Button>
@@ -31,6 +32,6 @@ export function DeleteButton({ question, erasing, children }: Props) {
           </Actions>
         </Dialog>
       )}
-    </>
+    </ForRole>
   );
 }

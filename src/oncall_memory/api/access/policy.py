@@ -1,0 +1,62 @@
+"""The least role that each route needs. A route that is missing here is for admins alone."""
+
+from oncall_memory.settings import Role
+
+# Open to anyone. The web app must learn how to sign in, and webhooks check their own secrets.
+PUBLIC = ("GET /api/health", "GET /api/me", "POST /api/sign-out")
+PUBLIC_PREFIX = "POST /api/webhooks/"
+
+_ROUTES: dict[Role, tuple[str, ...]] = {
+    "viewer": (
+        "GET /api/changes",
+        "GET /api/diagnoses/{id}",
+        "GET /api/export",
+        "GET /api/incidents",
+        "GET /api/incidents/{id}",
+        "GET /api/labels",
+        "GET /api/plan",
+        "POST /api/precedents",
+        "GET /api/presets",
+        "GET /api/recurring",
+        "GET /api/replays",
+        "GET /api/replays/{id}",
+        "GET /api/replays/{id}/case",
+        "GET /api/replays/{id}/grading",
+        "GET /api/replays/{id}/report",
+        "GET /api/replays/{id}/report.html",
+        "GET /api/services",
+        "GET /api/trials",
+        "GET /api/trials/{id}",
+        "GET /metrics",
+    ),
+    "responder": (
+        "POST /api/changes",
+        "POST /api/import",
+        "POST /api/incidents/analyze",
+        "POST /api/incidents/compare",
+        "POST /api/incidents/resolve",
+        "PATCH /api/incidents/{id}",
+        "POST /api/incidents/{id}/remedies",
+        "POST /api/incidents/{id}/retire",
+        "POST /api/labels",
+        "POST /api/marks",
+        "POST /api/replays",
+        "POST /api/replays/{id}/grading",
+        "POST /api/replays/{id}/pause",
+        "POST /api/replays/{id}/resume",
+    ),
+    "admin": (
+        "DELETE /api/changes/{id}",
+        "DELETE /api/incidents/{id}",
+        "POST /api/incidents/{id}/restore",
+        "DELETE /api/replays/{id}",
+        "GET /api/tokens",
+        "POST /api/tokens",
+        "DELETE /api/tokens/{name}",
+    ),
+}
+ROLES = {route: role for role, routes in _ROUTES.items() for route in routes}
+
+
+def is_public(route: str) -> bool:
+    return route in PUBLIC or route.startswith(PUBLIC_PREFIX)

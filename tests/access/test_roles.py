@@ -1,0 +1,142 @@
+"""Personal tokens, and what each role may do."""
+
+import io
+import re
+import zipfile
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from sqlalchemy import text
+
+from oncall_memory.api.access.policy import ROLES, is_public
+from oncall_memory.api.app import routes
+from oncall_memory.incidents import restore_backup, write_backup
+from oncall_memory.mcp import make_server
+from oncall_memory.mcp.access import TOOL_ROLES
+from tests.support.api import POOL, POOL_RESOLVED, open_api
+
+ORDER = ["viewer", "responder", "admin"]
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@pytest.fixture
+async def team(service_settings):
+    """Calls with the team token. `tokens` holds a personal one for each role."""
+    async with open_api(token="sesame") as api:
+        api.headers.update(bearer("sesame"))
+        api.tokens = {
+            role: (await api.send_json("/api/tokens", {"name": f"a {role}", "role": role}))["token"]
+            for role in ORDER
+        }
+        yield api
+
+
+def test_every_route_declares_its_role():
+    paths = routes().openapi()["paths"]
+    served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    assert {route for route in served if not is_public(route)} | {"GET /metrics"} == set(ROLES)
+
+
+def test_a_viewer_only_reads_and_searches():
+    assert [r for r, role in ROLES.items() if role == "viewer" and r[:3] != "GET"] == [
+        "POST /api/precedents"
+    ]
+
+
+async def test_every_tool_declares_its_role(api):
+    assert {tool.name for tool in await make_server(api.oncall).list_tools()} == set(TOOL_ROLES)
+
+
+async def test_each_route_admits_its_role_and_none_below(team):
+    for route, needed in ROLES.items():
+        method, path = re.sub(r"\{.*?\}", "nothing", route).split()
+        stranger = await team.request(method, path, headers={"Authorization": ""})
+        assert stranger.status_code == 401, route
+        for role, token in team.tokens.items():
+            response = await team.request(method, path, headers=bearer(token))
+            is_allowed = ORDER.index(role) >= ORDER.index(needed)
+            assert (response.status_code not in (401, 403)) == is_allowed, (route, role)
+
+
+async def test_the_author_is_who_was_authenticated(team):
+    as_responder = {"headers": bearer(team.tokens["responder"]), "params": {"author": "Other"}}
+    body = {**POOL_RESOLVED, "author": "Other"}
+    await team.send_json("/api/incidents/resolve", body, **as_responder)
+    await team.send_json("/api/incidents/INC-1/retire", None, params={"author": "Kim"})
+    revisions = (await team.read("/api/incidents/INC-1"))["revisions"]
+    assert [revision["author"] for revision in revisions] == ["a responder", "Kim"]
+
+
+async def test_a_token_is_shown_once_and_kept_nowhere(team):
+    token = team.tokens["admin"]
+    await team.resolve(logs=f"I pasted {token} here")
+    backup = io.BytesIO()
+    await write_backup(team.oncall.database, backup)
+    with zipfile.ZipFile(backup) as archive:
+        kept = [archive.read(name).decode() for name in archive.namelist()]
+    async with team.oncall.database.reading() as connection:
+        kept.append(str((await connection.execute(text("SELECT * FROM credentials"))).all()))
+    kept += [(await team.get(path)).text for path in ("/api/tokens", "/api/export")]
+    assert "I pasted" in kept[-1]
+    assert not any(token.removeprefix("ocm_") in one for one in kept)
+
+
+async def test_a_revoked_token_stays_revoked_through_a_restore(team, tmp_path):
+    with (tmp_path / "backup.zip").open("wb") as file:
+        await write_backup(team.oncall.database, file)
+    assert (await team.delete("/api/tokens/a viewer")).status_code == 204
+    await restore_backup(team.oncall.database, tmp_path / "backup.zip", replace=True)
+    answers = [await team.get("/api/incidents", headers=bearer(t)) for t in team.tokens.values()]
+    assert [answer.status_code for answer in answers] == [401, 200, 200]
+
+
+async def test_a_bad_name_is_refused(team):
+    for name, status in (("a viewer", 409), (" ", 422), ("kim@shop.example", 422), ("a\0b", 422)):
+        made = await team.post("/api/tokens", json={"name": name, "role": "admin"})
+        assert made.status_code == status, name
+    assert len(await team.read("/api/tokens")) == 3
+
+
+async def test_a_laptop_needs_no_token_but_honours_one(api):
+    made = await api.send_json("/api/tokens", {"name": "bot", "role": "viewer"})
+    refused = await api.post("/api/incidents/resolve", json=POOL, headers=bearer(made["token"]))
+    assert refused.json()["detail"] == "This needs the role responder, and yours is viewer."
+    assert (await api.get("/api/incidents", headers=bearer("ocm_unknown"))).status_code == 401
+
+
+async def test_the_public_url_is_a_name_of_the_server(service_settings):
+    async with open_api(token="sesame", public_url="https://oncall.shop.example/") as api:
+        for host, status in (("oncall.shop.example", 200), ("other.shop.example", 403)):
+            assert (await api.get("/api/health", headers={"Host": host})).status_code == status
+
+
+async def test_commands_make_and_revoke_tokens_that_a_running_server_and_mcp_obey(oncall):
+    viewer = oncall.run("token", "create", "Sam", "--role", "viewer").stdout
+    responder = oncall.run("token", "create", "Kim", "--role", "responder").stdout.strip()
+    assert re.fullmatch(r"ocm_\w{48}\n", viewer)
+    with oncall.serve(
+        env={"ONCALL_REQUIRE_TOKEN": "true", "ONCALL_LOG_LEVEL": "debug"}, ready=False
+    ) as server:
+
+        async def record(token):
+            http = httpx2.AsyncClient(headers=bearer(token), trust_env=False, timeout=120)
+            async with (
+                http,
+                Client(streamable_http_client(f"{server.url}/mcp", http_client=http)) as client,
+            ):
+                arguments = {**POOL, "id": "INC-1", "confirmed_by": "Other"}
+                return await client.call_tool("record_resolution", arguments)
+
+        assert "needs the role responder" in (await record(viewer.strip())).content[0].text
+        assert not (await record(responder)).is_error
+        stored = server.client.get("/api/incidents/INC-1", headers=bearer(responder)).json()
+        assert stored["revisions"][0]["author"] == "Kim"
+        oncall.run("token", "revoke", "Kim")
+        assert server.client.get("/api/incidents", headers=bearer(responder)).status_code == 401
+        assert responder.removeprefix("ocm_") not in server.output()
+    assert [(t["name"], t["role"]) for t in oncall.json("token", "list")] == [("Sam", "viewer")]
