@@ -1,7 +1,7 @@
-# Needs Python 3.11+ and Node 20+. Everything else is installed into this folder on first use.
+# Needs Python 3.11 to 3.14 and Node 20+. Everything else is installed into this folder on first use.
 
-PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python,$(shell \
-	$(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11 python,$(shell \
+	$(name) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && echo $(name))))
 UV := .tools/bin/uv
 BIN := .venv/bin
 SYNCED := .venv/.synced
@@ -48,7 +48,7 @@ bench: $(SYNCED) ## Run the benchmarks
 
 # The system's certificates, so that it also works behind a proxy with its own authority.
 $(SYNCED): pyproject.toml uv.lock
-	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed. Name it: make PYTHON=/path/to/python" >&2; exit 1; }
+	@test -n "$(PYTHON)" || { echo "Python 3.11 to 3.14 is needed. Name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	"$(PYTHON)" scripts/install_uv.py $(UV)
 	$(UV) sync --locked --inexact --system-certs --python "$(PYTHON)"
 	@touch $@

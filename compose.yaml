@@ -13,6 +13,9 @@ x-oncall: &oncall
     ONCALL_ALLOWED_HOSTS: ${ONCALL_ALLOWED_HOSTS:-app}
     ONCALL_PUBLIC_URL: ${ONCALL_PUBLIC_URL:-http://localhost:8000} # where links in Slack lead
     ONCALL_LOG_FORMAT: json
+    OLLAMA_BASE_URL: ${OLLAMA_BASE_URL:-http://host.docker.internal:11434}
+  # In a container 127.0.0.1 is the container, so `ollama:` models need this name for the host.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   # Every other setting and key in .env reaches the containers as it is.
   env_file: .env
 

@@ -80,6 +80,8 @@ def oncall(
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("Error: OnCall Memory does not run on Windows itself. Use WSL 2 or Docker.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that is not set to UTF-8
     configure_logging()

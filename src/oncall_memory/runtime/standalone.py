@@ -1,17 +1,24 @@
 """Hindsight as a service of its own, set up as the embedded one is, on the team's Postgres."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
 import psycopg
 from psycopg import errors, sql
-from sqlalchemy import make_url
+from sqlalchemy import URL, make_url
 
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.runtime.embedded import MODULE, Folder, environment, reflect_settings
 from oncall_memory.settings import Settings
+
+# asyncpg knows these of libpq's parameters, and sends any other to Postgres, which refuses it.
+_ASYNCPG_PARAMETERS = re.compile(
+    r"host|port|user|password|passfile|application_name|options|target_session_attrs"
+    r"|krbsrvname|gsslib|ssl(mode|cert|key|rootcert|crl|password|_m(in|ax)_protocol_version)"
+)
 
 
 def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
@@ -41,9 +48,15 @@ def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
         **(reflect_settings(settings) or {}),
         "HOST": host,
         "PORT": str(port),
-        "DATABASE_URL": ledger.set(database=name).render_as_string(hide_password=False),
+        "DATABASE_URL": for_asyncpg(ledger.set(database=name)),
         "TENANT_API_KEY": settings.hindsight_key.get_secret_value(),
     }
     variables = environment(folder, own)
     os.chdir(folder.root)
     os.execve(sys.executable, [sys.executable, "-u", "-m", MODULE], variables)
+
+
+def for_asyncpg(url: URL) -> str:
+    """Without the likes of `channel_binding`, which hosted databases put in their URLs."""
+    unknown = [name for name in url.query if not _ASYNCPG_PARAMETERS.fullmatch(name)]
+    return url.difference_update_query(unknown).render_as_string(hide_password=False)

@@ -24,6 +24,7 @@ from oncall_memory.runtime.embedded.folder import (
     write_json,
 )
 from oncall_memory.runtime.embedded.processes import inherited_environment
+from oncall_memory.runtime.embedded.programs import check_platform
 from oncall_memory.runtime.embedded.reflect import MODEL_SETTING, reflect_settings
 from oncall_memory.settings import Settings
 
@@ -70,6 +71,7 @@ def open_services(
     with ExitStack() as stack:
         # The embedded Hindsight always keeps its index in the embedded Postgres, for pgvector.
         if embed_hindsight or not database_url:
+            check_platform()
             request = reflect_settings(settings) if embed_hindsight else None
             lease = stack.enter_context(_Lease(Folder(settings.home), request))
             access = lease.wait_for_postgres(progress)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import platform
 import re
 import shutil
 import stat
@@ -18,6 +19,21 @@ from oncall_memory.runtime.embedded.folder import Folder
 # initdb passes its own path through a shell, and the loader splits LD_LIBRARY_PATH at ":" and ";".
 _AWKWARD = re.compile(r"""["$`\\:;\n]""")
 _SHARED_FOLDERS = (Path("/var/tmp"), Path("/tmp"))
+_OLDEST_GLIBC = (2, 35)
+
+
+def check_platform() -> None:
+    """Say at once where these programs cannot run, rather than pass on the loader's error."""
+    if platform.system() != "Linux":
+        return  # macOS is untried, but nothing is known to stop it
+    name, found = platform.libc_ver()
+    if name != "glibc" or tuple(map(int, found.split(".")[:2])) < _OLDEST_GLIBC:
+        this = f"glibc {found}" if name == "glibc" else "another C library"
+        raise UnavailableError(
+            f"The embedded Postgres needs glibc 2.35 (Debian 12, Ubuntu 22.04), and this system "
+            f"has {this}. Use the Docker image, or set ONCALL_DATABASE_URL and "
+            "ONCALL_HINDSIGHT_URL to servers of your own."
+        )
 
 
 def install(folder: Folder) -> Path:
