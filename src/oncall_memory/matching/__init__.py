@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
+    from oncall_memory.matching.attempts import Attempt, find_failed_attempts
     from oncall_memory.matching.causes import CausePair, causes_alike, same_cause
     from oncall_memory.matching.embedding import Vectors, embed, embed_blocking, readable
     from oncall_memory.matching.embedding_files import (
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
         telling_terms,
         write_up_terms,
     )
-    from oncall_memory.matching.remedies import RemedyPair, repeats, same_remedy
+    from oncall_memory.matching.remedies import RemedyPair, same_remedy
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -38,6 +39,7 @@ __all__ = [
     "QUANTIZED_GRAPH",
     "YES",
     "Answer",
+    "Attempt",
     "Candidate",
     "CausePair",
     "Judgement",
@@ -50,11 +52,11 @@ __all__ = [
     "excerpts_of",
     "explains",
     "fetch_model",
+    "find_failed_attempts",
     "has_model",
     "model_folder",
     "profile_of",
     "readable",
-    "repeats",
     "same_cause",
     "same_failure",
     "same_remedy",

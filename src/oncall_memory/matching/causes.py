@@ -1,17 +1,19 @@
 """Whether two statements of a cause say the same thing."""
 
+import asyncio
 import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from oncall_memory.matching.fitted import Features, Meanings, judgement, meanings_of, probability
 from oncall_memory.matching.judgement import MAYBE, NO, YES, Judgement
 from oncall_memory.matching.profile import telling_terms
 from oncall_memory.text import terms
 
-# Errs towards "different": that lowers confidence, where a wrong "same" would raise it.
-_ALIKE = 0.45
+YES_FROM, MAYBE_FROM = 0.75, 0.25
+_NEARLY_THE_SAME = 0.65  # the share of words in common
 _LONGEST_CAUSE = 4_000
 _EMPTY_WORDS = frozenset(terms("cause root due led result because fail failure error new bad"))
 _OPPOSITES = [
@@ -33,19 +35,34 @@ class CausePair(NamedTuple):
 
 async def same_cause(pairs: Sequence[CausePair]) -> list[Judgement]:
     """Whether each pair states one cause. Maybe, when either says nothing."""
-    return [{True: YES, False: NO, None: MAYBE}[causes_alike(*pair)] for pair in pairs]
+    return await asyncio.to_thread(_judge_all, pairs) if pairs else []
 
 
-def causes_alike(one: str | None, other: str | None, service: str | None = None) -> bool | None:
-    """By the words they share. None when either says nothing."""
-    a, b = _cause_terms(one or "", service), _cause_terms(other or "", service)
-    if not a or not b:
-        return None
-    if _opposed(one or "", other or ""):
-        return False
+def cause_features(one: str, other: str, service: str | None, meanings: Meanings) -> Features:
+    a, b = _cause_terms(one, service), _cause_terms(other, service)
     shared = len(a & b)
-    restates = shared >= 3 and shared >= 0.8 * min(len(a), len(b))
-    return restates or shared / math.sqrt(len(a) * len(b)) >= _ALIKE
+    features = {
+        "words": shared / math.sqrt(len(a) * len(b)),
+        "restates": shared / max(3, min(len(a), len(b))),
+    }
+    if one in meanings and other in meanings:
+        features["meaning"] = float(meanings[one] @ meanings[other])
+    return features
+
+
+def _judge_all(pairs: Sequence[CausePair]) -> list[Judgement]:
+    return [_judge(one or "", other or "", service) for one, other, service in pairs]
+
+
+def _judge(one: str, other: str, service: str | None) -> Judgement:
+    if not _cause_terms(one, service) or not _cause_terms(other, service):
+        return MAYBE
+    if one == other:
+        return YES
+    features = cause_features(one, other, service, meanings_of([one, other]))
+    if features["words"] >= _NEARLY_THE_SAME and _opposed(one, other):
+        return NO  # embeddings put opposites side by side
+    return judgement(probability("cause", features), yes=YES_FROM, maybe=MAYBE_FROM)
 
 
 def _opposed(one: str, other: str) -> bool:
@@ -69,3 +86,7 @@ def _cause_terms(text: str, service: str | None) -> frozenset[str]:
     found = telling_terms(text[:_LONGEST_CAUSE], service)
     # Counts and versions differ from one occurrence of a cause to the next.
     return frozenset(t for t in found if t not in _EMPTY_WORDS and not t.lstrip("v")[:1].isdigit())
+
+
+def causes_alike(one: str | None, other: str | None, service: str | None = None) -> bool:
+    return _judge(one or "", other or "", service).sure

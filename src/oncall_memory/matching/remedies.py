@@ -1,25 +1,33 @@
-"""Recognise advice that repeats a remedy, in whatever words."""
+"""Recognise advice that repeats a remedy, in whatever words.
 
+Grammar splits each text into the acts that it tells of; a fitted model compares two acts.
+"""
+
+import asyncio
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from oncall_memory.matching.judgement import NO, YES, Judgement
+from oncall_memory.matching.fitted import Features, Meanings, judgement, meanings_of, probability
+from oncall_memory.matching.judgement import Judgement
 from oncall_memory.text import terms
 
+YES_FROM, MAYBE_FROM = 0.8, 0.35
 _LONGEST = 2_000
-_OVERLAP = 0.6
+_MOST_ACTS = 12
 
-_ACTS = {
+_INSTANCES = "replica|pod|instance|worker|consumer|server"
+# Embeddings hardly tell "raise" from "lower", so the commonest verbs are a feature of their own.
+_VERBS = {
     "restart": r"re-?start\w*|reboot\w*|bounc\w+|recycl\w+"
     r"|(?:kill|delet)\w* (?=(?:\S+ ){0,3}pods?)",
     "roll back": r"roll\w*[ -]?back|roll\w* (?=(?:\S+ ){1,3}back\b)|revert\w*|rollout undo"
     r"|(?:re-?)?deploy\w* (?=the (?:previous|prior|last good|old))",
     "scale down": r"scal\w+ (?=(?:\S+ ){0,4}down\b)",
     "scale up": r"scal(?:e|es|ed|ing)\b|(?:add|increas|rais|doubl)\w* "
-    r"(?=(?:\S+ ){0,3}(?:replica|pod|instance|node|worker|consumer|server)s?\b"
-    r"(?! (?:mem|cpu|lim)))",
+    rf"(?=(?:\S+ ){{0,3}}(?:node|{_INSTANCES})s?\b"
+    r"(?!['’]| (?:mem|cpu|lim)))",
     "clear": r"flush\w*|clear\w*|purg\w+|invalidat\w+|wip(?:e|ed|ing)\b",
     "fail over": r"fail\w*[ -]?over|promot\w+",
     "raise": r"increas\w+|rais\w+|bump\w*|doubl\w+|enlarg\w+|extend\w*",
@@ -27,12 +35,13 @@ _ACTS = {
     "disable": r"disabl\w+|(?:turn|switch)\w* off",
     "enable": r"(?:re-?)?enabl\w+|(?:turn|switch)\w* on",
 }
-_ACT = re.compile("|".join(rf"\b(?P<act{i}>{p})" for i, p in enumerate(_ACTS.values())))
+_VERB = re.compile("|".join(rf"\b(?P<verb{i}>{p})" for i, p in enumerate(_VERBS.values())))
 # Acts that are complete without an object: "try a restart".
 _STANDALONE = {"restart", "roll back", "scale up", "scale down", "fail over"}
+_OPPOSITES = ({"raise", "lower"}, {"enable", "disable"}, {"scale up", "scale down"})
 _GENERIC = frozenset(
     terms(
-        "pod service instance deployment deploy app application container process server replica "
+        f"{_INSTANCES} service deployment deploy app application container process "
         "release version change last latest previous recent affected back kubectl rollout "
         "up down out immediately first number count size rolling full entire unhealthy failing "
         "needed"
@@ -58,52 +67,101 @@ _INSPECTION = re.compile(
     r"^\W*(?:check|inspect|look|review|monitor|watch|verify|confirm|count|compare|read)\b"
     r".*?(?=,|\b(?:and|by)\b|$)"
 )
-
-
-@dataclass(frozen=True)
-class _Act:
-    kind: str
-    objects: frozenset[str]
-    generic: bool  # aimed at the service as a whole
+_CONJUNCTION = re.compile(r",? and |, ")
 
 
 class RemedyPair(NamedTuple):
     advice: str
     action: str
     services: Sequence[str | None] = ()  # names that stand for "the service" in either
-    fixes: Sequence[str] = ()  # advice that follows one of these may include the action
+    fixes: Sequence[str] = ()  # advice to do one of these is not taken for the action
+    whole: bool = False  # every act of `action` must be advised, not just one
+    done: bool = False  # `advice` tells of what was done, so "it did not help" takes nothing back
+
+
+class Act(NamedTuple):
+    text: str  # with a common verb in its usual form
+    target: str  # the words after the verb
+    verb: str | None  # one of the common ones
+    objects: frozenset[str]
+    generic: bool  # aimed at the service as a whole
 
 
 async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
-    """Whether each `advice` says to do its `action`. Advice against it does not."""
-    return [
-        YES
-        if repeats(advice, action, services)
-        and not any(_part_of_fix(advice, action, fix, services) for fix in fixes)
-        else NO
-        for advice, action, services, fixes in pairs
-    ]
+    """Whether each `advice` says to do an act of its `action`. Advice against it does not."""
+    return await asyncio.to_thread(lambda: [_judge(pair) for pair in pairs]) if pairs else []
 
 
-def repeats(advice: str, action: str, services: Sequence[str | None] = ()) -> bool:
+@lru_cache(maxsize=4096)
+def acts_in(
+    text: str, services: tuple[str | None, ...] = (), *, done: bool = False
+) -> tuple[Act, ...]:
+    """What the text says to do, or says was `done`, without its checks and prohibitions."""
     generic = _GENERIC.union(terms(" ".join(name for name in services if name)))
-    told = _instructions(advice)
-    head = next(iter(_clauses(action)), "")
-    # An action may begin with a look around: "Checked the logs, then restarted the pods".
-    tried = next(filter(None, (list(_acts(c, generic)) for c in _instructions(action))), [])
-    advised = [act for clause in told for act in _acts(clause, generic)]
-    if tried:
-        return any(_same_act(one, other) for one in tried for other in advised)
-    wanted = set(terms(head)) - generic or set(terms(head))
-    shared = max((len(wanted.intersection(terms(clause))) for clause in told), default=0)
-    return shared >= min(4, max(1, _OVERLAP * len(wanted)))
+    text = _DISMISSED.sub("", text.casefold()) if done else text
+    parts = (part.strip() for told in _instructions(text) for part in _CONJUNCTION.split(told))
+    return tuple(_act(part, generic) for part in parts if terms(part))[:_MOST_ACTS]
 
 
-def _part_of_fix(advice: str, failed: str, fix: str, services: Sequence[str | None]) -> bool:
-    """A restart that failed alone may be the last step of the fix that then worked."""
-    rest = set(terms(fix[:_LONGEST])) - set(terms(failed[:_LONGEST])) - _GENERIC
-    covered = len(rest.intersection(terms(advice)))
-    return repeats(fix, failed, services) and covered >= max(2, _OVERLAP * len(rest))
+def act_features(one: Act, other: Act, meanings: Meanings) -> Features:
+    same_verb = one.verb is not None and one.verb == other.verb
+    shared = len(one.objects & other.objects)
+    a, b = set(terms(one.text)), set(terms(other.text))
+    features = {
+        "words": len(a & b) / len(a | b),
+        "objects": shared / max(1, min(len(one.objects), len(other.objects))),
+        "same verb": same_verb,
+        "other verb": bool(one.verb and other.verb) and not same_verb,
+        "opposite verb": {one.verb, other.verb} in _OPPOSITES,
+        "each names more": bool(one.objects - other.objects and other.objects - one.objects),
+        "same verb, both generic": same_verb and one.generic and other.generic,
+        "same verb, other things": same_verb and not (shared or one.generic or other.generic),
+    }
+    if one.text in meanings and other.text in meanings:
+        features["meaning"] = float(meanings[one.text] @ meanings[other.text])
+        unshared = [_unshared(one, other), _unshared(other, one)]
+        if same_verb and all(unshared) and not (one.generic and other.generic):
+            # The verb alone makes such acts close, so what they are done to must decide.
+            names = meanings_of(unshared)
+            features["other names"] = 1
+            if len(names) == 2:
+                features["names"] = float(names[unshared[0]] @ names[unshared[1]])
+    return features
+
+
+def _judge(pair: RemedyPair) -> Judgement:
+    services = tuple(pair.services)
+    advised = acts_in(pair.advice, services, done=pair.done)
+    tried = acts_in(pair.action, services, done=True)
+    fixes = [acts_in(fix, services, done=True) for fix in pair.fixes]
+    meanings = meanings_of(act.text for acts in (advised, tried, *fixes) for act in acts)
+
+    def among(act: Act, others: Sequence[Act]) -> float:
+        return max((_chance(act, other, meanings) for other in others), default=0)
+
+    def covers(acts: Sequence[Act], fix: Sequence[Act]) -> bool:
+        return all(among(act, acts) >= YES_FROM for act in fix)
+
+    # A restart that failed alone may be the last step of the fix that then worked.
+    if any(fix and covers(advised, fix) and not covers(tried, fix) for fix in fixes):
+        in_fix = [act for fix in fixes if covers(advised, fix) for act in fix]
+        advised = tuple(act for act in advised if among(act, in_fix) < YES_FROM)
+    # An act that surely belongs to a fix is not taken for one that it only resembles.
+    of_fixes = [act for fix in fixes for act in fix]
+    advised = tuple(
+        a for a in advised if among(a, tried) >= YES_FROM or among(a, of_fixes) < YES_FROM
+    )
+    each = [among(act, advised) for act in tried] or [0]
+    return judgement(min(each) if pair.whole else max(each), yes=YES_FROM, maybe=MAYBE_FROM)
+
+
+def _chance(one: Act, other: Act, meanings: Meanings) -> float:
+    return 1 if one == other else probability("remedy", act_features(one, other, meanings))
+
+
+def _unshared(one: Act, other: Act) -> str:
+    own = one.objects - other.objects
+    return " ".join(word for word in one.target.split() if not own.isdisjoint(terms(word)))
 
 
 def _clauses(text: str) -> list[str]:
@@ -126,22 +184,17 @@ def _instructions(advice: str) -> list[str]:
     return kept
 
 
-def _acts(clause: str, generic: frozenset[str]) -> Iterator[_Act]:
-    for match in _ACT.finditer(clause):
-        kind = list(_ACTS)[int(str(match.lastgroup).removeprefix("act"))]
-        named = set(terms(_OBJECT_END.split(clause[match.end() :] + " ", maxsplit=1)[0]))
-        if not named and kind not in _STANDALONE:  # "a cache flush"
-            named = set(terms(clause[: match.start()])[-2:])
-        objects = frozenset(term for term in named - generic if not term.isdigit())
-        yield _Act(kind, objects, generic=not objects or bool(named & generic))
-
-
-def _same_act(one: _Act, other: _Act) -> bool:
-    if one.kind != other.kind:
-        return False
-    if one.kind in _STANDALONE:
-        return bool(one.objects & other.objects) or (one.generic and other.generic)
-    fewest = min(len(one.objects), len(other.objects))
-    if not fewest:
-        return one.objects == other.objects
-    return len(one.objects & other.objects) >= min(2, _OVERLAP * fewest)
+def _act(clause: str, generic: frozenset[str]) -> Act:
+    if not (match := _VERB.search(clause)):
+        named = set(terms(clause))
+        return Act(
+            clause, clause.partition(" ")[2], None, frozenset(named - generic), generic=False
+        )
+    verb = list(_VERBS)[int(str(match.lastgroup).removeprefix("verb"))]
+    target = _OBJECT_END.split(clause[match.end() :] + " ", maxsplit=1)[0].strip()
+    named = set(terms(target))
+    if not named and verb not in _STANDALONE:  # "a cache flush"
+        named = set(terms(clause[: match.start()])[-2:])
+    objects = frozenset(term for term in named - generic if not term.isdigit())
+    text = f"{verb} {target}" if terms(target) else clause.replace(match[0], f"{verb} ")
+    return Act(text, target, verb, objects, generic=not objects or bool(named & generic))

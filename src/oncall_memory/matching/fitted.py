@@ -1,0 +1,47 @@
+"""The small logistic models behind `same_cause`, `same_remedy` and `find_failed_attempts`.
+
+`python -m training.wording` fits them and writes `wording.json`.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.matching.embedding import Vectors, embed_blocking, readable
+from oncall_memory.matching.judgement import Judgement
+
+WEIGHTS_FILE = Path(__file__).with_name("wording.json")
+
+Features = dict[str, float]
+Meanings = Mapping[str, Vectors]
+
+
+def meanings_of(texts: Iterable[str]) -> Meanings:
+    """The embeddings of the texts that have one. The others are judged by their words alone."""
+    wanted = [text for text in dict.fromkeys(texts) if readable(text)]
+    try:
+        return dict(zip(wanted, embed_blocking(wanted), strict=True))
+    except UnavailableError:
+        return {}
+
+
+def probability(question: str, features: Features) -> float:
+    """By the weights fitted with embeddings if the features include `meaning`, else without."""
+    weights = _weights()[question]["meaning" if "meaning" in features else "words"]
+    score = weights["bias"] + sum(weights.get(name, 0) * x for name, x in features.items())
+    return 1 / (1 + math.exp(-score))
+
+
+def judgement(probability: float, *, yes: float, maybe: float) -> Judgement:
+    """`yes` and `maybe` are the probabilities from which each is the answer."""
+    if probability >= yes:
+        return Judgement("yes", round(probability, 3))
+    return Judgement("maybe" if probability >= maybe else "no", round(probability, 3))
+
+
+@cache
+def _weights() -> dict[str, dict[str, Features]]:
+    return dict(json.loads(WEIGHTS_FILE.read_bytes()))
