@@ -28,7 +28,7 @@ async def test_a_cold_start_is_not_high_whatever_the_model_says(model_api, with_
     answer = (await model_api.analyze(ELSEWHERE))["recommendation"]
     assert (answer["model_confidence"], answer["confidence"]) == ("high", "medium")
     assert answer["citations"] == answer["historical_evidence"] == []
-    assert "checkout" not in with_model.requests[0].text.lower()
+    assert "checkout" not in json.dumps(answer).lower()
 
 
 async def test_a_fix_that_worked_is_cited_with_high_and_one_that_failed_is_warned_of(api):

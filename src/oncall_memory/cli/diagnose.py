@@ -26,7 +26,7 @@ def diagnose(
     from oncall_memory.cli.render import show_diagnosis
 
     seen = _seen(file, title, service)
-    diagnosis = _ask(lambda app: app.diagnoses.analyze(seen), demo)
+    diagnosis = ask_when_ready(lambda app: app.diagnoses.analyze(seen), demo)
     (print_json if as_json else show_diagnosis)(diagnosis)
 
 
@@ -41,7 +41,7 @@ def compare(
     from oncall_memory.cli.render import show_comparison
 
     seen = _seen(file, title, service)
-    comparison = _ask(lambda app: app.diagnoses.compare(seen), demo)
+    comparison = ask_when_ready(lambda app: app.diagnoses.compare(seen), demo)
     (print_json if as_json else show_comparison)(comparison)
 
 
@@ -53,7 +53,7 @@ def _seen(file: str | None, title: str | None, service: str | None) -> "Observat
     return validate(Observation, read_record(file, title=title, service=service))
 
 
-def _ask(question: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
+def ask_when_ready(question: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
     async def work(app: "App") -> Result:
         if 0 < (await app.outbox.lag()).pending <= _SHORT_QUEUE:
             await app.indexing.catch_up()

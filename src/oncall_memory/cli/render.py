@@ -8,20 +8,24 @@ from oncall_memory.diagnosis import (
     Comparison,
     Diagnosis,
     Exchange,
+    Lead,
     Precedent,
     Recall,
     Recommendation,
     day,
+    failed_before,
 )
 from oncall_memory.incidents import Incident, Remedy, Revision
+from oncall_memory.incidents.changes import RecentChange
 from oncall_memory.text import shorten
 
 _GRADES = {
     "direct_match": ("DIRECT MATCH", "bold green"),
     "analogy": ("ANALOGY", "bold yellow"),
-    "low": ("LOW", "dim"),
+    "low": ("POSSIBLE MATCH", "bold yellow"),
 }
 _OUTCOMES = {"WORKED": "green", "FAILED": "red", "MADE_WORSE": "bold red", "UNVERIFIED": "yellow"}
+_FINDINGS = {"cause": "Cause?", "fix": "Fix?", "failed": "No help?"}
 _CONFIDENCE = {"high": "green", "medium": "yellow"}
 # A precedent is a glance; `oncall show` has the whole record.
 _PASSAGE_TOKENS = 150
@@ -35,7 +39,8 @@ def show_diagnosis(diagnosis: Diagnosis) -> None:
     if diagnosis.fallback:
         screen.heading("From the precedents instead")
         _answer(screen, diagnosis.fallback, None)
-    _precedents(screen, diagnosis)
+    screen.field("Changed", *map(_change, diagnosis.changes))
+    _grounds(screen, diagnosis, diagnosis.fallback or diagnosis.recommendation)
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -46,7 +51,8 @@ def show_comparison(comparison: Comparison) -> None:
     screen.heading("Without memory")
     _answer(screen, comparison.without_memory, comparison.without_memory_exchange)
     screen.field("Repeats", *map(_failure, comparison.baseline_repeats), style="red")
-    _precedents(screen, comparison)
+    screen.field("Changed", *map(_change, comparison.changes))
+    _grounds(screen, comparison, comparison.with_memory)
 
 
 def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
@@ -92,21 +98,30 @@ def _author(exchange: Exchange | None) -> str:
     return f"{exchange.model} in {exchange.seconds:.1f} s; {tokens}"
 
 
-def _precedents(screen: Screen, recall: Recall) -> None:
-    screen.heading("Precedents")
-    relevant = [precedent for precedent in recall.precedents if precedent.grade != "low"]
+def _grounds(screen: Screen, recall: Recall, answer: Recommendation) -> None:
+    """What the answer rests on, then the leads, then the rest of what was found."""
+    leads = {lead.incident_id for lead in answer.leads}
+    rest = [precedent for precedent in recall.precedents if precedent.id not in leads]
+    relevant = [p for p in rest if p.grade != "low" or p.id in answer.citations]
+    if relevant or not leads:
+        screen.heading("Precedents")
     if not recall.memory_size:
         screen.text("The history is empty. Add to it with `oncall import` or `oncall resolve`.")
-    elif not relevant:
+    elif not relevant and not leads:
         screen.text(f"None that is relevant, of {recall.memory_size:,} remembered.")
     for number, precedent in enumerate(relevant, start=1):
         _precedent(screen, number, precedent)
-    if noise := [precedent for precedent in recall.precedents if precedent.grade == "low"]:
-        screen.text("Low relevance, and not used:", "dim")
+    if leads:
+        screen.heading("Leads")
+        screen.text("These may be the same failure. The answer does not rest on them.", "dim")
+    for number, lead in enumerate(answer.leads, start=1):
+        _lead(screen, number, lead)
+    if noise := [precedent for precedent in rest if precedent not in relevant]:
+        screen.line()
+        screen.text("Also found, and not used:", "dim")
         for precedent in noise:
-            summary = f"{_place(precedent)}  {_brief(precedent.title)}"
+            summary = f"{_place(precedent.id, precedent)}  {_brief(precedent.title)}"
             screen.text(summary, "dim", lead=(" " * _INDENT, ""))
-            screen.text("; ".join(precedent.reasons), "dim", lead=(" " * 2 * _INDENT, ""))
     screen.field("Note", *recall.notes, style="yellow")
 
 
@@ -114,25 +129,52 @@ def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
     def field(label: str, *values: str | None, style: str = "") -> None:
         screen.field(label, *map(_brief, filter(None, values)), style=style, indent=_INDENT)
 
+    if number > 1:
+        screen.line()
     grade, style = _GRADES[precedent.grade]
-    screen.line((f"{number}. ", "bold"), (grade, style), (f"  {_place(precedent)}", "bold"))
+    place = _place(precedent.id, precedent) + _chance(precedent.probability)
+    screen.line((f"{number}. ", "bold"), (grade, style), (f"  {place}", "bold"))
     screen.text(_brief(precedent.title), "bold", lead=(" " * _INDENT, ""))
     field("Seen", precedent.summary)
     field("Cause", precedent.root_cause)
     field("Contributing factors", *precedent.contributing_factors[:_MOST_ITEMS])
     for remedy in precedent.remedies[:_MOST_ITEMS]:
         field(_outcome(remedy), _tried(remedy), style=_OUTCOMES[remedy.outcome])
-    field("Write-up", *(f"“{excerpt}”" for excerpt in precedent.excerpts))
+    for kind, label in _FINDINGS.items():
+        field(label, *(f"“{quote}”" for quote in precedent.found(kind)[:2]))
+    if not precedent.findings:
+        field("Write-up", *(f"“{excerpt}”" for excerpt in precedent.excerpts))
     if max(len(precedent.remedies), len(precedent.contributing_factors)) > _MOST_ITEMS:
         field("More", "`oncall show ID` prints the whole record.", style="dim")
     field("Why", *precedent.reasons, style="dim")
     screen.field("Source", one_line(precedent.source_url or ""), style="dim", indent=_INDENT)
+
+
+def _lead(screen: Screen, number: int, lead: Lead) -> None:
     screen.line()
+    place = _place(lead.incident_id, lead) + _chance(lead.probability)
+    screen.line((f"{number}. {place}", "bold"))
+    screen.text(_brief(lead.title), "bold", lead=(" " * _INDENT, ""))
+    for label, text, style in (
+        ("Cause then", lead.cause, ""),
+        ("Fix then", lead.fix, ""),
+        ("To tell", lead.check, ""),
+        ("Against", lead.against, "yellow"),
+        ("Source", lead.source_url, "dim"),
+    ):
+        screen.field(label, one_line(text or ""), style=style, indent=_INDENT)
 
 
-def _place(precedent: Precedent) -> str:
-    parts = (precedent.id, day(precedent.occurred_at), precedent.service or "no service")
-    return "  ".join(map(one_line, parts))
+def _place(id: str, past: Precedent | Lead) -> str:
+    return "  ".join(map(one_line, (id, day(past.occurred_at), past.service or "no service")))
+
+
+def _chance(probability: float | None) -> str:
+    return "" if probability is None else f"  {min(probability, 0.99):.0%} likely"
+
+
+def _change(change: RecentChange) -> str:
+    return one_line(f"{change.at:%Y-%m-%d %H:%M} UTC  {_brief(change.summary)} {change.url or ''}")
 
 
 def _brief(text: str) -> str:
@@ -148,10 +190,10 @@ def _tried(remedy: Remedy) -> str:
 
 
 def _failure(avoid: Avoid) -> str:
-    result = "made things worse" if avoid.outcome == "MADE_WORSE" else "failed"
-    note = f": {_brief(avoid.note)}" if avoid.note else "."
-    action = _brief(avoid.action).rstrip(".")
-    return f"“{action}” {result} in {avoid.incident_id} ({day(avoid.occurred_at)}){note}"
+    told = one_line(failed_before(avoid))
+    if avoid.unconfirmed and not avoid.today:
+        return told
+    return f"{told}: {_brief(avoid.note)}" if avoid.note else f"{told}."
 
 
 def _revision(revision: Revision) -> str:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         claim_schema,
         day,
         failed_before,
+        is_quoted_from,
         memory_block,
         share_cause,
         unsupported,
@@ -22,12 +23,15 @@ if TYPE_CHECKING:
         Evidence,
         Exchange,
         Grade,
+        Lead,
         Precedent,
         Recall,
         RecalledBy,
         Recommendation,
+        Situation,
     )
     from oncall_memory.diagnosis.pipeline import (
+        BUDGET_SHARES,
         IN_CONTEXT,
         NO_MODEL_NOTE,
         Arm,
@@ -38,6 +42,7 @@ if TYPE_CHECKING:
         find_precedents,
         gather,
         offload_if_large,
+        too_long,
     )
     from oncall_memory.diagnosis.retrieval import (
         Extract,
@@ -51,6 +56,7 @@ else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
+    "BUDGET_SHARES",
     "IN_CONTEXT",
     "NO_MODEL_NOTE",
     "Arm",
@@ -63,11 +69,13 @@ __all__ = [
     "Extract",
     "Grade",
     "IncidentIndex",
+    "Lead",
     "NoMemory",
     "Precedent",
     "Recall",
     "RecalledBy",
     "Recommendation",
+    "Situation",
     "analyze",
     "as_precedent",
     "build_request",
@@ -80,9 +88,11 @@ __all__ = [
     "failed_before",
     "find_precedents",
     "gather",
+    "is_quoted_from",
     "memory_block",
     "offload_if_large",
     "share_cause",
     "to_document",
+    "too_long",
     "unsupported",
 ]

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from oncall_memory.incidents import Finding, FrozenModel, Incident, Observation, Outcome, Remedy
+from oncall_memory.incidents.changes import RecentChange
 from oncall_memory.llm import Failure, Prompt, Usage
 from oncall_memory.matching import Answer, explains
 from oncall_memory.text import shorten
@@ -23,6 +24,10 @@ class Reading(FrozenModel):
     verdict: Literal["same", "possibly", "different"]
     agrees: str | None = None
     conflicts: str | None = None
+
+    @property
+    def confirms(self) -> bool:
+        return self.verdict == "same" and bool(self.agrees) and not self.conflicts
 
 
 class Precedent(FrozenModel):
@@ -54,6 +59,7 @@ class Precedent(FrozenModel):
     reading: Reading | None = None
     reasons: list[str] = []
     # For the prompt and the checks. Too long to send along: the record has them.
+    group: str | None = Field(default=None, exclude=True)
     symptoms: list[str] = Field(default=[], exclude=True)
     logs: str = Field(default="", exclude=True)
     write_up: str = Field(default="", exclude=True)
@@ -65,6 +71,7 @@ class Precedent(FrozenModel):
         copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}
         return cls(
             **{name: getattr(incident, name) for name in copied},
+            group=incident.group,
             summary=shorten(incident.description or "; ".join(incident.symptoms), _SUMMARY_TOKENS),
             findings=[finding for finding in incident.findings if not finding.confirmed],
             write_up=incident.narrative or "",
@@ -87,19 +94,43 @@ class Precedent(FrozenModel):
         offered = [*filter(explains, self.excerpts), *self.contributing_factors]
         return self.root_cause or " ".join(self.found("cause")[:2] or offered)
 
+    @property
+    def worked(self) -> list[str]:
+        return [remedy.action for remedy in self.remedies if remedy.outcome == "WORKED"]
+
     def found(self, kind: str) -> list[str]:
         """The write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
         return [finding.quote for finding in self.findings if finding.kind == kind]
 
 
 class Avoid(FrozenModel):
-    """A remedy that failed in a relevant precedent."""
+    """A remedy that failed today, or in a precedent that is or may be the same failure."""
 
     action: str
     outcome: Outcome
     note: str | None = None
-    incident_id: str
+    incident_id: str = Field(description="Empty for what failed today.")
     occurred_at: datetime | None = None
+    today: bool = False
+    possible_match: bool = Field(default=False, description="Its incident may be another failure.")
+    unconfirmed: bool = Field(
+        default=False, description="Read from a write-up or today's report, not recorded as failed."
+    )
+
+
+class Lead(FrozenModel):
+    """A precedent that may be the same failure. The answer does not rest on it."""
+
+    incident_id: str
+    probability: float | None
+    cause: str | None
+    fix: str | None
+    check: str = Field(description="What to look at, to tell whether this is it.")
+    against: str | None = Field(default=None, description="What speaks against it today.")
+    title: str
+    service: str | None = None
+    occurred_at: datetime | None = None
+    source_url: str | None = None
 
 
 class Flag(FrozenModel):
@@ -111,6 +142,10 @@ class Flag(FrozenModel):
         "invented_citation",
         "confidence_lowered",
         "causes_disagree",
+        "invented_quotation",
+        "unverified_citation",
+        "borrowed_cause",
+        "conflicting_evidence",
     ]
     subject: str = Field(description="The advice, identifier or citation concerned.")
     message: str
@@ -130,6 +165,7 @@ class Recommendation(FrozenModel):
     citing: str = ""
     runbook: list[str] = []
     citations: list[str] = []
+    leads: list[Lead] = Field(default=[], description="Up to three, best first.")
     avoid: list[Avoid] = []
     model_confidence: Confidence | None = None
     answered_by: Literal["model", "precedents", "none"] = "none"
@@ -147,11 +183,11 @@ class Recommendation(FrozenModel):
         return self
 
     def _places(self, flag: Flag) -> list[str]:
-        if flag.kind == "causes_disagree":
+        if flag.kind in ("causes_disagree", "borrowed_cause", "conflicting_evidence"):
             return ["likely_root_cause"]
         if flag.kind == "confidence_lowered":
             return ["confidence"]
-        if flag.kind == "invented_citation":
+        if flag.kind in ("invented_citation", "unverified_citation"):
             return []
         texts = {
             "recommended_fix": self.recommended_fix,
@@ -171,10 +207,20 @@ class Recall(FrozenModel):
     notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")
 
 
+class Situation(FrozenModel):
+    """What is known of an incident under way, beyond what was seen. Every arm is told it."""
+
+    tried: list[Remedy] = Field(default=[], description="In order, with any outcome.")
+    changes: list[RecentChange] = Field(default=[], description="Newest first.")
+
+
 class Evidence(Recall):
     """Everything that an answer may draw on, taken from the history at one moment."""
 
     seen: Observation = Field(description="Masked.")
+    situation: Situation = Situation()
+    failed_today: list[Avoid] = Field(default=[], description="Recorded, or told in the report.")
+    telling_lines: list[str] = Field(default=[], description="For a precedent to account for.")
     labels: list[str] = []
     context: list[Precedent] = Field(default=[], description="What the model is to be shown.")
     checked_against: list[Precedent] = Field(
@@ -184,8 +230,8 @@ class Evidence(Recall):
 
     @property
     def relevant(self) -> list[Precedent]:
-        """The precedents whose failed remedies are warned against."""
-        return [precedent for precedent in self.checked_against if precedent.grade != "low"]
+        """The precedents that are, or may be, the same failure."""
+        return [precedent for precedent in self.checked_against if precedent.same_failure != "no"]
 
 
 class Exchange(FrozenModel):
@@ -194,12 +240,19 @@ class Exchange(FrozenModel):
     model: str
     prompt: Prompt
     memory_block: str = Field(description="The part of `prompt.text` that holds memory.")
+    precedents: list[str] = Field(default=[], description="The ids that the prompt held.")
     raw_reply: str
     usage: Usage
     seconds: float
 
 
-class Diagnosis(Recall):
+class _Answered(Recall):
+    changes: list[RecentChange] = Field(
+        default=[], description="Of the service, shortly before. Facts, and not the cause."
+    )
+
+
+class Diagnosis(_Answered):
     recommendation: Recommendation
     fallback: Recommendation | None = Field(
         default=None, description="The precedents' answer, when the model failed. Never scored."
@@ -208,7 +261,7 @@ class Diagnosis(Recall):
     seconds: float = 0.0
 
 
-class Comparison(Recall):
+class Comparison(_Answered):
     with_memory: Recommendation
     without_memory: Recommendation
     contrast_summary: str

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from oncall_memory.diagnosis.answer import (
+    apply_readings,
     build_request,
     claim_schema,
     contrast_summary,
     dissenters,
-    failed_remedies,
+    failed_today,
     from_precedents,
+    leads_and_avoid,
     repeated_failures,
+    report_lines,
     verify,
 )
 from oncall_memory.diagnosis.model import (
@@ -27,6 +30,7 @@ from oncall_memory.diagnosis.model import (
     Precedent,
     Recall,
     Recommendation,
+    Situation,
 )
 from oncall_memory.diagnosis.retrieval import IncidentIndex, memory_query, recall_precedents
 from oncall_memory.errors import UnavailableError
@@ -39,11 +43,11 @@ from oncall_memory.text import shorten
 
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
-IN_CONTEXT = 3
+IN_CONTEXT = 5
 _BOOSTED = 2
 _REFLECT_DEADLINE = 30.0
 _LARGE_TEXT = 20_000  # characters, from which the work on a report leaves the event loop
-_BUDGET_SHARES = (1.0, 0.6, 0.35)
+BUDGET_SHARES = (1.0, 0.6, 0.35)
 _TOO_LONG = ("too_large", "prompt_truncated")
 
 Result = TypeVar("Result")
@@ -70,32 +74,39 @@ class Arm:
         seen = seen.seen().masked()
         return [memory_query(seen, profile_of(seen, signature=self.signature))]
 
+    async def search(self, seen: Observation, history: IncidentIndex) -> tuple[Profile, Recall]:
+        profile = await offload_if_large(seen, lambda: profile_of(seen, signature=self.signature))
+        return profile, await recall_precedents(seen, profile, history, recall=self.recall)
+
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
         """Add the precedents of `evidence.seen`, and choose those that the model is shown."""
-        seen = evidence.seen
-        profile = await offload_if_large(seen, lambda: profile_of(seen, signature=self.signature))
-        recall = await recall_precedents(seen, profile, history, recall=self.recall)
-        relevant = [precedent for precedent in recall.precedents if precedent.grade != "low"]
-        context = await self._choose_context(relevant)
+        profile, recall = await self.search(evidence.seen, history)
+        candidates = [p for p in recall.precedents if p.feedback is not False]
+        context = await self._choose_context(candidates)
         reflection, skipped = "", None
-        if self.reflect and context:
+        if self.reflect and any(precedent.same_failure != "no" for precedent in context):
             reflection, skipped = await _reflect(profile, history)
         return evidence.model_copy(
             update={
                 **dict(recall),
                 "context": context,
-                "checked_against": relevant if self.trap_boost else context,
+                "checked_against": candidates if self.trap_boost else context,
                 "reflection": reflection,
                 "notes": [*recall.notes, skipped] if skipped else recall.notes,
             }
         )
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        return await from_precedents(evidence)
+        return await from_precedents(evidence, self.matches(evidence))
 
-    async def _choose_context(self, relevant: Sequence[Precedent]) -> list[Precedent]:
-        """The best few, a direct match with another cause, and those that hold a failed remedy."""
-        best, rest = list(relevant[:IN_CONTEXT]), relevant[IN_CONTEXT:]
+    def matches(self, evidence: Evidence) -> list[Precedent]:
+        """What an answer without a model takes to be the same failure."""
+        return [precedent for precedent in evidence.context if precedent.same_failure == "yes"]
+
+    async def _choose_context(self, candidates: Sequence[Precedent]) -> list[Precedent]:
+        """The best few whatever their grade, then one with another cause, and failed remedies."""
+        best = list(candidates[:IN_CONTEXT])
+        rest = [p for p in candidates[IN_CONTEXT:] if p.same_failure == "yes"]
         extra = []
         if rest and not await dissenters(best[0], best):
             extra = (await dissenters(best[0], rest))[:1]
@@ -114,22 +125,29 @@ class NoMemory(Arm):
         return evidence
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        return Recommendation(error=_NO_MODEL)
+        return Recommendation(error=_NO_MODEL, avoid=evidence.failed_today)
 
 
 WITH_MEMORY, WITHOUT_MEMORY = Arm(), NoMemory()
+NOTHING_KNOWN = Situation()
 
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
-    return _recall_of(await gather(seen, history))
+    """The graded precedents alone. No model is asked."""
+    _, recall = await WITH_MEMORY.search(await offload_if_large(seen, seen.seen().masked), history)
+    return recall
 
 
 async def analyze(
-    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
+    seen: Observation,
+    history: IncidentIndex,
+    gateway: Gateway | None,
+    arm: Arm = WITH_MEMORY,
+    situation: Situation = NOTHING_KNOWN,
 ) -> Diagnosis:
     """A diagnosis. If the model fails, the precedents' answer comes beside it, as `fallback`."""
     started = time.perf_counter()
-    evidence = await gather(seen, history, arm)
+    evidence = await gather(seen, history, arm, situation=situation)
     (diagnosis,) = await _conclude_together([(evidence, arm)], gateway)
     fallback = await arm.answer_without_model(evidence) if diagnosis.recommendation.error else None
     seconds = time.perf_counter() - started
@@ -137,19 +155,27 @@ async def analyze(
 
 
 async def compare(
-    seen: Observation, history: IncidentIndex, gateway: Gateway | None, arm: Arm = WITH_MEMORY
+    seen: Observation,
+    history: IncidentIndex,
+    gateway: Gateway | None,
+    arm: Arm = WITH_MEMORY,
+    situation: Situation = NOTHING_KNOWN,
 ) -> Comparison:
     """One incident, answered with and without memory."""
     started = time.perf_counter()
-    evidence = await gather(seen, history, arm)
-    arms = [(evidence, arm), (Evidence(seen=evidence.seen), WITHOUT_MEMORY)]
+    evidence = await gather(seen, history, arm, situation=situation)
+    known = {name: getattr(evidence, name) for name in ("seen", "situation", "failed_today")}
+    arms = [(evidence, arm), (Evidence(**known), WITHOUT_MEMORY)]
     informed, baseline = await _conclude_together(arms, gateway)
     bare = baseline.recommendation
     advice = [bare.recommended_fix, *bare.runbook]
-    repeated = await repeated_failures(advice, evidence.relevant, evidence.seen.service)
-    repeated = list(dict.fromkeys(repeated))
+    found = [pair for text in advice for pair in await repeated_failures(text, evidence)]
+    # This is told as a point for memory, so it must be sure.
+    certain = (a for a, same in found if same.sure and not (a.today or a.unconfirmed))
+    repeated = list(dict.fromkeys(certain))
     return Comparison(
         **dict(_recall_of(informed)),
+        changes=situation.changes,
         with_memory=informed.recommendation,
         without_memory=bare,
         contrast_summary=await contrast_summary(informed, bare, repeated),
@@ -161,11 +187,22 @@ async def compare(
 
 
 async def gather(
-    seen: Observation, history: IncidentIndex, arm: Arm = WITH_MEMORY, labels: Sequence[str] = ()
+    seen: Observation,
+    history: IncidentIndex,
+    arm: Arm = WITH_MEMORY,
+    labels: Sequence[str] = (),
+    situation: Situation = NOTHING_KNOWN,
 ) -> Evidence:
     """Mask the report, and take from the history what the arm may draw on."""
     seen = await offload_if_large(seen, seen.seen().masked)
-    return await arm.collect(Evidence(seen=seen, labels=list(labels)), history)
+    evidence = Evidence(
+        seen=seen,
+        situation=situation,
+        failed_today=await failed_today(seen, situation.tried),
+        telling_lines=await offload_if_large(seen, lambda: report_lines(seen)),
+        labels=list(labels),
+    )
+    return await arm.collect(evidence, history)
 
 
 async def conclude(
@@ -174,59 +211,61 @@ async def conclude(
     """Answer, and check the answer. A failure is returned as one, never replaced."""
     started = time.perf_counter()
     if gateway is not None and arm.asks_model:
-        recommendation, exchange, notes = await _ask_model(evidence, gateway, budget_share)
+        evidence, recommendation, exchange, notes = await _ask_model(
+            evidence, gateway, budget_share
+        )
     else:
         recommendation, exchange = await arm.answer_without_model(evidence), None
         notes = [NO_MODEL_NOTE] if arm.asks_model and not recommendation.error else []
     return Diagnosis(
         **{**dict(_recall_of(evidence)), "notes": evidence.notes + notes},
+        changes=evidence.situation.changes,
         recommendation=recommendation,
         exchange=exchange,
         seconds=time.perf_counter() - started,
     )
 
 
+def too_long(diagnosis: Diagnosis) -> bool:
+    """Whether to conclude again with the next of `BUDGET_SHARES`."""
+    error = diagnosis.recommendation.error
+    return error is not None and error.kind in _TOO_LONG
+
+
 async def _conclude_together(
     arms: Sequence[tuple[Evidence, Arm]], gateway: Gateway | None
 ) -> list[Diagnosis]:
     """Answer concurrently. If one prompt is too long, all shrink, so that they stay comparable."""
-    for share in _BUDGET_SHARES:
+    for share in BUDGET_SHARES:
         answers = await asyncio.gather(*(conclude(e, gateway, arm, share) for e, arm in arms))
-        errors = [diagnosis.recommendation.error for diagnosis in answers]
-        if not any(error and error.kind in _TOO_LONG for error in errors):
+        if not any(map(too_long, answers)):
             break
     return answers
 
 
 async def _ask_model(
     evidence: Evidence, gateway: Gateway, budget_share: float
-) -> tuple[Recommendation, Exchange, list[str]]:
-    request = await offload_if_large(
-        evidence.seen,
-        lambda: build_request(
-            evidence.seen,
-            evidence.context,
-            reflection=evidence.reflection,
-            labels=evidence.labels,
-            budget=int(gateway.prompt_budget * budget_share),
-        ),
-    )
+) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
+    """One call, in which the model reads the candidates and answers. Code then checks both."""
+    budget = int(gateway.prompt_budget * budget_share)
+    request = await offload_if_large(evidence.seen, lambda: build_request(evidence, budget))
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
     exchange = Exchange(
         model=gateway.name,
         prompt=request.prompt,
         memory_block=request.memory_block,
+        precedents=[precedent.id for precedent in request.shown],
         raw_reply=mask(reply.raw),
         usage=reply.usage,
         seconds=reply.seconds,
     )
+    notes = [*request.notes, *reply.notes]
     if reply.value is None:
         # What failed before is known without the model, and matters just as much.
-        failed = Recommendation(error=reply.failure, avoid=failed_remedies(evidence.relevant))
-        return failed, exchange, request.notes
-    # A reflection is a model's words, so it supports nothing.
-    sources = request.prompt.text.partition("<reflection>")[0]
-    return await verify(reply.value, evidence, request.shown, sources), exchange, request.notes
+        _, avoid = await leads_and_avoid(evidence, [])
+        return evidence, Recommendation(error=reply.failure, avoid=avoid), exchange, notes
+    evidence = await apply_readings(reply.value, evidence, request.shown, request.report)
+    return evidence, await verify(reply.value, evidence, request), exchange, notes
 
 
 async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:

@@ -79,7 +79,13 @@ class App:
         watch, arm = self.indexing.watch, Arm(reflect=settings.reflect)
         self.records = Records(self.ledger, self.indexing)
         self.diagnoses = Diagnoses(
-            sync, self.memory, watch, lambda: self.gateway, arm, SavedDiagnoses(database)
+            sync,
+            self.memory,
+            watch,
+            lambda: self.gateway,
+            arm,
+            SavedDiagnoses(database),
+            self.changes,
         )
         self.recurring = RecurringCache(sync, self.services)
         self.health = HealthCheck(settings, self.listing, self.outbox, watch, self.memory.name)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, TypeVar
 
@@ -14,6 +15,7 @@ from oncall_memory.diagnosis import (
     Diagnosis,
     IncidentIndex,
     Recall,
+    Situation,
     analyze,
     compare,
     find_precedents,
@@ -21,6 +23,7 @@ from oncall_memory.diagnosis import (
 )
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.incidents import FrozenModel, Observation, SavedDiagnoses, shortened
+from oncall_memory.incidents.changes import Changes
 from oncall_memory.llm import Gateway
 from oncall_memory.memory import Memory
 from oncall_memory.runtime.background import HindsightWatch, IndexSync
@@ -63,6 +66,7 @@ class Diagnoses:
         gateway: Callable[[], Gateway | None],
         arm: Arm,
         saved: SavedDiagnoses,
+        changes: Changes,
     ) -> None:
         self._sync = sync
         self._memory = memory
@@ -70,6 +74,7 @@ class Diagnoses:
         self._gateway = gateway
         self._arm = arm
         self._saved = saved
+        self._changes = changes
 
     async def history(self) -> IncidentIndex:
         """The resolved incidents, with every write that any process has acknowledged."""
@@ -78,26 +83,42 @@ class Diagnoses:
         return history
 
     async def precedents(self, seen: Observation) -> Recall:
-        return await self._ask(lambda history: find_precedents(seen, history))
+        return await self._ask(lambda history, _: find_precedents(seen, history))
 
-    async def analyze(self, seen: Observation, *, without_model: str | None = None) -> Diagnosis:
+    async def analyze(
+        self,
+        seen: Observation,
+        *,
+        situation: Situation | None = None,
+        without_model: str | None = None,
+    ) -> Diagnosis:
         """`without_model` gives the reason for leaving out a model that is set."""
         gateway = None if without_model else self._gateway()
-        diagnosis = await self._ask(lambda history: analyze(seen, history, gateway, self._arm))
+        diagnosis = await self._ask(
+            lambda history, known: analyze(seen, history, gateway, self._arm, known),
+            seen,
+            situation,
+        )
         notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
         return diagnosis.model_copy(update={"notes": notes})
 
     async def compare(self, seen: Observation) -> Comparison:
-        return await self._ask(lambda history: compare(seen, history, self._gateway(), self._arm))
+        return await self._ask(
+            lambda history, known: compare(seen, history, self._gateway(), self._arm, known), seen
+        )
 
     async def analyze_and_save(
-        self, seen: Observation, *, of: str | None = None, without_model: str | None = None
+        self,
+        seen: Observation,
+        *,
+        situation: Situation | None = None,
+        of: str | None = None,
+        without_model: str | None = None,
     ) -> SavedAnalysis:
         seen, link = await _masked(seen)
         link = link.model_copy(update={"incident_id": of})
-        saved = SavedAnalysis(
-            **link.__dict__, **dict(await self.analyze(seen, without_model=without_model))
-        )
+        diagnosis = await self.analyze(seen, situation=situation, without_model=without_model)
+        saved = SavedAnalysis(**link.__dict__, **dict(diagnosis))
         return saved.model_copy(update=await self._save(saved))
 
     async def compare_and_save(self, seen: Observation) -> SavedComparison:
@@ -111,17 +132,29 @@ class Diagnoses:
         since = {"outdated": kept.outdated, "resolved_as": kept.resolved_as}
         return _Stored.model_validate_json(kept.body).saved.model_copy(update=since)
 
-    async def _ask(self, question: Callable[[IncidentIndex], Awaitable[Answer]]) -> Answer:
+    async def _ask(
+        self,
+        question: Callable[[IncidentIndex, Situation], Awaitable[Answer]],
+        changed_before: Observation | None = None,
+        situation: Situation | None = None,
+    ) -> Answer:
         """When Postgres is the incident, the history as last read is better than no answer."""
+        known = situation or Situation()
         try:
             history = await self.history()
         except UnavailableError:
             if (last := self._sync.last) is None:
                 raise
             last.memory = None  # Hindsight is on the same Postgres, as a rule
-            answer = await question(last)
+            answer = await question(last, known)
             return answer.model_copy(update={"notes": [_LEDGER_DOWN, *answer.notes]})
-        return await question(history)
+        if changed_before and changed_before.service and not known.changes:
+            with suppress(UnavailableError):
+                found = await self._changes.before(
+                    changed_before.service, changed_before.occurred_at
+                )
+                known = known.model_copy(update={"changes": found})
+        return await question(history, known)
 
     async def _save(self, saved: SavedAnalysis | SavedComparison) -> dict[str, object]:
         """An answer that cannot be saved is still given. Returns what to change in it then."""

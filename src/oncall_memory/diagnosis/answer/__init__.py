@@ -5,32 +5,38 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.diagnosis.answer.checks import (
+    from oncall_memory.diagnosis.answer.checks import verify
+    from oncall_memory.diagnosis.answer.citing import day, failed_before
+    from oncall_memory.diagnosis.answer.conflicts import (
+        apply_readings,
         dissenters,
-        failed_remedies,
-        repeated_failures,
+        report_lines,
         share_cause,
-        verify,
     )
-    from oncall_memory.diagnosis.answer.citing import failed_before
     from oncall_memory.diagnosis.answer.contrast import contrast_summary
-    from oncall_memory.diagnosis.answer.prompt import build_request, claim_schema, day, memory_block
-    from oncall_memory.diagnosis.answer.specifics import unsupported
+    from oncall_memory.diagnosis.answer.leads import leads_and_avoid
+    from oncall_memory.diagnosis.answer.prompt import build_request, claim_schema, memory_block
+    from oncall_memory.diagnosis.answer.remedies import failed_today, repeated_failures
+    from oncall_memory.diagnosis.answer.sources import is_quoted_from, unsupported
     from oncall_memory.diagnosis.answer.without_model import from_precedents
 else:
     __getattr__ = import_on_first_use(__name__)
 
 __all__ = [
+    "apply_readings",
     "build_request",
     "claim_schema",
     "contrast_summary",
     "day",
     "dissenters",
     "failed_before",
-    "failed_remedies",
+    "failed_today",
     "from_precedents",
+    "is_quoted_from",
+    "leads_and_avoid",
     "memory_block",
     "repeated_failures",
+    "report_lines",
     "share_cause",
     "unsupported",
     "verify",

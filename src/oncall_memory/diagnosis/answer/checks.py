@@ -1,11 +1,15 @@
-"""Check a claim against the evidence: citations, failed remedies, specifics and confidence."""
+"""Check a claim against the evidence: its citations, quotations, advice and confidence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.prompt import Claim
-from oncall_memory.diagnosis.answer.specifics import unsupported
+from oncall_memory.diagnosis.answer.conflicts import conflict_with, dissenters
+from oncall_memory.diagnosis.answer.leads import leads_and_avoid
+from oncall_memory.diagnosis.answer.prompt import Claim, Request, memory_block, named_in, whole
+from oncall_memory.diagnosis.answer.remedies import is_spent, repeated_failures, warn
+from oncall_memory.diagnosis.answer.sources import invented_quotations, unsupported
 from oncall_memory.diagnosis.model import (
     Avoid,
     Confidence,
@@ -14,11 +18,8 @@ from oncall_memory.diagnosis.model import (
     Precedent,
     Recommendation,
 )
-from oncall_memory.incidents import category_key
 from oncall_memory.masking import mask
 from oncall_memory.matching import (
-    NO,
-    YES,
     CausePair,
     Judgement,
     RemedyPair,
@@ -30,206 +31,233 @@ _MOST_STEPS = 12
 # Every view numbers the steps itself.
 _LIST_MARK = re.compile(r"(?i)^\s*(?:\d{1,2}[.)]|step \d{1,2}[.:)]|[-*•])\s+")
 _REMOVED = "[citation removed]"
+_CERTAIN = 0.85
+_UNLIMITED = 1_000_000
+_LEVELS: tuple[Confidence, ...] = ("low", "medium", "high")
 
 
-async def verify(
-    claim: Claim, evidence: Evidence, shown: Sequence[Precedent], sources: str | None
-) -> Recommendation:
-    """`sources` is the text that a model was given; None when code made the claim from `shown`."""
-    cited, invented = _resolve_citations(claim.citations, shown)
-    flags = [
-        Flag(
-            kind="invented_citation",
-            subject=name,
-            message=f"The citation “{name}” was removed: no such precedent was given to the model.",
-        )
-        for name in invented
-    ]
+class Doubt(NamedTuple):
+    """A reason why an answer can be no surer than `ceiling`."""
+
+    ceiling: Confidence
+    why: str
+    flags: Sequence[Flag] = ()
+
+
+async def verify(claim: Claim, evidence: Evidence, request: Request) -> Recommendation:
+    """Check what a model said. `evidence` already holds its readings."""
+    given = {precedent.id for precedent in request.shown}
+    shown = [precedent for precedent in evidence.context if precedent.id in given]
+    # A reflection is a model's words, so it supports nothing.
+    sources = request.prompt.text.partition("<reflection>")[0]
+    names = list(dict.fromkeys(filter(None, (mask(name.strip()) for name in claim.citations))))
+    invented = [name for name in names if not named_in(name, shown)]
+    named = {precedent.id: precedent for name in names for precedent in named_in(name, shown)}
+    cited = [precedent for precedent in named.values() if precedent.same_failure != "no"]
+
     bare = (_LIST_MARK.sub("", step) for step in claim.runbook)
     steps = [step for step in bare if step.strip()][:_MOST_STEPS]
     texts = [claim.likely_root_cause, claim.recommended_fix, *steps]
-    cause, *advice = [_without(invented, mask(text.strip()), sources or "") for text in texts]
-    if sources is not None:
-        flags += _specifics(cause, advice, sources)
+    cause, fix, *steps = [_without(invented, mask(text.strip()), sources) for text in texts]
+    claim = claim.model_copy(
+        update={"likely_root_cause": cause, "recommended_fix": fix, "runbook": steps}
+    )
+    # An answer that takes a sure match's cause and fix rests on it, cited or not.
+    sure = [p for p in shown if p.grade == "direct_match" and p.id not in named]
+    cited += [precedent for precedent in sure if await _follows(claim, precedent)][: not cited]
+    doubts = [
+        *_citation_doubts(invented, [p for p in named.values() if p.same_failure == "no"]),
+        *_source_doubts(claim, sources),
+        *await _borrowed(claim, request.report, shown, evidence.seen.service),
+    ]
+    followed = [precedent for precedent in cited if await _follows(claim, precedent)]
+    checked = await finish(claim, evidence, cited, followed, doubts)
+    return checked.model_copy(update={"answered_by": "model", "model_confidence": claim.confidence})
 
-    warned = []
-    for text in advice:
-        marked, warnings = await _warn(text, evidence)
-        warned.append(marked)
-        flags += warnings
-    confidence, doubts = await _check_confidence(claim, cited, shown, evidence, flags)
+
+async def finish(
+    claim: Claim,
+    evidence: Evidence,
+    cited: Sequence[Precedent],
+    followed: Sequence[Precedent],
+    doubts: Sequence[Doubt] = (),
+) -> Recommendation:
+    """Add warnings, leads and evidence to any claim, and lower its confidence to what it earns.
+
+    `followed` are the cited precedents from which it takes both its cause and its fix.
+    """
+    advice = [claim.recommended_fix, *claim.runbook]
+    repeated = [await repeated_failures(text, evidence, cited) for text in advice]
+    warned = [warn(text, found) for text, found in zip(advice, repeated, strict=True)]
+    doubts = [
+        *doubts,
+        *_repeat_doubts(repeated[0]),
+        *await _conflict_doubts(followed or cited, evidence),
+        *_support_doubts(followed, evidence),
+    ]
+    flags = [flag for doubt in doubts for flag in doubt.flags]
+    flags += [flag for _, warnings in warned for flag in warnings]
+    confidence: Confidence = claim.confidence
+    worst = min(doubts, key=lambda doubt: _LEVELS.index(doubt.ceiling), default=None)
+    if worst and _LEVELS.index(worst.ceiling) < _LEVELS.index(confidence):
+        message = f"Confidence was lowered from {confidence}: {worst.why}."
+        flags.append(Flag(kind="confidence_lowered", subject=confidence, message=message))
+        confidence = worst.ceiling
+    leads, avoid = await leads_and_avoid(evidence, cited)
     return Recommendation(
-        likely_root_cause=cause,
+        likely_root_cause=claim.likely_root_cause,
         confidence=confidence,
         historical_evidence=[citing.evidence_line(precedent) for precedent in cited],
-        recommended_fix=warned[0],
+        recommended_fix=warned[0][0],
         citing=citing.citing(cited),
-        runbook=warned[1:],
+        runbook=[text for text, _ in warned[1:]],
         citations=[precedent.id for precedent in cited],
-        avoid=failed_remedies(evidence.relevant),
-        model_confidence=claim.confidence,
-        answered_by="model",
-        flags=flags + doubts,
+        leads=leads,
+        avoid=avoid,
+        flags=flags,
         category=getattr(claim, "category", None),
     )
-
-
-def failed_remedies(precedents: Sequence[Precedent]) -> list[Avoid]:
-    return [
-        Avoid(
-            action=remedy.action,
-            outcome=remedy.outcome,
-            note=remedy.note,
-            incident_id=precedent.id,
-            occurred_at=precedent.occurred_at,
-        )
-        for precedent in precedents
-        for remedy in precedent.remedies
-        if remedy.failed
-    ]
-
-
-async def repeated_failures(
-    advice: Sequence[str], precedents: Sequence[Precedent], service: str | None
-) -> list[Avoid]:
-    """The failed remedies of these precedents that the advice would try again."""
-    asked = [
-        (failed, RemedyPair(text, failed.action, (service, p.service), _worked(p)))
-        for text in advice
-        for p in precedents
-        for failed in failed_remedies([p])
-    ]
-    judged = await same_remedy([pair for _, pair in asked])
-    return [failed for (failed, _), same in zip(asked, judged, strict=True) if same.possible]
-
-
-async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judgement]:
-    """Whether each gives the cause of `one`. People's labels and links count before its words."""
-    pairs = [CausePair(one.explanation, other.explanation, one.service) for other in others]
-    judged = await same_cause(pairs)
-    for at, other in enumerate(others):
-        if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
-            judged[at] = NO
-        elif (one.duplicate_of or one.id) == (other.duplicate_of or other.id):
-            judged[at] = YES
-    return judged
-
-
-async def dissenters(one: Precedent, precedents: Sequence[Precedent]) -> list[Precedent]:
-    """The direct matches that give another cause than `one`."""
-    direct = [precedent for precedent in precedents if precedent.grade == "direct_match"]
-    judged = zip(direct, await share_cause(one, direct), strict=True)
-    return [precedent for precedent, same in judged if not same.possible]
-
-
-def _resolve_citations(
-    names: Sequence[str], shown: Sequence[Precedent]
-) -> tuple[list[Precedent], list[str]]:
-    cited: dict[str, Precedent] = {}
-    invented = []
-    for name in filter(None, (mask(name.strip()) for name in names)):
-        exact = [p for p in shown if p.id == name]
-        # Models decorate ids: "[INC-7]", "id: inc-7 (2025-01-02)".
-        named = exact or [p for p in shown if _whole(p.id).search(name)]
-        cited.update((precedent.id, precedent) for precedent in named)
-        if not named:
-            invented.append(name)
-    return list(cited.values()), list(dict.fromkeys(invented))
-
-
-def _whole(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)
 
 
 def _without(invented: Sequence[str], text: str, sources: str) -> str:
     """Take invented ids out of the prose too. A word or a bare number is no id, and stays."""
     for name in invented:
         is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
-        if is_id and not _whole(name).search(sources):
-            text = _whole(name).sub(_REMOVED, text)
+        if is_id and not whole(name).search(sources):
+            text = whole(name).sub(_REMOVED, text)
     return text
 
 
-def _specifics(cause: str, advice: Sequence[str], sources: str) -> list[Flag]:
-    found = unsupported(cause, sources, counts=True)
-    found += unsupported("\n".join(advice), sources, counts=False)
-    return [
-        Flag(
-            kind="unsupported_specific",
-            subject=name,
-            message=f"“{name}” appears in neither the incident nor its precedents.",
-        )
-        for name in dict.fromkeys(found)
-    ]
-
-
-async def _warn(advice: str, evidence: Evidence) -> tuple[str, list[Flag]]:
-    """The warning goes into the text as well, so that no client can show the advice bare."""
-    repeated = await repeated_failures([advice], evidence.relevant, evidence.seen.service)
-    flags = [
-        Flag(
-            kind="failed_remedy",
-            subject=advice,
-            message=f"{citing.failed_before(avoid)}.",
-            incident_id=avoid.incident_id,
-        )
-        for avoid in repeated
-    ]
-    if not flags:
-        return advice, []
-    return f"{advice} [Warning: {' '.join(flag.message for flag in flags[:2])}]", flags
-
-
-async def _check_confidence(
-    claim: Claim,
-    cited: Sequence[Precedent],
-    shown: Sequence[Precedent],
-    evidence: Evidence,
-    flags: Sequence[Flag],
-) -> tuple[Confidence, list[Flag]]:
-    """Never above the model's own claim."""
-    direct = [p for p in evidence.checked_against if p.grade == "direct_match"]
-    proven = [p for p in shown if p.grade == "direct_match" and _worked(p)]
-    # Citing is taken on trust, but not from an answer that makes things up.
-    trusted = [] if any(flag.kind == "unsupported_specific" for flag in flags) else cited
-    followed = [p for p in proven if p in trusted or await _follows(claim, p)]
-    splits = [(p, await dissenters(p, direct)) for p in followed or direct]
-    split = next(((p, others) for p, others in splits if others), None)
-
-    doubts = []
-    if split:
-        one, others = split
-        names = ", ".join(map(citing.reference, others[:3]))
-        # Passages of a write-up can word one cause in two ways.
-        differ = "differ" if all(p.root_cause for p in (one, *others)) else "may differ"
-        message = (
-            f"The direct matches {differ} on the cause: {citing.reference(one)} against {names}."
-        )
-        doubts.append(Flag(kind="causes_disagree", subject=one.id, message=message))
-    if claim.confidence != "high":
-        return claim.confidence, doubts
-
-    if not proven:
-        why = "no direct match has a fix that WORKED"
-    elif not followed:
-        why = "the answer does not rest on the direct match whose fix WORKED"
-    elif split:
-        why = "the direct matches differ on the cause"
-    elif any(
-        f.kind == "failed_remedy" and f.subject == claim.recommended_fix.strip() for f in flags
-    ):
-        why = "the advised fix failed before"
-    else:
-        return "high", doubts
-    message = f"Confidence was lowered from high: {why}."
-    return "medium", [*doubts, Flag(kind="confidence_lowered", subject="high", message=message)]
-
-
-def _worked(precedent: Precedent) -> list[str]:
-    return [remedy.action for remedy in precedent.remedies if remedy.outcome == "WORKED"]
-
-
 async def _follows(claim: Claim, precedent: Precedent) -> bool:
+    """Whether the claim takes the precedent's cause, and a fix that WORKED there."""
     cause = CausePair(claim.likely_root_cause, precedent.explanation, precedent.service)
-    fixes = [RemedyPair(claim.recommended_fix, action) for action in _worked(precedent)]
-    return any(same.sure for same in await same_cause([cause]) + await same_remedy(fixes))
+    fixes = [
+        RemedyPair(claim.recommended_fix, fix, [precedent.service]) for fix in precedent.worked
+    ]
+    return (
+        any(same.sure for same in await same_remedy(fixes)) and (await same_cause([cause]))[0].sure
+    )
+
+
+def _citation_doubts(invented: Sequence[str], unrelated: Sequence[Precedent]) -> Iterator[Doubt]:
+    for name in invented:
+        message = f"The citation “{name}” was removed: no such precedent was given to the model."
+        flag = Flag(kind="invented_citation", subject=name, message=message)
+        yield Doubt("medium", "the model invented a citation", [flag])
+    for id in (precedent.id for precedent in unrelated):
+        message = f"The citation of {id} was removed: nothing shows that it is the same failure."
+        flag = Flag(kind="unverified_citation", subject=id, message=message, incident_id=id)
+        yield Doubt("medium", "the model relied on an incident that seems unrelated", [flag])
+
+
+def _source_doubts(claim: Claim, sources: str) -> Iterator[Doubt]:
+    """Advice may name a tool or a command of its own, so there a flag lowers nothing."""
+    advice, flagged = "\n".join([claim.recommended_fix, *claim.runbook]), set()
+    for text, is_cause in ((claim.likely_root_cause, True), (advice, False)):
+        found = [(q, True) for q in invented_quotations(text, sources, of_logs=not is_cause)]
+        found += [(name, False) for name in unsupported(text, sources, counts=is_cause)]
+        for subject, quoted in found:
+            if subject in flagged:
+                continue
+            flagged.add(subject)
+            message = f"“{subject}” appears in neither the incident nor its precedents."
+            if quoted:
+                flag = Flag(kind="invented_quotation", subject=subject, message=message)
+                why = "the cause quotes words that are in no input"
+                yield Doubt("low" if is_cause else "high", why, [flag])
+            else:
+                flag = Flag(kind="unsupported_specific", subject=subject, message=message)
+                why = "the cause names something that is in no input"
+                yield Doubt("medium" if is_cause else "high", why, [flag])
+
+
+async def _borrowed(
+    claim: Claim, report: str, shown: Sequence[Precedent], service: str | None
+) -> list[Doubt]:
+    """A cause that comes from nowhere but a candidate that is another failure."""
+    cause = claim.likely_root_cause
+    related = [precedent for precedent in shown if precedent.same_failure != "no"]
+    judged = await same_cause([CausePair(cause, p.explanation, service) for p in shown])
+    echoed = [precedent for precedent, same in zip(shown, judged, strict=True) if same.sure]
+    if any(precedent in related for precedent in echoed):
+        return []
+    names = unsupported(cause, report + memory_block(related, "", _UNLIMITED)[0], counts=False)
+    for other in shown:
+        if other in related:
+            continue
+        text = memory_block([other], "", _UNLIMITED)[0] if names else ""
+        named = any(not unsupported(name, text, counts=False) for name in names)
+        if named or (
+            other in echoed and not (await same_cause([CausePair(cause, report)]))[0].sure
+        ):
+            where = f" on {other.service}" if other.service else ""
+            message = (
+                f"This cause may be borrowed from {citing.reference(other)}{where}, "
+                "and nothing shows that to be the same failure."
+            )
+            flag = Flag(
+                kind="borrowed_cause", subject=other.id, message=message, incident_id=other.id
+            )
+            return [Doubt("low", "the cause is that of an incident that seems unrelated", [flag])]
+    return []
+
+
+def _repeat_doubts(repeated: Sequence[tuple[Avoid, Judgement]]) -> Iterator[Doubt]:
+    for avoid, same in repeated:
+        if avoid.today:
+            why = f"the advised fix {'has' if same.sure else 'may have'} failed today"
+            yield Doubt("low" if same.sure else "medium", why)
+        elif not avoid.unconfirmed and not avoid.possible_match:
+            yield Doubt(
+                "medium", f"the advised fix {'' if same.sure else 'may have '}failed before"
+            )
+
+
+async def _conflict_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> list[Doubt]:
+    doubts = []
+    conflicts = [conflict_with(precedent, evidence) for precedent in relied_on]
+    # If one of them accounts for today's report, another's silence on it means nothing.
+    read = [(p, c) for p, c in zip(relied_on, conflicts, strict=True) if c]
+    if not all(conflicts):
+        read = [(p, c) for p, c in read if p.reading and p.reading.conflicts]
+    for precedent, (quote, message, contradicts) in read[:2]:
+        flag = Flag(
+            kind="conflicting_evidence", subject=quote, message=message, incident_id=precedent.id
+        )
+        why = f"today's report {'conflicts with' if contradicts else 'goes beyond'} {precedent.id}"
+        doubts.append(Doubt("low" if contradicts else "medium", why, [flag]))
+    if relied_on and await is_spent(relied_on[0], evidence):
+        doubts.append(Doubt("low", f"what fixed {relied_on[0].id} has failed today"))
+
+    direct = [p for p in evidence.checked_against if p.grade == "direct_match"]
+    for one in [p for p in relied_on if p in direct][:1] or direct[:1]:
+        if others := await dissenters(one, direct):
+            names = ", ".join(map(citing.reference, others[:3]))
+            # Passages of a write-up can word one cause in two ways.
+            differ = "differ" if all(p.root_cause for p in (one, *others)) else "may differ"
+            against = f"{citing.reference(one)} against {names}"
+            message = f"The direct matches {differ} on the cause: {against}."
+            flag = Flag(kind="causes_disagree", subject=one.id, message=message)
+            doubts.append(Doubt("medium", f"the direct matches {differ} on the cause", [flag]))
+    return doubts
+
+
+def _support_doubts(followed: Sequence[Precedent], evidence: Evidence) -> Iterator[Doubt]:
+    """What `high` needs in its favour."""
+    proven = [p for p in evidence.context if p.grade == "direct_match" and p.worked]
+    rests_on = [precedent for precedent in followed if precedent in proven]
+    if not proven:
+        yield Doubt("medium", "no direct match has a fix that WORKED")
+    elif not rests_on:
+        yield Doubt("medium", "the cause and the fix are not those of a direct match")
+    elif not any(map(_is_certain, rests_on)):
+        yield Doubt("medium", f"it is not certain that {rests_on[0].id} is the same failure")
+
+
+def _is_certain(precedent: Precedent) -> bool:
+    """By a person's word, or else by the model's checked reading, or else by its probability."""
+    reading = precedent.reading
+    if precedent.feedback or (reading and reading.confirms):
+        return True
+    doubted = reading is not None and reading.verdict != "same"
+    return not doubted and (precedent.probability is None or precedent.probability >= _CERTAIN)

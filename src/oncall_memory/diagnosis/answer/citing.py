@@ -1,13 +1,29 @@
-"""How an answer refers to past incidents. Code writes this, never a model."""
+"""How an answer speaks of past incidents. Code writes this, never a model."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-from oncall_memory.diagnosis.answer.prompt import day
 from oncall_memory.diagnosis.model import Avoid, Precedent
 from oncall_memory.diagnosis.retrieval import describe_remedy
 from oncall_memory.text import shorten
 
-_GRADE_NAMES = {"direct_match": "direct match", "analogy": "analogy", "low": "low relevance"}
+_SECTION = 400  # characters, from which a stated cause or fix is a whole section of a write-up
+_QUOTED_TOKENS = 160
+_GRADE_NAMES = {"direct_match": "direct match", "analogy": "analogy", "low": "possible match"}
+
+
+class Fix(NamedTuple):
+    """What a precedent offers as its fix, and on whose word."""
+
+    precedent: Precedent
+    action: str
+    worked: bool = False
+    quoted: bool = False  # a sentence of the write-up, which nobody has confirmed as the fix
+
+
+def day(moment: datetime | None) -> str:
+    return moment.date().isoformat() if moment else "undated"
 
 
 def reference(precedent: Precedent) -> str:
@@ -23,27 +39,58 @@ def evidence_line(precedent: Precedent) -> str:
     parts = [f"{reference(precedent)}{where}: {shorten(precedent.title, 60)}"]
     if precedent.root_cause:
         parts.append(f"Cause: {shorten(precedent.root_cause, 120)}")
-    elif account := account_of(precedent):
-        parts.append(account)
+    elif cause := cause_of(precedent):
+        parts.append(cause)
     parts += [describe_remedy(remedy, 60) for remedy in precedent.remedies[:5]]
     return " ".join(map(as_sentence, parts))
 
 
-def account_of(precedent: Precedent) -> str:
-    """What a record with no stated cause has to say, under the name that it gave it."""
-    if precedent.excerpts:
-        quoted = [e for e in precedent.excerpts if e in precedent.explanation]
-        return "Write-up: “" + " … ".join(quoted[:2] or precedent.excerpts[:1]) + "”"
+def cause_of(precedent: Precedent) -> str | None:
+    """The stated cause, or else what the record offers towards one, under the name it gave it."""
+    stated, found = precedent.root_cause, precedent.found("cause")[:2]
+    if stated and (len(stated) <= _SECTION or not found):
+        return as_sentence(shorten(stated, 300))
+    if quoted := found or [e for e in precedent.excerpts if e in precedent.explanation][:2]:
+        return write_up_says(quoted)
     if precedent.contributing_factors:
-        return f"Contributing factors: {shorten(' '.join(precedent.contributing_factors), 160)}"
-    return ""
+        factors = shorten(" ".join(precedent.contributing_factors), _QUOTED_TOKENS)
+        return as_sentence(f"Contributing factors: {factors}")
+    return None
+
+
+def fixes_of(precedent: Precedent) -> list[Fix]:
+    """Those that WORKED; failing that, what is merely recorded or what the write-up says."""
+    if worked := precedent.worked:
+        return [Fix(precedent, action, worked=True) for action in worked]
+    found = [Fix(precedent, quote, quoted=True) for quote in precedent.found("fix")[:2]]
+    recorded = [Fix(precedent, remedy.action) for remedy in precedent.remedies if not remedy.failed]
+    return [fix for fix in recorded if len(fix.action) <= _SECTION] or found or recorded
+
+
+def describe_fixes(fixes: Sequence[Fix]) -> str:
+    """Of one precedent. A write-up's best two sentences are given together."""
+    if fixes[0].quoted:
+        return write_up_says([fix.action for fix in fixes])
+    return as_sentence(shorten(fixes[0].action, 300))
+
+
+def write_up_says(quotes: Sequence[str]) -> str:
+    return "The write-up says: " + " ".join(f"“{shorten(q, _QUOTED_TOKENS)}”" for q in quotes)
 
 
 def failed_before(avoid: Avoid) -> str:
-    result = "made things worse" if avoid.outcome == "MADE_WORSE" else "failed"
+    """A remedy to avoid as a sentence without its full stop, no surer than what is known."""
+    where = f"{avoid.incident_id} ({day(avoid.occurred_at)})"
+    if avoid.unconfirmed and not avoid.today:
+        return f"Possibly no help in {where}; the write-up says: “{shorten(avoid.action, 80)}”"
     action = shorten(avoid.action, 40).rstrip(".")
-    return f"“{action}” {result} in {avoid.incident_id} ({day(avoid.occurred_at)})"
+    if avoid.today and avoid.unconfirmed:
+        return f"“{action}” did not help today, going by the report"
+    result = "made things worse" if avoid.outcome == "MADE_WORSE" else "failed"
+    if avoid.today:
+        return f"“{action}” {result} today"
+    return f"“{action}” {result} in {where}{', a possible match' if avoid.possible_match else ''}"
 
 
 def as_sentence(text: str) -> str:
-    return text if text.endswith((".", "!", "?", "…", "”")) else f"{text}."
+    return text if text.endswith((".", "!", "?", "…", "”", "。")) else f"{text}."

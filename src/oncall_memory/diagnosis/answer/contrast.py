@@ -24,7 +24,7 @@ async def contrast_summary(
     if repeated:
         failures = "; ".join(map(citing.failed_before, repeated[:3]))
         parts.append(f"Without memory, the model advises a remedy that failed before: {failures}.")
-    if any(flag.kind == "failed_remedy" for flag in informed.flags):
+    if any(flag.kind == "failed_remedy" and flag.incident_id for flag in informed.flags):
         parts.append("The answer with memory includes a remedy that failed before; it is flagged.")
     return " ".join(parts + _what_memory_gave(diagnosis))
 
@@ -61,5 +61,5 @@ def _what_memory_gave(diagnosis: Diagnosis) -> list[str]:
     if informed.citations:
         return [f"The answer with memory cites {informed.citing}."]
     if diagnosis.exchange is None:
-        return ["Memory held no relevant precedent."]
+        return [f"Memory held {'only leads' if informed.leads else 'no relevant precedent'}."]
     return [] if informed.error else ["The model cited none of the precedents that it was given."]

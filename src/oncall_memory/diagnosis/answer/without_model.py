@@ -1,116 +1,153 @@
 """The answer that needs no model: what the precedents themselves say."""
 
-import asyncio
 from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.checks import share_cause, verify
+from oncall_memory.diagnosis.answer.checks import finish
+from oncall_memory.diagnosis.answer.citing import Fix
+from oncall_memory.diagnosis.answer.conflicts import share_cause
+from oncall_memory.diagnosis.answer.leads import check_for, open_possibilities
 from oncall_memory.diagnosis.answer.prompt import Claim
+from oncall_memory.diagnosis.answer.remedies import is_spent, untried_fixes
 from oncall_memory.diagnosis.model import Evidence, Precedent, Recommendation
-from oncall_memory.incidents import Remedy, label_for
-from oncall_memory.matching import seen_text
+from oncall_memory.incidents import label_for
 from oncall_memory.text import extract_signature, shorten
 
 _MOST_CAUSES = 3
+_MOST_CITED = 5
 
 
-async def from_precedents(evidence: Evidence) -> Recommendation:
-    if not evidence.context:
-        return await asyncio.to_thread(_nothing_to_go_on, evidence)  # it may digest long logs
+async def from_precedents(evidence: Evidence, matches: Sequence[Precedent]) -> Recommendation:
+    """Answer from `matches`, which are taken to be the same failure, best first.
+
+    Once what fixed them has failed today, the answer moves on to the next lead.
+    """
+    spent = [precedent for precedent in matches if await is_spent(precedent, evidence)]
+    rest = [precedent for precedent in matches if precedent not in spent]
+    if spent and not rest:
+        rest = (await open_possibilities(evidence, spent))[:1]
+        rest = [precedent for precedent in rest if not await is_spent(precedent, evidence)]
     # An analogy adds nothing to the answer once the service's own history has one.
-    peers = [p for p in evidence.context if p.grade == evidence.context[0].grade]
-    telling = [p for p in peers if p.explanation or _best_fix([p])] or peers[:1]
-    lead, rivals = telling[0], telling[:1]
-    for precedent in telling:
-        if not any(same.sure for same in await share_cause(precedent, rivals)):
-            rivals.append(precedent)
-    # A fix is offered only for the cause that it was applied to.
-    judged = zip(peers, await share_cause(lead, peers), strict=True)
-    fix = _best_fix([precedent for precedent, same in judged if same.sure])
-
-    claim = Claim(
-        likely_root_cause=_cause(rivals[:_MOST_CAUSES]),
-        recommended_fix=_advice(fix, lead),
-        runbook=_runbook(rivals[:_MOST_CAUSES], fix),
-        citations=[precedent.id for precedent in peers],
-        confidence="high" if lead.grade == "direct_match" and lead.explanation else "low",
-    )
-    checked = await verify(claim, evidence, peers, sources=None)
+    peers = ([p for p in rest if p.grade == "direct_match"] or rest)[:_MOST_CITED]
+    if peers:
+        claim, main, followed = await _claim(peers, evidence)
+    else:
+        claim, main, followed = _no_claim(evidence, moved_on=bool(spent)), None, []
+    if spent:
+        moved_on = f"What fixed {citing.reference(spent[0])} has failed today."
+        cause = f"{moved_on} {claim.likely_root_cause}"
+        claim = claim.model_copy(update={"likely_root_cause": cause})
+    checked = await finish(claim, evidence, peers, followed)
     return checked.model_copy(
         update={
             "answered_by": "precedents",
-            "model_confidence": None,
             # Nobody claimed `high`: it was only the ceiling that the checks started from.
             "flags": [flag for flag in checked.flags if flag.kind != "confidence_lowered"],
-            "category": label_for(lead.category, evidence.labels),
+            "category": label_for(main.category, evidence.labels) if main else None,
         }
     )
 
 
-def _cause(rivals: Sequence[Precedent]) -> str:
-    lead = rivals[0]
-    if len(explained := [p for p in rivals if p.explanation]) > 1:
-        stated = all(p.root_cause for p in explained)
-        opening = "This has had more than one cause." if stated else "The earlier accounts:"
-        return "\n".join([opening, *(f"{citing.reference(p)}: {_account(p)}" for p in explained)])
-    where = f" on {lead.service}" if lead.grade != "direct_match" and lead.service else ""
-    opening = "As in" if lead.grade == "direct_match" else "Possibly as in"
-    if lead.root_cause:
-        return f"{opening} {citing.reference(lead)}{where}: {_account(lead)}"
-    return f"This resembles {citing.reference(lead)}{where}, which states no root cause. " + (
-        citing.account_of(lead)
-    )
+async def _claim(
+    peers: Sequence[Precedent], evidence: Evidence
+) -> tuple[Claim, Precedent, list[Precedent]]:
+    """The claim, the precedent that it names first, and those whose cause and fix it takes."""
+    fixes = {precedent.id: await untried_fixes(precedent, evidence) for precedent in peers}
+    telling = [p for p in peers if p.explanation or fixes[p.id]] or peers[:1]
+    main, rivals = telling[0], [telling[0]]
+    for precedent in telling:
+        if not any(same.sure for same in await share_cause(precedent, rivals)):
+            rivals.append(precedent)
+    rivals = rivals[:_MOST_CAUSES]
+    # A fix is offered only for the cause that it was applied to.
+    judged = zip(peers, await share_cause(main, peers), strict=True)
+    offers = [fixes[p.id] for p, same in judged if same.sure and fixes[p.id]]
+    best = fixes[main.id] = min(offers, key=lambda offer: not offer[0].worked, default=[])
 
-
-def _account(precedent: Precedent) -> str:
-    if precedent.root_cause:
-        return citing.as_sentence(shorten(precedent.root_cause, 300))
-    return citing.account_of(precedent)
-
-
-def _best_fix(precedents: Sequence[Precedent]) -> tuple[Precedent, Remedy] | None:
-    tried = [(p, remedy) for p in precedents for remedy in p.remedies if not remedy.failed]
-    return min(tried, key=lambda pair: pair[1].outcome != "WORKED", default=None)
-
-
-def _advice(fix: tuple[Precedent, Remedy] | None, lead: Precedent) -> str:
-    if fix is None:
-        return f"No fix that worked is on record. Read {citing.reference(lead)} before acting."
-    precedent, remedy = fix
-    result = "This worked" if remedy.outcome == "WORKED" else "This is recorded, but unverified,"
-    action = citing.as_sentence(shorten(remedy.action, 300))
-    return f"{action} {result} in {citing.reference(precedent)}."
-
-
-def _runbook(rivals: Sequence[Precedent], fix: tuple[Precedent, Remedy] | None) -> list[str]:
+    explained_here = main.grade == "direct_match" and main.explanation
     steps = []
     for precedent in rivals:
         steps.append(f"Check whether the cause of {citing.reference(precedent)} is present now.")
-        own = fix if precedent is rivals[0] else _best_fix([precedent])
-        if own:
-            worked = [r for r in own[0].remedies if r.outcome == "WORKED"] or [own[1]]
-            steps += [f"If it is: {citing.as_sentence(shorten(r.action, 120))}" for r in worked[:3]]
-    return [*steps, "Confirm that the symptoms are gone, and record what you tried."]
+        if (check := check_for(precedent, evidence)) not in steps:
+            steps[-1] += f" {check}"
+        own = fixes[precedent.id]
+        steps += map(_step, [fix for fix in own if fix.worked][:3] or own[:1])
+    claim = Claim(
+        likely_root_cause=_cause(rivals),
+        recommended_fix=_advice(best, main),
+        runbook=[*steps, "Confirm that the symptoms are gone, and record what you tried."],
+        citations=[],
+        confidence=("high" if main.root_cause else "medium") if explained_here else "low",
+    )
+    return claim, main, [offer[0].precedent for offer in offers if offer[0].worked]
 
 
-def _nothing_to_go_on(evidence: Evidence) -> Recommendation:
+def _cause(rivals: Sequence[Precedent]) -> str:
+    main = rivals[0]
+    if len(explained := [p for p in rivals if p.explanation]) > 1:
+        stated = all(p.root_cause for p in explained)
+        opening = "This has had more than one cause." if stated else "The earlier accounts:"
+        accounts = (f"{citing.reference(p)}: {citing.cause_of(p)}" for p in explained)
+        return "\n".join([opening, *accounts])
+    where = f" on {main.service}" if not main.same_service and main.service else ""
+    if cause := citing.cause_of(main):
+        opening = "As in" if main.grade == "direct_match" and main.root_cause else "Possibly as in"
+        return f"{opening} {citing.reference(main)}{where}: {cause}"
+    told = f" {citing.write_up_says(main.excerpts[:1])}" if main.excerpts else ""
+    return f"This resembles {citing.reference(main)}{where}, which states no root cause.{told}"
+
+
+def _advice(fixes: Sequence[Fix], main: Precedent) -> str:
+    if not fixes:
+        return f"No fix that worked is on record. Read {citing.reference(main)} before acting."
+    fix, source = citing.describe_fixes(fixes), citing.reference(fixes[0].precedent)
+    if fixes[0].quoted:
+        return f"Possibly what fixed {source}. {fix}"
+    result = "This worked" if fixes[0].worked else "This is recorded, but unverified,"
+    return f"{fix} {result} in {source}."
+
+
+def _step(fix: Fix) -> str:
+    if fix.quoted:
+        return f"If it is: read how {citing.reference(fix.precedent)} was fixed, before acting."
+    return f"If it is: {citing.as_sentence(shorten(fix.action, 120))}"
+
+
+def _no_claim(evidence: Evidence, *, moved_on: bool) -> Claim:
     seen = evidence.seen
     service = seen.service or "the affected service"
-    signature = extract_signature(seen_text(seen))
+    told = [seen.title, *evidence.telling_lines, *seen.symptoms, seen.description]
+    signature = extract_signature("\n".join(told))
     clues = ", ".join((*signature.error_types, *signature.codes)[:3])
     others = [name for name in signature.components if name != service.lower()]
     dependencies = ", ".join(others[:4]) or f"what {service} depends on"
-    why = "no past incident resembles this one" if evidence.memory_size else "the history is empty"
-    return Recommendation(
-        likely_root_cause=f"Unknown. There is nothing to go on: {why}.",
-        confidence="low",
-        recommended_fix="There is no fix to recommend yet. Start with the checks in the runbook.",
+    changed = f"List what changed in {service} just before it began: deploys, settings, traffic."
+    if changes := evidence.situation.changes:
+        latest = f"“{shorten(changes[0].summary, 60)}” at {changes[0].at:%H:%M} UTC"
+        changed = f"See whether it began with a recent change. The latest is {latest}."
+    fix = "There is no fix to recommend yet. Start with the checks in the runbook."
+    if moved_on:
+        cause = "The cause is probably another, and the history offers no other."
+    elif evidence.relevant:
+        cause = "Not known yet. No past incident is clearly this failure, but see the leads."
+        fix = "Make each lead's check first, and use its fix only if the check bears it out."
+    else:
+        why = (
+            "no past incident resembles this one"
+            if evidence.memory_size
+            else "the history is empty"
+        )
+        cause = f"Unknown. There is nothing to go on: {why}."
+    return Claim(
+        likely_root_cause=cause,
+        recommended_fix=fix,
         runbook=[
-            f"List what changed in {service} just before it began: deploys, settings, traffic.",
+            changed,
             f"Find the first {clues or 'error'} in the logs, and read the lines before it.",
             f"Check the health of {dependencies}.",
             f"Compare the resource use of {service} with a normal day.",
             "Record the cause and what you tried, so that the next person has a precedent.",
         ],
-        answered_by="precedents",
+        citations=[],
+        confidence="low",
     )

@@ -95,7 +95,12 @@ def _wrong_dates(answer: Recommendation, history: IncidentIndex) -> Iterator[Fau
 
 def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
     answer, exchange = comparison.without_memory, comparison.without_memory_exchange
-    if answer.citations or answer.historical_evidence or answer.avoid:
+    if (
+        answer.citations
+        or answer.historical_evidence
+        or answer.leads
+        or any(not avoid.today for avoid in answer.avoid)
+    ):
         yield "baseline_leak", "The answer without memory carries citations, evidence or warnings."
     if exchange and exchange.memory_block:
         yield "baseline_leak", "The prompt without memory holds a memory block."

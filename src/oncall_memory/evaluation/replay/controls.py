@@ -24,7 +24,16 @@ from oncall_memory.text import estimate_tokens
 
 _DRAWN = 40
 _UNLIMITED = 1_000_000
-_ANSWER_FIELDS = ("root_cause", "category", "contributing_factors", "excerpts", "remedies")
+_ANSWER_FIELDS = (
+    "root_cause",
+    "category",
+    "contributing_factors",
+    "excerpts",
+    "remedies",
+    "findings",
+    "write_up",
+)
+_JUDGED_FIELDS = ("grade", "score", "same_failure", "probability", "same_service", "feedback")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +48,8 @@ class Keyword(Arm):
         best = found[:IN_CONTEXT]
         return evidence.model_copy(update={**recall, "context": best, "checked_against": best})
 
-    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        top_hit = evidence.model_copy(update={"context": evidence.context[:1]})
-        return await super().answer_without_model(top_hit)
+    def matches(self, evidence: Evidence) -> list[Precedent]:
+        return evidence.context[:1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,12 +92,14 @@ class Placebo(Arm):
         self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
     ) -> list[Precedent]:
         """For each precedent, the unrelated incident nearest in length, under the same grade."""
-        lengths = {precedent.id: _length(precedent) for precedent in (*context, *unrelated)}
         pool, chosen = list(unrelated), []
-        for real in context[: len(pool)]:
+        for at, real in enumerate(context[: len(pool)]):
+            if at <= 1:  # only the first is shown with its write-up
+                lengths = {p.id: _length(p, write_up=at == 0) for p in (*context, *pool)}
             gaps = [abs(lengths[other.id] - lengths[real.id]) for other in pool]
             stand_in = pool.pop(gaps.index(min(gaps)))
-            chosen.append(stand_in.model_copy(update={"grade": real.grade, "score": real.score}))
+            judged = {name: getattr(real, name) for name in _JUDGED_FIELDS}
+            chosen.append(stand_in.model_copy(update=judged))
         return chosen
 
 
@@ -123,9 +133,10 @@ def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> li
     order = sorted(range(len(drawn)), key=lambda index: likeness[index])
     return [
         as_precedent(drawn[index], (), score=0, grade="low", reasons=["Drawn as a control"])
-        for index in sorted(order[: (len(order) + 1) // 2])
+        for index in sorted(order[: max(len(evidence.context), (len(order) + 1) // 2)])
     ]
 
 
-def _length(precedent: Precedent) -> int:
-    return estimate_tokens(memory_block([precedent], "", _UNLIMITED)[0])
+def _length(precedent: Precedent, *, write_up: bool) -> int:
+    shown = precedent if write_up else precedent.model_copy(update={"write_up": ""})
+    return estimate_tokens(memory_block([shown], "", _UNLIMITED)[0])

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import Field
 
-from oncall_memory.diagnosis import IncidentIndex, build_request, by_keyword
+from oncall_memory.diagnosis import IN_CONTEXT, Evidence, IncidentIndex, build_request, by_keyword
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.graders import (
@@ -35,7 +35,6 @@ Item = TypeVar("Item")
 
 _CASES = 20
 _REMEMBERED = 200
-_PRECEDENTS = 3
 # Assumed lengths of what the models write.
 _ANSWER_TOKENS = 400
 _CAUSE_TOKENS = 60
@@ -85,10 +84,14 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
     labels = prepared.manifest.labels
     for case in sample:
         found = asyncio.run(by_keyword(case.seen, profile_of(case.seen), history))
-        context = [precedent for precedent in found if precedent.id != case.case][:_PRECEDENTS]
+        context = [precedent for precedent in found if precedent.id != case.case][:IN_CONTEXT]
         for sizes, shown in ((bare, []), (informed, context)):
             sizes.append(
-                _size(build_request(case.seen, shown, labels=labels, budget=budget).prompt)
+                _size(
+                    build_request(
+                        Evidence(seen=case.seen, context=shown, labels=labels), budget
+                    ).prompt
+                )
             )
     return fmean(bare), fmean(informed)
 

@@ -1,4 +1,4 @@
-"""Find identifiers, versions and counts that an answer states and its sources do not."""
+"""Find quotations, identifiers, versions and counts that an answer gives and its sources do not."""
 
 import re
 
@@ -18,6 +18,36 @@ _NUMBER = re.compile(r"(?<![\w.-])\d+(?:,\d{3})*(?:\.\d+)?(?!xx|\.?\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _EXAMPLE = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|for instance)[^);\n]*?(?=[);\n]|\. |$)")
 _COMMON = frozenset({"per-service", "cross-service", "inter-service", "self-service", "node.js"})
+_QUOTATION = re.compile(
+    r"“([^”\n]+)”|\"([^\"\n]+)\"|`([^`\n]+)`|(?<!\w)['‘]([^\n]{1,300}?)['’](?!\w)|「([^」\n]+)」"
+)
+_ELLIPSIS = re.compile(r"…|\.\.\.")
+_OF_A_LOG = re.compile(r"(?i)\b(?:log(?:s|ged)?|errors?|messages?|lines?)\b[^.]{0,30}$")
+_SHORTEST_QUOTATION = 3  # words; fewer are a name or a term
+
+
+def is_quoted_from(quotation: str, source: str) -> bool:
+    """Word for word and in order, whatever the case and punctuation. An ellipsis skips words."""
+    text, at = _bare(source), 0
+    pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := _bare(part)).strip()]
+    for piece in pieces:
+        # Scripts without spaces can be quoted from anywhere.
+        if (at := text.find(piece if piece.isascii() else piece.strip(), at)) < 0:
+            return False
+    return bool(pieces)
+
+
+def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
+    """Pass `of_logs=True` for advice, where other quotations are commands to run."""
+    stated = _EXAMPLE.sub(" ", text)
+    found = [
+        quotation
+        for match in _QUOTATION.finditer(stated)
+        if len((quotation := match[match.lastindex or 0]).split()) >= _SHORTEST_QUOTATION
+        and not (of_logs and (match[3] or not _OF_A_LOG.search(stated[: match.start()])))
+        and not is_quoted_from(quotation, sources)
+    ]
+    return list(dict.fromkeys(found))
 
 
 def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
@@ -34,6 +64,10 @@ def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
         claimed = _NUMBER.findall(_NAME.sub(" ", stated))
         found += [n for n in claimed if n.replace(",", "") not in numbers and n not in ("0", "1")]
     return list(dict.fromkeys(found))
+
+
+def _bare(text: str) -> str:
+    return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
 
 
 def _plain(text: str) -> str:

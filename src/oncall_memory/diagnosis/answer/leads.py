@@ -1,0 +1,85 @@
+"""Leads: precedents that may be the same failure, and that the answer does not rest on."""
+
+from collections.abc import Sequence
+
+from oncall_memory.diagnosis.answer import citing
+from oncall_memory.diagnosis.answer.conflicts import conflict_with, telling_lines
+from oncall_memory.diagnosis.answer.remedies import (
+    failed_remedies,
+    is_spent,
+    repeated_failures,
+    untried_fixes,
+    warn,
+)
+from oncall_memory.diagnosis.model import Avoid, Evidence, Lead, Precedent
+from oncall_memory.matching import telling_terms
+from oncall_memory.text import sentences, shorten
+
+_MOST_LEADS = 3
+_SIGN_TOKENS = 70
+_SPENT = "What fixed it has already failed today."
+
+
+async def leads_and_avoid(
+    evidence: Evidence, cited: Sequence[Precedent]
+) -> tuple[list[Lead], list[Avoid]]:
+    """The leads beside an answer, and what failed today or in a precedent that it puts forward."""
+    chosen = (await open_possibilities(evidence, cited))[:_MOST_LEADS]
+    sure = [precedent for precedent in evidence.relevant if precedent.same_failure == "yes"]
+    named = {precedent.id: precedent for precedent in (*cited, *sure, *chosen)}
+    avoid = evidence.failed_today + failed_remedies(list(named.values()))
+    return [await _lead(precedent, evidence) for precedent in chosen], avoid
+
+
+async def open_possibilities(evidence: Evidence, cited: Sequence[Precedent]) -> list[Precedent]:
+    """The possible precedents that are not cited, best first. Those whose fix failed come last."""
+    taken = {precedent.id for precedent in cited}
+    rest = [precedent for precedent in evidence.relevant if precedent.id not in taken]
+    spent = {precedent.id for precedent in rest if await is_spent(precedent, evidence)}
+    return sorted(rest, key=lambda p: (p.id in spent, p.same_failure != "yes"))
+
+
+def check_for(precedent: Precedent, evidence: Evidence) -> str:
+    """What would tell whether this is it: a sign of that time which today's report lacks."""
+    seen = evidence.seen
+    told = [seen.title, *seen.symptoms, seen.description[:6_000], *evidence.telling_lines]
+    known = set(telling_terms("\n".join(told)))
+
+    def new_words(sign: str) -> float:
+        words = set(telling_terms(sign, precedent.service))
+        return len(words - known) / max(3, len(words))
+
+    for signs, wording in (
+        (telling_lines(precedent.logs), "Look in the logs for a line like “{}”"),
+        (precedent.symptoms[:20], "See whether this holds now too: “{}”"),
+    ):
+        if signs and new_words(sign := max(signs, key=new_words)) >= 0.5:
+            return wording.format(shorten(sign.strip(), _SIGN_TOKENS))
+    if precedent.explanation:
+        return f"Check whether the cause of {citing.reference(precedent)} is present now."
+    if summary := sentences(precedent.summary):
+        return f"See whether this holds now too: “{shorten(summary[0], _SIGN_TOKENS)}”"
+    return f"Read {citing.reference(precedent)}, and compare it with what you see now."
+
+
+async def _lead(precedent: Precedent, evidence: Evidence) -> Lead:
+    untried = await untried_fixes(precedent, evidence)
+    fix = None
+    if fixes := untried or citing.fixes_of(precedent):
+        fix = citing.describe_fixes(fixes)
+        fix += "" if fixes[0].worked or fixes[0].quoted else " This is recorded, but unverified."
+        today_only = evidence.model_copy(update={"checked_against": []})
+        fix, _ = warn(fix, await repeated_failures(fixes[0].action, today_only))
+    conflict = conflict_with(precedent, evidence)
+    return Lead(
+        incident_id=precedent.id,
+        probability=precedent.probability,
+        cause=citing.cause_of(precedent),
+        fix=fix,
+        check=check_for(precedent, evidence),
+        against=_SPENT if fixes and not untried else conflict.message if conflict else None,
+        title=precedent.title,
+        service=precedent.service,
+        occurred_at=precedent.occurred_at,
+        source_url=precedent.source_url,
+    )

@@ -1,0 +1,104 @@
+"""What failed, today or in a precedent, and the warnings on advice that would try it again."""
+
+from collections.abc import Sequence
+
+from oncall_memory.diagnosis.answer import citing
+from oncall_memory.diagnosis.answer.citing import Fix
+from oncall_memory.diagnosis.model import Avoid, Evidence, Flag, Precedent
+from oncall_memory.incidents import Observation, Remedy
+from oncall_memory.matching import Judgement, RemedyPair, find_failed_attempts, same_remedy
+
+_MOST_TODAY = 20  # the latest
+_FINDINGS = 2  # of a write-up
+_UNCONFIRMED = "The write-up says this. Nobody has confirmed that it failed."
+
+
+async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid]:
+    """The failures recorded on the open incident, then any others that the report tells of."""
+    failed = [Avoid(**dict(one), incident_id="", today=True) for one in tried if one.failed]
+    (attempts,) = await find_failed_attempts(
+        ["\n".join([seen.title, *seen.symptoms, seen.description])]
+    )
+    for attempt in attempts[-_MOST_TODAY:]:
+        # A recorded outcome is a person's word, whatever the description seems to say.
+        known = [one.action for one in tried if one.outcome != "UNVERIFIED"]
+        known += [one.action for one in failed if one.unconfirmed]
+        pairs = [RemedyPair(one, attempt.action, [seen.service], done=True) for one in known]
+        if not any(same.sure for same in await same_remedy(pairs)):
+            told = {"action": attempt.action, "note": attempt.result, "unconfirmed": True}
+            failed.append(Avoid(**told, outcome="FAILED", incident_id="", today=True))
+    return failed[-_MOST_TODAY:]
+
+
+def failed_remedies(precedents: Sequence[Precedent]) -> list[Avoid]:
+    """What failed in these precedents, the surest first."""
+    found = [avoid for precedent in precedents for avoid in _failed_in(precedent)]
+    return sorted(found, key=lambda avoid: (avoid.unconfirmed, avoid.possible_match))
+
+
+async def repeated_failures(
+    advice: str, evidence: Evidence, cited: Sequence[Precedent] = ()
+) -> list[tuple[Avoid, Judgement]]:
+    """The failed remedies that the advice may try again, today's first."""
+    service, followed = evidence.seen.service, [fix for p in cited for fix in p.worked]
+    asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
+    for past in evidence.relevant:
+        fixes = [fix.action for fix in citing.fixes_of(past)] + followed
+        for one in _failed_in(past):
+            # A sentence that only may tell of a failure never counts against a fix.
+            if not (one.unconfirmed and any(fix[:200] in advice for fix in fixes)):
+                asked.append((one, RemedyPair(advice, one.action, [service, past.service], fixes)))
+    judged = await same_remedy([pair for _, pair in asked])
+    return [(one, same) for (one, _), same in zip(asked, judged, strict=True) if same.possible]
+
+
+def warn(advice: str, repeated: Sequence[tuple[Avoid, Judgement]]) -> tuple[str, list[Flag]]:
+    """The warning goes into the text as well, so that no client can show the advice bare."""
+    flags = [
+        Flag(
+            kind="failed_remedy",
+            subject=advice,
+            message=("" if same.sure else "This may repeat a failure. ")
+            + citing.as_sentence(citing.failed_before(avoid)),
+            incident_id=avoid.incident_id or None,
+        )
+        for avoid, same in repeated
+    ]
+    if not flags:
+        return advice, []
+    return f"{advice} [Warning: {' '.join(flag.message for flag in flags[:2])}]", flags
+
+
+async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[Fix]:
+    """Its fixes, without those that surely failed today in full."""
+    services = [evidence.seen.service, precedent.service]
+    tried = "\n".join(avoid.action for avoid in reversed(evidence.failed_today))
+    fixes = citing.fixes_of(precedent)
+    if not tried:
+        return fixes
+    # A write-up's sentence tells of more than its act, so it is never done in full.
+    pairs = [RemedyPair(tried, f.action, services, whole=not f.quoted, done=True) for f in fixes]
+    return [fix for fix, same in zip(fixes, await same_remedy(pairs), strict=True) if not same.sure]
+
+
+async def is_spent(precedent: Precedent, evidence: Evidence) -> bool:
+    """Whether what fixed the precedent has failed today, which speaks against its cause."""
+    return bool(citing.fixes_of(precedent)) and not await untried_fixes(precedent, evidence)
+
+
+def _failed_in(precedent: Precedent) -> list[Avoid]:
+    failed = [(remedy, False) for remedy in precedent.remedies if remedy.failed]
+    # The strongest false alarms are the fix itself.
+    known = {*precedent.found("fix")[:1], *(remedy.action for remedy in precedent.remedies)}
+    quotes = [quote for quote in precedent.found("failed") if quote not in known][:_FINDINGS]
+    failed += [(Remedy(action=q, outcome="FAILED", note=_UNCONFIRMED), True) for q in quotes]
+    return [
+        Avoid(
+            **dict(remedy),
+            incident_id=precedent.id,
+            occurred_at=precedent.occurred_at,
+            possible_match=precedent.same_failure != "yes",
+            unconfirmed=unconfirmed,
+        )
+        for remedy, unconfirmed in failed
+    ]
