@@ -51,6 +51,9 @@ class NewToken(PersonalToken):
     token: str = Field(description="Shown this once.")
 
 
+_LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
+
+
 class Credentials:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -77,7 +80,7 @@ class Credentials:
             insert(credentials)
             .values(hash=_hash(secret), created_at=func.now(), **values)
             .on_conflict_do_nothing()
-            .returning(credentials.c[tuple(PersonalToken.model_fields)])
+            .returning(*_LISTED)
         )
         async with self._database.transaction() as connection:
             row = (await connection.execute(adding)).mappings().first()
@@ -86,7 +89,7 @@ class Credentials:
         return NewToken(token=secret, **row)
 
     async def tokens(self) -> list[PersonalToken]:
-        query = select(credentials.c[tuple(PersonalToken.model_fields)]).where(_IS_TOKEN)
+        query = select(*_LISTED).where(_IS_TOKEN)
         async with self._database.reading() as connection:
             rows = await connection.execute(query.order_by(credentials.c.name))
         return [PersonalToken(**row) for row in rows.mappings()]
