@@ -4,7 +4,9 @@ import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from oncall_memory.mcp import make_server
 from tests.support.api import POOL, POOL_RESOLVED
+from tests.support.ledger import record_of
 from tests.support.server import PROGRAM
 
 
@@ -41,3 +43,16 @@ async def test_over_http_with_the_token(oncall):
         headers = {"Authorization": "Bearer sesame"}
         async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=120) as http:
             await use_every_tool(streamable_http_client(f"{server.url}/mcp", http_client=http))
+
+
+async def test_a_resolution_keeps_every_argument_or_is_refused(ledger_api):
+    given = {"logs": "FATAL: no slots", "occurred_at": "2025-03-04T10:00:00Z", "category": "leak"}
+    record = {**POOL, **given, "id": "INC-1", "confirmed_by": "Kim"}
+    async with Client(make_server(ledger_api.oncall)) as client:
+        assert not (await client.call_tool("record_resolution", record)).is_error
+        for more, said in (({"log": "x"}, "no argument log"), ({"expected_revision": 0}, "not 0")):
+            refused = await client.call_tool("record_resolution", record | more)
+            assert refused.is_error
+            assert said in refused.content[0].text
+    stored = await record_of(ledger_api, "INC-1")
+    assert {name: stored[name] for name in given} == given

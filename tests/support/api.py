@@ -85,6 +85,13 @@ async def api(service_settings):
 
 
 @pytest.fixture
+async def ledger_api(service_settings, no_real_provider):
+    """Hindsight is down, so that a write does not wait to be embedded."""
+    async with open_api(hindsight_url=no_real_provider) as client:
+        yield client
+
+
+@pytest.fixture
 def with_model(service_settings, model_server, monkeypatch):
     """Points the environment at the scripted model."""
     for name, value in model_server.env().items():

@@ -88,4 +88,8 @@ def _holds_no_text(value: object) -> bool:
 AppDep = Annotated[App, Depends(get_app)]
 IncidentId = Annotated[str, Depends(_incident_id)]
 ActorDep = Annotated[Actor, Depends(_actor)]
+ExpectedRevision = Annotated[
+    int | None,
+    Query(ge=0, description="The revision that was read. 409 unless it is still the latest."),
+]
 SPELLED_RIGHT = [Depends(no_misspelt_field)]

@@ -7,7 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
-from oncall_memory.api.deps import SPELLED_RIGHT, ActorDep, AppDep, IncidentId, only_text
+from oncall_memory.api.deps import (
+    SPELLED_RIGHT,
+    ActorDep,
+    AppDep,
+    ExpectedRevision,
+    IncidentId,
+    only_text,
+)
 from oncall_memory.diagnosis import to_document
 from oncall_memory.incidents import (
     MAX_ITEMS,
@@ -23,14 +30,18 @@ from oncall_memory.incidents import (
     ServiceCount,
 )
 from oncall_memory.incidents.alerts import Episode
-from oncall_memory.runtime import App, RecurringFailure, Resolution
+from oncall_memory.runtime import App, Deletion, RecurringFailure, Resolution
+
+_REVISIONS = 50
 
 router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])
 
 
 class IncidentDetail(FrozenModel):
     incident: Incident
-    revisions: list[Revision] = Field(description="Oldest first.")
+    revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
+    revisions: list[Revision] = Field(description=f"The latest {_REVISIONS}, oldest first.")
+    warnings: list[str] = Field(description="What in the record looks like a slip.")
     corrected: list[str] = Field(description="Fields that a person changed; imports leave them.")
     created_at: datetime
     updated_at: datetime
@@ -43,9 +54,9 @@ class AddedRemedies(FrozenModel):
     remedies: list[Remedy] = Field(min_length=1, max_length=MAX_ITEMS)
 
 
-class Deletion(FrozenModel):
-    id: str
-    indexed: bool = Field(description="Hindsight has dropped it too. If not, it will when it can.")
+class RevisionPage(FrozenModel):
+    items: list[Revision] = Field(description="Oldest first.")
+    total: int
 
 
 def _unchecked(annotation: Any) -> tuple[Any, None]:
@@ -87,6 +98,7 @@ async def resolve(
         str | None, Query(max_length=MAX_NAME, description="The saved diagnosis that it answers.")
     ] = None,
     idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
+    expected_revision: ExpectedRevision = None,
 ) -> Resolution:
     """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
     return await app.records.resolve(
@@ -94,6 +106,7 @@ async def resolve(
         actor=actor.or_named(record.author),
         idempotency_key=idempotency_key,
         diagnosis_id=diagnosis_id,
+        expected_revision=expected_revision,
         dry_run=dry_run,
     )
 
@@ -108,39 +121,79 @@ async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
     return await _detail(app, id)
 
 
+@router.get("/incidents/{id}/revisions")
+async def revisions(
+    app: AppDep,
+    id: IncidentId,
+    limit: Annotated[int, Query(ge=1, le=200)] = _REVISIONS,
+    offset: Annotated[int, Query(ge=0, le=1_000_000_000)] = 0,
+) -> RevisionPage:
+    items, total = await app.ledger.summaries(id, range(offset + 1, offset + limit + 1))
+    return RevisionPage(items=items, total=total)
+
+
+@router.get("/incidents/{id}/revisions/{number}")
+async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
+    """The whole record, as that revision left it."""
+    return await app.ledger.as_of(id, number)
+
+
 @router.patch("/incidents/{id}")
 async def correct(
-    app: AppDep, id: IncidentId, changes: RecordFields, actor: ActorDep
+    app: AppDep,
+    id: IncidentId,
+    changes: RecordFields,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
 ) -> IncidentDetail:
     """Change the sent fields. No later import sets them back."""
-    incident = await app.ledger.correct(id, changes.sent(), actor=actor.or_named(changes.author))
+    incident = await app.ledger.correct(
+        id,
+        changes.sent(),
+        actor=actor.or_named(changes.author),
+        expected_revision=expected_revision,
+    )
     return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/remedies")
 async def add_remedies(
-    app: AppDep, id: IncidentId, added: AddedRemedies, actor: ActorDep
+    app: AppDep,
+    id: IncidentId,
+    added: AddedRemedies,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
 ) -> IncidentDetail:
     """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
-    return await _changed(app, await app.ledger.add_remedies(id, added.remedies, actor=actor))
+    incident = await app.ledger.add_remedies(
+        id, added.remedies, actor=actor, expected_revision=expected_revision
+    )
+    return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/retire")
-async def retire(app: AppDep, id: IncidentId, actor: ActorDep) -> IncidentDetail:
+async def retire(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> IncidentDetail:
     """Take it out of memory. The record stays, and no import revives it."""
-    return await _changed(app, await app.ledger.retire(id, actor=actor))
+    incident = await app.ledger.retire(id, actor=actor, expected_revision=expected_revision)
+    return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/restore")
-async def restore(app: AppDep, id: IncidentId, actor: ActorDep) -> IncidentDetail:
-    return await _changed(app, await app.ledger.restore(id, actor=actor))
+async def restore(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> IncidentDetail:
+    incident = await app.ledger.restore(id, actor=actor, expected_revision=expected_revision)
+    return await _changed(app, incident)
 
 
 @router.delete("/incidents/{id}")
-async def delete(app: AppDep, id: IncidentId) -> Deletion:
-    """Erase it for good, with its revisions and the saved diagnoses that quote it."""
-    deleted = await app.ledger.delete(id)
-    return Deletion(id=deleted, indexed=await app.indexing.indexed(deleted))
+async def delete(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> Deletion:
+    """Erase it for good, with its revisions. Other diagnoses that quote it lose only its part."""
+    return await app.records.delete(id, actor=actor, expected_revision=expected_revision)
 
 
 @router.get("/services")
@@ -159,7 +212,7 @@ async def recurring(
     """Failures that a service had more than once, the commonest first."""
     found = await app.recurring.find()
     if service:
-        found = [failure for failure in found if app.services.same(failure.service, service)]
+        found = [failure for failure in found if app.services.covers(service, failure.service)]
     return RecurringPage(items=found[offset : offset + limit], total=len(found))
 
 
@@ -173,9 +226,12 @@ async def _detail(app: App, incident_id: str) -> IncidentDetail:
     incident, retained = entry.incident, None
     if incident.status == "resolved":
         retained = (await asyncio.to_thread(to_document, entry.remembered)).text
+    latest = range(entry.revision - _REVISIONS + 1, entry.revision + 1)
     return IncidentDetail(
         incident=incident,
-        revisions=await app.ledger.revisions(incident_id),
+        revision=entry.revision,
+        revisions=(await app.ledger.summaries(incident_id, latest))[0],
+        warnings=await app.ledger.doubts(incident),
         corrected=sorted(entry.corrected),
         created_at=entry.created_at,
         updated_at=entry.updated_at,

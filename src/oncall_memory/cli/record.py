@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,11 +27,11 @@ from oncall_memory.cli.given import (
     read_record,
 )
 from oncall_memory.cli.operate import restore_backup
-from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
     from oncall_memory.incidents import Incident, Revision
-    from oncall_memory.runtime import App, Resolution
+    from oncall_memory.runtime import App, Deletion, Resolution
 
 CauseOption = Annotated[str | None, typer.Option("--root-cause", "--cause", help="Why it broke.")]
 FixOption = Annotated[str | None, typer.Option(help="A remedy that was applied.")]
@@ -41,6 +40,10 @@ OutcomeOption = Annotated[
     typer.Option(help="Of --fix: WORKED, FAILED, MADE_WORSE or UNVERIFIED (the default)."),
 ]
 CategoryOption = Annotated[str | None, typer.Option(help="A label for the kind of cause.")]
+RevisionOption = Annotated[
+    int | None,
+    typer.Option(min=0, help="Refuse unless the record is still at this one, from `oncall show`."),
+]
 
 _QUEUED = "Hindsight will get the change when it is back; diagnoses have it already."
 
@@ -58,6 +61,7 @@ def resolve(
     ] = None,
     category: CategoryOption = None,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be remembered; store nothing.")
     ] = False,
@@ -73,8 +77,13 @@ def resolve(
         raise InputError("outcome: give it with the --fix that it describes.")
 
     async def work(app: "App") -> "Resolution":
-        whole = await _with_failures(app, record, failed) if failed else record
-        resolution = await app.records.resolve(whole, actor=actor(author), dry_run=dry_run)
+        resolution = await app.records.resolve(
+            _with_failures(record, failed) if failed else record,
+            actor=actor(author),
+            expected_revision=expected_revision,
+            add_remedies="remedies" not in record,
+            dry_run=dry_run,
+        )
         indexed = resolution.indexed or (not dry_run and await _index(app, resolution.id))
         return resolution.model_copy(update={"indexed": indexed})
 
@@ -85,6 +94,7 @@ def resolve(
     say(f"{'Would remember' if dry_run else 'Remembered'} as {resolution.id}:")
     for line in resolution.retained.splitlines():
         say(f"  {line}")
+    _warn(resolution.warnings)
     if not (dry_run or resolution.indexed):
         say(_QUEUED)
 
@@ -101,6 +111,7 @@ def correct(
     outcome: OutcomeOption = None,
     category: CategoryOption = None,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -110,18 +121,29 @@ def correct(
     if not changes:
         raise InputError("Say what to change, such as --root-cause TEXT.")
     _change(
-        "Corrected", lambda app: app.ledger.correct(id, changes, actor=actor(author)), demo, as_json
+        "Corrected",
+        lambda app: app.ledger.correct(
+            id, changes, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+        as_json,
     )
 
 
 def retire(
     id: IdArgument,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Take a record out of memory. It stays in the ledger, and can be restored."""
-    _change("Retired", lambda app: app.ledger.retire(id, actor=actor(author)), demo, as_json)
+    _change(
+        "Retired",
+        lambda app: app.ledger.retire(id, actor=actor(author), expected_revision=expected_revision),
+        demo,
+        as_json,
+    )
 
 
 def restore(
@@ -132,6 +154,7 @@ def restore(
         bool, typer.Option("--replace", help="Discard what the ledger holds, for the backup.")
     ] = False,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -140,72 +163,98 @@ def restore(
         restore_backup(Path(what), replace=replace, demo=demo, as_json=as_json)
     else:
         _change(
-            "Restored", lambda app: app.ledger.restore(what, actor=actor(author)), demo, as_json
+            "Restored",
+            lambda app: app.ledger.restore(
+                what, actor=actor(author), expected_revision=expected_revision
+            ),
+            demo,
+            as_json,
         )
 
 
 def delete(
     id: IdArgument,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase a record for good, with its revisions and the saved diagnoses that quote it."""
+    """Erase a record for good, with its revisions and its part in saved diagnoses."""
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("Deleting cannot be undone. Add --yes, or use `oncall retire`.")
         typer.confirm(f"Erase {printable(id)} for good?", abort=True, err=True)
 
-    async def erase(app: "App") -> "Incident":
-        incident = await app.ledger.get(id)
-        await app.ledger.delete(id)
-        return incident
+    async def erase(app: "App") -> "Deletion":
+        deletion = await app.records.delete(
+            id, actor=actor(author), expected_revision=expected_revision
+        )
+        return deletion.model_copy(update={"indexed": await _index(app, deletion.id)})
 
-    _change("Deleted", erase, demo, as_json)
+    deletion = with_app(erase, demo=demo)
+    if as_json:
+        print_json(deletion)
+        return
+    say(f"Deleted {deletion.id}." if deletion.indexed else f"Deleted {deletion.id}. {_QUEUED}")
+    for what, count in (
+        ("Saved diagnoses of it, deleted too", deletion.diagnoses_deleted),
+        ("Saved diagnoses from which its text was removed", deletion.diagnoses_redacted),
+        ("Its recurrences, now linked without it", len(deletion.relinked)),
+    ):
+        if count:
+            say(f"{what}: {count:,}.")
 
 
 def _change(
     done: str, edit: Callable[["App"], Awaitable["Incident"]], demo: bool, as_json: bool
 ) -> None:
-    async def work(app: "App") -> tuple[str, bool]:
+    async def work(app: "App") -> tuple[str, bool, list[str]]:
         incident = await edit(app)
-        return incident.id, await _index(app, incident.id)
+        return incident.id, await _index(app, incident.id), await app.ledger.doubts(incident)
 
-    id, indexed = with_app(work, demo=demo)
+    id, indexed, warnings = with_app(work, demo=demo)
     if as_json:
-        print_json({"id": id, "indexed": indexed})
+        print_json({"id": id, "indexed": indexed, "warnings": warnings})
     else:
         say(f"{done} {id}." if indexed else f"{done} {id}. {_QUEUED}")
+        _warn(warnings)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        progress(f"Warning: {warning}")
 
 
 async def _index(app: "App", id: str) -> bool:
     return await app.indexing.wait_for_hindsight() and await app.indexing.indexed(id)
 
 
-async def _with_failures(app: "App", record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
-    """Sending `remedies` replaces a known incident's own, so those go along."""
+def _with_failures(record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
     from oncall_memory.incidents import Incident, validate
 
     remedies = validate(Incident, {"title": "-", "remedies": record.get("remedies")}).remedies
-    if record.get("id") and "remedies" not in record:
-        with suppress(NotFoundError):
-            remedies = (await app.ledger.get(str(record["id"]))).remedies
     known = [remedy.action for remedy in remedies if remedy.failed]
     added = [{"action": action, "outcome": "FAILED"} for action in failed if action not in known]
     return record | {"remedies": [*(remedy.model_dump() for remedy in remedies), *added]}
 
 
 def list_incidents(
-    words: Annotated[list[str] | None, typer.Argument(help="Words that must all occur.")] = None,
-    service: Annotated[str | None, typer.Option(help="In any spelling, or by an alias.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(help='Words that must all occur, or "a phrase".')
+    ] = None,
+    service: Annotated[str | None, typer.Option(help="Its name, an alias, or a part.")] = None,
     status: Annotated[
         str | None, typer.Option(help="open, resolved, retired or all. Default: the first two.")
     ] = None,
     limit: Annotated[int, typer.Option(help="At most 1,000.")] = 50,
+    where: Annotated[
+        bool, typer.Option("--where", help="Show where the words matched, even in a pipe.")
+    ] = False,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """List incidents, the newest first."""
+    """List incidents, the best match first, or else the newest."""
     from oncall_memory.cli.screen import one_line
     from oncall_memory.diagnosis import day
     from oncall_memory.incidents import Filters, validate
@@ -221,21 +270,38 @@ def list_incidents(
         for item in page.items
     ]
     widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
-    for row in rows:
+    for row, item in zip(rows, page.items, strict=True):
         say("  ".join(map(str.ljust, map(one_line, row), widths)).rstrip())
+        for match in item.matches if sys.stdout.isatty() or where else ():
+            if match.field not in ("id", "title", "service"):  # the row shows those
+                say(f"    {match.field.replace('_', ' ')}: {match.excerpt}")
     progress(f"{len(rows):,} of {page.total:,} shown.")
 
 
-def show(id: IdArgument, demo: DemoOption = False, as_json: JsonOption = False) -> None:
+def show(
+    id: IdArgument,
+    revision: Annotated[
+        int | None, typer.Option(help="Show the record as this revision left it.")
+    ] = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
     """Print one record with its revisions."""
     from oncall_memory.cli.render import show_record
 
-    async def work(app: "App") -> tuple["Incident", list["Revision"]]:
-        return await app.ledger.get(id), await app.ledger.revisions(id)
+    async def work(app: "App") -> tuple["Incident", list["Revision"], list[str]]:
+        # The revisions come first: a number older than the text can only refuse a later write.
+        revisions = (await app.ledger.revisions(id))[:revision]
+        incident = await (
+            app.ledger.get(id) if revision is None else app.ledger.as_of(id, revision)
+        )
+        return incident, revisions, await app.ledger.doubts(incident)
 
-    incident, revisions = with_app(work, demo=demo, hindsight=False)
+    incident, revisions, warnings = with_app(work, demo=demo, hindsight=False)
     if as_json:
         history = [revision.model_dump(mode="json") for revision in revisions]
         print_json(incident.model_dump(mode="json") | {"revisions": history})
     else:
         show_record(incident, revisions)
+        say(f"This is revision {len(revisions)}.")
+        _warn(warnings)

@@ -9,9 +9,17 @@ if TYPE_CHECKING:
     from oncall_memory.incidents.database import Database
     from oncall_memory.incidents.exporting import Format, export
     from oncall_memory.incidents.feed import Extracts, Feed, LedgerDelta, Position
-    from oncall_memory.incidents.feedback import FeedbackStore
-    from oncall_memory.incidents.intake import masked, masked_id, shortened
-    from oncall_memory.incidents.ledger import Ledger
+    from oncall_memory.incidents.feedback import FeedbackStore, kept_hashes, term_hashes
+    from oncall_memory.incidents.intake import (
+        abridged,
+        masked,
+        masked_and_shortened,
+        masked_id,
+        offloaded,
+        shortened,
+        size_of,
+    )
+    from oncall_memory.incidents.ledger import Erased, Ledger
     from oncall_memory.incidents.listing import Counts, Filters, Listing, Page, ServiceCount
     from oncall_memory.incidents.model import (
         MAX_ITEM,
@@ -54,6 +62,7 @@ __all__ = [
     "Actor",
     "Counts",
     "Database",
+    "Erased",
     "Extracts",
     "Feed",
     "FeedbackStore",
@@ -86,16 +95,22 @@ __all__ = [
     "Text",
     "Title",
     "Transfer",
+    "abridged",
     "category_key",
     "describe",
     "export",
+    "kept_hashes",
     "label_for",
     "masked",
+    "masked_and_shortened",
     "masked_id",
     "model_calls",
+    "offloaded",
     "restore_backup",
     "service_key",
     "shortened",
+    "size_of",
+    "term_hashes",
     "validate",
     "write_backup",
 ]

@@ -3,7 +3,11 @@
 The file is a ZIP archive of `manifest.json` and each table in Postgres's COPY text format.
 """
 
+import asyncio
 import json
+import shutil
+import tempfile
+import time
 import zipfile
 import zlib
 from datetime import UTC, datetime
@@ -11,12 +15,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import psycopg
-from psycopg import sql
-from sqlalchemy import func, select, text, update
+from psycopg import errors, sql
+from sqlalchemy import exc, func, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import ConflictError, InputError
-from oncall_memory.incidents import tables
+from oncall_memory.incidents import rows, tables
 from oncall_memory.incidents.database import Database, upgrade
 from oncall_memory.incidents.outbox import enqueue
 
@@ -24,10 +28,20 @@ FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
 _BLOCK = 1 << 20
+_PATIENCE = 30  # seconds that a restore waits for others to finish reading
 
 
 async def write_backup(database: Database, file: IO[bytes]) -> int:
     """As of one moment, while writes go on. Returns the number of incidents."""
+    # Through a file of our own, so that a slow reader of `file` holds no lock.
+    with tempfile.TemporaryFile() as spool:
+        count = await _dump(database, spool)
+        spool.seek(0)
+        await asyncio.to_thread(shutil.copyfileobj, spool, file)
+    return count
+
+
+async def _dump(database: Database, file: IO[bytes]) -> int:
     kept = [t for t in tables.whole_schema().sorted_tables if t.info != tables.TRANSIENT]
     async with database.snapshot() as connection:
         manifest = {
@@ -53,13 +67,15 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a newer OnCall Memory; upgrade this one.")
-            async with database.writing() as (connection, change):
+            async with database.transaction() as connection:
+                await _lock_all(connection)
                 before = set(await connection.scalars(select(tables.incidents.c.id)))
                 if before and not replace:
                     raise ConflictError(
                         f"The ledger holds {len(before):,} incidents. --replace discards them."
                     )
                 before |= set(await connection.scalars(select(tables.outbox.c.id)))
+                change = (await connection.execute(select(tables.state.c.change))).scalar_one()
                 await _load(connection, archive, manifest)
                 await _announce(connection, change, before)
                 return await _count(connection)
@@ -68,6 +84,28 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
         *(psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError),
     ):
         raise InputError(f"{path} is damaged, or not a backup. Nothing was changed.") from None
+
+
+async def _lock_all(connection: AsyncConnection) -> None:
+    """Take every table or none, in short tries: all other queries queue behind a waiting lock."""
+    names = ", ".join(["ledger_version", *(t.name for t in tables.whole_schema().sorted_tables)])
+    give_up = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            async with connection.begin_nested():
+                await connection.execute(text("SET LOCAL lock_timeout = 150"))
+                await connection.execute(text(f"LOCK TABLE {names}"))
+                await connection.execute(text("SET LOCAL lock_timeout TO DEFAULT"))
+            return
+        except exc.OperationalError as error:
+            if not isinstance(error.orig, errors.LockNotAvailable | errors.DeadlockDetected):
+                raise
+        if time.monotonic() > give_up:
+            raise ConflictError(
+                f"Another program has been using the ledger for {_PATIENCE} s without a pause, "
+                "such as a backup or an open SQL session. Nothing was changed; try again after it."
+            )
+        await asyncio.sleep(0.3)
 
 
 async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest: Any) -> None:
@@ -81,6 +119,7 @@ async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest:
                 while data := member.read(_BLOCK):
                     await copy.write(data)
     await connection.run_sync(upgrade)
+    await rows.derive_missing(connection)
 
 
 async def _announce(connection: AsyncConnection, change: int, before: set[str]) -> None:

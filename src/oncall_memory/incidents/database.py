@@ -1,16 +1,18 @@
 """Connections to the ledger's Postgres, and its migrations."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from psycopg import errors
-from sqlalchemy import Connection, exc, func, make_url, select, update
+from sqlalchemy import Connection, exc, func, make_url, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.schema import CreateSchema
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.incidents import tables
+from oncall_memory.incidents import rows, tables
 
 _MIGRATION_LOCK = 0x6F6E63616C6C  # "oncall"
 
@@ -41,14 +43,17 @@ class Database:
             options = f"{address.query.get('options', '')} -c search_path={schema}"
             address = address.update_query_dict({"options": options.strip()})
         self._schema = schema
-        self._engine = create_async_engine(
+        engine = partial(
+            create_async_engine,
             address.set(drivername="postgresql+psycopg"),
             connect_args={k: v for k, v in _CONNECTION.items() if k not in address.query},
-            pool_size=8,
-            max_overflow=8,
             pool_pre_ping=True,
             hide_parameters=True,
         )
+        self._engine = engine(pool_size=8, max_overflow=8)
+        self._probe = engine(pool_size=1, max_overflow=2)
+        # Writers wait for each other, and must not hold every connection while they do.
+        self._writers = asyncio.Semaphore(4)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
@@ -62,6 +67,13 @@ class Database:
             yield await connection.execution_options(isolation_level="AUTOCOMMIT")
 
     @asynccontextmanager
+    async def probing(self) -> AsyncIterator[AsyncConnection]:
+        """For the health report: a connection that requests cannot use up, and no long wait."""
+        async with _availability(), self._probe.begin() as connection:
+            await connection.execute(text("SET LOCAL lock_timeout = 400"))
+            yield connection
+
+    @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
         """Every statement sees the ledger as of the first."""
         async with _availability(), self._engine.connect() as connection:
@@ -71,7 +83,7 @@ class Database:
     async def writing(self) -> AsyncIterator[tuple[AsyncConnection, int]]:
         """The one writer at a time, and the number of its change."""
         count = tables.state.c.change
-        async with self.transaction() as connection:
+        async with self._writers, self.transaction() as connection:
             raised = update(tables.state).values(change=count + 1).returning(count)
             yield connection, (await connection.execute(raised)).scalar_one()
 
@@ -85,9 +97,11 @@ class Database:
             if self._schema:
                 await connection.execute(CreateSchema(self._schema, if_not_exists=True))
             await connection.run_sync(upgrade)
+            await rows.derive_missing(connection)
 
     async def aclose(self) -> None:
         await self._engine.dispose()
+        await self._probe.dispose()
 
 
 @asynccontextmanager
@@ -101,6 +115,10 @@ async def _availability() -> AsyncIterator[None]:
             raise UnavailableError("The database's disk is full. Nothing was stored.") from error
         if isinstance(error.orig, errors.ReadOnlySqlTransaction):
             raise UnavailableError("The database is read-only. Nothing was stored.") from error
+        if isinstance(error.orig, errors.LockNotAvailable | errors.DeadlockDetected):
+            raise UnavailableError(
+                "The ledger is locked, as during a restore or an upgrade. Try again."
+            ) from error
         if isinstance(error.orig, errors.InsufficientPrivilege):
             raise UnavailableError(
                 "The user in ONCALL_DATABASE_URL may not create or change the ledger's tables."

@@ -1,14 +1,16 @@
 """A record with its bookkeeping, and the rules by which it changes. Nothing here does I/O."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.incidents.intake import MaskedRecord, RecordPatch
-from oncall_memory.incidents.model import MAX_ITEMS, Remedy
+from oncall_memory.incidents.model import MAX_ITEMS, Incident, Remedy
 from oncall_memory.incidents.revisions import FIELDS, Kind, Revision, corrected_fields, differences
+
+_TIME = "%Y-%m-%d %H:%M UTC"
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ def imported(
     return revised(entry, corrections, "corrected", author, log_digest=record.log_digest)
 
 
-def resolved(entry: Entry | None, sent: RecordPatch, author: str | None, *, named: bool) -> Entry:
-    """`named` says that the id was sent. Otherwise a known id means a repeated request."""
+def resolved(entry: Entry | None, sent: RecordPatch, author: str | None) -> Entry:
+    """A new record, or the known one that the resolution names."""
     record, now = sent.admitted, datetime.now(UTC)
     if entry is None:
         if "title" not in sent.fields:
@@ -99,12 +101,74 @@ def resolved(entry: Entry | None, sent: RecordPatch, author: str | None, *, name
         return created(MaskedRecord(incident, record.log_digest), "resolved", author)
     if entry.incident.status == "retired":
         raise ConflictError(f"This incident is retired, as {entry.incident.id}. Restore it first.")
-    values = _sent_values(entry, sent) if named else {}
+    values = _sent_values(entry, sent)
     # A form sends an empty date for one that it was never given.
     values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
     if entry.incident.status == "open":
         values = {"resolved_at": entry.incident.resolved_at or now, **values, "status": "resolved"}
     return revised(entry, values, "resolved", author, log_digest=record.log_digest)
+
+
+def additions(entry: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
+    """What a repeated resolution has to add in `fields`. It blanks nothing, and lists only grow."""
+    stored, values = entry.incident, {}
+    for name, value in _values(sent.admitted, fields).items():
+        if name == "remedies":
+            value = _with_remedies(stored.remedies, value)
+        elif name == "extra":
+            value = stored.extra | value
+        elif isinstance(value, list):
+            known = getattr(stored, name)
+            value = [*known, *(item for item in value if item not in known)]
+        if value and value != getattr(stored, name):
+            values[name] = value
+    record = replace(sent.admitted, incident=stored.model_copy(update=values))
+    return RecordPatch(record, frozenset(values), adds_remedies=False)
+
+
+def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
+    """The fields in which `sent` would take away something that the record says."""
+    found = []
+    for name, new in sorted(_sent_values(entry, sent).items()):
+        old = getattr(entry.incident, name)
+        if name == "remedies":  # a verdict or a note may be added to one
+            old, new = ([remedy.action.casefold() for remedy in side] for side in (old, new))
+        if isinstance(old, dict):
+            old, new = list(old.items()), list(new.items())
+        lost = any(item not in new for item in old) if isinstance(old, list) else old != new
+        if old and lost and (new or not name.endswith("_at")):
+            found.append(name)
+    return found
+
+
+def expect(entry: Entry | None, revision: int | None) -> None:
+    """Refuse a write that was prepared from another revision. A new record is at 0."""
+    if revision is None or revision == (entry.revision if entry else 0):
+        return
+    if entry is None:
+        raise ConflictError("This record no longer exists. Nothing was saved.")
+    raise ConflictError(
+        f"{entry.incident.id} is at revision {entry.revision}, not {revision}: it was last changed "
+        f"at {entry.updated_at:%Y-%m-%d %H:%M} UTC. Nothing was saved; read it again first."
+    )
+
+
+def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
+    """What is probably a slip. It is stored all the same, so that nothing typed is lost."""
+    found = []
+    start, end, link = incident.occurred_at, incident.resolved_at, incident.duplicate_of
+    if start and end and end < start:
+        found.append(f"It ends ({end:{_TIME}}) before it starts ({start:{_TIME}}).")
+    tomorrow = datetime.now(UTC) + timedelta(days=1)  # room for a wrong time zone
+    if start and start > tomorrow:
+        found.append(f"It starts in the future ({start:{_TIME}}), so no diagnosis will use it.")
+    elif end and end > tomorrow:
+        found.append(f"It ends in the future ({end:{_TIME}}).")
+    if link == incident.id:
+        found.append("It is marked as a recurrence of itself.")
+    elif link and link not in known_ids:
+        found.append(f"It is marked as a recurrence of {link}, which is not in the ledger.")
+    return found
 
 
 def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:

@@ -1,19 +1,48 @@
 """People's verdicts on whether a precedent was relevant to what they saw."""
 
-import asyncio
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import NotFoundError
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.intake import shortened, subject
+from oncall_memory.incidents.intake import masked_and_shortened, offloaded, size_of, subject
 from oncall_memory.incidents.model import Observation, validate
 from oncall_memory.incidents.revisions import Actor
 from oncall_memory.incidents.rows import among
 from oncall_memory.incidents.tables import feedback, incidents
 from oncall_memory.text import REMEMBERED_LOG_TOKENS
+
+_ERASED = "[A deleted incident]"
+
+TermsOf = Callable[[Observation], Iterable[str]]
+
+
+def term_hashes(terms: Iterable[str]) -> frozenset[str]:
+    """Feedback compares reports by these, so that it can outlive a report's text."""
+    return frozenset(hashlib.blake2s(term.encode(), digest_size=4).hexdigest() for term in terms)
+
+
+def kept_hashes(seen: Observation) -> frozenset[str] | None:
+    """Of a report that was deleted with its incident, all that is left. Otherwise None."""
+    return frozenset(seen.description.split()) if seen.title == _ERASED else None
+
+
+async def erase_reports(
+    connection: AsyncConnection, subjects: Collection[str], terms_of: TermsOf
+) -> None:
+    """Take these reports' text out of the feedback on other records, which goes on counting."""
+    given = select(feedback.c.subject, feedback.c.seen).where(among(feedback.c.subject, subjects))
+    for row in (await connection.execute(given.distinct())).all():
+        seen = Observation.model_validate_json(row.seen)
+        if kept_hashes(seen) is None:
+            hashes = " ".join(sorted(term_hashes(terms_of(seen))))
+            erased = Observation(title=_ERASED, description=hashes).model_dump_json()
+            same = (feedback.c.subject == row.subject) & (feedback.c.seen == row.seen)
+            await connection.execute(update(feedback).where(same).values(seen=erased))
 
 
 class FeedbackStore:
@@ -24,7 +53,7 @@ class FeedbackStore:
         """`verdicts` is by precedent id. A later verdict on a report replaces the earlier."""
         if not verdicts:
             return
-        kept = await asyncio.to_thread(lambda: shortened(seen.masked(), REMEMBERED_LOG_TOKENS))
+        _, kept = await offloaded(size_of(seen), masked_and_shortened, seen, REMEMBERED_LOG_TOKENS)
         shared = {
             "subject": subject(kept),
             "seen": validate(Observation, dict(kept)).model_dump_json(),

@@ -1,8 +1,9 @@
-"""Browsing the ledger. Nothing here reads logs."""
+"""Browsing the ledger. A page is of a bounded size, however long its records are."""
 
+import asyncio
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, exists, func, select
@@ -11,22 +12,30 @@ from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.model import FrozenModel, OptionalName, OptionalTime, Remedy, Status
 from oncall_memory.incidents.names import Services
 from oncall_memory.incidents.outbox import PENDING
-from oncall_memory.incidents.rows import among
+from oncall_memory.incidents.rows import REMEMBERED, among, to_incident
+from oncall_memory.incidents.search import Match, Search
 from oncall_memory.incidents.tables import incidents, outbox
 
 _columns = incidents.c
 
 
 class Filters(FrozenModel):
-    q: OptionalName = Field(default=None, description="Words that must all occur, in any case.")
+    q: OptionalName = Field(
+        default=None,
+        description='Words that must all occur, in any order and form, and "phrases in quotes".',
+    )
     status: Status | Literal["all"] | None = Field(
         default=None, description="By default, open and resolved."
     )
-    service: OptionalName = Field(default=None, description="In any spelling, or by an alias.")
+    service: OptionalName = Field(
+        default=None, description="In any spelling, by an alias, or by a part of its name."
+    )
     category: OptionalName = None
     since: OptionalTime = None
     until: OptionalTime = None
-    order: Literal["newest", "oldest"] = "newest"
+    order: Literal["best", "newest", "oldest"] | None = Field(
+        default=None, description="By default, the best match for `q` first, then the newest."
+    )
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
     offset: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
 
@@ -53,6 +62,9 @@ class Listed(FrozenModel):
     updated_at: datetime
     corrected: list[str] = Field(description="Fields that a person changed.")
     indexed: bool = Field(description="Memory is up to date with this record.")
+    revision: int
+    cut: list[str] = Field(default=[], description="Fields too long to list whole.")
+    matches: list[Match] = Field(default=[], description="Where `q` matched.")
 
 
 class Page(FrozenModel):
@@ -78,12 +90,38 @@ class Listing:
 
     async def page(self, filters: Filters) -> Page:
         conditions = await self._conditions(filters)
-        time = _columns.listed_at.desc() if filters.order == "newest" else _columns.listed_at
-        indexed = ~exists().where(outbox.c.id == _columns.id, PENDING)
+        if not filters.q:
+            return await self._page(filters, conditions, [])
+        search = Search(filters.q)
+        first: list[ColumnElement[Any]] = [search.is_id().desc()]
+        if filters.order in (None, "best"):
+            first.append(search.rank().desc())
+        page = await self._page(filters, [*conditions, search.condition()], first)
+        if fragments := not page.total and search.has_fragments:
+            page = await self._page(filters, [*conditions, search.condition(fragments=True)], first)
+
+        listed = among(_columns.id, (item.id for item in page.items))
+        async with self._database.reading() as connection:
+            found = (await connection.execute(REMEMBERED.where(listed))).all()
+        matches = await asyncio.to_thread(
+            lambda: {i.id: search.matches(i, fragments=fragments) for i in map(to_incident, found)}
+        )
+        items = [i.model_copy(update={"matches": matches.get(i.id, [])}) for i in page.items]
+        return Page(items=items, total=page.total)
+
+    async def _page(
+        self,
+        filters: Filters,
+        conditions: list[ColumnElement[bool]],
+        first: list[ColumnElement[Any]],
+    ) -> Page:
+        time = _columns.listed_at if filters.order == "oldest" else _columns.listed_at.desc()
+        record = func.coalesce(_columns.summary, _columns.record).label("record")
+        indexed = (~exists().where(outbox.c.id == _columns.id, PENDING)).label("indexed")
         query = (
-            select(*_columns["record", "updated_at", "corrected"], indexed.label("indexed"))
+            select(record, indexed, *_columns["updated_at", "corrected", "revision"])
             .where(*conditions)
-            .order_by(time, _columns.id)
+            .order_by(*first, time, _columns.id)
             .limit(filters.limit)
             .offset(filters.offset)
         )
@@ -100,7 +138,7 @@ class Listing:
 
     async def counts(self) -> Counts:
         query = select(_columns.status, func.count()).group_by(_columns.status)
-        async with self._database.reading() as connection:
+        async with self._database.probing() as connection:
             return Counts.model_validate(dict((await connection.execute(query)).tuples().all()))
 
     async def services(self) -> list[ServiceCount]:
@@ -122,15 +160,14 @@ class Listing:
             return list(found.tuples())
 
     async def _conditions(self, filters: Filters) -> list[ColumnElement[bool]]:
-        words = dict.fromkeys((filters.q or "").casefold().split())
-        conditions = [_columns.words.contains(word, autoescape=True) for word in words]
+        conditions = []
         if filters.status is None:
             conditions.append(_columns.status != "retired")
         elif filters.status != "all":
             conditions.append(_columns.status == filters.status)
         if filters.service:
             names = [name for name, _ in await self._spellings()]
-            same = [name for name in names if self._services.same(name, filters.service)]
+            same = [name for name in names if self._services.covers(filters.service, name)]
             conditions.append(among(_columns.service, [filters.service, *same]))
         if filters.category:
             conditions.append(func.lower(_columns.category) == func.lower(filters.category))

@@ -216,7 +216,7 @@ class Incident(Observation):
     @model_validator(mode="after")
     def _derive_id(self) -> Self:
         if not self.id:
-            content = self.model_dump_json(include=_IDENTITY)
+            content = self.model_dump_json(include=IDENTITY)
             self.__dict__["id"] = "inc-" + hashlib.sha256(content.encode()).hexdigest()[:12]
         return self
 
@@ -232,7 +232,7 @@ class Incident(Observation):
 
 
 # Changing this set changes the ids of records that users import again.
-_IDENTITY = {
+IDENTITY = {
     "title",
     "service",
     "description",

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import combinations
+
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\WA-Z_]*")
 
 
 def service_key(name: str | None) -> str | None:
@@ -32,6 +35,12 @@ class Services:
         """An unknown service is the same as no other."""
         key = self.key(one)
         return key is not None and key == self.key(other)
+
+    def covers(self, typed: str, name: str | None) -> bool:
+        """As a filter, `checkout` covers `checkout-api`; `check` does not."""
+        parts = [part.casefold() for part in _NAME_PART.findall(name or "")]
+        runs = (" ".join(parts[i:j]) for i, j in combinations(range(len(parts[:12]) + 1), 2))
+        return self.same(typed, name) or any(self.same(typed, run) for run in runs)
 
 
 def category_key(category: str | None) -> str | None:

@@ -20,6 +20,8 @@ STUCK_AFTER = 3  # failures while memory was up
 SETTLING = timedelta(minutes=2)
 
 PENDING = ~outbox.c.delivered
+_stuck = func.count().filter(outbox.c.failures >= STUCK_AFTER)
+_LAG = select(func.count().label("pending"), _stuck.label("stuck")).where(PENDING)
 
 
 class Lag(FrozenModel):
@@ -62,10 +64,18 @@ class Outbox:
         self._database = database
 
     async def lag(self) -> Lag:
-        stuck = func.count().filter(outbox.c.failures >= STUCK_AFTER)
         async with self._database.reading() as connection:
-            counts = (await connection.execute(select(func.count(), stuck).where(PENDING))).one()
-        return Lag(pending=counts[0], stuck=counts[1])
+            return Lag.model_validate(dict((await connection.execute(_LAG)).mappings().one()))
+
+    async def progress(self) -> tuple[int, Lag]:
+        """For the health report: how many documents memory should hold already, and the lag."""
+        held = select(func.count()).select_from(_delivered("resolved").subquery())
+        async with self._database.probing() as connection:
+            found = await connection.execute(
+                _LAG.add_columns(held.correlate(None).scalar_subquery().label("held"))
+            )
+            counts = dict(found.mappings().one())
+        return counts["held"], Lag.model_validate(counts)
 
     async def waiting(self, incident_id: str) -> bool:
         return await self._holds(select(exists().where(outbox.c.id == incident_id, PENDING)))

@@ -18,8 +18,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    func,
+    text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, TSVECTOR
 
 metadata = MetaData()
 Time = DateTime(timezone=True)
@@ -70,7 +72,13 @@ incidents = Table(
     Column("service", Text, index=True),
     Column("category", Text),
     Column("listed_at", Time, nullable=False, index=True),
+    Column("duplicate_of", Text, index=True),
     Column("words", Text, nullable=False),
+    Column("search", TSVECTOR),
+    Column("summary", JSON(none_as_null=True)),  # of a record that is too long to list whole
+    Column("derived", Integer),  # the revision that these were derived from
+    Index("ix_incidents_search", "search", postgresql_using="gin"),
+    Index("ix_incidents_stale", "id", postgresql_where=text("derived IS DISTINCT FROM revision")),
 )
 
 revisions = Table(
@@ -82,6 +90,7 @@ revisions = Table(
     Column("kind", Text, nullable=False),
     Column("author", Text),
     Column("changes", JSON, nullable=False),
+    Column("summary", JSON(none_as_null=True)),  # of changes that are too long to show whole
 )
 
 # Only a cache: what the word indexes hold of an incident, as of its `change`.
@@ -116,6 +125,7 @@ requests = Table(
     Column("fingerprint", Text, nullable=False),
     incident_reference(),
     Column("remembered", Text, nullable=False),
+    Column("created_at", Time, nullable=False, server_default=func.now()),
 )
 
 feedback = Table(
@@ -134,10 +144,11 @@ diagnoses = Table(
     "diagnoses",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("created_at", Time, nullable=False),
+    Column("created_at", Time, nullable=False, index=True),
     Column("subject", Text, nullable=False, index=True),
     Column("quotes", ARRAY(Text), nullable=False),
-    Column("resolved_as", Text),  # the incident that the diagnosed report became
+    Column("resolved_as", Text, index=True),  # the incident that the diagnosed report became
+    Column("incident_id", Text, index=True),  # the open incident that it was made for
     Column("body", Text, nullable=False),
     Index("ix_diagnoses_quotes", "quotes", postgresql_using="gin"),
 )

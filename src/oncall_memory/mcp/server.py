@@ -11,7 +11,7 @@ from pydantic import Field
 
 from oncall_memory.diagnosis import Recall
 from oncall_memory.errors import InputError, OncallError
-from oncall_memory.incidents import Observation, Outcome, Remedy, validate
+from oncall_memory.incidents import Incident, Observation, Outcome, Remedy, validate
 from oncall_memory.masking import mask
 from oncall_memory.mcp.access import GuardedServer, tool_actor
 from oncall_memory.runtime import VERSION, App, Resolution
@@ -27,13 +27,25 @@ _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
 # They would fill an agent's context; the permanent link has them.
 _PROMPTS = {"exchange", "with_memory_exchange", "without_memory_exchange", "seen"}
-_RECORD_FIELDS = {"id", "root_cause", "fix", "outcome", "remedies", *Observation.model_fields}
+_RECORD_FIELDS = {"fix", "outcome", *Incident.model_fields}
 
 Title = Annotated[str, Field(description="What is going wrong, in a line.")]
 
 
+class _StrictServer(GuardedServer):
+    """Refuses an argument that a tool does not have, which the library would drop in silence."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                named = mask(", ".join(unknown))[:200]
+                raise ToolError(f"{name} has no argument {named}. It takes {', '.join(known)}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def make_server(app: App) -> MCPServer:
-    server = GuardedServer("oncall-memory", instructions=_INSTRUCTIONS, version=VERSION)
+    server = _StrictServer("oncall-memory", instructions=_INSTRUCTIONS, version=VERSION)
 
     def asking(name: str, about: str, ask: Callable[[Observation], Awaitable[Recall]]) -> None:
         @server.tool(name, description=about, annotations=_READS)
@@ -53,12 +65,15 @@ def make_server(app: App) -> MCPServer:
 
     asking(
         "find_precedents",
-        "Past incidents like this one, graded direct_match, analogy or low. Calls no model.",
+        "Past incidents like this one, best first. `same_failure` is yes, maybe or no, with a "
+        "`probability`. Calls no model.",
         app.diagnoses.precedents,
     )
     asking(
         "diagnose",
-        "The likely cause, the fix, remedies that failed before, and the incidents that say so.",
+        "The likely cause, the fix, and remedies to avoid. `citations` are the incidents that it "
+        "rests on. `leads` are only possibilities: make a lead's `check` before you use its fix. "
+        "Say in the description what was already tried.",
         app.diagnoses.analyze_and_save,
     )
     asking(
@@ -76,11 +91,24 @@ def make_server(app: App) -> MCPServer:
         service: str | None = None,
         description: str | None = None,
         symptoms: list[str] | None = None,
+        logs: str | None = None,
+        occurred_at: Annotated[str | None, Field(description="Its start, in ISO 8601.")] = None,
+        resolved_at: Annotated[str | None, Field(description="Its end, in ISO 8601.")] = None,
         root_cause: str | None = None,
+        contributing_factors: list[str] | None = None,
+        category: str | None = None,
+        duplicate_of: Annotated[
+            str | None, Field(description="The incident that it repeats.")
+        ] = None,
+        tags: list[str] | None = None,
+        source_url: str | None = None,
         fix: str | None = None,
         outcome: Outcome | None = None,
         remedies: Annotated[
             list[Remedy] | None, Field(description="All that was tried, failures too.")
+        ] = None,
+        expected_revision: Annotated[
+            int | None, Field(ge=0, description="Refuse if the record is at another revision.")
         ] = None,
         dry_run: Annotated[bool, Field(description="Only show what would be kept.")] = False,
     ) -> Resolution:
@@ -89,7 +117,12 @@ def make_server(app: App) -> MCPServer:
         record = {n: v for n, v in locals().items() if v is not None and n in _RECORD_FIELDS}
         if not confirmed_by.strip():
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
-        return await app.records.resolve(record, actor=tool_actor(confirmed_by), dry_run=dry_run)
+        return await app.records.resolve(
+            record,
+            actor=tool_actor(confirmed_by),
+            expected_revision=expected_revision,
+            dry_run=dry_run,
+        )
 
     return server
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from oncall_memory.runtime.doctor import Check, examine
     from oncall_memory.runtime.health import VERSION, Health
     from oncall_memory.runtime.rate_limit import RateLimit
-    from oncall_memory.runtime.records import Resolution
+    from oncall_memory.runtime.records import Deletion, Resolution
     from oncall_memory.runtime.recurring import RecurringFailure
     from oncall_memory.runtime.replays import Replays
     from oncall_memory.runtime.standalone import become_hindsight
@@ -22,6 +22,7 @@ __all__ = [
     "VERSION",
     "App",
     "Check",
+    "Deletion",
     "Health",
     "RateLimit",
     "RecurringFailure",

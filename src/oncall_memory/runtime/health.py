@@ -1,5 +1,6 @@
 """The state of the ledger, the memory and the model."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Literal
 
@@ -11,7 +12,7 @@ from oncall_memory.runtime.background import HindsightWatch
 from oncall_memory.settings import Settings
 
 VERSION = version("oncall-memory")
-_QUICK = 1.0  # seconds that a health report waits for a fresh answer from Hindsight
+_QUICK = 0.5  # seconds that a health report waits for a fresh answer from Hindsight
 
 
 class LedgerHealth(FrozenModel):
@@ -69,15 +70,15 @@ class HealthCheck:
         self._bank = bank
 
     async def report(self) -> Health:
-        index = None
+        index, watch = None, asyncio.create_task(self._watch.check(_QUICK))
         try:
-            counts, lag = await self._listing.counts(), await self._outbox.lag()
-            indexed, _ = await self._outbox.expected()
+            counts = await self._listing.counts()
+            indexed, lag = await self._outbox.progress()
             ledger = LedgerHealth(state="up", incidents=counts)
             index = IndexProgress(indexed=indexed, total=counts.resolved, **dict(lag))
         except UnavailableError as error:
             ledger = LedgerHealth(state="down", message=str(error))
-        memory = await self._memory(index)
+        memory = self._memory(await watch, index)
         model = None if self._settings.model == "none" else self._settings.model
         return Health(
             ready=ledger.state == memory.state == "up",
@@ -89,11 +90,12 @@ class HealthCheck:
             version=VERSION,
         )
 
-    async def _memory(self, index: IndexProgress | None) -> MemoryHealth:
+    def _memory(self, up: bool, index: IndexProgress | None) -> MemoryHealth:
         watch = self._watch
-        if await watch.check(_QUICK):
+        if up:
             return MemoryHealth(state="up", bank=self._bank, index=index)
-        usual = "Hindsight is starting." if watch.starting else "Hindsight does not answer."
+        down = watch.fault or "Hindsight does not answer."
+        usual = "Hindsight is starting." if watch.starting else down
         return MemoryHealth(
             state="starting" if watch.starting else "down",
             message=watch.message or usual,

@@ -1,4 +1,4 @@
-"""Resolving an incident, with word on what memory keeps of it."""
+"""Resolving and deleting incidents, with word on what memory keeps of them."""
 
 import asyncio
 from collections.abc import Mapping
@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import Field
 
 from oncall_memory.diagnosis import to_document
-from oncall_memory.incidents import Actor, FrozenModel, Ledger
+from oncall_memory.incidents import Actor, Erased, FrozenModel, Ledger
+from oncall_memory.matching import profile_of
 from oncall_memory.runtime.background import Indexing
 
 
@@ -17,6 +18,14 @@ class Resolution(FrozenModel):
     indexed: bool = Field(
         description="Hindsight has it. If not, it is found by keyword and indexed later."
     )
+    revision: int = Field(description="The record's latest, with this resolution.")
+    warnings: list[str] = Field(
+        description="What looks like a slip, and what this did to a record that existed."
+    )
+
+
+class Deletion(Erased):
+    indexed: bool = Field(description="Hindsight has dropped it too. If not, it will when it can.")
 
 
 class Records:
@@ -31,15 +40,35 @@ class Records:
         actor: Actor,
         idempotency_key: str | None = None,
         diagnosis_id: str | None = None,
+        expected_revision: int | None = None,
+        add_remedies: bool = False,
         dry_run: bool = False,
     ) -> Resolution:
-        incident = await self._ledger.resolve(
+        resolved = await self._ledger.resolve(
             record,
             actor=actor,
             idempotency_key=idempotency_key,
             diagnosis_id=diagnosis_id,
+            expected_revision=expected_revision,
+            add_remedies=add_remedies,
             dry_run=dry_run,
         )
-        document = await asyncio.to_thread(to_document, incident)
-        indexed = not dry_run and await self._indexing.indexed(incident.id)
-        return Resolution(id=incident.id, retained=document.text, indexed=indexed)
+        document = await asyncio.to_thread(to_document, resolved.remembered)
+        return Resolution(
+            id=document.id,
+            retained=document.text,
+            indexed=not dry_run and await self._indexing.indexed(document.id),
+            revision=resolved.revision,
+            warnings=resolved.warnings,
+        )
+
+    async def delete(
+        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> Deletion:
+        erased = await self._ledger.delete(
+            incident_id,
+            lambda seen: profile_of(seen).terms,
+            actor=actor,
+            expected_revision=expected_revision,
+        )
+        return Deletion(**dict(erased), indexed=await self._indexing.indexed(erased.id))

@@ -36,6 +36,11 @@ class HindsightWatch:
         """Requests then go by keyword at once, rather than each waiting for a timeout."""
         return self._misses >= 2
 
+    @property
+    def fault(self) -> str | None:
+        """Why it is of no use, if it answers at all."""
+        return self._server.fault
+
     async def check(self, timeout: float | None = None) -> bool:
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._ask())

@@ -1,0 +1,80 @@
+"""Nothing that is stored or sent grows without bound."""
+
+import asyncio
+
+import psycopg
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oncall_memory.errors import ConflictError
+from oncall_memory.incidents import backup, restore_backup, write_backup
+from oncall_memory.incidents.revisions import Change
+from tests.support.ledger import sql
+
+INC = "/api/incidents/INC-1"
+LINES = st.lists(st.sampled_from(["a" * 900, "b" * 900, "c", ""]), max_size=8)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(
+    LINES,
+    LINES,
+    st.sampled_from([list, "\n".join, lambda v: dict(zip("stuvwxyz", v, strict=False))]),
+)
+def test_the_part_that_changed_gives_back_the_whole(old, new, shape):
+    change = Change(field="any", before=shape(old), after=shape(new)).narrowed()
+    assert change.undo(shape(new)) == shape(old)
+
+
+async def test_revisions_grow_as_the_edits_do_and_are_paged(ledger_api):
+    api = ledger_api
+    symptoms = [f"Host {n} " + "is slow " * 40 for n in range(60)]
+    await api.resolve()
+    for count in range(1, 61):
+        await api.patch(INC, json={"symptoms": symptoms[:count]})
+    size = len("".join(symptoms))
+    assert sql(api, "SELECT sum(length(changes::text)) FROM revisions")[0][0] < 3 * size
+    reply = await api.get(INC)
+    assert len(reply.content) < 4 * size
+    detail = reply.json()
+    assert [r["number"] for r in detail["revisions"]] == list(range(12, 62))
+    (change,) = detail["revisions"][-1]["changes"]
+    assert (change["before"], change["after"]) == ([], [symptoms[-1].strip()])
+    page = await api.read(f"{INC}/revisions", offset=1, limit=2)
+    assert ([r["number"] for r in page["items"]], page["total"]) == ([2, 3], 61)
+    assert len((await api.read(f"{INC}/revisions/31"))["symptoms"]) == 30
+    assert (await api.get(f"{INC}/revisions/62")).status_code == 404
+
+    exported = (await api.get("/api/export")).text
+    await api.delete(INC)
+    await api.post("/api/import", files={"files": ("export.jsonl", exported)})
+    assert (await api.get("/api/export")).text == exported
+
+
+async def test_a_restore_that_must_wait_holds_nobody_up(ledger_api, tmp_path, monkeypatch):
+    api, database, path = ledger_api, ledger_api.oncall.database, tmp_path / "ledger.zip"
+    await api.resolve()
+    with path.open("wb") as file:
+        await write_backup(database, file)
+    with psycopg.connect(api.oncall.endpoints.database_url) as reader:
+        reader.execute("SELECT FROM revisions")  # and its transaction stays open
+        with monkeypatch.context() as patch, pytest.raises(ConflictError, match="Nothing was"):
+            patch.setattr(backup, "_PATIENCE", 0)
+            await restore_backup(database, path, replace=True)
+        restoring = asyncio.create_task(restore_backup(database, path, replace=True))
+        for number in range(5):
+            await api.resolve(id=f"meanwhile-{number}")
+            await asyncio.sleep(0.1)
+        assert not restoring.done()
+    assert await restoring == 1
+
+
+async def test_health_answers_while_the_ledger_is_locked_and_every_connection_waits(ledger_api):
+    api = ledger_api
+    with psycopg.connect(api.oncall.endpoints.database_url) as other:
+        await asyncio.to_thread(other.execute, "LOCK TABLE incidents")
+        waiting = [asyncio.create_task(api.read("/api/incidents")) for _ in range(20)]
+        await asyncio.sleep(0.3)
+        assert "locked" in (await api.read("/api/health"))["ledger"]["message"]
+    assert [page["total"] for page in await asyncio.gather(*waiting)] == [0] * 20
