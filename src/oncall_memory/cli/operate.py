@@ -22,13 +22,22 @@ if TYPE_CHECKING:
     from oncall_memory.runtime import App, Check
 
 
-def doctor(as_json: JsonOption = False) -> None:
+def doctor(
+    model: Annotated[
+        bool,
+        typer.Option(
+            "--model", help="Instead, try the model on four sample incidents: four calls."
+        ),
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Check the database, Hindsight, the index and the model. Exits with 1 if one fails."""
     from oncall_memory.masking import mask
-    from oncall_memory.runtime import examine
+    from oncall_memory.runtime import examine, examine_model
 
     async def run() -> list["Check"]:
-        return [check async for check in examine(get_settings(), progress)]
+        examination = examine_model if model else examine
+        return [check async for check in examination(get_settings(), progress)]
 
     checks = [c.model_copy(update={"finding": mask(c.finding)}) for c in asyncio.run(run())]
     healthy = all(check.state != "failed" for check in checks)

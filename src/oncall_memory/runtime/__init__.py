@@ -7,7 +7,7 @@ from oncall_memory.lazy import import_on_first_use
 if TYPE_CHECKING:
     from oncall_memory.runtime.app import App, open_app
     from oncall_memory.runtime.diagnoses import SavedAnalysis, SavedComparison
-    from oncall_memory.runtime.doctor import Check, examine
+    from oncall_memory.runtime.doctor import Check, examine, examine_model
     from oncall_memory.runtime.health import VERSION, Health
     from oncall_memory.runtime.rate_limit import RateLimit
     from oncall_memory.runtime.records import Deletion, Resolution
@@ -33,5 +33,6 @@ __all__ = [
     "become_hindsight",
     "entered",
     "examine",
+    "examine_model",
     "open_app",
 ]

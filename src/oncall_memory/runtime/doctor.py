@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from oncall_memory.errors import OncallError
+from oncall_memory.errors import InputError, OncallError
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import FailureKind, Prompt, make_gateway
 from oncall_memory.runtime.app import App, open_app
+from oncall_memory.runtime.demo import try_model
 from oncall_memory.runtime.embedded import Progress
 from oncall_memory.settings import Settings
 
@@ -21,9 +22,15 @@ _MODEL_ADVICE: dict[FailureKind, str] = {
 }
 
 
+Part = Literal[
+    "database", "hindsight", "index", "model", "schema", "precedent", "look-alike", "cost"
+]
+State = Literal["ok", "warning", "failed"]
+
+
 class Check(FrozenModel):
-    part: Literal["database", "hindsight", "index", "model"]
-    state: Literal["ok", "warning", "failed"]
+    part: Part
+    state: State
     finding: str
     advice: str = ""
 
@@ -47,6 +54,49 @@ async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check
     yield await _model(settings)
 
 
+async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator[Check]:
+    """Four sample incidents: enough to show a model that is unfit, not to rank good ones."""
+    gateway = make_gateway(settings)
+    if gateway is None:
+        raise InputError("No model is set. Set ONCALL_MODEL or GROQ_API_KEY, and try again.")
+    result = await try_model(gateway, progress)
+
+    def tally(part: Part, did: str, cases: list[str], wrong: list[str], advice: str) -> Check:
+        bad = [name for name in cases if name in wrong or name in result.failures]
+        finding = f"It {did} in {len(cases) - len(bad)} of {len(cases)}"
+        if not bad:
+            return Check(part=part, state="ok", finding=f"{finding}.")
+        finding = f"{finding}; not in: {', '.join(bad)}."
+        state: State = "failed" if part == "schema" else "warning"
+        return Check(part=part, state=state, finding=finding, advice=advice)
+
+    without = [name for name in result.asked if name not in result.with_precedent]
+    yield tally(
+        "schema",
+        "gave a readable answer",
+        result.asked,
+        [],
+        next(iter(result.failures.values()), ""),
+    )
+    yield tally(
+        "precedent",
+        "cited the right past incident",
+        result.with_precedent,
+        result.missed,
+        "Memory will help less with this model. Try a larger one.",
+    )
+    yield tally(
+        "look-alike",
+        "took no other failure for the same",
+        without,
+        result.misled,
+        "Check its answers against the precedents, or try a larger model.",
+    )
+    if result.cost:
+        finding = " ".join([f"A diagnosis took {result.cost}, on average.", *result.notes])
+        yield Check(part="cost", state="ok", finding=finding)
+
+
 async def _storage(app: App) -> AsyncIterator[Check]:
     await app.database.check_writable()
     counts = await app.listing.counts()
@@ -62,7 +112,8 @@ async def _storage(app: App) -> AsyncIterator[Check]:
             if app.settings.hindsight_url
             else f"See the logs in {app.settings.home / 'logs'}."
         )
-        finding = "It does not answer, so precedents are found by keyword only."
+        fault = app.hindsight.fault or "It does not answer."
+        finding = f"{fault} Precedents are found by keyword only."
         yield Check(part="hindsight", state="failed", finding=finding, advice=advice)
         return
     yield Check(part="hindsight", state="ok", finding=f"It answers. The bank is {app.memory.name}.")
