@@ -88,5 +88,10 @@ async def health(app: AppDep, request: Request) -> Health:
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     app = api.state.oncall
-    async with app.indexing.keeping_up(), responding(app, api.state.site), api.state.mcp.running():
+    async with (
+        app.indexing.keeping_up(),
+        app.retention.sweeping(),
+        responding(app, api.state.site),
+        api.state.mcp.running(),
+    ):
         yield

@@ -31,6 +31,7 @@ from oncall_memory.runtime.health import HealthCheck
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.records import Records
 from oncall_memory.runtime.recurring import RecurringCache
+from oncall_memory.runtime.retention import Retention
 from oncall_memory.runtime.threads import entered
 from oncall_memory.settings import Settings
 
@@ -77,6 +78,11 @@ class App:
             self.outbox, self.hindsight, self.memory, sync, endpoints, progress
         )
         watch, arm = self.indexing.watch, Arm(reflect=settings.reflect)
+        saved = SavedDiagnoses(database)
+        self.retention = Retention(
+            (settings.keep_diagnoses_days, saved.expire),
+            (settings.keep_idempotency_keys_days, self.ledger.expire_idempotency_keys),
+        )
         self.records = Records(self.ledger, self.indexing)
         self.diagnoses = Diagnoses(
             sync,
@@ -84,7 +90,7 @@ class App:
             watch,
             lambda: self.gateway,
             arm,
-            SavedDiagnoses(database),
+            saved,
             self.changes,
         )
         self.recurring = RecurringCache(sync, self.services)

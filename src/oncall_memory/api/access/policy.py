@@ -13,6 +13,8 @@ _ROUTES: dict[Role, tuple[str, ...]] = {
         "GET /api/export",
         "GET /api/incidents",
         "GET /api/incidents/{id}",
+        "GET /api/incidents/{id}/revisions",
+        "GET /api/incidents/{id}/revisions/{number}",
         "GET /api/labels",
         "GET /api/plan",
         "POST /api/precedents",
