@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from psycopg import errors
-from sqlalchemy import Connection, exc, func, make_url, select, text, update
+from sqlalchemy import Connection, Dialect, Engine, event, exc, func, make_url, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.schema import CreateSchema
 
@@ -25,6 +26,27 @@ _CONNECTION = {
     "tcp_user_timeout": 20_000,
     "client_encoding": "utf8",
 }
+# Errors in connecting carry no code, so these are Postgres's and PgBouncer's words.
+_REFUSALS = {
+    "authentication failed": "Postgres refused the user or password in ONCALL_DATABASE_URL.",
+    "no password supplied": "Postgres wants a password, and ONCALL_DATABASE_URL has none.",
+    "does not exist": "Postgres has no such user or database as ONCALL_DATABASE_URL names.",
+    "no such database": "The pooler has no such database as ONCALL_DATABASE_URL names.",
+    "pg_hba.conf": "Postgres admits no such connection. It may need ?sslmode=require.",
+    "certificate": "Postgres's TLS certificate was not accepted. See sslmode and sslrootcert.",
+    "too many": "Postgres has no connection left. Try again.",
+    "unsupported startup parameter": "The pooler refuses a parameter in ONCALL_DATABASE_URL.",
+}
+
+
+@event.listens_for(Engine, "do_connect")
+def _prepare_nothing(dialect: Dialect, _record: Any, _args: Any, options: dict[str, Any]) -> None:
+    """Behind transaction pooling, a prepared statement is on some other server connection.
+
+    It is set for every engine, since DBOS makes some that it does not let us configure.
+    """
+    if dialect.driver == "psycopg":
+        options["prepare_threshold"] = None
 
 
 class Database:
@@ -39,9 +61,6 @@ class Database:
                 "ONCALL_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE",
                 field="ONCALL_DATABASE_URL",
             ) from None
-        if schema:
-            options = f"{address.query.get('options', '')} -c search_path={schema}"
-            address = address.update_query_dict({"options": options.strip()})
         self._schema = schema
         engine = partial(
             create_async_engine,
@@ -52,6 +71,11 @@ class Database:
         )
         self._engine = engine(pool_size=8, max_overflow=8)
         self._probe = engine(pool_size=1, max_overflow=2)
+        if schema:
+            # For each transaction: a pooler refuses it at connecting, and would not keep it.
+            choose = f"SET LOCAL search_path = {schema}"
+            for each in (self._engine, self._probe):
+                event.listen(each.sync_engine, "begin", lambda c: c.exec_driver_sql(choose))
         # Writers wait for each other, and must not hold every connection while they do.
         self._writers = asyncio.Semaphore(4)
 
@@ -64,7 +88,9 @@ class Database:
     async def reading(self) -> AsyncIterator[AsyncConnection]:
         """For single statements, which need no transaction."""
         async with _availability(), self._engine.connect() as connection:
-            yield await connection.execution_options(isolation_level="AUTOCOMMIT")
+            if not self._schema:  # which only a transaction can choose
+                await connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
 
     @asynccontextmanager
     async def probing(self) -> AsyncIterator[AsyncConnection]:
@@ -124,6 +150,10 @@ async def _availability() -> AsyncIterator[None]:
                 "The user in ONCALL_DATABASE_URL may not create or change the ledger's tables."
             ) from error
         if isinstance(error, exc.OperationalError | exc.InterfaceError):
+            if error.statement is None:
+                for words, message in _REFUSALS.items():
+                    if words in str(error.orig):
+                        raise UnavailableError(message) from error
             raise UnavailableError(
                 "Postgres, which holds the ledger, is down or refuses the connection. "
                 "Try again when it is back."

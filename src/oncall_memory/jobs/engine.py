@@ -89,6 +89,7 @@ async def _launch(
             "executor_id": uuid.uuid4().hex,
             "sys_db_pool_size": 5,
             "run_migrations": False,
+            "use_listen_notify": False,  # a pooler drops notifications, and no job waits for one
             "log_level": "ERROR",
         }
     )
