@@ -5,17 +5,8 @@ import time
 
 import pytest
 
-from tests.support.alerts import ALERTMANAGER, alert, group, pagerduty
-from tests.support.api import POOL, claim, eventually, open_api
-
-
-async def settled(api):
-    async def idle():
-        return await api.oncall.alert_jobs.waiting() == 0
-
-    await eventually(idle, "every alert is answered")
-    items = (await api.read("/api/incidents", status="open", limit=1000))["items"]
-    return [await api.read(f"/api/incidents/{item['id']}") for item in items]
+from tests.support.alerts import ALERTMANAGER, alert, group, pagerduty, settled
+from tests.support.api import POOL, claim, open_api
 
 
 async def test_a_hundred_concurrent_copies_are_one_incident_and_one_diagnosis(
@@ -46,7 +37,7 @@ async def test_a_group_ends_with_its_last_alert_and_is_not_remembered(api):
     assert await firing_after(alert(), alert(**late))
     assert await firing_after(alert(status="resolved"), alert(**late))
     assert not await firing_after(alert(status="resolved", **late))
-    assert not await firing_after(alert())  # a late retry
+    assert await firing_after(alert())  # after a gap, Prometheus repeats a live alert's start
     assert await api.precedents() == []
 
 

@@ -1,16 +1,13 @@
 import json
-import subprocess
 from datetime import UTC, datetime
 
-import httpx
 import pytest
 
 from oncall_memory.integrations.slack.messages import escape
-from oncall_memory.runtime.embedded.access import free_port
+from tests.support.alertmanager import run_alertmanager
 from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, eventually, open_api
 from tests.support.server import wait_until
-from tests.support.services import require_program
 
 
 async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, slack):
@@ -51,39 +48,15 @@ def test_text_is_measured_after_escaping():
 
 @pytest.mark.slow
 def test_a_real_alertmanager_fires_and_resolves(oncall, slack, tmp_path):
-    program, address = require_program("prometheus-alertmanager"), f"127.0.0.1:{free_port()}"
     env = {"ONCALL_WEBHOOK_SECRET": "hook", "ONCALL_SLACK_WEBHOOK_URL": f"{slack.url}/hook"}
     with oncall.serve(env=env) as server:
         server.client.post("/api/incidents/resolve", json=POOL_RESOLVED).raise_for_status()
-        receiver = {
-            "url": server.url + ALERTMANAGER,
-            "http_config": {"authorization": {"credentials": "hook"}},
-        }
-        config = {
-            "route": {"receiver": "oncall", "group_wait": "1s", "group_interval": "1s"},
-            "receivers": [{"name": "oncall", "webhook_configs": [receiver]}],
-        }
-        (tmp_path / "config.yml").write_text(json.dumps(config))
-        flags = [f"--web.listen-address={address}", "--cluster.listen-address="]
-        flags += [f"--storage.path={tmp_path}", f"--config.file={tmp_path / 'config.yml'}"]
-        fired = {name: alert()[name] for name in ("labels", "annotations")}
-
-        def send(**times):
-            try:
-                url = f"http://{address}/api/v2/alerts"
-                return httpx.post(url, json=[fired | times], trust_env=False).is_success
-            except httpx.TransportError:
-                return False
-
-        with subprocess.Popen([program, *flags], stderr=subprocess.DEVNULL) as alertmanager:
-            try:
-                began = datetime.now(UTC).isoformat()
-                wait_until(lambda: send(startsAt=began), "Alertmanager takes the alert")
-                (diagnosis,) = wait_until(lambda: slack.messages, "the diagnosis is posted")
-                assert send(startsAt=began, endsAt=datetime.now(UTC).isoformat())
-                wait_until(lambda: len(slack.messages) > 1, "it asks for the resolution")
-            finally:
-                alertmanager.terminate()
+        with run_alertmanager(tmp_path, server.url, "hook") as send:
+            began = datetime.now(UTC).isoformat()
+            send(alert(), startsAt=began)
+            (diagnosis,) = wait_until(lambda: slack.messages, "the diagnosis is posted")
+            send(alert(), startsAt=began, endsAt=datetime.now(UTC).isoformat())
+            wait_until(lambda: len(slack.messages) > 1, "it asks for the resolution")
         assert server.client.get("/api/incidents?status=open").json()["total"] == 1
     assert POOL_CAUSE in json.dumps(diagnosis)
     assert [m["text"].startswith("The alerts have stopped") for m in slack.messages] == [

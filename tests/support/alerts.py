@@ -1,6 +1,6 @@
 """Webhook payloads, in the senders' shapes."""
 
-from tests.support.api import POOL
+from tests.support.api import POOL, eventually
 
 ALERTMANAGER = "/api/webhooks/alertmanager"
 
@@ -28,3 +28,14 @@ def pagerduty(kind, at="2026-03-05T14:00:00Z"):
     return {
         "event": {"event_type": f"incident.{kind}", "occurred_at": at, "agent": None, "data": data}
     }
+
+
+async def settled(api):
+    """The open incidents, oldest first, once every alert is answered."""
+
+    async def idle():
+        return await api.oncall.alert_jobs.waiting() == 0
+
+    await eventually(idle, "every alert is answered")
+    items = (await api.read("/api/incidents", status="open", order="oldest", limit=1000))["items"]
+    return [await api.read(f"/api/incidents/{item['id']}") for item in items]

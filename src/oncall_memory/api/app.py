@@ -14,6 +14,7 @@ from oncall_memory.api import (
     diagnoses,
     incidents,
     labels,
+    live,
     metrics,
     plan,
     replays,
@@ -68,6 +69,7 @@ def routes() -> FastAPI:
     api.include_router(access.router)
     api.include_router(diagnoses.router)
     api.include_router(incidents.router)
+    api.include_router(live.router)
     api.include_router(changes.router)
     api.include_router(transfer.router)
     api.include_router(labels.router)

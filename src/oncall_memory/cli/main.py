@@ -16,6 +16,7 @@ from oncall_memory.cli import (
     export,
     importing,
     lab,
+    live,
     operate,
     record,
     serve,
@@ -58,6 +59,8 @@ app.command()(services.worker)
 app.command()(services.mcp)
 app.command()(services.hindsight)
 app.add_typer(tokens.app, name="token")
+app.add_typer(live.incident_app, name="incident")
+app.add_typer(live.change_app, name="change")
 app.add_typer(evaluation.app, name="eval")
 app.add_typer(trial.app, name="trial")
 app.add_typer(lab.app, name="lab")

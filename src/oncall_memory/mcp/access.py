@@ -14,6 +14,12 @@ from oncall_memory.settings import Role
 # A tool that is missing here is for admins alone.
 TOOL_ROLES: dict[str, Role] = {
     "find_precedents": "viewer",
+    "list_incidents": "viewer",
+    "search_incidents": "viewer",
+    "get_incident": "viewer",
+    "open_incident": "responder",
+    "update_incident": "responder",
+    "diagnose_incident": "responder",
     "diagnose": "responder",
     "compare": "responder",
     "record_resolution": "responder",

@@ -19,8 +19,9 @@ from oncall_memory.incidents import (
     Transfer,
 )
 from oncall_memory.incidents.access import Credentials
-from oncall_memory.incidents.alerts import AlertJobs, Alerts
+from oncall_memory.incidents.alerts import AlertJobs, Alerts, Regrouping
 from oncall_memory.incidents.changes import Changes
+from oncall_memory.incidents.timeline import Timelines
 from oncall_memory.llm import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.runtime.background import Indexing, IndexSync
@@ -28,6 +29,7 @@ from oncall_memory.runtime.demo import sample_history
 from oncall_memory.runtime.diagnoses import Diagnoses
 from oncall_memory.runtime.embedded import Endpoints, Progress, open_services
 from oncall_memory.runtime.health import HealthCheck
+from oncall_memory.runtime.live import LiveIncidents
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.records import Records
 from oncall_memory.runtime.recurring import RecurringCache
@@ -82,6 +84,7 @@ class App:
         self.retention = Retention(
             (settings.keep_diagnoses_days, saved.expire),
             (settings.keep_idempotency_keys_days, self.ledger.expire_idempotency_keys),
+            (settings.keep_alerts_days, self.alerts.expire),
         )
         self.records = Records(self.ledger, self.indexing)
         self.diagnoses = Diagnoses(
@@ -92,6 +95,16 @@ class App:
             arm,
             saved,
             self.changes,
+        )
+        self.live = LiveIncidents(
+            Timelines(database),
+            self.ledger,
+            self.listing,
+            self.records,
+            self.diagnoses,
+            self.changes,
+            self.alerts,
+            Regrouping(database, self.alert_jobs, self.services),
         )
         self.recurring = RecurringCache(sync, self.services)
         self.health = HealthCheck(settings, self.listing, self.outbox, watch, self.memory.name)

@@ -9,7 +9,7 @@ import { Status } from "./Status";
 import { toggleTheme } from "./theme";
 
 const SECTIONS = [
-  { to: "/", name: "Triage", Icon: Siren, pages: /^\/($|diagnoses)/ },
+  { to: "/", name: "Triage", Icon: Siren, pages: /^\/($|diagnoses|incident)/ },
   { to: "/compare", name: "Compare", Icon: Columns2, pages: /^\/compare/ },
   { to: "/resolve", name: "Resolve", Icon: CircleCheck, pages: /^\/resolve/ },
   { to: "/history", name: "History", Icon: History, pages: /^\/history/ },

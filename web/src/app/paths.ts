@@ -3,6 +3,7 @@ const about = (page: string, query: Record<string, string>) =>
   `${page}?${new URLSearchParams(query)}`;
 
 export const incidentPath = (id: string) => about("/history/incident", { id });
+export const livePath = (id: string) => about("/incident", { id });
 export const correctionPath = (id: string) => about("/history/correct", { id });
 export const historyPath = (filters: Record<string, string>) => about("/history", filters);
 

@@ -13,6 +13,7 @@ import { CorrectPage } from "../history/CorrectPage";
 import { IncidentPage } from "../history/IncidentPage";
 import { IncidentsPage } from "../history/IncidentsPage";
 import { ImportPage } from "../importing/ImportPage";
+import { LivePage } from "../live/LivePage";
 import { RecurringPage } from "../recurring/RecurringPage";
 import { ResolvePage } from "../resolve/ResolvePage";
 import { AskPage } from "../triage/AskPage";
@@ -25,6 +26,7 @@ const pages = Object.entries({
   "/compare": <AskPage key="comparison" kind="comparison" />,
   "/diagnoses/:id": <SavedPage />,
   "/compare/:id": <SavedPage />,
+  "/incident": <LivePage />,
   "/resolve": <ResolvePage />,
   "/history": <IncidentsPage />,
   "/history/incident": <IncidentPage />,

@@ -1,7 +1,7 @@
 import { Link, Navigate, useNavigate } from "react-router";
 import { useDeleteIncident, useIncident, useRetireOrRestore } from "../api/incidents";
 import type { Schemas } from "../api/types";
-import { correctionPath, diagnosisPath, resolvePath } from "../app/paths";
+import { correctionPath, diagnosisPath, livePath, resolvePath } from "../app/paths";
 import { count, dayAndTime, webAddress } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
 import { useAuthor } from "../records/author";
@@ -115,6 +115,7 @@ function Controls({ detail: { incident } }: { detail: Detail }) {
             Resolve this incident
           </ButtonLink>
         )}
+        <ButtonLink to={livePath(id)}>Timeline</ButtonLink>
         <ButtonLink to={correctionPath(id)}>Correct</ButtonLink>
         <Button
           busy={toggle.isPending}

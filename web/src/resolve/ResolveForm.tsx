@@ -1,7 +1,7 @@
 import { Plus } from "lucide-react";
 import { useResolutionPreview, useResolve } from "../api/incidents";
 import type { Analysis, Comparison, Schemas } from "../api/types";
-import { incidentPath } from "../app/paths";
+import { incidentPath, livePath } from "../app/paths";
 import { bareFix } from "../diagnosis/placement";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
@@ -19,14 +19,19 @@ interface Props {
   name: string;
   saved?: Analysis | Comparison;
   detail?: Schemas["IncidentDetail"];
+  /** What an open incident's timeline adds to its record. */
+  prefill?: Schemas["Prefill"];
 }
 
-export function ResolveForm({ name, saved, detail }: Props) {
+export function ResolveForm({ name, saved, detail, prefill }: Props) {
   const author = useAuthor();
   const began = saved && { ...saved.seen, occurred_at: saved.seen.occurred_at ?? saved.created_at };
   const initial = toForm(detail?.incident ?? began);
   const remedies = initial.remedies.length ? initial.remedies : [newRemedy()];
-  const draft = useDraft(`resolve.${name}`, { ...initial, remedies });
+  const draft = useDraft(`resolve.${name}`, {
+    ...toForm({ ...(detail?.incident ?? began), ...prefill }),
+    remedies,
+  });
   const marks = useDraft(`marks.${name}`, { relevant: {} });
 
   function resolving() {
@@ -128,6 +133,7 @@ function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => voi
       <Verbatim label="Text that was remembered" text={retained} />
       <Actions>
         <ButtonLink to={incidentPath(id)}>Open the record</ButtonLink>
+        <ButtonLink to={livePath(id)}>Draft the postmortem</ButtonLink>
         {props.onAnother && <Button onClick={props.onAnother}>Record another</Button>}
       </Actions>
     </>

@@ -1,5 +1,6 @@
 import { useSaved } from "../api/diagnoses";
 import { useIncident } from "../api/incidents";
+import { useLive } from "../api/live";
 import { useAddressQuery } from "../lib/query";
 import { Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
@@ -10,9 +11,13 @@ export function ResolvePage() {
   const { get } = useAddressQuery();
   const asked = useSaved(get("diagnosis"));
   const open = useIncident(get("incident") || asked.data?.incident_id || undefined);
-  const saved = useSaved(get("diagnosis") || open.data?.episode?.diagnosis_id || undefined);
+  const live = useLive(open.data?.incident.id, { follow: false }).data;
+  const saved = useSaved(get("diagnosis") || live?.diagnosis?.id || undefined);
+  const prefill = live?.incident.status === "open" ? live.resolution : undefined;
   const name = get("incident") || get("diagnosis");
-  const form = <ResolveForm key={name} name={name} saved={saved.data} detail={open.data} />;
+  const form = (
+    <ResolveForm key={name} name={name} saved={saved.data} detail={open.data} prefill={prefill} />
+  );
   const withIncident = open.isEnabled ? <Loaded query={open}>{() => form}</Loaded> : form;
   return (
     <Page narrow title="Resolve" lead="Only what you confirm here is remembered.">

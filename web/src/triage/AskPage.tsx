@@ -6,6 +6,7 @@ import { NoHistory } from "../app/NoHistory";
 import { comparisonPath, diagnosisPath } from "../app/paths";
 import { Conditions } from "../app/Status";
 import { Precedents } from "../diagnosis/Precedents";
+import { OpenButton, OpenIncidents } from "../live/OpenIncidents";
 import { fillReport, fromReport, useReport } from "../records/report";
 import { ReportFields } from "../records/ReportFields";
 import { Button } from "../ui/Button";
@@ -72,6 +73,7 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   }
   return (
     <Page title={title} lead={lead}>
+      {kind === "analysis" && <OpenIncidents />}
       <ErrorNotice error={answer.error} title="No answer." />
       <Columns side={answer.error && recall.data ? <Precedents recall={recall.data} /> : <Aside />}>
         <Form onSubmit={submit} className="card space-y-3 p-4 sm:p-5">
@@ -80,6 +82,9 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
             <Button type="submit" look="primary">
               {action}
             </Button>
+            {kind === "analysis" && (
+              <OpenButton seen={fromReport(report.value)} onOpened={report.reset} />
+            )}
             {report.dirty && (
               <Button look="quiet" onClick={report.reset}>
                 Clear

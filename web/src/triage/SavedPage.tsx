@@ -12,6 +12,7 @@ import { Precedents } from "../diagnosis/Precedents";
 import { Runbook } from "../diagnosis/Runbook";
 import { useTicks } from "../diagnosis/ticks";
 import { dayAndTime } from "../lib/format";
+import { WorkIt } from "../live/OpenIncidents";
 import { IncidentLink } from "../records/IncidentLink";
 import { fillReport } from "../records/report";
 import { SeenView } from "../records/SeenView";
@@ -81,6 +82,7 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
       <Runbook diagnosisId={id} answer={answer} />
       <Actions>
         <Onward saved={saved} />
+        <WorkIt saved={saved} />
         <CopyButton
           label="Copy as Markdown"
           text={() => toMarkdown({ seen, answer, precedents, done, path })}

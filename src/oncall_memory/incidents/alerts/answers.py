@@ -26,9 +26,11 @@ class Answered:
 
     id: str
     firing: bool
+    firings: int
     doubt: str | None
     diagnosis_id: str | None
     announced: bool
+    announced_firings: int
     thread: str | None
     reminded: bool
 
@@ -69,10 +71,12 @@ class AlertJobs:
 
     async def finish(self, episode: Answered) -> None:
         """It stays pending if its alerts stopped, or fired again, in the meantime."""
+        same = (episodes.c.firing == episode.firing) & (episodes.c.firings == episode.firings)
         await self.note(
             episode,
-            pending=episodes.c.firing != episode.firing,
-            reminded=~episodes.c.firing & (not episode.firing),
+            pending=~same,
+            reminded=same & (not episode.firing),
+            announced_firings=episode.firings,
         )
 
     async def may_ask_model(self, episode: Answered, per_hour: int) -> bool:

@@ -1,77 +1,36 @@
-"""Alerts become open incidents: one for those that fire together, however often they are sent."""
+"""Alerts become open incidents: one for each fault, however often it is sent."""
 
 import asyncio
-import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import Field
-from sqlalchemy import Row, func, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.incidents import entries, rows
+from oncall_memory.incidents import rows
+from oncall_memory.incidents.alerts import grouping, records
 from oncall_memory.incidents.alerts.answers import AlertJobs
-from oncall_memory.incidents.alerts.tables import alerts, episodes
+from oncall_memory.incidents.alerts.grouping import Arrival
+from oncall_memory.incidents.alerts.model import (
+    MOST_SYMPTOMS,
+    Alert,
+    Delivery,
+    Episode,
+    Fault,
+    Receipt,
+    digest,
+)
+from oncall_memory.incidents.alerts.tables import alerts, episodes, received
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.intake import MaskedRecord, admit
-from oncall_memory.incidents.model import MAX_TEXT, FrozenModel, Incident
+from oncall_memory.incidents.intake import masked
 from oncall_memory.incidents.tables import incidents
 from oncall_memory.masking import mask
 
-# A group's end is not always reported, so an unknown alert joins it only if they began this close.
-TOGETHER = timedelta(hours=1)
-_MOST_SYMPTOMS = 200  # in the record; every alert is kept beside it
-
-
-@dataclass(frozen=True, kw_only=True)
-class Alert:
-    identity: str
-    occurrence: str  # tells one firing of it from the next
-    firing: bool
-    starts_at: datetime
-    text: str
-    changed_at: datetime | None = None  # from senders whose alerts can fire again
-
-    @property
-    def key(self) -> str:
-        return _digest(self.identity, self.occurrence)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Delivery:
-    """One call of a webhook."""
-
-    source: str
-    group: str
-    record: Incident  # what a new incident would be; its id is used if `named`
-    alerts: Sequence[Alert] = ()
-    named: bool = False
-    note: str | None = None  # from a responder
-    doubt: str | None = None
-
-
-class Receipt(FrozenModel):
-    id: str | None = Field(description="The incident. Null for an event that says nothing of one.")
-    created: bool = False
-
-
-class AlertView(FrozenModel):
-    firing: bool
-    starts_at: datetime
-    text: str
-
-
-class Episode(FrozenModel):
-    """The alerts behind an incident."""
-
-    firing: bool = Field(description="False: they have stopped, and it awaits its resolution.")
-    doubt: str | None = Field(description="Why they may have stopped without a recovery.")
-    diagnosis_id: str | None
-    total: int
-    alerts: list[AlertView] = Field(description=f"The first {_MOST_SYMPTOMS}.")
+_KEPT_DESCRIPTION = 2_000  # characters, with each alert
 
 
 class Alerts:
@@ -80,31 +39,15 @@ class Alerts:
         self._jobs = jobs
 
     async def receive(self, delivery: Delivery) -> Receipt:
-        """Stored, with the job that diagnoses it, when this returns."""
-        record, texts = await asyncio.to_thread(_masked, delivery)
+        """Stored, with the jobs that diagnose it, when this returns."""
+        delivery = await asyncio.to_thread(_masked, delivery)
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
-            found = await connection.execute(select(alerts).where(rows.among(alerts.c.key, texts)))
-            known = {row.key: row for row in found}
-            fresh = [alert for alert in _once(delivery.alerts) if alert.key not in known]
-            home = await _home(connection, delivery, known, fresh)
-            created = False
-            if fresh or delivery.note:
-                home = home or _new_id(delivery, record, fresh)
-                lines = [texts[alert.key] for alert in fresh]
-                created = await _write_record(connection, change, home, record, lines, delivery)
-            begun = await _add(connection, str(home), delivery, fresh, texts) if fresh else []
-            for alert in delivery.alerts:
-                if alert.key in known and _supersedes(alert, known[alert.key]):
-                    state = {"firing": alert.firing, "changed_at": alert.changed_at}
-                    await connection.execute(
-                        update(alerts).where(alerts.c.key == alert.key).values(state)
-                    )
-            touched = {home, *(row.episode for row in known.values())}
-            changed = await _refresh(connection, touched, delivery)
-            await self._jobs.add(connection, [*begun, *changed])
+            reception = _Reception(connection, change, delivery)
+            await self._jobs.add(connection, await reception.run())
+        touched = list(dict.fromkeys([*reception.created, *reception.touched]))
         return Receipt(
-            id=home or next((row.episode for row in known.values()), None), created=created
+            id=next(iter(touched), None), created=bool(reception.created), incidents=touched
         )
 
     async def episode(self, incident_id: str) -> Episode | None:
@@ -113,136 +56,195 @@ class Alerts:
             found = await connection.execute(select(episodes).where(episodes.c.id == incident_id))
             if (episode := found.mappings().first()) is None:
                 return None
-            first = select(alerts).where(ours).order_by(alerts.c.starts_at, alerts.c.text)
-            listed = (await connection.execute(first.limit(_MOST_SYMPTOMS))).mappings().all()
+            first = select(*alerts.c["key", "firing", "starts_at", "text"]).where(ours)
+            first = first.order_by(alerts.c.starts_at, alerts.c.text).limit(MOST_SYMPTOMS)
+            listed = (await connection.execute(first)).mappings().all()
             total = await connection.scalar(select(func.count()).where(ours))
         return Episode.model_validate({**episode, "total": total, "alerts": map(dict, listed)})
 
+    async def states(self, ids: Iterable[str]) -> dict[str, tuple[bool, int]]:
+        """Whether each incident's alerts fire, and how often they began to."""
+        query = select(*episodes.c["id", "firing", "firings"]).where(rows.among(episodes.c.id, ids))
+        async with self._database.reading() as connection:
+            return {row.id: (row.firing, row.firings) for row in await connection.execute(query)}
 
-def _masked(delivery: Delivery) -> tuple[MaskedRecord, dict[str, str]]:
-    return admit(delivery.record), {alert.key: mask(alert.text) for alert in delivery.alerts}
-
-
-def _once(sent: Sequence[Alert]) -> list[Alert]:
-    return list({alert.key: alert for alert in sent}.values())
-
-
-def _supersedes(alert: Alert, stored: Row[Any]) -> bool:
-    """A late retry of "firing" must not undo "resolved"."""
-    if alert.changed_at and stored.changed_at:
-        return bool(alert.changed_at > stored.changed_at)
-    return bool(stored.firing) and not alert.firing
-
-
-async def _home(
-    connection: AsyncConnection,
-    delivery: Delivery,
-    known: dict[str, Row[Any]],
-    fresh: Sequence[Alert],
-) -> str | None:
-    """The episode that the new alerts belong to, if it exists."""
-    still_firing = (known[a.key].episode for a in delivery.alerts if a.firing and a.key in known)
-    beside: str | None = next(still_firing, None)
-    if not fresh or delivery.named:
-        return beside
-    status = select(incidents.c.status).where(incidents.c.id == beside)
-    if beside and await connection.scalar(status) == "open":
-        return beside
-    start = min(alert.starts_at for alert in fresh)
-    near = (
-        select(episodes.c.id)
-        .join(alerts)
-        .where(episodes.c.group_key == _digest(delivery.source, delivery.group), episodes.c.firing)
-        .where(alerts.c.starts_at.between(start - TOGETHER, start + TOGETHER))
-    )
-    home: str | None = await connection.scalar(near.order_by(alerts.c.starts_at.desc()).limit(1))
-    return home
+    async def expire(self, before: datetime) -> None:
+        """Forget the old, stopped alerts of closed incidents. Records keep their symptoms."""
+        closed = select(incidents.c.id).where(incidents.c.status != "open")
+        old = func.greatest(alerts.c.starts_at, alerts.c.ends_at) < before
+        async with self._database.transaction() as connection:
+            await connection.execute(
+                delete(alerts).where(old, ~alerts.c.firing, alerts.c.episode.in_(closed))
+            )
+            stored = select(alerts).where(alerts.c.key == received.c.key).exists()
+            await connection.execute(delete(received).where(received.c.at < before, ~stored))
 
 
-def _new_id(delivery: Delivery, record: MaskedRecord, fresh: Sequence[Alert]) -> str:
-    if delivery.named:
-        return record.incident.id
-    return f"{delivery.source}:{min(alert.key for alert in fresh)[:12]}"
+class _Reception:
+    """One delivery, under the ledger's write lock."""
 
+    def __init__(self, connection: AsyncConnection, change: int, delivery: Delivery) -> None:
+        self._connection = connection
+        self._change = change
+        self._delivery = delivery
+        self.created: list[str] = []
+        self.touched: dict[str, str | None] = {}  # episodes, with any doubt about their end
+        self._begun: set[str] = set()
+        self._joined: set[str] = set()
 
-async def _write_record(
-    connection: AsyncConnection,
-    change: int,
-    id: str,
-    record: MaskedRecord,
-    lines: Sequence[str],
-    delivery: Delivery,
-) -> bool:
-    """Returns whether it is new. What a person has resolved or corrected is left as it is."""
-    entry = (await rows.load(connection, [id])).get(id)
-    before = entry.incident if entry else record.incident
-    if before.status != "open":
-        return False
-    said = [line for line in dict.fromkeys([*before.symptoms, *lines]) if line != before.title]
-    values: dict[str, Any] = {"symptoms": said[:_MOST_SYMPTOMS]}
-    if delivery.note and (note := mask(delivery.note)) not in (before.narrative or ""):
-        values["narrative"] = f"{before.narrative or ''}\n\n{note}".strip()[:MAX_TEXT]
-    if delivery.named and lines:  # a note may have come first, knowing neither
-        values |= {"service": record.incident.service, "occurred_at": record.incident.occurred_at}
-    if entry:
-        allowed = {name: value for name, value in values.items() if name not in entry.corrected}
-        changed = entries.revised(entry, allowed, "alerted", delivery.source)
-    else:
-        incident = before.model_copy(update={**values, "id": id})
-        changed = entries.created(
-            MaskedRecord(incident, record.log_digest), "alerted", delivery.source
+    async def run(self) -> list[str]:
+        """Returns the episodes that now have something to be done or said."""
+        arrivals = await self._update_known()
+        if self._delivery.named:
+            for arrival in arrivals:
+                arrival.home = arrival.fault.record.id
+        elif arrivals:
+            await grouping.place(self._connection, arrivals)
+        together = defaultdict(list)
+        for arrival in arrivals:
+            together[arrival.home or arrival.storm or arrival.hashes["fault"]].append(arrival)
+        for some in together.values():
+            await self._add(some)
+        if self._delivery.note:
+            await self._add_note()
+        await self._follow_group()
+        changed = await records.refresh(
+            self._connection, self.touched, self._joined, self._delivery.source
         )
-    if changed.unsaved:
-        await rows.store(connection, [changed], change)
-    return entry is None
+        return [*self._begun, *changed]
+
+    async def _update_known(self) -> list[Arrival]:
+        """Bring the stored alerts up to date, and return the others."""
+        connection, delivery = self._connection, self._delivery
+        keys = [alert.key for fault in delivery.faults for alert in fault.alerts]
+        stored = select(*alerts.c["key", "episode", "firing", "changed_at", "fault", "group_key"])
+        stored = stored.add_columns(incidents.c.status).select_from(
+            alerts.join(episodes).join(incidents)
+        )
+        found = await connection.execute(stored.where(rows.among(alerts.c.key, keys)))
+        known = {row.key: row for row in found}
+        ever = select(received.c.key).where(rows.among(received.c.key, keys))
+        deleted = set(await connection.scalars(ever)) - known.keys()
+
+        arrivals, updates, reborn = [], [], []
+        for fault in delivery.faults:
+            fresh, beside, grouped = [], set(), self._grouped_by(fault)
+            for alert in {alert.key: alert for alert in fault.alerts}.values():
+                if (row := known.get(alert.key)) is None:
+                    fresh += [alert] if alert.firing or alert.key not in deleted else []
+                elif (
+                    alert.firing and not row.firing and row.status != "open" and not delivery.named
+                ):
+                    reborn.append(alert.key)  # an outage again, which needs an open incident
+                    fresh.append(alert)
+                else:
+                    self.touched[row.episode] = self.touched.get(row.episode) or fault.doubt
+                    beside |= {row.episode} if alert.firing else set()
+                    if _is_news(alert, row, grouped):
+                        updates.append({"stored": alert.key, **_state(alert), **grouped})
+            arrivals += [Arrival(delivery.source, fault, fresh, beside)] if fresh else []
+        if updates:
+            each = update(alerts).where(alerts.c.key == bindparam("stored"))
+            await connection.execute(each, updates)
+        if reborn:
+            await connection.execute(delete(alerts).where(rows.among(alerts.c.key, reborn)))
+        return arrivals
+
+    async def _add(self, arrivals: Sequence[Arrival]) -> None:
+        connection, first = self._connection, arrivals[0]
+        home, created = await records.take_in(connection, self._change, arrivals, self._delivery)
+        begun = await records.begin_episode(connection, home, storm=first.storm)
+        self.created += [home] if created else []
+        (self._begun if begun else self._joined).add(home)
+        self.touched[home] = first.fault.doubt
+        added = [
+            {
+                "key": alert.key,
+                "episode": home,
+                "starts_at": alert.starts_at,
+                "text": records.label(arrival, alert),
+                "seen": {
+                    "title": arrival.fault.record.title,
+                    "service": arrival.fault.record.service,
+                    "description": arrival.fault.record.description[:_KEPT_DESCRIPTION],
+                    "symptom": records.symptom(arrival, alert),
+                },
+                **_state(alert),
+                **self._grouped_by(arrival.fault),
+            }
+            for arrival in arrivals
+            for alert in arrival.fresh
+        ]
+        await connection.execute(insert(alerts), added)
+        now = datetime.now(UTC)
+        keys = [{"key": row["key"], "at": now} for row in added]
+        await connection.execute(postgresql.insert(received).on_conflict_do_nothing(), keys)
+
+    async def _add_note(self) -> None:
+        """It goes where its incident's alert is, which a merge may have moved."""
+        connection, record = self._connection, self._delivery.record
+        key = digest(record.id, "")
+        home = await connection.scalar(select(alerts.c.episode).where(alerts.c.key == key))
+        exists = select(incidents.c.id).where(incidents.c.id == (home or record.id))
+        if not (known := await connection.scalar(exists)):
+            if await connection.scalar(select(received.c.key).where(received.c.key == key)):
+                return  # its incident was deleted
+            self.created.append(record.id)
+        await records.add_note(connection, self._change, known or record.id, self._delivery)
+        self.touched.setdefault(known or record.id)
+
+    async def _follow_group(self) -> None:
+        """A group's last notice leaves out alerts whose end was sent before, or was lost."""
+        connection, delivery = self._connection, self._delivery
+        groups = {self._grouped_by(fault)["group_key"] for fault in delivery.faults}
+        ours = rows.among(alerts.c.group_key, groups)
+        if delivery.ended and not delivery.truncated:
+            ends = [a.ends_at for fault in delivery.faults for a in fault.alerts if a.ends_at]
+            end = update(alerts).where(ours, alerts.c.firing)
+            if ends:  # a late copy of the notice must not end a later outage
+                end = end.where(alerts.c.starts_at <= max(ends)).values(ends_at=max(ends))
+            self._touch(
+                await connection.scalars(end.values(firing=False).returning(alerts.c.episode))
+            )
+        # What was left out may belong to any incident of the group that is still firing.
+        flag = update(episodes).where(
+            episodes.c.id.in_(select(alerts.c.episode).where(ours)),
+            episodes.c.firing,
+            episodes.c.truncated != delivery.truncated,
+        )
+        flag = flag.values(truncated=delivery.truncated).returning(episodes.c.id)
+        self._touch(await connection.scalars(flag))
+
+    def _touch(self, ids: Iterable[str]) -> None:
+        self.touched = dict.fromkeys(ids) | self.touched
+
+    def _grouped_by(self, fault: Fault) -> dict[str, str]:
+        source = self._delivery.source
+        group = digest(source, fault.scope, self._delivery.group)
+        return {**grouping.hashes(source, fault), "group_key": group}
 
 
-async def _add(
-    connection: AsyncConnection,
-    home: str,
-    delivery: Delivery,
-    fresh: Sequence[Alert],
-    texts: dict[str, str],
-) -> Sequence[str]:
-    """Returns the episode, if it is new."""
-    episode = insert(episodes).values(
-        id=home,
-        group_key=_digest(delivery.source, delivery.group),
-        firing=True,
-        pending=False,
-        announced=False,
-        reminded=False,
-    )
-    begun = await connection.scalars(episode.on_conflict_do_nothing().returning(episodes.c.id))
-    added = [
-        {
-            **{name: getattr(alert, name) for name in ("key", "firing", "starts_at", "changed_at")},
-            "episode": home,
-            "text": texts[alert.key],
-        }
-        for alert in fresh
+def _masked(delivery: Delivery) -> Delivery:
+    faults = [
+        replace(
+            fault,
+            record=masked(fault.record),
+            alerts=[replace(a, text=mask(a.text), place=mask(a.place)) for a in fault.alerts],
+        )
+        for fault in delivery.faults
     ]
-    await connection.execute(insert(alerts), added)
-    return begun.all()
+    note = delivery.note and replace(delivery.note, text=mask(delivery.note.text))
+    return replace(delivery, faults=faults, note=note)
 
 
-async def _refresh(
-    connection: AsyncConnection, ids: set[str | None], delivery: Delivery
-) -> Sequence[str]:
-    """An episode fires while any of its alerts does. Returns those for which that changed."""
-    firing = select(alerts).where(alerts.c.episode == episodes.c.id, alerts.c.firing).exists()
-    changed = update(episodes).where(rows.among(episodes.c.id, filter(None, ids)))
-    found = await connection.scalars(
-        changed.where(episodes.c.firing != firing)
-        .values(
-            firing=firing,
-            doubt=delivery.doubt and mask(delivery.doubt),
-            reminded=False,
-        )
-        .returning(episodes.c.id)
-    )
-    return found.all()
+def _state(alert: Alert) -> dict[str, object]:
+    return {"firing": alert.firing, "ends_at": alert.ends_at, "changed_at": alert.changed_at}
 
 
-def _digest(*parts: str) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+def _is_news(alert: Alert, stored: Row[Any], grouped: dict[str, str]) -> bool:
+    """Without dates the latest word holds: after a gap, Prometheus repeats a live alert's start."""
+    if alert.changed_at and stored.changed_at:
+        # Of two events with one date, the end is the later.
+        return (alert.changed_at, not alert.firing) > (stored.changed_at, not stored.firing)
+    now = (alert.firing, grouped["fault"], grouped["group_key"])
+    return now != (stored.firing, stored.fault, stored.group_key)

@@ -1,7 +1,9 @@
 """What each sender's payload says. Unknown fields and events are passed over."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -15,12 +17,19 @@ from oncall_memory.incidents import (
     OptionalTime,
     validate,
 )
-from oncall_memory.incidents.alerts import Alert, Delivery
+from oncall_memory.incidents.alerts import Alert, Delivery, Fault, Note
+from oncall_memory.integrations.alerts.labels import environment, place, service_of
 from oncall_memory.masking import mask
 
 Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]
 
-_SERVICE_LABELS = ("service", "service_name", "app", "application", "app_kubernetes_io_name", "job")
+# Grafana's test button, and two that always fire to show that alerting works.
+_NO_INCIDENT = ("TestAlert", "Watchdog", "InfoInhibitor")
+_NOT_EVALUATED = {
+    "DatasourceNoData": "Data is missing for {}",
+    "DatasourceError": "The query failed for {}",
+}
+_UNKNOWN = "The rule could not be evaluated, so nothing is known of what it watches."
 _NOT_A_RECOVERY = ("Paused", "RuleDeleted", "Updated", "MissingSeries")
 _LONGEST = 20_000  # characters of one label or annotation
 
@@ -50,6 +59,7 @@ class _Alert(BaseModel):
     labels: Labels = {}
     annotations: Labels = {}
     startsAt: Time = None
+    endsAt: Time = None
     generatorURL: Said = ""
     fingerprint: Key = ""
 
@@ -59,47 +69,83 @@ class _Group(BaseModel):
     status: Said = "firing"
     groupKey: Key = ""
     groupLabels: Labels = {}
+    externalURL: Said = ""
     truncatedAlerts: int | None = None
 
 
 def _group(source: str, body: object) -> Delivery | None:
+    """A sender's group may hold anything: by default it is a whole Kubernetes namespace."""
     group = validate(_Group, body)
-    sent = [alert for alert in group.alerts if alert.labels.get("alertname") != "TestAlert"]
-    if not sent:
+    sent = [alert for alert in group.alerts if alert.labels.get("alertname") not in _NO_INCIDENT]
+    faults = defaultdict(list)
+    for alert in sent:
+        labels = alert.labels
+        scope = repr([group.externalURL, *environment(labels)])
+        subject = repr([labels.get("namespace"), service_of(labels)])
+        faults[_name(labels), scope, subject].append(alert)
+    if not faults:
         return None
-    labels = _common([alert.labels for alert in sent])
-    notes = _common([alert.annotations for alert in sent])
-    names = dict.fromkeys(_name(alert.labels) for alert in sent)
-    alerts = [
-        Alert(
-            identity=f"{source} {alert.fingerprint or sorted(alert.labels.items())}",
-            occurrence=str(alert.startsAt or _today()),
-            firing=(alert.status or group.status) != "resolved",
-            starts_at=alert.startsAt or datetime.now(UTC),
-            text=_line(alert, labels, notes),
-        )
-        for alert in sent
-    ]
-    told = [notes.get("description") or notes.get("message"), f"Alert: {', '.join(names)}"]
-    if group.truncatedAlerts:
-        told.append(f"The sender left out {group.truncatedAlerts:,} more alerts.")
+    statuses = {group.status, *(alert.status or group.status for alert in group.alerts)}
+    return Delivery(
+        source=source,
+        group=group.groupKey
+        or str(sorted((group.groupLabels or _common([a.labels for a in sent])).items())),
+        faults=[
+            replace(_fault(source, group, alerts), rule=rule, scope=scope, subject=subject)
+            for (rule, scope, subject), alerts in faults.items()
+        ],
+        truncated=bool(group.truncatedAlerts),
+        ended=statuses == {"resolved"},
+    )
+
+
+def _fault(source: str, group: _Group, sent: list[_Alert]) -> Fault:
     reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
     reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)
+    sent = [_as_evaluated(alert) for alert in sent]
+    labels = _common([alert.labels for alert in sent])
+    notes = _common([alert.annotations for alert in sent])
+    alerts = []
+    for alert in sent:
+        firing = (alert.status or group.status) != "resolved"
+        alerts.append(
+            Alert(
+                identity=f"{source} {alert.fingerprint or sorted(alert.labels.items())}",
+                occurrence=str(alert.startsAt or _today()),
+                firing=firing,
+                starts_at=alert.startsAt or datetime.now(UTC),
+                ends_at=None if firing else alert.endsAt,
+                text=_line(alert, labels, notes),
+                place=place(labels),
+            )
+        )
+    told = [notes.get("description") or notes.get("message"), f"Alert: {_name(labels)}"]
+    if group.truncatedAlerts:
+        told.append(f"The sender left out {group.truncatedAlerts:,} more alerts.")
     record = _record(
-        title=notes.get("summary") or ", ".join(names),
-        service=next((labels[name] for name in _SERVICE_LABELS if labels.get(name)), None),
+        title=notes.get("summary") or _name(labels),
+        service=service_of(sent[0].labels),
         description="\n".join(filter(None, told)),
         occurred_at=min(alert.starts_at for alert in alerts),
         source_url=sent[0].generatorURL,
         tags=[f"{name}: {value}" for name, value in labels.items()][:50],
     )
-    return Delivery(
-        source=source,
-        group=group.groupKey or str(sorted((group.groupLabels or labels).items())),
+    return Fault(
         record=record,
         alerts=alerts,
+        severity=labels.get("severity", ""),
         doubt=reason and f"Grafana gave the reason {reason}, which is not a recovery.",
     )
+
+
+def _as_evaluated(alert: _Alert) -> _Alert:
+    """When a rule could not be evaluated, Grafana still sends its summary of a breach."""
+    if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
+        return alert
+    rule = alert.labels.get("rulename") or "an alert rule"
+    description = f"{_UNKNOWN} {alert.annotations.get('Error', '')}".strip()
+    notes = {"summary": trouble.format(rule), "description": description}
+    return alert.model_copy(update={"annotations": notes})
 
 
 def _common(each: list[dict[str, str]]) -> dict[str, str]:
@@ -112,7 +158,7 @@ def _name(labels: Mapping[str, str]) -> str:
 
 
 def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """What sets this alert apart in its group."""
+    """What sets this alert apart from the others of its fault."""
     own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
     where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
     said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)
@@ -137,6 +183,7 @@ class _PagerDutyData(_Reference):
 class _PagerDutyEvent(BaseModel):
     event_type: Said
     occurred_at: Time = None
+    agent: _Reference | None = None
     data: Any = None
 
 
@@ -166,17 +213,21 @@ def _pagerduty(source: str, body: object) -> Delivery | None:
         occurrence="",
         firing=kind != "resolved" and data.status != "resolved",
         starts_at=began,
+        ends_at=event.occurred_at if kind == "resolved" else None,
         changed_at=event.occurred_at,
         text=record.title,
     )
-    alerts, note = ([], data.content) if kind == "annotated" else ([alert], None)
-    return Delivery(
-        source=source, group=record.id, record=record, alerts=alerts, note=note, named=True
-    )
+    fault, note = Fault(record=record, alerts=[alert], rule=record.id), None
+    if kind == "annotated":
+        if not data.content:
+            return None
+        author = event.agent.summary[:MAX_NAME] if event.agent else None
+        fault, note = replace(fault, alerts=[]), Note(id=data.id, text=data.content, author=author)
+    return Delivery(source=source, group=record.id, faults=[fault], note=note, named=True)
 
 
 class _Datadog(BaseModel):
-    """The template in docs/importing.md."""
+    """The template in docs/integrations.md."""
 
     cycle: Key = Field(min_length=1)
     title: Said
@@ -190,21 +241,26 @@ class _Datadog(BaseModel):
 def _datadog(source: str, body: object) -> Delivery:
     sent = validate(_Datadog, body)
     began = sent.date or datetime.now(UTC)
+    monitor = re.sub(r"^(?:\[[^\[\]]*\] ?)+", "", sent.title) or sent.title or "Datadog alert"
+    no_data, recovered = sent.transition.endswith("No Data"), sent.transition == "Recovered"
     record = _record(
-        title=re.sub(r"^(?:\[[^\[\]]*\] ?)+", "", sent.title) or sent.title or "Datadog alert",
+        title=_NOT_EVALUATED["DatasourceNoData"].format(monitor) if no_data else monitor,
         service=None if sent.service.startswith("$") else sent.service,
-        description=sent.message,
+        description=_UNKNOWN if no_data else sent.message,
         occurred_at=began,
         source_url=sent.link,
     )
     alert = Alert(
         identity=f"{source} {sent.cycle}",
         occurrence="",
-        firing=sent.transition != "Recovered",
+        firing=not recovered,
         starts_at=began,
+        ends_at=began if recovered else None,
+        changed_at=sent.date,
         text=record.title,
     )
-    return Delivery(source=source, group=sent.cycle, record=record, alerts=[alert])
+    fault = Fault(record=record, alerts=[alert], rule=record.title, subject=record.service or "")
+    return Delivery(source=source, group=sent.cycle, faults=[fault])
 
 
 def _record(title: str, service: str | None, **fields: object) -> Incident:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         again_message,
         cleared_message,
         diagnosis_message,
+        refired_message,
     )
 else:
     __getattr__ = import_on_first_use(__name__)
@@ -23,4 +24,5 @@ __all__ = [
     "diagnosis_message",
     "is_configured",
     "post",
+    "refired_message",
 ]

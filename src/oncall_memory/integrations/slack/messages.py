@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from oncall_memory.diagnosis import Diagnosis, day, failed_before
+from oncall_memory.diagnosis import Diagnosis, Lead, day, failed_before
 from oncall_memory.incidents import Incident
 
 Message = dict[str, Any]
@@ -29,12 +29,18 @@ def diagnosis_message(
         "Caution": [flag.message for flag in answer.flags[:_LISTED]],
         "Sources": [f"{p.id} ({day(p.occurred_at)}): {p.title[:200]}" for p in cited]
         or ["No past incident supports this."],
+        "Leads (possibly the same; the answer does not rest on them)": [*map(_lead, answer.leads)],
+        "Changed shortly before": [
+            f"{change.at:%d %b %H:%M} UTC: {change.summary[:200]}"
+            for change in diagnosis.changes[:_LISTED]
+        ],
         "Note": [*notes, *diagnosis.notes],
     }
     blocks = [_plain("header", _heading(incident), _HEADER)]
     for name, lines in parts.items():
         blocks += [_plain("section", "\n".join([f"{name}:", *lines]), _SECTION)] if lines else []
     links = {
+        "Work the incident": _live_path(incident),
         "Open the diagnosis": f"/diagnoses/{diagnosis_id}",
         "Resolve": _resolve_path(incident),
     }
@@ -56,6 +62,16 @@ def again_message(incident: Incident, site: str) -> Message:
     return _message(text, [_plain("section", text, _SECTION), link])
 
 
+def refired_message(incident: Incident, firings: int, site: str, *, flapping: bool) -> Message:
+    text = f"Firing again: {_heading(incident)}"
+    if flapping:
+        text += (
+            f"\nIt is flapping, {firings:,} times so far. From now on only its page counts them."
+        )
+    link = _link(site, {"Work the incident": _live_path(incident)})
+    return _message(text, [_plain("section", text, _SECTION), link])
+
+
 def escape(text: str, most: int) -> str:
     """At most `most` characters once escaped, and never cut inside an entity."""
     escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -66,9 +82,24 @@ def escape(text: str, most: int) -> str:
     return (cut if last < 0 or ";" in cut[last:] else cut[:last]) + "…"
 
 
+def _lead(lead: Lead) -> str:
+    told = {
+        "Cause then": lead.cause,
+        "Fix then": lead.fix,
+        "To tell": lead.check,
+        "Against": lead.against,
+    }
+    parts = [f"{name}: {text[:180]}" for name, text in told.items() if text]
+    return " ".join([f"{lead.incident_id} ({day(lead.occurred_at)}): {lead.title[:120]}.", *parts])
+
+
 def _heading(incident: Incident) -> str:
     named = incident.service and incident.service.casefold() not in incident.title.casefold()
     return f"{incident.service}: {incident.title}" if named else incident.title
+
+
+def _live_path(incident: Incident) -> str:
+    return f"/incident?{urlencode({'id': incident.id})}"
 
 
 def _resolve_path(incident: Incident) -> str:

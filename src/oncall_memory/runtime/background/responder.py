@@ -3,8 +3,8 @@
 import logging
 from contextlib import AbstractAsyncContextManager, suppress
 
-from oncall_memory.errors import NotFoundError, UnavailableError
-from oncall_memory.incidents import Incident
+from oncall_memory.errors import ConflictError, NotFoundError, UnavailableError
+from oncall_memory.incidents import Actor, Incident
 from oncall_memory.incidents.alerts import Answered
 from oncall_memory.integrations.slack import (
     Message,
@@ -14,11 +14,13 @@ from oncall_memory.integrations.slack import (
     diagnosis_message,
     is_configured,
     post,
+    refired_message,
 )
 from oncall_memory.jobs import Consumer, Job, RetryLater, consuming
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.diagnoses import SavedAnalysis
 
+_FLAPPING = 3  # firings, from which Slack is no longer told of each
 _SLACK_TRIES = 10  # over some 17 minutes
 
 logger = logging.getLogger(__name__)
@@ -56,11 +58,19 @@ class _Responder:
             return
         thread = episode.thread
         if not episode.announced:
-            saved = await self._diagnosis(episode, incident)
+            try:
+                saved = await self._diagnosis(episode, incident)
+            except (ConflictError, NotFoundError):  # a person has closed it meanwhile
+                return
             message = diagnosis_message(incident, saved, str(saved.id), self._site)
             thread = await self._post(job, message)
             await self._jobs.note(episode, announced=True, thread=thread)
-        if not episode.firing and not episode.reminded:
+        elif episode.announced_firings < episode.firings and episode.announced_firings < _FLAPPING:
+            flapping = episode.firings >= _FLAPPING
+            message = refired_message(incident, episode.firings, self._site, flapping=flapping)
+            await self._post(job, message, thread)
+            await self._jobs.note(episode, announced_firings=episode.firings)
+        if not episode.firing and not episode.reminded and episode.firings < _FLAPPING:
             await self._post(job, cleared_message(incident, episode.doubt, self._site), thread)
 
     async def _diagnosis(self, episode: Answered, incident: Incident) -> SavedAnalysis:
@@ -75,9 +85,7 @@ class _Responder:
                 f"Alerts have used their {cap:,} model calls of this hour, so this answer is "
                 "built from the precedents alone."
             )
-        saved = await app.diagnoses.analyze_and_save(
-            incident.seen(), of=episode.id, without_model=without_model
-        )
+        saved = await app.live.diagnose(incident.id, actor=Actor(), without_model=without_model)
         if saved.id is None:
             raise UnavailableError("Its diagnosis could not be saved.")
         await self._jobs.note(episode, diagnosis_id=saved.id)

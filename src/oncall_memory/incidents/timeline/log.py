@@ -1,0 +1,72 @@
+"""Writing an incident's events, and reading them together with what its revisions say."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from datetime import UTC
+from typing import Any
+
+from sqlalchemy import Row, func, insert, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.errors import InputError
+from oncall_memory.incidents.tables import revisions
+from oncall_memory.incidents.timeline.model import Event
+from oncall_memory.incidents.timeline.tables import events
+
+MAX_NOTES = 2_000
+_MOST_AUTOMATIC = 200  # alerts and diagnoses shown; what people wrote is always shown whole
+_AUTOMATIC = ("alert", "alert_stopped", "diagnosis")
+
+
+async def append(
+    connection: AsyncConnection, incident_id: str, event: Event, *, key: str | None = None
+) -> bool:
+    """Call it with the ledger's write lock. False: an event with that `key` is there already."""
+    ours = events.c.incident_id == incident_id
+    digest = hashlib.sha256((key or secrets.token_hex()).encode(errors="replace")).hexdigest()[:32]
+    if key and await connection.scalar(select(func.count()).where(ours, events.c.key == digest)):
+        return False
+    notes = func.count().filter(events.c.kind == "note")
+    counts = select(func.coalesce(func.max(events.c.number), 0), notes).where(ours)
+    last, written = (await connection.execute(counts)).one()
+    if event.kind == "note" and written >= MAX_NOTES:
+        raise InputError(f"text: a timeline holds at most {MAX_NOTES:,} notes", field="text")
+    row = event.model_dump(exclude={"outcome"})
+    await connection.execute(
+        insert(events).values(incident_id=incident_id, number=last + 1, key=digest, **row)
+    )
+    return True
+
+
+async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
+    """In the order in which they were recorded."""
+    ours = select(events).where(events.c.incident_id == incident_id)
+    automatic = events.c.kind.in_(_AUTOMATIC)
+    latest = ours.where(automatic).order_by(events.c.number.desc()).limit(_MOST_AUTOMATIC)
+    stored = [*await connection.execute(ours.where(~automatic)), *await connection.execute(latest)]
+    found = [
+        Event.model_validate({**row._mapping, "at": row.at.astimezone(UTC)})
+        for row in sorted(stored, key=lambda row: row.number)
+    ]
+    # Alerts and pasted logs have events of their own, and their revisions can be large.
+    told = select(revisions).where(
+        revisions.c.incident_id == incident_id, revisions.c.kind.not_in(("alerted", "updated"))
+    )
+    for revision in await connection.execute(told.order_by(revisions.c.number)):
+        found += _told_by(revision)
+    return sorted(found, key=lambda event: event.at)
+
+
+def _told_by(revision: Row[Any]) -> Iterator[Event]:
+    signed = {"at": revision.at.astimezone(UTC), "author": revision.author}
+    changes = {change["field"]: change for change in revision.changes}
+    if remedies := changes.pop("remedies", None):
+        for remedy in remedies["after"]:
+            if remedy not in remedies["before"]:
+                text = remedy["action"] + (f" ({remedy['note']})" if remedy.get("note") else "")
+                yield Event(kind="remedy", text=text, outcome=remedy["outcome"], **signed)
+    if revision.kind == "corrected" and changes:
+        yield Event(kind="corrected", text=", ".join(changes).replace("_", " "), **signed)
+    elif revision.kind in ("opened", "resolved", "retired", "restored"):
+        yield Event(kind=revision.kind, **signed)

@@ -1,0 +1,93 @@
+"""Tools to browse the ledger and to work an open incident."""
+
+from typing import Annotated, Any, Literal
+
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from oncall_memory.incidents import Filters, Observation, Remedy, Status, validate
+from oncall_memory.incidents.timeline import Update
+from oncall_memory.mcp.access import tool_actor
+from oncall_memory.mcp.tools import PROMPTS, READS, Title, told_plainly
+from oncall_memory.runtime import App
+
+_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False)
+_LISTED = {"id", "title", "service", "status", "occurred_at", "root_cause"}
+_LATEST_EVENTS = 100
+
+Author = Annotated[str, Field(description="Who you are, or act for. It is shown on the timeline.")]
+
+
+def add_live_tools(server: MCPServer, app: App) -> None:
+    async def listed(**filters: object) -> dict[str, Any]:
+        page = await app.listing.page(validate(Filters, filters))
+        items = [item.model_dump(mode="json", include=_LISTED) for item in page.items]
+        return {"items": items, "total": page.total}
+
+    @server.tool(annotations=READS)
+    @told_plainly
+    async def list_incidents(
+        status: Status | Literal["all"] = "open",
+        service: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        """Incidents, the newest first. By default those that are open now."""
+        return await listed(status=status, service=service, limit=limit, offset=offset)
+
+    @server.tool(annotations=READS)
+    @told_plainly
+    async def search_incidents(
+        words: Annotated[str, Field(description="All must occur, anywhere in a record.")],
+        service: str | None = None,
+        limit: int = 20,
+    ) -> dict[str, Any]:
+        """Open and resolved incidents by keyword. For ones like a failure, use find_precedents."""
+        return await listed(q=words, service=service, limit=limit)
+
+    @server.tool(annotations=READS)
+    @told_plainly
+    async def get_incident(id: str) -> dict[str, Any]:
+        """One incident: its record, alerts, recent changes, latest diagnosis and timeline."""
+        live = await app.live.view(id)
+        shown = live.model_copy(update={"timeline": live.timeline[-_LATEST_EVENTS:]})
+        left_out: Any = {"diagnosis": {*PROMPTS, "precedents"}, "resolution": True}
+        return shown.model_dump(mode="json", exclude=left_out) | {"events": len(live.timeline)}
+
+    @server.tool(annotations=_ADDS)
+    @told_plainly
+    async def open_incident(
+        title: Title,
+        service: str | None = None,
+        description: str = "",
+        symptoms: list[str] | None = None,
+        logs: str = "",
+        occurred_at: str | None = None,
+        author: Author = "an agent",
+    ) -> dict[str, str]:
+        """Open an incident. Look with list_incidents first: an alert may have opened it."""
+        sent = {n: v for n, v in locals().items() if n in Observation.model_fields}
+        return {"id": await app.live.open(validate(Observation, sent), actor=tool_actor(author))}
+
+    @server.tool(annotations=_ADDS)
+    @told_plainly
+    async def update_incident(
+        id: str,
+        text: Annotated[str, Field(description="What was observed. Not your own guess.")] = "",
+        logs: Annotated[str, Field(description="Added to the earlier ones.")] = "",
+        remedies: Annotated[
+            list[Remedy] | None, Field(description="What was really tried, and how it went.")
+        ] = None,
+        author: Author = "an agent",
+    ) -> dict[str, str]:
+        """Add a note, logs or remedies to an incident's timeline."""
+        update = validate(Update, {"text": text, "logs": logs, "remedies": remedies or []})
+        return {"id": await app.live.update(id, update, actor=tool_actor(author))}
+
+    @server.tool(annotations=_ADDS)
+    @told_plainly
+    async def diagnose_incident(id: str, author: Author = "an agent") -> dict[str, Any]:
+        """Diagnose an open incident with its notes, logs, changes and all that failed so far."""
+        diagnosis = await app.live.diagnose(id, actor=tool_actor(author))
+        return diagnosis.model_dump(mode="json", exclude=PROMPTS)

@@ -1,0 +1,70 @@
+import { useUpdate } from "../api/live";
+import type { Outcome } from "../api/types";
+import { useDraft } from "../lib/draft";
+import { AuthorField, useAuthor } from "../records/author";
+import { LogsField } from "../records/LogsField";
+import { OUTCOMES } from "../records/terms";
+import { Button } from "../ui/Button";
+import { Choice } from "../ui/Choice";
+import { TextArea, TextField } from "../ui/Field";
+import { Form } from "../ui/Form";
+import { ErrorNotice } from "../ui/Notice";
+import { Section } from "../ui/Page";
+import { Fold } from "../ui/Text";
+
+const OPTIONS = Object.entries(OUTCOMES).map(([value, term]) => ({
+  value: value as Outcome,
+  ...term,
+}));
+const EMPTY = { text: "", logs: "", action: "", outcome: "UNVERIFIED" as Outcome };
+
+export function UpdateForm({ id }: { id: string }) {
+  const draft = useDraft(`update.${id}`, EMPTY);
+  const update = useUpdate(id, useAuthor());
+  const { text, logs, action, outcome } = draft.value;
+  const remedies = action.trim() ? [{ action, outcome }] : [];
+  const logsField = (
+    <LogsField
+      value={logs}
+      lost={draft.lost.includes("logs")}
+      onChange={(logs) => draft.update({ logs })}
+    />
+  );
+  return (
+    <Section title="Add to the timeline">
+      <Form
+        className="space-y-3"
+        busy={update.isPending}
+        onSubmit={() => update.mutate({ text, logs, remedies }, { onSuccess: draft.reset })}
+      >
+        <TextArea
+          label="Note"
+          placeholder="What do you see or suspect?"
+          rows={2}
+          required={!logs && !remedies.length}
+          value={text}
+          onChange={(text) => draft.update({ text })}
+        />
+        <TextField
+          label="What you tried"
+          value={action}
+          onChange={(action) => draft.update({ action })}
+        />
+        {remedies.length > 0 && (
+          <Choice
+            label="Outcome"
+            options={OPTIONS}
+            value={outcome}
+            onChange={(outcome) => draft.update({ outcome })}
+          />
+        )}
+        <Fold summary={logs || draft.lost.length ? "Logs to add" : "Add logs"}>{logsField}</Fold>
+        <AuthorField />
+        <ErrorNotice error={update.error} title="Not saved." />
+        <Button type="submit" look="primary" busy={update.isPending}>
+          Add
+        </Button>
+      </Form>
+    </Section>
+  );
+}
