@@ -42,8 +42,10 @@ class Change(FrozenModel):
     field: str
     before: JsonValue
     after: JsonValue
-    unchanged: tuple[int, int] | None = Field(
+    unchanged: list[int] | None = Field(
         default=None,
+        min_length=2,
+        max_length=2,
         description="Of a long value, `before` and `after` hold only the part that changed. These "
         "are the items or characters that stayed the same, before that part and after it.",
     )
@@ -65,7 +67,7 @@ class Change(FrozenModel):
         else:
             start, end = _common_ends(old, new)
             old, new = (side[start : len(side) - end] for side in (old, new))
-        part = {"before": old, "after": new, "unchanged": (start, end)}
+        part = {"before": old, "after": new, "unchanged": [start, end]}
         return self.model_copy(update=part) if start or end else self
 
     def undo(self, value: Any) -> Any:
