@@ -96,12 +96,22 @@ def read_workbook(data: bytes) -> list[Table]:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # exporters misstate them
                 rows = enumerate(sheet.iter_rows(values_only=True), start=1)
-                tables.append(Table([(n, list(map(_cell, row))) for n, row in rows], sheet.title))
+                tables.append(Table([(n, _cells(row)) for n, row in rows], sheet.title))
             return tables
     except InputError:
         raise
     except Exception as error:  # openpyxl raises whatever its XML parser met
         raise DamagedWorkbookError("This workbook is damaged, or not an .xlsx file.") from error
+
+
+def _cells(values: tuple[object, ...]) -> list[str]:
+    """Up to the last one filled: a row that is formatted to the sheet's edge has 16,384."""
+    filled = len(values) - values.count(None)
+    cells: list[str] = []
+    while filled:
+        filled -= (value := values[len(cells)]) is not None
+        cells.append(_cell(value))
+    return cells
 
 
 def _cell(value: object) -> str:
