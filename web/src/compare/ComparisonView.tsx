@@ -1,6 +1,7 @@
 import type { Comparison } from "../api/types";
 import { wholePrompt } from "../diagnosis/ExchangeView";
 import { Precedents } from "../diagnosis/Precedents";
+import { RecentChanges } from "../diagnosis/RecentChanges";
 import { day } from "../lib/format";
 import { IncidentLink } from "../records/IncidentLink";
 import { OUTCOMES } from "../records/terms";
@@ -30,6 +31,7 @@ export function ComparisonView({ comparison }: { comparison: Comparison }) {
         )}
       </Section>
       <SideBySide comparison={comparison} />
+      <RecentChanges changes={comparison.changes} />
       <Prompts comparison={comparison} />
       <Precedents recall={comparison} wide />
     </>

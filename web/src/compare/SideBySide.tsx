@@ -5,6 +5,7 @@ import { AvoidList } from "../diagnosis/AvoidList";
 import { cost } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
 import { Flags } from "../diagnosis/Flags";
+import { Leads } from "../diagnosis/Leads";
 import { placeFlags, type PlacedFlags } from "../diagnosis/placement";
 import { Sources } from "../diagnosis/Sources";
 import { ANSWERED_BY, CONFIDENCES } from "../diagnosis/terms";
@@ -84,6 +85,11 @@ const ROWS: Row[] = [
       ) : (
         NOTHING
       ),
+  },
+  {
+    title: "Leads",
+    value: (answer) => answer.leads,
+    show: ({ answer }) => (answer.leads.length ? <Leads leads={answer.leads} /> : NOTHING),
   },
   {
     title: "Runbook",

@@ -1,4 +1,4 @@
-import { ArrowRight, Ban, BookOpen, Microscope, type LucideIcon } from "lucide-react";
+import { ArrowRight, Ban, BookOpen, Compass, Microscope, type LucideIcon } from "lucide-react";
 import { useId, type ReactNode } from "react";
 import type { Precedent, Recommendation } from "../api/types";
 import { WithCitations } from "../records/IncidentLink";
@@ -7,6 +7,7 @@ import { Clamp } from "../ui/Clamp";
 import { Bullets, Fold, Prose } from "../ui/Text";
 import { AvoidList } from "./AvoidList";
 import { Flags } from "./Flags";
+import { Leads } from "./Leads";
 import { placeFlags } from "./placement";
 import { Sources } from "./Sources";
 import { ANSWERED_BY, CONFIDENCES } from "./terms";
@@ -21,6 +22,16 @@ export function Advice({ answer, precedents }: Props) {
   const flags = placeFlags(answer);
   const confidence = CONFIDENCES[answer.confidence];
   const linked = (text: string) => <WithCitations text={text} ids={answer.citations} />;
+  const leads = answer.leads.length > 0 && (
+    <Band icon={Compass} title="Leads" aside="Possibly the same; check first">
+      <Leads leads={answer.leads} />
+    </Band>
+  );
+  // With nothing to rest on and no model's opinion, the leads are the answer.
+  const leadsFirst = answer.answered_by === "precedents" && !answer.citations.length;
+  const onlyPossibly = answer.avoid.every(
+    (one) => !one.today && (one.possible_match || one.unconfirmed),
+  );
   return (
     <div className="card divide-y overflow-hidden">
       <Band
@@ -34,8 +45,14 @@ export function Advice({ answer, precedents }: Props) {
         </Clamp>
         <Flags flags={flags.fix} />
       </Band>
+      {leadsFirst && leads}
       {answer.avoid.length > 0 && (
-        <Band icon={Ban} title="Do not" colour="text-bad" background="bg-bad-soft">
+        <Band
+          icon={Ban}
+          title={onlyPossibly ? "May not help" : "Do not"}
+          colour="text-bad"
+          background="bg-bad-soft"
+        >
           <AvoidList avoid={answer.avoid} />
         </Band>
       )}
@@ -64,6 +81,7 @@ export function Advice({ answer, precedents }: Props) {
           </div>
         )}
       </Band>
+      {!leadsFirst && leads}
     </div>
   );
 }

@@ -2,8 +2,8 @@ import { useState } from "react";
 import type { Avoid } from "../api/types";
 import { day } from "../lib/format";
 import { IncidentLink } from "../records/IncidentLink";
-import { OUTCOMES } from "../records/terms";
 import { Clamp } from "../ui/Clamp";
+import { howItWent } from "./terms";
 
 // More would push the source off a phone's first screen.
 const ON_A_PHONE = 2;
@@ -17,14 +17,22 @@ export function AvoidList({ avoid, small }: { avoid: Avoid[]; small?: boolean })
           <li key={index} className={index >= ON_A_PHONE && !all ? "max-sm:hidden" : ""}>
             <Clamp
               lines="max-sm:line-clamp-2"
-              className={`text-sm leading-snug font-medium ${small ? "" : "sm:text-base"}`}
+              className={`text-sm leading-snug ${remedy.unconfirmed ? "" : "font-medium"} ${small || remedy.unconfirmed ? "" : "sm:text-base"}`}
             >
-              {remedy.action}
+              {remedy.unconfirmed ? `“${remedy.action}”` : remedy.action}
             </Clamp>
             <p className={`text-xs leading-5 text-muted ${small ? "" : "sm:text-sm"}`}>
-              {OUTCOMES[remedy.outcome].label} in <IncidentLink id={remedy.incident_id} />,{" "}
-              {day(remedy.occurred_at)}
-              {remedy.note && <span className="max-sm:hidden">. {remedy.note}</span>}
+              {howItWent(remedy)}
+              {!remedy.today && (
+                <>
+                  {" "}
+                  <IncidentLink id={remedy.incident_id} />, {day(remedy.occurred_at)}
+                  {remedy.possible_match && ", a possible match"}
+                </>
+              )}
+              {remedy.note && !remedy.unconfirmed && (
+                <span className="max-sm:hidden">. {remedy.note}</span>
+              )}
             </p>
           </li>
         ))}

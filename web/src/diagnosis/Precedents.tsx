@@ -10,13 +10,17 @@ import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
 import { Empty } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink } from "../ui/Text";
-import { GRADES } from "./terms";
+import { FINDINGS, gradeOf, likelihood } from "./terms";
 
 const RECALLED_BY = { hindsight: "by Hindsight", keyword: "by keyword", none: "" };
 
+const POSSIBLE_SHOWN = 3;
+
 export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean }) {
-  const relevant = recall.precedents.filter((precedent) => precedent.grade !== "low");
-  const noise = recall.precedents.filter((precedent) => precedent.grade === "low");
+  const judged = (answer: Precedent["same_failure"]) =>
+    recall.precedents.filter(({ same_failure }) => same_failure === answer);
+  const relevant = [...judged("yes"), ...judged("maybe").slice(0, POSSIBLE_SHOWN)];
+  const noise = recall.precedents.filter((precedent) => !relevant.includes(precedent));
   const size = count(recall.memory_size, "incident");
   const cards = (precedents: Precedent[]) => (
     <ul className={`grid items-start gap-3 ${wide ? "md:grid-cols-2" : ""}`}>
@@ -41,7 +45,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
         <NoHistory />
       )}
       {noise.length > 0 && (
-        <Fold summary={`${count(noise.length, "weak match", "weak matches")}, not used`}>
+        <Fold summary={`${count(noise.length, "weaker match", "weaker matches")}`}>
           {cards(noise)}
         </Fold>
       )}
@@ -53,7 +57,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
 }
 
 function PrecedentCard({ precedent }: { precedent: Precedent }) {
-  const { label, tone } = GRADES[precedent.grade];
+  const { label, tone } = gradeOf(precedent);
   const source = webAddress(precedent.source_url);
   const account = precedent.root_cause ?? precedent.summary;
   return (
@@ -64,6 +68,7 @@ function PrecedentCard({ precedent }: { precedent: Precedent }) {
           <span>
             <Facts
               items={[
+                likelihood(precedent.probability),
                 precedent.service,
                 day(precedent.occurred_at),
                 precedent.id,
@@ -87,7 +92,19 @@ function PrecedentCard({ precedent }: { precedent: Precedent }) {
           <Bullets items={precedent.contributing_factors} />
         </Part>
       )}
-      {precedent.excerpts.map((excerpt, index) => (
+      {Object.entries(FINDINGS).map(([kind, label]) => {
+        const best = precedent.findings.find((finding) => finding.kind === kind);
+        return (
+          best && (
+            <blockquote key={kind} className="border-l-2 border-edge pl-3 text-sm">
+              <Clamp lines="line-clamp-4">
+                <span className="font-semibold">{label}: </span>“{best.quote}”
+              </Clamp>
+            </blockquote>
+          )
+        );
+      })}
+      {(precedent.findings.length ? [] : precedent.excerpts).map((excerpt, index) => (
         <blockquote key={index} className="border-l-2 border-edge pl-3 text-sm">
           <Clamp lines="line-clamp-4">{excerpt}</Clamp>
         </blockquote>

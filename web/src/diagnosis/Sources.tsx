@@ -2,7 +2,7 @@ import type { Precedent } from "../api/types";
 import { day, webAddress } from "../lib/format";
 import { IncidentLink } from "../records/IncidentLink";
 import { Facts, OutsideLink } from "../ui/Text";
-import { GRADES } from "./terms";
+import { gradeOf, likelihood } from "./terms";
 
 export function Sources({ ids, precedents }: { ids: string[]; precedents: Precedent[] }) {
   return (
@@ -19,7 +19,8 @@ export function Sources({ ids, precedents }: { ids: string[]; precedents: Preced
               <p className="text-xs leading-6 text-muted">
                 <Facts
                   items={[
-                    GRADES[precedent.grade].label,
+                    gradeOf(precedent).label,
+                    likelihood(precedent.probability),
                     id,
                     day(precedent.occurred_at),
                     original && <OutsideLink href={original}>Original</OutsideLink>,

@@ -1,9 +1,8 @@
 import type { Flag, Precedent, Recommendation, Seen } from "../api/types";
 import { incidentPath } from "../app/paths";
 import { day } from "../lib/format";
-import { OUTCOMES } from "../records/terms";
 import { placeFlags } from "./placement";
-import { ANSWERED_BY, CONFIDENCES } from "./terms";
+import { ANSWERED_BY, CONFIDENCES, howItWent } from "./terms";
 
 /** Text on one line that Markdown shows as it is: no markup, link, image, HTML or mention. */
 function plain(text: string): string {
@@ -44,10 +43,17 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
     CONFIDENCES[answer.confidence].label,
     ANSWERED_BY[answer.answered_by],
   ];
-  const avoid = answer.avoid.map(
-    ({ action, outcome, incident_id, occurred_at }) =>
-      `- ${plain(action)} (${OUTCOMES[outcome].label} in ${plain(incident_id)}, ${day(occurred_at)})`,
-  );
+  const avoid = answer.avoid.map((remedy) => {
+    const where = remedy.today ? "" : ` ${plain(remedy.incident_id)}, ${day(remedy.occurred_at)}`;
+    const doubt = remedy.possible_match ? ", a possible match" : "";
+    return `- ${plain(remedy.action)} (${howItWent(remedy)}${where}${doubt})`;
+  });
+  const leads = answer.leads.flatMap(({ incident_id, title, cause, fix, check, against }) => [
+    `- [${plain(`${incident_id}: ${title}`)}](${address(incidentPath(incident_id))})`,
+    ...Object.entries({ "Cause then": cause, "Fix then": fix, "To tell": check, Against: against })
+      .filter(([, text]) => text)
+      .map(([label, text]) => `  - ${label}: ${plain(text ?? "")}`),
+  ]);
   const steps = answer.runbook.map(
     (step, index) =>
       `- [${done.includes(index) ? "x" : " "}] ${plain(step)}${warnings(flags.steps[index])}`,
@@ -66,6 +72,7 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
     ...section("Likely cause", [plain(answer.likely_root_cause) + warnings(causeFlags)]),
     ...section("Runbook", steps),
     ...section("Sources", sources),
+    ...section("Leads: possibly the same failure", leads),
     `[Full diagnosis](${address(path)})`,
   ];
   return `${blocks.join("\n\n")}\n`;

@@ -1,4 +1,6 @@
-import type { Confidence, Grade, Recommendation } from "../api/types";
+import type { Avoid, Confidence, Grade, Precedent, Recommendation } from "../api/types";
+import { percent } from "../lib/format";
+import { OUTCOMES } from "../records/terms";
 import type { Terms } from "../ui/Badge";
 
 export const GRADES: Terms<Grade> = {
@@ -6,6 +8,27 @@ export const GRADES: Terms<Grade> = {
   analogy: { label: "Analogy", tone: "accent" },
   low: { label: "Weak match", tone: "neutral" },
 };
+
+/** A precedent's grade, which tells a possible match from a weak one. */
+export const gradeOf = ({ grade, same_failure }: Precedent): (typeof GRADES)[Grade] =>
+  same_failure === "maybe" ? { label: "Possible match", tone: "warn" } : GRADES[grade];
+
+export const likelihood = (probability: number | null) =>
+  probability === null ? undefined : `${percent(Math.min(probability, 0.99))} likely`;
+
+export const FINDINGS = {
+  cause: "Possibly the cause",
+  fix: "Possibly the fix",
+  failed: "Possibly no help",
+};
+
+/** What is known of a remedy to avoid. Unless it failed today, its incident follows. */
+export function howItWent({ outcome, today, unconfirmed }: Avoid): string {
+  if (unconfirmed) {
+    return today ? "No help today, going by the report" : "Possibly no help, says the write-up of";
+  }
+  return `${OUTCOMES[outcome].label} ${today ? "today" : "in"}`;
+}
 
 export const CONFIDENCES: Terms<Confidence> = {
   high: { label: "High confidence", tone: "good" },

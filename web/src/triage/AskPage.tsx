@@ -1,5 +1,6 @@
 import { useEffect, useEffectEvent } from "react";
 import { useLocation, useNavigate } from "react-router";
+import { useMay } from "../api/access";
 import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
 import { useHealth } from "../api/health";
 import { NoHistory } from "../app/NoHistory";
@@ -37,10 +38,12 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   const navigate = useNavigate();
   const answer = useAsk(kind);
   const recall = usePrecedents();
+  const mayDiagnose = useMay("responder"); // a viewer can still search
 
   function submit() {
     const seen = fromReport(report.value);
     recall.mutate(seen);
+    if (!mayDiagnose) return;
     answer.mutate(seen, {
       onSuccess(saved) {
         if (saved.id) void navigate(path(saved.id));
@@ -74,13 +77,21 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   return (
     <Page title={title} lead={lead}>
       {kind === "analysis" && <OpenIncidents />}
-      <ErrorNotice error={answer.error} title="No answer." />
-      <Columns side={answer.error && recall.data ? <Precedents recall={recall.data} /> : <Aside />}>
+      <ErrorNotice error={mayDiagnose ? answer.error : recall.error} title="No answer." />
+      <Columns
+        side={
+          (answer.error || !mayDiagnose) && recall.data ? (
+            <Precedents recall={recall.data} />
+          ) : (
+            <Aside />
+          )
+        }
+      >
         <Form onSubmit={submit} className="card space-y-3 p-4 sm:p-5">
           <ReportFields {...report} />
           <Actions>
             <Button type="submit" look="primary">
-              {action}
+              {mayDiagnose ? action : "Find precedents"}
             </Button>
             {kind === "analysis" && (
               <OpenButton seen={fromReport(report.value)} onOpened={report.reset} />

@@ -1,5 +1,6 @@
 import { CircleCheck, Columns2, Link2 } from "lucide-react";
 import { useParams } from "react-router";
+import { ForRole } from "../access/ForRole";
 import { useSaved } from "../api/diagnoses";
 import type { Analysis, Comparison } from "../api/types";
 import { comparisonPath, diagnosisPath, resolvePath } from "../app/paths";
@@ -9,6 +10,7 @@ import { cost, ExchangeView } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
 import { toMarkdown } from "../diagnosis/markdown";
 import { Precedents } from "../diagnosis/Precedents";
+import { RecentChanges } from "../diagnosis/RecentChanges";
 import { Runbook } from "../diagnosis/Runbook";
 import { useTicks } from "../diagnosis/ticks";
 import { dayAndTime } from "../lib/format";
@@ -79,6 +81,7 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
         </ModelFailure>
       )}
       <Advice answer={answer} precedents={precedents} />
+      <RecentChanges changes={saved.changes} />
       <Runbook diagnosisId={id} answer={answer} />
       <Actions>
         <Onward saved={saved} />
@@ -87,9 +90,11 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
           label="Copy as Markdown"
           text={() => toMarkdown({ seen, answer, precedents, done, path })}
         />
-        <ButtonLink to="/compare" state="ask" icon={Columns2} onClick={() => fillReport(seen)}>
-          Compare without memory
-        </ButtonLink>
+        <ForRole least="responder">
+          <ButtonLink to="/compare" state="ask" icon={Columns2} onClick={() => fillReport(seen)}>
+            Compare without memory
+          </ButtonLink>
+        </ForRole>
       </Actions>
       <Fold summary="The report, as it was read">
         <SeenView seen={seen} />
@@ -109,9 +114,11 @@ function Onward({ saved: { id, kind, resolved_as } }: { saved: Analysis | Compar
   return (
     <>
       {!resolved_as && (
-        <ButtonLink to={resolvePath({ diagnosis: id })} look="primary" icon={CircleCheck}>
-          Resolve this incident
-        </ButtonLink>
+        <ForRole least="responder">
+          <ButtonLink to={resolvePath({ diagnosis: id })} look="primary" icon={CircleCheck}>
+            Resolve this incident
+          </ButtonLink>
+        </ForRole>
       )}
       <CopyButton label="Copy link" icon={Link2} text={() => location.origin + path} />
     </>
