@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Recall,
         RecalledBy,
         Recommendation,
+        RunbookSteps,
         Situation,
     )
     from oncall_memory.diagnosis.pipeline import (
@@ -75,6 +76,7 @@ __all__ = [
     "Recall",
     "RecalledBy",
     "Recommendation",
+    "RunbookSteps",
     "Situation",
     "analyze",
     "as_precedent",

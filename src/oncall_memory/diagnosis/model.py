@@ -5,7 +5,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from oncall_memory.incidents import Finding, FrozenModel, Incident, Observation, Outcome, Remedy
+from oncall_memory.incidents import (
+    Finding,
+    FrozenModel,
+    Incident,
+    Observation,
+    Outcome,
+    Remedy,
+    abridged,
+)
 from oncall_memory.incidents.changes import RecentChange
 from oncall_memory.llm import Failure, Prompt, Usage
 from oncall_memory.matching import Answer, explains
@@ -67,6 +75,7 @@ class Precedent(FrozenModel):
     @classmethod
     def of(cls, incident: Incident, **judged: Any) -> Self:
         """The record's own fields, with what was `judged` of it."""
+        incident = abridged(incident)
         copied = {"id", "title", "service", "occurred_at", "source_url", "symptoms", "logs"}
         copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}
         return cls(
@@ -207,11 +216,24 @@ class Recall(FrozenModel):
     notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")
 
 
+class RunbookSteps(FrozenModel):
+    """The steps of a runbook that matches the report, as its authors wrote them."""
+
+    id: str
+    title: str
+    source_url: str | None = None
+    steps: list[str] = Field(description="Verbatim, commands included.")
+
+
 class Situation(FrozenModel):
-    """What is known of an incident under way, beyond what was seen. Every arm is told it."""
+    """What is known of an incident under way, beyond what was seen."""
 
     tried: list[Remedy] = Field(default=[], description="In order, with any outcome.")
     changes: list[RecentChange] = Field(default=[], description="Newest first.")
+    runbooks: list[RunbookSteps] = Field(
+        default=[],
+        description="Best first. They are memory, so only an arm with memory takes them.",
+    )
 
 
 class Evidence(Recall):
@@ -226,6 +248,7 @@ class Evidence(Recall):
     checked_against: list[Precedent] = Field(
         default=[], description="What warnings and confidence rest on; it includes the context."
     )
+    runbooks: list[RunbookSteps] = []
     reflection: str = ""
 
     @property
@@ -250,6 +273,7 @@ class _Answered(Recall):
     changes: list[RecentChange] = Field(
         default=[], description="Of the service, shortly before. Facts, and not the cause."
     )
+    runbooks: list[RunbookSteps] = Field(default=[], description="Those that match the report.")
 
 
 class Diagnosis(_Answered):

@@ -34,7 +34,7 @@ from oncall_memory.diagnosis.model import (
 )
 from oncall_memory.diagnosis.retrieval import IncidentIndex, memory_query, recall_precedents
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents import Observation
+from oncall_memory.incidents import Observation, offloaded, size_of
 from oncall_memory.llm import Failure, Gateway
 from oncall_memory.masking import mask
 from oncall_memory.matching import Profile, profile_of
@@ -91,6 +91,7 @@ class Arm:
                 **dict(recall),
                 "context": context,
                 "checked_against": candidates if self.trap_boost else context,
+                "runbooks": evidence.situation.runbooks,
                 "reflection": reflection,
                 "notes": [*recall.notes, skipped] if skipped else recall.notes,
             }
@@ -134,7 +135,7 @@ NOTHING_KNOWN = Situation()
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
     """The graded precedents alone. No model is asked."""
-    _, recall = await WITH_MEMORY.search(await offload_if_large(seen, seen.seen().masked), history)
+    _, recall = await WITH_MEMORY.search(await _masked(seen), history)
     return recall
 
 
@@ -175,7 +176,8 @@ async def compare(
     repeated = list(dict.fromkeys(certain))
     return Comparison(
         **dict(_recall_of(informed)),
-        changes=situation.changes,
+        changes=informed.changes,
+        runbooks=informed.runbooks,
         with_memory=informed.recommendation,
         without_memory=bare,
         contrast_summary=await contrast_summary(informed, bare, repeated),
@@ -194,7 +196,7 @@ async def gather(
     situation: Situation = NOTHING_KNOWN,
 ) -> Evidence:
     """Mask the report, and take from the history what the arm may draw on."""
-    seen = await offload_if_large(seen, seen.seen().masked)
+    seen = await _masked(seen)
     evidence = Evidence(
         seen=seen,
         situation=situation,
@@ -220,6 +222,7 @@ async def conclude(
     return Diagnosis(
         **{**dict(_recall_of(evidence)), "notes": evidence.notes + notes},
         changes=evidence.situation.changes,
+        runbooks=evidence.runbooks,
         recommendation=recommendation,
         exchange=exchange,
         seconds=time.perf_counter() - started,
@@ -284,6 +287,12 @@ async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str |
         return "", "Reflect was skipped: it took too long."
     except UnavailableError as error:
         return "", f"Reflect was skipped: {error} It needs Hindsight to have a model."
+
+
+async def _masked(seen: Observation) -> Observation:
+    seen = seen.seen()
+    size = size_of(seen)
+    return await offloaded(size, Observation.masked, seen) if size > _LARGE_TEXT else seen.masked()
 
 
 async def offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:

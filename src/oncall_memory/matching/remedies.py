@@ -114,6 +114,7 @@ def act_features(one: Act, other: Act, meanings: Meanings) -> Features:
         "other verb": bool(one.verb and other.verb) and not same_verb,
         "opposite verb": {one.verb, other.verb} in _OPPOSITES,
         "each names more": bool(one.objects - other.objects and other.objects - one.objects),
+        "same verb, same things": same_verb and bool(shared) and one.objects == other.objects,
         "same verb, both generic": same_verb and one.generic and other.generic,
         "same verb, other things": same_verb and not (shared or one.generic or other.generic),
     }

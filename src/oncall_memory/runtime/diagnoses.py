@@ -19,10 +19,16 @@ from oncall_memory.diagnosis import (
     analyze,
     compare,
     find_precedents,
-    offload_if_large,
 )
 from oncall_memory.errors import ConflictError, UnavailableError
-from oncall_memory.incidents import FrozenModel, Observation, SavedDiagnoses, shortened
+from oncall_memory.incidents import (
+    FrozenModel,
+    Observation,
+    SavedDiagnoses,
+    masked_and_shortened,
+    offloaded,
+    size_of,
+)
 from oncall_memory.incidents.changes import Changes
 from oncall_memory.llm import Gateway
 from oncall_memory.memory import Memory
@@ -175,7 +181,5 @@ class Diagnoses:
 
 
 async def _masked(seen: Observation) -> tuple[Observation, _Linked]:
-    """Masked before it is shortened: a cut could leave a secret unrecognisable."""
-    safe = await offload_if_large(seen, seen.masked)
-    kept = await offload_if_large(safe, lambda: shortened(safe, _KEPT_LOG_TOKENS))
+    safe, kept = await offloaded(size_of(seen), masked_and_shortened, seen, _KEPT_LOG_TOKENS)
     return safe, _Linked(id=secrets.token_hex(12), created_at=datetime.now(UTC), seen=kept)

@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent } from "react";
 import { useLocation, useNavigate } from "react-router";
-import { useMay } from "../api/access";
+import { useMay, useMe } from "../api/access";
 import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
 import { useHealth } from "../api/health";
 import { NoHistory } from "../app/NoHistory";
@@ -38,7 +38,8 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   const navigate = useNavigate();
   const answer = useAsk(kind);
   const recall = usePrecedents();
-  const mayDiagnose = useMay("responder"); // a viewer can still search
+  const roleUnknown = useMe().isPending;
+  const mayDiagnose = useMay("responder") || roleUnknown; // a viewer can still search
 
   function submit() {
     const seen = fromReport(report.value);

@@ -7,6 +7,7 @@ from oncall_memory.lazy import import_on_first_use
 if TYPE_CHECKING:
     from oncall_memory.diagnosis.answer.checks import verify
     from oncall_memory.diagnosis.answer.citing import day, failed_before
+    from oncall_memory.diagnosis.answer.claim import claim_schema
     from oncall_memory.diagnosis.answer.conflicts import (
         apply_readings,
         dissenters,
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     )
     from oncall_memory.diagnosis.answer.contrast import contrast_summary
     from oncall_memory.diagnosis.answer.leads import leads_and_avoid
-    from oncall_memory.diagnosis.answer.prompt import build_request, claim_schema, memory_block
+    from oncall_memory.diagnosis.answer.prompt import build_request, memory_block
     from oncall_memory.diagnosis.answer.remedies import failed_today, repeated_failures
     from oncall_memory.diagnosis.answer.sources import is_quoted_from, unsupported
     from oncall_memory.diagnosis.answer.without_model import from_precedents

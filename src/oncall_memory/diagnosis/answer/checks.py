@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oncall_memory.diagnosis.answer import citing
+from oncall_memory.diagnosis.answer.claim import Claim, named_in, whole
 from oncall_memory.diagnosis.answer.conflicts import conflict_with, dissenters
 from oncall_memory.diagnosis.answer.leads import leads_and_avoid
-from oncall_memory.diagnosis.answer.prompt import Claim, Request, memory_block, named_in, whole
+from oncall_memory.diagnosis.answer.prompt import Request, memory_block
 from oncall_memory.diagnosis.answer.remedies import is_spent, repeated_failures, warn
 from oncall_memory.diagnosis.answer.sources import invented_quotations, unsupported
 from oncall_memory.diagnosis.model import (

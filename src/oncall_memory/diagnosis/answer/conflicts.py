@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from oncall_memory.diagnosis.answer.prompt import Claim, ClaimedReading, named_in
+from oncall_memory.diagnosis.answer.claim import Claim, ClaimedReading, named_in
 from oncall_memory.diagnosis.answer.sources import is_quoted_from
 from oncall_memory.diagnosis.model import Evidence, Precedent, Reading
 from oncall_memory.incidents import Incident, Observation, category_key

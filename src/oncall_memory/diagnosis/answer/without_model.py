@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.answer.checks import finish
 from oncall_memory.diagnosis.answer.citing import Fix
+from oncall_memory.diagnosis.answer.claim import Claim
 from oncall_memory.diagnosis.answer.conflicts import share_cause
 from oncall_memory.diagnosis.answer.leads import check_for, open_possibilities
-from oncall_memory.diagnosis.answer.prompt import Claim
 from oncall_memory.diagnosis.answer.remedies import is_spent, untried_fixes
 from oncall_memory.diagnosis.model import Evidence, Precedent, Recommendation
 from oncall_memory.incidents import label_for
