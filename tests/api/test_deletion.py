@@ -30,7 +30,7 @@ async def test_a_diagnosis_loses_only_the_deleted_precedent(ledger_api):
     answers = [await api.analyze(REPORT), await api.compare(REPORT)]
     assert all("Zanzibar" in json.dumps(answer) for answer in answers)
     assert (await delete(api, "INC-2"))["diagnoses_redacted"] == 2
-    assert "zanzibar" not in all_text(api).lower()
+    assert "zanzibar" not in (await all_text(api)).lower()
     for before in answers:
         after = await api.read(f"/api/diagnoses/{before['id']}")
         assert "INC-2" not in json.dumps(after)
@@ -51,7 +51,7 @@ async def test_a_models_answer_goes_only_if_it_drew_on_the_record(with_model, no
         with_model.queue(reworded, quoted)
         links = [(await api.analyze(REPORT))["id"] for _ in range(2)]
         await delete(api, "INC-2")
-        assert "zanzibar" not in all_text(api).lower()
+        assert "zanzibar" not in (await all_text(api)).lower()
         gone, kept = [await api.read(f"/api/diagnoses/{link}") for link in links]
     assert gone["recommendation"]["likely_root_cause"].startswith("[Removed")
     assert gone["recommendation"]["confidence"] == "unknown"

@@ -1,5 +1,7 @@
 """Looking at the ledger from below."""
 
+import json
+
 import psycopg
 
 from oncall_memory.incidents.tables import whole_schema
@@ -15,10 +17,17 @@ def sql(api, statement, *values):
         return cursor.fetchall() if cursor.description else None
 
 
-def all_text(api):
-    """Every row of every table."""
-    rows = " UNION ALL ".join(f"SELECT t::text FROM {name} t" for name in whole_schema().tables)
-    return "\n".join(text for (text,) in sql(api, rows))
+async def everything(api):
+    """The rows of every table, by its name."""
+    names = list(whole_schema().tables)
+    each = ", ".join(f"(SELECT coalesce(json_agg(t), '[]') FROM {name} t)" for name in names)
+    async with api.oncall.database.reading() as connection:
+        found = await connection.exec_driver_sql(f"SELECT {each}")
+        return dict(zip(names, found.one(), strict=True))
+
+
+async def all_text(api):
+    return json.dumps(await everything(api))
 
 
 async def record_of(api, id):

@@ -5,11 +5,13 @@ import {
   useQuery,
   useQueryClient,
 } from "@tanstack/react-query";
-import { api, data } from "./client";
+import { api, ApiError, data } from "./client";
 import type { Body, Query } from "./types";
 
 const keys = {
   one: (id: string | undefined) => ["incident", id],
+  revisions: (id: string, offset: number, limit: number) => ["revisions", id, offset, limit],
+  asOf: (id: string, number: number) => ["as-of", id, number],
   page: (query: Query<"/api/incidents">) => ["incidents", query],
   services: ["services"],
 };
@@ -21,6 +23,38 @@ export const useIncident = (id: string | undefined) =>
       ? () => data(api.GET("/api/incidents/{id}", { params: { path: { id } } }))
       : skipToken,
   });
+
+export const useRevisions = (id: string, offset: number, limit: number) =>
+  useQuery({
+    queryKey: keys.revisions(id, offset, limit),
+    queryFn: () =>
+      data(
+        api.GET("/api/incidents/{id}/revisions", {
+          params: { path: { id }, query: { offset, limit } },
+        }),
+      ),
+  });
+
+/** The whole record before a revision, and after it. */
+export const useAround = (id: string, revision: number) =>
+  useQuery({
+    queryKey: keys.asOf(id, revision),
+    queryFn() {
+      const asOf = (number: number) =>
+        data(
+          api.GET("/api/incidents/{id}/revisions/{number}", { params: { path: { id, number } } }),
+        );
+      return Promise.all([asOf(revision - 1), asOf(revision)]);
+    },
+  });
+
+/** After a conflict, reads the record again, so that the page can show what changed. */
+function useRereading() {
+  const client = useQueryClient();
+  return async (error: Error) => {
+    if (error instanceof ApiError && error.status === 409) await client.invalidateQueries();
+  };
+}
 
 export const useIncidents = (query: Query<"/api/incidents">) =>
   useQuery({
@@ -48,7 +82,10 @@ const resolve = ({ body, query }: Resolving, dry_run: boolean) =>
   data(api.POST("/api/incidents/resolve", { body, params: { query: { ...query, dry_run } } }));
 
 export const useResolutionPreview = () =>
-  useMutation({ mutationFn: (resolving: Resolving) => resolve(resolving, true) });
+  useMutation({
+    mutationFn: (resolving: Resolving) => resolve(resolving, true),
+    onError: useRereading(),
+  });
 
 export function useResolve(onSaved: () => void) {
   const client = useQueryClient();
@@ -62,6 +99,7 @@ export function useResolve(onSaved: () => void) {
       }
       return resolution;
     },
+    onError: useRereading(),
     onSuccess() {
       onSaved();
       void client.invalidateQueries();
@@ -69,12 +107,19 @@ export function useResolve(onSaved: () => void) {
   });
 }
 
+interface Correcting {
+  body: Body<"/api/incidents/{id}", "patch">;
+  expected_revision: number;
+}
+
 export function useCorrect(id: string, author: string | undefined, onSaved: () => unknown) {
   const client = useQueryClient();
-  const params = { path: { id }, query: { author } };
   return useMutation({
-    mutationFn: (body: Body<"/api/incidents/{id}", "patch">) =>
-      data(api.PATCH("/api/incidents/{id}", { body, params })),
+    mutationFn({ body, expected_revision }: Correcting) {
+      const params = { path: { id }, query: { author, expected_revision } };
+      return data(api.PATCH("/api/incidents/{id}", { body, params }));
+    },
+    onError: useRereading(),
     onSuccess(detail) {
       client.setQueryData(keys.one(id), detail);
       return onSaved();
@@ -82,21 +127,25 @@ export function useCorrect(id: string, author: string | undefined, onSaved: () =
   });
 }
 
-export function useRetireOrRestore(id: string, author: string | undefined) {
+type Signed = { author?: string; expected_revision: number };
+
+export function useRetireOrRestore(id: string, query: Signed) {
   const client = useQueryClient();
-  const params = { path: { id }, query: { author } };
+  const params = { path: { id }, query };
   return useMutation({
     mutationFn: (action: "retire" | "restore") =>
       data(api.POST(`/api/incidents/{id}/${action}`, { params })),
+    onError: useRereading(),
     onSuccess: () => client.invalidateQueries(),
   });
 }
 
 /** `leave` goes first: the incident's own page would ask for it again, and fail. */
-export function useDeleteIncident(id: string, leave: () => unknown) {
+export function useDeleteIncident(id: string, query: Signed, leave: () => unknown) {
   const client = useQueryClient();
   return useMutation({
-    mutationFn: () => data(api.DELETE("/api/incidents/{id}", { params: { path: { id } } })),
+    mutationFn: () => data(api.DELETE("/api/incidents/{id}", { params: { path: { id }, query } })),
+    onError: useRereading(),
     async onSuccess() {
       await leave();
       await client.resetQueries();

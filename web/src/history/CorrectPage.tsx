@@ -1,15 +1,14 @@
 import { Navigate, useNavigate } from "react-router";
 import { useCorrect, useIncident } from "../api/incidents";
-import type { Incident } from "../api/types";
+import type { Schemas } from "../api/types";
 import { incidentPath } from "../app/paths";
-import { useDraft } from "../lib/draft";
 import { useAddressQuery } from "../lib/query";
 import { AuthorField, useAuthor } from "../records/author";
 import { changedFields, toForm } from "../records/record";
+import { NotSaved, useRecordDraft } from "../records/RecordDraft";
 import { RecordFields } from "../records/RecordFields";
 import { Button, ButtonLink } from "../ui/Button";
 import { Form } from "../ui/Form";
-import { ErrorNotice } from "../ui/Notice";
 import { Actions, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 
@@ -19,16 +18,17 @@ export function CorrectPage() {
   if (!id) return <Navigate to="/history" replace />;
   return (
     <Page narrow title={`Correct ${id}`} lead="The old text leaves memory. No import sets it back.">
-      <Loaded query={detail}>{({ incident }) => <Correction incident={incident} />}</Loaded>
+      <Loaded query={detail}>{(found) => <Correction detail={found} />}</Loaded>
     </Page>
   );
 }
 
-function Correction({ incident }: { incident: Incident }) {
+function Correction({ detail }: { detail: Schemas["IncidentDetail"] }) {
+  const { incident, revision } = detail;
   const { id } = incident;
   const navigate = useNavigate();
   const author = useAuthor();
-  const draft = useDraft(`correct.${id}`, toForm(incident));
+  const draft = useRecordDraft(`correct.${id}`, toForm(incident));
   const save = useCorrect(id, author, () => {
     draft.reset();
     return navigate(incidentPath(id), { replace: true });
@@ -36,11 +36,22 @@ function Correction({ incident }: { incident: Incident }) {
   return (
     <Form
       busy={save.isPending}
-      onSubmit={() => save.mutate(changedFields(toForm(incident), draft.value))}
+      onSubmit={() => {
+        if (draft.conflicts.length) return;
+        save.mutate({
+          body: changedFields(draft.stored, draft.value),
+          expected_revision: revision,
+        });
+      }}
     >
       <RecordFields draft={draft} />
       <AuthorField />
-      <ErrorNotice error={save.error} title="Not saved." />
+      <NotSaved
+        draft={draft}
+        detail={detail}
+        error={save.error}
+        sent={save.variables?.expected_revision}
+      />
       <Actions>
         <Button type="submit" look="primary" busy={save.isPending}>
           Save the correction

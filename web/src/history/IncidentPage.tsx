@@ -1,4 +1,5 @@
 import { Link, Navigate, useNavigate } from "react-router";
+import { ForRole } from "../access/ForRole";
 import { useDeleteIncident, useIncident, useRetireOrRestore } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { correctionPath, diagnosisPath, livePath, resolvePath } from "../app/paths";
@@ -9,6 +10,8 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Remedies } from "../records/Remedies";
 import { SeenView } from "../records/SeenView";
 import { StatusBadge } from "../records/StatusBadge";
+import { Warnings } from "../records/Warnings";
+import { Badge } from "../ui/Badge";
 import { Button, ButtonLink } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
 import { DeleteButton } from "../ui/DeleteButton";
@@ -28,14 +31,16 @@ export function IncidentPage() {
 }
 
 function Record({ detail }: { detail: Detail }) {
-  const { incident, retained, indexed, revisions, episode } = detail;
+  const { incident, retained, indexed, episode } = detail;
   const { root_cause, contributing_factors: factors, remedies, narrative, occurred_at } = incident;
+  const { resolved_at, tags } = incident;
   const source = webAddress(incident.source_url);
   const facts = [
     <StatusBadge status={incident.status} />,
     incident.id,
     incident.service,
     occurred_at ? dayAndTime(occurred_at) : "undated",
+    resolved_at && resolved_at !== occurred_at && `ended ${dayAndTime(resolved_at)}`,
     incident.category,
     source && <OutsideLink href={source}>Original</OutsideLink>,
   ];
@@ -46,12 +51,22 @@ function Record({ detail }: { detail: Detail }) {
           <Verbatim label="What memory keeps" text={retained} />
         </Section>
       )}
-      <Revisions revisions={revisions} />
+      <Revisions detail={detail} />
     </>
   );
   return (
     <Page compact title={incident.title} lead={<Facts items={facts} />}>
+      {tags.length > 0 && (
+        <ul aria-label="Tags" className="flex flex-wrap gap-1.5">
+          {tags.map((tag, index) => (
+            <li key={index} className="max-w-full">
+              <Badge>{tag}</Badge>
+            </li>
+          ))}
+        </ul>
+      )}
       <Controls detail={detail} />
+      <Warnings warnings={detail.warnings} />
       {episode && incident.status === "open" && <Alerts episode={episode} />}
       <Columns side={side}>
         <Section title="What it was">
@@ -101,32 +116,36 @@ function Alerts({ episode }: { episode: Schemas["Episode"] }) {
   );
 }
 
-function Controls({ detail: { incident } }: { detail: Detail }) {
+function Controls({ detail: { incident, revision } }: { detail: Detail }) {
   const { id, status } = incident;
   const navigate = useNavigate();
-  const author = useAuthor();
-  const toggle = useRetireOrRestore(id, author);
-  const erasing = useDeleteIncident(id, () => navigate("/history", { replace: true }));
+  const query = { author: useAuthor(), expected_revision: revision };
+  const toggle = useRetireOrRestore(id, query);
+  const erasing = useDeleteIncident(id, query, () => navigate("/history", { replace: true }));
   return (
     <>
       <Actions>
-        {status === "open" && (
-          <ButtonLink look="primary" to={resolvePath({ incident: id })}>
-            Resolve this incident
-          </ButtonLink>
-        )}
+        <ForRole least="responder">
+          {status === "open" && (
+            <ButtonLink look="primary" to={resolvePath({ incident: id })}>
+              Resolve this incident
+            </ButtonLink>
+          )}
+          <ButtonLink to={correctionPath(id)}>Correct</ButtonLink>
+        </ForRole>
         <ButtonLink to={livePath(id)}>Timeline</ButtonLink>
-        <ButtonLink to={correctionPath(id)}>Correct</ButtonLink>
-        <Button
-          busy={toggle.isPending}
-          onClick={() => toggle.mutate(status === "retired" ? "restore" : "retire")}
-        >
-          {status === "retired" ? "Restore" : "Retire"}
-        </Button>
+        <ForRole least={status === "retired" ? "admin" : "responder"}>
+          <Button
+            busy={toggle.isPending}
+            onClick={() => toggle.mutate(status === "retired" ? "restore" : "retire")}
+          >
+            {status === "retired" ? "Restore" : "Retire"}
+          </Button>
+        </ForRole>
         <DeleteButton question="Delete this incident for good?" erasing={erasing}>
           <p>
-            Its revisions go too, and so do the saved diagnoses that quote it. To take it out of
-            memory and keep the record, retire it instead.
+            Its revisions and its own diagnoses go too. Other diagnoses that quote it stay, without
+            its text. To take it out of memory and keep the record, retire it instead.
           </p>
         </DeleteButton>
       </Actions>

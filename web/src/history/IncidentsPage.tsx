@@ -3,9 +3,9 @@ import { useIncidents, useServices } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { NoHistory } from "../app/NoHistory";
 import { useDebounced } from "../lib/debounce";
-import { count, day } from "../lib/format";
+import { capital, count, day, words } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
-import { IncidentLink } from "../records/IncidentLink";
+import { IncidentLink, splitAround } from "../records/IncidentLink";
 import { StatusBadge } from "../records/StatusBadge";
 import { Select, TextField } from "../ui/Field";
 import { Pager } from "../ui/Pager";
@@ -20,7 +20,14 @@ const STATUSES = {
   resolved: "Resolved",
   retired: "Retired",
 };
-const ORDERS = { "": "Newest first", oldest: "Oldest first" };
+const BY_TIME = { "": "Newest first", oldest: "Oldest first" };
+const BY_MATCH = { "": "Best match first", newest: "Newest first", oldest: "Oldest first" };
+
+const FIELD_NAMES: Record<string, string> = {
+  narrative: "Write-up",
+  source_url: "Link",
+  extra: "Other fields",
+};
 
 export function IncidentsPage() {
   const { get, set, offset } = useAddressQuery();
@@ -29,7 +36,7 @@ export function IncidentsPage() {
     service: useDebounced(get("service")) || undefined,
     status: (["open", "resolved", "retired"] as const).find((status) => status === get("status")),
   };
-  const order = get("order") === "oldest" ? ("oldest" as const) : undefined;
+  const order = (["newest", "oldest"] as const).find((order) => order === get("order"));
   const query = { ...filters, order, offset, limit: PAGE };
   const page = useIncidents(query);
   const filter = (name: string) => ({
@@ -40,10 +47,15 @@ export function IncidentsPage() {
   return (
     <HistoryPage>
       <div role="search" className="grid grid-cols-2 gap-3 md:grid-cols-[2fr_1fr_1fr_1fr]">
-        <TextField label="Search" type="search" placeholder="Any words" {...filter("q")} />
+        <TextField
+          label="Search"
+          type="search"
+          placeholder='Words, or "a phrase"'
+          {...filter("q")}
+        />
         <TextField label="Service" type="search" suggestions={services} {...filter("service")} />
         <Select label="Status" options={STATUSES} {...filter("status")} />
-        <Select label="Order" options={ORDERS} {...filter("order")} />
+        <Select label="Order" options={get("q") ? BY_MATCH : BY_TIME} {...filter("order")} />
       </div>
       <Loaded query={page}>
         {({ items, total }) =>
@@ -85,13 +97,27 @@ function Row({ incident }: { incident: Schemas["Listed"] }) {
   const failures = incident.remedies.filter(
     ({ outcome }) => outcome === "FAILED" || outcome === "MADE_WORSE",
   ).length;
+  const inTitle = incident.matches.flatMap((match) => (match.field === "title" ? match.words : []));
+  const elsewhere = incident.matches.filter(({ field }) => field !== "title");
   return (
     <li className="flex items-start justify-between gap-3 px-4 py-3 text-sm">
       <div className="min-w-0 space-y-1">
         <h2 className="line-clamp-2 font-medium">
-          <IncidentLink id={id}>{title}</IncidentLink>
+          <IncidentLink id={id}>
+            <Highlighted text={title} found={inTitle} />
+          </IncidentLink>
         </h2>
-        <p className="line-clamp-2 sm:line-clamp-1">{(root_cause ?? description).slice(0, 400)}</p>
+        {elsewhere.map(({ field, excerpt, words: found }, index) => (
+          <p key={index}>
+            <span className="text-muted">{FIELD_NAMES[field] ?? capital(words(field))}: </span>
+            <Highlighted text={excerpt} found={found} />
+          </p>
+        ))}
+        {!elsewhere.length && (
+          <p className="line-clamp-2 sm:line-clamp-1">
+            {(root_cause ?? description).slice(0, 400)}
+          </p>
+        )}
         <p className="text-xs text-muted">
           <Facts
             items={[
@@ -106,5 +132,17 @@ function Row({ incident }: { incident: Schemas["Listed"] }) {
       </div>
       {status !== "resolved" && <StatusBadge status={status} />}
     </li>
+  );
+}
+
+function Highlighted({ text, found }: { text: string; found: string[] }) {
+  return splitAround(text, found).map((piece, index) =>
+    index % 2 ? (
+      <mark key={index} className="rounded-sm bg-warn-soft font-semibold text-ink">
+        {piece}
+      </mark>
+    ) : (
+      piece
+    ),
   );
 }

@@ -13,13 +13,17 @@ export function IncidentLink({ id, children }: { id: string; children?: ReactNod
 
 /** Text in which each mention of one of `ids` links to that incident. */
 export function WithCitations({ text, ids }: { text: string; ids: string[] }) {
-  if (!ids.length) return text;
-  const anyId = ids
+  return splitAround(text, ids, "[\\w-]").map((piece, index) =>
+    index % 2 ? <IncidentLink key={index} id={piece} /> : piece,
+  );
+}
+
+/** The text in pieces, with each of `wanted` at an odd place, unless `joined` stands next to it. */
+export function splitAround(text: string, wanted: string[], joined = "[]"): string[] {
+  if (!wanted.length) return [text];
+  const any = wanted
     .toSorted((a, b) => b.length - a.length)
-    .map((id) => id.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
+    .map((piece) => piece.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
     .join("|");
-  // Splitting on a captured pattern puts the matches at the odd places.
-  return text
-    .split(new RegExp(`(?<![\\w-])(${anyId})(?![\\w-])`))
-    .map((piece, index) => (index % 2 ? <IncidentLink key={index} id={piece} /> : piece));
+  return text.split(new RegExp(`(?<!${joined})(${any})(?!${joined})`));
 }

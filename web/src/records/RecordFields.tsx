@@ -44,6 +44,7 @@ export function RecordFields({ draft, offers }: Props) {
             rows={2}
             {...field("contributing_factors")}
           />
+          <TextArea label="Tags" placeholder="One on each line" rows={2} {...field("tags")} />
           <TextArea label="Write-up" rows={5} {...field("narrative")} />
           <TextField label="Link to the original" inputMode="url" {...field("source_url")} />
         </Fold>

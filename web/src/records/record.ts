@@ -7,6 +7,7 @@ export interface RecordForm extends Report {
   root_cause: string;
   contributing_factors: string;
   category: string;
+  tags: string;
   remedies: Remedy[];
   narrative: string;
   source_url: string;
@@ -30,6 +31,7 @@ export const toForm = (incident: Partial<Incident> = {}): RecordForm => ({
   root_cause: incident.root_cause ?? "",
   contributing_factors: incident.contributing_factors?.join("\n") ?? "",
   category: incident.category ?? "",
+  tags: incident.tags?.join("\n") ?? "",
   remedies: incident.remedies ?? [],
   narrative: incident.narrative ?? "",
   source_url: incident.source_url ?? "",
@@ -43,6 +45,7 @@ export const fromForm = (form: RecordForm) => ({
   root_cause: form.root_cause || null,
   contributing_factors: lines(form.contributing_factors),
   category: form.category || null,
+  tags: lines(form.tags),
   remedies: filled(form.remedies),
   narrative: form.narrative || null,
   source_url: form.source_url || null,

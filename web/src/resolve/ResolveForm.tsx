@@ -1,16 +1,20 @@
 import { Plus } from "lucide-react";
+import { Link } from "react-router";
 import { useResolutionPreview, useResolve } from "../api/incidents";
 import type { Analysis, Comparison, Schemas } from "../api/types";
-import { incidentPath, livePath } from "../app/paths";
+import { correctionPath, incidentPath, livePath } from "../app/paths";
 import { bareFix } from "../diagnosis/placement";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
 import { changedFields, filled, fromForm, newRemedy, toForm } from "../records/record";
+import { NotSaved, useRecordDraft } from "../records/RecordDraft";
+import { IncidentLink } from "../records/IncidentLink";
+import { Warnings } from "../records/Warnings";
 import { RecordFields } from "../records/RecordFields";
 import { Button, ButtonLink } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Form } from "../ui/Form";
-import { ErrorNotice, Notice } from "../ui/Notice";
+import { Notice } from "../ui/Notice";
 import { Actions } from "../ui/Page";
 import { Verbatim } from "../ui/Text";
 import { Relevance } from "./Relevance";
@@ -28,29 +32,40 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
   const began = saved && { ...saved.seen, occurred_at: saved.seen.occurred_at ?? saved.created_at };
   const initial = toForm(detail?.incident ?? began);
   const remedies = initial.remedies.length ? initial.remedies : [newRemedy()];
-  const draft = useDraft(`resolve.${name}`, {
-    ...toForm({ ...(detail?.incident ?? began), ...prefill }),
-    remedies,
-  });
-  const marks = useDraft(`marks.${name}`, { relevant: {} });
+  const proposed = toForm({ ...(detail?.incident ?? began), ...prefill });
+  const draft = useRecordDraft(`resolve.${name}`, { ...proposed, remedies }, Boolean(detail));
+  const relevance = useDraft(`marks.${name}`, { relevant: {} });
 
   function resolving() {
     const body = detail
       ? { id: detail.incident.id, ...changedFields(initial, draft.value) }
       : fromForm(draft.value);
-    const { relevant } = marks.value;
+    const { relevant } = relevance.value;
     const feedback =
       saved && Object.keys(relevant).length ? { seen: saved.seen, relevant } : undefined;
-    return { body, query: { author, diagnosis_id: saved?.id }, feedback };
+    const query = { author, diagnosis_id: saved?.id, expected_revision: detail?.revision };
+    return { body, query, feedback };
   }
   const preview = useResolutionPreview();
   const save = useResolve(() => {
     draft.reset();
-    marks.reset();
+    relevance.reset();
     preview.reset();
   });
 
   if (save.data) return <Saved resolution={save.data} onAnother={name ? undefined : save.reset} />;
+  const known = detail?.incident.status === "resolved" ? detail.incident.id : saved?.resolved_as;
+  const already = known && <AlreadyResolved id={known} />;
+  if (already && !detail && !draft.dirty) return already;
+  const failed = save.error ? save : preview;
+  function review() {
+    save.reset();
+    if (!draft.conflicts.length) preview.mutate(resolving());
+  }
+  function confirm() {
+    // What is saved is what was reviewed, and a refusal is shown where it can be put right.
+    if (preview.variables) save.mutate(preview.variables, { onError: preview.reset });
+  }
   const answer =
     saved &&
     (saved.kind === "analysis" ? (saved.fallback ?? saved.recommendation) : saved.with_memory);
@@ -79,17 +94,23 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
   };
   return (
     <>
-      <Form busy={preview.isPending} onSubmit={() => preview.mutate(resolving())}>
+      {already}
+      <Form busy={preview.isPending} onSubmit={review}>
         <RecordFields draft={draft} offers={offers} />
         {saved && (
           <Relevance
             precedents={saved.precedents}
-            marks={marks.value.relevant}
-            onChange={(relevant) => marks.update({ relevant })}
+            marks={relevance.value.relevant}
+            onChange={(relevant) => relevance.update({ relevant })}
           />
         )}
         <AuthorField />
-        <ErrorNotice error={preview.error} title="Not saved." />
+        <NotSaved
+          draft={draft}
+          detail={detail}
+          error={failed.error}
+          sent={failed.variables?.query.expected_revision}
+        />
         <Button type="submit" look="primary" busy={preview.isPending}>
           Review
         </Button>
@@ -97,9 +118,9 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
       {preview.data && (
         <Dialog title="Exactly this will be remembered" onClose={preview.reset}>
           <Verbatim label="Text to be remembered" text={preview.data.retained} />
-          <ErrorNotice error={save.error} title="Not saved." />
+          <Warnings warnings={preview.data.warnings} />
           <Actions>
-            <Button look="primary" busy={save.isPending} onClick={() => save.mutate(resolving())}>
+            <Button look="primary" busy={save.isPending} onClick={confirm}>
               Save to memory
             </Button>
             <Button onClick={preview.reset}>Keep editing</Button>
@@ -107,6 +128,18 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
         </Dialog>
       )}
     </>
+  );
+}
+
+function AlreadyResolved({ id }: { id: string }) {
+  return (
+    <Notice role="status" title="This is already resolved.">
+      It is remembered as <IncidentLink id={id} />. To add to it or change it,{" "}
+      <Link to={correctionPath(id)} className="link">
+        correct the record
+      </Link>
+      .
+    </Notice>
   );
 }
 
@@ -122,7 +155,7 @@ function Offer({ label, text, onTake }: { label: string; text: string; onTake: (
 }
 
 function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => void }) {
-  const { id, indexed, retained } = props.resolution;
+  const { id, indexed, retained, warnings } = props.resolution;
   return (
     <>
       <Notice tone="good" role="status" title={`Remembered as ${id}.`}>
@@ -130,6 +163,7 @@ function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => voi
           ? "The next diagnosis can cite it."
           : "It is found by keyword now, and Hindsight gets it when it is back."}
       </Notice>
+      <Warnings warnings={warnings} />
       <Verbatim label="Text that was remembered" text={retained} />
       <Actions>
         <ButtonLink to={incidentPath(id)}>Open the record</ButtonLink>

@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { combined, conflictingFields } from "./conflicts";
+import { newRemedy, toForm } from "./record";
+
+const [restart, scale, flush] = [newRemedy("Restart"), newRemedy("Scale"), newRemedy("Flush")];
+const read = toForm({ title: "Slow", remedies: [restart], symptoms: ["p99", "pool"] });
+const stored = { ...read, remedies: [restart, scale], symptoms: "p99\npool\n503" };
+
+test("a change to another field is no conflict", () => {
+  expect(conflictingFields(stored, { title: "Slow" }, { ...stored, title: "Down" })).toEqual([]);
+});
+
+test("two added remedies conflict, and combine", () => {
+  const mine = { ...stored, remedies: [restart, flush] };
+  const bases = { remedies: read.remedies };
+  expect(conflictingFields(stored, bases, mine)).toEqual(["remedies"]);
+  expect(combined("remedies", stored, bases, mine)).toEqual([restart, scale, flush]);
+});
+
+test("a line that I removed stays removed, and theirs stays added", () => {
+  const mine = { ...stored, symptoms: "pool\nGC" };
+  expect(combined("symptoms", stored, { symptoms: read.symptoms }, mine)).toBe("pool\n503\nGC");
+});
+
+test("a draft that does not know what it began from must be looked at", () => {
+  expect(conflictingFields(stored, {}, { ...stored, title: "Down" })).toEqual(["title"]);
+});
