@@ -3,10 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 
 from oncall_memory.evaluation.stats import Pair, compare
+from oncall_memory.evaluation.trials import TrialDesign, TrialManifest
+from oncall_memory.evaluation.trials.effects import compare_trials
+from oncall_memory.evaluation.trials.rows import RunFailure, RunRow
+from oncall_memory.evaluation.trials.summary import summarize
 
 MARGIN = 0.1
 SIZES = (10, 50, 200)
@@ -83,6 +88,75 @@ def _compared(events):
     return compare(pairs, MARGIN)
 
 
+TRIAL = TrialManifest(
+    run_id="simulated",
+    task="learning",
+    proposer="own",
+    design=TrialDesign(arms=["memory", "none"]),
+)
+_FAILED = {"status": "crashed", "score": 0, "failure": RunFailure(source="agent", message="429")}
+
+# The chance that a run fails, given its arm, its session and the score that it would have had.
+OUTAGES = {
+    "None": lambda arm, session, score: 0,
+    "1% of runs with notes": lambda arm, session, score: 0.01 * (arm == "memory" and session > 1),
+    "10% of runs with notes": lambda arm, session, score: 0.1 * (arm == "memory" and session > 1),
+    "Every run with notes": lambda arm, session, score: arm == "memory" and session > 1,
+    "10% of runs without memory": lambda arm, session, score: 0.1 * (arm == "none"),
+    "Half of memory's good runs": lambda arm, session, score: (
+        0.5 * (arm == "memory" and score > 0.6)
+    ),
+    "Memory's first session": lambda arm, session, score: 0.9 * (arm == "memory" and session == 1),
+}
+
+
+def learning_trial(random, effect, outage):
+    """An agent that improves with each note in its context, so a failure also hurts later runs.
+
+    Memory adds `effect` when it holds a session's notes, and less when it holds fewer.
+    """
+    design, rows = TRIAL.design, []
+    for trial, arm in product(range(1, design.trials + 1), design.arms):
+        held = 0
+        for session in range(1, design.sessions + 1):
+            gain, known = effect * min(1, held / design.runs) * (arm == "memory"), 0
+            for run in range(1, design.runs + 1):
+                score = min(1, max(0, random.normal(0.35 + 0.03 * known + gain, 0.15)))
+                fields = {"status": "ok", "score": round(score, 2), "failure": None}
+                if random.random() < outage(arm, session, score):
+                    fields = _FAILED
+                else:
+                    known += 1
+                place = {"trial": trial, "arm": arm, "session": session, "run": run}
+                notes = {"history": [], "recalled": ["note"] * (arm == "memory" and held > 0)}
+                rows.append(RunRow(**place, **notes, **fields, seed=0, action="", note=""))
+            held += known
+    return rows
+
+
+def simulate_trials(outage, effect, runs=500, seed=0):
+    """The product's verdicts, and those that scoring each failure as 0 and no more would give."""
+    random = np.random.default_rng([seed, round(effect * 100), *outage.encode()])
+    verdicts, naive = Counter(), Counter()
+    for _ in range(runs):
+        report = summarize(TRIAL, learning_trial(random, effect, OUTAGES[outage]))
+        verdicts[report.verdict] += 1
+        leads = np.subtract(*(arm.by_trial for arm in report.arms.values())).tolist()
+        naive[compare_trials({"": leads}, TRIAL.design.margin)[""].verdict] += 1
+    return Tally(runs, verdicts, 0), Tally(runs, naive, 0)
+
+
+def trials_table():
+    print("| True effect | Runs that fail | Right | False | False if failures only scored 0 |")
+    print("|---:|---|---:|---:|---:|")
+    for effect, outage in product((0.0, 0.1), OUTAGES):
+        ours, naive = simulate_trials(outage, effect)
+        right = "helps" if effect else "no_meaningful_effect"
+        false = {"helps", "hurts", "no_meaningful_effect"} - {right}
+        shares = (ours.share(right), ours.share(*false), naive.share(*false))
+        print(f"| {effect * 100:.0f} | {outage} | {' | '.join(f'{s:.1%}' for s in shares)} |")
+
+
 def main(_, __):
     cells = [(h, n, 0.0) for h in (independent, agreeing, clustered, skewed) for n in SIZES]
     cells += [(h, 200, 0.1) for h in (independent, agreeing)]
@@ -96,3 +170,5 @@ def main(_, __):
         shares = [*map(tally.share, ("helps", "hurts", "no_meaningful_effect")), tally.coverage]
         row = [f"{effect * 100:.0f}", history.__name__, incidents, *(f"{s:.1%}" for s in shares)]
         print("| " + " | ".join(map(str, row)) + " |")
+    print()
+    trials_table()

@@ -19,7 +19,7 @@ class FindTheDoor:
         return Result(score=0, note=f"{action} is locked", status="locked")
 
 
-async def agent(turn: Turn) -> Proposal:
+def agent(turn: Turn) -> Proposal:
     notes = {note.text.split()[0]: note for note in [*turn.recalled, *turn.history]}
     for door, note in notes.items():
         if note.text.endswith("opens"):

@@ -1,8 +1,14 @@
 import json
 import random
 
+import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from oncall_memory import Document, Turn
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab import (
     LabTask,
@@ -12,8 +18,13 @@ from oncall_memory.evaluation.lab import (
     load_dataset,
 )
 from oncall_memory.evaluation.lab.builtin import TELCO_TRAP, generate_quirk
+from oncall_memory.evaluation.lab.fitting import Fitter
+from oncall_memory.evaluation.lab.sampler import Sampler
+from oncall_memory.evaluation.lab.scores import Scores, read_note, write_note
+from oncall_memory.evaluation.trials.folder import read_rows
 from oncall_memory.settings import Settings
 from tests.support.histories import lines
+from tests.trials.support import calls_counted
 
 SHORT = ["trial", "run", "--task", "quirk", "--trials", 1, "--sessions", 2, "--runs", 3]
 
@@ -89,17 +100,22 @@ def test_on_groq_the_lab_defaults_to_the_smaller_model(monkeypatch):
 
 
 def test_a_seed_reproduces_a_keyless_trial(oncall):
-    def runs(name, seed):
-        report = oncall.json(*SHORT, "--arms", "memory", "--out", name, "--seed", seed)
+    def runs(name, seed, *more):
+        report = oncall.json(*SHORT, "--arms", "memory", "--out", name, "--seed", seed, *more)
         assert "not a language model" in report["limits"][0]
-        return [row | {"seconds": 0} for row in lines(oncall.folder / name / "results.jsonl")]
+        return [
+            row.model_dump(exclude={"seconds", "memory_seconds"})
+            for row in read_rows(oncall.folder / name)
+        ]
 
-    assert runs("a", 1) == runs("b", 1) != runs("c", 2)
+    assert runs("a", 1) == runs("b", 1, "--concurrency", 2) != runs("c", 2)
 
 
 def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_server):
     model_server.queue("no", "still no")
-    oncall.run(*SHORT, "--arms", "memory", "--out", "run", env=model_server.env())
+    limited = model_server.env() | {"ONCALL_MODEL_REQUESTS_PER_MINUTE": "1000"}
+    oncall.run(*SHORT, "--arms", "memory", "--out", "run", env=limited)
+    assert calls_counted(oncall) == 13  # twelve runs, one of them asked twice
     first, *rest = lines(oncall.folder / "run" / "results.jsonl")
     assert (first["status"], first["action"], first["raw_reply"]) == ("crashed", None, "still no")
     assert "crashed" not in {row["status"] for row in rest}
@@ -118,3 +134,55 @@ def test_a_notebook_lasts_from_one_day_to_the_next(oncall):
     (latest,) = oncall.json("lab", "next", *data)
     assert (latest["id"], len(latest["cites"])) == ("run-004", 3)
     assert "Led here by: run-00" in oncall.run("lab", "show", "sales").stdout
+
+
+def test_cross_validation_gives_scikit_learns_own_figures(tmp_path):
+    draw = np.random.default_rng(0)
+    labels = draw.random(300) < 0.1
+    values = (labels + draw.normal(size=300)).round(3)
+    path = tmp_path / "rare.csv"
+    path.write_text(
+        "x,churn\n" + "".join(f"{x},{y}\n" for x, y in zip(values, labels, strict=True))
+    )
+    found = {}
+    for metric, weight in [("recall", None), ("recall", "balanced"), ("roc_auc", None)]:
+        dataset = load_dataset(path).scored_by(metric, 5)
+        config, _ = clamp_config(
+            json.dumps({"model": "logreg", "params": {"class_weight": weight}}), ["x"]
+        )
+        scores = Fitter(dataset).fit(config)
+        model = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weight))
+        folds = StratifiedKFold(5, shuffle=True, random_state=42)
+        known = cross_val_score(model, values[:, None], labels, scoring=metric, cv=folds)
+        assert (scores.test, scores.spread) == pytest.approx(
+            (known.mean(), known.std(ddof=1)), abs=1e-4
+        )
+        assert read_note(write_note(config, scores, []))[0][:2] == (config, scores.test)
+        found[metric, weight] = scores.test
+    assert found["recall", "balanced"] > found["recall", None] + 0.3
+
+
+def test_no_fold_holds_a_row_of_the_hold_out(tmp_path):
+    plain = load_dataset(table(tmp_path / "data.csv"), holdout=True)
+    folded = plain.scored_by("f1", 4)
+    assert sorted(
+        [*plain.split.holdout, *(row for fold in folded.folds for row in fold.test)]
+    ) == list(range(80))
+    assert len({plain.fingerprint, folded.fingerprint, plain.scored_by("recall").fingerprint}) == 3
+
+
+async def test_the_best_run_reaches_the_sampler_through_a_later_note():
+    def note(id, f1, dropped, more=""):
+        config, _ = clamp_config(
+            json.dumps({"model": "logreg", "drop_columns": [*dropped]}), "abcdef"
+        )
+        scores = Scores.of("f1", train=f1, test=f1, train_f1=f1, test_f1=f1)
+        return Document(id=id, text=f"{write_note(config, scores, [])}\n{more}")
+
+    async def propose(*recalled, seed=0):
+        return await Sampler("abcdef")(Turn(brief="", history=[], recalled=recalled, seed=seed))
+
+    later = note("2", 0.2, "def", (await propose(note("1", 0.9, "abc"))).note)
+    proposal = await propose(later, note("3", 0.3, "de"))
+    assert "test F1 0.9000" in proposal.note
+    assert proposal.cites[0] == "2"

@@ -1,40 +1,16 @@
 import asyncio
 import random
-from pathlib import Path
+import threading
 
 import pytest
 
-from oncall_memory import Proposal, Result, Trial
+from oncall_memory import Hit, Proposal, Result, Trial
 from oncall_memory.evaluation.runs import Banks, Paused
-from oncall_memory.evaluation.trials import (
-    Runner,
-    TrialDesign,
-    TrialManifest,
-    open_folder,
-    read_report,
-)
-from oncall_memory.evaluation.trials.folder import read_rows
-from oncall_memory.evaluation.trials.summary import compare_trials
+from oncall_memory.evaluation.trials.effects import compare_trials
+from oncall_memory.evaluation.trials.sources import MemorySource
 from oncall_memory.memory.keyword import KeywordMemory
 from oncall_memory.settings import Settings
-
-
-class Echo:
-    """Its notes say which task and which turn they came from."""
-
-    def __init__(self, seed):
-        self.brief = f"task{seed}"
-
-    async def attempt(self, action):
-        return Result(score=0.5, note=f"{self.brief} {action}")
-
-
-async def run(folder, trial, banks=None, timeout=60, **design):
-    design = TrialDesign(**design)
-    manifest = TrialManifest(run_id="t", task="test", proposer="own", design=design)
-    with open_folder(folder, manifest, Settings().home):
-        end = await Runner(folder, design, trial, timeout).run(banks)
-    return end, read_rows(folder), read_report(folder)
+from tests.trials.support import Doors, Echo, guess, results, run
 
 
 async def test_each_arm_sees_only_what_it_should_and_banks_are_isolated(tmp_path, hindsight):
@@ -91,27 +67,6 @@ async def test_9_bad_runs_of_40_against_4_in_two_trials_is_inconclusive(tmp_path
     assert report.arms["none"].repeated_failures == 8
 
 
-async def test_a_crash_or_time_out_is_a_bad_run_and_a_pause_resumes(tmp_path):
-    async def hang():
-        await asyncio.sleep(60)
-
-    async def pause():
-        raise Paused("daily_quota", "Used up.")
-
-    steps = [lambda: 1 / 0, hang, lambda: asyncio.sleep(0, "not a proposal"), pause]
-
-    async def agent(turn):
-        return await steps.pop(0)() if steps else Proposal(action="go")
-
-    trial = Trial(task=Echo, agent=agent, memory=KeywordMemory)
-    design = {"trials": 1, "sessions": 2, "runs": 2, "timeout": 0.2}
-    end, rows, report = await run(tmp_path, trial, **design)
-    assert (end.state, [row.status for row in rows]) == ("paused", ["crashed"] * 3)
-    assert "3 of the 16 planned" in report.reason
-    end, later, _ = await run(tmp_path, trial, **design)
-    assert (end.state, len(later), later[:3]) == ("finished", 16, rows)
-
-
 @pytest.mark.parametrize("trials", [6, 10, 30])
 def test_the_verdict_on_means_holds_its_level_and_finds_a_clear_gain(trials):
     draw = random.Random(trials)
@@ -126,17 +81,135 @@ def test_the_verdict_on_means_holds_its_level_and_finds_a_clear_gain(trials):
     assert trials == 6 or sum(effect.verdict == "helps" for effect in gains) >= 0.9 * 200
 
 
-def test_the_documented_example_runs(oncall):
-    root = Path(__file__).parents[2]
-    example = (root / "examples" / "guess.py").read_text()
-    assert example in (root / "docs" / "trials.md").read_text()
-    (oncall.folder / "guess.py").write_text(example)
-    report = oncall.json("trial", "run", "--task", "guess:trial", "--out", "guess", "--trials", 1)
-    assert report["finished"] == {"count": 120, "total": 120}
-    refused = oncall.run("trial", "run", "--task", "guess:agent", "--out", "other", check=False)
-    assert "not an oncall_memory.Trial" in refused.stderr
-
-
 def test_ten_quiet_trials_do_not_show_that_there_is_no_effect():
     verdicts = [compare_trials({"": [0.0] * count}, 0.02)[""].verdict for count in (10, 30)]
     assert verdicts == ["inconclusive", "no_meaningful_effect"]
+
+
+async def test_results_do_not_depend_on_concurrency_and_it_is_a_ceiling(tmp_path):
+    under_way, most = set(), []
+
+    async def agent(turn):
+        under_way.add(turn.seed)
+        most.append(len(under_way))
+        await asyncio.sleep(random.random() / 500)
+        under_way.remove(turn.seed)
+        return guess(turn)
+
+    trial, found = Trial(task=Doors, agent=agent, memory=KeywordMemory), []
+    for at_once in (1, 5):
+        most.clear()
+        _, rows, report = await run(
+            tmp_path / str(at_once), trial, concurrency=at_once, trials=3, runs=3
+        )
+        assert max(most) == at_once
+        found.append((results(rows), report.effect, report.comparisons))
+    assert found[0] == found[1]
+
+
+async def test_plain_functions_run_at_once(tmp_path):
+    together = threading.Barrier(8, timeout=30)
+
+    def agent(turn):
+        together.wait()
+        return Proposal(action="go")
+
+    class Task:
+        brief = "go"
+
+        def attempt(self, action):
+            return Result(score=1, note="went")
+
+    trial = Trial(task=lambda seed: Task(), agent=agent, memory=KeywordMemory)
+    _, rows, _ = await run(tmp_path, trial, concurrency=8, trials=2, sessions=2, runs=1)
+    assert [row.score for row in rows] == [1] * 16
+
+
+async def test_a_pause_keeps_the_runs_under_way_and_resumes(tmp_path):
+    calls = []
+
+    async def agent(turn):
+        calls.append(turn)
+        if len(calls) == 4:
+            raise Paused("cap", "Spent.")
+        await asyncio.sleep(0.01)
+        return Proposal(action="go")
+
+    trial = Trial(task=Echo, agent=agent, memory=KeywordMemory)
+    design = {"trials": 1, "sessions": 2, "runs": 2, "concurrency": 4}
+    end, rows, report = await run(tmp_path, trial, **design)
+    assert (end.state, len(rows)) == ("paused", 3)
+    assert "3 of the 16 planned" in report.reason
+    end, rows, _ = await run(tmp_path, trial, **design)
+    assert (end.state, len(rows), len(calls)) == ("finished", 16, 17)
+
+
+async def test_an_agent_adds_its_own_note_query_and_cost(tmp_path):
+    asked, kept = [], []
+
+    class Spy(KeywordMemory):
+        async def retain(self, documents):
+            kept.extend(note.text for note in documents)
+            await super().retain(documents)
+
+        async def recall(self, query):
+            asked.append(query.text)
+            return await super().recall(query)
+
+    def agent(turn):
+        tokens = {"input_tokens": 10 + len(turn.recalled), "output_tokens": 1}
+        return Proposal(action="go", note="a hunch", query="hunch", prompt="Go?", **tokens)
+
+    trial = Trial(task=Echo, agent=agent, memory=Spy)
+    _, rows, report = await run(tmp_path, trial, trials=1, sessions=2, runs=2)
+    assert [text.splitlines()[1] for text in kept] == ["a hunch"] * 4
+    assert [text == "hunch" for text in asked] == [False, True]  # it is wiped with the context
+    assert {row.prompt.text for row in rows} == {"Go?"}
+    costs = [report.arms[arm].cost for arm in ("memory", "none")]
+    assert [(c.calls, c.input_tokens, c.output_tokens) for c in costs] == [(4, 44, 4), (4, 40, 4)]
+
+
+class Blank(KeywordMemory):
+    async def recall(self, query):
+        return []
+
+
+class Useless(KeywordMemory):
+    async def recall(self, query):
+        return [Hit(id="x", text="weather: fine", score=1)]
+
+
+async def test_memories_are_compared_in_pairs_with_holms_correction(tmp_path):
+    class Task(Echo):
+        async def attempt(self, action):
+            return Result(score=float(action), note=self.brief)
+
+    def agent(turn):
+        informed = any(note.text == turn.brief for note in turn.recalled)
+        return Proposal(action=str(0.4 + 0.4 * informed + turn.seed % 10 / 100))
+
+    made = {"memory:good": KeywordMemory, "memory:useless": Useless, "memory:blank": Blank}
+    _, _, report = await run(
+        tmp_path,
+        Trial(task=Task, agent=agent),
+        memories={arm: MemorySource(arm, make) for arm, make in made.items()},
+        arms=[*made, "none"],
+        sessions=2,
+        runs=1,
+    )
+    pairs = {(one.arm, one.against): one.effect for one in report.comparisons}
+    assert (report.verdict, len(pairs)) == ("helps", 5)
+    rival = pairs["memory:good", "memory:useless"]
+    assert (rival.verdict, rival.p_adjusted) == ("helps", pytest.approx(5 * rival.p))
+    assert pairs["memory:useless", "none"].verdict == "inconclusive"
+    assert pairs["memory:good", "memory:blank"].doubt == "missing_answers"
+    assert report.warnings == [
+        "memory:blank never recalled anything, so it did not differ from none."
+    ]
+
+
+async def test_a_memory_shared_between_trials_gives_no_verdict(tmp_path):
+    shared = KeywordMemory()
+    trial = Trial(task=Doors, agent=guess, memory=lambda: shared)
+    _, _, report = await run(tmp_path, trial, trials=2, runs=2, arms=["memory", "none"])
+    assert "shares a store" in report.reason

@@ -21,10 +21,19 @@ TargetOption = Annotated[
     str | None, typer.Option(help="Default: a column named target, label or churn, or the last.")
 ]
 PositiveOption = Annotated[
-    str | None, typer.Option(help="The class that F1 is about. Default: yes, or the rarer.")
+    str | None, typer.Option(help="The class to predict. Default: yes, or the rarer.")
 ]
 HoldoutOption = Annotated[
     bool, typer.Option("--holdout", help="Also score on a fifth of the rows that no agent sees.")
+]
+MetricOption = Annotated[
+    str,
+    typer.Option(
+        help="f1, roc_auc, average_precision, balanced_accuracy, accuracy, precision or recall."
+    ),
+]
+FoldsOption = Annotated[
+    int | None, typer.Option(min=2, max=20, help="Cross-validate, in place of the one split.")
 ]
 
 
@@ -32,12 +41,17 @@ HoldoutOption = Annotated[
 def train(
     data: DataOption,
     config: Annotated[
-        str, typer.Option(help="JSON, or a file of it: model, params, drop_columns, scale.")
+        str,
+        typer.Option(
+            help="JSON, or a file of it: model, params, drop_columns, scale, class_weight."
+        ),
     ],
     project: ProjectOption = None,
     target: TargetOption = None,
     positive: PositiveOption = None,
     holdout: HoldoutOption = False,
+    metric: MetricOption = "f1",
+    folds: FoldsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train one configuration, and write it into the project's notebook."""
@@ -45,7 +59,7 @@ def train(
     from oncall_memory.text import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
-    dataset = _dataset(data, target, positive, holdout)
+    dataset = _dataset(data, target, positive, holdout).scored_by(metric, folds)
     if config.lower().endswith(".json"):
         config = decode(Path(config).read_bytes())
     _, changes = clamp_config(config, dataset.columns)  # a person's slip is an error, not a run
@@ -67,22 +81,26 @@ def next_runs(
     target: TargetOption = None,
     positive: PositiveOption = None,
     holdout: HoldoutOption = False,
+    metric: MetricOption = "f1",
+    folds: FoldsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Let the agent recall the notebook, propose the next experiment and train it."""
     from oncall_memory.evaluation.lab import Notebook, lab_settings, run_experiments
     from oncall_memory.evaluation.runs import Paused
     from oncall_memory.llm import make_gateway
+    from oncall_memory.runtime import RateLimit
 
     settings = lab_settings(get_settings())
     notebook = Notebook(settings.home, project or data.stem)
-    dataset, gateway = _dataset(data, target, positive, holdout), make_gateway(settings)
-    if gateway is None:
+    dataset = _dataset(data, target, positive, holdout).scored_by(metric, folds)
+    if make_gateway(settings) is None:  # which refuses a missing key before any service starts
         progress("No model is set, so an Optuna sampler proposes.")
     made: list[NotebookEntry] = []
 
     async def work(app: "App") -> None:
         memory = None
+        gateway = make_gateway(settings, before_call=RateLimit(app.database, settings).wait)
         if await app.indexing.wait_for_hindsight():
             memory = app.hindsight.bank(notebook.bank_name(settings.bank))
         else:
@@ -114,8 +132,8 @@ def show(project: str, as_json: JsonOption = False) -> None:
     for entry in entries:
         _show(entry)
     latest = [entry for entry in entries if entry.data == entries[-1].data]
-    best = max(latest, key=lambda entry: entry.scores.test_f1 or 0)
-    say(f"\nBest on the latest data: {best.id}. Picking by test F1 flatters that score.")
+    best = max(latest, key=lambda entry: entry.scores.test or 0)
+    say(f"\nBest on the latest data: {best.id}. Picking by the test score flatters it.")
 
 
 def _dataset(path: Path, target: str | None, positive: str | None, holdout: bool) -> "Dataset":
@@ -130,8 +148,9 @@ def _dataset(path: Path, target: str | None, positive: str | None, holdout: bool
 
 def _show(entry: "NotebookEntry") -> None:
     lines = entry.note.splitlines()
-    if entry.scores.holdout_f1 is not None:
-        lines.append(f"Hold-out F1 {entry.scores.holdout_f1:.4f}; the agent is not told.")
+    if entry.scores.holdout is not None:
+        held = f"{entry.scores.metric_name} {entry.scores.holdout:.4f}"
+        lines.append(f"Hold-out {held}; the agent is not told.")
     if entry.reason:
         lines.append(f"Why: {' '.join(entry.reason.split())}")
     if entry.cites:

@@ -1,7 +1,7 @@
 """The lab's built-in tasks, `telco`, `quirk` and `csv`, put together as trials."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +9,18 @@ import httpx
 import numpy as np
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evaluation.lab.dataset import Dataset, find_name, load_dataset, split_rows
+from oncall_memory.evaluation.lab.dataset import (
+    METRICS,
+    Dataset,
+    find_name,
+    load_dataset,
+    split_rows,
+)
 from oncall_memory.evaluation.lab.proposer import ModelProposer
 from oncall_memory.evaluation.lab.task import LabTask
 from oncall_memory.evaluation.lab.trainer import Trainer
 from oncall_memory.evaluation.runs import write_bytes
-from oncall_memory.evaluation.trials import Agent, Trial
+from oncall_memory.evaluation.trials import Proposal, Trial, Turn
 from oncall_memory.llm import Gateway
 
 # Telco Customer Churn, published by IBM under Apache-2.0.
@@ -79,22 +85,27 @@ TASKS = ("telco", "quirk", "csv")
 
 @dataclass(frozen=True, kw_only=True)
 class TableSource:
-    """Where a task's table is, and how to read it."""
+    """Where a task's table is, and how to read and score it."""
 
     path: Path | None = None
     target: str | None = None
     positive: str | None = None
     holdout: bool = False
+    metric: str = "f1"
+    folds: int | None = None
 
 
 @dataclass(frozen=True)
 class LabTrial:
     trial: Trial
     trap: str | None
+    score_name: str
     fingerprint: str  # of the data, so that a trial is not resumed on another table
 
 
-def lab_agent(gateway: Gateway | None, columns: Sequence[str]) -> Agent:
+def lab_agent(
+    gateway: Gateway | None, columns: Sequence[str]
+) -> Callable[[Turn], Awaitable[Proposal]]:
     if gateway:
         return ModelProposer(gateway)
     from oncall_memory.evaluation.lab.sampler import Sampler
@@ -108,13 +119,20 @@ def lab_trial(
     if task == "quirk":
         if data.path:
             raise InputError("--data: the task quirk generates its own.", field="data")
+        if data.folds:
+            raise InputError("--folds: the trap of quirk lies in its one split.", field="folds")
 
         def generated(seed: int) -> LabTask:
             dataset, column = generate_quirk(seed)
-            return LabTask(dataset, trainer, column)
+            return LabTask(dataset.scored_by(data.metric), trainer, column)
 
-        agent = lab_agent(gateway, list(generated(0).dataset.columns))
-        return LabTrial(Trial(task=generated, agent=agent), "Kept the misleading column", "quirk")
+        first = generated(0).dataset
+        return LabTrial(
+            Trial(task=generated, agent=lab_agent(gateway, list(first.columns))),
+            "Kept the misleading column",
+            f"test {METRICS[first.metric]}",
+            "quirk" if first.metric == "f1" else f"quirk by {first.metric}",
+        )
 
     if task == "csv" and not data.path:
         raise InputError("--data: the task csv needs a file.", field="data")
@@ -123,8 +141,10 @@ def lab_trial(
         target=data.target or (TELCO_TARGET if task == "telco" else None),
         positive=data.positive,
         holdout=data.holdout,
-    )
+    ).scored_by(data.metric, data.folds)
     trap = find_name(TELCO_TRAP, dataset.columns) if task == "telco" else None
     fixed = LabTask(dataset, trainer, trap)
     trial = Trial(task=lambda seed: fixed, agent=lab_agent(gateway, list(dataset.columns)))
-    return LabTrial(trial, trap and f"Kept {trap}", dataset.fingerprint)
+    return LabTrial(
+        trial, trap and f"Kept {trap}", f"test {METRICS[dataset.metric]}", dataset.fingerprint
+    )

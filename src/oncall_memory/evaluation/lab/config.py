@@ -48,6 +48,7 @@ class Config(FrozenModel):
     params: dict[str, int | float]
     drop_columns: list[str]
     scale: bool
+    class_weight: Literal["balanced"] | None = None  # weighs each class by how rare it is
 
 
 class _Proposed(BaseModel):
@@ -57,6 +58,7 @@ class _Proposed(BaseModel):
     params: dict[str, object] | None = None
     drop_columns: Annotated[list[str] | None, Field(max_length=100_000)] = None
     scale: bool = True
+    class_weight: Literal["balanced"] | None = None
 
 
 def clamp_config(proposal: str, columns: Collection[str]) -> tuple[Config, list[str]]:
@@ -83,6 +85,7 @@ def clamp_config(proposal: str, columns: Collection[str]) -> tuple[Config, list[
         params=params,
         drop_columns=[column for column in columns if column in dropped],
         scale=proposed.scale,
+        class_weight=proposed.class_weight,
     )
     return config, changes
 
@@ -96,6 +99,8 @@ def _parse(proposal: str) -> _Proposed:
         raise InputError(
             'The configuration is not a JSON object, such as {"model": "logreg"}.', field="config"
         )
+    if isinstance(params := fields.get("params"), dict) and "class_weight" in params:
+        fields.setdefault("class_weight", params.pop("class_weight"))  # where scikit-learn has it
     try:
         return _Proposed.model_validate(fields)
     except ValidationError as error:

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -61,6 +61,16 @@ TEST_SHARE = 0.25
 HOLDOUT_SHARE = 0.2
 FEWEST_ROWS = 20
 FEWEST_IN_A_CLASS = 5
+# By the names of scikit-learn's scorers.
+METRICS = {
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "balanced_accuracy": "balanced accuracy",
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+}
 
 _TARGET_NAMES = ("target", "label", "churn")
 _YES = frozenset(["1", "1.0", "yes", "y", "true", "t", "positive"])
@@ -85,6 +95,8 @@ class Dataset:
     target: str
     positive: str
     remarks: tuple[str, ...] = ()  # what was assumed in reading it
+    metric: str = "f1"
+    folds: tuple[Split, ...] = ()  # in place of `split`'s test rows, which are then none
 
     @cached_property
     def fingerprint(self) -> str:
@@ -92,7 +104,32 @@ class Dataset:
         digest = hashlib.sha256(repr(list(self.columns)).encode())
         for part in (*self.columns.values(), self.labels, self.split.test.astype(np.int64)):
             digest.update(part.tobytes())
+        if self.metric != "f1" or self.folds:
+            digest.update(f"{self.metric} {len(self.folds)} {len(self.split.train)}".encode())
         return digest.hexdigest()[:16]
+
+    def scored_by(self, metric: str, folds: int | None = None) -> "Dataset":
+        """The same table under another metric and, with `folds`, stratified cross-validation."""
+        from sklearn.model_selection import StratifiedKFold
+
+        if (metric := metric.casefold().replace("-", "_")) not in METRICS:
+            raise InputError(f"--metric: give one of {', '.join(METRICS)}.", field="metric")
+        if folds is None:
+            return replace(self, metric=metric)
+        rows = np.sort(np.concatenate([self.split.train, self.split.test]))
+        if folds > (rarer := np.bincount(self.labels[rows]).min()):
+            raise InputError(
+                f"--folds: the rarer class has {rarer} rows, too few for {folds} folds.",
+                field="folds",
+            )
+        cuts = StratifiedKFold(folds, shuffle=True, random_state=SPLIT_SEED)
+        parts = cuts.split(rows, self.labels[rows])
+        return replace(
+            self,
+            metric=metric,
+            split=Split(rows, rows[:0], self.split.holdout),
+            folds=tuple(Split(rows[train], rows[test], None) for train, test in parts),
+        )
 
 
 def is_numeric(column: Column) -> bool:

@@ -21,7 +21,7 @@ from oncall_memory.evaluation.lab.scores import Scores
 from oncall_memory.evaluation.lab.task import LabTask
 from oncall_memory.evaluation.lab.trainer import Trainer
 from oncall_memory.evaluation.runs import VersionedModel, append_lines, read_lines
-from oncall_memory.evaluation.trials import Asked, Proposal, Turn, question, seed_for
+from oncall_memory.evaluation.trials import LoggedProposal, Proposal, Turn, default_query, seed_for
 from oncall_memory.llm import Gateway
 from oncall_memory.masking import mask
 from oncall_memory.memory import Document, Query
@@ -86,7 +86,7 @@ class Notebook:
     ) -> list[Document]:
         """The best runs, then those that memory finds closest. With no memory, the latest."""
         by_id = {entry.id: entry.document() for entry in entries}
-        best = sorted(entries, key=lambda entry: -(entry.scores.test_f1 or 0))[:_BEST]
+        best = sorted(entries, key=lambda entry: -(entry.scores.test or 0))[:_BEST]
         found = list(by_id)[::-1]
         if memory and entries:
             held = await memory.ids()
@@ -109,12 +109,14 @@ async def run_experiments(
     with Trainer() as trainer:
         task = LabTask(dataset, trainer)
         for _ in range(runs):
-            recalled = await notebook.recall(memory, earlier, question(task.brief, history))
+            recalled = await notebook.recall(memory, earlier, default_query(task.brief, history))
             seed = seed_for(notebook.name, len(earlier) + len(history))
             turn = Turn(brief=task.brief, history=history, recalled=recalled, seed=seed)
             proposal = await agent(turn)
-            if isinstance(proposal, Asked) and proposal.failure:
-                raise UnavailableError(f"The model gave {proposal.failure}. Try again.")
+            if isinstance(proposal, LoggedProposal) and proposal.fault:
+                raise UnavailableError(
+                    f"The model gave no usable proposal ({proposal.fault.kind}). Try again."
+                )
             shown = {note.id for note in (*history, *recalled)}
             proposal = replace(proposal, cites=[id for id in proposal.cites if id in shown])
             experiment = await task.experiment(proposal.action)

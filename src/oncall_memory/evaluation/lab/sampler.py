@@ -1,7 +1,11 @@
-"""The proposer for when there is no model: Optuna's TPE, told only what the turn holds."""
+"""The proposer for when there is no model, told only what the turn holds.
+
+Optuna's TPE explores. Alone it keeps to what its first good runs had in common, such as a useful
+column that they happened to drop, so most proposals instead change one thing in the best run.
+"""
 
 import asyncio
-import json
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,19 +18,21 @@ from optuna.distributions import (
 )
 
 from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, ModelName
-from oncall_memory.evaluation.lab.scores import read_note
+from oncall_memory.evaluation.lab.scores import OVERFIT_GAP, NotedRun, read_note
 from oncall_memory.evaluation.rendering import counted
 from oncall_memory.evaluation.trials import Proposal, Turn
 
 STARTUP_RUNS = 3
 _CITED = 3
+_STEP_SHARE = 0.6
+_DRAWS = 20  # for a configuration that has not been tried
 _EITHER = CategoricalDistribution([False, True])
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Sampler:
-    """Builds a new study for every proposal, so it cannot remember by itself."""
+    """Starts afresh for every proposal, so it cannot remember by itself."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns = columns
@@ -35,48 +41,95 @@ class Sampler:
         return await asyncio.to_thread(self._propose, turn)
 
     def _propose(self, turn: Turn) -> Proposal:
+        told: dict[str, tuple[str, NotedRun]] = {}
         # By id, so that the order in which memory returned them changes nothing.
-        notes = sorted([*turn.recalled, *turn.history], key=lambda note: note.id)
-        known = {note.id: run for note in notes if (run := read_note(note.text))}
+        for note in sorted([*turn.recalled, *turn.history], key=lambda note: note.id):
+            for run in read_note(note.text):
+                told.setdefault(run.config.model_dump_json(), (note.id, run))
+        ranked = sorted(told.values(), key=lambda pair: -_worth(pair[1]))
+        runs, cites = [run for _, run in ranked], [id for id, _ in ranked[:_CITED]]
+        draw = random.Random(turn.seed)
+        if len(runs) < STARTUP_RUNS:
+            config, cites = self._sample(runs, turn.seed), []
+            reason = f"A random start-up run, with {counted(len(runs), 'run')} to go by."
+        elif not runs[0].bad and draw.random() < _STEP_SHARE:
+            config = self._step(runs, draw)
+            reason = f"One change to the best of the {len(runs)} runs known."
+        else:
+            config = self._sample(runs, turn.seed)
+            reason = f"Sampled near the best of the {len(runs)} runs known."
+        return Proposal(
+            action=config.model_dump_json(exclude_none=True),
+            reason=reason,
+            cites=cites,
+            # Memory recalls by likeness, not by score, so every note passes the best run on.
+            note=f"The best run before this one:\n{runs[0].text}" if runs else "",
+        )
+
+    def _step(self, runs: Sequence[NotedRun], draw: random.Random) -> Config:
+        """The best run with another column, class weight or model; if possible, one not tried."""
+        best, tried = runs[0].config, [run.config for run in runs]
+        for _ in range(_DRAWS):
+            values, kind = self._values(best), draw.random()
+            if kind < 0.6:
+                # A random start drops half of the columns, and most are worth having back.
+                restore = best.drop_columns and draw.random() < 0.75
+                name = f"drop {draw.choice(best.drop_columns if restore else self._columns)}"
+                values[name] = not values[name]
+            elif kind < 0.75:
+                values["balanced"] = not values["balanced"]
+            else:
+                values["model"] = model = draw.choice(list(DEFAULTS))
+                for name, usual in DEFAULTS[model].items():
+                    now = values.get(f"{model} {name}", usual)
+                    values[f"{model} {name}"] = now * 2 ** draw.gauss(0, 1)
+            if (config := self._config(values)) not in tried:
+                break
+        return config
+
+    def _sample(self, runs: Sequence[NotedRun], seed: int) -> Config:
         sampler = optuna.samplers.TPESampler(
-            n_startup_trials=STARTUP_RUNS, multivariate=False, seed=turn.seed
+            n_startup_trials=STARTUP_RUNS, multivariate=False, seed=seed
         )
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.add_trials(self._as_trial(config, f1) for config, f1 in known.values())
-        action = json.dumps(self._sample(study), ensure_ascii=False)
-        if len(known) < STARTUP_RUNS:
-            reason = f"A random start-up run, with {counted(len(known), 'run')} to go by."
-            return Proposal(action=action, reason=reason)
-        return Proposal(
-            action=action,
-            reason=f"Sampled near the best of the {len(known)} runs known.",
-            cites=sorted(known, key=lambda id: -known[id][1])[:_CITED],
+        study.add_trials(
+            optuna.trial.create_trial(
+                params=self._values(run.config),
+                distributions=self._space(run.config.model),
+                value=_worth(run),
+            )
+            for run in runs
         )
+        return self._config(study.ask(self._space(*DEFAULTS)).params)
 
-    def _sample(self, study: optuna.Study) -> dict[str, Any]:
-        values = study.ask(self._space(*DEFAULTS)).params
+    def _config(self, values: dict[str, Any]) -> Config:
         model = values["model"]
         dropped = [column for column in self._columns if values[f"drop {column}"]]
-        return {
-            "model": model,
-            "params": {name: float(f"{values[f'{model} {name}']:.3g}") for name in DEFAULTS[model]},
+        return Config(
+            model=model,
+            params={
+                n: RANGES[n].clamp(float(f"{values[f'{model} {n}']:.3g}")) for n in DEFAULTS[model]
+            },
             # A narrow table would otherwise often lose every column.
-            "drop_columns": dropped if len(dropped) < len(self._columns) else [],
-            "scale": values["scale"],
-        }
+            drop_columns=dropped if len(dropped) < len(self._columns) else [],
+            scale=values["scale"],
+            class_weight="balanced" if values["balanced"] else None,
+        )
 
-    def _as_trial(self, config: Config, f1: float) -> optuna.trial.FrozenTrial:
+    def _values(self, config: Config) -> dict[str, Any]:
         values: dict[str, Any] = {"model": config.model, "scale": config.scale}
+        values["balanced"] = config.class_weight is not None
         values |= {f"{config.model} {name}": value for name, value in config.params.items()}
-        values |= {f"drop {column}": column in config.drop_columns for column in self._columns}
-        space = self._space(config.model)
-        return optuna.trial.create_trial(params=values, distributions=space, value=f1)
+        return values | {
+            f"drop {column}": column in config.drop_columns for column in self._columns
+        }
 
     def _space(self, *models: ModelName) -> dict[str, BaseDistribution]:
         """Every column is treated alike: nothing here knows of a trap."""
         space: dict[str, BaseDistribution] = {
             "model": CategoricalDistribution(list(DEFAULTS)),
             "scale": _EITHER,
+            "balanced": _EITHER,
         }
         for model in models:
             for name in DEFAULTS[model]:
@@ -87,3 +140,8 @@ class Sampler:
                     else FloatDistribution(limits.low, limits.high, log=True)
                 )
         return space | {f"drop {column}": _EITHER for column in self._columns}
+
+
+def _worth(run: NotedRun) -> float:
+    """An overfit run's test score is not one to build on."""
+    return run.score - OVERFIT_GAP * run.bad

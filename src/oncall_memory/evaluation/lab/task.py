@@ -8,7 +8,7 @@ import numpy as np
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.lab.config import DEFAULTS, RANGES, Config, clamp_config
-from oncall_memory.evaluation.lab.dataset import Dataset, is_numeric
+from oncall_memory.evaluation.lab.dataset import METRICS, Dataset, is_numeric
 from oncall_memory.evaluation.lab.scores import OVERFIT_GAP, Scores, write_note
 from oncall_memory.evaluation.lab.trainer import Trainer
 from oncall_memory.evaluation.trials import Result
@@ -23,7 +23,7 @@ class LabTask:
     @cached_property
     def brief(self) -> str:
         dataset = self.dataset
-        train = dataset.split.train
+        train, metric = dataset.split.train, METRICS[dataset.metric]
         kinds = {name: is_numeric(column) for name, column in dataset.columns.items()}
         numbers = [name for name, numeric in kinds.items() if numeric]
         categories = [name for name, numeric in kinds.items() if not numeric]
@@ -36,9 +36,11 @@ class LabTask:
             f"Category columns: {json.dumps(categories, ensure_ascii=False)}\n"
             f"Models and their parameters: {models}.\n"
             f"Ranges: {ranges}.\n"
-            "Any columns may be dropped, and numbers may be scaled.\n"
-            "Aim for the highest test F1. A run is bad if it crashes, or if its train F1 exceeds "
-            f"its test F1 by more than {OVERFIT_GAP} (overfit)."
+            "Any columns may be dropped, numbers may be scaled, and the classes may be balanced. A "
+            'configuration is JSON, such as {"model": "logreg", "params": {"C": 1}, '
+            '"drop_columns": [], "scale": true, "class_weight": "balanced"}.\n'
+            f"Aim for the highest test {metric}. A run is bad if it crashes, or if its train "
+            f"{metric} exceeds its test {metric} by more than {OVERFIT_GAP} (overfit)."
         )
 
     async def experiment(self, action: str) -> tuple[Config | None, Scores, str]:
@@ -54,11 +56,11 @@ class LabTask:
     async def attempt(self, action: str) -> Result:
         config, scores, note = await self.experiment(action)
         return Result(
-            score=scores.test_f1 or 0.0,
+            score=scores.test or 0.0,
             note=note,
             status=scores.status,
             # Numbers are left out: another C on the same columns is the same mistake again.
             approach=f"{config.model} without {config.drop_columns}" if config else "malformed",
             trapped=self.trap not in config.drop_columns if config and self.trap else None,
-            holdout=scores.holdout_f1,
+            holdout=scores.holdout,
         )

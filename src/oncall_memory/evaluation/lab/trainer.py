@@ -19,44 +19,58 @@ _PROCESS_GONE = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class Trainer:
-    """Trains one configuration at a time, and no configuration twice."""
+    """Trains as many configurations at once as it has processes, and remembers their scores."""
 
-    def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, timeout: float = DEFAULT_TIMEOUT, at_once: int = 1) -> None:
         self._timeout = timeout
-        self._process: subprocess.Popen[bytes] | None = None
-        self._loaded: str | None = None
+        self._workers = [_Worker() for _ in range(min(at_once, os.cpu_count() or 1))]
+        self._idle = asyncio.LifoQueue[_Worker]()  # so that none starts before it is needed
+        for worker in self._workers:
+            self._idle.put_nowait(worker)
         self._cache: dict[tuple[str, str], Scores] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._stop()
+        for worker in self._workers:
+            worker.stop()
 
     async def train(self, dataset: Dataset, config: Config) -> Scores:
         key = dataset.fingerprint, config.model_dump_json()
-        if key not in self._cache:
-            await self._load(dataset)  # before the clock starts
-            try:
-                async with asyncio.timeout(self._timeout):
-                    self._cache[key] = await self._ask(config)
-            except TimeoutError:
-                return Scores.crashed(f"training took more than {self._timeout:g} s")
-            except _PROCESS_GONE:
-                return Scores.crashed("the training process died, perhaps for lack of memory")
+        if key in self._cache:
+            return self._cache[key]
+        timeout = self._timeout * (len(dataset.folds) or 1)
+        worker = await self._idle.get()
+        try:
+            await worker.load(dataset)  # before the clock starts
+            async with asyncio.timeout(timeout):
+                self._cache[key] = await worker.ask(config)
+        except TimeoutError:
+            return Scores.crashed(f"training took more than {timeout:g} s")
+        except _PROCESS_GONE:
+            return Scores.crashed("the training process died, perhaps for lack of memory")
+        finally:
+            self._idle.put_nowait(worker)
         return self._cache[key]
 
-    async def _load(self, dataset: Dataset) -> None:
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._loaded: str | None = None
+
+    async def load(self, dataset: Dataset) -> None:
         if self._process and self._process.poll() is not None:
-            self._stop()
+            self.stop()
         try:
             if self._loaded != dataset.fingerprint:
-                await self._ask(dataset)
+                await self.ask(dataset)
                 self._loaded = dataset.fingerprint
         except _PROCESS_GONE as error:
             raise UnavailableError("The training process could not be started.") from error
 
-    async def _ask(self, request: Dataset | Config) -> Any:
+    async def ask(self, request: Dataset | Config) -> Any:
         self._process = self._process or subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.fitting"],
             stdin=subprocess.PIPE,
@@ -66,10 +80,10 @@ class Trainer:
         try:
             return await asyncio.to_thread(_exchange, self._process, request)
         except BaseException:
-            self._stop()
+            self.stop()
             raise
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         process, self._process, self._loaded = self._process, None, None
         if process:
             process.kill()

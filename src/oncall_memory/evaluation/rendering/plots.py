@@ -14,7 +14,7 @@ _ROW = 46  # pixels
 _AXIS = 24
 _HEIGHT = 200
 _MOST_LABELS = 6
-_TONES = 4  # the classes tone0 to tone3 of style.css
+_TONES = 6  # the classes tone0 to tone5 of style.css
 
 
 @dataclass(frozen=True)

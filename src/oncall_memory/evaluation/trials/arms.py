@@ -3,11 +3,15 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated
+
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
 
 from oncall_memory.memory import Document
 
-TrialArm = Literal["memory", "none", "placebo", "full_history"]
+MEMORY = "memory"  # the arm of a trial with one memory; several are `memory:NAME`
+BASELINE = "none"
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,33 @@ class Arm:
     keeps_context: bool = False
     placebo: bool = False
 
+    @property
+    def spans_sessions(self) -> bool:
+        """Whether a run's input depends on earlier sessions."""
+        return self.remembers or self.keeps_context or self.placebo
 
-ARMS: dict[TrialArm, Arm] = {
-    "memory": Arm(
+
+ARMS = {
+    MEMORY: Arm(
         "Keeps a note of every run, and recalls from the second session on.", remembers=True
     ),
-    "none": Arm("Knows only the runs of the present session."),
+    BASELINE: Arm("Knows only the runs of the present session."),
     "placebo": Arm("Is given as many notes as memory is, about other things.", placebo=True),
     "full_history": Arm("Nothing is wiped between sessions. For reference.", keeps_context=True),
 }
+
+
+def arm_named(name: str) -> Arm:
+    return ARMS[name.partition(":")[0]]
+
+
+def _known(name: str) -> str:
+    if name not in ARMS and not name.startswith(f"{MEMORY}:"):
+        raise PydanticCustomError("arm", f"Input should be any of {', '.join(ARMS)}")
+    return name
+
+
+TrialArm = Annotated[str, AfterValidator(_known)]
 
 _SENTENCES = (
     "The weekly meeting moved to the room on the second floor.",

@@ -8,6 +8,7 @@ from oncall_memory.evaluation.rendering import (
     Axis,
     Effect,
     Series,
+    clip,
     counted,
     line_plot,
     margin_text,
@@ -17,7 +18,7 @@ from oncall_memory.evaluation.rendering import (
     span,
 )
 from oncall_memory.evaluation.stats import FEWEST_EVENTS
-from oncall_memory.evaluation.trials.arms import TrialArm
+from oncall_memory.evaluation.trials.arms import BASELINE, TrialArm
 from oncall_memory.evaluation.trials.report import TrialArmReport, TrialReport
 from oncall_memory.evaluation.trials.rows import (
     MEASURES,
@@ -33,23 +34,30 @@ def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
     """What rules out any verdict, whatever the scores."""
     if len(rows) < design.planned:
         return f"Only {len(rows):,} of the {design.planned:,} planned runs were made."
-    if 2 * sum(row.status == "crashed" for row in rows) > len(rows):
-        return "Most runs crashed, so the scores say little of memory. See results.jsonl."
-    if not any(row.recalled for row in rows if row.arm == "memory"):
-        return "Memory never recalled anything, so the arms did not differ."
+    crashes = [row for row in rows if row.status == "crashed" and not row.failure]
+    if 2 * len(crashes) > len(rows):
+        return (
+            f"Most runs crashed, so the scores say little of memory. {clip(crashes[0].note, 300)}"
+        )
     if design.measure == "holdout" and all(row.holdout is None for row in rows):
         return "The task gave no hold-out scores."
     return None
 
 
 def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None) -> str:
-    ours, theirs = arms["memory"], arms["none"]
+    memory = design.memories[0]
+    ours, theirs = arms[memory], arms[BASELINE]
     counts = (
-        f"After the first session, {ours.bad_runs} runs were bad with memory, "
+        f"After the first session, {ours.bad_runs} runs were bad with {memory}, "
         f"against {theirs.bad_runs} without."
     )
     if obstacle:
         return f"{counts} {obstacle}"
+    if effect.doubt == "missing_answers":
+        return (
+            f"The agent or its memory failed in {ours.failures} runs with {memory} and "
+            f"{theirs.failures} without. That could change the verdict, so none is given."
+        )
     if effect.events < FEWEST_EVENTS:
         return (
             f"{counts} Runs of one trial are not independent, and "
@@ -63,11 +71,47 @@ def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None
         f"pattern holds, about {effect.events_needed} trials an arm would settle it.",
     }
     return (
-        f"{counts} On the {MEASURES[design.measure]}, memory was ahead in {effect.better} of "
+        f"{counts} On the {MEASURES[design.measure]}, {memory} was ahead in {effect.better} of "
         f"{effect.events} trials and behind in {effect.worse}: a difference of "
         f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
         f"{p_value(effect.p)}).{endings.get(effect.verdict, '')}"
     )
+
+
+def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArm, str]) -> list[str]:
+    said = []
+    for name, arm in arms.items():
+        if failure := arm.first_failure:
+            said.append(
+                f"{name}: {arm.failures} runs failed, and count as misses. The first was a failure "
+                f"of the {failure.source}: {failure.message}"
+            )
+        if name in unfit:
+            said.append(unfit[name])
+        elif (given := arm.given_notes) and given.count < given.total - arm.failed:
+            said.append(f"{name} recalled something for only {given} runs after the first session.")
+    said += [
+        f"{counted(len(change.kept), 'trial')} had ended before the code changed, and still "
+        f"count: {'; '.join(change.what)}."
+        for change in manifest.code_changes
+        if change.kept
+    ]
+    return said
+
+
+def terms(manifest: TrialManifest) -> dict[str, str]:
+    return {
+        "Best": "The mean of each trial's best run.",
+        "Hold-out": "What those best runs scored on data that no agent hears of.",
+        "Bad runs": "Runs with any status but ok, crashes and failures too.",
+        "Repeated mistakes": "Bad runs whose approach had already gone badly in that trial.",
+        "Trapped": "Runs that fell into a trap that the task planted, if it has one."
+        + (f" Here: {manifest.trap}." if manifest.trap else ""),
+        "Headroom": "How far the mean lies below the best run of any arm in the same trial. Near "
+        "0, there was little left for memory to gain.",
+        "Failed": "Runs in which the agent or its memory broke down, so that nothing was tried.",
+        "Given notes": "Runs after the first session for which memory recalled anything.",
+    }
 
 
 def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
@@ -86,6 +130,8 @@ def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
         f"The agent picks by the {manifest.score_name} that it is shown, which flatters its best "
         f"score, the more so the more runs it knows of. {remedy}"
     )
+    if manifest.provenance is None:
+        said.append("The release that began this trial did not record the agent's code.")
     if control.verdict in ("helps", "hurts"):
         said.append(
             "The arms already differed in the first session, before any had memory. That is "
@@ -118,7 +164,16 @@ def render_page(report: TrialReport) -> str:
         measure=MEASURES[design.measure],
         curves=curves,
         score=score_text,
+        finding=finding,
     )
+
+
+def finding(effect: Effect) -> str:
+    """A comparison's result, for a table in which the arm compared may not be memory."""
+    if effect.doubt == "missing_answers":
+        return "no verdict"
+    better = {"helps": "better", "hurts": "worse", "no_meaningful_effect": "no real difference"}
+    return f"{better.get(effect.verdict, effect.verdict)}, {p_value(effect.p_adjusted)}"
 
 
 def score_text(value: float | None) -> str:

@@ -22,6 +22,11 @@ class Proposal:
     action: str  # what to try, in any form that the task understands
     reason: str = ""
     cites: Sequence[str] = ()  # the ids of the notes that led to it
+    note: str = ""  # kept with the task's note on this run, in the context and in memory
+    query: str = ""  # what to ask memory from the next run until the session ends
+    prompt: str = ""  # what was sent to a model, for the log
+    input_tokens: int = 0
+    output_tokens: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +47,14 @@ class Task(Protocol):
         """The assignment, in words."""
 
     async def attempt(self, action: str) -> Result:
-        """Carry out one run, unaffected by earlier ones. An exception is logged as a crash."""
+        """Carry out one run, unaffected by any other. An exception is a bad run: a crash.
+
+        The arms of a trial share the task, and with `--concurrency` they call it at once.
+        """
 
 
-Agent = Callable[[Turn], Awaitable[Proposal]]
+# A plain function runs in a thread. An exception is a failure of the agent, and can be retried.
+Agent = Callable[[Turn], Awaitable[Proposal] | Proposal]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,5 +62,6 @@ class Trial:
     """What `oncall trial run --task module:name` runs."""
 
     task: Callable[[int], Task]  # given a seed, which the arms of one trial share
-    agent: Agent  # must keep nothing between calls, or every arm has a memory
+    # It must keep nothing between calls, or every arm has a memory. None needs --agent-command.
+    agent: Agent | None = None
     memory: Callable[[], Memory] | None = None  # makes an empty one; default: a Hindsight bank

@@ -1,12 +1,12 @@
 """What a trial saves. Every number of its report is computed from these shapes alone."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from oncall_memory.evaluation.runs import VersionedModel
-from oncall_memory.evaluation.trials.arms import ARMS, TrialArm
+from oncall_memory.evaluation.trials.arms import ARMS, TrialArm, arm_named
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import Prompt, Usage
 from oncall_memory.memory import Document
@@ -39,6 +39,30 @@ class TrialDesign(FrozenModel):
     def planned(self) -> int:
         return self.trials * len(self.arms) * self.sessions * self.runs
 
+    @property
+    def memories(self) -> list[str]:
+        """The arms that remember. The verdict is about the first."""
+        return [arm for arm in self.arms if arm_named(arm).remembers]
+
+
+class Provenance(FrozenModel):
+    """The code that made a trial's runs."""
+
+    agent: str = Field(description="A function, a command, a model or `optuna`.")
+    memories: dict[TrialArm, str]
+    revision: str | None = Field(description="The working folder's Git commit, for one's own code.")
+    files: dict[str, str] = Field(description="The start of each source file's SHA-256.")
+    packages: dict[str, str]
+
+
+class CodeChange(FrozenModel):
+    """The trial went on with other code."""
+
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    what: list[str]
+    kept: list[int] = Field(description="Trials that were whole. The others began again.")
+    lines: int = Field(description="How many `results.jsonl` had by then.")
+
 
 class TrialManifest(VersionedModel):
     """`manifest.json`."""
@@ -52,6 +76,15 @@ class TrialManifest(VersionedModel):
     trap: str | None = Field(default=None, description="What falling into the trap means.")
     design: TrialDesign
     settings: dict[str, JsonValue] = Field(default={}, description="What else changes a result.")
+    provenance: Provenance | None = Field(default=None, description="Null if 0.1 began the trial.")
+    code_changes: list[CodeChange] = []
+
+
+class RunFailure(FrozenModel):
+    """The agent or its memory broke down, so the task was not attempted."""
+
+    source: Literal["agent", "memory"]
+    message: str
 
 
 class RunRow(VersionedModel):
@@ -77,10 +110,56 @@ class RunRow(VersionedModel):
     raw_reply: str | None = None
     usage: Usage = Usage()
     seconds: float = 0.0
+    memory_seconds: float = Field(
+        default=0.0, description="The part spent retaining and recalling."
+    )
+    query: str = Field(default="", description="What the agent wants memory to be asked next.")
+    stderr: str = Field(default="", description="The end of what an agent's command wrote there.")
+    failure: RunFailure | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _failure_of_0_1(cls, fields: Any) -> Any:
+        """That release logged an agent's failure only as a crash with no action and no reply."""
+        if (
+            isinstance(fields, dict)
+            and "failure" not in fields
+            and fields.get("action") is fields.get("raw_reply") is None
+        ):
+            message = str(fields.get("note")).removeprefix("It crashed: ")
+            return fields | {"failure": {"source": "agent", "message": message}}
+        return fields
+
+    @property
+    def step(self) -> tuple[int, int]:
+        return self.session, self.run
 
     @property
     def bad(self) -> bool:
         return self.status != "ok"
 
     def document(self) -> Document:
-        return Document(id=f"s{self.session:02}-r{self.run:02}", text=self.note)
+        return Document(id=note_id(*self.step), text=self.note)
+
+
+def note_id(session: int, run: int) -> str:
+    return f"s{session:02}-r{run:02}"
+
+
+class Track(dict[tuple[int, int], RunRow]):
+    """The runs that count for one arm in one trial, by session and run."""
+
+    def add(self, row: RunRow) -> None:
+        """A retry that succeeds voids the later runs that should have known of it.
+
+        They are then made again, so a trial ends as it would have without any failure.
+        """
+        if row.step in self and not row.failure:
+            spans = arm_named(row.arm).spans_sessions
+            for step in [s for s in self if s > row.step and (spans or s[0] == row.session)]:
+                del self[step]
+        self[row.step] = row
+
+    @property
+    def attempted(self) -> int:
+        return sum(not row.failure for row in self.values())

@@ -1,4 +1,4 @@
-const COLOURS = ["text-accent", "text-muted", "text-warn", "text-good"];
+const COLOURS = ["text-accent", "text-muted", "text-warn", "text-good", "text-bad", "text-ink"];
 const DASHES = [undefined, "6 3", "2 3", "10 3 2 3"];
 
 interface Props {
@@ -19,9 +19,9 @@ export function Curves({ curves, runs }: Props) {
     fill: "none",
     stroke: "currentColor",
     strokeWidth: 2,
-    strokeDasharray: DASHES[at],
+    strokeDasharray: DASHES[at % DASHES.length],
     vectorEffect: "non-scaling-stroke",
-    className: COLOURS[at],
+    className: COLOURS[at % COLOURS.length],
   });
   return (
     <div aria-hidden className="grid grid-cols-[auto_1fr] gap-x-2 gap-y-1 text-xs text-muted">

@@ -1,9 +1,11 @@
 import { FlaskConical } from "lucide-react";
+import { Fragment } from "react";
 import { useParams } from "react-router";
 import { useTrial, useTrials } from "../../api/trials";
 import type { Schemas } from "../../api/types";
 import { trialPath } from "../../app/paths";
-import { count, dayAndTime, words } from "../../lib/format";
+import { count, dayAndTime, number, words } from "../../lib/format";
+import { Notice } from "../../ui/Notice";
 import { Page, Section } from "../../ui/Page";
 import { Empty, Loaded } from "../../ui/States";
 import { Table } from "../../ui/Table";
@@ -16,12 +18,20 @@ import { Curves } from "./Curves";
 
 type Report = Schemas["TrialReport"];
 
-const facts = ({ created_at, design, proposer }: Report) => [
+const facts = ({ created_at, design, proposer, provenance }: Report) => [
   dayAndTime(created_at),
   `${count(design.trials, "trial")} an arm`,
   `${design.sessions} sessions of ${count(design.runs, "run")}`,
-  `proposer ${proposer}`,
+  `agent ${provenance?.agent ?? proposer}`,
 ];
+
+/** An unfinished trial has no verdict, so it is labelled by what became of it. */
+function badge({ progress, verdict }: Report) {
+  if (!progress || progress.state === "finished") return VERDICTS[verdict];
+  if (progress.state === "running") return { label: "Running", tone: "accent" } as const;
+  const label = progress.reason === "interrupted" ? "Interrupted" : "Paused";
+  return { label, tone: "warn" } as const;
+}
 
 export function TrialsPage() {
   const trials = useTrials();
@@ -35,7 +45,7 @@ export function TrialsPage() {
                 key={report.run_id}
                 to={trialPath(report.run_id)}
                 title={`Trial of ${report.task}`}
-                badge={VERDICTS[report.verdict]}
+                badge={badge(report)}
                 facts={facts(report)}
                 reason={report.reason}
               />
@@ -68,6 +78,46 @@ const tallyRow = (name: string, tally: Schemas["Tally"]) => [
   share(tally.trapped),
 ];
 
+const FINDINGS = {
+  helps: "better",
+  hurts: "worse",
+  no_meaningful_effect: "no real difference",
+  inconclusive: "inconclusive",
+};
+
+const effectRow = (name: string, effect: Schemas["Effect"]) => [
+  name,
+  effect.better,
+  effect.worse,
+  points(effect.difference),
+  span(effect.interval),
+  effect.doubt === "missing_answers"
+    ? "no verdict"
+    : `${FINDINGS[effect.verdict]}, ${pValue(effect.p_adjusted)}`,
+];
+
+const costRow = ([name, arm]: [string, Schemas["TrialArmReport"]]) => [
+  name,
+  ...[arm.cost.input_tokens, arm.cost.output_tokens].map((tokens) =>
+    tokens ? number(tokens) : "–",
+  ),
+  arm.cost.seconds.toFixed(1),
+  arm.given_notes ? arm.memory_seconds.toFixed(1) : "–",
+  share(arm.failures),
+  arm.given_notes ? share(arm.given_notes) : "–",
+];
+
+function Unfinished({ report }: { report: Report }) {
+  const { progress } = report;
+  if (!progress || progress.state === "finished") return null;
+  return (
+    <Notice tone={badge(report).tone} role="status" title={`${badge(report).label}.`}>
+      {share(report.finished)} runs are made.{" "}
+      {progress.state === "paused" && `${progress.message} Run the same command to resume.`}
+    </Notice>
+  );
+}
+
 function TrialView({ report }: { report: Report }) {
   const arms = Object.entries(report.arms);
   const columns = [
@@ -75,17 +125,20 @@ function TrialView({ report }: { report: Report }) {
     "Best",
     "Hold-out",
     "Bad runs",
-    "Repeated failures",
-    report.trap ?? "Trapped",
+    "Repeated mistakes",
+    "Trapped",
   ];
-  const effects = Object.entries({
-    "none (the verdict)": report.effect,
-    ...report.secondary,
-    "none, first session (a control)": report.control,
-  });
+  const memory = report.design.arms[0] ?? "memory";
   return (
     <Page title={`Trial of ${report.task}`} lead={<Facts items={facts(report)} />}>
-      <Verdict verdict={report.verdict} reason={report.reason} />
+      <Unfinished report={report} />
+      <Verdict verdict={report.verdict} reason={report.reason}>
+        {report.warnings.map((warning) => (
+          <Notice key={warning} tone="warn">
+            {warning}
+          </Notice>
+        ))}
+      </Verdict>
       <Section title="After the first session">
         <Table
           label="Arms"
@@ -96,14 +149,35 @@ function TrialView({ report }: { report: Report }) {
       <Section title="Learning curves" aside={`Mean ${report.score_name} of each run in turn`}>
         <Curves curves={arms.map(([name, arm]) => [name, arm.curve])} runs={report.design.runs} />
       </Section>
-      <Section title="Memory against the other arms" aside={`On the ${words(report.grader)}`}>
+      <Section title="Arm against arm" aside={`On the ${words(report.grader)}`}>
         <Table
           label="Comparisons"
-          columns={["Against", "Trials better", "Worse", "Points", "95% interval", "Test"]}
-          rows={effects.map(([name, { better, worse, difference, interval, p_adjusted }]) => [
-            ...[name, better, worse],
-            ...[points(difference), span(interval), pValue(p_adjusted)],
-          ])}
+          columns={["Comparison", "Trials better", "Worse", "Points", "95% interval", "Finding"]}
+          rows={[
+            effectRow(`${memory} against none (the verdict)`, report.effect),
+            ...report.comparisons.map((one) =>
+              effectRow(`${one.arm} against ${one.against}`, one.effect),
+            ),
+            effectRow(`${memory} against none, first session (a control)`, report.control),
+          ]}
+        />
+        <p className="text-sm text-muted">
+          The p-values between the verdict and the control have Holm's correction.
+        </p>
+      </Section>
+      <Section title="Cost and failures" aside="In all sessions">
+        <Table
+          label="Costs"
+          columns={[
+            "Arm",
+            "Tokens in",
+            "Tokens out",
+            "Seconds",
+            "Of which in memory",
+            "Failed",
+            "Given notes",
+          ]}
+          rows={arms.map(costRow)}
         />
       </Section>
       <Limits limits={report.limits} />
@@ -115,6 +189,16 @@ function TrialView({ report }: { report: Report }) {
             arm.sessions.map((tally, at) => tallyRow(`${name} ${at + 1}`, tally)),
           )}
         />
+      </Section>
+      <Section title="What the headings mean">
+        <dl className="grid gap-x-5 gap-y-1 text-sm sm:grid-cols-[max-content_1fr]">
+          {Object.entries(report.terms).map(([term, meaning]) => (
+            <Fragment key={term}>
+              <dt className="font-medium">{term}</dt>
+              <dd className="text-muted">{meaning}</dd>
+            </Fragment>
+          ))}
+        </dl>
       </Section>
     </Page>
   );
