@@ -113,6 +113,14 @@ class Settings(BaseSettings):
     slack_bot_token: SecretStr | None = None
     slack_channel: str | None = Field(default=None, validate_default=True)
     slack_api_url: str = "https://slack.com/api"
+    slack_workspace: str | None = None  # its id
+    slack_channels: Names = []  # ids of those in which it answers; by default `slack_channel`
+    slack_role: Literal["viewer", "responder"] = "responder"
+    slack_app_token: SecretStr | None = None  # for Socket Mode
+    slack_signing_secret: SecretStr | None = None  # for HTTP
+
+    deploy_services: Annotated[dict[str, str], NoDecode, BeforeValidator(_split_pairs)] = {}
+    deploy_environments: Names = []  # all, if there is none
 
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
@@ -121,6 +129,22 @@ class Settings(BaseSettings):
     def is_guarded(self) -> bool:
         """Whether a request needs a token or a session."""
         return bool(self.token or self.require_token or self.oidc_issuer)
+
+    @property
+    def slack_listens(self) -> bool:
+        """Whether Slack can call us, besides being posted to."""
+        return bool(self.slack_app_token or self.slack_signing_secret)
+
+    @field_validator("slack_app_token", "slack_signing_secret")
+    @classmethod
+    def _whole_slack_app(cls, secret: SecretStr | None, others: ValidationInfo) -> SecretStr | None:
+        given = others.data.get
+        if secret and not (given("slack_bot_token") and given("slack_workspace")):
+            raise ValueError("it needs ONCALL_SLACK_BOT_TOKEN and ONCALL_SLACK_WORKSPACE")
+        channels = given("slack_channels") or [given("slack_channel") or ""]
+        if secret and not all(one.isalnum() and one.isupper() for one in channels):
+            raise ValueError("give the channels' ids, such as C0123ABCD, in ONCALL_SLACK_CHANNELS")
+        return secret
 
     @field_validator("oidc_issuer")
     @classmethod

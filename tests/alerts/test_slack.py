@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oncall_memory.integrations.slack.messages import escape
+from oncall_memory.integrations.slack.blocks import escape
 from tests.support.alertmanager import run_alertmanager
 from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, eventually, open_api

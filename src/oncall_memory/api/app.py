@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
@@ -95,5 +95,14 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
         app.retention.sweeping(),
         responding(app, api.state.site),
         api.state.mcp.running(),
+        _slack(app) as api.state.slack,
     ):
         yield
+
+
+def _slack(app: App) -> AbstractAsyncContextManager[object]:
+    if not app.settings.slack_listens:
+        return nullcontext()
+    from oncall_memory.runtime.slack import listening  # Bolt is slow to import
+
+    return listening(app)

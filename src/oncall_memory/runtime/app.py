@@ -21,6 +21,7 @@ from oncall_memory.incidents import (
 from oncall_memory.incidents.access import Credentials
 from oncall_memory.incidents.alerts import AlertJobs, Alerts, Regrouping
 from oncall_memory.incidents.changes import Changes
+from oncall_memory.incidents.slack import SlackInbox
 from oncall_memory.incidents.timeline import Timelines
 from oncall_memory.llm import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
@@ -68,6 +69,7 @@ class App:
         self.alerts = Alerts(database, self.alert_jobs)
         self.changes = Changes(database, self.services)
         self.credentials = Credentials(database)
+        self.slack_inbox = SlackInbox(database)
         self.outbox = Outbox(database)
 
         recency = "recency" in settings.strategies

@@ -5,13 +5,15 @@ import secrets
 from fastapi import Request
 from starlette.requests import HTTPConnection
 
-from oncall_memory.api.access.policy import ROLES, is_public
+from oncall_memory.api.access.policy import ROLES, WITH_WEBHOOK_SECRET, is_public
 from oncall_memory.errors import ForbiddenError
 from oncall_memory.incidents.access import LOCAL_USER, TOKEN_PREFIX, Caller
+from oncall_memory.integrations import has_webhook_secret
 from oncall_memory.runtime import App
 
 SESSION_COOKIE = "oncall_session"
 _TEAM = Caller(name=None, role="admin", by="team_token")
+_PIPELINE = Caller(name=None, role="responder", by="webhook_secret")
 _READING = ("GET", "HEAD")
 
 
@@ -29,6 +31,9 @@ async def identify(app: App, request: HTTPConnection) -> Caller | None:
     team = app.settings.token.get_secret_value().strip() if app.settings.token else ""
     if team and secrets.compare_digest(sent.encode("latin-1"), team.encode()):
         return _TEAM
+    route = f"{request.scope['method']} {request.scope['path']}"
+    if route == WITH_WEBHOOK_SECRET and has_webhook_secret(app.settings, request.headers):
+        return _PIPELINE
     if sent.startswith(TOKEN_PREFIX):
         return await app.credentials.caller("token", sent)
     if not app.settings.is_guarded:

@@ -16,7 +16,7 @@ _RANK = get_args(Role).index
 class Caller(FrozenModel):
     name: str | None = Field(description="Null for the team token, and where nobody signs in.")
     role: Role
-    by: Literal["loopback", "team_token", "token", "session"]
+    by: Literal["loopback", "team_token", "webhook_secret", "token", "session"]
 
     @property
     def actor(self) -> Actor:

@@ -43,6 +43,16 @@ class Changes:
             await connection.execute(insert(changes).values(row).on_conflict_do_nothing())
         return (await self._find(changes.c.id == row["id"], limit=1))[0]
 
+    async def unchanged(self, change: NewChange, subject: str) -> RecentChange | None:
+        """The last change whose summary begins with `subject`, if it says just what this does."""
+        found = await self._find(
+            changes.c.service_key == service_key(mask(change.service)),
+            changes.c.summary.startswith(mask(subject), autoescape=True),
+            changes.c.at <= (change.at or datetime.now(UTC)),
+            limit=1,
+        )
+        return next((one for one in found if one.summary == mask(change.summary)), None)
+
     async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
         """The service's latest changes in the day before `at`, or before now. Newest first."""
         at = at or datetime.now(UTC)

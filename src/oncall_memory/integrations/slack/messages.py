@@ -1,25 +1,39 @@
-"""What is said in Slack. Only `_link` makes markup; all other text is plain and escaped."""
+"""What is said in Slack."""
 
-from typing import Any
-from urllib.parse import quote, urlencode
+from collections.abc import Sequence
+from urllib.parse import urlencode
 
-from oncall_memory.diagnosis import Diagnosis, Lead, day, failed_before
-from oncall_memory.incidents import Incident
+from oncall_memory.diagnosis import Diagnosis, Lead, Precedent, Recall, day, failed_before
+from oncall_memory.incidents import Incident, Remedy
+from oncall_memory.integrations.slack.blocks import (
+    Message,
+    buttons,
+    header,
+    links,
+    message,
+    section,
+)
+from oncall_memory.integrations.slack.forms import OUTCOMES, REMEDY_FORM, RESOLVE_FORM
 
-Message = dict[str, Any]
-
-_HEADER = 150
-_SECTION = 3_000
 _LISTED = 5
+_MOST_REMEDIES = 3
+_LONGEST_REMEDY = 500  # a button carries it back, and may hold 2,000 characters in all
 
 
 def diagnosis_message(
-    incident: Incident, diagnosis: Diagnosis, diagnosis_id: str, site: str
+    incident: Incident,
+    diagnosis: Diagnosis,
+    diagnosis_id: str,
+    site: str,
+    *,
+    notes: Sequence[str] = (),
+    interactive: bool = False,
 ) -> Message:
+    """`interactive` adds buttons, which need an app that takes Slack's calls."""
     answer = diagnosis.fallback or diagnosis.recommendation
     cited = [p for p in diagnosis.precedents if p.id in answer.citations][:_LISTED]
     failure = diagnosis.recommendation.error
-    notes = (
+    failed = (
         [f"The model gave no answer ({failure.kind}); this is from precedents."] if failure else []
     )
     parts = {
@@ -27,24 +41,25 @@ def diagnosis_message(
         "Next step": [answer.recommended_fix, *answer.runbook[:1]],
         "Do not": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
         "Caution": [flag.message for flag in answer.flags[:_LISTED]],
-        "Sources": [f"{p.id} ({day(p.occurred_at)}): {p.title[:200]}" for p in cited]
-        or ["No past incident supports this."],
+        "Sources": [*map(_named, cited)] or ["No past incident supports this."],
         "Leads (possibly the same; the answer does not rest on them)": [*map(_lead, answer.leads)],
         "Changed shortly before": [
             f"{change.at:%d %b %H:%M} UTC: {change.summary[:200]}"
             for change in diagnosis.changes[:_LISTED]
         ],
-        "Note": [*notes, *diagnosis.notes],
+        "Note": [*failed, *notes, *diagnosis.notes],
     }
-    blocks = [_plain("header", _heading(incident), _HEADER)]
+    blocks = [header(_heading(incident))]
     for name, lines in parts.items():
-        blocks += [_plain("section", "\n".join([f"{name}:", *lines]), _SECTION)] if lines else []
-    links = {
+        blocks += [section("\n".join([f"{name}:", *lines]))] if lines else []
+    if interactive:
+        blocks += _controls(incident, diagnosis, diagnosis_id)
+    paths = {
         "Work the incident": _live_path(incident),
         "Open the diagnosis": f"/diagnoses/{diagnosis_id}",
         "Resolve": _resolve_path(incident),
     }
-    return _message(_heading(incident), [*blocks, _link(site, links)])
+    return message(_heading(incident), [*blocks, links(site, paths)])
 
 
 def cleared_message(incident: Incident, doubt: str | None, site: str) -> Message:
@@ -52,14 +67,14 @@ def cleared_message(incident: Incident, doubt: str | None, site: str) -> Message
         f"The alerts have stopped: {_heading(incident)}\n{doubt + ' ' if doubt else ''}"
         "What was the cause, and what was tried? It is remembered only once someone says."
     )
-    link = _link(site, {"Record the resolution": _resolve_path(incident)})
-    return _message(text, [_plain("section", text, _SECTION), link])
+    link = links(site, {"Record the resolution": _resolve_path(incident)})
+    return message(text, [section(text), link])
 
 
 def again_message(incident: Incident, site: str) -> Message:
     text = f"Firing again, after it was closed here: {_heading(incident)}"
-    link = _link(site, {"Open the record": f"/history/incident?{urlencode({'id': incident.id})}"})
-    return _message(text, [_plain("section", text, _SECTION), link])
+    link = links(site, {"Open the record": _record_path(incident.id)})
+    return message(text, [section(text), link])
 
 
 def refired_message(incident: Incident, firings: int, site: str, *, flapping: bool) -> Message:
@@ -68,18 +83,68 @@ def refired_message(incident: Incident, firings: int, site: str, *, flapping: bo
         text += (
             f"\nIt is flapping, {firings:,} times so far. From now on only its page counts them."
         )
-    link = _link(site, {"Work the incident": _live_path(incident)})
-    return _message(text, [_plain("section", text, _SECTION), link])
+    link = links(site, {"Work the incident": _live_path(incident)})
+    return message(text, [section(text), link])
 
 
-def escape(text: str, most: int) -> str:
-    """At most `most` characters once escaped, and never cut inside an entity."""
-    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    if len(escaped.encode("utf-16-le")) <= 2 * most:
-        return escaped
-    cut = escaped.encode("utf-16-le")[: 2 * most - 2].decode("utf-16-le", "ignore")
-    last = cut.rfind("&", -4)
-    return (cut if last < 0 or ";" in cut[last:] else cut[:last]) + "…"
+def text_message(text: str) -> Message:
+    return message(text, [section(text)])
+
+
+def remedy_message(remedy: Remedy, author: str | None) -> Message:
+    outcome = OUTCOMES.get(remedy.outcome, "Not known yet").lower()
+    onward = " Mention me to diagnose again." if remedy.failed else ""
+    return text_message(f"{author} recorded “{remedy.action}”: {outcome}.{onward}")
+
+
+def answer_message(
+    answer: str, quotes: Sequence[tuple[str, str, str]], notes: Sequence[str], site: str
+) -> Message:
+    """The answer to a question. A quote is an incident's id, its title and the quoted text."""
+    blocks = [section("\n".join([answer, *notes]))]
+    for id, title, quote in quotes[:_LISTED]:
+        blocks += [section(f"{id}, {title[:200]}:\n“{quote}”"), _read_it(id, site)]
+    return message(answer, blocks)
+
+
+def precedents_message(recall: Recall, note: str, site: str) -> Message:
+    found = [p for p in recall.precedents if p.same_failure != "no"][:_LISTED]
+    text = "These may be the same failure." if found else "No past incident resembles this one."
+    blocks = [section(f"{text} {note}")]
+    for precedent in found:
+        told = section(f"{_named(precedent)}\n{precedent.explanation}")
+        blocks += [told, _read_it(precedent.id, site)]
+    return message(text, blocks)
+
+
+def _controls(incident: Incident, diagnosis: Diagnosis, diagnosis_id: str) -> list[Message]:
+    """Buttons for each remedy that the answer offers, and for each precedent that it names."""
+    answer = diagnosis.fallback or diagnosis.recommendation
+    named = {*answer.citations, *(lead.incident_id for lead in answer.leads)}
+    precedents = [p for p in diagnosis.precedents if p.id in named][:_LISTED]
+    # Without a model, the next step is a sentence about the precedents' fixes, not a remedy.
+    offered = [answer.recommended_fix] if answer.answered_by == "model" else []
+    offered += [fix for precedent in precedents for fix in precedent.worked]
+    tried = {remedy.action for remedy in incident.remedies if remedy.outcome != "UNVERIFIED"}
+    fixes = [f for f in dict.fromkeys(offered) if 0 < len(f) <= _LONGEST_REMEDY and f not in tried]
+    blocks = []
+    for fix in fixes[:_MOST_REMEDIES]:
+        outcomes = {f"remedy:{outcome}": label for outcome, label in OUTCOMES.items()}
+        blocks += [section(f"Tried this? {fix}"), buttons(outcomes, incident=incident.id, fix=fix)]
+    for precedent in precedents:
+        verdicts = {"relevance:yes": "Relevant", "relevance:no": "Not relevant"}
+        about = {"diagnosis": diagnosis_id, "precedent": precedent.id}
+        blocks += [section(_named(precedent)), buttons(verdicts, **about)]
+    forms = {REMEDY_FORM: "Record another remedy", RESOLVE_FORM: "Resolve"}
+    return [*blocks, buttons(forms, incident=incident.id)]
+
+
+def _named(precedent: Precedent) -> str:
+    return f"{precedent.id} ({day(precedent.occurred_at)}): {precedent.title[:200]}"
+
+
+def _read_it(incident_id: str, site: str) -> Message:
+    return links(site, {"Read it": _record_path(incident_id)})
 
 
 def _lead(lead: Lead) -> str:
@@ -106,19 +171,5 @@ def _resolve_path(incident: Incident) -> str:
     return f"/resolve?{urlencode({'incident': incident.id})}"
 
 
-def _message(fallback: str, blocks: list[Message]) -> Message:
-    off = dict.fromkeys(("mrkdwn", "unfurl_links", "unfurl_media"), False)
-    return {"text": escape(fallback, _SECTION), "blocks": blocks, "parse": "none", **off}
-
-
-def _plain(kind: str, text: str, most: int) -> Message:
-    return {
-        "type": kind,
-        "text": {"type": "plain_text", "text": escape(text, most), "emoji": False},
-    }
-
-
-def _link(site: str, links: dict[str, str]) -> Message:
-    base = quote(site.rstrip("/"), safe=":/[]%")
-    text = " · ".join(f"<{base}{path}|{label}>" for label, path in links.items())
-    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+def _record_path(incident_id: str) -> str:
+    return f"/history/incident?{urlencode({'id': incident_id})}"

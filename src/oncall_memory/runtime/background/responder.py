@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from oncall_memory.errors import ConflictError, NotFoundError, UnavailableError
 from oncall_memory.incidents import Actor, Incident
 from oncall_memory.incidents.alerts import Answered
+from oncall_memory.incidents.slack import ANNOUNCED
 from oncall_memory.integrations.slack import (
     Message,
     SlackError,
@@ -19,6 +20,7 @@ from oncall_memory.integrations.slack import (
 from oncall_memory.jobs import Consumer, Job, RetryLater, consuming
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.diagnoses import SavedAnalysis
+from oncall_memory.runtime.slack import Conversation
 
 _FLAPPING = 3  # firings, from which Slack is no longer told of each
 _SLACK_TRIES = 10  # over some 17 minutes
@@ -28,11 +30,12 @@ logger = logging.getLogger(__name__)
 
 def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncContextManager[None]:
     """Take jobs while this is open. Links lead to `site`, unless ONCALL_PUBLIC_URL is set."""
-    responder = _Responder(app, app.settings.public_url or site)
-    return consuming(
-        app.endpoints.database_url,
-        Consumer(app.alert_jobs.queue, responder.handle, recover=app.alert_jobs.recover),
-    )
+    site = app.settings.public_url or site
+    alerts = _Responder(app, site)
+    consumers = [Consumer(app.alert_jobs.queue, alerts.handle, recover=app.alert_jobs.recover)]
+    if app.settings.slack_listens:
+        consumers.append(Consumer(app.slack_inbox.queue, Conversation(app, site).handle))
+    return consuming(app.endpoints.database_url, *consumers)
 
 
 class _Responder:
@@ -62,8 +65,16 @@ class _Responder:
                 saved = await self._diagnosis(episode, incident)
             except (ConflictError, NotFoundError):  # a person has closed it meanwhile
                 return
-            message = diagnosis_message(incident, saved, str(saved.id), self._site)
+            message = diagnosis_message(
+                incident,
+                saved,
+                str(saved.id),
+                self._site,
+                interactive=self._app.settings.slack_listens,
+            )
             thread = await self._post(job, message)
+            if thread:
+                await self._app.slack_inbox.attach(ANNOUNCED, thread, incident.id)
             await self._jobs.note(episode, announced=True, thread=thread)
         elif episode.announced_firings < episode.firings and episode.announced_firings < _FLAPPING:
             flapping = episode.firings >= _FLAPPING

@@ -1,0 +1,183 @@
+"""Takes Slack's calls through Bolt. Each is checked, stored and at once acknowledged."""
+
+import asyncio
+import json
+import logging
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from slack_bolt.adapter.fastapi.async_handler import AsyncSlackRequestHandler
+from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_sdk.signature import SignatureVerifier
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from oncall_memory.errors import OncallError
+from oncall_memory.incidents import Actor
+from oncall_memory.incidents.slack import SlackRequest
+from oncall_memory.integrations import slack
+from oncall_memory.masking import mask
+from oncall_memory.runtime.app import App
+
+Body = Mapping[str, Any]
+
+_RECONNECT = 30.0  # seconds
+_NOT_HERE = "OnCall Memory is not set up to answer here."
+_USAGE = "Say what is going wrong, as in: /oncall checkout-api returns 503 since the deploy"
+
+logger = logging.getLogger(__name__)
+
+
+class SignedHttp:
+    def __init__(self, bolt: AsyncApp, secret: str) -> None:
+        self._handler = AsyncSlackRequestHandler(bolt)
+        self._verifier = SignatureVerifier(secret)
+
+    async def handle(self, request: Request) -> Response:
+        # Before Bolt, which parses a stranger's body first and fails on one that is malformed.
+        with suppress(ValueError, TypeError):
+            if self._verifier.is_valid_request(await request.body(), dict(request.headers)):
+                return await self._handler.handle(request)
+        raise HTTPException(401, "This needs Slack's signature, at most five minutes old.")
+
+
+@asynccontextmanager
+async def listening(app: App) -> AsyncIterator[SignedHttp | None]:
+    """Keep a Socket Mode connection, if there is an app token. Yields what takes HTTP calls."""
+    settings, bolt = app.settings, _Listeners(app).bolt
+    tasks = [asyncio.create_task(app.slack_inbox.queue.prepare())]  # too slow for a first call
+    if settings.slack_app_token:
+        tasks.append(
+            asyncio.create_task(_connect(bolt, settings.slack_app_token.get_secret_value()))
+        )
+    secret = settings.slack_signing_secret
+    try:
+        yield SignedHttp(bolt, secret.get_secret_value().strip()) if secret else None
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _connect(bolt: AsyncApp, token: str) -> None:
+    """The SDK mends a connection that drops, but not one that it could never make."""
+    while True:
+        socket = AsyncSocketModeHandler(bolt, token.strip(), proxy=bolt.client.proxy)
+        socket.client.proxy = bolt.client.proxy
+        try:
+            await socket.connect_async()
+            await asyncio.Event().wait()
+        except Exception as error:
+            logger.error("Slack's Socket Mode does not connect: %s", error)
+        finally:
+            await socket.close_async()
+        await asyncio.sleep(_RECONNECT)
+
+
+class _Listeners:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self.bolt = AsyncApp(
+            client=slack.web_client(app.settings),
+            request_verification_enabled=False,  # `SignedHttp` does it, and a socket needs none
+            # Acknowledged only once it is stored, so that Slack sends again what a crash loses.
+            process_before_response=True,
+        )
+        self.bolt.event("app_mention")(self.mention)
+        self.bolt.command(re.compile("/.+"))(self.command)  # a team may give it another name
+        self.bolt.action(re.compile(".+"))(self.click)
+        self.bolt.view(re.compile(".+"))(self.submission)
+
+    async def mention(self, body: Body, event: Body, context: AsyncBoltContext) -> None:
+        teams = (body.get("team_id"), event.get("user_team") or event.get("team"))
+        if event.get("user") and not event.get("bot_id") and self._allows(event["channel"], *teams):
+            text, logs = slack.text_and_logs(event.get("text", ""), context.bot_user_id)
+            await self._store(
+                # By its message, which an edit or a second event does not change.
+                id=f"mention/{event['channel']}/{event['ts']}",
+                kind="mention",
+                user=event["user"],
+                channel=event["channel"],
+                thread=event.get("thread_ts") or event["ts"],
+                message=event["ts"],
+                bot=context.bot_user_id,
+                text=text,
+                logs=logs,
+            )
+
+    async def command(self, ack: AsyncAck, command: Body, context: AsyncBoltContext) -> None:
+        text, logs = slack.text_and_logs(command.get("text", ""), context.bot_user_id)
+        if not self._allows(command["channel_id"], command.get("team_id")):
+            await ack(_NOT_HERE)
+        elif not (text or logs):
+            await ack(_USAGE)
+        else:
+            await self._store(
+                id=f"command/{command['trigger_id']}",
+                kind="command",
+                user=command["user_id"],
+                channel=command["channel_id"],
+                thread=None,
+                text=text,
+                logs=logs,
+            )
+            await ack()
+
+    async def click(self, ack: AsyncAck, body: Body, action: Body) -> None:
+        channel, message = body["channel"]["id"], body["message"]
+        if self._allows(channel, body["team"]["id"], body["user"].get("team_id")):
+            name, about = action["action_id"], json.loads(action["value"])
+            place = {"channel": channel, "thread": message.get("thread_ts") or message["ts"]}
+            if name in (slack.RESOLVE_FORM, slack.REMEDY_FORM):
+                await self._open_form(name, body, place | about)
+            else:
+                kind, _, choice = name.partition(":")
+                await self._store(
+                    id=f"click/{body['user']['id']}/{action['action_ts']}",
+                    kind=kind,
+                    user=body["user"]["id"],
+                    fields=about | {"choice": choice},
+                    **place,
+                )
+        await ack()
+
+    async def submission(self, ack: AsyncAck, body: Body, view: Body) -> None:
+        place, fields = slack.submitted(view)
+        if self._allows(place["channel"], body["team"]["id"], body["user"].get("team_id")):
+            await self._store(
+                id=f"form/{view['id']}",
+                kind=view["callback_id"],
+                user=body["user"]["id"],
+                channel=place["channel"],
+                thread=place["thread"],
+                fields=fields | {"incident": place["incident"]},
+            )
+        await ack()
+
+    async def _open_form(self, name: str, body: Body, place: dict[str, str]) -> None:
+        """At once, and not as a job: Slack allows it for three seconds after the click."""
+        app, form = self._app, slack.remedy_form(place)
+        if name == slack.RESOLVE_FORM:
+            try:
+                live = await app.live.view(place["incident"])
+                kept = await app.live.close(place["incident"], {}, actor=Actor(), dry_run=True)
+                notes = live.resolution.narrative or ""
+                form = slack.resolve_form(live.incident, notes, kept.retained, place)
+            except OncallError as error:
+                form = slack.notice_form(str(error))
+        await self.bolt.client.views_open(trigger_id=body["trigger_id"], view=form)
+
+    def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
+        """`home` is the person's own workspace, which differs in a channel that is shared."""
+        settings = self._app.settings
+        is_ours = workspace == settings.slack_workspace and home in (None, workspace)
+        return is_ours and channel in (settings.slack_channels or [settings.slack_channel])
+
+    async def _store(self, **given: Any) -> None:
+        texts = {name: mask(given.get(name, "")) for name in ("text", "logs")}
+        fields = {name: mask(text) for name, text in given.get("fields", {}).items()}
+        await self._app.slack_inbox.add(SlackRequest(**given | texts | {"fields": fields}))
