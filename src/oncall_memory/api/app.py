@@ -18,6 +18,7 @@ from oncall_memory.api import (
     metrics,
     plan,
     replays,
+    runbooks,
     transfer,
     trials,
     webhooks,
@@ -71,6 +72,7 @@ def routes() -> FastAPI:
     api.include_router(incidents.router)
     api.include_router(live.router)
     api.include_router(changes.router)
+    api.include_router(runbooks.router)
     api.include_router(transfer.router)
     api.include_router(labels.router)
     api.include_router(plan.router)

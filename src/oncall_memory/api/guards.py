@@ -69,7 +69,7 @@ class Guards:
         if scope["path"].startswith("/api/incidents/") and scope.get("raw_path"):
             # An id may hold slashes, so it is decoded only after routing.
             scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
-        limit = MAX_UPLOAD if scope["path"] == "/api/import" else MAX_BODY
+        limit = MAX_UPLOAD if scope["path"] in ("/api/import", "/api/runbooks") else MAX_BODY
         answer = await self._refusal(scope, limit) or self._app
         await answer(scope, _limited(receive, limit), send_with_headers)
 

@@ -16,6 +16,7 @@ from oncall_memory.cli.common import (
     with_app,
 )
 from oncall_memory.cli.meter import meter
+from oncall_memory.cli.runbooks import import_runbooks
 from oncall_memory.errors import InputError
 from oncall_memory.masking import mask
 
@@ -29,6 +30,9 @@ _SHOWN = 15  # notices of each kind; --json has them all
 
 def import_history(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    runbooks: Annotated[
+        bool, typer.Option("--runbooks", help="They are runbooks, not incidents.")
+    ] = False,
     service: Annotated[str | None, typer.Option(help="For records that name no service.")] = None,
     accept_services: Annotated[
         bool, typer.Option("--accept-services", help="Apply the services that are proposed.")
@@ -68,6 +72,9 @@ def import_history(
     for path in paths:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
+    if runbooks:
+        import_runbooks(paths, options, author=author, dry_run=dry_run, demo=demo, as_json=as_json)
+        return
     index = wait and not dry_run
 
     async def work(app: "App") -> bool:

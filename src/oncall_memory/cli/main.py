@@ -19,6 +19,7 @@ from oncall_memory.cli import (
     live,
     operate,
     record,
+    runbooks,
     serve,
     services,
     tokens,
@@ -61,6 +62,7 @@ app.command()(services.hindsight)
 app.add_typer(tokens.app, name="token")
 app.add_typer(live.incident_app, name="incident")
 app.add_typer(live.change_app, name="change")
+app.add_typer(runbooks.app, name="runbook")
 app.add_typer(evaluation.app, name="eval")
 app.add_typer(trial.app, name="trial")
 app.add_typer(lab.app, name="lab")

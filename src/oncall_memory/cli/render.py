@@ -12,11 +12,13 @@ from oncall_memory.diagnosis import (
     Precedent,
     Recall,
     Recommendation,
+    RunbookSteps,
     day,
     failed_before,
 )
 from oncall_memory.incidents import Incident, Remedy, Revision
 from oncall_memory.incidents.changes import RecentChange
+from oncall_memory.incidents.runbooks import Runbook
 from oncall_memory.text import shorten
 
 _GRADES = {
@@ -40,6 +42,7 @@ def show_diagnosis(diagnosis: Diagnosis) -> None:
         screen.heading("From the precedents instead")
         _answer(screen, diagnosis.fallback, None)
     screen.field("Changed", *map(_change, diagnosis.changes))
+    _runbooks(screen, diagnosis.runbooks)
     _grounds(screen, diagnosis, diagnosis.fallback or diagnosis.recommendation)
 
 
@@ -52,6 +55,7 @@ def show_comparison(comparison: Comparison) -> None:
     _answer(screen, comparison.without_memory, comparison.without_memory_exchange)
     screen.field("Repeats", *map(_failure, comparison.baseline_repeats), style="red")
     screen.field("Changed", *map(_change, comparison.changes))
+    _runbooks(screen, comparison.runbooks)
     _grounds(screen, comparison, comparison.with_memory)
 
 
@@ -74,6 +78,34 @@ def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
     if incident.logs:
         screen.field("Logs", f"{len(incident.logs):,} characters; --json prints them")
     screen.field("Revisions", *map(_revision, revisions))
+
+
+def show_runbook(runbook: Runbook) -> None:
+    screen = Screen()
+    screen.field("Title", runbook.title)
+    screen.field("Service", runbook.service)
+    screen.field("Alerts", ", ".join(runbook.alerts))
+    screen.field("Source", runbook.source_url)
+    screen.field("About", runbook.about)
+    _verbatim(screen, runbook.steps)
+
+
+def _runbooks(screen: Screen, runbooks: Sequence[RunbookSteps]) -> None:
+    for runbook in runbooks:
+        screen.heading("Your runbook")
+        screen.field("Title", runbook.title)
+        screen.field("Source", runbook.source_url, style="dim")
+        screen.field("Caution", *runbook.warnings, style="bold red")
+        _verbatim(screen, runbook.steps)
+        if runbook.more_steps:
+            screen.field("More", f"oncall runbook show {runbook.id}", style="dim")
+
+
+def _verbatim(screen: Screen, steps: Sequence[str]) -> None:
+    """Indented and never wrapped, so that a command can be copied."""
+    screen.line()
+    for line in "\n".join(steps).splitlines():
+        screen.line((" " * _INDENT + line, ""))
 
 
 def _answer(screen: Screen, answer: Recommendation, exchange: Exchange | None) -> None:

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         extractor_version,
         to_document,
     )
+    from oncall_memory.diagnosis.runbooks import RunbookIndex
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -76,6 +77,7 @@ __all__ = [
     "Recall",
     "RecalledBy",
     "Recommendation",
+    "RunbookIndex",
     "RunbookSteps",
     "Situation",
     "analyze",

@@ -223,6 +223,8 @@ class RunbookSteps(FrozenModel):
     title: str
     source_url: str | None = None
     steps: list[str] = Field(description="Verbatim, commands included.")
+    more_steps: int = Field(default=0, description="How many follow, at /api/runbooks/{id}.")
+    warnings: list[str] = Field(default=[], description="Of steps that repeat what has failed.")
 
 
 class Situation(FrozenModel):

@@ -21,6 +21,7 @@ from oncall_memory.diagnosis.answer import (
     repeated_failures,
     report_lines,
     verify,
+    with_warnings,
 )
 from oncall_memory.diagnosis.model import (
     Comparison,
@@ -222,7 +223,7 @@ async def conclude(
     return Diagnosis(
         **{**dict(_recall_of(evidence)), "notes": evidence.notes + notes},
         changes=evidence.situation.changes,
-        runbooks=evidence.runbooks,
+        runbooks=[await with_warnings(r, recommendation.avoid) for r in evidence.runbooks],
         recommendation=recommendation,
         exchange=exchange,
         seconds=time.perf_counter() - started,

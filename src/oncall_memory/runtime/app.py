@@ -21,6 +21,7 @@ from oncall_memory.incidents import (
 from oncall_memory.incidents.access import Credentials
 from oncall_memory.incidents.alerts import AlertJobs, Alerts, Regrouping
 from oncall_memory.incidents.changes import Changes
+from oncall_memory.incidents.runbooks import Runbooks
 from oncall_memory.incidents.slack import SlackInbox
 from oncall_memory.incidents.timeline import Timelines
 from oncall_memory.llm import Gateway
@@ -68,6 +69,7 @@ class App:
         self.alert_jobs = AlertJobs(database)
         self.alerts = Alerts(database, self.alert_jobs)
         self.changes = Changes(database, self.services)
+        self.runbooks = Runbooks(database)
         self.credentials = Credentials(database)
         self.slack_inbox = SlackInbox(database)
         self.outbox = Outbox(database)
@@ -97,6 +99,7 @@ class App:
             arm,
             saved,
             self.changes,
+            self.runbooks,
         )
         self.live = LiveIncidents(
             Timelines(database),

@@ -1,7 +1,8 @@
 """Diagnoses and comparisons against the team's history, and their permanent links."""
 
+import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, TypeVar
@@ -15,6 +16,7 @@ from oncall_memory.diagnosis import (
     Diagnosis,
     IncidentIndex,
     Recall,
+    RunbookIndex,
     Situation,
     analyze,
     compare,
@@ -30,6 +32,7 @@ from oncall_memory.incidents import (
     size_of,
 )
 from oncall_memory.incidents.changes import Changes
+from oncall_memory.incidents.runbooks import Runbooks
 from oncall_memory.llm import Gateway
 from oncall_memory.memory import Memory
 from oncall_memory.runtime.background import HindsightWatch, IndexSync
@@ -73,6 +76,7 @@ class Diagnoses:
         arm: Arm,
         saved: SavedDiagnoses,
         changes: Changes,
+        runbooks: Runbooks,
     ) -> None:
         self._sync = sync
         self._memory = memory
@@ -81,6 +85,8 @@ class Diagnoses:
         self._arm = arm
         self._saved = saved
         self._changes = changes
+        self._runbooks = runbooks
+        self._runbooks_read: tuple[Hashable, RunbookIndex] | None = None
 
     async def history(self) -> IncidentIndex:
         """The resolved incidents, with every write that any process has acknowledged."""
@@ -141,26 +147,40 @@ class Diagnoses:
     async def _ask(
         self,
         question: Callable[[IncidentIndex, Situation], Awaitable[Answer]],
-        changed_before: Observation | None = None,
+        seen: Observation | None = None,
         situation: Situation | None = None,
     ) -> Answer:
-        """When Postgres is the incident, the history as last read is better than no answer."""
-        known = situation or Situation()
+        """Given `seen`, its recent changes and its runbooks are added to the situation.
+
+        When Postgres is the incident, the history as last read is better than no answer.
+        """
+        known, notes = situation or Situation(), []
         try:
             history = await self.history()
         except UnavailableError:
             if (last := self._sync.last) is None:
                 raise
-            last.memory = None  # Hindsight is on the same Postgres, as a rule
-            answer = await question(last, known)
-            return answer.model_copy(update={"notes": [_LEDGER_DOWN, *answer.notes]})
-        if changed_before and changed_before.service and not known.changes:
+            history, notes = last, [_LEDGER_DOWN]
+            history.memory = None  # Hindsight is on the same Postgres, as a rule
+        if seen and not notes:
             with suppress(UnavailableError):
-                found = await self._changes.before(
-                    changed_before.service, changed_before.occurred_at
+                changes = known.changes or await self._changes.before(
+                    seen.service, seen.occurred_at
                 )
-                known = known.model_copy(update={"changes": found})
-        return await question(history, known)
+                known = known.model_copy(update={"changes": changes})
+                await self._read_runbooks(history)
+        if seen and self._runbooks_read:
+            runbooks = await self._runbooks_read[1].matching(seen)
+            known = known.model_copy(update={"runbooks": runbooks})
+        answer = await question(history, known)
+        return answer.model_copy(update={"notes": [*notes, *answer.notes]})
+
+    async def _read_runbooks(self, history: IncidentIndex) -> None:
+        version = await self._runbooks.version()
+        if self._runbooks_read is None or self._runbooks_read[0] != version:
+            runbooks = await self._runbooks.all()
+            index = await asyncio.to_thread(RunbookIndex, runbooks, history.services)
+            self._runbooks_read = version, index
 
     async def _save(self, saved: SavedAnalysis | SavedComparison) -> dict[str, object]:
         """An answer that cannot be saved is still given. Returns what to change in it then."""

@@ -16,6 +16,7 @@ import { ImportPage } from "../importing/ImportPage";
 import { LivePage } from "../live/LivePage";
 import { RecurringPage } from "../recurring/RecurringPage";
 import { ResolvePage } from "../resolve/ResolvePage";
+import { RunbooksPage } from "../runbooks/RunbooksPage";
 import { AskPage } from "../triage/AskPage";
 import { SavedPage } from "../triage/SavedPage";
 import { Shell } from "./Shell";
@@ -32,6 +33,7 @@ const pages = Object.entries({
   "/history/incident": <IncidentPage />,
   "/history/correct": <CorrectPage />,
   "/history/recurring": <RecurringPage />,
+  "/history/runbooks": <RunbooksPage />,
   "/history/import": <ImportPage />,
   "/evidence": <ReplaysPage />,
   "/evidence/labels": <LabelsPage />,

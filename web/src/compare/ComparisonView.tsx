@@ -5,6 +5,7 @@ import { RecentChanges } from "../diagnosis/RecentChanges";
 import { day } from "../lib/format";
 import { IncidentLink } from "../records/IncidentLink";
 import { OUTCOMES } from "../records/terms";
+import { MatchingRunbooks } from "../runbooks/Steps";
 import { LineDiff } from "../ui/Diff";
 import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
@@ -32,6 +33,7 @@ export function ComparisonView({ comparison }: { comparison: Comparison }) {
       </Section>
       <SideBySide comparison={comparison} />
       <RecentChanges changes={comparison.changes} />
+      <MatchingRunbooks runbooks={comparison.runbooks} />
       <Prompts comparison={comparison} />
       <Precedents recall={comparison} wide />
     </>

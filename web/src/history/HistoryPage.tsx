@@ -5,6 +5,7 @@ import { Tabs } from "../ui/Tabs";
 const PAGES = {
   "/history": "Incidents",
   "/history/recurring": "Recurring failures",
+  "/history/runbooks": "Runbooks",
   "/history/import": "Import",
 };
 

@@ -18,6 +18,7 @@ import { WorkIt } from "../live/OpenIncidents";
 import { IncidentLink } from "../records/IncidentLink";
 import { fillReport } from "../records/report";
 import { SeenView } from "../records/SeenView";
+import { MatchingRunbooks } from "../runbooks/Steps";
 import { ButtonLink } from "../ui/Button";
 import { CopyButton } from "../ui/CopyButton";
 import { Notice } from "../ui/Notice";
@@ -82,6 +83,7 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
       )}
       <Advice answer={answer} precedents={precedents} />
       <RecentChanges changes={saved.changes} />
+      <MatchingRunbooks runbooks={saved.runbooks} />
       <Runbook diagnosisId={id} answer={answer} />
       <Actions>
         <Onward saved={saved} />

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from oncall_memory.diagnosis.answer.contrast import contrast_summary
     from oncall_memory.diagnosis.answer.leads import leads_and_avoid
     from oncall_memory.diagnosis.answer.prompt import build_request, memory_block
-    from oncall_memory.diagnosis.answer.remedies import failed_today, repeated_failures
+    from oncall_memory.diagnosis.answer.remedies import (
+        failed_today,
+        repeated_failures,
+        with_warnings,
+    )
     from oncall_memory.diagnosis.answer.sources import is_quoted_from, unsupported
     from oncall_memory.diagnosis.answer.without_model import from_precedents
 else:
@@ -41,4 +45,5 @@ __all__ = [
     "share_cause",
     "unsupported",
     "verify",
+    "with_warnings",
 ]

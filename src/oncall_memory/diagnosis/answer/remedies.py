@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.answer.citing import Fix
-from oncall_memory.diagnosis.model import Avoid, Evidence, Flag, Precedent
+from oncall_memory.diagnosis.model import Avoid, Evidence, Flag, Precedent, RunbookSteps
 from oncall_memory.incidents import Observation, Remedy
 from oncall_memory.matching import Judgement, RemedyPair, find_failed_attempts, same_remedy
 
@@ -67,6 +67,20 @@ def warn(advice: str, repeated: Sequence[tuple[Avoid, Judgement]]) -> tuple[str,
     if not flags:
         return advice, []
     return f"{advice} [Warning: {' '.join(flag.message for flag in flags[:2])}]", flags
+
+
+async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> RunbookSteps:
+    """The steps must stay as written, so the warnings go beside them."""
+    asked = [
+        (one, RemedyPair(step, one.action))
+        for one in avoid[:_MOST_TODAY]
+        if one.today or not (one.unconfirmed or one.possible_match)
+        for step in runbook.steps
+    ]
+    judged = zip(asked, await same_remedy([pair for _, pair in asked]), strict=True)
+    repeated = dict.fromkeys(one for (one, _), same in judged if same.possible)
+    warnings = [f"A step may repeat a failure. {citing.failed_before(one)}." for one in repeated]
+    return runbook.model_copy(update={"warnings": warnings})
 
 
 async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[Fix]:

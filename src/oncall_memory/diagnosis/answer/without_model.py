@@ -138,6 +138,9 @@ def _no_claim(evidence: Evidence, *, moved_on: bool) -> Claim:
             else "the history is empty"
         )
         cause = f"Unknown. There is nothing to go on: {why}."
+    if evidence.runbooks:
+        leads = " Then make each lead's check." if evidence.relevant and not moved_on else ""
+        fix = f"Follow your runbook “{shorten(evidence.runbooks[0].title, 40)}”.{leads}"
     return Claim(
         likely_root_cause=cause,
         recommended_fix=fix,

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         MARKDOWN,
         MARKDOWN_SUFFIXES,
     )
+    from oncall_memory.integrations.importers.postmortems.outline import front_matter
     from oncall_memory.integrations.importers.postmortems.writeup import (
         discussion,
         is_blank,
@@ -27,6 +28,7 @@ __all__ = [
     "MARKDOWN_SUFFIXES",
     "discussion",
     "from_jira",
+    "front_matter",
     "is_blank",
     "without_markup",
 ]
