@@ -87,6 +87,7 @@ class Settings(BaseSettings):
     # Shared by every process on one database. Unset: only the provider's refusals slow us.
     model_requests_per_minute: int | None = Field(default=None, ge=1)
     model_tokens_per_minute: int | None = Field(default=None, ge=1)
+    model_findings: bool = True  # whether the model reads imported write-ups in the background
 
     judge_model: str = "none"
     judge_base_url: str | None = None

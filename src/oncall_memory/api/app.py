@@ -12,6 +12,7 @@ from oncall_memory.api import (
     access,
     changes,
     diagnoses,
+    findings,
     incidents,
     labels,
     live,
@@ -74,6 +75,7 @@ def routes() -> FastAPI:
     api.include_router(changes.router)
     api.include_router(runbooks.router)
     api.include_router(transfer.router)
+    api.include_router(findings.router)
     api.include_router(labels.router)
     api.include_router(plan.router)
     api.include_router(replays.router)

@@ -26,7 +26,7 @@ def diagnose(
     from oncall_memory.cli.render import show_diagnosis
 
     seen = _seen(file, title, service)
-    diagnosis = ask_when_ready(lambda app: app.diagnoses.analyze(seen), demo)
+    diagnosis = ask_when_ready(lambda app: app.diagnoses.analyze(seen), demo, seen)
     (print_json if as_json else show_diagnosis)(diagnosis)
 
 
@@ -41,7 +41,7 @@ def compare(
     from oncall_memory.cli.render import show_comparison
 
     seen = _seen(file, title, service)
-    comparison = ask_when_ready(lambda app: app.diagnoses.compare(seen), demo)
+    comparison = ask_when_ready(lambda app: app.diagnoses.compare(seen), demo, seen)
     (print_json if as_json else show_comparison)(comparison)
 
 
@@ -53,12 +53,15 @@ def _seen(file: str | None, title: str | None, service: str | None) -> "Observat
     return validate(Observation, read_record(file, title=title, service=service))
 
 
-def ask_when_ready(question: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
+def ask_when_ready(
+    question: Callable[["App"], Awaitable[Result]], demo: bool, seen: "Observation | None" = None
+) -> Result:
     async def work(app: "App") -> Result:
         if 0 < (await app.outbox.lag()).pending <= _SHORT_QUEUE:
             await app.indexing.catch_up()
         else:
             await app.indexing.wait_for_hindsight()
+        await app.findings.catch_up(seen)
         if app.gateway:
             progress(f"Asking {app.gateway.name}")
         return await question(app)

@@ -35,6 +35,7 @@ def export(
     with destination(out) as file:
 
         async def work(app: "App") -> None:
+            await app.findings.catch_up()
             async with aclosing(export_ledger(app.transfer, chosen)) as lines:
                 async for line in lines:
                     file.write((printable(line) if on_screen else line).encode())

@@ -19,6 +19,7 @@ from oncall_memory.cli import (
     live,
     operate,
     record,
+    review,
     runbooks,
     serve,
     services,
@@ -45,6 +46,7 @@ app.command()(diagnose.diagnose)
 app.command()(diagnose.compare)
 app.command()(record.resolve)
 app.command("import")(importing.import_history)
+app.command()(review.review)
 app.command()(export.export)
 app.command("list")(record.list_incidents)
 app.command()(record.show)

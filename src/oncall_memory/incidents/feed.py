@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.incidents import rows
 from oncall_memory.incidents.database import Database
+from oncall_memory.incidents.findings import without_guesses
 from oncall_memory.incidents.model import Incident, Observation
 from oncall_memory.incidents.outbox import PENDING
 from oncall_memory.incidents.tables import extracts, feedback, incidents, outbox, state
@@ -61,6 +62,7 @@ class Feed:
                 return LedgerDelta(position=position, unindexed=unindexed)
             changed = rows.REMEMBERED.where(incidents.c.change > known.change)
             found = (await connection.execute(changed.order_by(incidents.c.id))).all()
+            records = await without_guesses(connection, await rows.to_incidents(found))
             given = (
                 select(feedback).where(feedback.c.change > known.change).order_by(feedback.c.change)
             )
@@ -81,7 +83,7 @@ class Feed:
         return LedgerDelta(
             position=position,
             unindexed=unindexed,
-            incidents=await rows.to_incidents(found),
+            incidents=records,
             feedback=new_feedback,
             remaining_ids=remaining_ids,
             remaining_feedback=remaining_feedback,

@@ -17,6 +17,7 @@ from oncall_memory.incidents import entries, rows, saved, tables
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
 from oncall_memory.incidents.feedback import TermsOf, erase_reports
+from oncall_memory.incidents.findings import without_guesses
 from oncall_memory.incidents.intake import (
     RecordPatch,
     admit_partial,
@@ -66,10 +67,10 @@ class Ledger:
         self._database = database
 
     async def all(self) -> list[Incident]:
-        """Every record, whatever its status, with whole logs."""
+        """Every record, whatever its status, with whole logs. A guessed WORKED is UNVERIFIED."""
         async with self._database.reading() as connection:
             found = (await connection.execute(rows.WHOLE.order_by(tables.incidents.c.id))).all()
-        return await rows.to_incidents(found)
+            return await without_guesses(connection, await rows.to_incidents(found))
 
     async def get(self, incident_id: str) -> Incident:
         return (await self.entry(incident_id)).incident

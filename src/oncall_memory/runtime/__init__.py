@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from oncall_memory.runtime.app import App, open_app
     from oncall_memory.runtime.diagnoses import SavedAnalysis, SavedComparison
     from oncall_memory.runtime.doctor import Check, examine, examine_model
+    from oncall_memory.runtime.findings import ReviewQueue, ReviewTask
     from oncall_memory.runtime.health import VERSION, Health
     from oncall_memory.runtime.rate_limit import RateLimit
     from oncall_memory.runtime.records import Deletion, Resolution
@@ -28,6 +29,8 @@ __all__ = [
     "RecurringFailure",
     "Replays",
     "Resolution",
+    "ReviewQueue",
+    "ReviewTask",
     "SavedAnalysis",
     "SavedComparison",
     "become_hindsight",

@@ -30,6 +30,7 @@ from oncall_memory.runtime.background import Indexing, IndexSync
 from oncall_memory.runtime.demo import sample_history
 from oncall_memory.runtime.diagnoses import Diagnoses
 from oncall_memory.runtime.embedded import Endpoints, Progress, open_services
+from oncall_memory.runtime.findings import Findings
 from oncall_memory.runtime.health import HealthCheck
 from oncall_memory.runtime.live import LiveIncidents
 from oncall_memory.runtime.rate_limit import RateLimit
@@ -112,6 +113,9 @@ class App:
             Regrouping(database, self.alert_jobs, self.services),
         )
         self.recurring = RecurringCache(sync, self.services)
+        self.findings = Findings(
+            database, self.listing, self.diagnoses, lambda: self.gateway, settings, progress
+        )
         self.health = HealthCheck(settings, self.listing, self.outbox, watch, self.memory.name)
 
     @cached_property

@@ -4,6 +4,7 @@ import { type Role, useMay } from "../api/access";
 export const PAGE_ROLES: Partial<Record<string, Role>> = {
   "/compare": "responder",
   "/resolve": "responder",
+  "/history/review": "responder",
   "/history/correct": "responder",
   "/history/import": "responder",
   "/evidence/labels": "responder",

@@ -17,6 +17,7 @@ import { LivePage } from "../live/LivePage";
 import { RecurringPage } from "../recurring/RecurringPage";
 import { ResolvePage } from "../resolve/ResolvePage";
 import { RunbooksPage } from "../runbooks/RunbooksPage";
+import { ReviewPage } from "../review/ReviewPage";
 import { AskPage } from "../triage/AskPage";
 import { SavedPage } from "../triage/SavedPage";
 import { Shell } from "./Shell";
@@ -35,6 +36,7 @@ const pages = Object.entries({
   "/history/recurring": <RecurringPage />,
   "/history/runbooks": <RunbooksPage />,
   "/history/import": <ImportPage />,
+  "/history/review": <ReviewPage />,
   "/evidence": <ReplaysPage />,
   "/evidence/labels": <LabelsPage />,
   "/evidence/replays/:id": <ReplayPage />,

@@ -7,6 +7,7 @@ const PAGES = {
   "/history/recurring": "Recurring failures",
   "/history/runbooks": "Runbooks",
   "/history/import": "Import",
+  "/history/review": "Review",
 };
 
 export function HistoryPage({ children }: { children: ReactNode }) {

@@ -11,9 +11,9 @@ import { Remedies } from "../records/Remedies";
 import { SeenView } from "../records/SeenView";
 import { StatusBadge } from "../records/StatusBadge";
 import { Warnings } from "../records/Warnings";
+import { WriteUp } from "../review/WriteUp";
 import { Badge } from "../ui/Badge";
 import { Button, ButtonLink } from "../ui/Button";
-import { Clamp } from "../ui/Clamp";
 import { DeleteButton } from "../ui/DeleteButton";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Columns, Page, Part, Section } from "../ui/Page";
@@ -32,7 +32,7 @@ export function IncidentPage() {
 
 function Record({ detail }: { detail: Detail }) {
   const { incident, retained, indexed, episode } = detail;
-  const { root_cause, contributing_factors: factors, remedies, narrative, occurred_at } = incident;
+  const { root_cause, contributing_factors: factors, remedies, occurred_at } = incident;
   const { resolved_at, tags } = incident;
   const source = webAddress(incident.source_url);
   const facts = [
@@ -90,13 +90,7 @@ function Record({ detail }: { detail: Detail }) {
         <Section title="What was seen">
           <SeenView seen={incident} />
         </Section>
-        {narrative && (
-          <Section title="Write-up">
-            <Clamp lines="line-clamp-20" className="text-sm leading-relaxed">
-              {narrative}
-            </Clamp>
-          </Section>
-        )}
+        <WriteUp incident={incident} />
       </Columns>
     </Page>
   );

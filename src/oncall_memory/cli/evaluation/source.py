@@ -34,6 +34,7 @@ def load_source(file: Path | None, *, demo: bool = False) -> "Source":
 async def from_ledger(app: "App") -> "Source":
     from oncall_memory.evaluation.replay import Source
 
+    await app.findings.catch_up()
     incidents = await app.ledger.all()
     if not incidents:
         raise InputError("The ledger is empty. Run `oncall import PATH` first, or give a FILE.")

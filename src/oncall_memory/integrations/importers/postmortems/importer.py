@@ -84,7 +84,7 @@ def _read_archive(file: SourceFile) -> None:
     if not read:
         raise NoIncidentsError("This ZIP holds no documents, tables or JSON.")
     for name, data in read:
-        file.read_member(name, data)  # type: ignore[attr-defined,unused-ignore]
+        file.read_member(name, data)
     if others := len(members) - len(read):
         file.skip(f"Files in it that were not read, such as images: {others:,}.")
 

@@ -22,6 +22,7 @@ _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _ANCHOR = re.compile(r" ?\{:? ?#[^{}]{1,200}\}$")
 _NAMED_LINE = re.compile(r"([^\W\d][\w /()&'’?-]{1,45}?) ?:(?:\s+|$)(.*)", re.DOTALL)
 _KNOWN_TAG = r"<!--|</?(?:a|b|i|u|p|br|em|strong|span|div|img|code|sub|sup|ul|ol|li|kbd|font)\b"
+_MOMENTS = ("start", "end")
 _FACTS = ("service", "status", "date", "start", "end", "duration")
 _PLANS = re.compile(r"(?i)action|follow|next|to.?do")
 _BOLD = "\x01"  # stands on both sides of bold text until a label has been looked for
@@ -191,6 +192,9 @@ class _Builder:
         return False
 
     def _label(self, name: str, number: int, depth: int) -> None:
+        # Word and PDF lose a list's nesting, but "Resolved: 10:20" does not end the key events.
+        if self._labels and self._labels[-1] == (depth, "timeline") and role_of(name) in _MOMENTS:
+            depth += 1
         self._labels = [label for label in self._labels if label[0] < depth]
         self._open(name, LABEL, number)
         self._labels.append((depth, self.sections[-1].role))

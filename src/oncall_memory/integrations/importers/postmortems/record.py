@@ -32,6 +32,7 @@ _FIELDS = SYNONYMS | {
 _GENERIC = re.compile(r"(?i)\W*(?:post-?mortem|incident(?: report)?|summary|title)?\W*")
 _TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
 _FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
+_BODY = ("timeline", "context", "cause", "fix")
 _TITLE_WORDS = 20
 
 
@@ -105,7 +106,8 @@ def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
             return "", sections
         return "", [s if s.heading else replace(s, role="summary") for s in sections]
     sections = [replace(s, heading="", role="summary") if s is first else s for s in sections]
-    after = next((i for i, s in enumerate(sections) if s.heading and s.level < LABEL), None)
+    opens_body = (s.heading and (s.level < LABEL or s.role in _BODY) for s in sections)
+    after = next((at for at, opens in enumerate(opens_body) if opens), None)
     return first.heading, [
         *(s if s.heading or s.role else replace(s, role="summary") for s in sections[:after]),
         *sections[after or len(sections) :],

@@ -38,7 +38,7 @@ def from_html(text: str) -> Document:
     page = BeautifulSoup(text, "lxml")
     title, address = _title(page), _address(page, text)
     _mark_styled_text(page)
-    for element in [*page.select(_FURNITURE), *page.find_all(["head", "ac:parameter"])]:
+    for element in [*page.select(_FURNITURE), *page.find_all(["title", "ac:parameter"])]:
         element.extract()
     candidates = page.select(_CONTENT)[:20]
     content = max(candidates, key=lambda element: len(element.get_text()), default=page)

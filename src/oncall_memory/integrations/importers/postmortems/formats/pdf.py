@@ -26,6 +26,8 @@ _FEWEST_LETTERS = 40
 _PRIVATE = "[\ue000-\uf8ff]"
 _BULLET = re.compile(rf"(?:[•◦▪▫●○■‣–*-]|{_PRIVATE}|\d{{1,2}}[.)])(?:\s+|$)")
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?(?: [A-Z]{3,4})?")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d")  # alone on its line in a narrow cell
+_UNFINISHED = re.compile(r"(?:\w-| (?:at|to|from|until|and|on|around))$")
 _STAMPED = re.compile(r"\d\d?:\d\d|\d{4}-\d\d-\d\d")
 
 _pdfium = threading.Lock()  # the library is not safe in threads
@@ -215,7 +217,7 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     return [
         replace(
             group[0],
-            text=" ".join(line.text for line in group),
+            text=re.sub(r"(?<=\w-)\n", "", "\n".join(n.text for n in group)).replace("\n", " "),
             bold=all(line.bold for line in group),
             monospaced=all(line.monospaced for line in group),
         )
@@ -233,6 +235,8 @@ def _continues(last: _Line, line: _Line, margin: float, *, is_large: bool) -> bo
         return line.text[0].islower() and last.text[-1] not in ".!?"
     if is_large:
         return last.size == line.size and 0 < drop < 1.6 * line.size and not role_of(line.text)
+    if _UNFINISHED.search(last.text) or (_DAY.fullmatch(last.text) and _STAMPED.match(line.text)):
+        return 0 < drop < 1.9 * line.size
     if _STAMPED.match(line.text) or (last.bold and not line.bold and len(last.text) < 60):
         return False
     if not re.search(r"[^\W\d]{3}", last.text) and _STAMPED.match(last.text):

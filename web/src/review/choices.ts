@@ -1,0 +1,38 @@
+import type { Acceptance, ReviewTask } from "../api/findings";
+
+export interface Choice extends Acceptance {
+  accepted: boolean;
+  remark?: string;
+}
+
+const isSame = (one: Acceptance, other: Acceptance) =>
+  one.kind === other.kind && one.quote === other.quote;
+
+/** What there is to decide. Nothing is accepted until a person says so. */
+export function proposalsOf({ findings, guesses }: ReviewTask): Choice[] {
+  const remark = "An earlier release guessed that this worked.";
+  const guessed = guesses.map((quote): Choice => ({ kind: "fix", quote, accepted: false, remark }));
+  const found = findings
+    .filter((finding) => !finding.confirmed && !guessed.some((guess) => isSame(guess, finding)))
+    .map(({ kind, quote }) => ({ kind, quote, accepted: false }));
+  return [...found, ...guessed];
+}
+
+/** Accepts or rejects `wanted`, adding it if it is new. A fix cannot also have failed. */
+export function toggled(choices: Choice[], wanted: Acceptance): Choice[] {
+  const known = choices.find((choice) => isSame(choice, wanted));
+  const all = known ? choices : [...choices, { ...wanted, accepted: false }];
+  const contradicts = ({ kind, quote }: Choice) =>
+    quote === wanted.quote && kind !== "cause" && wanted.kind !== "cause";
+  return all.map((choice) => ({
+    ...choice,
+    accepted: isSame(choice, wanted) ? !choice.accepted : choice.accepted && !contradicts(choice),
+  }));
+}
+
+/** Accepts the first cause and the first fix. */
+export const withTheBest = (choices: Choice[]) =>
+  (["cause", "fix"] as const).reduce((all, kind) => {
+    const best = all.find((choice) => choice.kind === kind);
+    return best && !best.accepted ? toggled(all, best) : all;
+  }, choices);
