@@ -29,6 +29,13 @@ def open_from_triage(page, title=POOL["title"]):
     link(region(page, "Open incidents"), title).click()
 
 
+def ask(page, question, answer):
+    field(page, "Question").fill(question)
+    button(page, "Ask").click()
+    expect(region(page, "Ask the history")).to_contain_text(answer)
+    return region(page, "Ask the history").inner_text()
+
+
 def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, tmp_path):
     deploy = {"service": POOL["service"], "summary": "Deploy v41", "url": "https://ci.example/41"}
     server.client.post("/api/changes", json=deploy).raise_for_status()
@@ -63,6 +70,7 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         for part in (RESTART, NOTE, "VoucherCheck holds", "Deploy v41"):
             assert part in model.requests[-1].text
         audit(page)
+        ask(page, "What fixed it last time?", "The history does not say.")
         button(page, "Copy handover").click()
         assert f"{NOTE} (Ravi)" in page.evaluate("navigator.clipboard.readText()")
 
@@ -92,6 +100,11 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         open_from_triage(page)
         expect(region(page, "Do next")).to_contain_text(POOL_FIX)
         expect(region(page, "Sources")).to_contain_text(first["id"])
+        model.queue({"quotes": ["412 orders failed"], "answer": "412 of them."})
+        assert "412 orders failed." in ask(
+            page, "How many orders failed last time?", "412 of them."
+        )
+        audit(page)
 
 
 def test_opening_by_hand_merging_and_splitting(page, server):

@@ -158,6 +158,8 @@ async def test_an_agent_opens_updates_and_reads_an_incident(api):
         assert RAISED in [avoid["action"] for avoid in answer["avoid"]]
         assert [item["id"] for item in (await call("list_incidents"))["items"]] == [id]
         assert (await call("search_incidents", words="voucher"))["items"][0]["id"] == "INC-1"
+        answer = await call("ask", id=id, question="What fixed it last time?")
+        assert answer["sources"][0]["quote"] == POOL_FIX
         events = (await call("get_incident", id=id))["timeline"]
         assert [event["kind"] for event in events] == ["opened", "remedy", "diagnosis"]
         assert (

@@ -7,6 +7,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import ConfigDict, Field
 
 from oncall_memory.api.deps import SPELLED_RIGHT, ActorDep, AppDep, IncidentId, only_text
+from oncall_memory.diagnosis.asking import HistoryAnswer, Question
 from oncall_memory.incidents import (
     MAX_ITEMS,
     MAX_NAME,
@@ -97,6 +98,12 @@ async def add_update(
 async def diagnose(app: AppDep, id: IncidentId, actor: ActorDep) -> Rediagnosis:
     """As `analyze`, with all that is known of an open incident so far."""
     return await app.live.diagnose(id, actor=actor)
+
+
+@router.post("/incidents/{id}/ask")
+async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
+    """Ask about past incidents. Each source is a quotation that was checked against its record."""
+    return await app.live.ask(id, sent.question)
 
 
 @router.post("/incidents/{id}/merge")

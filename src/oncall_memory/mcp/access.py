@@ -20,6 +20,7 @@ TOOL_ROLES: dict[str, Role] = {
     "open_incident": "responder",
     "update_incident": "responder",
     "diagnose_incident": "responder",
+    "ask": "responder",
     "diagnose": "responder",
     "compare": "responder",
     "record_resolution": "responder",

@@ -91,3 +91,12 @@ def add_live_tools(server: MCPServer, app: App) -> None:
         """Diagnose an open incident with its notes, logs, changes and all that failed so far."""
         diagnosis = await app.live.diagnose(id, actor=tool_actor(author))
         return diagnosis.model_dump(mode="json", exclude=PROMPTS)
+
+    @server.tool(annotations=READS)
+    @told_plainly
+    async def ask(
+        id: Annotated[str, Field(description="The incident at hand.")],
+        question: Annotated[str, Field(description="Such as: What did we set it to last time?")],
+    ) -> dict[str, Any]:
+        """Answer a question from past write-ups, with checked quotations as `sources`."""
+        return (await app.live.ask(id, question)).model_dump(mode="json")

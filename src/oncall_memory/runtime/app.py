@@ -111,6 +111,7 @@ class App:
             self.changes,
             self.alerts,
             Regrouping(database, self.alert_jobs, self.services),
+            lambda: self.gateway,
         )
         self.recurring = RecurringCache(sync, self.services)
         self.findings = Findings(

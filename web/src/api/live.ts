@@ -88,3 +88,9 @@ export const useRecordChange = (author: string | undefined) =>
   useWrite((body: Body<"/api/changes">) =>
     data(api.POST("/api/changes", { body, params: { query: { author } } })),
   );
+
+export const useQuestion = (id: string) =>
+  useMutation({
+    mutationFn: (question: string) =>
+      data(api.POST("/api/incidents/{id}/ask", { body: { question }, params: { path: { id } } })),
+  });

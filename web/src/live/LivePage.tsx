@@ -19,6 +19,7 @@ import { Actions, Columns, Page, Part, Section } from "../ui/Page";
 import { Loaded, Waiting } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink, Verbatim } from "../ui/Text";
 import { Alerts, AlertState, Related } from "./Alerts";
+import { Ask } from "./Ask";
 import { Changes } from "./Changes";
 import { Postmortem } from "./Postmortem";
 import { Timeline } from "./Timeline";
@@ -55,6 +56,7 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
     <>
       <Tried live={live} />
       <Known live={live} />
+      {responder && <Ask id={id} />}
     </>
   );
   const context = (

@@ -44,6 +44,7 @@ _ROUTES: dict[Role, tuple[str, ...]] = {
         "POST /api/changes",
         "POST /api/import",
         "POST /api/incidents",
+        "POST /api/incidents/{id}/ask",
         "POST /api/incidents/{id}/diagnose",
         "POST /api/incidents/{id}/merge",
         "POST /api/incidents/{id}/split",

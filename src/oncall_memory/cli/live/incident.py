@@ -111,6 +111,32 @@ def diagnose(
     show_diagnosis(diagnosis)
 
 
+def ask(
+    id: IdArgument,
+    question: Annotated[str, typer.Argument(help='Such as "What fixed it last time?"')],
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Answer a question from past incidents, with quotations."""
+    from oncall_memory.cli.screen import Screen
+    from oncall_memory.diagnosis import day
+
+    answer = ask_when_ready(lambda app: app.live.ask(id, question), demo)
+    if as_json:
+        print_json(answer)
+        return
+    screen = Screen()
+    only_passages = answer.answered_by == "passages" and answer.sources
+    screen.text("The closest passages:" if only_passages else answer.answer, "bold")
+    for source in answer.sources:
+        screen.line()
+        screen.field("Quotation", f"“{source.quote}”")
+        place = f"{source.incident_id} ({day(source.occurred_at)}): {source.title}"
+        other = None if source.like_this else "Not a precedent of this incident"
+        screen.field("From", place, source.where, other, source.source_url, style="dim")
+    screen.field("Note", answer.error and answer.error.message, *answer.notes, style="yellow")
+
+
 def show(
     id: IdArgument,
     alerts: Annotated[

@@ -8,6 +8,7 @@ from datetime import datetime
 from oncall_memory.incidents import Incident, Remedy
 from oncall_memory.incidents.timeline import Event
 from oncall_memory.runtime.live.state import LiveIncident, answer_of
+from oncall_memory.text import digest_logs
 
 _OUTCOMES = {
     "WORKED": "Worked",
@@ -28,6 +29,7 @@ _KINDS = {
     "restored": "Restored",
 }
 _MOST_SYMPTOMS = 10
+_LOG_TOKENS = 400
 # HTML and links anywhere, and whatever could begin a heading, a fence, a list or a rule.
 _MARKUP = re.compile(r"[\\]|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>=|~+*_-]|`(?=``))")
 
@@ -44,7 +46,7 @@ def handover(live: LiveIncident) -> str:
     """The present state first, for someone who is taking over."""
     incident, episode = live.incident, live.episode
     facts = [incident.id, incident.service, incident.status]
-    facts += [incident.occurred_at and f"began {_time(incident.occurred_at)}"]
+    facts += [f"began {_time(incident.occurred_at)}"] if incident.occurred_at else []
     if episode:
         flaps = f" ({episode.firings:,} firings)" if episode.firings > 1 else ""
         facts.append(f"alerts {'firing' if episode.firing else 'stopped'}{flaps}")
@@ -61,6 +63,7 @@ def handover(live: LiveIncident) -> str:
         )
         or ["Nothing is recorded."],
         "What to try next": _advice(live) if incident.status == "open" else [],
+        "Logs, in short": _code(incident.logs),
         "Related": _bullets(f"{one.id} ({one.status}): {one.title}" for one in live.related),
         "Timeline": _timeline(live.timeline),
     }
@@ -82,10 +85,9 @@ def postmortem(live: LiveIncident) -> str:
     lines = [f"{name}: {json.dumps(v, ensure_ascii=False)}" for name, v in front.items() if v]
     worked = [remedy for remedy in incident.remedies if remedy.outcome == "WORKED"]
     failed = [remedy for remedy in incident.remedies if remedy.failed]
-    notes = {event.text for event in live.timeline if event.kind == "note"}
-    written = incident.narrative or ""
-    for note in sorted(notes, key=len, reverse=True):
-        written = written.replace(note, "") if note else written
+    # Closing copies the notes into the write-up, and the timeline has them already.
+    noted = {part for e in live.timeline if e.kind == "note" for part in e.text.split("\n\n")}
+    written = (incident.narrative or "").split("\n\n")
     sections = {
         "Summary": _seen(incident) or _missing("What was seen?"),
         "Impact": _missing("Who was affected, and how badly?"),
@@ -98,7 +100,7 @@ def postmortem(live: LiveIncident) -> str:
         "Timeline": _timeline(
             [e for e in live.timeline if e.kind not in ("diagnosis", "corrected")]
         ),
-        "Notes": [_text(part) for part in written.split("\n\n") if part.strip()],
+        "Notes": [_text(part) for part in written if part.strip() and part not in noted],
         "Action items": _missing("What will keep it from happening again?"),
     }
     return "\n".join(["---", *lines, "---", "", _document(incident, [], sections)])
@@ -149,6 +151,12 @@ def _timeline(events: Sequence[Event]) -> list[str]:
 
 def _tried(remedy: Remedy) -> str:
     return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
+
+
+def _code(logs: str) -> list[str]:
+    """Indented, which no line of a log can end as it could a fence."""
+    lines = digest_logs(logs, _LOG_TOKENS).text.splitlines()
+    return ["\n".join(f"    {line}" for line in lines)] if lines else []
 
 
 def _missing(question: str) -> list[str]:

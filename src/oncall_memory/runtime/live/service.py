@@ -1,12 +1,13 @@
 """An incident from its opening to its close."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.diagnosis import Situation
+from oncall_memory.diagnosis.asking import HistoryAnswer, Question, ask
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.incidents import (
     MAX_TEXT,
@@ -16,10 +17,12 @@ from oncall_memory.incidents import (
     Ledger,
     Listing,
     Observation,
+    validate,
 )
 from oncall_memory.incidents.alerts import Alerts, Episode, Regrouping
 from oncall_memory.incidents.changes import Changes, RecentChange
 from oncall_memory.incidents.timeline import Event, Timelines, Update
+from oncall_memory.llm import Gateway
 from oncall_memory.runtime.diagnoses import Diagnoses, SavedAnalysis
 from oncall_memory.runtime.live import documents
 from oncall_memory.runtime.live.state import (
@@ -51,6 +54,7 @@ class LiveIncidents:
         changes: Changes,
         alerts: Alerts,
         regrouping: Regrouping,
+        gateway: Callable[[], Gateway | None],
     ) -> None:
         self._timelines = timelines
         self._ledger = ledger
@@ -60,6 +64,7 @@ class LiveIncidents:
         self._changes = changes
         self._alerts = alerts
         self._regrouping = regrouping
+        self._gateway = gateway
 
     async def open(
         self,
@@ -102,6 +107,13 @@ class LiveIncidents:
         if saved.id:
             await self._timelines.diagnosed(incident.id, saved.id, author=author, at=asked_at)
         return _compared(saved, await self._saved(events, 1), events)
+
+    async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
+        """Answer from past incidents, those like this one first. Nothing is recorded."""
+        question = validate(Question, {"question": question}).question
+        story = await self._timelines.story(incident_id)
+        seen = _all_that_was_seen(story.incident, story.events)
+        return await ask(question, seen, await self._diagnoses.history(), self._gateway())
 
     async def view(self, incident_id: str) -> LiveIncident:
         story = await self._timelines.story(incident_id)

@@ -72,7 +72,11 @@ def answer_of(diagnosis: SavedAnalysis) -> Recommendation:
 
 def news(events: Sequence[Event]) -> str | None:
     """What a diagnosis could learn from these events, counted: “1 note, 2 remedies”."""
-    counts = Counter(_NEWS[event.kind] for event in events if event.kind in _NEWS)
+    # A remedy and its later outcome are one.
+    distinct = dict.fromkeys(
+        (e.kind, e.text if e.kind == "remedy" else n) for n, e in enumerate(events)
+    )
+    counts = Counter(_NEWS[kind] for kind, _ in distinct if kind in _NEWS)
     plural = {name: "remedies" if name == "remedy" else f"{name}s" for name in counts}
     return (
         ", ".join(f"{n:,} {name if n == 1 else plural[name]}" for name, n in counts.items()) or None
@@ -91,7 +95,7 @@ def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Eve
         ("cause", old.likely_root_cause, new.likely_root_cause),
         ("next step", old.recommended_fix, new.recommended_fix),
     ):
-        if before and before.casefold().split() != after.casefold().split():
+        if before.casefold() not in after.casefold():  # a warning may have been added to it
             said.append(f"The {name} was: {before}")
     if old.confidence != new.confidence:
         said.append(f"Confidence went from {old.confidence} to {new.confidence}.")
