@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.text.decoding import NotTextError, decode
+    from oncall_memory.text.decoding import NotTextError, decode, decode_with_name
     from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
     from oncall_memory.text.index import WordIndex
     from oncall_memory.text.signature import Signature, extract_signature
@@ -32,6 +32,7 @@ __all__ = [
     "WordIndex",
     "character_grams",
     "decode",
+    "decode_with_name",
     "digest_logs",
     "estimate_tokens",
     "extract_signature",
