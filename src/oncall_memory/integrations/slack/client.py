@@ -59,9 +59,12 @@ async def post(
     """Returns the message's `ts`, where there is one, for replies."""
     with _slack_errors():
         if not settings.slack_bot_token:
-            return await _post_to_webhook(settings, message)
-        place = {"channel": channel or settings.slack_channel, "thread_ts": thread}
-        reply = await web_client(settings).chat_postMessage(**message, **place)
+            await _post_to_webhook(settings, message)
+            return None
+        channel = channel or str(settings.slack_channel)
+        reply = await web_client(settings).chat_postMessage(
+            channel=channel, thread_ts=thread, **message
+        )
     return str(reply["ts"]) if reply.get("ts") else None
 
 

@@ -69,12 +69,12 @@ async def _connect(bolt: AsyncApp, token: str) -> None:
         socket = AsyncSocketModeHandler(bolt, token.strip(), proxy=bolt.client.proxy)
         socket.client.proxy = bolt.client.proxy
         try:
-            await socket.connect_async()
+            await socket.client.connect()  # type: ignore[no-untyped-call]
             await asyncio.Event().wait()
         except Exception as error:
             logger.error("Slack's Socket Mode does not connect: %s", error)
         finally:
-            await socket.close_async()
+            await socket.client.close()  # type: ignore[no-untyped-call]
         await asyncio.sleep(_RECONNECT)
 
 
@@ -175,7 +175,7 @@ class _Listeners:
         """`home` is the person's own workspace, which differs in a channel that is shared."""
         settings = self._app.settings
         is_ours = workspace == settings.slack_workspace and home in (None, workspace)
-        return is_ours and channel in (settings.slack_channels or [settings.slack_channel])
+        return is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)])
 
     async def _store(self, **given: Any) -> None:
         texts = {name: mask(given.get(name, "")) for name in ("text", "logs")}
