@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -25,11 +24,8 @@ from oncall_memory.runtime.app import App
 
 Body = Mapping[str, Any]
 
-_RECONNECT = 30.0  # seconds
 _NOT_HERE = "OnCall Memory is not set up to answer here."
 _USAGE = "Say what is going wrong, as in: /oncall checkout-api returns 503 since the deploy"
-
-logger = logging.getLogger(__name__)
 
 
 class SignedHttp:
@@ -64,18 +60,14 @@ async def listening(app: App) -> AsyncIterator[SignedHttp | None]:
 
 
 async def _connect(bolt: AsyncApp, token: str) -> None:
-    """The SDK mends a connection that drops, but not one that it could never make."""
-    while True:
-        socket = AsyncSocketModeHandler(bolt, token.strip(), proxy=bolt.client.proxy)
-        socket.client.proxy = bolt.client.proxy
-        try:
-            await socket.client.connect()  # type: ignore[no-untyped-call]
-            await asyncio.Event().wait()
-        except Exception as error:
-            logger.error("Slack's Socket Mode does not connect: %s", error)
-        finally:
-            await socket.client.close()  # type: ignore[no-untyped-call]
-        await asyncio.sleep(_RECONNECT)
+    """The SDK logs each failure and tries again, until this is cancelled."""
+    socket = AsyncSocketModeHandler(bolt, token.strip()).client
+    socket.proxy = bolt.client.proxy
+    try:
+        await socket.connect()  # type: ignore[no-untyped-call]
+        await asyncio.Event().wait()
+    finally:
+        await socket.close()  # type: ignore[no-untyped-call]
 
 
 class _Listeners:
