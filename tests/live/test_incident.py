@@ -34,6 +34,9 @@ async def test_a_diagnosis_by_id_knows_all_that_was_recorded(model_api, with_mod
     note = {"text": "Only vouchers fail", "logs": "ERROR second paste", "author": "Ravi"}
     live = await api.send_json(f"{path}/updates", note)
     assert live["not_diagnosed"] == "1 remedy, 1 note"
+    late = {"service": POOL["service"], "summary": "Flag on", "at": ago(hours=2)}
+    await api.send_json("/api/changes", late)
+    assert (await api.read(f"{path}/timeline"))["not_diagnosed"] == "1 remedy, 1 note, 1 change"
     assert (await api.read(path))["incident"]["logs"] == "ERROR first paste\nERROR second paste"
 
     again = await api.send_json(f"{path}/diagnose", {})
@@ -46,6 +49,7 @@ async def test_a_diagnosis_by_id_knows_all_that_was_recorded(model_api, with_mod
     live = await api.read(f"{path}/timeline")
     assert (live["not_diagnosed"], live["diagnosis"]["since_last"]) == (None, again["since_last"])
     assert [(event["kind"], event["author"]) for event in live["timeline"]] == [
+        ("change", None),
         ("change", None),
         ("opened", "Kim"),
         ("diagnosis", None),

@@ -11,6 +11,7 @@ import { useAddressQuery } from "../lib/query";
 import { useAuthor } from "../records/author";
 import { RemedyLine } from "../records/Remedies";
 import { StatusBadge } from "../records/StatusBadge";
+import { MatchingRunbooks } from "../runbooks/Steps";
 import { Button, ButtonLink } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
 import { CopyButton } from "../ui/CopyButton";
@@ -150,6 +151,7 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
           precedents={diagnosis.precedents}
         />
       )}
+      {diagnosis && <MatchingRunbooks runbooks={diagnosis.runbooks} />}
       {diagnosis && diagnosis.since_last.length > 0 && (
         <Section title="Since the last diagnosis">
           <Bullets items={diagnosis.since_last} />

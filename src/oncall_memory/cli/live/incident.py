@@ -134,7 +134,8 @@ def ask(
         place = f"{source.incident_id} ({day(source.occurred_at)}): {source.title}"
         other = None if source.like_this else "Not a precedent of this incident"
         screen.field("From", place, source.where, other, source.source_url, style="dim")
-    screen.field("Note", answer.error and answer.error.message, *answer.notes, style="yellow")
+    failure = answer.error.message if answer.error else None
+    screen.field("Note", failure, *answer.notes, style="yellow")
 
 
 def show(

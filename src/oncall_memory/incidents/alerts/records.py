@@ -48,7 +48,9 @@ async def take_in(
 
     named = list(dict.fromkeys(label(*one) for one in fresh))[:_NAMED]
     more = [f"and {len(fresh) - len(named):,} more"] if len(fresh) > len(named) else []
-    at = min(datetime.now(UTC), *(arrival.start for arrival in arrivals))
+    # One that joins is dated by its arrival, so that it is seen to be later than the diagnosis.
+    at = datetime.now(UTC)
+    at = at if entry else min(at, *(arrival.start for arrival in arrivals))
     event = Event(at=at, kind="alert", author=source, text="\n".join(named + more))
     await timeline.append(connection, id, event)
     return id, entry is None

@@ -118,6 +118,7 @@ def _advice(live: LiveIncident) -> list[str]:
         *(f"Avoid: {avoid.action} (failed {_where(avoid.incident_id)})" for avoid in answer.avoid),
         *(f"Caution: {flag.message}" for flag in answer.flags),
         *(f"Also possible, {lead.incident_id}: {lead.check}" for lead in answer.leads),
+        *(f"Runbook: {runbook.title}" for runbook in live.diagnosis.runbooks),
         *([f"Rests on {', '.join(answer.citations)}"] if answer.citations else []),
     ]
     when = _time(live.diagnosis.created_at)

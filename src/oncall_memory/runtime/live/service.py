@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from oncall_memory.diagnosis import Situation
@@ -127,7 +127,7 @@ class LiveIncidents:
         if saved:
             position, latest = saved.popitem()
             diagnosis = _compared(latest, saved, events[:position])
-            unseen = news(events[position:])
+            unseen = news(latest, events[position:], changes)
         episode = await self._alerts.episode(incident.id)
         return LiveIncident(
             incident=incident,
@@ -226,11 +226,15 @@ def _compared(
 def _prefill(incident: Incident, events: Sequence[Event], episode: Episode | None) -> Prefill:
     written = incident.narrative or ""
     notes = [e.text for e in events if e.kind == "note" and e.text and e.text not in written]
-    stops = [event.at for event in events if event.kind == "alert_stopped"]
-    # A person who was still at work after the alerts had stopped knows better when it ended.
-    tried = [event.at for event in events if event.kind == "remedy"]
-    stopped = episode and not episode.firing and not episode.doubt and stops
-    end = stops[-1] if stopped and not (tried and tried[-1] > stops[-1]) else None
+    end = None
+    if episode and not episode.firing and not episode.doubt:
+        end = max((event.at for event in events if event.kind == "alert_stopped"), default=None)
+    # A person who was still at work after the alerts had stopped knows better when it ended. And
+    # a form keeps only minutes, which must not put the end before the start.
+    least = [event.at for event in events if event.kind == "remedy"]
+    least += [incident.occurred_at + timedelta(minutes=1)] if incident.occurred_at else []
+    if end and any(moment > end for moment in least):
+        end = None
     return Prefill(
         narrative="\n\n".join(filter(None, [written, *notes]))[:MAX_TEXT] or None,
         resolved_at=incident.resolved_at or end,

@@ -18,7 +18,6 @@ _NEWS = {
     "alert": "alert",
     "note": "note",
     "remedy": "remedy",
-    "change": "change",
     "merged": "merge",
     "split": "split",
     "corrected": "correction",
@@ -70,13 +69,17 @@ def answer_of(diagnosis: SavedAnalysis) -> Recommendation:
     return diagnosis.fallback or diagnosis.recommendation
 
 
-def news(events: Sequence[Event]) -> str | None:
-    """What a diagnosis could learn from these events, counted: “1 note, 2 remedies”."""
+def news(
+    last: SavedAnalysis, events: Sequence[Event], changes: Sequence[RecentChange]
+) -> str | None:
+    """What `last` did not know, counted: “1 note, 2 remedies”. `events` are those after it."""
     # A remedy and its later outcome are one.
     distinct = dict.fromkeys(
         (e.kind, e.text if e.kind == "remedy" else n) for n, e in enumerate(events)
     )
     counts = Counter(_NEWS[kind] for kind, _ in distinct if kind in _NEWS)
+    # By id and not by time, since a change may be recorded long after it was made.
+    counts += Counter("change" for _ in {c.id for c in changes} - {c.id for c in last.changes})
     plural = {name: "remedies" if name == "remedy" else f"{name}s" for name in counts}
     return (
         ", ".join(f"{n:,} {name if n == 1 else plural[name]}" for name, n in counts.items()) or None
@@ -101,7 +104,7 @@ def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Eve
         said.append(f"Confidence went from {old.confidence} to {new.confidence}.")
     warned = {avoid.action for avoid in old.avoid}
     said += [f"New to avoid: {avoid.action}" for avoid in new.avoid if avoid.action not in warned]
-    learned = news(between)
+    learned = news(last, between, latest.changes)
     return [
         f"New since the last diagnosis: {learned}." if learned else "Nothing new was recorded.",
         *(said or ["The answer is the same."]),
