@@ -24,11 +24,13 @@ _BATCH = 50
 _QUOTED_WORDS = 3  # so many words in a row make a quotation
 _TOKEN = re.compile(r"[0-9A-Za-z_\u00c0-\u0dff]+|\w")
 _IDENTIFIER = re.compile(r"(?=.{6}).*(?:[0-9_]|[a-z][A-Z])")
+_REFLECTION = re.compile(r"(?s)<reflection>.*?</reflection>")
+_PROMPT_FIELD = re.compile(r"(?m)^(?!Relevance|Date)(?:[\w ]{1,30}: )?(.+)")
 # Fields that hold our own vocabulary, or a comparison with the report, and no record's prose.
 _NOT_PROSE = {
     *("id", "incident_id", "duplicate_of", "category", "occurred_at", "created_at", "kind"),
     *("grade", "outcome", "confidence", "model_confidence", "answered_by", "recalled_by", "by"),
-    *("model", "instructions", "outdated", "resolved_as", "places"),
+    *("model", "instructions", "outdated", "resolved_as", "places", "same_failure", "verdict"),
 }
 
 _NUMBERED = ("runbook", "historical_evidence")
@@ -123,13 +125,16 @@ class _Redaction:
         self._key = key
         self._named = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
         line = re.escape(" ".join(key.split()))
-        self._in_prompt = re.compile(
-            rf"(?s)<past_incident>\nid: {line}\n.*?</past_incident>\n?|<reflection>.*?</reflection>"
-        )
-        own = [part for part in _objects(saved) if self._is_ours(part) and "message" not in part]
-        others = [part for part in saved["precedents"] if not self._is_ours(part)]
-        shared = {piece for text in _prose([saved["seen"], *others]) for piece in _pieces(text)}
-        self._telling = {piece for text in _prose(own) for piece in _telling(text)} - shared
+        self._block = re.compile(rf"(?s)<past_incident>\nid: {line}\n(.*?)</past_incident>\n?")
+        parts = [part for part in _objects(saved) if _is_of_one_record(part)]
+        own = list(_prose(part for part in parts if self._is_ours(part)))
+        shared = list(_prose([saved["seen"], *(p for p in parts if not self._is_ours(p))]))
+        # The model is shown more of a record than the answer lists.
+        exchange = saved.get("exchange") or saved.get("with_memory_exchange")
+        if exchange and (block := self._block.search(prompt := exchange["prompt"]["text"])):
+            own += [text for text in _PROMPT_FIELD.findall(block[1]) if " " in text]
+            shared.append(self._without_block(prompt))
+        self._telling = set().union(*map(_telling, own)).difference(*map(_pieces, shared))
         # A model that relied on the record may have put it in words of its own.
         answer = saved.get("recommendation") or saved["with_memory"]
         self._paraphrased = answer["answered_by"] == "model" and key in answer["citations"]
@@ -141,13 +146,9 @@ class _Redaction:
             return value
         if name == "without_memory":  # the model saw no record; our checks of its answer did
             return value | {part: self.clean(value[part]) for part in ("avoid", "flags")}
-        if name == "precedents":  # another record's own words stay, even if they name this one
-            return [
-                other
-                | {part: self.clean(other[part], part) for part in ("reasons", "duplicate_of")}
-                for other in value
-                if not self._is_ours(other)
-            ]
+        if _is_of_one_record(value):  # another record's own words stay, even if they name this one
+            ours = value.keys() & {"reasons", "duplicate_of"}
+            return value | {part: self.clean(value[part], part) for part in ours}
         if isinstance(value, list):
             items = (self.clean(item) for item in value if not self._is_ours(item))
             # Steps keep their places, by which flags point at them.
@@ -176,9 +177,12 @@ class _Redaction:
         if name in ("raw_reply", "contrast_summary") and self._paraphrased:
             return REMOVED
         if name in ("text", "memory_block"):  # a prompt
-            lines = self._in_prompt.sub("", text).split("\n")
+            lines = self._without_block(text).split("\n")
             return "\n".join(REMOVED if self._quotes(line, prompt=True) else line for line in lines)
         return REMOVED if self._quotes(text, prompt=False) else text
+
+    def _without_block(self, prompt: str) -> str:
+        return _REFLECTION.sub("", self._block.sub("", prompt))
 
     def _quotes(self, text: str, *, prompt: bool) -> bool:
         # An id such as `7` also occurs in other people's sentences.
@@ -187,6 +191,13 @@ class _Redaction:
 
     def _is_ours(self, value: object) -> bool:
         return isinstance(value, dict) and self._key in (value.get("id"), value.get("incident_id"))
+
+
+def _is_of_one_record(value: object) -> bool:
+    """A precedent, a lead or a warning, which holds one record's words. A flag holds ours."""
+    if not isinstance(value, dict) or "message" in value or "seen" in value:
+        return False
+    return bool(value.get("id") or value.get("incident_id"))
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:

@@ -21,7 +21,7 @@ const STATUSES = {
   retired: "Retired",
 };
 const BY_TIME = { "": "Newest first", oldest: "Oldest first" };
-const BY_MATCH = { "": "Best match first", newest: "Newest first", oldest: "Oldest first" };
+const BY_MATCH = { "": "Best match", newest: "Newest first", oldest: "Oldest first" };
 
 const FIELD_NAMES: Record<string, string> = {
   narrative: "Write-up",
