@@ -1,9 +1,10 @@
 """`oncall export`."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Literal
 
@@ -26,22 +27,20 @@ def export(
     ] = None,
     demo: DemoOption = False,
 ) -> None:
-    """Write the ledger out, with revisions. `oncall import` reads it back."""
-    from oncall_memory.incidents import export as export_ledger
-
+    """Write the ledger out, with revisions and feedback. `oncall import` reads it back."""
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()
 
-    with destination(out) as file:
+    async def work(app: "App") -> IO[bytes]:
+        await app.findings.catch_up()
+        return await app.transfer.export(chosen)
 
-        async def work(app: "App") -> None:
-            await app.findings.catch_up()
-            async with aclosing(export_ledger(app.transfer, chosen)) as lines:
-                async for line in lines:
-                    file.write((printable(line) if on_screen else line).encode())
-            file.flush()
-
-        with_app(work, demo=demo, hindsight=False)
+    with destination(out) as file, with_app(work, demo=demo, hindsight=False) as whole:
+        if on_screen:
+            file.writelines(printable(line.decode()).encode() for line in whole)
+        else:
+            shutil.copyfileobj(whole, file)
+        file.flush()
 
 
 @contextmanager

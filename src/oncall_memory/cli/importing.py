@@ -1,6 +1,6 @@
 """`oncall import`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -21,11 +21,11 @@ from oncall_memory.errors import InputError
 from oncall_memory.masking import mask
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents import Imported
-    from oncall_memory.integrations.importers import Reading
+    from oncall_memory.integrations.importers import ImportReport, ReadRecord
     from oncall_memory.runtime import App
 
 _SHOWN = 15  # notices of each kind; --json has them all
+_VALUE = 80  # characters
 
 
 def import_history(
@@ -45,6 +45,19 @@ def import_history(
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date like 03/04/2026.")
     ] = None,
     timezone: Annotated[str, typer.Option(help="Of times written without a zone.")] = "UTC",
+    encoding: Annotated[
+        str | None, typer.Option(help="Of text files, such as cp1251. Default: detected.")
+    ] = None,
+    sheet: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A sheet to read. Default: those that list incidents."),
+    ] = None,
+    leave_out: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT", help="A file, a sheet, an id, or rows: 12, 12-20 or log.csv:12."
+        ),
+    ] = None,
     author: AuthorOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be imported; store nothing.")
@@ -57,7 +70,7 @@ def import_history(
 ) -> None:
     """Import past incidents. Exits with 1 if any was refused; the rest are kept."""
     from oncall_memory.incidents import validate
-    from oncall_memory.integrations.importers import ReadOptions, read_paths
+    from oncall_memory.integrations.importers import ReadOptions, import_reading, read_paths
 
     options = validate(
         ReadOptions,
@@ -67,6 +80,9 @@ def import_history(
             "columns": dict(map(_field_and_header, column or ())),
             "date_order": date_order,
             "timezone": timezone,
+            "encoding": encoding,
+            "sheets": sheet or [],
+            "leave_out": leave_out or [],
         },
     )
     for path in paths:
@@ -81,77 +97,115 @@ def import_history(
         known = [service.name for service in await app.listing.services()]
         reading = read_paths(paths, options.model_copy(update={"known_services": known}))
         with meter("Checking" if dry_run else "Storing") as show:
-            imported = await app.transfer.take(
-                reading.incidents,
-                reading.revisions,
-                actor=actor(author),
-                dry_run=dry_run,
-                progress=show,
+            report = await import_reading(
+                app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=show
             )
+        proposed = _proposed(report, reading.proposed_services, accept_services)
         if not as_json:
-            say("\n".join(_describe(reading, imported, dry_run, accept_services)))
+            say("\n".join(_describe(report, proposed, accept_services)))
         lag = await (app.indexing.catch_up() if index and reading.incidents else app.outbox.lag())
         if as_json:
-            found = reading.model_dump(mode="json", exclude={"incidents", "revisions"})
-            print_json({"dry_run": dry_run, **imported.model_dump(), **found, **lag.model_dump()})
+            found = report.model_dump(mode="json") | {"proposed_services": proposed}
+            print_json(found | lag.model_dump())
         elif lag.pending and not dry_run:
             say(f"Found by keyword only, until `oncall serve` indexes them: {lag.pending:,}.")
         if not (reading.incidents or reading.problems):
             raise InputError("No incident was found there.")
-        return not (reading.problems or imported.refused)
+        return not (reading.problems or report.refused)
 
     if not with_app(work, demo=demo, hindsight=index):
         raise typer.Exit(1)
 
 
 def _field_and_header(pair: str) -> tuple[str, str]:
-    field, _, header = (part.strip() for part in pair.partition("="))
-    if not (field and header):
+    field, equals, header = (part.strip() for part in pair.partition("="))
+    if not (field and equals):
         raise InputError("--column: write it as FIELD=HEADER, such as title=Headline.")
     return field, header
 
 
-def _describe(
-    reading: "Reading", imported: "Imported", dry_run: bool, accepted: bool
-) -> Iterator[str]:
-    from oncall_memory.cli.screen import one_line
-    from oncall_memory.diagnosis import day
+def _proposed(report: "ImportReport", read: Mapping[str, str], accepted: bool) -> dict[str, str]:
+    """By id: the services that were applied, or else those that would be."""
+    from oncall_memory.incidents import masked_id
 
-    if dry_run:
-        records = [
-            one_line(f"{r.id} | {day(r.occurred_at)} | {r.service or 'no service'} | {r.title}")
-            for r in (record.masked() for record in reading.incidents[:_SHOWN])
-        ]
-        yield from _section("Records", records, len(reading.incidents))
-    yield from _section("Skipped", reading.skipped)
-    yield from _section("Warnings", reading.warnings)
-    proposed = [mask(f"{id}: {name}") for id, name in reading.proposed_services.items()]
+    proposals = {masked_id(id): mask(name) for id, name in read.items()}
+    return {
+        record.id: proposals[record.id]
+        for record in report.records
+        if record.id in proposals and record.service == (proposals[record.id] if accepted else None)
+    }
+
+
+def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: bool) -> Iterator[str]:
+    from oncall_memory.incidents.transfer import place_name
+
+    new = [record for record in report.records if record.action == "created"]
+    if report.dry_run:
+        yield from _section("New", [_new(record) for record in new[:_SHOWN]], len(new))
+    changed = [_changed(record) for record in report.records if record.changes]
+    yield from _section("To update" if report.dry_run else "Updated", changed)
+    yield from _section("Kept as in the ledger", [_kept(r) for r in report.records if r.kept])
+    encodings = [f"{file}: read as {name}" for file, name in report.encodings.items()]
+    yield from _section("Not UTF-8; if the text looks wrong, give --encoding", encodings)
+    unused = [
+        f"{place_name(table.file, table.sheet, None)}: {', '.join(table.unused_columns)}"
+        for table in report.tables
+        if table.unused_columns
+    ]
+    yield from _section("Columns not used; --column FIELD=HEADER uses one", unused)
+    yield from _section("Skipped", report.skipped)
+    yield from _section("Warnings", report.warnings)
     heading = "Services applied" if accepted else "Services that --accept-services would apply"
-    yield from _section(heading, proposed)
-    refused = [f"{refusal.id}: {refusal.reason}" for refusal in imported.refused]
-    yield from _section("Refused", [*reading.problems, *refused])
+    yield from _section(heading, [f"{id}: {name}" for id, name in proposed.items()])
+    refused = [f"{refusal.place}: {refusal.id}: {refusal.reason}" for refusal in report.refused]
+    yield from _section("Refused", [*report.problems, *refused])
 
-    preview = reading.preview
+    preview = report.preview
     yield f"Incidents read: {preview.total:,}."
     gaps = {
         "without a date": preview.without_date,
         "without a service (--service gives one; only then can they be direct matches)": (
             preview.without_service
         ),
-        "without a stated cause": preview.without_cause,
+        "without a cause": preview.without_cause,
         "without a fix": preview.without_fix,
         "still open, and not memory until resolved": preview.open,
     }
     yield from (f"  {count:,} {gap}" for gap, count in gaps.items() if count)
-    counts = f"{imported.created:,} new, {imported.updated:,} updated"
-    counts += f", {imported.unchanged:,} unchanged"
-    yield f"Dry run, nothing stored: {counts}." if dry_run else f"Stored: {counts}."
+    counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
+    yield f"Dry run, nothing stored: {counts}." if report.dry_run else f"Stored: {counts}."
+    if preview.to_review and not report.dry_run:
+        yield "`oncall review` confirms the causes and fixes that were read."
+
+
+def _new(record: "ReadRecord") -> str:
+    from oncall_memory.diagnosis import day
+
+    facts = [record.stored_as, day(record.occurred_at), record.service or "no service"]
+    read = {"cause": record.cause, "fix": record.fix}
+    lines = [f"{name}: {_short(text)}" for name, text in read.items() if text]
+    return "\n".join([" | ".join(map(str, [*facts, " ".join(record.title.split())])), *lines])
+
+
+def _changed(record: "ReadRecord") -> str:
+    lines = [f"{c.field}: {_short(c.before)} -> {_short(c.after)}" for c in record.changes]
+    return "\n".join([f"{record.stored_as} ({record.place})", *lines])
+
+
+def _kept(record: "ReadRecord") -> str:
+    lines = [f"{k.field}: not set to {_short(k.after)}. {k.reason}" for k in record.kept]
+    return "\n".join([f"{record.stored_as} ({record.place})", *lines])
+
+
+def _short(value: str) -> str:
+    text = " ".join(value.split())
+    return f'"{text[: _VALUE - 1]}…"' if len(text) > _VALUE else f'"{text}"' if text else "blank"
 
 
 def _section(heading: str, items: Sequence[object], total: int = 0) -> Iterator[str]:
     total = total or len(items)
     if total:
         yield f"{heading} ({total:,}):"
-        yield from (f"  {item}" for item in items[:_SHOWN])
+        yield from ("  " + str(item).replace("\n", "\n    ") for item in items[:_SHOWN])
         if total > _SHOWN:
             yield f"  … and {total - _SHOWN:,} more"

@@ -1,4 +1,5 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { download } from "../lib/download";
 import { api, data } from "./client";
 
 interface Upload {
@@ -18,13 +19,24 @@ function upload({ files, options, author }: Upload, dry_run: boolean) {
 export const useImportPreview = () =>
   useMutation({ mutationFn: (chosen: Upload) => upload(chosen, true) });
 
-export function useImport(onStored: () => void) {
+export function useImport() {
   const client = useQueryClient();
   return useMutation({
     mutationFn: (chosen: Upload) => upload(chosen, false),
-    onSuccess() {
-      onStored();
-      void client.invalidateQueries();
-    },
+    onSuccess: () => void client.invalidateQueries(),
   });
 }
+
+export const useExport = () =>
+  useMutation({
+    async mutationFn(format: "jsonl" | "csv") {
+      const request = api.GET("/api/export", { params: { query: { format } }, parseAs: "blob" });
+      download(await data(request), `incidents.${format}`);
+    },
+  });
+
+export const useSources = (incident: string) =>
+  useQuery({
+    queryKey: ["sources", incident],
+    queryFn: () => data(api.GET("/api/sources", { params: { query: { incident } } })),
+  });

@@ -2,6 +2,7 @@ import { Upload } from "lucide-react";
 import { useState } from "react";
 import { useImport, useImportPreview } from "../api/imports";
 import { useServices } from "../api/incidents";
+import type { Schemas } from "../api/types";
 import { HistoryPage } from "../history/HistoryPage";
 import { count, lines } from "../lib/format";
 import { useAuthor } from "../records/author";
@@ -13,51 +14,69 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Section } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
-import { ImportPreview } from "./ImportPreview";
+import { type Choices, NO_CHOICES } from "./choices";
+import { ImportReport } from "./ImportReport";
 
 const ORDERS = { "": "Ask if it is unclear", dmy: "Day first", mdy: "Month first" };
+const ENCODINGS = ["utf-8", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030", "mac_roman"];
+const UNTYPED = { service: "", date_order: "", timezone: "UTC", columns: "", encoding: "" };
 
 export function ImportPage() {
   const author = useAuthor();
   const known = useServices();
   const [files, setFiles] = useState<File[]>([]);
-  const [typed, setTyped] = useState({ service: "", date_order: "", timezone: "UTC", columns: "" });
-  const [services, setServices] = useState<Record<string, string>>({});
+  const [typed, setTyped] = useState(UNTYPED);
+  const [choices, setChoices] = useState(NO_CHOICES);
+  // It stays on the page while the next one is made.
+  const [shown, setShown] = useState<Schemas["ImportReport"]>();
+  const preview = useImportPreview();
+  const store = useImport();
 
-  function upload(chosen: File[]) {
+  function upload(chosen: File[], { services, leftOut, sheets }: Choices) {
     const pairs = lines(typed.columns).map((line) => line.split(/\s*=\s*(.*)/, 2));
     const columns = Object.fromEntries(pairs.map(([field = "", header = ""]) => [field, header]));
-    const options = { ...typed, date_order: typed.date_order || null, columns, services };
+    const leave_out = leftOut.map(({ id }) => id);
+    const date_order = typed.date_order || null;
+    const options = { ...typed, date_order, columns, services, leave_out, sheets };
     return { files: chosen, options, author };
   }
-  const preview = useImportPreview();
-  const store = useImport(preview.reset);
+  /** Every choice is previewed again, so that the page always shows what Import would do. */
+  function choose(next: Choices, chosen = files) {
+    setChoices(next);
+    store.reset();
+    preview.mutate(upload(chosen, next), { onSuccess: setShown });
+  }
   function read(chosen: File[]) {
     setFiles(chosen);
-    store.reset();
-    preview.mutate(upload(chosen));
+    setShown(undefined);
+    choose(NO_CHOICES, chosen);
   }
   const option = (name: keyof typeof typed) => ({
     value: typed[name],
     onChange(value: string) {
       setTyped({ ...typed, [name]: value });
-      preview.reset(); // it no longer shows what would be imported
+      // Records may be read otherwise now, and under other ids.
+      setShown(undefined);
+      preview.reset();
     },
   });
-  const changes = preview.data ? preview.data.records.length : 0;
+  const stored = store.data;
+  const importable = shown ? shown.created + shown.updated + shown.unchanged : 0;
+  const sheetsOnly = { ...NO_CHOICES, sheets: choices.sheets };
 
   return (
     <HistoryPage>
       <DropZone onFiles={read}>
         <Section title="Files" aside={files.length > 0 && count(files.length, "file")}>
           <p className="text-sm text-muted">
-            Markdown postmortems, CSV or Excel (Jira, ServiceNow, PagerDuty or your own), JSON,
-            GitHub issues or Statuspage. Drop them here. Nothing is stored until you say so.
+            Postmortems (Markdown, PDF, Word, HTML, wiki markup, or a ZIP of them), CSV or Excel
+            (Jira, ServiceNow, PagerDuty or your own), JSON, GitHub issues or status pages. Drop
+            them here. Nothing is stored until you say so.
           </p>
           <FileButton icon={Upload} onFiles={read}>
             Choose files
           </FileButton>
-          <Form className="space-y-3" onSubmit={() => files.length > 0 && read(files)}>
+          <Form className="space-y-3" onSubmit={() => files.length > 0 && choose(sheetsOnly)}>
             <div className="grid gap-3 sm:grid-cols-3">
               <TextField
                 label="Service, where none is named"
@@ -67,35 +86,54 @@ export function ImportPage() {
               <Select label="Dates such as 03/04" options={ORDERS} {...option("date_order")} />
               <TextField label="Time zone, where none is given" {...option("timezone")} />
             </div>
-            <Fold summary="Name the columns yourself">
-              <TextArea label="Columns" placeholder="title = Headline" {...option("columns")} />
+            <Fold summary="Name the columns or the encoding yourself">
+              <TextArea
+                label="Columns"
+                hint="One to a line. With nothing after the sign, that field is not read."
+                placeholder="title = Headline"
+                {...option("columns")}
+              />
+              <TextField
+                label="Encoding"
+                className="max-w-xs"
+                placeholder="Detected"
+                suggestions={ENCODINGS}
+                {...option("encoding")}
+              />
             </Fold>
-            {files.length > 0 && !preview.data && !preview.isPending && !store.data && (
+            {files.length > 0 && !preview.isPending && (!shown || preview.isError) && (
               <Button type="submit">Preview</Button>
             )}
           </Form>
         </Section>
       </DropZone>
-      {preview.isPending && <Waiting>Reading…</Waiting>}
-      {preview.data && (
-        <ImportPreview report={preview.data} services={services} onServices={setServices} />
-      )}
-      <ErrorNotice error={preview.error ?? store.error} title="Not imported." />
-      {changes > 0 && (
-        <Button look="primary" busy={store.isPending} onClick={() => store.mutate(upload(files))}>
-          Import {count(changes, "incident")}
-        </Button>
-      )}
-      {store.data && (
+      {preview.isPending && !shown && <Waiting>Reading…</Waiting>}
+      {stored && (
         <>
           <Notice tone="good" role="status" title="Imported.">
-            {store.data.created} new, {store.data.updated} updated, {store.data.unchanged}{" "}
-            unchanged.
+            {stored.created} new, {stored.updated} updated, {stored.unchanged} unchanged.
           </Notice>
           <Actions>
             <ButtonLink to="/history">See the history</ButtonLink>
+            {stored.preview.to_review > 0 && (
+              <ButtonLink to="/history/review">Review the causes and fixes</ButtonLink>
+            )}
           </Actions>
+          <ImportReport report={stored} choices={choices} />
         </>
+      )}
+      {shown && !stored && (
+        <ImportReport report={shown} choices={choices} onChoices={choose} old={!preview.data} />
+      )}
+      <ErrorNotice error={preview.error ?? store.error} title="Not imported." />
+      {importable > 0 && !stored && !preview.isError && (
+        <Button
+          look="primary"
+          busy={store.isPending || preview.isPending}
+          onClick={() => store.mutate(upload(files, choices))}
+        >
+          Import {count(importable, "incident")}
+        </Button>
       )}
     </HistoryPage>
   );

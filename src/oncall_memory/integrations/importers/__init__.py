@@ -1,4 +1,4 @@
-"""Readers that turn a team's files into incident records. They store nothing."""
+"""Readers that turn a team's files into incident records, and the report of an import."""
 
 from typing import TYPE_CHECKING
 
@@ -6,9 +6,18 @@ from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
     from oncall_memory.integrations.importers.reader import read_files, read_paths
-    from oncall_memory.integrations.importers.reading import Notice, Preview, Reading, ReadOptions
-    from oncall_memory.text import decode
+    from oncall_memory.integrations.importers.reading import Notice, Reading, ReadOptions
+    from oncall_memory.integrations.importers.report import ImportReport, ReadRecord, import_reading
 else:
     __getattr__ = import_on_first_use(__name__)
 
-__all__ = ["Notice", "Preview", "ReadOptions", "Reading", "decode", "read_files", "read_paths"]
+__all__ = [
+    "ImportReport",
+    "Notice",
+    "ReadOptions",
+    "ReadRecord",
+    "Reading",
+    "import_reading",
+    "read_files",
+    "read_paths",
+]

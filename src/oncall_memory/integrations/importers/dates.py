@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
@@ -11,7 +11,7 @@ from importlib import import_module
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers.reading import ReadOptions
+from oncall_memory.integrations.importers.reading import HINTS, ReadOptions
 
 _MONTHS = "january february march april may june july august september october november december"
 _ENGLISH = {m[:n]: i for i, m in enumerate(_MONTHS.split(), 1) for n in (3, 9)} | {"sept": 9}
@@ -136,8 +136,24 @@ class Dates:
                 if re.fullmatch(r"(?i)(?: ?(?:uhr|z|utc|\([\w ]+\)|\[[\w/]+\]))?[ .]*", rest):
                     return at(self._day(found, foreign=True), clock, zone)
                 if clock and re.fullmatch(r" [A-Z]{2,5}", rest):
-                    raise DateError(f"{text!r} has an unknown time zone. Give --timezone.")
+                    raise DateError(f"{text!r} has an unknown time zone. {HINTS['timezone']}")
         raise DateError(f"{text[:60]!r} is not a date. Write it as 2026-03-25 14:30.")
+
+    def parse_parts(self, cells: Sequence[str], after: datetime | None = None) -> datetime | None:
+        """A day and a time of day may stand in two cells. A time alone is the next one `after`."""
+        clocks = {cell: self.clock(tidy(cell[:200])) for cell in cells if not cell.isdecimal()}
+        times = {cell: c for cell, c in clocks.items() if c and c.end == len(tidy(cell))}
+        days = [cell for cell in cells if cell not in times]
+        clock = next(iter(times.values()), None)
+        moment = next(filter(None, map(self.parse, days)), None)
+        if not clock or (moment and moment.time() != time()):
+            return moment
+        if not (day := moment or after):
+            if days:
+                return None
+            raise DateError(f"{cells[0][:60]!r} is a time with no date.")
+        joined = at(day.date(), clock, day.tzinfo or self.zone)
+        return joined + timedelta(days=1) if not moment and joined < day else joined
 
     def find(self, text: str) -> Iterator[Written]:
         """The dates in a line of prose, in order."""
@@ -195,8 +211,8 @@ class Dates:
         first, second = int(found["a"]), int(found["b"])
         if found["s"] == "-" and len(found["y"]) == 2 and not self._told:
             raise DateError(
-                f"{found[0]!r} is ambiguous: the year may come first. Write it in four digits, "
-                "or give --date-order dmy or mdy."
+                f"{found[0]!r} is ambiguous: the year may come first. If it comes last: "
+                + HINTS["date_order"]
             )
         if first == second or max(first, second) > 12:
             return max(first, second), min(first, second)
@@ -204,7 +220,7 @@ class Dates:
         if order is None:
             raise DateError(
                 f"{found[0]!r} is ambiguous: the day or the month may come first. "
-                "Give --date-order dmy or --date-order mdy."
+                + HINTS["date_order"]
             )
         return (first, second) if order == "dmy" else (second, first)
 

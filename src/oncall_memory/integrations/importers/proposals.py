@@ -1,10 +1,11 @@
 """A service for records that name none, from their tags and from names already known."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 
-from oncall_memory.incidents import MAX_NAME, Incident, service_key
-from oncall_memory.integrations.importers.reading import ReadOptions
+from oncall_memory.incidents import MAX_NAME, Incident, masked_id, service_key
+from oncall_memory.integrations.importers.batch import ImportBatch
 
 _SERVICE_TAG = re.compile(
     r"(?i)(?:service|svc|app|application|component|system|area|category)\s*(?:::?|[/=])\s*(\S.*)"
@@ -14,25 +15,25 @@ _LONGEST_NAME = 4  # words
 _SEARCHED = 2_000  # characters of a description
 
 
-def settle_services(
-    incidents: Sequence[Incident], options: ReadOptions
-) -> tuple[list[Incident], dict[str, str]]:
-    """The records with the services that the user gave, and proposals for those still without."""
+def settle_services(batch: ImportBatch) -> dict[str, str]:
+    """Give the records the services that the user chose. Returns the proposals, by id."""
+    options, incidents = batch.options, list(batch.incidents.values())
     names = [*options.known_services, *(i.service for i in incidents if i.service)]
     known = {service_key(name): name for name in reversed(names)}
     known.pop(None, None)
-    settled, proposals = [], {}
-    for incident in incidents:
-        if incident.service is None:
-            proposal = _propose(incident, known)
-            accepted = proposal if options.accept_services else None
-            if service := options.services.get(incident.id) or accepted or options.service:
-                # The id stays, so importing again with another service makes no second record.
-                incident = incident.model_copy(update={"service": service})
-            elif proposal:
-                proposals[incident.id] = proposal
-        settled.append(incident)
-    return settled, proposals
+    proposals = {}
+    for incident in (incident for incident in incidents if incident.service is None):
+        id, proposal = incident.id, _propose(incident, known)
+        accepted = proposal if options.accept_services else None
+        # A preview shows ids masked.
+        confirmed = options.services and options.services.get(masked_id(id) or "")
+        if service := confirmed or accepted or options.service:
+            # The id stays, so importing again with another service makes no second record.
+            batch.incidents[id] = incident.model_copy(update={"service": service})
+            batch.origins[id] = replace(batch.origins[id], assumed_service=not confirmed)
+        if proposal and service in (None, accepted):
+            proposals[id] = proposal
+    return proposals
 
 
 def _propose(incident: Incident, known: dict[str | None, str]) -> str | None:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from oncall_memory.errors import InputError
+from oncall_memory.incidents import masked_id
 from oncall_memory.integrations.importers.batch import (
     ImportBatch,
     Importer,
@@ -15,8 +16,9 @@ from oncall_memory.integrations.importers.batch import (
 from oncall_memory.integrations.importers.json import JSON
 from oncall_memory.integrations.importers.postmortems import ARCHIVE, DOCUMENT, MARKDOWN
 from oncall_memory.integrations.importers.proposals import settle_services
-from oncall_memory.integrations.importers.reading import Reading, ReadOptions
+from oncall_memory.integrations.importers.reading import Notice, Reading, ReadOptions
 from oncall_memory.integrations.importers.tables import CSV, WORKBOOK
+from oncall_memory.masking import mask
 from oncall_memory.matching.findings import with_findings_if_few
 from oncall_memory.text import DamagedWorkbookError, NotTextError
 
@@ -31,35 +33,39 @@ _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 def read_paths(
     paths: Iterable[Path | str], options: ReadOptions | None = None, *, findings: bool = True
 ) -> Reading:
-    """Read files and whole folders. Only a path that does not exist raises `InputError`.
+    """Read files and whole folders. Only a path or an option that names nothing raises.
 
     `findings=False` leaves the write-ups unread by the classifier.
     """
-    options, batch = options or ReadOptions(), ImportBatch(partial(_read, named=False))
+    batch = _batch(options)
     roots = [Path(path) for path in paths]
     for root in roots:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
             raise InputError(f"There is no file or folder {root}.", field="path")
     read: set[Path] = set()
     for root in roots:
-        for path in _walk(root, options, batch) if root.is_dir() else [root]:
+        for path in _walk(root, batch) if root.is_dir() else [root]:
             if path.resolve() not in read:
                 read.add(path.resolve())
-                _read_path(path, options, batch, named=path == root)
-    return _reading(batch, options, findings=findings)
+                _read_path(path, batch, named=path == root)
+    return _reading(batch, findings=findings)
 
 
 def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
-    options, batch = options or ReadOptions(), ImportBatch(partial(_read, named=False))
+    batch = _batch(options)
     for name, data in files:
-        _read(SourceFile(name, data, options, batch), named=True)
-    return _reading(batch, options)
+        _read(SourceFile(name, data, batch), named=True)
+    return _reading(batch)
 
 
-def _walk(root: Path, options: ReadOptions, batch: ImportBatch) -> Iterator[Path]:
+def _batch(options: ReadOptions | None) -> ImportBatch:
+    return ImportBatch(options or ReadOptions(), partial(_read, named=False))
+
+
+def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
-        folder = SourceFile(str(error.filename), b"", options, batch)
+        folder = SourceFile(str(error.filename), b"", batch)
         folder.refuse(None, f"It cannot be read: {error.strerror}.")
 
     for folder, folders, names in os.walk(root, onerror=unreadable):
@@ -69,8 +75,8 @@ def _walk(root: Path, options: ReadOptions, batch: ImportBatch) -> Iterator[Path
         yield from filter(os.path.isfile, paths)
 
 
-def _read_path(path: Path, options: ReadOptions, batch: ImportBatch, *, named: bool) -> None:
-    file = SourceFile(str(path), b"", options, batch)
+def _read_path(path: Path, batch: ImportBatch, *, named: bool) -> None:
+    file = SourceFile(str(path), b"", batch, key=str(path.resolve()))
     try:
         with path.open("rb") as stream:
             file.data = stream.read(MAX_FILE + 1)
@@ -82,6 +88,8 @@ def _read_path(path: Path, options: ReadOptions, batch: ImportBatch, *, named: b
 
 def _read(file: SourceFile, *, named: bool) -> None:
     """A file that holds no incidents is refused if it was `named`, and skipped if it was found."""
+    if file.leave_out():
+        return
     with file.row(None):
         if len(file.data) > MAX_FILE:
             raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
@@ -103,15 +111,42 @@ def _importer_of(file: SourceFile) -> Importer:
     )
 
 
-def _reading(batch: ImportBatch, options: ReadOptions, *, findings: bool = True) -> Reading:
-    incidents, proposals = settle_services([i for i, _ in batch.incidents.values()], options)
-    # Every part is valid already, and revisions are checked when they are stored.
+def _reading(batch: ImportBatch, *, findings: bool = True) -> Reading:
+    _leave_out_ids(batch)
+    _check_names(batch)
+    proposals = settle_services(batch)
+    incidents = list(batch.incidents.values())
+    # Every part is valid already, and what is attached is checked when it is stored.
     return Reading.model_construct(
         incidents=with_findings_if_few(incidents) if findings else incidents,
+        origins=batch.origins,
         problems=batch.problems,
         warnings=batch.warnings,
         skipped=batch.skipped,
         formats=batch.formats,
+        encodings=batch.encodings,
+        tables=batch.tables,
         proposed_services=proposals,
-        revisions=batch.revisions,
     )
+
+
+def _leave_out_ids(batch: ImportBatch) -> None:
+    unwanted = set(batch.options.leave_out)
+    for id in list(batch.incidents) if unwanted else ():
+        if entries := unwanted & {id, masked_id(id) or ""}:  # a preview shows ids masked
+            batch.left_out |= entries
+            del batch.incidents[id]
+            batch.skipped.append(Notice.at(batch.origins[id], "Left out, as asked."))
+
+
+def _check_names(batch: ImportBatch) -> None:
+    """A slip in these options would import just what the user meant to keep out."""
+    for entry in batch.options.leave_out:
+        if entry not in batch.left_out:
+            reason = f"Nothing to leave out is called {mask(entry)[:200]!r}. Nothing was stored."
+            raise InputError(reason, field="leave_out")
+    sheets = {name for table in batch.tables for name in table.names}
+    for entry in batch.options.sheets:
+        if entry not in sheets:
+            reason = f"No workbook has a sheet {mask(entry)[:200]!r}. Nothing was stored."
+            raise InputError(reason, field="sheets")

@@ -1,4 +1,4 @@
-"""JSON objects as records: our own, GitHub issues, Statuspage incidents, or any with a title."""
+"""JSON objects as records: our own, GitHub issues, status pages' incidents, or any with a title."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents import Incident
+from oncall_memory.incidents import MAX_TITLE, Incident
+from oncall_memory.incidents.transfer import ATTACHMENTS, Origin
 from oncall_memory.integrations.importers.batch import (
     Importer,
     NoIncidentsError,
@@ -15,12 +16,20 @@ from oncall_memory.integrations.importers.batch import (
     SourceFile,
 )
 from oncall_memory.integrations.importers.dates import DateError
-from oncall_memory.integrations.importers.fields import SYNONYMS, find_columns, plain, status_of
+from oncall_memory.integrations.importers.fields import (
+    SYNONYMS,
+    find_columns,
+    is_no_id,
+    plain,
+    status_of,
+)
 from oncall_memory.integrations.importers.json.values import is_json, json_values
 from oncall_memory.integrations.importers.postmortems import discussion
-from oncall_memory.integrations.importers.tables import ticket, tool_of
+from oncall_memory.integrations.importers.reading import HINTS
+from oncall_memory.integrations.importers.tables import add_row, tool_of
 
-_OURS = {*Incident.model_fields, "fix", "outcome", "revisions"}
+_OURS = {*Incident.model_fields, "fix", "outcome"}
+_ATTACHED = ("revisions", *(kind.name for kind in ATTACHMENTS))
 _ALSO_NAMED = ("service", "description", "occurred_at", "resolved_at", "root_cause", "fix")
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -29,10 +38,14 @@ Object = Mapping[str, Any]
 
 def _read(file: SourceFile) -> None:
     values = json_values(file.text, file)
+    if not values and not re.search(r"[^\s,\[\]\x1e\ufeff]", file.text):
+        raise NoIncidentsError("It holds no records.")
     objects = [value for _, value in values if isinstance(value, dict)]
     if values and not any(_could_be_incident(value, file) for value in objects):
-        raise NoIncidentsError("No object has a title. Name its key with --column title=KEY.")
+        raise NoIncidentsError(f"No object has a key that holds a title. {HINTS['title']}")
     file.dates.learn(v for value in objects for v in value.values() if len(str(v)) < 40)
+    columns: dict[str, str] = {}
+    unused: dict[str, None] = {}
     for line, value in values:
         with file.row(line):
             if not isinstance(value, dict):
@@ -40,17 +53,23 @@ def _read(file: SourceFile) -> None:
             if "incident_updates" in value:
                 file.read_as("Statuspage")
                 file.add(line, _statuspage(value, file))
+            elif {"begin", "external_desc"} <= value.keys():
+                file.read_as("Google Cloud status")
+                file.add(line, _google(value, file))
             elif {"number", "title"} <= value.keys() and value.keys() & {"createdAt", "html_url"}:
                 file.read_as("GitHub issues")
                 if "pull_request" not in value:
                     file.add(line, _github(value, file))
             elif "title" in value and not file.options.columns:
                 file.read_as("JSON")
-                revisions = value.pop("revisions", None)
-                file.add(line, _own(value, file), revisions)
+                _add_own(value, file, line)
             else:
                 file.read_as("JSON")
-                file.add(line, _by_synonyms(value, file, line))
+                used = _add_by_synonyms(value, file, line)
+                columns |= used
+                unused |= {key: None for key in value if value[key] and key not in used.values()}
+    if columns:
+        file.list_table(columns, list(unused), read=True)
 
 
 JSON = Importer(is_json, _read)
@@ -58,7 +77,24 @@ JSON = Importer(is_json, _read)
 
 def _could_be_incident(value: Object, file: SourceFile) -> bool:
     columns = find_columns(list(value), SYNONYMS, file.options.columns)
-    return "title" in value or ("title" in columns and "version" not in value)
+    return bool(value.keys() & {"title", "external_desc"}) or (
+        "title" in columns and "version" not in value
+    )
+
+
+def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
+    """Only a line with revisions is an export's. In any other, `feedback` is the user's own."""
+    if not value.get("revisions"):
+        value.pop("revisions", None)
+        nameless = isinstance(value.get("id"), str) and is_no_id(value["id"])
+        record = _own(value | {"id": ""} if nameless else value, file)
+        file.add(line, record, origin=Origin(dated=str(value.get("occurred_at") or "")))
+        return
+    attached = {name: value.pop(name) for name in _ATTACHED if name in value}
+    for name, items in attached.items():
+        if not isinstance(items, list) or len(_objects(items)) < len(items):
+            raise InputError(f"{name}: it must be a list of objects, as an export writes it")
+    file.add(line, _own(value, file), origin=Origin(export="jsonl", attached=attached))
 
 
 def _own(value: Object, file: SourceFile) -> Record:
@@ -71,13 +107,16 @@ def _own(value: Object, file: SourceFile) -> Record:
     return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
 
 
-def _by_synonyms(value: Object, file: SourceFile, line: int) -> Record:
+def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, str]:
+    """Returns the key that each field was read from."""
     keys, tool = list(value), tool_of(list(value))
+    columns = find_columns(keys, tool.names, file.options.columns)
     cells = {
         field: [text for index in at for text in _texts(value[keys[index]])]
-        for field, at in find_columns(keys, tool.names, file.options.columns).items()
+        for field, at in columns.items()
     }
-    return ticket(cells, tool, file, line)
+    add_row(cells, tool, file, line)
+    return {field: keys[at[0]] for field, at in columns.items()}
 
 
 def _github(issue: Object, file: SourceFile) -> Record:
@@ -85,14 +124,12 @@ def _github(issue: Object, file: SourceFile) -> Record:
     repository = re.search(r"([^/]+/[^/]+)/issues/", url)
     closed = str(issue.get("state") or "closed").lower() == "closed"
     comments = [str(comment.get("body") or "") for comment in _objects(issue.get("comments"))]
-    fixed = (
-        closed
-        and "NOT_PLANNED" not in str(issue.get("stateReason") or issue.get("state_reason")).upper()
-    )
-    return discussion(str(issue.get("body") or ""), comments, resolved=fixed) | {
+    reason = str(issue.get("stateReason") or issue.get("state_reason")).upper()
+    return discussion(str(issue.get("body") or ""), comments) | {
         "id": f"github:{repository[1] if repository else ''}#{issue['number']}",
         "title": issue["title"],
-        "status": "resolved" if closed else "open",
+        # As a record of its own, a duplicate would count one outage twice.
+        "status": "open" if not closed else "retired" if reason == "DUPLICATE" else "resolved",
         "source_url": url,
         "occurred_at": _moment(issue, file, "createdAt", "created_at"),
         "resolved_at": _moment(issue, file, "closedAt", "closed_at"),
@@ -112,7 +149,7 @@ def _statuspage(incident: Object, file: SourceFile) -> Record:
     over = _stage(incident) in ("resolved", "postmortem", "completed")
     report = "\n\n".join(str(update.get("body") or "") for update in early)
     components = _texts(incident.get("components"))
-    return discussion(report, list(bodies), resolved=over) | {
+    return discussion(report, list(bodies)) | {
         "id": f"statuspage:{incident['id']}" if incident.get("id") else "",
         "title": incident.get("name"),
         "status": "resolved" if over else "open",
@@ -121,6 +158,31 @@ def _statuspage(incident: Object, file: SourceFile) -> Record:
         "source_url": incident.get("shortlink"),
         "occurred_at": _moment(incident, file, "started_at", "created_at"),
         "resolved_at": _moment(incident, file, "resolved_at"),
+    }
+
+
+def _google(incident: Object, file: SourceFile) -> Record:
+    updates = sorted(
+        _objects(incident.get("updates")),
+        key=lambda update: _moment(update, file, "when", "created") or _LONG_AGO,
+    )
+    texts = list(dict.fromkeys(str(update["text"]) for update in updates if update.get("text")))
+    ended = _moment(incident, file, "end")
+    # A lone update of an incident that is over is its report, and names the cause.
+    report = "" if not texts or (ended and len(texts) == 1) else texts.pop(0)
+    products = [
+        str(p["title"]) for p in _objects(incident.get("affected_products")) if "title" in p
+    ]
+    title = re.sub(r"^\W*Summary\W*", "", str(incident["external_desc"] or "")).strip()
+    return discussion(report, texts) | {
+        "id": incident.get("id"),
+        "title": title.partition("\n")[0][:MAX_TITLE],
+        "status": "resolved" if ended else "open",
+        "service": products[0] if len(products) == 1 else None,
+        "tags": [f"component: {name}" for name in products if len(products) > 1],
+        "uri": incident.get("uri"),  # Google's several dashboards share this format
+        "occurred_at": _moment(incident, file, "begin"),
+        "resolved_at": ended,
     }
 
 

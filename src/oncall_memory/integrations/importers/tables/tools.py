@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from oncall_memory.incidents.transfer import COLUMNS
 from oncall_memory.integrations.importers.fields import SYNONYMS, plain
+from oncall_memory.integrations.importers.postmortems import from_jira
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,30 +18,6 @@ class Tool:
     markdown: Callable[[str], str] = str
     comment: Callable[[str], str] = str
     open_until_resolved: bool = False
-
-
-_JIRA_MARKUP = [
-    (re.compile(pattern, re.MULTILINE), replacement)
-    for pattern, replacement in (
-        (r"^[ \t]*[#*-]+ ", "- "),
-        (r"^h([1-6])\. *", lambda found: "#" * max(2, int(found[1])) + " "),
-        (r"\{\{([^{}\n]*)\}\}", r"\1"),
-        (r"\{(?:color|panel|quote|anchor)(?::[^{}\n]*)?\}|^-{4,}$", ""),
-        (r"\[~[^\[\]\n]*\] ?|![^\s!|]+\.\w{3,4}(?:\|[^!\n]*)?!", ""),
-        (r"\[([^\[\]|\n]*)\|[^\[\]\n]*\]", r"\1"),
-        (r"(?<![\w*])\*(?=\S)([^*\n]{1,200}?)(?<=\S)\*(?![\w*])", r"**\1**"),
-        (r"^\|.*\|[ \t]*$", lambda found: "- " + " | ".join(filter(None, found[0].split("|")))),
-    )
-]
-
-
-def from_jira(text: str) -> str:
-    """Jira's wiki markup as Markdown."""
-    parts = re.split(r"\{(?:code|noformat)(?::[^{}\n]*)?\}", text)
-    for index in range(0, len(parts), 2):
-        for pattern, replacement in _JIRA_MARKUP:
-            parts[index] = pattern.sub(replacement, parts[index])
-    return "\n~~~\n".join(parts)
 
 
 def _jira_comment(cell: str) -> str:
@@ -54,26 +32,38 @@ def _work_notes(cell: str) -> str:
     return "\n\n".join(entry.strip() for entry in reversed(entries))
 
 
-_OWN = ("extra", "retrospective", "remedies")
+_JIRA_KEY = (
+    "issue key, clave de incidencia, vorgangsschlussel, cle de ticket, chave do item, chave da item"
+)
+_JIRA_STATUS = "status, estado, etat, situacao"
+
 ANY = Tool(name="a table")
+OURS = Tool(
+    name="an OnCall Memory export",
+    signs=("id", "title", "extra", "retrospective", "remedies"),
+    names={name: name for name in COLUMNS},
+)
 TOOLS = (
-    Tool(name="an OnCall Memory export", signs=_OWN),
+    OURS,
     Tool(
         name="Jira",
         prefix="jira:",
-        signs=["issue key, clave de incidencia, vorgangsschlussel, cle de ticket"],
+        signs=[_JIRA_KEY],
         names={
             **SYNONYMS,
-            "title": "summary, resumen, zusammenfassung, resume",
-            "id": "issue key, clave de incidencia, vorgangsschlussel, cle de ticket",
-            "service": "components, component/s, componentes, komponenten, affected services",
-            "occurred_at": "incident start, created, creada, erstellt, creation",
-            "resolved_at": "resolved, resuelta, erledigt, resolue",
-            "status": "status category, categoria de estado, statuskategorie, status, estado, etat",
+            "title": "summary, resumen, zusammenfassung, resume, resumo",
+            "id": _JIRA_KEY,
+            "service": "components, component/s, componentes, komponenten, composants,"
+            " affected services",
+            "occurred_at": "incident start, created, creada, erstellt, creation, criado",
+            "resolved_at": "resolved, resuelta, erledigt, resolue, resolu, resolvido",
+            "status": "status category, categoria de estado, statuskategorie, categorie d'etat,"
+            f" categoria do status, categoria de status, {_JIRA_STATUS}",
+            "workflow_status": _JIRA_STATUS,  # a cancelled ticket's category is Done
             "fix": "fix, solution, resolution notes",  # Resolution is only a word, such as Done
-            "outcome": "resolution",
-            "comments": "comment, comentario, kommentar, commentaire",
-            "tags": "labels, etiquetas, stichworter",
+            "outcome": "resolution, resolucion, resolucao, losung",
+            "comments": "comment, comentario, kommentar, commentaire, comentar",
+            "tags": "labels, etiquetas, stichworter, etiquettes, rotulos, categorias",
         },
         markdown=from_jira,
         comment=_jira_comment,

@@ -1,0 +1,142 @@
+"""Importing again: which record a row is, and whose word counts."""
+
+import json
+from pathlib import Path
+
+CASES = Path(__file__).parent / "cases"
+SHEETS = CASES / "sheets"
+HEADER = "Title,Service,Date,Root cause,Fix\n"
+ROWS = [
+    "Search is stale,search,2026-03-01 10:00,The indexer's disk was full,Deleted segments\n",
+    "Login fails,auth,2026-03-09 08:00,The certificate expired,Renewed it\n",
+    "Orders time out,orders,2026-04-02 17:30,A missing index,Added it\n",
+]
+NEW, UPDATED, UNCHANGED, REFUSED = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)
+
+
+async def causes(store):
+    return sorted(incident.root_cause or "" for incident in await store.ledger.all())
+
+
+async def test_a_stale_ticket_leaves_a_persons_resolution(store):
+    resolution = {"id": "OPS-7", "title": "Checkout 502", "root_cause": "The pool was exhausted"}
+    await store.ledger.resolve(resolution, actor=store.actor)
+    before = await store.ledger.get("OPS-7")
+    (record,) = (await store.take(SHEETS / "stale-ticket.csv")).records
+    assert await store.ledger.get("OPS-7") == before
+    assert {kept.field for kept in record.kept} == {"status", "root_cause", "remedies"}
+    assert await store.counts(("a.csv", "ID,Title,Tags\nOPS-7,Checkout 502,sev1")) == UPDATED
+    assert await store.counts(("a.csv", "ID,Title,Tags\nOPS-7,Checkout 502,sev2")) == UPDATED
+    fields = (await store.transfer.provenance("OPS-7")).fields
+    said = {name: (fields[name].kind, fields[name].name) for name in ("root_cause", "tags")}
+    assert said == {"root_cause": ("person", "Kim"), "tags": ("file", "a.csv:2")}
+
+
+async def test_an_edited_row_updates_its_record_and_the_old_file_does_not_undo_it(store):
+    before, after = SHEETS / "edited-before.csv", SHEETS / "edited-after.csv"
+    assert await store.counts(before) == NEW
+    (record,) = (await store.take(after)).records
+    assert [(c.field, c.before, c.after) for c in record.changes][:2] == [
+        ("status", "open", "resolved"),
+        ("root_cause", "", "A lock was never released"),
+    ]
+    assert await store.counts(before) == UNCHANGED
+    assert [incident.status for incident in await store.ledger.all()] == ["resolved"]
+    await store.empty()
+    assert await store.counts(before, after) == (1, 1, 0, 0)
+    assert await store.counts(before, after) == (0, 0, 2, 0)
+
+
+async def test_any_one_cell_of_a_row_without_an_id_can_be_edited(store):
+    text = HEADER + "".join(ROWS)
+    await store.take(("log.csv", text))
+    edits = {
+        "Login fails": "Nobody can sign in",
+        "auth": "identity",
+        "2026-03-09": "2026-05-09",
+        "The certificate expired": "Clock skew",
+        "Renewed it": "Set the clock",
+    }
+    for old, new in edits.items():
+        text = text.replace(old, new)
+        assert await store.counts(("log.csv", text)) == (0, 1, 2, 0), old
+    assert await store.counts(("log.csv", text), timezone="Asia/Tokyo") == (0, 3, 0, 0)
+
+
+async def test_a_failure_that_recurs_is_another_record(store):
+    await store.take(("export.csv", HEADER + ROWS[0]))
+    for day in ("2026-04-01 10:00", "2026-04-01 18:00"):
+        again = ROWS[0].replace("2026-03-01 10:00", day)
+        assert await store.counts(("export.csv", HEADER + again)) == NEW
+    for team in ("a", "b"):
+        assert await store.counts((f"{team}.csv", f"Title,Cause\nDisk full,Of {team}{team}")) == NEW
+
+
+async def test_next_years_sheet_may_use_the_same_numbers(store):
+    years = [SHEETS / "vpn-2025.csv", SHEETS / "vpn-2026.csv"]
+    assert [await store.counts(year) for year in years * 2] == [NEW, NEW, UNCHANGED, UNCHANGED]
+    assert await causes(store) == ["Certificate expired", "ISP fibre cut"]
+    await store.empty()
+    assert await store.counts(*years) == (2, 0, 0, 0)
+    assert await store.counts(years[1]) == UNCHANGED
+    await store.empty()
+    first, second = ((year.name, year.read_text().replace("\n1,", "\nINC-1,")) for year in years)
+    await store.take(first)
+    (refusal,) = (await store.take(second)).refused
+    assert refusal.place == "vpn-2026.csv:2"
+    assert "2025-02-01, from vpn-2025.csv:2" in refusal.reason
+    assert await store.counts(first, second) == (0, 0, 1, 1)
+
+
+async def test_a_service_for_the_import_only_fills_blanks(store):
+    file = ("a.csv", "Title,Tags\nDown,service: search\n")
+    await store.take(file)
+    assert await store.counts(file, accept_services=True) == UPDATED
+    report = await store.take(file, service="edge")
+    assert (report.unchanged, report.records[0].service) == (1, "search")
+    report = await store.take(file)
+    assert (report.preview.without_service, report.records[0].proposed_service) == (0, None)
+
+
+async def test_ids_can_be_added_to_a_sheet_later(store):
+    await store.take(("log.csv", HEADER + ROWS[0]))
+    numbered = f"ID,{HEADER}OPS-1,{ROWS[0]}"
+    assert await store.counts(("log.csv", numbered)) == UNCHANGED
+    assert await store.counts(("new.csv", numbered.replace("Search is", "Results are"))) == UPDATED
+
+
+async def test_an_edited_draft_attaches_to_its_incident(store):
+    seen = {"id": "INC-9", "title": "Checkout 502", "description": "Every order fails."}
+    await store.ledger.resolve(seen | {"fix": "Restarted it"}, actor=store.actor)
+    await store.ledger.resolve({"id": "INC-9", "narrative": "A note."}, actor=store.actor)
+    draft = '---\nid: "INC-9"\n---\n# The pool outage\n## Summary\nOrders failed for an hour.\n'
+    for cause in ("A leak in the voucher check.", "A leak in the gift card check."):
+        text = f"{draft}## Root cause\n{cause}\n## Resolution\nWe rolled back."
+        assert await store.counts(("draft.md", text)) == UPDATED
+        (found,) = await store.ledger.all()
+        assert (found.title, found.description) == (seen["title"], seen["description"])
+        assert (found.root_cause, found.retrospective) == (cause, False)
+        assert [remedy.action for remedy in found.remedies] == ["Restarted it"]
+        assert "We rolled back." in found.narrative
+
+
+async def test_a_nightly_export_does_not_pile_up_sources(store):
+    for night in range(10):
+        await store.take((f"{night}.csv", HEADER + ROWS[0]))
+    (found,) = await store.ledger.all()
+    places = [file.place for file in (await store.transfer.provenance(found.id)).files]
+    assert places == [f"{night}.csv:2" for night in (0, *range(3, 10))]
+
+
+async def test_the_api_advises_in_its_own_terms_and_shows_sources(api):
+    secret = "AKIA" + "Q" * 16
+    text = f"ID,Title,Date,{secret}\nA,Down {secret},2026-03-25,x\nB,Slow,03/04/2026,\nC,Up,,\n"
+    upload = {"files": {"files": (f"{secret}.csv", text)}}
+    options = {"options": json.dumps({"leave_out": ["C"]})}
+    reply = (await api.post("/api/import", **upload, data=options)).raise_for_status()
+    assert reply.json()["created"] == 1
+    assert reply.json()["problems"][0]["reason"].endswith("Choose the date order.")
+    sources = await api.read("/api/sources", incident="A")
+    assert sources["fields"]["title"]["name"].endswith(":2")
+    assert secret not in reply.text + (await api.get("/api/export")).text
+    assert (await api.get("/api/sources", params={"incident": "C"})).status_code == 404
