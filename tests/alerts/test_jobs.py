@@ -9,6 +9,7 @@ import pytest
 
 from oncall_memory.incidents import Database, restore_backup
 from oncall_memory.jobs import Consumer, JobQueue, RetryLater, consuming
+from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import eventually
 
 BACKUP = Path(__file__).parents[1] / "formats" / "0.1" / "ledger.zip"
@@ -16,8 +17,8 @@ BACKUP = Path(__file__).parents[1] / "formats" / "0.1" / "ledger.zip"
 
 async def test_an_alert_that_was_pending_in_a_backup_of_0_1_is_answered(api, tmp_path):
     with zipfile.ZipFile(BACKUP) as old, zipfile.ZipFile(tmp_path / "b.zip", "w") as new:
-        id, group, *_ = old.read("episodes.copy").decode().split("\t")
-        due = [id, group, "t", r"\N", "2026-03-05 14:00:00+00", "0", r"\N", r"\N", "f", r"\N", "f"]
+        id, key, *_ = old.read("episodes.copy").decode().split("\t")
+        due = [id, key, "t", r"\N", "2026-03-05 14:00:00+00", "0", r"\N", r"\N", "f", r"\N", "f"]
         for name in old.namelist():
             new.writestr(name, "\t".join(due) + "\n" if name == "episodes.copy" else old.read(name))
     await restore_backup(api.oncall.database, tmp_path / "b.zip", replace=False)
@@ -27,6 +28,9 @@ async def test_an_alert_that_was_pending_in_a_backup_of_0_1_is_answered(api, tmp
 
     saved = await api.read(f"/api/diagnoses/{await eventually(diagnosed, 'it is diagnosed')}")
     assert saved["recommendation"]["citations"] == ["INC-1"]
+    # Its repeat is known, and gives the stored alert what new ones are grouped by.
+    for sent in (group(), group(alert("b"))):
+        assert (await api.send_json(ALERTMANAGER, sent))["incidents"] == [id]
 
 
 async def test_a_job_is_its_transactions_and_its_schemas_and_is_retried(database_url):

@@ -105,7 +105,7 @@ async def test_the_draft_is_peoples_words_and_attaches_when_imported(api):
     live = await api.send_json(f"{path}/updates", {"text": note, "remedies": tried})
     assert live["resolution"]["narrative"] == note
     id = live["incident"]["id"]
-    await api.resolve({"id": id})
+    await api.resolve({"id": id, "narrative": note})
 
     draft = (await api.get(f"{path}/postmortem")).text
     _, front, body = draft.split("---\n", 2)
@@ -122,6 +122,9 @@ async def test_the_draft_is_peoples_words_and_attaches_when_imported(api):
     assert (incident["root_cause"], incident["description"]) == (POOL_CAUSE, POOL["description"])
     assert [remedy["outcome"] for remedy in incident["remedies"]] == ["FAILED", "WORKED"]
     assert "412 orders" in incident["narrative"]
+    assert "Vouchers only" in incident["narrative"]
+    assert (incident["symptoms"], incident["retrospective"]) == ([], False)
+    assert incident["occurred_at"] == live["incident"]["occurred_at"]
 
 
 async def test_changes_are_of_the_service_and_of_the_day_before(service_settings):
