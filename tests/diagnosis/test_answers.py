@@ -30,7 +30,7 @@ LIMIT = {
 LEAK = {
     "id": "LEAK",
     "root_cause": "The image library never frees its buffer for animated WebP",
-    "symptoms": ["Memory climbs in steps after each bulk upload"],
+    "symptoms": ["Memory climbs after each WebP image", "46 complaints in an hour"],
     "remedies": [
         {"action": "Roll back the release", "outcome": "FAILED"},
         {"action": "Reject animated WebP uploads", "outcome": "WORKED"},
@@ -236,6 +236,28 @@ async def test_findings_are_the_write_ups_word_and_a_possible_failure_never_hide
     assert "Possibly no help in PM" in warned
 
 
+async def test_a_section_headed_as_the_resolution_is_not_advised_whole():
+    answer = await answer_to(past(WRITE_UP | {"remedies": [f"{CAUSE}\n{FIX}"]}))
+    assert answer.recommended_fix.endswith(f"The write-up says: “{FIX}”")
+    assert answer.flags == []
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "confidence"),
+    [
+        ("ERROR no space left on device", "ERROR x509: certificate has expired", "low"),
+        ("ERROR ledger checksum differs", "ERROR supplier feed has no header row", "low"),
+        ("", "ERROR x509: certificate has expired", "medium"),
+        ("Reason: OOMKilled", "ERROR IOException in the exporter\nOutOfMemoryError", "high"),
+    ],
+)
+async def test_a_log_that_the_precedent_cannot_account_for_is_shown(then, now, confidence):
+    seen = SEEN.model_copy(update={"logs": now})
+    answer = await answer_to(past(LIMIT | {"logs": then}), seen=seen)
+    assert (answer.citations, answer.confidence) == (["LIMIT"], confidence)
+    assert [flag.subject for flag in answer.flags] == ([] if confidence == "high" else [now])
+
+
 TOLD = SEEN.model_copy(update={"description": "We raised the memory limit twice, with no effect."})
 RECORDED = [Remedy(action="raised the memory limit", outcome="FAILED")]
 
@@ -255,8 +277,9 @@ async def test_what_failed_today_moves_the_answer_to_the_next_lead(known):
 
 
 async def test_with_no_lead_left_the_failed_fix_is_not_advised():
-    answer = await answer_to(past(LIMIT), tried=RECORDED)
-    assert "memory" not in " ".join([answer.recommended_fix, *answer.runbook])
+    seen = SEEN.model_copy(update={"logs": "OOMKilled: OutOfMemoryError"})
+    answer = await answer_to(past(LIMIT), tried=RECORDED, seen=seen)
+    assert "memory limit" not in " ".join([answer.recommended_fix, *answer.runbook])
     assert (answer.citations, answer.confidence) == ([], "low")
 
 

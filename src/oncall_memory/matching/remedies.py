@@ -64,7 +64,8 @@ _CONDITION = re.compile(
     r"|to avoid|without(?= \w+(?<!ing) ))"
 )
 _INSPECTION = re.compile(
-    r"^\W*(?:check|inspect|look|review|monitor|watch|verify|confirm|count|compare|read)\b"
+    r"^\W*(?:check|inspect|look|review|monitor|watch|verify|confirm|count|compare|read"
+    r"|find|see|search|list|investigate|examine|identify)\b"
     r".*?(?=,|\b(?:and|by)\b|$)"
 )
 _CONJUNCTION = re.compile(r",? and |, ")

@@ -8,7 +8,7 @@ import { Bullets, Fold, Prose } from "../ui/Text";
 import { AvoidList } from "./AvoidList";
 import { Flags } from "./Flags";
 import { Leads } from "./Leads";
-import { placeFlags } from "./placement";
+import { bareFix, placeFlags } from "./placement";
 import { Sources } from "./Sources";
 import { ANSWERED_BY, CONFIDENCES } from "./terms";
 
@@ -41,7 +41,7 @@ export function Advice({ answer, precedents }: Props) {
         aside={<Badge tone={confidence.tone}>{confidence.label}</Badge>}
       >
         <Clamp lines="max-sm:line-clamp-4" className="leading-snug font-medium sm:text-lg">
-          {linked(answer.recommended_fix || "No fix is suggested.")}
+          {linked(bareFix(answer) || "No fix is suggested.")}
         </Clamp>
         <Flags flags={flags.fix} />
       </Band>

@@ -94,15 +94,15 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
             <Button type="submit" look="primary">
               {mayDiagnose ? action : "Find precedents"}
             </Button>
-            {kind === "analysis" && (
-              <OpenButton seen={fromReport(report.value)} onOpened={report.reset} />
-            )}
             {report.dirty && (
               <Button look="quiet" onClick={report.reset}>
                 Clear
               </Button>
             )}
             <span className="text-xs text-muted max-sm:hidden">or Ctrl+Enter</span>
+            {kind === "analysis" && (
+              <OpenButton seen={fromReport(report.value)} onOpened={report.reset} />
+            )}
           </Actions>
         </Form>
       </Columns>

@@ -1,7 +1,7 @@
 """Check a claim against the evidence: its citations, quotations, advice and confidence."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from oncall_memory.diagnosis.answer import citing
@@ -66,8 +66,10 @@ async def verify(claim: Claim, evidence: Evidence, request: Request) -> Recommen
     # An answer that takes a sure match's cause and fix rests on it, cited or not.
     sure = [p for p in shown if p.grade == "direct_match" and p.id not in named]
     cited += [precedent for precedent in sure if await _follows(claim, precedent)][: not cited]
+    unrelated = [precedent for precedent in named.values() if precedent.same_failure == "no"]
     doubts = [
-        *_citation_doubts(invented, [p for p in named.values() if p.same_failure == "no"]),
+        *_citation_doubts(invented, unrelated),
+        *_report_doubts([] if cited else unrelated, evidence),
         *_source_doubts(claim, sources),
         *await _borrowed(claim, request.report, shown, evidence.seen.service),
     ]
@@ -82,14 +84,20 @@ async def finish(
     cited: Sequence[Precedent],
     followed: Sequence[Precedent],
     doubts: Sequence[Doubt] = (),
+    harmless: Collection[str] = (),
 ) -> Recommendation:
     """Add warnings, leads and evidence to any claim, and lower its confidence to what it earns.
 
     `followed` are the cited precedents from which it takes both its cause and its fix.
+    `harmless` is advice that code wrote, and that only looks at something.
     """
     advice = [claim.recommended_fix, *claim.runbook]
-    repeated = [await repeated_failures(text, evidence, cited) for text in advice]
-    warned = [warn(text, found) for text, found in zip(advice, repeated, strict=True)]
+    repeated = [
+        [] if text in harmless else await repeated_failures(text, evidence, cited)
+        for text in advice
+    ]
+    places = ["recommended_fix", *(f"runbook.{at}" for at in range(len(claim.runbook)))]
+    warned = list(map(warn, advice, repeated, places))
     doubts = [
         *doubts,
         *_repeat_doubts(repeated[0]),
@@ -214,8 +222,8 @@ def _repeat_doubts(repeated: Sequence[tuple[Avoid, Judgement]]) -> Iterator[Doub
             )
 
 
-async def _conflict_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> list[Doubt]:
-    doubts = []
+def _report_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> Iterator[Doubt]:
+    """What today's report holds against the precedents."""
     conflicts = [conflict_with(precedent, evidence) for precedent in relied_on]
     # If one of them accounts for today's report, another's silence on it means nothing.
     read = [(p, c) for p, c in zip(relied_on, conflicts, strict=True) if c]
@@ -226,7 +234,11 @@ async def _conflict_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -
             kind="conflicting_evidence", subject=quote, message=message, incident_id=precedent.id
         )
         why = f"today's report {'conflicts with' if contradicts else 'goes beyond'} {precedent.id}"
-        doubts.append(Doubt("low" if contradicts else "medium", why, [flag]))
+        yield Doubt("low" if contradicts else "medium", why, [flag])
+
+
+async def _conflict_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> list[Doubt]:
+    doubts = list(_report_doubts(relied_on, evidence))
     if relied_on and await is_spent(relied_on[0], evidence):
         doubts.append(Doubt("low", f"what fixed {relied_on[0].id} has failed today"))
 
@@ -251,11 +263,11 @@ def _support_doubts(followed: Sequence[Precedent], evidence: Evidence) -> Iterat
         yield Doubt("medium", "no direct match has a fix that WORKED")
     elif not rests_on:
         yield Doubt("medium", "the cause and the fix are not those of a direct match")
-    elif not any(map(_is_certain, rests_on)):
+    elif not any(map(is_certain, rests_on)):
         yield Doubt("medium", f"it is not certain that {rests_on[0].id} is the same failure")
 
 
-def _is_certain(precedent: Precedent) -> bool:
+def is_certain(precedent: Precedent) -> bool:
     """By a person's word, or else by the model's checked reading, or else by its probability."""
     reading = precedent.reading
     if precedent.feedback or (reading and reading.confirms):

@@ -47,7 +47,7 @@ def evidence_line(precedent: Precedent) -> str:
 
 def cause_of(precedent: Precedent) -> str | None:
     """The stated cause, or else what the record offers towards one, under the name it gave it."""
-    stated, found = precedent.root_cause, precedent.found("cause")[:2]
+    stated, found = precedent.root_cause, _sentences_on(precedent, "cause")
     if stated and (len(stated) <= _SECTION or not found):
         return as_sentence(shorten(stated, 300))
     if quoted := found or [e for e in precedent.excerpts if e in precedent.explanation][:2]:
@@ -62,9 +62,18 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
     """Those that WORKED; failing that, what is merely recorded or what the write-up says."""
     if worked := precedent.worked:
         return [Fix(precedent, action, worked=True) for action in worked]
-    found = [Fix(precedent, quote, quoted=True) for quote in precedent.found("fix")[:2]]
-    recorded = [Fix(precedent, remedy.action) for remedy in precedent.remedies if not remedy.failed]
-    return [fix for fix in recorded if len(fix.action) <= _SECTION] or found or recorded
+    found = [Fix(precedent, quote, quoted=True) for quote in _sentences_on(precedent, "fix")]
+    tried = [remedy.action for remedy in precedent.remedies if not remedy.failed]
+    # An importer makes a remedy of a whole section, which often tells the cause as well.
+    sections = [a for a in tried if len(a) > _SECTION or a.partition("\n")[0] in precedent.write_up]
+    recorded = [Fix(precedent, action) for action in tried if action not in sections]
+    return recorded or found or [Fix(precedent, action, quoted=True) for action in sections[:1]]
+
+
+def _sentences_on(precedent: Precedent, kind: str) -> list[str]:
+    """The best finding of a kind, and the next unless it may as well be of the other kind."""
+    found, other = precedent.found(kind), precedent.found("fix" if kind == "cause" else "cause")
+    return found[:1] + [quote for quote in found[1:2] if quote not in other[:2]]
 
 
 def describe_fixes(fixes: Sequence[Fix]) -> str:

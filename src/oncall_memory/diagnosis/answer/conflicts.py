@@ -21,6 +21,7 @@ from oncall_memory.text import (
 _LINE_TOKENS = 70
 _LONGEST = 20_000
 _ACCOUNTED_FOR = 0.6  # the share of a line's words that a record must hold
+_TIMESTAMP = re.compile(r"^\[?\d{4}-\d\d-\d\d[T ][\d:.,+Z-]+\]?\s+")
 _SEVERE = re.compile(r"(?i)\b(?:error|fatal|panic|crit(?:ical)?)\b")
 
 
@@ -33,6 +34,7 @@ class Conflict(NamedTuple):
 def telling_lines(logs: str) -> list[str]:
     """The lines that name a failure, or else the severe ones."""
     lines = digest_logs(logs, REMEMBERED_LOG_TOKENS).text.splitlines() if logs else []
+    lines = [_TIMESTAMP.sub("", line) for line in lines]
     return [line for line in lines if _failures_in(line)] or list(filter(_SEVERE.search, lines))
 
 

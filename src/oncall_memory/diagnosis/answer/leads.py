@@ -39,27 +39,35 @@ async def open_possibilities(evidence: Evidence, cited: Sequence[Precedent]) -> 
     return sorted(rest, key=lambda p: (p.id in spent, p.same_failure != "yes"))
 
 
-def check_for(precedent: Precedent, evidence: Evidence) -> str:
-    """What would tell whether this is it: a sign of that time which today's report lacks."""
+def sign_of(precedent: Precedent, evidence: Evidence) -> str | None:
+    """A check for a log line or a symptom of that time which today's report does not mention."""
     seen = evidence.seen
     told = [seen.title, *seen.symptoms, seen.description[:6_000], *evidence.telling_lines]
     known = set(telling_terms("\n".join(told)))
+    of_the_cause = set(telling_terms(precedent.explanation[:6_000], precedent.service)) - known
 
     def new_words(sign: str) -> float:
         words = set(telling_terms(sign, precedent.service))
         return len(words - known) / max(3, len(words))
 
+    # Most symptoms tell of the damage, which any cause would do.
+    symptoms = [s for s in precedent.symptoms[:20] if len(of_the_cause & {*telling_terms(s)}) > 1]
     for signs, wording in (
         (telling_lines(precedent.logs), "Look in the logs for a line like “{}”"),
-        (precedent.symptoms[:20], "See whether this holds now too: “{}”"),
+        (symptoms, "See whether this holds now too: “{}”"),
     ):
         if signs and new_words(sign := max(signs, key=new_words)) >= 0.5:
             return wording.format(shorten(sign.strip(), _SIGN_TOKENS))
-    if precedent.explanation:
-        return f"Check whether the cause of {citing.reference(precedent)} is present now."
-    if summary := sentences(precedent.summary):
-        return f"See whether this holds now too: “{shorten(summary[0], _SIGN_TOKENS)}”"
-    return f"Read {citing.reference(precedent)}, and compare it with what you see now."
+    return None
+
+
+def _check(precedent: Precedent, evidence: Evidence) -> str:
+    if sign := sign_of(precedent, evidence):
+        return sign
+    told = precedent.found("cause") or sentences(precedent.explanation or precedent.summary)
+    if not told:
+        return f"Read {citing.reference(precedent)}, and compare it with what you see now."
+    return f"See whether this holds now too: “{shorten(told[0], _SIGN_TOKENS)}”"
 
 
 async def _lead(precedent: Precedent, evidence: Evidence) -> Lead:
@@ -76,7 +84,7 @@ async def _lead(precedent: Precedent, evidence: Evidence) -> Lead:
         probability=precedent.probability,
         cause=citing.cause_of(precedent),
         fix=fix,
-        check=check_for(precedent, evidence),
+        check=_check(precedent, evidence),
         against=_SPENT if fixes and not untried else conflict.message if conflict else None,
         title=precedent.title,
         service=precedent.service,

@@ -9,7 +9,6 @@ from oncall_memory.incidents import Observation, Remedy
 from oncall_memory.matching import Judgement, RemedyPair, find_failed_attempts, same_remedy
 
 _MOST_TODAY = 20  # the latest
-_FINDINGS = 2  # of a write-up
 _UNCONFIRMED = "The write-up says this. Nobody has confirmed that it failed."
 
 
@@ -49,10 +48,17 @@ async def repeated_failures(
             if not (one.unconfirmed and any(fix[:200] in advice for fix in fixes)):
                 asked.append((one, RemedyPair(advice, one.action, [service, past.service], fixes)))
     judged = await same_remedy([pair for _, pair in asked])
-    return [(one, same) for (one, _), same in zip(asked, judged, strict=True) if same.possible]
+    # Maybe the same act as one that only maybe failed is too little to warn of.
+    return [
+        (one, same)
+        for (one, _), same in zip(asked, judged, strict=True)
+        if (same.sure if one.unconfirmed and not one.today else same.possible)
+    ]
 
 
-def warn(advice: str, repeated: Sequence[tuple[Avoid, Judgement]]) -> tuple[str, list[Flag]]:
+def warn(
+    advice: str, repeated: Sequence[tuple[Avoid, Judgement]], place: str = ""
+) -> tuple[str, list[Flag]]:
     """The warning goes into the text as well, so that no client can show the advice bare."""
     flags = [
         Flag(
@@ -61,6 +67,7 @@ def warn(advice: str, repeated: Sequence[tuple[Avoid, Judgement]]) -> tuple[str,
             message=("" if same.sure else "This may repeat a failure. ")
             + citing.as_sentence(citing.failed_before(avoid)),
             incident_id=avoid.incident_id or None,
+            places=[place],
         )
         for avoid, same in repeated
     ]
@@ -104,7 +111,8 @@ def _failed_in(precedent: Precedent) -> list[Avoid]:
     failed = [(remedy, False) for remedy in precedent.remedies if remedy.failed]
     # The strongest false alarms are the fix itself.
     known = {*precedent.found("fix")[:1], *(remedy.action for remedy in precedent.remedies)}
-    quotes = [quote for quote in precedent.found("failed") if quote not in known][:_FINDINGS]
+    quotes = [quote for quote in precedent.found("failed") if quote not in known]
+    quotes = quotes[: 2 if precedent.same_failure == "yes" else 1]
     failed += [(Remedy(action=q, outcome="FAILED", note=_UNCONFIRMED), True) for q in quotes]
     return [
         Avoid(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.checks import finish
+from oncall_memory.diagnosis.answer.checks import finish, is_certain
 from oncall_memory.diagnosis.answer.citing import Fix
 from oncall_memory.diagnosis.answer.claim import Claim
 from oncall_memory.diagnosis.answer.conflicts import share_cause
-from oncall_memory.diagnosis.answer.leads import check_for, open_possibilities
+from oncall_memory.diagnosis.answer.leads import open_possibilities, sign_of
 from oncall_memory.diagnosis.answer.remedies import is_spent, untried_fixes
 from oncall_memory.diagnosis.model import Evidence, Precedent, Recommendation
 from oncall_memory.incidents import label_for
@@ -15,6 +15,7 @@ from oncall_memory.text import extract_signature, shorten
 
 _MOST_CAUSES = 3
 _MOST_CITED = 5
+_IF_SO = "If it is:"
 
 
 async def from_precedents(evidence: Evidence, matches: Sequence[Precedent]) -> Recommendation:
@@ -37,7 +38,9 @@ async def from_precedents(evidence: Evidence, matches: Sequence[Precedent]) -> R
         moved_on = f"What fixed {citing.reference(spent[0])} has failed today."
         cause = f"{moved_on} {claim.likely_root_cause}"
         claim = claim.model_copy(update={"likely_root_cause": cause})
-    checked = await finish(claim, evidence, peers, followed)
+    looks = [step for step in claim.runbook if not step.startswith(_IF_SO)]
+    looks += [] if peers else [claim.recommended_fix]
+    checked = await finish(claim, evidence, peers, followed, harmless=looks)
     return checked.model_copy(
         update={
             "answered_by": "precedents",
@@ -68,7 +71,7 @@ async def _claim(
     steps = []
     for precedent in rivals:
         steps.append(f"Check whether the cause of {citing.reference(precedent)} is present now.")
-        if (check := check_for(precedent, evidence)) not in steps:
+        if check := sign_of(precedent, evidence):
             steps[-1] += f" {check}"
         own = fixes[precedent.id]
         steps += map(_step, [fix for fix in own if fix.worked][:3] or own[:1])
@@ -91,7 +94,9 @@ def _cause(rivals: Sequence[Precedent]) -> str:
         return "\n".join([opening, *accounts])
     where = f" on {main.service}" if not main.same_service and main.service else ""
     if cause := citing.cause_of(main):
-        opening = "As in" if main.grade == "direct_match" and main.root_cause else "Possibly as in"
+        opening = "Possibly as in"
+        if main.grade == "direct_match" and main.root_cause:
+            opening = "As in" if is_certain(main) else "Probably as in"
         return f"{opening} {citing.reference(main)}{where}: {cause}"
     told = f" {citing.write_up_says(main.excerpts[:1])}" if main.excerpts else ""
     return f"This resembles {citing.reference(main)}{where}, which states no root cause.{told}"
@@ -109,8 +114,8 @@ def _advice(fixes: Sequence[Fix], main: Precedent) -> str:
 
 def _step(fix: Fix) -> str:
     if fix.quoted:
-        return f"If it is: read how {citing.reference(fix.precedent)} was fixed, before acting."
-    return f"If it is: {citing.as_sentence(shorten(fix.action, 120))}"
+        return f"Read how {citing.reference(fix.precedent)} was fixed, before acting."
+    return f"{_IF_SO} {citing.as_sentence(shorten(fix.action, 120))}"
 
 
 def _no_claim(evidence: Evidence, *, moved_on: bool) -> Claim:

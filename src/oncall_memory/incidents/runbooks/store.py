@@ -25,7 +25,9 @@ class Runbooks:
         """Add masked runbooks, or replace those of the same id. A copy of one is not added."""
         held = {runbook.id: runbook for runbook in await self.all()}
         copies = {_content(runbook): runbook.id for runbook in held.values()}
-        created, replaced, unchanged, rows = [], [], [], []
+        created: list[str] = []
+        replaced: list[str] = []
+        unchanged, rows = [], []
         for runbook in given:
             old = held.get(runbook.id)
             if old == runbook or (old is None and _content(runbook) in copies):

@@ -163,7 +163,7 @@ def _document(suffix: str, data: bytes) -> formats.Document:
 def _clean(text: str) -> str:
     """With no secrets, one kind of line end, and none of the spaces that break a pasted command."""
     text = re.sub(r"\r\n?", "\n", _UNSTORABLE.sub("\ufffd", text))
-    return mask(text.replace("\xa0", " "))
+    return mask("\n".join(line.rstrip() for line in text.replace("\xa0", " ").split("\n")))
 
 
 def _notice(name: str, reason: str) -> Notice:
