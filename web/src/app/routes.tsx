@@ -12,6 +12,7 @@ import { TrialPage, TrialsPage } from "../evidence/trials/Trials";
 import { CorrectPage } from "../history/CorrectPage";
 import { IncidentPage } from "../history/IncidentPage";
 import { IncidentsPage } from "../history/IncidentsPage";
+import { ExportPage } from "../importing/ExportPage";
 import { ImportPage } from "../importing/ImportPage";
 import { LivePage } from "../live/LivePage";
 import { RecurringPage } from "../recurring/RecurringPage";
@@ -35,6 +36,7 @@ const pages = Object.entries({
   "/history/correct": <CorrectPage />,
   "/history/recurring": <RecurringPage />,
   "/history/runbooks": <RunbooksPage />,
+  "/history/export": <ExportPage />,
   "/history/import": <ImportPage />,
   "/history/review": <ReviewPage />,
   "/evidence": <ReplaysPage />,

@@ -7,6 +7,7 @@ const PAGES = {
   "/history/recurring": "Recurring failures",
   "/history/runbooks": "Runbooks",
   "/history/import": "Import",
+  "/history/export": "Export",
   "/history/review": "Review",
 };
 
