@@ -134,7 +134,7 @@ def learning_trial(random, effect, outage):
     return rows
 
 
-def simulate_trials(outage, effect, runs=500, seed=0):
+def simulate_trials(outage, effect, runs=200, seed=0):
     """The product's verdicts, and those that scoring each failure as 0 and no more would give."""
     random = np.random.default_rng([seed, round(effect * 100), *outage.encode()])
     verdicts, naive = Counter(), Counter()
