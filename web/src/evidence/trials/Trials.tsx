@@ -86,7 +86,9 @@ const FINDINGS = {
 };
 
 const effectRow = (name: string, effect: Schemas["Effect"]) => [
-  name,
+  <span key="name" className="block min-w-36 whitespace-normal">
+    {name}
+  </span>,
   effect.better,
   effect.worse,
   points(effect.difference),
@@ -162,7 +164,7 @@ function TrialView({ report }: { report: Report }) {
           ]}
         />
         <p className="text-sm text-muted">
-          The p-values between the verdict and the control have Holm's correction.
+          In every row but the first and the last, p has Holm's correction.
         </p>
       </Section>
       <Section title="Cost and failures" aside="In all sessions">
