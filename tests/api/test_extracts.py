@@ -5,8 +5,8 @@ import json
 import pytest
 from sqlalchemy import select
 
-from oncall_memory.diagnosis import Extract
 from oncall_memory.incidents.tables import extracts
+from oncall_memory.matching import Extract
 from tests.support.api import POOL, POOL_RESOLVED, open_api
 from tests.support.histories import history
 

@@ -46,11 +46,10 @@ if TYPE_CHECKING:
         too_long,
     )
     from oncall_memory.diagnosis.retrieval import (
-        Extract,
         IncidentIndex,
+        PassageVectors,
         as_precedent,
         by_keyword,
-        extractor_version,
         to_document,
     )
     from oncall_memory.diagnosis.runbooks import RunbookIndex
@@ -68,11 +67,11 @@ __all__ = [
     "Diagnosis",
     "Evidence",
     "Exchange",
-    "Extract",
     "Grade",
     "IncidentIndex",
     "Lead",
     "NoMemory",
+    "PassageVectors",
     "Precedent",
     "Recall",
     "RecalledBy",
@@ -88,7 +87,6 @@ __all__ = [
     "compare",
     "conclude",
     "day",
-    "extractor_version",
     "failed_before",
     "find_precedents",
     "gather",

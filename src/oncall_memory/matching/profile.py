@@ -9,7 +9,10 @@ from oncall_memory.text import (
     Signature,
     character_grams,
     digest_logs,
+    error_lines,
     extract_signature,
+    split_denials,
+    split_frames,
     terms,
     word_terms,
     words,
@@ -17,6 +20,7 @@ from oncall_memory.text import (
 
 _LONGEST_TEXT = 6_000
 _LONGEST_WRITE_UP = 60_000
+_MOST_ERRORS = 4
 
 # Words that say only that something is wrong, and words that any report may hold.
 _TROUBLE = frozenset(
@@ -42,10 +46,20 @@ _AFFECTED = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    text: str
+    """What was seen, in the parts that are compared. Only `frames` holds stack frames."""
+
+    title: str
+    prose: str  # symptoms and description
+    logs: str  # digested
+    errors: list[str]  # the lines of `logs` that tell of an error, the most telling first
+    frames: list[str]
     terms: list[str]
     title_grams: list[str]
     signature: Signature
+
+    @property
+    def text(self) -> str:
+        return "\n".join(dict.fromkeys(filter(None, (self.title, self.prose, self.logs))))
 
     @property
     def vague(self) -> bool:
@@ -55,36 +69,44 @@ class Profile:
 
 def seen_text(seen: Observation) -> str:
     """What was seen, densest first, so that a later cut costs the least."""
-    logs = digest_logs(seen.logs, REMEMBERED_LOG_TOKENS).text if seen.logs else ""
-    description = seen.description[:_LONGEST_TEXT]
-    symptoms = "\n".join(s for s in seen.symptoms if s not in description)[:_LONGEST_TEXT]
-    parts = (seen.title, symptoms, description, logs)
-    return "\n".join(dict.fromkeys(part for part in parts if part))
+    return "\n".join(dict.fromkeys(part for part in _parts(seen) if part))
 
 
 def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
-    """The service's own name is left out: sharing it says nothing about the failure."""
-    text = seen_text(seen)
+    """What the report rules out, as in "not OOMKilled", is left out of its terms."""
+    title, symptoms, description, logs = _parts(seen)
+    prose, pasted_frames = split_frames(f"{symptoms}\n{description}".strip())
+    logs, frames = split_frames(logs)
+    text = "\n".join(dict.fromkeys((title, prose, logs)))
     found = extract_signature(text)
-    if _is_vague(text, seen.service) and not found.identifiers:
-        return Profile(text=text, terms=[], title_grams=[], signature=Signature())
-    found = found if signature else Signature()
-    ignored = ignored_terms(seen.service)
-    title = [word for word in words(seen.title) if _telling(word, ignored)]
+    vague = _is_vague(text, seen.service) and not found.identifiers
+    found = found if signature and not vague else Signature()
+    telling = [] if vague else [word for word in words(title) if _telling(word)]
     return Profile(
-        text=text,
-        terms=[*telling_terms(text, seen.service), *_mode_terms(found)],
-        title_grams=character_grams(" ".join(title)),
+        title=title,
+        prose=prose,
+        logs=logs,
+        errors=error_lines(logs)[:_MOST_ERRORS],
+        frames=[*frames, *pasted_frames],
+        terms=[] if vague else [*affirmed_terms(text), *mode_terms(found)],
+        title_grams=character_grams(" ".join(telling)),
         signature=found,
     )
 
 
-def write_up_terms(incident: Incident) -> list[str]:
+def write_up_of(incident: Incident) -> str:
+    """What was written once the incident was understood."""
     parts = (incident.root_cause, *incident.contributing_factors, incident.narrative)
-    text = "\n".join(part for part in parts if part)[:_LONGEST_WRITE_UP]
-    if not text:
-        return []
-    return [*telling_terms(text, incident.service), *_mode_terms(extract_signature(text))]
+    return "\n".join(part for part in parts if part)[:_LONGEST_WRITE_UP]
+
+
+def affirmed_terms(text: str) -> list[str]:
+    return telling_terms(split_denials(text)[0])
+
+
+def mode_terms(signature: Signature) -> list[str]:
+    """A term for each way of failing, which its spellings then have in common."""
+    return [f"mode:{mode}" for mode in signature.modes]
 
 
 def telling_terms(text: str, service: str | None = None) -> list[str]:
@@ -98,12 +120,15 @@ def ignored_terms(service: str | None) -> frozenset[str]:
     return _FILLER.union(terms(" ".join([*name, *spellings])))
 
 
-def _telling(word: str, ignored: frozenset[str]) -> bool:
-    return any(term not in ignored for term in word_terms(word))
+def _parts(seen: Observation) -> tuple[str, str, str, str]:
+    logs = digest_logs(seen.logs, REMEMBERED_LOG_TOKENS).text if seen.logs else ""
+    description = seen.description[:_LONGEST_TEXT]
+    symptoms = "\n".join(s for s in seen.symptoms if s not in description)[:_LONGEST_TEXT]
+    return seen.title, symptoms, description, logs
 
 
-def _mode_terms(signature: Signature) -> list[str]:
-    return [f"mode:{mode}" for mode in signature.modes]
+def _telling(word: str) -> bool:
+    return any(term not in _FILLER for term in word_terms(word))
 
 
 def _is_vague(text: str, service: str | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 
-from oncall_memory.diagnosis import Arm, IncidentIndex
+from oncall_memory.diagnosis import Arm, IncidentIndex, PassageVectors
 from oncall_memory.incidents import (
     Actor,
     Database,
@@ -24,6 +24,7 @@ from oncall_memory.incidents.changes import Changes
 from oncall_memory.incidents.runbooks import Runbooks
 from oncall_memory.incidents.slack import SlackInbox
 from oncall_memory.incidents.timeline import Timelines
+from oncall_memory.incidents.vectors import StoredVectors
 from oncall_memory.llm import Gateway
 from oncall_memory.memory.hindsight import HindsightServer
 from oncall_memory.runtime.background import Indexing, IndexSync
@@ -79,7 +80,12 @@ class App:
         sync = IndexSync(
             Feed(database),
             Extracts(database),
-            lambda: IncidentIndex(None, services=self.services, recency=recency),
+            lambda: IncidentIndex(
+                None,
+                services=self.services,
+                recency=recency,
+                vectors=PassageVectors(StoredVectors(database)),
+            ),
         )
         self.indexing = Indexing(
             self.outbox, self.hindsight, self.memory, sync, endpoints, progress

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from oncall_memory.text.decoding import NotTextError, decode, decode_with_name
     from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
     from oncall_memory.text.index import WordIndex
-    from oncall_memory.text.signature import Signature, extract_signature
+    from oncall_memory.text.salience import error_lines
+    from oncall_memory.text.signature import Signature, extract_signature, split_denials
     from oncall_memory.text.stemming import character_grams, sentences, terms, word_terms, words
     from oncall_memory.text.tabular import (
         DamagedWorkbookError,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         read_workbook,
     )
     from oncall_memory.text.tokens import estimate_tokens, shorten
+    from oncall_memory.text.traces import split_frames
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -34,6 +36,7 @@ __all__ = [
     "decode",
     "decode_with_name",
     "digest_logs",
+    "error_lines",
     "estimate_tokens",
     "extract_signature",
     "is_workbook",
@@ -41,6 +44,8 @@ __all__ = [
     "read_workbook",
     "sentences",
     "shorten",
+    "split_denials",
+    "split_frames",
     "terms",
     "word_terms",
     "words",

@@ -119,6 +119,21 @@ class WordIndex:
         found = iter((dots / norms).round(6).tolist())
         return [next(found) if id in self._entries else 0.0 for id in ids]
 
+    def coverage(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
+        """The share of the terms' IDF weight that each document holds."""
+        rarities = {term: self.rarity(term) for term in sorted(set(terms))}
+        shares, total = np.zeros(len(self._frequency)), sum(rarities.values())
+        for term, rarity in rarities.items():
+            if term in self._vocabulary:
+                shares[self._vocabulary[term]] = rarity / total
+        entries = map(self._entries.get, ids)
+        return [round(float(shares[e.term_ids].sum()), 6) if e else 0.0 for e in entries]
+
+    def held(self, terms: Iterable[str], id: str) -> set[str]:
+        """Those of the terms that the document holds."""
+        term_ids = set(self._entries[id].term_ids.tolist()) if id in self._entries else set()
+        return {term for term in terms if self._vocabulary.get(term) in term_ids}
+
     def rarity(self, term: str) -> float:
         """Smoothed IDF. A new term weighs as one seen once, so that tiny histories still match."""
         term_id = self._vocabulary.get(term)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 from math import log, log2
 
-from oncall_memory.text.templates import Group
+from oncall_memory.text.templates import Group, fold
 
 _PLAIN, _WARNING, _ERROR, _CRASH, _FATAL = 0, 3, 6, 11, 14
 
@@ -71,6 +71,17 @@ def rank(groups: list[Group], lines: list[str]) -> list[Group]:
     _discount_repeats(scores, kinds, 1.0)
     _discount_repeats(scores, severities, 0.8)
     return [groups[index] for index in _best_first(scores)]
+
+
+def error_lines(logs: str) -> list[str]:
+    """One of each kind of line that tells of an error, the most telling first."""
+    lines = logs.splitlines()
+    errors = []
+    for group in rank(fold(lines), lines):
+        text, line = group.template.translate(_TO_WORDS), lines[group.first]
+        if _severity(frozenset(text.split()), text, line) >= _ERROR:
+            errors.append(line.strip())
+    return errors
 
 
 def _best_first(scores: list[float]) -> list[int]:

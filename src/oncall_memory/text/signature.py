@@ -28,9 +28,9 @@ _AFTER_STATUS = re.compile(
     r"(?i)\s(?:errors?|responses?|status|for|from|on|bad |service unav|gateway|internal|not found"
     r"|forbidden|unauth|too many)"
 )
-_UNIT = re.compile(
-    r"(?i)[.,]\d|\s?(?:%|(?:ms|[kmg]i?b|rps|sec\w*|min\w*|users|rows|requests|connections)\b)"
-)
+_UNIT = re.compile(r"(?i)[.,]\d|\s?(?:%|(?:ms|[kmg]i?b|rps|sec\w*|min\w*)\b)")
+_PLURAL = re.compile(r" (?:[a-z]{2,}[^\Wsuy]s|people)\b")
+_PROTOCOL = re.compile(r"(?i)(?:http|status|code)\S*\s?$")
 _COMPONENT = re.compile(
     r"(?i)\b(?:postgres(?:ql)?|pgbouncer|mysql|mongo(?:db)?|redis|memcached|kafka|rabbitmq"
     r"|zookeeper|etcd|elasticsearch|opensearch|cassandra|dynamodb|nginx|haproxy|envoy|traefik"
@@ -66,6 +66,14 @@ _MODES = {
     "null reference": r"null ?(?:pointer|reference)|nil pointer|\bnpe\b|nonetype",
 }
 _MODE_PATTERNS = {name: re.compile(pattern) for name, pattern in _MODES.items()}
+# "Could not obtain a connection" tells of a failure; "not OOMKilled" rules one out.
+_NEGATION = re.compile(
+    r"(?i)\b(?:(?P<verb>could|can|did|does|do|will|would) ?)?"
+    r"(?:(?P<bare>no|without)|not|never|(?:is|are|was|were)n['’]t)"
+    r" (?:(?:an?|any|been|being|getting|signs? of|HTTP) ){0,2}"
+)
+_REST_OF_WORD = re.compile(r"\w*")
+_LONGEST_IDENTIFIER = 80
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -74,18 +82,24 @@ class Signature:
     codes: tuple[str, ...] = ()
     modes: tuple[str, ...] = ()
     components: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()  # identifiers that the text rules out
 
     @property
     def identifiers(self) -> tuple[str, ...]:
         """What names the failure itself; components only say where."""
         return (*self.error_types, *self.codes, *self.modes)
 
+    @property
+    def statuses(self) -> tuple[str, ...]:
+        """The HTTP statuses. Many failures share one, so it says less than other identifiers."""
+        return tuple(code for code in self.codes if code.startswith("HTTP "))
+
     def __str__(self) -> str:
         return ", ".join((*self.identifiers, *self.components))
 
 
 def extract_signature(text: str) -> Signature:
-    text = text[:_LONGEST_TEXT]
+    text, denied = split_denials(text[:_LONGEST_TEXT])
     lowered = text.lower()
     numbered = [f"{kind.lower()} {number}" for kind, number in _NUMBERED.findall(text)]
     return Signature(
@@ -93,15 +107,47 @@ def extract_signature(text: str) -> Signature:
         codes=_first([*_statuses(text), *_ERRNO.findall(text), *numbered]),
         modes=tuple(name for name, pattern in _MODE_PATTERNS.items() if pattern.search(lowered)),
         components=_first(_COMPONENT.findall(lowered)),
+        denied=denied,
     )
+
+
+def split_denials(text: str) -> tuple[str, tuple[str, ...]]:
+    """The text without phrases such as "not OOMKilled", and the identifiers that they rule out."""
+    kept, denied, position = [], [], 0
+    for negation in _NEGATION.finditer(text):
+        if negation["verb"] or negation.start() < position:
+            continue
+        after = text[negation.end() : negation.end() + _LONGEST_IDENTIFIER]
+        found = {m[0]: m.end() for p in (_ERROR_TYPE, _ERRNO) if (m := p.match(after))}
+        if (status := _STATUS.match(after)) and not _is_count(after, status):
+            found[f"HTTP {status[1]}"] = status.end()
+        modes = {n: m.end() for n, p in _MODE_PATTERNS.items() if (m := p.match(after.lower()))}
+        # "No name resolution" may well be the failure, so a mode needs a "not".
+        if found or (modes and not negation["bare"]):
+            found |= modes
+            denied += found
+            kept.append(text[position : negation.start()])
+            rest = _REST_OF_WORD.match(text, negation.end() + max(found.values()))
+            position = rest.end() if rest else len(text)
+    return "".join([*kept, text[position:]]), _first(denied)
 
 
 def _statuses(text: str) -> Iterable[str]:
     for match in _STATUS.finditer(text):
         before = text[max(0, match.start() - 24) : match.start()]
         said = match[2] or _BEFORE_STATUS.search(before) or _AFTER_STATUS.match(text, match.end())
-        if said and not _UNIT.match(text, match.end()):
+        if said and not _is_count(text, match):
             yield f"HTTP {match[1]}"
+
+
+def _is_count(text: str, number: re.Match[str]) -> bool:
+    """As in "400 customers" and "500 ms"."""
+    if _UNIT.match(text, number.end()):
+        return True
+    named = _PROTOCOL.search(text[max(0, number.start() - 16) : number.start()])
+    if named or number[2] or _AFTER_STATUS.match(text, number.end()):
+        return False
+    return bool(_PLURAL.match(text, number.end()))
 
 
 def _first(found: Iterable[str]) -> tuple[str, ...]:

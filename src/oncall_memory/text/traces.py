@@ -31,6 +31,15 @@ def in_trace(lines: list[str], at: int) -> bool:
     return is_source or (line.endswith(("^", "~")) and not line.strip(" ^~"))
 
 
+def split_frames(text: str) -> tuple[str, list[str]]:
+    """The text without its stack frames, and those frames."""
+    if not _HINTS.search(text):
+        return text, []
+    lines = text.splitlines()
+    kept = [line for at, line in enumerate(lines) if not in_trace(lines, at)]
+    return "\n".join(kept), [line for line in lines if _is_frame(line)]
+
+
 def useful_frames(lines: list[str], at: int) -> list[int]:
     """The frames to show with the exception at `at`: the innermost, and the first in own code."""
     frames = _python_frames(lines, at) or _frames_below(lines, at)

@@ -108,7 +108,7 @@ async def _incidents_for(
     alike = [p.id for p in ours.precedents if p.grade != "low"][:_FROM_EACH_SEARCH]
     ids = [*alike, *(p.id for p in theirs.precedents[:_FROM_EACH_SEARCH])]
     for group in dict.fromkeys((history.services.key(seen.service), None)):
-        hits = history.write_ups.search(terms(question), _FROM_EACH_SEARCH, group=group)
+        hits = history.records.search(terms(question), _FROM_EACH_SEARCH, group=group)
         ids += [id for id, _ in hits]
     incidents = [incident for id in dict.fromkeys(ids) if (incident := history.get(id))]
     return incidents, set(alike), list(ours.notes)

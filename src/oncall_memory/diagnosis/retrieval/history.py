@@ -1,17 +1,17 @@
 """The incidents that a diagnosis may draw on."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oncall_memory.diagnosis.retrieval.extract import Extract
-from oncall_memory.incidents import Incident, Observation, Services
-from oncall_memory.matching import Profile, profile_of
+from oncall_memory.diagnosis.retrieval.vectors import PassageVectors
+from oncall_memory.incidents import Incident, Observation, Services, kept_hashes, term_hashes
+from oncall_memory.matching import Extract, Profile, profile_of
 from oncall_memory.memory import Memory
 from oncall_memory.text import Signature, WordIndex
 
-# The share of terms in common at which a mark made for one report holds for another.
-_MARK_OVERLAP = 0.5
+# The share of terms in common at which feedback given for one report holds for another.
+_FEEDBACK_OVERLAP = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -19,7 +19,9 @@ class Remembered:
     incident: Incident
     service_key: str | None
     signature: Signature
-    vague: bool
+    explained: tuple[str, ...]
+    errors: tuple[str, ...]
+    frames: tuple[str, ...]
 
 
 class IncidentIndex:
@@ -30,18 +32,24 @@ class IncidentIndex:
     """
 
     def __init__(
-        self, memory: Memory | None, *, services: Services | None = None, recency: bool = True
+        self,
+        memory: Memory | None,
+        *,
+        services: Services | None = None,
+        recency: bool = True,
+        vectors: PassageVectors | None = None,
     ) -> None:
         self.memory = memory
         self.services = services or Services()
         self.recency = recency
         self.unindexed: set[str] = set()
-        self.reports = WordIndex()
+        self.vectors = vectors or PassageVectors()
+        self.reports = WordIndex()  # what was seen
         self.titles = WordIndex()
-        self.write_ups = WordIndex()
+        self.records = WordIndex()  # that, and all that was written afterwards
         self._remembered: dict[str, Remembered] = {}
-        self._by_service: Counter[str | None] = Counter()
-        self._marks: dict[str, dict[frozenset[str], bool]] = {}
+        self._by_service: defaultdict[str | None, set[str]] = defaultdict(set)
+        self._feedback: dict[str, dict[str, tuple[frozenset[str], bool]]] = {}
 
     def __len__(self) -> int:
         return len(self._remembered)
@@ -57,7 +65,10 @@ class IncidentIndex:
         return self._remembered.get(id)
 
     def count_of(self, service_key: str | None) -> int:
-        return self._by_service[service_key]
+        return len(self._by_service.get(service_key, ()))
+
+    def of_service(self, service_key: str | None) -> list[Incident]:
+        return [self._remembered[id].incident for id in self._by_service.get(service_key, ())]
 
     def add(self, incident: Incident, extract: Extract | None = None) -> None:
         """Add or replace a masked incident. One that is not resolved is removed."""
@@ -69,33 +80,43 @@ class IncidentIndex:
         for index, terms in (
             (self.reports, extract.terms),
             (self.titles, extract.title_grams),
-            (self.write_ups, extract.write_up),
+            (self.records, extract.terms + extract.write_up),
         ):
             index.add(incident.id, terms, group=key, priority=when)
-        self._by_service[key] += 1
+        self._by_service[key].add(incident.id)
         self._remembered[incident.id] = Remembered(
-            incident=incident, service_key=key, signature=extract.signature, vague=extract.vague
+            incident=incident,
+            service_key=key,
+            signature=extract.signature,
+            explained=extract.explained,
+            errors=tuple(extract.errors),
+            frames=tuple(extract.frames),
         )
 
     def remove(self, id: str) -> None:
         if past := self._remembered.pop(id, None):
-            self._by_service[past.service_key] -= 1
-        for index in (self.reports, self.titles, self.write_ups):
+            self._by_service[past.service_key].remove(id)
+            self.vectors.discard(id)
+        for index in (self.reports, self.titles, self.records):
             index.remove(id)
 
-    def mark(self, seen: Observation, incident_id: str, relevant: bool) -> None:
+    def add_feedback(
+        self, subject: str, seen: Observation, incident_id: str, relevant: bool
+    ) -> None:
         """A person said whether this incident was relevant to that report. The latest word wins."""
-        report = frozenset(profile_of(seen).terms)
-        marks = self._marks.setdefault(incident_id, {})
-        marks.pop(report, None)
-        marks[report] = relevant
+        self.forget_feedback(subject, incident_id)
+        report = kept_hashes(seen) or term_hashes(profile_of(seen).terms)
+        self._feedback.setdefault(incident_id, {})[subject] = (report, relevant)
 
-    def marks_for(self, profile: Profile) -> dict[str, bool]:
+    def forget_feedback(self, subject: str, incident_id: str) -> None:
+        self._feedback.get(incident_id, {}).pop(subject, None)
+
+    def feedback_for(self, profile: Profile) -> dict[str, bool]:
         """What people said of incidents when they saw a report like this one."""
-        report = frozenset(profile.terms)
+        report = term_hashes(profile.terms)
         return {
             id: relevant
-            for id, marks in self._marks.items()
-            for earlier, relevant in marks.items()
-            if report and len(report & earlier) >= _MARK_OVERLAP * len(report | earlier)
+            for id, given in self._feedback.items()
+            for earlier, relevant in given.values()
+            if report and len(report & earlier) >= _FEEDBACK_OVERLAP * len(report | earlier)
         }

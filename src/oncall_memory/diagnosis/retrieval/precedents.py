@@ -1,166 +1,200 @@
 """From a report to its graded precedents."""
 
+import asyncio
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
-from oncall_memory.diagnosis.model import Grade, Precedent, Recall
-from oncall_memory.diagnosis.retrieval.candidates import ask_memory, measure, rank_score
+from oncall_memory.diagnosis.model import Grade, Precedent, Recall, RecalledBy
+from oncall_memory.diagnosis.retrieval.candidates import (
+    ask_memory,
+    by_date,
+    choose,
+    measure,
+    prepare,
+    search_words,
+    with_meaning,
+)
 from oncall_memory.diagnosis.retrieval.history import IncidentIndex
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Incident, Observation
 from oncall_memory.matching import (
     Candidate,
     CausePair,
+    Judgement,
     Profile,
+    Report,
+    Vectors,
+    describe_match,
+    embed,
     excerpts_of,
+    readable,
     same_cause,
     same_failure,
-    seen_text,
-    signature_reasons,
-    telling_terms,
 )
-from oncall_memory.memory import Hit
-from oncall_memory.text import shorten, word_terms, words
+from oncall_memory.text import word_terms
 
 _WORDS_SHOWN = 5
 _SHOWN = 8
 _MOST_SHOWN = 16
-_SUMMARY_TOKENS = 80
-_GRADES: tuple[Grade, ...] = ("direct_match", "analogy", "low")
 
-_Graded = tuple[Candidate, Grade]
+
+class Candidates(NamedTuple):
+    report: Report
+    measured: list[Candidate]
+    recalled_by: RecalledBy
+    notes: list[str]
+
+
+class _Judged(NamedTuple):
+    candidate: Candidate
+    same: Judgement
+
+    @property
+    def grade(self) -> Grade:
+        if not self.same.sure:
+            return "low"
+        return "direct_match" if self.candidate.same_service else "analogy"
+
+    @property
+    def score(self) -> float:
+        """The probability, and whole points for the grade and for a person's word."""
+        points = {"direct_match": 4, "analogy": 2, "low": 0}[self.grade]
+        if self.candidate.feedback is not None:
+            points += 1 if self.candidate.feedback else -1
+        return points + (self.same.probability or 0)
 
 
 async def recall_precedents(
     seen: Observation, profile: Profile, history: IncidentIndex, *, recall: bool = True
 ) -> Recall:
     """Without `recall`, candidates come from the ledger's words alone, not from memory."""
+    found = await find_candidates(seen, profile, history, recall=recall)
+    judged = await _judge(found)
+    judged.sort(key=lambda one: (one.score, by_date(one.candidate.incident)), reverse=True)
+    if profile.vague:
+        found.notes.append(
+            "The report does not say what failed. Add an error message or a symptom."
+        )
+    return Recall(
+        precedents=[
+            _precedent(seen, found.report, history, one, one.score)
+            for one in await _shortlist(judged)
+        ],
+        recalled_by=found.recalled_by,
+        memory_size=len(history),
+        notes=found.notes,
+    )
+
+
+async def find_candidates(
+    seen: Observation,
+    profile: Profile,
+    history: IncidentIndex,
+    *,
+    recall: bool = True,
+    including: Collection[str] = (),
+) -> Candidates:
+    """Ask memory, search the words and embed the report, all at once; then measure the best."""
     notes: list[str] = []
-    hits: Sequence[Hit] | None = None
-    if recall:
+    report = prepare(seen, profile, history)
+
+    async def recalled() -> list[str] | None:
         try:
-            hits = await ask_memory(seen, profile, history)
+            return [hit.id for hit in await ask_memory(seen, profile, history)] if recall else None
         except UnavailableError as error:
             notes.append(f"{error} Precedents were found by keyword in the ledger.")
-    candidates = measure(seen, profile, history, hits or ())
-    earlier = [c for c in candidates if not _began_after(c.incident, seen)]
+            return None
 
-    if len(earlier) < len(candidates):
+    async def searched() -> list[list[str]]:
+        return search_words(seen, report, history)
+
+    async def embedded() -> Vectors | UnavailableError | None:
+        try:
+            return await embed(report.passages) if history and readable(profile.title) else None
+        except UnavailableError as error:
+            return error
+
+    hits, views, rankings = await asyncio.gather(recalled(), embedded(), searched())
+    ids, skipped_later = choose(seen, history, [hits or [], *rankings])
+    measured = measure(seen, report, history, [*ids, *including])
+    try:
+        if isinstance(views, UnavailableError):
+            raise views
+        if views is not None:
+            measured = await with_meaning(measured, views, history)
+    except UnavailableError as error:
+        notes.append(f"{error} Precedents were compared by their words alone.")
+    if skipped_later:
         notes.append("Incidents that began after this one were left out.")
     if hits is not None and history.unindexed:
         lag = len(history.unindexed)
         notes.append(f"Not in Hindsight yet, so searched by keyword only: {lag:,} of the history.")
-    if profile.vague:
-        notes.append("The report does not say what failed. Add an error message or a symptom.")
-    return Recall(
-        precedents=await _choose(seen, profile, history, earlier),
-        recalled_by="keyword" if hits is None else "hindsight",
-        memory_size=len(history),
-        notes=notes,
-    )
+    return Candidates(report, measured, "keyword" if hits is None else "hindsight", notes)
 
 
 async def by_keyword(
     seen: Observation, profile: Profile, history: IncidentIndex
 ) -> list[Precedent]:
     """BM25's order, graded as usual so that the same checks apply to the answer."""
-    graded = await _grade(profile, measure(seen, profile, history, ()))
-    by_id = {row[0].incident.id: row for row in graded}
+    scores = dict(history.reports.search(profile.terms, _SHOWN))
+    found = await find_candidates(seen, profile, history, recall=False, including=scores)
+    by_id = {one.candidate.incident.id: one for one in await _judge(found)}
     return [
-        _precedent(seen, profile, history, *by_id[id], score)
-        for id, score in history.reports.search(profile.terms, _SHOWN)
-        if not _began_after(by_id[id][0].incident, seen)
+        _precedent(seen, found.report, history, by_id[id], score)
+        for id, score in scores.items()
+        if id in by_id
     ]
 
 
-def as_precedent(
-    incident: Incident,
-    query_terms: Collection[str],
-    *,
-    score: float,
-    grade: Grade,
-    reasons: list[str],
-) -> Precedent:
+def as_precedent(incident: Incident, query_terms: Collection[str], **judged: Any) -> Precedent:
     complete = incident.root_cause and any(not remedy.failed for remedy in incident.remedies)
-    summary = incident.description or "; ".join(incident.symptoms)
-    return Precedent(
-        id=incident.id,
-        title=incident.title,
-        service=incident.service,
-        occurred_at=incident.occurred_at,
-        source_url=incident.source_url,
-        summary=shorten(summary, _SUMMARY_TOKENS),
-        root_cause=incident.root_cause,
-        contributing_factors=incident.contributing_factors,
-        excerpts=[] if complete else excerpts_of(incident, query_terms),
-        category=incident.category,
-        duplicate_of=incident.duplicate_of,
-        remedies=incident.remedies,
-        score=score,
-        grade=grade,
-        reasons=reasons,
-    )
+    excerpts = [] if complete else excerpts_of(incident, query_terms)
+    return Precedent.of(incident, excerpts=excerpts, **judged)
 
 
-async def _choose(
-    seen: Observation, profile: Profile, history: IncidentIndex, candidates: Sequence[Candidate]
-) -> list[Precedent]:
-    """Rank and grade the candidates, and keep those worth showing."""
-    as_of = (seen.occurred_at or datetime.now(UTC)) if history.recency else None
-    graded = await _grade(profile, candidates)
-    graded.sort(key=lambda r: (_GRADES.index(r[1]), -rank_score(r[0], as_of), r[0].incident.id))
-    precedents = []
-    for candidate, grade in await _shortlist(graded):
-        # Whole points for the grade, so that the scores fall as the list goes down.
-        score = rank_score(candidate, as_of) + 2 * (len(_GRADES) - 1 - _GRADES.index(grade))
-        precedents.append(_precedent(seen, profile, history, candidate, grade, round(score, 4)))
-    return precedents
+async def _judge(found: Candidates) -> list[_Judged]:
+    return list(map(_Judged, found.measured, await same_failure(found.report, found.measured)))
 
 
-async def _grade(profile: Profile, candidates: Sequence[Candidate]) -> list[_Graded]:
-    judged = zip(candidates, await same_failure(profile, candidates), strict=True)
-    return [
-        (one, "low" if not same.sure else "direct_match" if one.same_service else "analogy")
-        for one, same in judged
-    ]
-
-
-def _began_after(past: Incident, seen: Observation) -> bool:
-    # With no time given it is now, give or take a wrong time zone.
-    as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
-    return bool(past.occurred_at and past.occurred_at > as_of)
-
-
-async def _shortlist(graded: list[_Graded]) -> list[_Graded]:
+async def _shortlist(judged: Sequence[_Judged]) -> list[_Judged]:
     """The best few, and any relevant one further down with another failed remedy or cause."""
-    kept = graded[:_SHOWN]
-    for row in graded[_SHOWN:]:
-        candidate, grade = row
-        if grade == "low" or len(kept) == _MOST_SHOWN:
+    kept = list(judged[:_SHOWN])
+    for one in judged[_SHOWN:]:
+        if one.grade == "low" or len(kept) == _MOST_SHOWN:
             break
-        past, shown = candidate.incident, [other.incident for other, _ in kept]
+        past, shown = one.candidate.incident, [other.candidate.incident for other in kept]
         warned = {r.action.casefold() for other in shown for r in other.remedies if r.failed}
-        new_trap = any(r.failed and r.action.casefold() not in warned for r in past.remedies)
-        causes = [CausePair(past.root_cause, other.root_cause) for other in shown]
-        new_cause = (
-            grade == "direct_match"
-            and past.root_cause
-            and not any(same.sure for same in await same_cause(causes))
-        )
-        if new_trap or new_cause:
-            kept.append(row)
+        if any(r.failed and r.action.casefold() not in warned for r in past.remedies):
+            kept.append(one)
+        elif one.grade == "direct_match" and past.root_cause:
+            causes = [CausePair(past.root_cause, other.root_cause) for other in shown]
+            if not any(same.sure for same in await same_cause(causes)):
+                kept.append(one)
     return kept
 
 
 def _precedent(
-    seen: Observation,
-    profile: Profile,
-    history: IncidentIndex,
-    candidate: Candidate,
-    grade: Grade,
-    score: float,
+    seen: Observation, report: Report, history: IncidentIndex, judged: _Judged, score: float
 ) -> Precedent:
-    past = candidate.incident
+    candidate, same = judged
+    known = same.probability is not None and not report.profile.vague
+    return as_precedent(
+        candidate.incident,
+        set(report.terms),
+        score=round(score, 4),
+        grade=judged.grade,
+        same_failure=same.answer,
+        probability=round(same.probability or 0, 3) if known else None,
+        same_service=candidate.same_service,
+        feedback=candidate.feedback,
+        reasons=_reasons(seen, report, history, judged),
+    )
+
+
+def _reasons(
+    seen: Observation, report: Report, history: IncidentIndex, judged: _Judged
+) -> list[str]:
+    candidate, past = judged.candidate, judged.candidate.incident
     if candidate.same_service:
         reasons = [f"Same service ({past.service})"]
     elif past.service and seen.service:
@@ -169,24 +203,25 @@ def _precedent(
         reasons = ["The service is not known for both"]
     if candidate.feedback is not None:
         word = "relevant" if candidate.feedback else "not relevant"
-        reasons.append(f"Marked {word} by your team for a report like this one")
-    elif profile.vague or candidate.vague:
-        reasons.append(f"{'This' if profile.vague else 'That'} report does not say what failed")
-    else:
-        reasons += signature_reasons(profile, candidate)
-        if common := _shared_words(profile, past, history):
-            reasons.append(f"Words in common: {', '.join(common)}")
-        if grade == "low":
-            reasons.append("Not alike enough to be the same failure")
-    return as_precedent(past, set(profile.terms), score=score, grade=grade, reasons=reasons)
+        return [*reasons, f"Marked {word} by your team for a report like this one"]
+    if report.profile.vague:
+        return [*reasons, "This report does not say what failed"]
+    reasons += describe_match(report.profile, candidate)
+    if common := _shared_words(report, past, history):
+        reasons.append(f"Words in common: {', '.join(common)}")
+    elif judged.same.possible and candidate.closeness is not None:
+        reasons.append("Close in meaning, with no words in common")
+    if not judged.same.possible:
+        reasons.append("Not alike enough to be the same failure")
+    return reasons
 
 
-def _shared_words(profile: Profile, past: Incident, history: IncidentIndex) -> list[str]:
-    theirs = set(telling_terms(f"{seen_text(past)}\n{past.root_cause or ''}", past.service))
-    shared = theirs.intersection(profile.terms)
+def _shared_words(report: Report, past: Incident, history: IncidentIndex) -> list[str]:
+    """The rarest first, as the report spells them."""
+    shared = history.records.held(report.terms, past.id)
     spelled: dict[str, str] = {}
-    for word in words(profile.text):
-        if (whole := word_terms(word)[:1]) and whole[0] in shared:
-            spelled.setdefault(whole[0], word)
-    rarest = sorted(spelled, key=history.reports.rarity, reverse=True)
-    return [spelled[term] for term in rarest[:_WORDS_SHOWN]]
+    for word in report.words:
+        for term in shared.intersection(word_terms(word)):
+            spelled.setdefault(term, word)
+    rarest = sorted(spelled, key=lambda term: (-history.records.rarity(term), term))
+    return list(dict.fromkeys(spelled[term] for term in rarest))[:_WORDS_SHOWN]

@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from oncall_memory.diagnosis import Extract, IncidentIndex, extractor_version
+from oncall_memory.diagnosis import IncidentIndex
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Extracts, Feed, Incident, LedgerDelta, Position
+from oncall_memory.matching import Extract, embed, extractor_version
 
 _SLICE = 0.02  # seconds of indexing between chances for other requests to run
 _WORTH_STORING = 50  # incidents
+_EMBEDDED_AT_ONCE = 20
 
 
 class IndexSync:
@@ -21,7 +23,8 @@ class IndexSync:
         self._lock = asyncio.Lock()
         self._history = empty()
         self._position = Position()
-        self._marks: set[tuple[str, str]] = set()
+        self._feedback: set[tuple[str, str]] = set()
+        self._embedded_to = Position()
 
     @property
     def change(self) -> int:
@@ -42,11 +45,22 @@ class IndexSync:
                     await self._follow()
         return self._history
 
+    async def embed_ahead(self) -> None:
+        """Embed what has not been, so that later diagnoses need not. None waits for this."""
+        history, position = self._history, self._position
+        if position == self._embedded_to:
+            return
+        waiting = [incident for incident in history if not history.vectors.holds(incident)]
+        if waiting:
+            await embed(["Load the model"])  # stored vectors alone would leave that to a diagnosis
+        for start in range(0, len(waiting), _EMBEDDED_AT_ONCE):
+            batch = waiting[start : start + _EMBEDDED_AT_ONCE]
+            await history.vectors.of([one for one in batch if history.get(one.id) is one])
+        self._embedded_to = position
+
     async def _follow(self) -> None:
         news = await self._feed.since(self._position)
-        went_back = news.position.change < self._position.change  # a backup was restored
-        lost_marks = news.remaining_feedback is not None and self._marks - news.remaining_feedback
-        if went_back or lost_marks:
+        if news.position.change < self._position.change:  # a backup was restored
             self._start_over()
             news = await self._feed.since(self._position)
         await self._apply(news)
@@ -60,9 +74,13 @@ class IndexSync:
             for gone in {incident.id for incident in history} - news.remaining_ids:
                 history.remove(gone)
         await self._index(news.incidents, news.position.change)
-        for mark in news.feedback:
-            history.mark(mark.seen, mark.incident_id, mark.relevant)
-            self._marks.add((mark.subject, mark.incident_id))
+        if news.remaining_feedback is not None:
+            for subject, incident_id in self._feedback - news.remaining_feedback:
+                history.forget_feedback(subject, incident_id)
+            self._feedback &= news.remaining_feedback
+        for given in news.feedback:
+            history.add_feedback(given.subject, given.seen, given.incident_id, given.relevant)
+            self._feedback.add((given.subject, given.incident_id))
 
     async def _index(self, incidents: Sequence[Incident], as_of: int) -> None:
         """Large loads go through stored extracts, which spare the next start most of the work."""
@@ -87,4 +105,4 @@ class IndexSync:
                 await self._extracts.save(made, extractor_version(), as_of)
 
     def _start_over(self) -> None:
-        self._history, self._position, self._marks = self._empty(), Position(), set()
+        self._history, self._position, self._feedback = self._empty(), Position(), set()

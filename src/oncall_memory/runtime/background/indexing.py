@@ -128,7 +128,7 @@ class Indexing:
                 reconcile_at = time.monotonic() + _RECONCILE_EVERY
             await self._indexer.drain()
 
-        jobs = [_repeat(self.watch.check), _repeat(self._sync.current), _repeat(index)]
+        jobs = map(_repeat, (self.watch.check, self._sync.current, self._sync.embed_ahead, index))
         tasks = [asyncio.create_task(job) for job in (self.wait_for_hindsight(), *jobs)]
         try:
             yield

@@ -10,26 +10,40 @@ from typing import Self
 from pydantic import BaseModel
 
 from oncall_memory.incidents import Incident
-from oncall_memory.matching import profile_of, write_up_terms
-from oncall_memory.text import Signature
+from oncall_memory.matching.profile import (
+    affirmed_terms,
+    mode_terms,
+    profile_of,
+    telling_terms,
+    write_up_of,
+)
+from oncall_memory.text import Signature, extract_signature
+
+_MOST_FRAMES = 5
 
 
 class Extract(BaseModel):
-    terms: list[str]
+    terms: list[str]  # of what was seen
     title_grams: list[str]
-    write_up: list[str]
-    signature: Signature
-    vague: bool
+    write_up: list[str]  # the terms of all else
+    signature: Signature  # of what was seen
+    explained: tuple[str, ...]  # the identifiers in its write-up
+    errors: list[str]
+    frames: list[str]
 
     @classmethod
     def of(cls, incident: Incident) -> Self:
-        found = profile_of(incident)
+        seen, write_up = profile_of(incident), write_up_of(incident)
+        explained = extract_signature(write_up)
+        service = telling_terms(incident.service or "")
         return cls(
-            terms=found.terms,
-            title_grams=found.title_grams,
-            write_up=write_up_terms(incident),
-            signature=found.signature,
-            vague=found.vague,
+            terms=seen.terms,
+            title_grams=seen.title_grams,
+            write_up=[*affirmed_terms(write_up), *mode_terms(explained), *service],
+            signature=seen.signature,
+            explained=explained.identifiers,
+            errors=seen.errors,
+            frames=seen.frames[:_MOST_FRAMES],
         )
 
 

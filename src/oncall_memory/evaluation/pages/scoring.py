@@ -1,0 +1,167 @@
+"""Diagnose each report with and without its incidents, and count what the user would see."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from statistics import fmean
+
+from pydantic import Field
+
+from oncall_memory.diagnosis import Confidence, IncidentIndex, conclude, gather
+from oncall_memory.evaluation.pages.reading import Page
+from oncall_memory.incidents import FrozenModel
+from oncall_memory.llm import Gateway
+
+_BANDS = 5
+
+
+class Asked(FrozenModel):
+    """One diagnosis of a report."""
+
+    title: str
+    relevant: list[str] = Field(description="Those in the history when it was asked.")
+    precedents: dict[str, float | None] = Field(description="Best first, with probabilities.")
+    in_prompt: list[str]
+    citations: list[str]
+    leads: list[str]
+    confidence: Confidence
+    recalled_by: str
+    error: str | None
+
+    def any_right(self, ids: Iterable[str]) -> bool:
+        return not set(self.relevant).isdisjoint(ids)
+
+
+class Share(FrozenModel):
+    count: int
+    of: int
+
+    @classmethod
+    def among(cls, outcomes: Iterable[object]) -> "Share":
+        listed = list(map(bool, outcomes))
+        return cls(count=sum(listed), of=len(listed))
+
+    def __str__(self) -> str:
+        percent = f" ({self.count / self.of:.0%})" if self.of else ""
+        return f"{self.count:,} of {self.of:,}{percent}"
+
+
+class Band(FrozenModel):
+    """The precedents whose probability lay from `low` up to `high`."""
+
+    low: float
+    high: float
+    mean: float | None
+    right: Share
+
+
+class PageScores(FrozenModel):
+    first: Share = Field(title="Right incident first")
+    cited_or_lead: Share = Field(title="Right incident cited or a lead")
+    cited: Share = Field(title="Right incident cited")
+    in_prompt: Share = Field(title="Right incident in the model's prompt")
+    only_wrong_cited: Share = Field(title="Only wrong incidents cited")
+    cited_when_absent: Share = Field(title="Anything cited, with no right one there")
+    lead_when_absent: Share = Field(title="Any lead, with no right one there")
+    high_right: Share = Field(title="`high` is right")
+    reliability: list[Band]
+    notes: list[str]
+    answers: list[Asked]
+
+    def measures(self) -> Iterator[tuple[str, Share]]:
+        for name, field in PageScores.model_fields.items():
+            if field.title:
+                yield field.title, getattr(self, name)
+
+
+async def ask_pages(
+    pages: Sequence[Page], history: IncidentIndex, gateway: Gateway | None = None
+) -> AsyncIterator[Asked]:
+    """Each page, and then again without its incidents. Nothing else may use `history` meanwhile.
+
+    Memory is left as it is: what it recalls counts only if the history holds it.
+    """
+    for page in pages:
+        yield await _ask(page, history, gateway)
+        if right := [incident for id in page.relevant if (incident := history.get(id))]:
+            for incident in right:
+                history.remove(incident.id)
+            try:
+                yield await _ask(page, history, gateway)
+            finally:
+                for incident in right:
+                    history.add(incident)
+
+
+def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScores:
+    present = [asked for asked in answers if asked.relevant]
+    absent = [asked for asked in answers if not asked.relevant]
+    notes = list(notes)
+    if by_keyword := sum(asked.recalled_by != "hindsight" for asked in answers):
+        notes.append(f"Hindsight did not answer for {by_keyword:,} of {len(answers):,} diagnoses.")
+    if errors := [asked.error for asked in answers if asked.error]:
+        notes.append(f"Diagnoses that failed, and cite nothing: {len(errors):,}. {errors[0]}")
+    judged = [
+        (probability, id in asked.relevant)
+        for asked in answers
+        for id, probability in asked.precedents.items()
+        if probability is not None
+    ]
+    return PageScores(
+        first=Share.among(a.any_right(list(a.precedents)[:1]) for a in present),
+        cited_or_lead=Share.among(a.any_right(a.citations + a.leads) for a in present),
+        cited=Share.among(a.any_right(a.citations) for a in present),
+        in_prompt=Share.among(a.any_right(a.in_prompt) for a in present),
+        only_wrong_cited=Share.among(a.citations and not a.any_right(a.citations) for a in present),
+        cited_when_absent=Share.among(a.citations for a in absent),
+        lead_when_absent=Share.among(a.leads for a in absent),
+        high_right=Share.among(
+            a.any_right(a.citations[:1]) for a in answers if a.confidence == "high"
+        ),
+        reliability=reliability(judged),
+        notes=notes,
+        answers=list(answers),
+    )
+
+
+def reliability(judged: Sequence[tuple[float, bool]]) -> list[Band]:
+    """By fifths of probability, how often a precedent was in fact the same failure."""
+    bands = []
+    for band in range(_BANDS):
+        inside = [pair for pair in judged if min(int(pair[0] * _BANDS), _BANDS - 1) == band]
+        bands.append(
+            Band(
+                low=band / _BANDS,
+                high=(band + 1) / _BANDS,
+                mean=round(fmean(probability for probability, _ in inside), 3) if inside else None,
+                right=Share.among(right for _, right in inside),
+            )
+        )
+    return bands
+
+
+def describe_scores(scores: PageScores) -> Iterator[str]:
+    """Lines for a terminal."""
+    for title, share in scores.measures():
+        yield f"{title:<42}{share}"
+    yield f"\n{'Probability':<14}{'Mean':<7}Precedents that were right"
+    for band in scores.reliability:
+        mean = "" if band.mean is None else f"{band.mean:.2f}"
+        yield f"{f'{band.low:.1f} to {band.high:.1f}':<14}{mean:<7}{band.right}"
+    if scores.notes:
+        yield ""
+        yield from scores.notes
+
+
+async def _ask(page: Page, history: IncidentIndex, gateway: Gateway | None) -> Asked:
+    evidence = await gather(page.seen(), history)
+    answer = (await conclude(evidence, gateway)).recommendation
+    return Asked(
+        title=evidence.seen.title,
+        relevant=[id for id in page.relevant if history.get(id)],
+        precedents={precedent.id: precedent.probability for precedent in evidence.precedents},
+        in_prompt=[precedent.id for precedent in evidence.context],
+        citations=answer.citations,
+        leads=[lead.incident_id for lead in answer.leads],
+        confidence=answer.confidence,
+        recalled_by=evidence.recalled_by,
+        error=answer.error.message if answer.error else None,
+    )

@@ -1,0 +1,69 @@
+"""The texts that are embedded, of a record and of a report.
+
+Embedding costs by the word, so each part is capped: a ticket gives two or three passages, and a
+long postmortem some thirty.
+"""
+
+import re
+
+from oncall_memory.incidents import Incident
+from oncall_memory.matching.profile import Profile, profile_of
+from oncall_memory.text import sentences, split_denials, words
+
+_SHORTEST, _LONGEST = 35, 60  # words in a passage
+_LONGEST_TEXT = 20_000
+_FROM_PROSE, _FROM_LOGS, _FROM_CAUSE, _FROM_NARRATIVE = 2, 1, 3, 24  # passages
+
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_ADDRESS = re.compile(r"https?://\S+")
+
+
+def passages_of(incident: Incident) -> list[str]:
+    """The title first, then what was seen, then what was written afterwards."""
+    seen = profile_of(incident)
+    cause = "\n".join([incident.root_cause or "", *incident.contributing_factors])
+    return [
+        " ".join(plain_words(seen.title)[:_LONGEST]),
+        *_cut(seen.prose, _FROM_PROSE),
+        *_cut(_log_lines(seen), _FROM_LOGS),
+        *_cut(cause, _FROM_CAUSE),
+        *_cut(incident.narrative or "", _FROM_NARRATIVE),
+    ]
+
+
+def views_of(report: Profile) -> list[str]:
+    """The title alone, with the prose, and with the logs.
+
+    A record is compared with each and the best counts, so that more evidence cannot drown a match.
+    """
+    added = filter(None, (report.prose, _log_lines(report)))
+    return [report.title, *(f"{report.title}\n{part}" for part in added)]
+
+
+def as_passage(view: str) -> str:
+    return " ".join(plain_words(view)[:_LONGEST])
+
+
+def plain_words(text: str) -> list[str]:
+    """`KubePodCrashLooping` is four words; addresses, times and what is ruled out are none."""
+    text, _ = split_denials(_ADDRESS.sub(" ", text[:_LONGEST_TEXT]))
+    return [part for word in words(text) for part in _CAMEL_CASE.split(word)]
+
+
+def _log_lines(seen: Profile) -> str:
+    return "\n".join(seen.errors) or seen.logs
+
+
+def _cut(text: str, most: int) -> list[str]:
+    """Passages of whole sentences, without headings."""
+    passages: list[str] = []
+    current: list[str] = []
+    for sentence in dict.fromkeys(sentences(text[:_LONGEST_TEXT])):
+        if not sentence.startswith("#"):
+            current += plain_words(sentence)
+        if len(current) >= _SHORTEST:
+            passages.append(" ".join(current[:_LONGEST]))
+            current = []
+            if len(passages) == most:
+                break
+    return [*passages, " ".join(current)] if current else passages
