@@ -20,7 +20,13 @@ async def use_every_tool(transport):
             return result.structured_content
 
         names = {tool.name for tool in (await client.list_tools()).tools}
-        assert names > {"find_precedents", "diagnose", "compare", "record_resolution"}
+        assert names > {
+            "find_precedents",
+            "diagnose",
+            "compare",
+            "recurring_failures",
+            "record_resolution",
+        }
         assert (await client.call_tool("record_resolution", record)).is_error
         assert (await call("find_precedents", POOL))["precedents"] == []
         assert (await call("record_resolution", record | {"confirmed_by": "Kim"}))["id"] == "INC-1"

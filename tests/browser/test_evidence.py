@@ -34,10 +34,14 @@ def test_import_browse_label_replay_and_grade(page, server, tmp_path):
     link(page, "Labelling").click()
     expect(region(page, "What kind of cause?")).to_be_visible()
     audit(page)
-    page.keyboard.press("3")
-    expect(field(page, "Category")).to_have_value("memory_leak")
-    page.keyboard.press("s")
-    expect(page.get_by_text("Nothing needs a label")).to_be_visible()
+    for undo in (True, False):
+        expect(region(page, "What kind of cause?")).to_be_visible()
+        page.keyboard.press("3")
+        expect(field(page, "Category")).to_have_value("memory_leak")
+        page.keyboard.press("s")
+        expect(page.get_by_text("Nothing needs a label")).to_be_visible()
+        if undo:
+            button(page, "Undo the last label").click()
 
     link(page, "Replays").click()
     expect(region(page, "A new replay")).to_contain_text("12 cases in 12 events")
@@ -51,15 +55,22 @@ def test_import_browse_label_replay_and_grade(page, server, tmp_path):
     assert "10 of 12" in download.value.path().read_text()
     region(page, "Cases").get_by_role("link").first.click()
     expect(region(page, "memory")).to_contain_text("Correct by label")
+    expect(region(page, "memory")).to_contain_text("Given to the model")
     expect(region(page, "none")).to_contain_text("Wrong by label")
+    expect(region(page, "none")).to_contain_text("It was given no past incident")
     audit(page)
 
     link(page, "Back to the replay").click()
-    link(page, "Grade the answers blind").click()
+    link(page, "Grade or review the answers").click()
     expect(page.get_by_role("heading", name="The answer")).to_be_visible()
     audit(page)
-    page.keyboard.press("3")
-    expect(page.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "1")
+    page.get_by_role("button", name="Wrong").dblclick(delay=150)
+    page.get_by_text("Review the grades").click()
+    grades = page.get_by_role("list", name="Grades")
+    expect(grades.get_by_role("listitem")).to_have_count(1)
+    audit(page)
+    button(grades, "Undo").click()
+    expect(page.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "0")
 
 
 def test_a_trial_appears(page, server):

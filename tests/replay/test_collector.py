@@ -51,6 +51,16 @@ async def test_the_bank_stands_still_for_a_reflection(run, monkeypatch, model_se
     assert sizes == [3, 4, 5]
 
 
+async def test_a_bank_that_lists_documents_and_recalls_none_pauses_the_run(run, monkeypatch):
+    async def blank(bank, recall, query):
+        return []
+
+    intercept(monkeypatch, "recall", blank)
+    progress = await run(Settings())
+    assert (progress.state, progress.answered) == ("paused", 3)  # the case with an empty memory
+    assert "recalls none of it" in progress.message
+
+
 async def test_a_bank_that_lost_a_document_pauses_the_run(run, monkeypatch):
     async def lossy(bank, retain, documents):
         await retain([document for document in documents if document.id != "INC-2"])

@@ -159,12 +159,22 @@ def test_the_regression_check(oncall):
 
 
 def test_the_dfds_postmortems_get_from_import_to_a_report(oncall, shared_data, tmp_path):
-    oncall.run("import", shared_data / "postmortems" / "dfds", "--service", "kubernetes")
-    assert not any(grader["usable"] for grader in oncall.json("eval", "plan")["graders"])
-    oncall.run("correct", "PM2021-006", "-", input='{"duplicate_of": "PM2021-005"}')
-    report = oncall.json("eval", "run", "--out", tmp_path / "run")
-    assert (report["verdict"], report["retrospective"]) == ("inconclusive", True)
-    assert report["arms"]["memory"]["correct"] == 1
+    oncall.run("import", shared_data / "postmortems" / "dfds", "--no-wait")
+    report = oncall.json("eval", "run", "--out", "run")
+    assert (report["standing"], report["effect"]) == ("unlabelled", None)
+    assert len(report["timeline"]) >= 38
+    pairs = [(repeat["incident"], repeat["earlier"]) for repeat in report["repeats"]]
+    place = pairs.index(("PM2021-006", "PM2021-005"))
+    assert (report["repeats"][place]["shown"], report["repeats"][place]["confirmed"]) == (
+        True,
+        False,
+    )
+
+    oncall.run("eval", "confirm", "run", input="\n" * place + "y\nq\n")
+    report = oncall.json("eval", "run", "--out", "run")
+    assert (report["standing"], report["verdict"]) == ("verdict", "inconclusive")
+    assert report["repeats"][place]["confirmed"]
+    assert report["arms"]["memory"]["total"] == 1
 
 
 def test_the_spelling_of_a_category_changes_nothing(oncall, tmp_path):

@@ -18,6 +18,7 @@ from oncall_memory.api import (
     live,
     metrics,
     plan,
+    recurring,
     replays,
     runbooks,
     transfer,
@@ -78,6 +79,7 @@ def routes() -> FastAPI:
     api.include_router(findings.router)
     api.include_router(labels.router)
     api.include_router(plan.router)
+    api.include_router(recurring.router)
     api.include_router(replays.router)
     api.include_router(trials.router)
     api.include_router(webhooks.router)

@@ -30,7 +30,7 @@ from oncall_memory.incidents import (
     ServiceCount,
 )
 from oncall_memory.incidents.alerts import Episode
-from oncall_memory.runtime import App, Deletion, RecurringFailure, Resolution
+from oncall_memory.runtime import App, Deletion, Resolution
 
 _REVISIONS = 50
 
@@ -81,11 +81,6 @@ class RecordFields(_AnyFields):
 
     def sent(self) -> dict[str, Any]:
         return {n: value for n, value in self if n in self.model_fields_set and n != "author"}
-
-
-class RecurringPage(FrozenModel):
-    items: list[RecurringFailure]
-    total: int
 
 
 @router.post("/incidents/resolve", dependencies=SPELLED_RIGHT)
@@ -200,20 +195,6 @@ async def delete(
 async def services(app: AppDep) -> list[ServiceCount]:
     """The services in the history, the busiest first."""
     return await app.listing.services()
-
-
-@router.get("/recurring")
-async def recurring(
-    app: AppDep,
-    service: Annotated[str | None, Query(max_length=MAX_NAME)] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    offset: Annotated[int, Query(ge=0)] = 0,
-) -> RecurringPage:
-    """Failures that a service had more than once, the commonest first."""
-    found = await app.recurring.find()
-    if service:
-        found = [failure for failure in found if app.services.covers(service, failure.service)]
-    return RecurringPage(items=found[offset : offset + limit], total=len(found))
 
 
 async def _changed(app: App, incident: Incident) -> IncidentDetail:

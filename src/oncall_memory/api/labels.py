@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from oncall_memory.api.deps import AppDep, CallerDep
+from oncall_memory.api.deps import AppDep, CallerDep, ExpectedRevision
 from oncall_memory.evaluation.replay import Label, Labelled, Labeller, LabelQueue
 from oncall_memory.incidents import Name
 
@@ -29,9 +29,17 @@ async def label_queue(
 
 
 @router.post("")
-async def save_label(app: AppDep, caller: CallerDep, label: IncidentLabel) -> Labelled:
+async def save_label(
+    app: AppDep, caller: CallerDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
+) -> Labelled:
     """Save a person's answers about one incident, as a correction."""
     labeller = Labeller(list(await app.diagnoses.history()))
     changes = labeller.changes(label.id, label)
-    incident = await app.ledger.correct(label.id, changes, actor=caller.or_named(label.author))
-    return Labelled(incident=incident, warnings=labeller.warnings(incident, changes))
+    incident = await app.ledger.correct(
+        label.id, changes, actor=caller.or_named(label.author), expected_revision=expected_revision
+    )
+    return Labelled(
+        incident=incident,
+        warnings=labeller.warnings(incident, changes),
+        undo=labeller.undoing(label.id, changes),
+    )

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
@@ -17,12 +17,21 @@ from oncall_memory.evaluation.replay import (
     ReplayStatus,
     RunFolder,
     RunLimits,
+    follow_grader,
     read_case,
     read_report,
     read_status,
-    write_report,
 )
-from oncall_memory.evaluation.replay.graders import HumanGrading, HumanJudgement, next_item, record
+from oncall_memory.evaluation.replay.graders import (
+    GradedItem,
+    GraderName,
+    HumanGrading,
+    HumanJudgement,
+    graded_items,
+    next_item,
+    record,
+    take_back,
+)
 from oncall_memory.evaluation.runs import REPORT_HTML
 from oncall_memory.incidents import FrozenModel, Name, OptionalName, Text
 from oncall_memory.runtime import Replays
@@ -50,7 +59,10 @@ def _folder(id: str, replays: ReplaysDep) -> RunFolder:
     return replays.folder(id)
 
 
-def _reported(folder: Annotated[RunFolder, Depends(_folder)]) -> RunFolder:
+async def _reported(
+    folder: Annotated[RunFolder, Depends(_folder)], replays: ReplaysDep
+) -> RunFolder:
+    await replays.refresh(folder)
     if not (folder.path / REPORT_HTML).exists():
         raise NotFoundError("This replay has no report yet.")
     return folder
@@ -75,6 +87,15 @@ class BlindJudgement(FrozenModel):
     judgement: HumanJudgement
     note: Text = ""
     by: OptionalName = None
+
+
+class GraderChoice(FrozenModel):
+    grader: GraderName
+
+
+class GradePage(FrozenModel):
+    items: list[GradedItem] = Field(description="The latest first.")
+    total: int
 
 
 @router.get("")
@@ -113,7 +134,7 @@ def delete_replay(replays: ReplaysDep, id: str) -> None:
 
 @router.get("/{id}/report")
 def replay_report(folder: ReportedDep) -> ReplayReport:
-    """Written whenever the run pauses or ends. It lists every case."""
+    """It lists every case, and follows the repeats that people confirm or reject."""
     return read_report(folder)
 
 
@@ -121,6 +142,13 @@ def replay_report(folder: ReportedDep) -> ReplayReport:
 def replay_page(folder: ReportedDep) -> HTMLResponse:
     page = (folder.path / REPORT_HTML).read_bytes()
     return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+@router.put("/{id}/grader")
+def choose_grader(folder: FolderDep, choice: GraderChoice) -> ReplayStatus:
+    """Make the verdict follow this grader. The report says so if it is not the planned one."""
+    follow_grader(folder, choice.grader)
+    return read_status(folder)
 
 
 @router.get("/{id}/case")
@@ -137,9 +165,24 @@ def next_to_grade(folder: FolderDep) -> HumanGrading:
 
 @router.post("/{id}/grading")
 def save_grade(folder: FolderDep, given: BlindJudgement) -> HumanGrading:
-    """Returns the next. The report waits for the last, since it would show each answer's arm."""
+    """Returns the next. Sending an item again replaces its grade."""
     record(folder, given.item, given.judgement, given.note, given.by)
-    left = next_item(folder)
-    if left.item is None:
-        write_report(folder)
-    return left
+    return next_item(folder)
+
+
+@router.get("/{id}/grades")
+def list_grades(
+    folder: FolderDep,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> GradePage:
+    """What people have graded, still without the arms."""
+    items = graded_items(folder)
+    return GradePage(items=items[offset : offset + limit], total=len(items))
+
+
+@router.delete("/{id}/grades/{item}")
+def undo_grade(folder: FolderDep, item: Name) -> HumanGrading:
+    """Take a grade back, so that the answer waits for one again."""
+    take_back(folder, item)
+    return next_item(folder)

@@ -19,6 +19,7 @@ from oncall_memory.cli import (
     live,
     operate,
     record,
+    recurring,
     review,
     runbooks,
     serve,
@@ -50,6 +51,7 @@ app.command()(review.review)
 app.command()(export.export)
 app.command("list")(record.list_incidents)
 app.command()(record.show)
+app.command()(recurring.recurring)
 app.command()(record.correct)
 app.command()(record.retire)
 app.command()(record.restore)

@@ -21,6 +21,7 @@ TOOL_ROLES: dict[str, Role] = {
     "update_incident": "responder",
     "diagnose_incident": "responder",
     "ask": "responder",
+    "recurring_failures": "viewer",
     "diagnose": "responder",
     "compare": "responder",
     "record_resolution": "responder",

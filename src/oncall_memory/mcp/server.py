@@ -75,6 +75,16 @@ def make_server(app: App) -> MCPServer:
         app.diagnoses.compare_and_save,
     )
 
+    @server.tool(annotations=READS)
+    @told_plainly
+    async def recurring_failures(
+        service: str | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 10
+    ) -> dict[str, Any]:
+        """The failures that came back, the commonest first, with their hours and what worked and
+        failed; and outages by service. `possible` members only resemble the others."""
+        found = await app.recurring.find(service)
+        return found.page(limit).model_dump(mode="json")
+
     @server.tool(annotations=_WRITES)
     @told_plainly
     async def record_resolution(

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from oncall_memory.runtime.health import VERSION, Health
     from oncall_memory.runtime.rate_limit import RateLimit
     from oncall_memory.runtime.records import Deletion, Resolution
-    from oncall_memory.runtime.recurring import RecurringFailure
     from oncall_memory.runtime.replays import Replays
     from oncall_memory.runtime.standalone import become_hindsight
     from oncall_memory.runtime.threads import entered
@@ -26,7 +25,6 @@ __all__ = [
     "Deletion",
     "Health",
     "RateLimit",
-    "RecurringFailure",
     "Replays",
     "Resolution",
     "ReviewQueue",

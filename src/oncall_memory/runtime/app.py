@@ -36,7 +36,7 @@ from oncall_memory.runtime.health import HealthCheck
 from oncall_memory.runtime.live import LiveIncidents
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.runtime.records import Records
-from oncall_memory.runtime.recurring import RecurringCache
+from oncall_memory.runtime.recurring import RecurringFailures
 from oncall_memory.runtime.retention import Retention
 from oncall_memory.runtime.threads import entered
 from oncall_memory.settings import Settings
@@ -119,10 +119,10 @@ class App:
             Regrouping(database, self.alert_jobs, self.services),
             lambda: self.gateway,
         )
-        self.recurring = RecurringCache(sync, self.services)
         self.findings = Findings(
             database, self.listing, self.diagnoses, lambda: self.gateway, settings, progress
         )
+        self.recurring = RecurringFailures(sync, self.ledger, self.services)
         self.health = HealthCheck(settings, self.listing, self.outbox, watch, self.memory.name)
 
     @cached_property

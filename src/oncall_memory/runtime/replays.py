@@ -16,7 +16,7 @@ from oncall_memory.errors import (
     UnavailableError,
 )
 from oncall_memory.evaluation.replay import Design, ReplayStatus, RunFolder, RunLimits, read_status
-from oncall_memory.evaluation.runs import hold, is_running, request_pause, save_progress
+from oncall_memory.evaluation.runs import is_running, lock_folder, request_pause, save_progress
 from oncall_memory.masking import mask
 from oncall_memory.runtime.app import App
 from oncall_memory.runtime.threads import entered
@@ -60,8 +60,18 @@ class Replays:
         folder = self.folder(id)
         manifest = folder.manifest()
         if manifest.source != "ledger":
-            raise ConflictError(f"This run reads {manifest.source}. Resume it with its command.")
+            raise ConflictError(
+                f"This run reads {manifest.source}. Resume it where it was started."
+            )
         return await self._launch(folder, Design.of(manifest), limits)
+
+    async def refresh(self, folder: RunFolder) -> None:
+        """Bring a stopped run's report up to date with its grades and the ledger's links."""
+        if not is_running(folder.path) and folder.manifest().source == "ledger":
+            with suppress(UnavailableError):  # a report can be read while the ledger is down
+                incidents = list(await self._app.diagnoses.history())
+                await asyncio.to_thread(folder.follow_labels, incidents)
+        await asyncio.to_thread(read_status, folder)
 
     def pause(self, id: str) -> ReplayStatus:
         """Asks it to stop; its state changes shortly afterwards."""
@@ -74,7 +84,7 @@ class Replays:
         path = self.folder(id).path
         if is_running(path):
             raise ConflictError("This replay is running. Pause it first.")
-        with hold(path):
+        with lock_folder(path):
             shutil.rmtree(path)
 
     async def aclose(self) -> None:
@@ -99,9 +109,8 @@ class Replays:
                 raise InputError("The ledger is empty. Import a history first.")
             if not await app.hindsight.healthy():
                 raise UnavailableError("A replay needs Hindsight, which is not up.")
-            opening = open_replay(
-                folder.path, Source(LEDGER, incidents), design, app.settings, limits
-            )
+            source = Source(LEDGER, incidents, changes=await app.changes.latest(None, None))
+            opening = open_replay(folder.path, source, design, app.settings, limits)
             replay = await stack.enter_async_context(entered(opening))
             status = read_status(folder)
             task = asyncio.create_task(self._run(replay, stack.pop_all()))

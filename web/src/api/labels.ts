@@ -10,15 +10,26 @@ export const useLabelQueue = (offset: number) =>
     queryFn: () => data(api.GET("/api/labels", { params: { query: { offset, limit: 1 } } })),
   });
 
-/** Labels the incident at `offset`. One that was answered only in part stays in the queue. */
-export function useSaveLabel(offset: number, onStillQueued: () => void) {
+/** `onStillQueued` is told if the incident at `offset` stays there, being answered only in part. */
+export function useSaveLabel(offset = 0, onStillQueued?: () => void) {
   const client = useQueryClient();
   return useMutation({
     mutationFn: (body: Schemas["IncidentLabel"]) => data(api.POST("/api/labels", { body })),
     async onSuccess({ incident }) {
       await client.invalidateQueries();
       const next = client.getQueryData<Schemas["LabelQueue"]>(keys.queue(offset))?.items[0];
-      if (next?.incident.id === incident.id) onStillQueued();
+      if (next?.incident.id === incident.id) onStillQueued?.();
     },
+  });
+}
+
+export function useUndoLabel(author?: string) {
+  const client = useQueryClient();
+  return useMutation({
+    mutationFn: ({ incident: { id }, undo }: Schemas["Labelled"]) =>
+      data(
+        api.PATCH("/api/incidents/{id}", { params: { path: { id } }, body: { ...undo, author } }),
+      ),
+    onSuccess: () => client.invalidateQueries(),
   });
 }

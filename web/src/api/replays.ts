@@ -1,15 +1,16 @@
 import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { download } from "../lib/download";
 import { api, data } from "./client";
-import type { Body, Query } from "./types";
+import type { Body, Query, Schemas } from "./types";
 
 const keys = {
   all: ["replays"],
   plan: (design: Query<"/api/plan">) => ["plan", design],
   one: (id: string) => ["replay", id],
-  report: (id: string, answered: number) => ["report", id, answered],
+  report: (id: string) => ["report", id],
   case: (id: string, name: string) => ["case", id, name],
   grading: (id: string) => ["grading", id],
+  grades: (id: string) => ["grades", id],
 };
 
 const at = (id: string) => ({ params: { path: { id } } });
@@ -47,7 +48,7 @@ export const usePauseReplay = (id: string) =>
 export function useResumeReplay(id: string) {
   const client = useQueryClient();
   return useMutation({
-    mutationFn: (body: { max_tokens: number | null }) =>
+    mutationFn: (body: { max_tokens?: number | null; retry_failed?: boolean }) =>
       data(api.POST("/api/replays/{id}/resume", { ...at(id), body })),
     onSuccess: () => client.invalidateQueries({ queryKey: keys.one(id) }),
   });
@@ -59,12 +60,12 @@ export const useDeleteReplay = (id: string, leave: () => unknown) =>
     onSuccess: leave,
   });
 
-/** The report as it stands after `answered` answers. */
-export const useReplayReport = (id: string, answered: number, enabled: boolean) =>
+export const useReplayReport = (id: string, enabled: boolean) =>
   useQuery({
-    queryKey: keys.report(id, answered),
+    queryKey: keys.report(id),
     queryFn: () => data(api.GET("/api/replays/{id}/report", at(id))),
     enabled,
+    gcTime: 0, // grades given elsewhere change it, and an old one would flash first
   });
 
 export const useDownloadReport = (id: string) =>
@@ -90,11 +91,42 @@ export const useGrading = (id: string) =>
     queryFn: () => data(api.GET("/api/replays/{id}/grading", at(id))),
   });
 
-export function useGrade(id: string) {
+export const useGrades = (id: string, offset: number, limit: number) =>
+  useQuery({
+    queryKey: [...keys.grades(id), offset],
+    queryFn: () =>
+      data(
+        api.GET("/api/replays/{id}/grades", { params: { path: { id }, query: { offset, limit } } }),
+      ),
+  });
+
+function useGradingChange<T>(id: string, send: (given: T) => Promise<Schemas["HumanGrading"]>) {
   const client = useQueryClient();
   return useMutation({
-    mutationFn: (body: Body<"/api/replays/{id}/grading">) =>
-      data(api.POST("/api/replays/{id}/grading", { ...at(id), body })),
-    onSuccess: (next) => client.setQueryData(keys.grading(id), next),
+    mutationFn: send,
+    onSuccess(next) {
+      client.setQueryData(keys.grading(id), next);
+      client.removeQueries({ queryKey: keys.one(id) });
+      void client.invalidateQueries({ queryKey: keys.grades(id) });
+    },
+  });
+}
+
+export const useGrade = (id: string) =>
+  useGradingChange(id, (body: Body<"/api/replays/{id}/grading">) =>
+    data(api.POST("/api/replays/{id}/grading", { ...at(id), body })),
+  );
+
+export const useUndoGrade = (id: string) =>
+  useGradingChange(id, (item: string) =>
+    data(api.DELETE("/api/replays/{id}/grades/{item}", { params: { path: { id, item } } })),
+  );
+
+export function useChooseGrader(id: string) {
+  const client = useQueryClient();
+  return useMutation({
+    mutationFn: (body: Schemas["GraderChoice"]) =>
+      data(api.PUT("/api/replays/{id}/grader", { ...at(id), body })),
+    onSuccess: () => client.invalidateQueries(),
   });
 }

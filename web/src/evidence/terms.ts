@@ -9,6 +9,22 @@ export const VERDICTS: Terms<Schemas["Effect"]["verdict"]> = {
   inconclusive: { label: "Inconclusive", tone: "warn" },
 };
 
+export const STANDINGS: Terms<Exclude<Schemas["ReplayOverview"]["standing"], "verdict">> = {
+  unlabelled: { label: "No verdict", tone: "neutral" },
+  ungraded: { label: "Waiting for grades", tone: "accent" },
+  unfinished: { label: "Unfinished", tone: "accent" },
+};
+
+export const standingOf = ({ standing, verdict }: Schemas["ReplayOverview"]) =>
+  standing === "verdict" ? VERDICTS[verdict] : STANDINGS[standing];
+
+export const GRADERS: Record<Schemas["GraderChoice"]["grader"], string> = {
+  label: "Cause category",
+  precedent: "Confirmed repeats",
+  judge: "A judging model",
+  human: "People",
+};
+
 export const CHANGES: Terms<Schemas["CaseView"]["change"]> = {
   harmed: { label: "Harmed", tone: "bad" },
   helped: { label: "Helped", tone: "good" },
@@ -18,7 +34,7 @@ export const CHANGES: Terms<Schemas["CaseView"]["change"]> = {
   not_compared: { label: "Not compared", tone: "neutral" },
 };
 
-export const MARKS: Terms<Schemas["AnswerView"]["marks"][number]> = {
+export const CORRECTNESS: Terms<Schemas["AnswerView"]["marks"][number]> = {
   correct: { label: "Correct", tone: "good" },
   partial: { label: "Partial", tone: "warn" },
   wrong: { label: "Wrong", tone: "bad" },
@@ -41,3 +57,6 @@ export function points(difference: number): string {
 export const span = ({ low, high }: Schemas["Interval"]) => `${points(low)} to ${points(high)}`;
 
 export const pValue = (p: number) => (p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`);
+
+/** What a cap's field holds. Only an empty one means no cap: the server refuses a 0. */
+export const tokenCap = (text: string) => (text.trim() ? Number(text) : null);

@@ -3,6 +3,7 @@
 import typer
 
 from oncall_memory.cli.evaluation.audit import audit
+from oncall_memory.cli.evaluation.confirm import confirm
 from oncall_memory.cli.evaluation.grade import grade, sheet
 from oncall_memory.cli.evaluation.label import label
 from oncall_memory.cli.evaluation.pages import pages
@@ -12,7 +13,7 @@ from oncall_memory.cli.evaluation.run import run
 
 app = typer.Typer(help="Measure whether memory helps on your own history.", no_args_is_help=True)
 
-for command in (plan, label, audit, run, report, grade, sheet, pages):
+for command in (plan, label, audit, run, confirm, report, grade, sheet, pages):
     app.command()(command)
 
 __all__ = ["app"]

@@ -13,6 +13,7 @@ from oncall_memory.evaluation.replay.graders import GRADERS, HUMAN, GraderName
 
 if TYPE_CHECKING:
     from oncall_memory.evaluation.replay import RunFolder
+    from oncall_memory.evaluation.replay.graders import Grading
 
 
 def grade(
@@ -46,19 +47,25 @@ def grade(
             "A person grades on a sheet. Make one with `oncall eval sheet DIR --out FILE.csv`, "
             "then give it here as --sheet."
         )
-    if ungraded := asyncio.run(_grade(run, name, again)):
-        advice = "a new sheet lists them" if sheet else "the same command tries them again"
-        progress(f"No grade yet for {counted(ungraded, 'answer')}; {advice}.")
-    if name != planned:
+    grading = asyncio.run(_grade(run, name, again))
+    if grading.failed:
         progress(
-            f"The verdict stays with the {planned} grader, which was fixed before the run. "
-            f"For the other one, use `oncall eval report DIR --grader {name}`."
+            f"The judge gave no grade for {counted(grading.failed, 'answer')}. "
+            "Any grades that they had still stand."
         )
-    show(write_report(run), folder, as_json=as_json)
+    if grading.ungraded:
+        advice = "a new sheet lists them" if sheet else "the same command tries them again"
+        progress(f"No grade yet for {counted(grading.ungraded, 'answer')}; {advice}.")
+    report = write_report(run)
+    if name != report.grader:
+        progress(
+            f"The verdict stays with the {report.grader} grader. To make it follow this one, use "
+            f"`oncall eval report DIR --grader {name} --keep`."
+        )
+    show(report, folder, as_json=as_json)
 
 
-async def _grade(run: "RunFolder", name: GraderName, again: bool) -> int:
-    """Returns how many answers are still without a grade."""
+async def _grade(run: "RunFolder", name: GraderName, again: bool) -> "Grading":
     from oncall_memory.cli.meter import meter
     from oncall_memory.evaluation.replay.graders import grade
     from oncall_memory.evaluation.runs import Paused
@@ -67,7 +74,7 @@ async def _grade(run: "RunFolder", name: GraderName, again: bool) -> int:
     judge = make_judge(get_settings()) if GRADERS[name].needs_judge else None
     try:
         with meter("Judging") as advance:
-            return (await grade(run, name, judge, again=again, progress=advance)).ungraded
+            return await grade(run, name, judge, again=again, progress=advance)
     except Paused as pause:
         raise UnavailableError(
             f"{pause} The grades so far are saved; grade later, without --again, to go on."
@@ -84,7 +91,7 @@ def sheet(
     """Write a blind, shuffled sheet for a person to grade. `eval grade --sheet` reads it back."""
     from oncall_memory.evaluation.rendering import counted
     from oncall_memory.evaluation.replay import RunFolder
-    from oncall_memory.evaluation.replay.graders import export_sheet
+    from oncall_memory.evaluation.replay.graders import export_sheet, not_blind
 
     if out.suffix.lower() != ".csv":
         raise InputError("--out must name a .csv file.", field="out")
@@ -97,5 +104,9 @@ def sheet(
             file.write(data)
     except FileExistsError:
         raise InputError(f"{out} exists, and may hold grades. Choose another name.") from None
-    say(f"Wrote {counted(items, 'answer')} to {out}. Mark each correct, partial or wrong, then run")
+    if why := not_blind(RunFolder(folder).manifest()):
+        say(why)
+    say(
+        f"Wrote {counted(items, 'answer')} to {out}. Grade each correct, partial or wrong, then run"
+    )
     say(f"  oncall eval grade {folder} --sheet {out}")

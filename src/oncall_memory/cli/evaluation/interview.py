@@ -2,16 +2,17 @@
 
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from oncall_memory.cli.common import say
 from oncall_memory.errors import InputError
+from oncall_memory.evaluation.recurring import Pairing, stated_cause
 from oncall_memory.evaluation.replay import (
     Label,
     Labeller,
     LabelTask,
     category_warnings,
-    cause_in_short,
 )
 from oncall_memory.incidents import Incident, validate
 
@@ -23,6 +24,16 @@ class _Stop(Exception):
     """The person has had enough."""
 
 
+class _Undo(Exception):
+    """The person takes the last answer back."""
+
+
+class _Question(NamedTuple):
+    incident_id: str
+    introduce: Callable[[], None]
+    ask: Callable[[], Answer]
+
+
 async def interview(incidents: Sequence[Incident], save: Save, *, only: str | None = None) -> None:
     labeller = Labeller(incidents)
     tasks = list(labeller.tasks(only))
@@ -31,32 +42,83 @@ async def interview(incidents: Sequence[Incident], save: Save, *, only: str | No
     if not tasks:
         say("Nothing is left to label. To change an answer, use --incident ID.")
         return
-    say("Enter skips a question and q stops. Each answer is saved at once.")
-    saved = 0
-    try:
-        for number, task in enumerate(tasks, start=1):
-            _introduce(task.incident, f"[{number:,} of {len(tasks):,}]")
-            for need in task.needs:
-                if changes := _answered(_QUESTIONS[need], task, labeller):
-                    incident = await save(task.incident.id, changes)
-                    labeller.update(incident)
-                    saved += 1
-                    for warning in labeller.warnings(incident, changes):
-                        say(f"Warning: {warning}")
-    except _Stop:
-        say("\nStopped. Run the same command to go on.")
-    say(f"Answers saved: {saved:,}.")
+    questions = []
+    for number, task in enumerate(tasks, start=1):
+        introduce = partial(_introduce, task.incident, f"[{number:,} of {len(tasks):,}]")
+        for need in task.needs:
+            ask = partial(_QUESTIONS[need], task, labeller)
+            questions.append(_Question(task.incident.id, introduce, ask))
+    await _go_through(questions, labeller, save, warn=True)
 
 
-def _answered(
-    question: Callable[[LabelTask, Labeller], Answer], task: LabelTask, labeller: Labeller
-) -> dict[str, Any]:
-    """Ask until the answer is valid, and return what it changes."""
-    while True:
+async def confirm_repeats(
+    pairings: Sequence[Pairing], incidents: Sequence[Incident], save: Save
+) -> None:
+    """Whether the earlier one would have been shown is not said, lest it sway the answer."""
+    there = {incident.id for incident in incidents if incident.status == "resolved"}
+    proposed = [p for p in pairings if not p.confirmed and {p.incident.id, p.earlier.id} <= there]
+    if not proposed:
+        say("No proposed repeat waits for an answer.")
+        return
+    questions = [
+        _Question(
+            pairing.incident.id,
+            partial(_introduce_pair, pairing, f"[{number:,} of {len(proposed):,}]"),
+            partial(_same_problem, pairing),
+        )
+        for number, pairing in enumerate(proposed, start=1)
+    ]
+    await _go_through(questions, Labeller(incidents), save, warn=False)
+
+
+async def _go_through(
+    questions: Sequence[_Question], labeller: Labeller, save: Save, *, warn: bool
+) -> None:
+    say("Enter skips a question, u undoes the last answer and q stops. Each is saved at once.")
+    given: list[tuple[int, dict[str, Any]]] = []  # a question's place, and what undoes its answer
+    place, introduced = 0, None
+    while place < len(questions):
+        id, introduce, ask = questions[place]
+        if introduce is not introduced:
+            (introduced := introduce)()
         try:
-            return labeller.changes(task.incident.id, validate(Label, question(task, labeller)))
+            changes = labeller.changes(id, validate(Label, ask()))
         except InputError as error:
             say(str(error))
+        except _Undo:
+            say("Undone." if given else "There is nothing to undo.")
+            if given:
+                (place, before), introduced = given.pop(), None
+                labeller.update(await save(questions[place].incident_id, before))
+        except _Stop:
+            say("\nStopped. Run the same command to go on.")
+            break
+        else:
+            if changes:
+                given.append((place, labeller.undoing(id, changes)))
+                labeller.update(incident := await save(id, changes))
+                for warning in labeller.warnings(incident, changes) if warn else ():
+                    say(f"Warning: {warning}")
+            place += 1
+    say(f"Answers saved: {len(given):,}.")
+
+
+def _introduce_pair(pairing: Pairing, position: str) -> None:
+    say(f"\n{position}")
+    for one in (pairing.earlier, pairing.incident):
+        date = f"{one.occurred_at:%Y-%m-%d}" if one.occurred_at else "undated"
+        say(f"  {date}  {one.id}  {one.title}\n    {one.cause or 'No cause is recorded.'}")
+
+
+def _same_problem(pairing: Pairing) -> Answer:
+    reply = _ask("The same problem? (y)es, (n)o").lower()
+    if reply not in ("", "y", "yes", "n", "no"):
+        raise InputError("Answer y or n.")
+    return (
+        {"duplicate_of" if reply[0] == "y" else "not_the_same_as": pairing.earlier.id}
+        if reply
+        else {}
+    )
 
 
 def _introduce(incident: Incident, position: str) -> None:
@@ -66,7 +128,7 @@ def _introduce(incident: Incident, position: str) -> None:
         ("Title", incident.title),
         ("Description", incident.description),
         *(("Symptom", symptom) for symptom in incident.symptoms),
-        ("Cause", cause_in_short(incident, 250)),
+        ("Cause", stated_cause(incident, 250)),
         ("Category", incident.category),
         ("Repeats", incident.duplicate_of),
     )
@@ -97,7 +159,7 @@ def _symptoms(task: LabelTask, labeller: Labeller) -> Answer:
 
 
 def _category(task: LabelTask, labeller: Labeller) -> Answer:
-    names = sorted(labeller.categories(), key=str.casefold)
+    names = labeller.numbered_categories()
     for number, name in enumerate(names, start=1):
         say(f"  {number}. {name}")
     hint = "a number or a new name" if names else "such as expired_credential"
@@ -140,6 +202,6 @@ def _ask(question: str) -> str:
         raise _Stop from None
     finally:
         signal.signal(signal.SIGINT, handler)
-    if reply.lower() == "q":
-        raise _Stop
+    if reply.lower() in ("q", "u"):
+        raise _Stop if reply.lower() == "q" else _Undo
     return reply

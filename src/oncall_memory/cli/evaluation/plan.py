@@ -55,6 +55,8 @@ def _describe(plan: "Plan") -> Iterator[str]:
     for grader in plan.graders:
         yield ""
         yield from _grader(grader, default=grader.grader == plan.grader)
+    yield "\n`oncall eval run` reports what recurs with or without a usable grader."
+    yield "`oncall eval label` asks for categories, symptoms and repeats."
     sizes = ", ".join(f"{one.events:,} for {one.effect * 100:.0f} points" for one in plan.needed)
     yield f"\nIndependent incidents needed to find an effect four times in five: {sizes}."
     yield f"To show that it lies within {margin_text(plan.margin)}: {plan.needed_for_margin:,}."

@@ -1,5 +1,6 @@
 """`oncall eval report`."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncall_memory.cli.common import JsonOption, print_json, say
+from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.graders import GraderName
 
 if TYPE_CHECKING:
@@ -16,18 +18,34 @@ if TYPE_CHECKING:
 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 
+# How each of a report's next steps is taken in a terminal.
+_COMMANDS = {
+    "resume": "Repeat the `oncall eval run` command.",
+    "retry": "Repeat the `oncall eval run` command with --retry-failed.",
+    "judge": "oncall eval grade {folder} --grader {grader}",
+    "grade": "oncall eval sheet {folder} --out sheet.csv",
+    "confirm": "oncall eval confirm {folder}",
+    "model": "Set ONCALL_MODEL and ONCALL_JUDGE_MODEL, then: oncall eval run --out NEW_DIR",
+}
+
 
 def report(
     folder: FolderArgument,
     grader: Annotated[
-        GraderName | None, typer.Option(help="Default: the grader that was fixed before the run.")
+        GraderName | None, typer.Option(help="Default: the one kept, or fixed before the run.")
     ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="The verdict follows this --grader from now on.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Recompute report.json and report.html from a run's folder. Needs no service or model."""
-    from oncall_memory.evaluation.replay import RunFolder, write_report
+    from oncall_memory.evaluation.replay import RunFolder, follow_grader, write_report
 
-    written = write_report(RunFolder(folder), grader)
+    if keep and not grader:
+        raise InputError("--keep goes with --grader.", field="keep")
+    run = RunFolder(folder)
+    written = follow_grader(run, grader) if keep and grader else write_report(run, grader)
     show(written, folder, as_json=as_json)
 
 
@@ -35,18 +53,32 @@ def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
     from oncall_memory.evaluation.runs import REPORT_HTML
 
     if as_json:
-        print_json(report)
+        print_json(report.stored())
     else:
-        say("\n".join([*describe(report), f"\nReport: {folder / REPORT_HTML}"]))
+        say("\n".join([*_describe(report, folder), f"\nReport: {folder / REPORT_HTML}"]))
 
 
-def describe(report: "ReplayReport") -> Iterator[str]:
-    from oncall_memory.evaluation.rendering import counted, percent, percent_span
-    from oncall_memory.evaluation.replay import headline, warnings
+def _describe(report: "ReplayReport", folder: Path) -> Iterator[str]:
+    labelled = report.standing != "unlabelled"
+    yield f"{report.headline}. {report.reason}" if labelled else f"{report.headline}."
+    yield from (f"- {sentence}" for sentence in report.summary)
+    if not labelled:
+        yield report.reason
+    yield from (f"Warning: {warning}" for warning in report.warnings)
+    if report.standing == "verdict":
+        yield ""
+        yield from _scores(report)
+    if report.next_steps:
+        yield "\nNext:"
+    for step in report.next_steps:
+        yield f"- {step.text}"
+        if command := _COMMANDS.get(step.kind):
+            yield "    " + command.format(folder=shlex.quote(str(folder)), grader=report.grader)
 
-    yield f"{headline(report)}. {report.reason}"
-    yield from (f"Warning: {warning}" for warning in warnings(report))
-    yield ""
+
+def _scores(report: "ReplayReport") -> Iterator[str]:
+    from oncall_memory.evaluation.rendering import HEADLINES, counted, percent, percent_span
+
     for name, arm in report.arms.items():
         unknown = {"failed": arm.failed, "unfinished": arm.unfinished, "ungraded": arm.ungraded}
         misses = "".join(f", {count:,} {kind}" for kind, count in unknown.items() if count)
@@ -57,6 +89,10 @@ def describe(report: "ReplayReport") -> Iterator[str]:
         yield f"Left out for leaks: {counted(len({leak.case for leak in report.leaks}), 'case')}."
     for reason, count in report.unusable.items():
         yield f"Not in the verdict: {counted(count, 'record')} ({reason})."
+    for one in report.verdicts if len(report.verdicts) > 1 else ():
+        waiting = f", {one.ungraded:,} ungraded" if one.ungraded else ""
+        counts = f"{one.memory} against {one.against}{waiting}"
+        yield f"By {one.grader}: {HEADLINES[one.verdict]} ({counts})."
     yield from map(_agreement, report.agreement)
 
 

@@ -16,7 +16,7 @@ from oncall_memory.cli.common import (
 )
 from oncall_memory.cli.evaluation.audit import LEAKS_FOUND
 from oncall_memory.cli.evaluation.audit import describe as describe_audit
-from oncall_memory.cli.evaluation.report import describe
+from oncall_memory.cli.evaluation.report import show
 from oncall_memory.cli.evaluation.source import FileArgument, SeedOption, SplitOption, load_source
 from oncall_memory.cli.meter import meter
 from oncall_memory.cli.runs import INTERRUPTED, RESUME, checked, exit_if_paused
@@ -51,6 +51,9 @@ def run(
     allow_leaks: Annotated[
         bool, typer.Option("--allow-leaks", help="Ask leaking cases too, as a lookup test.")
     ] = False,
+    draft: Annotated[
+        bool, typer.Option(help="Have the model draft symptom-only reports from write-ups.")
+    ] = True,
     max_tokens: Annotated[
         int | None, typer.Option(help="Pause before spending more tokens than this.")
     ] = None,
@@ -64,7 +67,7 @@ def run(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Replay a history with and without memory, and report whether memory helps.
+    """Replay a history, and report what recurs, what it cost and whether memory helps.
 
     Exits with 3 if every case leaks, and with 4 if the run has paused.
     """
@@ -102,7 +105,9 @@ def run(
 def _announce(replay: "Replay") -> None:
     manifest, now = replay.manifest, replay.progress()
     if (leaking := len({leak.case for leak in manifest.leaks})) and not manifest.lookup_test:
-        progress(f"Cases left out because they leak: {leaking:,}. The report lists them.")
+        progress(
+            f"Cases that leak, and count towards no verdict: {leaking:,}. The report lists them."
+        )
     for arm, reason in manifest.not_run.items():
         progress(f"Not run: {arm}. {reason}")
     progress(
@@ -116,10 +121,10 @@ def _announce(replay: "Replay") -> None:
 async def _run(app: "App", replay: "Replay") -> "Progress":
     if replay.pending:
         await app.indexing.wait_for_hindsight()  # if it is not up, the run pauses and says so
-    with meter("Incidents remembered and answers given") as show:
+    with meter("Incidents remembered and answers given") as advance:
 
         def watch(now: "Progress") -> None:
-            show(now.retained + now.answered, now.to_retain + now.planned)
+            advance(now.retained + now.answered, now.to_retain + now.planned)
 
         return await replay.run(
             app.hindsight, app.endpoints.database_url, watch, app.rate_limit.wait
@@ -130,15 +135,8 @@ def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:
     from oncall_memory.evaluation.replay import read_report
 
     report = read_report(replay.folder)
-    if as_json:
-        print_json(report)
-    elif end.state == "finished":
-        say("\n".join(describe(report)))
-        say(f"\nReport: {replay.folder.path / 'report.html'}")
+    if as_json or end.state == "finished":
+        show(report, replay.folder.path, as_json=as_json)
     if end.calls:
         progress(f"Model calls: {end.calls:,}. Tokens: {end.tokens:,}.")
     exit_if_paused(end)
-    if any({"timeout", "unavailable"} & set(arm.failures) for arm in report.arms.values()):
-        progress("The model did not always answer. Add --retry-failed to ask those again.")
-    if report.grader == "human" and any(arm.ungraded for arm in report.arms.values()):
-        progress(f"Grade the answers blind with: oncall eval sheet {replay.folder.path}")

@@ -38,7 +38,7 @@ async def from_ledger(app: "App") -> "Source":
     incidents = await app.ledger.all()
     if not incidents:
         raise InputError("The ledger is empty. Run `oncall import PATH` first, or give a FILE.")
-    return Source("ledger", incidents)
+    return Source("ledger", incidents, changes=await app.changes.latest(None, None))
 
 
 def from_file(file: Path) -> "Source":

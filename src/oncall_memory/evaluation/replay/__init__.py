@@ -15,7 +15,6 @@ if TYPE_CHECKING:
         LabelQueue,
         LabelTask,
         category_warnings,
-        cause_in_short,
     )
     from oncall_memory.evaluation.replay.leaks import Audit, audit
     from oncall_memory.evaluation.replay.plan import Estimate, GraderPlan, Plan, make_plan
@@ -24,15 +23,15 @@ if TYPE_CHECKING:
         ReplayCase,
         ReplayReport,
         ReplayStatus,
-        headline,
+        follow_grader,
         read_case,
         read_report,
         read_status,
-        warnings,
         write_report,
     )
     from oncall_memory.evaluation.replay.run import LEDGER, Replay, open_replay
     from oncall_memory.evaluation.replay.schedule import Source, parse_split
+    from oncall_memory.evaluation.replay.survey import Survey
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -56,10 +55,10 @@ __all__ = [
     "RunFolder",
     "RunLimits",
     "Source",
+    "Survey",
     "audit",
     "category_warnings",
-    "cause_in_short",
-    "headline",
+    "follow_grader",
     "make_plan",
     "open_replay",
     "parse_arms",
@@ -68,6 +67,5 @@ __all__ = [
     "read_report",
     "read_status",
     "serve_calls",
-    "warnings",
     "write_report",
 ]

@@ -22,11 +22,14 @@ class ReplayArm:
     value: Arm
     # `memory`: it asks Hindsight. `ledger`: it searches by keyword. None: it finds no precedents.
     searches: Literal["memory", "ledger"] | None = "memory"
-    asks_model: bool = True
     needs: Literal["model", "labels", "reflect"] | None = None
     reflects: bool = False  # if the run does
     against: str = ""  # as a baseline, worded to follow "against 3 of 10"
     unbeaten: str = ""  # what follows if memory does not clearly beat it
+
+    @property
+    def asks_model(self) -> bool:
+        return self.value.asks_model
 
     def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
         if isinstance(self.value, Placebo):  # it draws afresh for each repeat
@@ -73,7 +76,6 @@ _ARMS = (
         description="the commonest earlier label",
         value=Prior(),
         searches=None,
-        asks_model=False,
         needs="labels",
         against="for always naming the commonest earlier label",
         unbeaten="knowing the commonest label might have done as well",
@@ -145,7 +147,7 @@ def choose_arms(
             return "It finds no precedents, which are all that this grader looks at."
         return _MISSING[arm.needs] if arm.needs and not has[arm.needs] else None
 
-    needed = {"memory", grader.baseline(model)}
+    needed = {"memory", grader.baseline(model, prior=labels)}
     wanted = set(asked or ("keyword" if model == "none" else "placebo", "prior"))
     reasons = {name: obstacle(ARMS[name]) for name in wanted - needed}
     arms = [name for name in ARMS if name in needed | wanted and not reasons.get(name)]

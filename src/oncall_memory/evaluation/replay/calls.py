@@ -12,7 +12,7 @@ from dbos import DBOS
 from oncall_memory.diagnosis import claim_schema
 from oncall_memory.evaluation.jobs import Checkpoints, join_pool, open_pool, queue_for
 from oncall_memory.evaluation.replay.rows import Key, Manifest
-from oncall_memory.evaluation.runs import ask_for_a_run
+from oncall_memory.evaluation.runs import ask_or_pause
 from oncall_memory.jobs import WorkerPool
 from oncall_memory.llm import Answer, Failure, Gateway, Prompt, Reply, Usage
 from oncall_memory.settings import Settings
@@ -25,7 +25,7 @@ _gateways: dict[str, Gateway] = {}
 async def _call(gateway_name: str, prompt: dict[str, str], labels: list[str]) -> dict[str, Any]:
     """One call and nothing else, so the workflow's own result is the only checkpoint it needs."""
     schema = claim_schema(tuple(labels))
-    reply = await ask_for_a_run(_gateways[gateway_name], Prompt(**prompt), schema)
+    reply = await ask_or_pause(_gateways[gateway_name], Prompt(**prompt), schema)
     return {
         "value": reply.value and reply.value.model_dump(),
         "failure": reply.failure and reply.failure.model_dump(),
@@ -63,11 +63,11 @@ class Calls:
         """How many to have under way. Workers get a backlog, so that none waits for us."""
         return 2 * self._crew.slots or self._at_once
 
-    def gateway_for(self, key: Key) -> Gateway:
+    def gateway_for(self, key: Key, budget_share: float) -> Gateway:
         """A gateway that makes this answer's call only if it has not finished before."""
-        return _Durable(self, key)
+        return _Durable(self, key if budget_share == 1 else (*key, budget_share))
 
-    async def make(self, key: Key, prompt: Prompt) -> dict[str, Any]:
+    async def make(self, key: tuple[object, ...], prompt: Prompt) -> dict[str, Any]:
         # With the prompt in the id, a reply is never paired with another prompt than its own.
         name = hashlib.sha256(repr((*key, prompt.instructions, prompt.text)).encode()).hexdigest()
         crew, request = self._crew, (prompt.model_dump(), self._labels)
@@ -84,7 +84,7 @@ class Calls:
 @dataclass(frozen=True)
 class _Durable:
     calls: Calls
-    key: Key
+    key: tuple[object, ...]
 
     @property
     def name(self) -> str:

@@ -15,9 +15,10 @@ from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
-from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, gather, to_document
+from oncall_memory.diagnosis import Arm, Evidence, IncidentIndex, Situation, gather, to_document
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evaluation.replay.arms import ARMS
+from oncall_memory.evaluation.replay.folder import Run
 from oncall_memory.evaluation.replay.rows import Key, Manifest
 from oncall_memory.evaluation.replay.schedule import Case, Fold, Schedule
 from oncall_memory.evaluation.runs import Bank, Banks, Paused
@@ -25,6 +26,7 @@ from oncall_memory.incidents import Incident, Services
 from oncall_memory.memory import Document, Hit, Query
 from oncall_memory.memory.hindsight import HindsightMemory
 from oncall_memory.settings import Settings
+from oncall_memory.text import shorten
 
 T = TypeVar("T")
 
@@ -52,6 +54,10 @@ class RecallSnapshot:
         finally:
             size.cancel()
             await asyncio.gather(size, return_exceptions=True)
+
+    @property
+    def recalled(self) -> set[str]:
+        return {hit.id for hits in self._hits.values() for hit in hits}
 
     def check(self) -> None:
         """The diagnosis carries on without a reflection, but a run must not score that answer."""
@@ -93,6 +99,7 @@ _BATCH = 50  # documents between two reports of progress
 # Seconds for a request to get on its way, before ranking takes over the event loop.
 _HEAD_START = 0.01
 _GRACE = 2.0  # seconds
+_PROBE_TOKENS = 100
 
 Gathered = tuple[Key, Evidence]
 
@@ -107,10 +114,11 @@ class EvidenceCollector:
     """The evidence for the answers that a run still lacks, in the order of the run."""
 
     def __init__(
-        self, schedule: Schedule, manifest: Manifest, pending: Collection[Key], settings: Settings
+        self, schedule: Schedule, run: Run, pending: Collection[Key], settings: Settings
     ) -> None:
         self._schedule = schedule.only({key.case for key in pending})
-        self._manifest = manifest
+        self._manifest = run.manifest
+        self._cases = run.cases
         self._pending = set(pending)
         self._settings = settings
         self.retaining = False
@@ -147,8 +155,9 @@ class EvidenceCollector:
         )
         lockstep = bool(self._manifest.settings.get("reflect"))
         turns = self._turns(fold)
+        held: dict[str, Incident] = {}
         turn = next(turns)
-        visit = asyncio.create_task(self._visit(turn, bank))
+        visit = asyncio.create_task(self._visit(turn, bank, held))
         try:
             while True:
                 for incident in turn.retain:
@@ -160,7 +169,7 @@ class EvidenceCollector:
                 if snapshot.size != len(history):
                     raise UnavailableError("Hindsight does not hold what the run retained.")
                 if following and not lockstep:
-                    visit = asyncio.create_task(self._visit(following, bank))
+                    visit = asyncio.create_task(self._visit(following, bank, held))
                     await asyncio.wait([visit], timeout=_HEAD_START)
                 gathered = await self._case(turn.case, history)
                 snapshot.check()
@@ -169,7 +178,7 @@ class EvidenceCollector:
                 if following is None or bank.worn:
                     return
                 if lockstep:
-                    visit = asyncio.create_task(self._visit(following, bank))
+                    visit = asyncio.create_task(self._visit(following, bank, held))
                 turn = following
         finally:
             await _wind_up(visit)
@@ -180,29 +189,45 @@ class EvidenceCollector:
         asking = {arm.value.signature: arm.value for arm in arms if arm.searches == "memory"}
         for step in fold.steps:
             for number, case in enumerate(step.cases):
-                queries = {query for arm in asking.values() for query in arm.queries(case.incident)}
+                seen = self._cases[case.id].seen
+                queries = {query for arm in asking.values() for query in arm.queries(seen)}
                 yield _Turn(() if number else step.retain, case, queries)
 
-    async def _visit(self, turn: _Turn, bank: Bank) -> RecallSnapshot:
+    async def _visit(self, turn: _Turn, bank: Bank, held: dict[str, Incident]) -> RecallSnapshot:
         self.retaining = len(turn.retain) > _BATCH  # long enough to be worth saying
         for start in range(0, len(turn.retain), _BATCH):
             batch = turn.retain[start : start + _BATCH]
             await bank.memory.retain([to_document(incident) for incident in batch])
             self.retained += len(batch)
         self.retaining = False
-        return await RecallSnapshot.of(bank.memory, turn.queries)
+        snapshot = await RecallSnapshot.of(bank.memory, turn.queries)
+        held.update((incident.id, incident) for incident in turn.retain)
+        if held and turn.queries and not any(id in held for id in snapshot.recalled):
+            await _probe(bank, held)
+        return snapshot
 
     async def _case(self, case: Case, history: IncidentIndex) -> list[Gathered]:
         manifest = self._manifest
+        asked = self._cases[case.id]
+        known = Situation(changes=asked.changes)
         by_arm: dict[Arm, Evidence] = {}
         gathered = []
         for key in _interleaved(manifest, case.id):
             if key in self._pending:
                 arm = ARMS[key.arm].value_for(manifest, key.repeat)
                 if arm not in by_arm:
-                    by_arm[arm] = await gather(case.incident.seen(), history, arm, manifest.labels)
+                    by_arm[arm] = await gather(asked.seen, history, arm, manifest.labels, known)
                 gathered.append((key, by_arm[arm]))
         return gathered
+
+
+async def _probe(bank: Bank, held: dict[str, Incident]) -> None:
+    """A bank may rightly find nothing for a case, but not for a document's own words."""
+    own_words = Query(text=shorten(to_document(next(iter(held.values()))).text, _PROBE_TOKENS))
+    if not any(hit.id in held for hit in await _twice(partial(bank.memory.recall, own_words))):
+        raise UnavailableError(
+            "Hindsight lists what the run retained, but recalls none of it, even by its own words."
+        )
 
 
 def _interleaved(manifest: Manifest, case: str) -> list[Key]:

@@ -9,7 +9,9 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from oncall_memory.errors import InputError, NotFoundError
-from oncall_memory.evaluation.replay.leaks import AREAS, BOILERPLATE, Likeness, giveaway
+from oncall_memory.evaluation.recurring import stated_cause
+from oncall_memory.evaluation.replay.leaks import AREAS, BOILERPLATE, Likeness, audit, giveaway
+from oncall_memory.evaluation.replay.schedule import make_schedule
 from oncall_memory.incidents import (
     FrozenModel,
     Incident,
@@ -20,8 +22,8 @@ from oncall_memory.incidents import (
     category_key,
     service_key,
 )
-from oncall_memory.incidents.links import Problems
-from oncall_memory.text import shorten, terms
+from oncall_memory.incidents.links import FIRST_OCCURRENCE, Problems, ruled_out, ruling_out
+from oncall_memory.text import terms
 
 
 def categories(incidents: Iterable[Incident]) -> dict[str, int]:
@@ -61,9 +63,13 @@ def category_warnings(incidents: Collection[Incident]) -> list[str]:
 Need = Literal["symptoms", "category", "recurrence"]
 
 # Kept in `extra`, so that a question once answered is not asked again.
-FIRST_OCCURRENCE = "first_occurrence"
 SYMPTOMS_CONFIRMED = "symptoms_confirmed"
 
+_LEAKS = {
+    "twin": "another record tells of the same event",
+    "future": "memory would hold its future",
+    "giveaway": "what was seen states the cause",
+}
 _PROPOSALS = 3
 _LEAST_LIKENESS = 0.15
 
@@ -75,13 +81,14 @@ class Proposal(FrozenModel):
     title: str
     service: str | None
     occurred_at: datetime | None
-    cause: str = Field(description="Its cause, or the start of its write-up.")
+    cause: str = Field(description="Its root cause, or a quote from its write-up.")
     category: str | None
     likeness: float = Field(description="Shared wording, from 0 to 1.")
 
 
 class LabelTask(FrozenModel):
     incident: Incident
+    cause: str = Field(description="Its root cause, or a quote from its write-up.")
     needs: list[Need]
     giveaway: str | None = Field(description="Why what was seen seems to state the cause.")
     proposals: list[Proposal]
@@ -91,6 +98,8 @@ class LabelQueue(FrozenModel):
     items: list[LabelTask] = Field(description="Oldest first.")
     total: int = Field(description="Incidents that still need something.")
     resolved: int = Field(description="All resolved incidents.")
+    ready: int = Field(description="Those that would count in a replay by time, labels aside.")
+    left_out: dict[str, int] = Field(description="The others, by reason.")
     categories: dict[str, int] = Field(description="Those in use, with counts, commonest first.")
     warnings: list[str]
 
@@ -110,6 +119,7 @@ class Label(FrozenModel):
     category: OptionalName = None
     duplicate_of: OptionalName = Field(default=None, description="An earlier incident's id.")
     first_occurrence: bool = Field(default=False, description="It repeats no earlier incident.")
+    not_the_same_as: OptionalName = Field(default=None, description="Rejects a proposed repeat.")
 
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
@@ -121,6 +131,7 @@ class Label(FrozenModel):
 class Labelled(FrozenModel):
     incident: Incident
     warnings: list[str]
+    undo: dict[str, Any] = Field(description="The correction that takes the label back.")
 
 
 class Labeller:
@@ -133,10 +144,16 @@ class Labeller:
         resolved.sort(key=lambda one: (one.occurred_at is None, one.occurred_at))
         self._incidents = resolved
         self._records = by_id
+        self._numbered: dict[str, None] = {}
         self._rows = {incident.id: row for row, incident in enumerate(resolved)}
 
     def categories(self) -> dict[str, int]:
         return categories(self._incidents)
+
+    def numbered_categories(self) -> list[str]:
+        """In an order that only grows, so that a category keeps its number between questions."""
+        self._numbered |= dict.fromkeys(sorted(self.categories(), key=str.casefold))
+        return list(self._numbered)
 
     def update(self, incident: Incident) -> None:
         self._incidents[self._rows[incident.id]] = self._records[incident.id] = incident
@@ -148,7 +165,7 @@ class Labeller:
         for row, scores in zip(rows, likeness.to_others(rows), strict=True):
             incident = self._incidents[row]
             unasked = not (incident.duplicate_of or FIRST_OCCURRENCE in incident.extra)
-            proposals = self._proposals(row, scores) if unasked or only else []
+            proposals = self._proposals(row, scores, bool(only)) if unasked or only else []
             reason = giveaway(incident)
             doubted = reason is not None and SYMPTOMS_CONFIRMED not in incident.extra
             wanted: dict[Need, bool] = {
@@ -158,15 +175,21 @@ class Labeller:
             }
             if needs := [need for need, is_wanted in wanted.items() if is_wanted or only]:
                 yield LabelTask(
-                    incident=incident, needs=needs, giveaway=reason, proposals=proposals
+                    incident=incident,
+                    cause=stated_cause(incident, 250),
+                    needs=needs,
+                    giveaway=reason,
+                    proposals=proposals,
                 )
 
     def queue(self, *, offset: int = 0, limit: int = 20) -> LabelQueue:
-        tasks = list(self.tasks())
+        tasks, left_out = list(self.tasks()), self._left_out()
         return LabelQueue(
             items=tasks[offset : offset + limit],
             total=len(tasks),
             resolved=len(self._incidents),
+            ready=len(self._incidents) - left_out.total(),
+            left_out=left_out,
             categories=self.categories(),
             warnings=category_warnings(self._incidents),
         )
@@ -176,6 +199,9 @@ class Labeller:
         incident = self._incidents[self._row(incident_id)]
         changes = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
         extra = dict(incident.extra)
+        if label.not_the_same_as:
+            self._row(label.not_the_same_as)
+            extra = ruling_out(incident, [label.not_the_same_as])
         if label.confirm_symptoms:
             changes["retrospective"] = False
             extra[SYMPTOMS_CONFIRMED] = "true"
@@ -192,22 +218,35 @@ class Labeller:
         changes["extra"] = extra
         return {name: value for name, value in changes.items() if value != getattr(incident, name)}
 
+    def undoing(self, incident_id: str, changes: Collection[str]) -> dict[str, Any]:
+        """What sets these fields back to what they are now."""
+        return {name: getattr(self._incidents[self._row(incident_id)], name) for name in changes}
+
     def warnings(self, incident: Incident, changed: Collection[str]) -> list[str]:
         """What is doubtful about a record whose `changed` fields a label has just set."""
         doubts = []
         if incident.category and "category" in changed:
             doubts.append(not_a_cause(incident.category, service_keys(self._incidents)))
         if reason := giveaway(incident):
-            doubts.append(f"{reason} A replay leaves this incident out.")
+            doubts.append(f"{reason} It counts towards no verdict.")
         return [doubt for doubt in doubts if doubt]
+
+    def _left_out(self) -> Counter[str]:
+        """By the audit that a replay itself starts with."""
+        reasons = {one.id: "no date" for one in self._incidents if one.occurred_at is None}
+        if len(reasons) < len(self._incidents):
+            for leak in audit(make_schedule(self._incidents)).leaks:
+                reasons[leak.case] = _LEAKS[leak.kind]
+        return Counter(reasons.values())
 
     def _row(self, incident_id: str) -> int:
         if incident_id not in self._rows:
             raise NotFoundError(f"There is no resolved incident {incident_id}.")
         return self._rows[incident_id]
 
-    def _proposals(self, row: int, scores: Any) -> list[Proposal]:
-        group = self._incidents[row].group
+    def _proposals(self, row: int, scores: Any, rejected_too: bool) -> list[Proposal]:
+        incident = self._incidents[row]
+        group = incident.group
         close = (scores[:row] >= _LEAST_LIKENESS).nonzero()[0]
         best = close[(-scores[close]).argsort(kind="stable")]
         others = ((self._incidents[place], scores[place]) for place in best)
@@ -215,10 +254,11 @@ class Labeller:
         return [
             Proposal(
                 **one.model_dump(include={"id", "title", "service", "occurred_at", "category"}),
-                cause=cause_in_short(one),
+                cause=stated_cause(one),
                 likeness=round(score, 2),
             )
             for one, score in islice(apart, _PROPOSALS)
+            if rejected_too or not ruled_out(incident, one)
         ]
 
     def _earliest(self, incident: Incident, target_id: str) -> str:
@@ -237,8 +277,3 @@ class Labeller:
                 f"That would make {incident.id} a recurrence of itself.", field="duplicate_of"
             )
         return next(one.id for one in self._incidents if problems.same(one.id, target_id))
-
-
-def cause_in_short(incident: Incident, tokens: int = 80) -> str:
-    factors = "; ".join(incident.contributing_factors)
-    return shorten(incident.root_cause or factors or incident.narrative or "", tokens)

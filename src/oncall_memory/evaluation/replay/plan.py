@@ -12,6 +12,7 @@ from pydantic import Field
 from oncall_memory.diagnosis import IN_CONTEXT, Evidence, IncidentIndex, build_request, by_keyword
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
+from oncall_memory.evaluation.replay.drafts import draft_prompt
 from oncall_memory.evaluation.replay.graders import (
     GRADERS,
     Grader,
@@ -63,7 +64,10 @@ def estimate(prepared: Prepared, settings: Settings) -> Estimate:
     if judge_calls:
         prompt = fmean(_judge_tokens(case, settings.prompt_tokens) for case in sample)
         tokens += judge_calls * (prompt + _CAUSE_TOKENS + _RULING_TOKENS)
-    calls = questions * len(asking)
+    for case in manifest.to_draft:
+        asked = draft_prompt(prepared.schedule.incidents[case], settings.prompt_tokens)
+        tokens += _size(asked) + _RULING_TOKENS
+    calls = questions * len(asking) + len(manifest.to_draft)
     most = (calls + judge_calls) * (settings.prompt_tokens + settings.completion_tokens)
     return Estimate(
         retains=prepared.schedule.only(manifest.cases).retains,
@@ -143,7 +147,9 @@ class Plan(FrozenModel):
     leaks: dict[str, int] = Field(description="By kind.")
     unusable: dict[str, int] = Field(description="Records that are no case, by reason.")
     retrospective: int = Field(description="Cases whose symptoms were written afterwards.")
-    grader: GraderName | None = Field(description="The one that a run would take, if any.")
+    grader: GraderName | None = Field(
+        description="The one that a run would take, usable yet or not."
+    )
     graders: list[GraderPlan]
     margin: float
     needed: list[SampleSize]
@@ -156,6 +162,7 @@ class _LaidOut(Source):
     """Finding twins is the slow part, and is the same for every grader."""
 
     laid_out: Schedule
+    rows: list[CaseRow]
 
     def schedule(self, split: str, seed: int = 0) -> Schedule:
         return self.laid_out
@@ -164,7 +171,8 @@ class _LaidOut(Source):
 def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
     """Each grader's figures come from the preparation that a run itself starts with."""
     schedule = source.schedule(design.split, design.seed)
-    source = _LaidOut(source.name, source.incidents, source.refused, laid_out=schedule)
+    rows = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
+    source = _LaidOut(source.name, source.incidents, source.refused, laid_out=schedule, rows=rows)
     found = audit(schedule)
     try:
         chosen = prepare(source, design, settings).manifest.grader
@@ -191,33 +199,25 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
 
 
 def _with(grader: Grader, source: _LaidOut, design: Design, settings: Settings) -> GraderPlan:
-    missing = _lacking(grader, source.laid_out)
+    rows = source.rows
+    count = sum(not grader.gradable(case) for case in rows)
+    missing = [f"{count:,} of {len(rows):,} cases {grader.lacking}."] if count else []
     try:
         prepared = prepare(source, design.model_copy(update={"grader": grader.name}), settings)
     except InputError as error:
-        reason = str(error).partition(" `oncall eval plan`")[0]
-        return GraderPlan(grader=grader.name, usable=False, missing=[reason, *missing])
+        return GraderPlan(grader=grader.name, usable=False, missing=[str(error), *missing])
     manifest = prepared.manifest
-    baseline = grader.baseline(manifest.model)
-    no_baseline = ARMS[baseline].needs == "labels" and not manifest.labels
-    if no_baseline:
-        missing.insert(0, "With no model and no categories, no baseline answers. Set ONCALL_MODEL.")
-    cases = [case for case in prepared.cases if grader.gradable(case)]
+    leaking = set() if manifest.lookup_test else {leak.case for leak in manifest.leaks}
+    cases = [one for one in prepared.cases if grader.gradable(one) and one.case not in leaking]
     events = len({case.event for case in cases})
     return GraderPlan(
         grader=grader.name,
-        usable=not no_baseline,
+        usable=bool(cases),
         missing=missing,
         cases=len(cases),
         events=events,
         detectable=detectable_effect(events),
         arms=manifest.arms,
-        baseline=baseline,
+        baseline=grader.baseline(manifest.model, prior="prior" in manifest.arms),
         cost=estimate(prepared, settings),
     )
-
-
-def _lacking(grader: Grader, schedule: Schedule) -> list[str]:
-    cases = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
-    count = sum(not grader.gradable(case) for case in cases)
-    return [f"{count:,} of {len(cases):,} cases {grader.lacking}."] if count else []

@@ -2,25 +2,34 @@
 
 import hashlib
 import uuid
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.metadata import version
+from operator import attrgetter
 from typing import Self
 
 from pydantic import ConfigDict, Field, JsonValue
 
 from oncall_memory.errors import InputError
+from oncall_memory.evaluation.recurring import stated_cause
 from oncall_memory.evaluation.replay.arms import ArmName, choose_arms
+from oncall_memory.evaluation.replay.drafts import needs_draft
 from oncall_memory.evaluation.replay.graders import GRADERS, PRECEDENT, Grader, GraderName
 from oncall_memory.evaluation.replay.labels import categories, category_warnings
-from oncall_memory.evaluation.replay.leaks import Audit, audit
+from oncall_memory.evaluation.replay.leaks import Audit, Leak, audit
 from oncall_memory.evaluation.replay.rows import DEFAULT_MARGIN, CaseRow, LeakRow, Manifest
 from oncall_memory.evaluation.replay.schedule import Schedule, Source
 from oncall_memory.evaluation.runs import Cap
-from oncall_memory.incidents import FrozenModel, Incident, category_key
+from oncall_memory.incidents import FrozenModel, Incident, Observation, Services, category_key
+from oncall_memory.incidents.changes import WINDOW, RecentChange
 from oncall_memory.llm import TEMPERATURE
 from oncall_memory.settings import Settings
+
+_CHANGES = 10  # as many as a live diagnosis is told
+_WRITE_UP = 24_000  # characters that a grader is given; a spreadsheet's cell holds them
 
 
 class Design(FrozenModel):
@@ -39,6 +48,9 @@ class Design(FrozenModel):
     seed: int = Field(default=0, ge=0, lt=2**32)
     margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
     allow_leaks: bool = Field(default=False, description="Makes the run a lookup test.")
+    draft: bool = Field(
+        default=True, description="The model drafts symptom-only reports from write-ups."
+    )
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -53,6 +65,7 @@ class Design(FrozenModel):
             seed=manifest.seed,
             margin=manifest.margin,
             allow_leaks=manifest.lookup_test,
+            draft=bool(manifest.to_draft),
         )
 
 
@@ -98,30 +111,43 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
     found = audit(schedule)
     incidents = list(schedule.incidents.values())
     labels = sorted(categories(incidents))
-    rows = list(case_rows(schedule, labels))
-    clean = [row for row in rows if design.allow_leaks or row.case not in found.leaking]
+    rows = _with_changes(case_rows(schedule, labels), source.changes, settings)
+    draftable = set()
+    if design.draft and settings.model != "none":
+        draftable = {incident.id for incident in incidents if needs_draft(incident)}
+
+    def leaks_under(grader: Grader) -> list[Leak]:
+        """A draft replaces what was seen, and is audited once it is written."""
+        replaced = () if grader.ranking_only else draftable
+        return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
+
+    def clean_under(grader: Grader) -> list[CaseRow]:
+        leaking = {leak.case for leak in leaks_under(grader)}
+        return [row for row in rows if design.allow_leaks or row.case not in leaking]
+
+    by_preference = sorted(GRADERS.values(), key=lambda grader: grader.preference)
+    # With no model, a report that waited for people's grades would say nothing at first.
+    ready = (one for one in by_preference if one.rule or settings.model != "none")
+    usable_now = (one for one in ready if not _obstacle(one, clean_under(one), labels, settings))
+    grader = GRADERS[design.grader] if design.grader else next(usable_now, PRECEDENT)
+    leaks, clean = leaks_under(grader), clean_under(grader)
     if not clean:
-        raise AllLeak(found)
-    grader = GRADERS[design.grader] if design.grader else _usable_grader(clean, labels, settings)
-    if reason := _obstacle(grader, rows, labels, settings):
-        raise InputError(
-            f"The {grader.name} grader cannot be used: {reason}. "
-            "`oncall eval plan` says what can be.",
-            field="grader",
-        )
-    usable = [row for row in clean if grader.gradable(row)]
-    if not usable:
         raise AllLeak(found)
 
     unusable = dict(found.unusable)
     if grader.ranking_only:
-        usable = clean  # the unlinked cases show how often a direct match is claimed without one
+        # Any case may be linked later. One that leaks is shown for its day, and never counted.
+        usable = rows if schedule.split == "time" else clean
+    elif reason := _obstacle(grader, rows, labels, settings):
+        raise InputError(f"The {grader.name} grader cannot be used: {reason}.", field="grader")
+    elif not (usable := [row for row in clean if grader.gradable(row)]):
+        raise AllLeak(found)
     elif len(usable) < len(clean):
         unusable[grader.ungradable] = len(clean) - len(usable)
-    cases = _sample(usable, design, grader)
+    cases = _sample(usable, design, grader, {row.case for row in clean})
 
     # What a model says has no bearing on which precedent comes first.
-    model = "none" if grader.ranking_only else settings.model
+    model, drafted = ("none", set()) if grader.ranking_only else (settings.model, draftable)
     reflect = settings.reflect and model != "none"
     arms, not_run = choose_arms(design.arms, grader, model, reflect=reflect, labels=bool(labels))
     notes = [*found.notes, *(category_warnings(incidents) if grader.needs_labels else ())]
@@ -133,6 +159,7 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         release=version("oncall-memory"),
         source=source.name,
         history_digest=history_digest(source.incidents),
+        unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra"),
         incidents=schedule.records,
         split=schedule.split,
         grader=grader.name,
@@ -150,7 +177,8 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         settings=_settings(settings, model, reflect),
         cases=[row.case for row in cases],
         unusable=unusable,
-        leaks=[LeakRow(case=leak.case, kind=leak.kind, detail=leak.detail) for leak in found.leaks],
+        leaks=[LeakRow(case=leak.case, kind=leak.kind, detail=leak.detail) for leak in leaks],
+        to_draft=[row.case for row in cases if row.case in drafted],
         lookup_test=design.allow_leaks,
         retrospective=any(row.retrospective for row in cases),
         notes=notes,
@@ -158,11 +186,13 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
     return Prepared(schedule=schedule, manifest=manifest, cases=cases)
 
 
-def history_digest(incidents: Sequence[Incident]) -> str:
+def history_digest(incidents: Sequence[Incident], *without: str) -> str:
     digest = hashlib.sha256()
     for incident in incidents:
-        # Without defaults, so that a field added by a later release changes nothing.
-        digest.update(incident.model_dump_json(exclude_defaults=True).encode())
+        # Without defaults and findings, so that what a later release adds changes nothing.
+        digest.update(
+            incident.model_dump_json(exclude_defaults=True, exclude={"findings", *without}).encode()
+        )
     return digest.hexdigest()
 
 
@@ -181,6 +211,8 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
                     seen=incident.seen(),
                     root_cause=incident.root_cause,
                     category=spelling.get(category_key(incident.category)),
+                    write_up=(incident.narrative or "")[:_WRITE_UP],
+                    quoted_cause=stated_cause(incident) if incident.narrative else "",
                     remedies=incident.remedies,
                     recurring=None if case.cause == "unknown" else case.cause == "recurring",
                     same_problem=held[schedule.problems.of(case.id)] if case.linked else [],
@@ -188,34 +220,54 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
                 )
 
 
-def _usable_grader(rows: list[CaseRow], labels: Sequence[str], settings: Settings) -> Grader:
-    preferred = sorted(GRADERS.values(), key=lambda grader: grader.preference)
-    return next((one for one in preferred if not _obstacle(one, rows, labels, settings)), PRECEDENT)
+def _with_changes(
+    rows: Iterable[CaseRow], changes: Iterable[RecentChange], settings: Settings
+) -> list[CaseRow]:
+    """Give each case its service's changes from before it began. A later one may be its fix."""
+    services, when = Services(settings.service_aliases), attrgetter("at")
+    by_service: dict[str | None, list[RecentChange]] = defaultdict(list)
+    for change in sorted(changes, key=when):
+        by_service[services.key(change.service)].append(change)
+
+    def recent(seen: Observation) -> list[RecentChange]:
+        if not (seen.service and seen.occurred_at):
+            return []
+        own = by_service[services.key(seen.service)]
+        start, end = (
+            bisect_left(own, seen.occurred_at - ago, key=when) for ago in (WINDOW, timedelta())
+        )
+        return own[start:end][::-1][:_CHANGES]
+
+    return [row.model_copy(update={"changes": recent(row.seen)}) for row in rows]
 
 
 def _obstacle(
     grader: Grader, rows: list[CaseRow], labels: Sequence[str], settings: Settings
 ) -> str | None:
+    """Why the grader cannot give a verdict on these cases, if it cannot."""
     if not any(map(grader.gradable, rows)):
         return f"every case has {grader.ungradable}"
     if grader.needs_labels and len(labels) < 2:
         return "there is only one category, so every arm would be right"
     if grader.needs_judge and settings.judge_model == "none":
-        return "ONCALL_JUDGE_MODEL is not set"
+        return "no judge model is set (ONCALL_JUDGE_MODEL)"
     return None
 
 
-def _sample(rows: list[CaseRow], design: Design, grader: Grader) -> list[CaseRow]:
+def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]) -> list[CaseRow]:
     """A draw by seed and id alone. Every event gives one record before any gives a second."""
 
     def lot(name: str) -> bytes:
         return hashlib.sha256(f"{design.seed}:sample:{name}".encode()).digest()
 
+    def not_counted(row: CaseRow) -> tuple[bool, bool]:
+        return row.case not in clean, not grader.gradable(row)
+
     drawn: Counter[str] = Counter()
     places = {}
-    for row in sorted(rows, key=lambda row: (not grader.gradable(row), lot(row.case))):
+    for row in sorted(rows, key=lambda row: (not_counted(row), lot(row.case))):
         if not (design.one_per_event and drawn[row.event]):
-            places[row.case] = (not grader.gradable(row), drawn[row.event], lot(row.event))
+            places[row.case] = (not_counted(row), drawn[row.event], lot(row.event))
         drawn[row.event] += 1
     chosen = set(sorted(places, key=places.__getitem__)[: design.limit])
     return [row for row in rows if row.case in chosen]

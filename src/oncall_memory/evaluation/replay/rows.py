@@ -8,8 +8,9 @@ from pydantic import Field, JsonValue
 from oncall_memory.diagnosis import Diagnosis, Grade, RecalledBy, Recommendation
 from oncall_memory.evaluation.replay.arms import ArmName
 from oncall_memory.evaluation.replay.graders import GraderName
-from oncall_memory.evaluation.runs import Record
+from oncall_memory.evaluation.runs import VersionedModel
 from oncall_memory.incidents import FrozenModel, Observation, Remedy
+from oncall_memory.incidents.changes import RecentChange
 from oncall_memory.llm import Failure, Prompt, Usage
 
 Judgement = Literal["correct", "partial", "wrong", "failed"]
@@ -35,7 +36,7 @@ class LeakRow(FrozenModel):
     detail: str = ""
 
 
-class Manifest(Record):
+class Manifest(VersionedModel):
     """`manifest.json`: everything that was fixed before the first answer."""
 
     kind: Literal["replay"] = "replay"
@@ -44,6 +45,7 @@ class Manifest(Record):
     release: str = Field(default="", description="The version of oncall-memory that began it.")
     source: str = Field(description="The history's file name, or `ledger`.")
     history_digest: str = Field(description="A hash of the history that was replayed.")
+    unlabelled_digest: str = Field(default="", description="Likewise, without links and `extra`.")
     incidents: int = Field(description="Records in the history.")
     split: str
     grader: GraderName
@@ -65,6 +67,7 @@ class Manifest(Record):
     leaks: list[LeakRow] = []
     lookup_test: bool = Field(default=False, description="Leaking cases count in the verdict.")
     retrospective: bool = False
+    to_draft: list[str] = Field(default=[], description="Cases whose report the model drafts.")
     notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
 
     def differences(self, other: "Manifest") -> list[str]:
@@ -95,19 +98,33 @@ _MUST_MATCH = (
     "limit",
     "one_per_event",
     "labels",
-    "cases",
     "lookup_test",
 )
 
 
-class CaseRow(Record):
+class DraftRow(VersionedModel):
+    """A line of `drafts.jsonl`: a model-written report of symptoms, asked in a case's place."""
+
+    case: str
+    seen: Observation | None = Field(description="Null if the model gave none.")
+    by: str
+    giveaway: str | None = Field(description="Why what would be asked states the cause.")
+    error: Failure | None = None
+    usage: Usage = Usage()
+
+
+class CaseRow(VersionedModel):
     """A line of `cases.jsonl`: one held-out incident and the truth about it, masked."""
 
     case: str
     event: str = Field(description="Shared by the records of one event: the statistical unit.")
     seen: Observation
+    changes: list[RecentChange] = Field(default=[], description="From the day before it began.")
+    drafted_by: str | None = Field(default=None, description="The model that wrote `seen`.")
     root_cause: str | None = None
     category: str | None = None
+    write_up: str = Field(default="", description="The start of it, if it is long.")
+    quoted_cause: str = Field(default="", description="The write-up's likeliest words on it.")
     remedies: list[Remedy] = []
     recurring: bool | None = Field(
         default=None,
@@ -119,6 +136,11 @@ class CaseRow(Record):
     )
     retrospective: bool = False
 
+    def drafted(self, draft: DraftRow | None) -> Self:
+        if draft is None or draft.seen is None:
+            return self
+        return self.model_copy(update={"seen": draft.seen, "drafted_by": draft.by})
+
 
 class Shown(FrozenModel):
     """A relevant precedent, as the arm showed it."""
@@ -129,7 +151,7 @@ class Shown(FrozenModel):
     category: str | None = None
 
 
-class _AnswerRecord(Record):
+class _AnswerRecord(VersionedModel):
     case: str
     arm: ArmName
     repeat: int = Field(ge=0, description="Counted from 0.")
@@ -148,6 +170,11 @@ class ResultRow(_AnswerRecord):
     precedents: list[str] = Field(default=[], description="Ids, best first, `low` ones too.")
     grades: list[Grade] = []
     shown: Shown | None = Field(default=None, description="The best relevant precedent.")
+    given: list[str] | None = Field(
+        default=None,
+        description="The precedents in the prompt or, with no model, in the answer. Null in 0.1.",
+    )
+    budget_share: float = Field(default=1.0, description="Below 1 if a prompt was too long.")
     memory_size: int = 0
     recalled_by: RecalledBy = "none"
     prompt: Prompt | None = None
@@ -157,14 +184,26 @@ class ResultRow(_AnswerRecord):
     seconds: float = Field(default=0.0, description="To answer; without recall or queueing.")
     notes: list[str] = []
 
+    @property
+    def named(self) -> list[str]:
+        """The past incidents that a reader of the answer sees: its citations and its leads."""
+        return _named(self.recommendation)
+
+    @property
+    def drew_on(self) -> list[str]:
+        if self.given is not None:
+            return self.given
+        text = self.prompt.text if self.prompt else ""
+        return [id for id in self.precedents if f"\nid: {id}\n" in text] or self.named
+
     @classmethod
-    def of(cls, case: str, arm: ArmName, repeat: int, diagnosis: Diagnosis) -> Self:
+    def of(cls, key: Key, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
         return cls(
-            case=case,
-            arm=arm,
-            repeat=repeat,
+            **key._asdict(),
+            given=exchange.precedents if exchange else _named(answer),
+            budget_share=budget_share,
             status=_status(answer),
             precedents=[precedent.id for precedent in diagnosis.precedents],
             grades=[precedent.grade for precedent in diagnosis.precedents],
@@ -180,6 +219,10 @@ class ResultRow(_AnswerRecord):
         )
 
 
+def _named(answer: Recommendation) -> list[str]:
+    return [*answer.citations, *(lead.incident_id for lead in answer.leads)]
+
+
 def _status(answer: Recommendation) -> Literal["ok", "abstained", "failed"]:
     if answer.error:
         return "failed"
@@ -192,7 +235,9 @@ class JudgementRow(_AnswerRecord):
     """A line of `judgements.jsonl`. Of two lines with one key and grader, the later counts."""
 
     grader: GraderName
-    judgement: Judgement = Field(description="`failed`: the answer or the judge's call failed.")
+    judgement: Judgement = Field(
+        description="`failed`: the answer or the judge's call failed, or a person took it back."
+    )
     reason: str = ""
     by: str | None = Field(default=None, description="The judge's model, or the person.")
     at: datetime = Field(default_factory=_now)

@@ -1,30 +1,34 @@
 """Begin or resume a replay in a folder: answer what it lacks, grade, and report."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oncall_memory.diagnosis import Evidence, conclude
+from oncall_memory.diagnosis import BUDGET_SHARES, Evidence, conclude, too_long
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.evaluation.replay.arms import ARMS
 from oncall_memory.evaluation.replay.collector import EvidenceCollector
+from oncall_memory.evaluation.replay.drafts import draft_report
 from oncall_memory.evaluation.replay.folder import RunFolder
 from oncall_memory.evaluation.replay.graders import GRADERS, grade
-from oncall_memory.evaluation.replay.prepare import Design, RunLimits, prepare
+from oncall_memory.evaluation.replay.outage import PROVIDER_FAULTS, OutageWatch
+from oncall_memory.evaluation.replay.prepare import Design, Prepared, RunLimits, prepare
 from oncall_memory.evaluation.replay.report import write_report
 from oncall_memory.evaluation.replay.rows import Key, Manifest, ResultRow
-from oncall_memory.evaluation.replay.schedule import Schedule, Source
+from oncall_memory.evaluation.replay.schedule import Source
+from oncall_memory.evaluation.replay.survey import Survey
 from oncall_memory.evaluation.runs import (
     Banks,
-    Meter,
     Paused,
     Progress,
-    Record,
+    SpendingMeter,
     Stage,
+    VersionedModel,
     check_folder,
-    hold,
+    lock_folder,
     read_lines,
     save_progress,
     supervise,
@@ -38,10 +42,16 @@ from oncall_memory.settings import Settings
 if TYPE_CHECKING:
     from oncall_memory.evaluation.replay.calls import Calls
 
-LEDGER_COPY = "ledger.jsonl"  # kept only until the run has finished
+LEDGER = "ledger"
+LEDGER_COPY = "ledger.jsonl"  # kept only while there is something to resume or to retry
 
-# Asking again after a bad reply would give an arm two tries; after these, there was no reply.
-_PROVIDER_FAULTS = ("timeout", "unavailable")
+
+@dataclass
+class _CaseAnswers:
+    """The answers of one case. If a prompt is too long all of them shrink, as in a comparison."""
+
+    shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
+    saved: list[tuple[Key, Evidence, float]] = field(default_factory=list)
 
 
 class Replay:
@@ -50,41 +60,41 @@ class Replay:
     def __init__(
         self,
         folder: RunFolder,
-        schedule: Schedule,
-        manifest: Manifest,
+        source: Source,
+        prepared: Prepared,
         settings: Settings,
         limits: RunLimits,
     ) -> None:
         self.folder = folder
-        self.manifest = manifest
-        self.pending: list[Key] = []
-        self._schedule = schedule
+        self.manifest = manifest = prepared.manifest
+        self.pending: set[Key] = set()
+        self._source = source
+        self._schedule = prepared.schedule
         self._settings = settings
         self._limits = limits
         self._gateway = make_gateway(settings) if manifest.model != "none" else None
         self._judge = make_judge(settings) if GRADERS[manifest.grader].needs_judge else None
-        self._meter = Meter(limits, completion_tokens=settings.completion_tokens)
-        self._collector = EvidenceCollector(schedule, manifest, (), settings)
+        self._meter = SpendingMeter(limits, completion_tokens=settings.completion_tokens)
         self._stage: Stage = "starting"
-        self._planned = self._answered = 0
 
     def begin(self) -> None:
         """Call it with the folder held: see what is left to do."""
-        self.manifest = self.folder.manifest()
-        planned, saved = self.manifest.planned(), self.folder.results()
-        self.pending = [key for key in planned if not self._stands(saved.get(key))]
-        self._planned, self._answered = len(planned), len(planned) - len(self.pending)
-        self._collector = EvidenceCollector(
-            self._schedule, self.manifest, self.pending, self._settings
-        )
+        run = self.folder.load()
+        self.manifest = run.manifest
+        self.pending = {k for k in run.manifest.planned() if not self._stands(run.results.get(k))}
+        self._undrafted = [case for case in run.manifest.to_draft if case not in run.drafts]
+        self._collector = EvidenceCollector(self._schedule, run, self.pending, self._settings)
+        replied = any(row.prompt and row.status == "ok" for row in run.results.values())
+        self._outage = OutageWatch(run.manifest.model, has_answered=replied)
         save_progress(self.folder.path, self.progress())
 
     def progress(self) -> Progress:
         retaining = self._stage == "answering" and self._collector.retaining
+        planned = len(self.manifest.cases) * len(self.manifest.arms) * self.manifest.repeats
         return Progress(
             stage="remembering" if retaining else self._stage,
-            answered=self._answered,
-            planned=self._planned,
+            answered=planned - len(self.pending),
+            planned=planned,
             retained=self._collector.retained,
             to_retain=self._collector.to_retain,
             calls=self._meter.calls,
@@ -110,12 +120,13 @@ class Replay:
         except UnavailableError as error:
             pause = Paused("error", str(error))
         self._stage = "reporting"
-        await asyncio.to_thread(write_report, self.folder)
+        report = await asyncio.to_thread(write_report, self.folder)
         if pause:
             progress = self.progress().paused(pause.reason, pause.message)
         else:
             progress = self.progress().model_copy(update={"state": "finished"})
-            (path / LEDGER_COPY).unlink(missing_ok=True)
+            if not any(step.kind in ("retry", "judge") for step in report.next_steps):
+                (path / LEDGER_COPY).unlink(missing_ok=True)
         save_progress(path, progress)
         return progress
 
@@ -123,54 +134,102 @@ class Replay:
         if row is None:
             return False
         error = row.recommendation.error
-        return not (self._limits.retry_failed and error and error.kind in _PROVIDER_FAULTS)
+        return not (self._limits.retry_failed and error and error.kind in PROVIDER_FAULTS)
 
     async def _work(self, hindsight: HindsightServer, database_url: str) -> None:
+        if self.folder.survey() is None:
+            history = (self._source.incidents, self._schedule, self._settings.service_aliases)
+            self.folder.save_survey(await asyncio.to_thread(Survey.of, *history))
+        if self._undrafted and self._gateway:
+            await self._draft_all(self._meter.around(self._gateway))
+            self.begin()
         banks = Banks(hindsight, self._settings)
         self._stage = "answering"
         if self.pending and self._gateway:
-            from oncall_memory.evaluation.replay.calls import open_calls
-
-            at_once = self._limits.calls_at_once(self.manifest.model)
-            async with open_calls(
-                database_url, self._settings, self.manifest, self._gateway, at_once
-            ) as calls:
-                if self._limits.retry_failed:  # or the failures would come back from there
-                    await calls.checkpoints.discard()
-                await self._answer_all(banks, calls)
-                await calls.checkpoints.discard()
+            await self._answer_durably(banks, self._gateway, database_url)
         elif self.pending:
             await self._answer_all(banks, None)
         if self._judge:
             self._stage = "grading"
             await grade(self.folder, self.manifest.grader, self._meter.around(self._judge))
 
+    async def _draft_all(self, gateway: Gateway) -> None:
+        async def draft(case: str) -> None:
+            row = await draft_report(self._schedule.incidents[case], gateway)
+            self._outage.report(case, row.error, lambda: self.folder.add_draft(row))
+
+        async with _side_by_side() as running:
+            for case in self._undrafted:
+                await _until_fewer(running, self._limits.calls_at_once(self.manifest.model))
+                running.add(asyncio.create_task(draft(case)))
+        self._outage.finish()
+
+    async def _answer_durably(self, banks: Banks, gateway: Gateway, database_url: str) -> None:
+        from oncall_memory.evaluation.replay.calls import open_calls
+
+        at_once = self._limits.calls_at_once(self.manifest.model)
+        async with open_calls(
+            database_url, self._settings, self.manifest, gateway, at_once
+        ) as calls:
+            # A call that got no reply would otherwise come back from its checkpoint.
+            if self._limits.retry_failed:
+                await calls.checkpoints.discard()
+            try:
+                await self._answer_all(banks, calls)
+            finally:
+                if self._outage.down or not self.pending:
+                    await calls.checkpoints.discard()
+
     async def _answer_all(self, banks: Banks, calls: "Calls | None") -> None:
         """The collector goes on to the next case while the model answers the last."""
-        running: set[asyncio.Task[None]] = set()
-        try:
-            async with aclosing(self._collector.evidence(banks)) as gathered:
-                async for key, evidence in gathered:
-                    if calls and ARMS[key.arm].asks_model:
-                        await _until_fewer(running, calls.width)
-                        gateway = self._meter.around(calls.gateway_for(key))
-                        running.add(asyncio.create_task(self._answer(key, evidence, gateway)))
-                    else:
-                        await self._answer(key, evidence, None)
-            await _until_fewer(running, 1)
-        except Paused:
-            # The calls under way are paid for.
-            await asyncio.gather(*running, return_exceptions=True)
-            raise
-        finally:
-            for task in running:
-                task.cancel()
-            await asyncio.gather(*running, return_exceptions=True)
+        case, answers = None, _CaseAnswers()
+        async with _side_by_side() as running, aclosing(self._collector.evidence(banks)) as found:
+            async for key, evidence in found:
+                if key.case != case:
+                    case, answers = key.case, _CaseAnswers()
+                if calls and ARMS[key.arm].asks_model:
+                    await _until_fewer(running, calls.width)
+                    running.add(asyncio.create_task(self._ask(key, evidence, answers, calls)))
+                else:
+                    self._save(
+                        ResultRow.of(key, await conclude(evidence, None, ARMS[key.arm].value))
+                    )
+        self._outage.finish()
 
-    async def _answer(self, key: Key, evidence: Evidence, gateway: Gateway | None) -> None:
-        diagnosis = await conclude(evidence, gateway, ARMS[key.arm].value)
-        self.folder.add_results(ResultRow.of(*key, diagnosis))
-        self._answered += 1
+    async def _ask(self, key: Key, evidence: Evidence, case: _CaseAnswers, calls: "Calls") -> None:
+        share = 0.0
+        while share != case.shares[0]:
+            share = case.shares[0]
+            gateway = self._meter.around(calls.gateway_for(key, share))
+            diagnosis = await conclude(evidence, gateway, ARMS[key.arm].value, share)
+            if too_long(diagnosis) and share == case.shares[0] and case.shares[1:]:
+                case.shares.pop(0)
+        row = ResultRow.of(key, diagnosis, share)
+        self._outage.report(key.case, row.recommendation.error, lambda: self._save(row))
+        case.saved.append((key, evidence, share))
+        while larger := next((one for one in case.saved if one[2] > case.shares[0]), None):
+            case.saved.remove(larger)
+            await self._ask(*larger[:2], case, calls)
+
+    def _save(self, row: ResultRow) -> None:
+        self.folder.add_results(row)
+        self.pending.discard(row.key)
+
+
+@asynccontextmanager
+async def _side_by_side() -> AsyncIterator[set[asyncio.Task[None]]]:
+    """A set to add tasks to, which are awaited on the way out. A pause lets them end first."""
+    running: set[asyncio.Task[None]] = set()
+    try:
+        yield running
+        await _until_fewer(running, 1)
+    except Paused:
+        await asyncio.gather(*running, return_exceptions=True)  # the calls are paid for
+        raise
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
 
 
 async def _until_fewer(running: set[asyncio.Task[None]], than: int) -> None:
@@ -184,12 +243,7 @@ async def _until_fewer(running: set[asyncio.Task[None]], than: int) -> None:
         await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
 
 
-LEDGER = "ledger"
-
-_FOLLOW_FROM_OTHERS = ("history_digest", "cases", "labels")
-
-
-class _Copied(Record):
+class _Copied(VersionedModel):
     incident: Incident
 
 
@@ -207,10 +261,12 @@ def open_replay(
             copied = read_lines(path / LEDGER_COPY, _Copied)
             source = Source(LEDGER, [line.incident for line in copied])
     prepared = prepare(source, design, settings)
-    replay = Replay(folder, prepared.schedule, prepared.manifest, settings, limits)
-    with hold(path):
+    replay = Replay(folder, source, prepared, settings, limits)
+    with lock_folder(path):
         if folder.exists():
             _require_same(folder, prepared.manifest)
+            if prepared.manifest.history_digest != folder.manifest().history_digest:
+                folder.follow_labels(source.incidents)
         else:
             folder.create(prepared.manifest, prepared.cases)
             if source.name == LEDGER:
@@ -222,18 +278,22 @@ def open_replay(
 def _require_same(folder: RunFolder, wanted: Manifest) -> None:
     saved = folder.manifest()
     names = saved.differences(wanted)
+    if saved.unlabelled_digest == wanted.unlabelled_digest:
+        names = [name for name in names if name != "history_digest"]
     if not names:
         return
     changes = [
         f"{name} was {_value(saved, name)} and is now {_value(wanted, name)}"
         for name in names
-        if name not in _FOLLOW_FROM_OTHERS and not ("model" in names and name not in dict(saved))
+        if name not in ("history_digest", "labels")
+        and not ("model" in names and name not in dict(saved))
     ]
     if "history_digest" in names:
         changes.insert(0, f"the history has changed since it was read from {saved.source}")
     raise ConflictError(
-        f"{folder.path} holds a different run: {'; '.join(changes) or 'its cases differ'}. "
-        "Repeat the first command and settings to resume it, or give another folder."
+        f"The replay {folder.path.name} is a different run: "
+        f"{'; '.join(changes) or 'its labels differ'}. "
+        "Resume it with its first settings, or start a new one elsewhere."
     )
 
 

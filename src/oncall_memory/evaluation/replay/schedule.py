@@ -11,6 +11,7 @@ from typing import Literal
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.leaks import Likeness, Twins, known_from
 from oncall_memory.incidents import Incident, category_key
+from oncall_memory.incidents.changes import RecentChange
 from oncall_memory.incidents.links import Problems
 
 Cause = Literal["recurring", "new", "unknown"]
@@ -184,7 +185,7 @@ def _by_time(resolved: Sequence[Incident]) -> list[_Turn]:
     if not asked:
         raise InputError(
             "The time split needs dates, and no resolved incident has occurred_at. "
-            "Use --split group.",
+            "Use the group split.",
             field="split",
         )
     return _in_time_order([incident for incident in resolved if incident.known_at], asked)
@@ -294,6 +295,7 @@ class Source:
     name: str  # the file's name, or `ledger`
     incidents: Sequence[Incident]  # masked
     refused: tuple[str, ...] = ()  # the rows and files that could not be read
+    changes: Sequence[RecentChange] = ()  # deploys and the like, of any time
 
     def schedule(self, split: str, seed: int = 0) -> Schedule:
         """Its folds, with what could not be read counted among the unusable records."""

@@ -1,8 +1,12 @@
-"""The one reading of `duplicate_of` and `group`."""
+"""The one reading of `duplicate_of` and `group`, and of people's word that records differ."""
 
 from collections.abc import Iterable
 
 from oncall_memory.incidents.model import Incident
+
+# Keys of a record's `extra`, so that they are exported, backed up and revised with it.
+FIRST_OCCURRENCE = "first_occurrence"
+NOT_THE_SAME_AS = "not_the_same_as"  # ids, one a line
 
 
 class Clusters:
@@ -52,3 +56,20 @@ class Problems:
 
     def same(self, one: str, other: str) -> bool:
         return self.of(one) == self.of(other)
+
+
+def ruled_out(later: Incident, earlier: Incident) -> bool:
+    """Whether a person said that the later does not repeat the earlier."""
+    if later.extra.get(FIRST_OCCURRENCE) == "true":
+        return True
+    return earlier.id in _not_the_same(later) or later.id in _not_the_same(earlier)
+
+
+def ruling_out(incident: Incident, others: Iterable[str]) -> dict[str, str]:
+    """The record's `extra`, once a person has said that it is not the same problem as these."""
+    ids = dict.fromkeys([*_not_the_same(incident), *others])
+    return {**incident.extra, NOT_THE_SAME_AS: "\n".join(ids)}
+
+
+def _not_the_same(incident: Incident) -> list[str]:
+    return incident.extra.get(NOT_THE_SAME_AS, "").splitlines()

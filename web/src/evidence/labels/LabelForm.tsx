@@ -6,13 +6,12 @@ import { useShortcuts } from "../../lib/keys";
 import { IncidentLink } from "../../records/IncidentLink";
 import { SeenView } from "../../records/SeenView";
 import { Button } from "../../ui/Button";
-import { Clamp } from "../../ui/Clamp";
 import { Checkbox, TextArea, TextField } from "../../ui/Field";
 import { Form } from "../../ui/Form";
 import { KeyedOption } from "../../ui/KeyedOption";
 import { Notice } from "../../ui/Notice";
 import { Actions, Columns, Part, Section } from "../../ui/Page";
-import { Facts } from "../../ui/Text";
+import { Facts, Fold, Prose } from "../../ui/Text";
 
 interface Props {
   task: Schemas["LabelTask"];
@@ -55,7 +54,13 @@ export function LabelForm({ task, categories, busy, onSave, onSkip, onBack }: Pr
 
   function save() {
     const { title, description, symptoms, confirmed, ...answers } = value;
-    const seen = { title, description, symptoms: lines(symptoms), confirm_symptoms: confirmed };
+    // Only what was edited is sent, so that a colleague's later wording stays.
+    const seen = {
+      title: title === incident.title ? undefined : title,
+      description: description === incident.description ? undefined : description,
+      symptoms: symptoms === incident.symptoms.join("\n") ? undefined : lines(symptoms),
+      confirm_symptoms: confirmed,
+    };
     const label = { id: incident.id, ...answers, ...(needs.includes("symptoms") && seen) };
     // The page shows a failure.
     onSave(label).then(reset, () => {});
@@ -128,9 +133,12 @@ export function LabelForm({ task, categories, busy, onSave, onSkip, onBack }: Pr
       <Columns side={questions}>
         <Section title={incident.title} aside={<IncidentLink id={incident.id} />}>
           <Part title="What it turned out to be">
-            <Clamp lines="line-clamp-10" className="text-sm leading-relaxed">
-              {incident.root_cause ?? incident.narrative ?? "No cause is recorded."}
-            </Clamp>
+            <Prose>{task.cause || "No cause is recorded."}</Prose>
+            {incident.narrative && (
+              <Fold summary="The write-up">
+                <Prose>{incident.narrative}</Prose>
+              </Fold>
+            )}
           </Part>
           {needs.includes("symptoms") ? (
             <>

@@ -1,40 +1,79 @@
-import { Tags } from "lucide-react";
-import { useLabelQueue, useSaveLabel } from "../../api/labels";
-import { count } from "../../lib/format";
+import { Tags, Undo2 } from "lucide-react";
+import { useState } from "react";
+import { useLabelQueue, useSaveLabel, useUndoLabel } from "../../api/labels";
+import type { Schemas } from "../../api/types";
+import { count, number } from "../../lib/format";
+import { useShortcuts } from "../../lib/keys";
 import { useAddressQuery } from "../../lib/query";
+import { useAuthor } from "../../records/author";
+import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
 import { Empty, Loaded } from "../../ui/States";
 import { EvidencePage } from "../EvidencePage";
 import { LabelForm } from "./LabelForm";
 
+/** The categories in an order that only grows, so that a number key keeps its meaning. */
+function useNumbered(categories: string[]) {
+  const [order, setOrder] = useState<string[]>([]);
+  const added = categories.filter((category) => !order.includes(category));
+  if (added.length) setOrder([...order, ...added]);
+  return [...order, ...added];
+}
+
 export function LabelsPage() {
   const { offset, set } = useAddressQuery();
+  const author = useAuthor();
   const queue = useLabelQueue(offset);
   const save = useSaveLabel(offset, () => set({ offset: offset + 1 }));
+  const undo = useUndoLabel(author);
+  const numbered = useNumbered(Object.keys(queue.data?.categories ?? {}));
+  const [given, setGiven] = useState<{ label: Schemas["Labelled"]; offset: number }[]>([]);
+  const last = given.at(-1);
+
+  async function onSave(answers: Schemas["IncidentLabel"]) {
+    const label = await save.mutateAsync({ ...answers, author });
+    if (Object.keys(label.undo).length) setGiven((earlier) => [...earlier, { label, offset }]);
+  }
+  function onUndo() {
+    if (!last || undo.isPending) return;
+    const onSuccess = () => {
+      setGiven(given.slice(0, -1));
+      save.reset();
+      set({ offset: last.offset });
+    };
+    undo.mutate(last.label, { onSuccess });
+  }
+  useShortcuts({ u: onUndo });
+
   return (
     <EvidencePage>
       <Loaded query={queue}>
-        {({ items: [task], total, resolved, categories, warnings }) => (
+        {({ items: [task], total, resolved, ready, left_out, warnings }) => (
           <>
-            <Progress
-              label="Incidents ready for a replay"
-              done={resolved - total}
-              total={resolved}
-            />
+            <Progress label="Incidents labelled" done={resolved - total} total={resolved} />
+            <p className="text-sm text-muted">
+              A replay can count {number(ready)} of {count(resolved, "incident")}.
+              {Object.entries(left_out).map(([why, left]) => ` Left out, ${why}: ${number(left)}.`)}
+            </p>
+            {last && (
+              <Button small look="quiet" icon={Undo2} busy={undo.isPending} onClick={onUndo}>
+                Undo the last label <kbd aria-hidden>U</kbd>
+              </Button>
+            )}
             {save.data?.warnings.map((warning) => (
               <Notice key={warning} tone="warn" role="status" title={`${save.data.incident.id}:`}>
                 {warning}
               </Notice>
             ))}
-            <ErrorNotice error={save.error} title="Not saved." />
+            <ErrorNotice error={save.error ?? undo.error} title="Not saved." />
             {task ? (
               <LabelForm
                 key={task.incident.id}
                 task={task}
-                categories={Object.keys(categories)}
+                categories={numbered}
                 busy={save.isPending}
-                onSave={save.mutateAsync}
+                onSave={onSave}
                 onSkip={() => set({ offset: offset + 1 })}
                 onBack={offset ? () => set({ offset: offset - 1 }) : undefined}
               />

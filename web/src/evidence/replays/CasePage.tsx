@@ -3,98 +3,182 @@ import { useCase } from "../../api/replays";
 import type { Schemas } from "../../api/types";
 import { replayPath } from "../../app/paths";
 import { cost, ExchangeView } from "../../diagnosis/ExchangeView";
-import { ModelFailure } from "../../diagnosis/Failure";
 import { Flags } from "../../diagnosis/Flags";
 import { GRADES } from "../../diagnosis/terms";
 import { count, day } from "../../lib/format";
 import { useAddressQuery } from "../../lib/query";
+import { IncidentLink } from "../../records/IncidentLink";
 import { Remedies } from "../../records/Remedies";
 import { SeenView } from "../../records/SeenView";
 import { Badge } from "../../ui/Badge";
-import { Page, Section } from "../../ui/Page";
+import { Notice } from "../../ui/Notice";
+import { Page, Part, Section } from "../../ui/Page";
 import { Loaded } from "../../ui/States";
 import { Bullets, Facts, Fold, Prose } from "../../ui/Text";
-import { MARKS } from "../terms";
+import { CORRECTNESS } from "../terms";
+
+type Case = Schemas["ReplayCase"];
 
 export function CasePage() {
   const id = useParams().id ?? "";
   const found = useCase(id, useAddressQuery().get("id"));
+  return <Loaded query={found}>{(data) => <CaseView run={id} found={data} />}</Loaded>;
+}
+
+function CaseView({ run, found }: { run: string; found: Case }) {
+  const { case: name, seen, drafted_by, root_cause, quoted_cause, write_up, ...truth } = found.case;
   const back = (
-    <Link to={replayPath(id)} className="link">
+    <Link to={replayPath(run)} className="link">
       Back to the replay
     </Link>
   );
+  const facts = [seen.service, day(seen.occurred_at), <IncidentLink id={name} />, back];
   return (
-    <Loaded query={found}>
-      {({ case: { seen, root_cause, category, remedies }, results, judgements }) => (
-        <Page
-          compact
-          title={seen.title}
-          lead={<Facts items={[seen.service, day(seen.occurred_at), back]} />}
-        >
-          <div className="grid items-start gap-4 md:grid-cols-2">
-            <Section title="What was asked">
-              <SeenView seen={seen} />
-            </Section>
-            <Section title="What it was" aside={category}>
-              <Prose>{root_cause ?? "No root cause is recorded."}</Prose>
-              <Remedies remedies={remedies} />
-            </Section>
-            {results.map((result) => (
-              <Answer
-                key={`${result.arm} ${result.repeat}`}
-                result={result}
-                judgements={judgements.filter(
-                  ({ arm, repeat }) => arm === result.arm && repeat === result.repeat,
-                )}
-              />
-            ))}
-          </div>
-        </Page>
+    <Page compact title={found.mentions[name]?.title ?? seen.title} lead={<Facts items={facts} />}>
+      {found.leak && (
+        <Notice tone="warn" title="This case leaks.">
+          {found.leak}
+        </Notice>
       )}
-    </Loaded>
+      <div className="grid items-start gap-4 md:grid-cols-2">
+        <Section title="What was asked" aside={drafted_by && `Model-written, by ${drafted_by}`}>
+          {drafted_by && <p className="text-sm font-medium">{seen.title}</p>}
+          <SeenView seen={seen} />
+        </Section>
+        <Section title="What it was" aside={truth.category}>
+          <Prose>
+            {root_cause ?? (quoted_cause ? `“${quoted_cause}”` : "No cause is recorded.")}
+          </Prose>
+          <Remedies remedies={truth.remedies} />
+          <Records
+            title="The same problem as"
+            ids={truth.same_problem.slice(0, 10)}
+            found={found}
+          />
+          {write_up && (
+            <Fold summary="The write-up">
+              <Prose>{write_up}</Prose>
+            </Fold>
+          )}
+        </Section>
+        {found.results.map((result) => (
+          <Answer key={`${result.arm} ${result.repeat}`} result={result} found={found} />
+        ))}
+      </div>
+    </Page>
   );
 }
 
-function Answer(props: { result: Schemas["ResultRow"]; judgements: Schemas["JudgementRow"][] }) {
-  const {
-    arm,
-    repeat,
-    recommendation: answer,
-    precedents,
-    grades,
-    prompt,
-    raw_reply,
-  } = props.result;
-  const badges = props.judgements.map(({ grader, judgement }) => (
-    <Badge key={grader} tone={MARKS[judgement].tone}>
-      {MARKS[judgement].label} by {grader}
-    </Badge>
+function Records(props: {
+  title: string;
+  ids: string[];
+  found: Case;
+  note?: (id: string) => string;
+}) {
+  if (!props.ids.length) return null;
+  const items = props.ids.map((id) => (
+    <>
+      <IncidentLink id={id}>{props.found.mentions[id]?.title}</IncidentLink>{" "}
+      <span className="text-xs text-muted">
+        <Facts items={[id, props.note?.(id)]} />
+      </span>
+    </>
   ));
-  const remembered = `${count(props.result.memory_size, "incident")} in memory`;
   return (
-    <Section title={repeat ? `${arm}, repeat ${repeat + 1}` : arm} aside={badges}>
-      {answer.error ? (
-        <ModelFailure failure={answer.error} />
-      ) : (
-        <Prose>{answer.likely_root_cause}</Prose>
+    <Part title={props.title}>
+      <Bullets items={items} />
+    </Part>
+  );
+}
+
+function Answer({ result, found }: { result: Schemas["ResultRow"]; found: Case }) {
+  const { arm, repeat, status, recommendation: answer, precedents, prompt, raw_reply } = result;
+  const judgements = found.judgements.filter((one) => one.arm === arm && one.repeat === repeat);
+  const given = result.given ?? [];
+  const withheld = precedents.filter((id) => !given.includes(id));
+  const leads = answer.leads.map((lead) => lead.incident_id);
+  const note = (id: string) =>
+    [
+      GRADES[result.grades[precedents.indexOf(id)] ?? "low"].label,
+      answer.citations.includes(id) && "cited",
+      leads.includes(id) && "offered as a lead",
+    ]
+      .filter(Boolean)
+      .join(", ");
+  const badges = judgements
+    .filter(({ judgement }) => status === "ok" && judgement !== "failed")
+    .map(({ grader, judgement }) => (
+      <Badge key={grader} tone={CORRECTNESS[judgement].tone}>
+        {CORRECTNESS[judgement].label} by {grader}
+      </Badge>
+    ));
+  const facts = [
+    answer.category,
+    status === "ok" && `${answer.confidence} confidence`,
+    result.memory_size > 0 && `${count(result.memory_size, "incident")} in memory`,
+  ];
+  return (
+    <Section
+      title={repeat ? `${arm}, repeat ${repeat + 1}` : arm}
+      aside={status === "ok" ? badges : <Badge>{CORRECTNESS[status].label}</Badge>}
+    >
+      {answer.error && <Notice tone="bad">{answer.error.message}</Notice>}
+      {status === "abstained" && (
+        <Prose>It gave no answer: nothing in memory was close enough.</Prose>
       )}
+      {status === "ok" && <WholeAnswer answer={answer} />}
       <p className="text-xs text-muted">
-        <Facts items={[answer.category, `${answer.confidence} confidence`, remembered]} />
+        <Facts items={facts} />
       </p>
       <Flags flags={answer.flags} />
-      {precedents.length > 0 && (
-        <Fold summary={count(precedents.length, "precedent")}>
+      {judgements.some(({ reason }) => reason) && (
+        <Part title="Why it was graded so">
           <Bullets
-            items={precedents.map((id, at) => `${id}: ${GRADES[grades[at] ?? "low"].label}`)}
+            items={judgements
+              .filter(({ reason }) => reason)
+              .map(({ grader, by, reason }) => `${grader}${by ? ` (${by})` : ""}: ${reason}`)}
           />
+        </Part>
+      )}
+      <Records
+        title={prompt ? "Given to the model" : "Shown"}
+        ids={given}
+        found={found}
+        note={note}
+      />
+      {!given.length && <p className="text-sm text-muted">It was given no past incident.</p>}
+      {withheld.length > 0 && (
+        <Fold summary={`${count(withheld.length, "other")} found, and withheld`}>
+          <Records title="Withheld" ids={withheld} found={found} note={note} />
         </Fold>
       )}
       {prompt && (
-        <Fold summary={`Prompt and reply: ${cost(props.result)}`}>
+        <Fold summary={`Prompt and reply: ${cost(result)}`}>
           <ExchangeView exchange={{ prompt, raw_reply: raw_reply ?? "" }} />
         </Fold>
       )}
     </Section>
+  );
+}
+
+function WholeAnswer({ answer }: { answer: Schemas["Recommendation"] }) {
+  const parts = {
+    Fix: answer.recommended_fix ? [answer.recommended_fix] : [],
+    "Do not": answer.avoid.map(({ action }) => action),
+    Steps: answer.runbook,
+    Evidence: answer.historical_evidence,
+  };
+  return (
+    <>
+      <Prose>{answer.likely_root_cause}</Prose>
+      {Object.entries(parts).map(
+        ([title, items]) =>
+          items.length > 0 && (
+            <Part key={title} title={title}>
+              <Bullets items={items} />
+            </Part>
+          ),
+      )}
+    </>
   );
 }

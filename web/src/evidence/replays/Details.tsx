@@ -10,6 +10,9 @@ type Measure = (arm: Schemas["ArmReport"]) => Schemas["Count"] | string | number
 const MEASURES: Record<string, Measure> = {
   "Correct, cause seen before": (arm) => arm.recurring,
   "Correct, new cause": (arm) => arm.new,
+  "Correct, proposed repeat": (arm) => arm.proposed_recurring,
+  "Correct, no repeat proposed": (arm) => arm.proposed_new,
+  "Given a past incident": (arm) => arm.given,
   "Correct at high confidence": (arm) => arm.by_confidence.high,
   "Correct at medium confidence": (arm) => arm.by_confidence.medium,
   "Correct at low confidence": (arm) => arm.by_confidence.low,

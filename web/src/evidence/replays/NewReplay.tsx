@@ -11,18 +11,12 @@ import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Loaded } from "../../ui/States";
 import { Bullets } from "../../ui/Text";
+import { GRADERS, tokenCap } from "../terms";
 
 const SPLITS = {
   time: "By time: only the past is known",
   group: "By event",
   novel: "The most unusual incidents",
-};
-const GRADERS = {
-  "": "The first that is usable",
-  label: "Cause category",
-  precedent: "Linked recurrences",
-  judge: "A judging model",
-  human: "People, blind",
 };
 const ALL_ARMS = [
   ...["memory", "none", "none_again", "placebo", "keyword", "prior", "poisoned"],
@@ -39,7 +33,7 @@ export function NewReplay() {
   };
   const plan = usePlan(design);
   const start = useStartReplay((id) => navigate(replayPath(id)));
-  const submit = () => start.mutate({ ...design, max_tokens: Number(value.cap) || null });
+  const submit = () => start.mutate({ ...design, max_tokens: tokenCap(value.cap) });
   return (
     <Section title="A new replay">
       <Form className="space-y-3" busy={start.isPending} onSubmit={submit}>
@@ -51,7 +45,7 @@ export function NewReplay() {
         />
         <Select
           label="Grader"
-          options={GRADERS}
+          options={{ "": "The first that is usable", ...GRADERS }}
           value={value.grader}
           onChange={(grader) => update({ grader })}
         />
@@ -78,6 +72,14 @@ export function NewReplay() {
 
 function Outlook({ plan, asked }: { plan: Schemas["Plan"]; asked: string }) {
   const chosen = plan.graders.find(({ grader }) => grader === (asked || plan.grader));
+  if (chosen && !chosen.usable && chosen.cost) {
+    return (
+      <Notice title={`${count(plan.records, "record")}, and no labels yet.`}>
+        The replay will show what recurs, what it cost, and what the co-pilot would have said each
+        day. It proposes repeats, and a verdict follows once you confirm some.
+      </Notice>
+    );
+  }
   if (!chosen?.usable) {
     const missing = (chosen ? [chosen] : plan.graders).flatMap(({ missing }) =>
       missing.slice(0, 1),
@@ -94,7 +96,8 @@ function Outlook({ plan, asked }: { plan: Schemas["Plan"]; asked: string }) {
     detectable
       ? `Enough to find an effect of ${Math.round(detectable * 100)} points or more.`
       : "Too few to show any effect.",
-    plan.clean < plan.cases && `${count(plan.cases - plan.clean, "case")} left out for leaks.`,
+    plan.clean < plan.cases &&
+      `${count(plan.cases - plan.clean, "case")} leak, and count towards no verdict.`,
     `Arms: ${arms.join(", ")}.`,
     cost?.calls
       ? `${count(cost.calls, "model call")}, about ${number(cost.tokens)} tokens.`

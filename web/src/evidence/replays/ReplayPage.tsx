@@ -1,6 +1,7 @@
 import { Download } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams } from "react-router";
+import { ForRole } from "../../access/ForRole";
 import {
   useDeleteReplay,
   useDownloadReport,
@@ -15,11 +16,13 @@ import { count, dayAndTime } from "../../lib/format";
 import { Button, ButtonLink } from "../../ui/Button";
 import { DeleteButton } from "../../ui/DeleteButton";
 import { TextField } from "../../ui/Field";
+import { Form } from "../../ui/Form";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Actions, Page, Section } from "../../ui/Page";
 import { Progress } from "../../ui/Progress";
 import { Loaded } from "../../ui/States";
 import { Facts } from "../../ui/Text";
+import { tokenCap } from "../terms";
 import { ReplayReportView } from "./ReplayReportView";
 
 type Status = Schemas["ReplayStatus"];
@@ -34,18 +37,17 @@ function Replay({ status }: { status: Status }) {
   const { id, design, progress, overview } = status;
   const running = progress.state === "running";
   // Whoever has seen which arm said what can no longer grade blind.
-  const blind =
-    design.grader === "human" && Object.values(overview?.arms ?? {}).some((arm) => arm.ungraded);
-  const reported = !running && overview !== null && !blind;
-  const report = useReplayReport(id, progress.answered, reported);
+  const blind = overview?.grader === "human" && overview.standing === "ungraded";
+  const reported = !running && overview !== null;
+  const report = useReplayReport(id, reported);
   const pause = usePauseReplay(id);
   const download = useDownloadReport(id);
   const facts = [
     dayAndTime(status.created_at),
     count(status.cases, "case"),
     `${design.split} split`,
-    `${design.grader} grader`,
-    `model ${status.model}`,
+    overview?.standing !== "unlabelled" && `${overview?.grader ?? design.grader} grader`,
+    status.model === "none" ? "no model" : `model ${status.model}`,
   ];
   return (
     <Page title="Replay" lead={<Facts items={facts} />}>
@@ -57,27 +59,26 @@ function Replay({ status }: { status: Status }) {
             total={progress.to_retain}
           />
           <Progress label="Answers given" done={progress.answered} total={progress.planned} />
-          <Button busy={pause.isPending} onClick={() => pause.mutate()}>
-            Pause
-          </Button>
+          <ForRole least="responder">
+            <Button busy={pause.isPending} onClick={() => pause.mutate()}>
+              Pause
+            </Button>
+          </ForRole>
         </Section>
       )}
       {progress.state === "paused" && <Paused status={status} />}
-      {!running && blind && (
-        <Notice tone="accent" title="The answers wait to be graded.">
-          The report is held back until then, since it shows which arm said what.
-        </Notice>
-      )}
       {reported && (
-        <Loaded query={report}>{(found) => <ReplayReportView run={id} report={found} />}</Loaded>
+        <Loaded query={report}>
+          {(found) => <ReplayReportView run={id} report={found} blind={blind} />}
+        </Loaded>
       )}
       <ErrorNotice error={pause.error ?? download.error} />
       {!running && (
         <Actions>
-          <ButtonLink look={blind ? "primary" : "plain"} to={`${replayPath(id)}/grading`}>
-            Grade the answers blind
-          </ButtonLink>
-          {reported && (
+          <ForRole least="responder">
+            <ButtonLink to={`${replayPath(id)}/grading`}>Grade or review the answers</ButtonLink>
+          </ForRole>
+          {reported && !blind && (
             <Button icon={Download} onClick={() => download.mutate()}>
               Download the report
             </Button>
@@ -93,26 +94,30 @@ function Paused({ status }: { status: Status }) {
   const { id, progress } = status;
   const [cap, setCap] = useState("");
   const resume = useResumeReplay(id);
+  const down = ["model", "memory", "error"].includes(progress.reason ?? "");
   return (
     <Section title="Paused">
-      <Progress label={progress.message} done={progress.answered} total={progress.planned} />
-      <div className="flex items-end gap-2">
-        <TextField
-          label="Pause after this many more tokens"
-          type="number"
-          min={1}
-          placeholder="No cap"
-          value={cap}
-          onChange={setCap}
-        />
-        <Button
-          look="primary"
+      <Notice tone={down ? "bad" : "neutral"}>{progress.message}</Notice>
+      <Progress label="Answers given" done={progress.answered} total={progress.planned} />
+      <ForRole least="responder">
+        <Form
+          className="flex items-end gap-2"
           busy={resume.isPending}
-          onClick={() => resume.mutate({ max_tokens: Number(cap) || null })}
+          onSubmit={() => resume.mutate({ max_tokens: tokenCap(cap) })}
         >
-          Resume
-        </Button>
-      </div>
+          <TextField
+            label="Pause after this many more tokens"
+            type="number"
+            min={1}
+            placeholder="No cap"
+            value={cap}
+            onChange={setCap}
+          />
+          <Button type="submit" look="primary" busy={resume.isPending}>
+            {down ? "Try again" : "Resume"}
+          </Button>
+        </Form>
+      </ForRole>
       <ErrorNotice error={resume.error} />
     </Section>
   );

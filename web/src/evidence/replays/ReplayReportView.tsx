@@ -1,35 +1,54 @@
+import { Link } from "react-router";
 import type { ReplayReport } from "../../api/types";
 import { count } from "../../lib/format";
+import { ServiceOutages } from "../../recurring/FailureCard";
+import { frequency } from "../../recurring/wording";
 import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Bullets, Fold } from "../../ui/Text";
-import { Limits, Verdict } from "../Verdict";
+import { Limits } from "../Verdict";
 import { Cases } from "./Cases";
 import { Details } from "./Details";
+import { Repeats, Timeline } from "./History";
+import { Graders, Overview } from "./Overview";
 import { ArmsPlot, EffectsPlot, GrowthPlot } from "./Plots";
 
-export function ReplayReportView({ run, report }: { run: string; report: ReplayReport }) {
-  const { leaks } = report;
+interface Props {
+  run: string;
+  report: ReplayReport;
+  /** People are grading, so nothing may show which arm gave which answer. */
+  blind: boolean;
+}
+
+export function ReplayReportView({ run, report, blind }: Props) {
+  const { leaks, recurring } = report;
+  const scored = report.cases.length > 0 && report.standing === "verdict";
   return (
     <>
-      <Verdict verdict={report.verdict} reason={report.reason}>
-        {report.lookup_test && (
-          <Notice tone="warn" title="This is a lookup test.">
-            Memory was allowed to hold the answers, so it says nothing of unseen incidents.
-          </Notice>
-        )}
-        {report.retrospective && (
-          <Notice tone="warn" title="This run is retrospective.">
-            The symptoms were written once the cause was known. Live incidents will be harder.
-          </Notice>
-        )}
-      </Verdict>
-      <ArmsPlot report={report} />
-      <EffectsPlot report={report} />
-      <GrowthPlot report={report} />
-      <Limits limits={report.limits} />
-      <Cases run={run} report={report} />
-      <Details report={report} />
+      <Overview run={run} report={report} />
+      <Graders run={run} report={report} />
+      {scored && <ArmsPlot report={report} />}
+      {scored && <EffectsPlot report={report} />}
+      <Repeats repeats={report.repeated} />
+      {recurring.length > 0 && (
+        <Section
+          title="What recurs"
+          aside={
+            <Link to="/history/recurring" className="link">
+              Members and remedies
+            </Link>
+          }
+        >
+          <Bullets items={recurring.slice(0, 10).map((one) => `${one.title}: ${frequency(one)}`)} />
+        </Section>
+      )}
+      <ServiceOutages services={report.services} />
+      {blind && <Notice>The answers are held back until they are graded.</Notice>}
+      {scored && <Cases run={run} report={report} />}
+      {!blind && <Timeline run={run} days={report.timeline} />}
+      {scored && <GrowthPlot report={report} />}
+      {scored && <Details report={report} />}
+      <Limits limits={report.limits.filter((limit) => !report.warnings.includes(limit))} />
       {leaks.length > 0 && (
         <Section title="Leaks">
           <Fold summary={`The audit found ${count(leaks.length, "leak")}`}>

@@ -1,4 +1,5 @@
 import { FlaskConical } from "lucide-react";
+import { ForRole } from "../../access/ForRole";
 import { useReplays } from "../../api/replays";
 import { replayPath } from "../../app/paths";
 import { capital, count, dayAndTime } from "../../lib/format";
@@ -6,14 +7,20 @@ import { Columns } from "../../ui/Page";
 import { Empty, Loaded } from "../../ui/States";
 import { EvidencePage } from "../EvidencePage";
 import { RunCard } from "../RunCard";
-import { VERDICTS } from "../terms";
+import { standingOf } from "../terms";
 import { NewReplay } from "./NewReplay";
 
 export function ReplaysPage() {
   const replays = useReplays();
   return (
     <EvidencePage>
-      <Columns side={<NewReplay />}>
+      <Columns
+        side={
+          <ForRole least="responder">
+            <NewReplay />
+          </ForRole>
+        }
+      >
         <Loaded query={replays}>
           {({ items }) =>
             items.length ? (
@@ -24,17 +31,23 @@ export function ReplaysPage() {
                   title={`Replay of ${dayAndTime(created_at)}`}
                   badge={
                     overview && progress.state === "finished"
-                      ? VERDICTS[overview.verdict]
+                      ? standingOf(overview)
                       : { label: capital(progress.state), tone: "accent" }
                   }
                   facts={[count(cases, "case"), `${design.grader} grader`, `model ${model}`]}
-                  reason={overview?.reason}
+                  reason={
+                    progress.state !== "finished"
+                      ? progress.message
+                      : overview?.standing === "unlabelled"
+                        ? `${overview.headline}.`
+                        : overview?.reason
+                  }
                 />
               ))
             ) : (
               <Empty icon={FlaskConical} title="No replay yet">
-                A replay asks about each past incident as if it were new, with memory and without,
-                and counts who was right.
+                A replay asks about each past incident as if it were new. It shows what recurs, what
+                it cost, and whether memory helps.
               </Empty>
             )
           }

@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.graders.blind import blind_item
+    from oncall_memory.evaluation.replay.graders.blind import blind_item, not_blind
     from oncall_memory.evaluation.replay.graders.grading import (
+        Grading,
         grade,
         grade_by_rule,
         require_gradable,
     )
     from oncall_memory.evaluation.replay.graders.human import (
+        GradedItem,
         HumanGrading,
         HumanJudgement,
         export_sheet,
+        graded_items,
         import_sheet,
         next_item,
         record,
+        take_back,
     )
     from oncall_memory.evaluation.replay.graders.judge import judge_prompt
     from oncall_memory.evaluation.replay.graders.outcomes import (
@@ -44,8 +48,10 @@ __all__ = [
     "PRECEDENT",
     "Correctness",
     "Graded",
+    "GradedItem",
     "Grader",
     "GraderName",
+    "Grading",
     "HumanGrading",
     "HumanJudgement",
     "blind_item",
@@ -53,12 +59,15 @@ __all__ = [
     "grade",
     "grade_by_rule",
     "graded_answers",
+    "graded_items",
     "import_sheet",
     "judge_prompt",
     "next_item",
+    "not_blind",
     "pairs",
     "record",
     "require_gradable",
     "same_problem_rank",
     "score",
+    "take_back",
 ]

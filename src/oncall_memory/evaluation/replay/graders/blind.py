@@ -7,7 +7,7 @@ import re
 from pydantic import Field
 
 from oncall_memory.evaluation.replay.arms import ARMS
-from oncall_memory.evaluation.replay.rows import CaseRow, ResultRow
+from oncall_memory.evaluation.replay.rows import CaseRow, Manifest, ResultRow
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.text import shorten
 
@@ -44,7 +44,7 @@ class BlindItem(FrozenModel):
 
     item: str = Field(description="An id that says nothing of the arm.")
     incident: str
-    true_cause: str
+    true_cause: str = Field(description="The root cause, if one is stated, and the write-up.")
     answer: str
 
 
@@ -56,9 +56,29 @@ def blind_item(run_id: str, case: CaseRow, result: ResultRow) -> BlindItem:
     return BlindItem(
         item=f"item-{digest[:12]}",  # the prefix keeps spreadsheets from reading a number
         incident=shorten("\n".join(filter(None, [*lines, seen.description])), _SEEN_TOKENS),
-        true_cause=case.root_cause or case.category or "",
+        true_cause=_truth(case),
         answer=answer,
     )
+
+
+def _truth(case: CaseRow) -> str:
+    """What bears most on the cause comes first, since a judge may not have room for the rest."""
+    if not case.write_up:
+        return case.root_cause or case.category or ""
+    lead = case.root_cause or (case.quoted_cause and f"From the write-up: {case.quoted_cause}")
+    return f"{lead}\n\nThe write-up:\n{case.write_up}".lstrip()
+
+
+def not_blind(manifest: Manifest) -> str | None:
+    """Why a reader can tell this run's arms apart by the form of their answers, if they can."""
+    if manifest.model == "none":
+        return (
+            "Grading is not blind: with no model, each arm words its answers in its own way, by "
+            "quoting a past incident or naming a category."
+        )
+    if bare := [arm for arm in manifest.arms if not ARMS[arm].asks_model]:
+        return f"Grading is not blind for the {bare[0]} arm, whose answer is a bare category."
+    return None
 
 
 def blind_answer(result: ResultRow) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.replay.folder import Run, RunFolder
@@ -10,14 +11,15 @@ from oncall_memory.evaluation.replay.graders.blind import BlindItem, blind_item
 from oncall_memory.evaluation.replay.graders.judge import ask_judge
 from oncall_memory.evaluation.replay.graders.outcomes import Graded, graded_answers
 from oncall_memory.evaluation.replay.graders.registry import GRADERS, Grader, GraderName
+from oncall_memory.evaluation.replay.outage import OutageWatch
 from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow, Key
-from oncall_memory.evaluation.runs import Cap, Meter
+from oncall_memory.evaluation.runs import Cap, SpendingMeter
 from oncall_memory.llm import Gateway, Usage
 
 
 @dataclass(frozen=True, kw_only=True)
 class Grading:
-    added: int  # judgements appended by this call
+    failed: int  # answers on which the judge's call failed; any earlier grade of theirs stands
     ungraded: int  # answers still waiting for a person, or whose judge's call failed
 
 
@@ -40,7 +42,7 @@ async def grade(
     """
     Judge the answers that this grader has not judged yet, or all of them `again`.
 
-    Raises `Paused` at the judge's daily quota or cap; what was graded until then is saved.
+    Raises `Paused` if the judge is down, or at its quota or cap. The grades until then are saved.
     """
     run, grader = folder.load(), GRADERS[name]
     require_gradable(run, grader)
@@ -48,12 +50,12 @@ async def grade(
     if grader.needs_judge:
         if judge is None:
             raise InputError("The judge grader needs a model: set ONCALL_JUDGE_MODEL.")
-        pausing = Meter(Cap(), completion_tokens=0).around(judge)
+        pausing = SpendingMeter(Cap(), completion_tokens=0).around(judge)
         added += await _grade_by_judge(folder, run, grader, pausing, again, progress)
     counts = Counter(
         a.correctness for answers in graded_answers(run, grader).values() for a in answers
     )
-    return Grading(added=added, ungraded=counts["ungraded"])
+    return Grading(failed=sum(row.error is not None for row in added), ungraded=counts["ungraded"])
 
 
 def require_gradable(run: Run, grader: Grader) -> None:
@@ -65,7 +67,9 @@ def require_gradable(run: Run, grader: Grader) -> None:
         )
 
 
-def grade_by_rule(folder: RunFolder, run: Run, grader: Grader, *, again: bool = False) -> int:
+def grade_by_rule(
+    folder: RunFolder, run: Run, grader: Grader, *, again: bool = False
+) -> list[JudgementRow]:
     """Save what takes no judge: every grade by a rule, and misses under any grader."""
     rows = []
     for key, answer in _saved(run, grader):
@@ -110,9 +114,13 @@ async def _grade_by_judge(
     judge: Gateway,
     again: bool,
     progress: Callable[[int, int], None] | None,
-) -> int:
-    tasks = blind_tasks(run, grader)
-    added = 0
+) -> list[JudgementRow]:
+    tasks, watch = blind_tasks(run, grader), OutageWatch(f"The judge {judge.name}")
+    added: list[JudgementRow] = []
+
+    def save(rows: list[JudgementRow]) -> None:
+        added.extend(_save(folder, run, rows))
+
     for done, task in enumerate(tasks, start=1):
         known = {
             key: answer.judgement
@@ -123,23 +131,28 @@ async def _grade_by_judge(
             and answer.judgement.by == judge.name
         }
         waiting = [key for key in task.answers if key not in known]
-        rows = []
-        if waiting and not known:
-            rows.append(await ask_judge(judge, task.item, waiting.pop(0), grader.name))
-        model = next(iter([*rows, *known.values()]))
-        # The call's prompt and tokens are saved once, on the line of the answer that made it.
-        shared = {"prompt": None, "raw_reply": None, "usage": Usage()}
-        rows += [model.model_copy(update=key._asdict() | shared) for key in waiting]
-        added += _save(folder, run, rows)
+        if known:
+            save(_copies(next(iter(known.values())), waiting))
+        else:
+            row = await ask_judge(judge, task.item, waiting[0], grader.name)
+            rows = [row, *_copies(row, waiting[1:])]
+            watch.report(task.item.item, row.error, partial(save, rows))
         if progress:
             progress(done, len(tasks))
+    watch.finish()
     return added
 
 
-def _save(folder: RunFolder, run: Run, rows: list[JudgementRow]) -> int:
+def _copies(row: JudgementRow, keys: list[Key]) -> list[JudgementRow]:
+    """The call's prompt and tokens are saved once, on the line of the answer that made it."""
+    shared = {"prompt": None, "raw_reply": None, "usage": Usage()}
+    return [row.model_copy(update=key._asdict() | shared) for key in keys]
+
+
+def _save(folder: RunFolder, run: Run, rows: list[JudgementRow]) -> list[JudgementRow]:
     """Append to the folder, and keep the loaded run in step with it."""
     if rows:
         folder.add_judgements(*rows)
     for row in rows:
-        run.judgements.setdefault(row.grader, {})[row.key] = row
-    return len(rows)
+        run.take(row)
+    return rows

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -12,10 +13,10 @@ from pydantic import Field
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evaluation.rendering import clip
 from oncall_memory.evaluation.replay.folder import RunFolder
-from oncall_memory.evaluation.replay.graders.blind import BlindItem
+from oncall_memory.evaluation.replay.graders.blind import BlindItem, not_blind
 from oncall_memory.evaluation.replay.graders.grading import Task, blind_tasks, require_gradable
 from oncall_memory.evaluation.replay.graders.registry import HUMAN
-from oncall_memory.evaluation.replay.rows import JudgementRow
+from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.masking import mask
 from oncall_memory.text import decode, is_workbook, read_csv, read_workbook
@@ -114,24 +115,52 @@ class HumanGrading(FrozenModel):
     item: BlindItem | None = Field(description="The next to judge; null when none is left.")
     graded: int
     total: int
+    not_blind: str | None = Field(default=None, description="Why the arms can be told apart.")
+
+
+class GradedItem(BlindItem):
+    judgement: Judgement
+    note: str
+    by: str | None
+    at: datetime
 
 
 def next_item(folder: RunFolder) -> HumanGrading:
     tasks = _tasks(folder)
     waiting = [task.item for task in tasks.values() if _is_waiting(task)]
     return HumanGrading(
-        item=waiting[0] if waiting else None, graded=len(tasks) - len(waiting), total=len(tasks)
+        item=waiting[0] if waiting else None,
+        graded=len(tasks) - len(waiting),
+        total=len(tasks),
+        not_blind=not_blind(folder.manifest()),
     )
 
 
+def graded_items(folder: RunFolder) -> list[GradedItem]:
+    """What people have judged, the latest first."""
+    items = [
+        GradedItem(
+            **dict(task.item), judgement=row.judgement, note=row.reason, by=row.by, at=row.at
+        )
+        for task in _tasks(folder).values()
+        if not _is_waiting(task) and (row := next(iter(task.answers.values())).judgement)
+    ]
+    return sorted(items, key=lambda item: item.at, reverse=True)
+
+
 def record(
-    folder: RunFolder, item: str, judgement: HumanJudgement, note: str = "", by: str | None = None
+    folder: RunFolder, item: str, judgement: Judgement, note: str = "", by: str | None = None
 ) -> None:
     """Save one judgement. Judging an item again replaces the earlier one."""
     task = _tasks(folder).get(item)
     if task is None:
         raise NotFoundError("This run has no such item to grade.")
     folder.add_judgements(*_rows(task, judgement, note, by))
+
+
+def take_back(folder: RunFolder, item: str, by: str | None = None) -> None:
+    """Make an item wait for a grade again. The folder keeps both lines."""
+    record(folder, item, "failed", "The grade was taken back.", by)
 
 
 def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes, int]:
@@ -165,9 +194,7 @@ def _is_waiting(task: Task) -> bool:
     return any(answer.correctness == "ungraded" for answer in task.answers.values())
 
 
-def _rows(
-    task: Task, judgement: HumanJudgement, note: str, by: str | None
-) -> Iterator[JudgementRow]:
+def _rows(task: Task, judgement: Judgement, note: str, by: str | None) -> Iterator[JudgementRow]:
     for key in task.answers:
         yield JudgementRow(
             **key._asdict(), grader=HUMAN.name, judgement=judgement, reason=mask(note), by=by

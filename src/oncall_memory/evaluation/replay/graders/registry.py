@@ -26,11 +26,11 @@ class Grader:
     needs_labels: bool = False  # the arms choose among the history's categories
     ranking_only: bool = False  # it looks at the precedents and not at the answer
 
-    def baseline(self, model: str) -> str:
-        """The arm that `memory` must beat: always one that can answer."""
-        if self.ranking_only:
-            return "keyword"
-        return "prior" if model == "none" else "none"
+    def baseline(self, model: str, *, prior: bool) -> str:
+        """The arm that `memory` must beat: always one that can answer, as `prior` may not."""
+        if model != "none" and not self.ranking_only:
+            return "none"
+        return "prior" if prior and not self.ranking_only else "keyword"
 
 
 def same_problem_rank(case: "CaseRow", result: "ResultRow") -> int | None:
@@ -41,21 +41,23 @@ def same_problem_rank(case: "CaseRow", result: "ResultRow") -> int | None:
 def _by_label(case: "CaseRow", result: "ResultRow") -> "tuple[Judgement, str]":
     given, true = result.recommendation.category, case.category
     if given and true and given.casefold().split() == true.casefold().split():
-        return "correct", ""
-    return "wrong", "" if given else "It chose none of the labels."
+        return "correct", f"It chose {true}."
+    return "wrong", f"It chose {given}, not {true}." if given else "It chose none of the labels."
 
 
 def _by_precedent(case: "CaseRow", result: "ResultRow") -> "tuple[Judgement, str]":
     rank = same_problem_rank(case, result)
+    if rank == 1 and result.given is not None and result.precedents[0] not in result.named:
+        return "wrong", "The same problem ranked first, but the answer did not show it."
     if rank == 1:
-        return "correct", ""
+        return "correct", "Its first precedent is the same problem."
     if rank is None:
         return "wrong", "No precedent is the same problem."
     return "wrong", f"The same problem came at rank {rank}."
 
 
 def _states_a_cause(case: "CaseRow") -> bool:
-    return bool(case.root_cause or case.category)
+    return bool(case.root_cause or case.write_up or case.category)
 
 
 LABEL = Grader(
@@ -63,7 +65,7 @@ LABEL = Grader(
     preference=0,
     gradable=lambda case: bool(case.category),
     ungradable="no category to grade against",
-    lacking="have no cause category. `oncall eval label` asks for them",
+    lacking="have no cause category. Labelling asks for them",
     limit="A correct label does not show that the stated cause or the fix was right.",
     rule=_by_label,
     needs_labels=True,
@@ -73,7 +75,7 @@ PRECEDENT = Grader(
     preference=2,
     gradable=lambda case: bool(case.same_problem),
     ungradable="no duplicate_of link to a record in memory",
-    lacking="are linked to no earlier incident. `oncall eval label` proposes recurrences",
+    lacking="are linked to no earlier incident. A replay proposes repeats to confirm",
     limit=(
         "Finding the linked precedent does not show that the diagnosis was right. People link only "
         "some duplicates, so a direct match on an unlinked case is not always a false alarm."
@@ -85,10 +87,10 @@ JUDGE = Grader(
     name="judge",
     preference=1,
     gradable=_states_a_cause,
-    ungradable="no root cause or category to grade against",
-    lacking="state no root cause or category",
+    ungradable="no root cause, write-up or category to grade against",
+    lacking="have no root cause, write-up or category",
     limit=(
-        "The judge is a model and can be wrong: check a sample with `oncall eval sheet`. It sees "
+        "The judge is a model and can be wrong: have a person grade a sample. It sees "
         "no arm or citation, but an answer's detail can still hint at memory."
     ),
     needs_judge=True,
@@ -99,7 +101,7 @@ HUMAN = Grader(
     gradable=_states_a_cause,
     ungradable=JUDGE.ungradable,
     lacking=JUDGE.lacking,
-    limit="The sheets hide the arm and citations, but an answer's detail can hint at memory.",
+    limit="People see no arm or citation, but an answer's detail can hint at memory.",
 )
 
 GRADERS = {grader.name: grader for grader in (LABEL, PRECEDENT, JUDGE, HUMAN)}

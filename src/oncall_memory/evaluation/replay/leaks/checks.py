@@ -121,6 +121,8 @@ _SHORTFALL = re.compile(r"\b(?:not|no|nobody|cannot|only|instead)\b|n['’]t\b",
 def giveaway(incident: Incident) -> str | None:
     """Why what was seen of this incident states its cause, or None. Logs are fair evidence."""
     stated = [incident.root_cause] if incident.root_cause else incident.contributing_factors
+    quotes = [finding.quote for finding in incident.findings if finding.kind == "cause"]
+    stated = stated or quotes
     if not stated and not incident.category:
         return None
     ignored = BOILERPLATE | _words(incident.service or "")
@@ -128,8 +130,9 @@ def giveaway(incident: Incident) -> str | None:
     label = _words(category_key(incident.category) or "") - ignored
     query = "\n".join((incident.title, incident.description, *incident.symptoms))[:_CHARACTERS]
 
-    if len(cause) >= 2 and len(cause & _words(query)) >= _RESTATED * len(cause):
-        return "What was seen restates the cause almost word for word."
+    for said in (cause, *(_words(quote) - ignored for quote in quotes[:1])):
+        if len(said) >= 2 and len(said & _words(query)) >= _RESTATED * len(said):
+            return "What was seen restates the cause almost word for word."
 
     for match in _ATTRIBUTION.finditer(query):
         blamed = _words(match[1]) - ignored

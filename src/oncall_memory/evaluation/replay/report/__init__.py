@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.evaluation.replay.report.explain import headline, warnings
     from oncall_memory.evaluation.replay.report.shapes import ReplayReport
     from oncall_memory.evaluation.replay.report.status import (
         ReplayCase,
@@ -13,7 +12,11 @@ if TYPE_CHECKING:
         read_case,
         read_status,
     )
-    from oncall_memory.evaluation.replay.report.summary import read_report, write_report
+    from oncall_memory.evaluation.replay.report.summary import (
+        follow_grader,
+        read_report,
+        write_report,
+    )
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -21,10 +24,9 @@ __all__ = [
     "ReplayCase",
     "ReplayReport",
     "ReplayStatus",
-    "headline",
+    "follow_grader",
     "read_case",
     "read_report",
     "read_status",
-    "warnings",
     "write_report",
 ]

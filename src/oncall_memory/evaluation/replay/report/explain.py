@@ -1,6 +1,6 @@
 """A replay's verdict, and what it cannot show, in plain sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from oncall_memory.evaluation.rendering import (
     HEADLINES,
@@ -13,45 +13,81 @@ from oncall_memory.evaluation.rendering import (
 )
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.folder import Run
-from oncall_memory.evaluation.replay.graders import Grader
+from oncall_memory.evaluation.replay.graders import GRADERS, Grader, not_blind
 from oncall_memory.evaluation.replay.labels import not_a_cause
-from oncall_memory.evaluation.replay.report.shapes import ArmReport, ReplayOverview
+from oncall_memory.evaluation.replay.report.shapes import (
+    ArmReport,
+    CaseView,
+    GraderVerdict,
+    ReplayReport,
+)
 from oncall_memory.evaluation.stats import detectable_effect
 from oncall_memory.incidents import service_key
 
-
-def headline(report: ReplayOverview) -> str:
-    """The verdict, never without what qualifies it."""
-    caveats = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
-    qualifiers = ", ".join(name for name, applies in caveats.items() if applies)
-    return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
+_YEARS_WORTH_WAITING = 2
 
 
-def warnings(report: ReplayOverview) -> list[str]:
-    """What must be read together with the verdict."""
-    found = []
+def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> Iterator[str]:
+    """What must be read together with the verdict. `at_first` is that of the first grades."""
     if report.lookup_test:
-        found.append(
+        yield (
             "Leaks were allowed, so this shows whether a stored answer is found again, not "
             "whether memory helps on an incident that it has not seen."
         )
-    if report.retrospective:
-        found.append(
+    if report.drafted:
+        yield (
+            f"In {counted(report.drafted, 'case')} the symptoms were model-written from the "
+            "write-up, and audited for leaks. A live incident is likely to be harder."
+        )
+    if any(case.retrospective and not case.drafted_by for case in run.cases.values()):
+        yield (
             "What was seen was written after the cause was known, and nobody confirmed it as "
             "symptoms only. A live incident is likely to be harder."
         )
     if report.grader != report.planned_grader:
-        found.append(
+        yield (
             f"The grader fixed beforehand was {report.planned_grader}, not {report.grader}. "
             "Choosing among graders after seeing their results overstates the evidence."
         )
+    complete = [one for one in report.verdicts if not one.ungraded]
+    if len({one.verdict for one in complete}) > 1:
+        each = ", ".join(f"“{HEADLINES[one.verdict]}” by {one.grader}" for one in complete)
+        yield f"The verdict changes with the grader: {each}. This report follows {report.grader}."
     if report.revised:
-        found.append(
-            f"Grading again changed {counted(report.revised, 'judgement')}. The latest count here."
+        text = f"Grading again changed {counted(report.revised, 'judgement')}."
+        if at_first and at_first.verdict != report.verdict:
+            text += f" It flipped the verdict, which was “{HEADLINES[at_first.verdict]}”."
+        yield f"{text} The latest count here."
+    if report.effect and not GRADERS[report.grader].rule and (why := not_blind(run.manifest)):
+        yield why
+    if (
+        report.effect
+        and GRADERS[report.grader].ranking_only
+        and run.survey
+        and run.survey.relabelled
+    ):
+        yield (
+            "Repeats were confirmed after the run. Those that the matching proposed are likely to "
+            "be the easier ones to find."
         )
-    if report.answered.count < report.answered.total:
-        found.append(f"The run is unfinished: {report.answered} answers are saved.")
-    return found
+    if report.answered.count < report.answered.total and report.standing != "unfinished":
+        yield f"The run is unfinished: {report.answered} answers are saved."
+
+
+def outlook(needed: int | None, cases: Sequence[CaseView]) -> str:
+    """What it would take to settle an inconclusive verdict, unless that is out of reach."""
+    if not needed:
+        return ""
+    dates = [case.occurred_at for case in cases if case.occurred_at]
+    years = 0.0
+    if len(dates) > 1:
+        years = (max(dates) - min(dates)).days / 365 * (needed - len(cases)) / len(dates)
+    if years > _YEARS_WORTH_WAITING:
+        return (
+            f" Waiting will not settle it: at this history's rate, the {needed:,} incidents "
+            f"needed would take about {years:,.0f} more years. Decide by reading the cases."
+        )
+    return f" If the pattern holds, about {needed:,} gradable incidents in all would settle it."
 
 
 def reason(
@@ -60,7 +96,6 @@ def reason(
     baseline: ArmName,
     grader: Grader,
     margin: float,
-    incidents_needed: int | None,
 ) -> str:
     memory, other = arms["memory"], arms[baseline]
     what = "first precedents were the same problem" if grader.ranking_only else "answers were right"
@@ -80,11 +115,6 @@ def reason(
     elif effect.doubt:
         sentences.append(
             f"That neither shows an effect nor rules out one of {margin_text(margin)}."
-        )
-    if incidents_needed:
-        sentences.append(
-            f"If the pattern holds, about {incidents_needed:,} gradable incidents in all "
-            "would settle it."
         )
     if effect.doubt != "missing_answers" and (unknown := _unknown(memory, other)):
         sentences.append(f"The answers with no known score ({unknown}) cannot change the verdict.")
@@ -124,7 +154,13 @@ def limits(
             "memory would have held on the day."
         )
     yield from _about_arms(run, grader)
-    yield grader.limit
+    if effect:
+        yield grader.limit
+    if run.survey:
+        yield (
+            "Repeats are proposed by comparing wording, which misses some and can pair incidents "
+            "that only look alike. A quoted cause is picked from the write-up by a classifier."
+        )
     if grader.needs_judge and manifest.model in judges(run, grader):
         yield "The judge is the model that answered, and may favour its own way of putting things."
     if grader.needs_judge and len(judges(run, grader)) > 1:
@@ -148,6 +184,8 @@ def _about_arms(run: Run, grader: Grader) -> Iterator[str]:
     )
     if degraded:
         yield f"Memory recalled by keyword, without Hindsight, in {counted(degraded, 'answer')}."
+    if shrunk := {key.case for key, result in run.results.items() if result.budget_share < 1}:
+        yield f"In {counted(len(shrunk), 'case')} a prompt was too long, and every arm's was cut."
     if manifest.model == "none":
         yield "No model ran, so this does not show whether a model answers better with memory."
     elif not grader.ranking_only:

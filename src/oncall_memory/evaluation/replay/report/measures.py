@@ -40,6 +40,9 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
     results = _results(run, arm)
     given = [result for result in results if result.status == "ok"]
     errors = (answer.result.recommendation.error for answer in answers if answer.result)
+    pairings = run.survey.recurrence.pairings if run.survey else []
+    proposed = {pairing.incident.id for pairing in pairings}
+    unlabelled = [answer for answer in answers if answer.case.recurring is None and run.survey]
     return ArmReport(
         **dict(score(answers)),
         description=ARMS[arm].description,
@@ -51,6 +54,9 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
         failures=dict(Counter(str(error.kind) for error in errors if error)),
         recurring=Count.of(a.correct for a in answers if a.case.recurring is True),
         new=Count.of(a.correct for a in answers if a.case.recurring is False),
+        proposed_recurring=Count.of(a.correct for a in unlabelled if a.case.case in proposed),
+        proposed_new=Count.of(a.correct for a in unlabelled if a.case.case not in proposed),
+        given=Count.of(bool(a.result.drew_on) for a in answers if a.result),
         stable=_stable(answers) if run.manifest.repeats > 1 else None,
         by_confidence=_by_confidence(answers),
         failed_remedies=_failed_remedies(run, given),

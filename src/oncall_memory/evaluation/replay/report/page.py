@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from oncall_memory.evaluation.recurring import duration, frequency, track_record
 from oncall_memory.evaluation.rendering import (
     DIFFERENCES,
     Estimate,
@@ -16,7 +17,6 @@ from oncall_memory.evaluation.rendering import (
 )
 from oncall_memory.evaluation.replay.arms import ArmName
 from oncall_memory.evaluation.replay.graders import GRADERS
-from oncall_memory.evaluation.replay.report import explain
 from oncall_memory.evaluation.replay.report.shapes import Change, GrowthStep, ReplayReport
 
 # Harm comes first, so that a reader who stops early has seen it.
@@ -42,8 +42,9 @@ def render_page(report: ReplayReport) -> str:
         "replay.html",
         report=report,
         arms={arm: report.arms[arm] for arm in order},
-        headline=explain.headline(report),
-        warnings=explain.warnings(report),
+        duration=duration,
+        frequency=frequency,
+        track_record=track_record,
         arms_plot=_arms_plot(report, order),
         difference_plot=_difference_plot(report),
         growth_plot=_growth_plot(report.growth),

@@ -1,18 +1,23 @@
 """The shape of a replay's `report.json`."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from oncall_memory.diagnosis import Confidence, Grade
+from oncall_memory.evaluation.recurring import Occurrence, RecurringFailure, ServiceOutages
 from oncall_memory.evaluation.rendering import Agreement, Cost, Count, Effect, Score, Verdict
 from oncall_memory.evaluation.replay.arms import ArmName
 from oncall_memory.evaluation.replay.graders import Correctness, GraderName
 from oncall_memory.evaluation.replay.rows import LeakRow
-from oncall_memory.evaluation.runs import Record
+from oncall_memory.evaluation.runs import VersionedModel
 from oncall_memory.incidents import FrozenModel
 
+QUOTED = 400  # characters of a text in the report; the folder keeps all of it
+
+# Why there is no verdict, if there is none.
+Standing = Literal["verdict", "unlabelled", "ungraded", "unfinished"]
 Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_compared"]
 
 
@@ -35,6 +40,11 @@ class ArmReport(Score):
     failures: dict[str, int] = Field(description="Failed answers by kind.")
     recurring: Count = Field(description="Correct answers where memory held the cause.")
     new: Count = Field(description="Correct answers where it did not.")
+    proposed_recurring: Count = Field(
+        default=Count(), description="Likewise on cases with no label that may be repeats."
+    )
+    proposed_new: Count = Field(default=Count(), description="On the other cases with no label.")
+    given: Count = Field(default=Count(), description="Answers that drew on any past incident.")
     stable: Count | None = Field(description="Cases whose repeats were all correct, or none was.")
     by_confidence: dict[Confidence, Count]
     failed_remedies: Count = Field(
@@ -96,7 +106,55 @@ class CaseView(FrozenModel):
     answers: dict[ArmName, AnswerView]
 
 
-class ReplayOverview(Record):
+class Mention(FrozenModel):
+    """A past incident that an answer names."""
+
+    id: str
+    title: str
+    cause: str = ""
+
+
+class DayView(FrozenModel):
+    """What the co-pilot would have said of an incident, beside what it turned out to be."""
+
+    case: str
+    title: str
+    occurred_at: datetime | None
+    cause: str = Field(description="Its root cause, or a quote from its write-up.")
+    status: Literal["ok", "abstained", "failed"]
+    said: str
+    fix: str
+    confidence: Confidence
+    cited: list[Mention]
+    leads: list[Mention]
+    leak: str | None
+
+
+class Repeat(FrozenModel):
+    incident: str
+    earlier: str
+    confirmed: bool = Field(description="A person linked them. Otherwise it is only proposed.")
+    shown: bool = Field(description="The answer cited the earlier problem, or gave it as a lead.")
+    asked: bool = Field(description="The replay has an answer for `incident`.")
+    incident_record: Occurrence
+    earlier_record: Occurrence
+
+
+class NextStep(FrozenModel):
+    kind: Literal["resume", "retry", "judge", "grade", "confirm", "fix", "model"]
+    text: str
+
+
+class GraderVerdict(FrozenModel):
+    grader: GraderName
+    verdict: Verdict
+    memory: Score
+    baseline: ArmName
+    against: Score
+    ungraded: int = Field(description="Of the answers of those two arms.")
+
+
+class ReplayOverview(VersionedModel):
     """The verdict and what it rests on: enough for a list of runs."""
 
     kind: Literal["replay"] = "replay"
@@ -121,6 +179,22 @@ class ReplayOverview(Record):
     effect: Effect | None = Field(description="`memory` against the baseline, if both ran.")
     incidents_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
     arms: dict[ArmName, ArmReport]
+    standing: Standing = Field(
+        default="verdict", description="With any other value, `verdict` is `inconclusive`."
+    )
+    headline: str = ""
+    summary: list[str] = Field(default=[], description="What was found, in plain sentences.")
+    warnings: list[str] = Field(default=[], description="What must be read with the verdict.")
+    next_steps: list[NextStep] = []
+    verdicts: list[GraderVerdict] = Field(default=[], description="By each grader that was used.")
+    folder_state: list[int] = Field(default=[], description="Tells when the report is stale.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("repeats"), list):
+            return data | {"repeated": data["repeats"], "repeats": data.get("repetitions")}
+        return data
 
 
 class ReplayReport(ReplayOverview):
@@ -138,3 +212,19 @@ class ReplayReport(ReplayOverview):
     judge_cost: Cost
     limits: list[str] = Field(description="What this run cannot show.")
     cases: list[CaseView]
+    resolved: int = Field(default=0, description="Resolved records; 0 if it has no survey.")
+    drafted: int = Field(default=0, description="Cases asked with a model-written report.")
+    timeline: list[DayView] = []
+    repeated: list[Repeat] = Field(default=[], description="`repeats` in report.json.")
+    recurring: list[RecurringFailure] = []
+    services: list[ServiceOutages] = []
+
+    def stored(self) -> dict[str, Any]:
+        """As report.json has it: `repeats` lists the repeats, and `repetitions` counts the tries.
+
+        The API was released with the count under that name, as were the runs with no survey.
+        """
+        fields = self.model_dump(mode="json") | {"repetitions": self.repeats}
+        if self.resolved:
+            fields["repeats"] = fields.pop("repeated")
+        return fields

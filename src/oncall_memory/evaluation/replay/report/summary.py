@@ -1,8 +1,11 @@
 """From the rows of a run to its report.json and report.html."""
 
+import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
+from oncall_memory.evaluation.recurring import Recurrence
 from oncall_memory.evaluation.rendering import Count, Effect, clip
 from oncall_memory.evaluation.replay.arms import ARMS, ArmName
 from oncall_memory.evaluation.replay.folder import Run, RunFolder
@@ -15,78 +18,99 @@ from oncall_memory.evaluation.replay.graders import (
     graded_answers,
     pairs,
     require_gradable,
+    score,
 )
-from oncall_memory.evaluation.replay.report import explain, measures
+from oncall_memory.evaluation.replay.report import explain, measures, overview, timeline
 from oncall_memory.evaluation.replay.report.page import render_page
-from oncall_memory.evaluation.replay.report.shapes import AnswerView, CaseView, Change, ReplayReport
-from oncall_memory.evaluation.replay.rows import Judgement, JudgementRow, Key
+from oncall_memory.evaluation.replay.report.shapes import (
+    QUOTED,
+    AnswerView,
+    CaseView,
+    Change,
+    GraderVerdict,
+    ReplayReport,
+    Standing,
+)
 from oncall_memory.evaluation.runs import (
-    JUDGEMENTS,
     REPORT_HTML,
     REPORT_JSON,
     read_json,
-    read_lines,
     write_bytes,
-    write_json,
 )
 from oncall_memory.evaluation.stats import Pair, compare, compare_family
 
+Arms = Mapping[ArmName, list[Graded]]
+
 
 def write_report(folder: RunFolder, name: GraderName | None = None) -> ReplayReport:
-    """Write report.json and report.html, after any grading that takes no judge."""
-    run = folder.load()
-    grader = GRADERS[name or run.manifest.grader]
-    if grader.name != run.manifest.grader:
+    """Write report.json and report.html, after any grading that takes no judge. It blocks."""
+    state, run = folder.state(), folder.load()
+    grader = GRADERS[name or folder.chosen_grader() or _default_grader(run)]
+    if name and name != run.manifest.grader:
         require_gradable(run, grader)
-    grade_by_rule(folder, run, grader)
-    report = summarize(run, grader, revised=_revised(folder, grader))
-    write_json(folder.path / REPORT_JSON, report)
+    if grade_by_rule(folder, run, GRADERS[run.manifest.grader]) + grade_by_rule(
+        folder, run, grader
+    ):
+        state, run = folder.state(), folder.load()
+    report = summarize(run, grader).model_copy(update={"folder_state": state})
+    text = json.dumps(report.stored(), ensure_ascii=False, indent=2)
+    write_bytes(folder.path / REPORT_JSON, f"{text}\n".encode(errors="replace"))
     write_bytes(folder.path / REPORT_HTML, render_page(report).encode())
     return report
+
+
+def follow_grader(folder: RunFolder, name: GraderName) -> ReplayReport:
+    """Make the verdict follow this grader from now on."""
+    if name != folder.manifest().grader:
+        require_gradable(folder.load(), GRADERS[name])
+    folder.choose_grader(name)
+    return write_report(folder)
 
 
 def read_report(folder: RunFolder) -> ReplayReport:
     return read_json(folder.path / REPORT_JSON, ReplayReport)
 
 
-def _revised(folder: RunFolder, grader: Grader) -> int:
-    """Grading until the result pleases must show, so count the judgements that changed."""
-    first: dict[Key, Judgement] = {}
-    last: dict[Key, Judgement] = {}
-    for row in read_lines(folder.path / JUDGEMENTS, JudgementRow):
-        if row.grader == grader.name and row.judgement != "failed":
-            first.setdefault(row.key, row.judgement)
-            last[row.key] = row.judgement
-    return sum(first[key] != last[key] for key in first)
+def _default_grader(run: Run) -> GraderName:
+    """The one fixed beforehand or, if it has nothing to grade, one that has graded since."""
+    names = (run.manifest.grader, *sorted(run.first_judgements))
+    able = (name for name in names if any(map(GRADERS[name].gradable, run.counted())))
+    return next(able, run.manifest.grader)
 
 
-Arms = Mapping[ArmName, list[Graded]]
-
-_SHOWN = 400  # characters of a text in the report; the folder keeps all of it
-
-
-def summarize(run: Run, grader: Grader, *, revised: int = 0) -> ReplayReport:
+def summarize(run: Run, grader: Grader) -> ReplayReport:
     """The report by this grader. The run need not be finished."""
     manifest = run.manifest
-    baseline = grader.baseline(manifest.model)
+    baseline = _baseline(run, grader)
     arms = graded_answers(run, grader)
     reports = {arm: measures.arm_report(run, arm, answers) for arm, answers in arms.items()}
     cases = list(_case_views(run, arms, baseline))
+    answered = Count.of(key in run.results for key in manifest.planned())
     effect, needed = None, None
+    standing: Standing = "unlabelled" if not cases and run.survey else "verdict"
     reason = _no_comparison(run, arms, baseline, grader)
     if reason is None:
         effect = compare(pairs(arms["memory"], arms[baseline]), manifest.margin)
         # Answers that are still to come would change the pattern that this figure extends.
-        waiting = any(reports[a].unfinished or reports[a].ungraded for a in ("memory", baseline))
-        if effect.events_needed and not waiting:
+        ungraded = reports["memory"].ungraded + reports[baseline].ungraded
+        if effect.events_needed and not ungraded and answered.count == answered.total:
             needed = math.ceil(effect.events_needed * len(cases) / effect.events)
-        reason = explain.reason(effect, reports, baseline, grader, manifest.margin, needed)
-    retrospective = manifest.retrospective or any(run.cases[c.case].retrospective for c in cases)
+        reason = explain.reason(effect, reports, baseline, grader, manifest.margin)
+        reason += explain.outlook(needed, cases)
+        if ungraded and effect.verdict == "inconclusive":
+            standing, total = "ungraded", 2 * reports["memory"].total
+            reason = f"{ungraded:,} of the {total:,} answers that the verdict needs have no grade."
+    if answered.count < answered.total and not (effect and effect.verdict != "inconclusive"):
+        standing, reason = "unfinished", f"{answered} answers are saved."
     secondary = _secondary(arms, baseline, grader, manifest.margin)
     # What the model says has no bearing on which precedent comes first.
     diagnoses = {} if grader.ranking_only else arms
+    recurrence = run.survey.recurrence if run.survey else Recurrence()
+    first, last = (rows.get(grader.name, {}) for rows in (run.first_judgements, run.judgements))
+    revised = sum(last[key].judgement not in (first[key].judgement, "failed") for key in first)
     report = ReplayReport(
         verdict=effect.verdict if effect else "inconclusive",
+        standing=standing,
         reason=reason,
         baseline=baseline,
         grader=grader.name,
@@ -94,7 +118,7 @@ def summarize(run: Run, grader: Grader, *, revised: int = 0) -> ReplayReport:
         revised=revised,
         margin=manifest.margin,
         lookup_test=manifest.lookup_test,
-        retrospective=retrospective,
+        retrospective=manifest.retrospective,
         run_id=manifest.run_id,
         created_at=manifest.created_at,
         source=manifest.source,
@@ -103,11 +127,19 @@ def summarize(run: Run, grader: Grader, *, revised: int = 0) -> ReplayReport:
         judges=explain.judges(run, grader),
         seed=manifest.seed,
         repeats=manifest.repeats,
-        answered=Count.of(key in run.results for key in manifest.planned()),
+        answered=answered,
         effect=effect,
         incidents_needed=needed,
         arms=reports,
+        verdicts=[
+            verdict
+            for one in GRADERS.values()
+            if one is grader or one.name in run.first_judgements
+            if (verdict := _verdict_by(run, one))
+        ],
         incidents=manifest.incidents,
+        resolved=sum(one.status == "resolved" for one in run.survey.records) if run.survey else 0,
+        drafted=sum(case.drafted_by is not None for case in run.cases.values()),
         helped=sum(case.change == "helped" for case in cases),
         harmed=sum(case.change == "harmed" for case in cases),
         not_run=manifest.not_run,
@@ -129,8 +161,42 @@ def summarize(run: Run, grader: Grader, *, revised: int = 0) -> ReplayReport:
         judge_cost=measures.judge_cost(run),
         limits=list(explain.limits(run, grader, effect, secondary)),
         cases=cases,
+        timeline=list(timeline.days(run)),
+        repeated=list(timeline.repeats(run)),
+        recurring=recurrence.failures,
+        services=recurrence.services,
     )
-    return report.model_copy(update={"limits": explain.warnings(report) + report.limits})
+    at_first = (
+        _verdict_by(replace(run, judgements=run.first_judgements), grader) if revised else None
+    )
+    warnings = list(explain.warnings(report, run, at_first))
+    first_screen = {
+        "headline": overview.headline(report),
+        "summary": list(overview.summary(report, run)),
+        "next_steps": list(overview.next_steps(report)),
+        "warnings": warnings,
+        "limits": warnings + report.limits,
+    }
+    return report.model_copy(update=first_screen)
+
+
+def _baseline(run: Run, grader: Grader) -> ArmName:
+    return grader.baseline(run.manifest.model, prior="prior" in run.manifest.arms)
+
+
+def _verdict_by(run: Run, grader: Grader) -> GraderVerdict | None:
+    arms, baseline = graded_answers(run, grader), _baseline(run, grader)
+    if _no_comparison(run, arms, baseline, grader):
+        return None
+    memory, other = arms["memory"], arms[baseline]
+    return GraderVerdict(
+        grader=grader.name,
+        verdict=compare(pairs(memory, other), run.manifest.margin).verdict,
+        memory=score(memory),
+        baseline=baseline,
+        against=score(other),
+        ungraded=sum(answer.correctness == "ungraded" for answer in memory + other),
+    )
 
 
 def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> str | None:
@@ -140,6 +206,11 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> s
             return f"The {role} {arm} was not run, so there is nothing to compare.{why}"
     if not run.counted():
         return "No case is left once those that leak are set aside."
+    if not arms["memory"] and grader.ranking_only:
+        return (
+            "There is no verdict on whether memory helps: that takes repeats that people have "
+            "confirmed, since the matching cannot be its own judge."
+        )
     if not arms["memory"]:
         return f"No case can be graded: each has {grader.ungradable}."
     if not _can_answer(baseline, arms[baseline], grader):
@@ -182,10 +253,10 @@ def _case_views(run: Run, arms: Arms, baseline: ArmName) -> Iterator[CaseView]:
         yield CaseView(
             case=name,
             event=case.event,
-            title=clip(case.seen.title, _SHOWN),
+            title=clip(case.seen.title, QUOTED),
             service=case.seen.service,
             occurred_at=case.seen.occurred_at,
-            root_cause=case.root_cause and clip(case.root_cause, _SHOWN),
+            root_cause=clip(case.root_cause or case.quoted_cause, QUOTED) or None,
             category=case.category,
             same_problem=case.same_problem,
             recurring=case.recurring,
@@ -215,10 +286,10 @@ def _answer_view(tries: list[Graded]) -> AnswerView:
     note = said.error.message if said.error else judgement.reason if judgement else ""
     return AnswerView(
         marks=graded,
-        cause=clip(said.likely_root_cause, _SHOWN),
+        cause=clip(said.likely_root_cause, QUOTED),
         category=said.category,
         confidence=said.confidence,
         precedent=next(iter(result.precedents), None),
         grade=next(iter(result.grades), None),
-        note=clip(note, _SHOWN),
+        note=clip(note, QUOTED),
     )
