@@ -148,10 +148,10 @@ def _grounds(screen: Screen, recall: Recall, answer: Recommendation) -> None:
         screen.text("These may be the same failure. The answer does not rest on them.", "dim")
     for number, lead in enumerate(answer.leads, start=1):
         _lead(screen, number, lead)
-    if noise := [precedent for precedent in rest if precedent not in relevant]:
+    if weak := [precedent for precedent in rest if precedent not in relevant]:
         screen.line()
         screen.text("Also found, and not used:", "dim")
-        for precedent in noise:
+        for precedent in weak:
             summary = f"{_place(precedent.id, precedent)}  {_brief(precedent.title)}"
             screen.text(summary, "dim", lead=(" " * _INDENT, ""))
     screen.field("Note", *recall.notes, style="yellow")

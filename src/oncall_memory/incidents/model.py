@@ -297,11 +297,35 @@ def validate(shape: type[Model], data: object) -> Model:
         raise InputError("body: it is nested too deeply", field="body") from None
 
 
+# In place of pydantic's own words, which speak of strings, inputs and validation.
+_PLAINLY = {
+    "extra_forbidden": "there is no such field",
+    "missing": "it is required",
+    "string_type": "it must be text",
+    "string_too_long": "it is too long, and may have {max_length:,} characters",
+    "too_long": "it has too many items, and may have {max_length:,}",
+    "literal_error": "it must be {expected}",
+    "greater_than": "it must be more than {gt}",
+    "greater_than_equal": "it must be at least {ge}",
+    "less_than": "it must be less than {lt}",
+    "less_than_equal": "it must be at most {le}",
+    **dict.fromkeys(("string_too_short", "too_short"), "it may not be empty"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "it must be a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "it must be a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "it must be true or false"),
+    **dict.fromkeys(
+        ("datetime_type", "datetime_parsing", "datetime_from_date_parsing"),
+        "write it as a date and time, such as 2026-03-04T10:00Z",
+    ),
+}
+
+
 def describe(location: Sequence[int | str], problem: Mapping[str, Any]) -> InputError:
     """One of pydantic's problems, at `location`."""
-    reason = str(problem["msg"]).removeprefix("Value error, ")
-    if problem["type"] == "extra_forbidden":
-        reason = "there is no such field"
+    if plainly := _PLAINLY.get(problem["type"]):
+        reason = plainly.format_map(problem.get("ctx", {}))
+    else:
+        reason = str(problem["msg"]).removeprefix("Value error, ")
     parts = [str(part) for part in location]
     if "extra" in parts:  # what follows is a name that the user chose
         parts = parts[: parts.index("extra") + 1]

@@ -20,7 +20,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
   const judged = (answer: Precedent["same_failure"]) =>
     recall.precedents.filter(({ same_failure }) => same_failure === answer);
   const relevant = [...judged("yes"), ...judged("maybe").slice(0, POSSIBLE_SHOWN)];
-  const noise = recall.precedents.filter((precedent) => !relevant.includes(precedent));
+  const weak = recall.precedents.filter((precedent) => !relevant.includes(precedent));
   const size = count(recall.memory_size, "incident");
   const cards = (precedents: Precedent[]) => (
     <ul className={`grid items-start gap-3 ${wide ? "md:grid-cols-2" : ""}`}>
@@ -44,9 +44,9 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
       ) : (
         <NoHistory />
       )}
-      {noise.length > 0 && (
-        <Fold summary={`${count(noise.length, "weaker match", "weaker matches")}`}>
-          {cards(noise)}
+      {weak.length > 0 && (
+        <Fold summary={`${count(weak.length, "weak match", "weak matches")}`}>
+          {cards(weak)}
         </Fold>
       )}
       {recall.notes.map((note) => (

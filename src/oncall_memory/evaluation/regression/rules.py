@@ -60,7 +60,7 @@ def regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
             yield "wrong_date", f"{id} is cited as of {now.citations[id]}; it was {saved}."
     for id, grade in before.grades.items():
         if grade != "direct_match" and now.grades.get(id) == "direct_match":
-            was = "an analogy" if grade == "analogy" else "noise"
+            was = "an analogy" if grade == "analogy" else "a weak match"
             yield "analogy_promoted", f"{id} was {was}, and is now a direct match."
     for name in now.specifics:
         if name not in before.specifics:
