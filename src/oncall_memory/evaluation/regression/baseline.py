@@ -8,7 +8,7 @@ from pydantic import Field
 from oncall_memory.diagnosis import Confidence, Grade
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evaluation.presets import Preset
-from oncall_memory.evaluation.runs import Record, read_json
+from oncall_memory.evaluation.runs import VersionedModel, read_json
 from oncall_memory.incidents import FrozenModel
 
 FindingKind = Literal[
@@ -33,7 +33,7 @@ class Snapshot(FrozenModel):
     )
 
 
-class Baseline(Record):
+class Baseline(VersionedModel):
     kind: Literal["baseline"] = "baseline"
     model: str
     demo: bool = Field(description="It was taken on the sample history.")

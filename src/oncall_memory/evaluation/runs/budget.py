@@ -109,8 +109,3 @@ class _Metered:
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
         return await self.meter.ask(self.gateway, prompt, schema)
-
-
-# Former names, until their callers have moved.
-Meter = SpendingMeter
-ask_for_a_run = ask_or_pause

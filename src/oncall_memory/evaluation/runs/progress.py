@@ -148,7 +148,3 @@ async def supervise(
         if task.cancel():
             with suppress(asyncio.CancelledError, Paused):
                 await task
-
-
-# Former names, until their callers have moved.
-hold = lock_folder

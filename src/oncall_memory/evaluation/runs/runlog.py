@@ -130,8 +130,3 @@ def _mend_tail(file: BinaryIO) -> None:
         file.write(b"\n")
     elif last:
         file.truncate(end - len(last))
-
-
-# Former names, until their callers have moved.
-Record = VersionedModel
-append = append_lines
