@@ -30,7 +30,7 @@ from oncall_memory.cli.operate import restore_backup
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.incidents import Incident, Revision
+    from oncall_memory.incidents import Incident
     from oncall_memory.runtime import App, Deletion, Resolution
 
 CauseOption = Annotated[str | None, typer.Option("--root-cause", "--cause", help="Why it broke.")]
@@ -289,19 +289,22 @@ def show(
     """Print one record with its revisions."""
     from oncall_memory.cli.render import show_record
 
-    async def work(app: "App") -> tuple["Incident", list["Revision"], list[str]]:
+    async def work(app: "App") -> None:
         # The revisions come first: a number older than the text can only refuse a later write.
         revisions = (await app.ledger.revisions(id))[:revision]
         incident = await (
             app.ledger.get(id) if revision is None else app.ledger.as_of(id, revision)
         )
-        return incident, revisions, await app.ledger.doubts(incident)
-
-    incident, revisions, warnings = with_app(work, demo=demo, hindsight=False)
-    if as_json:
-        history = [revision.model_dump(mode="json") for revision in revisions]
-        print_json(incident.model_dump(mode="json") | {"revisions": history})
-    else:
+        sources = await app.transfer.provenance(incident.id)
+        if as_json:
+            history = [revision.model_dump(mode="json") for revision in revisions]
+            about = {"revisions": history, "sources": sources.model_dump(mode="json")}
+            print_json(incident.model_dump(mode="json") | about)
+            return
         show_record(incident, revisions)
+        for file in sources.files:
+            say(f"Imported from {file.place} on {file.at:%Y-%m-%d}.")
         say(f"This is revision {len(revisions)}.")
-        _warn(warnings)
+        _warn(await app.ledger.doubts(incident))
+
+    with_app(work, demo=demo, hindsight=False)

@@ -7,7 +7,6 @@ from oncall_memory.lazy import import_on_first_use
 if TYPE_CHECKING:
     from oncall_memory.incidents.backup import restore_backup, write_backup
     from oncall_memory.incidents.database import Database
-    from oncall_memory.incidents.exporting import Format, export
     from oncall_memory.incidents.feed import Extracts, Feed, LedgerDelta, Position
     from oncall_memory.incidents.feedback import FeedbackStore, kept_hashes, term_hashes
     from oncall_memory.incidents.intake import (
@@ -49,7 +48,7 @@ if TYPE_CHECKING:
     from oncall_memory.incidents.revisions import Actor, Revision
     from oncall_memory.incidents.saved import SavedDiagnoses
     from oncall_memory.incidents.tables import model_calls
-    from oncall_memory.incidents.transfer import Imported, Transfer
+    from oncall_memory.incidents.transfer import Transfer
 else:
     __getattr__ = import_on_first_use(__name__)
 
@@ -69,9 +68,7 @@ __all__ = [
     "Filters",
     "Finding",
     "FindingKind",
-    "Format",
     "FrozenModel",
-    "Imported",
     "Incident",
     "Items",
     "Lag",
@@ -98,7 +95,6 @@ __all__ = [
     "abridged",
     "category_key",
     "describe",
-    "export",
     "kept_hashes",
     "label_for",
     "masked",

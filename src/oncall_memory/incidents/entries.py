@@ -8,7 +8,7 @@ from typing import Any
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.incidents.intake import MaskedRecord, RecordPatch
 from oncall_memory.incidents.model import MAX_ITEMS, Incident, Remedy
-from oncall_memory.incidents.revisions import FIELDS, Kind, Revision, corrected_fields, differences
+from oncall_memory.incidents.revisions import Kind, Revision, corrected_fields, differences
 
 _TIME = "%Y-%m-%d %H:%M UTC"
 
@@ -63,29 +63,6 @@ def revised(
         updated_at=revision.at,
         unsaved=(*entry.unsaved, revision),
     )
-
-
-def imported(
-    entry: Entry | None, record: MaskedRecord, past: Sequence[Revision], author: str | None
-) -> Entry:
-    """An import fills and updates fields, but leaves what a person changed and blanks nothing."""
-    if entry is None:
-        return created(record, "imported", author, past)
-    kept = entry.corrected | ({"status"} if entry.incident.status == "retired" else set())
-    values = _values(record, [name for name in FIELDS if name not in kept])
-    theirs = corrected_fields(past)  # corrections made in the ledger that was exported
-    plain = {
-        name: value
-        for name, value in values.items()
-        if name not in theirs and value not in (None, "", [], {})
-    }
-    corrections = {name: value for name, value in values.items() if name in theirs}
-    if plain.get("narrative", entry.incident.narrative) != entry.incident.narrative:
-        confirmed = {(f.kind, f.quote): f for f in entry.incident.findings if f.confirmed}
-        fresh = [f for f in record.incident.findings if (f.kind, f.quote) not in confirmed]
-        plain["findings"] = [*confirmed.values(), *fresh]
-    entry = revised(entry, plain, "imported", author, log_digest=record.log_digest)
-    return revised(entry, corrections, "corrected", author, log_digest=record.log_digest)
 
 
 def resolved(entry: Entry | None, sent: RecordPatch, author: str | None) -> Entry:

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { useAround, useRevisions } from "../api/incidents";
 import type { Incident, Schemas } from "../api/types";
+import { Sources } from "../importing/Sources";
 import { capital, count, dayAndTime, words } from "../lib/format";
 import { Button } from "../ui/Button";
 import { LineDiff, WordDiff } from "../ui/Diff";
@@ -16,6 +17,7 @@ export function Revisions({ detail }: { detail: Schemas["IncidentDetail"] }) {
   return (
     <Section title="Revisions">
       <RevisionList id={detail.incident.id} revisions={detail.revisions} />
+      <Sources id={detail.incident.id} />
     </Section>
   );
 }
