@@ -88,7 +88,7 @@ class Race:
 
     def found(self, name: str, case: Case, within: int = 1) -> bool:
         best = self.orders[name][case.id][:within]
-        return self.problems[case.id] in {self.problems[id] for id in best}
+        return any(self.problems.same(case.id, id) for id in best)
 
 
 def report(race: Race, cases: Sequence[Case]) -> None:

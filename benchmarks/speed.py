@@ -29,6 +29,7 @@ from tests.support.server import Oncall, Server, wait_until
 SIZES = (1_000, 10_000)
 QUERIES = 60
 STARTS = 3
+IDLE_PERCENT = 20  # of a core
 # Passing a window skips Hindsight's search for dates in the query, which is slow on logs.
 WINDOW = {"start": "2020-01-01T00:00:00Z", "end": "2030-01-01T00:00:00Z"}
 LOG_LIKE = re.compile(r"\d\d:\d\d:\d\d.*(?:ERROR|WARN|INFO)|\bat [\w.$]+\(")
@@ -95,7 +96,7 @@ def ask(server: Server, query: Incident, route: str = "precedents") -> dict:
 def take_in(
     server: Server, batch: list[Incident], query: Incident
 ) -> tuple[float, float, list[float]]:
-    """Seconds until all is searched and until all is indexed, and of the diagnoses meanwhile."""
+    """Seconds until all is searched and until all is embedded, and of diagnoses meanwhile."""
     upload, started, meanwhile = as_lines(batch), time.perf_counter(), []
     server.client.post("/api/import", files={"files": ("a.jsonl", upload)}).raise_for_status()
     assert ask(server, query)["memory_size"] in SIZES
@@ -103,7 +104,11 @@ def take_in(
     while server.health()["memory"]["index"]["pending"]:
         meanwhile.append(timed(lambda: ask(server, query, "incidents/analyze")))
         time.sleep(2)
-    return searched, time.perf_counter() - started, meanwhile
+    # Our own embedding of the records is part of the cost, and no queue shows it.
+    process, indexed = psutil.Process(server.process.pid), time.perf_counter()
+    while process.cpu_percent(interval=2) > IDLE_PERCENT:
+        indexed = time.perf_counter()
+    return searched, indexed - started, meanwhile
 
 
 def measure_ours(folder: Path, records: list[Incident], queries: list[Incident]) -> Figures:

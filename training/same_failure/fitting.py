@@ -13,15 +13,15 @@ from scipy.special import expit
 from oncall_memory.matching.failures.probability import CONFLICTS
 from training.same_failure.examples import INVENTED, Example
 
-_OF_WORDS = ("words", "all_words", "coverage", "title_grams")
-_OF_MEANING = ("best_passage", "best_three", "title", "opening", "whole")
-_FOR = ("same_service", "same_title", "same_signature", "same_error", "recency")
+_OF_WORDS = ("words", "coverage", "title_grams")
+_OF_MEANING = ("best_passage", "best_three", "opening", "whole")
+_FOR = ("same_service", "same_signature", "same_error", "recency")
 _AGAINST = (
     "other_service",
     "rivals",
     "peers",
     "same_service_whole_z",
-    "same_service_all_words_z",
+    "same_service_words_z",
     *CONFLICTS,
 )
 # Not fitted: about the weight that age had in release 0.1. The earlier half of Hadoop, the only

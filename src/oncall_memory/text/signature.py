@@ -113,7 +113,9 @@ def extract_signature(text: str) -> Signature:
 
 def split_denials(text: str) -> tuple[str, tuple[str, ...]]:
     """The text without phrases such as "not OOMKilled", and the identifiers that they rule out."""
-    kept, denied, position = [], [], 0
+    kept: list[str] = []
+    denied: list[str] = []
+    position = 0
     for negation in _NEGATION.finditer(text):
         if negation["verb"] or negation.start() < position:
             continue

@@ -90,14 +90,8 @@ def measure(
     found = map(history.remembered, sorted({*ids, *feedback}))
     pasts = [past for past in found if past and not began_after(past.incident, seen)]
     ids = [past.incident.id for past in pasts]
-
-    def cosines(terms: list[str]) -> list[list[float]]:
-        return [index.cosines(terms, ids) for index in (history.reports, history.records)]
-
-    whole = cosines(report.terms)
-    parts = [view for view in report.views if view != report.terms]
-    all_words = np.max(whole, axis=0)
-    words = np.max([*whole, *chain.from_iterable(map(cosines, parts))], axis=0)
+    indexes = (history.reports, history.records)
+    words = np.max([index.cosines(report.terms, ids) for index in indexes], axis=0)
     coverage = np.max([history.records.coverage(view, ids) for view in report.views], axis=0)
     title_grams = history.titles.cosines(report.profile.title_grams, ids)
     own, service = _own_records(seen, history), history.services.key(seen.service)
@@ -109,7 +103,6 @@ def measure(
             errors=past.errors,
             frames=past.frames,
             words=words[row],
-            all_words=all_words[row],
             coverage=coverage[row],
             title_grams=title_grams[row],
             same_service=own > 0 and past.service_key == service,

@@ -37,7 +37,7 @@ def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
         text = decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    pages = []
+    pages: list[Page] = []
     for position, value in _values(text, path):
         try:
             pages += map(Page.model_validate, value if isinstance(value, list) else [value])

@@ -20,13 +20,11 @@ Column = NDArray[np.float64]
 # The mean and spread of each measure between a report and an unrelated record, in the histories
 # that the weights were fitted on. They stand in for the rivals that a small history lacks.
 _UNRELATED = {
-    "words": (0.03, 0.05),
-    "all_words": (0.03, 0.04),
+    "words": (0.03, 0.04),
     "coverage": (0.08, 0.14),
     "title_grams": (0.02, 0.07),
     "best_passage": (0.25, 0.12),
     "best_three": (0.19, 0.11),
-    "title": (0.16, 0.12),
     "opening": (0.15, 0.11),
     "whole": (0.22, 0.12),
 }
@@ -77,8 +75,7 @@ class Candidate:
     explained: Sequence[str]  # the identifiers in its write-up
     errors: Sequence[str]
     frames: Sequence[str]
-    words: float  # the best TF-IDF cosine of a view with what was seen then, or the whole record
-    all_words: float  # the same, of the whole report
+    words: float  # TF-IDF cosine with what was seen then or the whole record, whichever is closer
     coverage: float  # the best share of a view's IDF weight that the record holds
     title_grams: float  # TF-IDF cosine of the titles' character 4-grams
     same_service: bool
@@ -95,7 +92,7 @@ def feature_table(report: Report, candidates: Sequence[Candidate]) -> dict[str, 
     """A column a feature, a row a candidate. Those of meaning are there if all have vectors."""
     graded = {
         name: np.array([getattr(one, name) for one in candidates], dtype=float)
-        for name in ("words", "all_words", "coverage", "title_grams")
+        for name in ("words", "coverage", "title_grams")
     }
     if all(one.closeness is not None for one in candidates):
         graded |= _columns([_meaning(one) for one in candidates])
@@ -111,7 +108,7 @@ def feature_table(report: Report, candidates: Sequence[Candidate]) -> dict[str, 
     table["peers"] = np.log(peers / _FEW_PEERS)
     table["recency"] = _recency(candidates) * table["peers"]
     # The records of one service share its vocabulary, so there a likeness says less.
-    for name in {"whole_z", "all_words_z"} & table.keys():
+    for name in {"whole_z", "words_z"} & table.keys():
         table[f"same_service_{name}"] = table["same_service"] * table[name]
     return table
 
@@ -158,7 +155,6 @@ def _meaning(candidate: Candidate) -> dict[str, float]:
     return {
         "best_passage": cosines.max(),
         "best_three": np.sort(cosines)[:, -3:].mean(axis=1).max(),
-        "title": cosines[:, 0].max(),
         "opening": cosines[:, min(1, cosines.shape[1] - 1)].max(),
         "whole": candidate.to_mean.max(),
     }
@@ -175,11 +171,9 @@ def _evidence(report: Profile, candidate: Candidate) -> dict[str, float]:
     unexplained = 0.0 if shared else max(0.0, 1 - same_error / _UNLIKE_ERRORS)
     frames = _overlap(" ".join(report.frames), " ".join(candidate.frames))
     swapped = _swapped_word(report.title, past.title)
-    title = _title_words(report.title)
     return {
         "same_service": candidate.same_service * candidate.service_rarity,
         "other_service": candidate.other_service,
-        "same_title": bool(title) and title == _title_words(past.title),
         "same_signature": shared,
         "same_error": same_error,
         "other_signature": both_signed * unexplained,
@@ -233,4 +227,5 @@ def _recency(candidates: Sequence[Candidate]) -> Column:
     age = np.log1p(np.minimum(days, _OLDEST_DAYS)) / math.log1p(_OLDEST_DAYS)
     if np.isnan(age).all():
         return np.zeros(len(candidates))
-    return np.nan_to_num(np.nanmean(age) - age)
+    lead: Column = np.nan_to_num(np.nanmean(age) - age)
+    return lead

@@ -14,7 +14,7 @@ LIKELY = 0.45  # from here it is cited
 CERTAIN = 0.85  # and an answer without a model may be `high`
 _HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
 _POSSIBLE = 0.14  # a lead, where it is the only candidate; among more, each has a smaller share
-_WORTH_A_DETOUR = 0.2  # a lead from another service, or beside a certain match
+_WORTH_A_DETOUR = 0.2  # a lead from another service, or beside a certain match that is not
 
 # Each multiplies the probability by a factor of its own. Were it one more term of the sum, enough
 # likeness elsewhere would outweigh it, and a look-alike would be certain.
@@ -58,7 +58,8 @@ def probabilities(table: Mapping[str, Column], weights: Weights) -> Column:
 
 def lead_bars(table: Mapping[str, Column], chances: Column) -> Column:
     """The probability from which each candidate is a lead."""
-    detour = (table["other_service"] > 0) | (chances.max() >= CERTAIN)
+    elsewhere = table["other_service"] > 0
+    detour = elsewhere | (chances[~elsewhere] >= CERTAIN).any()
     return np.where(detour, _WORTH_A_DETOUR, _POSSIBLE / np.sqrt(len(chances)))
 
 
