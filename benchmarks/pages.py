@@ -19,7 +19,7 @@ from oncall_memory.matching.failures import probability
 from oncall_memory.memory import Memory
 from oncall_memory.memory.hindsight import HindsightServer
 from tests.support.team import KEY, open_team
-from training.same_failure.examples import CACHE, PUBLIC, Example, all_examples
+from training.same_failure.examples import CACHE, PUBLIC, Example, KeptVectors, all_examples
 from training.same_failure.fitting import fit_both
 
 Answers = dict[str, list[Asked]]
@@ -29,7 +29,7 @@ async def ask(
     data: Path, name: str, memory: Memory, examples: Sequence[Example]
 ) -> tuple[list[Asked], list[Asked]]:
     """One organisation's answers: with Hindsight, and with it down."""
-    history = IncidentIndex(memory)
+    history = IncidentIndex(memory, vectors=KeptVectors())
     for record in read_paths([data / "postmortems" / name]).incidents:
         history.add(record.masked())
     await memory.retain([to_document(record) for record in history])

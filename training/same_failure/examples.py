@@ -3,6 +3,7 @@
 import json
 import random
 import shelve
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from platformdirs import user_cache_path
 
 from oncall_memory.diagnosis.retrieval import IncidentIndex, PassageVectors, find_candidates
 from oncall_memory.incidents import Incident, Observation
+from oncall_memory.incidents.links import Problems
 from oncall_memory.integrations.importers import read_paths
 from oncall_memory.matching import Extract, embed, feature_table, profile_of
 from oncall_memory.memory import Hit, Query
@@ -199,10 +201,10 @@ async def _hadoop(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]
     found = read_paths([data / "hadoop" / "incidents.jsonl"]).incidents
     records = sorted(found, key=lambda record: (record.occurred_at, record.id))
     records = [record.masked() for record in records[: len(records) // 2]]
-    problems = {record.id: {record.id} for record in records}
+    links, members = Problems(records), defaultdict(set)
     for record in records:
-        joined = problems[record.id] | problems.get(record.duplicate_of, set())
-        problems |= dict.fromkeys(joined, joined)
+        members[links.of(record.id)].add(record.id)
+    problems = {record.id: members[links.of(record.id)] for record in records}
     hadoop = Organisation("hadoop", records, vectors)
     history = hadoop.history([])
     for number, record in enumerate(records):

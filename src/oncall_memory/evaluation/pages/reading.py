@@ -95,7 +95,7 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
 def _id_of(name: str, by_key: dict[str, str]) -> str | None:
     """A postmortem's id is its file's name without the endings, or the key that starts it."""
     key = PureWindowsPath(name).name.casefold()  # either kind of slash
-    if "." not in key:
+    if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
         return by_key.get(key)
     ends = [match.start() for match in re.finditer(r"[\W_]|$", key)]
     return next((by_key[key[:end]] for end in reversed(ends) if key[:end] in by_key), None)
