@@ -20,8 +20,10 @@ from oncall_memory.incidents.transfer.sources import DATED, NUMBER, Source, dige
 from oncall_memory.masking import mask
 
 _CONTENT_ID = re.compile(r"inc-[0-9a-f]{12}")
+TITLE_HASH = r"(-[0-9a-f]{6})+$"  # ends the id of a postmortem whose file's name says little
 _COMPARED = 20_000  # characters of a text
 _CANDIDATES = 25  # of each kind, so that many look-alikes cost no more than a few
+_TELLING = 8  # pairs of words: fewer can be shared by chance
 _A_DAY = timedelta(days=1)
 
 
@@ -43,7 +45,7 @@ class Candidate:
     def phrases(self) -> set[tuple[str, str]]:
         told = [self.incident.description, *(self.incident.narrative or "").splitlines()]
         text = " ".join(line for line in told if not line.startswith("#"))
-        return set(pairwise(_plain(text).split()))
+        return set(pairwise(word for word in _plain(text).split() if not word.isdecimal()))
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class _Likeness:
     when: bool | None
     service: bool | None
     substance: bool | None  # the cause and the text
+    same_text: bool  # all but a few words
     own: bool  # the record came from this very file before
 
     @property
@@ -80,9 +83,14 @@ def needs_search(arrival: Arrival, known_ids: Iterable[str]) -> bool:
     return not sure and not arrival.origin.export
 
 
+def stem_of(id: str) -> str:
+    return re.sub(TITLE_HASH, "", id)
+
+
 def identify(arrivals: Sequence[Arrival], stored: Iterable[Candidate]) -> dict[Arrival, Target]:
     """File by file, so that a later file can update what an earlier one creates."""
-    index, targets = _Index(stored), {}
+    index = _Index(stored)
+    targets: dict[Arrival, Target] = {}
     stated = {arrival.incident.id for arrival in arrivals if arrival.source.stated}
     for _, of_file in groupby(arrivals, lambda arrival: arrival.source.file_key):
         targets |= _FileMatch(index, list(of_file), stated).targets()
@@ -174,7 +182,8 @@ class _FileMatch:
                 if _may_be(arrival, old):
                     likeness = _likeness(arrival, new, old)
                     if _is_same(arrival, old, likeness, in_place=in_place):
-                        pairs.append((likeness.score, arrival, old))
+                        stayed = _line(arrival.source) in map(_line, old.sources)
+                        pairs.append((likeness.score + stayed, arrival, old))
         for _, arrival, old in sorted(pairs, key=lambda pair: -pair[0]):
             if arrival not in self._targets and old not in self._paired:
                 self._pair(arrival, old)
@@ -203,6 +212,8 @@ class _FileMatch:
 def _keys(candidate: Candidate) -> Iterator[Hashable]:
     incident = candidate.incident
     yield "key", incident.id
+    if incident.retrospective:
+        yield "stem", stem_of(incident.id)
     yield "title", candidate.title, _day(incident)
     if incident.occurred_at:
         yield "day", _day(incident)
@@ -216,6 +227,8 @@ def _keys(candidate: Candidate) -> Iterator[Hashable]:
 
 def _wanted(arrival: Arrival) -> Iterator[Hashable]:
     yield from _marks(arrival.source)
+    if arrival.is_write_up:
+        yield "stem", stem_of(arrival.source.key)
     for title in _titles(arrival):
         yield from (("title", title, _day(arrival.incident)), ("title", title, None))
     yield "day", _day(arrival.incident)
@@ -244,27 +257,42 @@ def _may_be(arrival: Arrival, old: Candidate) -> bool:
 
 
 def _is_same(arrival: Arrival, old: Candidate, like: _Likeness, *, in_place: bool) -> bool:
-    source = arrival.source
-    own = [s for s in old.sources if s.file_key == source.file_key]
-    named = source.key in (old.incident.id, *(s.key for s in old.sources))
-    numbered = NUMBER in source.said and any(s.said.get(NUMBER) == source.said[NUMBER] for s in own)
-    whole_file = source.line is None and any(s.line is None for s in own)
-    if in_place or named or numbered or whole_file:
-        # Failures recur, so a row with another date is an edit only if more than its name says so.
-        redated = in_place or arrival.is_write_up or (like.own and like.substance)
-        if like.when is False and not redated and _apart(arrival.incident, old.incident) > _A_DAY:
-            return False
-        title = like.title or (like.near_title and like.substance is not False) or like.title
-        differences = (title, like.when, like.substance).count(False)
-        backed = title or like.substance or (like.own and like.when and like.substance is None)
-        return differences == 0 or (differences == 1 and bool(backed))
+    if in_place or _has_its_name(arrival, old):
+        return _is_edit(arrival, old, like, in_place=in_place)
     if like.when is False or (like.service is False and not (like.own and like.title)):
         return False
     if like.title is False:
         return bool(like.when and like.substance and (like.own or like.near_title))
     if like.title is None or (old.incident.occurred_at and not like.when and not like.own):
         return bool(like.substance and like.when)
-    return like.own or like.substance is not False or bool(like.when and like.service)
+    began = arrival.incident.occurred_at
+    to_the_minute = began and began == old.incident.occurred_at and began.time() != time()
+    pinned = like.when and (like.service or to_the_minute)
+    return like.own or like.substance is not False or bool(pinned)
+
+
+def _has_its_name(arrival: Arrival, old: Candidate) -> bool:
+    """Whether it comes under the record's file name or row number."""
+    source = arrival.source
+    own = [s for s in old.sources if s.file_key == source.file_key]
+    if arrival.is_write_up and old.incident.retrospective:
+        return any(s.line is None for s in own) or stem_of(source.key) == stem_of(old.incident.id)
+    numbered = NUMBER in source.said and any(s.said.get(NUMBER) == source.said[NUMBER] for s in own)
+    return numbered or source.key in (old.incident.id, *(s.key for s in old.sources))
+
+
+def _is_edit(arrival: Arrival, old: Candidate, like: _Likeness, *, in_place: bool) -> bool:
+    """Of a record in its old place, one of the title, the date and the substance may differ."""
+    if arrival.is_write_up and like.same_text and like.substance:
+        return True
+    # Failures recur, so another date is an edit only if more than the name says so.
+    redated = in_place or (like.own and like.substance and not arrival.is_write_up)
+    if like.when is False and not redated and _apart(arrival.incident, old.incident) > _A_DAY:
+        return False
+    title = True if like.near_title and like.substance is not False else like.title
+    differences = (title, like.when, like.substance).count(False)
+    backed = title or like.substance or (like.own and like.when and like.substance is None)
+    return differences == 0 or (differences == 1 and bool(backed))
 
 
 def _clashes(arrival: Arrival, old: Candidate) -> bool:
@@ -310,19 +338,24 @@ def _likeness(arrival: Arrival, new: Candidate, old: Candidate) -> _Likeness:
         title = None  # it has no heading, and its name may be another folder's too
     cause = agree("root_cause", _overlap(_words(ours.root_cause), _words(theirs.root_cause)) >= 0.6)
     shorter = min(len(new.phrases), len(old.phrases))
-    text = len(new.phrases & old.phrases) >= 0.6 * shorter if shorter else None
-    if cause is False and text:  # a template's own sentences can make up most of a short write-up
-        text = bool(title)
+    shared = len(new.phrases & old.phrases)
+    # A template's own sentences can make up most of a short write-up.
+    text = shared >= (0.6 if title else 0.8) * shorter if shorter else None
+    substance = cause if text is None else text
+    if cause is not None and text is not None and cause != text:
+        # One cause can strike twice in a day, and a cause can be corrected.
+        twice = old.sources and not own and not arrival.is_write_up
+        substance = not twice if cause else bool(title)
+    when = agree("occurred_at", as_before(DATED) or _same_time(ours, theirs))
     if title and old.title != new.title and not old.sources:  # its other text was misread too
-        return _Likeness(
-            True, True, agree("occurred_at", _same_time(ours, theirs)), None, None, own
-        )
+        return _Likeness(True, True, when, None, None, same_text=False, own=own)
     return _Likeness(
         title=title,
         near_title=_overlap(_words(ours.title), _words(theirs.title)) >= 0.5,
-        when=agree("occurred_at", as_before(DATED) or _same_time(ours, theirs)),
+        when=when,
         service=agree("service", service_key(ours.service) == service_key(theirs.service)),
-        substance=cause or (cause if text is None else text),
+        substance=substance,
+        same_text=shared >= max(0.9 * shorter, _TELLING),
         own=own,
     )
 

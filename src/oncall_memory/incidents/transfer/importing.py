@@ -19,7 +19,14 @@ from oncall_memory.incidents.outbox import enqueue
 from oncall_memory.incidents.revisions import Revision
 from oncall_memory.incidents.transfer.arrivals import Arrival, admit_all
 from oncall_memory.incidents.transfer.attachments import ATTACHMENTS, SOURCES
-from oncall_memory.incidents.transfer.identity import Candidate, Target, identify, needs_search
+from oncall_memory.incidents.transfer.identity import (
+    TITLE_HASH,
+    Candidate,
+    Target,
+    identify,
+    needs_search,
+    stem_of,
+)
 from oncall_memory.incidents.transfer.merging import FieldChange, KeptField, merge
 from oncall_memory.incidents.transfer.sources import Origin, Source
 from oncall_memory.incidents.transfer.tables import sources
@@ -133,6 +140,7 @@ async def _candidates(connection: AsyncConnection, arrivals: Sequence[Arrival]) 
         return candidates
     titles = {title for a in sought for title in (a.incident.title, *a.origin.former_titles)}
     days = {f"{a.incident.occurred_at:%F}" for a in sought if a.incident.occurred_at}
+    stems = {stem_of(a.source.key) for a in sought if a.is_write_up}
     sourced = select(sources.c.incident_id).where(
         rows.among(sources.c.key, ids)
         | rows.among(sources.c.file_key, {a.source.file_key for a in sought})
@@ -140,6 +148,7 @@ async def _candidates(connection: AsyncConnection, arrivals: Sequence[Arrival]) 
     )
     related = (
         _incidents.id.in_(sourced)
+        | rows.among(func.regexp_replace(_incidents.id, TITLE_HASH, ""), stems)
         | rows.among(func.to_char(func.timezone("UTC", _incidents.listed_at), "YYYY-MM-DD"), days)
         | rows.among(_incidents.record["title"].as_string(), titles)
     )
