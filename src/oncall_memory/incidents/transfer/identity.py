@@ -6,6 +6,7 @@ too. Those are recognised by what they say. In doubt they are two records, which
 """
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -381,7 +382,8 @@ def _titles(arrival: Arrival) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text[:_COMPARED].casefold())) or text
+    folded = unicodedata.normalize("NFKC", text[:_COMPARED]).casefold()
+    return " ".join(re.findall(r"[^\W_]+", folded)) or text
 
 
 def _words(text: str | None) -> set[str]:
