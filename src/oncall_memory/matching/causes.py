@@ -86,7 +86,3 @@ def _cause_terms(text: str, service: str | None) -> frozenset[str]:
     found = telling_terms(text[:_LONGEST_CAUSE], service)
     # Counts and versions differ from one occurrence of a cause to the next.
     return frozenset(t for t in found if t not in _EMPTY_WORDS and not t.lstrip("v")[:1].isdigit())
-
-
-def causes_alike(one: str | None, other: str | None, service: str | None = None) -> bool:
-    return _judge(one or "", other or "", service).sure

@@ -19,6 +19,7 @@ export function AvoidList({ avoid, small }: { avoid: Avoid[]; small?: boolean })
               lines="max-sm:line-clamp-2"
               className={`text-sm leading-snug ${remedy.unconfirmed ? "" : "font-medium"} ${small || remedy.unconfirmed ? "" : "sm:text-base"}`}
             >
+              {remedy.unconfirmed && remedy.today && "Repeat this: "}
               {remedy.unconfirmed ? `“${remedy.action}”` : remedy.action}
             </Clamp>
             <p className={`text-xs leading-5 text-muted ${small ? "" : "sm:text-sm"}`}>

@@ -38,7 +38,7 @@ export function Leads({ leads }: Pick<Recommendation, "leads">) {
                 text && (
                   <Clamp
                     key={label}
-                    lines="line-clamp-3"
+                    lines="line-clamp-5"
                     className={label === "Against" ? "text-warn" : ""}
                   >
                     <span className="font-semibold">{label}: </span>

@@ -45,9 +45,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
         <NoHistory />
       )}
       {weak.length > 0 && (
-        <Fold summary={`${count(weak.length, "weak match", "weak matches")}`}>
-          {cards(weak)}
-        </Fold>
+        <Fold summary={`${count(weak.length, "weak match", "weak matches")}`}>{cards(weak)}</Fold>
       )}
       {recall.notes.map((note) => (
         <Notice key={note}>{note}</Notice>

@@ -21,6 +21,7 @@ from oncall_memory.diagnosis.model import (
 )
 from oncall_memory.masking import mask
 from oncall_memory.matching import (
+    CERTAIN,
     CausePair,
     Judgement,
     RemedyPair,
@@ -32,7 +33,6 @@ _MOST_STEPS = 12
 # Every view numbers the steps itself.
 _LIST_MARK = re.compile(r"(?i)^\s*(?:\d{1,2}[.)]|step \d{1,2}[.:)]|[-*•])\s+")
 _REMOVED = "[citation removed]"
-_CERTAIN = 0.85
 _UNLIMITED = 1_000_000
 _LEVELS: tuple[Confidence, ...] = ("low", "medium", "high")
 
@@ -273,4 +273,4 @@ def is_certain(precedent: Precedent) -> bool:
     if precedent.feedback or (reading and reading.confirms):
         return True
     doubted = reading is not None and reading.verdict != "same"
-    return not doubted and (precedent.probability is None or precedent.probability >= _CERTAIN)
+    return not doubted and (precedent.probability or 0) >= CERTAIN

@@ -85,7 +85,9 @@ async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> Runboo
         for step in runbook.steps
     ]
     judged = zip(asked, await same_remedy([pair for _, pair in asked]), strict=True)
-    repeated = dict.fromkeys(one for (one, _), same in judged if same.possible)
+    # For each step, only the first failure that it repeats.
+    first = {pair.advice: one for (one, pair), same in reversed(list(judged)) if same.possible}
+    repeated = dict.fromkeys(reversed(first.values()))
     warnings = [f"A step may repeat a failure. {citing.failed_before(one)}." for one in repeated]
     return runbook.model_copy(update={"warnings": warnings})
 

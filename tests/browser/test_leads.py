@@ -1,0 +1,48 @@
+"""A report that matches nothing for sure: its leads, what was tried, and the team's runbook."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.support import audit, button, fill, go_to, link, region
+
+RUNBOOK = Path(__file__).parents[1] / "diagnosis" / "runbooks" / "checkout-api" / "pool.md"
+
+
+@pytest.fixture(scope="module")
+def server(serve):
+    with serve("--demo") as server:
+        yield server
+
+
+def test_a_lead_stands_apart_with_what_speaks_against_it(page):
+    page.goto("/")
+    logs = "ERROR getaddrinfo ENOTFOUND inventory-db.internal"
+    fill(page, {"Title": "Stock lookups time out", "Service": "inventory-service", "Logs": logs})
+    button(page, "Diagnose").click()
+    expect(region(page, "Sources")).to_contain_text("No past incident supports this")
+    leads = region(page, "Leads")
+    expect(leads).to_contain_text("Fix then: Run ANALYZE on stock_levels")
+    expect(leads).to_contain_text(f"Against: Today's report has “{logs}”")
+    audit(page)
+
+
+def test_a_runbook_is_uploaded_and_shown_verbatim_with_what_failed_today(page):
+    page.goto("/history/runbooks")
+    page.get_by_label("Choose files").set_input_files(RUNBOOK)
+    expect(link(page, "Database connection pool exhausted")).to_be_visible()
+    audit(page)
+    go_to(page, "Triage")
+    report = {"Title": "Checkout 503s, connection pool exhausted", "Service": "checkout-api"}
+    fill(page, report | {"Description": "We restarted it twice, with no effect."})
+    button(page, "Diagnose").click()
+    expect(region(page, "Do not")).to_contain_text("No help today, going by the report")
+    runbook = region(page, "Your runbook: Database connection pool exhausted")
+    expect(runbook).to_contain_text("curl -s <pod>:9090/metrics")
+    expect(runbook).to_contain_text("A step may repeat a failure")
+    audit(page)
+    link(runbook, "Whole runbook").click()
+    expect(region(page, "Steps").get_by_label("Command").last).to_have_text(
+        "kubectl -n shop rollout restart deploy/checkout-api"
+    )
