@@ -283,6 +283,23 @@ async def test_with_no_lead_left_the_failed_fix_is_not_advised():
     assert (answer.citations, answer.confidence) == ([], "low")
 
 
+@pytest.mark.parametrize(
+    ("fix", "in_write_up"),
+    [
+        ("08:37 We turned off the voucher check, and the errors stopped.", True),
+        ("At 08:37, after a long call, we turned off the voucher check.", True),
+        ("We turned off the voucher check, and the errors stopped.", False),
+        ("Turn off the voucher check; latency recovered", False),
+    ],
+)
+async def test_a_fix_is_spent_whatever_else_its_sentence_tells(fix, in_write_up):
+    record = LIMIT | {"remedies": [{"action": fix, "outcome": "WORKED"}]}
+    tried = [Remedy(action="Turned off the voucher check", outcome="FAILED")]
+    answer = await answer_to(past(record | {"narrative": fix * in_write_up}), tried=tried)
+    assert "voucher" not in answer.recommended_fix
+    assert answer.likely_root_cause.startswith("What fixed LIMIT")
+
+
 async def test_one_step_of_a_fix_failing_does_not_rule_the_fix_out():
     fix = {
         "action": "Restore the cookie in the cache key, then purge the cache",

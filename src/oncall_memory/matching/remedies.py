@@ -68,6 +68,10 @@ _INSPECTION = re.compile(
     r"|find|see|search|list|investigate|examine|identify)\b"
     r".*?(?=,|\b(?:and|by)\b|$)"
 )
+# A clause whose subject is not the people at work tells a result: "and the errors stopped".
+_STATEMENT = re.compile(
+    r"(?!(?:we|i|team)\b)(?:(?:the|this|that|it|which)\b|\S+ (?:\w+ed|was|were)\b)"
+)
 _CONJUNCTION = re.compile(r",? and |, ")
 
 
@@ -135,6 +139,8 @@ def _judge(pair: RemedyPair) -> Judgement:
     services = tuple(pair.services)
     advised = acts_in(pair.advice, services, done=pair.done)
     tried = acts_in(pair.action, services, done=True)
+    if pair.whole:
+        tried = tuple(a for a in tried if a.verb or not _STATEMENT.match(a.text)) or tried
     fixes = [acts_in(fix, services, done=True) for fix in pair.fixes]
     meanings = meanings_of(act.text for acts in (advised, tried, *fixes) for act in acts)
 

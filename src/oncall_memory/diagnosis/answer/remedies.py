@@ -99,8 +99,13 @@ async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[Fix]:
     fixes = citing.fixes_of(precedent)
     if not tried:
         return fixes
-    # A write-up's sentence tells of more than its act, so it is never done in full.
-    pairs = [RemedyPair(tried, f.action, services, whole=not f.quoted, done=True) for f in fixes]
+    # A write-up's sentence, confirmed or not, tells of more than its act: one act is enough.
+    pairs = [
+        RemedyPair(
+            tried, fix.action, services, whole=fix.action not in precedent.write_up, done=True
+        )
+        for fix in fixes
+    ]
     return [fix for fix, same in zip(fixes, await same_remedy(pairs), strict=True) if not same.sure]
 
 
