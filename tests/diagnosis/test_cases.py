@@ -78,3 +78,16 @@ async def test_not_oomkilled_is_no_sign_of_an_oom(play):
     shown = flagged(answer, "conflicting_evidence") + [lead["against"] for lead in answer["leads"]]
     assert all("OOMKilled" in text for text in shown)
     assert len(shown) == len(answer["citations"] + answer["leads"])
+
+
+async def test_pages_on_the_sample_history(service_settings):
+    pages = [json.loads(line) for line in (CASES / "sample-pages.jsonl").read_text().splitlines()]
+    wrong = []
+    async with open_api(demo=True) as api:
+        for page in pages:
+            relevant = set(page.pop("relevant"))
+            answer = (await api.analyze(page))["recommendation"]
+            offered = {*answer["citations"], *(lead["incident_id"] for lead in answer["leads"])}
+            if relevant.isdisjoint(offered) if relevant else answer["confidence"] == "high":
+                wrong.append(page["title"])
+    assert wrong == []
