@@ -192,7 +192,10 @@ def main() -> None:
             print(f"  {organisation}: {report(own)}")
             found += own
         weights[name]["thresholds"][-1] = failed_threshold(scored)
-        print(f"{name}: {report(found)}; thresholds {weights[name]['thresholds']}")
+        print(f"{name}: {report(found)}")
+        shipped = np.array(weights[name]["thresholds"])
+        found = [(w.phrases, choose(w.text, w.sentences, c, shipped)) for w, c in scored]
+        print(f"{name}, at the thresholds {shipped} that all write-ups set: {report(found)}")
     if arguments.write:
         WEIGHTS.write_text(json.dumps(weights, separators=(",", ":")) + "\n")
 

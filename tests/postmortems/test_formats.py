@@ -158,6 +158,8 @@ REFUSED = {
     "cut.pdf": (lambda: blank_pdf(1)[:100], "damaged"),
     "cut.docx": (lambda: zipped({"word/document.xml": "<w:"}), "damaged"),
     "cut.zip": (lambda: zipped({"a.md": MARKDOWN})[:60], "damaged"),
+    "deep.html": (lambda: "<table><tr><td>x" * 2_000, "nested over 30 deep"),
+    "deep.wiki": (lambda: "== Summary ==\n" + "{{a|" * 2_000, "nested over 30 deep"),
     "large.zip": (lambda: zipped({"a.md": bytes(archive.MAX_UNPACKED + 1)}), "200 MB"),
 }
 

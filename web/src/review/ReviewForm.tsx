@@ -73,6 +73,25 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
     <div className="grid items-start gap-5 lg:grid-cols-2">
       <Section title={task.title} aside={<Facts items={facts} />}>
         <Form className="space-y-3" busy={busy} onSubmit={save}>
+          <Actions>
+            <Button aria-keyshortcuts="a" onClick={acceptBest}>
+              Accept the best <kbd aria-hidden>A</kbd>
+            </Button>
+            <Button type="submit" look="primary" aria-keyshortcuts="s" busy={busy}>
+              {accepted.length
+                ? `Confirm ${accepted.length}`
+                : choices.length
+                  ? "Reject all"
+                  : "Save"}{" "}
+              <kbd aria-hidden>S</kbd>
+            </Button>
+            {onSkip && (
+              <Button look="quiet" onClick={onSkip}>
+                Skip <kbd aria-hidden>→</kbd>
+              </Button>
+            )}
+          </Actions>
+          <p className="text-xs text-muted">What you leave unticked is rejected.</p>
           {task.root_cause && (
             <Part title="The recorded cause">
               <Clamp lines="line-clamp-2" className="text-sm">
@@ -116,25 +135,6 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
               </KeyedOption>
             )}
           </div>
-          <Actions>
-            <Button aria-keyshortcuts="a" onClick={acceptBest}>
-              Accept the best <kbd aria-hidden>A</kbd>
-            </Button>
-            <Button type="submit" look="primary" aria-keyshortcuts="s" busy={busy}>
-              {accepted.length
-                ? `Confirm ${accepted.length}`
-                : choices.length
-                  ? "Reject all"
-                  : "Save"}{" "}
-              <kbd aria-hidden>S</kbd>
-            </Button>
-            {onSkip && (
-              <Button look="quiet" onClick={onSkip}>
-                Skip <kbd aria-hidden>→</kbd>
-              </Button>
-            )}
-          </Actions>
-          <p className="text-xs text-muted">What you leave unticked is rejected.</p>
         </Form>
       </Section>
       <Section title="Pick another sentence">

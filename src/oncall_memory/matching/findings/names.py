@@ -13,7 +13,20 @@ _TAG = re.compile(r"(?i)(?:service|component|system|area|category)\s*[:=]+\s*(\S
 _NOT_NAMES = {
     *map(str.casefold, [*calendar.month_name, *calendar.month_abbr, *calendar.day_name]),
     *("utc", "cet", "cest", "bst", "gmt", "pst", "pdt", "est", "edt", "cpu", "ram", "http"),
-    *("https", "api", "url", "ip", "ips", "pr", "id", "oom", "oomkilled", "slack", "pagerduty"),
+    *(
+        "https",
+        "api",
+        "url",
+        "ip",
+        "ips",
+        "pr",
+        "id",
+        "oom",
+        "oomkilled",
+        "slack",
+        "pagerduty",
+        "pingdom",
+    ),
 }
 
 
@@ -34,15 +47,19 @@ class ServiceNames:
         self._names = {
             key: written.most_common(1)[0][0]
             for key, written in spellings.items()
-            if 2 <= records[key] <= most and key not in _NOT_NAMES and _is_proper(written)
+            if records[key] <= most and key not in _NOT_NAMES and _is_proper(written)
         }
 
     def propose(self, incident: Incident) -> list[str]:
         """Up to three, the likeliest first. Each occurs in what was seen of the incident."""
         seen = " ".join([incident.title, incident.description, *incident.symptoms])[:_READ]
         in_title, in_all = set(_keys(incident.title)), Counter(_keys(_text(incident)))
-        known = self._services | self._names
-        candidates = [k for k in dict.fromkeys(_keys(seen)) if k in known]
+        candidates = [
+            key
+            for key in dict.fromkeys(_keys(seen))
+            if key in self._services
+            or (key in self._names and in_all[key] + 2 * (key in in_title) > 3)
+        ]
         candidates.sort(key=lambda k: (k not in self._services, k not in in_title, -in_all[k]))
         names = [self._services.get(key) or self._names[key] for key in candidates]
         tagged = [found[1] for tag in incident.tags if (found := _TAG.fullmatch(tag))]
@@ -71,5 +88,6 @@ def _mid_sentence_words(text: str) -> Iterator[str]:
 
 
 def _is_proper(spellings: Counter[str]) -> bool:
-    capitalised = sum(count for word, count in spellings.items() if not word.islower())
-    return len(next(iter(spellings))) > 2 and 3 * capitalised >= spellings.total() > 2
+    """Often written with a capital or, as in `fluent-bit`, a hyphen."""
+    marked = sum(count for word, count in spellings.items() if not word.islower() or "-" in word)
+    return len(next(iter(spellings))) > 2 and 3 * marked >= spellings.total() > 1

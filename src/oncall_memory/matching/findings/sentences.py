@@ -11,13 +11,13 @@ _FEWEST_WORDS = 3
 
 _HEADING = re.compile(r"\s{0,3}(#{1,6})\s+(.*)")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
-_ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,2}[.)])\s+")
+_ITEM = re.compile(r"\s*(?:(?:[-*+•–]|\d{1,2}[.)])\s+){1,2}")
 # A full stop ends a sentence unless it ends an abbreviation or a small letter follows.
 _END = re.compile(
     r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bapprox\.)\s+(?![a-z])|(?<=[。！？])"
 )
 _REFERS_BACK = re.compile(
-    r"(?:(?:However|Unfortunately|But|Still|Also)\b|(?:This|That|It)(?:,| also| \w+ed\b"
+    r"[\W\d]{0,30}(?:(?:However|Unfortunately|But|Still|Also)\b|(?:This|That|It)(?:,| also| \w+ed\b"
     r"| (?:did|does|had|has|was|is|made|meant|means|led|seems)))"
 )
 _WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_]{2,}")  # where there are no spaces, each sign counts
@@ -55,7 +55,8 @@ def quote_at(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
     """The sentence, after the one before it if it says little alone, as "This did not help"."""
     own, before = sentences[at], sentences[max(0, at - 1)]
     end = own.start + len(own.text)
-    is_next = before.paragraph == own.paragraph and own.start - before.start - len(before.text) < 9
+    is_together = before.paragraph == own.paragraph or (before.listed and own.listed)
+    is_next = is_together and 0 <= own.start - before.start - len(before.text) < 9
     if is_next and _REFERS_BACK.match(own.text) and end - before.start <= _LONGEST:
         return write_up[before.start : end]
     return own.text

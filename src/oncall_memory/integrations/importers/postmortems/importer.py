@@ -110,9 +110,10 @@ def _read(document: Document, file: SourceFile) -> None:
         for line, name, part, row in parts:
             with file.row(line):
                 record = record_of(part, row, file)
-                key = record["id"] if "id" in fields_among(list(row)) else f"{stem}-{name}"
+                is_stated = "id" in fields_among(list(row))
+                key = record["id"] if is_stated else f"{stem}-{name}"
                 link = record["source_url"] or f"{source}#{name}"
-                file.add(line, record | {"id": key, "source_url": link})
+                file.add(line, record | {"id": key, "source_url": link}, id_stated=is_stated)
         return
 
     record = record_of(sections, fields, file, stem=stem, fallback_title=document.title)
@@ -121,7 +122,8 @@ def _read(document: Document, file: SourceFile) -> None:
     if _is_template(record, sections, body):
         file.skip("It is a template, or says nothing of an incident.")
     else:
-        file.add(None, record | {"source_url": record["source_url"] or source})
+        record["source_url"] = record["source_url"] or source
+        file.add(None, record, id_stated="id" in fields_among(list(map(str, fields))))
 
 
 def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:

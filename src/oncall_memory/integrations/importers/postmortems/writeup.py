@@ -48,9 +48,7 @@ def stated_in(sections: Sequence[Section]) -> Record:
     }
 
 
-def discussion(
-    report: str, comments: Sequence[str], *, resolved: bool = True, verbatim: bool = False
-) -> Record:
+def discussion(report: str, comments: Sequence[str], *, verbatim: bool = False) -> Record:
     """A report and the comments on it, in Markdown. Only the report can be what was seen."""
     first = outline(report)
     later = [section for comment in comments for section in outline(comment)]

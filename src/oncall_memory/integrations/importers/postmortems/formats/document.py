@@ -2,6 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
+
+from oncall_memory.errors import InputError
+
+MAX_NESTING = 30
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,14 @@ class Document:
 
 def is_pdf(data: bytes) -> bool:
     return data[:1_024].lstrip(b"\xef\xbb\xbf\r\n\t ").startswith(b"%PDF-")
+
+
+def check_nesting(text: str, opening: str, closing: str, what: str) -> None:
+    """Refuse deep nesting, on which the parsers take quadratic time. Both marks are patterns."""
+    marks = re.finditer(f"({opening})|{closing}", text, re.IGNORECASE)
+    depths = accumulate((1 if mark[1] else -1 for mark in marks), lambda a, b: max(0, a + b))
+    if any(depth > MAX_NESTING for depth in depths):
+        raise InputError(f"Its {what} are nested over {MAX_NESTING} deep, or are not closed.")
 
 
 def escaped(text: str) -> str:

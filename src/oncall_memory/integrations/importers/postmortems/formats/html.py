@@ -13,7 +13,10 @@ from markdownify import MarkdownConverter
 
 from oncall_memory.errors import InputError
 from oncall_memory.integrations.importers.postmortems.formats.archive import check_size
-from oncall_memory.integrations.importers.postmortems.formats.document import Document
+from oncall_memory.integrations.importers.postmortems.formats.document import (
+    Document,
+    check_nesting,
+)
 from oncall_memory.text import decode
 
 MAX_MARKUP = 20_000_000  # bytes of HTML, or of a Word document's XML, without its images
@@ -35,6 +38,7 @@ _converter = MarkdownConverter(heading_style="ATX", table_infer_header=True, esc
 def from_html(text: str) -> Document:
     text = _EMBEDDED.sub("", text)
     check_size(len(text), MAX_MARKUP)
+    check_nesting(text, r"<table\b", "</table", "tables")
     page = BeautifulSoup(text, "lxml")
     title, address = _title(page), _address(page, text)
     _mark_styled_text(page)

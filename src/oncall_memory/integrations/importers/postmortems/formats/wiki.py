@@ -3,7 +3,10 @@
 import re
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.importers.postmortems.formats.document import Document
+from oncall_memory.integrations.importers.postmortems.formats.document import (
+    Document,
+    check_nesting,
+)
 
 MAX_WIKI = 1_000_000  # characters
 
@@ -48,6 +51,7 @@ def _from_mediawiki(text: str) -> str:
 
     if len(text) > MAX_WIKI:
         raise InputError(f"A wiki page may have {MAX_WIKI:,} characters at most. Split it.")
+    check_nesting(text, r"\{\{", r"\}\}", "templates")
     parts = []
     for node in mwparserfromhell.parse(text.replace("\u00a0", " ")).nodes:
         tag = str(node.tag).lower() if isinstance(node, Tag) else None
