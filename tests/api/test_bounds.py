@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from oncall_memory.errors import ConflictError
 from oncall_memory.incidents import backup, restore_backup, write_backup
 from oncall_memory.incidents.revisions import Change
-from tests.support.ledger import sql
+from tests.support.api import POOL, eventually, open_api
+from tests.support.ledger import RESOLVE, all_text, sql
 
 INC = "/api/incidents/INC-1"
 LINES = st.lists(st.sampled_from(["a" * 900, "b" * 900, "c", ""]), max_size=8)
@@ -52,6 +53,28 @@ async def test_revisions_grow_as_the_edits_do_and_are_paged(ledger_api):
     assert (await api.get("/api/export")).text == exported
 
 
+async def test_a_huge_record_is_cut_in_lists_and_diagnoses_and_kept_whole(ledger_api):
+    api = ledger_api
+    cause = "A leak. " * 60_000 + "end"
+    remedies = [{"action": f"Step {n} " + "again " * 300} for n in range(400)]
+    remedies += [{"action": "Reboot it", "outcome": "FAILED"}]
+    await api.resolve(root_cause=cause, remedies=remedies, logs="password=hunter2secret")
+    assert "hunter2secret" not in await all_text(api)  # this much is masked in another process
+    listed = await api.get("/api/incidents", params={"q": "leak"})
+    assert len(listed.content) < 100_000
+    assert listed.json()["items"][0]["cut"] == ["root_cause", "remedies"]
+    diagnosis = await api.post("/api/incidents/analyze", json=POOL)
+    assert len(diagnosis.content) < 200_000
+    assert diagnosis.json()["recommendation"]["avoid"][0]["action"] == "Reboot it"
+
+    short = await api.patch(INC, json={"root_cause": "A leak", "remedies": []})
+    assert len(short.content) < 100_000
+    assert all(change["cut"] for change in short.json()["revisions"][-1]["changes"])
+    assert (await api.read(f"{INC}/revisions/1"))["root_cause"] == cause
+    refused = await api.post(RESOLVE, json={"title": "x", "root_cause": cause * 3})
+    assert (refused.status_code, refused.json()["field"]) == (422, "root_cause")
+
+
 async def test_a_restore_that_must_wait_holds_nobody_up(ledger_api, tmp_path, monkeypatch):
     api, database, path = ledger_api, ledger_api.oncall.database, tmp_path / "ledger.zip"
     await api.resolve()
@@ -78,3 +101,18 @@ async def test_health_answers_while_the_ledger_is_locked_and_every_connection_wa
         await asyncio.sleep(0.3)
         assert "locked" in (await api.read("/api/health"))["ledger"]["message"]
     assert [page["total"] for page in await asyncio.gather(*waiting)] == [0] * 20
+
+
+async def test_only_idempotency_keys_expire_unless_it_is_set(ledger_api):
+    api = ledger_api
+    old, new = [(await api.analyze())["id"] for _ in range(2)]
+    for key in "ab":
+        await api.send_json(RESOLVE, POOL, headers={"Idempotency-Key": key})
+    sql(api, "UPDATE diagnoses SET created_at = '2020-01-01' WHERE id = %s", old)
+    sql(api, "UPDATE idempotent_requests SET created_at = '2020-01-01' WHERE incident_id ~ '-2$'")
+    await api.oncall.retention.sweep()
+    assert sql(api, "SELECT count(*) FROM idempotent_requests") == [(1,)]
+    assert len(sql(api, "SELECT id FROM diagnoses")) == 2
+    async with open_api(hindsight_url=api.oncall.endpoints.hindsight_url, keep_diagnoses_days=90):
+        await eventually(lambda: sql(api, "SELECT id FROM diagnoses") == [(new,)], "it expired")
+    assert (await api.read("/api/incidents"))["total"] == 2

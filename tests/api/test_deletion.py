@@ -60,6 +60,21 @@ async def test_a_models_answer_goes_only_if_it_drew_on_the_record(with_model, no
     assert POOL_CAUSE in kept["exchange"]["prompt"]["text"]
 
 
+async def test_feedback_on_other_records_outlives_the_report_that_it_was_given_for(ledger_api):
+    api = ledger_api
+    await api.resolve()
+    seen = POOL | {"title": SECRET["title"]}
+    link = (await api.analyze(seen))["id"]
+    await api.send_json(RESOLVE, seen | {"id": "INC-2"}, params={"diagnosis_id": link})
+    await api.send_json("/api/marks", {"seen": seen, "relevant": {"INC-1": False, "INC-2": True}})
+    assert (await delete(api, "INC-2"))["diagnoses_deleted"] == 1
+    assert "zanzibar" not in (await all_text(api)).lower()
+    async with open_api(hindsight_url=api.oncall.endpoints.hindsight_url) as restarted:
+        for server in (api, restarted):
+            (precedent,) = await server.precedents(seen)
+            assert "Marked not relevant" in " ".join(precedent["reasons"])
+
+
 async def test_a_recurrence_in_the_same_words_keeps_its_own_diagnosis(ledger_api):
     api = ledger_api
 

@@ -128,7 +128,8 @@ class Indexing:
                 reconcile_at = time.monotonic() + _RECONCILE_EVERY
             await self._indexer.drain()
 
-        jobs = map(_repeat, (self.watch.check, self._sync.current, self._sync.embed_ahead, index))
+        jobs = [_repeat(self.watch.check), _repeat(index)]
+        jobs += [_repeat(self._sync.current), _repeat(self._sync.embed_ahead)]
         tasks = [asyncio.create_task(job) for job in (self.wait_for_hindsight(), *jobs)]
         try:
             yield
