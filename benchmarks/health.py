@@ -1,5 +1,6 @@
 """How long /api/health takes while the server does each of its heaviest jobs."""
 
+import json
 import socket
 import time
 from collections.abc import Callable
@@ -82,9 +83,10 @@ def _jobs(
         call("POST", "/api/incidents/analyze", POOL)
 
     def delete() -> None:
-        call("POST", "/api/marks", {"seen": POOL, "relevant": {"mixed-5998": True}})
+        last = json.loads(records.splitlines()[-1])["id"]
+        call("POST", "/api/marks", {"seen": POOL, "relevant": {last: True}})
         call("POST", "/api/precedents", POOL)
-        call("DELETE", "/api/incidents/mixed-5998")
+        call("DELETE", f"/api/incidents/{last}")
         call("POST", "/api/precedents", POOL)
 
     def unread_exports(count: int, then: Callable[[], object]) -> None:
