@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from oncall_memory.integrations.importers import read_paths
+
 CASES = Path(__file__).parent / "cases"
 SHEETS = CASES / "sheets"
 HEADER = "Title,Service,Date,Root cause,Fix\n"
@@ -72,6 +74,14 @@ async def test_a_failure_that_recurs_is_another_record(store):
         assert await store.counts((f"{team}.csv", f"Title,Cause\nDisk full,Of {team}{team}")) == NEW
 
 
+async def test_one_cause_can_strike_twice_in_a_day(store):
+    row = "Title,Date,Description,Cause\nSlow,2026-03-01,{},A bad deploy"
+    assert await store.counts(("a.csv", row.format("Timeouts in Japan"))) == NEW
+    report = await store.take(("b.csv", row.format("Errors all over Europe")))
+    assert report.created == 1
+    assert "another incident than" in report.warnings[0].reason
+
+
 async def test_next_years_sheet_may_use_the_same_numbers(store):
     years = [SHEETS / "vpn-2025.csv", SHEETS / "vpn-2026.csv"]
     assert [await store.counts(year) for year in years * 2] == [NEW, NEW, UNCHANGED, UNCHANGED]
@@ -88,6 +98,28 @@ async def test_next_years_sheet_may_use_the_same_numbers(store):
     assert await store.counts(first, second) == (0, 0, 1, 1)
 
 
+async def test_postmortems_of_one_name_in_two_folders(store):
+    folders = [CASES / "same-name" / name for name in ("search", "checkout")]
+    uploads = [(path.name, path.read_text()) for f in folders for path in f.iterdir()]
+    for files in (folders, uploads):
+        assert [await store.counts(file) for file in files * 2] == [NEW, NEW, UNCHANGED, UNCHANGED]
+        fixes = {i.title: len(i.remedies) for i in await store.ledger.all()}
+        assert fixes == {"Search is stale": 1, "Checkout returns 502": 0}
+        await store.empty()
+        assert await store.counts(*files) == (2, 0, 0, 0)
+        await store.empty()
+
+
+async def test_a_postmortem_can_be_edited_and_renamed(store):
+    text = "# Search is stale\nDate: 2026-03-01\n## Root cause\nThe indexer's disk was full.\n"
+    await store.take(("search-outage.md", text))
+    for old, new in (("is stale", "was stale"), ("Search was stale", "Old results")):
+        text = text.replace(old, new)
+        assert await store.counts(("search-outage.md", text)) == UPDATED
+    await store.take(("2026-03-01-search.md", text))
+    assert [incident.title for incident in await store.ledger.all()] == ["Old results"]
+
+
 async def test_a_service_for_the_import_only_fills_blanks(store):
     file = ("a.csv", "Title,Tags\nDown,service: search\n")
     await store.take(file)
@@ -96,6 +128,29 @@ async def test_a_service_for_the_import_only_fills_blanks(store):
     assert (report.unchanged, report.records[0].service) == (1, "search")
     report = await store.take(file)
     assert (report.preview.without_service, report.records[0].proposed_service) == (0, None)
+
+
+async def test_what_the_last_release_imported_does_not_double(store):
+    """The file holds the records that it made of these cases."""
+    old = [json.loads(line) for line in (CASES / "imported-by-0.1.jsonl").read_text().splitlines()]
+    await store.take_as_the_last_release(old)
+    names = ["de", "edited-before", "ja-shiftjis", "outcomes", "ru-cp1251", "unknown-cols"]
+    files = [SHEETS / f"{name}.csv" for name in [*names, "vpn-2025"]]
+    files += [CASES / "same-name" / "search"]
+    assert len(read_paths(files, findings=False).incidents) == len(old)
+    assert (await store.take(*files)).created == 0
+    assert await store.counts(SHEETS / "edited-after.csv") == UPDATED
+    assert await store.counts(SHEETS / "vpn-2026.csv") == NEW
+    assert await store.counts(CASES / "same-name" / "checkout") == NEW
+    assert "Поиск не работает" in {incident.title for incident in await store.ledger.all()}
+
+
+async def test_a_heading_can_be_edited_in_what_the_last_release_imported(store):
+    cause = "The indexer's disk was full."
+    old = {"id": "search-outage-52e0a1", "title": "Search is stale", "root_cause": cause}
+    await store.take_as_the_last_release([old | {"retrospective": True}])
+    text = f"# Search was stale\n## Root cause\n{cause}"
+    assert await store.counts(("search-outage.md", text)) == UPDATED
 
 
 async def test_ids_can_be_added_to_a_sheet_later(store):
