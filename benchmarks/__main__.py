@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.services import is_configuration
 
-USUAL = ("ranking", "speed", "trials")
+USUAL = ("pages", "ranking", "speed", "trials")
 OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health")
 
 

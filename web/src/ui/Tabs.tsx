@@ -5,7 +5,7 @@ import { useMayOpen } from "../access/pages";
 export function Tabs({ label, pages }: { label: string; pages: Record<string, string> }) {
   const mayOpen = useMayOpen();
   return (
-    <nav aria-label={label} className="flex gap-5 border-b text-sm font-medium">
+    <nav aria-label={label} className="flex flex-wrap gap-x-5 border-b text-sm font-medium">
       {Object.entries(pages)
         .filter(([to]) => mayOpen(to))
         .map(([to, name]) => (
@@ -13,7 +13,7 @@ export function Tabs({ label, pages }: { label: string; pages: Record<string, st
             key={to}
             to={to}
             end
-            className="-mb-px border-b-2 border-transparent py-2 text-muted hover:text-ink aria-[current]:border-accent aria-[current]:text-ink"
+            className="-mb-px border-b-2 border-transparent py-2 whitespace-nowrap text-muted hover:text-ink aria-[current]:border-accent aria-[current]:text-ink"
           >
             {name}
           </NavLink>
