@@ -1,6 +1,7 @@
 """`oncall eval grade` and `oncall eval sheet`."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,10 +72,19 @@ async def _grade(run: "RunFolder", name: GraderName, again: bool) -> "Grading":
     from oncall_memory.evaluation.runs import Paused
     from oncall_memory.llm import make_judge
 
-    judge = make_judge(get_settings()) if GRADERS[name].needs_judge else None
+    settings, judge, wait = get_settings(), None, None
     try:
-        with meter("Judging") as advance:
-            return await grade(run, name, judge, again=again, progress=advance)
+        async with AsyncExitStack() as stack:
+            if GRADERS[name].needs_judge:
+                # The limit is shared through the ledger, which grading does not otherwise need.
+                if settings.model_requests_per_minute or settings.model_tokens_per_minute:
+                    from oncall_memory.runtime import open_app
+
+                    opening = open_app(settings, progress, hindsight=False)
+                    wait = (await stack.enter_async_context(opening)).rate_limit.wait
+                judge = make_judge(settings, before_call=wait)
+            with meter("Judging") as advance:
+                return await grade(run, name, judge, again=again, progress=advance)
     except Paused as pause:
         raise UnavailableError(
             f"{pause} The grades so far are saved; grade later, without --again, to go on."

@@ -110,6 +110,8 @@ class Replay:
     ) -> Progress:
         """Returns finished or paused. Either way, the folder then has a report of what it holds."""
         path, pause = self.folder.path, None
+        if self._judge:
+            self._judge = make_judge(self._settings, before_call=before_call)
         if self._gateway:
             self._gateway = make_gateway(self._settings, before_call=before_call)
         try:
