@@ -42,7 +42,7 @@ _DRIFT = 0.2
 
 _NOISE = re.compile(r"https?://\S+|\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NO_CAUSE = frozenset(terms("unknown unclear undetermined none n/a na tbd todo root cause yet not"))
-_LABELS = {"duplicate_of": None, "group": None, "category": None, "extra": {}}
+_LABELS: dict[str, object] = {"duplicate_of": None, "group": None, "category": None, "extra": {}}
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ class HistoryReader:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._reading = Reading()
         self._start_over()
 
     def read(self, incidents: Iterable[Incident]) -> Reading:
@@ -123,7 +124,6 @@ class HistoryReader:
         self._told: set[Match] = set()  # the matches of write-ups, which must clear the bar
         self._best_told: dict[str, float] = {}
         self._changes = 0
-        self._reading = Reading()
 
     def _compare(self, incidents: Sequence[Incident]) -> None:
         """All are indexed before any is scored, so that rarity is that of the whole history."""
