@@ -8,27 +8,12 @@ from pathlib import Path
 from fastapi import Depends, FastAPI, Request
 from starlette.routing import Route
 
-from oncall_memory.api import (
-    access,
-    changes,
-    diagnoses,
-    findings,
-    incidents,
-    labels,
-    live,
-    metrics,
-    plan,
-    recurring,
-    replays,
-    runbooks,
-    transfer,
-    trials,
-    webhooks,
-)
+from oncall_memory.api import access, metrics
 from oncall_memory.api.deps import AppDep
 from oncall_memory.api.guards import MAX_BODY, Guards, check_listening
 from oncall_memory.api.pages import STATIC, web_app
 from oncall_memory.api.problems import Problem, handle_errors
+from oncall_memory.api.routes import ROUTERS
 from oncall_memory.api.schema_names import ApiWithReleasedNames
 from oncall_memory.mcp import MCP_PATHS, McpRoute
 from oncall_memory.runtime import VERSION, App, Health
@@ -69,21 +54,8 @@ def routes() -> FastAPI:
     )
     handle_errors(api)
     api.add_api_route("/api/health", health)
-    api.include_router(access.router)
-    api.include_router(diagnoses.router)
-    api.include_router(incidents.router)
-    api.include_router(live.router)
-    api.include_router(changes.router)
-    api.include_router(runbooks.router)
-    api.include_router(transfer.router)
-    api.include_router(findings.router)
-    api.include_router(labels.router)
-    api.include_router(plan.router)
-    api.include_router(recurring.router)
-    api.include_router(replays.router)
-    api.include_router(trials.router)
-    api.include_router(webhooks.router)
-    api.include_router(metrics.router)
+    for router in (access.router, *ROUTERS, metrics.router):
+        api.include_router(router)
     return api
 
 

@@ -10,22 +10,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from oncall_memory.cli import (
-    check,
     diagnose,
     evaluation,
     export,
     importing,
-    lab,
     live,
-    operate,
+    operating,
     record,
-    recurring,
     review,
     runbooks,
-    serve,
-    services,
-    tokens,
-    trial,
+    trials,
 )
 from oncall_memory.cli.common import configure_logging, interrupt_on_termination, progress
 from oncall_memory.errors import OncallError
@@ -42,7 +36,7 @@ app = typer.Typer(
 )
 
 
-app.command()(serve.serve)
+app.command()(operating.serve)
 app.command()(diagnose.diagnose)
 app.command()(diagnose.compare)
 app.command()(record.resolve)
@@ -51,25 +45,25 @@ app.command()(review.review)
 app.command()(export.export)
 app.command("list")(record.list_incidents)
 app.command()(record.show)
-app.command()(recurring.recurring)
+app.command()(evaluation.recurring)
 app.command()(record.correct)
 app.command()(record.retire)
 app.command()(record.restore)
 app.command()(record.delete)
-app.command()(operate.reindex)
-app.command()(check.check)
-app.command()(operate.doctor)
-app.command()(operate.backup)
-app.command()(services.worker)
-app.command()(services.mcp)
-app.command()(services.hindsight)
-app.add_typer(tokens.app, name="token")
+app.command()(operating.reindex)
+app.command()(evaluation.check)
+app.command()(operating.doctor)
+app.command()(operating.backup)
+app.command()(operating.worker)
+app.command()(operating.mcp)
+app.command()(operating.hindsight)
+app.add_typer(operating.token_app, name="token")
 app.add_typer(live.incident_app, name="incident")
 app.add_typer(live.change_app, name="change")
 app.add_typer(runbooks.app, name="runbook")
 app.add_typer(evaluation.app, name="eval")
-app.add_typer(trial.app, name="trial")
-app.add_typer(lab.app, name="lab")
+app.add_typer(trials.trial_app, name="trial")
+app.add_typer(trials.lab_app, name="lab")
 
 
 def _show_version(asked: bool) -> None:

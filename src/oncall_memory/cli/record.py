@@ -26,7 +26,7 @@ from oncall_memory.cli.given import (
     TitleOption,
     read_record,
 )
-from oncall_memory.cli.operate import restore_backup
+from oncall_memory.cli.operating import restore_backup
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oncall_memory.cli.common import JsonOption, get_settings, print_json, progress, say, with_app
-from oncall_memory.cli.lab import (
+from oncall_memory.cli.meter import meter
+from oncall_memory.cli.runs import INTERRUPTED, PAUSED, RESUME, checked, exit_if_paused
+from oncall_memory.cli.trials.lab import (
     FoldsOption,
     HoldoutOption,
     MetricOption,
     PositiveOption,
     TargetOption,
 )
-from oncall_memory.cli.meter import meter
-from oncall_memory.cli.runs import INTERRUPTED, PAUSED, RESUME, checked, exit_if_paused
 from oncall_memory.errors import InputError
 from oncall_memory.settings import Settings
 
