@@ -57,9 +57,18 @@ class Timelines:
         return id
 
     async def add(
-        self, incident_id: str, sent: Update, *, actor: Actor, key: str | None = None
+        self,
+        incident_id: str,
+        sent: Update,
+        *,
+        actor: Actor,
+        key: str | None = None,
+        at: datetime | None = None,
     ) -> str:
-        """All of an update or none of it. With a `key`, a retry adds nothing. Returns the id."""
+        """All of an update or none of it. With a `key`, a retry adds nothing. Returns the id.
+
+        `at` is when its text was written, if that was earlier and elsewhere.
+        """
         author = actor.author
         text, logs = await asyncio.to_thread(lambda: (mask(sent.text), mask(sent.logs)))
         tried = await asyncio.to_thread(admit_partial, {"remedies": sent.remedies})
@@ -73,7 +82,7 @@ class Timelines:
             entry = await load_entry(connection, incident_id)
             incident = _unless_retired(entry.incident)
             note = Event(
-                at=datetime.now(UTC), kind="note", author=author, text=text, logs=_start(logs)
+                at=at or datetime.now(UTC), kind="note", author=author, text=text, logs=_start(logs)
             )
             if (text or logs) and not await log.append(connection, incident.id, note, key=key):
                 return incident.id

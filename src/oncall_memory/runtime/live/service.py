@@ -86,9 +86,15 @@ class LiveIncidents:
         return id
 
     async def update(
-        self, incident_id: str, update: Update, *, actor: Actor, key: str | None = None
+        self,
+        incident_id: str,
+        update: Update,
+        *,
+        actor: Actor,
+        key: str | None = None,
+        at: datetime | None = None,
     ) -> str:
-        return await self._timelines.add(incident_id, update, actor=actor, key=key)
+        return await self._timelines.add(incident_id, update, actor=actor, key=key, at=at)
 
     async def diagnose(
         self, incident_id: str, *, actor: Actor, without_model: str | None = None
