@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from oncall_memory.incidents.backup import restore_backup, write_backup
     from oncall_memory.incidents.database import Database
     from oncall_memory.incidents.feed import Extracts, Feed, LedgerDelta, Position
-    from oncall_memory.incidents.feedback import FeedbackStore, kept_hashes, term_hashes
     from oncall_memory.incidents.intake import (
         abridged,
         masked,
@@ -46,7 +45,12 @@ if TYPE_CHECKING:
     from oncall_memory.incidents.names import Services, category_key, label_for, service_key
     from oncall_memory.incidents.outbox import Lag, Outbox
     from oncall_memory.incidents.revisions import Actor, Revision
-    from oncall_memory.incidents.saved import SavedDiagnoses
+    from oncall_memory.incidents.saved import (
+        FeedbackStore,
+        SavedDiagnoses,
+        kept_hashes,
+        term_hashes,
+    )
     from oncall_memory.incidents.tables import model_calls
     from oncall_memory.incidents.transfer import Transfer
 else:

@@ -16,7 +16,6 @@ from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.incidents import entries, rows, saved, tables
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
-from oncall_memory.incidents.feedback import TermsOf, erase_reports
 from oncall_memory.incidents.findings import without_guesses
 from oncall_memory.incidents.intake import (
     RecordPatch,
@@ -229,7 +228,7 @@ class Ledger:
     async def delete(
         self,
         incident_id: str,
-        terms_of: TermsOf,
+        terms_of: saved.TermsOf,
         *,
         actor: Actor,
         expected_revision: int | None = None,
@@ -257,7 +256,7 @@ class Ledger:
             own = await saved.delete_diagnoses_of(connection, key, subjects)
             while batch := await saved.redact_some(connection, key):
                 redacted.update(batch)
-            await erase_reports(connection, subjects | {row.subject for row in own}, terms_of)
+            await saved.erase_reports(connection, subjects | {row.subject for row in own}, terms_of)
             relinked = await _relink(connection, entry.incident, author, change)
             await connection.execute(update(tables.state).values(last_deletion=change))
             await enqueue(connection, [key], change, urgent=True)
