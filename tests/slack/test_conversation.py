@@ -12,7 +12,7 @@ from oncall_memory.integrations.slack import text_and_logs
 from oncall_memory.settings import load_settings
 from tests.slack.workspace import open_workspace, signed, text_of
 from tests.support.alerts import ALERTMANAGER, alert, group
-from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART
+from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART, claim
 
 ROOT = Path(__file__).parents[2]
 REPORT = f"checkout-api: {POOL['title']}\n{POOL['description']}"
@@ -59,8 +59,9 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         await team.send(team.click(first, "Not relevant", thread))
         assert "found INC-1 not relevant" in text_of(await team.reply())
 
-        await team.send(team.click(second, "Resolve", thread))
-        (form,) = team.slack.views
+        team.say("Reverting the deploy did it", thread)
+        form = await team.resolve_form(second, thread)
+        assert "Reverting the deploy did it" in text_of(form)
         assert POOL_FIX in text_of(form) and POOL_CAUSE not in json.dumps(form)
         assert (await api.oncall.ledger.get(id)).status == "open"
         await team.send(team.submit(form, root_cause=CAUSE, fix=FIX, outcome="WORKED"))
@@ -78,7 +79,43 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         assert id in text_of(answer).partition("Sources:")[2] and FIX in text_of(answer)
 
 
-async def test_forged_stale_and_foreign_requests_change_nothing(service_settings):
+async def test_a_mention_under_another_tools_alert_is_about_that_alert(service_settings):
+    async with open_workspace("http", service_aliases="payment gateway=pay") as team:
+        api = team.api
+        await api.send_json("/api/changes", {"service": "pay", "summary": "Deployed 4be1c09"})
+        alerted = [{"title": "[FIRING] Slow answers", "text": "Payment Gateway: p99 is 9 s"}]
+        thread = team.say("", user=None, ago=600, bot_id="B2", attachments=alerted)["ts"]
+        team.say("Acknowledged", thread, user=None, ago=500, bot_id="B2")
+        asked = team.mention("any ideas?", thread, ago=400)
+        await team.send(asked)
+        assert "Deployed 4be1c09" in text_of(await team.reply())
+
+        await team.send(team.mention("seen this? ```ERROR upstream timed out```", thread))
+        await team.reply()
+        (incident,) = (await api.read("/api/incidents", status="open"))["items"]
+        assert (incident["title"], incident["service"]) == ("[FIRING] Slow answers", "pay")
+        timeline = (await api.oncall.live.view(incident["id"])).timeline
+        notes = [event for event in timeline if event.kind == "note"]
+        assert [(note.text, note.logs) for note in notes] == [
+            ("any ideas?", None),
+            ("", "ERROR upstream timed out"),
+        ]
+        assert f"{notes[0].at.timestamp():.6f}" == asked["event"]["ts"]
+
+
+async def test_a_button_records_the_models_fix_without_our_warning(with_model):
+    with_model.respond(claim(recommended_fix=RESTART))
+    async with open_workspace("http") as team:
+        await team.api.resolve()
+        opening = team.mention(REPORT)
+        await team.send(opening)
+        answer = await team.reply()
+        assert f"{RESTART} [Warning:" in text_of(answer)
+        await team.send(team.click(answer, "Failed", opening["event"]["ts"]))
+        assert f"“{RESTART}”: failed" in text_of(await team.reply())
+
+
+async def test_forged_stale_and_foreign_requests_change_nothing(service_settings, caplog):
     async with open_workspace("http") as team:
         body = json.dumps(team.mention(REPORT))
         unsigned = {"content": "{", "headers": {"X-Slack-Request-Timestamp": "soon"}}
@@ -88,6 +125,7 @@ async def test_forged_stale_and_foreign_requests_change_nothing(service_settings
             await team.send(team.mention(REPORT, **foreign))
         assert "not set up to answer here" in await team.send(team.command(REPORT, channel="C2"))
         assert await team.is_quiet()
+        assert "workspace T1, in the channel C2, is not answered" in caplog.text
         assert (await team.api.read("/api/incidents", status="all"))["total"] == 0
 
 
@@ -111,6 +149,8 @@ async def test_an_unreadable_thread_is_named_and_text_stays_text(service_setting
         (incident,) = (await team.api.read("/api/incidents", status="open"))["items"]
         timeline = (await team.api.oncall.live.view(incident["id"])).timeline
         assert [event.text for event in timeline if event.kind == "note"] == ["only in one region"]
+        form = await team.resolve_form(first, opening["event"]["ts"])
+        assert "lacks the scope channels:history" in text_of(form) and "submit" in form
 
 
 async def test_as_a_viewer_it_searches_and_records_nothing(service_settings):
@@ -119,6 +159,8 @@ async def test_as_a_viewer_it_searches_and_records_nothing(service_settings):
         await team.send(team.mention(REPORT))
         assert POOL_CAUSE in text_of(await team.reply())
         assert (await team.api.read("/api/incidents", status="all"))["total"] == 1
+        await team.api.send_json(ALERTMANAGER, group())
+        assert "actions" not in {block["type"] for block in (await team.reply())["blocks"]}
 
 
 def test_markup_is_read_as_it_was_typed():

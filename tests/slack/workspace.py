@@ -56,13 +56,19 @@ class Workspace:
         await eventually(idle, "every request is answered")
         return len(self.slack.messages) == self._read
 
-    def say(self, text, thread=None, user="U1"):
-        message = {"user": user, "text": text, "ts": f"2.{next(self._numbers):06}"}
+    async def resolve_form(self, message, thread):
+        """Click Resolve, and wait for the form to be filled in."""
+        await self.send(self.click(message, "Resolve", thread))
+        assert await self.is_quiet()
+        return self.slack.views[-1]
+
+    def say(self, text, thread=None, user="U1", ago=0, **others):
+        message = {"user": user, "text": text, "ts": f"{time.time() - ago:.6f}", **others}
         self.slack.threads[thread or message["ts"]].append(message)
         return message | ({"thread_ts": thread} if thread else {})
 
-    def mention(self, text, thread=None, user="U1", team=WORKSPACE, **others):
-        said = self.say(f"<@{BOT}> {text}", thread, user)
+    def mention(self, text, thread=None, user="U1", team=WORKSPACE, ago=0, **others):
+        said = self.say(f"<@{BOT}> {text}", thread, user, ago)
         event = {"type": "app_mention", "channel": CHANNEL, **said, **others}
         return {"type": "event_callback", "team_id": team, "event_id": said["ts"], "event": event}
 

@@ -79,6 +79,9 @@ class Slack:
                 return {"user": {"real_name": PEOPLE[given["user"]]}}
             case "views.open":
                 self.views.append(given["view"])
+                return {"view": {"id": f"V{len(self.views)}"}}
+            case "views.update":
+                self.views[int(given["view_id"][1:]) - 1] = given["view"]
                 return {}
             case "conversations.replies" if self.missing_scope:
                 return {"ok": False, "error": "missing_scope", "needed": self.missing_scope}

@@ -49,8 +49,8 @@ def _deploy_receiver(source: str) -> Callable[[AppDep, Request], Awaitable[Deplo
         change = deploy.change(app.settings.deploy_services)
         if deploy.subject and (same := await app.changes.unchanged(change, deploy.subject)):
             return DeployReceipt(change=same)
-        key, actor = f"{source}/{deploy.origin}/{deploy.key}", Actor(deploy.author or None)
-        return DeployReceipt(change=await app.changes.record(change, actor=actor, key=key))
+        event, actor = f"{source}/{deploy.origin}/{deploy.key}", Actor(deploy.author or None)
+        return DeployReceipt(change=await app.changes.record(change, actor=actor, event=event))
 
     return receive
 

@@ -25,11 +25,16 @@ class Changes:
         self._services = services
 
     async def record(
-        self, change: NewChange, *, actor: Actor, key: str | None = None
+        self, change: NewChange, *, actor: Actor, key: str | None = None, event: str | None = None
     ) -> RecentChange:
-        """Sent again with the same `key`, or with the same time and words, it is kept once."""
+        """The same words for a service, with the same `key` or time, are kept once.
+
+        A key alone is not enough, since one job may deploy several services. Of the changes that
+        name one `event`, whatever they say, the first is kept.
+        """
         service, summary = mask(change.service), " ".join(mask(change.summary).split())
-        same = key or (change.at and repr((service_key(service), summary, change.at.timestamp())))
+        occasion = key or (change.at and change.at.timestamp())
+        same = event or (repr((service_key(service), summary, occasion)) if occasion else None)
         row = {
             "id": hashlib.sha256(same.encode()).hexdigest()[:16] if same else secrets.token_hex(8),
             "service": service,
@@ -73,6 +78,12 @@ class Changes:
     async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
         """Of one service or of all, newest first."""
         return await self._find(*([await self._of(service)] if service else []), limit=limit)
+
+    async def services(self) -> list[str]:
+        """Every service that was changed, in each of its spellings."""
+        query = select(changes.c.service).distinct().order_by(changes.c.service)
+        async with self._database.reading() as connection:
+            return list(await connection.scalars(query))
 
     async def delete(self, id: str) -> None:
         async with self._database.transaction() as connection:

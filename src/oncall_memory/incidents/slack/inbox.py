@@ -22,7 +22,7 @@ class SlackRequest(FrozenModel):
     """Its text is masked."""
 
     id: str
-    kind: Literal["mention", "command", "remedy", "relevance", "resolution"]
+    kind: Literal["mention", "command", "remedy", "relevance", "resolve_form", "resolution"]
     user: str
     channel: str
     thread: str | None  # a command has none until it is answered

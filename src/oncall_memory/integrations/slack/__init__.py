@@ -1,4 +1,4 @@
-"""Messages to Slack."""
+"""Slack's API, markup, messages and forms. Nothing is stored here."""
 
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         name_of,
         post,
         read_thread,
+        update_form,
         web_client,
     )
     from oncall_memory.integrations.slack.forms import (
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
         resolve_form,
         submitted,
     )
-    from oncall_memory.integrations.slack.markup import text_and_logs
+    from oncall_memory.integrations.slack.markup import markup_of, text_and_logs
     from oncall_memory.integrations.slack.messages import (
         again_message,
         answer_message,
@@ -46,6 +47,7 @@ __all__ = [
     "cleared_message",
     "diagnosis_message",
     "is_configured",
+    "markup_of",
     "name_of",
     "notice_form",
     "post",
@@ -58,5 +60,6 @@ __all__ = [
     "submitted",
     "text_and_logs",
     "text_message",
+    "update_form",
     "web_client",
 ]

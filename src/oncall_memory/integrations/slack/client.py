@@ -68,6 +68,12 @@ async def post(
     return str(reply["ts"]) if reply.get("ts") else None
 
 
+async def update_form(settings: Settings, view: str, form: Message) -> None:
+    """Put `form` in the place of one that is open."""
+    with _slack_errors():
+        await web_client(settings).views_update(view_id=view, view=form)
+
+
 async def read_thread(settings: Settings, channel: str, thread: str) -> list[dict[str, Any]]:
     """Its messages, oldest first, up to 5,000."""
     client, cursor = web_client(settings), None

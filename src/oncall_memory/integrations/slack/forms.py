@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oncall_memory.incidents import Incident
@@ -14,10 +14,10 @@ _CHOICES = {**OUTCOMES, "UNVERIFIED": "Not known yet"}
 
 
 def resolve_form(
-    incident: Incident, notes: str, retained: str, place: Mapping[str, str]
+    incident: Incident, write_up: str, retained: str, place: Mapping[str, str], notes: Sequence[str]
 ) -> Message:
     """Prefilled with people's words alone: a diagnosis's cause is never put in their mouths."""
-    given = {"root_cause": incident.root_cause or "", "narrative": notes}
+    given = {"root_cause": incident.root_cause or "", "narrative": write_up}
     shown = {name: text for name, text in given.items() if len(text) <= SECTION}
     labels = {"root_cause": "What was the cause?", "narrative": "Write-up, from the notes so far"}
     blocks = [
@@ -27,6 +27,7 @@ def resolve_form(
         for name, text in given.items()
     ]
     blocks[1:1] = [_input("fix", "What fixed it, if that is not listed below?"), _outcome()]
+    blocks += map(section, notes)
     blocks.append(section(f"This will be remembered, with what you change above:\n{retained}"))
     prefilled = {name: _fingerprint(text) for name, text in shown.items()}
     return _form(RESOLVE_FORM, "Resolve", "Remember", blocks, {**place, "prefilled": prefilled})

@@ -1,10 +1,20 @@
 """A Slack message's markup as the text that its author typed."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 _SPECIAL = re.compile(r"<([^<>|]{1,2000})(?:\|([^<>]{0,2000}))?>")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 _ENTITY = re.compile("|".join(_ENTITIES))
+
+
+def markup_of(message: Mapping[str, Any]) -> str:
+    """Monitoring tools put their words in attachments. A person's are only previews of links."""
+    parts = [message.get("text")]
+    for attached in message.get("attachments", []) if message.get("bot_id") else []:
+        parts += [attached.get("title"), attached.get("text") or attached.get("fallback")]
+    return "\n".join(filter(None, parts))
 
 
 def text_and_logs(markup: str, bot: str | None) -> tuple[str, str]:

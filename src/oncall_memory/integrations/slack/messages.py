@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from urllib.parse import urlencode
 
-from oncall_memory.diagnosis import Diagnosis, Lead, Precedent, Recall, day, failed_before
+from oncall_memory.diagnosis import (
+    Diagnosis,
+    Lead,
+    Precedent,
+    Recall,
+    Recommendation,
+    day,
+    failed_before,
+)
 from oncall_memory.incidents import Incident, Remedy
 from oncall_memory.integrations.slack.blocks import (
     Message,
@@ -123,7 +131,7 @@ def _controls(incident: Incident, diagnosis: Diagnosis, diagnosis_id: str) -> li
     named = {*answer.citations, *(lead.incident_id for lead in answer.leads)}
     precedents = [p for p in diagnosis.precedents if p.id in named][:_LISTED]
     # Without a model, the next step is a sentence about the precedents' fixes, not a remedy.
-    offered = [answer.recommended_fix] if answer.answered_by == "model" else []
+    offered = [_without_warning(answer)] if answer.answered_by == "model" else []
     offered += [fix for precedent in precedents for fix in precedent.worked]
     tried = {remedy.action for remedy in incident.remedies if remedy.outcome != "UNVERIFIED"}
     fixes = [f for f in dict.fromkeys(offered) if 0 < len(f) <= _LONGEST_REMEDY and f not in tried]
@@ -137,6 +145,13 @@ def _controls(incident: Incident, diagnosis: Diagnosis, diagnosis_id: str) -> li
         blocks += [section(_named(precedent)), buttons(verdicts, **about)]
     forms = {REMEDY_FORM: "Record another remedy", RESOLVE_FORM: "Resolve"}
     return [*blocks, buttons(forms, incident=incident.id)]
+
+
+def _without_warning(answer: Recommendation) -> str:
+    """Its fix, as a person would record it. Our warning is no part of what they tried."""
+    warnings = (flag for flag in answer.flags if flag.kind == "failed_remedy")
+    bare = (flag.subject for flag in warnings if "recommended_fix" in flag.places)
+    return next(bare, answer.recommended_fix)
 
 
 def _named(precedent: Precedent) -> str:

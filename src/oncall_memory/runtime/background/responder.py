@@ -65,12 +65,13 @@ class _Responder:
                 saved = await self._diagnosis(episode, incident)
             except (ConflictError, NotFoundError):  # a person has closed it meanwhile
                 return
+            settings = self._app.settings
             message = diagnosis_message(
                 incident,
                 saved,
                 str(saved.id),
                 self._site,
-                interactive=self._app.settings.slack_listens,
+                interactive=settings.slack_listens and settings.slack_role != "viewer",
             )
             thread = await self._post(job, message)
             if thread:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +17,10 @@ from oncall_memory.jobs import Job, RetryLater
 from oncall_memory.runtime.app import App
 
 _TRIES = 10  # over some 17 minutes
+_REFUSALS = (ConflictError, InputError, NotFoundError)
 _TITLE = 200
+_SEARCHED = 4_000  # characters in which a service's name is looked for
+_NAME_WORDS = 3
 _WORD = re.compile(r"[\w.-]*\w")
 _READ_ONLY = "Slack has the role viewer here, so nothing can be opened or recorded from it."
 
@@ -52,6 +57,10 @@ class Conversation:
             await self._inbox.finish(request)
 
     async def _answer(self, request: SlackRequest) -> None:
+        if request.kind == "resolve_form":
+            form = await self._resolve_form(request)
+            await slack.update_form(self._app.settings, request.fields["view"], form)
+            return
         post = partial(slack.post, self._app.settings, channel=request.channel)
         actor = Actor(await slack.name_of(self._app.settings, request.user))
         if request.thread is None:
@@ -60,7 +69,7 @@ class Conversation:
         if (reply := request.reply) is None:
             try:
                 reply = await self._do(request, actor)
-            except (ConflictError, InputError, NotFoundError) as error:
+            except _REFUSALS as error:
                 reply = slack.text_message(f"Nothing was recorded. {error}")
             await self._inbox.note(request, reply=reply)
         await post(reply, request.thread)
@@ -90,6 +99,23 @@ class Conversation:
         said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
         return slack.text_message(f"{' '.join(said)}\n{resolution.retained}")
 
+    async def _resolve_form(self, request: SlackRequest) -> Message:
+        """The fix is usually told after the last mention, so the thread is read once more."""
+        app, id = self._app, request.fields["incident"]
+        if app.settings.slack_role == "viewer":
+            return slack.notice_form(_READ_ONLY)
+        known = await self._inbox.thread(request.channel, str(request.thread))
+        said, notes = await self._thread(request)
+        try:
+            await self._record(request, id, said, known.report if known else None)
+            live = await app.live.view(id)
+            kept = await app.live.close(id, {}, actor=Actor(), dry_run=True)
+        except _REFUSALS as error:
+            return slack.notice_form(str(error))
+        place = {"channel": request.channel, "thread": str(request.thread), "incident": id}
+        write_up = live.resolution.narrative or ""
+        return slack.resolve_form(live.incident, write_up, kept.retained, place, notes)
+
     async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
         """A first mention opens an incident; a later one asks a question, or diagnoses again."""
         app, thread = self._app, str(request.thread)
@@ -101,13 +127,16 @@ class Conversation:
         if known:
             id, report = known.incident_id, known.report
         else:
-            # A bare mention under a report is about that report.
-            report = request.message if request.text or request.logs else next(iter(said), None)
+            if request.message and (request.text or request.logs):  # even if it is a question
+                said[request.message] = _Said(request.user, request.text, request.logs)
+            # "Any ideas?" under a report is about that report.
+            report = min(said, key=float, default=None)
             _, text, logs = said.get(report or "", ("", request.text, request.logs))
-            seen = await self._report(text, logs)
+            seen = await self._report(text, logs, (one.text for one in said.values()))
+            seen = seen.model_copy(update={"occurred_at": _sent_at(report) if report else None})
             id = await app.live.open(seen, actor=actor, key=f"slack/{request.channel}/{thread}")
             await self._inbox.attach(request.channel, thread, id, report=report)
-        await self._record(request, id, {ts: one for ts, one in said.items() if ts != report})
+        await self._record(request, id, said, report)
         if known and request.message != report and _is_question(request.text):
             answer = await app.live.ask(id, request.text)
             quotes = [(s.incident_id, s.title, s.quote) for s in answer.sources]
@@ -120,10 +149,13 @@ class Conversation:
         )
 
     async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Said], list[str]]:
-        """People's messages by `ts`, without questions to us; and why any could not be read."""
+        """What was said, by `ts`, without questions to us; and why any could not be read.
+
+        Of other bots' messages only the thread's first counts, which is how an alert comes.
+        """
         said: dict[str, _Said] = {}
         notes, messages = [], []
-        if request.message not in (None, request.thread):
+        if request.kind != "command" and request.message != request.thread:
             try:
                 messages = await slack.read_thread(
                     self._app.settings, request.channel, str(request.thread)
@@ -134,42 +166,58 @@ class Conversation:
                 why = f"the app lacks the scope {error.needed}" if error.needed else error.reason
                 notes.append(f"The thread cannot be read ({why}), so only mentions are used.")
         for message in messages:
-            if message.get("user") and not message.get("bot_id"):
-                markup = message.get("text", "")
+            author = message.get("user") or message.get("bot_id")
+            counts = not message.get("bot_id") or message["ts"] == request.thread
+            if author and author != request.bot and counts:
+                markup = slack.markup_of(message)
                 text, logs = slack.text_and_logs(markup, request.bot)
-                if not (f"<@{request.bot}" in markup and _is_question(text)):
-                    said[message["ts"]] = _Said(message["user"], text, logs)
-        if request.message and not _is_question(request.text):
-            said[request.message] = _Said(request.user, request.text, request.logs)
+                asks = f"<@{request.bot}" in markup and _is_question(text)
+                said[message["ts"]] = _Said(author, "" if asks else text, logs)
+        if request.message:
+            text = "" if _is_question(request.text) else request.text
+            said[request.message] = _Said(request.user, text, request.logs)
         return {ts: one for ts, one in said.items() if one.text or one.logs}, notes
 
-    async def _record(self, request: SlackRequest, id: str, said: dict[str, _Said]) -> None:
-        """Put messages on the timeline, each once and under its author's name."""
-        app = self._app
+    async def _record(
+        self, request: SlackRequest, id: str, said: dict[str, _Said], report: str | None
+    ) -> None:
+        """Put all but the `report` on the timeline, each once, with its author and its time."""
+        app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
         if (await app.ledger.get(id)).status != "open":  # talk after the end is not memory
             return
         users = {user for user, _, _ in said.values()}
         names = {user: await slack.name_of(app.settings, user) for user in users}
         for ts, (user, text, logs) in said.items():
             update = validate(Update, {"text": text, "logs": logs})
-            await app.live.update(
-                id, update, actor=Actor(names[user]), key=f"slack/{request.channel}/{ts}"
-            )
+            key = f"slack/{request.channel}/{ts}"
+            await app.live.update(id, update, actor=Actor(names[user]), key=key, at=_sent_at(ts))
 
-    async def _report(self, text: str, logs: str) -> Observation:
-        """Its first line is the title, and its service the first of the history's that it names."""
+    async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
+        """Its first line is the title. The rest of the `talk` may name its service."""
         if not (text or logs):
             raise InputError("Say what is going wrong, after the mention.")
-        known = {one.name.lower(): one.name for one in await self._app.listing.services()}
-        service = next(
-            (known[word] for word in _WORD.findall(text.lower()[:2000]) if word in known), None
-        )
+        service = await self._service_in("\n".join([text, *talk]))
         title = (text or logs).partition("\n")[0][:_TITLE]
         description = "" if text == title else text
         return validate(
             Observation,
             {"title": title, "service": service, "description": description, "logs": logs},
         )
+
+    async def _service_in(self, text: str) -> str | None:
+        """The first service of the history or of a change that it names, in any spelling."""
+        app, words = self._app, _WORD.findall(text[:_SEARCHED])
+        names = [*await app.changes.services(), *(s.name for s in await app.listing.services())]
+        known = {key: name for name in names if (key := app.services.key(name))}
+        for start in range(len(words)):
+            for length in range(_NAME_WORDS, 0, -1):
+                if (key := app.services.key(" ".join(words[start : start + length]))) in known:
+                    return known[key]
+        return None
+
+
+def _sent_at(ts: str) -> datetime:
+    return datetime.fromtimestamp(float(ts), UTC)
 
 
 def _is_question(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -15,8 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncall_memory.errors import OncallError
-from oncall_memory.incidents import Actor
+from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents.slack import SlackRequest
 from oncall_memory.integrations import slack
 from oncall_memory.masking import mask
@@ -26,6 +26,9 @@ Body = Mapping[str, Any]
 
 _NOT_HERE = "OnCall Memory is not set up to answer here."
 _USAGE = "Say what is going wrong, as in: /oncall checkout-api returns 503 since the deploy"
+_READING = "Reading the thread. The form appears here in a moment."
+
+logger = logging.getLogger(__name__)
 
 
 class SignedHttp:
@@ -119,22 +122,28 @@ class _Listeners:
             )
             await ack()
 
-    async def click(self, ack: AsyncAck, body: Body, action: Body) -> None:
+    async def click(
+        self, ack: AsyncAck, body: Body, action: Body, context: AsyncBoltContext
+    ) -> None:
         channel, message = body["channel"]["id"], body["message"]
         if self._allows(channel, body["team"]["id"], body["user"].get("team_id")):
             name, about = action["action_id"], json.loads(action["value"])
             place = {"channel": channel, "thread": message.get("thread_ts") or message["ts"]}
-            if name in (slack.RESOLVE_FORM, slack.REMEDY_FORM):
-                await self._open_form(name, body, place | about)
+            user = body["user"]["id"]
+            request = {"id": f"click/{user}/{action['action_ts']}", "user": user, **place}
+            if name == slack.REMEDY_FORM:
+                await self._open(slack.remedy_form(place | about), body)
+            elif name == slack.RESOLVE_FORM:
+                # A form must open within three seconds of the click, so a job fills it in later.
+                view = await self._open(slack.notice_form(_READING), body)
+                fields, bot = about | {"view": view}, context.bot_user_id
+                try:
+                    await self._store(kind="resolve_form", fields=fields, bot=bot, **request)
+                except UnavailableError as error:
+                    await slack.update_form(self._app.settings, view, slack.notice_form(str(error)))
             else:
                 kind, _, choice = name.partition(":")
-                await self._store(
-                    id=f"click/{body['user']['id']}/{action['action_ts']}",
-                    kind=kind,
-                    user=body["user"]["id"],
-                    fields=about | {"choice": choice},
-                    **place,
-                )
+                await self._store(kind=kind, fields=about | {"choice": choice}, **request)
         await ack()
 
     async def submission(self, ack: AsyncAck, body: Body, view: Body) -> None:
@@ -150,24 +159,24 @@ class _Listeners:
             )
         await ack()
 
-    async def _open_form(self, name: str, body: Body, place: dict[str, str]) -> None:
-        """At once, and not as a job: Slack allows it for three seconds after the click."""
-        app, form = self._app, slack.remedy_form(place)
-        if name == slack.RESOLVE_FORM:
-            try:
-                live = await app.live.view(place["incident"])
-                kept = await app.live.close(place["incident"], {}, actor=Actor(), dry_run=True)
-                notes = live.resolution.narrative or ""
-                form = slack.resolve_form(live.incident, notes, kept.retained, place)
-            except OncallError as error:
-                form = slack.notice_form(str(error))
-        await self.bolt.client.views_open(trigger_id=body["trigger_id"], view=form)
+    async def _open(self, form: slack.Message, click: Body) -> str:
+        """Returns the id of the form's view."""
+        opened = await self.bolt.client.views_open(trigger_id=click["trigger_id"], view=form)
+        return str(opened["view"]["id"])
 
     def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
         """`home` is the person's own workspace, which differs in a channel that is shared."""
         settings = self._app.settings
         is_ours = workspace == settings.slack_workspace and home in (None, workspace)
-        return is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)])
+        if is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)]):
+            return True
+        logger.warning(
+            "A call from a member of the Slack workspace %s, in the channel %s, is not answered. "
+            "See ONCALL_SLACK_WORKSPACE and ONCALL_SLACK_CHANNELS.",
+            home or workspace,
+            channel,
+        )
+        return False
 
     async def _store(self, **given: Any) -> None:
         texts = {name: mask(given.get(name, "")) for name in ("text", "logs")}
