@@ -105,6 +105,31 @@ async def test_flux_counts_a_new_revision_and_a_rollback_but_no_reconciliation(a
     assert [summary[-1] for summary in await api.summaries()] == ["a", "b", "a"]
 
 
+async def test_helm_counts_new_values_for_the_same_chart_and_its_own_rollback(api):
+    release = {"kind": "HelmRelease", "namespace": "shop", "name": "checkout"}
+    reasons = ["UpgradeSucceeded"] * 2 + ["UpgradeFailed"] * 2 + ["RollbackSucceeded"]
+    for minute, reason in [*enumerate(reasons)] * 2:
+        event = {"involvedObject": release, "reason": reason, "metadata": {"revision": "1.4.0"}}
+        event |= {"severity": "error"} if "Failed" in reason else {}
+        at = f"2026-03-04T09:0{minute}:00Z"
+        await api.deliver("flux", payload("flux-generic", timestamp=at, **event))
+    assert [summary.partition(": ")[2] for summary in await api.summaries()] == [
+        "rolled back to 1.4.0",
+        "failed to apply 1.4.0. It may be partly in place.",
+        "applied 1.4.0",
+        "applied 1.4.0",
+    ]
+
+
+async def test_one_job_may_report_several_changes_under_its_key(api):
+    job = {"Authorization": f"Bearer {SECRET}", "Idempotency-Key": "job-7"}
+    sent = [("search", "Migrated"), ("search", "Deployed"), ("cart", "Deployed")]
+    for service, summary in sent * 2:
+        await api.send_json("/api/changes", {"service": service, "summary": summary}, headers=job)
+    changes = await api.oncall.changes.latest(None, None)
+    assert [(change.service, change.summary) for change in reversed(changes)] == sent
+
+
 async def test_the_webhook_secret_opens_the_generic_route_and_nothing_else(api):
     change, secret = (
         {"service": "search", "summary": "Synced"},

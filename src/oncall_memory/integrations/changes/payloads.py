@@ -11,7 +11,13 @@ from oncall_memory.incidents.changes import NewChange
 _LONGEST_PART = 200
 _PARTLY = "It may be partly in place."
 _FLUX_KINDS = ("Kustomization", "HelmRelease")
-_FLUX_APPLIED = ("ReconciliationSucceeded", "InstallSucceeded", "UpgradeSucceeded")
+_FLUX_RECONCILED = "ReconciliationSucceeded"  # sent at every interval, whether or not it changed
+_FLUX_DONE = {
+    _FLUX_RECONCILED: "applied",
+    "InstallSucceeded": "applied",
+    "UpgradeSucceeded": "applied",
+    "RollbackSucceeded": "rolled back to",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,21 +102,22 @@ def _flux(payload: object) -> Deploy | None:
     fields = metadata.items() if isinstance(metadata, dict) else ()
     # The key has a prefix in Flux's documents, and none in what it sends.
     revision = next((str(v) for k, v in fields if k.rpartition("/")[2] == "revision"), "")
-    failed = _text(payload, "severity") == "error"
-    is_over = failed or _text(payload, "reason") in _FLUX_APPLIED
-    if kind not in _FLUX_KINDS or not (revision and is_over):
+    failed, reason = _text(payload, "severity") == "error", _text(payload, "reason")
+    if kind not in _FLUX_KINDS or not (revision and (failed or reason in _FLUX_DONE)):
         return None
     origin = "/".join(
         _required(payload, f"involvedObject.{part}") for part in ("namespace", "name")
     )
     subject, (label, _, digest) = f"{kind} {origin}: ", revision[:_LONGEST_PART].rpartition(":")
     short = f"{label.removesuffix('sha1').removesuffix('sha256')}{digest[:7]}" if label else digest
+    said = f"failed to apply {short}. {_PARTLY}" if failed else f"{_FLUX_DONE[reason]} {short}"
     return Deploy(
         origin=origin,
-        key=f"{kind}/{revision}/{failed}/{_text(payload, 'timestamp')}",
-        summary=subject + (f"failed to apply {short}. {_PARTLY}" if failed else f"applied {short}"),
+        key=f"{kind}/{revision}/{reason}/{_text(payload, 'timestamp')}",
+        summary=subject + said,
         at=_value(payload, "timestamp"),
-        subject=subject,
+        # Helm's revision is the chart's version, which an upgrade to a new image often keeps.
+        subject=subject if failed or reason == _FLUX_RECONCILED else "",
     )
 
 
