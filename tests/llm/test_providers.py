@@ -35,10 +35,13 @@ async def test_refused_parameters_are_changed_for_every_call_alike(model_server)
     assert len(model_server.requests) == asked + 1
 
 
-async def test_a_refusal_that_no_change_cures_is_a_failure(ask, model_server):
-    model_server.respond(error(400, "temperature is out of order"))
-    assert (await ask()).failure.kind == "rejected"
-    assert len(model_server.requests) == 2
+async def test_a_refusal_that_no_change_cures_is_a_failure_and_changes_no_later_call(model_server):
+    gateway = make_gateway(model_server.settings(COMPATIBLE))
+    model_server.queue(*[error(400, "Invalid input: 'CPU temperature is high'")] * 2, GOOD)
+    assert (await gateway.ask(PROMPT, Finding)).failure.kind == "rejected"
+    later = await gateway.ask(PROMPT, Finding)
+    assert (later.value, later.notes) == (FINDING, ())
+    assert model_server.requests[2].body["temperature"] == 0.2
 
 
 async def test_the_query_of_a_base_url_goes_with_the_request(model_server):

@@ -82,10 +82,11 @@ class ModelGateway:
             effort=target.effort,
         )
         raw, usage, left = "", Usage(), target.timeout
+        refused: frozenset[Parameter] = frozenset()
         retries: Counter[str] = Counter()
         while True:
             cap, settle = min(attempt.cap, self._largest_cap or attempt.cap), None
-            attempt = replace(attempt, refused=self._refused, cap=cap)
+            attempt = replace(attempt, refused=self._refused | refused, cap=cap)
             if self._before_call:  # the caller's own queue, so its time is not the model's
                 try:
                     settle = await self._before_call(size + attempt.cap)
@@ -99,11 +100,14 @@ class ModelGateway:
             if settle and outcome.usage.input_tokens:
                 await settle(outcome.usage.input_tokens + outcome.usage.output_tokens)
             raw, usage = outcome.text or raw, _add(usage, outcome.usage)
+            # Only once it has helped: an error may name a parameter just by quoting the prompt.
+            if outcome.failure is None or outcome.failure.kind in _BAD_REPLIES:
+                self._refused |= refused
             result = outcome.failure or parse(outcome.text, schema, ran_out=outcome.ran_out)
             if not isinstance(result, Failure):
                 return Reply(value=result, raw=raw, usage=usage)
             if outcome.refused and outcome.refused not in attempt.refused:
-                self._refused |= {outcome.refused}
+                refused |= {outcome.refused}
                 continue
             if outcome.largest_cap and outcome.largest_cap < attempt.cap:
                 self._largest_cap = outcome.largest_cap
