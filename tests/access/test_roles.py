@@ -72,6 +72,16 @@ async def test_the_author_is_who_was_authenticated(team):
     assert [revision["author"] for revision in revisions] == ["a responder", "Kim"]
 
 
+async def test_only_an_admin_imports_changes_under_other_names(team):
+    await team.resolve()
+    for format, statuses in (("jsonl", [403, 200]), ("csv", [200, 200])):
+        exported = (await team.get("/api/export", params={"format": format})).content
+        files = {"files": (f"incidents.{format}", exported)}
+        for role, status in zip(("responder", "admin"), statuses, strict=True):
+            sent = await team.post("/api/import", files=files, headers=bearer(team.tokens[role]))
+            assert sent.status_code == status, sent.text
+
+
 async def test_a_token_is_shown_once_and_kept_nowhere(team):
     token = team.tokens["admin"]
     await team.resolve(logs=f"I pasted {token} here")
@@ -113,6 +123,13 @@ async def test_the_public_url_is_a_name_of_the_server(service_settings):
     async with open_api(token="sesame", public_url="https://oncall.shop.example/") as api:
         for host, status in (("oncall.shop.example", 200), ("other.shop.example", 403)):
             assert (await api.get("/api/health", headers={"Host": host})).status_code == status
+
+
+async def test_a_public_url_with_no_sign_in_is_warned_of(service_settings, caplog):
+    for host, is_warned_of in (("localhost", False), ("oncall.shop.example", True)):
+        async with open_api(public_url=f"https://{host}") as api:
+            assert (await api.get("/api/incidents", headers={"Host": host})).status_code == 200
+        assert (f"Whoever reaches {host} is an admin" in caplog.text) == is_warned_of
 
 
 async def test_commands_make_and_revoke_tokens_that_a_running_server_and_mcp_obey(oncall):

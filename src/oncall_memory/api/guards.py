@@ -1,7 +1,9 @@
 """What every request passes before it is routed: its host, origin, caller and size."""
 
 import ipaddress
+import logging
 import socket
+from itertools import filterfalse
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -31,6 +33,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
+logger = logging.getLogger(__name__)
+
 
 def check_listening(settings: Settings, host: str) -> None:
     if not (settings.is_guarded or _is_loopback(host)):
@@ -53,6 +57,13 @@ class Guards:
         self._allowed = {_host_name(name) for name in names} - {""}
         own = {host.lower(), socket.gethostname().lower()} - {""}
         self._own = own if self._is_guarded else set()
+        # A tunnel that is opened for webhooks leads to every other route too.
+        if not self._is_guarded and (public := sorted(filterfalse(_is_loopback, self._allowed))):
+            logger.warning(
+                "Whoever reaches %s is an admin. Unless a proxy signs people in, set ONCALL_TOKEN, "
+                "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER.",
+                " or ".join(public),
+            )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Form, Query, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Query, Request, UploadFile
 from fastapi.responses import StreamingResponse
 
 from oncall_memory.api.deps import ActorDep, AppDep, only_text
-from oncall_memory.errors import InputError
+from oncall_memory.errors import ForbiddenError, InputError
 from oncall_memory.incidents import validate
 from oncall_memory.incidents.transfer import Format, Provenance
 from oncall_memory.integrations.importers import (
@@ -32,6 +32,7 @@ _BLOCK = 1 << 18
 async def import_files(
     app: AppDep,
     actor: ActorDep,
+    request: Request,
     files: Annotated[list[UploadFile], File()],
     options: Annotated[
         str,
@@ -54,6 +55,12 @@ async def import_files(
         return read_files(contents, chosen)
 
     reading = await asyncio.to_thread(read)
+    restores = any(any(origin.attached.values()) for origin in reading.origins.values())
+    if restores and request.state.caller.role != "admin":
+        raise ForbiddenError(
+            "An export in JSON Lines holds revisions under other people's names, so importing one "
+            "needs the role admin. A CSV export holds none."
+        )
     report = await import_reading(app.transfer, reading, actor=actor, dry_run=dry_run)
     kinds = ("problems", "warnings", "skipped")
     notices = {kind: [notice.without_flags() for notice in getattr(report, kind)] for kind in kinds}
