@@ -7,12 +7,14 @@ from datetime import timedelta
 import psycopg
 import pytest
 from psycopg import sql
+from sqlalchemy import make_url
 
 from oncall_memory.incidents import Database
+from oncall_memory.runtime import examine
 from oncall_memory.runtime.rate_limit import RateLimit
 from oncall_memory.settings import Settings
 from tests.support.alerts import ALERTMANAGER, group
-from tests.support.api import POOL, POOL_RESOLVED
+from tests.support.api import POOL, POOL_RESOLVED, eventually, open_api
 from tests.support.server import wait_until
 
 
@@ -58,6 +60,33 @@ def test_the_doctor_says_what_is_wrong_and_what_to_do(oncall, model_server, no_r
     assert states() == {"index": "warning"}
     nowhere = no_real_provider.replace("http", "postgresql") + "/oncall"
     assert states(ONCALL_DATABASE_URL=nowhere) == {"database": "failed"}
+
+
+async def test_a_user_that_may_not_create_schemas_is_told_what_helps(
+    service_settings, no_real_provider
+):
+    url = make_url(service_settings.database_url.get_secret_value())
+    user = f"{url.database}_user"
+    own = url.set(username=user, password="sesame").render_as_string(hide_password=False)
+    settings = {"database_url": own, "hindsight_url": no_real_provider}
+    with psycopg.connect(url.render_as_string(hide_password=False), autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {user} LOGIN PASSWORD 'sesame'")
+        try:
+            admin.execute(f"GRANT CREATE ON SCHEMA public TO {user}")
+            database, _ = [check async for check in examine(Settings(**settings), print)]
+            assert database.state == "failed" and "CREATE SCHEMA dbos" in database.finding
+
+            admin.execute(f"CREATE SCHEMA dbos AUTHORIZATION {user}")
+            async with open_api(**settings) as api:
+                path = f"/api/incidents/{(await api.send_json(ALERTMANAGER, group()))['id']}"
+
+                async def diagnosed():
+                    return (await api.read(path))["episode"]["diagnosis_id"]
+
+                await eventually(diagnosed, "the alert is diagnosed")
+        finally:
+            admin.execute(f"DROP OWNED BY {user} CASCADE")
+            admin.execute(f"DROP ROLE {user}")
 
 
 @pytest.mark.parametrize(

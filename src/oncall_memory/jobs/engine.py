@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 
+from psycopg.errors import InsufficientPrivilege
 from sqlalchemy.exc import DBAPIError
 
 from oncall_memory.errors import UnavailableError
@@ -107,9 +108,12 @@ def _availability() -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
-        raise UnavailableError(
-            "The job engine cannot reach Postgres, or may not create its schema `dbos` there."
-        ) from error
+        if isinstance(error.orig, InsufficientPrivilege):
+            raise UnavailableError(
+                "Alerts and other jobs need the schema `dbos`, which the database user may not "
+                "create. Have an administrator run `CREATE SCHEMA dbos AUTHORIZATION USER_NAME`."
+            ) from error
+        raise UnavailableError("The job engine cannot reach Postgres.") from error
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from oncall_memory.errors import InputError, OncallError
+from oncall_memory.errors import InputError, OncallError, UnavailableError
 from oncall_memory.incidents import FrozenModel
 from oncall_memory.llm import FailureKind, Prompt, make_gateway
 from oncall_memory.runtime.app import App, open_app
@@ -99,6 +99,12 @@ async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator
 
 async def _storage(app: App) -> AsyncIterator[Check]:
     await app.database.check_writable()
+    try:
+        await app.alert_jobs.queue.prepare()
+    except UnavailableError as error:
+        advice = "Until then, alerts are refused."
+        yield Check(part="database", state="failed", finding=str(error), advice=advice)
+        return
     counts = await app.listing.counts()
     finding = f"It takes writes, and holds {counts.resolved:,} resolved and {counts.open:,} open."
     advice = "" if counts.resolved else "There is nothing to remember yet: run `oncall import`."
