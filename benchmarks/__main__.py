@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.services import is_configuration
 
-USUAL = ("pages", "ranking", "speed", "trials")
+USUAL = ("pages", "ranking", "recurring", "speed", "trials")
 OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health")
 
 

@@ -1,6 +1,7 @@
 """How many of the proposed repeats are right, on three teams' public postmortems.
 
 The groups below are model-labelled, from the write-ups. Each name is the start of a record's id.
+The bars in evaluation/recurring/reader.py were chosen on these histories, so this flatters them.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import table
 from oncall_memory.evaluation.recurring import Grouping, HistoryReader
+from oncall_memory.evaluation.recurring.events import by_time
 from oncall_memory.incidents import Services
 from oncall_memory.integrations.importers import read_paths
 
@@ -67,10 +69,10 @@ def main(folder: Path, history: Path) -> None:
         incidents = read_paths([history.parents[1] / "postmortems" / team]).incidents
         found = Grouping(incidents, HistoryReader(Services()).read(incidents))
         pairs = [(p.incident.id, p.earlier.id) for p in found.recurrence(Services()).pairings]
-        ids = [one.id for one in sorted(incidents, key=lambda one: str(one.occurred_at or ""))]
+        ids = [one.id for one in sorted(incidents, key=by_time)]
         true = {later for first, later in combinations(ids, 2) if together(causes, first, later)}
         alike = sum(together(causes + SAME_SYMPTOM[team], *pair) for pair in pairs)
         same = sum(together(causes, *pair) for pair in pairs)
-        rows.append([team, len(incidents), len(pairs), alike, same, len(true)])
-    header = ["Team", "Incidents", "Proposed", "Same failure seen", "Same cause", "True repeats"]
+        rows.append([team, len(incidents), len(pairs), same, alike, len(true)])
+    header = ["Team", "Incidents", "Proposed", "Same cause", "Or symptom", "True repeats"]
     table(header, rows)

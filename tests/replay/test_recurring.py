@@ -2,6 +2,7 @@ import pytest
 
 from oncall_memory.evaluation.recurring import Grouping, HistoryReader
 from oncall_memory.incidents import Incident, Services
+from oncall_memory.integrations.importers import read_paths
 
 DISK = {
     "title": "Ledger writes fail",
@@ -45,6 +46,33 @@ def test_a_reworded_cause_counts_and_a_missing_one_is_possible():
         ("orders", 2, 4),
     ]
     assert not any(pairing.confirmed for pairing in found.pairings)
+
+
+def write_up(number, cause, fix):
+    findings = [{"kind": "cause", "quote": cause}, {"kind": "fix", "quote": fix}]
+    seen = "The shipper stopped sending logs to the archive, and dashboards showed a gap."
+    return record(number, title="Logs are not shipped", service=None, root_cause=None) | {
+        "description": seen,
+        "narrative": f"{seen} {cause} {fix}",
+        "findings": findings,
+    }
+
+
+def test_write_ups_of_one_symptom_repeat_only_if_their_diagnoses_agree():
+    found = recurrence(
+        write_up(1, "Its access token had expired.", "We issued a new token."),
+        write_up(2, "An upgrade renamed a buffer setting.", "We rolled the chart back."),
+        write_up(3, "Once more the access token expired.", "A new token was issued."),
+    )
+    assert [(pair.incident.id, pair.earlier.id) for pair in found.pairings] == [("R-3", "R-1")]
+
+
+def test_the_two_prometheus_ooms_of_moj_are_one_failure(shared_data):
+    incidents = read_paths([shared_data / "postmortems" / "moj"]).incidents
+    found = recurrence(*incidents)
+    failures = [[id[:10] for id in ids(one.incidents + one.possible)] for one in found.failures]
+    assert ["2021-09-04", "2023-07-25"] in failures
+    assert (found.services[0].service, found.services[0].count) == ("Prometheus", 5)
 
 
 def test_separate_links_stay_separate_failures():

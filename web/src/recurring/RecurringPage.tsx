@@ -33,8 +33,9 @@ export function RecurringPage() {
               <FailureCard key={failure.incidents[0]?.id} failure={failure} />
             ))}
             {!total && (
-              <Empty icon={Repeat} title="Nothing has happened twice">
-                A failure is listed once it has come, or may have come, more than once.
+              <Empty icon={Repeat} title="No repeat was found">
+                A failure is listed once it has come, or may have come, more than once. One that is
+                told in other words can be missed: link it under Evidence, in Labelling.
               </Empty>
             )}
             <Pager

@@ -28,6 +28,9 @@ _SAME_REPORT = 0.6  # needed as well, where no cause can be compared
 _LOWEST_BAR, _HIGHEST_BAR = 0.7, 1.5
 _UNLIKE_AT_FIRST = 10  # scores of 0 that are added, since a short history may be all repeats
 _WORTH_EMBEDDING = 0.15
+# One component fails for many reasons, and its write-ups all read alike. So what they say of the
+# cause and the fix must have words in common too.
+_SAME_DIAGNOSIS = 0.2
 _LIKELY = 0.6  # the probability of one cause
 
 _CANDIDATES = 8
@@ -35,6 +38,7 @@ _LATEST_OF_SERVICE = 4  # compared whatever their words, since a cause can be wh
 _KEPT = 3  # matches of one incident
 _BRIEF = 400  # characters of a cause that is stated, not told
 _SUMMARY = 600  # characters of a description
+_DIAGNOSIS = 2_000  # characters of a cause that is told at length
 _TYPICAL_OF = 200  # write-ups from which the history's typical cause is taken
 # Rarity drifts as a history grows, so all is read again when that is cheap or overdue.
 _SMALL = 200
@@ -54,6 +58,7 @@ class _Record:
     written_up: bool
     title: list[str]
     summary: list[str]
+    diagnosis: list[str]  # the words of its cause and its fix
 
     @classmethod
     def of(cls, incident: Incident, services: Services) -> Self:
@@ -62,14 +67,22 @@ class _Record:
         stated = known and 0 < len(incident.root_cause or "") <= _BRIEF
         parts = [incident.title, incident.description[:_SUMMARY], *incident.symptoms[:10], cause]
         parts += [finding.quote for finding in incident.findings if finding.kind == "fix"]
+        found = [one.quote for one in incident.findings if one.kind != "failed"] or [cause]
+        found += [remedy.action for remedy in incident.remedies if not remedy.failed]
+        found += [(incident.root_cause or "")[:_DIAGNOSIS]]
+
+        def words(*texts: str) -> list[str]:
+            return telling_terms(_NOISE.sub(" ", "\n".join(texts)), service)
+
         return cls(
             incident,
             services.key(service),
             cause,
             stated,
             known and not stated,
-            telling_terms(_NOISE.sub(" ", incident.title), service),
-            telling_terms(_NOISE.sub(" ", "\n".join(part[:_SUMMARY] for part in parts)), service),
+            words(incident.title),
+            words(*(part[:_SUMMARY] for part in parts)),
+            words(*found),
         )
 
 
@@ -104,6 +117,7 @@ class HistoryReader:
                 self._best_told.pop(id, None)
                 self._titles.remove(id)
                 self._summaries.remove(id)
+                self._diagnoses.remove(id)
         self._compare([incident for id, incident in now.items() if id not in self._records])
         usual = median([*self._best_told.values(), *[0] * _UNLIKE_AT_FIRST])
         bar = min(2 * usual, _HIGHEST_BAR)
@@ -118,7 +132,7 @@ class HistoryReader:
     def _start_over(self) -> None:
         self._records: dict[str, _Record] = {}
         self._matches: dict[str, dict[str, Match]] = defaultdict(dict)  # by later, then earlier id
-        self._titles, self._summaries = WordIndex(), WordIndex()
+        self._titles, self._summaries, self._diagnoses = WordIndex(), WordIndex(), WordIndex()
         self._latest: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_LATEST_OF_SERVICE))
         self._typical: np.ndarray | None = None
         self._told: set[Match] = set()  # the matches of write-ups, which must clear the bar
@@ -149,7 +163,8 @@ class HistoryReader:
                     score += self._meaning(one, other)
                 later = max(one.incident, other.incident, key=by_time).id
                 self._best_told[later] = max(score, self._best_told.get(later, 0))
-                self._keep(one, other, score, possible=score >= _LOWEST_BAR, told=True)
+                possible = score >= _LOWEST_BAR and self._diagnosed_alike(one, other)
+                self._keep(one, other, score, possible=possible, told=True)
             elif title >= _SAME_TITLE:
                 bare = not (one.incident.description and other.incident.description)
                 self._keep(one, other, title, possible=bare or summary >= _SAME_REPORT)
@@ -168,6 +183,7 @@ class HistoryReader:
         self._records[id] = record
         self._titles.add(id, record.title, group=record.service, priority=when)
         self._summaries.add(id, record.summary, group=record.service, priority=when)
+        self._diagnoses.add(id, record.diagnosis, group=record.service, priority=when)
         return [other for other in others if len({record.service, other.service} - {None}) < 2]
 
     def _by_stated_causes(
@@ -188,6 +204,10 @@ class HistoryReader:
             sure = possible and one_service and same_fix
         score = title + summary + (1.0 if cause.sure else cause.probability or 0.0)
         self._keep(one, other, score, possible=sure or possible, sure=sure)
+
+    def _diagnosed_alike(self, one: _Record, other: _Record) -> bool:
+        (cosine,) = self._diagnoses.cosines(one.diagnosis, [other.incident.id])
+        return cosine >= _SAME_DIAGNOSIS
 
     def _meaning(self, one: _Record, other: _Record) -> float:
         """The cosine of two causes, apart from what all this history's causes have in common.
