@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from oncall_memory.cli.evaluation.grade import grade as grade_command
 from oncall_memory.evaluation.replay import RunFolder, follow_grader, read_status, write_report
 from oncall_memory.evaluation.replay.graders import (
     grade,
@@ -17,6 +18,7 @@ from oncall_memory.evaluation.replay.graders import (
 from oncall_memory.evaluation.runs import Paused, is_running
 from oncall_memory.incidents import Actor, Incident
 from oncall_memory.llm import make_gateway
+from oncall_memory.runtime import RateLimit
 from tests.support.api import eventually, open_api
 from tests.support.histories import FAILURES, history, lines, write
 from tests.support.model_server import ModelServer, error
@@ -81,7 +83,33 @@ async def test_with_no_labels_repeats_are_proposed_and_the_report_follows_the_an
     assert (await api.read(f"{path}/report"))["standing"] == "unlabelled"
 
 
-async def test_a_judged_replay_of_write_ups_asks_audited_drafts(with_model, monkeypatch):
+async def test_answers_that_are_no_repeats_are_counted_beside_those_that_are(api):
+    await load(api, without(("category", "duplicate_of"), history(5)))
+    path, status = await replay(api)
+    assert "false alarms" not in " ".join(status["overview"]["summary"])
+    for later, earlier in (("INC-3", "INC-0"), ("INC-4", "INC-1")):
+        await api.send_json("/api/labels", {"id": later, "not_the_same_as": earlier})
+    report = await api.read(f"{path}/report")
+    assert report["headline"] == "No repeat was found among 5 incidents"
+    assert "Of its answers, 2 may be false alarms" in " ".join(report["summary"])
+    assert [step["kind"] for step in report["next_steps"]] == ["label", "model"]
+
+
+@pytest.fixture
+def admitted(monkeypatch):
+    """Sets a limit per minute, and lists the calls that it lets through."""
+    calls, wait = [], RateLimit.wait
+
+    async def counted(limit, tokens):
+        calls.append(settle := await wait(limit, tokens))
+        return settle
+
+    monkeypatch.setenv("ONCALL_MODEL_REQUESTS_PER_MINUTE", "1000")
+    monkeypatch.setattr(RateLimit, "wait", counted)
+    return calls
+
+
+async def test_a_judged_replay_of_write_ups_asks_audited_drafts(with_model, admitted, monkeypatch):
     def model(request):
         if "title" not in request.schema["properties"]:
             known = [cause for _, cause in FAILURES.values() if cause in request.text]
@@ -114,6 +142,7 @@ async def test_a_judged_replay_of_write_ups_asks_audited_drafts(with_model, monk
                 await api.read(f"{path}/report"),
                 await api.read(f"{path}/case", case="INC-3"),
             )
+    assert len(admitted) == len(with_model.requests) + len(server.requests)
     memory = report["arms"]["memory"]
     assert (report["grader"], report["drafted"]) == ("judge", 5)
     assert [(leak["case"], leak["kind"]) for leak in report["leaks"]] == [("INC-5", "giveaway")]
@@ -177,6 +206,14 @@ async def test_a_broken_judge_replaces_no_grade_and_a_flip_is_said(won, model_se
     warnings = " ".join(report.warnings)
     assert "flipped the verdict, which was “Memory helps”" in warnings
     assert "“Memory helps” by label, “Memory hurts” by judge" in warnings
+
+
+def test_grading_by_command_waits_for_the_shared_limit(won, with_model, admitted, monkeypatch):
+    monkeypatch.setenv("ONCALL_JUDGE_MODEL", "openai-compatible:judge")
+    with_model.respond(ruling(True))
+    grade_command(won.path, "judge")
+    assert len(admitted) == len(with_model.requests) == 24
+    assert all(admitted)
 
 
 def test_the_verdict_follows_the_chosen_grader_and_a_grade_can_be_undone(won):

@@ -49,9 +49,7 @@ def _survey(run: "RunFolder") -> "Survey":
 async def _in_ledger(app: "App", run: "RunFolder | None", author: str | None) -> None:
     from oncall_memory.cli.evaluation.interview import confirm_repeats
 
-    async def save(incident_id: str, changes: dict[str, Any]) -> "Incident":
-        return await app.ledger.correct(incident_id, changes, actor=actor(author))
-
+    save = await app.ledger.corrector(actor=actor(author))
     incidents = await app.ledger.all()
     if run is None:
         await confirm_repeats((await app.recurring.find()).pairings, incidents, save)

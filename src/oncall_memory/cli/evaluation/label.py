@@ -29,9 +29,7 @@ def label(
     from oncall_memory.cli.evaluation.interview import interview
 
     async def in_ledger(app: "App") -> None:
-        async def correct(incident_id: str, changes: dict[str, Any]) -> "Incident":
-            return await app.ledger.correct(incident_id, changes, actor=actor(author))
-
+        correct = await app.ledger.corrector(actor=actor(author))
         await interview((await from_ledger(app)).incidents, correct, only=incident)
 
     if file is None and out is None:

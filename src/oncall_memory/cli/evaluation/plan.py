@@ -45,11 +45,14 @@ def _describe(plan: "Plan") -> Iterator[str]:
     )
     if plan.leaks:
         leaking = counted(plan.cases - plan.clean, "case")
-        yield f"Left out for leaks: {leaking}. `oncall eval audit` lists them."
+        yield (
+            f"Leaks: {leaking}, which `oncall eval audit` lists. They count towards no verdict, "
+            "unless a model's draft of the symptoms removes the leak."
+        )
     if plan.retrospective:
         yield (
-            f"What was seen was written afterwards in {counted(plan.retrospective, 'case')}, which "
-            "marks a verdict as retrospective. `oncall eval label` confirms symptoms."
+            f"The symptoms of {counted(plan.retrospective, 'case')} were written afterwards, which "
+            "marks a verdict as retrospective. `oncall eval label` confirms them."
         )
     yield from plan.notes
     for grader in plan.graders:

@@ -25,6 +25,7 @@ _COMMANDS = {
     "judge": "oncall eval grade {folder} --grader {grader}",
     "grade": "oncall eval sheet {folder} --out sheet.csv",
     "confirm": "oncall eval confirm {folder}",
+    "label": "oncall eval label, then: oncall eval run --out NEW_DIR",
     "model": "Set ONCALL_MODEL and ONCALL_JUDGE_MODEL, then: oncall eval run --out NEW_DIR",
 }
 

@@ -96,7 +96,9 @@ function Outlook({ plan, asked }: { plan: Schemas["Plan"]; asked: string }) {
     detectable
       ? `Enough to find an effect of ${Math.round(detectable * 100)} points or more.`
       : "Too few to show any effect.",
-    plan.clean < plan.cases &&
+    // With more cases than are clean, a model's drafts will be asked in place of those that leak.
+    cases <= plan.clean &&
+      plan.clean < plan.cases &&
       `${count(plan.cases - plan.clean, "case")} leak, and count towards no verdict.`,
     `Arms: ${arms.join(", ")}.`,
     cost?.calls

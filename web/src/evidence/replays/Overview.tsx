@@ -31,6 +31,11 @@ export function Overview({ run, report }: Props) {
         Start grading
       </ButtonLink>
     ),
+    label: (
+      <ButtonLink small to="/evidence/labels">
+        Start labelling
+      </ButtonLink>
+    ),
     confirm: (
       <a href="#repeats" className={buttonClass({ small: true })}>
         Go to the repeats

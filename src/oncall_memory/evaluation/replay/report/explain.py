@@ -41,8 +41,8 @@ def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> 
         )
     if any(case.retrospective and not case.drafted_by for case in run.cases.values()):
         yield (
-            "What was seen was written after the cause was known, and nobody confirmed it as "
-            "symptoms only. A live incident is likely to be harder."
+            "The co-pilot was asked with titles and descriptions that were written after the cause "
+            "was known. A live incident is likely to be harder."
         )
     if report.grader != report.planned_grader:
         yield (

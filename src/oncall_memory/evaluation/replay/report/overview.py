@@ -39,6 +39,8 @@ def _resolved(report: ReplayReport) -> str:
 
 
 def summary(report: ReplayReport, run: Run) -> Iterator[str]:
+    if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
+        yield from _about_the_answers(report)
     if run.survey:
         yield from _what_recurs(report)
     if report.timeline and report.model == "none":
@@ -48,24 +50,20 @@ def summary(report: ReplayReport, run: Run) -> Iterator[str]:
         if asked:
             shown = Count.of(repeat.shown for repeat in asked)
             yield f"The co-pilot would have shown the earlier incident for {shown} {kind} repeats."
-    if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
-        yield from _about_the_answers(report)
 
 
 def _what_recurs(report: ReplayReport) -> Iterator[str]:
     if confirmed := [repeat for repeat in report.repeated if repeat.confirmed]:
         yield f"People have confirmed {counted(len(confirmed), 'repeat')}{_cost(confirmed)}."
     if proposed := [repeat for repeat in report.repeated if not repeat.confirmed]:
-        yield f"Proposed, not confirmed: {counted(len(proposed), 'repeat')}{_cost(proposed)}."
-    if failures := report.recurring[:_NAMED]:
-        yield (
-            "What recurs most: "
-            + "; ".join(f"“{f.title}” ({frequency(f)})" for f in failures)
-            + "."
-        )
+        yield f"Still unconfirmed: {counted(len(proposed), 'proposed repeat')}{_cost(proposed)}."
+    if not report.repeated:
+        yield "Repeats are found by their wording, so one that is told in other words is missed."
+    for failure in report.recurring[:_NAMED]:
+        yield f"“{failure.title}”: {frequency(failure)}."
     if services := report.services[:_NAMED]:
-        by = "the name in the title" if any(one.from_titles for one in services) else "service"
-        yield f"By {by}, whatever the cause: " + "; ".join(map(outage_count, services)) + "."
+        by = "the names in titles" if any(one.from_titles for one in services) else "service"
+        yield f"Most outages of any cause, by {by}. " + "; ".join(map(outage_count, services)) + "."
 
 
 def _cost(repeats: list[Repeat]) -> str:
@@ -73,9 +71,8 @@ def _cost(repeats: list[Repeat]) -> str:
     hours = [repeat.incident_record.hours for repeat in repeats if repeat.incident_record.hours]
     if not hours:
         return ""
-    text = f", lasting {duration(sum(hours))} from start to resolution"
-    if len(hours) < len(repeats):
-        text += f" in the {len(hours):,} with both times"
+    which = ", which" if len(hours) == len(repeats) else f". The {len(hours):,} with times"
+    text = f"{which} took {duration(sum(hours))} to resolve"
     if len(hours) > 2 and max(hours) > sum(hours) / 2:
         text += f" ({duration(max(hours))} of that in one)"
     return text
@@ -83,13 +80,22 @@ def _cost(repeats: list[Repeat]) -> str:
 
 def _on_the_day(report: ReplayReport) -> str:
     days = report.timeline
-    answered = sum(day.status == "ok" for day in days)
+    answered = [day for day in days if day.status == "ok"]
     leads = sum(day.status != "ok" and bool(day.leads) for day in days)
-    return (
+    text = (
         f"Asked about {counted(len(days), 'incident')} with no model, the co-pilot had an answer "
-        f"for {answered:,}, only possible leads for {leads:,}, and nothing for "
-        f"{len(days) - answered - leads:,}."
+        f"for {len(answered):,}, only possible leads for {leads:,}, and nothing for "
+        f"{len(days) - len(answered) - leads:,}."
     )
+    # How often the repeats were shown says little without how often anything was.
+    repeats = {repeat.incident for repeat in report.repeated}
+    others = sum(day.case not in repeats for day in answered)
+    if others and report.resolved and GRADERS[report.grader].ranking_only:
+        text += (
+            f" Of its answers, {others:,} may be false alarms: the incident is not a known or "
+            "proposed repeat."
+        )
+    return text
 
 
 def _about_the_answers(report: ReplayReport) -> Iterator[str]:
@@ -106,8 +112,8 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
         if baseline and (ours := getattr(memory, kind)).total:
             theirs = f"{getattr(baseline, kind).count:,} {ARMS[report.baseline].against}"
             yield f"{lead}, memory was right in {ours}, against {theirs}."
-    if levels := [f"{count} at {level}" for level, count in memory.by_confidence.items()]:
-        yield f"By its own confidence, memory was right in {', '.join(levels)}."
+    if levels := [f"{level}, {count}" for level, count in memory.by_confidence.items()]:
+        yield f"Right answers with memory, by the confidence it stated: {'; '.join(levels)}."
 
 
 def next_steps(report: ReplayReport) -> Iterator[NextStep]:
@@ -127,6 +133,9 @@ def next_steps(report: ReplayReport) -> Iterator[NextStep]:
     if proposed := sum(not repeat.confirmed for repeat in report.repeated):
         text = f"Confirm or reject the {counted(proposed, 'proposed repeat')}. The report follows."
         yield NextStep(kind="confirm", text=text)
+    elif report.standing == "unlabelled":
+        text = "Link any repeats that you know of, or label the causes, to get a verdict."
+        yield NextStep(kind="label", text=text)
     if failure := next((one for one in report.recurring if one.count > 1), None):
         text = f"Check that “{failure.title}” has a lasting fix: it came {failure.count:,} times."
         yield NextStep(kind="fix", text=text)

@@ -141,7 +141,7 @@ class Repeat(FrozenModel):
 
 
 class NextStep(FrozenModel):
-    kind: Literal["resume", "retry", "judge", "grade", "confirm", "fix", "model"]
+    kind: Literal["resume", "retry", "judge", "grade", "confirm", "label", "fix", "model"]
     text: str
 
 

@@ -208,8 +208,8 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> s
         return "No case is left once those that leak are set aside."
     if not arms["memory"] and grader.ranking_only:
         return (
-            "There is no verdict on whether memory helps: that takes repeats that people have "
-            "confirmed, since the matching cannot be its own judge."
+            "There is no verdict yet on whether memory helps. That takes repeats that people have "
+            "confirmed, since the co-pilot cannot be its own judge."
         )
     if not arms["memory"]:
         return f"No case can be graded: each has {grader.ungradable}."
