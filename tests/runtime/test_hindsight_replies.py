@@ -9,6 +9,8 @@ import pytest
 from oncall_memory import Document, Query
 from oncall_memory.errors import UnavailableError
 from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.runtime import open_app
+from oncall_memory.settings import Settings
 
 
 @asynccontextmanager
@@ -33,7 +35,9 @@ async def stand_in(answer, timeout=60):
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as listener:
         port = listener.sockets[0].getsockname()[1]
-        server = HindsightServer(f"http://127.0.0.1:{port}", timeout=timeout)
+        url = f"http://127.0.0.1:{port}"
+        server = HindsightServer(url, timeout=timeout)
+        server.url = url
         yield server
         await server.aclose()
 
@@ -61,11 +65,14 @@ async def test_a_bad_reply_to_a_recall_is_an_outage(reply, timeout, reason):
         ({"api_version": "1.2.0", "features": {"bank_config_api": False}}, "BANK_CONFIG_API=true"),
     ],
 )
-async def test_a_hindsight_that_we_cannot_use_is_not_healthy(version, reason):
-    replies = {"/version": version, "/v1/default/banks": {"banks": []}}
-    async with stand_in(replies.get) as server:
-        assert not await server.healthy()
-        assert reason in server.fault
+async def test_a_hindsight_that_we_cannot_use_is_named_at_start(service_settings, version, reason):
+    replies, said = {"/version": version, "/v1/default/banks": {"banks": []}}, []
+    async with (
+        stand_in(replies.get) as server,
+        open_app(Settings(hindsight_url=server.url), said.append) as app,
+    ):
+        assert not await app.indexing.wait_for_hindsight()
+    assert reason in said[0]
 
 
 async def test_nothing_is_retained_in_a_bank_that_cannot_be_configured():

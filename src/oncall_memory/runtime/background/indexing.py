@@ -94,7 +94,9 @@ class Indexing:
             started = await asyncio.to_thread(self._endpoints.wait_for_hindsight, say)
         finally:
             watch.starting = False
-        return started and await watch.check()
+        if started and not await watch.check():
+            self._progress(str(watch.fault))
+        return started and watch.up
 
     async def catch_up(self) -> Lag:
         """Index all that is queued, with progress. Returns what Hindsight would not take."""
