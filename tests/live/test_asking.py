@@ -1,5 +1,7 @@
 """Questions about last time."""
 
+import json
+
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART
 
 PROBE = "We did not keep the default. We set the startup probe to 90 seconds."
@@ -65,3 +67,24 @@ async def test_a_models_answer_stands_only_on_checked_quotations(model_api, with
     failed = await ask("What did we set the startup probe to?")
     assert failed["error"]
     assert failed["sources"][0]["quote"] == PROBE
+
+
+async def test_an_unreviewed_write_up_answers_by_its_findings_and_headings(api):
+    said = {"cause": "A cron job held every connection.", "failed": "A failover changed nothing."}
+    found = [{"kind": kind, "quote": quote} for kind, quote in said.items()]
+    story = f"- We ruled out DNS as the root cause.\n- {said['cause']}\n- {said['failed']}"
+    record = POOL | {"narrative": f"{story}\n\n## Time to repair\n3h 21m", "findings": found}
+    (
+        await api.post("/api/import", files={"files": ("a.jsonl", json.dumps(record))})
+    ).raise_for_status()
+    id = (await api.send_json("/api/incidents", POOL))["id"]
+    for question, quotes in {
+        "What was the root cause last time?": [said["cause"]],
+        "Has this happened before?": [said["cause"]],
+        "What did we try that didn't work?": [said["failed"]],
+        "What was the time to repair?": ["3h 21m"],
+        "Was there a cron job?": [said["cause"]],  # once, though it is also a finding
+        "What is the checkout connection pool's licence fee in euros per seat?": [],
+    }.items():
+        answer = await api.send_json(f"/api/incidents/{id}/ask", {"question": question})
+        assert [source["quote"] for source in answer["sources"]] == quotes, question

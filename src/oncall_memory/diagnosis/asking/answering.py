@@ -19,6 +19,7 @@ from oncall_memory.text import estimate_tokens, shorten, terms
 
 NOT_SAID = "The history does not say."
 
+_NO_LAST_TIME = "No past incident is clearly like this one, so name what the question is about."
 _FROM_EACH_SEARCH = 6  # incidents
 _MOST_READ = 24  # passages that the model is given
 _MOST_SHOWN = 3
@@ -69,7 +70,8 @@ async def ask(
     """`seen` is the incident at hand, which says what "last time" means."""
     question = mask(question)
     incidents, alike, notes = await _incidents_for(question, seen, history)
-    passages = await asyncio.to_thread(best_passages, question, incidents, alike)
+    subject = f"{seen.title} {seen.service or ''}"
+    passages = await asyncio.to_thread(best_passages, question, subject, incidents, alike)
     if gateway is None or not passages:
         return _closest(passages, alike, notes)
 
@@ -106,18 +108,24 @@ async def _incidents_for(
     asked = Observation(title=question, service=seen.service)
     ours, theirs = await asyncio.gather(*(find_precedents(one, history) for one in (seen, asked)))
     alike = [p.id for p in ours.precedents if p.grade != "low"][:_FROM_EACH_SEARCH]
-    ids = [*alike, *(p.id for p in theirs.precedents[:_FROM_EACH_SEARCH])]
+    ids = [*alike, *(p.id for one in (ours, theirs) for p in one.precedents[:_FROM_EACH_SEARCH])]
     for group in dict.fromkeys((history.services.key(seen.service), None)):
         hits = history.records.search(terms(question), _FROM_EACH_SEARCH, group=group)
         ids += [id for id, _ in hits]
     incidents = [incident for id in dict.fromkeys(ids) if (incident := history.get(id))]
-    return incidents, set(alike), list(ours.notes)
+    return incidents, set(alike), [*ours.notes, *([] if alike else [_NO_LAST_TIME])]
 
 
 def _closest(
     passages: Sequence[Passage], alike: Collection[str], notes: list[str]
 ) -> HistoryAnswer:
-    sources = [_quotation(p, p.text, alike) for p in passages if p.close][:_MOST_SHOWN]
+    sources: list[Quotation] = []
+    for one in (passage for passage in passages if passage.close):
+        shown = [source.quote for source in sources if source.incident_id == one.incident.id]
+        if not any(quote in one.text or one.text in quote for quote in shown):
+            sources.append(_quotation(one, one.text, alike))
+        if len(sources) == _MOST_SHOWN:
+            break
     answer = NOT_SAID
     if sources:
         best = sources[0]
