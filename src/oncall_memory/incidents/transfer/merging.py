@@ -59,11 +59,16 @@ def merge(
     if revisions and arrival.is_write_up:
         # What was seen at the time is what later reports are matched against.
         witnessed = _SEEN | ({"source_url"} if stored.source_url else set())
-        values = {name: value for name, value in values.items() if name not in witnessed}
+        retitled = "title" in values  # all else that it saw is in its text
+        values = {
+            name: value
+            for name, value in values.items()
+            if name not in witnessed and not (name in persons and _retells(stored, name, value))
+        }
         if _holds_only_notes(revisions):
             persons -= {"narrative"}
-        if "narrative" in values and "narrative" not in persons:
-            result.notes.append("The write-up is attached. What was seen at the time stays.")
+        if retitled:
+            result.notes.append("The incident keeps the title that it had.")
     for name, value in list(values.items()):
         change = _change(name, getattr(stored, name), value)
         if reason := _reason_to_keep(name, stored, persons, earlier, arrival):
@@ -83,6 +88,19 @@ def merge(
     return result
 
 
+def _retells(stored: Incident, name: str, value: Any) -> bool:
+    """A postmortem repeats the cause and the remedies, laid out in its own way."""
+    if name == "remedies":
+        known = {
+            (outcome, word)
+            for one in stored.remedies
+            for outcome in (one.outcome, "FAILED" if one.failed else "UNVERIFIED")
+            for word in _words(f"{one.action} ({one.note or ''})")
+        }
+        return {(one.outcome, word) for one in value for word in _words(one.action)} <= known
+    return name == "root_cause" and _words(value) == _words(stored.root_cause)
+
+
 def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
     """Closing an incident makes its notes the write-up, until the postmortem drafted from them."""
     edits = [r for r in revisions if any(change.field == "narrative" for change in r.changes)]
@@ -96,7 +114,7 @@ def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> di
         old, new = getattr(stored, name), getattr(arrival.incident, name)
         if name == "extra" and name not in blanking and len(old | new) <= MAX_ITEMS:
             new = old | new
-        # A CSV cell keeps neither the kind of a line end nor, at first, where an item ended.
+        # A spreadsheet changes line ends, and release 0.1 did not mark where an item ended.
         as_exported = arrival.origin.export == "csv" and _words(old) == _words(new)
         if (new or name in blanking) and new != old and not as_exported:
             values[name] = new
