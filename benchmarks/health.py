@@ -73,6 +73,11 @@ def _jobs(
         call("GET", "/api/incidents?q=restart+pool")
         call("POST", "/api/incidents/analyze", POOL)
 
+    def paste() -> None:
+        id = call("POST", "/api/incidents", POOL | {"logs": logs[:12_000_000]}).json()["id"]
+        call("POST", f"/api/incidents/{id}/updates", {"logs": logs[-12_000_000:]})
+        call("POST", f"/api/incidents/{id}/diagnose", {})
+
     def alerts() -> None:
         for number in range(200):
             id = call("POST", ALERTMANAGER, group(alert(f"host-{number}"))).json()["id"]
@@ -118,6 +123,7 @@ def _jobs(
         "A diagnosis of 25 MB of logs": lambda: call(
             "POST", "/api/incidents/analyze", POOL | {"logs": logs}
         ),
+        "An open incident with 24 MB of logs, in two pastes, diagnosed": paste,
         "An 11 MB record: stored, searched and cited": huge_record,
     }
 

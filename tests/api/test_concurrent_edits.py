@@ -2,6 +2,10 @@
 
 import asyncio
 
+import pytest
+
+from oncall_memory.errors import ConflictError
+from oncall_memory.incidents import Actor
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, POOL_RESOLVED, RESTART
 from tests.support.ledger import RESOLVE, record_of, sql
 
@@ -31,6 +35,43 @@ async def test_every_write_refuses_a_revision_that_is_not_the_latest(ledger_api)
         assert fresh.is_success, fresh.text
     gone = await api.post(RESOLVE, json=POOL_RESOLVED, params={"expected_revision": 7})
     assert gone.status_code == 409
+
+
+async def test_so_do_updates_regroupings_reviews_and_labels(ledger_api):
+    api = ledger_api
+    await api.resolve(narrative="The pool ran dry.")
+    id, other = [(await api.send_json("/api/incidents", POOL))["id"] for _ in range(2)]
+    path = f"/api/incidents/{id}"
+    for route, body in {
+        f"{path}/updates": {"text": "A note"},
+        f"{path}/merge": {"into": other},
+        f"{path}/split": {"alerts": ["a"]},
+        f"{INC}/review": {"accepted": []},
+        f"{INC}/review/undo": None,
+        "/api/labels": {"id": "INC-1", "category": "leak"},
+    }.items():
+        stale = await api.post(route, json=body, params={"expected_revision": 9})
+        assert (stale.status_code, "revision 1, not 9" in stale.text) == (409, True), route
+    assert [event["kind"] for event in (await api.read(f"{path}/timeline"))["timeline"]] == [
+        "opened"
+    ]
+
+
+async def test_an_interview_does_not_write_over_what_changed_meanwhile(ledger_api):
+    await ledger_api.resolve()
+    correct = await ledger_api.oncall.ledger.corrector(actor=Actor("Kim"))
+    await correct("INC-1", {"category": "leak"})
+    await correct("INC-1", {"symptoms": ["503"]})
+    await ledger_api.patch(INC, json={"symptoms": ["503", "Timeouts"]})
+    with pytest.raises(ConflictError):
+        await correct("INC-1", {"symptoms": ["503s"]})
+
+
+async def test_a_resolution_says_when_it_replaces_what_others_tried(ledger_api):
+    id = (await ledger_api.send_json("/api/incidents", POOL))["id"]
+    await ledger_api.send_json(f"/api/incidents/{id}/updates", {"remedies": [RESTART]})
+    (said,) = (await ledger_api.resolve({"id": id, "remedies": [POOL_FIX]}))["warnings"]
+    assert said == "This replaces its remedies; revision 2 keeps what it said."
 
 
 async def test_of_simultaneous_edits_to_one_revision_exactly_one_is_saved(ledger_api):
@@ -114,3 +155,9 @@ def test_commands_take_a_revision_and_show_what_it_was(oncall, no_real_provider)
     stale = oncall.run("correct", "a", "--cause", "Third", "--expected-revision", 1, check=False)
     assert (stale.returncode, "revision 2, not 1" in stale.stderr) == (1, True)
     assert oncall.json("show", "a", "--revision", 1)["root_cause"] == "Old"
+
+    id = oncall.json("incident", "open", "--title", "Queue stalls again")["id"]
+    oncall.run("incident", "update", id, "Only on Mondays", "--failed", "Wait")
+    stale = oncall.run("incident", "close", id, "--expected-revision", 1, check=False)
+    assert (stale.returncode, "revision 2, not 1" in stale.stderr) == (1, True)
+    assert "Only on Mondays" in oncall.run("resolve", "--id", id, "--fix", "Drain").stdout

@@ -108,3 +108,14 @@ async def test_recurrences_stay_linked_to_each_other(ledger_api):
     await delete(api, "a")
     assert [(await record_of(api, id))["duplicate_of"] for id in "cd"] == [None, "c"]
     assert (await api.read("/api/incidents/d"))["revisions"][-1]["kind"] == "unlinked"
+
+
+async def test_its_title_leaves_the_timeline_of_an_incident_that_was_merged_into_it(ledger_api):
+    api = ledger_api
+    kept = (await api.send_json("/api/incidents", POOL | {"logs": "ERROR one"}))["id"]
+    seen = {"title": SECRET["title"], "logs": "ERROR two"}
+    gone = (await api.send_json("/api/incidents", seen))["id"]
+    await api.send_json(f"/api/incidents/{kept}/merge", {"into": gone})
+    assert (await record_of(api, gone))["logs"] == "ERROR two\nERROR one"
+    await delete(api, gone)
+    assert "zanzibar" not in (await all_text(api)).lower()

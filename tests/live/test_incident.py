@@ -60,6 +60,8 @@ async def test_a_diagnosis_by_id_knows_all_that_was_recorded(model_api, with_mod
     handover = (await api.get(f"{path}/handover")).text
     assert f"- Did not help: {RAISED}" in handover
     assert POOL_CAUSE in handover
+    assert "- Note: Only vouchers fail (Ravi)" in handover
+    assert handover.count(f"“{RAISED}” failed today") == 2  # in the step, and under Avoid
     assert POOL_CAUSE not in (await api.get(f"{path}/postmortem")).text  # the model's words
     assert (await api.read("/api/open-incidents"))["items"][0]["failed"] == 1
 
@@ -116,7 +118,9 @@ async def test_the_draft_is_peoples_words_and_attaches_when_imported(api):
 
     edited = draft.replace("TBD <!-- Why did it break? -->", POOL_CAUSE)
     edited = edited.replace("TBD <!-- Who was affected, and how badly? -->", "412 orders failed.")
-    (await api.post("/api/import", files={"files": ("review.md", edited)})).raise_for_status()
+    imported = await api.post("/api/import", files={"files": ("review.md", edited)})
+    assert "A person gave this" not in imported.raise_for_status().text
+    assert "keeps the title" not in imported.text
     assert (await api.read("/api/incidents", status="all"))["total"] == 1
     incident = (await api.read(path))["incident"]
     assert (incident["root_cause"], incident["description"]) == (POOL_CAUSE, POOL["description"])
@@ -125,6 +129,26 @@ async def test_the_draft_is_peoples_words_and_attaches_when_imported(api):
     assert "Vouchers only" in incident["narrative"]
     assert (incident["symptoms"], incident["retrospective"]) == ([], False)
     assert incident["occurred_at"] == live["incident"]["occurred_at"]
+
+    other = edited.replace(f"- {RAISED}", "- Flushed the cache").replace("again", "once more")
+    imported = await api.post("/api/import", files={"files": ("review.md", other)})
+    assert "A person gave this" in imported.text
+    assert "keeps the title" in imported.text
+
+
+async def test_a_handover_is_no_surer_of_a_failure_than_the_diagnosis(ledger_api):
+    path = await opened(ledger_api)
+    await ledger_api.send_json(f"{path}/updates", {"text": "We restarted it twice, with no effect"})
+    await ledger_api.send_json(f"{path}/diagnose", {})
+    handover = (await ledger_api.get(f"{path}/handover")).text
+    assert "Avoid: “We restarted it twice” did not help today, going by the report" in handover
+
+
+async def test_a_timeline_takes_no_more_notes_than_closing_can_keep(ledger_api):
+    path = await opened(ledger_api)
+    notes = [{"text": f"{n} " + "ab " * 33_000} for n in range(6)]
+    answers = [await ledger_api.post(f"{path}/updates", json=note) for note in notes]
+    assert [answer.status_code for answer in answers] == [200] * 5 + [422]
 
 
 async def test_changes_are_of_the_service_and_of_the_day_before(service_settings):
@@ -164,11 +188,19 @@ async def test_an_agent_opens_updates_and_reads_an_incident(api):
         answer = (await call("diagnose_incident", id=id))["recommendation"]
         assert RAISED in [avoid["action"] for avoid in answer["avoid"]]
         assert [item["id"] for item in (await call("list_incidents"))["items"]] == [id]
-        assert (await call("search_incidents", words="voucher"))["items"][0]["id"] == "INC-1"
+        (hit,) = (await call("search_incidents", words="voucher"))["items"]
+        assert (hit["id"], hit["matches"][0]["field"]) == ("INC-1", "root_cause")
         answer = await call("ask", id=id, question="What fixed it last time?")
         assert answer["sources"][0]["quote"] == POOL_FIX
         events = (await call("get_incident", id=id))["timeline"]
         assert [event["kind"] for event in events] == ["opened", "remedy", "diagnosis"]
+        stale = {"id": id, "text": "Late", "expected_revision": 1}
+        assert (await client.call_tool("update_incident", stale)).is_error
+        await call("update_incident", id=id, text="Only vouchers fail")
+        fix = [{"action": POOL_FIX, "outcome": "WORKED"}]
+        closed = await call("record_resolution", id=id, remedies=fix, confirmed_by="Kim")
+        assert closed["warnings"] == []
+        assert all(part in closed["retained"] for part in (RAISED, POOL_FIX, "Only vouchers fail"))
         assert (
             "no incident" in (await client.call_tool("get_incident", {"id": "x"})).content[0].text
         )

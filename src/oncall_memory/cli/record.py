@@ -76,14 +76,27 @@ def resolve(
     if outcome and not record.get("fix"):
         raise InputError("outcome: give it with the --fix that it describes.")
 
-    async def work(app: "App") -> "Resolution":
-        resolution = await app.records.resolve(
+    remember(
+        lambda app: app.live.resolve(
             _with_failures(record, failed) if failed else record,
             actor=actor(author),
             expected_revision=expected_revision,
             add_remedies="remedies" not in record,
             dry_run=dry_run,
-        )
+        ),
+        dry_run=dry_run,
+        demo=demo,
+        as_json=as_json,
+    )
+
+
+def remember(
+    write: Callable[["App"], Awaitable["Resolution"]], *, dry_run: bool, demo: bool, as_json: bool
+) -> None:
+    """Write a resolution, wait for Hindsight, and print what is kept."""
+
+    async def work(app: "App") -> "Resolution":
+        resolution = await write(app)
         indexed = resolution.indexed or (not dry_run and await _index(app, resolution.id))
         return resolution.model_copy(update={"indexed": indexed})
 

@@ -113,6 +113,8 @@ def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
         if isinstance(old, dict):
             old, new = list(old.items()), list(new.items())
         lost = any(item not in new for item in old) if isinstance(old, list) else old != new
+        if isinstance(old, str) and isinstance(new, str) and new.startswith(f"{old}\n"):
+            continue  # lines were added to it
         if old and lost and (new or not name.endswith("_at")):
             found.append(name)
     return found

@@ -3,9 +3,10 @@
 import asyncio
 import hashlib
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -36,6 +37,7 @@ from oncall_memory.incidents.model import (
 )
 from oncall_memory.incidents.outbox import enqueue
 from oncall_memory.incidents.revisions import FIELDS, Actor, Revision, versions
+from oncall_memory.incidents.timeline import forget_title
 
 _CORRECTABLE = {*FIELDS, "fix", "outcome", "findings"} - {"status"}
 _RETRY_WITHIN = timedelta(hours=1)
@@ -148,7 +150,7 @@ class Ledger:
             if request and (earlier := await _earlier_answer(connection, **request)):
                 return earlier
             if record.get("id") not in (None, ""):
-                known, patch, warnings = await _named(connection, sent)
+                known, patch, warnings = await _named(connection, sent, expected_revision)
             else:
                 known, patch, warnings = await _unnamed(
                     connection, sent, diagnosis_id, bool(request)
@@ -176,14 +178,27 @@ class Ledger:
         expected_revision: int | None = None,
     ) -> Incident:
         """Set the fields in `changes`, and keep later imports from setting them back."""
-        for name in changes.keys() - _CORRECTABLE:
-            raise describe([name], {"type": "", "msg": "it is not a field that can be corrected"})
-        if changes.get("outcome") and not changes.get("fix"):
-            raise InputError("outcome: send it with the fix that it describes", field="outcome")
-        sent, author = await _admit(changes), actor.author
-        return await self._edit(
-            incident_id, expected_revision, lambda entry: entries.corrected(entry, sent, author)
-        )
+        edit = await _correction(changes, actor)
+        return (await self._edit(incident_id, expected_revision, edit)).incident
+
+    async def corrector(
+        self, *, actor: Actor
+    ) -> Callable[[str, Mapping[str, Any]], Awaitable[Incident]]:
+        """`correct`, for an interview. It refuses a record that someone else changes from now on.
+
+        Call it before reading the records.
+        """
+        async with self._database.reading() as connection:
+            found = await connection.execute(select(*tables.incidents.c["id", "revision"]))
+            read = dict(found.tuples().all())
+
+        async def correct(incident_id: str, changes: Mapping[str, Any]) -> Incident:
+            edit = await _correction(changes, actor)
+            entry = await self._edit(incident_id, read.get(incident_id), edit)
+            read[incident_id] = entry.revision
+            return entry.incident
+
+        return correct
 
     async def add_remedies(
         self,
@@ -194,21 +209,16 @@ class Ledger:
         expected_revision: int | None = None,
     ) -> Incident:
         sent = replace(await _admit({"remedies": list(remedies)}), adds_remedies=True)
-        author = actor.author
-        return await self._edit(
-            incident_id, expected_revision, lambda entry: entries.corrected(entry, sent, author)
-        )
+        edit = partial(entries.corrected, sent=sent, author=actor.author)
+        return (await self._edit(incident_id, expected_revision, edit)).incident
 
     async def retire(
         self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
     ) -> Incident:
         """Take a record out of memory, and keep it out of later imports."""
-        author = actor.author
-        return await self._edit(
-            incident_id,
-            expected_revision,
-            lambda entry: entries.revised(entry, {"status": "retired"}, "retired", author),
-        )
+        values = {"status": "retired"}
+        edit = partial(entries.revised, values=values, kind="retired", author=actor.author)
+        return (await self._edit(incident_id, expected_revision, edit)).incident
 
     async def restore(
         self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
@@ -223,7 +233,7 @@ class Ledger:
             retired = entry.incident.status == "retired"
             return entries.revised(entry, values, "restored", author) if retired else entry
 
-        return await self._edit(incident_id, expected_revision, restored)
+        return (await self._edit(incident_id, expected_revision, restored)).incident
 
     async def delete(
         self,
@@ -257,6 +267,7 @@ class Ledger:
             while batch := await saved.redact_some(connection, key):
                 redacted.update(batch)
             await saved.erase_reports(connection, subjects | {row.subject for row in own}, terms_of)
+            await forget_title(connection, key)
             relinked = await _relink(connection, entry.incident, author, change)
             await connection.execute(update(tables.state).values(last_deletion=change))
             await enqueue(connection, [key], change, urgent=True)
@@ -274,23 +285,28 @@ class Ledger:
 
     async def _edit(
         self, incident_id: str, expected_revision: int | None, edit: Callable[[Entry], Entry]
-    ) -> Incident:
+    ) -> Entry:
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
             entries.expect(entry, expected_revision)
             entry = await asyncio.to_thread(edit, entry)
             await save_entry(connection, entry, change)
-        return entry.incident
+        return entry
 
 
 # The record that a resolution is of, if it exists; what to write to it; what to tell the sender.
 _Target = tuple[Entry | None, RecordPatch, list[str]]
 
 
-async def _named(connection: AsyncConnection, sent: RecordPatch) -> _Target:
+async def _named(
+    connection: AsyncConnection, sent: RecordPatch, expected_revision: int | None
+) -> _Target:
     known = await _find(connection, sent.admitted.incident.id)
-    if known and known.incident.status == "resolved" and (lost := entries.overwritten(known, sent)):
-        return known, sent, [f"It was resolved already. {_replacing(known, lost)}"]
+    if known and (lost := entries.overwritten(known, sent)):
+        if known.incident.status == "resolved":
+            return known, sent, [f"It was resolved already. {_replacing(known, lost)}"]
+        if expected_revision is None:  # the sender may never have seen what others added
+            return known, sent, [_replacing(known, lost)]
     return known, sent, []
 
 
@@ -348,6 +364,14 @@ def _replacing(known: Entry, fields: Collection[str]) -> str:
 
 def _listed(fields: Collection[str]) -> str:
     return ", ".join(name.replace("_", " ") for name in sorted(fields))
+
+
+async def _correction(changes: Mapping[str, Any], actor: Actor) -> Callable[[Entry], Entry]:
+    for name in changes.keys() - _CORRECTABLE:
+        raise describe([name], {"type": "", "msg": "it is not a field that can be corrected"})
+    if changes.get("outcome") and not changes.get("fix"):
+        raise InputError("outcome: send it with the fix that it describes", field="outcome")
+    return partial(entries.corrected, sent=await _admit(changes), author=actor.author)
 
 
 async def _admit(record: Mapping[str, Any]) -> RecordPatch:

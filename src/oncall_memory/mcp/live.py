@@ -9,11 +9,11 @@ from pydantic import Field
 from oncall_memory.incidents import Filters, Observation, Remedy, Status, validate
 from oncall_memory.incidents.timeline import Update
 from oncall_memory.mcp.access import tool_actor
-from oncall_memory.mcp.tools import PROMPTS, READS, Title, told_plainly
+from oncall_memory.mcp.tools import PROMPTS, READS, ExpectedRevision, Title, told_plainly
 from oncall_memory.runtime import App
 
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False)
-_LISTED = {"id", "title", "service", "status", "occurred_at", "root_cause"}
+_LISTED = {"id", "title", "service", "status", "occurred_at", "root_cause", "revision", "matches"}
 _LATEST_EVENTS = 100
 
 Author = Annotated[str, Field(description="Who you are, or act for. It is shown on the timeline.")]
@@ -80,10 +80,14 @@ def add_live_tools(server: MCPServer, app: App) -> None:
             list[Remedy] | None, Field(description="What was really tried, and how it went.")
         ] = None,
         author: Author = "an agent",
+        expected_revision: ExpectedRevision = None,
     ) -> dict[str, str]:
         """Add a note, logs or remedies to an incident's timeline."""
         update = validate(Update, {"text": text, "logs": logs, "remedies": remedies or []})
-        return {"id": await app.live.update(id, update, actor=tool_actor(author))}
+        id = await app.live.update(
+            id, update, actor=tool_actor(author), expected_revision=expected_revision
+        )
+        return {"id": id}
 
     @server.tool(annotations=_ADDS)
     @told_plainly

@@ -14,7 +14,7 @@ from oncall_memory.incidents import Incident, Observation, Outcome, Remedy, vali
 from oncall_memory.masking import mask
 from oncall_memory.mcp.access import GuardedServer, tool_actor
 from oncall_memory.mcp.live import add_live_tools
-from oncall_memory.mcp.tools import PROMPTS, READS, Title, told_plainly
+from oncall_memory.mcp.tools import PROMPTS, READS, ExpectedRevision, Title, told_plainly
 from oncall_memory.runtime import VERSION, App, Resolution
 
 _INSTRUCTIONS = (
@@ -108,11 +108,10 @@ def make_server(app: App) -> MCPServer:
         fix: str | None = None,
         outcome: Outcome | None = None,
         remedies: Annotated[
-            list[Remedy] | None, Field(description="All that was tried, failures too.")
+            list[Remedy] | None,
+            Field(description="All that was tried, failures too. An open incident keeps its own."),
         ] = None,
-        expected_revision: Annotated[
-            int | None, Field(ge=0, description="Refuse if the record is at another revision.")
-        ] = None,
+        expected_revision: ExpectedRevision = None,
         dry_run: Annotated[bool, Field(description="Only show what would be kept.")] = False,
     ) -> Resolution:
         """Remember how an incident ended. Never record a diagnosis that no person has confirmed:
@@ -120,7 +119,7 @@ def make_server(app: App) -> MCPServer:
         record = {n: v for n, v in locals().items() if v is not None and n in _RECORD_FIELDS}
         if not confirmed_by.strip():
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
-        return await app.records.resolve(
+        return await app.live.resolve(
             record,
             actor=tool_actor(confirmed_by),
             expected_revision=expected_revision,

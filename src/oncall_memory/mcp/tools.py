@@ -19,6 +19,9 @@ READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 PROMPTS = {"exchange", "with_memory_exchange", "without_memory_exchange", "seen"}
 
 Title = Annotated[str, Field(description="What is going wrong, in a line.")]
+ExpectedRevision = Annotated[
+    int | None, Field(ge=0, description="Refuse if the record is at another revision.")
+]
 
 
 def told_plainly(

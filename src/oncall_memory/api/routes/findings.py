@@ -41,6 +41,8 @@ async def save_review(
 
 
 @router.post("/incidents/{id}/review/undo")
-async def undo_review(app: AppDep, actor: ActorDep, id: IncidentId) -> Incident:
+async def undo_review(
+    app: AppDep, actor: ActorDep, id: IncidentId, expected_revision: ExpectedRevision = None
+) -> Incident:
     """Take back the last review. 409 if the record has been changed since."""
-    return await app.findings.store.undo(id, actor=actor)
+    return await app.findings.store.undo(id, actor=actor, expected_revision=expected_revision)

@@ -6,7 +6,14 @@ from fastapi import APIRouter, Depends, Header, Query
 from fastapi.responses import PlainTextResponse
 from pydantic import ConfigDict, Field
 
-from oncall_memory.api.deps import SPELLED_RIGHT, ActorDep, AppDep, IncidentId, only_text
+from oncall_memory.api.deps import (
+    SPELLED_RIGHT,
+    ActorDep,
+    AppDep,
+    ExpectedRevision,
+    IncidentId,
+    only_text,
+)
 from oncall_memory.diagnosis.asking import HistoryAnswer, Question
 from oncall_memory.incidents import (
     MAX_ITEMS,
@@ -88,9 +95,16 @@ async def add_update(
     update: SignedUpdate,
     actor: ActorDep,
     idempotency_key: IdempotencyKey = None,
+    expected_revision: ExpectedRevision = None,
 ) -> LiveIncident:
     """Add a note, logs or remedies to its timeline."""
-    await app.live.update(id, update, actor=actor.or_named(update.author), key=idempotency_key)
+    await app.live.update(
+        id,
+        update,
+        actor=actor.or_named(update.author),
+        key=idempotency_key,
+        expected_revision=expected_revision,
+    )
     return await app.live.view(id)
 
 
@@ -107,17 +121,29 @@ async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
 
 
 @router.post("/incidents/{id}/merge")
-async def merge(app: AppDep, id: IncidentId, sent: Merge, actor: ActorDep) -> IncidentReference:
+async def merge(
+    app: AppDep,
+    id: IncidentId,
+    sent: Merge,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
+) -> IncidentReference:
     """Hand its alerts, notes, logs and remedies to another open incident, and retire it."""
-    return IncidentReference(id=await app.live.merge(id, sent.into, actor=actor))
+    kept = await app.live.merge(id, sent.into, actor=actor, expected_revision=expected_revision)
+    return IncidentReference(id=kept)
 
 
 @router.post("/incidents/{id}/split")
 async def split(
-    app: AppDep, id: IncidentId, sent: AlertsToSplit, actor: ActorDep
+    app: AppDep,
+    id: IncidentId,
+    sent: AlertsToSplit,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
 ) -> IncidentReference:
     """Move some of its alerts to a new incident."""
-    return IncidentReference(id=await app.live.split(id, sent.alerts, actor=actor))
+    new = await app.live.split(id, sent.alerts, actor=actor, expected_revision=expected_revision)
+    return IncidentReference(id=new)
 
 
 @router.get("/incidents/{id}/handover", response_class=MarkdownResponse)

@@ -25,11 +25,18 @@ from oncall_memory.cli.given import (
     read_record,
     read_text,
 )
-from oncall_memory.cli.record import CategoryOption, CauseOption, FixOption, OutcomeOption
+from oncall_memory.cli.record import (
+    CategoryOption,
+    CauseOption,
+    FixOption,
+    OutcomeOption,
+    RevisionOption,
+    remember,
+)
 from oncall_memory.errors import InputError
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime import App, Resolution
+    from oncall_memory.runtime import App
 
 
 def _remedies(help: str) -> typer.models.OptionInfo:
@@ -66,6 +73,7 @@ def update(
     made_worse: Annotated[list[str] | None, _remedies("One that made it worse.")] = None,
     worked: Annotated[list[str] | None, _remedies("One that worked.")] = None,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -86,7 +94,12 @@ def update(
     if not (text.strip() or pasted or remedies):
         raise InputError("Give a note, --logs, or a remedy such as --failed ACTION.")
     sent = validate(Update, {"text": text, "logs": pasted, "remedies": remedies})
-    id = _in_ledger(lambda app: app.live.update(id, sent, actor=actor(author)), demo)
+    id = _in_ledger(
+        lambda app: app.live.update(
+            id, sent, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
     _answer(id, f"Added to {id}.", as_json)
 
 
@@ -164,11 +177,17 @@ def merge(
     id: IdArgument,
     into: Annotated[str, typer.Option(help="The open incident that goes on.")],
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Hand an incident's alerts, notes, logs and remedies to another, and retire it."""
-    kept = _in_ledger(lambda app: app.live.merge(id, into, actor=actor(author)), demo)
+    kept = _in_ledger(
+        lambda app: app.live.merge(
+            id, into, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
     _answer(kept, f"Merged {id} into {kept}.", as_json)
 
 
@@ -178,11 +197,17 @@ def split(
         list[str], typer.Argument(help="Keys, as `oncall incident show ID --alerts` lists them.")
     ],
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Move some of an incident's alerts to a new incident, and print its id."""
-    new = _in_ledger(lambda app: app.live.split(id, alerts, actor=actor(author)), demo)
+    new = _in_ledger(
+        lambda app: app.live.split(
+            id, alerts, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
     _answer(new, new, as_json)
 
 
@@ -193,6 +218,7 @@ def close(
     outcome: OutcomeOption = None,
     category: CategoryOption = None,
     author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be remembered; store nothing.")
     ] = False,
@@ -203,20 +229,14 @@ def close(
     if outcome and not fix:
         raise InputError("outcome: give it with the --fix that it describes.")
     record = read_record(None, root_cause=root_cause, fix=fix, outcome=outcome, category=category)
-
-    async def work(app: "App") -> "Resolution":
-        resolution = await app.live.close(id, record, actor=actor(author), dry_run=dry_run)
-        if dry_run or resolution.indexed or not await app.indexing.wait_for_hindsight():
-            return resolution
-        return resolution.model_copy(update={"indexed": await app.indexing.indexed(resolution.id)})
-
-    resolution = with_app(work, demo=demo, hindsight=not dry_run)
-    if as_json:
-        print_json(resolution)
-        return
-    say(f"{'Would remember' if dry_run else 'Remembered'} as {resolution.id}:")
-    for line in resolution.retained.splitlines():
-        say(f"  {line}")
+    remember(
+        lambda app: app.live.close(
+            id, record, actor=actor(author), expected_revision=expected_revision, dry_run=dry_run
+        ),
+        dry_run=dry_run,
+        demo=demo,
+        as_json=as_json,
+    )
 
 
 def postmortem(id: IdArgument, demo: DemoOption = False) -> None:

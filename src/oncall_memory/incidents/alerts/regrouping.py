@@ -17,13 +17,13 @@ from oncall_memory.incidents.alerts.model import MOST_SYMPTOMS, RelatedIncident
 from oncall_memory.incidents.alerts.tables import alerts, episodes
 from oncall_memory.incidents.database import Database
 from oncall_memory.incidents.entries import Entry
-from oncall_memory.incidents.intake import MaskedRecord, admit
+from oncall_memory.incidents.intake import MaskedRecord
 from oncall_memory.incidents.ledger import load_entry, save_entry
 from oncall_memory.incidents.model import MAX_ITEMS, MAX_TITLE, Incident, validate
 from oncall_memory.incidents.names import Services
 from oncall_memory.incidents.revisions import Actor
 from oncall_memory.incidents.tables import incidents
-from oncall_memory.incidents.timeline import Event
+from oncall_memory.incidents.timeline import Event, JoinedLogs
 
 _MOST_RELATED = 20
 
@@ -70,18 +70,25 @@ class Regrouping:
                 related.append(RelatedIncident(**row._mapping, reason="In the same alert group"))
         return related[:_MOST_RELATED]
 
-    async def merge(self, incident_id: str, into: str, *, actor: Actor) -> str:
+    async def merge(
+        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> str:
         """`into` takes over the alerts, notes, logs and remedies. The other is kept, retired."""
         author, now = actor.author, datetime.now(UTC)
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
             source, target = [await _open(connection, id) for id in (incident_id, into)]
+            entries.expect(source, expected_revision)
             old, new = source.incident.id, target.incident.id
             if old == new:
                 raise InputError("into: an incident cannot be merged into itself", field="into")
-            record = await asyncio.to_thread(_combined, target.incident, source.incident)
-            values = {name: getattr(record.incident, name) for name in _COMBINED}
-            merged = entries.revised(target, values, "merged", author, log_digest=record.log_digest)
+            values, digest = _combined(target.incident, source.incident), ""
+            if source.incident.logs:
+                joined = await JoinedLogs.of(target.incident.logs, source.incident.logs)
+                values["logs"], digest = joined.logs, joined.digest
+            merged = await asyncio.to_thread(
+                entries.revised, target, values, "merged", author, log_digest=digest
+            )
             await save_entry(connection, merged, change)
             gone = entries.revised(source, {"duplicate_of": new}, "merged", author)
             gone = entries.revised(gone, {"status": "retired"}, "retired", author)
@@ -106,12 +113,20 @@ class Regrouping:
                 await self._jobs.add(connection, changed)
         return new
 
-    async def split(self, incident_id: str, keys: Collection[str], *, actor: Actor) -> str:
+    async def split(
+        self,
+        incident_id: str,
+        keys: Collection[str],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+    ) -> str:
         """Give some of its alerts a new incident, which is diagnosed and announced."""
         author, now = actor.author, datetime.now(UTC)
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
             entry = await _open(connection, incident_id)
+            entries.expect(entry, expected_revision)
             old, keys = entry.incident.id, set(keys)
             query = select(alerts).where(alerts.c.episode == old).order_by(alerts.c.starts_at)
             held = (await connection.execute(query)).all()
@@ -151,19 +166,16 @@ async def _open(connection: AsyncConnection, incident_id: str) -> Entry:
     return entry
 
 
-_COMBINED = ("symptoms", "logs", "remedies", "occurred_at")
-
-
-def _combined(target: Incident, source: Incident) -> MaskedRecord:
+def _combined(target: Incident, source: Incident) -> dict[str, Any]:
     lines = [*target.symptoms, source.title, *source.description.splitlines(), *source.symptoms]
     said = {target.title, *target.description.splitlines()}
     values = {
         "symptoms": [line for line in dict.fromkeys(lines) if line not in said],
-        "logs": "\n".join(filter(None, (target.logs, source.logs))),
         "remedies": [*target.remedies, *(r for r in source.remedies if r not in target.remedies)],
         "occurred_at": min(filter(None, (target.occurred_at, source.occurred_at)), default=None),
     }
-    return admit(validate(Incident, dict(target) | values))
+    checked = validate(Incident, {"id": "-", "title": "-", **values})
+    return {name: getattr(checked, name) for name in values}
 
 
 def _symptom(row: Any) -> str:

@@ -143,10 +143,13 @@ class FindingStore:
             await _note(connection, reviewed, rejected=rejected, undo=undo, reviewed_at=func.now())
         return after.incident
 
-    async def undo(self, incident_id: str, *, actor: Actor) -> Incident:
+    async def undo(
+        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> Incident:
         """Take back the record's last review, unless the record has been changed since."""
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
+            entries.expect(entry, expected_revision)
             ours = _state.incident_id == entry.incident.id
             undo = await connection.scalar(select(_state.undo).where(ours))
             if not undo:

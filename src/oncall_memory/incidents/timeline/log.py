@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
-from sqlalchemy import Row, func, insert, select
+from sqlalchemy import Row, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import InputError
+from oncall_memory.incidents.model import MAX_TEXT
 from oncall_memory.incidents.tables import revisions
 from oncall_memory.incidents.timeline.model import Event
 from oncall_memory.incidents.timeline.tables import events
 
 MAX_NOTES = 2_000
+_MOST_WRITTEN = MAX_TEXT // 2  # characters of notes: all must fit a diagnosis and the write-up
 _MOST_AUTOMATIC = 200  # alerts and diagnoses shown; what people wrote is always shown whole
 _AUTOMATIC = ("alert", "alert_stopped", "diagnosis")
 
@@ -27,16 +29,31 @@ async def append(
     digest = hashlib.sha256((key or secrets.token_hex()).encode(errors="replace")).hexdigest()[:32]
     if key and await connection.scalar(select(func.count()).where(ours, events.c.key == digest)):
         return False
-    notes = func.count().filter(events.c.kind == "note")
-    counts = select(func.coalesce(func.max(events.c.number), 0), notes).where(ours)
-    last, written = (await connection.execute(counts)).one()
-    if event.kind == "note" and written >= MAX_NOTES:
-        raise InputError(f"text: a timeline holds at most {MAX_NOTES:,} notes", field="text")
+    is_note = events.c.kind == "note"
+    counts = select(
+        func.coalesce(func.max(events.c.number), 0),
+        func.count().filter(is_note),
+        func.coalesce(func.sum(func.length(events.c.text)).filter(is_note), 0),
+    )
+    last, notes, written = (await connection.execute(counts.where(ours))).one()
+    if event.kind == "note" and (notes >= MAX_NOTES or written + len(event.text) > _MOST_WRITTEN):
+        raise InputError(
+            f"text: a timeline holds at most {MAX_NOTES:,} notes, of {_MOST_WRITTEN:,} characters "
+            "in all. Send long output as logs.",
+            field="text",
+        )
     row = event.model_dump(exclude={"outcome"})
     await connection.execute(
         insert(events).values(incident_id=incident_id, number=last + 1, key=digest, **row)
     )
     return True
+
+
+async def forget_title(connection: AsyncConnection, incident_id: str) -> None:
+    """Of a deleted incident, in the merges and splits on other incidents' timelines."""
+    for kind, text in (("merged", "Merged with"), ("split", "Split from")):
+        naming = update(events).where(events.c.kind == kind, events.c.about == incident_id)
+        await connection.execute(naming.values(text=f"{text} a deleted incident.", about=None))
 
 
 async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:

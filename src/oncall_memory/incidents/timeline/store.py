@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.incidents import entries, rows
 from oncall_memory.incidents.database import Database
-from oncall_memory.incidents.intake import admit, admit_partial
+from oncall_memory.incidents.intake import admit, admit_partial, offloaded, size_of
 from oncall_memory.incidents.ledger import load_entry, save_entry
 from oncall_memory.incidents.model import MAX_LOGS, Incident, Observation
 from oncall_memory.incidents.revisions import Actor
@@ -43,9 +43,8 @@ class Timelines:
         author, now = actor.author, datetime.now(UTC)
         digest = hashlib.sha256(key.encode()).hexdigest()[:12] if key else secrets.token_hex(4)
         fields = dict(seen.seen()) | {"occurred_at": seen.occurred_at or now}
-        record = await asyncio.to_thread(
-            lambda: admit(Incident(**fields, id=f"inc-{digest}", status="open"))
-        )
+        new = await asyncio.to_thread(Incident, **fields, id=f"inc-{digest}", status="open")
+        record = await offloaded(size_of(new), admit, new)
         id = record.incident.id
         async with self._database.writing() as (connection, change):
             if known := (await rows.load(connection, [id])).get(id):
@@ -64,19 +63,20 @@ class Timelines:
         actor: Actor,
         key: str | None = None,
         at: datetime | None = None,
+        expected_revision: int | None = None,
     ) -> str:
         """All of an update or none of it. With a `key`, a retry adds nothing. Returns the id.
 
         `at` is when its text was written, if that was earlier and elsewhere.
         """
         author = actor.author
-        text, logs = await asyncio.to_thread(lambda: (mask(sent.text), mask(sent.logs)))
-        tried = await asyncio.to_thread(admit_partial, {"remedies": sent.remedies})
+        text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
+        tried = await offloaded(size_of(sent.remedies), admit_partial, {"remedies": sent.remedies})
         joined = None
         if logs:  # digested before the ledger is locked, since that is slow
             async with self._database.reading() as connection:
                 earlier = (await load_entry(connection, incident_id)).incident.logs
-            joined = await asyncio.to_thread(_Joined.of, earlier, logs)
+            joined = await JoinedLogs.of(earlier, logs)
 
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
@@ -86,11 +86,14 @@ class Timelines:
             )
             if (text or logs) and not await log.append(connection, incident.id, note, key=key):
                 return incident.id
+            entries.expect(entry, expected_revision)  # a retry has returned by now
             if joined:
                 if joined.earlier != incident.logs:
-                    joined = await asyncio.to_thread(_Joined.of, incident.logs, logs)
+                    joined = await JoinedLogs.of(incident.logs, logs)
                 values = {"logs": joined.logs}
-                entry = entries.revised(entry, values, "updated", author, log_digest=joined.digest)
+                entry = await asyncio.to_thread(
+                    entries.revised, entry, values, "updated", author, log_digest=joined.digest
+                )
             if sent.remedies:
                 entry = entries.corrected(entry, replace(tried, adds_remedies=True), author)
             await save_entry(connection, entry, change)
@@ -126,13 +129,15 @@ class Timelines:
 
 
 @dataclass(frozen=True)
-class _Joined:
+class JoinedLogs:
+    """An incident's logs with more added, both masked already."""
+
     earlier: str
     logs: str
     digest: str
 
     @classmethod
-    def of(cls, earlier: str, added: str) -> "_Joined":
+    async def of(cls, earlier: str, added: str) -> "JoinedLogs":
         logs = f"{earlier}\n{added}" if earlier else added
         if len(logs) > MAX_LOGS:
             raise InputError(
@@ -140,7 +145,8 @@ class _Joined:
                 f"{len(earlier):,}. Send the part around the fault.",
                 field="logs",
             )
-        return cls(earlier, logs, digest_logs(logs, REMEMBERED_LOG_TOKENS).text)
+        digest = await offloaded(len(logs), digest_logs, logs, REMEMBERED_LOG_TOKENS)
+        return cls(earlier, logs, digest.text)
 
 
 def _unless_retired(incident: Incident) -> Incident:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 from oncall_memory.lazy import import_on_first_use
 
 if TYPE_CHECKING:
-    from oncall_memory.runtime.live.documents import describe_event
     from oncall_memory.runtime.live.service import LiveIncidents
     from oncall_memory.runtime.live.state import LiveIncident, OpenIncidents, Rediagnosis
 else:
     __getattr__ = import_on_first_use(__name__)
 
-__all__ = ["LiveIncident", "LiveIncidents", "OpenIncidents", "Rediagnosis", "describe_event"]
+__all__ = ["LiveIncident", "LiveIncidents", "OpenIncidents", "Rediagnosis"]

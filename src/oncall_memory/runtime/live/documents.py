@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from oncall_memory.diagnosis import failed_before
 from oncall_memory.incidents import Incident, Remedy
 from oncall_memory.incidents.timeline import Event
 from oncall_memory.runtime.live.state import LiveIncident, answer_of
@@ -29,17 +30,19 @@ _KINDS = {
     "restored": "Restored",
 }
 _MOST_SYMPTOMS = 10
+_LATEST_NOTES = 5
 _LOG_TOKENS = 400
 # HTML and links anywhere, and whatever could begin a heading, a fence, a list or a rule.
 _MARKUP = re.compile(r"[\\]|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>=|~+*_-]|`(?=``))")
 
 
-def describe_event(event: Event) -> str:
+def _described(event: Event) -> str:
     """What happened, without its time and author."""
     label = _OUTCOMES[event.outcome] if event.outcome else _KINDS.get(event.kind)
     if event.kind == "note" and event.logs:
         label = "Note, with logs" if event.text else "Pasted logs"
-    return ": ".join(filter(None, (label, event.text)))
+    text = event.text.replace("\n", "; ") if event.kind == "alert" else event.text  # one a line
+    return ": ".join(filter(None, (label, text)))
 
 
 def handover(live: LiveIncident) -> str:
@@ -50,12 +53,12 @@ def handover(live: LiveIncident) -> str:
     if episode:
         flaps = f" ({episode.firings:,} firings)" if episode.firings > 1 else ""
         facts.append(f"alerts {'firing' if episode.firing else 'stopped'}{flaps}")
-    notes = [event for event in live.timeline if event.kind == "note" and event.text]
+    changes = [f"Change at {_time(one.at)}: {one.summary}" for one in live.changes]
+    notes = [_signed(f"Note: {e.text}", e) for e in live.timeline if e.kind == "note" and e.text]
     sections = {
         "What we know": [
             *_seen(incident),
-            *_bullets(f"Change at {_time(c.at)}: {c.summary}" for c in live.changes),
-            *([f"Latest note: {_text(notes[-1].text)}"] if notes else []),
+            *_bullets([*changes, *notes[-_LATEST_NOTES:]]),
             *([f"Cause: {_text(incident.root_cause)}"] if incident.root_cause else []),
         ],
         "What was tried": _bullets(
@@ -115,18 +118,15 @@ def _advice(live: LiveIncident) -> list[str]:
     points = [
         f"Likely cause ({answer.confidence} confidence): {answer.likely_root_cause}",
         f"Next step: {answer.recommended_fix}",
-        *(f"Avoid: {avoid.action} (failed {_where(avoid.incident_id)})" for avoid in answer.avoid),
-        *(f"Caution: {flag.message}" for flag in answer.flags),
+        *(f"Avoid: {failed_before(avoid)}" for avoid in answer.avoid),
+        # A warning of a failed remedy stands in the step itself, and again under Avoid.
+        *(f"Caution: {flag.message}" for flag in answer.flags if flag.kind != "failed_remedy"),
         *(f"Also possible, {lead.incident_id}: {lead.check}" for lead in answer.leads),
-        *(f"Runbook: {runbook.title}" for runbook in live.diagnosis.runbooks),
+        *(f"Runbook: {one.title} {one.source_url or ''}" for one in live.diagnosis.runbooks),
         *([f"Rests on {', '.join(answer.citations)}"] if answer.citations else []),
     ]
     when = _time(live.diagnosis.created_at)
     return [f"Suggested by {by} at {when}, and not confirmed.{stale}", *_bullets(points)]
-
-
-def _where(incident_id: str) -> str:
-    return f"in {incident_id}" if incident_id else "today"
 
 
 def _document(incident: Incident, lead: list[str], sections: dict[str, list[str]]) -> str:
@@ -144,10 +144,11 @@ def _seen(incident: Incident) -> list[str]:
 
 
 def _timeline(events: Sequence[Event]) -> list[str]:
-    return _bullets(
-        f"{_time(event.at)}: {describe_event(event)}{f' ({event.author})' if event.author else ''}"
-        for event in events
-    )
+    return _bullets(_signed(f"{_time(one.at)}: {_described(one)}", one) for one in events)
+
+
+def _signed(text: str, event: Event) -> str:
+    return f"{text} ({event.author})" if event.author else text
 
 
 def _tried(remedy: Remedy) -> str:

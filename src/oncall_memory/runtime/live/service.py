@@ -93,8 +93,11 @@ class LiveIncidents:
         actor: Actor,
         key: str | None = None,
         at: datetime | None = None,
+        expected_revision: int | None = None,
     ) -> str:
-        return await self._timelines.add(incident_id, update, actor=actor, key=key, at=at)
+        return await self._timelines.add(
+            incident_id, update, actor=actor, key=key, at=at, expected_revision=expected_revision
+        )
 
     async def diagnose(
         self, incident_id: str, *, actor: Actor, without_model: str | None = None
@@ -158,20 +161,66 @@ class LiveIncidents:
         items.sort(key=lambda item: item.firing is False)
         return OpenIncidents(items=items[:limit], total=page.total)
 
-    async def close(
-        self, incident_id: str, record: Mapping[str, Any], *, actor: Actor, dry_run: bool = False
+    async def resolve(
+        self,
+        record: Mapping[str, Any],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+        add_remedies: bool = False,
+        dry_run: bool = False,
     ) -> Resolution:
-        """Resolve it with `record`, and with what the timeline says where that is silent."""
-        live = await self.view(incident_id)
-        prefill = {name: value for name, value in live.resolution if value}
-        whole = {**prefill, **record, "id": _if_open(live.incident).id}
-        return await self._records.resolve(whole, actor=actor, dry_run=dry_run)
+        """Any resolution, from a caller that has no form to prefill.
 
-    async def merge(self, incident_id: str, into: str, *, actor: Actor) -> str:
-        return await self._regrouping.merge(incident_id, into, actor=actor)
+        An open incident keeps its remedies, and its timeline fills in where `record` is silent.
+        """
+        with suppress(NotFoundError):
+            story = await self._timelines.story(str(record.get("id") or ""))
+            if (incident := story.incident).status == "open":
+                prefill = _prefill(incident, story.events, await self._alerts.episode(incident.id))
+                record = {**{name: value for name, value in prefill if value}, **record}
+                add_remedies = True
+        return await self._records.resolve(
+            record,
+            actor=actor,
+            expected_revision=expected_revision,
+            add_remedies=add_remedies,
+            dry_run=dry_run,
+        )
 
-    async def split(self, incident_id: str, alerts: Collection[str], *, actor: Actor) -> str:
-        return await self._regrouping.split(incident_id, alerts, actor=actor)
+    async def close(
+        self,
+        incident_id: str,
+        record: Mapping[str, Any],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+        dry_run: bool = False,
+    ) -> Resolution:
+        """As `resolve`, but only of an incident that is open."""
+        id = _if_open((await self._timelines.story(incident_id)).incident).id
+        return await self.resolve(
+            {**record, "id": id}, actor=actor, expected_revision=expected_revision, dry_run=dry_run
+        )
+
+    async def merge(
+        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> str:
+        return await self._regrouping.merge(
+            incident_id, into, actor=actor, expected_revision=expected_revision
+        )
+
+    async def split(
+        self,
+        incident_id: str,
+        alerts: Collection[str],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+    ) -> str:
+        return await self._regrouping.split(
+            incident_id, alerts, actor=actor, expected_revision=expected_revision
+        )
 
     async def handover(self, incident_id: str) -> str:
         return await asyncio.to_thread(documents.handover, await self.view(incident_id))
