@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import audit, button, field, link
+from tests.browser.support import PHONE, audit, button, field, link
 from tests.support.identity_provider import identity_provider
 
 RECORD = "/history/incident?id=sample-001"
@@ -41,6 +41,13 @@ def test_a_viewer_reads_and_is_offered_no_change(page, provider):
     sign_in(page, provider, "viewer")
     for offered in (link(page, "Correct"), link(page, "Resolve"), button(page, "Delete")):
         expect(offered).to_have_count(0)
+    page.set_viewport_size(PHONE)
+    page.goto("/")
+    expect(button(page, "Find precedents")).to_be_visible()
+    expect(button(page, "Open an incident")).to_have_count(0)
+    field(page, "Title").fill("Checkout returns 503")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Precedents")).to_be_in_viewport()
     page.goto("/history/import")
     expect(page.get_by_text("This page needs the role responder.")).to_be_visible()
     button(page, "Your account").click()

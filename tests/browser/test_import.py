@@ -43,8 +43,10 @@ def test_each_choice_is_previewed_and_the_export_holds_the_result(page, server):
     expect(preview).to_contain_text("2 new, 1 to update, 0 unchanged")
     audit(page)
 
+    page.evaluate("scrollTo(0, 0)")
+    expect(button(page, "Import 3 incidents")).to_be_in_viewport(ratio=1)
     button(page, "Import 3 incidents").click()
-    expect(page.get_by_text("2 new, 1 updated, 0 unchanged.")).to_be_visible()
+    expect(page.get_by_text("2 new, 1 updated, 0 unchanged.")).to_be_in_viewport()
     expect(region(page, "Result")).to_contain_text("log.csv, line 4: occurred_at")
 
     link(page, "Export").click()

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import audit, button, field, fill, go_to, link, region
+from tests.browser.support import PHONE, audit, button, field, fill, go_to, link, region
 from tests.support.alertmanager import run_alertmanager
 from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX
@@ -45,7 +45,7 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         expect(region(page, "Open incidents")).to_contain_text("Firing")
         audit(page)
         open_from_triage(page)
-        expect(region(page, "Do next")).to_contain_text(RESTART)
+        expect(region(page, "Suggested fix")).to_contain_text(RESTART)
         expect(region(page, "What changed")).to_contain_text("Deploy v41")
 
         fill(page, {"Your name": "Kim", "What you tried": RESTART})
@@ -66,7 +66,9 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
 
         button(page, "Diagnose again").click()
         expect(region(page, "Since the last diagnosis")).to_contain_text(f"New to avoid: {RESTART}")
-        expect(region(page, "Do not")).to_contain_text(RESTART)
+        expect(region(page, "Avoid")).to_contain_text(RESTART)
+        expect(region(page, "Suggested fix")).to_contain_text("failed today")
+        expect(region(page, "Suggested fix")).not_to_contain_text("[Warning")
         for part in (RESTART, NOTE, "VoucherCheck holds", "Deploy v41"):
             assert part in model.requests[-1].text
         audit(page)
@@ -83,7 +85,7 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
 
         link(page.get_by_role("main"), "Resolve").click()
         field(page, "Root cause").fill(POOL_CAUSE)
-        button(page, "Review").click()
+        button(page, "Preview").click()
         expect(page.get_by_role("dialog")).to_contain_text(f"FAILED: {RESTART}")
         expect(page.get_by_role("dialog")).to_contain_text(NOTE)
         button(page, "Save to memory").click()
@@ -98,8 +100,8 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
 
         send(alert(), startsAt=now())
         open_from_triage(page)
-        expect(region(page, "Do next")).to_contain_text(POOL_FIX)
-        expect(region(page, "Sources")).to_contain_text(first["id"])
+        expect(region(page, "Suggested fix")).to_contain_text(POOL_FIX)
+        expect(region(page, "Cites")).to_contain_text(first["id"])
         model.queue({"quotes": ["412 orders failed"], "answer": "412 of them."})
         assert "412 orders failed." in ask(
             page, "How many orders failed last time?", "412 of them."
@@ -114,6 +116,9 @@ def test_opening_by_hand_merging_and_splitting(page, server):
     field(page, "Title").fill("Orders arrive late")
     button(page, "Open an incident").click()
     expect(page.get_by_text("Not diagnosed yet")).to_be_visible()
+    page.set_viewport_size(PHONE)
+    button(page, "Add a note").click()
+    expect(field(page, "Note")).to_be_focused()
 
     button(page, "Merge another into this one").click()
     choice = field(page, "Open incident")

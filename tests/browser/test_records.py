@@ -38,6 +38,7 @@ def test_two_tabs_each_add_a_remedy(page, record):
 
     button(page, "Save the correction").click()
     expect(page.get_by_role("alert")).to_contain_text("Add a replica")
+    expect(page.get_by_role("alert")).to_contain_text("Flush the cache")
     page.reload()  # an old draft is caught as well
     expect(page.get_by_role("alert")).to_contain_text("Add a replica")
     expect(field(page, "Action").last).to_have_value("Flush the cache")
@@ -54,13 +55,13 @@ def test_a_reloaded_resolve_page_makes_no_second_incident(page, server, record):
     page.goto(f"/resolve?diagnosis={diagnosis}")
     page.get_by_text("Category, times, write-up and links").click()
     field(page, "Recurrence of").fill("INC-404")
-    button(page, "Review").click()
+    button(page, "Preview").click()
     expect(page.get_by_role("dialog")).to_contain_text("INC-404, which is not in the ledger")
     button(page, "Save to memory").click()
     expect(page.get_by_text("Remembered as")).to_be_visible()
     page.reload()
     expect(page.get_by_text("This is already resolved.")).to_be_visible()
-    expect(button(page, "Review")).to_have_count(0)
+    expect(button(page, "Preview")).to_have_count(0)
 
 
 def test_search_shows_where_it_matched_and_retired_records_are_a_history(page, record):
@@ -74,3 +75,16 @@ def test_search_shows_where_it_matched_and_retired_records_are_a_history(page, r
     page.goto("/history")
     link(page, "Show 1 retired incident").click()
     expect(link(page, POOL["title"])).to_be_visible()
+
+
+def test_a_refusal_names_the_field_as_the_page_does(page, record):
+    page.goto(f"/history?q={'a' * 301}")
+    expect(page.get_by_role("alert")).to_contain_text("Search: it is too long")
+    expect(button(page, "Try again")).to_have_count(0)
+
+    page.goto("/history/correct?id=INC-1")
+    page.get_by_text("Category, times, write-up and links").click()
+    field(page, "Recurrence of").fill("x" * 1000)
+    button(page, "Save the correction").click()
+    expect(page.get_by_role("alert")).to_contain_text("Recurrence of: it is too long")
+    expect(page.get_by_role("alert")).to_be_in_viewport()

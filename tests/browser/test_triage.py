@@ -29,7 +29,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     page.keyboard.press("Tab")
     field(page, "Description").press("Control+Enter")
     expect(region(page, "Likely cause")).to_contain_text(GUESS)
-    expect(region(page, "Sources")).to_contain_text("No past incident supports this")
+    expect(region(page, "Cites")).to_contain_text("No past incident supports this")
 
     link(page, "Resolve this incident").click()
     expect(field(page, "Title")).to_have_value(POOL["title"])
@@ -40,7 +40,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
         field(remedy, outcome).check()
         button(page, "Add a remedy").click()
     audit(page)
-    button(page, "Review").click()
+    button(page, "Preview").click()
     expect(page.get_by_role("dialog")).to_contain_text(f"FAILED: {RESTART}")
     expect(page.get_by_role("dialog")).not_to_contain_text("hunter2secret")
     button(page, "Save to memory").click()
@@ -48,16 +48,16 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
 
     go_to(page, "Triage")
     button(page, "Diagnose").click()
-    expect(region(page, "Do next")).to_contain_text(f"High confidence{POOL_FIX}")
+    expect(region(page, "Suggested fix")).to_contain_text(f"High confidence{POOL_FIX}")
     field(page, "Look at the error rate").check()
     page.reload()  # the permanent link
-    expect(region(page, "Runbook")).to_contain_text("1 of 2 done")
+    expect(region(page, "Steps")).to_contain_text("1 of 2 done")
     button(page, "Copy as Markdown").click()
     assert "- [x] Look at the error rate" in page.evaluate("navigator.clipboard.readText()")
     audit(page)
     page.set_viewport_size(PHONE)
     page.evaluate("scrollTo(0, 0)")
-    for part in ("Do next", "Do not", "Sources"):
+    for part in ("Suggested fix", "Avoid", "Cites"):
         expect(region(page, part)).to_be_in_viewport(ratio=1)
 
     link(page, "Compare without memory").click()
@@ -70,7 +70,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     ).to_be_visible()
     audit(page)
 
-    link(region(page, "Sources"), POOL["title"]).click()
+    link(region(page, "Cites"), POOL["title"]).click()
     link(page, "Correct").click()
     field(page, "Root cause").fill("An index was dropped")
     button(page, "Save the correction").click()
@@ -99,7 +99,7 @@ def test_precedents_come_first_text_stays_text_and_marks_count(page, server, mod
 
     link(page, "Resolve this incident").click()
     field(page, "Not relevant").check()
-    button(page, "Review").click()
+    button(page, "Preview").click()
     button(page, "Save to memory").click()
     expect(link(page, "Open the record")).to_be_visible()
     found = server.client.post("/api/precedents", json=POOL).json()["precedents"]

@@ -43,7 +43,7 @@ def test_an_alert_that_stopped_asks_to_be_resolved(page, server):
     expect(page.get_by_text("Resolve it, or nothing of it is remembered")).to_be_visible()
     link(page, "Resolve this incident").click()
     field(page, "Root cause").fill("A leak")
-    button(page, "Review").click()
+    button(page, "Preview").click()
     button(page, "Save to memory").click()
     expect(page.get_by_text(f"Remembered as {id}")).to_be_visible()
     assert server.client.get("/api/incidents?status=open").json()["total"] == 0

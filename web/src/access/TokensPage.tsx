@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { type Role, useCreateToken, useRevokeToken, useTokens } from "../api/access";
+import { day } from "../lib/format";
 import { Button } from "../ui/Button";
 import { CopyButton } from "../ui/CopyButton";
 import { Dialog } from "../ui/Dialog";
@@ -35,7 +36,7 @@ export function TokensPage() {
                 rows={all.map(({ name, role, created_at }) => [
                   name,
                   role,
-                  new Date(created_at).toLocaleDateString(),
+                  day(created_at),
                   <Revoke key={name} name={name} />,
                 ])}
               />

@@ -1,5 +1,6 @@
 import createClient from "openapi-fetch";
-import type { paths } from "./schema";
+import { fieldLabel } from "../lib/fields";
+import type { components, paths } from "./schema";
 import { anotherToken, currentToken } from "./token";
 
 export class ApiError extends Error {
@@ -33,7 +34,16 @@ export async function data<T>(
 ): Promise<T> {
   const { data, error, response } = await call;
   if (response.ok) return data as T;
-  const detail = (error as { detail?: unknown } | undefined)?.detail;
-  const message = typeof detail === "string" ? detail : `The server answered ${response.status}.`;
+  const problem = error as Problem | undefined;
+  const message =
+    typeof problem?.detail === "string"
+      ? inPageWords(problem)
+      : `The server answered ${response.status}.`;
   throw new ApiError(message, response.status);
 }
+
+type Problem = components["schemas"]["Problem"];
+
+/** The server names the field at fault as the API does, and a person knows it by its label. */
+const inPageWords = ({ detail, field }: Problem) =>
+  field && detail.startsWith(`${field}:`) ? fieldLabel(field) + detail.slice(field.length) : detail;

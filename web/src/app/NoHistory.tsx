@@ -1,5 +1,6 @@
 import { Inbox } from "lucide-react";
 import { Link } from "react-router";
+import { ForRole } from "../access/ForRole";
 import { useHealth } from "../api/health";
 import { count } from "../lib/format";
 import { Empty } from "../ui/States";
@@ -26,14 +27,16 @@ export function NoHistory() {
   }
   return (
     <Empty icon={Inbox} title="There is no history yet">
-      <Link to="/resolve" className="link">
-        Record an incident
-      </Link>{" "}
-      once it is over, or{" "}
-      <Link to="/history/import" className="link">
-        import past ones
-      </Link>
-      . To look around first, run <code className="whitespace-nowrap">oncall serve --demo</code>.
+      <ForRole least="responder">
+        <Link to="/resolve" className="link">
+          Record an incident
+        </Link>{" "}
+        once it is over, or{" "}
+        <Link to="/history/import" className="link">
+          import past ones
+        </Link>
+        . To look around first, run <code className="whitespace-nowrap">oncall serve --demo</code>.
+      </ForRole>
     </Empty>
   );
 }

@@ -40,15 +40,16 @@ function conditions({ ledger, memory, model, demo }: Schemas["Health"]): Conditi
       advice: `Hindsight still lacks ${count(pending, "change")}. Those are found by keyword meanwhile.`,
     },
     demo && {
-      label: "Fictional sample",
+      label: "Sample",
       tone: "accent",
-      advice: "This is an invented shop's history. Run `oncall serve` without --demo for your own.",
+      advice:
+        "This is the history of a fictional shop. Run `oncall serve` without `--demo` for your own.",
     },
     model.state === "none" && {
       label: "No model",
       tone: "neutral",
       advice:
-        "Answers are built from precedents alone, and Compare has no baseline. Set ONCALL_MODEL or GROQ_API_KEY, and restart the server.",
+        "Answers are built from precedents alone, and Compare has no baseline. Set `ONCALL_MODEL` or `GROQ_API_KEY`, and restart the server.",
     },
   ];
   return all.filter((condition) => condition !== false);
@@ -62,7 +63,15 @@ function useConditions(): Condition[] {
 function Told({ condition: { label, tone, advice } }: { condition: Condition }) {
   return (
     <Notice tone={tone} title={`${label}.`}>
-      {advice.split("`").map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}
+      {advice.split("`").map((part, at) =>
+        at % 2 ? (
+          <code key={at} className="whitespace-nowrap">
+            {part}
+          </code>
+        ) : (
+          part
+        ),
+      )}
     </Notice>
   );
 }

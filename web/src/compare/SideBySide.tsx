@@ -2,12 +2,12 @@ import { Brain, CircleOff } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Comparison, Exchange, Recommendation } from "../api/types";
 import { AvoidList } from "../diagnosis/AvoidList";
+import { Citations } from "../diagnosis/Citations";
 import { cost } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
 import { Flags } from "../diagnosis/Flags";
 import { Leads } from "../diagnosis/Leads";
-import { placeFlags, type PlacedFlags } from "../diagnosis/placement";
-import { Sources } from "../diagnosis/Sources";
+import { bare, bareFix, placeFlags, type PlacedFlags } from "../diagnosis/placement";
 import { ANSWERED_BY, CONFIDENCES } from "../diagnosis/terms";
 import { Badge } from "../ui/Badge";
 import { Prose } from "../ui/Text";
@@ -44,19 +44,19 @@ const ROWS: Row[] = [
     ),
   },
   {
-    title: "Do next",
+    title: "Suggested fix",
     value: (answer) => answer.recommended_fix,
     show: ({ answer, other, flags }) => (
       <>
         <Prose>
-          <Marked text={answer.recommended_fix} other={other.recommended_fix} />
+          <Marked text={bareFix(answer)} other={bareFix(other)} />
         </Prose>
         <Flags flags={flags.fix} />
       </>
     ),
   },
   {
-    title: "Do not",
+    title: "Avoid",
     value: (answer) => answer.avoid,
     show: ({ answer }) =>
       answer.avoid.length ? <AvoidList avoid={answer.avoid} small /> : NOTHING,
@@ -77,11 +77,11 @@ const ROWS: Row[] = [
     ),
   },
   {
-    title: "Sources",
+    title: "Cites",
     value: (answer) => answer.citations,
     show: ({ answer }, { precedents }) =>
       answer.citations.length ? (
-        <Sources ids={answer.citations} precedents={precedents} />
+        <Citations ids={answer.citations} precedents={precedents} />
       ) : (
         NOTHING
       ),
@@ -92,14 +92,14 @@ const ROWS: Row[] = [
     show: ({ answer }) => (answer.leads.length ? <Leads leads={answer.leads} /> : NOTHING),
   },
   {
-    title: "Runbook",
+    title: "Steps",
     value: (answer) => answer.runbook,
     show: ({ answer, flags }) =>
       answer.runbook.length ? (
         <ol className="list-decimal space-y-1 pl-5 text-sm marker:text-muted">
           {answer.runbook.map((step, index) => (
             <li key={index}>
-              {step}
+              {bare(step, flags.steps[index])}
               <Flags flags={flags.steps[index]} />
             </li>
           ))}

@@ -6,29 +6,31 @@ import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
 import { Bullets, Fold, Prose } from "../ui/Text";
 import { AvoidList } from "./AvoidList";
+import { Citations } from "./Citations";
 import { Flags } from "./Flags";
 import { Leads } from "./Leads";
 import { bareFix, placeFlags } from "./placement";
-import { Sources } from "./Sources";
 import { ANSWERED_BY, CONFIDENCES } from "./terms";
 
 interface Props {
   answer: Recommendation;
   precedents: Precedent[];
+  /** Folds the leads, unless they are the answer. */
+  brief?: boolean;
 }
 
 /** One answer, in the order in which someone under pressure needs it. */
-export function Advice({ answer, precedents }: Props) {
+export function Advice({ answer, precedents, brief }: Props) {
   const flags = placeFlags(answer);
   const confidence = CONFIDENCES[answer.confidence];
   const linked = (text: string) => <WithCitations text={text} ids={answer.citations} />;
-  const leads = answer.leads.length > 0 && (
-    <Band icon={Compass} title="Leads" aside="Possibly the same; check first">
-      <Leads leads={answer.leads} />
-    </Band>
-  );
   // With nothing to rest on and no model's opinion, the leads are the answer.
   const leadsFirst = answer.answered_by === "precedents" && !answer.citations.length;
+  const leads = answer.leads.length > 0 && (
+    <Band icon={Compass} title="Leads" aside="Possibly the same; check first">
+      <Leads leads={answer.leads} folded={brief && !leadsFirst} />
+    </Band>
+  );
   const onlyPossibly = answer.avoid.every(
     (one) => !one.today && (one.possible_match || one.unconfirmed),
   );
@@ -36,7 +38,7 @@ export function Advice({ answer, precedents }: Props) {
     <div className="card divide-y overflow-hidden">
       <Band
         icon={ArrowRight}
-        title="Do next"
+        title="Suggested fix"
         colour="text-accent"
         aside={<Badge tone={confidence.tone}>{confidence.label}</Badge>}
       >
@@ -49,16 +51,16 @@ export function Advice({ answer, precedents }: Props) {
       {answer.avoid.length > 0 && (
         <Band
           icon={Ban}
-          title={onlyPossibly ? "May not help" : "Do not"}
+          title={onlyPossibly ? "May not help" : "Avoid"}
           colour="text-bad"
           background="bg-bad-soft"
         >
           <AvoidList avoid={answer.avoid} />
         </Band>
       )}
-      <Band icon={BookOpen} title="Sources" aside={ANSWERED_BY[answer.answered_by]}>
+      <Band icon={BookOpen} title="Cites" aside={ANSWERED_BY[answer.answered_by]}>
         {answer.citations.length > 0 ? (
-          <Sources ids={answer.citations} precedents={precedents} />
+          <Citations ids={answer.citations} precedents={precedents} />
         ) : (
           <p className="text-sm text-muted">No past incident supports this advice.</p>
         )}

@@ -5,48 +5,64 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Clamp } from "../ui/Clamp";
 import { howItWent } from "./terms";
 
-// More would push the source off a phone's first screen.
+// More would push the citations off a phone's first screen.
 const ON_A_PHONE = 2;
+
+/** Each remedy once, however often it failed. */
+function byAction(avoid: Avoid[]): [Avoid, Avoid[]][] {
+  const same = (remedy: Avoid) => avoid.filter(({ action }) => action === remedy.action);
+  return avoid.filter((one) => same(one)[0] === one).map((first) => [first, same(first)]);
+}
 
 export function AvoidList({ avoid, small }: { avoid: Avoid[]; small?: boolean }) {
   const [all, setAll] = useState(false);
+  const remedies = byAction(avoid);
   return (
     <>
       <ul className="space-y-1.5">
-        {avoid.map((remedy, index) => (
-          <li key={index} className={index >= ON_A_PHONE && !all ? "max-sm:hidden" : ""}>
+        {remedies.map(([{ action, unconfirmed }, failures], index) => (
+          <li key={action} className={index >= ON_A_PHONE && !all ? "max-sm:hidden" : ""}>
             <Clamp
               lines="max-sm:line-clamp-2"
-              className={`text-sm leading-snug ${remedy.unconfirmed ? "" : "font-medium"} ${small || remedy.unconfirmed ? "" : "sm:text-base"}`}
+              className={`text-sm leading-snug ${unconfirmed ? "" : "font-medium"} ${small || unconfirmed ? "" : "sm:text-base"}`}
             >
-              {remedy.unconfirmed && remedy.today && "Repeat this: "}
-              {remedy.unconfirmed ? `“${remedy.action}”` : remedy.action}
+              {unconfirmed ? `“${action}”` : action}
             </Clamp>
-            <p className={`text-xs leading-5 text-muted ${small ? "" : "sm:text-sm"}`}>
-              {howItWent(remedy)}
-              {!remedy.today && (
-                <>
-                  {" "}
-                  <IncidentLink id={remedy.incident_id} />, {day(remedy.occurred_at)}
-                  {remedy.possible_match && ", a possible match"}
-                </>
-              )}
-              {remedy.note && !remedy.unconfirmed && (
-                <span className="max-sm:hidden">. {remedy.note}</span>
-              )}
-            </p>
+            {failures.map((failure, at) => (
+              <p key={at} className={`text-xs leading-5 text-muted ${small ? "" : "sm:text-sm"}`}>
+                <Failure failure={failure} />
+              </p>
+            ))}
           </li>
         ))}
       </ul>
-      {avoid.length > ON_A_PHONE && (
+      {remedies.length > ON_A_PHONE && (
         <button
           type="button"
           aria-expanded={all}
           className="link min-h-6 text-sm sm:hidden"
           onClick={() => setAll(!all)}
         >
-          {all ? "Show fewer" : `${avoid.length - ON_A_PHONE} more to avoid`}
+          {all ? "Show fewer" : `${remedies.length - ON_A_PHONE} more to avoid`}
         </button>
+      )}
+    </>
+  );
+}
+
+function Failure({ failure }: { failure: Avoid }) {
+  return (
+    <>
+      {howItWent(failure)}
+      {!failure.today && (
+        <>
+          {" "}
+          <IncidentLink id={failure.incident_id} />, {day(failure.occurred_at)}
+          {failure.possible_match && ", a possible match"}
+        </>
+      )}
+      {failure.note && !failure.unconfirmed && (
+        <span className="max-sm:hidden">. {failure.note}</span>
       )}
     </>
   );

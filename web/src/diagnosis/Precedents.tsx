@@ -4,23 +4,23 @@ import { NoHistory } from "../app/NoHistory";
 import { capital, count, day, webAddress } from "../lib/format";
 import { IncidentLink } from "../records/IncidentLink";
 import { Remedies } from "../records/Remedies";
+import { KINDS } from "../review/terms";
 import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
 import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
 import { Empty } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink } from "../ui/Text";
-import { FINDINGS, gradeOf, likelihood } from "./terms";
+import { gradeOf, isMatch, isPossible, likelihood } from "./terms";
 
 const RECALLED_BY = { hindsight: "by Hindsight", keyword: "by keyword", none: "" };
 
 const POSSIBLE_SHOWN = 3;
 
 export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean }) {
-  const judged = (answer: Precedent["same_failure"]) =>
-    recall.precedents.filter(({ same_failure }) => same_failure === answer);
-  const relevant = [...judged("yes"), ...judged("maybe").slice(0, POSSIBLE_SHOWN)];
-  const weak = recall.precedents.filter((precedent) => !relevant.includes(precedent));
+  const possible = recall.precedents.filter(isPossible).slice(0, POSSIBLE_SHOWN);
+  const relevant = [...recall.precedents.filter(isMatch), ...possible];
+  const others = recall.precedents.filter((precedent) => !relevant.includes(precedent));
   const size = count(recall.memory_size, "incident");
   const cards = (precedents: Precedent[]) => (
     <ul className={`grid items-start gap-3 ${wide ? "md:grid-cols-2" : ""}`}>
@@ -44,9 +44,7 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
       ) : (
         <NoHistory />
       )}
-      {weak.length > 0 && (
-        <Fold summary={`${count(weak.length, "weak match", "weak matches")}`}>{cards(weak)}</Fold>
-      )}
+      {others.length > 0 && <Fold summary={`${others.length} less likely`}>{cards(others)}</Fold>}
       {recall.notes.map((note) => (
         <Notice key={note}>{note}</Notice>
       ))}
@@ -90,13 +88,13 @@ function PrecedentCard({ precedent }: { precedent: Precedent }) {
           <Bullets items={precedent.contributing_factors} />
         </Part>
       )}
-      {Object.entries(FINDINGS).map(([kind, label]) => {
+      {Object.entries(KINDS).map(([kind, { possibly }]) => {
         const best = precedent.findings.find((finding) => finding.kind === kind);
         return (
           best && (
             <blockquote key={kind} className="border-l-2 border-edge pl-3 text-sm">
               <Clamp lines="line-clamp-4">
-                <span className="font-semibold">{label}: </span>“{best.quote}”
+                <span className="font-semibold">{possibly}: </span>“{best.quote}”
               </Clamp>
             </blockquote>
           )

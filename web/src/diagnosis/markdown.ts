@@ -1,7 +1,7 @@
 import type { Flag, Precedent, Recommendation, Seen } from "../api/types";
 import { incidentPath } from "../app/paths";
 import { day } from "../lib/format";
-import { placeFlags } from "./placement";
+import { bare, bareFix, placeFlags } from "./placement";
 import { ANSWERED_BY, CONFIDENCES, howItWent } from "./terms";
 
 /** Text on one line that Markdown shows as it is: no markup, link, image, HTML or mention. */
@@ -56,9 +56,9 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
   ]);
   const steps = answer.runbook.map(
     (step, index) =>
-      `- [${done.includes(index) ? "x" : " "}] ${plain(step)}${warnings(flags.steps[index])}`,
+      `- [${done.includes(index) ? "x" : " "}] ${plain(bare(step, flags.steps[index]))}${warnings(flags.steps[index])}`,
   );
-  const sources = answer.citations.map((id) => {
+  const citations = answer.citations.map((id) => {
     const precedent = precedents.find((candidate) => candidate.id === id);
     const name = precedent ? `${id}: ${precedent.title}` : id;
     return `- [${plain(name)}](${address(incidentPath(id))})`;
@@ -67,11 +67,11 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
   const blocks = [
     `## ${plain(seen.title)}`,
     plain(facts.filter(Boolean).join(" · ")),
-    ...section("Do next", [plain(answer.recommended_fix) + warnings(flags.fix)]),
-    ...section("Do not", avoid),
+    ...section("Suggested fix", [plain(bareFix(answer)) + warnings(flags.fix)]),
+    ...section("Avoid", avoid),
     ...section("Likely cause", [plain(answer.likely_root_cause) + warnings(causeFlags)]),
-    ...section("Runbook", steps),
-    ...section("Sources", sources),
+    ...section("Steps", steps),
+    ...section("Cites", citations),
     ...section("Leads: possibly the same failure", leads),
     `[Full diagnosis](${address(path)})`,
   ];

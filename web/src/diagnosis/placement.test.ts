@@ -3,7 +3,7 @@ import type { Flag, Recommendation } from "../api/types";
 import { bareFix, placeFlags } from "./placement";
 
 const flag = (kind: Flag["kind"], subject: string, ...places: string[]) =>
-  ({ kind, subject, places }) as Flag;
+  ({ kind, subject, places, message: "It failed before." }) as Flag;
 
 const answer = (...flags: Flag[]) =>
   ({
@@ -30,4 +30,10 @@ test("a flag with no place on the page is not dropped", () => {
 test("the fix that is offered for the record has no warning in it", () => {
   const failed = flag("failed_remedy", "Restart db-7.", "recommended_fix");
   expect(bareFix(answer(failed))).toBe("Restart db-7.");
+});
+
+test("a fix is not cut down to a flagged step that it begins with", () => {
+  const step = flag("failed_remedy", "Restart db-7", "recommended_fix", "runbook.0");
+  const recommended_fix = "Restart db-7 with a larger pool.";
+  expect(bareFix({ ...answer(step), recommended_fix })).toBe(recommended_fix);
 });

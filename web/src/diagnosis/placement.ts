@@ -28,11 +28,14 @@ export function placeFlags(answer: Recommendation): PlacedFlags {
   };
 }
 
-/** The advised fix, without the warning that the server appends to one that failed before. */
-export function bareFix(answer: Recommendation): string {
-  const warned = placeFlags(answer).fix.find(({ kind }) => kind === "failed_remedy");
-  // A step that is only part of the fix has its flag placed here too.
-  return warned && answer.recommended_fix.startsWith(warned.subject)
-    ? warned.subject
-    : answer.recommended_fix;
+/** Advice without the warning that the server appends to it. Show its flags beside it. */
+export function bare(advice: string, flags: Flag[] = []): string {
+  const appended = flags.find(
+    ({ kind, subject, message }) =>
+      kind === "failed_remedy" && advice.startsWith(subject) && advice.includes(message),
+  );
+  return appended?.subject ?? advice;
 }
+
+export const bareFix = (answer: Recommendation) =>
+  bare(answer.recommended_fix, placeFlags(answer).fix);

@@ -9,18 +9,16 @@ export const GRADES: Terms<Grade> = {
   low: { label: "Weak match", tone: "neutral" },
 };
 
+// By the grade, since a diagnosis that an earlier release saved has no `same_failure`.
+export const isMatch = ({ grade }: Precedent) => grade !== "low";
+export const isPossible = ({ same_failure }: Precedent) => same_failure === "maybe";
+
 /** A precedent's grade, which tells a possible match from a weak one. */
-export const gradeOf = ({ grade, same_failure }: Precedent): (typeof GRADES)[Grade] =>
-  same_failure === "maybe" ? { label: "Possible match", tone: "warn" } : GRADES[grade];
+export const gradeOf = (precedent: Precedent): (typeof GRADES)[Grade] =>
+  isPossible(precedent) ? { label: "Possible match", tone: "warn" } : GRADES[precedent.grade];
 
 export const likelihood = (probability: number | null) =>
   probability === null ? undefined : `${percent(Math.min(probability, 0.99))} likely`;
-
-export const FINDINGS = {
-  cause: "Possibly the cause",
-  fix: "Possibly the fix",
-  failed: "Possibly no help",
-};
 
 /** What is known of a remedy to avoid. Unless it failed today, its incident follows. */
 export function howItWent({ outcome, today, unconfirmed }: Avoid): string {

@@ -9,7 +9,7 @@ import { NotSaved, useRecordDraft } from "../records/RecordDraft";
 import { RecordFields } from "../records/RecordFields";
 import { Button, ButtonLink } from "../ui/Button";
 import { Form } from "../ui/Form";
-import { Actions, Page } from "../ui/Page";
+import { Page, StickyActions } from "../ui/Page";
 import { Loaded } from "../ui/States";
 
 export function CorrectPage() {
@@ -52,14 +52,19 @@ function Correction({ detail }: { detail: Schemas["IncidentDetail"] }) {
         error={save.error}
         sent={save.variables?.expected_revision}
       />
-      <Actions>
-        <Button type="submit" look="primary" busy={save.isPending}>
+      <StickyActions>
+        <Button
+          type="submit"
+          look="primary"
+          disabled={draft.conflicts.length > 0}
+          busy={save.isPending}
+        >
           Save the correction
         </Button>
         <ButtonLink look="quiet" to={incidentPath(id)} onClick={draft.reset}>
           Discard
         </ButtonLink>
-      </Actions>
+      </StickyActions>
     </Form>
   );
 }

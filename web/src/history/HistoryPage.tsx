@@ -7,8 +7,8 @@ const PAGES = {
   "/history/recurring": "Recurring failures",
   "/history/runbooks": "Runbooks",
   "/history/import": "Import",
-  "/history/export": "Export",
   "/history/review": "Review",
+  "/history/export": "Export",
 };
 
 export function HistoryPage({ children }: { children: ReactNode }) {

@@ -34,6 +34,7 @@ function Record({ detail }: { detail: Detail }) {
   const { incident, retained, indexed, episode } = detail;
   const { root_cause, contributing_factors: factors, remedies, occurred_at } = incident;
   const { resolved_at, tags } = incident;
+  const possibleCause = incident.findings.find(({ kind }) => kind === "cause")?.quote;
   const source = webAddress(incident.source_url);
   const facts = [
     <StatusBadge status={incident.status} />,
@@ -70,7 +71,12 @@ function Record({ detail }: { detail: Detail }) {
       {episode && incident.status === "open" && <Alerts episode={episode} />}
       <Columns side={side}>
         <Section title="What it was">
-          <Prose>{root_cause ?? "No root cause is recorded."}</Prose>
+          <Prose>
+            {root_cause ??
+              (possibleCause
+                ? `Nobody has confirmed a cause. The write-up says: “${possibleCause}”`
+                : "No root cause is recorded.")}
+          </Prose>
           {factors.length > 0 && (
             <Part title="Contributing factors">
               <Bullets items={factors} />

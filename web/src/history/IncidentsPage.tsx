@@ -3,7 +3,8 @@ import { useIncidents, useServices } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { NoHistory } from "../app/NoHistory";
 import { useDebounced } from "../lib/debounce";
-import { capital, count, day, words } from "../lib/format";
+import { fieldLabel } from "../lib/fields";
+import { capital, count, day } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
 import { IncidentLink, splitAround } from "../records/IncidentLink";
 import { StatusBadge } from "../records/StatusBadge";
@@ -23,12 +24,6 @@ const STATUSES = {
 const BY_TIME = { "": "Newest first", oldest: "Oldest first" };
 const BY_MATCH = { "": "Best match", newest: "Newest first", oldest: "Oldest first" };
 
-const FIELD_NAMES: Record<string, string> = {
-  narrative: "Write-up",
-  source_url: "Link",
-  extra: "Other fields",
-};
-
 export function IncidentsPage() {
   const { get, set, offset } = useAddressQuery();
   const filters = {
@@ -46,7 +41,7 @@ export function IncidentsPage() {
   const services = useServices();
   return (
     <HistoryPage>
-      <div role="search" className="grid grid-cols-2 gap-3 md:grid-cols-[2fr_1fr_1fr_1fr]">
+      <div role="search" className="grid grid-cols-[3fr_2fr] gap-3 md:grid-cols-[2fr_1fr_1fr_1fr]">
         <TextField
           label="Search"
           type="search"
@@ -54,8 +49,8 @@ export function IncidentsPage() {
           {...filter("q")}
         />
         <TextField label="Service" type="search" suggestions={services} {...filter("service")} />
-        <Select label="Status" options={STATUSES} {...filter("status")} />
         <Select label="Order" options={get("q") ? BY_MATCH : BY_TIME} {...filter("order")} />
+        <Select label="Status" options={STATUSES} {...filter("status")} />
       </div>
       <Loaded query={page}>
         {({ items, total }) =>
@@ -92,39 +87,40 @@ export function IncidentsPage() {
   );
 }
 
+const IN_EVERY_ROW = ["title", "id", "service", "category"];
+
 function Row({ incident }: { incident: Schemas["Listed"] }) {
   const { id, title, service, occurred_at, category, status, root_cause, description } = incident;
   const failures = incident.remedies.filter(
     ({ outcome }) => outcome === "FAILED" || outcome === "MADE_WORSE",
   ).length;
-  const inTitle = incident.matches.flatMap((match) => (match.field === "title" ? match.words : []));
-  const elsewhere = incident.matches.filter(({ field }) => field !== "title");
+  // A word is reported where it matched first, which may be the id and so not as the title has it.
+  const found = incident.matches.flatMap(({ words }) => [...words, ...words.map(capital)]);
+  const marked = (text: string | null) => text && <Highlighted text={text} found={found} />;
+  const elsewhere = incident.matches.filter(({ field }) => !IN_EVERY_ROW.includes(field));
+  const gist = root_cause || description || incident.symptoms.join(" · ");
   return (
     <li className="flex items-start justify-between gap-3 px-4 py-3 text-sm">
       <div className="min-w-0 space-y-1">
         <h2 className="line-clamp-2 font-medium">
-          <IncidentLink id={id}>
-            <Highlighted text={title} found={inTitle} />
-          </IncidentLink>
+          <IncidentLink id={id}>{marked(title)}</IncidentLink>
         </h2>
-        {elsewhere.map(({ field, excerpt, words: found }, index) => (
+        {elsewhere.map(({ field, excerpt, words }, index) => (
           <p key={index}>
-            <span className="text-muted">{FIELD_NAMES[field] ?? capital(words(field))}: </span>
-            <Highlighted text={excerpt} found={found} />
+            <span className="text-muted">{fieldLabel(field)}: </span>
+            <Highlighted text={excerpt} found={words} />
           </p>
         ))}
-        {!elsewhere.length && (
-          <p className="line-clamp-2 sm:line-clamp-1">
-            {(root_cause ?? description).slice(0, 400)}
-          </p>
+        {!elsewhere.length && gist && (
+          <p className="line-clamp-2 sm:line-clamp-1">{gist.slice(0, 400)}</p>
         )}
         <p className="text-xs text-muted">
           <Facts
             items={[
-              service,
+              marked(service),
               day(occurred_at),
-              id,
-              category,
+              marked(id),
+              marked(category),
               failures > 0 && count(failures, "failed remedy", "failed remedies"),
             ]}
           />

@@ -2,6 +2,7 @@ import { useState } from "react";
 import { useAround, useRevisions } from "../api/incidents";
 import type { Incident, Schemas } from "../api/types";
 import { Sources } from "../importing/Sources";
+import { fieldName } from "../lib/fields";
 import { capital, count, dayAndTime, words } from "../lib/format";
 import { Button } from "../ui/Button";
 import { LineDiff, WordDiff } from "../ui/Diff";
@@ -61,9 +62,9 @@ function Entry({ id, revision }: { id: string; revision: Revision }) {
         <Facts items={[`Revision ${number}`, dayAndTime(at), author]} />
       </p>
       {changes.length > 0 && (
-        <Fold summary={`Changed ${changes.map(({ field }) => words(field)).join(", ")}`}>
+        <Fold summary={`Changed ${changes.map(({ field }) => fieldName(field)).join(", ")}`}>
           {changes.map(({ field, before, after, unchanged, cut }) => (
-            <Part key={field} title={`${words(field)}${unchanged ? ", in part" : ""}`}>
+            <Part key={field} title={`${fieldName(field)}${unchanged ? ", in part" : ""}`}>
               <WordDiff before={asText(before)} after={asText(after)} />
               {cut && number > 1 && (
                 <Fold summary="The whole change">
@@ -83,7 +84,7 @@ function WholeChange({ id, number, field }: { id: string; number: number; field:
     <Loaded query={useAround(id, number)}>
       {([before, after]) => (
         <LineDiff
-          label={words(field)}
+          label={fieldName(field)}
           before={asText(before[field])}
           after={asText(after[field])}
         />

@@ -10,7 +10,7 @@ const FORMATS = [
     format: "jsonl",
     name: "JSON Lines",
     holds:
-      "Every record, with its revisions, timeline, sources and relevance feedback. Importing it brings all of that back.",
+      "Every record, with its revisions, timeline, sources and relevance feedback. An admin who imports it brings all of that back.",
   },
   {
     format: "csv",

@@ -11,7 +11,7 @@ import { Select, TextArea, TextField } from "../ui/Field";
 import { DropZone, FileButton } from "../ui/Files";
 import { Form } from "../ui/Form";
 import { ErrorNotice, Notice } from "../ui/Notice";
-import { Actions, Section } from "../ui/Page";
+import { Actions, Section, StickyActions } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
 import { type Choices, NO_CHOICES } from "./choices";
@@ -110,7 +110,7 @@ export function ImportPage() {
       {preview.isPending && !shown && <Waiting>Reading…</Waiting>}
       {stored && (
         <>
-          <Notice tone="good" role="status" title="Imported.">
+          <Notice tone="good" role="status" autoFocus title="Imported.">
             {stored.created} new, {stored.updated} updated, {stored.unchanged} unchanged.
           </Notice>
           <Actions>
@@ -125,15 +125,18 @@ export function ImportPage() {
       {shown && !stored && (
         <ImportReport report={shown} choices={choices} onChoices={choose} old={!preview.data} />
       )}
-      <ErrorNotice error={preview.error ?? store.error} title="Not imported." />
+      <ErrorNotice autoFocus error={preview.error ?? store.error} title="Not imported." />
       {importable > 0 && !stored && !preview.isError && (
-        <Button
-          look="primary"
-          busy={store.isPending || preview.isPending}
-          onClick={() => store.mutate(upload(files, choices))}
-        >
-          Import {count(importable, "incident")}
-        </Button>
+        <StickyActions>
+          {" "}
+          <Button
+            look="primary"
+            busy={store.isPending || preview.isPending}
+            onClick={() => store.mutate(upload(files, choices))}
+          >
+            Import {count(importable, "incident")}
+          </Button>
+        </StickyActions>
       )}
     </HistoryPage>
   );

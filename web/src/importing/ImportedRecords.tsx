@@ -1,11 +1,12 @@
 import { useState } from "react";
+import { fieldName } from "../lib/fields";
 import { count, day } from "../lib/format";
 import { Badge, type Terms } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Checkbox } from "../ui/Field";
 import { Pager } from "../ui/Pager";
 import { Bullets, Facts } from "../ui/Text";
-import { type Choices, fieldName, type ReadRecord } from "./choices";
+import type { Choices, ReadRecord } from "./choices";
 
 const PAGE = 10;
 const ACTIONS: Terms<ReadRecord["action"]> = {

@@ -1,9 +1,9 @@
 import { useSources } from "../api/imports";
 import type { Schemas } from "../api/types";
+import { fieldName } from "../lib/fields";
 import { day } from "../lib/format";
 import { ErrorNotice } from "../ui/Notice";
 import { Bullets, Fold } from "../ui/Text";
-import { fieldName } from "./choices";
 
 const UNNAMED = { person: "A person", file: "An import", alert: "An alert" };
 

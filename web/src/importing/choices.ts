@@ -19,14 +19,3 @@ export function place(at: { file: string; sheet: string | null; line?: number | 
     .filter(Boolean)
     .join(", ");
 }
-
-const FIELDS: Record<string, string> = {
-  occurred_at: "start",
-  resolved_at: "end",
-  narrative: "write-up",
-  source_url: "source",
-  start_part: "start",
-  end_part: "end",
-};
-
-export const fieldName = (field: string) => FIELDS[field] ?? field.replaceAll("_", " ");

@@ -2,10 +2,17 @@ import { useEffect, useEffectEvent, type KeyboardEvent as ReactKeyboardEvent } f
 
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio]), dialog *";
 
-/** Single-key shortcuts, by `event.key`. They rest while someone types or a dialog is open. */
-export function useShortcuts(actions: Record<string, (() => void) | undefined>) {
+/**
+ * Single-key shortcuts, by `event.key`. They rest while someone types or a dialog is open.
+ * Only the `repeating` keys act again while they are held down.
+ */
+export function useShortcuts(
+  actions: Record<string, (() => void) | undefined>,
+  repeating: string[] = [],
+) {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.repeat && !repeating.includes(event.key)) return;
     if (event.target instanceof Element && event.target.matches(TYPING)) return;
     const action = actions[event.key];
     if (!action) return;

@@ -1,14 +1,16 @@
 import { CircleCheck, RefreshCw } from "lucide-react";
+import { useRef } from "react";
 import { Link, Navigate } from "react-router";
 import { useMay } from "../api/access";
 import { useDiagnose, useDocument, useLive, useUpdate, type Live } from "../api/live";
 import type { Remedy } from "../api/types";
-import { diagnosisPath, incidentPath, livePath, resolvePath } from "../app/paths";
+import { diagnosisPath, livePath, resolvePath } from "../app/paths";
 import { Advice } from "../diagnosis/Advice";
 import { ModelFailure } from "../diagnosis/Failure";
 import { dayAndTime, webAddress } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
 import { useAuthor } from "../records/author";
+import { IncidentLink } from "../records/IncidentLink";
 import { RemedyLine } from "../records/Remedies";
 import { StatusBadge } from "../records/StatusBadge";
 import { MatchingRunbooks } from "../runbooks/Steps";
@@ -41,22 +43,40 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
   const { id, status } = incident;
   const open = status === "open";
   const responder = useMay("responder");
+  const mayAdd = responder && status !== "retired";
+  const note = useRef<HTMLTextAreaElement>(null);
   const source = webAddress(incident.source_url);
   const facts = [
     <StatusBadge status={status} />,
     open && episode && <AlertState {...episode} />,
     incident.service,
     incident.occurred_at && `began ${dayAndTime(incident.occurred_at)}`,
-    id,
-    source && <OutsideLink href={source}>Source</OutsideLink>,
+    <IncidentLink id={id} />,
+    source && <OutsideLink href={source}>Original</OutsideLink>,
   ];
   // Fetched ahead, since a browser lets a page copy only at the moment of a press.
   const version = [live.revision, live.timeline.length, live.timeline.at(-1)?.at];
   const handover = useDocument(id, "handover", version);
+  const actions = (
+    <Actions>
+      {open && responder && (
+        <ButtonLink small icon={CircleCheck} to={resolvePath({ incident: id })}>
+          Resolve
+        </ButtonLink>
+      )}
+      <CopyButton small label="Copy handover" text={() => handover.data ?? location.href} />
+      {mayAdd && (
+        <Button small className="lg:hidden" onClick={() => note.current?.focus()}>
+          Add a note
+        </Button>
+      )}
+    </Actions>
+  );
   const state = (
     <>
       <Tried live={live} />
       <Known live={live} />
+      {mayAdd && <UpdateForm id={id} noteRef={note} />}
       {responder && <Ask id={id} />}
     </>
   );
@@ -68,7 +88,7 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
     </>
   );
   return (
-    <Page compact title={incident.title} lead={<Facts items={facts} />}>
+    <Page compact title={incident.title} lead={<Facts items={facts} />} actions={actions}>
       <ErrorNotice error={error} title="This page may be out of date." />
       {status === "retired" && incident.duplicate_of && (
         <Notice tone="warn">
@@ -86,20 +106,8 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
       )}
       <Columns side={state}>
         {open ? <Next live={live} /> : <Postmortem id={id} version={version} />}
-        <Actions>
-          {open && responder && (
-            <ButtonLink icon={CircleCheck} to={resolvePath({ incident: id })}>
-              Resolve
-            </ButtonLink>
-          )}
-          <CopyButton label="Copy handover" text={() => handover.data ?? location.href} />
-          <ButtonLink look="quiet" to={incidentPath(id)}>
-            The record
-          </ButtonLink>
-        </Actions>
       </Columns>
       <Columns side={context}>
-        {status !== "retired" && responder && <UpdateForm id={id} />}
         <Timeline events={live.timeline} />
       </Columns>
     </Page>
@@ -147,6 +155,7 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
       )}
       {diagnosis && (
         <Advice
+          brief
           answer={diagnosis.fallback ?? diagnosis.recommendation}
           precedents={diagnosis.precedents}
         />

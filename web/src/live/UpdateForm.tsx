@@ -1,3 +1,4 @@
+import type { Ref } from "react";
 import { useUpdate } from "../api/live";
 import type { Outcome } from "../api/types";
 import { useDraft } from "../lib/draft";
@@ -18,7 +19,7 @@ const OPTIONS = Object.entries(OUTCOMES).map(([value, term]) => ({
 }));
 const EMPTY = { text: "", logs: "", action: "", outcome: "UNVERIFIED" as Outcome };
 
-export function UpdateForm({ id }: { id: string }) {
+export function UpdateForm({ id, noteRef }: { id: string; noteRef: Ref<HTMLTextAreaElement> }) {
   const draft = useDraft(`update.${id}`, EMPTY);
   const update = useUpdate(id, useAuthor());
   const { text, logs, action, outcome } = draft.value;
@@ -38,6 +39,7 @@ export function UpdateForm({ id }: { id: string }) {
         onSubmit={() => update.mutate({ text, logs, remedies }, { onSuccess: draft.reset })}
       >
         <TextArea
+          ref={noteRef}
           label="Note"
           placeholder="What do you see or suspect?"
           rows={2}

@@ -1,7 +1,8 @@
 import { ApiError } from "../api/client";
 import type { Schemas } from "../api/types";
 import { useDraft, type Draft } from "../lib/draft";
-import { capital, dayAndTime, words } from "../lib/format";
+import { fieldLabel } from "../lib/fields";
+import { dayAndTime } from "../lib/format";
 import { Button } from "../ui/Button";
 import { WordDiff } from "../ui/Diff";
 import { ErrorNotice, Notice } from "../ui/Notice";
@@ -61,11 +62,16 @@ export function NotSaved({ draft, detail, error, sent }: Props) {
   const last = detail?.revisions.at(-1);
   const overtaken = error instanceof ApiError && error.status === 409 && sent !== last?.number;
   if (!last || !(overtaken || draft.conflicts.length)) {
-    return <ErrorNotice error={error} title="Not saved." />;
+    return <ErrorNotice autoFocus error={error} title="Not saved." />;
   }
   const who = last.author ? `by ${last.author} on` : "on";
   return (
-    <Notice tone="warn" role="alert" title="Not saved: this record changed while you were editing.">
+    <Notice
+      tone="warn"
+      role="alert"
+      autoFocus
+      title="Not saved: this record changed while you were editing."
+    >
       It was last changed {who} {dayAndTime(last.at)}. What you typed is still here.{" "}
       {draft.conflicts.length ? "Choose what to keep, then save." : "Look it over and save again."}
       {draft.conflicts.map((field) => (
@@ -78,11 +84,13 @@ export function NotSaved({ draft, detail, error, sent }: Props) {
 function Conflict({ field, draft }: { field: Field; draft: RecordDraft }) {
   const { stored, bases, value: mine, settle } = draft;
   const both = combined(field, stored, bases, mine);
-  const name = capital(words(field));
+  const name = fieldLabel(field);
   return (
     <div role="group" aria-label={`Conflict in ${name}`} className="card mt-3 space-y-2 p-3">
       <p className="font-medium">{name}, as they changed it</p>
       <WordDiff before={asText(bases[field] ?? mine[field])} after={asText(stored[field])} />
+      <p className="font-medium">As you changed it</p>
+      <WordDiff before={asText(bases[field] ?? stored[field])} after={asText(mine[field])} />
       <Actions>
         {both !== undefined && (
           <Button small look="primary" onClick={() => settle(field, both)}>

@@ -35,8 +35,8 @@ export function RecordFields({ draft, offers }: Props) {
               placeholder="An earlier incident's id"
               {...field("duplicate_of")}
             />
-            <TextField label="Began (UTC)" type="datetime-local" {...field("occurred_at")} />
-            <TextField label="Resolved (UTC)" type="datetime-local" {...field("resolved_at")} />
+            <TextField label="Start (UTC)" type="datetime-local" {...field("occurred_at")} />
+            <TextField label="End (UTC)" type="datetime-local" {...field("resolved_at")} />
           </div>
           <TextArea
             label="Contributing factors"
@@ -49,7 +49,7 @@ export function RecordFields({ draft, offers }: Props) {
           <TextField label="Link to the original" inputMode="url" {...field("source_url")} />
         </Fold>
       </Section>
-      <Section title="What was tried" aside="Failures are what the next person is warned of">
+      <Section title="What was tried" aside="Failures warn the next person">
         <RemediesEditor remedies={value.remedies} onChange={(remedies) => update({ remedies })} />
         {offers?.remedies}
       </Section>

@@ -1,5 +1,5 @@
 import type { Precedent } from "../api/types";
-import { GRADES } from "../diagnosis/terms";
+import { gradeOf, isMatch, isPossible } from "../diagnosis/terms";
 import { day } from "../lib/format";
 import { Choice } from "../ui/Choice";
 import { Section } from "../ui/Page";
@@ -21,29 +21,32 @@ const OPTIONS = [
 
 export function Relevance({ precedents, marks, onChange }: Props) {
   if (!precedents.length) return null;
-  const row = ({ id, title, grade, occurred_at }: Precedent) => (
-    <div key={id} className="flex flex-wrap items-center justify-between gap-2 text-sm">
-      <div className="min-w-0 flex-1 basis-64">
-        <p className="font-medium">{title}</p>
-        <p className="text-xs text-muted">
-          <Facts items={[GRADES[grade].label, id, day(occurred_at)]} />
-        </p>
+  const row = (precedent: Precedent) => {
+    const { id, title, occurred_at } = precedent;
+    return (
+      <div key={id} className="flex flex-wrap items-center justify-between gap-2 text-sm">
+        <div className="min-w-0 flex-1 basis-64">
+          <p className="font-medium">{title}</p>
+          <p className="text-xs text-muted">
+            <Facts items={[gradeOf(precedent).label, id, day(occurred_at)]} />
+          </p>
+        </div>
+        <Choice
+          label={`Relevance of ${id}`}
+          options={OPTIONS}
+          value={marks[id]}
+          onChange={(mark) => {
+            const others = Object.entries(marks).filter(([other]) => other !== id);
+            onChange(Object.fromEntries(mark === undefined ? others : [...others, [id, mark]]));
+          }}
+        />
       </div>
-      <Choice
-        label={`Relevance of ${id}`}
-        options={OPTIONS}
-        value={marks[id]}
-        onChange={(mark) => {
-          const others = Object.entries(marks).filter(([other]) => other !== id);
-          onChange(Object.fromEntries(mark === undefined ? others : [...others, [id, mark]]));
-        }}
-      />
-    </div>
-  );
-  const weak = precedents.filter(({ grade }) => grade === "low");
+    );
+  };
+  const weak = precedents.filter((one) => !isMatch(one) && !isPossible(one));
   return (
-    <Section title="Were the precedents relevant?" aside="Reports like this are ranked by it">
-      {precedents.filter(({ grade }) => grade !== "low").map(row)}
+    <Section title="Were the precedents relevant?" aside="Your word counts next time">
+      {precedents.filter((one) => !weak.includes(one)).map(row)}
       {weak.length > 0 && <Fold summary="Weak matches">{weak.map(row)}</Fold>}
     </Section>
   );

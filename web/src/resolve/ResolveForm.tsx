@@ -15,7 +15,7 @@ import { Button, ButtonLink } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Form } from "../ui/Form";
 import { Notice } from "../ui/Notice";
-import { Actions } from "../ui/Page";
+import { Actions, StickyActions } from "../ui/Page";
 import { Verbatim } from "../ui/Text";
 import { Relevance } from "./Relevance";
 
@@ -58,12 +58,12 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
   const already = known && <AlreadyResolved id={known} />;
   if (already && !detail && !draft.dirty) return already;
   const failed = save.error ? save : preview;
-  function review() {
+  function showPreview() {
     save.reset();
     if (!draft.conflicts.length) preview.mutate(resolving());
   }
   function confirm() {
-    // What is saved is what was reviewed, and a refusal is shown where it can be put right.
+    // What is saved is what was previewed, and a refusal is shown where it can be put right.
     if (preview.variables) save.mutate(preview.variables, { onError: preview.reset });
   }
   const answer =
@@ -95,7 +95,7 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
   return (
     <>
       {already}
-      <Form busy={preview.isPending} onSubmit={review}>
+      <Form busy={preview.isPending} onSubmit={showPreview}>
         <RecordFields draft={draft} offers={offers} />
         {saved && (
           <Relevance
@@ -111,9 +111,16 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
           error={failed.error}
           sent={failed.variables?.query.expected_revision}
         />
-        <Button type="submit" look="primary" busy={preview.isPending}>
-          Review
-        </Button>
+        <StickyActions>
+          <Button
+            type="submit"
+            look="primary"
+            disabled={draft.conflicts.length > 0}
+            busy={preview.isPending}
+          >
+            Preview
+          </Button>
+        </StickyActions>
       </Form>
       {preview.data && (
         <Dialog title="Exactly this will be remembered" onClose={preview.reset}>
@@ -158,7 +165,7 @@ function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => voi
   const { id, indexed, retained, warnings } = props.resolution;
   return (
     <>
-      <Notice tone="good" role="status" title={`Remembered as ${id}.`}>
+      <Notice tone="good" role="status" autoFocus title={`Remembered as ${id}.`}>
         {indexed
           ? "The next diagnosis can cite it."
           : "It is found by keyword now, and Hindsight gets it when it is back."}

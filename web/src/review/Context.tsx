@@ -27,7 +27,7 @@ export function Context({ task, choices, cursor, onCursor }: Props) {
       role="group"
       aria-label="The write-up"
       tabIndex={0}
-      className="relative max-h-[55vh] overflow-auto px-1 text-sm leading-relaxed whitespace-pre-wrap"
+      className="relative max-h-[45vh] overflow-auto px-1 text-sm leading-relaxed whitespace-pre-wrap"
     >
       {passages.map(({ text, role }, at) => {
         if (role === "heading") {

@@ -56,69 +56,76 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
     .map(({ kind, quote }) => ({ kind, quote }));
   const save = () => busy || onSave({ accepted, service: service.trim() || null });
   const kinds = Object.keys(KINDS) as Kind[];
-  useShortcuts({
-    ...Object.fromEntries(choices.map((choice, at) => [at + 1, toggle(choice)])),
-    ...Object.fromEntries(kinds.map((kind) => [KINDS[kind].key, mark(kind)])),
-    a: acceptBest,
-    j: move(1),
-    k: move(-1),
-    p: toggleService,
-    o: () => serviceField.current?.focus(),
-    s: save,
-    ArrowRight: onSkip,
-  });
+  useShortcuts(
+    {
+      ...Object.fromEntries(choices.map((choice, at) => [at + 1, toggle(choice)])),
+      ...Object.fromEntries(kinds.map((kind) => [KINDS[kind].key, mark(kind)])),
+      a: acceptBest,
+      j: move(1),
+      k: move(-1),
+      p: toggleService,
+      o: () => serviceField.current?.focus(),
+      s: save,
+      ArrowRight: onSkip,
+    },
+    ["j", "k"],
+  );
 
   const facts = [day(task.occurred_at), <IncidentLink id={task.id} />];
   return (
-    <div className="grid items-start gap-5 lg:grid-cols-2">
+    <Form className="grid items-start gap-5 lg:grid-cols-2" busy={busy} onSubmit={save}>
       <Section title={task.title} aside={<Facts items={facts} />}>
-        <Form className="space-y-3" busy={busy} onSubmit={save}>
-          <Actions>
-            <Button aria-keyshortcuts="a" onClick={acceptBest}>
-              Accept the best <kbd aria-hidden>A</kbd>
+        <Actions>
+          <Button
+            look={accepted.length ? "plain" : "primary"}
+            aria-keyshortcuts="a"
+            onClick={acceptBest}
+          >
+            Accept the best <kbd aria-hidden>A</kbd>
+          </Button>
+          <Button
+            type="submit"
+            look={accepted.length ? "primary" : "plain"}
+            aria-keyshortcuts="s"
+            busy={busy}
+          >
+            {accepted.length
+              ? `Confirm ${accepted.length}`
+              : choices.length
+                ? "Reject all"
+                : "Save"}{" "}
+            <kbd aria-hidden>S</kbd>
+          </Button>
+          {onSkip && (
+            <Button look="quiet" onClick={onSkip}>
+              Skip <kbd aria-hidden>→</kbd>
             </Button>
-            <Button type="submit" look="primary" aria-keyshortcuts="s" busy={busy}>
-              {accepted.length
-                ? `Confirm ${accepted.length}`
-                : choices.length
-                  ? "Reject all"
-                  : "Save"}{" "}
-              <kbd aria-hidden>S</kbd>
-            </Button>
-            {onSkip && (
-              <Button look="quiet" onClick={onSkip}>
-                Skip <kbd aria-hidden>→</kbd>
-              </Button>
-            )}
-          </Actions>
-          <p className="text-xs text-muted">What you leave unticked is rejected.</p>
-          {task.root_cause && (
-            <Part title="The recorded cause">
-              <Clamp lines="line-clamp-2" className="text-sm">
-                {task.root_cause}
-              </Clamp>
-            </Part>
           )}
-          <div role="group" aria-label="Proposals" className="grid gap-1.5">
-            {choices.map((choice, at) => (
-              <KeyedOption
-                key={choice.kind + choice.quote}
-                shortcut={String(at + 1)}
-                chosen={choice.accepted}
-                onClick={toggle(choice)}
-              >
-                <span className="line-clamp-4">
-                  {choice.accepted && <Check aria-hidden className="mr-1 inline size-4" />}
-                  <Badge tone={KINDS[choice.kind].tone}>{KINDS[choice.kind].label}</Badge>{" "}
-                  {choice.quote}
-                </span>
-                {choice.remark && <span className="text-xs text-muted">{choice.remark}</span>}
-              </KeyedOption>
-            ))}
-            {!choices.length && (
-              <p className="text-sm text-muted">Nothing is proposed. Pick from the write-up.</p>
-            )}
-          </div>
+        </Actions>
+        <p className="text-xs text-muted">What you leave unticked is rejected.</p>
+        <div role="group" aria-label="Proposals" className="grid gap-1.5">
+          {choices.map((choice, at) => (
+            <KeyedOption
+              key={choice.kind + choice.quote}
+              shortcut={String(at + 1)}
+              chosen={choice.accepted}
+              onClick={toggle(choice)}
+            >
+              <span className="line-clamp-4">
+                {choice.accepted && <Check aria-hidden className="mr-1 inline size-4" />}
+                <Badge tone={KINDS[choice.kind].tone}>{KINDS[choice.kind].label}</Badge>{" "}
+                {choice.quote}
+              </span>
+              {choice.remark && <span className="text-xs text-muted">{choice.remark}</span>}
+            </KeyedOption>
+          ))}
+          {!choices.length && (
+            <p className="text-sm text-muted">Nothing is proposed. Pick from the write-up.</p>
+          )}
+        </div>
+      </Section>
+      <div className="min-w-0 space-y-4">
+        <div className="card space-y-3 p-4 sm:p-5">
           <div className="flex flex-wrap items-end gap-2">
             <TextField
               ref={serviceField}
@@ -128,6 +135,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
               suggestions={[...new Set([...task.proposed_services, ...known])]}
               value={service}
               onChange={setService}
+              onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
             />
             {proposed && (
               <KeyedOption shortcut="p" chosen={service === proposed} onClick={toggleService}>
@@ -135,27 +143,34 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
               </KeyedOption>
             )}
           </div>
-        </Form>
-      </Section>
-      <Section title="Pick another sentence">
-        <Actions>
-          <Button small look="quiet" aria-keyshortcuts="k" onClick={move(-1)}>
-            Up <kbd aria-hidden>K</kbd>
-          </Button>
-          <Button small look="quiet" aria-keyshortcuts="j" onClick={move(1)}>
-            Down <kbd aria-hidden>J</kbd>
-          </Button>
-          {kinds.map((kind) => (
-            <Button key={kind} small aria-keyshortcuts={KINDS[kind].key} onClick={mark(kind)}>
-              {KINDS[kind].label} <kbd aria-hidden>{KINDS[kind].key.toUpperCase()}</kbd>
+          {task.root_cause && (
+            <Part title="The recorded cause">
+              <Clamp lines="line-clamp-2" className="text-sm">
+                {task.root_cause}
+              </Clamp>
+            </Part>
+          )}
+        </div>
+        <Section title="Pick another sentence">
+          <Actions>
+            <Button small look="quiet" aria-keyshortcuts="k" onClick={move(-1)}>
+              Up <kbd aria-hidden>K</kbd>
             </Button>
-          ))}
-        </Actions>
-        <Context task={task} choices={choices} cursor={cursor} onCursor={setCursor} />
-        <p aria-live="polite" className="sr-only">
-          {sentences[cursor]}
-        </p>
-      </Section>
-    </div>
+            <Button small look="quiet" aria-keyshortcuts="j" onClick={move(1)}>
+              Down <kbd aria-hidden>J</kbd>
+            </Button>
+            {kinds.map((kind) => (
+              <Button key={kind} small aria-keyshortcuts={KINDS[kind].key} onClick={mark(kind)}>
+                {KINDS[kind].label} <kbd aria-hidden>{KINDS[kind].key.toUpperCase()}</kbd>
+              </Button>
+            ))}
+          </Actions>
+          <Context task={task} choices={choices} cursor={cursor} onCursor={setCursor} />
+          <p aria-live="polite" className="sr-only">
+            {sentences[cursor]}
+          </p>
+        </Section>
+      </div>
+    </Form>
   );
 }

@@ -6,7 +6,7 @@ export type Kind = Acceptance["kind"];
 export const KINDS: Record<Kind, { label: string; possibly: string; tone: Tone; key: string }> = {
   cause: { label: "Cause", possibly: "Possibly the cause", tone: "accent", key: "c" },
   fix: { label: "Fix", possibly: "Possibly the fix", tone: "good", key: "f" },
-  failed: { label: "Failed", possibly: "Possibly failed", tone: "bad", key: "x" },
+  failed: { label: "Failed", possibly: "Possibly no help", tone: "bad", key: "x" },
 };
 
 export const reviewPath = (id: string) => `/history/review?${new URLSearchParams({ id })}`;

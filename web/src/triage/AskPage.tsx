@@ -1,4 +1,5 @@
-import { useEffect, useEffectEvent } from "react";
+import { Eraser } from "lucide-react";
+import { useEffect, useEffectEvent, useRef } from "react";
 import { useLocation, useNavigate } from "react-router";
 import { useMay, useMe } from "../api/access";
 import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
@@ -13,7 +14,7 @@ import { ReportFields } from "../records/ReportFields";
 import { Button } from "../ui/Button";
 import { Form } from "../ui/Form";
 import { ErrorNotice } from "../ui/Notice";
-import { Actions, Columns, Page, Section } from "../ui/Page";
+import { Columns, Page, Section, StickyActions } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { SavedView } from "./SavedPage";
 
@@ -32,12 +33,18 @@ const KINDS = {
   },
 };
 
+// On a phone the precedents stand below the form, where nothing would tell that they have come.
+function reveal(element: HTMLElement | null) {
+  if (element && element.getBoundingClientRect().top > innerHeight / 2) element.scrollIntoView();
+}
+
 export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   const { title, lead, action, path } = KINDS[kind];
   const report = useReport();
   const navigate = useNavigate();
   const answer = useAsk(kind);
   const recall = usePrecedents();
+  const submitButton = useRef<HTMLButtonElement>(null);
   const roleUnknown = useMe().isPending;
   const mayDiagnose = useMay("responder") || roleUnknown; // a viewer can still search
 
@@ -82,35 +89,44 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
       <Columns
         side={
           (answer.error || !mayDiagnose) && recall.data ? (
-            <Precedents recall={recall.data} />
+            <div ref={mayDiagnose ? undefined : reveal}>
+              <Precedents recall={recall.data} />
+            </div>
           ) : (
-            <Aside />
+            <Aside onPreset={() => submitButton.current?.focus({ preventScroll: true })} />
           )
         }
       >
         <Form onSubmit={submit} className="card space-y-3 p-4 sm:p-5">
           <ReportFields {...report} />
-          <Actions>
-            <Button type="submit" look="primary">
+          <StickyActions inCard>
+            <Button
+              ref={submitButton}
+              type="submit"
+              look="primary"
+              busy={!mayDiagnose && recall.isPending}
+            >
               {mayDiagnose ? action : "Find precedents"}
+              <kbd aria-hidden className="max-sm:hidden">
+                Ctrl+Enter
+              </kbd>
             </Button>
-            {report.dirty && (
-              <Button look="quiet" onClick={report.reset}>
-                Clear
-              </Button>
-            )}
-            <span className="text-xs text-muted max-sm:hidden">or Ctrl+Enter</span>
             {kind === "analysis" && (
               <OpenButton seen={fromReport(report.value)} onOpened={report.reset} />
             )}
-          </Actions>
+            {report.dirty && (
+              <Button look="quiet" icon={Eraser} className="max-sm:px-1.5" onClick={report.reset}>
+                <span className="max-sm:sr-only">Clear</span>
+              </Button>
+            )}
+          </StickyActions>
         </Form>
       </Columns>
     </Page>
   );
 }
 
-function Aside() {
+function Aside({ onPreset }: { onPreset: () => void }) {
   const presets = usePresets();
   const empty = useHealth().data?.ledger.incidents?.resolved === 0;
   return (
@@ -123,6 +139,7 @@ function Aside() {
               type="button"
               onClick={() => {
                 fillReport(incident);
+                onPreset();
                 scrollTo(0, 0);
               }}
               className="block w-full rounded-lg border p-3 text-left text-sm hover:bg-well"

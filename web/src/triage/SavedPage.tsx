@@ -2,16 +2,17 @@ import { CircleCheck, Columns2, Link2 } from "lucide-react";
 import { useParams } from "react-router";
 import { ForRole } from "../access/ForRole";
 import { useSaved } from "../api/diagnoses";
+import { useHealth } from "../api/health";
 import type { Analysis, Comparison } from "../api/types";
 import { comparisonPath, diagnosisPath, resolvePath } from "../app/paths";
 import { ComparisonView } from "../compare/ComparisonView";
 import { Advice } from "../diagnosis/Advice";
+import { Checklist } from "../diagnosis/Checklist";
 import { cost, ExchangeView } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
 import { toMarkdown } from "../diagnosis/markdown";
 import { Precedents } from "../diagnosis/Precedents";
 import { RecentChanges } from "../diagnosis/RecentChanges";
-import { Runbook } from "../diagnosis/Runbook";
 import { useTicks } from "../diagnosis/ticks";
 import { dayAndTime } from "../lib/format";
 import { WorkIt } from "../live/OpenIncidents";
@@ -73,6 +74,7 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
   const answer = fallback ?? recommendation;
   const id = saved.id ?? saved.created_at;
   const { done } = useTicks(id);
+  const hasBaseline = useHealth().data?.model.state !== "none";
   const path = saved.id ? diagnosisPath(saved.id) : "/";
   return (
     <Columns side={<Precedents recall={saved} />}>
@@ -84,7 +86,7 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
       <Advice answer={answer} precedents={precedents} />
       <RecentChanges changes={saved.changes} />
       <MatchingRunbooks runbooks={saved.runbooks} />
-      <Runbook diagnosisId={id} answer={answer} />
+      <Checklist diagnosisId={id} answer={answer} />
       <Actions>
         <Onward saved={saved} />
         <WorkIt saved={saved} />
@@ -92,11 +94,13 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
           label="Copy as Markdown"
           text={() => toMarkdown({ seen, answer, precedents, done, path })}
         />
-        <ForRole least="responder">
-          <ButtonLink to="/compare" state="ask" icon={Columns2} onClick={() => fillReport(seen)}>
-            Compare without memory
-          </ButtonLink>
-        </ForRole>
+        {hasBaseline && (
+          <ForRole least="responder">
+            <ButtonLink to="/compare" state="ask" icon={Columns2} onClick={() => fillReport(seen)}>
+              Compare without memory
+            </ButtonLink>
+          </ForRole>
+        )}
       </Actions>
       <Fold summary="The report, as it was read">
         <SeenView seen={seen} />

@@ -9,9 +9,10 @@ interface Props {
   label: string;
   text: () => string;
   icon?: LucideIcon;
+  small?: boolean;
 }
 
-export function CopyButton({ label, text, icon = Copy }: Props) {
+export function CopyButton({ label, text, icon = Copy, small }: Props) {
   const [state, setState] = useState<"ready" | "copied" | "refused">("ready");
 
   async function press() {
@@ -22,7 +23,7 @@ export function CopyButton({ label, text, icon = Copy }: Props) {
 
   return (
     <>
-      <Button icon={state === "copied" ? Check : icon} onClick={() => void press()}>
+      <Button small={small} icon={state === "copied" ? Check : icon} onClick={() => void press()}>
         {label}
       </Button>
       <span role="status" className="sr-only">

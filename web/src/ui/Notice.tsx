@@ -1,5 +1,5 @@
 import { CircleCheck, Info, TriangleAlert } from "lucide-react";
-import type { ReactNode } from "react";
+import { useEffect, useRef, type ReactNode } from "react";
 import { TONES, type Tone } from "./Badge";
 import { Button } from "./Button";
 
@@ -15,13 +15,24 @@ interface Props {
   tone?: Tone;
   title?: string;
   role?: "alert" | "status";
+  /** For the outcome of a press whose button is gone or far away. */
+  autoFocus?: boolean;
   children?: ReactNode;
 }
 
-export function Notice({ tone = "neutral", title, role, children }: Props) {
+export function Notice({ tone = "neutral", title, role, autoFocus, children }: Props) {
+  const box = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (autoFocus) box.current?.focus();
+  }, [autoFocus]);
   const Icon = ICONS[tone];
   return (
-    <div role={role} className={`flex gap-2.5 rounded-lg px-3 py-2.5 text-sm ${TONES[tone]}`}>
+    <div
+      ref={box}
+      role={role}
+      tabIndex={autoFocus ? -1 : undefined}
+      className={`flex gap-2.5 rounded-lg px-3 py-2.5 text-sm ${TONES[tone]}`}
+    >
       <Icon aria-hidden className="mt-0.5 size-4 shrink-0" />
       <div className="min-w-0 flex-1 text-ink">
         {title && <strong className="font-semibold">{title} </strong>}
@@ -31,17 +42,16 @@ export function Notice({ tone = "neutral", title, role, children }: Props) {
   );
 }
 
-interface ErrorProps {
+interface ErrorProps extends Pick<Props, "title" | "autoFocus"> {
   error: Error | null;
-  title?: string;
   retry?: () => unknown;
 }
 
 /** Shows a failed request. Shows nothing without one. */
-export function ErrorNotice({ error, title, retry }: ErrorProps) {
+export function ErrorNotice({ error, retry, ...rest }: ErrorProps) {
   if (!error) return null;
   return (
-    <Notice tone="bad" role="alert" title={title}>
+    <Notice tone="bad" role="alert" {...rest}>
       {error.message}
       {retry && (
         <div className="mt-2">

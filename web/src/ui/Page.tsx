@@ -77,6 +77,17 @@ export function Columns({ children, side }: { children: ReactNode; side: ReactNo
   );
 }
 
+/** The actions of a long form. They stay in view, above the phone's tab bar. */
+export function StickyActions({ children, inCard }: { children: ReactNode; inCard?: boolean }) {
+  return (
+    <div
+      className={`sticky bottom-13 z-5 -mx-1 border-t px-1 py-2 md:bottom-0 ${inCard ? "bg-card" : "bg-page"}`}
+    >
+      <Actions>{children}</Actions>
+    </div>
+  );
+}
+
 export function Actions({ children }: { children: ReactNode }) {
   return <div className="flex flex-wrap items-center gap-2">{children}</div>;
 }

@@ -1,6 +1,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
+import { ApiError } from "../api/client";
 import { ErrorNotice } from "./Notice";
 
 export function Waiting({ children = "Loading…" }: { children?: ReactNode }) {
@@ -12,6 +13,9 @@ export function Waiting({ children = "Loading…" }: { children?: ReactNode }) {
   );
 }
 
+// Asking again would get the same answer.
+const LASTING = [403, 404, 422];
+
 interface LoadedProps<T> {
   query: UseQueryResult<T>;
   waiting?: string;
@@ -21,7 +25,10 @@ interface LoadedProps<T> {
 /** Renders a query's data. What was loaded stays in view when a later refresh fails. */
 export function Loaded<T>({ query, waiting, children }: LoadedProps<T>) {
   if (query.data !== undefined) return children(query.data);
-  if (query.error) return <ErrorNotice error={query.error} retry={query.refetch} />;
+  if (query.error) {
+    const lasting = query.error instanceof ApiError && LASTING.includes(query.error.status);
+    return <ErrorNotice error={query.error} retry={lasting ? undefined : query.refetch} />;
+  }
   return <Waiting>{waiting}</Waiting>;
 }
 

@@ -17,12 +17,18 @@ export function Bullets({ items }: { items: ReactNode[] }) {
   );
 }
 
+const LONGEST_UNBROKEN = 28; // characters: a date with its time, which fits any column
+
 /** Short facts on one line. Empty ones are left out. */
 export function Facts({ items }: { items: ReactNode[] }) {
   return items.filter(Boolean).map((item, index) => (
     <span key={index}>
       {index > 0 && " · "}
-      {item}
+      {typeof item === "string" && item.length <= LONGEST_UNBROKEN ? (
+        <span className="whitespace-nowrap">{item}</span>
+      ) : (
+        item
+      )}
     </span>
   ));
 }

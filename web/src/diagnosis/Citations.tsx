@@ -4,7 +4,7 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Facts, OutsideLink } from "../ui/Text";
 import { gradeOf, likelihood } from "./terms";
 
-export function Sources({ ids, precedents }: { ids: string[]; precedents: Precedent[] }) {
+export function Citations({ ids, precedents }: { ids: string[]; precedents: Precedent[] }) {
   return (
     <ul className="space-y-1.5 text-sm">
       {ids.map((id) => {

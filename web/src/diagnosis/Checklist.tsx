@@ -3,15 +3,22 @@ import { WithCitations } from "../records/IncidentLink";
 import { Checkbox } from "../ui/Field";
 import { Section } from "../ui/Page";
 import { Flags } from "./Flags";
-import { placeFlags } from "./placement";
+import { bare, placeFlags } from "./placement";
 import { useTicks } from "./ticks";
 
-export function Runbook({ diagnosisId, answer }: { diagnosisId: string; answer: Recommendation }) {
+/** The answer's steps, to tick off. */
+export function Checklist({
+  diagnosisId,
+  answer,
+}: {
+  diagnosisId: string;
+  answer: Recommendation;
+}) {
   const { done, tick } = useTicks(diagnosisId);
   const flags = placeFlags(answer).steps;
   if (!answer.runbook.length) return null;
   return (
-    <Section title="Runbook" aside={`${done.length} of ${answer.runbook.length} done`}>
+    <Section title="Steps" aside={`${done.length} of ${answer.runbook.length} done`}>
       <ol>
         {answer.runbook.map((step, index) => (
           <li key={index}>
@@ -19,7 +26,7 @@ export function Runbook({ diagnosisId, answer }: { diagnosisId: string; answer: 
               <span
                 className={`whitespace-pre-wrap ${done.includes(index) ? "text-muted line-through" : ""}`}
               >
-                <WithCitations text={step} ids={answer.citations} />
+                <WithCitations text={bare(step, flags[index])} ids={answer.citations} />
               </span>
             </Checkbox>
             <div className="pl-7.5 *:mt-0 *:mb-1.5">
