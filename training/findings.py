@@ -13,6 +13,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from oncall_memory.matching.findings.features import Matrix
 
 WEIGHTS = Path(classifier.__file__).with_name("weights.json")
 EXAMPLES = Path(__file__).with_name("findings_examples.txt")
+ACCOUNTS = Path(__file__).with_name("findings_accounts.txt")
 
 # How much each group of features may count, against the embedding and the words.
 CUES, LAYOUT = 0.3, 0.4
@@ -65,7 +67,10 @@ def labelled(data: Path) -> Iterator[tuple[dict[str, Any], Path]]:
 
 def load(row: dict[str, Any], path: Path) -> WriteUp:
     (incident,) = read_paths([path], findings=False).incidents
-    text = incident.narrative or ""
+    return with_features(incident.narrative or "", row)
+
+
+def with_features(text: str, row: dict[str, Any]) -> WriteUp:
     sentences = sentences_of(text)
     labels = np.array([[is_right(s.text, row[kind]) for kind in KINDS] for s in sentences])
     dense = np.hstack([features.cues(sentences), features.layout(sentences)])
@@ -90,9 +95,21 @@ def examples(write_ups: Sequence[WriteUp]) -> list[WriteUp]:
     return found
 
 
+@cache
+def accounts() -> list[WriteUp]:
+    """Invented sentences in their order, which teach what those around a remedy say of it."""
+    found = []
+    for account in ACCOUNTS.read_text().split("\n\n")[1:]:
+        row = {kind: re.findall(rf"\[{kind}\] (.+)", account) for kind in KINDS}
+        heading = "Timeline" if ":" in account else "What happened"
+        text = re.sub(r"\[\w+\] ", "", account)
+        found.append(with_features(f"## {heading}\n{text}", row | {"corpus": ""}))
+    return found
+
+
 def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
     """The weights, as the product reads them, but for the threshold of `failed`."""
-    write_ups = [*write_ups, *examples(write_ups)]
+    write_ups = [*write_ups, *examples(write_ups), *accounts()]
     sentences = [sentence for write_up in write_ups for sentence in write_up.sentences]
     uses = Counter(
         g for w in write_ups for g in {g for s in w.sentences for g in features.grams(s)}
@@ -145,7 +162,7 @@ def chances(fitted: Classifier, name: str, write_up: WriteUp) -> Matrix:
 
 def failed_threshold(scored: Sequence[tuple[WriteUp, Matrix]]) -> float:
     alarms = [
-        max((failed for _, fix, failed in found if failed > fix), default=0)
+        max((failed for *others, failed in found if failed > max(others)), default=0)
         for write_up, found in scored
         if not write_up.phrases["failed"]
     ]
@@ -173,17 +190,25 @@ def main() -> None:
     arguments = parser.parse_args()
     write_ups = [load(row, path) for row, path in labelled(arguments.data)]
     organisations = sorted({write_up.organisation for write_up in write_ups})
-    without = {
-        name: Classifier.from_json(fit([w for w in write_ups if w.organisation != name]))
-        for name in organisations
-    }
+
+    @cache
+    def without(left_out: frozenset[str]) -> Classifier:
+        return Classifier.from_json(fit([w for w in write_ups if w.organisation not in left_out]))
+
+    def unseen(name: str, *withheld: str) -> list[tuple[WriteUp, Matrix]]:
+        """The others' write-ups, each by a fit that saw neither its own nor these organisations."""
+        return [
+            (w, chances(without(frozenset([w.organisation, *withheld])), name, w))
+            for w in write_ups
+            if w.organisation not in withheld
+        ]
+
     weights = fit(write_ups)
     for name in ("by_meaning", "by_words"):
-        scored = [(w, chances(without[w.organisation], name, w)) for w in write_ups]
+        scored = unseen(name)
         found = []
-        for organisation in organisations:  # its threshold too comes from the others' write-ups
-            others = [(w, c) for w, c in scored if w.organisation != organisation]
-            thresholds = np.array([*THRESHOLDS, failed_threshold(others)])
+        for organisation in organisations:
+            thresholds = np.array([*THRESHOLDS, failed_threshold(unseen(name, organisation))])
             own = [
                 (w.phrases, choose(w.text, w.sentences, c, thresholds))
                 for w, c in scored

@@ -24,9 +24,9 @@ _AGAINST = (
     "same_service_words_z",
     *CONFLICTS,
 )
-# Not fitted: about the weight that age had in release 0.1. The earlier half of Hadoop, the only
-# dated reports here, ranks equally well with it and without.
-_BOUNDS = {"recency": (0.8, None)}
+# Not fitted: the weight that age had in release 0.1, on this scale. Of 0, 0.8, 1.2 and 1.6, it also
+# ranks best in cross-validation on the earlier half of Hadoop, the only dated reports here.
+_BOUNDS = {"recency": (1.2, None)}
 # Only two invented pairs bear on this, too few to let frames overrule an error's message.
 _BOUNDS["other_frames"] = (-0.6, 0)
 _PENALTY = 0.1
