@@ -44,7 +44,7 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         second = await team.reply()
         await team.send(again)
         assert second["thread_ts"] == thread
-        assert POOL_FIX in text_of(second).partition("Do not:")[2]
+        assert POOL_FIX in text_of(second).partition("Avoid:")[2]
         live = await api.oncall.live.view(id)
         assert [(e.author, e.text) for e in live.timeline if e.kind == "note"] == [
             ("Sam (Slack U2)", "Active is 10 & waiting 150"),
@@ -76,7 +76,7 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         await team.send(team.command(REPORT))
         root, answer = await team.reply(), await team.reply()
         assert "thread_ts" not in root and answer["thread_ts"]
-        assert id in text_of(answer).partition("Sources:")[2] and FIX in text_of(answer)
+        assert id in text_of(answer).partition("Cites:")[2] and FIX in text_of(answer)
 
 
 async def test_a_mention_under_another_tools_alert_is_about_that_alert(service_settings):

@@ -47,9 +47,9 @@ def diagnosis_message(
     parts = {
         f"Likely cause ({answer.confidence} confidence)": [answer.likely_root_cause],
         "Next step": [answer.recommended_fix, *answer.runbook[:1]],
-        "Do not": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
+        "Avoid": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
         "Caution": [flag.message for flag in answer.flags[:_LISTED]],
-        "Sources": [*map(_named, cited)] or ["No past incident supports this."],
+        "Cites": [*map(_named, cited)] or ["No past incident supports this."],
         "Leads (possibly the same; the answer does not rest on them)": [*map(_lead, answer.leads)],
         "Changed shortly before": [
             f"{change.at:%d %b %H:%M} UTC: {change.summary[:200]}"
