@@ -95,6 +95,15 @@ async def test_answers_that_are_no_repeats_are_counted_beside_those_that_are(api
     assert [step["kind"] for step in report["next_steps"]] == ["label", "model"]
 
 
+async def test_a_confirmed_repeat_that_leaks_is_said_to_give_no_verdict(api):
+    records = without(("category", "duplicate_of"), history(4))
+    records[3] |= {"duplicate_of": "INC-0", "description": records[3]["root_cause"]}
+    await load(api, records)
+    overview = (await replay(api))[1]["overview"]
+    assert overview["headline"] == "1 of 4 incidents repeats an earlier one"
+    assert "gives its answer away" in overview["reason"]
+
+
 @pytest.fixture
 def admitted(monkeypatch):
     """Sets a limit per minute, and lists the calls that it lets through."""

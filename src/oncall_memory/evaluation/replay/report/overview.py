@@ -19,8 +19,9 @@ _NAMED = 3  # failures and services
 def headline(report: ReplayReport) -> str:
     """The verdict, never without what qualifies it; or, while there is none, what there is."""
     if report.standing == "unlabelled":
-        confirmed = sum(repeat.confirmed for repeat in report.repeated)
-        verb = "repeat" if confirmed == len(report.repeated) else "may repeat"
+        verb = "repeats" if len(report.repeated) == 1 else "repeat"
+        if not all(repeat.confirmed for repeat in report.repeated):
+            verb = "may repeat"
         if report.repeated:
             return f"{len(report.repeated):,} of {_resolved(report)} {verb} an earlier one"
         return f"No repeat was found among {_resolved(report)}"

@@ -206,6 +206,11 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> s
             return f"The {role} {arm} was not run, so there is nothing to compare.{why}"
     if not run.counted():
         return "No case is left once those that leak are set aside."
+    if not arms["memory"] and any(map(grader.gradable, run.cases.values())):
+        return (
+            "There is no verdict on whether memory helps: every case that could be graded gives "
+            "its answer away. The report lists these leaks."
+        )
     if not arms["memory"] and grader.ranking_only:
         return (
             "There is no verdict yet on whether memory helps. That takes repeats that people have "
