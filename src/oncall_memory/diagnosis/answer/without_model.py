@@ -130,7 +130,7 @@ def _no_claim(evidence: Evidence, *, moved_on: bool) -> Claim:
     if changes := evidence.situation.changes:
         latest = f"“{shorten(changes[0].summary, 60)}” at {changes[0].at:%H:%M} UTC"
         changed = f"See whether it began with a recent change. The latest is {latest}."
-    fix = "There is no fix to recommend yet. Start with the checks in the runbook."
+    fix = "There is no fix to recommend yet. Start with the steps."
     if moved_on:
         cause = "The cause is probably another, and the history offers no other."
     elif evidence.relevant:
