@@ -68,6 +68,16 @@ def test_a_mended_agent_completes_its_trial_and_a_changed_one_is_refused(tmp_pat
     assert "6 trials had ended before the code changed" in warning
 
 
+def test_a_trial_that_stopped_early_shows_no_difference(tmp_path):
+    shutil.copy(EXAMPLES / "guess.py", tmp_path)
+    (tmp_path / "mine.py").write_text(MINE)
+    options = ["--task", "mine:trial", "--memory", "keyword", "--out", "out", "--concurrency", 4]
+    stopped = Oncall(tmp_path).run("trial", "run", *options, check=False)
+    assert "429 Too Many Requests" in stopped.stdout
+    assert "points" not in stopped.stdout
+    assert "−100 to +100" not in (tmp_path / "out" / "report.html").read_text()
+
+
 def test_a_node_agent_meets_two_memories_under_the_rate_limit(oncall):
     require_program("node")
     for name in ("guess.py", "guess.mjs"):

@@ -270,9 +270,10 @@ def _describe(report: "TrialReport") -> Iterator[str]:
         effect = one.effect
         row = [points(effect.difference), span(effect.interval), finding(effect)]
         pairs.append([f"{one.arm} against {one.against}", *row])
-    if report.comparisons:
-        yield from _table(pairs)
-    yield f"\nGap in the first session, by chance: {points(report.control.difference)} points."
+    if report.effect.events:  # differences come from whole trials alone
+        if report.comparisons:
+            yield from _table(pairs)
+        yield f"\nGap in the first session, by chance: {points(report.control.difference)} points."
     yield from report.limits
 
 

@@ -91,8 +91,8 @@ const effectRow = (name: string, effect: Schemas["Effect"]) => [
   </span>,
   effect.better,
   effect.worse,
-  points(effect.difference),
-  span(effect.interval),
+  effect.events ? points(effect.difference) : "–",
+  effect.events ? span(effect.interval) : "–",
   effect.doubt === "missing_answers"
     ? "no verdict"
     : `${FINDINGS[effect.verdict]}, ${pValue(effect.p_adjusted)}`,
