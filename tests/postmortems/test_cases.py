@@ -38,6 +38,17 @@ def test_stated_outcomes_are_all_kept():
     ]
 
 
+def test_a_remedy_that_others_follow_is_the_one_that_failed():
+    text = (
+        "# Uploads fail\n## Timeline\n- 09:00 Uploads began to time out.\n"
+        "- 09:10 We restarted the workers.\n- 09:20 Uploads still time out.\n"
+        "- 09:30 We rolled back the release.\n- 09:40 Uploads have recovered."
+    )
+    (found,) = read_files([("a.md", text.encode())]).incidents
+    assert "restarted the workers" in quotes(found, "failed")[0]
+    assert "rolled back" in quotes(found, "fix")[0]
+
+
 def test_a_remark_on_process_is_no_remedy():
     found = read("retro-as-failed-remedy.md")
     assert (found.remedies, quotes(found, "failed"), quotes(found, "fix")) == ([], [], [])

@@ -83,7 +83,7 @@ def choose(
     """The best sentences of each kind that reach its threshold."""
     cause, fix, failed = chances.T
     # A sentence is not offered both as the fix and as a failure, nor a plain cause as the fix.
-    is_failure = (failed >= thresholds[-1]) & (failed > fix)
+    is_failure = (failed >= thresholds[-1]) & (failed > np.maximum(cause, fix))
     is_no_fix = is_failure | (cause > fix + _CLEARLY)
     chances = np.column_stack([cause, fix * ~is_no_fix, failed * is_failure])
     findings = []

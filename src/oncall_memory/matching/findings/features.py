@@ -47,7 +47,11 @@ _HEADING_CUES = {
     "impact": r"impact|symptoms?|detection|identified",
     "follow-up": r"actions?|follow|lessons?|next|improvements?|prevent\w*|well|lucky",
 }
-PLACES = (*_HEADING_CUES, "afterwards", "clock", "position", "position in section", "length")
+PLACES = (
+    *_HEADING_CUES,
+    *("afterwards", "clock", "position", "position in section", "length", "acts that follow"),
+)
+_ENOUGH_ACTS = 3
 _PATTERNS = [re.compile(rf"(?i)\b(?:{words})\b") for words in _CUES.values()]
 _HEADING_PATTERNS = [re.compile(rf"(?i)\b(?:{words})\b") for words in _HEADING_CUES.values()]
 _OF_THE_NEXT = [list(_CUES).index(name) for name in ("failure", "relapse", "recovery")]
@@ -95,7 +99,8 @@ def cues(sentences: Sequence[Sentence]) -> Matrix:
     tried = np.maximum(own[:, _ACT], own[:, _ATTEMPT])[:, None]
     following = np.vstack([own[1:], np.zeros_like(own[:1])])[:, _OF_THE_NEXT]
     both = tried * np.hstack([own[:, [_FAILURE, _RELAPSE, _CONTRAST]], following])
-    return np.hstack([own, both]).astype(np.float32)
+    verdict = np.vstack([[0], tried[:-1]]) * own[:, [_FAILURE, _RELAPSE]]  # on the act before
+    return np.hstack([own, both, verdict]).astype(np.float32)
 
 
 def layout(sentences: Sequence[Sentence]) -> Matrix:
@@ -107,6 +112,7 @@ def layout(sentences: Sequence[Sentence]) -> Matrix:
     }
     before: Counter[tuple[str, ...]] = Counter()
     rows = []
+    following = _acts_that_follow(sentences)
     for position, sentence in enumerate(sentences):
         rows.append(
             [
@@ -116,10 +122,22 @@ def layout(sentences: Sequence[Sentence]) -> Matrix:
                 position / len(sentences),
                 before[sentence.headings] / sizes[sentence.headings],
                 math.log(len(wording(sentence).split()) + 1) / 2,
+                min(following[position], _ENOUGH_ACTS) / _ENOUGH_ACTS,
             ]
         )
         before[sentence.headings] += 1
     return np.array(rows, np.float32)
+
+
+def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
+    """For each act, how many more its section tells of. Nobody tries more after what worked."""
+    later: Counter[tuple[str, ...]] = Counter()
+    counts = []
+    for sentence in reversed(sentences):
+        section, is_act = sentence.headings[:1], names_an_act(sentence.text)
+        counts.append(later[section] if is_act or _PATTERNS[_ATTEMPT].search(sentence.text) else 0)
+        later[section] += is_act and not sentence.afterwards
+    return counts[::-1]
 
 
 def meaning(vectors: Matrix) -> Matrix:
