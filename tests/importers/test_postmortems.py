@@ -172,6 +172,17 @@ def test_other_tools_exports():
     assert found.root_cause == "A lock"
 
 
+def test_a_stated_zone_counts_under_any_number_of_headings():
+    entries = "".join(f"### 14:{minute:02}\nWe looked on.\n" for minute in range(60))
+    (found,) = read(f"# Down\n## Timeline\nAll times in CET\n{entries}").incidents
+    assert f"{found.occurred_at:%R}" == "13:00"
+
+
+def test_a_version_is_no_description():
+    text = "# Down\n## Summary\nProxy versions known to be affected: 1.7\n\nOrders failed."
+    assert read(text).incidents[0].description == "Orders failed."
+
+
 def test_a_timeline_passes_midnight():
     (found,) = read("# Down\n## Timeline\n- 23:40 Alert\n- 01:20 Resolved").incidents
     assert (f"{found.occurred_at:%d %H}", f"{found.resolved_at:%d %H}") == ("05 23", "06 01")

@@ -25,13 +25,16 @@ def zipped(files):
 
 
 def docx(markdown):
-    """With the styles Title and Heading 1 to 5, bold text and tables."""
+    """With the styles Title and Heading 1 to 5, bold text, code and tables."""
     body, style = [], "Normal"
     for token in _markdown.parse(markdown):
         if token.tag in _TAGS:
             body.append(f"<{'/' * (token.nesting < 0)}{_TAGS[token.tag]}>")
         elif token.type == "heading_open":
             style = f"Heading{int(token.tag[1]) - 1}".replace("Heading0", "Title")
+        elif token.type == "fence":
+            code = '<w:pPr><w:pStyle w:val="SourceCode"/></w:pPr>'
+            body.append(f"<w:p>{code}<w:r><w:t>{escape(token.content)}</w:t></w:r></w:p>")
         elif token.type == "inline":
             runs, bold = [], ""
             for child in token.children:

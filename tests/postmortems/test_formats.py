@@ -76,6 +76,16 @@ main{{margin-right:220px}} aside b{{display:block;margin-top:14px;font-size:11px
 <div class=entry><b>1:20 AM</b><div>The first alert fires</div></div>
 <div class=entry><b>2:30 AM</b><div>The alert is closed</div></div></main>"""
 
+# As a word processor sets it: bullets are text, and the times have a narrow column.
+AS_LISTS = f"""<!doctype html><style>body{{font:14px/1.3 sans-serif;width:520px}} p{{margin:9px 0}}
+.in{{margin-left:40px}} td{{vertical-align:top}}</style><h1>{TITLE}</h1>
+<p>• <b>Summary</b><p class=in>– Product pages loaded slowly and without images.
+<p>• <b>Root cause:</b><p class=in>– {CAUSE}
+<p>• <b>Resolution:</b><p class=in>– We restored the thumbnails from the nightly backup.
+<h2>Timeline</h2><table><tr><td width=200>2026-03-04 09:10<td>The first alert fires
+<tr><td>2026-03-04 10:05<td>Images are back<br>for all<br>(resolved)
+<tr><td>2026-03-04<br>15:00<td>The review is held</table>"""
+
 
 def read(name, content):
     return read_files([(name, content if isinstance(content, bytes) else content.encode())])
@@ -126,14 +136,20 @@ def test_pdfs_printed_by_a_browser():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=require_program("chromium")).new_page()
         printed = []
-        for html in (as_html(MARKDOWN), WITH_SIDEBAR):
+        for html in (as_html(MARKDOWN), WITH_SIDEBAR, AS_LISTS):
             page.set_content(html)
             margin = dict.fromkeys(("top", "bottom", "left", "right"), "0.5in")
             printed.append(page.pdf(display_header_footer=True, margin=margin))
-    plain, with_sidebar = (check(read("report.pdf", content)) for content in printed)
+    plain, with_sidebar, as_lists = (check(read("report.pdf", content)) for content in printed)
     assert "about:blank" not in plain.narrative + with_sidebar.narrative
     assert with_sidebar.extra == {"time_to_repair": "55m"}
     assert "1:20 AM The first alert fires" in with_sidebar.narrative
+    assert "2026-03-04 15:00 The review is held" in as_lists.narrative
+
+
+def test_a_log_in_a_word_document_is_no_part_of_its_timeline():
+    log = "```\n2026-03-09 23:20 lookup resolved\n```"
+    check(read("word.docx", docx(f"{MARKDOWN}\n{log}")))
 
 
 def test_an_export_as_a_zip():

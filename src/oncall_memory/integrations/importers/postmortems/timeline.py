@@ -44,7 +44,8 @@ def moments(
     remarks = [s.heading for s in sections if s.role == "timeline"]
     remarks += [line.text for line in timeline[:3] if re.search(r"(?i)\btime", line.text)]
     remarks += [t for s in sections for n in s.lines if "all times" in (t := n.text).casefold()][:1]
-    zone = zone_in(" ".join(remarks), file.dates.zone) or file.dates.zone
+    zones = (zone_in(remark, file.dates.zone) for remark in remarks)
+    zone = next(filter(None, zones), file.dates.zone)
 
     named = [Line(1, name) for name in names]
     stated = list(_entries([*_lines(sections, "date"), *named], file, zone, anywhere=True))

@@ -31,6 +31,7 @@ _BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing 
 _DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
 # What follows these is the effect, which is what was seen.
 _SO = re.compile(r"(?i)\b(?:meant that|result(?:ed|ing) in|l(?:ed|eading) to) (?!\w+ ?$)")
+_NAMED_VALUE = re.compile(r"[^:.!?]{2,45}: v?[\d.]+")
 _PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
 
 
@@ -110,6 +111,7 @@ def _description(sections: Sequence[Section]) -> str:
         for line in section.lines
         if not line.code and not is_blank(line.text)
         if role_of(section.heading) or not section.heading or len(line.text.split()) > 3
+        if not _NAMED_VALUE.fullmatch(line.text)
     ]
     return " ".join(_seen(lines) or _seen(map(_effects, lines)))
 

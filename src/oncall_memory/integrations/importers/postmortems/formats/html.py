@@ -29,7 +29,13 @@ _FURNITURE = (
     " [role=banner], [role=contentinfo], [hidden], #breadcrumb-section, #footer, #toc,"
     " .page-metadata, .toc-macro, .headerlink, .mw-editsection, .page-header-icon"
 )
-_WORD_STYLES = "p[style-name='Title'] => h1:fresh\np.Title => h1:fresh"
+_WORD_STYLES = """
+p[style-name='Title'] => h1:fresh
+p.Title => h1:fresh
+p.SourceCode => pre:separator('\\n')
+p[style-name='Preformatted Text'] => pre:separator('\\n')
+p[style-name='HTML Preformatted'] => pre:separator('\\n')
+"""
 _EMBEDDED = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 _converter = MarkdownConverter(heading_style="ATX", table_infer_header=True, escape_misc=True)

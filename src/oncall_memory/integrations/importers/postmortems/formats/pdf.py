@@ -25,8 +25,10 @@ _EDGE = 0.04  # where nothing else does
 _FEWEST_LETTERS = 40
 _PRIVATE = "[\ue000-\uf8ff]"
 _BULLET = re.compile(rf"(?:[•◦▪▫●○■‣–*-]|{_PRIVATE}|\d{{1,2}}[.)])(?:\s+|$)")
-_CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?(?: [A-Z]{3,4})?")
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?(?: [A-Z]{3,4})?", re.IGNORECASE)
+_MOMENT = re.compile(rf"(?:\d{{4}}-\d\d-\d\d )?(?:{_CLOCK.pattern})", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d")  # alone on its line in a narrow cell
+_STAMP_PART = re.compile(r"\d{4}-\d\d-(?:\d\d)?|\d\d \d\d:\d\d")
 _UNFINISHED = re.compile(r"(?:\w-| (?:at|to|from|until|and|on|around))$")
 _STAMPED = re.compile(r"\d\d?:\d\d|\d{4}-\d\d-\d\d")
 
@@ -141,7 +143,10 @@ def _without_furniture(lines: Sequence[_Line]) -> tuple[list[_Line], list[str]]:
     pages = len({line.page for line in lines})
     body, furniture = [], []
     for line in lines:
-        is_running = repeats[shape(line)] >= max(2, pages - 1) and not _CLOCK.fullmatch(line.text)
+        is_cell = line.size >= body_size and _STAMP_PART.fullmatch(line.text)
+        is_running = repeats[shape(line)] >= max(2, pages - 1) and not (
+            is_cell or _CLOCK.fullmatch(line.text)
+        )
         is_number = re.fullmatch(r"(?i)(?:page )?\d+(?: ?(?:/|of) ?\d+)?", line.text)
         is_small_print = from_edge(line) < _EDGE and line.size < body_size
         if is_running or is_small_print or (is_number and from_edge(line) < _MARGIN):
@@ -178,12 +183,16 @@ def _blocks(lines: Sequence[_Line]) -> Iterator[str]:
     if title:
         yield f"# {escaped(title.text)}"
     stamp = ""
+    indents: list[float] = []  # of the lists that are open
     for block in (block for block in blocks if block is not title):
-        bullet = _BULLET.match(block.text)
+        is_label = block.bold and len(block.text) < 60
+        # In bold, "19. April" is no item of a numbered list.
+        bullet = None if is_label and block.text[0].isdigit() else _BULLET.match(block.text)
         text = escaped(block.text[bullet.end() :] if bullet else block.text)
+        indents = [left for left in indents if bullet and left < block.left - block.size / 2]
         if id(block) in headings:
             yield f"{'#' * min(6, 2 + sizes.index(block.size))} {text}"
-        elif _CLOCK.fullmatch(block.text):  # it belongs to the entry that follows
+        elif _MOMENT.fullmatch(block.text):  # it belongs to the entry that follows
             yield stamp
             stamp = f"{text} "
             continue
@@ -191,10 +200,10 @@ def _blocks(lines: Sequence[_Line]) -> Iterator[str]:
             yield stamp + text
         elif block.monospaced and has_code:
             yield f"    {block.text}"
-        elif block.bold and len(text) < 60 and not bullet:
-            yield f"**{text}**"
         elif text:
-            yield f"- {text}" if bullet else text
+            mark = "  " * len(indents) + "- " if bullet else ""
+            yield f"{mark}**{text}**" if is_label else mark + text
+            indents += [block.left] if bullet else []
         stamp = ""
     yield stamp
 
@@ -210,7 +219,7 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     for line in lines[1:]:
         last = groups[-1][-1]
         margin = max(reach[round(last.left)], reach[round(line.left)])
-        if _continues(last, line, margin, is_large=line.size > _HEADING_SIZE * body_size):
+        if _continues(groups[-1], line, margin, is_large=line.size > _HEADING_SIZE * body_size):
             groups[-1].append(line)
         else:
             groups.append([line])
@@ -225,7 +234,8 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     ]
 
 
-def _continues(last: _Line, line: _Line, margin: float, *, is_large: bool) -> bool:
+def _continues(group: Sequence[_Line], line: _Line, margin: float, *, is_large: bool) -> bool:
+    first, last = group[0], group[-1]
     drop = last.last_y - line.first_y
     if abs(last.size - line.size) > 0.16 * line.size or _BULLET.match(line.text):
         return False
@@ -243,6 +253,8 @@ def _continues(last: _Line, line: _Line, margin: float, *, is_large: bool) -> bo
         return abs(drop) < 4 * line.size and line.left > last.right  # the next cell of its row
     if not 0 < drop < 1.9 * line.size or re.match(r"[A-Z][\w ]{2,25}: ", line.text):
         return False
+    if _STAMPED.match(first.text) and first.left + 4 * line.size < line.left < first.right:
+        return True  # it hangs in the row's last cell
     # The line was wrapped if its successor's first word would not have fitted on it.
     first_word = (line.right - line.left) * (len(line.text.split()[0]) + 1) / len(line.text)
     is_full = last.right + first_word + line.size > margin and len(last.text) > 30
