@@ -18,6 +18,7 @@ AWKWARD = {
     "id": "N/A",
     "title": "Disk full;=1+1;x",
     "description": "## Root cause\n- a\n+ b\t@SUM(A1)\n'=kept",
+    "logs": "HTTP/1.1 502\r\nServer: edge\r\n10%\r20%",
     "symptoms": ["Two\nlines", '["not", "json"]'],
     "remedies": [{"action": "Restart (twice)", "outcome": "FAILED"}],
     "root_cause": "TBD",
@@ -114,7 +115,7 @@ async def test_an_unread_export_holds_no_connection(store):
             assert len(file.readlines()) == 31
 
 
-PIECES = [*"'\"=-;,()\n\t a", "FAILED: ", '["', '"]', " (", "\u2028"]
+PIECES = [*"'\"=-;,()\r\n\t a", "FAILED: ", '["', '"]', " (", "\u2028"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join).filter(str.strip)
 remedies = st.fixed_dictionaries(
     {"action": texts, "outcome": st.just("WORKED")}, optional={"note": texts}

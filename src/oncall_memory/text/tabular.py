@@ -48,13 +48,16 @@ def read_csv(
     *,
     separators: str = ",;\t|",
     strict: bool = False,
+    keep_line_ends: bool = False,
 ) -> Table:
     """Split at the separator that a `sep=` line names, or else whose first rows `fit` rates best.
 
     With `strict`, a row with a stray or unclosed quote is left out and listed. Without it, an
-    unclosed quote takes the following lines into its cell, as a spreadsheet does.
+    unclosed quote takes the following lines into its cell, as a spreadsheet does. Line ends within
+    a cell become LF, unless they are to be kept.
     """
-    text = re.sub(r"\r+\n|\r", "\n", text.replace("\0", "")).rstrip("\x1a")
+    text = text.replace("\0", "").rstrip("\x1a")
+    text = text if keep_line_ends else re.sub(r"\r+\n|\r", "\n", text)
     if declared := _DECLARED.match(text):
         text, separators = text[declared.end() :], declared[1]
     separator = max(separators, key=lambda s: fit(_rows(text[:_SAMPLE], s, strict, [])))

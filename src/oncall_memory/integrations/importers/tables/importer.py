@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import PurePath
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents.transfer import unguarded
+from oncall_memory.incidents.transfer import COLUMNS, unguarded
 from oncall_memory.integrations.importers.batch import Importer, NoIncidentsError, SourceFile
 from oncall_memory.integrations.importers.fields import Columns, find_columns, plain, require_chosen
 from oncall_memory.integrations.importers.postmortems import MARKDOWN_SUFFIXES
@@ -18,6 +18,7 @@ from oncall_memory.text import Row, Table, is_workbook, read_csv, read_workbook
 
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200_000  # characters in which the header is looked for
+_OUR_HEADER = ",".join(f'"{name}"' for name in COLUMNS) + "\r\n"
 _FOOTER = re.compile(r"(?i)(?:grand )?totals?\W*\d*$|(?:generated|exported|printed) (?:on|at|by)")
 _COMMENT = re.compile(r"#(?!\d)")
 # A workbook's other sheets list people or tasks, and have names and titles too.
@@ -45,7 +46,12 @@ def _is_csv(file: SourceFile) -> bool:
 
 
 def _read_csv(file: SourceFile) -> None:
-    table = read_csv(file.text, lambda rows: len(_header(rows, file).columns), strict=True)
+    def fields(rows: Iterable[Row]) -> int:
+        return len(_header(rows, file).columns)
+
+    # Only an export as we wrote it: elsewhere, line ends depend on the program that saved it.
+    is_ours = file.text.startswith(_OUR_HEADER)
+    table = read_csv(file.text, fields, strict=True, keep_line_ends=is_ours)
     for line in table.misquoted:
         file.refuse(line, "A quoted cell is not closed, or has a stray quote in it.")
     header = _header(table.rows, file)
