@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from oncall_memory.integrations.importers import read_paths
 
 CASES = Path(__file__).parent / "cases"
@@ -151,6 +153,22 @@ async def test_a_heading_can_be_edited_in_what_the_last_release_imported(store):
     await store.take_as_the_last_release([old | {"retrospective": True}])
     text = f"# Search was stale\n## Root cause\n{cause}"
     assert await store.counts(("search-outage.md", text)) == UPDATED
+
+
+@pytest.mark.parametrize(("edited", "status"), [(False, "retired"), (True, "resolved")])
+async def test_a_table_that_the_last_release_took_for_one_incident(store, edited, status):
+    table = CASES.parents[1] / "postmortems/cases/table.md"
+    text = "2026-03-25 | Search down | search | Disk full\n2026-04-02 | Login slow | auth"
+    old = {"id": "table-cde562", "title": "Incident log", "narrative": text, "retrospective": True}
+    other = old | {"id": "table-0a1b2c", "title": "Outage", "narrative": "Search down, again"}
+    await store.take_as_the_last_release([old, other])
+    if edited:
+        await store.ledger.correct(old["id"], {"root_cause": "Both were ours"}, actor=store.actor)
+    report = await store.take(table)
+    assert report.created == 2
+    assert [old["id"] in warning.reason for warning in report.warnings] == [True]
+    assert [(await store.ledger.get(r["id"])).status for r in (old, other)] == [status, "resolved"]
+    assert bool((await store.take(table)).warnings) == edited
 
 
 async def test_ids_can_be_added_to_a_sheet_later(store):

@@ -29,6 +29,7 @@ from oncall_memory.incidents.transfer.identity import (
 )
 from oncall_memory.incidents.transfer.merging import FieldChange, KeptField, merge
 from oncall_memory.incidents.transfer.sources import Origin, Source
+from oncall_memory.incidents.transfer.splitting import retire_wholes
 from oncall_memory.incidents.transfer.tables import sources
 from oncall_memory.masking import mask
 
@@ -105,6 +106,9 @@ async def run_import(
                 effect = replace(effect, notes=[*effect.notes, *doubts])
             effects[id] = effect
         progress(len(effects), len(records))
+    retired = await retire_wholes(database, targets, candidates, author, dry_run=dry_run)
+    for id, note in retired.items():
+        effects[id] = replace(effects[id], notes=[*effects[id].notes, note])
     refused = [
         Refusal(
             id=masked_id(id) or "",
@@ -136,11 +140,12 @@ async def _candidates(connection: AsyncConnection, arrivals: Sequence[Arrival]) 
     candidates = await load(rows.among(_incidents.id, ids | linked))
     known_ids = {candidate.incident.id for candidate in candidates}
     sought = [arrival for arrival in arrivals if needs_search(arrival, known_ids)]
-    if not sought:
+    wholes = {stem_of(a.origin.whole_id) for a in arrivals if a.origin.whole_id}
+    if not (sought or wholes):
         return candidates
     titles = {title for a in sought for title in (a.incident.title, *a.origin.former_titles)}
     days = {f"{a.incident.occurred_at:%F}" for a in sought if a.incident.occurred_at}
-    stems = {stem_of(a.source.key) for a in sought if a.is_write_up}
+    stems = wholes | {stem_of(a.source.key) for a in sought if a.is_write_up}
     sourced = select(sources.c.incident_id).where(
         rows.among(sources.c.key, ids)
         | rows.among(sources.c.file_key, {a.source.file_key for a in sought})

@@ -30,6 +30,7 @@ class Origin:
     sheet: str | None = None
     line: int | None = None
     made_id: str | None = None  # the id that the importer made up, if the file gives none
+    whole_id: str = ""  # of a document with several incidents, had it been read as one
     local_id: bool = False  # the file gives an id, which another file may use for another incident
     number: str = ""
     dated: str = ""

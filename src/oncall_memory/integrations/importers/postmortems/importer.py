@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
+from oncall_memory.incidents.transfer import Origin
 from oncall_memory.integrations.importers.batch import (
     Importer,
     NoIncidentsError,
@@ -19,7 +20,11 @@ from oncall_memory.integrations.importers.postmortems.outline import (
     front_matter,
     outline,
 )
-from oncall_memory.integrations.importers.postmortems.record import fields_among, record_of
+from oncall_memory.integrations.importers.postmortems.record import (
+    fields_among,
+    id_from_name,
+    record_of,
+)
 from oncall_memory.integrations.importers.postmortems.writeup import passages
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
@@ -107,13 +112,15 @@ def _read(document: Document, file: SourceFile) -> None:
         file.warn(None, document.warning)
 
     if parts := _incident_log(sections, file) or list(_incident_table(sections)):
+        origin = Origin(whole_id=id_from_name(stem, stem))
         for line, name, part, row in parts:
             with file.row(line):
                 record = record_of(part, row, file)
                 is_stated = "id" in fields_among(list(row))
                 key = record["id"] if is_stated else f"{stem}-{name}"
                 link = record["source_url"] or f"{source}#{name}"
-                file.add(line, record | {"id": key, "source_url": link}, id_stated=is_stated)
+                record |= {"id": key, "source_url": link}
+                file.add(line, record, id_stated=is_stated, origin=origin)
         return
 
     record = record_of(sections, fields, file, stem=stem, fallback_title=document.title)

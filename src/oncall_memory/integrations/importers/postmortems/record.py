@@ -73,7 +73,7 @@ def record_of(
     if "fix" in texts and not record["remedies"]:
         record["remedies"] = [{"action": texts["fix"]}]
     return record | {
-        "id": texts.get("id") or _id(stem, stated_title or stem),
+        "id": texts.get("id") or id_from_name(stem, stated_title or stem),
         "title": title[:MAX_TITLE],
         "service": services[0][:MAX_NAME] if lone else None,
         "status": status_of(state) or "resolved",
@@ -131,7 +131,7 @@ def _is_telling(stem: str) -> bool:
     )
 
 
-def _id(stem: str, title: str) -> str:
+def id_from_name(stem: str, title: str) -> str:
     """From the file's name, so that an edited postmortem updates its record."""
     if ticket := _TICKET.match(stem):
         return ticket[0]
