@@ -52,6 +52,15 @@ def test_other_ways_of_saving_read_the_same(saved):
     assert read("pool.md", saved).runbooks == read("pool.md", POOL_FILE.encode()).runbooks
 
 
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_a_given_encoding_counts(name):
+    """One sign is too little for detection."""
+    saved = "Purge the queue: 5 €".encode("iso8859_15")
+    reading = read_runbook_files([(name, saved)], ReadOptions(encoding="iso8859_15"))
+    assert [runbook.steps for runbook in reading.runbooks.values()] == [["Purge the queue: 5 €"]]
+    assert read(name, saved).runbooks != reading.runbooks
+
+
 def test_a_web_pages_commands_are_not_escaped_and_its_secrets_are_masked():
     page = "<h1>Queue</h1><ol><li>Run purge_queue * | tee log</li><li>password=hunter2secret</ol>"
     (runbook,) = read("queue.html", page.encode()).runbooks.values()

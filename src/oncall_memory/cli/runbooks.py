@@ -30,6 +30,9 @@ def import_runbooks(
     """Exits with 1 if any file was refused; the rest are kept."""
     from oncall_memory.integrations.importers.runbooks import read_runbook_paths
 
+    if options.model_dump(exclude_defaults=True).keys() - {"service", "encoding"}:
+        raise InputError("Of the options for reading, runbooks take only --service and --encoding.")
+
     async def work(oncall: "App") -> bool:
         known = [service.name for service in await oncall.listing.services()]
         read = read_runbook_paths(paths, options.model_copy(update={"known_services": known}))

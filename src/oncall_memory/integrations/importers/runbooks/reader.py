@@ -16,7 +16,7 @@ from oncall_memory.integrations.importers.postmortems import (
 from oncall_memory.integrations.importers.reading import Notice, ReadOptions
 from oncall_memory.integrations.importers.runbooks.steps import alert_names, procedures_in
 from oncall_memory.masking import mask
-from oncall_memory.text import decode
+from oncall_memory.text import decode_with_name
 
 MAX_FILE = 50_000_000  # bytes, with its images
 MAX_TEXT = 500_000  # characters
@@ -101,7 +101,7 @@ def _read(
 
 
 def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> list[Runbook]:
-    document = _document(place.suffix.lower(), data)
+    document = _document(place.suffix.lower(), data, options.encoding)
     if len(document.markdown) > MAX_TEXT:
         raise InputError(f"A runbook may hold {MAX_TEXT:,} characters at most. Split it.")
     fields, body = front_matter(_clean(document.markdown))
@@ -144,15 +144,15 @@ def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> 
     return runbooks
 
 
-def _document(suffix: str, data: bytes) -> formats.Document:
+def _document(suffix: str, data: bytes, encoding: str | None) -> formats.Document:
     if formats.is_pdf(data):
         document = formats.from_pdf(data)
     elif formats.is_docx(data):
         document = formats.from_docx(data)
     elif suffix in _PAGES:
-        document = formats.from_html(decode(data))
+        document = formats.from_html(decode_with_name(data, encoding)[0])
     elif suffix in _PROSE:
-        return formats.Document(decode(data), "Markdown")
+        return formats.Document(decode_with_name(data, encoding)[0], "Markdown")
     else:
         raise NoRunbookError("It is not Markdown, text, HTML, Word or PDF.")
     # The converters escape what Markdown would read as markup, and a command must not keep that.
