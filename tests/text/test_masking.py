@@ -68,6 +68,8 @@ def test_a_secret_is_masked_wherever_it_stands(template, secret, before, after):
         "oc login --server=x sha256~{secret}",
         "used dp.pt.{secret} to log in",
         "glagent-{secret}",
+        'source.setPassword("{secret}");',
+        "echo {secret} | docker login -u ci --password-stdin",
     ],
 )
 def test_a_secret_is_masked_in_any_layout(layout, secret):
@@ -102,6 +104,8 @@ def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
         "columns = ['id', 'password', 'created_at']",
         "docker run -u 1000 -p 8080:80 shop/api:v2",
         "mkdir -p build2026x",
+        'client.getSecret("prod/checkout/db")',
+        'echo "$REGISTRY_TOKEN" | docker login --password-stdin',
         "fastcgi_pass php8:9000;",
         "\x1b[31mERROR\x1b[0m took [5ms]",
         "rate(errors[5m]) > 0",

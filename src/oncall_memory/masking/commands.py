@@ -21,6 +21,7 @@ _COMMANDS = [
         ("sqlcmd", rf"{_OPTIONS}-P ?{_ARGUMENT}"),
         ("ldap", rf"[a-z]{{3,8}}{_OPTIONS}-w ?{_ARGUMENT}"),
         (" login", rf"{_OPTIONS}-p {_ARGUMENT}"),
+        ("echo ", rf"""(?:-n )?(?!"\$){_ARGUMENT}(?= \|[^\n|]{{0,200}}?--password-stdin)"""),
         ("curl", rf"""{_OPTIONS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}+:{_ARGUMENT}"""),
         ("IDENTIFIED ", r"(?:WITH \w+ )?BY '([^'\n]++)'"),
         ("identified ", r"(?:with \w+ )?by '([^'\n]++)'"),
