@@ -44,7 +44,17 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
       ) : (
         <NoHistory />
       )}
-      {others.length > 0 && <Fold summary={`${others.length} less likely`}>{cards(others)}</Fold>}
+      {others.length > 0 && (
+        <Fold
+          summary={
+            others.some(isPossible)
+              ? `${others.length} less likely`
+              : count(others.length, "weak match", "weak matches")
+          }
+        >
+          {cards(others)}
+        </Fold>
+      )}
       {recall.notes.map((note) => (
         <Notice key={note}>{note}</Notice>
       ))}

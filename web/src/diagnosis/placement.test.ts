@@ -22,6 +22,11 @@ test("a flag is shown at each of its places", () => {
   });
 });
 
+test("conflicting evidence stands by the fix", () => {
+  const conflict = flag("conflicting_evidence", "ENOTFOUND", "likely_root_cause");
+  expect(placeFlags(answer(conflict))).toMatchObject({ fix: [conflict], cause: [] });
+});
+
 test("a flag with no place on the page is not dropped", () => {
   const flags = [flag("invented_citation", "INC-9"), flag("failed_remedy", "x", "runbook.5")];
   expect(placeFlags(answer(...flags)).rest).toEqual(flags);

@@ -13,8 +13,11 @@ export interface PlacedFlags {
 /** Sorts what the checks found by the piece of advice that it concerns. */
 export function placeFlags(answer: Recommendation): PlacedFlags {
   const unplaced = new Set(answer.flags);
+  // Evidence against the cause is a reason not to apply the fix, which is all that some will read.
+  const placesOf = ({ kind, places }: Flag) =>
+    kind === "conflicting_evidence" ? ["recommended_fix"] : places;
   const take = (place: string) => {
-    const flags = answer.flags.filter(({ places }) => places.includes(place));
+    const flags = answer.flags.filter((flag) => placesOf(flag).includes(place));
     flags.forEach((flag) => unplaced.delete(flag));
     return flags;
   };
