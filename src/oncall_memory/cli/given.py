@@ -1,6 +1,7 @@
 """One incident as the user gives it: a JSON record or plain text, from a file or a pipe."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,6 +35,8 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
     given = {name: value for name, value in options.items() if value is not None}
     if file is None:
         return given
+    if " " in file and not os.path.lexists(file):
+        raise InputError(f"There is no file “{file}”. To say what is wrong, use --title.")
     name = "standard input" if file == "-" else file
     text = read_text(file, name).strip()
     if not text:
