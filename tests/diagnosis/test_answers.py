@@ -236,6 +236,13 @@ async def test_findings_are_the_write_ups_word_and_a_possible_failure_never_hide
     assert "Possibly no help in PM" in warned
 
 
+async def test_write_ups_that_read_alike_each_give_their_own_cause():
+    other = "Replaying the log took more memory than the limit allows."
+    alike = {"id": "PM-2", "narrative": other, "findings": [{"kind": "cause", "quote": other}]}
+    cause = (await answer_to(past(WRITE_UP), past(alike))).likely_root_cause
+    assert CAUSE in cause and other in cause
+
+
 async def test_a_section_headed_as_the_resolution_is_not_advised_whole():
     answer = await answer_to(past(WRITE_UP | {"remedies": [f"{CAUSE}\n{FIX}"]}))
     assert answer.recommended_fix.endswith(f"The write-up says: “{FIX}”")

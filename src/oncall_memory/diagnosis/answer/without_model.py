@@ -58,8 +58,10 @@ async def _claim(
     fixes = {precedent.id: await untried_fixes(precedent, evidence) for precedent in peers}
     telling = [p for p in peers if p.explanation or fixes[p.id]] or peers[:1]
     main, rivals = telling[0], [telling[0]]
-    for precedent in telling:
-        if not any(same.sure for same in await share_cause(precedent, rivals)):
+    for precedent in telling[1:]:
+        # Sentences that were only picked from write-ups are too loose to stand for one another.
+        stated = [rival for rival in rivals if rival.root_cause or precedent.root_cause]
+        if not any(same.sure for same in await share_cause(precedent, stated)):
             rivals.append(precedent)
     rivals = rivals[:_MOST_CAUSES]
     # A fix is offered only for the cause that it was applied to.
