@@ -77,6 +77,7 @@ async def test_with_no_labels_repeats_are_proposed_and_the_report_follows_the_an
         ("INC-5", False),
     ]
     assert (report["standing"], report["effect"]["events"]) == ("verdict", 1)
+    assert "Waiting will not settle it" in report["reason"]  # one repeat in half a year
     assert "not blind" in (await api.read(f"{path}/grading"))["not_blind"]
 
     (await api.patch("/api/incidents/INC-3", json=linked["undo"])).raise_for_status()

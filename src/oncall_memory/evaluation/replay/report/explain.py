@@ -1,6 +1,6 @@
 """A replay's verdict, and what it cannot show, in plain sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from oncall_memory.evaluation.rendering import (
     HEADLINES,
@@ -17,10 +17,10 @@ from oncall_memory.evaluation.replay.graders import GRADERS, Grader, not_blind
 from oncall_memory.evaluation.replay.labels import not_a_cause
 from oncall_memory.evaluation.replay.report.shapes import (
     ArmReport,
-    CaseView,
     GraderVerdict,
     ReplayReport,
 )
+from oncall_memory.evaluation.replay.rows import CaseRow
 from oncall_memory.evaluation.stats import detectable_effect
 from oncall_memory.incidents import service_key
 
@@ -74,18 +74,18 @@ def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> 
         yield f"The run is unfinished: {report.answered} answers are saved."
 
 
-def outlook(needed: int | None, cases: Sequence[CaseView]) -> str:
+def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
     """What it would take to settle an inconclusive verdict, unless that is out of reach."""
     if not needed:
         return ""
-    dates = [case.occurred_at for case in cases if case.occurred_at]
-    years = 0.0
-    if len(dates) > 1:
-        years = (max(dates) - min(dates)).days / 365 * (needed - len(cases)) / len(dates)
+    # The span of all the cases: a few repeats may have come within a week, in years of history.
+    dates = [case.seen.occurred_at for case in cases if case.seen.occurred_at]
+    years = (max(dates) - min(dates)).days / 365 * (needed - gradable) / gradable if dates else 0
     if years > _YEARS_WORTH_WAITING:
         return (
-            f" Waiting will not settle it: at this history's rate, the {needed:,} incidents "
-            f"needed would take about {years:,.0f} more years. Decide by reading the cases."
+            f" Waiting will not settle it: at this history's rate, the {needed:,} gradable "
+            f"incidents needed would take about {years:,.0f} more years. Decide by reading the "
+            "cases."
         )
     return f" If the pattern holds, about {needed:,} gradable incidents in all would settle it."
 

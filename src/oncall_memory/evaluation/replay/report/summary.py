@@ -96,7 +96,7 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
         if effect.events_needed and not ungraded and answered.count == answered.total:
             needed = math.ceil(effect.events_needed * len(cases) / effect.events)
         reason = explain.reason(effect, reports, baseline, grader, manifest.margin)
-        reason += explain.outlook(needed, cases)
+        reason += explain.outlook(needed, len(cases), run.cases.values())
         if ungraded and effect.verdict == "inconclusive":
             standing, total = "ungraded", 2 * reports["memory"].total
             reason = f"{ungraded:,} of the {total:,} answers that the verdict needs have no grade."
