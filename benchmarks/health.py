@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,8 @@ def measure(folder: Path, history: Path, database_url: str) -> None:
         for name, job in _jobs(oncall, server, model, records).items():
             took, waits = _watching_health(server, job)
             rows.append((name, took, max(waits), len(waits)))
+            # So that a later job's failure does not cost the figures so far.
+            print(f"{name}: {max(waits):.2f} s", file=sys.stderr, flush=True)
     table(
         ["While the server handles", "That took, s", "Slowest health reply, s", "Replies"],
         [(name, f"{took:.1f}", f"{slowest:.2f}", count) for name, took, slowest, count in rows],
