@@ -62,7 +62,7 @@ def test_import_browse_label_replay_and_grade(page, server, tmp_path):
 
     link(page, "Back to the replay").click()
     link(page, "Grade or review the answers").click()
-    expect(page.get_by_role("heading", name="The answer")).to_be_visible()
+    expect(page.get_by_role("heading", name="The answer", exact=True)).to_be_visible()
     audit(page)
     page.get_by_role("button", name="Wrong").dblclick(delay=150)
     page.get_by_text("Review the grades").click()
