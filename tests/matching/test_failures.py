@@ -105,6 +105,12 @@ async def test_naming_a_service_changes_nothing_where_records_have_none():
     assert unnamed[0].id == "P"
 
 
+async def test_the_closest_of_unrelated_records_is_no_lead(sample):
+    seen = Observation(title="maths formulas render as raw LaTeX")
+    answer = (await analyze(seen, sample, None)).recommendation
+    assert (answer.leads, answer.citations) == ([], [])
+
+
 async def test_a_look_alike_with_another_error_is_only_a_lead():
     history = history_of(DISK | {"id": "A", "logs": NO_SPACE, "fix": "Clean", "outcome": "WORKED"})
     seen = Observation(**DISK, logs=CERTIFICATE["logs"])

@@ -15,6 +15,7 @@ CERTAIN = 0.85  # and an answer without a model may be `high`
 _HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
 _POSSIBLE = 0.14  # a lead, where it is the only candidate; among more, each has a smaller share
 _WORTH_A_DETOUR = 0.2  # a lead from another service, or beside a certain match that is not
+_FAR_IN_MEANING = 0.3  # a cosine; the closest of many unrelated records stands out, and is no lead
 
 # Each multiplies the probability by a factor of its own. Were it one more term of the sum, enough
 # likeness elsewhere would outweigh it, and a look-alike would be certain.
@@ -60,6 +61,8 @@ def lead_bars(table: Mapping[str, Column], chances: Column) -> Column:
     """The probability from which each candidate is a lead."""
     elsewhere = table["other_service"] > 0
     detour = elsewhere | (chances[~elsewhere] >= CERTAIN).any()
+    if "best_passage" in table:
+        detour |= table["best_passage"] < _FAR_IN_MEANING
     return np.where(detour, _WORTH_A_DETOUR, _POSSIBLE / np.sqrt(len(chances)))
 
 
