@@ -307,6 +307,20 @@ async def test_a_fix_is_spent_whatever_else_its_sentence_tells(fix, in_write_up)
     assert answer.likely_root_cause.startswith("What fixed LIMIT")
 
 
+async def test_a_write_ups_fix_is_spent_when_either_of_its_sentences_has_failed():
+    again = "We increased the startup probe."
+    findings = [*WRITE_UP["findings"], {"kind": "fix", "quote": again}]
+    record = WRITE_UP | {"narrative": f"{WRITE_UP['narrative']}\n{again}", "findings": findings}
+    tried = [Remedy(action="Increased the startup probe", outcome="FAILED")]
+    answer = await answer_to(past(record), past(LEAK, "maybe", 0.3), tried=tried)
+    assert answer.citations == ["LEAK"]
+
+
+async def test_a_result_in_the_description_is_not_the_titles():
+    seen = Observation(title="Prometheus keeps restarting", description="Rolled back, no effect.")
+    assert [one.action for one in (await answer_to(seen=seen)).avoid] == ["Rolled back"]
+
+
 async def test_one_step_of_a_fix_failing_does_not_rule_the_fix_out():
     fix = {
         "action": "Restore the cookie in the cache key, then purge the cache",

@@ -15,9 +15,9 @@ _UNCONFIRMED = "The write-up says this. Nobody has confirmed that it failed."
 async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid]:
     """The failures recorded on the open incident, then any others that the report tells of."""
     failed = [Avoid(**dict(one), incident_id="", today=True) for one in tried if one.failed]
-    (attempts,) = await find_failed_attempts(
-        ["\n".join([seen.title, *seen.symptoms, seen.description])]
-    )
+    # Apart, or a result in the description would be taken for that of a title's "restarting".
+    parts = await find_failed_attempts([seen.title, "\n".join(seen.symptoms), seen.description])
+    attempts = [attempt for part in parts for attempt in part]
     for attempt in attempts[-_MOST_TODAY:]:
         # A recorded outcome is a person's word, whatever the description seems to say.
         known = [one.action for one in tried if one.outcome != "UNVERIFIED"]
@@ -41,11 +41,13 @@ async def repeated_failures(
     """The failed remedies that the advice may try again, today's first."""
     service, followed = evidence.seen.service, [fix for p in cited for fix in p.worked]
     asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
+    offered = [fix.action for past in evidence.relevant for fix in citing.fixes_of(past)]
+    is_a_fix = any(fix[:200] in advice for fix in (*offered, *followed))
     for past in evidence.relevant:
         fixes = [fix.action for fix in citing.fixes_of(past)] + followed
         for one in _failed_in(past):
             # A sentence that only may tell of a failure never counts against a fix.
-            if not (one.unconfirmed and any(fix[:200] in advice for fix in fixes)):
+            if not (one.unconfirmed and is_a_fix):
                 asked.append((one, RemedyPair(advice, one.action, [service, past.service], fixes)))
     judged = await same_remedy([pair for _, pair in asked])
     # Maybe the same act as one that only maybe failed is too little to warn of.
@@ -106,7 +108,10 @@ async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[Fix]:
         )
         for fix in fixes
     ]
-    return [fix for fix, same in zip(fixes, await same_remedy(pairs), strict=True) if not same.sure]
+    failed = [same.sure for same in await same_remedy(pairs)]
+    if any(failed) and fixes[0].quoted:
+        return []  # a write-up's best two sentences tell of one fix
+    return [fix for fix, gone in zip(fixes, failed, strict=True) if not gone]
 
 
 async def is_spent(precedent: Precedent, evidence: Evidence) -> bool:
