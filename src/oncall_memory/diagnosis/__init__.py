@@ -42,7 +42,6 @@ if TYPE_CHECKING:
         conclude,
         find_precedents,
         gather,
-        offload_if_large,
         too_long,
     )
     from oncall_memory.diagnosis.retrieval import (
@@ -92,7 +91,6 @@ __all__ = [
     "gather",
     "is_quoted_from",
     "memory_block",
-    "offload_if_large",
     "share_cause",
     "to_document",
     "too_long",

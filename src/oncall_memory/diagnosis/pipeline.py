@@ -7,6 +7,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from oncall_memory.diagnosis.answer import (
@@ -76,7 +77,7 @@ class Arm:
         return [memory_query(seen, profile_of(seen, signature=self.signature))]
 
     async def search(self, seen: Observation, history: IncidentIndex) -> tuple[Profile, Recall]:
-        profile = await offload_if_large(seen, lambda: profile_of(seen, signature=self.signature))
+        profile = await _offload_if_large(seen, partial(profile_of, seen, signature=self.signature))
         return profile, await recall_precedents(seen, profile, history, recall=self.recall)
 
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
@@ -202,7 +203,7 @@ async def gather(
         seen=seen,
         situation=situation,
         failed_today=await failed_today(seen, situation.tried),
-        telling_lines=await offload_if_large(seen, lambda: report_lines(seen)),
+        telling_lines=await _offload_if_large(seen, partial(report_lines, seen)),
         labels=list(labels),
     )
     return await arm.collect(evidence, history)
@@ -252,7 +253,7 @@ async def _ask_model(
 ) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
     """One call, in which the model reads the candidates and answers. Code then checks both."""
     budget = int(gateway.prompt_budget * budget_share)
-    request = await offload_if_large(evidence.seen, lambda: build_request(evidence, budget))
+    request = await _offload_if_large(evidence.seen, partial(build_request, evidence, budget))
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
     exchange = Exchange(
         model=gateway.name,
@@ -292,14 +293,16 @@ async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str |
 
 async def _masked(seen: Observation) -> Observation:
     seen = seen.seen()
+    return await _offload_if_large(seen, seen.masked)
+
+
+async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:
+    """Megabytes of logs must not hold up other requests; a short report is quicker in place.
+
+    `work` may go to another process, so it cannot be a lambda.
+    """
     size = size_of(seen)
-    return await offloaded(size, Observation.masked, seen) if size > _LARGE_TEXT else seen.masked()
-
-
-async def offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:
-    """Megabytes of logs must not hold up other requests; a short report is quicker in place."""
-    size = len(seen.logs) + len(seen.description) + sum(map(len, seen.symptoms))
-    return await asyncio.to_thread(work) if size > _LARGE_TEXT else work()
+    return await offloaded(size, work) if size > _LARGE_TEXT else work()
 
 
 def _recall_of(source: Recall) -> Recall:
