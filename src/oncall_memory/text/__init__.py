@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from oncall_memory.text.index import WordIndex
     from oncall_memory.text.salience import error_lines
     from oncall_memory.text.signature import Signature, extract_signature, split_denials
-    from oncall_memory.text.stemming import character_grams, sentences, terms, word_terms, words
+    from oncall_memory.text.stemming import (
+        SENTENCE_BREAK,
+        character_grams,
+        sentences,
+        terms,
+        word_terms,
+        words,
+    )
     from oncall_memory.text.tabular import (
         DamagedWorkbookError,
         Row,
@@ -26,6 +33,7 @@ else:
 
 __all__ = [
     "REMEMBERED_LOG_TOKENS",
+    "SENTENCE_BREAK",
     "DamagedWorkbookError",
     "NotTextError",
     "Row",

@@ -16,6 +16,9 @@ when where which while who why will with would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
+SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bapprox\.)\s+|(?<=[。！？])|\n"
+)
 # A word, with the dots, dashes and underscores that make it an identifier or a version.
 _WORD = re.compile(r"[^\W_]+(?:[._-][^\W_]+)*")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
@@ -70,4 +73,4 @@ def character_grams(text: str, size: int = 4) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [s for part in re.split(r"(?<=[.!?])\s+|\n", text) if (s := part.strip())]
+    return [s for part in SENTENCE_BREAK.split(text) if (s := part.strip())]

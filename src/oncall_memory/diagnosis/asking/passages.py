@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Incident
 from oncall_memory.matching import PLANS, embed_blocking
-from oncall_memory.text import terms
+from oncall_memory.text import SENTENCE_BREAK, terms
 
 _LONGEST = 500  # characters; a longer paragraph is cut between sentences
 _EMBEDDED = 60  # passages, the best by their words
@@ -41,7 +41,6 @@ _NEGATION = re.compile(r"(?i)\b(?:\w+n['’]t|not|never)\b")
 _BULLET = re.compile(r"^\s*[-*+] ")
 _HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
 _BLOCK = re.compile(r"\S(?:.|\n(?![ \t]*(?:\n|#|[-*+] |\d+[.)] )))*")
-_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def _by_meaning(question: str, scored: list[Passage], telling: set[str]) -> list
 
 def sentences_around(text: str, start: int, end: int) -> str:
     """The whole sentences that hold a span, so that no "not" is left outside a quotation."""
-    breaks = list(_BREAK.finditer(text))
+    breaks = list(SENTENCE_BREAK.finditer(text))
     first = max((found.end() for found in breaks if found.end() <= start), default=0)
     last = min((found.start() for found in breaks if found.start() >= end), default=len(text))
     return text[first:last].strip()
@@ -193,7 +192,7 @@ def _pieces(text: str) -> Iterator[str]:
     while start < len(text):
         end = start + _LONGEST
         if end < len(text):
-            breaks = [found.end() for found in _BREAK.finditer(text, start + 1, end)]
+            breaks = [found.end() for found in SENTENCE_BREAK.finditer(text, start + 1, end)]
             end = breaks[-1] if breaks else text.rfind(" ", start + 1, end) + 1 or end
         if piece := text[start:end].strip():
             yield piece

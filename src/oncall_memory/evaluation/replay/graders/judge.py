@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from oncall_memory.evaluation.replay.graders.blind import BlindItem
 from oncall_memory.evaluation.replay.rows import JudgementRow, Key
 from oncall_memory.llm import Gateway, Prompt
-from oncall_memory.text import estimate_tokens, shorten
+from oncall_memory.text import estimate_tokens, sentences, shorten
 
 INSTRUCTIONS = """\
 You grade one diagnosis of a production incident against the cause that was later confirmed.
@@ -43,8 +43,7 @@ class Ruling(BaseModel):
 
 def judge_prompt(item: BlindItem, budget: int) -> Prompt:
     room = (budget - estimate_tokens(INSTRUCTIONS)) // 10
-    sentences = re.split(r"(?<=[.!?]) ", item.answer)
-    answer = " ".join(sentence for sentence in sentences if not _TO_THE_JUDGE.search(sentence))
+    answer = " ".join(one for one in sentences(item.answer) if not _TO_THE_JUDGE.search(one))
     material = {
         "incident": shorten(item.incident, room),
         "true_cause": shorten(item.true_cause, 6 * room),
