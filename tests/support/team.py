@@ -34,7 +34,6 @@ class Team:
             "ONCALL_PUBLIC_URL": self.url("app"),
             "ONCALL_ALLOWED_HOSTS": "app",
             "OLLAMA_BASE_URL": "",
-            "OLLAMA_BASE_URL": "",
         }
         self.env = {**SERVICES["app"]["environment"], **ours, **env}
         assert not any("${" in value for value in self.env.values())
