@@ -42,6 +42,17 @@ async def test_a_ledger_opens_whole(api, release):
     assert (await api.read(f"/api/diagnoses/{link}"))["recommendation"]["citations"] == ["INC-1"]
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+async def test_timelines_changes_and_runbooks_open_too(api, release):
+    await restore_backup(api.oncall.database, release / "ledger.zip", replace=False)
+    (alerted,) = (await api.read("/api/incidents", status="open"))["items"]
+    handover = (await api.get(f"/api/incidents/{alerted['id']}/handover")).text
+    assert "Only customers with a voucher are affected." in handover
+    diagnosis = await api.analyze(occurred_at=alerted["occurred_at"])
+    assert [change["summary"] for change in diagnosis["changes"]] == ["Deploy 4.2"]
+    assert [runbook["title"] for runbook in diagnosis["runbooks"]] == ["Connection pool exhausted"]
+
+
 @each_release
 @pytest.mark.parametrize(("command", "kind"), [("eval", "replay"), ("trial", "trial")])
 def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
