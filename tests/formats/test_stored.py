@@ -18,13 +18,14 @@ from tests.support.histories import lines
 from tests.support.server import Oncall
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/ledger.zip"))
+WORDING = ("reason", "limits", "headline", "summary", "warnings", "next_steps")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
 def holds(now, then):
     """Everything of `then` is still there. Fields may have been added, and wording changed."""
     if isinstance(then, dict):
-        stored = {name: part for name, part in then.items() if name not in ("reason", "limits")}
+        stored = {name: part for name, part in then.items() if name not in WORDING}
         return all(name in now and holds(now[name], part) for name, part in stored.items())
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))

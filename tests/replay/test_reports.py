@@ -200,6 +200,12 @@ def won(tmp_path):
     return make_run(tmp_path / "run", {"memory": "1" * 12, "none": "0" * 12})
 
 
+@pytest.mark.parametrize(("keyword", "said"), [("111100", True), ("110000", False)])
+def test_the_first_screen_says_when_keyword_search_does_as_well(tmp_path, keyword, said):
+    run = make_run(tmp_path / "run", {"memory": "111000", "none": "000000", "keyword": keyword})
+    assert ("keyword search did no worse" in " ".join(write_report(run).summary)) == said
+
+
 async def test_a_broken_judge_replaces_no_grade_and_a_flip_is_said(won, model_server):
     async def judged(reply):
         model_server.respond(reply)

@@ -13,9 +13,11 @@ export const GRADES: Terms<Grade> = {
 export const isMatch = ({ grade }: Precedent) => grade !== "low";
 export const isPossible = ({ same_failure }: Precedent) => same_failure === "maybe";
 
+export const POSSIBLE: (typeof GRADES)[Grade] = { label: "Possible match", tone: "warn" };
+
 /** A precedent's grade, which tells a possible match from a weak one. */
 export const gradeOf = (precedent: Precedent): (typeof GRADES)[Grade] =>
-  isPossible(precedent) ? { label: "Possible match", tone: "warn" } : GRADES[precedent.grade];
+  isPossible(precedent) ? POSSIBLE : GRADES[precedent.grade];
 
 export const likelihood = (probability: number | null) =>
   probability === null ? undefined : `${percent(Math.min(probability, 0.99))} likely`;

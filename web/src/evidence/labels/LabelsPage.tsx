@@ -54,7 +54,7 @@ export function LabelsPage() {
             <Progress label="Incidents labelled" done={resolved - total} total={resolved} />
             <p className="text-sm text-muted">
               A replay can count {number(ready)} of {count(resolved, "incident")}.
-              {Object.entries(left_out).map(([why, left]) => ` Left out, ${why}: ${number(left)}.`)}
+              {Object.entries(left_out).map(([why, left]) => ` ${number(left)} left out (${why}).`)}
             </p>
             {last && (
               <Button small look="quiet" icon={Undo2} busy={undo.isPending} onClick={onUndo}>

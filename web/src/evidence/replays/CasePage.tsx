@@ -4,7 +4,7 @@ import type { Schemas } from "../../api/types";
 import { replayPath } from "../../app/paths";
 import { cost, ExchangeView } from "../../diagnosis/ExchangeView";
 import { Flags } from "../../diagnosis/Flags";
-import { GRADES } from "../../diagnosis/terms";
+import { GRADES, POSSIBLE } from "../../diagnosis/terms";
 import { count, day } from "../../lib/format";
 import { useAddressQuery } from "../../lib/query";
 import { IncidentLink } from "../../records/IncidentLink";
@@ -97,14 +97,12 @@ function Answer({ result, found }: { result: Schemas["ResultRow"]; found: Case }
   const given = result.given ?? [];
   const withheld = precedents.filter((id) => !given.includes(id));
   const leads = answer.leads.map((lead) => lead.incident_id);
-  const note = (id: string) =>
-    [
-      GRADES[result.grades[precedents.indexOf(id)] ?? "low"].label,
-      answer.citations.includes(id) && "cited",
-      leads.includes(id) && "offered as a lead",
-    ]
-      .filter(Boolean)
-      .join(", ");
+  const note = (id: string) => {
+    const grade = result.grades[precedents.indexOf(id)] ?? "low";
+    const [cited, lead] = [answer.citations.includes(id), leads.includes(id)];
+    const { label } = grade === "low" && (cited || lead) ? POSSIBLE : GRADES[grade];
+    return [label, cited && "cited", lead && "offered as a lead"].filter(Boolean).join(", ");
+  };
   const badges = judgements
     .filter(({ judgement }) => status === "ok" && judgement !== "failed")
     .map(({ grader, judgement }) => (

@@ -113,6 +113,12 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
         if baseline and (ours := getattr(memory, kind)).total:
             theirs = f"{getattr(baseline, kind).count:,} {ARMS[report.baseline].against}"
             yield f"{lead}, memory was right in {ours}, against {theirs}."
+    keyword = report.arms.get("keyword")
+    if keyword and keyword is not baseline and keyword.correct >= memory.correct:
+        yield (
+            f"Plain keyword search did no worse than memory: {keyword.correct:,} right, "
+            f"against {memory.correct:,}."
+        )
     if levels := [f"{level}, {count}" for level, count in memory.by_confidence.items()]:
         yield f"Right answers with memory, by the confidence it stated: {'; '.join(levels)}."
 
