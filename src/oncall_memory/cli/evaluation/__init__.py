@@ -3,13 +3,13 @@
 import typer
 
 from oncall_memory.cli.evaluation.audit import audit
-from oncall_memory.cli.evaluation.check import check
 from oncall_memory.cli.evaluation.confirm import confirm
 from oncall_memory.cli.evaluation.grade import grade, sheet
 from oncall_memory.cli.evaluation.label import label
 from oncall_memory.cli.evaluation.pages import pages
 from oncall_memory.cli.evaluation.plan import plan
-from oncall_memory.cli.evaluation.recurring import recurring
+from oncall_memory.cli.evaluation.recurring_failures import recurring
+from oncall_memory.cli.evaluation.regression import check
 from oncall_memory.cli.evaluation.report import report
 from oncall_memory.cli.evaluation.run import run
 
