@@ -23,6 +23,7 @@ def test_a_backup_restores_everything_under_a_running_server(oncall):
         client = server.client
         client.post("/api/incidents/resolve", json=POOL_RESOLVED | {"logs": "tab\t\\N\nline"})
         client.post(ALERTMANAGER, json=group())
+        wait_until(lambda: '"diagnosis"' in client.get("/api/export").text, "it is diagnosed")
         link = client.post("/api/incidents/analyze", json=POOL).json()["id"]
         before = oncall.run("export").stdout
         assert oncall.json("backup", "ledger.zip")["incidents"] == 2
