@@ -1,15 +1,18 @@
 """Nothing that is stored or sent grows without bound."""
 
 import asyncio
+from unittest.mock import AsyncMock
 
 import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oncall_memory.api import create_app
 from oncall_memory.errors import ConflictError
 from oncall_memory.incidents import backup, restore_backup, write_backup
 from oncall_memory.incidents.revisions import Change
+from oncall_memory.incidents.transfer import store
 from tests.support.api import POOL, eventually, open_api
 from tests.support.ledger import RESOLVE, all_text, sql
 
@@ -51,6 +54,29 @@ async def test_revisions_grow_as_the_edits_do_and_are_paged(ledger_api):
     await api.delete(INC)
     await api.post("/api/import", files={"files": ("export.jsonl", exported)})
     assert (await api.get("/api/export")).text == exported
+
+
+async def test_an_abandoned_export_is_not_written_to_its_end(ledger_api, monkeypatch):
+    begun, stopped = asyncio.Event(), asyncio.Event()
+
+    async def endless(*_):
+        begun.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    async def receive():
+        await begun.wait()
+        return {"type": "http.disconnect"}
+
+    monkeypatch.setattr(store, "write_export", endless)
+    scope = {"type": "http", "method": "GET", "path": "/api/export", "query_string": b""}
+    scope["headers"] = [(b"host", b"127.0.0.1")]
+    async with asyncio.timeout(60):
+        await create_app(ledger_api.oncall)(scope, receive, AsyncMock())
+        await stopped.wait()
+    assert begun.is_set()
 
 
 async def test_a_huge_record_is_cut_in_lists_and_diagnoses_and_kept_whole(ledger_api):

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import os
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Awaitable, Iterator
+from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, File, Form, Query, Request, UploadFile
+from fastapi import APIRouter, Depends, File, Form, HTTPException, Query, Request, UploadFile
 from fastapi.responses import StreamingResponse
 
 from oncall_memory.api.deps import ActorDep, AppDep, only_text
@@ -80,9 +80,11 @@ async def sources_of_record(
     response_class=StreamingResponse,
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
-async def export_ledger(app: AppDep, format: Format = "jsonl") -> StreamingResponse:
+async def export_ledger(
+    app: AppDep, request: Request, format: Format = "jsonl"
+) -> StreamingResponse:
     """Every record, retired ones too. Only JSON Lines holds revisions, feedback and sources."""
-    file = await app.transfer.export(format)
+    file = await _while_wanted(request, app.transfer.export(format))
 
     def blocks() -> Iterator[bytes]:
         with file:
@@ -94,6 +96,19 @@ async def export_ledger(app: AppDep, format: Format = "jsonl") -> StreamingRespo
         "Content-Length": str(os.fstat(file.fileno()).st_size),  # so that a cut download fails
     }
     return StreamingResponse(blocks(), media_type=_MEDIA_TYPES[format], headers=headers)
+
+
+async def _while_wanted(request: Request, export: Awaitable[IO[bytes]]) -> IO[bytes]:
+    """Abandoned downloads would otherwise each be written whole, ahead of the next person's."""
+    writing = asyncio.ensure_future(export)
+    try:
+        while not writing.done():
+            if await request.is_disconnected():
+                raise HTTPException(408, "The download was abandoned.")
+            await asyncio.wait([writing], timeout=0.2)
+        return writing.result()
+    finally:
+        writing.cancel()
 
 
 def _read_options(text: str) -> ReadOptions:
