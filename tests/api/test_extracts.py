@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from oncall_memory.incidents.tables import extracts
 from oncall_memory.matching import Extract
+from oncall_memory.runtime.background import index_sync
 from tests.support.api import POOL, POOL_RESOLVED, open_api
 from tests.support.histories import history
 
@@ -17,6 +18,7 @@ SEEN = POOL | {"occurred_at": "2026-01-01"}
 async def first_answer(service_settings, monkeypatch):
     """By keyword, from a ledger large enough to store its extracts."""
     monkeypatch.setenv("ONCALL_HINDSIGHT_KEY", "refused")
+    monkeypatch.setattr(index_sync, "_STORED_AT_ONCE", 25)  # two batches and a rest
     async with open_api() as api:
         upload = "\n".join(map(json.dumps, [*history(59), POOL_RESOLVED | {"id": "INC-59"}]))
         (await api.post("/api/import", files={"files": ("a.jsonl", upload)})).raise_for_status()

@@ -12,7 +12,8 @@ from oncall_memory.runtime import App
 
 _RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome", "author"}
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
-_NOT_TEXT_IN_JSON = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])|\xed[\xa0-\xbf]")
+# Apart, since a pattern that starts with a literal skips through a large body many times faster.
+_NOT_TEXT_IN_JSON = (re.compile(rb"\\u(?:0000|[dD][89a-fA-F])"), re.compile(rb"\xed[\xa0-\xbf]"))
 
 
 async def get_app(request: Request) -> App:
@@ -47,7 +48,8 @@ async def only_text(request: Request) -> None:
     """Refuse NUL and half a surrogate pair. Real logs hold both, so there they are replaced."""
     fields: list[tuple[str, object]] = list(request.query_params.multi_items())
     is_json = "json" in request.headers.get("content-type", "")
-    if is_json and _NOT_TEXT_IN_JSON.search(await request.body()):
+    sent = await request.body() if is_json else b""
+    if any(pattern.search(sent) for pattern in _NOT_TEXT_IN_JSON):
         try:
             body = await request.json()
         except (ValueError, RecursionError):  # on a route that reads no body

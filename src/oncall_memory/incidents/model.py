@@ -39,7 +39,12 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def _storable(value: object) -> object:
-    return _UNSTORABLE.sub("\ufffd", value).strip() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # Most logs are ASCII, and a pattern over 25 MB of them would hold up the event loop.
+    if value.isascii():
+        return value.replace("\x00", "\ufffd").strip()
+    return _UNSTORABLE.sub("\ufffd", value).strip()
 
 
 def _none_if_blank(value: object) -> object:

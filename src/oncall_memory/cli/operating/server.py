@@ -2,7 +2,9 @@
 
 import asyncio
 import errno
+import gc
 import socket
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -57,12 +59,21 @@ async def _serve(settings: Settings, host: str, listener: socket.socket) -> None
             timeout_graceful_shutdown=_SHUTDOWN_PATIENCE,
         )
         server = uvicorn.Server(config)
+        _favour_requests()
         history = "the fictional sample history" if settings.demo else "your history"
         model = "no model" if settings.model == "none" else settings.model
         progress(f"Serving {history} at {_address(host, listener)} with {model}. Ctrl-C stops it.")
         await server.serve([listener])
         if not server.started:
             raise UnavailableError("The server did not start; the reason is above.")
+
+
+def _favour_requests() -> None:
+    """Keep the interpreter's pauses short while a thread does heavy work, such as an import."""
+    # A request gives up the interpreter's lock at each read and write, and then waits this long.
+    sys.setswitchinterval(0.001)
+    # A full collection stops every thread, and need not walk the libraries each time.
+    gc.freeze()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -10,8 +10,9 @@ from oncall_memory.errors import UnavailableError
 from oncall_memory.incidents import Extracts, Feed, Incident, LedgerDelta, Position
 from oncall_memory.matching import Extract, embed, extractor_version
 
-_SLICE = 0.02  # seconds of indexing between chances for other requests to run
+_SLICE = 0.005  # seconds of indexing between turns of other requests, which each need dozens
 _WORTH_STORING = 50  # incidents
+_STORED_AT_ONCE = 200  # the driver encodes them on the event loop
 _EMBEDDED_AT_ONCE = 20
 
 
@@ -97,12 +98,18 @@ class IndexSync:
                 extract = Extract.of(incident)
                 made[incident.id] = extract.model_dump_json()
             self._history.add(incident, extract)
+            if len(made) == _STORED_AT_ONCE:
+                await self._store(made, as_of)
+                made = {}
             if time.monotonic() > pause_at:
                 await asyncio.sleep(0)
                 pause_at = time.monotonic() + _SLICE
-        if len(made) >= _WORTH_STORING:
-            with suppress(UnavailableError):  # a full disk must not stop a diagnosis
-                await self._extracts.save(made, extractor_version(), as_of)
+        if made:
+            await self._store(made, as_of)
+
+    async def _store(self, extracts: dict[str, str], as_of: int) -> None:
+        with suppress(UnavailableError):  # a full disk must not stop a diagnosis
+            await self._extracts.save(extracts, extractor_version(), as_of)
 
     def _start_over(self) -> None:
         self._history, self._position, self._feedback = self._empty(), Position(), set()
