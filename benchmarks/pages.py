@@ -34,7 +34,7 @@ async def ask(
         history.add(record.masked())
     await memory.retain([to_document(record) for record in history])
     given = read_pages(data / "labels" / "pages.jsonl", name)
-    pages, notes = match_to_history(given, {record.id for record in history})
+    pages, notes = match_to_history(given, list(history))
     assert not notes, notes
     weights = fit_both([example for example in examples if example.organisation != name])
     with patch.object(probability, "fitted_weights", lambda: weights):

@@ -8,7 +8,9 @@ from sqlalchemy import select
 from oncall_memory.diagnosis.retrieval import vectors
 from oncall_memory.errors import InputError
 from oncall_memory.evaluation.pages import Page, match_to_history, read_pages, reliability
+from oncall_memory.incidents import Incident
 from oncall_memory.incidents.vectors.tables import passage_vectors
+from oncall_memory.integrations.importers import read_files
 from tests.support.api import open_api
 from tests.support.histories import history, write
 
@@ -31,9 +33,13 @@ def test_reports_are_scored_with_and_without_their_incidents(oncall, tmp_path):
 
 def test_an_incident_may_be_named_by_its_file():
     names = ["PM-10 - Disk full.md", "2020-02-25.html.md.erb", "PM-100"]
-    ids = {"PM-1", "PM-10", "2020-02-25"}
-    (page,), notes = match_to_history([Page(title="Down", relevant=names)], ids)
-    assert page.relevant == ["PM-10", "2020-02-25"]
+    records = [Incident(id=id, title="Down") for id in ("PM-1", "PM-10")]
+    dated = read_files([(names[1], b"# The disk filled up\n\nWrites failed for an hour.")])
+    (imported,) = dated.incidents
+    records.append(imported)
+    (page,), notes = match_to_history([Page(title="Down", relevant=names)], records)
+    assert page.relevant == ["PM-10", imported.id]
+    assert imported.id != "2020-02-25"  # a date alone does not tell two write-ups apart
     assert notes == ["Not among the resolved incidents: PM-100."]
 
 

@@ -42,9 +42,9 @@ def pages(
         gateway = app.gateway if with_model else None
         if with_model and gateway is None:
             raise InputError("--with-model needs a model. Set ONCALL_MODEL.")
-        if not (ids := {incident.id for incident in await app.diagnoses.history()}):
+        if not (history := list(await app.diagnoses.history())):
             raise InputError("The ledger has no resolved incident. Run `oncall import PATH` first.")
-        matched, notes = match_to_history(given, ids)
+        matched, notes = match_to_history(given, history)
         await app.indexing.catch_up()
         total, answers = sum(2 if page.relevant else 1 for page in matched), []
         async for asked in ask_pages(matched, await app.diagnoses.history(), gateway):

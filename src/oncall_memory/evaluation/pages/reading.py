@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ValidationError
 
 from oncall_memory.errors import InputError
-from oncall_memory.incidents import Observation
+from oncall_memory.incidents import Incident, Observation
 from oncall_memory.text import decode
 
 _LARGEST_FILE = 50_000_000  # bytes
@@ -53,12 +54,15 @@ def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
     return chosen
 
 
-def match_to_history(pages: Sequence[Page], ids: Collection[str]) -> tuple[list[Page], list[str]]:
+def match_to_history(
+    pages: Sequence[Page], history: Collection[Incident]
+) -> tuple[list[Page], list[str]]:
     """The pages with `relevant` as ids, and notes on what the history lacks.
 
     A page none of whose incidents is there is left out, since it could only miss.
     """
-    by_key = {id.casefold(): id for id in ids}
+    ids = {incident.id for incident in history}
+    by_key = _by_file(history) | {id.casefold(): id for id in ids}
     found = {
         name: name if name in ids else _id_of(name, by_key) for p in pages for name in p.relevant
     }
@@ -92,9 +96,20 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
         yield start, value
 
 
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name.casefold()  # either kind of slash
+
+
+def _by_file(history: Collection[Incident]) -> dict[str, str]:
+    """Ids by the name of their source, where no other record's has that name."""
+    files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
+    counts = Counter(files.values())
+    return {name: id for id, name in files.items() if counts[name] == 1}
+
+
 def _id_of(name: str, by_key: dict[str, str]) -> str | None:
-    """A postmortem's id is its file's name without the endings, or the key that starts it."""
-    key = PureWindowsPath(name).name.casefold()  # either kind of slash
+    """By its file's name, or else by the longest id that the name starts with."""
+    key = _file_name(name)
     if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
         return by_key.get(key)
     ends = [match.start() for match in re.finditer(r"[\W_]|$", key)]
