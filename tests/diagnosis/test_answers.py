@@ -2,6 +2,7 @@
 
 import pytest
 
+from oncall_memory.cli.render import show_diagnosis
 from oncall_memory.diagnosis import (
     Arm,
     IncidentIndex,
@@ -14,6 +15,7 @@ from oncall_memory.diagnosis import (
 from oncall_memory.diagnosis.model import Recall
 from oncall_memory.incidents import Incident, Observation, Remedy
 from oncall_memory.incidents.changes import RecentChange
+from oncall_memory.integrations.slack import diagnosis_message
 from oncall_memory.llm import Reply
 from oncall_memory.text import estimate_tokens
 
@@ -368,3 +370,16 @@ async def test_a_long_description_keeps_its_latest_note():
     found = await diagnose(model=Scripted(), seen=SEEN.model_copy(update={"description": story}))
     assert "It began at noon." in found.exchange.prompt.text
     assert "Now only Sydney is affected." in found.exchange.prompt.text
+
+
+async def test_a_failure_that_many_steps_repeat_is_one_caution(capsys):
+    model = Scripted(LEAK, runbook=["Roll back the release"] * 6)
+    found = await diagnose(past(LEAK), model=model)
+    warnings = [flag for flag in found.recommendation.flags if flag.kind == "failed_remedy"]
+    assert len(warnings) == 6
+    show_diagnosis(found)
+    cautions = capsys.readouterr().out.partition("Caution")[2].partition("Confidence")[0]
+    assert cautions.count("Roll back the release") == 1
+    message = diagnosis_message(Incident(title=SEEN.title), found, "1", "http://localhost")
+    (cautions,) = [text for text in map(str, message["blocks"]) if "Caution" in text]
+    assert cautions.count("Roll back the release") == 1

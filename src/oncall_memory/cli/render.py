@@ -114,7 +114,7 @@ def _answer(screen: Screen, answer: Recommendation, exchange: Exchange | None) -
     screen.field("Cause", answer.likely_root_cause)
     screen.field("Fix", answer.recommended_fix)
     screen.field("Avoid", *map(_failure, answer.avoid), style="bold red")
-    screen.field("Caution", *(flag.message for flag in answer.flags), style="yellow")
+    screen.field("Caution", *answer.cautions, style="yellow")
     if answer.error:
         return
     screen.field("Confidence", answer.confidence, style=_CONFIDENCE.get(answer.confidence, ""))

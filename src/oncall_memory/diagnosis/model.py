@@ -182,6 +182,11 @@ class Recommendation(FrozenModel):
     flags: list[Flag] = []
     category: str | None = Field(default=None, description="Set when labels were offered.")
 
+    @property
+    def cautions(self) -> list[str]:
+        """What the flags say, each once: several steps can repeat the same failure."""
+        return list(dict.fromkeys(flag.message for flag in self.flags))
+
     @model_validator(mode="after")
     def _place_flags(self) -> Self:
         """Say where each flag belongs, also in answers that were saved without it."""

@@ -48,7 +48,7 @@ def diagnosis_message(
         f"Likely cause ({answer.confidence} confidence)": [answer.likely_root_cause],
         "Next step": [answer.recommended_fix, *answer.runbook[:1]],
         "Avoid": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
-        "Caution": [flag.message for flag in answer.flags[:_LISTED]],
+        "Caution": answer.cautions[:_LISTED],
         "Cites": [*map(_named, cited)] or ["No past incident supports this."],
         "Leads (possibly the same; the answer does not rest on them)": [*map(_lead, answer.leads)],
         "Changed shortly before": [
