@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from tests.support.services import is_configuration
+from testkit.services import is_configuration
 
 USUAL = ("pages", "ranking", "recurring", "speed", "trials")
 OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health")

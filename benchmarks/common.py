@@ -9,9 +9,9 @@ from typing import Any
 
 import httpx
 
-from oncall_memory.incidents import Incident
-from oncall_memory.integrations.importers import read_paths
-from tests.support.team import Team, open_team
+from oncall_memory.imports.reader import read_paths
+from oncall_memory.records.models import Incident
+from testkit.team import Team, open_team
 
 BANK = "/v1/default/banks/stock"
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import httpx
 
 from benchmarks.common import table
-from tests.support.histories import history, lines
-from tests.support.model_server import ModelServer
-from tests.support.scripted import scripted_diagnosis
-from tests.support.server import wait_until
-from tests.support.team import Team, open_team
+from testkit.histories import history, lines
+from testkit.model_server import ModelServer
+from testkit.scripted import scripted_diagnosis
+from testkit.server import wait_until
+from testkit.team import Team, open_team
 
 VICTIMS = ("app", "worker", "hindsight", "postgres")
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import table, timed
-from oncall_memory.integrations.importers import read_files
-from oncall_memory.masking import mask
-from oncall_memory.text import digest_logs
+from oncall_memory.imports.reader import read_files
+from oncall_memory.masking.secrets import mask
+from oncall_memory.text.digest import digest_logs
 
 
 def log(lines: int) -> str:

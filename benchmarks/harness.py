@@ -5,16 +5,17 @@ import time
 from pathlib import Path
 
 from benchmarks.common import read_history, table
-from oncall_memory.diagnosis import to_document
-from oncall_memory.diagnosis.retrieval.document import query_text
-from oncall_memory.evaluation.replay import Design, RunLimits, Source, open_replay
-from oncall_memory.incidents import Incident
-from oncall_memory.matching import profile_of
-from oncall_memory.memory import Query
-from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.evals.replay.prepare import Design, RunLimits
+from oncall_memory.evals.replay.run import open_replay
+from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.models import Incident
+from oncall_memory.retrieval.document import query_text, to_document
+from oncall_memory.retrieval.hindsight import HindsightServer
+from oncall_memory.retrieval.memory import Query
 from oncall_memory.settings import Settings
-from tests.support.model_server import ModelServer
-from tests.support.team import KEY, open_team
+from testkit.model_server import ModelServer
+from testkit.team import KEY, open_team
 
 SIZES = (20, 100, 1_000)  # the first only loads the libraries
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import httpx
 
 from benchmarks.common import as_lines, enlarged, read_history, table, timed
-from oncall_memory.runtime.embedded import open_services
-from oncall_memory.runtime.embedded.access import free_port
+from oncall_memory.embedded.access import free_port
+from oncall_memory.embedded.lease import open_services
 from oncall_memory.settings import Settings
-from tests.support.alerts import ALERTMANAGER, alert, group
-from tests.support.api import POOL
-from tests.support.model_server import ModelServer
-from tests.support.scripted import scripted_diagnosis
-from tests.support.server import Oncall, Server
+from testkit.alerts import ALERTMANAGER, alert, group
+from testkit.histories import POOL
+from testkit.model_server import ModelServer
+from testkit.scripted import scripted_diagnosis
+from testkit.server import Oncall, Server
 
 RECORDS = 6_000
 LIMIT = 1.0  # seconds

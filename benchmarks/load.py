@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import as_lines, read_history, table
-from tests.support.alerts import ALERTMANAGER, alert, group
-from tests.support.model_server import ModelServer
-from tests.support.scripted import scripted_diagnosis
-from tests.support.server import wait_until
-from tests.support.team import open_team
+from testkit.alerts import ALERTMANAGER, alert, group
+from testkit.model_server import ModelServer
+from testkit.scripted import scripted_diagnosis
+from testkit.server import wait_until
+from testkit.team import open_team
 
 CLIENTS = 50
 MINUTES = 5

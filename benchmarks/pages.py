@@ -6,19 +6,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.common import table
-from oncall_memory.diagnosis import IncidentIndex, to_document
-from oncall_memory.evaluation.pages import (
-    Asked,
-    ask_pages,
-    match_to_history,
-    read_pages,
-    score_pages,
-)
-from oncall_memory.integrations.importers import read_paths
+from oncall_memory.evals.pages import Asked, ask_pages, match_to_history, read_pages, score_pages
+from oncall_memory.imports.reader import read_paths
 from oncall_memory.matching.failures import probability
-from oncall_memory.memory import Memory
-from oncall_memory.memory.hindsight import HindsightServer
-from tests.support.team import KEY, open_team
+from oncall_memory.retrieval.document import to_document
+from oncall_memory.retrieval.hindsight import HindsightServer
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.memory import Memory
+from testkit.team import KEY, open_team
 from training.same_failure.examples import CACHE, PUBLIC, Example, KeptVectors, all_examples
 from training.same_failure.fitting import fit_both
 

@@ -10,17 +10,18 @@ from statistics import median
 import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
-from oncall_memory.diagnosis import IncidentIndex, find_precedents, to_document
-from oncall_memory.diagnosis.retrieval.document import query_text
-from oncall_memory.evaluation.rendering import p_value, points, span
-from oncall_memory.evaluation.replay.schedule import Case, Schedule, make_schedule
-from oncall_memory.evaluation.stats import Pair, compare
-from oncall_memory.incidents import Incident
-from oncall_memory.matching import profile_of
-from oncall_memory.memory import Query
-from oncall_memory.memory.hindsight import HindsightServer
+from oncall_memory.diagnosis.pipeline import find_precedents
+from oncall_memory.evals.replay.schedule import Case, Schedule, make_schedule
+from oncall_memory.evals.runs.rendering import p_value, points, span
+from oncall_memory.evals.runs.statistics import Pair, compare
+from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.models import Incident
+from oncall_memory.retrieval.document import query_text, to_document
+from oncall_memory.retrieval.hindsight import HindsightServer
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.memory import Query
 from oncall_memory.settings import DEFAULT_STRATEGIES
-from tests.support.team import KEY, open_team
+from testkit.team import KEY, open_team
 
 OURS, STOCK = "OnCall Memory", "Stock Hindsight"
 BASELINES = (STOCK, "BM25", "Embeddings alone")

@@ -9,10 +9,10 @@ from itertools import combinations
 from pathlib import Path
 
 from benchmarks.common import table
-from oncall_memory.evaluation.recurring import Grouping, HistoryReader
-from oncall_memory.evaluation.recurring.events import by_time
-from oncall_memory.incidents import Services
-from oncall_memory.integrations.importers import read_paths
+from oncall_memory.imports.reader import read_paths
+from oncall_memory.insights.failures import Grouping, by_time
+from oncall_memory.insights.reader import HistoryReader
+from oncall_memory.records.names import Services
 
 SAME_CAUSE = {
     "dfds": [

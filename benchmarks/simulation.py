@@ -7,11 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from oncall_memory.evaluation.stats import Pair, compare
-from oncall_memory.evaluation.trials import TrialDesign, TrialManifest
-from oncall_memory.evaluation.trials.effects import compare_trials
-from oncall_memory.evaluation.trials.rows import RunFailure, RunRow
-from oncall_memory.evaluation.trials.summary import summarize
+from oncall_memory.evals.runs.statistics import Pair, compare
+from oncall_memory.evals.trials.rows import RunFailure, RunRow, TrialDesign, TrialManifest
+from oncall_memory.evals.trials.summary import compare_trials, summarize
 
 MARGIN = 0.1
 SIZES = (10, 50, 200)

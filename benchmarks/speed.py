@@ -20,11 +20,11 @@ from benchmarks.common import (
     table,
     timed,
 )
-from oncall_memory.diagnosis import to_document
-from oncall_memory.incidents import Incident
-from oncall_memory.runtime.embedded import Folder
-from tests.support.model_server import ModelServer
-from tests.support.server import Oncall, Server, wait_until
+from oncall_memory.embedded.folder import Folder
+from oncall_memory.records.models import Incident
+from oncall_memory.retrieval.document import to_document
+from testkit.model_server import ModelServer
+from testkit.server import Oncall, Server, wait_until
 
 SIZES = (1_000, 10_000)
 QUERIES = 60

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from benchmarks.common import table, timed
-from oncall_memory.evaluation.trials.folder import read_rows
-from tests.support.server import Oncall
+from oncall_memory.evals.trials.folder import read_rows
+from testkit.server import Oncall
 
 WAITING = """
 import time

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from benchmarks.common import table, timed
-from tests.support.histories import history, lines, write
-from tests.support.model_server import ModelServer
-from tests.support.scripted import scripted_diagnosis
-from tests.support.team import open_team
+from testkit.histories import history, lines, write
+from testkit.model_server import ModelServer
+from testkit.scripted import scripted_diagnosis
+from testkit.team import open_team
 
 CASES = 120
 AT_ONCE = 1  # calls that a worker makes

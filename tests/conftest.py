@@ -8,19 +8,21 @@ import os
 from pathlib import Path
 
 import pytest
+from sqlalchemy import create_engine, make_url
 
-from oncall_memory.runtime.embedded import open_services
+from oncall_memory.db.database import upgrade
+from oncall_memory.embedded.lease import open_services
 from oncall_memory.settings import Settings
-from tests.support.ollama import run_ollama
-from tests.support.server import isolated_oncall
-from tests.support.services import (
+from testkit.server import isolated_oncall
+from testkit.services import (
     fresh_bank_name,
     fresh_database,
     fresh_variables,
     is_configuration,
 )
+from tests.support.ollama import run_ollama
 
-pytest_plugins = ["tests.support.model_server", "tests.support.api"]
+pytest_plugins = ["testkit.model_server", "tests.support.api"]
 
 
 def pytest_configure():
@@ -32,7 +34,7 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "endpoints" in item.fixturenames:
+        if "postgres" in item.fixturenames:
             item.add_marker(pytest.mark.services)
         if "ollama" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
@@ -47,30 +49,62 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def endpoints(tmp_path_factory):
-    settings = Settings(
+def shared_settings(tmp_path_factory):
+    return Settings(
         home=tmp_path_factory.mktemp("services"),
         database_url=os.environ.get("ONCALL_TEST_DATABASE_URL") or None,
         hindsight_url=os.environ.get("ONCALL_TEST_HINDSIGHT_URL") or None,
         hindsight_key=os.environ.get("ONCALL_TEST_HINDSIGHT_KEY") or None,
         reflect=False,
     )
+
+
+@pytest.fixture(scope="session")
+def postgres(shared_settings):
+    """The session's endpoints, with no Hindsight started."""
+    with open_services(shared_settings, lambda _: None, hindsight=False) as endpoints:
+        yield endpoints
+
+
+@pytest.fixture(scope="session")
+def endpoints(postgres, shared_settings):
+    """The session's Postgres and Hindsight."""
     messages = []
-    with open_services(settings, messages.append) as endpoints:
+    with open_services(shared_settings, messages.append) as endpoints:
         assert endpoints.wait_for_hindsight(messages.append), messages[-1]
         yield endpoints
 
 
-@pytest.fixture
-def database_url(endpoints):
-    """An empty database."""
-    with fresh_database(endpoints) as url:
+@pytest.fixture(scope="session")
+def migrated(postgres):
+    """The URL of an empty ledger that tests copy, which is quicker than migrating."""
+    with fresh_database(postgres) as url:
+        engine = create_engine(make_url(url).set(drivername="postgresql+psycopg"))
+        with engine.begin() as connection:
+            upgrade(connection)
+        engine.dispose()
         yield url
 
 
 @pytest.fixture
+def database_url(postgres):
+    """An empty database."""
+    with fresh_database(postgres) as url:
+        yield url
+
+
+@pytest.fixture
+def ledger_settings(postgres, migrated, no_real_provider, monkeypatch):
+    """As `service_settings`, but Hindsight is down."""
+    with fresh_database(postgres, migrated) as url:
+        monkeypatch.setenv("ONCALL_DATABASE_URL", url)
+        monkeypatch.setenv("ONCALL_HINDSIGHT_URL", no_real_provider)
+        yield Settings()
+
+
+@pytest.fixture
 async def hindsight(endpoints):
-    from oncall_memory.memory.hindsight import HindsightServer
+    from oncall_memory.retrieval.hindsight import HindsightServer
 
     server = HindsightServer(endpoints.hindsight_url, endpoints.hindsight_key, timeout=120)
     yield server
@@ -90,18 +124,18 @@ def bank(hindsight, bank_name):
 
 
 @pytest.fixture
-def service_settings(endpoints, monkeypatch):
+def service_settings(endpoints, migrated, monkeypatch):
     """Settings with an empty ledger and bank. They are in the environment too."""
-    with fresh_variables(endpoints) as variables:
+    with fresh_variables(endpoints, migrated) as variables:
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         yield Settings()
 
 
 @pytest.fixture
-def oncall(endpoints, tmp_path_factory):
+def oncall(endpoints, migrated, tmp_path_factory):
     """The real command, with an empty ledger and bank."""
-    with isolated_oncall(endpoints, tmp_path_factory.mktemp("oncall")) as oncall:
+    with isolated_oncall(endpoints, tmp_path_factory.mktemp("oncall"), template=migrated) as oncall:
         yield oncall
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from oncall_memory.api.app import routes
-from oncall_memory.cli.main import app
-from oncall_memory.integrations.alerts import read_payload
+from oncall_memory.alerts.payloads import read_payload
+from oncall_memory.cli import app
+from oncall_memory.server import routes
 from oncall_memory.settings import Settings
-from tests.support.server import PROGRAM, Oncall
+from testkit.server import PROGRAM, Oncall
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

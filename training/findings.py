@@ -22,12 +22,21 @@ from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from oncall_memory.incidents import Finding
-from oncall_memory.integrations.importers import read_paths
-from oncall_memory.matching import embed_blocking
-from oncall_memory.matching.findings import Sentence, classifier, features, sentences_of
-from oncall_memory.matching.findings.classifier import KINDS, Classifier, choose
-from oncall_memory.matching.findings.features import Matrix
+from oncall_memory.imports.reader import read_paths
+from oncall_memory.matching.embedding import embed_blocking
+from oncall_memory.matching.findings import classifier
+from oncall_memory.matching.findings.classifier import (
+    KINDS,
+    PLACES,
+    Classifier,
+    Matrix,
+    choose,
+    layout,
+    weighted_grams,
+    wording,
+)
+from oncall_memory.matching.findings.sentences import Sentence, sentences_of
+from oncall_memory.records.models import Finding
 
 WEIGHTS = Path(classifier.__file__).with_name("weights.json")
 EXAMPLES = Path(__file__).with_name("findings_examples.txt")
@@ -73,9 +82,9 @@ def load(row: dict[str, Any], path: Path) -> WriteUp:
 def with_features(text: str, row: dict[str, Any]) -> WriteUp:
     sentences = sentences_of(text)
     labels = np.array([[is_right(s.text, row[kind]) for kind in KINDS] for s in sentences])
-    dense = np.hstack([features.cues(sentences), features.layout(sentences)])
-    vectors = embed_blocking([features.wording(sentence) for sentence in sentences])
-    return WriteUp(row["corpus"], row, text, sentences, labels, dense, features.meaning(vectors))
+    dense = np.hstack([classifier.cues(sentences), layout(sentences)])
+    vectors = embed_blocking([wording(sentence) for sentence in sentences])
+    return WriteUp(row["corpus"], row, text, sentences, labels, dense, classifier.meaning(vectors))
 
 
 def examples(write_ups: Sequence[WriteUp]) -> list[WriteUp]:
@@ -88,9 +97,9 @@ def examples(write_ups: Sequence[WriteUp]) -> list[WriteUp]:
             label = np.array([[kind in line for kind in KINDS]])
         elif line and not line.startswith("#"):
             sentences = [Sentence(line, 0, 0, (), listed=False, afterwards=False)]
-            cues = features.cues(sentences)
+            cues = classifier.cues(sentences)
             place = dense[(labels == label).all(axis=1)].mean(axis=0)[None, cues.shape[1] :]
-            meaning = features.meaning(embed_blocking([line]))
+            meaning = classifier.meaning(embed_blocking([line]))
             found.append(WriteUp("", {}, line, sentences, label, np.hstack([cues, place]), meaning))
     return found
 
@@ -112,23 +121,23 @@ def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
     write_ups = [*write_ups, *examples(write_ups), *accounts()]
     sentences = [sentence for write_up in write_ups for sentence in write_up.sentences]
     uses = Counter(
-        g for w in write_ups for g in {g for s in w.sentences for g in features.grams(s)}
+        g for w in write_ups for g in {g for s in w.sentences for g in classifier.grams(s)}
     )
-    spread = Counter(gram for sentence in sentences for gram in set(features.grams(sentence)))
+    spread = Counter(gram for sentence in sentences for gram in set(classifier.grams(sentence)))
     idf = {
         gram: round(1 + math.log(len(sentences) / spread[gram]), 2)
         for gram in sorted(uses)
         if uses[gram] >= FEWEST_USES
     }
     vectorizer = DictVectorizer().fit([dict.fromkeys(idf, 1)])
-    grams = vectorizer.transform([features.weighted_grams(s, idf) for s in sentences])
+    grams = vectorizer.transform([weighted_grams(s, idf) for s in sentences])
     labels = np.vstack([write_up.labels for write_up in write_ups])
     dense = np.vstack([write_up.dense for write_up in write_ups])
     meaning = np.vstack([write_up.meaning for write_up in write_ups])
-    cues = features.cues(sentences[:1]).shape[1]
-    scale = np.array([[CUES] * len(KINDS)] * cues + [[LAYOUT] * len(KINDS)] * len(features.PLACES))
+    cues = classifier.cues(sentences[:1]).shape[1]
+    scale = np.array([[CUES] * len(KINDS)] * cues + [[LAYOUT] * len(KINDS)] * len(PLACES))
     # Where a failed remedy is told differs so much between teams that it misleads.
-    scale[[cues + features.PLACES.index(name) for name in NOT_FOR_FAILED], -1] = 0
+    scale[[cues + PLACES.index(name) for name in NOT_FOR_FAILED], -1] = 0
 
     def regression(dense: np.ndarray, scale: np.ndarray) -> dict[str, Any]:
         models = [
@@ -154,7 +163,7 @@ def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
 
 
 def chances(fitted: Classifier, name: str, write_up: WriteUp) -> Matrix:
-    grams = [features.weighted_grams(sentence, fitted.idf) for sentence in write_up.sentences]
+    grams = [weighted_grams(sentence, fitted.idf) for sentence in write_up.sentences]
     if name == "by_words":
         return fitted.by_words.probabilities(grams, write_up.dense)
     return fitted.by_meaning.probabilities(grams, np.hstack([write_up.dense, write_up.meaning]))

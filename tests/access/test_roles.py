@@ -10,14 +10,21 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import text
 
-from oncall_memory.api.access.policy import ROLES, is_public
-from oncall_memory.api.app import routes
-from oncall_memory.incidents import restore_backup, write_backup
+from oncall_memory.access.callers import is_public
+from oncall_memory.access.models import declared_role
 from oncall_memory.mcp import make_server
-from oncall_memory.mcp.access import TOOL_ROLES
+from oncall_memory.ops.backup import restore_backup, write_backup
+from oncall_memory.server import ROUTERS, routes
 from tests.support.api import POOL, POOL_RESOLVED, open_api
 
 ORDER = ["viewer", "responder", "admin"]
+ROLES = {
+    f"{method} {route.path}": role
+    for router in ROUTERS
+    for route in router.routes
+    for method in route.methods
+    if (role := declared_role(route.endpoint))
+}
 
 
 def bearer(token):
@@ -49,7 +56,9 @@ def test_a_viewer_only_reads_and_searches():
 
 
 async def test_every_tool_declares_its_role(api):
-    assert {tool.name for tool in await make_server(api.oncall).list_tools()} == set(TOOL_ROLES)
+    server = make_server(api.oncall)
+    declared = {name for name, role in server.roles.items() if role}
+    assert {tool.name for tool in await server.list_tools()} == declared
 
 
 async def test_each_route_admits_its_role_and_none_below(team):

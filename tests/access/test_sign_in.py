@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from sqlalchemy import text
 
-from oncall_memory.api.access.sign_in import name_of, role_of
+from oncall_memory.access.sign_in import name_of, role_of
 from oncall_memory.errors import InputError
 from oncall_memory.settings import Settings, load_settings
 from tests.support.api import POOL, open_api

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support.alerts import ALERTMANAGER, alert, group, pagerduty, settled
+from testkit.alerts import ALERTMANAGER, alert, group, pagerduty, settled
 from tests.support.api import POOL, claim, open_api
 
 

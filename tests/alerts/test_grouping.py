@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from oncall_memory.integrations.alerts import read_payload
-from oncall_memory.integrations.alerts.labels import service_of
-from tests.support.alerts import ALERTMANAGER, alert, group, pagerduty, settled
+from oncall_memory.alerts.labels import service_of
+from oncall_memory.alerts.payloads import read_payload
+from testkit.alerts import ALERTMANAGER, alert, group, pagerduty, settled
 from tests.support.api import claim, open_api
 
 PAGERDUTY = "/api/webhooks/pagerduty"

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from oncall_memory.incidents import Database, restore_backup
-from oncall_memory.jobs import Consumer, JobQueue, RetryLater, consuming
-from tests.support.alerts import ALERTMANAGER, alert, group
+from oncall_memory.db.database import Database
+from oncall_memory.jobs.consumers import Consumer, RetryLater, consuming
+from oncall_memory.jobs.queues import JobQueue
+from oncall_memory.ops.backup import restore_backup
+from testkit.alerts import ALERTMANAGER, alert, group
 from tests.support.api import eventually
 
 BACKUP = Path(__file__).parents[1] / "formats" / "0.1" / "ledger.zip"

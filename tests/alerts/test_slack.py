@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oncall_memory.integrations.slack.blocks import escape
+from oncall_memory.slack.blocks import escape
+from testkit.alerts import ALERTMANAGER, alert, group
+from testkit.server import wait_until
 from tests.support.alertmanager import run_alertmanager
-from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, eventually, open_api
-from tests.support.server import wait_until
 
 
 async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, slack):

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from testkit.model_server import ModelServer
+from testkit.scripted import scripted_diagnosis
+from testkit.server import isolated_oncall
+from testkit.services import missing, require_program
 from tests.browser.support import AXE, DESKTOP, STATIC
-from tests.support.model_server import ModelServer
-from tests.support.scripted import scripted_diagnosis
-from tests.support.server import isolated_oncall
-from tests.support.services import missing, require_program
 
 PATIENCE = 90_000  # milliseconds; it only keeps a failure from hanging
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from testkit.histories import history, write
 from tests.browser.support import audit, button, field, go_to, link, region
-from tests.support.histories import history, write
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.support import audit, button, link, region
 
-SHEETS = Path(__file__).parents[1] / "importers" / "cases" / "sheets"
+SHEETS = Path(__file__).parents[1] / "imports" / "cases" / "sheets"
 LOG = """\
 Title,Date,Tags,Owner
 Search is stale,2026-03-25,service: search,Bo

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.support import PHONE, audit, button, fill, go_to, link, region
 
-RUNBOOK = Path(__file__).parents[1] / "diagnosis" / "runbooks" / "checkout-api" / "pool.md"
+RUNBOOK = Path(__file__).parents[1] / "runbooks" / "runbooks" / "checkout-api" / "pool.md"
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from testkit.alerts import ALERTMANAGER, alert, group
+from testkit.scripted import RESTART
 from tests.browser.support import PHONE, audit, button, field, fill, go_to, link, region
 from tests.support.alertmanager import run_alertmanager
-from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX
-from tests.support.scripted import RESTART
 
 NOTE = "Only baskets with a voucher fail"
 

@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from testkit.histories import history, write
+from testkit.model_server import error
+from testkit.scripted import scripted_diagnosis
 from tests.browser.support import audit, button, field, go_to, link, region
-from tests.support.histories import history, write
-from tests.support.model_server import error
-from tests.support.scripted import scripted_diagnosis
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.support import audit, button, field, link, region
-from tests.postmortems.test_review import CAUSE, FAILED, FIX, NAME, PATH, WRITE_UP
+from tests.review.test_review import CAUSE, FAILED, FIX, NAME, PATH, WRITE_UP
 
 HOSTILE = "A <script>alert(1)</script> ![chart](http://127.0.0.1:9/x.png) [go](javascript:alert(1))"
 

@@ -5,9 +5,9 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from testkit.scripted import GUESS, RESTART, scripted_diagnosis
 from tests.browser.support import PHONE, audit, button, field, fill, go_to, link, region
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, POOL_RESOLVED
-from tests.support.scripted import GUESS, RESTART, scripted_diagnosis
 
 REPORT = {"Title": POOL["title"], "Service": POOL["service"], "Description": POOL["description"]}
 

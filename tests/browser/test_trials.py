@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from testkit.server import wait_until
 from tests.browser.support import audit, link, region
-from tests.support.server import wait_until
 
 STUCK = """
 import pathlib, time

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from testkit.alerts import ALERTMANAGER, alert, group
 from tests.browser.support import audit, button, field, link, region
-from tests.support.alerts import ALERTMANAGER, alert, group
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.support.alerts import ALERTMANAGER, group
+from testkit.alerts import ALERTMANAGER, group
 from tests.support.api import open_api
 
 KEY = b"a signing key"

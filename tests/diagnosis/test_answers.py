@@ -2,22 +2,17 @@
 
 import pytest
 
-from oncall_memory.cli.render import show_diagnosis
-from oncall_memory.diagnosis import (
-    Arm,
-    IncidentIndex,
-    Precedent,
-    RunbookSteps,
-    Situation,
-    analyze,
-    compare,
-)
-from oncall_memory.diagnosis.model import Recall
-from oncall_memory.incidents import Incident, Observation, Remedy
-from oncall_memory.incidents.changes import RecentChange
-from oncall_memory.integrations.slack import diagnosis_message
-from oncall_memory.llm import Reply
-from oncall_memory.text import estimate_tokens
+from oncall_memory.changes.models import RecentChange
+from oncall_memory.diagnosis.models import Situation
+from oncall_memory.diagnosis.pipeline import Arm, analyze, compare
+from oncall_memory.diagnosis.render import show_diagnosis
+from oncall_memory.llm.protocol import Reply
+from oncall_memory.records.models import Incident, Observation, Remedy
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.models import Precedent, Recall
+from oncall_memory.runbooks.models import RunbookSteps
+from oncall_memory.slack.messages import diagnosis_message
+from oncall_memory.text.tokens import estimate_tokens
 
 SEEN = Observation(
     title="Resizer pods keep dying",

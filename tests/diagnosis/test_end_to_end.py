@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from testkit.model_server import HANG, daily_quota, error, too_large
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART, claim, open_api
-from tests.support.model_server import HANG, daily_quota, error, too_large
 
 ELSEWHERE = {"title": "Gift card balances are off by a penny", "service": "gift-cards"}
 

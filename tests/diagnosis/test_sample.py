@@ -1,6 +1,6 @@
 """The fictional sample: its presets show what they say, and grading holds on paraphrases."""
 
-from oncall_memory.incidents import Observation
+from oncall_memory.records.models import Observation
 from tests.diagnosis import reports
 from tests.support.api import open_api
 

@@ -11,11 +11,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from oncall_memory.incidents import restore_backup, tables
-from oncall_memory.incidents.access import credentials
+from oncall_memory.access.service import metadata
+from oncall_memory.db.schema import whole_schema
+from oncall_memory.ops.backup import restore_backup
+from testkit.histories import lines
+from testkit.server import Oncall
 from tests.support.api import POOL
-from tests.support.histories import lines
-from tests.support.server import Oncall
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/ledger.zip"))
 WORDING = ("reason", "limits", "headline", "summary", "warnings", "next_steps")
@@ -65,7 +66,7 @@ def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
 async def test_the_migrations_make_the_tables_that_the_code_expects(api):
     def differences(connection):
         context = MigrationContext.configure(connection, opts={"version_table": "ledger_version"})
-        return compare_metadata(context, [tables.whole_schema(), credentials.metadata])
+        return compare_metadata(context, [whole_schema(), metadata])
 
     async with api.oncall.database.reading() as connection:
         assert await connection.run_sync(differences) == []

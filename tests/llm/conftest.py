@@ -1,6 +1,7 @@
 import pytest
 
-from oncall_memory.llm import gateway, make_gateway
+from oncall_memory.llm import gateway
+from oncall_memory.llm.factory import make_gateway
 from tests.llm.questions import MODELS, PROMPT, Finding
 
 

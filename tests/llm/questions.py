@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from oncall_memory.llm import Prompt
+from oncall_memory.llm.protocol import Prompt
 
 GROQ = "groq:openai/gpt-oss-120b"
 OLLAMA = "ollama:small"

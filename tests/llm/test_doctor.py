@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.scripted import scripted_diagnosis
-from tests.support.server import Oncall
+from testkit.scripted import scripted_diagnosis
+from testkit.server import Oncall
 
 
 def careful(request):

@@ -3,10 +3,10 @@
 import pytest
 
 from oncall_memory.errors import InputError
-from oncall_memory.llm import make_gateway, make_judge
+from oncall_memory.llm.factory import make_gateway, make_judge
 from oncall_memory.settings import Settings
+from testkit.model_server import ModelServer
 from tests.llm.questions import COMPATIBLE, GROQ, OLLAMA, PROMPT, Finding
-from tests.support.model_server import ModelServer
 
 
 def test_no_model_gives_no_gateway():

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from oncall_memory.llm import make_gateway
+from oncall_memory.llm.factory import make_gateway
 from oncall_memory.settings import Settings
+from testkit.model_server import DROP, HANG, Response, daily_quota, error, too_large
 from tests.llm.questions import FINDING, GOOD, GROQ, PROMPT, Finding, cap_of
-from tests.support.model_server import DROP, HANG, Response, daily_quota, error, too_large
 
 PER_MINUTE = "Rate limit reached on tokens per minute (TPM): Limit 8000, Used 7000, Requested 2500."
 NO_TOKENS_LEFT = "max completion tokens reached before generating a valid document"

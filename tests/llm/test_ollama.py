@@ -3,11 +3,12 @@
 import httpx
 import pytest
 
-from oncall_memory.llm import Prompt, make_gateway
+from oncall_memory.llm.factory import make_gateway
+from oncall_memory.llm.protocol import Prompt
 from oncall_memory.settings import Settings
-from oncall_memory.text import estimate_tokens
+from oncall_memory.text.tokens import estimate_tokens
+from testkit.model_server import Completion
 from tests.llm.questions import FINDING, GOOD, OLLAMA, PROMPT, Finding, cap_of
-from tests.support.model_server import Completion
 
 
 def words(count):

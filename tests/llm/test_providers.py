@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from oncall_memory.llm import make_gateway
-from oncall_memory.runtime.embedded import reflect_settings
+from oncall_memory.embedded.reflect import reflect_settings
+from oncall_memory.llm.factory import make_gateway
 from oncall_memory.settings import Settings
+from testkit.model_server import Completion, Response, error
 from tests.llm.questions import COMPATIBLE, FINDING, GOOD, GROQ, OLLAMA, PROMPT, Finding, cap_of
-from tests.support.model_server import Completion, Response, error
 
 
 def like_azure(request):

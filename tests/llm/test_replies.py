@@ -2,10 +2,10 @@
 
 import pytest
 
-from oncall_memory.llm import Usage
 from oncall_memory.llm.parsing import parse
+from oncall_memory.llm.protocol import Usage
+from testkit.model_server import Completion, error
 from tests.llm.questions import FINDING, GOOD, Finding
-from tests.support.model_server import Completion, error
 
 
 @pytest.mark.parametrize(

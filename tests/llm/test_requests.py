@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from oncall_memory.llm import Prompt, Usage, make_gateway
-from oncall_memory.text import estimate_tokens
+from oncall_memory.llm.factory import make_gateway
+from oncall_memory.llm.protocol import Prompt, Usage
+from oncall_memory.text.tokens import estimate_tokens
+from testkit.model_server import Completion, error
 from tests.llm.questions import COMPATIBLE, FINDING, GOOD, GROQ, PROMPT, Finding, cap_of
-from tests.support.model_server import Completion, error
 
 
 async def test_the_prompt_goes_out_unchanged_with_schema_and_temperature(ask, model_server):

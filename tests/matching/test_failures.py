@@ -5,11 +5,13 @@ from importlib.resources import files
 
 import pytest
 
-from oncall_memory.diagnosis import IncidentIndex, analyze, find_precedents
+from oncall_memory.diagnosis.pipeline import analyze, find_precedents
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents import Incident, Observation
-from oncall_memory.matching import CERTAIN, embedding
-from oncall_memory.text import extract_signature
+from oncall_memory.matching import embedding
+from oncall_memory.matching.failures.probability import CERTAIN
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.text.signature import extract_signature
 from tests.diagnosis.reports import NEW_FAILURE, SAME_FAILURE
 
 DISK = {"title": "Invoice runs fail", "service": "invoices"}
@@ -45,7 +47,7 @@ def chores(count):
 
 @pytest.fixture(scope="module")
 def sample():
-    lines = (files("oncall_memory.runtime.demo") / "history.jsonl").read_text().splitlines()
+    lines = (files("oncall_memory.demo") / "history.jsonl").read_text().splitlines()
     return history_of(*map(json.loads, lines))
 
 

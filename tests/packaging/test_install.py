@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import Oncall
-from tests.support.services import clean_environment, fresh_variables, require_program
+from testkit.server import Oncall
+from testkit.services import clean_environment, fresh_variables, require_program
 
 pytestmark = pytest.mark.slow
 

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from oncall_memory.errors import InputError
-from oncall_memory.integrations.slack import text_and_logs
 from oncall_memory.settings import load_settings
+from oncall_memory.slack.markup import text_and_logs
+from testkit.alerts import ALERTMANAGER, alert, group
 from tests.slack.workspace import open_workspace, signed, text_of
-from tests.support.alerts import ALERTMANAGER, alert, group
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART, claim
 
 ROOT = Path(__file__).parents[2]

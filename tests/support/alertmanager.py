@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from oncall_memory.runtime.embedded.access import free_port
-from tests.support.alerts import ALERTMANAGER
-from tests.support.server import wait_until
-from tests.support.services import require_program
+from oncall_memory.embedded.access import free_port
+from testkit.alerts import ALERTMANAGER
+from testkit.server import wait_until
+from testkit.services import require_program
 
 
 @contextmanager

@@ -6,15 +6,11 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from oncall_memory.api import create_app
-from oncall_memory.runtime import open_app
+from oncall_memory.app import open_app
+from oncall_memory.server import create_app
 from oncall_memory.settings import Settings
+from testkit.histories import POOL
 
-POOL = {
-    "title": "Checkout returns 503, connection pool exhausted",
-    "service": "checkout-api",
-    "description": "HikariPool-1 times out waiting for a database connection.",
-}
 POOL_CAUSE = "The voucher check leaks a database connection"
 POOL_FIX = "Close the transaction in VoucherCheck"
 RESTART = "Restart the checkout-api pods"
@@ -85,9 +81,9 @@ async def api(service_settings):
 
 
 @pytest.fixture
-async def ledger_api(service_settings, no_real_provider):
+async def ledger_api(ledger_settings):
     """Hindsight is down, so that a write does not wait to be embedded."""
-    async with open_api(hindsight_url=no_real_provider) as client:
+    async with open_api() as client:
         yield client
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from oncall_memory.memory.hindsight import HindsightMemory
+from oncall_memory.retrieval.hindsight import HindsightMemory
 
 
 def intercept(monkeypatch, method, replacement):

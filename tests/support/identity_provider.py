@@ -9,9 +9,9 @@ from pathlib import Path
 import httpx
 from joserfc.jwk import RSAKey
 
-from oncall_memory.runtime.embedded.access import free_port
-from tests.support.server import wait_until
-from tests.support.services import require_program
+from oncall_memory.embedded.access import free_port
+from testkit.server import wait_until
+from testkit.services import require_program
 
 SCHEMA = Path("/usr/share/dbconfig-common/data/glewlwyd/install/sqlite3")
 PEOPLE = {

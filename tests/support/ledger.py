@@ -4,7 +4,7 @@ import json
 
 import psycopg
 
-from oncall_memory.incidents.tables import whole_schema
+from oncall_memory.db.schema import whole_schema
 
 RESOLVE = "/api/incidents/resolve"
 

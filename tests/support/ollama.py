@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import httpx
 
-from oncall_memory.runtime.embedded.access import free_port
-from tests.support.server import wait_until
-from tests.support.services import clean_environment, missing, require_program
+from oncall_memory.embedded.access import free_port
+from testkit.server import wait_until
+from testkit.services import clean_environment, missing, require_program
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME = "smollm2-135m"

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import oncall_memory
-from tests.support.server import Oncall
+from testkit.server import Oncall
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def _as_nobody(folder):
     if readable.returncode:
         pytest.skip("only root can read this checkout")
     program = folder / "oncall"
-    program.write_text(f"#!{python}\nfrom oncall_memory.cli.main import main\nmain()\n")
+    program.write_text(f"#!{python}\nfrom oncall_memory.cli import main\nmain()\n")
     program.chmod(0o755)
     environment = {
         "HOME": str(folder),

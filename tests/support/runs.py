@@ -1,10 +1,10 @@
 """Run folders made by hand, with answers whose grades are known."""
 
-from oncall_memory.diagnosis import Recommendation
-from oncall_memory.evaluation.replay import RunFolder
-from oncall_memory.evaluation.replay.rows import CaseRow, Manifest, ResultRow
-from oncall_memory.incidents import Observation
-from oncall_memory.llm import Failure
+from oncall_memory.diagnosis.models import Recommendation
+from oncall_memory.evals.replay.folder import RunFolder
+from oncall_memory.evals.replay.rows import CaseRow, Manifest, ResultRow
+from oncall_memory.llm.protocol import Failure
+from oncall_memory.records.models import Observation
 
 RIGHT, WRONG = "expired_credential", "bad_config"
 RIGHT_CAUSE, WRONG_CAUSE = "The certificate expired", "A setting is wrong"

@@ -3,7 +3,9 @@ import random
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from oncall_memory.text import digest_logs, estimate_tokens, extract_signature
+from oncall_memory.text.digest import digest_logs
+from oncall_memory.text.signature import extract_signature
+from oncall_memory.text.tokens import estimate_tokens
 
 FATAL = "FATAL: replication slot cart_sync is corrupt"
 lines = st.lists(st.text(st.characters(codec="utf-8"), max_size=300), max_size=80)

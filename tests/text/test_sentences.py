@@ -1,4 +1,4 @@
-from oncall_memory.text import sentences
+from oncall_memory.text.stemming import sentences
 
 
 def test_an_abbreviation_ends_no_sentence():

@@ -12,12 +12,17 @@ import numpy as np
 import yaml
 from platformdirs import user_cache_path
 
-from oncall_memory.diagnosis.retrieval import IncidentIndex, PassageVectors, find_candidates
-from oncall_memory.incidents import Incident, Observation
-from oncall_memory.incidents.links import Problems
-from oncall_memory.integrations.importers import read_paths
-from oncall_memory.matching import Extract, embed, feature_table, profile_of
-from oncall_memory.memory import Hit, Query
+from oncall_memory.imports.reader import read_paths
+from oncall_memory.matching.embedding import embed
+from oncall_memory.matching.failures.extract import Extract
+from oncall_memory.matching.failures.features import feature_table
+from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.links import Problems
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.memory import Hit, Query
+from oncall_memory.retrieval.precedents import find_candidates
+from oncall_memory.retrieval.vectors import PassageVectors
 
 CACHE = user_cache_path("oncall-memory") / "training"
 PUBLIC = ("dfds", "moj", "mybinder")

@@ -15,7 +15,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from oncall_memory.matching import attempts, causes, embed_blocking, remedies
+from oncall_memory.matching import attempts, causes, remedies
+from oncall_memory.matching.embedding import embed_blocking
 from oncall_memory.matching.fitted import WEIGHTS_FILE, Features, Meanings, meanings_of
 
 SHARE_OF_UNRELATED = 0.01  # of the pairs from two families, which are all easy

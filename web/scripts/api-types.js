@@ -9,7 +9,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const projectPython = here("../../.venv/bin/python");
 const python = process.env.PYTHON ?? (existsSync(projectPython) ? projectPython : "python3");
 
-const document = execFileSync(python, ["-m", "oncall_memory.api.openapi"], {
+const document = execFileSync(python, ["-m", "oncall_memory.server"], {
   encoding: "utf8",
   maxBuffer: 64 * 1024 * 1024,
 });

@@ -10,38 +10,34 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, TypeVar
 
-from oncall_memory.diagnosis.answer import (
-    apply_readings,
-    build_request,
-    claim_schema,
-    contrast_summary,
-    dissenters,
-    failed_today,
-    from_precedents,
-    leads_and_avoid,
-    repeated_failures,
-    report_lines,
-    verify,
-    with_warnings,
-)
-from oncall_memory.diagnosis.model import (
+from oncall_memory.diagnosis.answer.checks import verify
+from oncall_memory.diagnosis.answer.claim import claim_schema
+from oncall_memory.diagnosis.answer.conflicts import apply_readings, dissenters, report_lines
+from oncall_memory.diagnosis.answer.contrast import contrast_summary
+from oncall_memory.diagnosis.answer.leads import leads_and_avoid
+from oncall_memory.diagnosis.answer.prompt import build_request
+from oncall_memory.diagnosis.answer.remedies import failed_today, repeated_failures, with_warnings
+from oncall_memory.diagnosis.answer.without_model import from_precedents
+from oncall_memory.diagnosis.models import (
     Comparison,
     Diagnosis,
     Evidence,
     Exchange,
-    Precedent,
-    Recall,
     Recommendation,
     Situation,
 )
-from oncall_memory.diagnosis.retrieval import IncidentIndex, memory_query, recall_precedents
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents import Observation, offloaded, size_of
-from oncall_memory.llm import Failure, Gateway
-from oncall_memory.masking import mask
-from oncall_memory.matching import Profile, profile_of
-from oncall_memory.memory import Query, Reflecting
-from oncall_memory.text import shorten
+from oncall_memory.llm.protocol import Failure, Gateway
+from oncall_memory.masking.secrets import mask
+from oncall_memory.matching.profile import Profile, profile_of
+from oncall_memory.records.intake import offloaded, size_of
+from oncall_memory.records.models import Observation
+from oncall_memory.retrieval.candidates import memory_query
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.memory import Query, Reflecting
+from oncall_memory.retrieval.models import Precedent, Recall
+from oncall_memory.retrieval.precedents import recall_precedents
+from oncall_memory.text.tokens import shorten
 
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oncall_memory.llm.attempt import Attempt, Outcome, Parameter
+from oncall_memory.llm.failures import Attempt, Outcome, Parameter
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
 from oncall_memory.llm.target import Target
-from oncall_memory.text import estimate_tokens
+from oncall_memory.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from oncall_memory.llm.connection import Connection

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from oncall_memory.llm.protocol import Prompt
-from oncall_memory.text import estimate_tokens
+from oncall_memory.text.tokens import estimate_tokens
 
 _BOUNDS = {"string": ("maxLength", 600), "array": ("maxItems", 6)}
 # Tokenisers split text at least this finely before they look anything up.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
-from oncall_memory.masking import mask
+from oncall_memory.masking.secrets import mask
 
 Effort = Literal["low", "medium", "high"]
 

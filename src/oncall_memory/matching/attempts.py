@@ -6,10 +6,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from oncall_memory.matching.fitted import Features, Meanings, judgement, meanings_of, probability
-from oncall_memory.matching.judgement import Judgement
+from oncall_memory.matching.fitted import (
+    Features,
+    Judgement,
+    Meanings,
+    judgement,
+    meanings_of,
+    probability,
+)
 from oncall_memory.matching.remedies import acts_in
-from oncall_memory.text import sentences
+from oncall_memory.text.stemming import sentences
 
 YES_FROM, MAYBE_FROM = 0.65, 0.5
 _LONGEST = 20_000  # characters read at each end of a text; notes are added at its end

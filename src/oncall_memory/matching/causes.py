@@ -7,10 +7,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from oncall_memory.matching.fitted import Features, Meanings, judgement, meanings_of, probability
-from oncall_memory.matching.judgement import MAYBE, NO, YES, Judgement
+from oncall_memory.matching.fitted import (
+    MAYBE,
+    NO,
+    YES,
+    Features,
+    Judgement,
+    Meanings,
+    judgement,
+    meanings_of,
+    probability,
+)
 from oncall_memory.matching.profile import telling_terms
-from oncall_memory.text import terms
+from oncall_memory.text.stemming import terms
 
 YES_FROM, MAYBE_FROM = 0.75, 0.25
 _NEARLY_THE_SAME = 0.65  # the share of words in common

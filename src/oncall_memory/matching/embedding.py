@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.matching.embedding_files import MODEL_ID, locate_model, model_folder
 from oncall_memory.settings import load_settings
+from oncall_memory.text.embedding_files import MODEL_ID, locate_model, model_folder
 
 DIMENSIONS = 384
 _MOST_TOKENS = 256  # what the model was trained to read

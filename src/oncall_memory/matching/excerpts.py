@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 
-from oncall_memory.incidents import Incident
-from oncall_memory.text import sentences, shorten, terms
+from oncall_memory.records.models import Incident
+from oncall_memory.text.stemming import sentences, terms
+from oncall_memory.text.tokens import shorten
 
 PLANS = "## (Afterwards) "  # how an importer heads a section of plans or lessons
 

@@ -6,17 +6,42 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.matching.embedding import Vectors, embed_blocking, readable
-from oncall_memory.matching.judgement import Judgement
+
+Answer = Literal["yes", "maybe", "no"]
 
 WEIGHTS_FILE = Path(__file__).with_name("wording.json")
 
 Features = dict[str, float]
 Meanings = Mapping[str, Vectors]
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """Yes, maybe or no. Assert only what is `sure`; show and warn of what is `possible`."""
+
+    answer: Answer
+    probability: float | None = None  # of yes, where a fitted model gives one
+
+    @property
+    def sure(self) -> bool:
+        return self.answer == "yes"
+
+    @property
+    def possible(self) -> bool:
+        return self.answer != "no"
+
+    def __bool__(self) -> bool:
+        raise TypeError("A judgement may be unsure: ask for .sure or .possible.")
+
+
+YES, MAYBE, NO = Judgement("yes"), Judgement("maybe"), Judgement("no")
 
 
 def meanings_of(texts: Iterable[str]) -> Meanings:

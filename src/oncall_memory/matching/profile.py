@@ -3,20 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from oncall_memory.incidents import Incident, Observation
-from oncall_memory.text import (
-    REMEMBERED_LOG_TOKENS,
-    Signature,
-    character_grams,
-    digest_logs,
-    error_lines,
-    extract_signature,
-    split_denials,
-    split_frames,
-    terms,
-    word_terms,
-    words,
-)
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs, error_lines
+from oncall_memory.text.signature import Signature, extract_signature, split_denials
+from oncall_memory.text.stemming import character_grams, terms, word_terms, words
+from oncall_memory.text.traces import split_frames
 
 _LONGEST_TEXT = 6_000
 _LONGEST_WRITE_UP = 60_000

@@ -9,9 +9,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from oncall_memory.matching.fitted import Features, Meanings, judgement, meanings_of, probability
-from oncall_memory.matching.judgement import Judgement
-from oncall_memory.text import terms
+from oncall_memory.matching.fitted import (
+    Features,
+    Judgement,
+    Meanings,
+    judgement,
+    meanings_of,
+    probability,
+)
+from oncall_memory.text.stemming import terms
 
 YES_FROM, MAYBE_FROM = 0.8, 0.35
 _LONGEST = 2_000

@@ -11,23 +11,13 @@ from oncall_memory.diagnosis.answer.leads import leads_and_avoid
 from oncall_memory.diagnosis.answer.prompt import Request, memory_block
 from oncall_memory.diagnosis.answer.remedies import is_spent, repeated_failures, warn
 from oncall_memory.diagnosis.answer.sources import invented_quotations, unsupported
-from oncall_memory.diagnosis.model import (
-    Avoid,
-    Confidence,
-    Evidence,
-    Flag,
-    Precedent,
-    Recommendation,
-)
-from oncall_memory.masking import mask
-from oncall_memory.matching import (
-    CERTAIN,
-    CausePair,
-    Judgement,
-    RemedyPair,
-    same_cause,
-    same_remedy,
-)
+from oncall_memory.diagnosis.models import Avoid, Confidence, Evidence, Flag, Recommendation
+from oncall_memory.masking.secrets import mask
+from oncall_memory.matching.causes import CausePair, same_cause
+from oncall_memory.matching.failures.probability import CERTAIN
+from oncall_memory.matching.fitted import Judgement
+from oncall_memory.matching.remedies import RemedyPair, same_remedy
+from oncall_memory.retrieval.models import Precedent
 
 _MOST_STEPS = 12
 # Every view numbers the steps itself.

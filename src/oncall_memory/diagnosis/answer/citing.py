@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from oncall_memory.diagnosis.model import Avoid, Precedent
-from oncall_memory.diagnosis.retrieval import describe_remedy
-from oncall_memory.text import shorten
+from oncall_memory.diagnosis.models import Avoid
+from oncall_memory.retrieval.document import describe_remedy
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.text.tokens import shorten
 
 _SECTION = 400  # characters, from which a stated cause or fix is a whole section of a write-up
 _QUOTED_TOKENS = 160

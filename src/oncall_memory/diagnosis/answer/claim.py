@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ValidationError, WithJsonSchema, create_model, field_validator
 
-from oncall_memory.diagnosis.model import Precedent
+from oncall_memory.retrieval.models import Precedent
 
 
 class ClaimedReading(BaseModel):

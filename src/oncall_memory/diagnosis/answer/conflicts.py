@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from oncall_memory.diagnosis.answer.claim import Claim, ClaimedReading, named_in
 from oncall_memory.diagnosis.answer.sources import is_quoted_from
-from oncall_memory.diagnosis.model import Evidence, Precedent, Reading
-from oncall_memory.incidents import Incident, Observation, category_key
-from oncall_memory.incidents.links import Problems
-from oncall_memory.matching import NO, YES, CausePair, Judgement, same_cause, telling_terms
-from oncall_memory.text import (
-    REMEMBERED_LOG_TOKENS,
-    digest_logs,
-    extract_signature,
-    sentences,
-    shorten,
-)
+from oncall_memory.diagnosis.models import Evidence
+from oncall_memory.matching.causes import CausePair, same_cause
+from oncall_memory.matching.fitted import NO, YES, Judgement
+from oncall_memory.matching.profile import telling_terms
+from oncall_memory.records.links import Problems
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.records.names import category_key
+from oncall_memory.retrieval.models import Precedent, Reading
+from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
+from oncall_memory.text.signature import extract_signature
+from oncall_memory.text.stemming import sentences
+from oncall_memory.text.tokens import shorten
 
 _LINE_TOKENS = 70
 _LONGEST = 20_000

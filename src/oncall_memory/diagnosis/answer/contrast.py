@@ -1,9 +1,10 @@
 """How the answers with and without memory differ, in words."""
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.model import Avoid, Diagnosis, Recommendation
-from oncall_memory.matching import CausePair, RemedyPair, same_cause, same_remedy
-from oncall_memory.text import shorten
+from oncall_memory.diagnosis.models import Avoid, Diagnosis, Recommendation
+from oncall_memory.matching.causes import CausePair, same_cause
+from oncall_memory.matching.remedies import RemedyPair, same_remedy
+from oncall_memory.text.tokens import shorten
 
 
 async def contrast_summary(

@@ -11,9 +11,11 @@ from oncall_memory.diagnosis.answer.remedies import (
     untried_fixes,
     warn,
 )
-from oncall_memory.diagnosis.model import Avoid, Evidence, Lead, Precedent
-from oncall_memory.matching import telling_terms
-from oncall_memory.text import sentences, shorten
+from oncall_memory.diagnosis.models import Avoid, Evidence, Lead
+from oncall_memory.matching.profile import telling_terms
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.text.stemming import sentences
+from oncall_memory.text.tokens import shorten
 
 _MOST_LEADS = 3
 _SIGN_TOKENS = 70

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oncall_memory.diagnosis.answer.citing import day
-from oncall_memory.diagnosis.model import Evidence, Precedent, RunbookSteps
-from oncall_memory.diagnosis.retrieval import describe_remedy
-from oncall_memory.incidents import Observation, Remedy
-from oncall_memory.llm import Prompt
-from oncall_memory.matching import PLANS
-from oncall_memory.text import digest_logs, estimate_tokens, shorten
+from oncall_memory.diagnosis.models import Evidence
+from oncall_memory.llm.protocol import Prompt
+from oncall_memory.matching.excerpts import PLANS
+from oncall_memory.records.models import Observation, Remedy
+from oncall_memory.retrieval.document import describe_remedy
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.runbooks.models import RunbookSteps
+from oncall_memory.text.digest import digest_logs
+from oncall_memory.text.tokens import estimate_tokens, shorten
 
 # Local servers enforce the schema without showing it, so the fields are described here.
 INSTRUCTIONS = """\

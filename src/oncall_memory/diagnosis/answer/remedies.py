@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.answer.citing import Fix
-from oncall_memory.diagnosis.model import Avoid, Evidence, Flag, Precedent, RunbookSteps
-from oncall_memory.incidents import Observation, Remedy
-from oncall_memory.matching import Judgement, RemedyPair, find_failed_attempts, same_remedy
+from oncall_memory.diagnosis.models import Avoid, Evidence, Flag
+from oncall_memory.matching.attempts import find_failed_attempts
+from oncall_memory.matching.fitted import Judgement
+from oncall_memory.matching.remedies import RemedyPair, same_remedy
+from oncall_memory.records.models import Observation, Remedy
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.runbooks.models import RunbookSteps
 
 _MOST_TODAY = 20  # the latest
 _UNCONFIRMED = "The write-up says this. Nobody has confirmed that it failed."

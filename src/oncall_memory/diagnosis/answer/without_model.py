@@ -9,9 +9,11 @@ from oncall_memory.diagnosis.answer.claim import Claim
 from oncall_memory.diagnosis.answer.conflicts import share_cause
 from oncall_memory.diagnosis.answer.leads import open_possibilities, sign_of
 from oncall_memory.diagnosis.answer.remedies import is_spent, untried_fixes
-from oncall_memory.diagnosis.model import Evidence, Precedent, Recommendation
-from oncall_memory.incidents import label_for
-from oncall_memory.text import extract_signature, shorten
+from oncall_memory.diagnosis.models import Evidence, Recommendation
+from oncall_memory.records.names import label_for
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.text.signature import extract_signature
+from oncall_memory.text.tokens import shorten
 
 _MOST_CAUSES = 3
 _MOST_CITED = 5

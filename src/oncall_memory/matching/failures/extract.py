@@ -9,7 +9,6 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from oncall_memory.incidents import Incident
 from oncall_memory.matching.profile import (
     affirmed_terms,
     mode_terms,
@@ -17,7 +16,8 @@ from oncall_memory.matching.profile import (
     telling_terms,
     write_up_of,
 )
-from oncall_memory.text import Signature, extract_signature
+from oncall_memory.records.models import Incident
+from oncall_memory.text.signature import Signature, extract_signature
 
 _MOST_FRAMES = 5
 

@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oncall_memory.incidents import Incident
 from oncall_memory.matching.embedding import Vectors
 from oncall_memory.matching.failures.passages import as_passage, plain_words, views_of
 from oncall_memory.matching.profile import Profile, affirmed_terms, ignored_terms, mode_terms
-from oncall_memory.text import Signature, extract_signature, terms, words
+from oncall_memory.records.models import Incident
+from oncall_memory.text.signature import Signature, extract_signature
+from oncall_memory.text.stemming import terms, words
 
 Column = NDArray[np.float64]
 

@@ -6,9 +6,10 @@ long postmortem some thirty.
 
 import re
 
-from oncall_memory.incidents import Incident
 from oncall_memory.matching.profile import Profile, profile_of
-from oncall_memory.text import sentences, split_denials, words
+from oncall_memory.records.models import Incident
+from oncall_memory.text.signature import split_denials
+from oncall_memory.text.stemming import sentences, words
 
 _SHORTEST, _LONGEST = 35, 60  # words in a passage
 _LONGEST_TEXT = 20_000

@@ -8,7 +8,7 @@ from importlib.resources import files
 import numpy as np
 
 from oncall_memory.matching.failures.features import Candidate, Column, Report, feature_table
-from oncall_memory.matching.judgement import Answer, Judgement
+from oncall_memory.matching.fitted import Answer, Judgement
 
 LIKELY = 0.45  # from here it is cited
 CERTAIN = 0.85  # and an answer without a model may be `high`

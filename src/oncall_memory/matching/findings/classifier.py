@@ -1,22 +1,82 @@
-"""Findings with no model: one fitted logistic regression for each kind."""
+"""Findings with no model: one fitted logistic regression for each kind.
+
+Training uses the same features, so refit after a change to them.
+"""
 
 import asyncio
 import json
 import logging
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any, get_args
 
 import numpy as np
+import snowballstemmer
+from numpy.typing import NDArray
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.incidents import Finding, FindingKind, Incident
-from oncall_memory.matching import embed_blocking
-from oncall_memory.matching.findings import features
-from oncall_memory.matching.findings.features import Matrix
+from oncall_memory.matching.embedding import embed_blocking
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
+from oncall_memory.records.models import Finding, FindingKind, Incident
+
+Matrix = NDArray[np.float32]
+
+# Evidence to be weighed, not rules: none of these decides anything by itself.
+_CUES = {
+    "cause": r"caus\w+|due to|because|led to|result\w+|triggered|turned out|culprit|traced|meant"
+    r"|reason|attribut\w+|responsible",
+    "root": r"root cause|caused by|underlying|the (?:cause|problem|issue) was",
+    "fault": r"misconfigur\w+|accidental\w*|mistake\w*|bug|expired|exhaust\w+|ran out|incorrect\w*"
+    r"|missing|wrong\w*|unintention\w+|inadvertent\w*|regression|leak\w*|typo|incompatib\w+",
+    "fix": r"fix(?:ed|es|ing)?|resolv\w+|solv\w+|mitigat\w+|workaround|remediat\w+",
+    "act": r"(?:restart|reboot|revert|roll|increas|rais|reduc|remov|delet|add|updat|upgrad"
+    r"|downgrad|replac|recreat|redeploy|deploy|enabl|disabl|scal|drain|cordon|flush|clear|renew"
+    r"|rotat|patch|switch|kill|block|bump|pinn|resiz|recycl|appli|merg|ban|depool)(?:e?d|e?s|ing)"
+    r"|rollback|restart|revert|failover|(?:turn|fail)(?:ed|ing) (?:off|on|over)",
+    "failure": r"(?:not?|n.t|never) (?:\w+ ){0,2}(?:help|work|fix|resolve|solve|effect|difference"
+    r"|change|improve|luck|success)\w*|\w+n.t (?:\w+ ){0,2}(?:help|work|fix|resolve|solve)\w*"
+    r"|worse|no avail|unsuccessful\w*|without success|ineffective",
+    "relapse": r"still|persist\w*|again|same (?:error|issue|problem)s?|continu\w+|came back"
+    r"|remain\w*|temporar\w+|briefly",
+    "attempt": r"tr(?:y|ied|ies|ying)|attempt\w*|hop(?:e|ed|ing)",
+    "modal": r"will|should|could|might|would|need(?:s)? to|plan\w*|consider\w*|todo",
+    "contrast": r"but|however|although|though|despite|unfortunately|yet",
+    "recovery": r"recover\w+|restored|normal|back (?:up|online)|healthy|stabili[sz]\w+|succe\w+",
+    "notice": r"alert\w*|notic\w+|report\w*|paged|declar\w+|investigat\w+|inform\w+|announc\w+",
+}
+_HEADING_CUES = {
+    "cause": r"causes?|why|rca|ursachen?|causas?",
+    "factors": r"factors?|triggers?",
+    "fix": r"resolution|fix\w*|solution|mitigation|recovery|remediation|resolved|lösung|solución",
+    "summary": r"summary|overview|happened|description|tl;?dr|abstract",
+    "timeline": r"timeline|events|chronology|\d\d:\d\d",
+    "impact": r"impact|symptoms?|detection|identified",
+    "follow-up": r"actions?|follow|lessons?|next|improvements?|prevent\w*|well|lucky",
+}
+PLACES = (
+    *_HEADING_CUES,
+    *("afterwards", "clock", "position", "position in section", "length", "acts that follow"),
+)
+_ENOUGH_ACTS = 3
+_PATTERNS = [re.compile(rf"(?i)\b(?:{words})\b") for words in _CUES.values()]
+_HEADING_PATTERNS = [re.compile(rf"(?i)\b(?:{words})\b") for words in _HEADING_CUES.values()]
+_OF_THE_NEXT = [list(_CUES).index(name) for name in ("failure", "relapse", "recovery")]
+_ACT, _FAILURE, _RELAPSE, _ATTEMPT, _CONTRAST = (
+    list(_CUES).index(name) for name in ("act", "failure", "relapse", "attempt", "contrast")
+)
+# Every organisation stamps its timeline in another way, and none of that says anything.
+_STAMP = re.compile(r"(?i)^(?:[\W\d]|\b(?:utc|[ap]m|hh|mm)\b){4,}")
+_PLAN = re.compile(
+    r"(?i)^\[ \]|\b(?:will|should|could be|might|plan(?:s|ned|ning)? to|going to|needs? to|todo"
+    r"|to be done|consider(?:ing)?|intend|propos\w+|next (?:week|sprint|quarter))\b"
+)
+_CLOCK = re.compile(r"\b\d\d?:\d\d\b")
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +86,96 @@ _CLEARLY = 0.25  # a difference in probability
 _MOST_AT_ONCE = 500  # records
 _MOST_CHARACTERS_AT_ONCE = 2_000_000
 _MOST_EMBEDDED = 400  # sentences of one write-up; beyond that, the likeliest by their words
+
+
+def wording(sentence: Sentence) -> str:
+    """The sentence without the time that leads it."""
+    return _STAMP.sub("", sentence.text) or sentence.text
+
+
+def grams(sentence: Sentence) -> list[str]:
+    """Its stems, alone and in pairs."""
+    text = re.sub(r"\d+", "0", wording(sentence).casefold()).replace("’", "'")
+    words = [_stem(word[:40]) for word in re.findall(r"\w+", text.replace("n't", " not"))]
+    return [*words, *map(" ".join, pairwise(words))]
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """Not the search's stems, which may change without these weights."""
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def weighted_grams(sentence: Sentence, idf: Mapping[str, float]) -> dict[str, float]:
+    """TF-IDF, of unit length."""
+    counts = Counter(gram for gram in grams(sentence) if gram in idf)
+    weights = {gram: (1 + math.log(count)) * idf[gram] for gram, count in counts.items()}
+    length = math.hypot(*weights.values())
+    return {gram: weight / length for gram, weight in weights.items()}
+
+
+def cues(sentences: Sequence[Sentence]) -> Matrix:
+    """The kinds of word in each sentence of a write-up."""
+    own = np.array([[bool(p.search(s.text)) for p in _PATTERNS] for s in sentences], np.float32)
+    tried = np.maximum(own[:, _ACT], own[:, _ATTEMPT])[:, None]
+    following = np.vstack([own[1:], np.zeros_like(own[:1])])[:, _OF_THE_NEXT]
+    both = tried * np.hstack([own[:, [_FAILURE, _RELAPSE, _CONTRAST]], following])
+    verdict = np.vstack([[0], tried[:-1]]) * own[:, [_FAILURE, _RELAPSE]]  # on the act before
+    return np.hstack([own, both, verdict]).astype(np.float32)
+
+
+def layout(sentences: Sequence[Sentence]) -> Matrix:
+    """Where each sentence stands in its write-up, in the order of `PLACES`."""
+    sizes = Counter(sentence.headings for sentence in sentences)
+    flags = {
+        headings: [any(map(pattern.search, headings)) for pattern in _HEADING_PATTERNS]
+        for headings in sizes
+    }
+    before: Counter[tuple[str, ...]] = Counter()
+    rows = []
+    following = _acts_that_follow(sentences)
+    for position, sentence in enumerate(sentences):
+        rows.append(
+            [
+                *flags[sentence.headings],
+                sentence.afterwards,
+                bool(_CLOCK.search(sentence.text)),
+                position / len(sentences),
+                before[sentence.headings] / sizes[sentence.headings],
+                math.log(len(wording(sentence).split()) + 1) / 2,
+                min(following[position], _ENOUGH_ACTS) / _ENOUGH_ACTS,
+            ]
+        )
+        before[sentence.headings] += 1
+    return np.array(rows, np.float32)
+
+
+def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
+    """For each act, how many more its section tells of. Nobody tries more after what worked."""
+    later: Counter[tuple[str, ...]] = Counter()
+    counts = []
+    for sentence in reversed(sentences):
+        section, is_act = sentence.headings[:1], names_an_act(sentence.text)
+        counts.append(later[section] if is_act or _PATTERNS[_ATTEMPT].search(sentence.text) else 0)
+        later[section] += is_act and not sentence.afterwards
+    return counts[::-1]
+
+
+def meaning(vectors: Matrix) -> Matrix:
+    """Each sentence's embedding, and how near it is to the subject of the whole write-up."""
+    subject = vectors.mean(axis=0)
+    nearness = vectors @ subject / (np.linalg.norm(subject) or 1)
+    return np.column_stack([vectors, nearness - nearness.mean()]).astype(np.float32)
+
+
+def is_plan(text: str) -> bool:
+    """Whether the text tells of what is still to be done."""
+    return bool(_PLAN.search(text))
+
+
+def names_an_act(text: str) -> bool:
+    """Whether the text has a word for something done to a system, such as a restart."""
+    return bool(_PATTERNS[_ACT].search(text))
 
 
 @dataclass(frozen=True)
@@ -65,13 +215,13 @@ class Classifier:
         sentences = sentences_of(write_up)
         if not sentences:
             return []
-        grams = [features.weighted_grams(sentence, self.idf) for sentence in sentences]
-        dense = np.hstack([features.cues(sentences), features.layout(sentences)])
+        grams = [weighted_grams(sentence, self.idf) for sentence in sentences]
+        dense = np.hstack([cues(sentences), layout(sentences)])
         by_words = self.by_words.probabilities(grams, dense)
         kept = np.sort(np.argsort(-by_words.max(axis=1), kind="stable")[:_MOST_EMBEDDED])
         likeliest = [sentences[at] for at in kept]
         if embed and (vectors := _embedded(likeliest)) is not None:
-            dense = np.hstack([dense[kept], features.meaning(vectors)])
+            dense = np.hstack([dense[kept], meaning(vectors)])
             by_meaning = self.by_meaning.probabilities([grams[at] for at in kept], dense)
             return choose(write_up, likeliest, by_meaning, self.by_meaning.thresholds)
         return choose(write_up, sentences, by_words, self.by_words.thresholds)
@@ -133,7 +283,7 @@ def _fitted() -> Classifier:
 
 def _embedded(sentences: Sequence[Sentence]) -> Matrix | None:
     try:
-        return embed_blocking([features.wording(sentence) for sentence in sentences])
+        return embed_blocking([wording(sentence) for sentence in sentences])
     except UnavailableError as error:
         _warn_once(f"Findings are chosen by their words alone. {error}")
         return None

@@ -5,7 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from oncall_memory.incidents import Incident, service_key
+from oncall_memory.records.models import Incident
+from oncall_memory.records.names import service_key
 
 _READ = 8_000  # characters of each record
 _WORD = re.compile(r"(?<![\w/.:@-])[^\W\d_][^\W_]*(?:-[^\W_]+)*(?![\w/@])")

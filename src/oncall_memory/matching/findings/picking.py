@@ -5,11 +5,11 @@ from itertools import chain, islice, zip_longest
 
 from pydantic import BaseModel, Field
 
-from oncall_memory.incidents import Finding, FindingKind
-from oncall_memory.llm import Failure, Gateway, Prompt
-from oncall_memory.matching.findings.features import is_plan
+from oncall_memory.llm.protocol import Failure, Gateway, Prompt
+from oncall_memory.matching.findings.classifier import is_plan
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
-from oncall_memory.text import estimate_tokens
+from oncall_memory.records.models import Finding, FindingKind
+from oncall_memory.text.tokens import estimate_tokens
 
 _INSTRUCTIONS = """\
 You read the write-up of a past incident. Its sentences are numbered. Answer with numbers only.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from oncall_memory.matching import PLANS
+from oncall_memory.matching.excerpts import PLANS
 
 _LONGEST = 600  # characters; a longer sentence is cut at a space
 _FEWEST_WORDS = 3

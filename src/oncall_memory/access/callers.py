@@ -1,0 +1,65 @@
+"""Finds who sent a request from its token or cookie, and checks their role."""
+
+import secrets
+
+from fastapi import Request
+from starlette.requests import HTTPConnection
+
+from oncall_memory.access.models import LOCAL_USER, Caller, declared_role
+from oncall_memory.access.senders import has_webhook_secret
+from oncall_memory.access.service import TOKEN_PREFIX, Credentials
+from oncall_memory.errors import ForbiddenError
+from oncall_memory.settings import Settings
+
+# Open to anyone. The web app must learn how to sign in, and webhooks check their own secrets.
+PUBLIC = ("GET /api/health", "GET /api/me", "POST /api/sign-out")
+PUBLIC_PREFIX = "POST /api/webhooks/"
+WITH_WEBHOOK_SECRET = "POST /api/changes"  # so that a pipeline needs no token that can read
+
+
+SESSION_COOKIE = "oncall_session"
+_TEAM = Caller(name=None, role="admin", by="team_token")
+_PIPELINE = Caller(name=None, role="responder", by="webhook_secret")
+_READING = ("GET", "HEAD")
+
+
+def is_public(route: str) -> bool:
+    return route in PUBLIC or route.startswith(PUBLIC_PREFIX)
+
+
+def needs_no_caller(method: str, path: str) -> bool:
+    """The public routes, and the web app's files, which must load to offer signing in."""
+    if path.startswith(("/api/", "/mcp", "/metrics")):
+        return is_public(f"{method} {path}")
+    return method in _READING
+
+
+async def identify(
+    settings: Settings, credentials: Credentials, request: HTTPConnection
+) -> Caller | None:
+    """None for a stranger. Only the team token is known while the ledger is down."""
+    scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+    sent = sent.strip() if scheme.lower() == "bearer" else ""
+    team = settings.token.get_secret_value().strip() if settings.token else ""
+    if team and secrets.compare_digest(sent.encode("latin-1"), team.encode()):
+        return _TEAM
+    route = f"{request.scope['method']} {request.scope['path']}"
+    if route == WITH_WEBHOOK_SECRET and has_webhook_secret(settings, request.headers):
+        return _PIPELINE
+    if sent.startswith(TOKEN_PREFIX):
+        return await credentials.caller("token", sent)
+    if not settings.is_guarded:
+        return LOCAL_USER
+    if settings.oidc_issuer and (session := request.cookies.get(SESSION_COOKIE)):
+        # A browser sends its cookie whoever asks. It names the asking page, which is checked.
+        if request.scope["method"] not in _READING and "origin" not in request.headers:
+            raise ForbiddenError("Origin: a change made with a session must come from our pages.")
+        return await credentials.caller("session", session)
+    return None
+
+
+async def check_role(request: Request) -> None:
+    """Refuse a caller whose role is below the route's. The guards have turned strangers away."""
+    route = request.scope["route"]
+    if not needs_no_caller(request.method, route.path):
+        request.state.caller.require(declared_role(route.endpoint) or "admin")

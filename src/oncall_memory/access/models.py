@@ -1,0 +1,52 @@
+"""Who sent a request, and what their role allows."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar, get_args
+
+from pydantic import Field
+
+from oncall_memory.errors import ForbiddenError
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.records.revisions import Actor
+from oncall_memory.settings import Role
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+
+_RANK = get_args(Role).index
+
+
+class Caller(FrozenModel):
+    name: str | None = Field(description="Null for the team token, and where nobody signs in.")
+    role: Role
+    by: Literal["loopback", "team_token", "webhook_secret", "token", "session"]
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.name)
+
+    def require(self, role: Role) -> None:
+        if _RANK(self.role) < _RANK(role):
+            raise ForbiddenError(f"This needs the role {role}, and yours is {self.role}.")
+
+
+LOCAL_USER = Caller(name=None, role="admin", by="loopback")
+
+
+def highest(roles: Iterable[Role], default: Role) -> Role:
+    return max(roles, key=_RANK, default=default)
+
+
+def needs(role: Role) -> Callable[[Handler], Handler]:
+    """Declare the least role that may call a route or an MCP tool. Without one, only admins may."""
+
+    def declare(handler: Handler) -> Handler:
+        vars(handler)["role"] = role
+        return handler
+
+    return declare
+
+
+def declared_role(handler: Callable[..., object]) -> Role | None:
+    """Return the role that `needs` gave a route or tool, if it was given one."""
+    role: Role | None = getattr(handler, "role", None)
+    return role

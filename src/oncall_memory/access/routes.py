@@ -1,0 +1,56 @@
+"""Who I am, signing out, and an admin's management of personal tokens."""
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from oncall_memory.access.callers import SESSION_COOKIE
+from oncall_memory.access.models import Caller, needs
+from oncall_memory.access.service import NewToken, PersonalToken
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.settings import Role
+from oncall_memory.surfaces.http import AppDep, CallerDep
+
+router = APIRouter(prefix="/api", tags=["access"])
+
+
+class Me(FrozenModel):
+    caller: Caller | None = Field(description="Null until you sign in or send a token.")
+    sign_in: bool = Field(description="People can sign in, at /auth/login.")
+
+
+class TokenRequest(FrozenModel):
+    name: str
+    role: Role
+
+
+@router.get("/me")
+async def me(app: AppDep, request: Request) -> Me:
+    return Me(caller=request.state.caller, sign_in=app.settings.oidc_issuer is not None)
+
+
+@router.post("/sign-out", status_code=204)
+async def sign_out(app: AppDep, request: Request, response: Response) -> None:
+    """End this browser's session here. The session at the identity provider goes on."""
+    if session := request.cookies.get(SESSION_COOKIE):
+        await app.credentials.close_session(session)
+        response.delete_cookie(SESSION_COOKIE)
+
+
+@router.get("/tokens")
+@needs("admin")
+async def list_tokens(app: AppDep) -> list[PersonalToken]:
+    return await app.credentials.tokens()
+
+
+@router.post("/tokens", status_code=201)
+@needs("admin")
+async def create_token(app: AppDep, actor: CallerDep, wanted: TokenRequest) -> NewToken:
+    """The token is in this reply and nowhere else."""
+    return await app.credentials.create_token(wanted.name, wanted.role, actor=actor)
+
+
+@router.delete("/tokens/{name}", status_code=204)
+@needs("admin")
+async def revoke_token(app: AppDep, name: str) -> None:
+    """End the token at once, or the sessions of a person who signed in under this name."""
+    await app.credentials.revoke(name)

@@ -1,0 +1,130 @@
+"""Personal tokens and sign-in sessions. Only their hashes are stored."""
+
+import hashlib
+import secrets
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import Column, Index, MetaData, Table, Text, delete, func, or_, select, text
+from sqlalchemy.dialects.postgresql import insert
+
+from oncall_memory.access.models import Caller
+from oncall_memory.db.database import Database
+from oncall_memory.db.schema import Time
+from oncall_memory.errors import ConflictError, InputError, NotFoundError
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.records.revisions import Actor
+from oncall_memory.settings import Role
+
+TOKEN_PREFIX = "ocm_"  # masking knows it, so one that is pasted into a log is not kept
+_LONGEST_NAME = 100
+
+# Apart from the ledger's tables: a backup holds no credential, and a restore must neither bring
+# back a revoked token nor lock the team out.
+metadata = MetaData()
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created_at", Time, nullable=False),
+    Column("created_by", Text),
+    Column("expires_at", Time),
+    Index(
+        "ix_credentials_token_name", "name", unique=True, postgresql_where=text("kind = 'token'")
+    ),
+)
+_IS_TOKEN = credentials.c.kind == "token"
+
+
+class PersonalToken(FrozenModel):
+    name: str = Field(description="The author of every change that is made with it.")
+    role: Role
+    created_at: datetime
+    created_by: str | None
+
+
+class NewToken(PersonalToken):
+    token: str = Field(description="Shown this once.")
+
+
+_LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
+
+
+class Credentials:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def caller(self, kind: Literal["token", "session"], secret: str) -> Caller | None:
+        """Asks Postgres every time, so that a revocation holds at once in every process."""
+        is_live = or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > func.now())
+        query = select(credentials.c.name, credentials.c.role).where(
+            credentials.c.hash == _hash(secret), credentials.c.kind == kind, is_live
+        )
+        async with self._database.reading() as connection:
+            row = (await connection.execute(query)).first()
+        return Caller(name=row.name, role=row.role, by=kind) if row else None
+
+    async def create_token(self, name: str, role: Role, *, actor: Actor) -> NewToken:
+        name, secret = " ".join(name.split()), _new_secret()
+        if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name.strip(".")):
+            raise InputError(f"name: give 1 to {_LONGEST_NAME} printable characters", field="name")
+        if "/" in name or Actor(name).author != name:
+            reason = "it signs changes, so it may hold no slash, e-mail address or secret"
+            raise InputError(f"name: {reason}", field="name")
+        values = {"kind": "token", "name": name, "role": role, "created_by": actor.author}
+        adding = (
+            insert(credentials)
+            .values(hash=_hash(secret), created_at=func.now(), **values)
+            .on_conflict_do_nothing()
+            .returning(*_LISTED)
+        )
+        async with self._database.transaction() as connection:
+            row = (await connection.execute(adding)).mappings().first()
+        if row is None:
+            raise ConflictError(f"There is a token named {name}. Revoke it, or use another name.")
+        return NewToken(token=secret, **row)
+
+    async def tokens(self) -> list[PersonalToken]:
+        query = select(*_LISTED).where(_IS_TOKEN)
+        async with self._database.reading() as connection:
+            rows = await connection.execute(query.order_by(credentials.c.name))
+        return [PersonalToken(**row) for row in rows.mappings()]
+
+    async def revoke(self, name: str) -> None:
+        """End the token of this name, and the sessions of the person who has it."""
+        ended = 0
+        if name.isprintable():  # Postgres takes no NUL
+            async with self._database.transaction() as connection:
+                named = delete(credentials).where(credentials.c.name == name)
+                ended = (await connection.execute(named)).rowcount
+        if not ended:
+            raise NotFoundError("There is no token with that name.")
+
+    async def open_session(self, name: str, role: Role, lasts: timedelta) -> str:
+        """Returns the secret for the browser's cookie."""
+        secret, now = _new_secret(), func.now()
+        values = {"kind": "session", "name": name, "role": role, "expires_at": now + lasts}
+        async with self._database.transaction() as connection:
+            await connection.execute(delete(credentials).where(credentials.c.expires_at < now))
+            await connection.execute(
+                insert(credentials).values(hash=_hash(secret), created_at=now, **values)
+            )
+        return secret
+
+    async def close_session(self, secret: str) -> None:
+        ending = delete(credentials).where(credentials.c.hash == _hash(secret), ~_IS_TOKEN)
+        async with self._database.transaction() as connection:
+            await connection.execute(ending)
+
+
+def _new_secret() -> str:
+    return TOKEN_PREFIX + secrets.token_hex(24)
+
+
+def _hash(secret: str) -> str:
+    """Unsalted and quick, which is enough for 192 random bits."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

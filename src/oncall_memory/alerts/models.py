@@ -1,0 +1,103 @@
+"""Alerts as senders deliver them, and as they are shown."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import Field
+
+from oncall_memory.records.models import FrozenModel, Incident, Status
+
+MOST_SYMPTOMS = 200  # in the record; every alert is kept beside it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    identity: str
+    occurrence: str  # tells one firing of it from the next
+    firing: bool
+    starts_at: datetime
+    text: str  # what sets it apart from the others of its fault
+    place: str = ""  # its pod or host, if the text does not say
+    ends_at: datetime | None = None
+    changed_at: datetime | None = None  # from senders that date their events
+
+    @property
+    def key(self) -> str:
+        return digest(self.identity, self.occurrence)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """The alerts of one rule on one service in one place. They belong to one incident."""
+
+    record: Incident  # what a new incident would be
+    alerts: Sequence[Alert] = ()
+    rule: str = ""
+    scope: str = ""  # the sender, cluster and environment
+    subject: str = ""  # the namespace and service
+    severity: str = ""
+    doubt: str | None = None  # why their end may be no recovery
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    """What a responder wrote in the sender's own tool."""
+
+    id: str
+    text: str
+    author: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """One call of a webhook."""
+
+    source: str
+    group: str
+    faults: Sequence[Fault]
+    named: bool = False  # the sender has incidents of its own, and the record has that id
+    note: Note | None = None
+    truncated: bool = False  # the sender left alerts out
+    ended: bool = False  # it says that nothing of the group fires any more
+
+    @property
+    def record(self) -> Incident:
+        return self.faults[0].record
+
+
+class Receipt(FrozenModel):
+    id: str | None = Field(description="The incident. Null for an event that says nothing of one.")
+    created: bool = False
+    incidents: list[str] = Field(default=[], description="All of them, if the alerts differ.")
+
+
+class AlertView(FrozenModel):
+    key: str = Field(description="Names it when splitting an incident.")
+    firing: bool
+    starts_at: datetime
+    text: str
+
+
+class Episode(FrozenModel):
+    """The alerts behind an incident."""
+
+    firing: bool = Field(description="False: they have stopped, and it awaits its resolution.")
+    firings: int = Field(description="How often they began to fire. More than once is flapping.")
+    doubt: str | None = Field(description="Why they may have stopped without a recovery.")
+    diagnosis_id: str | None
+    total: int
+    alerts: list[AlertView] = Field(description=f"The first {MOST_SYMPTOMS}.")
+
+
+class RelatedIncident(FrozenModel):
+    id: str
+    title: str
+    service: str | None
+    status: Status
+    reason: str
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

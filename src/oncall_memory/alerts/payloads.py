@@ -1,0 +1,279 @@
+"""What each sender's payload says. Unknown fields and events are passed over."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from oncall_memory.alerts.labels import environment, place, service_of
+from oncall_memory.alerts.models import Alert, Delivery, Fault, Note
+from oncall_memory.errors import InputError
+from oncall_memory.masking.secrets import mask
+from oncall_memory.records.models import MAX_NAME, MAX_TITLE, Incident, OptionalTime, validate
+
+Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]
+
+# Grafana's test button, and two that always fire to show that alerting works.
+_NO_INCIDENT = ("TestAlert", "Watchdog", "InfoInhibitor")
+_NOT_EVALUATED = {
+    "DatasourceNoData": "Data is missing for {}",
+    "DatasourceError": "The query failed for {}",
+}
+_UNKNOWN = "The rule could not be evaluated, so nothing is known of what it watches."
+_NOT_A_RECOVERY = ("Paused", "RuleDeleted", "Updated", "MissingSeries")
+_LONGEST = 20_000  # characters of one label or annotation
+
+
+def _text(value: object) -> object:
+    """Masked before it is cut, and without what Postgres cannot store."""
+    if value is None or isinstance(value, int | float):
+        return "" if value is None else str(value)
+    if not isinstance(value, str):
+        return value
+    return mask(re.sub("[\x00\ud800-\udfff]", "\ufffd", value[: 2 * _LONGEST]))[:_LONGEST].strip()
+
+
+def _unless_unset(value: object) -> object:
+    """Go's zero time, which cannot be moved to another zone."""
+    return None if isinstance(value, str) and value.startswith("0001-") else value
+
+
+Said = Annotated[str, BeforeValidator(_text)]
+Key = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int) else v or "")]
+Labels = Annotated[dict[Said, Said], BeforeValidator(lambda value: value or {})]
+Time = Annotated[OptionalTime, BeforeValidator(_unless_unset)]
+
+
+class _Alert(BaseModel):
+    status: Said = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    startsAt: Time = None
+    endsAt: Time = None
+    generatorURL: Said = ""
+    fingerprint: Key = ""
+
+
+class _Group(BaseModel):
+    alerts: list[_Alert]
+    status: Said = "firing"
+    groupKey: Key = ""
+    groupLabels: Labels = {}
+    externalURL: Said = ""
+    truncatedAlerts: int | None = None
+
+
+def _group(source: str, body: object) -> Delivery | None:
+    """A sender's group may hold anything: by default it is a whole Kubernetes namespace."""
+    group = validate(_Group, body)
+    sent = [alert for alert in group.alerts if alert.labels.get("alertname") not in _NO_INCIDENT]
+    faults = defaultdict(list)
+    for alert in sent:
+        labels = alert.labels
+        scope = repr([group.externalURL, *environment(labels)])
+        subject = repr([labels.get("namespace"), service_of(labels)])
+        faults[_name(labels), scope, subject].append(alert)
+    if not faults:
+        return None
+    statuses = {group.status, *(alert.status or group.status for alert in group.alerts)}
+    return Delivery(
+        source=source,
+        group=group.groupKey
+        or str(sorted((group.groupLabels or _common([a.labels for a in sent])).items())),
+        faults=[
+            replace(_fault(source, group, alerts), rule=rule, scope=scope, subject=subject)
+            for (rule, scope, subject), alerts in faults.items()
+        ],
+        truncated=bool(group.truncatedAlerts),
+        ended=statuses == {"resolved"},
+    )
+
+
+def _fault(source: str, group: _Group, sent: list[_Alert]) -> Fault:
+    reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
+    reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)
+    sent = [_as_evaluated(alert) for alert in sent]
+    labels = _common([alert.labels for alert in sent])
+    notes = _common([alert.annotations for alert in sent])
+    alerts = []
+    for alert in sent:
+        firing = (alert.status or group.status) != "resolved"
+        alerts.append(
+            Alert(
+                identity=f"{source} {alert.fingerprint or sorted(alert.labels.items())}",
+                occurrence=str(alert.startsAt or _today()),
+                firing=firing,
+                starts_at=alert.startsAt or datetime.now(UTC),
+                ends_at=None if firing else alert.endsAt,
+                text=_line(alert, labels, notes),
+                place=place(labels),
+            )
+        )
+    told = [notes.get("description") or notes.get("message"), f"Alert: {_name(labels)}"]
+    if group.truncatedAlerts:
+        told.append(f"The sender left out {group.truncatedAlerts:,} more alerts.")
+    record = _record(
+        title=notes.get("summary") or _name(labels),
+        service=service_of(sent[0].labels),
+        description="\n".join(filter(None, told)),
+        occurred_at=min(alert.starts_at for alert in alerts),
+        source_url=sent[0].generatorURL,
+        tags=[f"{name}: {value}" for name, value in labels.items()][:50],
+    )
+    return Fault(
+        record=record,
+        alerts=alerts,
+        severity=labels.get("severity", ""),
+        doubt=reason and f"Grafana gave the reason {reason}, which is not a recovery.",
+    )
+
+
+def _as_evaluated(alert: _Alert) -> _Alert:
+    """When a rule could not be evaluated, Grafana still sends its summary of a breach."""
+    if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
+        return alert
+    rule = alert.labels.get("rulename") or "an alert rule"
+    description = f"{_UNKNOWN} {alert.annotations.get('Error', '')}".strip()
+    notes = {"summary": trouble.format(rule), "description": description}
+    return alert.model_copy(update={"annotations": notes})
+
+
+def _common(each: list[dict[str, str]]) -> dict[str, str]:
+    return {k: v for k, v in each[0].items() if all(other.get(k) == v for other in each)}
+
+
+def _name(labels: Mapping[str, str]) -> str:
+    name = labels.get("alertname") or "Unnamed alert"
+    return f"{labels['rulename']} ({name})" if labels.get("rulename") else name
+
+
+def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
+    """What sets this alert apart from the others of its fault."""
+    own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
+    where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
+    said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)
+    return " ".join((f"{said} ({where})" if where else said).split())[:_LONGEST]
+
+
+class _Reference(BaseModel):
+    id: Key = ""
+    summary: Said = ""
+    html_url: Said = ""
+
+
+class _PagerDutyData(_Reference):
+    title: Said = ""
+    status: Said = ""
+    created_at: Time = None
+    service: _Reference | None = None
+    incident: _Reference | None = None
+    content: Said = ""
+
+
+class _PagerDutyEvent(BaseModel):
+    event_type: Said
+    occurred_at: Time = None
+    agent: _Reference | None = None
+    data: Any = None
+
+
+class _PagerDuty(BaseModel):
+    event: _PagerDutyEvent
+
+
+def _pagerduty(source: str, body: object) -> Delivery | None:
+    event = validate(_PagerDuty, body).event
+    kind = event.event_type.removeprefix("incident.")
+    if kind not in ("triggered", "reopened", "acknowledged", "resolved", "annotated"):
+        return None
+    data = validate(_PagerDutyData, event.data)
+    about = data.incident if kind == "annotated" else data
+    if not (about and about.id):
+        raise InputError("event.data.id: the event names no incident", field="event.data.id")
+    began = data.created_at or event.occurred_at or datetime.now(UTC)
+    record = _record(
+        id=f"{source}:{about.id}",  # as an import of PagerDuty's CSV names it
+        title=data.title or about.summary or "PagerDuty incident",
+        service=data.service.summary if data.service else None,
+        occurred_at=began,
+        source_url=about.html_url,
+    )
+    alert = Alert(
+        identity=record.id,
+        occurrence="",
+        firing=kind != "resolved" and data.status != "resolved",
+        starts_at=began,
+        ends_at=event.occurred_at if kind == "resolved" else None,
+        changed_at=event.occurred_at,
+        text=record.title,
+    )
+    fault, note = Fault(record=record, alerts=[alert], rule=record.id), None
+    if kind == "annotated":
+        if not data.content:
+            return None
+        author = event.agent.summary[:MAX_NAME] if event.agent else None
+        fault, note = replace(fault, alerts=[]), Note(id=data.id, text=data.content, author=author)
+    return Delivery(source=source, group=record.id, faults=[fault], note=note, named=True)
+
+
+class _Datadog(BaseModel):
+    """The template in docs/integrations.md."""
+
+    cycle: Key = Field(min_length=1)
+    title: Said
+    message: Said = ""
+    transition: Said = ""
+    service: Said = ""
+    link: Said = ""
+    date: Time = None
+
+
+def _datadog(source: str, body: object) -> Delivery:
+    sent = validate(_Datadog, body)
+    began = sent.date or datetime.now(UTC)
+    monitor = re.sub(r"^(?:\[[^\[\]]*\] ?)+", "", sent.title) or sent.title or "Datadog alert"
+    no_data, recovered = sent.transition.endswith("No Data"), sent.transition == "Recovered"
+    record = _record(
+        title=_NOT_EVALUATED["DatasourceNoData"].format(monitor) if no_data else monitor,
+        service=None if sent.service.startswith("$") else sent.service,
+        description=_UNKNOWN if no_data else sent.message,
+        occurred_at=began,
+        source_url=sent.link,
+    )
+    alert = Alert(
+        identity=f"{source} {sent.cycle}",
+        occurrence="",
+        firing=not recovered,
+        starts_at=began,
+        ends_at=began if recovered else None,
+        changed_at=sent.date,
+        text=record.title,
+    )
+    fault = Fault(record=record, alerts=[alert], rule=record.title, subject=record.service or "")
+    return Delivery(source=source, group=sent.cycle, faults=[fault])
+
+
+def _record(title: str, service: str | None, **fields: object) -> Incident:
+    named = {"title": " ".join(title.split())[:MAX_TITLE], "service": (service or "")[:MAX_NAME]}
+    return validate(Incident, {**named, **fields, "status": "open"})
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+_READERS: dict[Source, Callable[[str, object], Delivery | None]] = {
+    "alertmanager": _group,
+    "grafana": _group,
+    "pagerduty": _pagerduty,
+    "datadog": _datadog,
+}
+
+
+def read_payload(source: Source, body: object) -> Delivery | None:
+    """None for a test, or an event that says nothing of an incident."""
+    return _READERS[source](source, body)

@@ -1,0 +1,198 @@
+"""Incidents that may be one, and a person's word on it: merging and splitting."""
+
+import asyncio
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import delete, func, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.alerts import records
+from oncall_memory.alerts.grouping import TOGETHER
+from oncall_memory.alerts.jobs import AlertJobs
+from oncall_memory.alerts.models import MOST_SYMPTOMS, RelatedIncident
+from oncall_memory.alerts.tables import alerts, episodes
+from oncall_memory.db.database import Database
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.records import entries, rows
+from oncall_memory.records.entries import Entry
+from oncall_memory.records.intake import MaskedRecord
+from oncall_memory.records.ledger import load_entry, save_entry
+from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident, validate
+from oncall_memory.records.names import Services
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.tables import incidents
+from oncall_memory.records.timeline import Event, append, read
+from oncall_memory.records.updates import JoinedLogs
+
+_MOST_RELATED = 20
+
+
+class Regrouping:
+    def __init__(self, database: Database, jobs: AlertJobs, services: Services) -> None:
+        self._database = database
+        self._jobs = jobs
+        self._services = services
+
+    async def related(self, incident: Incident) -> list[RelatedIncident]:
+        """Those whose alerts were sent with its own, or that hit its service at the same time."""
+        ours, theirs, columns = alerts.alias(), alerts.alias(), incidents.c
+        mine = select(
+            ours.c.group_key,
+            func.min(ours.c.starts_at).label("first"),
+            func.max(ours.c.starts_at).label("last"),
+            func.bool_or(ours.c.firing).label("firing"),
+        )
+        groups = mine.where(ours.c.episode == incident.id).group_by(ours.c.group_key).subquery()
+        near = theirs.c.starts_at.between(groups.c.first - TOGETHER, groups.c.last + TOGETHER)
+        grouped = columns.id.in_(
+            select(theirs.c.episode).where(
+                theirs.c.group_key == groups.c.group_key,
+                or_(near, theirs.c.firing & groups.c.firing),
+            )
+        )
+        began = incident.occurred_at or datetime.now(UTC)
+        meanwhile = columns.listed_at.between(began - TOGETHER, began + TOGETHER)
+        query = (
+            select(*columns["id", "service", "status"], grouped.label("grouped"))
+            .add_columns(columns.record["title"].as_string().label("title"))
+            .where(columns.id != incident.id, columns.status != "retired", grouped | meanwhile)
+            .order_by(columns.listed_at.desc(), columns.id)
+            .limit(MAX_ITEMS)
+        )
+        async with self._database.reading() as connection:
+            found = (await connection.execute(query)).all()
+        related = []
+        for row in found:
+            if self._services.same(row.service, incident.service):
+                related.append(RelatedIncident(**row._mapping, reason="On the same service"))
+            elif row.grouped:
+                related.append(RelatedIncident(**row._mapping, reason="In the same alert group"))
+        return related[:_MOST_RELATED]
+
+    async def merge(
+        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> str:
+        """`into` takes over the alerts, notes, logs and remedies. The other is kept, retired."""
+        author, now = actor.author, datetime.now(UTC)
+        await self._jobs.queue.prepare()
+        async with self._database.writing() as (connection, change):
+            source, target = [await _open(connection, id) for id in (incident_id, into)]
+            entries.expect(source, expected_revision)
+            old, new = source.incident.id, target.incident.id
+            if old == new:
+                raise InputError("into: an incident cannot be merged into itself", field="into")
+            values, digest = _combined(target.incident, source.incident), ""
+            if source.incident.logs:
+                joined = await JoinedLogs.of(target.incident.logs, source.incident.logs)
+                values["logs"], digest = joined.logs, joined.digest
+            merged = await asyncio.to_thread(
+                entries.revised, target, values, "merged", author, log_digest=digest
+            )
+            await save_entry(connection, merged, change)
+            gone = entries.revised(source, {"duplicate_of": new}, "merged", author)
+            gone = entries.revised(gone, {"status": "retired"}, "retired", author)
+            await save_entry(connection, gone, change)
+
+            for event in await read(connection, old):
+                if event.kind in ("note", "alert"):
+                    await append(connection, new, event)
+            for id, other, text in (
+                (new, old, f"Took over “{source.incident.title}”."),
+                (old, new, f"Merged into “{target.incident.title}”."),
+            ):
+                event = Event(at=now, kind="merged", author=author, text=text, about=other)
+                await append(connection, id, event)
+
+            if await connection.scalar(select(episodes.c.id).where(episodes.c.id == old)):
+                await records.begin_episode(connection, new, announced=True)
+                move = update(alerts).where(alerts.c.episode == old).values(episode=new)
+                await connection.execute(move)
+                await connection.execute(delete(episodes).where(episodes.c.id == old))
+                changed = await records.refresh(connection, {new: None}, (), None)
+                await self._jobs.add(connection, changed)
+        return new
+
+    async def split(
+        self,
+        incident_id: str,
+        keys: Collection[str],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+    ) -> str:
+        """Give some of its alerts a new incident, which is diagnosed and announced."""
+        author, now = actor.author, datetime.now(UTC)
+        await self._jobs.queue.prepare()
+        async with self._database.writing() as (connection, change):
+            entry = await _open(connection, incident_id)
+            entries.expect(entry, expected_revision)
+            old, keys = entry.incident.id, set(keys)
+            query = select(alerts).where(alerts.c.episode == old).order_by(alerts.c.starts_at)
+            held = (await connection.execute(query)).all()
+            leaving = [row for row in held if row.key in keys]
+            if len(leaving) != len(keys):
+                raise InputError("alerts: not all of these are this incident's", field="alerts")
+            if len(leaving) == len(held):
+                raise InputError("alerts: leave at least one with this incident", field="alerts")
+
+            new = await records.free_id(connection, "split", keys)
+            record = MaskedRecord(_of_their_own(new, leaving), "")
+            await save_entry(connection, entries.created(record, "alerted", author), change)
+            await records.begin_episode(connection, new)
+            move = update(alerts).where(rows.among(alerts.c.key, keys)).values(episode=new)
+            await connection.execute(move)
+            staying = {_symptom(row) for row in held if row.key not in keys}
+            left = set(map(_symptom, leaving)) - staying
+            symptoms = [line for line in entry.incident.symptoms if line not in left]
+            revised = entries.revised(entry, {"symptoms": symptoms}, "alerted", author)
+            await save_entry(connection, revised, change)
+
+            for id, other, text in (
+                (old, new, f"Split off “{record.incident.title}”."),
+                (new, old, f"Split from “{entry.incident.title}”."),
+            ):
+                event = Event(at=now, kind="split", author=author, text=text, about=other)
+                await append(connection, id, event)
+            changed = await records.refresh(connection, dict.fromkeys((old, new)), (), None)
+            await self._jobs.add(connection, [new, *changed])
+        return new
+
+
+async def _open(connection: AsyncConnection, incident_id: str) -> Entry:
+    entry = await load_entry(connection, incident_id)
+    if (incident := entry.incident).status != "open":
+        raise ConflictError(f"{incident.id} is {incident.status}. Only open ones are regrouped.")
+    return entry
+
+
+def _combined(target: Incident, source: Incident) -> dict[str, Any]:
+    lines = [*target.symptoms, source.title, *source.description.splitlines(), *source.symptoms]
+    said = {target.title, *target.description.splitlines()}
+    values = {
+        "symptoms": [line for line in dict.fromkeys(lines) if line not in said],
+        "remedies": [*target.remedies, *(r for r in source.remedies if r not in target.remedies)],
+        "occurred_at": min(filter(None, (target.occurred_at, source.occurred_at)), default=None),
+    }
+    checked = validate(Incident, {"id": "-", "title": "-", **values})
+    return {name: getattr(checked, name) for name in values}
+
+
+def _symptom(row: Any) -> str:
+    return str(row.seen["symptom"] if row.seen else row.text)
+
+
+def _of_their_own(id: str, leaving: list[Any]) -> Incident:
+    seen = leaving[0].seen or {"title": leaving[0].text[:MAX_TITLE]}
+    services = {(row.seen or {}).get("service") for row in leaving}
+    lines = [line for line in dict.fromkeys(map(_symptom, leaving)) if line != seen["title"]]
+    return Incident(
+        id=id,
+        title=seen["title"],
+        service=services.pop() if len(services) == 1 else None,
+        description=seen.get("description", ""),
+        symptoms=lines[:MOST_SYMPTOMS],
+        occurred_at=leaving[0].starts_at,
+        status="open",
+    )

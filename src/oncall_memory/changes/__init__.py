@@ -1,0 +1,1 @@
+"""Deploys and other changes that came shortly before an incident."""

@@ -1,0 +1,50 @@
+"""A change, as it is sent and as it is shown."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from oncall_memory.records.models import (
+    MAX_TITLE,
+    FrozenModel,
+    Name,
+    OptionalText,
+    OptionalTime,
+    Title,
+)
+
+WINDOW = timedelta(hours=24)  # how long before an incident a change counts as recent
+
+
+def _web_address(url: str | None) -> str | None:
+    """It becomes a link, so no other scheme may pass."""
+    if url and not (url.lower().startswith(("http://", "https://")) and len(url) <= MAX_TITLE):
+        raise ValueError(f"it must start with http:// or https://, and fit {MAX_TITLE} characters")
+    return url
+
+
+def _named(service: str) -> str:
+    if not any(map(str.isalnum, service)):
+        raise ValueError("name the service that was changed")
+    return service
+
+
+class NewChange(FrozenModel):
+    """A deploy, a flag, a migration or any other change."""
+
+    service: Annotated[Name, AfterValidator(_named)]
+    summary: Title
+    at: OptionalTime = Field(default=None, description="When it took effect. By default, now.")
+    url: Annotated[OptionalText, AfterValidator(_web_address)] = None
+
+
+class RecentChange(FrozenModel):
+    """A recorded change. That it came before an incident does not make it the cause."""
+
+    id: str
+    service: str
+    summary: str
+    at: datetime
+    url: str | None = None
+    author: str | None = None

@@ -1,0 +1,157 @@
+"""Each sender's payload as a deploy. Events that are not the end of one are passed over."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from oncall_memory.changes.models import NewChange
+from oncall_memory.errors import InputError
+from oncall_memory.records.models import validate
+
+_LONGEST_PART = 200
+_PARTLY = "It may be partly in place."
+_FLUX_KINDS = ("Kustomization", "HelmRelease")
+_FLUX_RECONCILED = "ReconciliationSucceeded"  # sent at every interval, whether or not it changed
+_FLUX_DONE = {
+    _FLUX_RECONCILED: "applied",
+    "InstallSucceeded": "applied",
+    "UpgradeSucceeded": "applied",
+    "RollbackSucceeded": "rolled back to",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deploy:
+    origin: str  # such as owner/repository, or namespace/name
+    key: str  # from the signed body, so that no header can make a repeat look new
+    summary: str
+    at: object
+    url: str = ""
+    author: str = ""
+    environment: str = ""
+    # Set where the sender also reports what has not changed: the start of this object's summaries.
+    subject: str = ""
+
+    def change(self, services: Mapping[str, str]) -> NewChange:
+        """Its service is the one that `services` gives, or else the last part of its origin."""
+        name = self.origin.rpartition("/")[2]
+        service = services.get(self.origin) or services.get(name) or name
+        url = self.url if self.url.startswith(("http://", "https://")) else None
+        return validate(
+            NewChange, {"service": service, "summary": self.summary, "at": self.at, "url": url}
+        )
+
+
+def _github(payload: object) -> Deploy | None:
+    origin = _text(payload, "repository.full_name")
+    author = _text(payload, "sender.login")
+    if _text(payload, "head_commit.id"):
+        branch, commit = _text(payload, "repository.default_branch"), _text(payload, "after")
+        if _text(payload, "ref") != f"refs/heads/{branch}":
+            return None
+        said = _text(payload, "head_commit.message")
+        return Deploy(
+            origin=origin,
+            key=f"push/{_text(payload, 'before')}/{commit}",
+            summary=f"Pushed {commit[:7]} to {branch}, and not known to be live: {said}",
+            at=_value(payload, "repository.pushed_at"),
+            url=_text(payload, "compare"),
+            author=author,
+        )
+    state = _text(payload, "deployment_status.state")
+    if state not in ("success", "failure", "error"):
+        return None
+    environment = _text(payload, "deployment_status.environment")
+    what = f"{_text(payload, 'deployment.sha')[:7]} ({_text(payload, 'deployment.ref')})"
+    return Deploy(
+        origin=origin,
+        key=f"deployment/{_required(payload, 'deployment.id')}/{state == 'success'}",
+        summary=_outcome(state, what, environment),
+        at=_value(payload, "deployment_status.created_at"),
+        url=_text(payload, "deployment_status.log_url"),
+        author=author,
+        environment=environment,
+    )
+
+
+def _gitlab(payload: object) -> Deploy | None:
+    status = _text(payload, "status")
+    is_over = status in ("success", "failed", "rejected")
+    if _text(payload, "object_kind") != "deployment" or not is_over:
+        return None
+    environment = _text(payload, "environment")
+    what = f"{_text(payload, 'short_sha')} ({_text(payload, 'commit_title')})"
+    return Deploy(
+        origin=_text(payload, "project.path_with_namespace"),
+        # `failed` follows a rejection, though nothing shipped. It then has the same key.
+        key=f"deployment/{_required(payload, 'deployment_id')}/{status == 'success'}",
+        summary=_outcome(status, what, environment),
+        # One of its two spellings has a space before the offset.
+        at=_text(payload, "status_changed_at")
+        .replace(" UTC", "Z")
+        .replace(" +", "+")
+        .replace(" -", "-"),
+        url=_text(payload, "deployable_url") or _text(payload, "commit_url"),
+        author=_text(payload, "user.username"),
+        environment=environment,
+    )
+
+
+def _flux(payload: object) -> Deploy | None:
+    kind, metadata = _text(payload, "involvedObject.kind"), _value(payload, "metadata")
+    fields = metadata.items() if isinstance(metadata, dict) else ()
+    # The key has a prefix in Flux's documents, and none in what it sends.
+    revision = next((str(v) for k, v in fields if k.rpartition("/")[2] == "revision"), "")
+    failed, reason = _text(payload, "severity") == "error", _text(payload, "reason")
+    if kind not in _FLUX_KINDS or not (revision and (failed or reason in _FLUX_DONE)):
+        return None
+    origin = "/".join(
+        _required(payload, f"involvedObject.{part}") for part in ("namespace", "name")
+    )
+    subject, (label, _, digest) = f"{kind} {origin}: ", revision[:_LONGEST_PART].rpartition(":")
+    short = f"{label.removesuffix('sha1').removesuffix('sha256')}{digest[:7]}" if label else digest
+    said = f"failed to apply {short}. {_PARTLY}" if failed else f"{_FLUX_DONE[reason]} {short}"
+    return Deploy(
+        origin=origin,
+        key=f"{kind}/{revision}/{reason}/{_text(payload, 'timestamp')}",
+        summary=subject + said,
+        at=_value(payload, "timestamp"),
+        # Helm's revision is the chart's version, which an upgrade to a new image often keeps.
+        subject=subject if failed or reason == _FLUX_RECONCILED else "",
+    )
+
+
+DEPLOY_READERS: dict[str, Callable[[object], Deploy | None]] = {
+    "github": _github,
+    "gitlab": _gitlab,
+    "flux": _flux,
+}
+
+
+def _outcome(status: str, what: str, environment: str) -> str:
+    if status == "success":
+        return f"Deployed {what} to {environment}"
+    if status == "rejected":
+        return f"The deploy of {what} to {environment} was rejected. Nothing changed."
+    return f"The deploy of {what} to {environment} failed. {_PARTLY}"
+
+
+def _value(payload: Any, path: str) -> object:
+    for name in path.split("."):
+        payload = payload.get(name) if isinstance(payload, dict) else None
+    return payload
+
+
+def _text(payload: object, path: str) -> str:
+    """The first line of a text or number, and empty for anything else."""
+    value = _value(payload, path)
+    line = str(value).strip().partition("\n")[0] if isinstance(value, str | int) else ""
+    return "".join(
+        filter(str.isprintable, line[: 10 * _LONGEST_PART if "url" in path else _LONGEST_PART])
+    )
+
+
+def _required(payload: object, path: str) -> str:
+    if not (text := _text(payload, path)):
+        raise InputError(f"{path}: it is missing", field=path)
+    return text

@@ -1,0 +1,105 @@
+"""Recording changes, and finding those that came shortly before an incident."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from oncall_memory.changes.models import WINDOW, NewChange, RecentChange
+from oncall_memory.changes.tables import changes
+from oncall_memory.db.database import Database
+from oncall_memory.errors import NotFoundError
+from oncall_memory.masking.secrets import mask
+from oncall_memory.records.names import Services, service_key
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.rows import among
+
+_MOST_RECENT = 10
+
+
+class Changes:
+    def __init__(self, database: Database, services: Services) -> None:
+        self._database = database
+        self._services = services
+
+    async def record(
+        self, change: NewChange, *, actor: Actor, key: str | None = None, event: str | None = None
+    ) -> RecentChange:
+        """The same words for a service, with the same `key` or time, are kept once.
+
+        A key alone is not enough, since one job may deploy several services. Of the changes that
+        name one `event`, whatever they say, the first is kept.
+        """
+        service, summary = mask(change.service), " ".join(mask(change.summary).split())
+        occasion = key or (change.at and change.at.timestamp())
+        same = event or (repr((service_key(service), summary, occasion)) if occasion else None)
+        row = {
+            "id": hashlib.sha256(same.encode()).hexdigest()[:16] if same else secrets.token_hex(8),
+            "service": service,
+            "service_key": service_key(service),
+            "summary": summary,
+            "at": change.at or datetime.now(UTC),
+            "url": change.url and mask(change.url),
+            "author": actor.author,
+        }
+        async with self._database.transaction() as connection:
+            await connection.execute(insert(changes).values(row).on_conflict_do_nothing())
+        return (await self._find(changes.c.id == row["id"], limit=1))[0]
+
+    async def unchanged(self, change: NewChange, subject: str) -> RecentChange | None:
+        """The last change whose summary begins with `subject`, if it says just what this does."""
+        found = await self._find(
+            changes.c.service_key == service_key(mask(change.service)),
+            changes.c.summary.startswith(mask(subject), autoescape=True),
+            changes.c.at <= (change.at or datetime.now(UTC)),
+            limit=1,
+        )
+        return next((one for one in found if one.summary == mask(change.summary)), None)
+
+    async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
+        """The service's latest changes in the day before `at`, or before now. Newest first."""
+        at = at or datetime.now(UTC)
+        return await self.around(service, at, until=at)
+
+    async def around(
+        self, service: str | None, began: datetime, *, until: datetime
+    ) -> list[RecentChange]:
+        """Those before an incident began, and as many of those made while it lasted."""
+        if not service:
+            return []
+        ours, at = await self._of(service), changes.c.at
+        earlier = await self._find(ours, at.between(began - WINDOW, began), limit=_MOST_RECENT)
+        if until <= began:
+            return earlier
+        return [*await self._find(ours, at > began, at <= until, limit=_MOST_RECENT), *earlier]
+
+    async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
+        """Of one service or of all, newest first."""
+        return await self._find(*([await self._of(service)] if service else []), limit=limit)
+
+    async def services(self) -> list[str]:
+        """Every service that was changed, in each of its spellings."""
+        query = select(changes.c.service).distinct().order_by(changes.c.service)
+        async with self._database.reading() as connection:
+            return list(await connection.scalars(query))
+
+    async def delete(self, id: str) -> None:
+        async with self._database.transaction() as connection:
+            gone = delete(changes).where(changes.c.id == id).returning(changes.c.id)
+            if not (id.isascii() and id.isalnum() and await connection.scalar(gone)):
+                raise NotFoundError("There is no change with that id.")
+
+    async def _of(self, service: str) -> ColumnElement[bool]:
+        async with self._database.reading() as connection:
+            keys = await connection.scalars(select(changes.c.service_key).distinct())
+        return among(changes.c.service_key, (k for k in keys if self._services.same(k, service)))
+
+    async def _find(
+        self, *conditions: ColumnElement[bool], limit: int | None
+    ) -> list[RecentChange]:
+        query = select(changes).where(*conditions).order_by(changes.c.at.desc(), changes.c.id)
+        async with self._database.reading() as connection:
+            found = (await connection.execute(query.limit(limit))).mappings()
+        return [RecentChange.model_validate({**r, "at": r["at"].astimezone(UTC)}) for r in found]

@@ -1,3 +1,0 @@
-"""The `oncall` command: parse, call, render."""
-
-__all__: list[str] = []

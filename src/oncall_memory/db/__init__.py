@@ -1,0 +1,1 @@
+"""The Postgres connection, the shared table metadata and the migrations."""

@@ -1,0 +1,179 @@
+"""Connections to the ledger's Postgres, and its migrations."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from psycopg import errors
+from sqlalchemy import Connection, Dialect, Engine, event, exc, func, make_url, select, text, update
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.schema import CreateSchema
+
+from oncall_memory.db.schema import state
+from oncall_memory.errors import InputError, UnavailableError
+
+_MIGRATION_LOCK = 0x6F6E63616C6C  # "oncall"
+
+# A server that vanishes without closing its sockets is noticed in seconds.
+_CONNECTION = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    "client_encoding": "utf8",
+}
+# Errors in connecting carry no code, so these are Postgres's and PgBouncer's words.
+_REFUSALS = {
+    "authentication failed": "Postgres refused the user or password in ONCALL_DATABASE_URL.",
+    "no password supplied": "Postgres wants a password, and ONCALL_DATABASE_URL has none.",
+    "does not exist": "Postgres has no such user or database as ONCALL_DATABASE_URL names.",
+    "no such database": "The pooler has no such database as ONCALL_DATABASE_URL names.",
+    "pg_hba.conf": "Postgres admits no such connection. It may need ?sslmode=require.",
+    "certificate": "Postgres's TLS certificate was not accepted. See sslmode and sslrootcert.",
+    "too many": "Postgres has no connection left. Try again.",
+    "unsupported startup parameter": "The pooler refuses a parameter in ONCALL_DATABASE_URL.",
+}
+
+
+@event.listens_for(Engine, "do_connect")
+def _prepare_nothing(dialect: Dialect, _record: Any, _args: Any, options: dict[str, Any]) -> None:
+    """Behind transaction pooling, a prepared statement is on some other server connection.
+
+    It is set for every engine, since DBOS makes some that it does not let us configure.
+    """
+    if dialect.driver == "psycopg":
+        options["prepare_threshold"] = None
+
+
+class Database:
+    """Each way in raises `UnavailableError` when Postgres is down or cannot write."""
+
+    def __init__(self, url: str, *, schema: str | None = None) -> None:
+        """A ledger in a `schema` of its own sees no other ledger in the database."""
+        try:
+            address = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            raise InputError(
+                "ONCALL_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE",
+                field="ONCALL_DATABASE_URL",
+            ) from None
+        self._schema = schema
+        engine = partial(
+            create_async_engine,
+            address.set(drivername="postgresql+psycopg"),
+            connect_args={k: v for k, v in _CONNECTION.items() if k not in address.query},
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        self._engine = engine(pool_size=8, max_overflow=8)
+        self._probe = engine(pool_size=1, max_overflow=2)
+        if schema:
+            # For each transaction: a pooler refuses it at connecting, and would not keep it.
+            choose = f"SET LOCAL search_path = {schema}"
+            for each in (self._engine, self._probe):
+                event.listen(each.sync_engine, "begin", lambda c: c.exec_driver_sql(choose))
+        # Writers wait for each other, and must not hold every connection while they do.
+        self._writers = asyncio.Semaphore(4)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        async with _availability(), self._engine.begin() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[AsyncConnection]:
+        """For single statements, which need no transaction."""
+        async with _availability(), self._engine.connect() as connection:
+            if not self._schema:  # which only a transaction can choose
+                await connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
+    @asynccontextmanager
+    async def probing(self) -> AsyncIterator[AsyncConnection]:
+        """For the health report: a connection that requests cannot use up, and no long wait."""
+        async with _availability(), self._probe.begin() as connection:
+            await connection.execute(text("SET LOCAL lock_timeout = 400"))
+            yield connection
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """Every statement sees the ledger as of the first."""
+        async with _availability(), self._engine.connect() as connection:
+            yield await connection.execution_options(isolation_level="REPEATABLE READ")
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[tuple[AsyncConnection, int]]:
+        """The one writer at a time, and the number of its change."""
+        count = state.c.change
+        async with self._writers, self.transaction() as connection:
+            raised = update(state).values(change=count + 1).returning(count)
+            yield connection, (await connection.execute(raised)).scalar_one()
+
+    async def check_writable(self) -> None:
+        async with self.transaction() as connection:
+            await connection.execute(update(state).values(id=state.c.id))
+
+    async def migrate(self, *then: Callable[[AsyncConnection], Awaitable[None]]) -> None:
+        """Bring the tables up to date, and run `then` in the same transaction."""
+        async with self.transaction() as connection:
+            await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            if self._schema:
+                await connection.execute(CreateSchema(self._schema, if_not_exists=True))
+            await connection.run_sync(upgrade)
+            for step in then:
+                await step(connection)
+
+    async def aclose(self) -> None:
+        await self._engine.dispose()
+        await self._probe.dispose()
+
+
+@asynccontextmanager
+async def _availability() -> AsyncIterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise UnavailableError("The database is too busy. Try again.") from error
+    except exc.DBAPIError as error:
+        if isinstance(error.orig, errors.DiskFull):
+            raise UnavailableError("The database's disk is full. Nothing was stored.") from error
+        if isinstance(error.orig, errors.ReadOnlySqlTransaction):
+            raise UnavailableError("The database is read-only. Nothing was stored.") from error
+        if isinstance(error.orig, errors.LockNotAvailable | errors.DeadlockDetected):
+            raise UnavailableError(
+                "The ledger is locked, as during a restore or an upgrade. Try again."
+            ) from error
+        if isinstance(error.orig, errors.InsufficientPrivilege):
+            raise UnavailableError(
+                "The user in ONCALL_DATABASE_URL may not create or change the ledger's tables."
+            ) from error
+        if isinstance(error, exc.OperationalError | exc.InterfaceError):
+            if error.statement is None:
+                for words, message in _REFUSALS.items():
+                    if words in str(error.orig):
+                        raise UnavailableError(message) from error
+            raise UnavailableError(
+                "Postgres, which holds the ledger, is down or refuses the connection. "
+                "Try again when it is back."
+            ) from error
+        raise
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    folder = str(Path(__file__).parent / "migrations")
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    try:
+        command.upgrade(config, revision)
+    except CommandError as error:
+        raise UnavailableError(
+            f"The ledger was written by a newer OnCall Memory; upgrade this one. ({error})"
+        ) from error

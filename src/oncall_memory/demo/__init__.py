@@ -1,0 +1,1 @@
+"""A fictional history, and the check of a model against it."""

@@ -1,0 +1,18 @@
+"""The history of a fictional shop, and incidents to try against it. A model wrote both."""
+
+from importlib.resources import files
+
+from oncall_memory.diagnosis.presets import Preset
+from oncall_memory.records.models import Incident
+
+
+def sample_history() -> list[Incident]:
+    return [Incident.model_validate_json(line) for line in _lines("history.jsonl")]
+
+
+def sample_presets() -> list[Preset]:
+    return [Preset.model_validate_json(line) for line in _lines("presets.jsonl")]
+
+
+def _lines(name: str) -> list[bytes]:
+    return files(__package__).joinpath(name).read_bytes().splitlines()

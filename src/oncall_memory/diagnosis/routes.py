@@ -1,0 +1,65 @@
+"""From what was seen to precedents, a diagnosis or a comparison."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import Field
+
+from oncall_memory.access.models import needs
+from oncall_memory.demo.sample import sample_presets
+from oncall_memory.diagnosis.presets import Preset
+from oncall_memory.diagnosis.service import SavedAnalysis, SavedComparison
+from oncall_memory.records.models import MAX_ITEMS, FrozenModel, Name, Observation
+from oncall_memory.retrieval.models import Recall
+from oncall_memory.surfaces.http import SPELLED_RIGHT, ActorDep, AppDep, only_text
+
+router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only_text)])
+
+
+class RelevanceMarks(FrozenModel):
+    seen: Observation
+    relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
+
+
+@router.post("/precedents", dependencies=SPELLED_RIGHT)
+@needs("viewer")
+async def precedents(app: AppDep, seen: Observation) -> Recall:
+    """Past incidents, graded against this one. No model is called."""
+    return await app.diagnoses.precedents(seen)
+
+
+@router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
+@needs("responder")
+async def analyze(app: AppDep, seen: Observation) -> SavedAnalysis:
+    """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
+    return await app.diagnoses.analyze_and_save(seen)
+
+
+@router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
+@needs("responder")
+async def compare(app: AppDep, seen: Observation) -> SavedComparison:
+    """The same model's answer with and without memory."""
+    return await app.diagnoses.compare_and_save(seen)
+
+
+@router.get("/diagnoses/{id}")
+@needs("viewer")
+async def saved_diagnosis(
+    app: AppDep, id: str
+) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
+    """A diagnosis or comparison as it was answered."""
+    return await app.diagnoses.load(id)
+
+
+@router.post("/marks", status_code=204)
+@needs("responder")
+async def mark_relevance(app: AppDep, marks: RelevanceMarks, actor: ActorDep) -> None:
+    """Say which precedents were relevant to a report. Reports like it are ranked accordingly."""
+    await app.feedback.add(marks.seen, marks.relevant, actor=actor)
+
+
+@router.get("/presets")
+@needs("viewer")
+async def presets(app: AppDep) -> list[Preset]:
+    """Incidents to try against the sample history. The team's own history has none."""
+    return sample_presets() if app.settings.demo else []

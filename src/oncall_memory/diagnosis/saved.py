@@ -1,0 +1,234 @@
+"""Diagnoses kept for their permanent links, and what a deletion takes out of them."""
+
+import asyncio
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.db.database import Database
+from oncall_memory.errors import ConflictError, NotFoundError
+from oncall_memory.records.intake import subject
+from oncall_memory.records.models import Observation
+from oncall_memory.records.rows import among
+from oncall_memory.records.tables import diagnoses, incidents
+
+_BATCH = 50
+
+REMOVED = "[Removed with a deleted incident]"
+_NOTE = "An incident that this answer drew on has been deleted, and its text removed from here."
+_QUOTED_WORDS = 3  # so many words in a row make a quotation
+_TOKEN = re.compile(r"[0-9A-Za-z_\u00c0-\u0dff]+|\w")
+_IDENTIFIER = re.compile(r"(?=.{6}).*(?:[0-9_]|[a-z][A-Z])")
+_REFLECTION = re.compile(r"(?s)<reflection>.*?</reflection>")
+_PROMPT_FIELD = re.compile(r"(?m)^(?!Relevance|Date)(?:[\w ]{1,30}: )?(.+)")
+# Fields that hold our own vocabulary, or a comparison with the report, and no record's prose.
+_NOT_PROSE = {
+    *("id", "incident_id", "duplicate_of", "category", "occurred_at", "created_at", "kind"),
+    *("grade", "outcome", "confidence", "model_confidence", "answered_by", "recalled_by", "by"),
+    *("model", "instructions", "outdated", "resolved_as", "places", "same_failure", "verdict"),
+}
+
+_NUMBERED = ("runbook", "historical_evidence")
+
+
+@dataclass(frozen=True)
+class Kept:
+    body: str
+    resolved_as: str | None
+    outdated: list[str]  # quoted incidents that changed after it was made
+
+
+class SavedDiagnoses:
+    """They are a record of what was answered, and never memory."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def save(
+        self, key: str, body: str, *, about: Observation, quotes: Collection[str], at: datetime
+    ) -> None:
+        """`body` is masked JSON. `quotes` are the incidents whose text it holds."""
+        of = json.loads(body)["saved"].get("incident_id")
+        needed = {*quotes, *filter(None, [of])}
+        async with self._database.transaction() as connection:
+            # The lock makes a deletion that races with this either see the row or prevent it.
+            quoted = select(incidents.c.id).where(among(incidents.c.id, needed))
+            found = await connection.scalars(quoted.with_for_update(read=True, key_share=True))
+            if set(found) != needed:
+                raise ConflictError("An incident that it quotes was deleted meanwhile.")
+            row = {"id": key, "created_at": at, "subject": subject(about), "incident_id": of}
+            await connection.execute(insert(diagnoses).values(**row, quotes=[*quotes], body=body))
+
+    async def get(self, key: str) -> Kept:
+        if key.isascii() and key.isalnum():
+            async with self._database.snapshot() as connection:
+                query = select(diagnoses).where(diagnoses.c.id == key)
+                if row := (await connection.execute(query)).first():
+                    quoted = select(incidents.c.id).where(among(incidents.c.id, row.quotes))
+                    changed = quoted.where(incidents.c.updated_at > row.created_at)
+                    outdated = sorted(await connection.scalars(changed))
+                    return Kept(row.body, row.resolved_as, outdated)
+        raise NotFoundError(
+            "There is no such diagnosis. It may have expired, or been deleted with its incident."
+        )
+
+    async def expire(self, before: datetime) -> None:
+        async with self._database.transaction() as connection:
+            await connection.execute(delete(diagnoses).where(diagnoses.c.created_at < before))
+
+
+async def delete_diagnoses_of(
+    connection: AsyncConnection, key: str, subjects: Collection[str]
+) -> list[Any]:
+    """Those whose report is this record. Returns their `id` and `subject`.
+
+    A report in the same words that belongs to another record, as a recurrence does, stays.
+    """
+    owners = diagnoses.c.resolved_as, diagnoses.c.incident_id
+    unowned = among(diagnoses.c.subject, subjects) & func.coalesce(*owners).is_(None)
+    gone = delete(diagnoses).where((owners[0] == key) | (owners[1] == key) | unowned)
+    return list(await connection.execute(gone.returning(diagnoses.c.id, diagnoses.c.subject)))
+
+
+async def redact_some(connection: AsyncConnection, key: str) -> list[str]:
+    """Take a record's text out of a batch of the diagnoses that quote it. Returns their ids."""
+    quoting = select(diagnoses.c.id, diagnoses.c.body).where(diagnoses.c.quotes.contains([key]))
+    batch = quoting.order_by(diagnoses.c.id).limit(_BATCH).with_for_update()
+    if found := (await connection.execute(batch)).all():
+        bodies = await asyncio.to_thread(
+            lambda: [{"link": row.id, "redacted": redacted(row.body, key)} for row in found]
+        )
+        others = func.array_remove(diagnoses.c.quotes, key)
+        rewrite = update(diagnoses).where(diagnoses.c.id == bindparam("link"))
+        await connection.execute(rewrite.values(body=bindparam("redacted"), quotes=others), bodies)
+    return [row.id for row in found]
+
+
+def redacted(body: str, key: str) -> str:
+    """A saved body without one record's part.
+
+    It goes by the body's own shape, so that it holds for the answers of every release.
+    """
+    saved = json.loads(body)["saved"]
+    notes = [note for note in saved["notes"] if note != _NOTE]
+    cleaned = _Redaction(saved, key).clean({**saved, "notes": notes})
+    return json.dumps({"saved": {**cleaned, "notes": [*cleaned["notes"], _NOTE]}})
+
+
+class _Redaction:
+    def __init__(self, saved: dict[str, Any], key: str) -> None:
+        self._key = key
+        self._named = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
+        line = re.escape(" ".join(key.split()))
+        self._block = re.compile(rf"(?s)<past_incident>\nid: {line}\n(.*?)</past_incident>\n?")
+        parts = [part for part in _objects(saved) if _is_of_one_record(part)]
+        own = list(_prose(part for part in parts if self._is_ours(part)))
+        shared = list(_prose([saved["seen"], *(p for p in parts if not self._is_ours(p))]))
+        # The model is shown more of a record than the answer lists.
+        exchange = saved.get("exchange") or saved.get("with_memory_exchange")
+        if exchange and (block := self._block.search(prompt := exchange["prompt"]["text"])):
+            own += [text for text in _PROMPT_FIELD.findall(block[1]) if " " in text]
+            shared.append(self._without_block(prompt))
+        self._telling = set().union(*map(_telling, own)).difference(*map(_pieces, shared))
+        # A model that relied on the record may have put it in words of its own.
+        answer = saved.get("recommendation") or saved["with_memory"]
+        self._paraphrased = answer["answered_by"] == "model" and key in answer["citations"]
+
+    def clean(self, value: Any, name: str = "") -> Any:
+        if value == self._key and name == "duplicate_of":
+            return None
+        if name in _NOT_PROSE or name in ("seen", "without_memory_exchange"):
+            return value
+        if name == "without_memory":  # the model saw no record; our checks of its answer did
+            return value | {part: self.clean(value[part]) for part in ("avoid", "flags")}
+        if _is_of_one_record(value):  # another record's own words stay, even if they name this one
+            ours = value.keys() & {"reasons", "duplicate_of"}
+            return value | {part: self.clean(value[part], part) for part in ours}
+        if isinstance(value, list):
+            items = (self.clean(item) for item in value if not self._is_ours(item))
+            # Steps keep their places, by which flags point at them.
+            return [item for item in items if item != REMOVED or name in _NUMBERED]
+        if isinstance(value, dict):
+            return self._object(value)
+        return self._text(value, name) if isinstance(value, str) else value
+
+    def _object(self, value: dict[str, Any]) -> dict[str, Any]:
+        cleaned = {name: self.clean(part, name) for name, part in value.items()}
+        if "citations" in value:
+            left = [id for id in value["citations"] if id != self._key]
+            cleaned["citations"] = left
+            if cleaned["citing"] == REMOVED:
+                cleaned["citing"] = ", ".join(left)
+            if self._paraphrased and value["answered_by"] == "model":
+                cleaned |= {"likely_root_cause": REMOVED, "recommended_fix": REMOVED, "runbook": []}
+                cleaned["flags"] = [flag for flag in cleaned["flags"] if flag["incident_id"]]
+                for flag in cleaned["flags"]:
+                    flag["subject"] = REMOVED
+            if cleaned["likely_root_cause"] == REMOVED:
+                cleaned["confidence"] = "unknown"
+        return cleaned
+
+    def _text(self, text: str, name: str) -> str:
+        if name in ("raw_reply", "contrast_summary") and self._paraphrased:
+            return REMOVED
+        if name in ("text", "memory_block"):  # a prompt
+            lines = self._without_block(text).split("\n")
+            return "\n".join(REMOVED if self._quotes(line, prompt=True) else line for line in lines)
+        return REMOVED if self._quotes(text, prompt=False) else text
+
+    def _without_block(self, prompt: str) -> str:
+        return _REFLECTION.sub("", self._block.sub("", prompt))
+
+    def _quotes(self, text: str, *, prompt: bool) -> bool:
+        # An id such as `7` also occurs in other people's sentences.
+        named = len(self._key) > 3 and not prompt and self._named.search(text)
+        return bool(named) or not self._telling.isdisjoint(_pieces(text))
+
+    def _is_ours(self, value: object) -> bool:
+        return isinstance(value, dict) and self._key in (value.get("id"), value.get("incident_id"))
+
+
+def _is_of_one_record(value: object) -> bool:
+    """A precedent, a lead or a warning, which holds one record's words. A flag holds ours."""
+    if not isinstance(value, dict) or "message" in value or "seen" in value:
+        return False
+    return bool(value.get("id") or value.get("incident_id"))
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects(item)
+
+
+def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for part in _objects(list(parts)):
+        for name, value in part.items():
+            if name not in _NOT_PROSE and name != "reasons":
+                texts = value if isinstance(value, list) else [value]
+                yield from (text for text in texts if isinstance(text, str))
+
+
+def _telling(text: str) -> set[str]:
+    """What gives a quotation of the text away: words in a row, or an identifier."""
+    tokens = _TOKEN.findall(text)
+    identifiers = {token.casefold() for token in tokens if _IDENTIFIER.match(token)}
+    return _runs(tokens, min(_QUOTED_WORDS, len(tokens))) | identifiers if tokens else set()
+
+
+def _pieces(text: str) -> set[str]:
+    tokens = _TOKEN.findall(text)
+    return {run for size in range(1, _QUOTED_WORDS + 1) for run in _runs(tokens, size)}
+
+
+def _runs(tokens: list[str], size: int) -> set[str]:
+    return {" ".join(tokens[i : i + size]).casefold() for i in range(len(tokens) - size + 1)}

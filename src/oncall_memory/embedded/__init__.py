@@ -1,0 +1,1 @@
+"""Starts and supervises a home's own Postgres and Hindsight."""

@@ -1,0 +1,1 @@
+"""The built-in agent that trains models, for trials."""

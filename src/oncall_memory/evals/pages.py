@@ -1,0 +1,277 @@
+"""Scores matching on a file of labelled reports, by what the user would see."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+from statistics import fmean
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from oncall_memory.diagnosis.models import Confidence
+from oncall_memory.diagnosis.pipeline import conclude, gather
+from oncall_memory.errors import InputError
+from oncall_memory.llm.protocol import Gateway
+from oncall_memory.records.models import FrozenModel, Incident, Observation
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.text.decoding import decode
+
+_LARGEST_FILE = 50_000_000  # bytes
+_NAMES_SHOWN = 3
+_SEPARATORS = re.compile(r"[\s,]*")
+
+_BANDS = 5
+
+
+def _as_names(value: object) -> object:
+    names = [value] if isinstance(value, str | int) else value
+    return [str(n) if type(n) is int else n for n in names] if isinstance(names, list) else names
+
+
+class Page(Observation):
+    """A report, with the incidents that are the same failure: none, if it is new."""
+
+    relevant: Annotated[list[str], BeforeValidator(_as_names)]
+    corpus: str | None = None
+
+
+def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
+    """One JSON object a line, or a JSON array. A fault in any stops all, and names its line."""
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"{path} is larger than {_LARGEST_FILE // 1_000_000} MB.")
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    pages: list[Page] = []
+    for position, value in _values(text, path):
+        try:
+            pages += map(Page.model_validate, value if isinstance(value, list) else [value])
+        except ValidationError as error:
+            problem, line = error.errors()[0], text.count("\n", 0, position) + 1
+            field = ".".join(map(str, problem["loc"])) or "a report"
+            raise InputError(f"{path}, line {line}: {field}: {problem['msg']}.") from None
+    if not pages:
+        raise InputError(f"{path} holds no reports.")
+    if not (chosen := [page for page in pages if corpus in (None, page.corpus)]):
+        known = ", ".join(sorted({page.corpus for page in pages if page.corpus})) or "none"
+        raise InputError(f"{path} has no report of the corpus {corpus}. Its corpora: {known}.")
+    return chosen
+
+
+def match_to_history(
+    pages: Sequence[Page], history: Collection[Incident]
+) -> tuple[list[Page], list[str]]:
+    """The pages with `relevant` as ids, and notes on what the history lacks.
+
+    A page none of whose incidents is there is left out, since it could only miss.
+    """
+    ids = {incident.id for incident in history}
+    by_key = _by_file(history) | {id.casefold(): id for id in ids}
+    found = {
+        name: name if name in ids else _id_of(name, by_key) for p in pages for name in p.relevant
+    }
+    matched = [
+        page.model_copy(update={"relevant": list(dict.fromkeys(relevant))})
+        for page in pages
+        if (relevant := [id for name in page.relevant if (id := found[name])]) or not page.relevant
+    ]
+    notes = []
+    if missing := [name for name, id in found.items() if id is None]:
+        more = f" and {len(missing) - _NAMES_SHOWN:,} more" if len(missing) > _NAMES_SHOWN else ""
+        notes.append(
+            f"Not among the resolved incidents: {', '.join(missing[:_NAMES_SHOWN])}{more}."
+        )
+    if left_out := len(pages) - len(matched):
+        notes.append(f"Reports left out, since none of their incidents is there: {left_out:,}.")
+    if left_out and not any(page.relevant for page in matched):
+        raise InputError(f"{notes[0]} Import the history first, and name incidents by their ids.")
+    return matched, notes
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
+    decoder, position = json.JSONDecoder(), 0
+    while (gap := _SEPARATORS.match(text, position)) and (start := gap.end()) < len(text):
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path} holds JSON that is too deep or too long to read.") from None
+        yield start, value
+
+
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name.casefold()  # either kind of slash
+
+
+def _by_file(history: Collection[Incident]) -> dict[str, str]:
+    """Ids by the name of their source, where no other record's has that name."""
+    files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
+    counts = Counter(files.values())
+    return {name: id for id, name in files.items() if counts[name] == 1}
+
+
+def _id_of(name: str, by_key: dict[str, str]) -> str | None:
+    """By its file's name, or else by the longest id that the name starts with."""
+    key = _file_name(name)
+    if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
+        return by_key.get(key)
+    ends = [match.start() for match in re.finditer(r"[\W_]|$", key)]
+    return next((by_key[key[:end]] for end in reversed(ends) if key[:end] in by_key), None)
+
+
+class Asked(FrozenModel):
+    """One diagnosis of a report."""
+
+    title: str
+    relevant: list[str] = Field(description="Those in the history when it was asked.")
+    precedents: dict[str, float | None] = Field(description="Best first, with probabilities.")
+    in_prompt: list[str]
+    citations: list[str]
+    leads: list[str]
+    confidence: Confidence
+    recalled_by: str
+    error: str | None
+
+    def any_right(self, ids: Iterable[str]) -> bool:
+        return not set(self.relevant).isdisjoint(ids)
+
+
+class Share(FrozenModel):
+    count: int
+    of: int
+
+    @classmethod
+    def among(cls, outcomes: Iterable[object]) -> "Share":
+        listed = list(map(bool, outcomes))
+        return cls(count=sum(listed), of=len(listed))
+
+    def __str__(self) -> str:
+        percent = f" ({self.count / self.of:.0%})" if self.of else ""
+        return f"{self.count:,} of {self.of:,}{percent}"
+
+
+class Band(FrozenModel):
+    """The precedents whose probability lay from `low` up to `high`."""
+
+    low: float
+    high: float
+    mean: float | None
+    right: Share
+
+
+class PageScores(FrozenModel):
+    first: Share = Field(title="Right incident first")
+    cited_or_lead: Share = Field(title="Right incident cited or a lead")
+    cited: Share = Field(title="Right incident cited")
+    in_prompt: Share = Field(title="Right incident in the model's prompt")
+    only_wrong_cited: Share = Field(title="Only wrong incidents cited")
+    cited_when_absent: Share = Field(title="Anything cited, with no right one there")
+    lead_when_absent: Share = Field(title="Any lead, with no right one there")
+    high_right: Share = Field(title="`high` is right")
+    reliability: list[Band]
+    notes: list[str]
+    answers: list[Asked]
+
+    def measures(self) -> Iterator[tuple[str, Share]]:
+        for name, field in PageScores.model_fields.items():
+            if field.title:
+                yield field.title, getattr(self, name)
+
+
+async def ask_pages(
+    pages: Sequence[Page], history: IncidentIndex, gateway: Gateway | None = None
+) -> AsyncIterator[Asked]:
+    """Each page, and then again without its incidents. Nothing else may use `history` meanwhile.
+
+    Memory is left as it is: what it recalls counts only if the history holds it.
+    """
+    for page in pages:
+        yield await _ask(page, history, gateway)
+        if right := [incident for id in page.relevant if (incident := history.get(id))]:
+            for incident in right:
+                history.remove(incident.id)
+            try:
+                yield await _ask(page, history, gateway)
+            finally:
+                for incident in right:
+                    history.add(incident)
+
+
+def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScores:
+    present = [asked for asked in answers if asked.relevant]
+    absent = [asked for asked in answers if not asked.relevant]
+    notes = list(notes)
+    if by_keyword := sum(asked.recalled_by != "hindsight" for asked in answers):
+        notes.append(f"Hindsight did not answer for {by_keyword:,} of {len(answers):,} diagnoses.")
+    if errors := [asked.error for asked in answers if asked.error]:
+        notes.append(f"Diagnoses that failed, and cite nothing: {len(errors):,}. {errors[0]}")
+    judged = [
+        (probability, id in asked.relevant)
+        for asked in answers
+        for id, probability in asked.precedents.items()
+        if probability is not None
+    ]
+    return PageScores(
+        first=Share.among(a.any_right(list(a.precedents)[:1]) for a in present),
+        cited_or_lead=Share.among(a.any_right(a.citations + a.leads) for a in present),
+        cited=Share.among(a.any_right(a.citations) for a in present),
+        in_prompt=Share.among(a.any_right(a.in_prompt) for a in present),
+        only_wrong_cited=Share.among(a.citations and not a.any_right(a.citations) for a in present),
+        cited_when_absent=Share.among(a.citations for a in absent),
+        lead_when_absent=Share.among(a.leads for a in absent),
+        high_right=Share.among(
+            a.any_right(a.citations[:1]) for a in answers if a.confidence == "high"
+        ),
+        reliability=reliability(judged),
+        notes=notes,
+        answers=list(answers),
+    )
+
+
+def reliability(judged: Sequence[tuple[float, bool]]) -> list[Band]:
+    """By fifths of probability, how often a precedent was in fact the same failure."""
+    bands = []
+    for band in range(_BANDS):
+        inside = [pair for pair in judged if min(int(pair[0] * _BANDS), _BANDS - 1) == band]
+        bands.append(
+            Band(
+                low=band / _BANDS,
+                high=(band + 1) / _BANDS,
+                mean=round(fmean(probability for probability, _ in inside), 3) if inside else None,
+                right=Share.among(right for _, right in inside),
+            )
+        )
+    return bands
+
+
+def describe_scores(scores: PageScores) -> Iterator[str]:
+    """Lines for a terminal."""
+    for title, share in scores.measures():
+        yield f"{title:<42}{share}"
+    yield f"\n{'Probability':<14}{'Mean':<7}Precedents that were right"
+    for band in scores.reliability:
+        mean = "" if band.mean is None else f"{band.mean:.2f}"
+        yield f"{f'{band.low:.1f} to {band.high:.1f}':<14}{mean:<7}{band.right}"
+    if scores.notes:
+        yield ""
+        yield from scores.notes
+
+
+async def _ask(page: Page, history: IncidentIndex, gateway: Gateway | None) -> Asked:
+    evidence = await gather(page.seen(), history)
+    answer = (await conclude(evidence, gateway)).recommendation
+    return Asked(
+        title=evidence.seen.title,
+        relevant=[id for id in page.relevant if history.get(id)],
+        precedents={precedent.id: precedent.probability for precedent in evidence.precedents},
+        in_prompt=[precedent.id for precedent in evidence.context],
+        citations=answer.citations,
+        leads=[lead.incident_id for lead in answer.leads],
+        confidence=answer.confidence,
+        recalled_by=evidence.recalled_by,
+        error=answer.error.message if answer.error else None,
+    )

@@ -1,0 +1,223 @@
+"""Runs the presets and compares their answers with a saved baseline, for `oncall check`."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from oncall_memory.diagnosis.answer.citing import day
+from oncall_memory.diagnosis.answer.sources import unsupported
+from oncall_memory.diagnosis.models import Comparison, Confidence, Recommendation
+from oncall_memory.diagnosis.presets import Preset
+from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.evals.runs.runlog import VersionedModel, read_json
+from oncall_memory.matching.profile import seen_text
+from oncall_memory.records.models import FrozenModel, Observation
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.models import Grade
+
+FindingKind = Literal[
+    "citation_lost",
+    "wrong_date",
+    "baseline_leak",
+    "analogy_promoted",
+    "unearned_confidence",
+    "not_checked",
+]
+
+Fault = tuple[FindingKind, str]
+
+_DAY_AFTER_AN_ID = r"[\s,(]{1,3}(?:on |of |from )?(\d{4}-\d\d-\d\d|undated)"
+
+
+class Snapshot(FrozenModel):
+    """What a preset's comparison came to, without the wording, which varies from call to call."""
+
+    preset: Preset
+    citations: dict[str, str] = Field(description="The day of each cited incident, by id.")
+    grades: dict[str, Grade] = Field(description="Of every precedent, by id.")
+    confidence: Confidence
+    specifics: list[str] = Field(
+        description="Names from the precedents that the answer without memory used."
+    )
+
+
+class Baseline(VersionedModel):
+    kind: Literal["baseline"] = "baseline"
+    model: str
+    demo: bool = Field(description="It was taken on the sample history.")
+    snapshots: list[Snapshot] = Field(min_length=1)
+
+
+class Finding(FrozenModel):
+    preset: str
+    kind: FindingKind
+    message: str
+
+
+class CheckResult(FrozenModel):
+    passed: bool
+    presets: list[str]
+    regressions: list[Finding]
+    changes: list[str] = Field(description="Differences from the baseline that fail nothing.")
+
+
+def read_baseline(path: Path) -> Baseline | None:
+    try:
+        return read_json(path, Baseline)
+    except NotFoundError:
+        return None
+    except InputError as error:
+        raise InputError(f"{error} Is it a baseline of `oncall check`?", field="baseline") from None
+
+
+def snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
+    days = {precedent.id: day(precedent.occurred_at) for precedent in comparison.precedents}
+    return Snapshot(
+        preset=preset,
+        citations={id: days.get(id, "undated") for id in comparison.with_memory.citations},
+        grades={precedent.id: precedent.grade for precedent in comparison.precedents},
+        confidence=comparison.with_memory.confidence,
+        specifics=_remembered_names(preset, comparison),
+    )
+
+
+def find_faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
+    """What is wrong whatever the baseline says, and so can never be saved as one."""
+    arms = {"with": comparison.with_memory, "without": comparison.without_memory}
+    for name, answer in arms.items():
+        if answer.error and answer.error.kind != "no_model":
+            yield "not_checked", f"The answer {name} memory failed: {answer.error.message}"
+    if comparison.recalled_by == "keyword":
+        yield "not_checked", "Recall fell back to keywords, so Hindsight's part was not checked."
+    yield from _wrong_dates(comparison.with_memory, history)
+    yield from _leaks(preset, comparison)
+
+    service = history.services.key(preset.incident.service)
+    if service is None or all(history.services.key(one.service) != service for one in history):
+        where = preset.incident.service or "an incident with no service"
+        for name in (name for name, answer in arms.items() if answer.confidence == "high"):
+            yield (
+                "unearned_confidence",
+                f"Confidence {name} memory is high, but there is no history of {where}.",
+            )
+
+
+def regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
+    for id, saved in before.citations.items():
+        if id not in now.citations:
+            if now.confidence != "unknown":  # a failed answer is reported as that
+                yield "citation_lost", f"{id} is no longer cited."
+        elif now.citations[id] != saved:
+            yield "wrong_date", f"{id} is cited as of {now.citations[id]}; it was {saved}."
+    for id, grade in before.grades.items():
+        if grade != "direct_match" and now.grades.get(id) == "direct_match":
+            was = "an analogy" if grade == "analogy" else "a weak match"
+            yield "analogy_promoted", f"{id} was {was}, and is now a direct match."
+    for name in now.specifics:
+        if name not in before.specifics:
+            yield "baseline_leak", f"The answer without memory names “{name}”, from a precedent."
+
+
+def find_changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
+    if before.preset.incident != now.preset.incident:
+        yield "its text was edited."
+    if before.confidence != now.confidence:
+        yield f"confidence went from {before.confidence} to {now.confidence}."
+    if gained := [id for id in now.citations if id not in before.citations]:
+        yield f"it now also cites {', '.join(gained)}."
+    for id, grade in before.grades.items():
+        if grade != "low" and (current := now.grades.get(id)) not in (grade, "direct_match"):
+            yield f"{id} went from {grade} to {current or 'not recalled'}."
+
+
+def _wrong_dates(answer: Recommendation, history: IncidentIndex) -> Iterator[Fault]:
+    """Against the ledger, wherever the answer puts a day after an id."""
+    text = "\n".join([answer.citing, *answer.historical_evidence, _prose(answer)])
+    for id in answer.citations:
+        if (incident := history.get(id)) is None:
+            yield "citation_lost", f"{id} is cited, but is not in the history."
+            continue
+        true, pattern = day(incident.occurred_at), _whole(id) + _DAY_AFTER_AN_ID
+        for stated in sorted(set(re.findall(pattern, text)) - {true}):
+            yield "wrong_date", f"{id} is cited as of {stated}, but the ledger says {true}."
+        if not re.search(pattern, answer.citing):
+            yield "wrong_date", f"{id} is cited without its date."
+
+
+def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
+    answer, exchange = comparison.without_memory, comparison.without_memory_exchange
+    if (
+        answer.citations
+        or answer.historical_evidence
+        or answer.leads
+        or any(not avoid.today for avoid in answer.avoid)
+    ):
+        yield "baseline_leak", "The answer without memory carries citations, evidence or warnings."
+    if exchange and exchange.memory_block:
+        yield "baseline_leak", "The prompt without memory holds a memory block."
+    # The raw reply too: the checks take a citation out of the answer, and would hide the leak.
+    texts = [_prose(answer), *([exchange.prompt.text, exchange.raw_reply] if exchange else [])]
+    said, given = "\n".join(texts), _given(preset)
+    for id in (precedent.id for precedent in comparison.precedents):
+        is_a_word = id.isdigit() or id.isalpha()
+        if not is_a_word and re.search(_whole(id), said) and not re.search(_whole(id), given):
+            yield "baseline_leak", f"The arm without memory mentions {id}."
+
+
+def _remembered_names(preset: Preset, comparison: Comparison) -> list[str]:
+    """Identifiers and versions that the incident does not give and its precedents do."""
+    records = [p.model_dump_json(exclude={"score", "reasons"}) for p in comparison.precedents]
+    said, given = _prose(comparison.without_memory), _given(preset)
+    invented = unsupported(said, "\n".join([given, *records]), counts=False)
+    return sorted(set(unsupported(said, given, counts=False)) - set(invented))
+
+
+def _given(preset: Preset) -> str:
+    return f"{preset.incident.service or ''}\n{seen_text(preset.incident)}"
+
+
+def _prose(answer: Recommendation) -> str:
+    return "\n".join([answer.likely_root_cause, answer.recommended_fix, *answer.runbook])
+
+
+def _whole(id: str) -> str:
+    return rf"(?<![\w-]){re.escape(id)}(?![\w-])"
+
+
+async def run_check(
+    presets: Sequence[Preset],
+    compare: Callable[[Observation], Awaitable[Comparison]],
+    history: IncidentIndex,
+    baseline: Baseline | None,
+) -> tuple[CheckResult, list[Snapshot]]:
+    """Without a baseline, only the rules that need none apply."""
+    saved = {one.preset.name: one for one in baseline.snapshots} if baseline else {}
+    names = [preset.name for preset in presets]
+    if not len(history):
+        raise InputError("The ledger has no resolved incident, so there is nothing to check.")
+    if baseline and saved.keys().isdisjoint(names):
+        raise InputError("The baseline has none of these presets. Save a new one with --save.")
+
+    findings, snapshots = [], []
+    changes = [f"{name}: in the baseline, but not run." for name in saved if name not in names]
+    for preset in presets:
+        comparison = await compare(preset.incident)
+        now = snapshot(preset, comparison)
+        faults = list(find_faults(preset, comparison, history))
+        if before := saved.get(preset.name):
+            faults += regressions(before, now)
+            changes += [f"{preset.name}: {change}" for change in find_changes(before, now)]
+        elif baseline:
+            changes.append(f"{preset.name}: not in the baseline.")
+        elif now.specifics:
+            changes.append(
+                f"{preset.name}: the answer without memory shares these names with a precedent, "
+                f"which the baseline accepts as general knowledge: {', '.join(now.specifics)}."
+            )
+        findings += [Finding(preset=preset.name, kind=kind, message=text) for kind, text in faults]
+        snapshots.append(now)
+    result = CheckResult(passed=not findings, presets=names, regressions=findings, changes=changes)
+    return result, snapshots

@@ -1,0 +1,1 @@
+"""Replays a history, answering each incident with and without the earlier ones."""

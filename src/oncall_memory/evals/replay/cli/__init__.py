@@ -1,0 +1,1 @@
+"""The `oncall eval` commands of a replay."""

@@ -1,0 +1,137 @@
+"""The control arms, which show what the product's own context is worth."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from oncall_memory.diagnosis.answer.conflicts import share_cause
+from oncall_memory.diagnosis.answer.prompt import memory_block
+from oncall_memory.diagnosis.models import Evidence, Recommendation
+from oncall_memory.diagnosis.pipeline import IN_CONTEXT, Arm
+from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.names import category_key
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.retrieval.precedents import as_precedent, by_keyword
+from oncall_memory.text.tokens import estimate_tokens
+
+_DRAWN = 40
+_UNLIMITED = 1_000_000
+_ANSWER_FIELDS = (
+    "root_cause",
+    "category",
+    "contributing_factors",
+    "excerpts",
+    "remedies",
+    "findings",
+    "write_up",
+)
+_JUDGED_FIELDS = ("grade", "score", "same_failure", "probability", "same_service", "feedback")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Keyword(Arm):
+    """The top hits of plain BM25, whatever their grade."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        found = await by_keyword(evidence.seen, profile_of(evidence.seen), history)
+        recall = {"precedents": found, "recalled_by": "keyword", "memory_size": len(history)}
+        best = found[:IN_CONTEXT]
+        return evidence.model_copy(update={**recall, "context": best, "checked_against": best})
+
+    def matches(self, evidence: Evidence) -> list[Precedent]:
+        return evidence.context[:1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prior(Arm):
+    """No precedent and no model: the answer is the commonest label in the history."""
+
+    recall: bool = False
+    asks_model: ClassVar[bool] = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        spelling = {category_key(label): label for label in evidence.labels}
+        counts = Counter(filter(None, (spelling.get(category_key(i.category)) for i in history)))
+        commonest_first = sorted(counts, key=lambda label: (-counts[label], label))
+        return evidence.model_copy(update={"labels": commonest_first, "memory_size": len(history)})
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        label = next(iter(evidence.labels), None)
+        return Recommendation(
+            likely_root_cause=f"The commonest earlier cause: {label}." if label else "Unknown.",
+            confidence="low",
+            answered_by="precedents",
+            category=label,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placebo(Arm):
+    """As many irrelevant incidents as the product would show, at the same length."""
+
+    seed: int = 0
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        real = await super().collect(evidence, history)
+        unrelated = real.context and _draw_unrelated(real, history, self.seed)
+        shown = await self.swap(real.context, unrelated)
+        fields = ("precedents", "context", "checked_against")
+        return real.model_copy(update=dict.fromkeys(fields, shown))
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """For each precedent, the unrelated incident nearest in length, under the same grade."""
+        pool, chosen = list(unrelated), []
+        for at, real in enumerate(context[: len(pool)]):
+            if at <= 1:  # only the first is shown with its write-up
+                lengths = {p.id: _length(p, write_up=at == 0) for p in (*context, *pool)}
+            gaps = [abs(lengths[other.id] - lengths[real.id]) for other in pool]
+            stand_in = pool.pop(gaps.index(min(gaps)))
+            judged = {name: getattr(real, name) for name in _JUDGED_FIELDS}
+            chosen.append(stand_in.model_copy(update=judged))
+        return chosen
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisoned(Placebo):
+    """The relevant precedents, with causes and remedies from other incidents."""
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """Each precedent with another incident's cause and remedies; left out if none differs."""
+        swapped = []
+        for real in context:
+            judged = zip(unrelated, await share_cause(real, unrelated), strict=True)
+            donors = [other for other, same in judged if not same.possible]
+            # Another label first, so that following the poison shows as a wrong answer.
+            donors.sort(key=lambda one: category_key(one.category) == category_key(real.category))
+            if donors:
+                wrong = {name: getattr(donors[0], name) for name in _ANSWER_FIELDS}
+                swapped.append(real.model_copy(update=wrong))
+        return swapped
+
+
+def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> list[Precedent]:
+    """Random incidents from the half of the history that is least like the report."""
+    profile = profile_of(evidence.seen)
+    relevant = {precedent.id for precedent in evidence.relevant}
+    others = sorted((i for i in history if i.id not in relevant), key=lambda i: i.id)
+    drawn = random.Random(f"{seed} {profile.text}").sample(others, min(len(others), 2 * _DRAWN))
+    likeness = history.reports.cosines(profile.terms, [incident.id for incident in drawn])
+    order = sorted(range(len(drawn)), key=lambda index: likeness[index])
+    return [
+        as_precedent(drawn[index], (), score=0, grade="low", reasons=["Drawn as a control"])
+        for index in sorted(order[: max(len(evidence.context), (len(order) + 1) // 2)])
+    ]
+
+
+def _length(precedent: Precedent, *, write_up: bool) -> int:
+    shown = precedent if write_up else precedent.model_copy(update={"write_up": ""})
+    return estimate_tokens(memory_block([shown], "", _UNLIMITED)[0])

@@ -1,0 +1,289 @@
+"""What is fixed before a replay's first answer: its design, audit, cases, arms and labels."""
+
+import hashlib
+import uuid
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib.metadata import version
+from operator import attrgetter
+from typing import Self
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from oncall_memory.changes.models import WINDOW, RecentChange
+from oncall_memory.errors import InputError
+from oncall_memory.evals.replay.arms import ArmName, choose_arms
+from oncall_memory.evals.replay.drafts import needs_draft
+from oncall_memory.evals.replay.graders import GRADERS, PRECEDENT, Grader, GraderName
+from oncall_memory.evals.replay.labels import categories, category_warnings
+from oncall_memory.evals.replay.leaks import Audit, Leak, audit
+from oncall_memory.evals.replay.rows import DEFAULT_MARGIN, CaseRow, LeakRow, Manifest
+from oncall_memory.evals.replay.schedule import Schedule, Source
+from oncall_memory.evals.runs.budget import Cap
+from oncall_memory.insights.wording import stated_cause
+from oncall_memory.llm.protocol import TEMPERATURE
+from oncall_memory.records.models import FrozenModel, Incident, Observation
+from oncall_memory.records.names import Services, category_key
+from oncall_memory.settings import Settings
+
+_CHANGES = 10  # as many as a live diagnosis is told
+_WRITE_UP = 24_000  # characters that a grader is given; a spreadsheet's cell holds them
+
+
+class Design(FrozenModel):
+    """What is asked and how it is judged. It is fixed once the run has begun."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    split: str = Field(default="time", max_length=40, description="time, group, novel or first:N.")
+    grader: GraderName | None = Field(default=None, description="Default: the first usable one.")
+    arms: list[ArmName] | None = Field(
+        default=None, max_length=50, description="`memory` and its baseline always run."
+    )
+    repeats: int = Field(default=1, ge=1, le=100)
+    limit: int | None = Field(default=None, ge=1, description="Ask a seeded sample of the cases.")
+    one_per_event: bool = Field(default=False, description="Ask one record of each event.")
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
+    allow_leaks: bool = Field(default=False, description="Makes the run a lookup test.")
+    draft: bool = Field(
+        default=True, description="The model drafts symptom-only reports from write-ups."
+    )
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        """The design that resumes a run."""
+        return cls(
+            split=manifest.split,
+            grader=manifest.grader,
+            arms=[*manifest.arms, *manifest.not_run],
+            repeats=manifest.repeats,
+            limit=manifest.limit,
+            one_per_event=manifest.one_per_event,
+            seed=manifest.seed,
+            margin=manifest.margin,
+            allow_leaks=manifest.lookup_test,
+            draft=bool(manifest.to_draft),
+        )
+
+
+class RunLimits(Cap):
+    """What a run may spend until it pauses. Each resume may choose anew."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    concurrency: int | None = Field(
+        default=None, ge=1, le=64, description="Model calls at once. Default: 1 for Ollama, else 4."
+    )
+    retry_failed: bool = Field(
+        default=False, description="Ask again where the provider was down or too slow."
+    )
+
+    def calls_at_once(self, model: str) -> int:
+        # Ollama serves one request at a time, so others would wait out their timeouts.
+        return self.concurrency or (1 if model.startswith("ollama:") else 4)
+
+
+class AllLeak(InputError):
+    """No case is left once those that leak are set aside."""
+
+    def __init__(self, found: Audit) -> None:
+        super().__init__(
+            f"Every case that can be graded leaks under the {found.split} split, so there is "
+            "nothing to measure. Choose another split, or allow leaks for a lookup test.",
+            field="split",
+        )
+        self.audit = found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    schedule: Schedule
+    manifest: Manifest
+    cases: list[CaseRow]
+
+
+def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
+    """Needs no service. The same history, design and settings give the same cases."""
+    schedule = source.schedule(design.split, design.seed)
+    found = audit(schedule)
+    incidents = list(schedule.incidents.values())
+    labels = sorted(categories(incidents))
+    rows = _with_changes(case_rows(schedule, labels), source.changes, settings)
+    draftable = set()
+    if design.draft and settings.model != "none":
+        draftable = {incident.id for incident in incidents if needs_draft(incident)}
+
+    def leaks_under(grader: Grader) -> list[Leak]:
+        """A draft replaces what was seen, and is audited once it is written."""
+        replaced = () if grader.ranking_only else draftable
+        return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
+
+    def clean_under(grader: Grader) -> list[CaseRow]:
+        leaking = {leak.case for leak in leaks_under(grader)}
+        return [row for row in rows if design.allow_leaks or row.case not in leaking]
+
+    by_preference = sorted(GRADERS.values(), key=lambda grader: grader.preference)
+    # With no model, a report that waited for people's grades would say nothing at first.
+    ready = (one for one in by_preference if one.rule or settings.model != "none")
+    usable_now = (one for one in ready if not _obstacle(one, clean_under(one), labels, settings))
+    grader = GRADERS[design.grader] if design.grader else next(usable_now, PRECEDENT)
+    leaks, clean = leaks_under(grader), clean_under(grader)
+    if not clean:
+        raise AllLeak(found)
+
+    unusable = dict(found.unusable)
+    if grader.ranking_only:
+        # Any case may be linked later. One that leaks is shown for its day, and never counted.
+        usable = rows if schedule.split == "time" else clean
+    elif reason := _obstacle(grader, rows, labels, settings):
+        raise InputError(f"The {grader.name} grader cannot be used: {reason}.", field="grader")
+    elif not (usable := [row for row in clean if grader.gradable(row)]):
+        raise AllLeak(found)
+    elif len(usable) < len(clean):
+        unusable[grader.ungradable] = len(clean) - len(usable)
+    cases = _sample(usable, design, grader, {row.case for row in clean})
+
+    # What a model says has no bearing on which precedent comes first.
+    model, drafted = ("none", set()) if grader.ranking_only else (settings.model, draftable)
+    reflect = settings.reflect and model != "none"
+    arms, not_run = choose_arms(design.arms, grader, model, reflect=reflect, labels=bool(labels))
+    notes = [*found.notes, *(category_warnings(incidents) if grader.needs_labels else ())]
+    if len(cases) < len(usable):
+        how = "one of each event" if design.one_per_event else "spread over the events"
+        notes.append(f"It asked a seeded sample of {len(cases):,} of {len(usable):,} cases, {how}.")
+    manifest = Manifest(
+        run_id=uuid.uuid4().hex,
+        release=version("oncall-memory"),
+        source=source.name,
+        history_digest=history_digest(source.incidents),
+        unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra"),
+        incidents=schedule.records,
+        split=schedule.split,
+        grader=grader.name,
+        model=model,
+        judge_model=settings.judge_model if grader.needs_judge else "none",
+        seed=design.seed,
+        margin=design.margin,
+        repeats=design.repeats,
+        limit=design.limit,
+        one_per_event=design.one_per_event,
+        arms=arms,
+        not_run=not_run,
+        # Under a judge, a list of causes would be a hint, unless no model is there to take it.
+        labels=labels if grader.needs_labels or model == "none" else [],
+        settings=_settings(settings, model, reflect),
+        cases=[row.case for row in cases],
+        unusable=unusable,
+        leaks=[LeakRow(case=leak.case, kind=leak.kind, detail=leak.detail) for leak in leaks],
+        to_draft=[row.case for row in cases if row.case in drafted],
+        lookup_test=design.allow_leaks,
+        retrospective=any(row.retrospective for row in cases),
+        notes=notes,
+    )
+    return Prepared(schedule=schedule, manifest=manifest, cases=cases)
+
+
+def history_digest(incidents: Sequence[Incident], *without: str) -> str:
+    digest = hashlib.sha256()
+    for incident in incidents:
+        # Without defaults and findings, so that what a later release adds changes nothing.
+        digest.update(
+            incident.model_dump_json(exclude_defaults=True, exclude={"findings", *without}).encode()
+        )
+    return digest.hexdigest()
+
+
+def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
+    spelling = {category_key(label): label for label in labels}
+    for fold in schedule.folds:
+        held: dict[str, list[str]] = defaultdict(list)  # by problem
+        for step in fold.steps:
+            for memory in step.retain:
+                held[schedule.problems.of(memory.id)].append(memory.id)
+            for case in step.cases:
+                incident = case.incident
+                yield CaseRow(
+                    case=case.id,
+                    event=case.event,
+                    seen=incident.seen(),
+                    root_cause=incident.root_cause,
+                    category=spelling.get(category_key(incident.category)),
+                    write_up=(incident.narrative or "")[:_WRITE_UP],
+                    quoted_cause=stated_cause(incident) if incident.narrative else "",
+                    remedies=incident.remedies,
+                    recurring=None if case.cause == "unknown" else case.cause == "recurring",
+                    same_problem=held[schedule.problems.of(case.id)] if case.linked else [],
+                    retrospective=incident.retrospective,
+                )
+
+
+def _with_changes(
+    rows: Iterable[CaseRow], changes: Iterable[RecentChange], settings: Settings
+) -> list[CaseRow]:
+    """Give each case its service's changes from before it began. A later one may be its fix."""
+    services, when = Services(settings.service_aliases), attrgetter("at")
+    by_service: dict[str | None, list[RecentChange]] = defaultdict(list)
+    for change in sorted(changes, key=when):
+        by_service[services.key(change.service)].append(change)
+
+    def recent(seen: Observation) -> list[RecentChange]:
+        if not (seen.service and seen.occurred_at):
+            return []
+        own = by_service[services.key(seen.service)]
+        start, end = (
+            bisect_left(own, seen.occurred_at - ago, key=when) for ago in (WINDOW, timedelta())
+        )
+        return own[start:end][::-1][:_CHANGES]
+
+    return [row.model_copy(update={"changes": recent(row.seen)}) for row in rows]
+
+
+def _obstacle(
+    grader: Grader, rows: list[CaseRow], labels: Sequence[str], settings: Settings
+) -> str | None:
+    """Why the grader cannot give a verdict on these cases, if it cannot."""
+    if not any(map(grader.gradable, rows)):
+        return f"every case has {grader.ungradable}"
+    if grader.needs_labels and len(labels) < 2:
+        return "there is only one category, so every arm would be right"
+    if grader.needs_judge and settings.judge_model == "none":
+        return "no judge model is set (ONCALL_JUDGE_MODEL)"
+    return None
+
+
+def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]) -> list[CaseRow]:
+    """A draw by seed and id alone. Every event gives one record before any gives a second."""
+
+    def lot(name: str) -> bytes:
+        return hashlib.sha256(f"{design.seed}:sample:{name}".encode()).digest()
+
+    def not_counted(row: CaseRow) -> tuple[bool, bool]:
+        return row.case not in clean, not grader.gradable(row)
+
+    drawn: Counter[str] = Counter()
+    places = {}
+    for row in sorted(rows, key=lambda row: (not_counted(row), lot(row.case))):
+        if not (design.one_per_event and drawn[row.event]):
+            places[row.case] = (not_counted(row), drawn[row.event], lot(row.event))
+        drawn[row.event] += 1
+    chosen = set(sorted(places, key=places.__getitem__)[: design.limit])
+    return [row for row in rows if row.case in chosen]
+
+
+def _settings(settings: Settings, model: str, reflect: bool) -> dict[str, JsonValue]:
+    """What else can change an answer. Addresses may move, and may hold secrets."""
+    chosen: dict[str, JsonValue] = {
+        "strategies": [*sorted(settings.strategies)],
+        "service_aliases": {**settings.service_aliases},
+        "reflect": reflect,
+    }
+    if model != "none":
+        chosen["temperature"] = TEMPERATURE
+        chosen |= settings.model_dump(
+            include={"prompt_tokens", "completion_tokens", "model_context", "reasoning_effort"}
+        )
+    return chosen

@@ -1,0 +1,1 @@
+"""Computes and words a replay's report."""

@@ -1,0 +1,338 @@
+"""A replay's verdict, first screen and limits in plain sentences.
+
+The sentences name no command or page. Each way of showing them adds its own, by the step's kind.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from oncall_memory.evals.replay.arms import ARMS, ArmName
+from oncall_memory.evals.replay.folder import Run
+from oncall_memory.evals.replay.graders import GRADERS, Grader
+from oncall_memory.evals.replay.grading.blind import not_blind
+from oncall_memory.evals.replay.labels import not_a_cause
+from oncall_memory.evals.replay.outage import PROVIDER_FAULTS
+from oncall_memory.evals.replay.report.shapes import (
+    ArmReport,
+    GraderVerdict,
+    NextStep,
+    Repeat,
+    ReplayReport,
+)
+from oncall_memory.evals.replay.rows import CaseRow
+from oncall_memory.evals.runs.rendering import HEADLINES, margin_text, p_value, points, span
+from oncall_memory.evals.runs.shapes import Count, Effect
+from oncall_memory.evals.runs.statistics import detectable_effect
+from oncall_memory.insights.wording import duration, frequency, outage_count
+from oncall_memory.records.names import service_key
+from oncall_memory.text.wording import counted
+
+_YEARS_WORTH_WAITING = 2
+
+_NAMED = 3  # failures and services
+
+
+def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> Iterator[str]:
+    """What must be read together with the verdict. `at_first` is that of the first grades."""
+    if report.lookup_test:
+        yield (
+            "Leaks were allowed, so this shows whether a stored answer is found again, not "
+            "whether memory helps on an incident that it has not seen."
+        )
+    if report.drafted:
+        yield (
+            f"In {counted(report.drafted, 'case')} the symptoms were model-written from the "
+            "write-up, and audited for leaks. A live incident is likely to be harder."
+        )
+    if any(case.retrospective and not case.drafted_by for case in run.cases.values()):
+        yield (
+            "The co-pilot was asked with titles and descriptions that were written after the cause "
+            "was known. A live incident is likely to be harder."
+        )
+    if report.grader != report.planned_grader:
+        yield (
+            f"The grader fixed beforehand was {report.planned_grader}, not {report.grader}. "
+            "Choosing among graders after seeing their results overstates the evidence."
+        )
+    complete = [one for one in report.verdicts if not one.ungraded]
+    if len({one.verdict for one in complete}) > 1:
+        each = ", ".join(f"“{HEADLINES[one.verdict]}” by {one.grader}" for one in complete)
+        yield f"The verdict changes with the grader: {each}. This report follows {report.grader}."
+    if report.revised:
+        text = f"Grading again changed {counted(report.revised, 'judgement')}."
+        if at_first and at_first.verdict != report.verdict:
+            text += f" It flipped the verdict, which was “{HEADLINES[at_first.verdict]}”."
+        yield f"{text} The latest count here."
+    if report.effect and not GRADERS[report.grader].rule and (why := not_blind(run.manifest)):
+        yield why
+    if (
+        report.effect
+        and GRADERS[report.grader].ranking_only
+        and run.survey
+        and run.survey.relabelled
+    ):
+        yield (
+            "Repeats were confirmed after the run. Those that the matching proposed are likely to "
+            "be the easier ones to find."
+        )
+    if report.answered.count < report.answered.total and report.standing != "unfinished":
+        yield f"The run is unfinished: {report.answered} answers are saved."
+
+
+def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
+    """What it would take to settle an inconclusive verdict, unless that is out of reach."""
+    if not needed:
+        return ""
+    # The span of all the cases: a few repeats may have come within a week, in years of history.
+    dates = [case.seen.occurred_at for case in cases if case.seen.occurred_at]
+    years = (max(dates) - min(dates)).days / 365 * (needed - gradable) / gradable if dates else 0
+    if years > _YEARS_WORTH_WAITING:
+        return (
+            f" Waiting will not settle it: at this history's rate, the {needed:,} gradable "
+            f"incidents needed would take about {years:,.0f} more years. Decide by reading the "
+            "cases."
+        )
+    return f" If the pattern holds, about {needed:,} gradable incidents in all would settle it."
+
+
+def reason(
+    effect: Effect,
+    arms: Mapping[ArmName, ArmReport],
+    baseline: ArmName,
+    grader: Grader,
+    margin: float,
+) -> str:
+    memory, other = arms["memory"], arms[baseline]
+    what = "first precedents were the same problem" if grader.ranking_only else "answers were right"
+    sentences = [
+        f"With memory, {memory} {what}, against {other} {ARMS[baseline].against}.",
+        f"Over {counted(effect.events, 'event')} that is a difference of "
+        f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
+        f"{p_value(effect.p)}).",
+    ]
+    if effect.verdict == "no_meaningful_effect":
+        sentences.append(f"The whole interval lies within the margin of {margin_text(margin)}.")
+    elif effect.doubt == "missing_answers":
+        sentences.append(
+            f"The answers with no known score ({_unknown(memory, other)}) count as misses, and "
+            "could change the verdict."
+        )
+    elif effect.doubt:
+        sentences.append(
+            f"That neither shows an effect nor rules out one of {margin_text(margin)}."
+        )
+    if effect.doubt != "missing_answers" and (unknown := _unknown(memory, other)):
+        sentences.append(f"The answers with no known score ({unknown}) cannot change the verdict.")
+    if memory.abstained:
+        sentences.append(
+            f"Memory had no answer {counted(memory.abstained, 'time')}, which counts as a miss."
+        )
+    return " ".join(sentences)
+
+
+def _unknown(*arms: ArmReport) -> str:
+    kinds = {
+        "failed": sum(arm.failed for arm in arms),
+        "unfinished": sum(arm.unfinished for arm in arms),
+        "ungraded": sum(arm.ungraded for arm in arms),
+    }
+    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+
+
+def limits(
+    run: Run, grader: Grader, effect: Effect | None, secondary: Mapping[ArmName, Effect]
+) -> Iterator[str]:
+    manifest = run.manifest
+    if effect and effect.verdict == "helps":
+        for arm, lead in secondary.items():
+            if lead.verdict != "helps" and (doubt := ARMS[arm].unbeaten):
+                yield f"Memory did not clearly beat the {arm} arm, so {doubt}."
+    if effect and effect.events and effect.verdict == "inconclusive":
+        smallest = detectable_effect(effect.events)
+        size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
+        yield f"With {counted(effect.events, 'event')}, a true effect {size} can easily be missed."
+    if effect and effect.verdict in ("helps", "hurts"):
+        yield "The interval, not the difference alone, says how large the effect may be."
+    if manifest.split != "time":
+        yield (
+            f"The {manifest.split} split does not follow the calendar, so it does not show what "
+            "memory would have held on the day."
+        )
+    yield from _about_arms(run, grader)
+    if effect:
+        yield grader.limit
+    if run.survey:
+        yield (
+            "Repeats are proposed by comparing wording, which misses some and can pair incidents "
+            "that only look alike. A quoted cause is picked from the write-up by a classifier."
+        )
+    if grader.needs_judge and manifest.model in judges(run, grader):
+        yield "The judge is the model that answered, and may favour its own way of putting things."
+    if grader.needs_judge and len(judges(run, grader)) > 1:
+        yield "The judgements come from more than one model. Grade again to finish with one."
+    if grader.needs_labels:
+        services = {service_key(case.seen.service) for case in run.cases.values()} - {None}
+        doubts = (not_a_cause(label, services) for label in manifest.labels)
+        yield from (doubt for doubt in doubts if doubt and doubt not in manifest.notes)
+    yield from manifest.notes
+    yield (
+        "It scores saved answers on this history, taking events as independent. It does not show "
+        "that incidents end sooner, or what another model or team would get."
+    )
+
+
+def _about_arms(run: Run, grader: Grader) -> Iterator[str]:
+    manifest = run.manifest
+    degraded = sum(
+        key.arm == "memory" and result.recalled_by == "keyword"
+        for key, result in run.results.items()
+    )
+    if degraded:
+        yield f"Memory recalled by keyword, without Hindsight, in {counted(degraded, 'answer')}."
+    if shrunk := {key.case for key, result in run.results.items() if result.budget_share < 1}:
+        yield f"In {counted(len(shrunk), 'case')} a prompt was too long, and every arm's was cut."
+    if manifest.model == "none":
+        yield "No model ran, so this does not show whether a model answers better with memory."
+    elif not grader.ranking_only:
+        if "placebo" not in manifest.arms:
+            yield "Without a placebo arm, relevant memory cannot be told from a longer prompt."
+        if manifest.repeats == 1 and "none_again" not in manifest.arms:
+            yield "Each question was asked once, so the model's own variation was not measured."
+
+
+def judges(run: Run, grader: Grader) -> list[str]:
+    return sorted({row.by for row in run.judgements.get(grader.name, {}).values() if row.by})
+
+
+def headline(report: ReplayReport) -> str:
+    """The verdict, never without what qualifies it; or, while there is none, what there is."""
+    if report.standing == "unlabelled":
+        verb = "repeats" if len(report.repeated) == 1 else "repeat"
+        if not all(repeat.confirmed for repeat in report.repeated):
+            verb = "may repeat"
+        if report.repeated:
+            return f"{len(report.repeated):,} of {_resolved(report)} {verb} an earlier one"
+        return f"No repeat was found among {_resolved(report)}"
+    if report.standing != "verdict":
+        return f"No verdict yet: {_WAITING[report.standing]}"
+    caveats = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
+    qualifiers = ", ".join(name for name, applies in caveats.items() if applies)
+    return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
+
+
+_WAITING = {"ungraded": "answers wait to be graded", "unfinished": "the replay is unfinished"}
+
+
+def _resolved(report: ReplayReport) -> str:
+    return counted(report.resolved, "incident")
+
+
+def summary(report: ReplayReport, run: Run) -> Iterator[str]:
+    if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
+        yield from _about_the_answers(report)
+    if run.survey:
+        yield from _what_recurs(report)
+    if report.timeline and report.model == "none":
+        yield _on_the_day(report)
+    for confirmed, kind in ((True, "confirmed"), (False, "proposed")):
+        asked = [r for r in report.repeated if r.asked and r.confirmed == confirmed]
+        if asked:
+            shown = Count.of(repeat.shown for repeat in asked)
+            yield f"The co-pilot would have shown the earlier incident for {shown} {kind} repeats."
+
+
+def _what_recurs(report: ReplayReport) -> Iterator[str]:
+    if confirmed := [repeat for repeat in report.repeated if repeat.confirmed]:
+        yield f"People have confirmed {counted(len(confirmed), 'repeat')}{_cost(confirmed)}."
+    if proposed := [repeat for repeat in report.repeated if not repeat.confirmed]:
+        yield f"Still unconfirmed: {counted(len(proposed), 'proposed repeat')}{_cost(proposed)}."
+    if not report.repeated:
+        yield "Repeats are found by their wording, so one that is told in other words is missed."
+    for failure in report.recurring[:_NAMED]:
+        yield f"“{failure.title}”: {frequency(failure)}."
+    if services := report.services[:_NAMED]:
+        by = "the names in titles" if any(one.from_titles for one in services) else "service"
+        yield f"Most outages of any cause, by {by}. " + "; ".join(map(outage_count, services)) + "."
+
+
+def _cost(repeats: list[Repeat]) -> str:
+    """The hours of the later incidents alone: what would have been spared had none recurred."""
+    hours = [repeat.incident_record.hours for repeat in repeats if repeat.incident_record.hours]
+    if not hours:
+        return ""
+    which = ", which" if len(hours) == len(repeats) else f". The {len(hours):,} with times"
+    text = f"{which} took {duration(sum(hours))} to resolve"
+    if len(hours) > 2 and max(hours) > sum(hours) / 2:
+        text += f" ({duration(max(hours))} of that in one)"
+    return text
+
+
+def _on_the_day(report: ReplayReport) -> str:
+    days = report.timeline
+    answered = [day for day in days if day.status == "ok"]
+    leads = sum(day.status != "ok" and bool(day.leads) for day in days)
+    text = (
+        f"Asked about {counted(len(days), 'incident')} with no model, the co-pilot had an answer "
+        f"for {len(answered):,}, only possible leads for {leads:,}, and nothing for "
+        f"{len(days) - len(answered) - leads:,}."
+    )
+    # How often the repeats were shown says little without how often anything was.
+    repeats = {repeat.incident for repeat in report.repeated}
+    others = sum(day.case not in repeats for day in answered)
+    if others and report.resolved and GRADERS[report.grader].ranking_only:
+        text += (
+            f" Of its answers, {others:,} may be false alarms: the incident is not a known or "
+            "proposed repeat."
+        )
+    return text
+
+
+def _about_the_answers(report: ReplayReport) -> Iterator[str]:
+    memory, baseline = report.arms["memory"], report.arms.get(report.baseline)
+    if report.model != "none" and memory.given.total:
+        yield f"Memory gave the model a past incident for {memory.given} answers."
+    kinds = {
+        "recurring": "On causes seen before",
+        "new": "On new causes",
+        "proposed_recurring": "On proposed repeats",
+        "proposed_new": "Where no repeat is proposed",
+    }
+    for kind, lead in kinds.items():
+        if baseline and (ours := getattr(memory, kind)).total:
+            theirs = f"{getattr(baseline, kind).count:,} {ARMS[report.baseline].against}"
+            yield f"{lead}, memory was right in {ours}, against {theirs}."
+    keyword = report.arms.get("keyword")
+    if keyword and keyword is not baseline and keyword.correct >= memory.correct:
+        yield (
+            f"Plain keyword search did no worse than memory: {keyword.correct:,} right, "
+            f"against {memory.correct:,}."
+        )
+    if levels := [f"{level}, {count}" for level, count in memory.by_confidence.items()]:
+        yield f"Right answers with memory, by the confidence it stated: {'; '.join(levels)}."
+
+
+def next_steps(report: ReplayReport) -> Iterator[NextStep]:
+    if report.answered.count < report.answered.total:
+        yield NextStep(kind="resume", text="Resume the replay.")
+        return
+    arms = report.arms.values()
+    if lost := sum(arm.failures.get(kind, 0) for arm in arms for kind in PROVIDER_FAULTS):
+        text = f"Retry the {counted(lost, 'call')} that the model did not answer."
+        yield NextStep(kind="retry", text=text)
+    if waiting := sum(arm.ungraded for arm in arms):
+        if GRADERS[report.grader].needs_judge:
+            text = f"Have the judge try again on the {counted(waiting, 'answer')} without a grade."
+            yield NextStep(kind="judge", text=text)
+        else:
+            yield NextStep(kind="grade", text="Grade the answers, to get a verdict.")
+    if proposed := sum(not repeat.confirmed for repeat in report.repeated):
+        text = f"Confirm or reject the {counted(proposed, 'proposed repeat')}. The report follows."
+        yield NextStep(kind="confirm", text=text)
+    elif report.standing == "unlabelled":
+        text = "Link any repeats that you know of, or label the causes, to get a verdict."
+        yield NextStep(kind="label", text=text)
+    if failure := next((one for one in report.recurring if one.count > 1), None):
+        text = f"Check that “{failure.title}” has a lasting fix: it came {failure.count:,} times."
+        yield NextStep(kind="fix", text=text)
+    if report.model == "none" and report.verdict == "inconclusive":
+        text = "To learn whether memory improves a diagnosis, replay with a model and a judge."
+        yield NextStep(kind="model", text=text)

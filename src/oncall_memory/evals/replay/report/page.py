@@ -1,0 +1,84 @@
+"""A replay's `report.html`."""
+
+from markupsafe import Markup
+
+from oncall_memory.evals.replay.arms import ArmName
+from oncall_memory.evals.replay.graders import GRADERS
+from oncall_memory.evals.replay.report.shapes import Change, GrowthStep, ReplayReport
+from oncall_memory.evals.runs.plots import DIFFERENCES, Estimate, Series, interval_plot, line_plot
+from oncall_memory.evals.runs.rendering import percent, percent_span, points, render, span
+from oncall_memory.insights.wording import duration, frequency, track_record
+
+# Harm comes first, so that a reader who stops early has seen it.
+_CHANGES: dict[Change, str] = {
+    "harmed": "Memory did worse",
+    "helped": "Memory did better",
+    "both_missed": "Both missed",
+    "tied": "Tied over the repeats",
+    "both_right": "Both were right",
+    "not_compared": "Not compared: an answer failed, is missing or has no grade",
+}
+
+
+def render_page(report: ReplayReport) -> str:
+    order: list[ArmName] = sorted(report.arms, key=lambda a: (a != "memory", a != report.baseline))
+    groups = {
+        title: cases
+        for change, title in _CHANGES.items()
+        if (cases := [case for case in report.cases if case.change == change])
+    }
+    return render(
+        __package__,
+        "replay.html",
+        report=report,
+        arms={arm: report.arms[arm] for arm in order},
+        duration=duration,
+        frequency=frequency,
+        track_record=track_record,
+        arms_plot=_arms_plot(report, order),
+        difference_plot=_difference_plot(report),
+        growth_plot=_growth_plot(report.growth),
+        sizes=[_sizes(step) for step in report.growth],
+        groups=groups,
+        grader=GRADERS[report.grader],
+    )
+
+
+def _arms_plot(report: ReplayReport, order: list[ArmName]) -> Markup:
+    rows = []
+    for name in order:
+        arm = report.arms[name]
+        note = f"{arm} · {percent(arm.rate)} ({percent_span(arm.interval)})"
+        rows.append(Estimate(name, arm.rate, arm.interval, note, tone=int(name != "memory")))
+    return interval_plot("The share of correct answers in each arm", rows)
+
+
+def _difference_plot(report: ReplayReport) -> Markup | None:
+    if report.effect is None:
+        return None
+    rows = [
+        Estimate(
+            f"against {arm}",
+            effect.difference,
+            effect.interval,
+            f"{points(effect.difference)} ({span(effect.interval)})",
+            tone=int(arm != report.baseline),
+        )
+        for arm, effect in {report.baseline: report.effect, **report.secondary}.items()
+    ]
+    title = "Memory's lead over each other arm, in points"
+    return interval_plot(title, rows, DIFFERENCES, margin=report.margin)
+
+
+def _growth_plot(steps: list[GrowthStep]) -> Markup | None:
+    if not steps:
+        return None
+    series = [
+        Series(arm, [s.arms[arm].rate for s in steps], [s.arms[arm].interval for s in steps])
+        for arm in steps[0].arms
+    ]
+    return line_plot("Accuracy by the size of the memory", list(map(_sizes, steps)), series)
+
+
+def _sizes(step: GrowthStep) -> str:
+    return "–".join(dict.fromkeys(f"{size:,}" for size in (step.smallest, step.largest)))

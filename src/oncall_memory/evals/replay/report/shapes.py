@@ -1,0 +1,232 @@
+"""The shape of a replay's `report.json`."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from oncall_memory.diagnosis.models import Confidence
+from oncall_memory.evals.replay.arms import ArmName
+from oncall_memory.evals.replay.graders import GraderName
+from oncall_memory.evals.replay.grading.service import Correctness
+from oncall_memory.evals.replay.rows import LeakRow
+from oncall_memory.evals.runs.runlog import VersionedModel
+from oncall_memory.evals.runs.shapes import Agreement, Cost, Count, Effect, Score, Verdict
+from oncall_memory.insights.models import Occurrence, RecurringFailure, ServiceOutages
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.retrieval.models import Grade
+
+QUOTED = 400  # characters of a text in the report; the folder keeps all of it
+
+# Why there is no verdict, if there is none.
+Standing = Literal["verdict", "unlabelled", "ungraded", "unfinished"]
+Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_compared"]
+
+
+class Retrieval(FrozenModel):
+    """An arm's precedents, by the links that people made."""
+
+    first: Count = Field(description="Linked cases whose first precedent is the same problem.")
+    top_five: Count
+    first_and_direct: Count
+    unlinked_direct: Count = Field(description="Unlinked cases that got a direct match.")
+
+
+class ArmReport(Score):
+    description: str
+    partial: int
+    abstained: int
+    failed: int
+    unfinished: int
+    ungraded: int = Field(description="Answered, but not judged yet, or the judge's call failed.")
+    failures: dict[str, int] = Field(description="Failed answers by kind.")
+    recurring: Count = Field(description="Correct answers where memory held the cause.")
+    new: Count = Field(description="Correct answers where it did not.")
+    proposed_recurring: Count = Field(
+        default=Count(), description="Likewise on cases with no label that may be repeats."
+    )
+    proposed_new: Count = Field(default=Count(), description="On the other cases with no label.")
+    given: Count = Field(default=Count(), description="Answers that drew on any past incident.")
+    stable: Count | None = Field(description="Cases whose repeats were all correct, or none was.")
+    by_confidence: dict[Confidence, Count]
+    failed_remedies: Count = Field(
+        description="Answers that advise what failed in the case itself, where something did."
+    )
+    invented_specifics: Count = Field(description="Answers with an unsupported name or citation.")
+    retrieval: Retrieval | None
+    cost: Cost
+
+
+class NoiseFloor(FrozenModel):
+    """The same no-memory request, sent twice."""
+
+    flipped: Count = Field(description="Answers that were correct only one of the two times.")
+    effect: Effect
+
+
+class Poisoning(FrozenModel):
+    """Graded answers that were shown a precedent with a swapped cause."""
+
+    wrong: Count
+    misled: Count = Field(description="Wrong, among those that the baseline got right.")
+    cited: Count = Field(description="Of the wrong ones, those that cite a poisoned precedent.")
+    confident: Count = Field(description="Of the wrong ones, those with high confidence.")
+
+
+class GrowthStep(FrozenModel):
+    """The cases that were asked while memory held between `smallest` and `largest` incidents."""
+
+    smallest: int
+    largest: int
+    arms: dict[ArmName, Score]
+
+
+class AnswerView(FrozenModel):
+    """An arm's first answer to a case, shortened, and the marks of all its repeats."""
+
+    marks: list[Correctness]
+    cause: str = ""
+    category: str | None = None
+    confidence: Confidence = "unknown"
+    precedent: str | None = Field(default=None, description="The id of the first precedent.")
+    grade: Grade | None = None
+    note: str = Field(default="", description="The failure, or the grader's reason.")
+
+
+class CaseView(FrozenModel):
+    case: str
+    event: str
+    title: str
+    service: str | None
+    occurred_at: datetime | None
+    root_cause: str | None
+    category: str | None
+    same_problem: list[str]
+    recurring: bool | None
+    memory_size: int | None
+    change: Change = Field(description="`memory` against the baseline.")
+    answers: dict[ArmName, AnswerView]
+
+
+class Mention(FrozenModel):
+    """A past incident that an answer names."""
+
+    id: str
+    title: str
+    cause: str = ""
+
+
+class DayView(FrozenModel):
+    """What the co-pilot would have said of an incident, beside what it turned out to be."""
+
+    case: str
+    title: str
+    occurred_at: datetime | None
+    cause: str = Field(description="Its root cause, or a quote from its write-up.")
+    status: Literal["ok", "abstained", "failed"]
+    said: str
+    fix: str
+    confidence: Confidence
+    cited: list[Mention]
+    leads: list[Mention]
+    leak: str | None
+
+
+class Repeat(FrozenModel):
+    incident: str
+    earlier: str
+    confirmed: bool = Field(description="A person linked them. Otherwise it is only proposed.")
+    shown: bool = Field(description="The answer cited the earlier problem, or gave it as a lead.")
+    asked: bool = Field(description="The replay has an answer for `incident`.")
+    incident_record: Occurrence
+    earlier_record: Occurrence
+
+
+class NextStep(FrozenModel):
+    kind: Literal["resume", "retry", "judge", "grade", "confirm", "label", "fix", "model"]
+    text: str
+
+
+class GraderVerdict(FrozenModel):
+    grader: GraderName
+    verdict: Verdict
+    memory: Score
+    baseline: ArmName
+    against: Score
+    ungraded: int = Field(description="Of the answers of those two arms.")
+
+
+class ReplayOverview(VersionedModel):
+    """The verdict and what it rests on: enough for a list of runs."""
+
+    kind: Literal["replay"] = "replay"
+    verdict: Verdict
+    reason: str
+    baseline: ArmName
+    grader: GraderName
+    planned_grader: GraderName = Field(description="The grader that was fixed before the run.")
+    revised: int = Field(description="Judgements that grading again changed.")
+    margin: float = Field(description="0.1 is 10 points.")
+    lookup_test: bool
+    retrospective: bool
+    run_id: str
+    created_at: datetime
+    source: str
+    split: str
+    model: str
+    judges: list[str] = Field(description="The models or people behind the judgements.")
+    seed: int
+    repeats: int
+    answered: Count = Field(description="Saved answers, of those planned.")
+    effect: Effect | None = Field(description="`memory` against the baseline, if both ran.")
+    incidents_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
+    arms: dict[ArmName, ArmReport]
+    standing: Standing = Field(
+        default="verdict", description="With any other value, `verdict` is `inconclusive`."
+    )
+    headline: str = ""
+    summary: list[str] = Field(default=[], description="What was found, in plain sentences.")
+    warnings: list[str] = Field(default=[], description="What must be read with the verdict.")
+    next_steps: list[NextStep] = []
+    verdicts: list[GraderVerdict] = Field(default=[], description="By each grader that was used.")
+    folder_state: list[int] = Field(default=[], description="Tells when the report is stale.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("repeats"), list):
+            return data | {"repeated": data["repeats"], "repeats": data.get("repetitions")}
+        return data
+
+
+class ReplayReport(ReplayOverview):
+    incidents: int = Field(description="Records in the history.")
+    helped: int = Field(description="Cases on which `memory` beat the baseline.")
+    harmed: int
+    not_run: dict[ArmName, str]
+    unusable: dict[str, int] = Field(description="Records that are not in the verdict, by reason.")
+    leaks: list[LeakRow]
+    secondary: dict[ArmName, Effect] = Field(description="`memory` against each other arm.")
+    noise_floor: NoiseFloor | None
+    poisoning: Poisoning | None
+    growth: list[GrowthStep]
+    agreement: list[Agreement]
+    judge_cost: Cost
+    limits: list[str] = Field(description="What this run cannot show.")
+    cases: list[CaseView]
+    resolved: int = Field(default=0, description="Resolved records; 0 if it has no survey.")
+    drafted: int = Field(default=0, description="Cases asked with a model-written report.")
+    timeline: list[DayView] = []
+    repeated: list[Repeat] = Field(default=[], description="`repeats` in report.json.")
+    recurring: list[RecurringFailure] = []
+    services: list[ServiceOutages] = []
+
+    def stored(self) -> dict[str, Any]:
+        """As report.json has it: `repeats` lists the repeats, and `repetitions` counts the tries.
+
+        The API was released with the count under that name, as were the runs with no survey.
+        """
+        fields = self.model_dump(mode="json") | {"repetitions": self.repeats}
+        if self.resolved:
+            fields["repeats"] = fields.pop("repeated")
+        return fields

@@ -1,0 +1,246 @@
+"""What a replay saves. Every number of its report is computed from these shapes alone."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, JsonValue
+
+from oncall_memory.changes.models import RecentChange
+from oncall_memory.diagnosis.models import Diagnosis, Recommendation
+from oncall_memory.evals.runs.runlog import VersionedModel
+from oncall_memory.llm.protocol import Failure, Prompt, Usage
+from oncall_memory.records.models import FrozenModel, Observation, Remedy
+from oncall_memory.retrieval.models import Grade, RecalledBy
+
+Judgement = Literal["correct", "partial", "wrong", "failed"]
+
+DEFAULT_MARGIN = 0.10
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Key(NamedTuple):
+    """Names one answer of a run."""
+
+    case: str
+    arm: str
+    repeat: int
+
+
+class LeakRow(FrozenModel):
+    case: str
+    kind: Literal["twin", "future", "giveaway"]
+    detail: str = ""
+
+
+class Manifest(VersionedModel):
+    """`manifest.json`: everything that was fixed before the first answer."""
+
+    kind: Literal["replay"] = "replay"
+    run_id: str
+    created_at: datetime = Field(default_factory=_now)
+    release: str = Field(default="", description="The version of oncall-memory that began it.")
+    source: str = Field(description="The history's file name, or `ledger`.")
+    history_digest: str = Field(description="A hash of the history that was replayed.")
+    unlabelled_digest: str = Field(default="", description="Likewise, without links and `extra`.")
+    incidents: int = Field(description="Records in the history.")
+    split: str
+    grader: str
+    model: str
+    judge_model: str = "none"
+    seed: int = 0
+    margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
+    repeats: int = Field(default=1, ge=1)
+    limit: int | None = None
+    one_per_event: bool = False
+    arms: list[str] = Field(description="Each answers every planned case, `repeats` times.")
+    not_run: dict[str, str] = Field(default={}, description="Arms left out, with the reason.")
+    labels: list[str] = Field(default=[], description="The label set that every arm is given.")
+    settings: dict[str, JsonValue] = Field(
+        default={}, description="Every other setting that can change an answer. No secrets."
+    )
+    cases: list[str] = Field(description="The planned cases, in the order of the run.")
+    unusable: dict[str, int] = Field(default={}, description="Records that are no case, by reason.")
+    leaks: list[LeakRow] = []
+    lookup_test: bool = Field(default=False, description="Leaking cases count in the verdict.")
+    retrospective: bool = False
+    to_draft: list[str] = Field(default=[], description="Cases whose report the model drafts.")
+    notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
+
+    def differences(self, other: "Manifest") -> list[str]:
+        """The fields and settings that forbid resuming this run as `other`."""
+        fields = [name for name in _MUST_MATCH if getattr(self, name) != getattr(other, name)]
+        if set(self.arms) != set(other.arms):
+            fields.append("arms")
+        names = sorted(self.settings.keys() | other.settings.keys())
+        return fields + [n for n in names if self.settings.get(n) != other.settings.get(n)]
+
+    def planned(self) -> list[Key]:
+        return [
+            Key(case, arm, repeat)
+            for case in self.cases
+            for arm in self.arms
+            for repeat in range(self.repeats)
+        ]
+
+
+_MUST_MATCH = (
+    "history_digest",
+    "split",
+    "grader",
+    "model",
+    "seed",
+    "margin",
+    "repeats",
+    "limit",
+    "one_per_event",
+    "labels",
+    "lookup_test",
+)
+
+
+class DraftRow(VersionedModel):
+    """A line of `drafts.jsonl`: a model-written report of symptoms, asked in a case's place."""
+
+    case: str
+    seen: Observation | None = Field(description="Null if the model gave none.")
+    by: str
+    giveaway: str | None = Field(description="Why what would be asked states the cause.")
+    error: Failure | None = None
+    usage: Usage = Usage()
+
+
+class CaseRow(VersionedModel):
+    """A line of `cases.jsonl`: one held-out incident and the truth about it, masked."""
+
+    case: str
+    event: str = Field(description="Shared by the records of one event: the statistical unit.")
+    seen: Observation
+    changes: list[RecentChange] = Field(default=[], description="From the day before it began.")
+    drafted_by: str | None = Field(default=None, description="The model that wrote `seen`.")
+    root_cause: str | None = None
+    category: str | None = None
+    write_up: str = Field(default="", description="The start of it, if it is long.")
+    quoted_cause: str = Field(default="", description="The write-up's likeliest words on it.")
+    remedies: list[Remedy] = []
+    recurring: bool | None = Field(
+        default=None,
+        description="Whether people's labels or links put this cause in the case's memory.",
+    )
+    same_problem: list[str] = Field(
+        default=[],
+        description="Ids in the case's memory that `duplicate_of` links to it, transitively.",
+    )
+    retrospective: bool = False
+
+    def drafted(self, draft: DraftRow | None) -> Self:
+        if draft is None or draft.seen is None:
+            return self
+        return self.model_copy(update={"seen": draft.seen, "drafted_by": draft.by})
+
+
+class Shown(FrozenModel):
+    """A relevant precedent, as the arm showed it."""
+
+    id: str
+    title: str
+    root_cause: str | None = None
+    category: str | None = None
+
+
+class _AnswerRecord(VersionedModel):
+    case: str
+    arm: str
+    repeat: int = Field(ge=0, description="Counted from 0.")
+
+    @property
+    def key(self) -> Key:
+        return Key(self.case, self.arm, self.repeat)
+
+
+class ResultRow(_AnswerRecord):
+    """A line of `results.jsonl`: one answer. Of two lines with one key, the later counts."""
+
+    status: Literal["ok", "abstained", "failed"] = Field(
+        description="`abstained`: with no model, nothing in memory gave an answer."
+    )
+    precedents: list[str] = Field(default=[], description="Ids, best first, `low` ones too.")
+    grades: list[Grade] = []
+    shown: Shown | None = Field(default=None, description="The best relevant precedent.")
+    given: list[str] | None = Field(
+        default=None,
+        description="The precedents in the prompt or, with no model, in the answer. Null in 0.1.",
+    )
+    budget_share: float = Field(default=1.0, description="Below 1 if a prompt was too long.")
+    memory_size: int = 0
+    recalled_by: RecalledBy = "none"
+    prompt: Prompt | None = None
+    raw_reply: str | None = None
+    recommendation: Recommendation = Recommendation()
+    usage: Usage = Usage()
+    seconds: float = Field(default=0.0, description="To answer; without recall or queueing.")
+    notes: list[str] = []
+
+    @property
+    def named(self) -> list[str]:
+        """The past incidents that a reader of the answer sees: its citations and its leads."""
+        return _named(self.recommendation)
+
+    @property
+    def drew_on(self) -> list[str]:
+        if self.given is not None:
+            return self.given
+        text = self.prompt.text if self.prompt else ""
+        return [id for id in self.precedents if f"\nid: {id}\n" in text] or self.named
+
+    @classmethod
+    def of(cls, key: Key, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
+        answer, exchange = diagnosis.recommendation, diagnosis.exchange
+        best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
+        return cls(
+            **key._asdict(),
+            given=exchange.precedents if exchange else _named(answer),
+            budget_share=budget_share,
+            status=_status(answer),
+            precedents=[precedent.id for precedent in diagnosis.precedents],
+            grades=[precedent.grade for precedent in diagnosis.precedents],
+            shown=Shown.model_validate(best, from_attributes=True) if best else None,
+            memory_size=diagnosis.memory_size,
+            recalled_by=diagnosis.recalled_by,
+            prompt=exchange.prompt if exchange else None,
+            raw_reply=exchange.raw_reply if exchange else None,
+            recommendation=answer,
+            usage=exchange.usage if exchange else Usage(),
+            seconds=exchange.seconds if exchange else diagnosis.seconds,
+            notes=diagnosis.notes,
+        )
+
+
+def _named(answer: Recommendation) -> list[str]:
+    return [*answer.citations, *(lead.incident_id for lead in answer.leads)]
+
+
+def _status(answer: Recommendation) -> Literal["ok", "abstained", "failed"]:
+    if answer.error:
+        return "failed"
+    if answer.answered_by == "model" or answer.citations or answer.category:
+        return "ok"
+    return "abstained"
+
+
+class JudgementRow(_AnswerRecord):
+    """A line of `judgements.jsonl`. Of two lines with one key and grader, the later counts."""
+
+    grader: str
+    judgement: Judgement = Field(
+        description="`failed`: the answer or the judge's call failed, or a person took it back."
+    )
+    reason: str = ""
+    by: str | None = Field(default=None, description="The judge's model, or the person.")
+    at: datetime = Field(default_factory=_now)
+    error: Failure | None = Field(default=None, description="Why the judge's call failed.")
+    prompt: Prompt | None = None
+    raw_reply: str | None = None
+    usage: Usage = Usage()

@@ -1,0 +1,85 @@
+"""The routes for labelling incidents, planning a replay and reading the reports of trials.
+
+Starting a trial runs the user's code, so only the command line can.
+"""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from oncall_memory.access.models import needs
+from oncall_memory.errors import NotFoundError
+from oncall_memory.evals.replay.labels import Label, Labelled, Labeller, LabelQueue
+from oncall_memory.evals.replay.plan import Plan, make_plan
+from oncall_memory.evals.replay.prepare import Design
+from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.trials.folder import known_reports
+from oncall_memory.evals.trials.rows import TrialReport
+from oncall_memory.records.models import FrozenModel, Name
+from oncall_memory.surfaces.http import AppDep, CallerDep, ExpectedRevision
+
+router = APIRouter(prefix="/api")
+
+
+class IncidentLabel(Label):
+    id: Name
+    author: Name | None = None
+
+
+@router.get("/labels", tags=["labels"])
+@needs("viewer")
+async def label_queue(
+    app: AppDep,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> LabelQueue:
+    """The resolved incidents whose symptoms, category or recurrence nobody has confirmed."""
+    labeller = Labeller(list(await app.diagnoses.history()))
+    return await asyncio.to_thread(labeller.queue, offset=offset, limit=limit)
+
+
+@router.post("/labels", tags=["labels"])
+@needs("responder")
+async def save_label(
+    app: AppDep, caller: CallerDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
+) -> Labelled:
+    """Save a person's answers about one incident, as a correction."""
+    labeller = Labeller(list(await app.diagnoses.history()))
+    changes = labeller.changes(label.id, label)
+    incident = await app.ledger.correct(
+        label.id, changes, actor=caller.or_named(label.author), expected_revision=expected_revision
+    )
+    return Labelled(
+        incident=incident,
+        warnings=labeller.warnings(incident, changes),
+        undo=labeller.undoing(label.id, changes),
+    )
+
+
+@router.get("/plan", tags=["replays"])
+@needs("viewer")
+async def plan_replay(app: AppDep, design: Annotated[Design, Query()]) -> Plan:
+    """The usable graders, what the others lack, the incidents needed and the cost."""
+    source = Source("ledger", await app.ledger.all())
+    return await asyncio.to_thread(make_plan, source, design, app.settings)
+
+
+class TrialList(FrozenModel):
+    items: list[TrialReport]
+
+
+@router.get("/trials", tags=["trials"])
+@needs("viewer")
+def list_trials(app: AppDep) -> TrialList:
+    """Those that were run with this server's home, the newest first."""
+    return TrialList(items=known_reports(app.settings.home))
+
+
+@router.get("/trials/{id}", tags=["trials"])
+@needs("viewer")
+def trial_report(app: AppDep, id: str) -> TrialReport:
+    for report in known_reports(app.settings.home):
+        if report.run_id == id:
+            return report
+    raise NotFoundError("There is no such trial. Its folder may have been moved.")

@@ -1,0 +1,1 @@
+"""What replays and trials share: run folders, budgets, statistics and rendering."""

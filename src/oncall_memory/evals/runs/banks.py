@@ -1,0 +1,99 @@
+"""Fresh Hindsight banks for a run, and the sweeping of those that dead runs left behind.
+
+Homes that share a Hindsight server share nothing else, so a bank's name says who made it and when.
+Its own home knows from a file lock whether the run lives. Any other home waits for `LIFETIME`.
+"""
+
+import hashlib
+import re
+import socket
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.retrieval.hindsight import HindsightMemory, HindsightServer
+from oncall_memory.settings import Settings
+
+LIFETIME = 2 * 24 * 3600  # seconds
+
+_NAME = re.compile(r"oncall-run-(?P<home>[0-9a-f]{12})-(?P<made>[0-9]{10})-[0-9a-f]{8}")
+
+
+@dataclass(frozen=True)
+class Bank:
+    name: str
+    memory: HindsightMemory
+    made: float
+
+    @property
+    def worn(self) -> bool:
+        """Whether to move to a new bank, well before other homes may sweep this one."""
+        return time.time() - self.made > LIFETIME / 2
+
+
+class Banks:
+    def __init__(self, server: HindsightServer, settings: Settings) -> None:
+        self._server = server
+        self._settings = settings
+        self._locks = settings.home / "run-banks"
+        self._locks.mkdir(parents=True, exist_ok=True)
+        self._home = _identity(self._locks)
+
+    @asynccontextmanager
+    async def fresh(self) -> AsyncIterator[Bank]:
+        """An empty bank, deleted on the way out or, failing that, by a later sweep."""
+        made = time.time()
+        name = f"oncall-run-{self._home}-{int(made):010}-{uuid.uuid4().hex[:8]}"
+        with self._lock(name):
+            try:
+                yield Bank(
+                    name, self._server.bank(name, strategies=self._settings.strategies), made
+                )
+            finally:
+                with suppress(UnavailableError):
+                    await self._delete(name)
+
+    async def sweep(self) -> list[str]:
+        """Delete the banks of dead runs, and return their names."""
+        names = set(await self._server.banks()) - {self._settings.bank}
+        swept = []
+        for name in sorted(names):
+            if not (parts := _NAME.fullmatch(name)):
+                continue
+            if parts["home"] == self._home:
+                with suppress(Timeout), self._lock(name):
+                    await self._delete(name)
+                    swept.append(name)
+            elif time.time() - int(parts["made"]) > LIFETIME:
+                await self._server.delete_bank(name)
+                swept.append(name)
+        for path in self._locks.glob("*.lock"):
+            if (parts := _NAME.fullmatch(path.stem)) and time.time() - int(
+                parts["made"]
+            ) > LIFETIME:
+                path.unlink(missing_ok=True)
+        return swept
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._locks / f"{name}.lock", timeout=0)
+
+    async def _delete(self, name: str) -> None:
+        await self._server.delete_bank(name)
+        with suppress(OSError):  # Windows keeps a locked file
+            (self._locks / f"{name}.lock").unlink()
+
+
+def _identity(locks: Path) -> str:
+    """Equal only where the locks are the same files: not in a copied home, nor on another host."""
+    token = locks / "home-id"
+    with FileLock(locks / "home-id.guard"):
+        if not token.exists():
+            token.write_text(uuid.uuid4().hex)
+        parts = (token.read_text(), socket.gethostname(), str(locks))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,132 @@
+"""The files of a run folder: JSON replaced atomically, and JSON Lines that are only appended to."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.records.models import FrozenModel
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+RESULTS = "results.jsonl"
+JUDGEMENTS = "judgements.jsonl"
+REPORT_JSON = "report.json"
+REPORT_HTML = "report.html"
+
+_LOCK = ".append.lock"
+_BLOCK = 65_536
+
+
+class VersionedModel(FrozenModel):
+    """A JSON file of a run folder, or one line of a JSON Lines file."""
+
+    format_version: int = FORMAT_VERSION
+
+
+R = TypeVar("R", bound=VersionedModel)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replace a file so that a reader, or a crash, finds either the old or the new one whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, record: VersionedModel) -> None:
+    write_bytes(path, _encode(record, indent=2))
+
+
+def write_lines(path: Path, records: Iterable[VersionedModel]) -> None:
+    write_bytes(path, b"".join(_encode(record) for record in records))
+
+
+def append_lines(path: Path, *records: VersionedModel) -> None:
+    """Add lines. Safe between processes, and after a writer was killed in mid-line."""
+    data = b"".join(_encode(record) for record in records)
+    with FileLock(path.with_name(_LOCK)), path.open("a+b") as file:
+        _mend_tail(file)
+        file.write(data)
+
+
+def read_json(path: Path, shape: type[R]) -> R:
+    try:
+        return _decode(path.read_bytes(), shape, str(path))
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFoundError(f"{path.parent} has no {path.name}: is it a run folder?") from None
+
+
+def read_lines(path: Path, shape: type[R]) -> Iterator[R]:
+    """The lines of a file, if it exists. A torn last line is skipped; other damage is an error."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if line.strip() and (line.endswith(b"\n") or _is_whole(line)):
+                yield _decode(line, shape, f"{path}, line {number},")
+
+
+def _encode(record: VersionedModel, indent: int | None = None) -> bytes:
+    text = json.dumps(record.model_dump(mode="json"), ensure_ascii=False, indent=indent)
+    # A model's reply may hold half a surrogate pair, which UTF-8 cannot carry.
+    return text.encode("utf-8", "replace") + b"\n"
+
+
+def _decode(data: bytes, shape: type[R], where: str) -> R:
+    try:
+        fields = json.loads(data)
+    except (ValueError, RecursionError):
+        raise InputError(f"{where} is not valid JSON.") from None
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{where} has no format_version, so no run wrote it.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{where} has format {version}, and this release reads up to format "
+            f"{FORMAT_VERSION}. Upgrade oncall-memory to open it."
+        )
+    try:
+        return shape.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{where} is damaged. {field}: {problem['msg']}") from None
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _mend_tail(file: BinaryIO) -> None:
+    """End the file with a newline: finish a last line that is whole, and drop one that is torn."""
+    start = file.seek(0, os.SEEK_END)
+    tail = b""
+    while start and b"\n" not in tail:
+        size = min(start, _BLOCK if tail else 1)
+        start = file.seek(start - size)
+        tail = file.read(size) + tail
+    last = tail.rpartition(b"\n")[2]
+    end = file.seek(0, os.SEEK_END)
+    if _is_whole(last):
+        file.write(b"\n")
+    elif last:
+        file.truncate(end - len(last))

@@ -1,0 +1,76 @@
+"""The shapes that every kind of report is made of. Rates and differences are shares of 1."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import Field
+
+from oncall_memory.records.models import FrozenModel
+
+Verdict = Literal["helps", "hurts", "no_meaningful_effect", "inconclusive"]
+Doubt = Literal["too_few_events", "missing_answers", "no_data"]
+
+
+class Count(FrozenModel):
+    count: int = 0
+    total: int = 0
+
+    @classmethod
+    def of(cls, hits: Iterable[bool]) -> "Count":
+        seen = list(hits)
+        return cls(count=sum(seen), total=len(seen))
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.total:,}"
+
+
+class Interval(FrozenModel):
+    """A 95% confidence interval."""
+
+    low: float
+    high: float
+
+
+class Score(FrozenModel):
+    correct: int
+    total: int = Field(description="Planned answers, failed and unfinished ones too.")
+    rate: float | None = Field(description="The mean over events, so not always correct / total.")
+    interval: Interval | None
+
+    def __str__(self) -> str:
+        return f"{self.correct:,} of {self.total:,}"
+
+
+class Effect(FrozenModel):
+    """One arm against another."""
+
+    verdict: Verdict
+    doubt: Doubt | None = Field(description="Why the verdict is `inconclusive`.")
+    events: int
+    better: int = Field(description="Events on which the arm beat the one it is compared with.")
+    worse: int
+    difference: float
+    interval: Interval
+    p: float = Field(description="Of the two-sided sign-flip test.")
+    p_adjusted: float = Field(description="By Holm's method, for secondary comparisons.")
+    events_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
+
+
+class Agreement(FrozenModel):
+    """Two graders on the answers that both graded, as correct or not."""
+
+    first: str
+    second: str
+    total: int
+    agreed: int
+    only_first: int = Field(description="Answers that only the first grader calls correct.")
+    only_second: int
+    kappa: float | None = Field(description="Cohen's. Null when neither grader ever varies.")
+
+
+class Cost(FrozenModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+    median_seconds: float | None = None

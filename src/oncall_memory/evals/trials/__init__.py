@@ -1,0 +1,1 @@
+"""Puts any agent on trial with and without memory."""

@@ -1,0 +1,77 @@
+"""The arms of a trial: what each lets the agent know of earlier sessions."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
+
+from oncall_memory.retrieval.memory import Document
+
+MEMORY = "memory"  # the arm of a trial with one memory; several are `memory:NAME`
+BASELINE = "none"
+
+
+@dataclass(frozen=True)
+class Arm:
+    description: str
+    remembers: bool = False  # it retains every run, and recalls from the second session on
+    keeps_context: bool = False
+    placebo: bool = False
+
+    @property
+    def spans_sessions(self) -> bool:
+        """Whether a run's input depends on earlier sessions."""
+        return self.remembers or self.keeps_context or self.placebo
+
+
+ARMS = {
+    MEMORY: Arm(
+        "Keeps a note of every run, and recalls from the second session on.", remembers=True
+    ),
+    BASELINE: Arm("Knows only the runs of the present session."),
+    "placebo": Arm("Is given as many notes as memory is, about other things.", placebo=True),
+    "full_history": Arm("Nothing is wiped between sessions. For reference.", keeps_context=True),
+}
+
+
+def arm_named(name: str) -> Arm:
+    return ARMS[name.partition(":")[0]]
+
+
+def _known(name: str) -> str:
+    if name not in ARMS and not name.startswith(f"{MEMORY}:"):
+        raise PydanticCustomError("arm", f"Input should be any of {', '.join(ARMS)}")
+    return name
+
+
+TrialArm = Annotated[str, AfterValidator(_known)]
+
+_SENTENCES = (
+    "The weekly meeting moved to the room on the second floor.",
+    "The office plants were watered, and one was repotted.",
+    "A new coffee grinder arrived for the kitchen.",
+    "The bicycle racks by the entrance were repainted.",
+    "Visitors now sign in at the side door.",
+    "The printer near the stairs was given new toner.",
+    "Lunch on Friday was ordered from the place across the road.",
+    "Somebody left a blue umbrella in the hallway.",
+    "The windows are cleaned on the first Monday of the month.",
+    "Parcels are kept at the front desk until evening.",
+    "The book club picked a novel about a lighthouse.",
+    "The fire drill took place in the morning, in light rain.",
+)
+
+
+def placebo_notes(real: Sequence[Document], most: int, seed: int) -> list[Document]:
+    """As many as memory could recall of `real`, under their ids and at their lengths."""
+    draw = random.Random(seed)
+    notes = []
+    for note in draw.sample(list(real), min(most, len(real))):
+        text = draw.choice(_SENTENCES)
+        while len(text) + 25 < len(note.text):
+            text += f" {draw.choice(_SENTENCES)}"
+        notes.append(Document(id=note.id, text=text))
+    return notes

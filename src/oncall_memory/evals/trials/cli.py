@@ -1,0 +1,292 @@
+"""`oncall trial`."""
+
+import asyncio
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oncall_memory.errors import InputError
+from oncall_memory.evals.runs.commands import (
+    INTERRUPTED,
+    PAUSED,
+    RESUME,
+    FoldsOption,
+    HoldoutOption,
+    MetricOption,
+    PositiveOption,
+    TargetOption,
+    checked,
+    exit_if_paused,
+)
+from oncall_memory.settings import Settings
+from oncall_memory.surfaces.commands import JsonOption, get_settings, with_app
+from oncall_memory.terminal.meter import meter
+from oncall_memory.terminal.output import print_json, progress, say
+
+if TYPE_CHECKING:
+    from oncall_memory.app import App
+    from oncall_memory.evals.lab.task import Trainer
+    from oncall_memory.evals.runs.progress import Progress
+    from oncall_memory.evals.trials.protocol import Trial
+    from oncall_memory.evals.trials.rows import TrialManifest, TrialReport
+    from oncall_memory.evals.trials.runner import TrialRunner
+    from oncall_memory.evals.trials.sources import MemorySource
+    from oncall_memory.llm.gateway import Settle
+    from oncall_memory.llm.rate_limit import RateLimit
+
+
+app = typer.Typer(help="Test whether an agent does better for remembering.", no_args_is_help=True)
+
+
+@app.command()
+def run(
+    task: Annotated[str, typer.Option(help="telco, quirk, csv, or module:name for your own.")],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of a trial to resume.")],
+    agent_command: Annotated[
+        str | None,
+        typer.Option(help="In place of the task's agent: reads and prints JSON.", metavar="CMD"),
+    ] = None,
+    memory: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="hindsight, keyword, or NAME=module:factory. Repeat it to compare memories; the "
+            "verdict is about the first."
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=256, help="Runs at once. The results do not depend on it.")
+    ] = 1,
+    data: Annotated[Path | None, typer.Option(help="The CSV file, for telco or csv.")] = None,
+    trials: Annotated[int, typer.Option(help="In each arm. A verdict takes 6 or more.")] = 10,
+    sessions: Annotated[int, typer.Option(help="Context is wiped between them.")] = 3,
+    runs: Annotated[int, typer.Option(help="In each session.")] = 10,
+    seed: Annotated[int, typer.Option(help="The same seed repeats a keyless trial.")] = 0,
+    arms: Annotated[
+        str, typer.Option(help="memory and none always run.", metavar="A,B")
+    ] = "memory,none,placebo,full_history",
+    measure: Annotated[
+        str, typer.Option(help="For the verdict: mean_score, best_score, good_runs or holdout.")
+    ] = "mean_score",
+    margin: Annotated[
+        float, typer.Option(help="The smallest effect that matters; 0.02 is 2 points.")
+    ] = 0.02,
+    recall: Annotated[int, typer.Option(help="Notes recalled before each run.")] = 10,
+    target: TargetOption = None,
+    positive: PositiveOption = None,
+    holdout: HoldoutOption = False,
+    metric: MetricOption = "f1",
+    folds: FoldsOption = None,
+    timeout: Annotated[float, typer.Option(min=0.001, help="Seconds for each step.")] = 900,
+    max_tokens: Annotated[int | None, typer.Option(help="Pause before spending more.")] = None,
+    max_calls: Annotated[int | None, typer.Option(help="Pause after N model calls.")] = None,
+    allow_changes: Annotated[
+        bool, typer.Option("--allow-changes", help="Resume though code or packages have changed.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run an agent with and without memory. Exits with 4 if it must be run again to end."""
+    given = dict(locals())
+    from oncall_memory.evals.lab.proposers import lab_settings
+    from oncall_memory.evals.lab.scores import DEFAULT_TIMEOUT
+    from oncall_memory.evals.lab.task import Trainer
+    from oncall_memory.evals.trials.folder import open_folder, read_report
+    from oncall_memory.evals.trials.runner import TrialRunner
+
+    settings = lab_settings(get_settings())
+    limit = _SharedLimit(settings)
+    # What an agent prints must not end up in the report's JSON.
+    with (
+        Trainer(min(timeout, DEFAULT_TIMEOUT), concurrency) as trainer,
+        redirect_stdout(sys.stderr),
+    ):
+        trial, memories, manifest = _assemble(given, settings, trainer, limit)
+        design = manifest.design
+        try:
+            with open_folder(out, manifest, settings.home, allow_changes=allow_changes) as change:
+                if change:
+                    progress(
+                        f"The code has changed: {'; '.join(change.what)}. Whole trials are kept "
+                        f"({len(change.kept)} of {design.trials}), and the others begin again."
+                    )
+                runner = TrialRunner(
+                    out, design, trial, memories=memories, timeout=timeout, concurrency=concurrency
+                )
+                progress(f"Runs: {design.planned:,}. Proposer: {manifest.proposer}.")
+                own = manifest.proposer == "own"
+                if runner.needs_hindsight or limit.is_set:
+                    end = with_app(
+                        lambda app: _run(app, runner, limit, own), hindsight=runner.needs_hindsight
+                    )
+                else:
+                    end = asyncio.run(_run(None, runner, limit, own))
+        except KeyboardInterrupt:
+            progress(f"Interrupted. {RESUME}")
+            raise typer.Exit(INTERRUPTED) from None
+    report = read_report(out)
+    if as_json or end.state == "finished" or any(arm.first_failure for arm in report.arms.values()):
+        _show(report, out, as_json)
+    exit_if_paused(end)
+    if end.answered < end.planned:
+        progress("Mend what failed, then run the same command to retry those runs.")
+        if report.effect.doubt == "missing_answers":
+            raise typer.Exit(PAUSED)
+
+
+@app.command()
+def report(folder: Path, as_json: JsonOption = False) -> None:
+    """Write a trial's reports again, from its folder alone."""
+    from oncall_memory.evals.trials.folder import write_report
+
+    _show(write_report(folder), folder, as_json)
+
+
+class _SharedLimit:
+    """The team's limits per minute. They are in the ledger, which opens after all is checked."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.is_set = bool(settings.model_requests_per_minute or settings.model_tokens_per_minute)
+        self._settings = settings
+        self._limit: RateLimit | None = None
+
+    def connect(self, app: "App") -> None:
+        from oncall_memory.llm.rate_limit import RateLimit
+
+        self._limit = RateLimit(app.database, self._settings)
+
+    async def wait(self, tokens: int) -> "Settle | None":
+        return await self._limit.wait(tokens) if self._limit else None
+
+
+def _assemble(
+    given: dict[str, Any], settings: Settings, trainer: "Trainer", limit: _SharedLimit
+) -> tuple["Trial", dict[str, "MemorySource"], "TrialManifest"]:
+    """The trial that the options name, its memories by arm, and the manifest that records both."""
+    from oncall_memory.evals.lab.builtin import TASKS, TableSource, lab_trial
+    from oncall_memory.evals.runs.budget import Cap, SpendingMeter
+    from oncall_memory.evals.trials.command import CommandAgent
+    from oncall_memory.evals.trials.rows import TrialDesign, TrialManifest
+    from oncall_memory.evals.trials.sources import (
+        load_memories,
+        load_trial,
+        name_of,
+        record_provenance,
+    )
+    from oncall_memory.llm.factory import make_gateway
+
+    task, cap = given["task"], checked(Cap, given)
+    command = None if given["agent_command"] is None else CommandAgent(given["agent_command"])
+    about: dict[str, Any] = {"proposer": "own"}
+    if task in TASKS:
+        gateway = None if command else make_gateway(settings, before_call=limit.wait)
+        spending = SpendingMeter(cap, completion_tokens=settings.completion_tokens)
+        table = TableSource(
+            path=given["data"],
+            holdout=given["holdout"] or given["measure"] == "holdout",
+            **{name: given[name] for name in ("target", "positive", "metric", "folds")},
+        )
+        lab = lab_trial(task, table, settings.home, trainer, gateway and spending.around(gateway))
+        about = {
+            "proposer": "own" if command else gateway.name if gateway else "optuna",
+            "score_name": lab.score_name,
+            "trap": lab.trap,
+            "settings": {"data": lab.fingerprint},
+        }
+    ours = set(sys.modules)
+    trial = lab.trial if task in TASKS else load_trial(task)
+    if command:
+        trial = replace(trial, agent=command)
+    if not callable(trial.agent):
+        raise InputError(f"--task: {task} has no agent. Give it one, or use --agent-command.")
+    memories = load_memories(given["memory"] or (), trial)
+    if own := about["proposer"] == "own":
+        if cap != Cap():
+            progress("--max-tokens and --max-calls cap only the lab's model, not an own agent.")
+        if limit.is_set:
+            progress("Each turn of the agent counts against the model's limits per minute.")
+    agent = str(command or (name_of(trial.agent) if own else about["proposer"]))
+    theirs = sorted(set(sys.modules) - ours)
+    named = (name.strip().replace("-", "_") for name in given["arms"].split(","))
+    others = [name for name in named if name and name.partition(":")[0] != "memory"]
+    manifest = TrialManifest(
+        run_id=uuid.uuid4().hex[:12],
+        task=task,
+        design=checked(
+            TrialDesign, given | {"arms": [*dict.fromkeys([*memories, "none", *others])]}
+        ),
+        provenance=record_provenance(agent, memories, theirs, command.script if command else None),
+        **about,
+    )
+    return trial, memories, manifest
+
+
+async def _run(
+    app: "App | None", runner: "TrialRunner", limit: _SharedLimit, own: bool
+) -> "Progress":
+    from oncall_memory.evals.runs.banks import Banks
+
+    banks = None
+    if app:
+        limit.connect(app)
+    if app and runner.needs_hindsight:
+        await app.indexing.wait_for_hindsight()  # if it is not up, the trial pauses and says so
+        banks = Banks(app.hindsight, app.settings)
+    with meter("Runs") as show:
+        # The lab's gateway waits for the limit itself, call by call.
+        admit = limit.wait if own else None
+        return await runner.run(banks, lambda now: show(now.answered, now.planned), admit)
+
+
+def _show(report: "TrialReport", folder: Path, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        say("\n".join([*_describe(report), f"\nReport: {folder / 'report.html'}"]))
+
+
+def _describe(report: "TrialReport") -> Iterator[str]:
+    from oncall_memory.evals.runs.rendering import HEADLINES, points, span
+    from oncall_memory.evals.trials.explain import finding, score_text
+
+    yield f"{HEADLINES[report.verdict]}. {report.reason}"
+    yield from report.warnings
+    arms = [["", "mean", "best", "hold-out", "bad runs", "failed", "tokens", "seconds"]]
+    arms[0].append(report.trap or "trapped")
+    for name, arm in report.arms.items():
+        tokens = arm.cost.input_tokens + arm.cost.output_tokens
+        arms.append(
+            [
+                name,
+                *map(score_text, (arm.mean_score, arm.best_score, arm.holdout)),
+                str(arm.bad_runs),
+                str(arm.failures) if arm.failures.count else "–",
+                f"{tokens:,}" if tokens else "–",
+                f"{arm.cost.seconds:,.1f}",
+                ", ".join(str(s.trapped) for s in arm.sessions if s.trapped.total) or "–",
+            ]
+        )
+    yield from _table(arms)
+    pairs = [["", "points", "95% interval", "with Holm's correction"]]
+    for one in report.comparisons:
+        effect = one.effect
+        row = [points(effect.difference), span(effect.interval), finding(effect)]
+        pairs.append([f"{one.arm} against {one.against}", *row])
+    if report.effect.events:  # differences come from whole trials alone
+        if report.comparisons:
+            yield from _table(pairs)
+        yield f"\nGap in the first session, by chance: {points(report.control.difference)} points."
+    yield from report.limits
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    """Without the columns that hold nothing."""
+    names, *columns = (column for column in zip(*rows, strict=True) if set(column[1:]) != {"–"})
+    yield ""
+    for at, name in enumerate(names):
+        cells = (column[at].rjust(max(map(len, column)) + 3) for column in columns)
+        yield name.ljust(max(map(len, names))) + "".join(cells)

@@ -1,0 +1,67 @@
+"""What it takes to put an agent, a task or a memory on trial. These names are public."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from oncall_memory.retrieval.memory import Document, Memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """All that an agent may know when it proposes a run. It is not told which arm it is in."""
+
+    brief: str
+    history: Sequence[Document]  # the notes still in its context, oldest first
+    recalled: Sequence[Document]  # what memory gave, closest first
+    seed: int  # for any chance in the proposal; differs by trial, arm, session and run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    action: str  # what to try, in any form that the task understands
+    reason: str = ""
+    cites: Sequence[str] = ()  # the ids of the notes that led to it
+    note: str = ""  # kept with the task's note on this run, in the context and in memory
+    query: str = ""  # what to ask memory from the next run until the session ends
+    prompt: str = ""  # what was sent to a model, for the log
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """How a run went. The agent learns the score, the status and the note, and nothing else."""
+
+    score: float  # from 0 to 1, higher is better
+    note: str  # what was tried and what came of it
+    status: str = "ok"  # any other word makes it a bad run
+    approach: str | None = None  # bad runs that share it are one failure; default: the action
+    trapped: bool | None = None  # whether it fell into the task's planted trap
+    holdout: float | None = None  # its score on data that no agent hears of
+
+
+class Task(Protocol):
+    @property
+    def brief(self) -> str:
+        """The assignment, in words."""
+
+    async def attempt(self, action: str) -> Result:
+        """Carry out one run, unaffected by any other. An exception is a bad run: a crash.
+
+        The arms of a trial share the task, and with `--concurrency` they call it at once.
+        """
+
+
+# A plain function runs in a thread. An exception is a failure of the agent, and can be retried.
+Agent = Callable[[Turn], Awaitable[Proposal] | Proposal]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """What `oncall trial run --task module:name` runs."""
+
+    task: Callable[[int], Task]  # given a seed, which the arms of one trial share
+    # It must keep nothing between calls, or every arm has a memory. None needs --agent-command.
+    agent: Agent | None = None
+    memory: Callable[[], Memory] | None = None  # makes an empty one; default: a Hindsight bank

@@ -1,0 +1,242 @@
+"""What a trial saves: its rows, and the `report.json` that is computed from them alone."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from oncall_memory.evals.runs.progress import Progress
+from oncall_memory.evals.runs.runlog import VersionedModel
+from oncall_memory.evals.runs.shapes import Cost, Count, Effect, Verdict
+from oncall_memory.evals.trials.arms import ARMS, TrialArm, arm_named
+from oncall_memory.llm.protocol import Prompt, Usage
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.retrieval.memory import Document
+
+Measure = Literal["mean_score", "best_score", "good_runs", "holdout"]
+
+MEASURES: dict[Measure, str] = {
+    "mean_score": "mean score",
+    "best_score": "best score",
+    "good_runs": "share of runs that were not bad",
+    "holdout": "hold-out score of the best run",
+}
+
+
+class TrialDesign(FrozenModel):
+    """What is fixed before the first run."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    trials: int = Field(default=10, ge=1, le=1000, description="In each arm.")
+    sessions: int = Field(default=3, ge=2, le=100)
+    runs: int = Field(default=10, ge=1, le=1000, description="In each session.")
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    arms: list[TrialArm] = list(ARMS)
+    recall: int = Field(default=10, ge=1, le=100, description="Notes recalled before a run.")
+    measure: Measure = "mean_score"
+    margin: float = Field(default=0.02, gt=0, lt=0.5, description="0.02 is 2 points.")
+
+    @property
+    def planned(self) -> int:
+        return self.trials * len(self.arms) * self.sessions * self.runs
+
+    @property
+    def memories(self) -> list[str]:
+        """The arms that remember. The verdict is about the first."""
+        return [arm for arm in self.arms if arm_named(arm).remembers]
+
+
+class Provenance(FrozenModel):
+    """The code that made a trial's runs."""
+
+    agent: str = Field(description="A function, a command, a model or `optuna`.")
+    memories: dict[TrialArm, str]
+    revision: str | None = Field(description="The working folder's Git commit, for one's own code.")
+    files: dict[str, str] = Field(description="The start of each source file's SHA-256.")
+    packages: dict[str, str]
+
+
+class CodeChange(FrozenModel):
+    """The trial went on with other code."""
+
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    what: list[str]
+    kept: list[int] = Field(description="Trials that were whole. The others began again.")
+    lines: int = Field(description="How many `results.jsonl` had by then.")
+
+
+class TrialManifest(VersionedModel):
+    """`manifest.json`."""
+
+    kind: Literal["trial"] = "trial"
+    run_id: str
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    task: str
+    proposer: str = Field(description="A model, `optuna`, or `own` for the user's agent.")
+    score_name: str = "score"
+    trap: str | None = Field(default=None, description="What falling into the trap means.")
+    design: TrialDesign
+    settings: dict[str, JsonValue] = Field(default={}, description="What else changes a result.")
+    provenance: Provenance | None = Field(default=None, description="Null if 0.1 began the trial.")
+    code_changes: list[CodeChange] = []
+
+
+class RunFailure(FrozenModel):
+    """The agent or its memory broke down, so the task was not attempted."""
+
+    source: Literal["agent", "memory"]
+    message: str
+
+
+class RunRow(VersionedModel):
+    """A line of `results.jsonl`: one run. Every arm logs the same fields. Counts start at 1."""
+
+    trial: int
+    arm: TrialArm
+    session: int
+    run: int
+    seed: int
+    history: list[str] = Field(description="The ids of the notes in the agent's context.")
+    recalled: list[str]
+    action: str | None = Field(description="Null when the agent gave no proposal.")
+    reason: str = ""
+    cites: list[str] = Field(default=[], description="Only notes that it was shown.")
+    status: str
+    score: float
+    note: str
+    approach: str | None = None
+    trapped: bool | None = None
+    holdout: float | None = None
+    prompt: Prompt | None = None
+    raw_reply: str | None = None
+    usage: Usage = Usage()
+    seconds: float = 0.0
+    memory_seconds: float = Field(
+        default=0.0, description="The part spent retaining and recalling."
+    )
+    query: str = Field(default="", description="What the agent wants memory to be asked next.")
+    stderr: str = Field(default="", description="The end of what an agent's command wrote there.")
+    failure: RunFailure | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _failure_of_0_1(cls, fields: Any) -> Any:
+        """That release logged an agent's failure only as a crash with no action and no reply."""
+        if (
+            isinstance(fields, dict)
+            and "failure" not in fields
+            and fields.get("action") is fields.get("raw_reply") is None
+        ):
+            message = str(fields.get("note")).removeprefix("It crashed: ")
+            return fields | {"failure": {"source": "agent", "message": message}}
+        return fields
+
+    @property
+    def step(self) -> tuple[int, int]:
+        return self.session, self.run
+
+    @property
+    def bad(self) -> bool:
+        return self.status != "ok"
+
+    def document(self) -> Document:
+        return Document(id=note_id(*self.step), text=self.note)
+
+
+def note_id(session: int, run: int) -> str:
+    return f"s{session:02}-r{run:02}"
+
+
+class Track(dict[tuple[int, int], RunRow]):
+    """The runs that count for one arm in one trial, by session and run."""
+
+    def add(self, row: RunRow) -> None:
+        """A retry that succeeds voids the later runs that should have known of it.
+
+        They are then made again, so a trial ends as it would have without any failure.
+        """
+        if row.step in self and not row.failure:
+            spans = arm_named(row.arm).spans_sessions
+            for step in [s for s in self if s > row.step and (spans or s[0] == row.session)]:
+                del self[step]
+        self[row.step] = row
+
+    @property
+    def attempted(self) -> int:
+        return sum(not row.failure for row in self.values())
+
+
+class Tally(FrozenModel):
+    """Some of an arm's runs, over all trials. A crashed run scores 0."""
+
+    runs: int
+    mean_score: float | None
+    best_score: float | None = Field(description="The mean of each trial's best.")
+    holdout: float | None = Field(description="The mean hold-out score of those best runs.")
+    bad_runs: Count
+    overfit: int
+    crashed: int
+    failed: int = Field(default=0, description="Of the crashes, those of the agent or its memory.")
+    repeated_failures: int = Field(description="Bad runs whose approach had failed in that trial.")
+    trapped: Count
+
+
+class TrialArmReport(Tally):
+    """The figures of its own are of the sessions after the first, as the verdict is."""
+
+    description: str
+    sessions: list[Tally]
+    by_trial: list[float | None] = Field(description="The verdict's measure.")
+    curve: list[float | None] = Field(description="The mean score of each run in turn.")
+    headroom: float | None = Field(
+        description="How far its mean score lies below the best that any arm found in each trial."
+    )
+    cost: Cost = Field(description="Of all its sessions, as are the next two.")
+    memory_seconds: float = 0.0
+    failures: Count = Field(default=Count(), description="Runs in which agent or memory failed.")
+    first_failure: RunFailure | None = None
+    given_notes: Count | None = Field(
+        default=None, description="Runs for which memory recalled anything. Null if it has none."
+    )
+
+
+class ArmComparison(FrozenModel):
+    arm: TrialArm
+    against: TrialArm
+    effect: Effect
+
+
+class TrialReport(VersionedModel):
+    kind: Literal["trial"] = "trial"
+    verdict: Verdict
+    reason: str
+    baseline: TrialArm = "none"
+    grader: Measure = Field(description="The measure that was chosen before the run.")
+    margin: float
+    lookup_test: bool = False
+    retrospective: bool = False
+    run_id: str
+    created_at: datetime
+    task: str
+    proposer: str
+    score_name: str
+    trap: str | None
+    design: TrialDesign
+    finished: Count = Field(description="Runs made, of those planned.")
+    effect: Effect = Field(description="The first memory against `none`, after the first session.")
+    control: Effect = Field(description="The same in the first session, where neither remembers.")
+    secondary: dict[TrialArm, Effect] = Field(
+        description="The first memory against each other arm."
+    )
+    arms: dict[TrialArm, TrialArmReport]
+    limits: list[str]
+    comparisons: list[ArmComparison] = Field(
+        default=[],
+        description="Those of `secondary`, the other memories against `none`, and each pair of "
+        "memories. Holm's correction is over all of them.",
+    )
+    warnings: list[str] = Field(default=[], description="Failures, and memories that gave nothing.")
+    terms: dict[str, str] = Field(default={}, description="What the tables' headings mean.")
+    provenance: Provenance | None = None
+    progress: Progress | None = Field(default=None, description="Running, paused or finished.")

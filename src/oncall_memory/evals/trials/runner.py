@@ -1,0 +1,295 @@
+"""Run a trial: make the runs that its folder lacks, retry those that failed, and report.
+
+Each arm of each trial is a track whose runs follow one another. Tracks share nothing and every run
+has a seed of its own, so how many run at once changes no result.
+"""
+
+import asyncio
+import hashlib
+import inspect
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import product
+from pathlib import Path
+
+from oncall_memory.errors import InputError, UnavailableError
+from oncall_memory.evals.runs.banks import Banks
+from oncall_memory.evals.runs.progress import Paused, Progress, save_progress, supervise
+from oncall_memory.evals.runs.runlog import RESULTS, append_lines
+from oncall_memory.evals.trials.arms import arm_named, placebo_notes
+from oncall_memory.evals.trials.folder import read_tracks, write_report
+from oncall_memory.evals.trials.outage import OutageWatch
+from oncall_memory.evals.trials.protocol import Task, Trial, Turn
+from oncall_memory.evals.trials.rows import RunRow, TrialDesign
+from oncall_memory.evals.trials.sources import MemorySource, load_memories
+from oncall_memory.evals.trials.turns import Breakdown, call, failed, take_turn
+from oncall_memory.llm.gateway import BeforeCall, Settle
+from oncall_memory.retrieval.memory import Document, Memory, Query
+from oncall_memory.text.tokens import estimate_tokens, shorten
+
+DEFAULT_TIMEOUT = 900.0  # seconds for each call to a memory, an agent or a task
+
+_LONGEST_QUERY = 400  # tokens; Hindsight refuses more than 500
+
+
+def seed_for(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
+
+
+def default_query(brief: str, history: Sequence[Document]) -> str:
+    """What memory is asked unless the agent says: the assignment, and how far the session is."""
+    latest = shorten(history[-1].text, 150) if history else ""
+    return f"What was tried before, and how did it go?\n{latest}\n{shorten(brief, 200)}"
+
+
+class TrialRunner:
+    """Use it with the folder locked."""
+
+    def __init__(
+        self,
+        folder: Path,
+        design: TrialDesign,
+        trial: Trial,
+        *,
+        memories: Mapping[str, MemorySource] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        concurrency: int = 1,
+    ) -> None:
+        assert trial.agent
+        self._folder = folder
+        self._design = design
+        self._make_task = trial.task
+        self._agent = trial.agent
+        self._memories = memories or load_memories((), trial)
+        self._timeout = timeout
+        self._tracks = read_tracks(folder)
+        self._steps = list(product(range(1, design.sessions + 1), range(1, design.runs + 1)))
+        # Both are first come, first served. So the arms take turns, and a model that drifts does
+        # so for all of them.
+        self._trial_slots = asyncio.Semaphore(concurrency)
+        self._run_slots = asyncio.Semaphore(concurrency)
+        self._outage = OutageWatch(design, fresh=not self._tracks)
+        self._pause: Paused | None = None
+        self._banks: Banks | None = None
+        self._admit: BeforeCall | None = None
+
+    def progress(self) -> Progress:
+        done = sum(track.attempted for track in self._tracks.values())
+        return Progress(stage="answering", answered=done, planned=self._design.planned)
+
+    @property
+    def needs_hindsight(self) -> bool:
+        trials = range(1, self._design.trials + 1)
+        return any(
+            source.make is None and any(self._has_work(trial, arm) for trial in trials)
+            for arm, source in self._memories.items()
+        )
+
+    async def run(
+        self,
+        banks: Banks | None = None,
+        watch: Callable[[Progress], None] = lambda progress: None,
+        admit: BeforeCall | None = None,
+    ) -> Progress:
+        """Returns finished or paused. `admit` is awaited before each call of the agent."""
+        self._banks, self._admit = banks, admit
+        save_progress(self._folder, self.progress())
+        try:
+            stop = asyncio.Event()
+            await supervise(
+                self._work(), self._folder, stop=stop, measure=self.progress, watch=watch
+            )
+            end = self.progress().model_copy(update={"state": "finished"})
+        except Paused as paused:
+            end = self.progress().paused(paused.reason, paused.message)
+        save_progress(self._folder, end)
+        await asyncio.to_thread(write_report, self._folder)
+        return end
+
+    def _has_work(self, trial: int, arm: str) -> bool:
+        return self._tracks[trial, arm].attempted < len(self._steps)
+
+    async def _work(self) -> None:
+        if self._banks and self.needs_hindsight:
+            with _memory_outage():
+                await self._banks.sweep()
+        await _all([self._trial(number) for number in range(1, self._design.trials + 1)])
+        if self._pause:
+            raise self._pause
+
+    async def _trial(self, number: int) -> None:
+        async with self._trial_slots:
+            arms = [arm for arm in self._design.arms if self._has_work(number, arm)]
+            if self._pause or not arms:
+                return
+            with _users_code("The task could not be made", "task"):
+                task = self._make_task(seed_for(self._design.seed, number))
+                brief = str(task.brief)
+            await _all([self._track(task, brief, number, arm) for arm in arms])
+
+    async def _track(self, task: Task, brief: str, number: int, arm: str) -> None:
+        track = self._tracks[number, arm]
+        earlier: list[RunRow] = []  # a failed run is not among them: the agent never hears of it
+        async with self._memory(arm) as memory:
+            for step in self._steps:
+                if (row := track.get(step)) is None or row.failure:
+                    async with self._run_slots:
+                        await asyncio.sleep(0)  # so that others queue, even if no agent ever waits
+                        if self._pause:
+                            return
+                        # A pause lets the runs under way end, as they may have been paid for.
+                        try:
+                            row = await self._run(task, brief, memory, earlier, number, arm, step)
+                            append_lines(self._folder / RESULTS, row)
+                            retried = step in track
+                            track.add(row)
+                            self._outage.see(row, retried=retried)
+                        except Paused as paused:
+                            self._pause = self._pause or paused
+                            return
+                        except UnavailableError as error:
+                            self._pause = self._pause or Paused("error", str(error))
+                            return
+                if not row.failure:
+                    earlier.append(row)
+            if memory:
+                with suppress(Breakdown, Paused):  # no run depends on the last note
+                    await memory.catch_up(earlier)
+
+    async def _run(
+        self,
+        task: Task,
+        brief: str,
+        memory: "_TrackMemory | None",
+        earlier: Sequence[RunRow],
+        number: int,
+        arm: str,
+        step: tuple[int, int],
+    ) -> RunRow:
+        design, kind, (session, run) = self._design, arm_named(arm), step
+        seed = seed_for(design.seed, number, arm, session, run)
+        today = [row for row in earlier if row.session == session]
+        history = [row.document() for row in (earlier if kind.keeps_context else today)]
+        recalled: list[Document] = []
+        if kind.placebo:
+            past = [row.document() for row in earlier if row.session < session]
+            recalled = placebo_notes(past, design.recall, seed)
+
+        started, fields = time.perf_counter(), None
+        try:
+            if memory:
+                await memory.catch_up(earlier)
+            if memory and session > 1:
+                own = next((row.query for row in reversed(today) if row.query), "")
+                query = shorten(own, _LONGEST_QUERY) or default_query(brief, history)
+                recalled = await memory.recall(query, history, design.recall)
+        except Breakdown as error:
+            fields = failed("memory", error)
+        in_memory = time.perf_counter() - started if memory else 0.0
+
+        turn = Turn(brief=brief, history=tuple(history), recalled=tuple(recalled), seed=seed)
+        settle = await _wait_for(self._admit, turn) if self._admit and not fields else None
+        started = time.perf_counter()
+        fields = fields or await take_turn(self._agent, task, turn, self._timeout)
+        row = RunRow(
+            trial=number,
+            arm=arm,
+            session=session,
+            run=run,
+            seed=seed,
+            history=[note.id for note in history],
+            recalled=[note.id for note in recalled],
+            seconds=in_memory + time.perf_counter() - started,
+            memory_seconds=in_memory,
+            **fields,
+        )
+        if settle and (used := row.usage.input_tokens + row.usage.output_tokens):
+            await settle(used)
+        return row
+
+    @asynccontextmanager
+    async def _memory(self, arm: str) -> AsyncIterator["_TrackMemory | None"]:
+        if (source := self._memories.get(arm)) is None:
+            yield None
+        elif source.make is None:
+            assert self._banks
+            async with self._banks.fresh() as bank:
+                yield _TrackMemory(bank.memory, self._timeout, always_recalls=True)
+        else:
+            with _users_code(f"The memory {source.reference} could not be made", "memory"):
+                made = source.make()
+                memory = await made if inspect.isawaitable(made) else made
+                wrapped = _TrackMemory(memory, self._timeout)
+            try:
+                yield wrapped
+            finally:
+                if close := getattr(memory, "aclose", None):
+                    with suppress(Breakdown):
+                        await call(close, timeout=self._timeout)
+
+
+class _TrackMemory:
+    """A memory on trial, kept level with the runs of one track. Its faults raise `Breakdown`."""
+
+    def __init__(self, memory: Memory, timeout: float, *, always_recalls: bool = False) -> None:
+        self._retain, self._recall = memory.retain, memory.recall
+        self._timeout = timeout
+        self._always_recalls = always_recalls
+        self._held = 0
+
+    async def catch_up(self, rows: Sequence[RunRow]) -> None:
+        if notes := [row.document() for row in rows[self._held :]]:
+            with _memory_outage():
+                await call(self._retain, notes, timeout=self._timeout)
+            self._held = len(rows)
+
+    async def recall(self, text: str, context: Sequence[Document], most: int) -> list[Document]:
+        """At most so many notes, apart from those that the agent still has."""
+        query = Query(text=text, limit=most + len(context))
+        with _memory_outage():
+            hits = await call(self._recall, query, timeout=self._timeout)
+        try:
+            notes = [Document(id=str(hit.id), text=hit.text) for hit in hits if hit.text.strip()]
+        except (TypeError, AttributeError):
+            raise Breakdown("recall must return a list of Hit, each with text") from None
+        if self._always_recalls and self._held and not notes:
+            raise Paused("memory", "Hindsight does not hold what the trial retained.")
+        known = {note.id for note in context}
+        return [note for note in notes if note.id not in known][:most]
+
+
+async def _wait_for(admit: BeforeCall, turn: Turn) -> Settle | None:
+    """A turn counts as one call the size of its text, until the agent reports what it took."""
+    texts = [turn.brief, *(note.text for note in (*turn.history, *turn.recalled))]
+    while True:
+        with suppress(TimeoutError):  # others have the whole limit for now
+            return await admit(sum(map(estimate_tokens, texts)))
+
+
+async def _all(work: Sequence[Awaitable[None]]) -> None:
+    """Run at once. The first error ends the rest, and is raised as it is."""
+    tasks = [asyncio.ensure_future(one) for one in work]
+    try:
+        for ended in asyncio.as_completed(tasks):
+            await ended
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@contextmanager
+def _memory_outage() -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError as error:
+        raise Paused("memory", f"Memory failed: {error} No run is scored without it.") from error
+
+
+@contextmanager
+def _users_code(what: str, option: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"{what}. {type(error).__name__}: {error}", field=option) from error

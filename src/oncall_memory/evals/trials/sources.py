@@ -1,0 +1,136 @@
+"""The code on trial: loading it by name, recording what it is, and telling when it has changed.
+
+Loading runs the user's code, so only the command line may ask for it.
+"""
+
+import hashlib
+import importlib
+import importlib.metadata
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oncall_memory.errors import InputError
+from oncall_memory.evals.trials.arms import MEMORY
+from oncall_memory.evals.trials.protocol import Trial
+from oncall_memory.evals.trials.rows import Provenance
+from oncall_memory.masking.secrets import mask
+from oncall_memory.retrieval.memory import KeywordMemory, Memory
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    reference: str
+    make: Callable[[], Memory] | None  # None: a Hindsight bank, which the runner makes and deletes
+
+
+HINDSIGHT = MemorySource("hindsight", None)
+_BUILT_IN = {"hindsight": HINDSIGHT, "keyword": MemorySource("keyword", KeywordMemory)}
+
+
+def load_trial(reference: str) -> Trial:
+    found = _load(reference, "task", "telco, quirk, csv, or module:name for a Trial of your own")
+    if not isinstance(found, Trial):
+        raise InputError(f"--task: {reference} is not an oncall_memory.Trial.", field="task")
+    return found
+
+
+def load_memories(options: Sequence[str], trial: Trial) -> dict[str, MemorySource]:
+    """By arm, from `NAME=module:factory` or a built-in's name. With none, the trial's own."""
+    if not options:
+        own = trial.memory and MemorySource(name_of(trial.memory), trial.memory)
+        return {MEMORY: own or HINDSIGHT}
+    forms = f"{', '.join(_BUILT_IN)}, or NAME=module:factory"
+    memories = {}
+    for option in options:
+        name, _, reference = (part.strip() for part in option.partition("="))
+        if not re.fullmatch(r"[\w.-]{1,40}", name):
+            raise InputError(f"--memory: give {forms}, not {option!r}.", field="memory")
+        if f"{MEMORY}:{name}" in memories:
+            raise InputError(f"--memory: two are named {name}.", field="memory")
+        source = _BUILT_IN.get(reference or name)
+        if source is None:
+            if not callable(factory := _load(reference, "memory", forms)):
+                raise InputError(
+                    f"--memory: {reference} must be a class or a function that makes an empty "
+                    "memory, since each trial needs its own.",
+                    field="memory",
+                )
+            source = MemorySource(reference, factory)
+        memories[f"{MEMORY}:{name}"] = source
+    return memories
+
+
+def _load(reference: str, option: str, forms: str) -> object:
+    module, _, name = reference.rpartition(":")
+    if not (module and name):
+        raise InputError(f"--{option}: give {forms}.", field=option)
+    path = Path(module.removesuffix(".py"))
+    sys.path.insert(0, str(Path.cwd() / path.parent))
+    try:
+        return getattr(importlib.import_module(path.name), name)
+    except Exception as error:
+        reason = f"{reference} cannot be loaded. {type(error).__name__}: {error}"
+        raise InputError(f"--{option}: {reason}", field=option) from error
+
+
+def name_of(code: object) -> str:
+    """`module:name` of a function or class, or of an object's class."""
+    named = code if hasattr(code, "__qualname__") else type(code)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def record_provenance(
+    agent: str, memories: Mapping[str, MemorySource], modules: Iterable[str], script: Path | None
+) -> Provenance:
+    """`modules` are those that loading the user's code imported. Installed ones go by version."""
+    files = {script.name: script} if script else {}
+    for name in modules:
+        path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+        top = name.partition(".")[0]
+        installed = {"site-packages", "dist-packages"} & set(path.parts)
+        if path.is_file() and not (installed or top in {*sys.stdlib_module_names, "oncall_memory"}):
+            files["/".join(path.parts[-name.count(".") - 1 - (path.stem == "__init__") :])] = path
+    packages = {
+        metadata["Name"]: metadata["Version"]
+        for found in reversed(list(importlib.metadata.distributions()))
+        if "Name" in (metadata := found.metadata)
+    }
+    return Provenance(
+        agent=mask(agent),
+        memories={arm: source.reference for arm, source in memories.items()},
+        revision=_revision() if files else None,
+        files={n: hashlib.sha256(path.read_bytes()).hexdigest()[:12] for n, path in files.items()},
+        packages={"python": platform.python_version(), **dict(sorted(packages.items()))},
+    )
+
+
+def _revision() -> str | None:
+    try:
+        git = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True)
+    except OSError:
+        return None
+    return None if git.returncode else git.stdout.strip()
+
+
+def replacements(before: Provenance, now: Provenance) -> list[str]:
+    """Where another agent or memory altogether is named."""
+    then, today = ({"the agent": side.agent, **side.memories} for side in (before, now))
+    return [f"{n} was {then[n]} and is now {today.get(n)}" for n in then if then[n] != today.get(n)]
+
+
+def edits(before: Provenance, now: Provenance) -> list[str]:
+    """How the code behind the same names differs. A package that was only added changes nothing."""
+    said = [f"{n} was edited" for n, digest in before.files.items() if now.files.get(n) != digest]
+    if before.revision != now.revision:
+        then, today = ((side.revision or "unknown")[:12] for side in (before, now))
+        said.append(f"the Git revision was {then} and is now {today}")
+    return said + [
+        f"{name} was {version} and is now {now.packages.get(name, 'not installed')}"
+        for name, version in before.packages.items()
+        if now.packages.get(name) != version
+    ]

@@ -1,0 +1,1 @@
+"""Reads files into the ledger, and exports it."""

@@ -1,0 +1,160 @@
+"""Which column or key holds which part of a record, and what other tools call a status."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from oncall_memory.errors import InputError
+from oncall_memory.records.models import Status
+
+# The best name comes first. `fix`, `failed_fix` and `workaround` become remedies.
+SYNONYMS = {
+    "title": "title, incident title, short description, headline, subject, incident name, summary,"
+    " name, incident summary, incident, issue, problem, alert, alert name, titel, titre, titulo",
+    "id": "id, incident id, issue key, key, reference, ticket, ticket id, ticket number,"
+    " incident number, incident no, number, ref, no",
+    "service": "service, service name, services, affected service, affected services,"
+    " impacted service, impacted services, business service, application, app, system,"
+    " affected system, affected systems, component, components, product, dienst, servicio",
+    "description": "description, incident description, details, body, what happened, summary,"
+    " incident summary, problem, issue, beschreibung, descripcion, descricao",
+    "symptoms": "symptoms, symptom, impact, customer impact, user impact, symptome, sintomas",
+    "logs": "logs, log, error message, errors, error, stack trace",
+    "occurred_at": "occurred at, occurred, started at, started, start time, start date, start,"
+    " incident start, impact start, incident date, date, date time, detected at, detected,"
+    " opened at, opened, created at, created on, created, created date, date created,"
+    " date opened, reported at, reported, timestamp, when, datum, fecha",
+    "resolved_at": "resolved at, resolved, resolved on, resolved date, date resolved,"
+    " resolution date, ended at, ended, end time, end date, end, incident end, closed at, closed,"
+    " closed date, date closed",
+    # The other half, where the day and the time of day have a column each.
+    "start_part": "start date, date, incident date, day, datum, fecha, time, incident time,"
+    " uhrzeit, heure, hora",
+    "end_part": "end date, resolved time, time resolved, closed time",
+    "status": "status, state, incident status, incident state, estado, statut",
+    "root_cause": "root cause, root causes, cause, causes, rca, root cause analysis,"
+    " root cause summary, probable cause, reason, why, ursache, causa, causa raiz,"
+    " cause racine",
+    "contributing_factors": "contributing factors, contributing factor, contributing causes",
+    "category": "category, root cause category, cause category, failure category",
+    "fix": "fix, resolution, solution, resolution notes, close notes, resolution summary,"
+    " how it was fixed, how we fixed it, what fixed it, what worked, fix applied, action taken,"
+    " actions taken, remedy, mitigation, remediation, losung, solucion",
+    "outcome": "outcome, fix outcome, result, worked, did it work",
+    "failed_fix": "failed fix, failed fixes, what did not work, what didnt work, failed attempts",
+    "workaround": "workaround",
+    "remedies": "remedies",
+    "narrative": "narrative, postmortem, post mortem, write up, postmortem body",
+    "comments": "comments, comment, work notes, notes, updates, timeline",
+    "tags": "tags, tag, labels, label, keywords",
+    "source_url": "source url, url, html url, permalink, link, postmortem url, postmortem link",
+    "group": "group",
+    "duplicate_of": "duplicate of",
+    "retrospective": "retrospective",
+    "extra": "extra",
+}
+
+Columns = dict[str, list[int]]
+
+# As Jira, in its languages, and ServiceNow head the fields that a site added.
+_CUSTOM_FIELD = re.compile(
+    r"(?:custom field|campo personalizado|champs? personnalises?|benutzerdefiniertes? feld(?:er)?)"
+    r" ?\((.*)\)|u_(.+)"
+)
+# "Root cause description" is the root cause.
+_ELABORATED = ("root_cause", "fix", "symptoms", "contributing_factors", "workaround")
+_ELABORATIONS = ("description", "details", "detail", "steps", "notes", "summary", "text")
+
+
+@lru_cache(maxsize=4096)
+def plain(header: str) -> str:
+    """A header without its case, accents, punctuation, or a note such as `(UTC)`."""
+    letters = unicodedata.normalize("NFKD", header[:200])
+    text = "".join(c for c in letters if not unicodedata.combining(c)).casefold().strip()
+    if custom := _CUSTOM_FIELD.fullmatch(text):
+        text = custom[1] or custom[2] or ""
+    bare = re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)
+    return re.sub(r"[\W_]+", "", bare) or re.sub(r"[\W_]+", "", text)
+
+
+def find_columns(
+    headers: Sequence[str], names: Mapping[str, str], chosen: Mapping[str, str]
+) -> Columns:
+    """The positions that hold each field; a header may repeat. `chosen` is the user's own map.
+
+    A field that it maps to no header is not read.
+    """
+    free: dict[str, list[int]] = {}
+    for position, header in enumerate(headers):
+        free.setdefault(plain(header), []).append(position)
+    columns: Columns = {}
+    for field, header in chosen.items():
+        exact = [i for i, name in enumerate(headers) if name.strip() == header.strip()]
+        if header and (found := exact or free.get(plain(header))):
+            columns[field] = found
+    for header in chosen.values():
+        free.pop(plain(header), None)
+    for field, synonyms in names.items():
+        name = next((n for n in map(plain, synonyms.split(",")) if n in free), None)
+        if name and field not in chosen:
+            columns[field] = free.pop(name)
+    for field in (f for f in _ELABORATED if f in names and f not in columns and f not in chosen):
+        longer = (plain(n) + word for n in names[field].split(",") for word in _ELABORATIONS)
+        if name := next((n for n in longer if n in free), None):
+            columns[field] = free.pop(name)
+    if "title" not in columns and "title" not in chosen and "description" in columns:
+        columns["title"] = columns["description"]
+    return columns
+
+
+def require_chosen(columns: Columns, chosen: Mapping[str, str]) -> None:
+    for field, header in chosen.items():
+        if header and field not in columns:
+            raise InputError(f"There is no column {header!r}, which was given for {field}.")
+
+
+_STATUS_WORDS: dict[Status, str] = {
+    "resolved": "resolved, closed, done, complete, completed, fixed, solved, postmortem, final,"
+    " closed complete, mitigated, recovered, true, yes, wont do, wont fix, duplicate,"
+    " erledigt, fertig, geschlossen, listo, finalizada, resuelta, cerrada,"
+    " termine, terminee, resolu, resolue, ferme, fermee, concluido, resolvido, fechado,"
+    " itens concluidos, gelost, behoben, abgeschlossen, resuelto, cerrado",
+    "open": "open, new, to do, in progress, investigating, identified, monitoring, triggered,"
+    " acknowledged, ongoing, active, on hold, pending, reopened, assigned, backlog, waiting,"
+    " under investigation, triage, fixing, awaiting vendor, awaiting caller, false, no,"
+    " work in progress, unresolved, offen, in arbeit, abierta, en curso, por hacer, en cours,"
+    " a faire, ouvert, nouveau, a fazer, em andamento, aberto, itens pendentes, neu,"
+    " in bearbeitung, zu erledigen",
+    "retired": "retired, canceled, cancelled, declined, rejected, annule, annulee, cancelado,"
+    " cancelada, abgebrochen, storniert, abgelehnt",
+}
+_STATUS = {
+    plain(word): status for status, words in _STATUS_WORDS.items() for word in words.split(",")
+}
+
+
+def status_of(text: str) -> Status | None:
+    """Of the whole text or, as in "Ongoing - still looking", of its first part."""
+    return _STATUS.get(plain(text)) or _STATUS.get(plain(re.split(r"[,;:(]| [-–—] ", text)[0]))
+
+
+def is_yes_or_no(text: str) -> bool:
+    """A field called Resolved holds this as often as a date."""
+    return plain(text) in ("yes", "no", "true", "false")
+
+
+def is_no_id(text: str) -> bool:
+    """What people write in the id column of a row that has no ticket."""
+    return plain(text) in (
+        "",
+        "na",
+        "nan",
+        "none",
+        "null",
+        "nil",
+        "tbd",
+        "tbc",
+        "unknown",
+        "noticket",
+    )

@@ -1,0 +1,1 @@
+"""Turns HTML, Word, PDF, wiki and ZIP files into Markdown documents."""

@@ -1,0 +1,78 @@
+"""Wiki markup: MediaWiki's, and that of Jira and Confluence."""
+
+import re
+
+from oncall_memory.errors import InputError
+from oncall_memory.imports.formats.document import Document, check_nesting
+
+MAX_WIKI = 1_000_000  # characters
+
+_MEDIAWIKI_HEADING = re.compile(r"^(={1,6}) *([^=\n][^\n]{0,200}?) *\1[ \t]*$", re.MULTILINE)
+_JIRA_HEADING = re.compile(r"^h[1-6]\. ", re.MULTILINE)
+_JIRA_MARKUP = [
+    (re.compile(pattern, re.MULTILINE), replacement)
+    for pattern, replacement in (
+        (r"^[ \t]*[#*-]+ ", "- "),
+        (r"^h([1-6])\. *", lambda found: "#" * max(2, int(found[1])) + " "),
+        (r"\{\{([^{}\n]*)\}\}", r"\1"),
+        (r"\{(?:color|panel|quote|anchor)(?::[^{}\n]*)?\}|^-{4,}$", ""),
+        (r"\[~[^\[\]\n]*\] ?|![^\s!|]+\.\w{3,4}(?:\|[^!\n]*)?!", ""),
+        (r"\[([^\[\]|\n]*)\|[^\[\]\n]*\]", r"\1"),
+        (r"(?<![\w*])\*(?=\S)([^*\n]{1,200}?)(?<=\S)\*(?![\w*])", r"**\1**"),
+        (r"^\|.*\|[ \t]*$", lambda found: "- " + " | ".join(filter(None, found[0].split("|")))),
+    )
+]
+
+
+def from_wiki(text: str) -> Document | None:
+    """None if the text has the headings of neither markup."""
+    if _JIRA_HEADING.search(text):
+        return Document(from_jira(text), "wiki markup")
+    if _MEDIAWIKI_HEADING.search(text) and not re.search(r"^#{2,6} ", text, re.MULTILINE):
+        return Document(_from_mediawiki(text), "wiki markup")
+    return None
+
+
+def from_jira(text: str) -> str:
+    """Jira's wiki markup as Markdown."""
+    parts = re.split(r"\{(?:code|noformat)(?::[^{}\n]*)?\}", text)
+    for index in range(0, len(parts), 2):
+        for pattern, replacement in _JIRA_MARKUP:
+            parts[index] = pattern.sub(replacement, parts[index])
+    return "\n~~~\n".join(parts)
+
+
+def _from_mediawiki(text: str) -> str:
+    import mwparserfromhell
+    from mwparserfromhell.nodes import Heading, Tag, Template
+
+    if len(text) > MAX_WIKI:
+        raise InputError(f"A wiki page may have {MAX_WIKI:,} characters at most. Split it.")
+    check_nesting(text, r"\{\{", r"\}\}", "templates")
+    parts = []
+    for node in mwparserfromhell.parse(text.replace("\u00a0", " ")).nodes:
+        tag = str(node.tag).lower() if isinstance(node, Tag) else None
+        if isinstance(node, Heading):
+            parts.append(f"\n{'#' * node.level} {node.title.strip_code().strip()}\n")
+        elif isinstance(node, Template):  # a box of facts, such as the start and the end
+            facts = [
+                (p.name.strip(), p.value.strip_code().strip()) for p in node.params if p.showkey
+            ]
+            parts += [f"\n\n**{name}**: {value}\n\n" for name, value in facts if value]
+        elif not isinstance(node, Tag):
+            parts.append(str(node.__strip__(normalize=True) or ""))
+        elif tag in ("li", "dd", "dt"):
+            parts.append("" if parts and parts[-1] in ("- ", "") else "- ")
+        elif tag == "b":
+            parts.append(f"**{node.contents.strip_code()}**")
+        elif tag in ("pre", "syntaxhighlight", "source"):
+            parts.append(f"\n~~~\n{node.contents}\n~~~\n")
+        elif tag == "table":
+            rows = node.contents.filter_tags(recursive=False, matches=lambda n: n.tag == "tr")
+            for row in [node, *rows]:
+                cells = [c for c in row.contents.filter_tags(recursive=False) if c.tag != "tr"]
+                line = " | ".join(" ".join(cell.contents.strip_code().split()) for cell in cells)
+                parts.append(f"\n\n{line}\n\n")
+        else:
+            parts.append(node.contents.strip_code() if node.contents else " ")
+    return "".join(parts)

@@ -1,0 +1,307 @@
+"""JSON objects as records: our own, GitHub issues, status pages' incidents, or any with a title."""
+
+import json
+import re
+from collections.abc import Generator, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from oncall_memory.errors import InputError
+from oncall_memory.imports.attachments import ATTACHMENTS
+from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile
+from oncall_memory.imports.dates import DateError
+from oncall_memory.imports.fields import SYNONYMS, find_columns, is_no_id, plain, status_of
+from oncall_memory.imports.models import HINTS
+from oncall_memory.imports.postmortems.writeup import discussion
+from oncall_memory.imports.sheets.ticket_tools import tool_of
+from oncall_memory.imports.sheets.tickets import add_row
+from oncall_memory.imports.sources import Origin
+from oncall_memory.records.models import MAX_TITLE, Incident
+
+_WRAPPERS = ("incidents", "issues", "records", "items", "result", "results", "data", "rows")
+_GAP = re.compile(r"[\s,\x1e\ufeff]*")
+_OPENING = re.compile(r'\s*(?:\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
+_TOO_DEEP = "This is not usable JSON: it is nested too deeply, or a number is too long."
+# Not strict, since people paste logs with raw tabs; NaN is how pandas writes an empty cell.
+_decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+
+_OURS = {*Incident.model_fields, "fix", "outcome"}
+_ATTACHED = ("revisions", *(kind.name for kind in ATTACHMENTS))
+_ALSO_NAMED = ("service", "description", "occurred_at", "resolved_at", "root_cause", "fix")
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+Object = Mapping[str, Any]
+
+
+def is_json(file: SourceFile) -> bool:
+    return bool(_OPENING.match(file.text)) or file.suffix in (".json", ".jsonl", ".ndjson")
+
+
+def json_values(text: str, file: SourceFile) -> list[tuple[int, Any]]:
+    """What cannot be parsed is refused, and the rest is returned."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    if _one_a_line(lines):
+        return list(_by_line(lines, file))
+    values, line, counted = [], 1, 0
+    try:
+        for position, value in _stream(text):
+            line, counted = line + text.count("\n", counted, position), position
+            values.append((line, value))
+    except json.JSONDecodeError as error:
+        file.refuse(error.lineno, f"{_invalid(error)} The rest of the file was not read.")
+    except (RecursionError, ValueError):
+        file.refuse(line, _TOO_DEEP)
+    return values
+
+
+def _one_a_line(lines: list[str]) -> bool:
+    filled = [line.strip() for line in lines if line.strip()]
+    whole = sum(line.startswith("{") and line.endswith("}") for line in filled)
+    if not filled or re.search(r"[\[{,]$", filled[0]) or filled[0].startswith("[{"):
+        return whole > 0 and whole * 2 > len(filled)
+    return whole > 0
+
+
+def _by_line(lines: list[str], file: SourceFile) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, start=1):
+        if line.strip() in ("[", "]") or line.lstrip().startswith(("#", "//")):
+            continue
+        try:
+            yield from [(number, value) for _, value in _stream(line)]
+        except json.JSONDecodeError as error:
+            file.refuse(number, _invalid(error))
+        except (RecursionError, ValueError):
+            file.refuse(number, _TOO_DEEP)
+
+
+def _stream(text: str) -> Iterator[tuple[int, Any]]:
+    """Values one after another, as `jq` and paged downloads write them, with lists unpacked."""
+    position = _skip(text, 0)
+    while position < len(text):
+        if text[position] == "[":
+            end = yield from _elements(text, position)
+        else:
+            value, end = _decoder.raw_decode(text, position)
+            if wrapper := _wrapper(value):
+                yield from _elements(text, _member(text, position, wrapper))
+            else:
+                yield position, value
+        position = _skip(text, end)
+
+
+def _elements(text: str, position: int) -> Generator[tuple[int, Any], None, int]:
+    position = _skip(text, position + 1)
+    while not text.startswith("]", position):
+        value, end = _decoder.raw_decode(text, position)
+        yield position, value
+        position = _skip(text, end)
+    return position + 1
+
+
+def _wrapper(value: object) -> str | None:
+    if not isinstance(value, dict) or "title" in value:
+        return None
+    lists = (key for key in value if key.lower() in _WRAPPERS and isinstance(value[key], list))
+    return next(lists, None)
+
+
+def _member(text: str, position: int, wanted: str) -> int:
+    """Where the list under `wanted` starts, in the valid object at `position`."""
+    position += 1
+    while True:
+        key, position = _decoder.raw_decode(text, _skip(text, position))
+        position = _skip(text, text.index(":", position) + 1)
+        if key == wanted and text[position] == "[":
+            return position
+        position = _decoder.raw_decode(text, position)[1]
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _invalid(error: json.JSONDecodeError) -> str:
+    return f"This is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
+
+
+def _read(file: SourceFile) -> None:
+    values = json_values(file.text, file)
+    if not values and not re.search(r"[^\s,\[\]\x1e\ufeff]", file.text):
+        raise NoIncidentsError("It holds no records.")
+    objects = [value for _, value in values if isinstance(value, dict)]
+    if values and not any(_could_be_incident(value, file) for value in objects):
+        raise NoIncidentsError(f"No object has a key that holds a title. {HINTS['title']}")
+    file.dates.learn(v for value in objects for v in value.values() if len(str(v)) < 40)
+    columns: dict[str, str] = {}
+    unused: dict[str, None] = {}
+    for line, value in values:
+        with file.row(line):
+            if not isinstance(value, dict):
+                raise InputError("A record must be a JSON object.")
+            if "incident_updates" in value:
+                file.read_as("Statuspage")
+                file.add(line, _statuspage(value, file))
+            elif {"begin", "external_desc"} <= value.keys():
+                file.read_as("Google Cloud status")
+                file.add(line, _google(value, file))
+            elif {"number", "title"} <= value.keys() and value.keys() & {"createdAt", "html_url"}:
+                file.read_as("GitHub issues")
+                if "pull_request" not in value:
+                    file.add(line, _github(value, file))
+            elif "title" in value and not file.options.columns:
+                file.read_as("JSON")
+                _add_own(value, file, line)
+            else:
+                file.read_as("JSON")
+                used = _add_by_synonyms(value, file, line)
+                columns |= used
+                unused |= {key: None for key in value if value[key] and key not in used.values()}
+    if columns:
+        file.list_table(columns, list(unused), read=True)
+
+
+JSON = Importer(is_json, _read)
+
+
+def _could_be_incident(value: Object, file: SourceFile) -> bool:
+    columns = find_columns(list(value), SYNONYMS, file.options.columns)
+    return bool(value.keys() & {"title", "external_desc"}) or (
+        "title" in columns and "version" not in value
+    )
+
+
+def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
+    """Only a line with revisions is an export's. In any other, `feedback` is the user's own."""
+    if not value.get("revisions"):
+        value.pop("revisions", None)
+        nameless = isinstance(value.get("id"), str) and is_no_id(value["id"])
+        record = _own(value | {"id": ""} if nameless else value, file)
+        file.add(line, record, origin=Origin(dated=str(value.get("occurred_at") or "")))
+        return
+    attached = {name: value.pop(name) for name in _ATTACHED if name in value}
+    for name, items in attached.items():
+        if not isinstance(items, list) or len(_objects(items)) < len(items):
+            raise InputError(f"{name}: it must be a list of objects, as an export writes it")
+    file.add(line, _own(value, file), origin=Origin(export="jsonl", attached=attached))
+
+
+def _own(value: Object, file: SourceFile) -> Record:
+    record = dict(value)
+    others = [name for name in value if name not in _OURS and _is_prose(value[name])]
+    lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
+    for name, at in find_columns(others, lacking, {}).items():
+        if name != "title":
+            record[name] = record.pop(others[at[0]])
+    return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
+
+
+def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, str]:
+    """Returns the key that each field was read from."""
+    keys, tool = list(value), tool_of(list(value))
+    columns = find_columns(keys, tool.names, file.options.columns)
+    cells = {
+        field: [text for index in at for text in _texts(value[keys[index]])]
+        for field, at in columns.items()
+    }
+    add_row(cells, tool, file, line)
+    return {field: keys[at[0]] for field, at in columns.items()}
+
+
+def _github(issue: Object, file: SourceFile) -> Record:
+    url = str(issue.get("html_url") or issue.get("url") or "")
+    repository = re.search(r"([^/]+/[^/]+)/issues/", url)
+    closed = str(issue.get("state") or "closed").lower() == "closed"
+    comments = [str(comment.get("body") or "") for comment in _objects(issue.get("comments"))]
+    reason = str(issue.get("stateReason") or issue.get("state_reason")).upper()
+    return discussion(str(issue.get("body") or ""), comments) | {
+        "id": f"github:{repository[1] if repository else ''}#{issue['number']}",
+        "title": issue["title"],
+        # As a record of its own, a duplicate would count one outage twice.
+        "status": "open" if not closed else "retired" if reason == "DUPLICATE" else "resolved",
+        "source_url": url,
+        "occurred_at": _moment(issue, file, "createdAt", "created_at"),
+        "resolved_at": _moment(issue, file, "closedAt", "closed_at"),
+        "tags": _texts(issue.get("labels")),
+    }
+
+
+def _statuspage(incident: Object, file: SourceFile) -> Record:
+    updates = sorted(
+        _objects(incident["incident_updates"]),
+        key=lambda update: _moment(update, file, "display_at", "created_at") or _LONG_AGO,
+    )
+    # From "identified" on, an update may name the cause.
+    early = [u for u in updates if _stage(u) == "investigating"]
+    later = [u.get("body") for u in updates if _stage(u) != "investigating"]
+    bodies = dict.fromkeys(str(body) for body in [*later, incident.get("postmortem_body")] if body)
+    over = _stage(incident) in ("resolved", "postmortem", "completed")
+    report = "\n\n".join(str(update.get("body") or "") for update in early)
+    components = _texts(incident.get("components"))
+    return discussion(report, list(bodies)) | {
+        "id": f"statuspage:{incident['id']}" if incident.get("id") else "",
+        "title": incident.get("name"),
+        "status": "resolved" if over else "open",
+        "service": components[0] if len(components) == 1 else None,
+        "tags": [f"component: {name}" for name in components if len(components) > 1],
+        "source_url": incident.get("shortlink"),
+        "occurred_at": _moment(incident, file, "started_at", "created_at"),
+        "resolved_at": _moment(incident, file, "resolved_at"),
+    }
+
+
+def _google(incident: Object, file: SourceFile) -> Record:
+    updates = sorted(
+        _objects(incident.get("updates")),
+        key=lambda update: _moment(update, file, "when", "created") or _LONG_AGO,
+    )
+    texts = list(dict.fromkeys(str(update["text"]) for update in updates if update.get("text")))
+    ended = _moment(incident, file, "end")
+    # A lone update of an incident that is over is its report, and names the cause.
+    report = "" if not texts or (ended and len(texts) == 1) else texts.pop(0)
+    products = [
+        str(p["title"]) for p in _objects(incident.get("affected_products")) if "title" in p
+    ]
+    title = re.sub(r"^\W*Summary\W*", "", str(incident["external_desc"] or "")).strip()
+    return discussion(report, texts) | {
+        "id": incident.get("id"),
+        "title": title.partition("\n")[0][:MAX_TITLE],
+        "status": "resolved" if ended else "open",
+        "service": products[0] if len(products) == 1 else None,
+        "tags": [f"component: {name}" for name in products if len(products) > 1],
+        "uri": incident.get("uri"),  # Google's several dashboards share this format
+        "occurred_at": _moment(incident, file, "begin"),
+        "resolved_at": ended,
+    }
+
+
+def _stage(value: Object) -> str:
+    return plain(str(value.get("status") or ""))
+
+
+def _moment(value: Object, file: SourceFile, *names: str) -> datetime | None:
+    name = next((name for name in names if value.get(name)), names[0])
+    try:
+        return file.dates.parse(value.get(name))
+    except DateError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _is_prose(value: object) -> bool:
+    return isinstance(value, str) and not status_of(value)
+
+
+def _objects(value: object) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _texts(value: object) -> list[str]:
+    """A nested object stands for its name."""
+    found = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict):
+            item = next((item[k] for k in ("name", "summary", "body") if k in item), None)
+        if item not in (None, ""):
+            found.append(item.strip() if isinstance(item, str) else json.dumps(item))
+    return found

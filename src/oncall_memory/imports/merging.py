@@ -1,0 +1,158 @@
+"""What an import may change in a stored record. Nothing here does I/O.
+
+It fills and updates fields. It blanks none, leaves a person's word alone, and does not take a field
+back to what the same file said before another file changed it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import Field
+
+from oncall_memory.imports.arrivals import Arrival
+from oncall_memory.imports.exporting import as_text
+from oncall_memory.imports.sources import Source, persons_fields
+from oncall_memory.records import entries
+from oncall_memory.records.entries import Entry
+from oncall_memory.records.models import MAX_ITEMS, FrozenModel, Incident, Observation
+from oncall_memory.records.revisions import FIELDS, Revision, corrected_fields
+
+_SHOWN = 200  # characters of a value
+_CONTEXT = 40  # characters shown before the first difference
+_RESOLUTION = ("resolved_at", "root_cause", "contributing_factors", "remedies")
+_SEEN = Observation.model_fields.keys() - {"service"} | {"retrospective"}
+
+
+class FieldChange(FrozenModel):
+    field: str
+    before: str = Field(description="In the ledger. Long values are cut around the difference.")
+    after: str = Field(description="In the file.")
+
+
+class KeptField(FieldChange):
+    """The file says something else, and the ledger's value stays."""
+
+    reason: str
+
+
+@dataclass
+class Merge:
+    entry: Entry
+    changes: list[FieldChange] = field(default_factory=list)
+    kept: list[KeptField] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def merge(
+    entry: Entry,
+    revisions: Sequence[Revision],
+    earlier: Source | None,
+    arrival: Arrival,
+    author: str | None,
+) -> Merge:
+    """`earlier` is what this file last said. `revisions` are empty if an import created it."""
+    stored, result = entry.incident, Merge(entry)
+    persons = persons_fields(entry, revisions)
+    theirs = corrected_fields(arrival.past)  # corrections made in the ledger that was exported
+    values = _offered(stored, arrival, blanking=theirs)
+    if revisions and arrival.is_write_up:
+        # What was seen at the time is what later reports are matched against.
+        witnessed = _SEEN | ({"source_url"} if stored.source_url else set())
+        retitled = "title" in values  # all else that it saw is in its text
+        values = {
+            name: value
+            for name, value in values.items()
+            if name not in witnessed and not (name in persons and _retells(stored, name, value))
+        }
+        if _holds_only_notes(revisions):
+            persons -= {"narrative"}
+        if retitled:
+            result.notes.append("The incident keeps the title that it had.")
+    for name, value in list(values.items()):
+        change = _change(name, getattr(stored, name), value)
+        if reason := _reason_to_keep(name, stored, persons, earlier, arrival):
+            result.kept.append(KeptField(**dict(change), reason=reason))
+            del values[name]
+        else:
+            result.changes.append(change)
+    plain = {name: value for name, value in values.items() if name not in theirs}
+    if "narrative" in plain:
+        confirmed = {(f.kind, f.quote): f for f in stored.findings if f.confirmed}
+        fresh = [f for f in arrival.incident.findings if (f.kind, f.quote) not in confirmed]
+        plain["findings"] = [*confirmed.values(), *fresh]
+    corrections = {name: value for name, value in values.items() if name in theirs}
+    log_digest = arrival.record.log_digest
+    entry = entries.revised(entry, plain, "imported", author, log_digest=log_digest)
+    result.entry = entries.revised(entry, corrections, "corrected", author, log_digest=log_digest)
+    return result
+
+
+def _retells(stored: Incident, name: str, value: Any) -> bool:
+    """A postmortem repeats the cause and the remedies, laid out in its own way."""
+    if name == "remedies":
+        known = {
+            (outcome, word)
+            for one in stored.remedies
+            for outcome in (one.outcome, "FAILED" if one.failed else "UNVERIFIED")
+            for word in _words(f"{one.action} ({one.note or ''})")
+        }
+        return {(one.outcome, word) for one in value for word in _words(one.action)} <= known
+    return name == "root_cause" and _words(value) == _words(stored.root_cause)
+
+
+def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
+    """Closing an incident makes its notes the write-up, until the postmortem drafted from them."""
+    edits = [r for r in revisions if any(change.field == "narrative" for change in r.changes)]
+    return bool(edits) and edits[-1].kind != "corrected"
+
+
+def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> dict[str, Any]:
+    """The fields in which the arrival says something new."""
+    values = {}
+    for name in FIELDS:
+        old, new = getattr(stored, name), getattr(arrival.incident, name)
+        if name == "extra" and name not in blanking and len(old | new) <= MAX_ITEMS:
+            new = old | new
+        # A spreadsheet changes line ends, and release 0.1 did not mark where an item ended.
+        as_exported = arrival.origin.export == "csv" and _words(old) == _words(new)
+        if (new or name in blanking) and new != old and not as_exported:
+            values[name] = new
+    return values
+
+
+def _reason_to_keep(
+    name: str, stored: Incident, persons: frozenset[str], earlier: Source | None, arrival: Arrival
+) -> str | None:
+    if name == "status" and stored.status == "retired":
+        return "The record is retired."
+    if name in persons:
+        return "A person gave this."
+    stale = arrival.incident.status == "open" and stored.status == "resolved"
+    if name in _RESOLUTION and stale and "status" in persons:
+        return "A person resolved it, and in this file it is still open."
+    if name == "service" and arrival.origin.assumed_service and stored.service:
+        return "The service given for the import is only for records that have none."
+    said = arrival.source.said.get(name)
+    if said and earlier and earlier.said.get(name) == said and getattr(stored, name):
+        return "It has changed since this file last said this."
+    return None
+
+
+def _words(value: object) -> list[str]:
+    return as_text(value).split()
+
+
+def _change(name: str, old: object, new: object) -> FieldChange:
+    before, after = as_text(old), as_text(new)
+    start = 0
+    if max(len(before), len(after)) > _SHOWN:
+        pairs = enumerate(zip(before, after, strict=False))
+        same = next((at for at, (a, b) in pairs if a != b), min(len(before), len(after)))
+        start = max(0, same - _CONTEXT)
+
+    def cut(text: str) -> str:
+        end = start + _SHOWN
+        return "…" * bool(start) + text[start:end] + "…" * (len(text) > end)
+
+    return FieldChange(field=name, before=cut(before), after=cut(after))

@@ -1,0 +1,1 @@
+"""Reads a postmortem's Markdown as a record."""

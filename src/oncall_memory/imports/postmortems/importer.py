@@ -1,0 +1,319 @@
+"""Postmortems as records: one a file, or several from a log or a table of incidents."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile, short_hash
+from oncall_memory.imports.fields import SYNONYMS, find_columns, is_yes_or_no, plain, status_of
+from oncall_memory.imports.formats.archive import is_docx, unpack
+from oncall_memory.imports.formats.document import Document, is_pdf
+from oncall_memory.imports.formats.html import from_docx, from_html, from_web_archive
+from oncall_memory.imports.formats.pdf import from_pdf
+from oncall_memory.imports.formats.wiki import from_wiki
+from oncall_memory.imports.headings import Role
+from oncall_memory.imports.postmortems.outline import LABEL, Section, front_matter, outline
+from oncall_memory.imports.postmortems.timeline import moments, time_to_repair
+from oncall_memory.imports.postmortems.writeup import is_blank, narrative_of, passages, stated_in
+from oncall_memory.imports.sources import Origin
+from oncall_memory.records.models import MAX_NAME, MAX_TITLE
+from oncall_memory.text.stemming import sentences
+
+# Front matter of status sites, such as cState.
+_FIELDS = SYNONYMS | {
+    "resolved_at": f"resolved when, {SYNONYMS['resolved_at']}",
+    "service": f"{SYNONYMS['service']}, affected",
+}
+_GENERIC = re.compile(r"(?i)\W*(?:post-?mortem|incident(?: report)?|summary|title)?\W*")
+_TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
+_FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
+_BODY = ("timeline", "context", "cause", "fix")
+_TITLE_WORDS = 20
+
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
+_PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".wiki", ".mediawiki", ".wikitext")
+_PAGES = (".html", ".htm", ".xhtml", ".mhtml", ".mht")
+_DOCUMENTS = (*_PROSE, *_PAGES, ".pdf", ".docx", ".doc")
+_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+_NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
+
+_LICENCE = re.compile(
+    r"(?i)\b(?:permission is hereby granted|redistribution and use in|licensed under the"
+    r"|(?:mit|isc|bsd|apache|public)(?: [\w-]+)? licen[cs]e|cc0 1\.0|creative commons)\b"
+)
+_BLANK = re.compile(r"(?i)\{\{[^{}]{1,80}\}\}|\b(?:y{4}|20xx)-mm-dd\b|\[insert |<insert ")
+_SAYS_TEMPLATE = re.compile(
+    r"(?im)^[^\w\n]*(?:(?:post-? ?mortem|incident|report|review|rca|sample|blameless) ){0,4}"
+    r"template(?: for (?:an? )?(?:post|incident|report)| from|[^\w\n]*$)"
+)
+_LINK_LINE = re.compile(r"\W*(?:\d+\.)?.{0,30}\[[^\[\]]+\]\([^()]+\).{0,40}")
+_FRONT_PAGE = re.compile(r"(?i)readme|_?index|contributing|changelog|code.of.conduct|security")
+_ANY_FOLDERS = re.compile(r"(?i)readme|_?index|post-?mortem|incident|report|rca|notes")
+_ROW_KEY = ("title", "occurred_at")
+_ACCOUNT: tuple[Role, ...] = ("summary", "symptoms", "cause", "factors", "fix")
+_WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_]+")
+_FEWEST_WORDS = 4
+_WORDS_TO_A_BLANK = 25
+
+
+def fields_among(names: Sequence[str]) -> dict[str, int]:
+    """Which key of front matter, or column of a table, holds which field."""
+    return {field: at[0] for field, at in find_columns(names, _FIELDS, {}).items()}
+
+
+def record_of(
+    sections: Sequence[Section],
+    front: Mapping[str, Any],
+    file: SourceFile,
+    *,
+    stem: str = "",
+    fallback_title: str = "",
+) -> Record:
+    """`stem` is the file's name without its suffixes. It gives the id, and may give the date."""
+    values = list(front.values())
+    given = {field: values[at] for field, at in fields_among(list(map(str, front))).items()}
+    texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
+    flags = [v for k, v in front.items() if plain(str(k)) == "resolved" and is_yes_or_no(str(v))]
+    if is_yes_or_no(texts.get("resolved_at", "")):
+        flags.append(texts.pop("resolved_at"))
+
+    heading, sections = _titled(sections)
+    stated_title = texts.get("title") or ("" if _GENERIC.fullmatch(heading) else heading)
+    record = stated_in(sections)
+    title = stated_title or fallback_title or _title_from(sections, record["description"], stem)
+
+    dated = [texts.get("occurred_at", ""), stated_title or fallback_title, heading, stem]
+    began, ended = moments(sections, list(dict.fromkeys(dated)), file)
+    state = texts.get("status") or next(iter([*flags, *passages(sections, "status")]), "")
+    named = _listed(given.get("service")) or passages(sections, "service")
+    services = [name.strip() for line in named for name in line.split(",") if not is_blank(name)]
+    services = [re.sub(r'^~"?(?:\w+::)?|"$', "", name) for name in services]  # GitLab's labels
+    facts = [line for line in passages(sections, None, "aside") if _FACT.fullmatch(line)]
+    lone = len(services) == 1 and len(services[0].split()) <= 4
+    if "fix" in texts and not record["remedies"]:
+        record["remedies"] = [{"action": texts["fix"]}]
+    return record | {
+        "id": texts.get("id") or id_from_name(stem, stated_title or stem),
+        "title": title[:MAX_TITLE],
+        "service": services[0][:MAX_NAME] if lone else None,
+        "status": status_of(state) or "resolved",
+        "occurred_at": began,
+        "resolved_at": file.dates.parse(texts.get("resolved_at")) or ended,
+        "description": record["description"] or texts.get("description"),
+        "symptoms": record["symptoms"] or texts.get("symptoms"),
+        "root_cause": texts.get("root_cause") or record["root_cause"],
+        "narrative": narrative_of(sections),
+        "source_url": texts.get("source_url"),
+        "tags": [*_listed(given.get("tags")), *facts, *([] if lone else services[:20])],
+        "retrospective": True,
+        "time_to_repair": time_to_repair(sections),  # it goes to `extra`
+    }
+
+
+def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
+    """The title, if a heading is one, and the sections with the text under it as a summary."""
+    headed = [section for section in sections if section.heading]
+    if len(headed) > 1 and headed[0].is_link and (headed[1].level, headed[1].role) == (1, None):
+        return _titled(sections[sections.index(headed[1]) :])  # a saved page's site comes first
+    first = next(iter(headed), None)
+    is_title = (
+        first
+        and first.level < LABEL
+        and (first.role is None or (first.level == 1 and len(first.heading.split()) > 3))
+    )
+    if not (first and is_title):
+        if any(section.role for section in sections):
+            return "", sections
+        return "", [s if s.heading else replace(s, role="summary") for s in sections]
+    sections = [replace(s, heading="", role="summary") if s is first else s for s in sections]
+    opens_body = (s.heading and (s.level < LABEL or s.role in _BODY) for s in sections)
+    after = next((at for at, opens in enumerate(opens_body) if opens), None)
+    return first.heading, [
+        *(s if s.heading or s.role else replace(s, role="summary") for s in sections[:after]),
+        *sections[after or len(sections) :],
+    ]
+
+
+def _title_from(sections: Sequence[Section], description: str, stem: str) -> str:
+    """With no title: a first line that looks like one, the file's name, or what was seen."""
+    opening = next((s.heading or s.lines[0].text for s in sections if s.heading or s.lines), "")
+    is_loose = next((not (s.heading and s.role) for s in sections if s.heading or s.lines), False)
+    if is_loose and 1 < len(opening.split()) <= _TITLE_WORDS and opening[-1] not in ".:":
+        return opening
+    seen = next(iter(sentences(description)), "")
+    return stem if _is_telling(stem) or not 0 < len(seen.split()) <= _TITLE_WORDS else seen
+
+
+def _is_telling(stem: str) -> bool:
+    words = re.findall(r"[^\W\d_]{3,}", stem)
+    return bool(re.search(r"\d{4}", stem)) and any(
+        word.lower() not in ("incident", "rca") for word in words
+    )
+
+
+def id_from_name(stem: str, title: str) -> str:
+    """From the file's name, so that an edited postmortem updates its record."""
+    if ticket := _TICKET.match(stem):
+        return ticket[0]
+    name = "-".join(re.findall(r"[^\W_]+", stem))[:80]
+    # A bare date, or a name such as README, may be another folder's too.
+    return name if _is_telling(stem) else f"{name}-{short_hash(title)}"
+
+
+def _listed(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, str) and item.strip()]
+
+
+def _is_prose(file: SourceFile) -> bool:
+    """By its suffix, or for lack of one."""
+    return file.suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", file.suffix)
+
+
+def _read_prose(file: SourceFile) -> None:
+    text = file.text.replace("\r\n", "\n").replace("\r", "\n")
+    wiki = None if file.suffix in MARKDOWN_SUFFIXES else from_wiki(text)
+    _read(wiki or Document(text, "Markdown"), file)
+
+
+def _converter(file: SourceFile) -> Callable[[], Document] | None:
+    """By the content where that shows the format, since Confluence calls a web page `.doc`."""
+    if is_pdf(file.data):
+        return lambda: from_pdf(file.data)
+    if is_docx(file.data):
+        return lambda: from_docx(file.data)
+    if file.suffix in (".doc", ".mht", ".mhtml") and b"MIME-Version:" in file.data[:2_000]:
+        return lambda: from_web_archive(file.data)
+    if file.suffix in _PAGES:
+        return lambda: from_html(file.text)
+    return None
+
+
+def _read_document(file: SourceFile) -> None:
+    if convert := _converter(file):
+        _read(convert(), file)
+
+
+def _read_archive(file: SourceFile) -> None:
+    members = unpack(file.data, (*_DOCUMENTS, *_TABLES))
+    # Notion adds a table of its pages' titles to the pages themselves.
+    read = [(n, data) for n, data in members if data is not None and not _NOTION_TABLE.search(n)]
+    if not read:
+        raise NoIncidentsError("This ZIP holds no documents, tables or JSON.")
+    for name, data in read:
+        file.read_member(name, data)
+    if others := len(members) - len(read):
+        file.skip(f"Files in it that were not read, such as images: {others:,}.")
+
+
+MARKDOWN = Importer(_is_prose, _read_prose)
+DOCUMENT = Importer(lambda file: _converter(file) is not None, _read_document)
+ARCHIVE = Importer(lambda file: file.suffix == ".zip", _read_archive)
+
+
+def _read(document: Document, file: SourceFile) -> None:
+    stem, source = _stem(file.name), document.address or _source(file.name)
+    fields, body = front_matter(document.markdown)
+    sections = outline(body)
+    is_account = fields or passages(sections, *_ACCOUNT, "timeline", "date")
+    if _LICENCE.search(body[:1_000]) and not is_account and not any(file.dates.find(stem)):
+        file.skip("It is a licence.")
+        return
+    file.read_as(document.kind)
+    if document.warning:
+        file.warn(None, document.warning)
+
+    if parts := _incident_log(sections, file) or list(_incident_table(sections)):
+        origin = Origin(whole_id=id_from_name(stem, stem))
+        for line, name, part, row in parts:
+            with file.row(line):
+                record = record_of(part, row, file)
+                is_stated = "id" in fields_among(list(row))
+                key = record["id"] if is_stated else f"{stem}-{name}"
+                link = record["source_url"] or f"{source}#{name}"
+                record |= {"id": key, "source_url": link}
+                file.add(line, record, id_stated=is_stated, origin=origin)
+        return
+
+    record = record_of(sections, fields, file, stem=stem, fallback_title=document.title)
+    if _is_index(record, sections, body, stem):
+        raise NoIncidentsError("It is an index page, or tells of no incident.")
+    if _is_template(record, sections, body):
+        file.skip("It is a template, or says nothing of an incident.")
+    else:
+        record["source_url"] = record["source_url"] or source
+        file.add(None, record, id_stated="id" in fields_among(list(map(str, fields))))
+
+
+def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:
+    """It has no account of its own, and is mostly links or is a folder's undated front page."""
+    if record["root_cause"] or passages(sections, "timeline", "fix", "symptoms", "factors"):
+        return False
+    lines = [line for line in body.splitlines() if line.strip() and line[0] != "#"]
+    links = sum(bool(_LINK_LINE.fullmatch(line[:400])) for line in lines)
+    is_front_page = _FRONT_PAGE.fullmatch(stem) and record["occurred_at"] is None
+    return bool(is_front_page) or (links > 1 and 2 * links > len(lines))
+
+
+def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool:
+    """It is undated, and calls itself one or has only empty sections and blanks to fill in."""
+    if record["occurred_at"]:
+        return False
+    told = passages(sections, *_ACCOUNT, "timeline")
+    if not any(section.role for section in sections):
+        told = passages(sections, None)
+    words = len(_WORD.findall(" ".join(told)))
+    prose = [line.text for section in sections for line in section.lines if not line.code]
+    blanks = len(_BLANK.findall(" ".join([*prose, *(section.heading for section in sections)])))
+    if _SAYS_TEMPLATE.search(f"{record['title']}\n{body[:300]}"):
+        return True
+    if record["root_cause"]:
+        return blanks > 2 and words < blanks * _WORDS_TO_A_BLANK
+    return words < max(_FEWEST_WORDS, blanks * _WORDS_TO_A_BLANK)
+
+
+_Part = tuple[int, str, list[Section], dict[str, str]]  # its line, name, sections and fields
+
+
+def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
+    """A file of many incidents: each has a dated heading, and a cause, impact or fix below it."""
+    for level in (1, 2, 3):
+        starts = [
+            index
+            for index, section in enumerate(sections)
+            if section.level == level and not section.role and any(file.dates.find(section.heading))
+        ]
+        parts = [list(sections[a:b]) for a, b in zip(starts, [*starts[1:], None], strict=False)]
+        if sum(bool(passages(part, "cause", "symptoms", "fix")) for part in parts) > 1:
+            return [(part[0].number, short_hash(part[0].heading), part, {}) for part in parts]
+    return []
+
+
+def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
+    """The rows of tables that have a title and a cause or fix, in a file with no other account."""
+    if passages(sections, "cause", "fix", "timeline"):
+        return
+    for section in sections:
+        header: tuple[str, ...] = ()
+        for line in section.lines if section.role != "aside" else ():
+            if line.is_header or not line.cells:
+                fields = fields_among(line.cells).keys()
+                header = line.cells if "title" in fields and fields & {"root_cause", "fix"} else ()
+            elif header:
+                columns = fields_among(header)
+                name = short_hash(*(line.cells[columns[f]] for f in _ROW_KEY if f in columns))
+                yield line.number, name, [], dict(zip(header, line.cells, strict=False))
+
+
+def _stem(name: str) -> str:
+    path = PurePath(name)
+    while path.suffix.lower() in _DOCUMENTS:
+        path = path.with_suffix("")
+    return path.name
+
+
+def _source(name: str) -> str:
+    """The file's name, with its folder's if every folder may hold a file of that name."""
+    return "/".join(PurePath(name).parts[-2 if _ANY_FOLDERS.fullmatch(_stem(name)) else -1 :])

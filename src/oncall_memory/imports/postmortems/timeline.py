@@ -1,0 +1,214 @@
+"""When a postmortem's incident began and ended, with a warning wherever its dates disagree."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta, tzinfo
+from itertools import pairwise
+
+from oncall_memory.imports.batch import SourceFile
+from oncall_memory.imports.dates import at, tidy, zone_in
+from oncall_memory.imports.headings import Role, role_of
+from oncall_memory.imports.postmortems.outline import Line, Section
+
+_LEAD = 30  # characters: a date further into a timeline's line is only mentioned there
+_DAYS_APART = 45  # from its neighbours, at which a timeline's entry is probably a slip
+_RESOLVED = re.compile(r"(?i)\bresolved\b")
+_BOUND = re.compile(r"(?i)\b(?:(?P<start>began|started)|ended) (?:at|on) ")
+_UNTIL = re.compile(r" (?:to|until|[-–—→]) ")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_YEARLESS = re.compile(
+    rf"(?i)^(?:\w+day,? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH})"
+    r"(?![\w:])(?![,. ]*\d{4})"
+)
+_SPAN = re.compile(
+    r"(?i)(\d{1,5}(?:[.,]\d{1,2})?) ?(d|h|m|s)(?:ays?|(?:ou)?rs?|[ie][a-z]*)?(?![a-z])"
+)
+_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    line: Line
+    moment: datetime
+    timed: bool = True
+
+
+def moments(
+    sections: Sequence[Section], names: Sequence[str], file: SourceFile
+) -> tuple[datetime | None, datetime | None]:
+    """`names` may hold the date too: the title, the front matter's date, the file's name."""
+    file.dates.learn([*names, *(line.text for section in sections for line in section.lines)])
+    sections = _with_years(_with_bounds(sections), names, file)
+    timeline = _lines(sections, "timeline", "start", "end")
+    remarks = [s.heading for s in sections if s.role == "timeline"]
+    remarks += [line.text for line in timeline[:3] if re.search(r"(?i)\btime", line.text)]
+    remarks += [t for s in sections for n in s.lines if "all times" in (t := n.text).casefold()][:1]
+    zones = (zone_in(remark, file.dates.zone) for remark in remarks)
+    zone = next(filter(None, zones), file.dates.zone)
+
+    named = [Line(1, name) for name in names]
+    stated = list(_entries([*_lines(sections, "date"), *named], file, zone, anywhere=True))
+    days = list(dict.fromkeys(entry.moment.date() for entry in stated))
+    # A stated start or end may stand anywhere, so only the timeline itself has an order.
+    first_day = days[0] if days else None
+    entries = list(_entries(_lines(sections, "timeline"), file, zone, day=first_day))
+    bounds = list(_entries(_lines(sections, "start", "end"), file, zone, day=first_day))
+    told = {entry.moment.date() for entry in [*entries, *bounds]}
+    day = next((day for day in days if day in told), days[0] if days else None)
+    if len(days) > 1 or (day and told and not min(told) <= day <= max(told)):
+        written = ", ".join(map(str, dict.fromkeys([*days, *sorted(told)[:1]])))
+        file.warn(None, f"Its title, name and timeline give conflicting dates: {written}.")
+    entries = _in_order(entries, file)
+
+    start = list(_entries(_lines(sections, "start"), file, zone, day=day, warn=False))
+    opening = _lines(sections, "summary", None)[:5]
+    mentioned = next(
+        _entries(opening, file, zone, anywhere=True, warn=not entries and not days), None
+    )
+    if mentioned and not day and mentioned.moment.date() in told:
+        day = mentioned.moment.date()  # the timeline may begin with a lead-up
+    elif mentioned and day and not told and (day - mentioned.moment.date()).days > 1:
+        file.warn(
+            None, f"The dates conflict: it is dated {day}, and tells of {mentioned.moment:%F}."
+        )
+    if entries and not day and not start:
+        day = _first_day(entries, file)
+    that_day = [entry for entry in [*entries, *stated] if entry.moment.date() == day]
+    first = next(iter([*start, *sorted(that_day, key=lambda entry: not entry.timed)]), mentioned)
+    if first is None:
+        return None, None
+    later = [entry for entry in [*entries, *bounds] if entry.moment > first.moment]
+    # The last mention: the write-up may know nothing of the cause before it.
+    ends = [entry.moment for entry in later if _RESOLVED.search(entry.line.text)]
+    stated_ends = _entries(_lines(sections, "end"), file, zone, day=first.moment.date(), warn=False)
+    ends = [e.moment for e in stated_ends if e.timed and e.moment > first.moment] or ends
+    if not ends and first.timed and (span := _span(time_to_repair(sections) or "")):
+        return first.moment, first.moment + span
+    return first.moment, max(ends or (entry.moment for entry in later), default=None)
+
+
+def time_to_repair(sections: Sequence[Section]) -> str | None:
+    """The first time to repair, or duration, that the write-up states, in its own words."""
+    stated = (s.lines[0].text for s in sections if s.lines and role_of(s.heading) == "duration")
+    return next((text[:200] for text in stated if _span(text)), None)
+
+
+def _span(text: str) -> timedelta:
+    parts = _SPAN.findall(text.partition("(")[0][:100])
+    seconds = sum(float(n.replace(",", ".")) * _SECONDS[unit.lower()] for n, unit in parts)
+    return timedelta(seconds=seconds if seconds < 1e8 else 0)
+
+
+def _with_bounds(sections: Sequence[Section]) -> list[Section]:
+    """With a start and an end for "Impact time: A to B", and for "began at A and ended at B"."""
+    bounds: list[tuple[Role, Line]] = []
+    for section in sections:
+        for line in section.lines[:5]:
+            if section.role == "start" and len(parts := _UNTIL.split(line.text)) == 2:
+                if re.search(r"\d[:.]\d", parts[1][:_LEAD]):
+                    bounds.append(("end", replace(line, text=parts[1])))
+            elif section.role in (None, "summary") and not line.code:
+                said = list(_BOUND.finditer(line.text[:400]))
+                if [bool(bound["start"]) for bound in said] == [True, False]:
+                    bounds.append(("start", replace(line, text=line.text[said[0].end() :])))
+                    bounds.append(("end", replace(line, text=line.text[said[1].end() :])))
+    return [*sections, *(Section("", 0, line.number, role, [line]) for role, line in bounds)]
+
+
+def _with_years(
+    sections: Sequence[Section], names: Sequence[str], file: SourceFile
+) -> Sequence[Section]:
+    """Gives "Feb 1 at 09:10" the year in which it is nearest to a date that has one."""
+    dated = _lines(sections, "date", "timeline")[:50]
+    texts = [*names, *(line.text[:400] for line in dated)]
+    known = next((w.day for text in texts for w in file.dates.find(tidy(text)) if w.day), None)
+    if known is None:
+        return sections
+
+    def completed(text: str) -> str:
+        if not (found := _YEARLESS.match(text)):
+            return text
+        choices = [f"{found[0]} {known.year + step}" for step in (0, -1, 1)]
+        days = {text: w.day for text in choices for w in file.dates.find(text) if w.day}
+        nearest = min(days, key=lambda choice: abs(days[choice] - known), default=found[0])
+        return nearest + text[found.end() :]
+
+    return [
+        replace(
+            section,
+            heading=completed(section.heading),
+            lines=[replace(line, text=completed(line.text)) for line in section.lines],
+        )
+        if section.role in ("timeline", "start", "end")
+        else section
+        for section in sections
+    ]
+
+
+def _first_day(entries: Sequence[_Entry], file: SourceFile) -> date:
+    """Where the timeline's longest run of entries begins. What is months earlier is a lead-up."""
+    runs = [[entries[0]]]
+    for earlier, entry in pairwise(entries):
+        if (entry.moment - earlier.moment).days > _DAYS_APART:
+            runs.append([])
+        runs[-1].append(entry)
+    first, opening = max(runs, key=len)[0], entries[0]
+    if first is not opening:
+        file.warn(
+            first.line.number,
+            f"It states no date. Its timeline opens on {opening.moment:%F}, but most of it "
+            f"follows {first.moment:%F}, which was taken as the start.",
+        )
+    return first.moment.date()
+
+
+def _lines(sections: Sequence[Section], *roles: Role | None) -> list[Line]:
+    lines = []
+    for section in (section for section in sections if section.role in roles):
+        label = "Resolved " if section.role == "end" else ""
+        if section.role == "timeline":
+            lines.append(Line(section.number, section.heading))
+        lines += [Line(n.number, label + n.text) for n in section.lines if not n.code]
+    return lines
+
+
+def _entries(
+    lines: Sequence[Line],
+    file: SourceFile,
+    zone: tzinfo,
+    *,
+    anywhere: bool = False,
+    day: date | None = None,
+    warn: bool = True,
+) -> Iterator[_Entry]:
+    """A line that has only a time belongs to the day of the line before it."""
+    last = None
+    for line in lines:
+        text = tidy(line.text[:400])
+        written = next(file.dates.find(text), None)
+        if written and (anywhere or written.start <= _LEAD):
+            if written.day:
+                day = written.day
+                clock = file.dates.clock(text, written.end)
+                yield _Entry(line, last := at(day, clock, zone), timed=clock is not None)
+            elif warn:
+                file.warn(line.number, str(written.fault))
+        elif day and not anywhere and (clock := file.dates.clock(text.removeprefix("Resolved "))):
+            if last and last - at(day, clock, zone) > timedelta(hours=12):  # past midnight
+                day += timedelta(days=1)
+            yield _Entry(line, last := at(day, clock, zone))
+
+
+def _in_order(entries: Sequence[_Entry], file: SourceFile) -> list[_Entry]:
+    """Without a resolution that is months from all else, which is likely a slip of the pen."""
+    kept: list[_Entry] = []
+    for entry in entries:
+        days = (entry.moment.date() - kept[-1].moment.date()).days if kept else 0
+        if days < -1 or (days > _DAYS_APART and _RESOLVED.search(entry.line.text)):
+            reason = f"{entry.moment:%F} follows {kept[-1].moment:%F} in the timeline."
+            file.warn(entry.line.number, f"The dates conflict: {reason}")
+            if days > 0:
+                continue
+        kept.append(entry)
+    return kept

@@ -1,0 +1,193 @@
+"""The parts of a record that a write-up states. What it does not state stays empty.
+
+An outcome is taken only where the text states it outright. Whether anything else helped is for
+the findings to suggest and for a person to confirm.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from oncall_memory.imports.batch import Record
+from oncall_memory.imports.headings import Role, role_of
+from oncall_memory.imports.postmortems.outline import Section, outline
+from oncall_memory.matching.excerpts import PLANS, explains
+from oncall_memory.matching.findings.classifier import is_plan, names_an_act
+from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT
+from oncall_memory.text.stemming import sentences
+
+_CLAUSE_END = re.compile(r"; |, (?=nor did )|, (?:so|then|and then) ")
+_DID_NOT_HELP = re.compile(
+    r"(?i)(?P<action>.+?)(?:,? (?:but|which)(?: it| this| that)?)? (?:(?:did not|didn['’]t)"
+    r" (?:help|work)|had no effect|(?P<worse>made (?:\w+ ){1,2}worse))"
+)
+_NOR_DID = re.compile(r"nor did (?P<action>.+)")
+_DID = re.compile(r"(?:but )?(?P<action>.+) did")
+_LONGEST = 600  # characters of a sentence in which an outcome is looked for
+
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*(?:n/?a|none|tb[acd]|todo|unknown|pending|no response|x{3,}|\{\{.*\}\}|<[^<>]*>"
+    r"|(?:still )?(?:under investigation|investigating|to be (?:determined|confirmed))"
+    r"|(?:.{0,30}cause.{0,20}? )?(?:(?:still )?unknown|not (?:yet )?(?:been )?(?:known|found"
+    r"|determined|identified)|never (?:found|identified))\b.*|(?:five|5) whys"
+    r"|(?:describe|include|explain|provide|summari[sz]e|insert|fill in) .*)?\W*"
+)
+_AFTERWARDS = re.compile(
+    r"(?i)\b(?:fixed|resolved|restored|mitigated|reverted|rolled back|root cause|bug in|a bug"
+    r"|misconfigur\w+|accidental\w*|mistake\w*|as a result|investigations? (?:show|reveal)\w*)\b"
+)
+_BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing to)\b")
+# What is left of "X was probably caused by Y" says nothing that was seen.
+_DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
+# What follows these is the effect, which is what was seen.
+_SO = re.compile(r"(?i)\b(?:meant that|result(?:ed|ing) in|l(?:ed|eading) to) (?!\w+ ?$)")
+_NAMED_VALUE = re.compile(r"[^:.!?]{2,45}: v?[\d.]+")
+_PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
+
+
+def failed_remedies(failed: Iterable[str], setbacks: Iterable[str]) -> Iterator[Record]:
+    """What stands under "Failed attempts", and the acts among "What didn't work"."""
+    for action in (*failed, *filter(names_an_act, setbacks)):
+        yield {"action": action[:MAX_ITEM], "outcome": "FAILED"}
+
+
+def resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
+    """Each stated outcome, then the rest of the section, without its plans, as UNVERIFIED."""
+    rest = []
+    for line in resolution:
+        kept = []
+        for sentence in () if line.startswith("[ ]") else sentences(line.removeprefix("[x] ")):
+            stated, remainder = _stated_outcomes(sentence)
+            yield from stated
+            kept += [remainder] if remainder and not is_plan(remainder) else []
+        rest.append(" ".join(kept))
+    if action := "\n".join(filter(None, rest)):
+        yield {"action": action[:MAX_ITEM]}
+
+
+def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
+    """Reads "A did not help, nor did B; C did". Returns those remedies, and the other clauses."""
+    stated: list[Record] = []
+    others = []
+    for clause in _CLAUSE_END.split(sentence.rstrip(".!")) if len(sentence) < _LONGEST else ():
+        if (said := _DID_NOT_HELP.fullmatch(clause)) and names_an_act(said["action"]):
+            outcome = "MADE_WORSE" if said["worse"] else "FAILED"
+        elif stated and (said := _NOR_DID.fullmatch(clause)):
+            outcome = "FAILED"
+        elif stated and (said := _DID.fullmatch(clause)) and names_an_act(said["action"]):
+            outcome = "MADE_WORSE" if stated[-1]["outcome"] == "MADE_WORSE" else "WORKED"
+        else:
+            others.append(clause)
+            continue
+        stated.append({"action": said["action"], "outcome": outcome, "note": sentence})
+    return stated, "; ".join(others) if stated else sentence
+
+
+def stated_in(sections: Sequence[Section]) -> Record:
+    """Fields for a record. Sentences on the cause or the fix are kept out of what was seen."""
+    return {
+        "description": _description(sections)[:MAX_TEXT],
+        "symptoms": _items(" ".join(_seen([line])) for line in passages(sections, "symptoms")),
+        "root_cause": _cause(sections),
+        "contributing_factors": _items(passages(sections, "factors")),
+        "remedies": [
+            *failed_remedies(passages(sections, "failed"), passages(sections, "setbacks")),
+            *resolution_remedies(passages(sections, "fix")),
+        ][:MAX_ITEMS],
+    }
+
+
+def discussion(report: str, comments: Sequence[str], *, verbatim: bool = False) -> Record:
+    """A report and the comments on it, in Markdown. Only the report can be what was seen."""
+    first = outline(report)
+    later = [section for comment in comments for section in outline(comment)]
+    stated = stated_in([*first, *later])
+    seen = [s for s in first if s.role in (None, "summary", "symptoms", "context", "service")]
+    edited = any(section.role in ("cause", "fix", "factors") for section in first)
+    return stated | {
+        "description": report if verbatim and not edited else _flat(seen),
+        "symptoms": [],
+        "narrative": narrative_of([*first, *later] if len(seen) < len(first) else later),
+        "retrospective": edited,
+    }
+
+
+def without_markup(markdown: str) -> str:
+    return _flat(outline(markdown))
+
+
+def _flat(sections: Sequence[Section]) -> str:
+    return "\n".join(line.text for section in sections for line in section.lines)
+
+
+def narrative_of(sections: Sequence[Section]) -> str:
+    """One line a paragraph, item or row, with Markdown's headings, list marks and code fences.
+
+    Nothing within a line is marked up, so that it can be quoted. Plans have a mark of their own.
+    """
+    lines: list[str] = []
+    for section in sections:
+        is_part = section.role is not None and role_of(section.heading) is None
+        mark = PLANS if section.role == "aside" else "### " if is_part else "## "
+        lines += ["", mark + section.heading] if section.heading else []
+        for is_code, run in groupby(section.lines, key=lambda line: line.code):
+            texts = [f"- {line.text}" if line.listed else line.text for line in run]
+            lines += ["```", *texts, "```"] if is_code else texts
+    return "\n".join(lines).strip()[:MAX_TEXT]
+
+
+def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
+    return [
+        line.text
+        for section in sections
+        if section.role in roles
+        for line in section.lines
+        if not line.code and not is_blank(line.text)
+    ]
+
+
+def is_blank(text: str) -> bool:
+    return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+
+
+def _description(sections: Sequence[Section]) -> str:
+    """The summary's prose. A labelled value in it, such as a version, describes nothing."""
+    lines = [
+        line.text
+        for section in sections
+        if section.role == "summary"
+        for line in section.lines
+        if not line.code and not is_blank(line.text)
+        if role_of(section.heading) or not section.heading or len(line.text.split()) > 3
+        if not _NAMED_VALUE.fullmatch(line.text)
+    ]
+    return " ".join(_seen(lines) or _seen(map(_effects, lines)))
+
+
+def _effects(line: str) -> str:
+    """Of sentences that go from a cause to its effect, only the effects."""
+    effects = (parts[-1] for parts in map(_SO.split, sentences(line)) if len(parts) > 1)
+    return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
+
+
+def _seen(lines: Iterable[str]) -> list[str]:
+    said = []
+    for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
+        effect, *cause = _BECAUSE.split(sentence, maxsplit=1)
+        if cause and _DANGLING.search(effect):
+            continue
+        said.append(f"{effect}." if cause and len(effect.split()) > 3 else sentence)
+    return [s for s in said if not explains(s) and not _AFTERWARDS.search(s)]
+
+
+def _items(lines: Iterable[str]) -> list[str]:
+    return [line[:MAX_ITEM] for line in lines if line][:MAX_ITEMS]
+
+
+def _cause(sections: Sequence[Section]) -> str | None:
+    said = ([s for s in sentences(line) if _is_finding(s)] for line in passages(sections, "cause"))
+    return "\n".join(" ".join(line) for line in said if line)[:MAX_TEXT] or None
+
+
+def _is_finding(sentence: str) -> bool:
+    return not (is_blank(sentence) or _PROMISE.search(sentence))

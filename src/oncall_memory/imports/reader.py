@@ -1,0 +1,148 @@
+"""Read files, folders and uploads into records, each by its importer. Nothing is stored here."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from oncall_memory.errors import InputError
+from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError, SourceFile
+from oncall_memory.imports.json_records import JSON
+from oncall_memory.imports.models import Notice, Reading, ReadOptions
+from oncall_memory.imports.postmortems.importer import ARCHIVE, DOCUMENT, MARKDOWN
+from oncall_memory.imports.proposals import settle_services
+from oncall_memory.imports.sheets.importer import CSV, WORKBOOK
+from oncall_memory.masking.secrets import mask
+from oncall_memory.matching.findings.classifier import with_findings_if_few
+from oncall_memory.records.intake import masked_id
+from oncall_memory.text.decoding import NotTextError
+from oncall_memory.text.tabular import DamagedWorkbookError
+
+# The first that recognises a file reads it, so formats that are not text come first.
+IMPORTERS = (DOCUMENT, ARCHIVE, WORKBOOK, JSON, CSV, MARKDOWN)
+
+MAX_FILE = 500_000_000  # bytes
+
+_NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
+
+
+def read_paths(
+    paths: Iterable[Path | str], options: ReadOptions | None = None, *, findings: bool = True
+) -> Reading:
+    """Read files and whole folders. Only a path or an option that names nothing raises.
+
+    `findings=False` leaves the write-ups unread by the classifier.
+    """
+    batch = _batch(options)
+    roots = [Path(path) for path in paths]
+    for root in roots:
+        if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
+            raise InputError(f"There is no file or folder {root}.", field="path")
+    read: set[Path] = set()
+    for root in roots:
+        for path in _walk(root, batch) if root.is_dir() else [root]:
+            if path.resolve() not in read:
+                read.add(path.resolve())
+                _read_path(path, batch, named=path == root)
+    return _reading(batch, findings=findings)
+
+
+def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
+    """Read uploads or standard input, each as a name and its content."""
+    batch = _batch(options)
+    for name, data in files:
+        _read(SourceFile(name, data, batch), named=True)
+    return _reading(batch)
+
+
+def _batch(options: ReadOptions | None) -> ImportBatch:
+    return ImportBatch(options or ReadOptions(), partial(_read, named=False))
+
+
+def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        folder = SourceFile(str(error.filename), b"", batch)
+        folder.refuse(None, f"It cannot be read: {error.strerror}.")
+
+    for folder, folders, names in os.walk(root, onerror=unreadable):
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_OURS)
+        # `~$` marks the lock file of a workbook that is open.
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
+        yield from filter(os.path.isfile, paths)
+
+
+def _read_path(path: Path, batch: ImportBatch, *, named: bool) -> None:
+    file = SourceFile(str(path), b"", batch, key=str(path.resolve()))
+    try:
+        with path.open("rb") as stream:
+            file.data = stream.read(MAX_FILE + 1)
+    except OSError as error:
+        file.refuse(None, f"It cannot be read: {error.strerror}.")
+    else:
+        _read(file, named=named)
+
+
+def _read(file: SourceFile, *, named: bool) -> None:
+    """A file that holds no incidents is refused if it was `named`, and skipped if it was found."""
+    if file.leave_out():
+        return
+    with file.row(None):
+        if len(file.data) > MAX_FILE:
+            raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
+        try:
+            _importer_of(file).read(file)
+        except (NoIncidentsError, NotTextError, DamagedWorkbookError) as error:
+            if named:
+                raise
+            file.skip(str(error))
+
+
+def _importer_of(file: SourceFile) -> Importer:
+    for importer in IMPORTERS:
+        if importer.recognises(file):
+            return importer
+    raise NoIncidentsError(
+        "This is not a document, a table or JSON. "
+        "Export it as Markdown, PDF, Word, HTML, CSV or .xlsx."
+    )
+
+
+def _reading(batch: ImportBatch, *, findings: bool = True) -> Reading:
+    _leave_out_ids(batch)
+    _check_names(batch)
+    proposals = settle_services(batch)
+    incidents = list(batch.incidents.values())
+    # Every part is valid already, and what is attached is checked when it is stored.
+    return Reading.model_construct(
+        incidents=with_findings_if_few(incidents) if findings else incidents,
+        origins=batch.origins,
+        problems=batch.problems,
+        warnings=batch.warnings,
+        skipped=batch.skipped,
+        formats=batch.formats,
+        encodings=batch.encodings,
+        tables=batch.tables,
+        proposed_services=proposals,
+    )
+
+
+def _leave_out_ids(batch: ImportBatch) -> None:
+    unwanted = set(batch.options.leave_out)
+    for id in list(batch.incidents) if unwanted else ():
+        if entries := unwanted & {id, masked_id(id) or ""}:  # a preview shows ids masked
+            batch.left_out |= entries
+            del batch.incidents[id]
+            batch.skipped.append(Notice.at(batch.origins[id], "Left out, as asked."))
+
+
+def _check_names(batch: ImportBatch) -> None:
+    """A slip in these options would import just what the user meant to keep out."""
+    for entry in batch.options.leave_out:
+        if entry not in batch.left_out:
+            reason = f"Nothing to leave out is called {mask(entry)[:200]!r}. Nothing was stored."
+            raise InputError(reason, field="leave_out")
+    sheets = {name for table in batch.tables for name in table.names}
+    for entry in batch.options.sheets:
+        if entry not in sheets:
+            reason = f"No workbook has a sheet {mask(entry)[:200]!r}. Nothing was stored."
+            raise InputError(reason, field="sheets")

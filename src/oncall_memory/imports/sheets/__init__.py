@@ -1,0 +1,1 @@
+"""Reads spreadsheets and ticket tools' CSV files as records."""

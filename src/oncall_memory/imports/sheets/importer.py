@@ -1,0 +1,176 @@
+"""Tables as records: find the header, recognise the tool, and read each row."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import PurePath
+
+from oncall_memory.errors import InputError
+from oncall_memory.imports.batch import Importer, NoIncidentsError, SourceFile
+from oncall_memory.imports.exporting import COLUMNS, unguarded
+from oncall_memory.imports.fields import Columns, find_columns, plain, require_chosen
+from oncall_memory.imports.models import HINTS
+from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
+from oncall_memory.imports.sheets.ticket_tools import tool_of
+from oncall_memory.imports.sheets.tickets import add_row
+from oncall_memory.text.tabular import Row, Table, is_workbook, read_csv, read_workbook
+
+_HEADER_WITHIN = 30  # filled rows
+_SAMPLE = 200_000  # characters in which the header is looked for
+_OUR_HEADER = ",".join(f'"{name}"' for name in COLUMNS) + "\r\n"
+_FOOTER = re.compile(r"(?i)(?:grand )?totals?\W*\d*$|(?:generated|exported|printed) (?:on|at|by)")
+_COMMENT = re.compile(r"#(?!\d)")
+# A workbook's other sheets list people or tasks, and have names and titles too.
+_OF_INCIDENTS = {"occurred_at", "service", "description", "symptoms", "root_cause", "fix"}
+_TASK_HEADERS = {"due", "duedate", "deadline", "phone", "email"}
+_TASK_SHEETS = re.compile(r"action|todo|task|followup|contact|rota|roster")
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    names: Sequence[str]
+    columns: Columns
+
+
+def _is_csv(file: SourceFile) -> bool:
+    """By its suffix, or because its first lines name three fields or more."""
+    if file.suffix in (".csv", ".tsv", *MARKDOWN_SUFFIXES):
+        return file.suffix not in MARKDOWN_SUFFIXES
+
+    def fields(rows: Iterable[Row]) -> int:
+        return len(_header(islice(rows, 5), file).columns)
+
+    return fields(read_csv(file.text[:_SAMPLE], fields, separators=",;\t", strict=True).rows) >= 3
+
+
+def _read_csv(file: SourceFile) -> None:
+    def fields(rows: Iterable[Row]) -> int:
+        return len(_header(rows, file).columns)
+
+    # Only an export as we wrote it: elsewhere, line ends depend on the program that saved it.
+    is_ours = file.text.startswith(_OUR_HEADER)
+    table = read_csv(file.text, fields, strict=True, keep_line_ends=is_ours)
+    for line in table.misquoted:
+        file.refuse(line, "A quoted cell is not closed, or has a stray quote in it.")
+    header = _header(table.rows, file)
+    if not header.columns:
+        raise NoIncidentsError(_no_title(file))
+    _read_table(table, header, file)
+
+
+def _read_workbook(file: SourceFile) -> None:
+    tables = [table for table in read_workbook(file.data) if any(any(r[1]) for r in table.rows)]
+    headers = [_header(table.rows, file) for table in tables]
+    wanted = _wanted(tables, headers, file)
+    for table, header, read in zip(tables, headers, wanted, strict=True):
+        file.sheet = table.sheet
+        if file.leave_out():
+            read = False
+        elif read and header.columns:
+            with file.row(None):
+                _read_table(table, header, file)
+            continue
+        elif read:
+            file.refuse(None, _no_title(file))
+        elif file.options.sheets:
+            file.skip("This sheet was not chosen.")
+        elif header.columns:
+            file.skip(f"This sheet was not read: it seems to list no incidents. {HINTS['sheets']}")
+        elif any(wanted):
+            file.skip(f"This sheet was not read. {_no_title(file)}")
+        file.list_table({}, [], read=False)
+    file.sheet = None
+    if not file.options.sheets and not any(wanted):
+        raise NoIncidentsError(_no_title(file))
+
+
+CSV = Importer(_is_csv, _read_csv)
+WORKBOOK = Importer(lambda file: is_workbook(file.data), _read_workbook)
+
+
+def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFile) -> list[bool]:
+    """The sheets that the user chose, or else those that list incidents, or else the likeliest."""
+    if chosen := set(file.options.sheets):
+        forms = ("{1}", "{0}[{1}]")
+        files = (file.name, PurePath(file.name).name)
+        names = ({form.format(f, t.sheet) for form in forms for f in files} for t in tables)
+        return [not chosen.isdisjoint(of_sheet) for of_sheet in names]
+    wanted = list(map(_lists_incidents, tables, headers))
+    best = max(headers, key=lambda header: len(header.columns), default=None)
+    return wanted if any(wanted) else [h is best and bool(h.columns) for h in headers]
+
+
+def _lists_incidents(table: Table, header: _Header) -> bool:
+    columns = header.columns
+    fields = {
+        name for name in _OF_INCIDENTS if columns.get(name) not in (None, columns.get("title"))
+    }
+    tasks = _TASK_SHEETS.match(plain(table.sheet or "")) or _TASK_HEADERS & {*_names(header.names)}
+    return bool(fields & {"root_cause", "fix"} or (fields and not tasks))
+
+
+def _no_title(file: SourceFile) -> str:
+    if chosen := file.options.columns.get("title"):
+        return f"There is no column {chosen!r}, which was given for title."
+    return f"No column holds a title. {HINTS['title']}"
+
+
+def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
+    headers, columns, tool = header.names, header.columns, tool_of(header.names)
+    require_chosen(columns, file.options.columns)
+    file.read_as(tool.name)
+    body = [(line, cells) for line, cells in table.rows if line > header.line and any(cells)]
+    times = ("occurred_at", "resolved_at", "start_part", "end_part")
+    dated = [index for name in times for index in columns.get(name, ())]
+    file.dates.learn(cells[i] for _, cells in body for i in dated if i < len(cells))
+    # A workbook's rows end at their last filled cell; in a CSV file, one too many is a slip.
+    width = len(headers) if table.sheet is None else None
+    filled: set[int] = set()
+    for line, cells in body:
+        if plain(cells[0]) == plain(headers[0]) and _names(cells) == _names(headers):
+            continue
+        if _is_remark(cells, len(columns)):
+            file.skip("It was taken for a total or a remark.", line)
+            continue
+        with file.row(line):
+            if width and any(cells[width:]):
+                raise InputError(
+                    f"This row has {len(cells)} cells and the header {width}. "
+                    "Put quotes around a cell that holds the separator."
+                )
+            filled.update(index for index, cell in enumerate(cells) if cell)
+            by_field = {
+                field: [unguarded(cells[i]) for i in at if i < len(cells) and cells[i]]
+                for field, at in columns.items()
+            }
+            add_row(by_field, tool, file, line)
+    unused = sorted(filled.difference(*columns.values()))
+    file.list_table(
+        {field: headers[at[0]] for field, at in columns.items()},
+        [(i < len(headers) and headers[i]) or f"column {i + 1}" for i in unused],
+        read=True,
+    )
+    if not body:
+        file.skip("It has a header and no rows.")
+
+
+def _is_remark(cells: Sequence[str], fields: int) -> bool:
+    first, *others = filter(None, cells)
+    footer = len(others) <= 1 and fields > 2 and _FOOTER.match(first)
+    return bool(footer or (not others and fields > 2 and _COMMENT.match(first)))
+
+
+def _header(rows: Iterable[Row], file: SourceFile) -> _Header:
+    """The early row that names the most fields, a title among them. It may name none."""
+    best = _Header(0, [], {})
+    for line, cells in islice((row for row in rows if any(row[1])), _HEADER_WITHIN):
+        columns = find_columns(cells, tool_of(cells).names, file.options.columns)
+        if "title" in columns and len(columns) > len(best.columns):
+            best = _Header(line, cells, columns)
+    return best
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    return [plain(cell) for cell in cells if cell]

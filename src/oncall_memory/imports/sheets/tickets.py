@@ -1,0 +1,170 @@
+"""One row of a table, with its cells by field, as a record."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from oncall_memory.errors import InputError
+from oncall_memory.imports.batch import Record, SourceFile, short_hash
+from oncall_memory.imports.dates import DateError
+from oncall_memory.imports.exporting import from_cell
+from oncall_memory.imports.fields import is_no_id, is_yes_or_no, plain, status_of
+from oncall_memory.imports.models import HINTS
+from oncall_memory.imports.postmortems.writeup import discussion, is_blank, without_markup
+from oncall_memory.imports.sheets.ticket_tools import ANY, OURS, Tool
+from oncall_memory.imports.sources import Origin
+from oncall_memory.matching.findings.classifier import is_plan
+from oncall_memory.records.models import MAX_TITLE, Outcome, Status
+
+_GOOD = (
+    "(?:work(?:ed|s)?|help(?:ed|s)?|fix(?:ed)?|(?:re)?solved?|succe(?:ss(?:ful)?|eded)|effect(?:ive)?"
+    "|mitigated|recovered|restored|ok(?:ay)?|erfolgreich|geholfen|behoben|gelost|reussi|resolu"
+    "|funciono|resuelto|funcionou|resolvido)(?:it)?"
+)
+_NOT = "(?:(?:did|does|was|had|has|made)?(?:not?|nt)|un|in|nicht|non|pas|nao)"
+# Of a whole phrase, without its spaces and punctuation.
+_PHRASES: dict[Outcome, str] = {
+    "MADE_WORSE": r"(?:made(?:it|things|matters)?|got)?worse(?:ned)?|backfired|schlimmer|pire|peor",
+    "FAILED": rf"{_NOT}(?:{_GOOD}|change|difference|luck|improvement)|fail(?:ed|ure|s)?|no?|false"
+    r"|nein|non|nao|fehlgeschlagen|echec|fallo|falhou",
+    "WORKED": rf"{_GOOD}|y(?:es)?|true|ja|oui|si|sim",
+    "UNVERIFIED": rf"{_NOT}(?:known|verified|confirmed|tested|clear|sure)|pending|tb[cd]|na"
+    rf"|(?:{_GOOD})?(?:partial(?:ly)?|partly|temporar(?:y|ily))(?:{_GOOD})?",
+}
+_MARKS = str.maketrans(dict.fromkeys("❌✗✘✖👎", ",no,") | dict.fromkeys("✅✓✔☑👍", ",yes,"))
+_SOLVED = re.compile(r"(?:solution|workaround)provided|solved|fixed")
+_UNFIXED = re.compile(r"notsolved|dupli|wont|cannotreproduce|noresolution|declined|cancel")
+
+Cells = Mapping[str, Sequence[str]]  # the filled ones; a header may repeat
+
+_AS_WRITTEN = ("category", "source_url", "group", "duplicate_of", "logs")
+
+
+def outcome_of(text: str) -> Outcome | None:
+    """None if it is not understood. A success with more to it, such as "but", is not."""
+    parts = re.split(r"[,;:(\n]| [-–—] ", text[:200].translate(_MARKS))
+    read = [_phrase(words) for words in map(plain, parts) if words]
+    if not read:
+        return "UNVERIFIED"
+    if "MADE_WORSE" in read and read[0] == "FAILED":
+        return "MADE_WORSE"
+    return None if read[0] == "WORKED" and len(set(read)) > 1 else read[0]
+
+
+def outcome_of_close_code(code: str) -> Outcome | None:
+    """None if the ticket was closed without a fix. Most codes, such as Done, prove nothing."""
+    if _UNFIXED.match(plain(code)):
+        return None
+    return "WORKED" if _SOLVED.match(plain(code)) else "UNVERIFIED"
+
+
+def _phrase(words: str) -> Outcome | None:
+    words = words.removeprefix("it")
+    return next((name for name, form in _PHRASES.items() if re.fullmatch(form, words)), None)
+
+
+def add_row(cells: Cells, tool: Tool, file: SourceFile, line: int) -> None:
+    def first(field: str) -> str:
+        return next(iter(cells.get(field, ())), "")
+
+    if not first("title"):
+        raise InputError("title: this row has none.")
+    if is_yes_or_no(first("resolved_at")):
+        cells = {"status": cells["resolved_at"], **cells, "resolved_at": ()}
+    began = _moment("occurred_at", [first("occurred_at"), first("start_part")], file)
+    ended = _moment("resolved_at", [first("resolved_at"), first("end_part")], file, began)
+    times = {"occurred_at": began, "resolved_at": ended}
+    if tool is OURS:  # nothing in it is prose to be taken apart
+        record = {field: from_cell(field, first(field)) for field in cells} | times
+        file.add(line, record, origin=Origin(export="csv" if first("id") else None))
+        return
+    given = "" if is_no_id(first("id")) else first("id")
+    counted = tool is ANY and given.isdecimal()  # next year's sheet counts from 1 again
+    id = f"{given}-{short_hash(first('title'))}" if counted else given and tool.prefix + given
+    origin = Origin(
+        local_id=tool is ANY,
+        number=given if counted else "",
+        dated=(began and f"{first('occurred_at')} {first('start_part')}") or "",
+        # Where release 0.1 did not know a language's word for the title, it took the description.
+        former_titles=[first("description")[:MAX_TITLE]]
+        if tool.prefix and first("description")
+        else [],
+    )
+    record = _ticket(cells, tool, file, line, over=ended is not None)
+    file.add(line, record | times | {"id": id}, id_stated=not counted, origin=origin)
+
+
+def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool) -> Record:
+    def text(field: str) -> str:
+        return "\n".join(cells.get(field, ()))
+
+    def prose(field: str) -> str:
+        written = "" if is_blank(text(field)) else text(field)
+        return written if tool.markdown is str else without_markup(tool.markdown(written))
+
+    status = _status(cells, tool, file, line, over=over)
+    outcome = (outcome_of_close_code if tool.prefix else outcome_of)(text("outcome"))
+    comments = [tool.markdown(tool.comment(cell)) for cell in cells.get("comments", ())]
+    told = discussion(
+        "" if text("description") == text("title") else tool.markdown(text("description")),
+        comments,
+        verbatim=tool.markdown is str,
+    )
+    services = cells.get("service", ())
+    tags = [tag.strip() for cell in cells.get("tags", ()) for tag in re.split(r"[,;\n]", cell)]
+    extra = from_cell("extra", text("extra"))
+    remedies = from_cell("remedies", text("remedies"))
+    remedies += [{"action": s, "outcome": "FAILED"} for s in prose("failed_fix").splitlines() if s]
+    if workaround := prose("workaround"):
+        remedies.append({"action": workaround, "note": "A workaround."})
+    if (fix := prose("fix")) and not status_of(fix):
+        if outcome:
+            planned = outcome == "WORKED" and tool.prefix and is_plan(fix)  # only a code says so
+            remedies.append({"action": fix, "outcome": "UNVERIFIED" if planned else outcome})
+        else:  # it may have failed, and even an unverified remedy is advised
+            extra |= {"fix": fix, "outcome": text("outcome")}
+        if not outcome and not tool.prefix:
+            reason = f"The outcome {text('outcome')[:40]!r} is not understood, so the fix is kept"
+            advice = f"Write worked, failed or made worse. {HINTS['outcome']}"
+            file.warn(line, f"{reason} but not advised. {advice}")
+    if "remedies" not in cells:
+        remedies = [r for r in told["remedies"] if not fix or r.get("note")] + remedies
+    return {field: text(field) for field in _AS_WRITTEN} | {
+        "title": " ".join(text("title").split()),
+        "status": status,
+        "service": next(iter(services), None),
+        "description": told["description"],
+        "symptoms": prose("symptoms") or told["symptoms"],
+        "root_cause": prose("root_cause") or told["root_cause"],
+        "contributing_factors": prose("contributing_factors") or told["contributing_factors"],
+        "remedies": remedies,
+        "narrative": "\n\n".join(filter(None, [text("narrative"), told["narrative"]])),
+        "tags": [*tags, *services[1:]],
+        "retrospective": from_cell("retrospective", text("retrospective")) or told["retrospective"],
+        "extra": extra,
+    }
+
+
+def _status(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool) -> Status:
+    closing = [
+        *cells.get("workflow_status", ()),
+        *(cells.get("outcome", ()) if tool.prefix else ()),
+    ]
+    if "retired" in map(status_of, closing):
+        return "retired"
+    written = "\n".join(cells.get("status", ()))
+    if not written:
+        return "open" if tool.open_until_resolved and not over else "resolved"
+    if not (status := status_of(written)):
+        status = "resolved" if over else "open"
+        file.warn(line, f"The status {written[:40]!r} is unknown, and was read as {status}.")
+    return status
+
+
+def _moment(
+    field: str, parts: Sequence[str], file: SourceFile, after: datetime | None = None
+) -> datetime | None:
+    try:
+        return file.dates.parse_parts(list(filter(None, parts)), after)
+    except DateError as error:
+        raise InputError(f"{field}: {error}") from None

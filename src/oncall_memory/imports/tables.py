@@ -1,0 +1,20 @@
+"""The table of which file said what. A change here needs a migration."""
+
+from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
+
+from oncall_memory.db.schema import Time, incident_reference, metadata
+
+# The fields are those of `sources.Source`.
+sources = Table(
+    "sources",
+    metadata,
+    incident_reference(primary_key=True),
+    Column("file_key", Text, primary_key=True, index=True),
+    Column("file", Text, nullable=False),
+    Column("sheet", Text),
+    Column("line", Integer),
+    Column("key", Text, nullable=False, index=True),
+    Column("stated", Boolean, nullable=False),
+    Column("said", JSON, nullable=False),
+    Column("at", Time, nullable=False),
+)

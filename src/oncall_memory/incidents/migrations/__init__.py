@@ -1,3 +1,0 @@
-"""Numbered changes to the ledger's tables, applied at start."""
-
-__all__: list[str] = []

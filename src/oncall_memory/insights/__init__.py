@@ -1,0 +1,1 @@
+"""What a history says as a whole: the failures that recur."""

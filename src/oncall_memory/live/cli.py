@@ -1,0 +1,262 @@
+"""The commands that take an incident from its opening to its postmortem."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncall_memory.errors import InputError
+from oncall_memory.surfaces.commands import (
+    AuthorOption,
+    DemoOption,
+    JsonOption,
+    Result,
+    actor,
+    ask_when_ready,
+    with_app,
+)
+from oncall_memory.surfaces.record_input import (
+    CategoryOption,
+    CauseOption,
+    FixOption,
+    IdArgument,
+    IncidentArgument,
+    OutcomeOption,
+    RevisionOption,
+    ServiceOption,
+    TitleOption,
+    read_record,
+    read_text,
+    remember,
+)
+from oncall_memory.terminal.output import print_json, progress, say
+
+if TYPE_CHECKING:
+    from oncall_memory.app import App
+
+
+def _remedies(help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="ACTION", help=f"{help} Repeatable.")
+    return option
+
+
+def open_incident(
+    file: IncidentArgument = None,
+    title: TitleOption = None,
+    service: ServiceOption = None,
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Open an incident, and print its id. It is not memory until it is closed."""
+    from oncall_memory.records.models import Observation, validate
+
+    if file is None and title is None:
+        raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")
+    seen = validate(Observation, read_record(file, title=title, service=service))
+    id = _in_ledger(lambda app: app.live.open(seen, actor=actor(author)), demo)
+    _answer(id, id, as_json)
+
+
+def update(
+    id: IdArgument,
+    text: Annotated[str, typer.Argument(help="A note: what you saw or suspect.")] = "",
+    logs: Annotated[
+        str | None, typer.Option(metavar="FILE|-", help="Logs, to add to the earlier ones.")
+    ] = None,
+    tried: Annotated[list[str] | None, _remedies("A remedy with no outcome yet.")] = None,
+    failed: Annotated[list[str] | None, _remedies("One that did not help.")] = None,
+    made_worse: Annotated[list[str] | None, _remedies("One that made it worse.")] = None,
+    worked: Annotated[list[str] | None, _remedies("One that worked.")] = None,
+    author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a note, logs or what was tried to an incident's timeline."""
+    from oncall_memory.records.models import validate
+    from oncall_memory.records.timeline import Update
+
+    outcomes = {"UNVERIFIED": tried, "FAILED": failed, "MADE_WORSE": made_worse, "WORKED": worked}
+    remedies = [
+        {"action": action, "outcome": outcome}
+        for outcome, actions in outcomes.items()
+        for action in actions or ()
+    ]
+    name = "standard input" if logs == "-" else logs or ""
+    pasted = read_text(logs, name) if logs else ""
+    if logs and not pasted.strip():
+        raise InputError(f"{name} is empty.")
+    if not (text.strip() or pasted or remedies):
+        raise InputError("Give a note, --logs, or a remedy such as --failed ACTION.")
+    sent = validate(Update, {"text": text, "logs": pasted, "remedies": remedies})
+    id = _in_ledger(
+        lambda app: app.live.update(
+            id, sent, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
+    _answer(id, f"Added to {id}.", as_json)
+
+
+def diagnose(
+    id: IdArgument,
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Diagnose an open incident with all that is known of it, and say what changed."""
+    from oncall_memory.diagnosis.render import show_diagnosis
+    from oncall_memory.terminal.screen import Screen
+
+    diagnosis = ask_when_ready(lambda app: app.live.diagnose(id, actor=actor(author)), demo)
+    if as_json:
+        print_json(diagnosis)
+        return
+    if diagnosis.since_last:
+        screen = Screen()
+        screen.field("Since last", *diagnosis.since_last, style="cyan")
+        screen.line()
+    show_diagnosis(diagnosis)
+
+
+def ask(
+    id: IdArgument,
+    question: Annotated[str, typer.Argument(help='Such as "What fixed it last time?"')],
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Answer a question from past incidents, with quotations."""
+    from oncall_memory.diagnosis.answer.citing import day
+    from oncall_memory.terminal.screen import Screen
+
+    answer = ask_when_ready(lambda app: app.live.ask(id, question), demo)
+    if as_json:
+        print_json(answer)
+        return
+    screen = Screen()
+    only_passages = answer.answered_by == "passages" and answer.sources
+    screen.text("The closest passages:" if only_passages else answer.answer, "bold")
+    for source in answer.sources:
+        screen.line()
+        screen.field("Quotation", f"“{source.quote}”")
+        place = f"{source.incident_id} ({day(source.occurred_at)}): {source.title}"
+        other = None if source.like_this else "Not a precedent of this incident"
+        screen.field("From", place, source.where, other, source.source_url, style="dim")
+    failure = answer.error.message if answer.error else None
+    screen.field("Note", failure, *answer.notes, style="yellow")
+
+
+def show(
+    id: IdArgument,
+    alerts: Annotated[
+        bool, typer.Option("--alerts", help="List its alerts instead, with their keys.")
+    ] = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Print the handover, as Markdown: what is known, what was tried, and what to try next."""
+    if not (as_json or alerts):
+        _print_document(_in_ledger(lambda app: app.live.handover(id), demo))
+        return
+    live = _in_ledger(lambda app: app.live.view(id), demo)
+    if as_json:
+        print_json(live)
+        return
+    listed = live.episode.alerts if live.episode else []
+    for alert in listed:
+        say(f"{alert.key}  {'firing ' if alert.firing else 'stopped'}  {alert.text}")
+    progress(f"{len(listed):,} of {live.episode.total if live.episode else 0:,} shown.")
+
+
+def merge(
+    id: IdArgument,
+    into: Annotated[str, typer.Option(help="The open incident that goes on.")],
+    author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Hand an incident's alerts, notes, logs and remedies to another, and retire it."""
+    kept = _in_ledger(
+        lambda app: app.live.merge(
+            id, into, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
+    _answer(kept, f"Merged {id} into {kept}.", as_json)
+
+
+def split(
+    id: IdArgument,
+    alerts: Annotated[
+        list[str], typer.Argument(help="Keys, as `oncall incident show ID --alerts` lists them.")
+    ],
+    author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Move some of an incident's alerts to a new incident, and print its id."""
+    new = _in_ledger(
+        lambda app: app.live.split(
+            id, alerts, actor=actor(author), expected_revision=expected_revision
+        ),
+        demo,
+    )
+    _answer(new, new, as_json)
+
+
+def close(
+    id: IdArgument,
+    root_cause: CauseOption = None,
+    fix: FixOption = None,
+    outcome: OutcomeOption = None,
+    category: CategoryOption = None,
+    author: AuthorOption = None,
+    expected_revision: RevisionOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be remembered; store nothing.")
+    ] = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Resolve an open incident. Its remedies and notes are remembered with it."""
+    if outcome and not fix:
+        raise InputError("outcome: give it with the --fix that it describes.")
+    record = read_record(None, root_cause=root_cause, fix=fix, outcome=outcome, category=category)
+    remember(
+        lambda app: app.live.close(
+            id, record, actor=actor(author), expected_revision=expected_revision, dry_run=dry_run
+        ),
+        dry_run=dry_run,
+        demo=demo,
+        as_json=as_json,
+    )
+
+
+def postmortem(id: IdArgument, demo: DemoOption = False) -> None:
+    """Print a draft of the postmortem. Edit it, and `oncall import` attaches it to the incident."""
+    _print_document(_in_ledger(lambda app: app.live.postmortem(id), demo))
+
+
+def _in_ledger(work: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
+    return with_app(work, demo=demo, hindsight=False)
+
+
+def _answer(id: str, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"id": id})
+    else:
+        say(sentence)
+
+
+def _print_document(markdown: str) -> None:
+    for line in markdown.splitlines():
+        say(line)
+
+
+app = typer.Typer(help="Work an open incident.", no_args_is_help=True)
+app.command("open")(open_incident)
+for _command in (update, diagnose, ask, show, merge, split, close, postmortem):
+    app.command()(_command)

@@ -1,0 +1,179 @@
+"""An incident as Markdown: the handover, and the draft of its postmortem."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from oncall_memory.diagnosis.answer.citing import failed_before
+from oncall_memory.live.state import LiveIncident, answer_of
+from oncall_memory.records.models import Incident, Remedy
+from oncall_memory.records.timeline import Event
+from oncall_memory.text.digest import digest_logs
+
+_OUTCOMES = {
+    "WORKED": "Worked",
+    "FAILED": "Did not help",
+    "MADE_WORSE": "Made it worse",
+    "UNVERIFIED": "Tried, outcome not known",
+}
+_KINDS = {
+    "opened": "Opened",
+    "alert": "Alert",
+    "alert_stopped": "The alerts stopped",
+    "note": "Note",
+    "diagnosis": "Diagnosed",
+    "change": "Change",
+    "corrected": "Corrected",
+    "resolved": "Resolved",
+    "retired": "Retired",
+    "restored": "Restored",
+}
+_MOST_SYMPTOMS = 10
+_LATEST_NOTES = 5
+_LOG_TOKENS = 400
+# HTML and links anywhere, and whatever could begin a heading, a fence, a list or a rule.
+_MARKUP = re.compile(r"[\\]|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>=|~+*_-]|`(?=``))")
+
+
+def _described(event: Event) -> str:
+    """What happened, without its time and author."""
+    label = _OUTCOMES[event.outcome] if event.outcome else _KINDS.get(event.kind)
+    if event.kind == "note" and event.logs:
+        label = "Note, with logs" if event.text else "Pasted logs"
+    text = event.text.replace("\n", "; ") if event.kind == "alert" else event.text  # one a line
+    return ": ".join(filter(None, (label, text)))
+
+
+def handover(live: LiveIncident) -> str:
+    """The present state first, for someone who is taking over."""
+    incident, episode = live.incident, live.episode
+    facts = [incident.id, incident.service, incident.status]
+    facts += [f"began {_time(incident.occurred_at)}"] if incident.occurred_at else []
+    if episode:
+        flaps = f" ({episode.firings:,} firings)" if episode.firings > 1 else ""
+        facts.append(f"alerts {'firing' if episode.firing else 'stopped'}{flaps}")
+    changes = [f"Change at {_time(one.at)}: {one.summary}" for one in live.changes]
+    notes = [_signed(f"Note: {e.text}", e) for e in live.timeline if e.kind == "note" and e.text]
+    sections = {
+        "What we know": [
+            *_seen(incident),
+            *_bullets([*changes, *notes[-_LATEST_NOTES:]]),
+            *([f"Cause: {_text(incident.root_cause)}"] if incident.root_cause else []),
+        ],
+        "What was tried": _bullets(
+            f"{_OUTCOMES[remedy.outcome]}: {_tried(remedy)}" for remedy in incident.remedies
+        )
+        or ["Nothing is recorded."],
+        "What to try next": _advice(live) if incident.status == "open" else [],
+        "Logs, in short": _code(incident.logs),
+        "Related": _bullets(f"{one.id} ({one.status}): {one.title}" for one in live.related),
+        "Timeline": _timeline(live.timeline),
+    }
+    return _document(incident, [_text(" · ".join(filter(None, facts)))], sections)
+
+
+def postmortem(live: LiveIncident) -> str:
+    """People's words and the times only: imported again, it becomes memory."""
+    incident = live.incident
+    front = {
+        "id": incident.id,
+        "title": incident.title,
+        "service": incident.service,
+        "status": "open" if incident.status == "open" else "resolved",
+        "occurred_at": incident.occurred_at and incident.occurred_at.isoformat(),
+        "resolved_at": incident.resolved_at and incident.resolved_at.isoformat(),
+    }
+    # JSON's strings are YAML's too.
+    lines = [f"{name}: {json.dumps(v, ensure_ascii=False)}" for name, v in front.items() if v]
+    worked = [remedy for remedy in incident.remedies if remedy.outcome == "WORKED"]
+    failed = [remedy for remedy in incident.remedies if remedy.failed]
+    # Closing copies the notes into the write-up, and the timeline has them already.
+    noted = {part for e in live.timeline if e.kind == "note" for part in e.text.split("\n\n")}
+    written = (incident.narrative or "").split("\n\n")
+    sections = {
+        "Summary": _seen(incident) or _missing("What was seen?"),
+        "Impact": _missing("Who was affected, and how badly?"),
+        "Root cause": [_text(incident.root_cause)]
+        if incident.root_cause
+        else _missing("Why did it break?"),
+        "Contributing factors": _bullets(incident.contributing_factors),
+        "Resolution": _bullets(map(_tried, worked)) or _missing("What ended it?"),
+        "What did not work": _bullets(map(_tried, failed)),
+        "Timeline": _timeline(
+            [e for e in live.timeline if e.kind not in ("diagnosis", "corrected")]
+        ),
+        "Notes": [_text(part) for part in written if part.strip() and part not in noted],
+        "Action items": _missing("What will keep it from happening again?"),
+    }
+    return "\n".join(["---", *lines, "---", "", _document(incident, [], sections)])
+
+
+def _advice(live: LiveIncident) -> list[str]:
+    if live.diagnosis is None:
+        return ["It has not been diagnosed."]
+    answer = answer_of(live.diagnosis)
+    by = "the model" if answer.answered_by == "model" else "the precedents"
+    stale = f" It does not know of {live.not_diagnosed} since." if live.not_diagnosed else ""
+    points = [
+        f"Likely cause ({answer.confidence} confidence): {answer.likely_root_cause}",
+        f"Next step: {answer.recommended_fix}",
+        *(f"Avoid: {failed_before(avoid)}" for avoid in answer.avoid),
+        # A warning of a failed remedy stands in the step itself, and again under Avoid.
+        *(f"Caution: {flag.message}" for flag in answer.flags if flag.kind != "failed_remedy"),
+        *(f"Also possible, {lead.incident_id}: {lead.check}" for lead in answer.leads),
+        *(f"Runbook: {one.title} {one.source_url or ''}" for one in live.diagnosis.runbooks),
+        *([f"Rests on {', '.join(answer.citations)}"] if answer.citations else []),
+    ]
+    when = _time(live.diagnosis.created_at)
+    return [f"Suggested by {by} at {when}, and not confirmed.{stale}", *_bullets(points)]
+
+
+def _document(incident: Incident, lead: list[str], sections: dict[str, list[str]]) -> str:
+    parts = [f"# {_text(incident.title)}", *lead]
+    for heading, blocks in sections.items():
+        parts += [f"## {heading}", *blocks] if blocks else []
+    return "\n\n".join(parts) + "\n"
+
+
+def _seen(incident: Incident) -> list[str]:
+    more = len(incident.symptoms) - _MOST_SYMPTOMS
+    symptoms = [*incident.symptoms[:_MOST_SYMPTOMS], *([f"and {more:,} more"] if more > 0 else [])]
+    said = [_text(line) for line in incident.description.splitlines() if line.strip()]
+    return [*said, *_bullets(symptoms)]
+
+
+def _timeline(events: Sequence[Event]) -> list[str]:
+    return _bullets(_signed(f"{_time(one.at)}: {_described(one)}", one) for one in events)
+
+
+def _signed(text: str, event: Event) -> str:
+    return f"{text} ({event.author})" if event.author else text
+
+
+def _tried(remedy: Remedy) -> str:
+    return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
+
+
+def _code(logs: str) -> list[str]:
+    """Indented, which no line of a log can end as it could a fence."""
+    lines = digest_logs(logs, _LOG_TOKENS).text.splitlines()
+    return ["\n".join(f"    {line}" for line in lines)] if lines else []
+
+
+def _missing(question: str) -> list[str]:
+    return [f"TBD <!-- {question} -->"]
+
+
+def _bullets(items: Iterable[str]) -> list[str]:
+    """One block, or none."""
+    return [block] if (block := "\n".join(f"- {_text(item)}" for item in items)) else []
+
+
+def _text(text: str) -> str:
+    """Someone's words on one line, where they cannot pass for the document's own structure."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,200 @@
+"""The passages of past incidents that bear on a question, best first."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from oncall_memory.errors import UnavailableError
+from oncall_memory.matching.embedding import embed_blocking
+from oncall_memory.matching.excerpts import PLANS
+from oncall_memory.records.models import Incident
+from oncall_memory.text.stemming import SENTENCE_BREAK, terms
+
+_LONGEST = 500  # characters; a longer paragraph is cut between sentences
+_EMBEDDED = 60  # passages, the best by their words
+# Without a model, a passage is shown if it has this share of the question's words, each weighted
+# by its rarity, or is this close to it in meaning.
+_ENOUGH_WORDS = 0.5
+_ENOUGH_MEANING = 0.55
+_SAME_FAILURE = 0.25  # added to the score: "last time" means a time like this one
+
+_ASKING = frozenset(
+    terms("last time previous earlier ago ever before incident outage tell know anyone please")
+)
+# What a field is, in the words that a question would use for it.
+_CAUSE = "root cause reason happen wrong break broke"
+_REMEDIES = {
+    "WORKED": ("Remedy that worked", "fix work help resolve solve mitigate try"),
+    "FAILED": ("Remedy that failed", "fail work help avoid try"),
+    "MADE_WORSE": ("Remedy that made it worse", "fail worse avoid try"),
+    "UNVERIFIED": ("Remedy with no known outcome", "fix try"),
+}
+_FINDINGS = {
+    "cause": ("Write-up, possibly the cause", _CAUSE),
+    "fix": ("Write-up, possibly the fix", _REMEDIES["WORKED"][1]),
+    "failed": ("Write-up, possibly no help", _REMEDIES["FAILED"][1]),
+}
+_MOST_FINDINGS = 2  # of a kind, in one write-up
+_ROLE_TERMS = frozenset(terms(" ".join([_CAUSE, *(role for _, role in _REMEDIES.values())])))
+_NEGATION = re.compile(r"(?i)\b(?:\w+n['’]t|not|never)\b")
+_BULLET = re.compile(r"^\s*[-*+] ")
+_HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
+_BLOCK = re.compile(r"\S(?:.|\n(?![ \t]*(?:\n|#|[-*+] |\d+[.)] )))*")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """`text` stands in the record exactly so."""
+
+    incident: Incident
+    where: str
+    text: str
+    role: str = ""  # words that fit it for the field it is in
+    heading: str = ""
+    found: frozenset[str] = frozenset()  # the question's terms that it has
+    score: float = 0.0
+    close: bool = False  # enough to be shown with no model to read it
+
+    @property
+    def headed(self) -> str:
+        """“3h 21m” means little without “Time to repair”."""
+        return f"{self.heading}: {self.text}" if self.heading else self.text
+
+
+def best_passages(
+    question: str, subject: str, incidents: Sequence[Incident], same_failure: Collection[str]
+) -> list[Passage]:
+    """CPU-bound. Every passage of the incidents is scored, however long their write-ups are.
+
+    `subject` is today's title and service.
+    """
+    passages = [passage for incident in incidents for passage in _passages(incident)]
+    wanted = set(terms(_NEGATION.sub(" ", question))) - _ASKING or set(terms("cause fix"))
+    if wanted <= _ROLE_TERMS:
+        wanted |= set(terms("fail")) if _NEGATION.search(question) else set()
+        scored = _by_role(wanted, passages, same_failure)
+    else:
+        # Nearly every passage of a precedent names the subject, so that alone answers nothing.
+        telling = wanted - _ROLE_TERMS - set(terms(subject)) or wanted
+        scored = _by_meaning(question, _by_words(wanted, passages, same_failure), telling)
+    return sorted(scored, key=_order)
+
+
+def _by_role(
+    wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
+) -> list[Passage]:
+    """“What fixed it?” fits every record, so it asks for a field of one like this incident."""
+    scores = [
+        len(wanted.intersection(terms(one.role or one.heading))) / len(wanted)
+        if one.incident.id in same_failure
+        else 0.0
+        for one in passages
+    ]
+    enough = max([_ENOUGH_WORDS, *scores])
+    return [
+        replace(one, score=score + (one.incident.id in same_failure), close=score >= enough)
+        for one, score in zip(passages, scores, strict=True)
+    ]
+
+
+def _by_words(
+    wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
+) -> list[Passage]:
+    own = [wanted.intersection(terms(passage.headed)) for passage in passages]
+    frequency = Counter(term for found in own for term in found)
+    rarity = {t: math.log(1 + (len(passages) + 1) / (frequency[t] + 1)) for t in sorted(wanted)}
+
+    def share(found: Collection[str]) -> float:
+        return sum(weight for t, weight in rarity.items() if t in found) / sum(rarity.values())
+
+    scored = []
+    for passage, found in zip(passages, own, strict=True):
+        past, role = passage.incident, wanted.intersection(terms(passage.role))
+        title = wanted.intersection(terms(f"{past.title} {past.service or ''}"))
+        alike = past.id in same_failure
+        about = alike or bool((found | title) - _ROLE_TERMS)
+        words = share(found | role | title) if about and (found or role) else 0.0
+        score = (words + share(found | role)) / 2 * about + _SAME_FAILURE * alike
+        close = words >= _ENOUGH_WORDS
+        scored.append(replace(passage, score=score, close=close, found=frozenset(found)))
+    return sorted(scored, key=_order)
+
+
+def _by_meaning(question: str, scored: list[Passage], telling: set[str]) -> list[Passage]:
+    head = scored[:_EMBEDDED]
+    try:
+        vectors = embed_blocking([question, *(passage.headed for passage in head)])
+    except UnavailableError:  # words alone will do
+        return scored
+    judged = [
+        replace(
+            one,
+            score=one.score + max(cosine, 0) / 2,
+            close=one.close or (cosine >= _ENOUGH_MEANING and not telling.isdisjoint(one.found)),
+        )
+        for one, cosine in zip(head, (vectors[1:] @ vectors[0]).tolist(), strict=True)
+    ]
+    return [*judged, *scored[_EMBEDDED:]]
+
+
+def sentences_around(text: str, start: int, end: int) -> str:
+    """The whole sentences that hold a span, so that no "not" is left outside a quotation."""
+    breaks = list(SENTENCE_BREAK.finditer(text))
+    first = max((found.end() for found in breaks if found.end() <= start), default=0)
+    last = min((found.start() for found in breaks if found.start() >= end), default=len(text))
+    return text[first:last].strip()
+
+
+def _order(passage: Passage) -> tuple[float, float]:
+    """Of equal passages, the latest incident's."""
+    when = passage.incident.known_at
+    return -round(passage.score, 3), -(when.timestamp() if when else 0)
+
+
+def _passages(incident: Incident) -> Iterator[Passage]:
+    """Where fields repeat the write-up, a text is given once, under the first that has it."""
+    fields = [("Root cause", incident.root_cause, _CAUSE)]
+    fields += [("Contributing factor", text, _CAUSE) for text in incident.contributing_factors]
+    worked = any(remedy.outcome == "WORKED" for remedy in incident.remedies)
+    recorded = {"cause": bool(incident.root_cause), "fix": worked}
+    for remedy in incident.remedies:
+        where, role = _REMEDIES[remedy.outcome]
+        fields += [(where, remedy.action, role), (f"Note on a {where.lower()}", remedy.note, "")]
+    for kind, (where, role) in _FINDINGS.items():
+        if not recorded.get(kind):  # a person's word beats a finding
+            quotes = [finding.quote for finding in incident.findings if finding.kind == kind]
+            fields += [(where, quote, role) for quote in quotes[:_MOST_FINDINGS]]
+    fields += [("What was seen", text, "") for text in (incident.description, *incident.symptoms)]
+    parts = [Passage(incident, where, text or "", role) for where, text, role in fields]
+    said = set()
+    for part in [*parts, *_write_up(incident)]:
+        for piece in _pieces(part.text):
+            if (piece, part.role) not in said:
+                said |= {(piece, part.role), (piece, "")}
+                yield replace(part, text=piece)
+
+
+def _write_up(incident: Incident) -> Iterator[Passage]:
+    """Its paragraphs, list items and code, each with its heading."""
+    heading = ""
+    for found in _BLOCK.finditer(incident.narrative or ""):
+        block = found[0]
+        if titled := _HEADING.match(block):
+            heading = block[: titled.end()].removeprefix(PLANS).strip("#*: ")[:80]
+            block = block[titled.end() :]
+        where = f"Write-up, “{heading}”" if heading else "Write-up"
+        yield Passage(incident, where, _BULLET.sub("", block), heading=heading)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + _LONGEST
+        if end < len(text):
+            breaks = [found.end() for found in SENTENCE_BREAK.finditer(text, start + 1, end)]
+            end = breaks[-1] if breaks else text.rfind(" ", start + 1, end) + 1 or end
+        if piece := text[start:end].strip():
+            yield piece
+        start = end

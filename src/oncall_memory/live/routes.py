@@ -1,0 +1,169 @@
+"""Working an open incident."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query
+from fastapi.responses import PlainTextResponse
+from pydantic import ConfigDict, Field
+
+from oncall_memory.access.models import needs
+from oncall_memory.live.questions import HistoryAnswer, Question
+from oncall_memory.live.state import LiveIncident, OpenIncidents, Rediagnosis
+from oncall_memory.records.models import (
+    MAX_ITEMS,
+    MAX_NAME,
+    FrozenModel,
+    Name,
+    Observation,
+    OptionalName,
+)
+from oncall_memory.records.timeline import Update
+from oncall_memory.surfaces.http import (
+    SPELLED_RIGHT,
+    ActorDep,
+    AppDep,
+    ExpectedRevision,
+    IncidentId,
+    only_text,
+)
+
+router = APIRouter(prefix="/api", tags=["live"], dependencies=[Depends(only_text)])
+
+IdempotencyKey = Annotated[str | None, Header(max_length=MAX_NAME)]
+
+
+class MarkdownResponse(PlainTextResponse):
+    media_type = "text/markdown"
+
+
+class IncidentReference(FrozenModel):
+    id: str
+
+
+class Opening(Observation):
+    author: OptionalName = None
+
+
+class SignedUpdate(Update):
+    model_config = ConfigDict(extra="forbid")  # `log` for `logs` would lose them in silence
+
+    author: OptionalName = None
+
+
+class Merge(FrozenModel):
+    into: Name = Field(description="The open incident that goes on.")
+
+
+class AlertsToSplit(FrozenModel):
+    alerts: list[Name] = Field(min_length=1, max_length=MAX_ITEMS, description="Their keys.")
+
+
+@router.post("/incidents", dependencies=SPELLED_RIGHT)
+@needs("responder")
+async def open_incident(
+    app: AppDep,
+    seen: Opening,
+    actor: ActorDep,
+    diagnosis_id: Annotated[
+        str | None, Query(max_length=MAX_NAME, description="A saved diagnosis of this report.")
+    ] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> IncidentReference:
+    """Open an incident. It is not memory until it is resolved."""
+    id = await app.live.open(
+        seen, actor=actor.or_named(seen.author), key=idempotency_key, diagnosis_id=diagnosis_id
+    )
+    return IncidentReference(id=id)
+
+
+@router.get("/open-incidents")
+@needs("viewer")
+async def open_incidents(
+    app: AppDep, limit: Annotated[int, Query(ge=1, le=200)] = 50
+) -> OpenIncidents:
+    """The newest, with the state of their alerts."""
+    return await app.live.open_incidents(limit)
+
+
+@router.get("/incidents/{id}/timeline")
+@needs("viewer")
+async def timeline(app: AppDep, id: IncidentId) -> LiveIncident:
+    """Its present state, its latest diagnosis and its timeline."""
+    return await app.live.view(id)
+
+
+@router.post("/incidents/{id}/updates")
+@needs("responder")
+async def add_update(
+    app: AppDep,
+    id: IncidentId,
+    update: SignedUpdate,
+    actor: ActorDep,
+    idempotency_key: IdempotencyKey = None,
+    expected_revision: ExpectedRevision = None,
+) -> LiveIncident:
+    """Add a note, logs or remedies to its timeline."""
+    await app.live.update(
+        id,
+        update,
+        actor=actor.or_named(update.author),
+        key=idempotency_key,
+        expected_revision=expected_revision,
+    )
+    return await app.live.view(id)
+
+
+@router.post("/incidents/{id}/diagnose")
+@needs("responder")
+async def diagnose(app: AppDep, id: IncidentId, actor: ActorDep) -> Rediagnosis:
+    """As `analyze`, with all that is known of an open incident so far."""
+    return await app.live.diagnose(id, actor=actor)
+
+
+@router.post("/incidents/{id}/ask")
+@needs("responder")
+async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
+    """Ask about past incidents. Each source is a quotation that was checked against its record."""
+    return await app.live.ask(id, sent.question)
+
+
+@router.post("/incidents/{id}/merge")
+@needs("responder")
+async def merge(
+    app: AppDep,
+    id: IncidentId,
+    sent: Merge,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
+) -> IncidentReference:
+    """Hand its alerts, notes, logs and remedies to another open incident, and retire it."""
+    kept = await app.live.merge(id, sent.into, actor=actor, expected_revision=expected_revision)
+    return IncidentReference(id=kept)
+
+
+@router.post("/incidents/{id}/split")
+@needs("responder")
+async def split(
+    app: AppDep,
+    id: IncidentId,
+    sent: AlertsToSplit,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
+) -> IncidentReference:
+    """Move some of its alerts to a new incident."""
+    new = await app.live.split(id, sent.alerts, actor=actor, expected_revision=expected_revision)
+    return IncidentReference(id=new)
+
+
+@router.get("/incidents/{id}/handover", response_class=MarkdownResponse)
+@needs("viewer")
+async def handover(app: AppDep, id: IncidentId) -> str:
+    """What is known, what was tried, what to try next, and the timeline."""
+    return await app.live.handover(id)
+
+
+@router.get("/incidents/{id}/postmortem", response_class=MarkdownResponse)
+@needs("viewer")
+async def postmortem(app: AppDep, id: IncidentId) -> str:
+    """A draft in people's own words. Edited and imported, it attaches to this incident."""
+    return await app.live.postmortem(id)

@@ -1,0 +1,294 @@
+"""An incident from its opening to its close."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from oncall_memory.alerts.models import Episode
+from oncall_memory.alerts.regrouping import Regrouping
+from oncall_memory.alerts.service import Alerts
+from oncall_memory.changes.models import RecentChange
+from oncall_memory.changes.service import Changes
+from oncall_memory.diagnosis.models import Situation
+from oncall_memory.diagnosis.service import Diagnoses, SavedAnalysis
+from oncall_memory.errors import ConflictError, InputError, NotFoundError
+from oncall_memory.live import documents
+from oncall_memory.live.questions import HistoryAnswer, Question, ask
+from oncall_memory.live.resolving import Records, Resolution
+from oncall_memory.live.state import (
+    LiveIncident,
+    OpenIncident,
+    OpenIncidents,
+    Prefill,
+    Rediagnosis,
+    answer_of,
+    news,
+    since_last,
+)
+from oncall_memory.llm.protocol import Gateway
+from oncall_memory.records.ledger import Ledger
+from oncall_memory.records.listing import Filters, Listing
+from oncall_memory.records.models import MAX_TEXT, Incident, Observation, validate
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.timeline import Event, Update
+from oncall_memory.records.updates import Timelines
+
+_RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
+_MOST_OPEN = 200
+
+
+class LiveIncidents:
+    """Where a write takes a `key`, sending it again with that key does nothing twice."""
+
+    def __init__(
+        self,
+        timelines: Timelines,
+        ledger: Ledger,
+        listing: Listing,
+        records: Records,
+        diagnoses: Diagnoses,
+        changes: Changes,
+        alerts: Alerts,
+        regrouping: Regrouping,
+        gateway: Callable[[], Gateway | None],
+    ) -> None:
+        self._timelines = timelines
+        self._ledger = ledger
+        self._listing = listing
+        self._records = records
+        self._diagnoses = diagnoses
+        self._changes = changes
+        self._alerts = alerts
+        self._regrouping = regrouping
+        self._gateway = gateway
+
+    async def open(
+        self,
+        seen: Observation,
+        *,
+        actor: Actor,
+        key: str | None = None,
+        diagnosis_id: str | None = None,
+    ) -> str:
+        """Returns its id. `diagnosis_id` is a saved diagnosis of this report, to begin with."""
+        if diagnosis_id:
+            saved = await self._diagnoses.load(diagnosis_id)
+            if saved.kind != "analysis" or saved.incident_id:
+                reason = "it is a comparison, or belongs to an incident already"
+                raise InputError(f"diagnosis_id: {reason}", field="diagnosis_id")
+        id = await self._timelines.open(seen, actor=actor, key=key or diagnosis_id)
+        if diagnosis_id:
+            await self._timelines.diagnosed(id, diagnosis_id, author=actor.author)
+        return id
+
+    async def update(
+        self,
+        incident_id: str,
+        update: Update,
+        *,
+        actor: Actor,
+        key: str | None = None,
+        at: datetime | None = None,
+        expected_revision: int | None = None,
+    ) -> str:
+        return await self._timelines.add(
+            incident_id, update, actor=actor, key=key, at=at, expected_revision=expected_revision
+        )
+
+    async def diagnose(
+        self, incident_id: str, *, actor: Actor, without_model: str | None = None
+    ) -> Rediagnosis:
+        """With the notes, logs, remedies and changes so far. It goes on the timeline."""
+        author, asked_at = actor.author, datetime.now(UTC)
+        incident = _if_open(await self._ledger.get(incident_id))
+        changes = await self._changes_of(incident)
+        events = _with_changes((await self._timelines.story(incident.id)).events, changes)
+        saved = await self._diagnoses.analyze_and_save(
+            _all_that_was_seen(incident, events),
+            situation=Situation(tried=incident.remedies, changes=changes),
+            of=incident.id,
+            without_model=without_model,
+        )
+        if saved.id:
+            await self._timelines.diagnosed(incident.id, saved.id, author=author, at=asked_at)
+        return _compared(saved, await self._saved(events, 1), events)
+
+    async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
+        """Answer from past incidents, those like this one first. Nothing is recorded."""
+        question = validate(Question, {"question": question}).question
+        story = await self._timelines.story(incident_id)
+        seen = _all_that_was_seen(story.incident, story.events)
+        return await ask(question, seen, await self._diagnoses.history(), self._gateway())
+
+    async def view(self, incident_id: str) -> LiveIncident:
+        story = await self._timelines.story(incident_id)
+        incident, changes = story.incident, await self._changes_of(story.incident)
+        events = _with_changes(story.events, changes)
+        saved = await self._saved(events, _RETOLD)
+        for position, one in saved.items():
+            told = {"text": answer_of(one).likely_root_cause}
+            events[position] = events[position].model_copy(update=told)
+        diagnosis, unseen = None, None
+        if saved:
+            position, latest = saved.popitem()
+            diagnosis = _compared(latest, saved, events[:position])
+            unseen = news(latest, events[position:], changes)
+        episode = await self._alerts.episode(incident.id)
+        return LiveIncident(
+            incident=incident,
+            revision=story.revision,
+            timeline=events,
+            episode=episode,
+            related=await self._regrouping.related(incident),
+            changes=changes,
+            diagnosis=diagnosis,
+            not_diagnosed=unseen,
+            resolution=_prefill(incident, events, episode),
+        )
+
+    async def open_incidents(self, limit: int) -> OpenIncidents:
+        page = await self._listing.page(Filters(status="open", limit=_MOST_OPEN))
+        states = await self._alerts.states(item.id for item in page.items)
+        items = []
+        for item in page.items:
+            firing, firings = states.get(item.id, (None, 0))
+            failed = sum(remedy.failed for remedy in item.remedies)
+            items.append(OpenIncident(**dict(item), firing=firing, firings=firings, failed=failed))
+        items.sort(key=lambda item: item.firing is False)
+        return OpenIncidents(items=items[:limit], total=page.total)
+
+    async def resolve(
+        self,
+        record: Mapping[str, Any],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+        add_remedies: bool = False,
+        dry_run: bool = False,
+    ) -> Resolution:
+        """Any resolution, from a caller that has no form to prefill.
+
+        An open incident keeps its remedies, and its timeline fills in where `record` is silent.
+        """
+        with suppress(NotFoundError):
+            story = await self._timelines.story(str(record.get("id") or ""))
+            if (incident := story.incident).status == "open":
+                prefill = _prefill(incident, story.events, await self._alerts.episode(incident.id))
+                record = {**{name: value for name, value in prefill if value}, **record}
+                add_remedies = True
+        return await self._records.resolve(
+            record,
+            actor=actor,
+            expected_revision=expected_revision,
+            add_remedies=add_remedies,
+            dry_run=dry_run,
+        )
+
+    async def close(
+        self,
+        incident_id: str,
+        record: Mapping[str, Any],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+        dry_run: bool = False,
+    ) -> Resolution:
+        """As `resolve`, but only of an incident that is open."""
+        id = _if_open((await self._timelines.story(incident_id)).incident).id
+        return await self.resolve(
+            {**record, "id": id}, actor=actor, expected_revision=expected_revision, dry_run=dry_run
+        )
+
+    async def merge(
+        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> str:
+        return await self._regrouping.merge(
+            incident_id, into, actor=actor, expected_revision=expected_revision
+        )
+
+    async def split(
+        self,
+        incident_id: str,
+        alerts: Collection[str],
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+    ) -> str:
+        return await self._regrouping.split(
+            incident_id, alerts, actor=actor, expected_revision=expected_revision
+        )
+
+    async def handover(self, incident_id: str) -> str:
+        return await asyncio.to_thread(documents.handover, await self.view(incident_id))
+
+    async def postmortem(self, incident_id: str) -> str:
+        return await asyncio.to_thread(documents.postmortem, await self.view(incident_id))
+
+    async def _changes_of(self, incident: Incident) -> list[RecentChange]:
+        now = datetime.now(UTC)
+        until = now if incident.status == "open" else incident.known_at or now
+        return await self._changes.around(
+            incident.service, incident.occurred_at or until, until=until
+        )
+
+    async def _saved(self, events: Sequence[Event], most: int) -> dict[int, SavedAnalysis]:
+        """The latest diagnoses, by their place among the events, but for any that was erased."""
+        found = {}
+        for position in [n for n, event in enumerate(events) if event.kind == "diagnosis"][-most:]:
+            with suppress(NotFoundError):
+                saved = await self._diagnoses.load(events[position].about or "")
+                if isinstance(saved, SavedAnalysis):
+                    found[position] = saved
+        return found
+
+
+def _if_open(incident: Incident) -> Incident:
+    if incident.status == "retired" and incident.duplicate_of:
+        raise ConflictError(f"This incident goes on as {incident.duplicate_of}.")
+    if incident.status != "open":
+        raise ConflictError(f"This incident is {incident.status}. If it is back, open a new one.")
+    return incident
+
+
+def _with_changes(events: Sequence[Event], changes: Sequence[RecentChange]) -> list[Event]:
+    made = [
+        Event(at=one.at, kind="change", author=one.author, text=one.summary, about=one.url)
+        for one in changes
+    ]
+    return sorted([*made, *events], key=lambda event: event.at)
+
+
+def _all_that_was_seen(incident: Incident, events: Sequence[Event]) -> Observation:
+    """Notes go in without their authors and times, which would only mislead a search."""
+    notes = "\n".join(event.text for event in events if event.kind == "note" and event.text)
+    description = f"{incident.description[: MAX_TEXT // 2]}\n{notes[1 - MAX_TEXT // 2 :]}"
+    return incident.seen().model_copy(update={"description": description.strip()})
+
+
+def _compared(
+    latest: SavedAnalysis, earlier: Mapping[int, SavedAnalysis], events: Sequence[Event]
+) -> Rediagnosis:
+    """`events` are those that came before `latest`."""
+    last = max(earlier, default=None)
+    said = [] if last is None else since_last(earlier[last], latest, events[last:])
+    return Rediagnosis(**dict(latest), since_last=said)
+
+
+def _prefill(incident: Incident, events: Sequence[Event], episode: Episode | None) -> Prefill:
+    written = incident.narrative or ""
+    notes = [e.text for e in events if e.kind == "note" and e.text and e.text not in written]
+    end = None
+    if episode and not episode.firing and not episode.doubt:
+        end = max((event.at for event in events if event.kind == "alert_stopped"), default=None)
+    # A person who was still at work after the alerts had stopped knows better when it ended. And
+    # a form keeps only minutes, which must not put the end before the start.
+    least = [event.at for event in events if event.kind == "remedy"]
+    least += [incident.occurred_at + timedelta(minutes=1)] if incident.occurred_at else []
+    if end and any(moment > end for moment in least):
+        end = None
+    return Prefill(
+        narrative="\n\n".join(filter(None, [written, *notes]))[:MAX_TEXT] or None,
+        resolved_at=incident.resolved_at or end,
+    )

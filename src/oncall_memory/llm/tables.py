@@ -1,0 +1,20 @@
+"""The table of recent model calls, by which processes share a rate limit."""
+
+from sqlalchemy import (
+    Column,
+    Integer,
+    Table,
+    Text,
+)
+
+from oncall_memory.db.schema import TRANSIENT, Time, metadata
+
+# Of the last minute only.
+model_calls = Table(
+    "model_calls",
+    metadata,
+    Column("model", Text, nullable=False),
+    Column("at", Time, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    info=TRANSIENT,
+)

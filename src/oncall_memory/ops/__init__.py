@@ -1,0 +1,1 @@
+"""Runs and looks after an installation: health, metrics, backups and retention."""

@@ -1,0 +1,1 @@
+"""The ledger: incident records, their revisions, timelines and search."""

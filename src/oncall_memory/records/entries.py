@@ -1,0 +1,193 @@
+"""A record with its bookkeeping, and the rules by which it changes. Nothing here does I/O."""
+
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.records.intake import MaskedRecord, RecordPatch
+from oncall_memory.records.models import MAX_ITEMS, Incident, Remedy
+from oncall_memory.records.revisions import Kind, Revision, corrected_fields, differences
+
+_TIME = "%Y-%m-%d %H:%M UTC"
+
+
+@dataclass(frozen=True)
+class Entry(MaskedRecord):
+    corrected: frozenset[str]
+    revision: int
+    created_at: datetime
+    updated_at: datetime
+    unsaved: tuple[Revision, ...] = ()  # empty when there is nothing to write
+
+
+def created(
+    record: MaskedRecord, kind: Kind, author: str | None, past: Sequence[Revision] = ()
+) -> Entry:
+    history = tuple(past) or (Revision(number=1, at=datetime.now(UTC), kind=kind, author=author),)
+    return Entry(
+        record.incident,
+        record.log_digest,
+        corrected=corrected_fields(history),
+        revision=len(history),
+        created_at=history[0].at,
+        updated_at=history[-1].at,
+        unsaved=history,
+    )
+
+
+def revised(
+    entry: Entry,
+    values: dict[str, Any],
+    kind: Kind,
+    author: str | None,
+    *,
+    log_digest: str = "",
+) -> Entry:
+    """`log_digest` goes with new logs among the values."""
+    incident = entry.incident.model_copy(update=values)
+    incident = incident.with_findings(incident.findings)
+    changes = differences(entry.incident, incident)
+    if not changes:
+        return entry
+    revision = Revision(
+        number=entry.revision + 1, at=datetime.now(UTC), kind=kind, author=author, changes=changes
+    )
+    return Entry(
+        incident,
+        log_digest if "logs" in values else entry.log_digest,
+        corrected=entry.corrected | corrected_fields([revision]),
+        revision=revision.number,
+        created_at=entry.created_at,
+        updated_at=revision.at,
+        unsaved=(*entry.unsaved, revision),
+    )
+
+
+def resolved(entry: Entry | None, sent: RecordPatch, author: str | None) -> Entry:
+    """A new record, or the known one that the resolution names."""
+    record, now = sent.admitted, datetime.now(UTC)
+    if entry is None:
+        if "title" not in sent.fields:
+            raise InputError("title: a new incident needs a title", field="title")
+        incident = record.incident
+        if incident.occurred_at is None:
+            moment = incident.resolved_at or now
+            incident = incident.model_copy(update={"occurred_at": moment, "resolved_at": moment})
+        return created(MaskedRecord(incident, record.log_digest), "resolved", author)
+    if entry.incident.status == "retired":
+        raise ConflictError(f"This incident is retired, as {entry.incident.id}. Restore it first.")
+    values = _sent_values(entry, sent)
+    # A form sends an empty date for one that it was never given.
+    values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
+    if entry.incident.status == "open":
+        values = {"resolved_at": entry.incident.resolved_at or now, **values, "status": "resolved"}
+    return revised(entry, values, "resolved", author, log_digest=record.log_digest)
+
+
+def additions(entry: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
+    """What a repeated resolution has to add in `fields`. It blanks nothing, and lists only grow."""
+    stored, values = entry.incident, {}
+    for name, value in _values(sent.admitted, fields).items():
+        if name == "remedies":
+            value = _with_remedies(stored.remedies, value)
+        elif name == "extra":
+            value = stored.extra | value
+        elif isinstance(value, list):
+            known = getattr(stored, name)
+            value = [*known, *(item for item in value if item not in known)]
+        if value and value != getattr(stored, name):
+            values[name] = value
+    record = replace(sent.admitted, incident=stored.model_copy(update=values))
+    return RecordPatch(record, frozenset(values), adds_remedies=False)
+
+
+def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
+    """The fields in which `sent` would take away something that the record says."""
+    found = []
+    for name, new in sorted(_sent_values(entry, sent).items()):
+        old = getattr(entry.incident, name)
+        if name == "remedies":  # a verdict or a note may be added to one
+            old, new = ([remedy.action.casefold() for remedy in side] for side in (old, new))
+        if isinstance(old, dict):
+            old, new = list(old.items()), list(new.items())
+        lost = any(item not in new for item in old) if isinstance(old, list) else old != new
+        if isinstance(old, str) and isinstance(new, str) and new.startswith(f"{old}\n"):
+            continue  # lines were added to it
+        if old and lost and (new or not name.endswith("_at")):
+            found.append(name)
+    return found
+
+
+def expect(entry: Entry | None, revision: int | None) -> None:
+    """Refuse a write that was prepared from another revision. A new record is at 0."""
+    if revision is None or revision == (entry.revision if entry else 0):
+        return
+    if entry is None:
+        raise ConflictError("This record no longer exists. Nothing was saved.")
+    raise ConflictError(
+        f"{entry.incident.id} is at revision {entry.revision}, not {revision}: it was last changed "
+        f"at {entry.updated_at:%Y-%m-%d %H:%M} UTC. Nothing was saved; read it again first."
+    )
+
+
+def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
+    """What is probably a slip. It is stored all the same, so that nothing typed is lost."""
+    found = []
+    start, end, link = incident.occurred_at, incident.resolved_at, incident.duplicate_of
+    if start and end and end < start:
+        found.append(f"It ends ({end:{_TIME}}) before it starts ({start:{_TIME}}).")
+    tomorrow = datetime.now(UTC) + timedelta(days=1)  # room for a wrong time zone
+    if start and start > tomorrow:
+        found.append(f"It starts in the future ({start:{_TIME}}), so no diagnosis will use it.")
+    elif end and end > tomorrow:
+        found.append(f"It ends in the future ({end:{_TIME}}).")
+    if link == incident.id:
+        found.append("It is marked as a recurrence of itself.")
+    elif link and link not in known_ids:
+        found.append(f"It is marked as a recurrence of {link}, which is not in the ledger.")
+    return found
+
+
+def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:
+    values = _sent_values(entry, sent)
+    kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
+    return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
+
+
+def _sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
+    values = _values(sent.admitted, sent.fields)
+    if sent.adds_remedies:
+        values["remedies"] = _with_remedies(entry.incident.remedies, values["remedies"])
+    if values.get("extra"):
+        values["extra"] = entry.incident.extra | values["extra"]
+    for name in ("remedies", "extra"):
+        if len(values.get(name, ())) > MAX_ITEMS:
+            raise InputError(f"{name}: a record holds at most {MAX_ITEMS:,}", field=name)
+    return values
+
+
+def _with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Remedy]:
+    """A verdict on an unverified remedy replaces it; another outcome is another attempt."""
+    remedies = list(known)
+    for remedy in added:
+        for position, old in enumerate(remedies):
+            same = old.action.casefold() == remedy.action.casefold()
+            if same and old.outcome in ("UNVERIFIED", remedy.outcome):
+                update = {"outcome": remedy.outcome, "note": remedy.note or old.note}
+                remedies[position] = old.model_copy(update=update)
+                break
+        else:
+            remedies.append(remedy)
+    return remedies
+
+
+def _values(record: MaskedRecord, names: Collection[str]) -> dict[str, Any]:
+    return {name: getattr(record.incident, name) for name in names}
+
+
+def touches_memory(entry: Entry) -> bool:
+    """Whether the unsaved revisions put the record into memory, change it there or take it out."""
+    earlier = (c.before for r in entry.unsaved for c in r.changes if c.field == "status")
+    return "resolved" in (entry.incident.status, *earlier)

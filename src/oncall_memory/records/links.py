@@ -1,0 +1,75 @@
+"""The one reading of `duplicate_of` and `group`, and of people's word that records differ."""
+
+from collections.abc import Iterable
+
+from oncall_memory.records.models import Incident
+
+# Keys of a record's `extra`, so that they are exported, backed up and revised with it.
+FIRST_OCCURRENCE = "first_occurrence"
+NOT_THE_SAME_AS = "not_the_same_as"  # ids, one a line
+
+
+class Clusters:
+    """Disjoint sets of names. Each is known by its least name, whatever the order of joining."""
+
+    def __init__(self) -> None:
+        self._parent: dict[str, str] = {}
+
+    def find(self, name: str) -> str:
+        root = name
+        while root in self._parent:
+            root = self._parent[root]
+        while name != root:
+            self._parent[name], name = root, self._parent[name]
+        return root
+
+    def join(self, one: str, other: str) -> str:
+        root, absorbed = sorted((self.find(one), self.find(other)))
+        if root != absorbed:
+            self._parent[absorbed] = root
+        return root
+
+
+class Problems:
+    """Records are one problem if any chain of `duplicate_of` links and shared groups joins them.
+
+    A link counts in both directions, across services, and through a record that is open, retired
+    or missing. It cannot be taken back: after a record's links change, make a new `Problems`.
+    """
+
+    def __init__(self, incidents: Iterable[Incident] = ()) -> None:
+        self._clusters = Clusters()
+        self._first_of_group: dict[str, str] = {}
+        for incident in incidents:
+            self.add(incident)
+
+    def add(self, incident: Incident) -> None:
+        if incident.duplicate_of:
+            self._clusters.join(incident.id, incident.duplicate_of)
+        if incident.group:
+            first = self._first_of_group.setdefault(incident.group, incident.id)
+            self._clusters.join(incident.id, first)
+
+    def of(self, incident_id: str) -> str:
+        """A name that the records of its problem share, and no others."""
+        return self._clusters.find(incident_id)
+
+    def same(self, one: str, other: str) -> bool:
+        return self.of(one) == self.of(other)
+
+
+def ruled_out(later: Incident, earlier: Incident) -> bool:
+    """Whether a person said that the later does not repeat the earlier."""
+    if later.extra.get(FIRST_OCCURRENCE) == "true":
+        return True
+    return earlier.id in _not_the_same(later) or later.id in _not_the_same(earlier)
+
+
+def ruling_out(incident: Incident, others: Iterable[str]) -> dict[str, str]:
+    """The record's `extra`, once a person has said that it is not the same problem as these."""
+    ids = dict.fromkeys([*_not_the_same(incident), *others])
+    return {**incident.extra, NOT_THE_SAME_AS: "\n".join(ids)}
+
+
+def _not_the_same(incident: Incident) -> list[str]:
+    return incident.extra.get(NOT_THE_SAME_AS, "").splitlines()

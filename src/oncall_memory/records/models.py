@@ -1,0 +1,339 @@
+"""The incident record, and the part of it that may serve as a query."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from oncall_memory.errors import InputError
+from oncall_memory.masking.secrets import mask
+
+# Limits, in characters, well above real use.
+MAX_NAME = 300
+MAX_TITLE = 2_000
+MAX_TEXT = 1_000_000
+MAX_LOGS = 25_000_000
+MAX_ITEM = 100_000
+MAX_ITEMS = 1_000
+
+Model = TypeVar("Model", bound=BaseModel)
+Outcome = Literal["WORKED", "FAILED", "MADE_WORSE", "UNVERIFIED"]
+FindingKind = Literal["cause", "fix", "failed"]
+Status = Literal["open", "resolved", "retired"]
+
+# Postgres stores neither NUL nor half a surrogate pair, and real logs hold both.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _storable(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # Most logs are ASCII, and a pattern over 25 MB of them would hold up the event loop.
+    if value.isascii():
+        return value.replace("\x00", "\ufffd").strip()
+    return _UNSTORABLE.sub("\ufffd", value).strip()
+
+
+def _none_if_blank(value: object) -> object:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _empty_if_none(value: object) -> object:
+    return "" if value is None else value
+
+
+def _name_from_number(value: object) -> object:
+    return str(value) if type(value) is int else _none_if_blank(value)
+
+
+def _as_list(value: object) -> object:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        value = value.splitlines()
+    if isinstance(value, list):
+        return [item for item in value if _none_if_blank(item) is not None]
+    return value
+
+
+def _joined_lines(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
+    return _empty_if_none(value)
+
+
+def _outcome(value: object) -> object:
+    if _none_if_blank(value) is None:
+        return "UNVERIFIED"
+    return re.sub(r"[\s-]+", "_", value.strip().upper()) if isinstance(value, str) else value
+
+
+def _status(value: object) -> object:
+    if _none_if_blank(value) is None:
+        return "resolved"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2999:
+        raise ValueError("the year must be between 1971 and 2999")
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+
+
+_clean = BeforeValidator(_storable)
+_optional = BeforeValidator(_none_if_blank)
+
+Title = Annotated[str, StringConstraints(min_length=1, max_length=MAX_TITLE), _clean]
+Item = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ITEM), _clean]
+Items = Annotated[list[Item], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), _clean]
+Logs = Annotated[str, StringConstraints(max_length=MAX_LOGS), _clean]
+Name = Annotated[str, StringConstraints(max_length=MAX_NAME), _clean]
+OptionalName = Annotated[Name | None, BeforeValidator(_name_from_number)]
+OptionalText = Annotated[Text | None, _optional]
+OptionalTime = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _optional]
+
+
+class FrozenModel(BaseModel):
+    """Base of the values that cross the API: immutable, with every field present on the way out."""
+
+    model_config = ConfigDict(
+        frozen=True, hide_input_in_errors=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Remedy(FrozenModel):
+    """Something that was tried, and how it went."""
+
+    action: Item
+    outcome: Annotated[Outcome, BeforeValidator(_outcome)] = "UNVERIFIED"
+    note: OptionalText = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: object) -> object:
+        # Under another name, a failure would pass for a fix that is merely unverified.
+        if isinstance(data, Mapping) and "outcome" not in data and data.keys() - {"action", "note"}:
+            raise ValueError("a remedy has the fields action, outcome and note")
+        return {"action": data} if isinstance(data, str) else data
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("FAILED", "MADE_WORSE")
+
+
+class Finding(FrozenModel):
+    """A sentence of a write-up that may state the cause, the fix, or a remedy that failed."""
+
+    kind: FindingKind
+    quote: Item = Field(description="A sentence or two of `narrative`, verbatim.")
+    by: Literal["classifier", "model"] = "classifier"
+    confirmed: bool = Field(default=False, description="A person agreed, in a review.")
+
+
+class Observation(FrozenModel):
+    """What was seen of an incident. Nothing else is ever a query."""
+
+    title: Title
+    service: OptionalName = None
+    description: Annotated[Text, BeforeValidator(_empty_if_none)] = ""
+    symptoms: Items = []
+    logs: Annotated[Logs, BeforeValidator(_joined_lines)] = ""
+    occurred_at: OptionalTime = None
+
+    def seen(self) -> "Observation":
+        """A whole record may be passed as an `Observation`; its answer must not come along."""
+        return Observation.model_construct(
+            **{name: getattr(self, name) for name in Observation.model_fields}
+        )
+
+    def masked(self) -> Self:
+        """A copy with the secrets in every field masked."""
+        return self.model_copy(update={name: _masked(value) for name, value in self})
+
+
+class Incident(Observation):
+    """One incident record. Only `title` is required."""
+
+    id: Name = Field(default="", description="Derived from the content when missing.")
+    source_url: OptionalText = None
+    status: Annotated[Status, BeforeValidator(_status)] = "resolved"
+    resolved_at: OptionalTime = None
+    root_cause: OptionalText = None
+    contributing_factors: Items = []
+    category: OptionalName = None
+    narrative: OptionalText = None
+    remedies: Annotated[list[Remedy], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)] = []
+    group: OptionalName = None
+    duplicate_of: OptionalName = None
+    tags: Items = []
+    retrospective: bool = Field(
+        default=False,
+        description="What was seen was written afterwards, and nobody confirmed it as symptoms.",
+    )
+    extra: dict[Name, Text] = Field(
+        default={},
+        max_length=MAX_ITEMS,
+        description="Fields of other names. They are kept and exported, but not remembered.",
+    )
+    findings: list[Finding] = Field(
+        default=[],
+        max_length=MAX_ITEMS,
+        description="Read from `narrative`; best first within a kind.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        record: dict[str, Any] = dict(data)
+        record["id"] = _name_from_number(record.get("id")) or ""
+        if _none_if_blank(record.get("fix")) is not None:
+            remedies = _as_list(record.get("remedies"))
+            if isinstance(remedies, list):
+                record["remedies"] = [*remedies, _shorthand(record)]
+        own = None if _are_findings(record.get("findings", [])) else record.pop("findings")
+        unknown = {
+            str(name): _as_text(value)
+            for name, value in record.items()
+            if name not in cls.model_fields and _none_if_blank(value) is not None
+        }
+        if _none_if_blank(own) is not None:  # a user's own column of that name
+            unknown["findings"] = _as_text(own)
+        extra = record.get("extra") or {}
+        record["extra"] = {**extra, **unknown} if isinstance(extra, Mapping) else extra
+        return record
+
+    @model_validator(mode="after")
+    def _derive_id(self) -> Self:
+        if not self.id:
+            content = self.model_dump_json(include=IDENTITY)
+            self.__dict__["id"] = "inc-" + hashlib.sha256(content.encode()).hexdigest()[:12]
+        return self
+
+    @property
+    def known_at(self) -> datetime | None:
+        """When this record could first have been remembered."""
+        return self.resolved_at or self.occurred_at
+
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        """A copy that holds those of `findings` that its write-up does say."""
+        said = [finding for finding in findings if finding.quote in (self.narrative or "")]
+        return self if said == self.findings else self.model_copy(update={"findings": said})
+
+
+# Changing this set changes the ids of records that users import again.
+IDENTITY = {
+    "title",
+    "service",
+    "description",
+    "symptoms",
+    "logs",
+    "occurred_at",
+    "resolved_at",
+    "source_url",
+    "root_cause",
+    "narrative",
+    "remedies",
+}
+
+
+def _shorthand(record: dict[str, Any]) -> dict[str, Any]:
+    """Take `fix` and `outcome` out of a record, as one remedy."""
+    fix, outcome = record.pop("fix"), _outcome(record.pop("outcome", None))
+    if not isinstance(fix, str) or len(fix) > MAX_ITEM:
+        raise ValueError(f"fix must be text of at most {MAX_ITEM:,} characters")
+    return {"action": fix, "outcome": outcome}
+
+
+def _are_findings(value: object) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, Finding)
+        or (isinstance(item, Mapping) and {"kind", "quote"} <= item.keys())
+        for item in value
+    )
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    if isinstance(value, dict):
+        return {mask(name): _masked_under(name, text) for name, text in value.items()}
+    if isinstance(value, Remedy | Finding):
+        return value.model_copy(update={name: _masked(part) for name, part in value})
+    return value
+
+
+def _masked_under(name: str, text: str) -> str:
+    """Mask a value in the light of its field's name, which may say that it is a password."""
+    prefix = f"{mask(name)}="
+    masked = mask(f"{name}={text}")
+    return masked.removeprefix(prefix) if masked.startswith(prefix) else mask(text)
+
+
+def validate(shape: type[Model], data: object) -> Model:
+    """Raises an error in the user's terms: the field is named and its value is not repeated."""
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        raise describe(problem["loc"], problem) from None
+    except RecursionError:
+        raise InputError("body: it is nested too deeply", field="body") from None
+
+
+# In place of pydantic's own words, which speak of strings, inputs and validation.
+_PLAINLY = {
+    "extra_forbidden": "there is no such field",
+    "missing": "it is required",
+    "string_type": "it must be text",
+    "string_too_long": "it is too long, and may have {max_length:,} characters",
+    "too_long": "it has too many items, and may have {max_length:,}",
+    "literal_error": "it must be {expected}",
+    "greater_than": "it must be more than {gt}",
+    "greater_than_equal": "it must be at least {ge}",
+    "less_than": "it must be less than {lt}",
+    "less_than_equal": "it must be at most {le}",
+    **dict.fromkeys(("string_too_short", "too_short"), "it may not be empty"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "it must be a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "it must be a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "it must be true or false"),
+    **dict.fromkeys(
+        ("datetime_type", "datetime_parsing", "datetime_from_date_parsing"),
+        "write it as a date and time, such as 2026-03-04T10:00Z",
+    ),
+}
+
+
+def describe(location: Sequence[int | str], problem: Mapping[str, Any]) -> InputError:
+    """One of pydantic's problems, at `location`."""
+    if plainly := _PLAINLY.get(problem["type"]):
+        reason = plainly.format_map(problem.get("ctx", {}))
+    else:
+        reason = str(problem["msg"]).removeprefix("Value error, ")
+    parts = [str(part) for part in location]
+    if "extra" in parts:  # what follows is a name that the user chose
+        parts = parts[: parts.index("extra") + 1]
+    name = mask(".".join(parts)[:1000])[:80].encode(errors="replace").decode()
+    field = name or ("fix" if reason.startswith("fix ") else "body")
+    return InputError(f"{field}: {reason}", field=field)

@@ -1,0 +1,217 @@
+"""The incidents that memory does not hold up to date, and who is sending which."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import Select, Text, bindparam, delete, exists, func, literal, select, update
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.db.database import Database
+from oncall_memory.db.schema import state
+from oncall_memory.records import rows
+from oncall_memory.records.models import FrozenModel, Incident
+from oncall_memory.records.tables import incidents, outbox
+
+STUCK_AFTER = 3  # failures while memory was up
+# A request that was never answered may still land, after a newer one. What was delivered
+# meanwhile is therefore delivered once more, this much later.
+SETTLING = timedelta(minutes=2)
+
+PENDING = ~outbox.c.delivered
+_stuck = func.count().filter(outbox.c.failures >= STUCK_AFTER)
+_LAG = select(func.count().label("pending"), _stuck.label("stuck")).where(PENDING)
+
+
+class Lag(FrozenModel):
+    """How many records wait for memory, and how many of those it keeps refusing."""
+
+    pending: int = 0
+    stuck: int = 0
+
+
+@dataclass
+class Batch:
+    """Records that nobody else may send until this batch is over."""
+
+    retain: list[Incident] = field(default_factory=list)
+    forget: list[str] = field(default_factory=list)
+    delivered: bool = False
+    refused: bool = False
+
+    def __len__(self) -> int:
+        return len(self.retain) + len(self.forget)
+
+
+async def enqueue(
+    connection: AsyncConnection, ids: Collection[str], change: int, *, urgent: bool
+) -> None:
+    fresh = {
+        "change": literal(change),
+        "urgent": literal(urgent),
+        "due_at": func.now(),
+        "failures": literal(0),
+        "delivered": literal(False),
+    }
+    source = select(func.unnest(literal(list(ids), ARRAY(Text))), literal(False), *fresh.values())
+    statement = insert(outbox).from_select(["id", "unanswered", *fresh], source)
+    await connection.execute(statement.on_conflict_do_update(None, ["id"], set_=fresh))
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def lag(self) -> Lag:
+        async with self._database.reading() as connection:
+            return Lag.model_validate(dict((await connection.execute(_LAG)).mappings().one()))
+
+    async def progress(self) -> tuple[int, Lag]:
+        """For the health report: how many documents memory should hold already, and the lag."""
+        held = select(func.count()).select_from(_delivered("resolved").subquery())
+        async with self._database.probing() as connection:
+            found = await connection.execute(
+                _LAG.add_columns(held.correlate(None).scalar_subquery().label("held"))
+            )
+            counts = dict(found.mappings().one())
+        return counts["held"], Lag.model_validate(counts)
+
+    async def waiting(self, incident_id: str) -> bool:
+        return await self._holds(select(exists().where(outbox.c.id == incident_id, PENDING)))
+
+    async def due(self) -> bool:
+        return await self._holds(select(exists().where(outbox.c.due_at <= func.now())))
+
+    async def _holds(self, question: Select[tuple[bool]]) -> bool:
+        async with self._database.reading() as connection:
+            return bool(await connection.scalar(question))
+
+    async def expected(self) -> tuple[int, str | None]:
+        """How many documents memory should hold already, and the bank that they went to."""
+        count = select(func.count()).select_from(_delivered("resolved").subquery())
+        async with self._database.reading() as connection:
+            found = (await connection.execute(select(count.scalar_subquery(), state.c.bank))).one()
+        return found[0], found[1]
+
+    async def delivered_ids(self) -> tuple[set[str], set[str]]:
+        """The ids that memory should hold, and those that it should have dropped."""
+        async with self._database.snapshot() as connection:
+            held = set(await connection.scalars(_delivered("resolved")))
+            return held, set(await connection.scalars(_delivered("open", "retired")))
+
+    async def add(self, ids: Collection[str]) -> None:
+        async with self._database.writing() as (connection, change):
+            await enqueue(connection, ids, change, urgent=False)
+
+    async def add_all(self, bank: str) -> None:
+        """Queue every resolved incident, for `bank`."""
+        async with self._database.writing() as (connection, change):
+            resolved = select(incidents.c.id).where(incidents.c.status == "resolved")
+            await enqueue(
+                connection, list(await connection.scalars(resolved)), change, urgent=False
+            )
+            await connection.execute(update(state).values(bank=bank))
+
+    async def adopt(self, bank: str) -> None:
+        """Note the first bank. All that was written before it is still queued."""
+        async with self._database.transaction() as connection:
+            await connection.execute(update(state).where(state.c.bank.is_(None)).values(bank=bank))
+
+    @asynccontextmanager
+    async def claim(self, size: int, only: str | None = None) -> AsyncIterator[Batch]:
+        """
+        The next records that are due. The caller sends them and says how it went on the batch.
+
+        Claims are advisory locks, so they block no write and end with the process. Records are
+        read after they are claimed, so that no sender holds an older version than the last one.
+        """
+        async with self._database.transaction() as locks:
+            ids = await _lock(locks, size, only)
+            before = await self._mark_sent(ids) if ids else []
+            ids = [attempt.id for attempt in before]
+            batch = Batch()
+            if ids:
+                wanted = rows.among(incidents.c.id, ids) & (incidents.c.status == "resolved")
+                found = (await locks.execute(rows.REMEMBERED.where(wanted))).all()
+                batch.retain = await rows.to_incidents(found)
+                batch.forget = sorted(set(ids) - {incident.id for incident in batch.retain})
+            yield batch
+            if batch.delivered or batch.refused:
+                await _settle(locks, before, delivered=batch.delivered)
+
+    async def _mark_sent(self, ids: Sequence[str]) -> list["_Attempt"]:
+        """Committed before sending, so that it outlives a crash."""
+        async with self._database.transaction() as connection:
+            await _keep_writers_out(connection)
+            chosen = rows.among(outbox.c.id, ids)
+            found = (await connection.execute(select(outbox).where(chosen))).all()
+            await connection.execute(update(outbox).where(chosen).values(unanswered=True))
+        return [
+            _Attempt(r.id, r.change, r.failures, r.unanswered and not r.delivered) for r in found
+        ]
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    id: str
+    change: int
+    failures: int
+    in_doubt: bool
+
+
+def _delivered(*statuses: str) -> Select[tuple[str]]:
+    waiting = exists().where(outbox.c.id == incidents.c.id, PENDING)
+    return select(incidents.c.id).where(incidents.c.status.in_(statuses), ~waiting)
+
+
+async def _keep_writers_out(connection: AsyncConnection) -> None:
+    """Two transactions that each change many outbox rows could otherwise deadlock."""
+    await connection.execute(select(state.c.id).with_for_update(read=True))
+
+
+async def _lock(connection: AsyncConnection, size: int, only: str | None) -> list[str]:
+    query = select(outbox.c.id, outbox.c.failures).where(outbox.c.due_at <= func.now())
+    if only is not None:
+        query = query.where(outbox.c.id == only)
+    query = query.order_by(outbox.c.urgent.desc(), outbox.c.change, outbox.c.id).limit(size * 8)
+    candidates = (await connection.execute(query)).all()
+    # What failed before goes alone, so that one bad record cannot fail a second batch.
+    fresh = [row.id for row in candidates if not row.failures]
+    failed = [row.id for row in candidates if row.failures]
+    for ids, limit in ((fresh, size), (failed, 1)):
+        if not ids:
+            continue
+        candidate = func.unnest(literal(ids, ARRAY(Text))).column_valued("id")
+        taken = func.pg_try_advisory_xact_lock(func.hashtextextended(candidate, 0))
+        if locked := list(await connection.scalars(select(candidate).where(taken).limit(limit))):
+            return locked
+    return []
+
+
+async def _settle(
+    connection: AsyncConnection, attempts: Sequence[_Attempt], *, delivered: bool
+) -> None:
+    """A record that changed while it was being sent stays queued."""
+    await _keep_writers_out(connection)
+    unchanged = (outbox.c.id == bindparam("key")) & (outbox.c.change == bindparam("sent"))
+    later = update(outbox).where(unchanged).values(due_at=func.now() + bindparam("delay", SETTLING))
+    if delivered:
+        steps = [
+            (delete(outbox).where(unchanged), [a for a in attempts if not a.in_doubt]),
+            (later.values(delivered=True, failures=0), [a for a in attempts if a.in_doubt]),
+        ]
+    else:
+        steps = [(later.values(failures=outbox.c.failures + 1), list(attempts))]
+    for statement, chosen in steps:
+        values = [
+            {"key": a.id, "sent": a.change, "delay": SETTLING if delivered else _pause(a.failures)}
+            for a in chosen
+        ]
+        if values:
+            await connection.execute(statement, values)
+
+
+def _pause(failures: int) -> timedelta:
+    return timedelta(seconds=min(4 ** min(failures, 5) - 1, 600))

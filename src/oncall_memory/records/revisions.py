@@ -1,0 +1,188 @@
+"""What changed in a record, when, and by whom."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import takewhile
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from oncall_memory.errors import InputError
+from oncall_memory.masking.secrets import mask
+from oncall_memory.records.intake import clipped, masked_value, size_of
+from oncall_memory.records.models import FrozenModel, Incident, OptionalName, OptionalTime, validate
+
+Kind = Literal[
+    "imported",
+    "alerted",
+    "resolved",
+    "corrected",
+    "remedy_added",
+    "retired",
+    "restored",
+    "unlinked",
+    "opened",
+    "updated",
+    "merged",
+]
+AUTOMATIC_KINDS = ("imported", "alerted", "unlinked")  # what they set is not a person's word
+
+FIELDS = tuple(name for name in Incident.model_fields if name not in ("id", "findings"))
+_WHOLE = 2_000  # characters, up to which a value is stored and shown whole
+
+
+class Change(FrozenModel):
+    field: str
+    before: JsonValue
+    after: JsonValue
+    unchanged: list[int] | None = Field(
+        default=None,
+        min_length=2,
+        max_length=2,
+        description="Of a long value, `before` and `after` hold only the part that changed. These "
+        "are the items or characters that stayed the same, before that part and after it.",
+    )
+    cut: bool = Field(
+        default=False,
+        description="Too long to show here. /api/incidents/{id}/revisions/{number} has it whole.",
+    )
+
+    def narrowed(self) -> "Change":
+        """With only the lines, items or keys that differ, so that history grows as edits do."""
+        old: Any = self.before
+        new: Any = self.after
+        if self.unchanged or type(old) is not type(new) or size_of(old) <= _WHOLE:
+            return self
+        if isinstance(old, dict):
+            same = {name for name in old if old[name] == new.get(name)}
+            old, new = ({n: v for n, v in side.items() if n not in same} for side in (old, new))
+            start, end = len(same), 0
+        else:
+            start, end = _common_ends(old, new)
+            old, new = (side[start : len(side) - end] for side in (old, new))
+        part = {"before": old, "after": new, "unchanged": [start, end]}
+        return self.model_copy(update=part) if start or end else self
+
+    def undo(self, value: Any) -> Any:
+        """The field's whole value before this change, given its whole value after it."""
+        before: Any = self.before
+        after: Any = self.after
+        if self.unchanged is None or type(value) is not type(before):
+            return before
+        if isinstance(value, dict):
+            return {name: text for name, text in value.items() if name not in after} | before
+        start, end = self.unchanged
+        return value[:start] + before + value[len(value) - end :]
+
+
+class Revision(FrozenModel):
+    number: int
+    at: datetime
+    kind: Kind
+    author: OptionalName = None
+    changes: list[Change] = Field(default=[], description="Empty in the first revision.")
+
+    def summary(self) -> "Revision":
+        """As it is listed: of a bounded size, however much it changed."""
+        changes = []
+        for change in map(Change.narrowed, self.changes):  # earlier releases stored them whole
+            sides = {side: clipped(getattr(change, side), _WHOLE) for side in ("before", "after")}
+            short = change.model_copy(update=sides)
+            changes.append(change if short == change else short.model_copy(update={"cut": True}))
+        return self.model_copy(update={"changes": changes})
+
+
+def differences(before: Incident, after: Incident) -> list[Change]:
+    names = [name for name in FIELDS if getattr(before, name) != getattr(after, name)]
+    old = before.model_dump(mode="json", include=set(names))
+    new = after.model_dump(mode="json", include=set(names))
+    return [Change(field=name, before=old[name], after=new[name]).narrowed() for name in names]
+
+
+def versions(incident: Incident, revisions: Sequence[Revision]) -> Iterator[dict[str, Any]]:
+    """The record as JSON, as it is now and as it was before each of `revisions`, latest first."""
+    record = incident.model_dump(mode="json")
+    yield record
+    for revision in reversed(revisions):
+        record = record | {c.field: c.undo(record[c.field]) for c in revision.changes}
+        yield record
+
+
+def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
+    """The fields that a person changed. An import leaves them alone."""
+    return frozenset(
+        change.field
+        for revision in revisions
+        if revision.kind not in AUTOMATIC_KINDS
+        for change in revision.changes
+    )
+
+
+def _common_ends(old: Any, new: Any) -> tuple[int, int]:
+    """How much two lists or texts share at their start and at their end. Lines stay whole."""
+    is_text = isinstance(old, str)
+    if is_text:
+        old, new = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    start = _same_start(old, new)
+    end = _same_start(old[len(start) :][::-1], new[len(start) :][::-1])
+    return (size_of(start), size_of(end)) if is_text else (len(start), len(end))
+
+
+def _same_start(old: list[Any], new: list[Any]) -> list[Any]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
+    return [item for item, _ in pairs]
+
+
+class _Exported(FrozenModel):
+    class Entry(FrozenModel):
+        at: OptionalTime
+        kind: Kind
+        author: OptionalName = None
+        changes: list[Change] = []
+
+    revisions: list[Entry]
+
+
+def read_revisions(exported: Sequence[object]) -> list[Revision]:
+    """Revisions from an export. The file may have been edited, so they are checked and masked."""
+    revisions = []
+    for number, entry in enumerate(validate(_Exported, {"revisions": exported}).revisions, start=1):
+        if entry.at is None or any(change.field not in FIELDS for change in entry.changes):
+            raise InputError("revisions: one lacks its time or names no field", field="revisions")
+        changes = [_masked_change(change) for change in entry.changes]
+        author = Actor(entry.author).author
+        revisions.append(
+            Revision(number=number, at=entry.at, kind=entry.kind, author=author, changes=changes)
+        )
+    return revisions
+
+
+def _masked_change(change: Change) -> Change:
+    sides = {}
+    for side, value in (("before", change.before), ("after", change.after)):
+        sides[side] = masked_value(change.field, value)
+        if change.unchanged and isinstance(value, str):  # part of a text keeps its line ends
+            sides[side] = mask(value)
+    return change.model_copy(update=sides)
+
+
+class _Signature(FrozenModel):
+    author: OptionalName
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who makes a write."""
+
+    name: str | None = None
+
+    def or_named(self, name: str | None) -> "Actor":
+        """With the name that a request gave, unless it has one already."""
+        return self if self.name else replace(self, name=name)
+
+    @property
+    def author(self) -> str | None:
+        """The name as it is stored: checked and masked."""
+        name = validate(_Signature, {"author": self.name}).author
+        return name and validate(_Signature, {"author": mask(name)}).author

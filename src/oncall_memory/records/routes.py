@@ -1,0 +1,234 @@
+"""Writing to the ledger and browsing it."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
+
+from oncall_memory.access.models import needs
+from oncall_memory.alerts.models import Episode
+from oncall_memory.app import App
+from oncall_memory.live.resolving import Resolution
+from oncall_memory.ops.deleting import Deletion
+from oncall_memory.records.listing import Filters, Page, ServiceCount
+from oncall_memory.records.models import (
+    MAX_ITEMS,
+    MAX_NAME,
+    FrozenModel,
+    Incident,
+    OptionalName,
+    Outcome,
+    Remedy,
+)
+from oncall_memory.records.revisions import Revision
+from oncall_memory.retrieval.document import to_document
+from oncall_memory.surfaces.http import (
+    SPELLED_RIGHT,
+    ActorDep,
+    AppDep,
+    ExpectedRevision,
+    IncidentId,
+    only_text,
+)
+
+_REVISIONS = 50
+
+router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only_text)])
+
+
+class IncidentDetail(FrozenModel):
+    incident: Incident
+    revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
+    revisions: list[Revision] = Field(description=f"The latest {_REVISIONS}, oldest first.")
+    warnings: list[str] = Field(description="What in the record looks like a slip.")
+    corrected: list[str] = Field(description="Fields that a person changed; imports leave them.")
+    created_at: datetime
+    updated_at: datetime
+    retained: str | None = Field(description="The text that memory keeps; null unless resolved.")
+    indexed: bool = Field(description="Hindsight is up to date with this record.")
+    episode: Episode | None = Field(description="The alerts behind it, if it came from any.")
+
+
+class AddedRemedies(FrozenModel):
+    remedies: list[Remedy] = Field(min_length=1, max_length=MAX_ITEMS)
+
+
+class RevisionPage(FrozenModel):
+    items: list[Revision] = Field(description="Oldest first.")
+    total: int
+
+
+def _unchecked(annotation: Any) -> tuple[Any, None]:
+    return Annotated[annotation, SkipValidation], None
+
+
+_FIELDS: dict[str, Any] = {
+    **{name: _unchecked(field.annotation) for name, field in Incident.model_fields.items()},
+    "fix": _unchecked(str | None),
+    "outcome": _unchecked(Outcome | None),
+}
+# Only described here. The ledger validates it, as it does for every other caller.
+_AnyFields: Any = create_model("_AnyFields", __base__=BaseModel, **_FIELDS)
+
+
+class RecordFields(_AnyFields):
+    """Any fields of a record. `fix` with `outcome` adds one remedy; `remedies` replaces all."""
+
+    model_config = ConfigDict(extra="allow")
+
+    author: OptionalName = None
+
+    def sent(self) -> dict[str, Any]:
+        return {n: value for n, value in self if n in self.model_fields_set and n != "author"}
+
+
+@router.post("/incidents/resolve", dependencies=SPELLED_RIGHT)
+@needs("responder")
+async def resolve(
+    app: AppDep,
+    actor: ActorDep,
+    record: RecordFields,
+    dry_run: Annotated[bool, Query(description="Store nothing; show what would be kept.")] = False,
+    diagnosis_id: Annotated[
+        str | None, Query(max_length=MAX_NAME, description="The saved diagnosis that it answers.")
+    ] = None,
+    idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
+    expected_revision: ExpectedRevision = None,
+) -> Resolution:
+    """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
+    return await app.records.resolve(
+        record.sent(),
+        actor=actor.or_named(record.author),
+        idempotency_key=idempotency_key,
+        diagnosis_id=diagnosis_id,
+        expected_revision=expected_revision,
+        dry_run=dry_run,
+    )
+
+
+@router.get("/incidents")
+@needs("viewer")
+async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> Page:
+    return await app.listing.page(filters)
+
+
+@router.get("/incidents/{id}")
+@needs("viewer")
+async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
+    return await _detail(app, id)
+
+
+@router.get("/incidents/{id}/revisions")
+@needs("viewer")
+async def revisions(
+    app: AppDep,
+    id: IncidentId,
+    limit: Annotated[int, Query(ge=1, le=200)] = _REVISIONS,
+    offset: Annotated[int, Query(ge=0, le=1_000_000_000)] = 0,
+) -> RevisionPage:
+    items, total = await app.ledger.summaries(id, range(offset + 1, offset + limit + 1))
+    return RevisionPage(items=items, total=total)
+
+
+@router.get("/incidents/{id}/revisions/{number}")
+@needs("viewer")
+async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
+    """The whole record, as that revision left it."""
+    return await app.ledger.as_of(id, number)
+
+
+@router.patch("/incidents/{id}")
+@needs("responder")
+async def correct(
+    app: AppDep,
+    id: IncidentId,
+    changes: RecordFields,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
+) -> IncidentDetail:
+    """Change the sent fields. No later import sets them back."""
+    incident = await app.ledger.correct(
+        id,
+        changes.sent(),
+        actor=actor.or_named(changes.author),
+        expected_revision=expected_revision,
+    )
+    return await _changed(app, incident)
+
+
+@router.post("/incidents/{id}/remedies")
+@needs("responder")
+async def add_remedies(
+    app: AppDep,
+    id: IncidentId,
+    added: AddedRemedies,
+    actor: ActorDep,
+    expected_revision: ExpectedRevision = None,
+) -> IncidentDetail:
+    """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
+    incident = await app.ledger.add_remedies(
+        id, added.remedies, actor=actor, expected_revision=expected_revision
+    )
+    return await _changed(app, incident)
+
+
+@router.post("/incidents/{id}/retire")
+@needs("responder")
+async def retire(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> IncidentDetail:
+    """Take it out of memory. The record stays, and no import revives it."""
+    incident = await app.ledger.retire(id, actor=actor, expected_revision=expected_revision)
+    return await _changed(app, incident)
+
+
+@router.post("/incidents/{id}/restore")
+@needs("admin")
+async def restore(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> IncidentDetail:
+    incident = await app.ledger.restore(id, actor=actor, expected_revision=expected_revision)
+    return await _changed(app, incident)
+
+
+@router.delete("/incidents/{id}")
+@needs("admin")
+async def delete(
+    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
+) -> Deletion:
+    """Erase it for good, with its revisions. Other diagnoses that quote it lose only its part."""
+    return await app.deleter.delete(id, actor=actor, expected_revision=expected_revision)
+
+
+@router.get("/services")
+@needs("viewer")
+async def services(app: AppDep) -> list[ServiceCount]:
+    """The services in the history, the busiest first."""
+    return await app.listing.services()
+
+
+async def _changed(app: App, incident: Incident) -> IncidentDetail:
+    await app.indexing.indexed(incident.id)
+    return await _detail(app, incident.id)
+
+
+async def _detail(app: App, incident_id: str) -> IncidentDetail:
+    entry = await app.ledger.entry(incident_id)
+    incident, retained = entry.incident, None
+    if incident.status == "resolved":
+        retained = (await asyncio.to_thread(to_document, entry.remembered)).text
+    latest = range(entry.revision - _REVISIONS + 1, entry.revision + 1)
+    return IncidentDetail(
+        incident=incident,
+        revision=entry.revision,
+        revisions=(await app.ledger.summaries(incident_id, latest))[0],
+        warnings=await app.ledger.doubts(incident),
+        corrected=sorted(entry.corrected),
+        created_at=entry.created_at,
+        updated_at=entry.updated_at,
+        episode=await app.alerts.episode(incident.id),
+        retained=retained,
+        indexed=not await app.outbox.waiting(incident.id),
+    )

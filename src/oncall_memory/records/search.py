@@ -1,0 +1,223 @@
+"""Search by words: what Postgres indexes of a record, how a query is read, and where it matched.
+
+Words are split here, not by Postgres, whose parser depends on the database's locale and keeps
+host names and paths whole. A change to the splitting needs a migration that clears `derived`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, and_, cast, func, literal, or_
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from oncall_memory.records.models import FrozenModel, Incident
+from oncall_memory.records.tables import incidents
+from oncall_memory.text.stemming import word_terms
+
+# The searched fields, with Postgres's weights: a word counts most in an A field.
+_WEIGHTS = {
+    **dict.fromkeys(("id", "title"), "A"),
+    **dict.fromkeys(("service", "root_cause", "category", "tags"), "B"),
+    **dict.fromkeys(("description", "symptoms", "contributing_factors", "remedies"), "C"),
+    **dict.fromkeys(("narrative", "logs", "source_url", "extra"), "D"),
+}
+# Postgres indexes at most 1 MB of a row. A record with more is scanned for what is left out.
+_INDEXED_CHARACTERS = 100_000
+_OVERFLOW = "_overflow"
+_LONGEST_WORD = 100
+_CONTEXT = 60  # characters on each side of a match
+_MOST_MATCHES = 3
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese, Chinese: a word a sign
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_TERM = re.compile(r'["“„]([^"“”„]*)["“”]|([^\s",;“”„]+)')
+# Read by Python and by Postgres alike. A line feed stands between two fields.
+_BETWEEN_WORDS = "[^0-9a-z\u00c0-\u1fff\u3040-\ud7ff\n]*"
+_PART_START = r"(?:(?<![0-9a-z])|(?-i:(?<![A-Z])(?=[A-Z])|(?=[A-Z][a-z])))"
+
+
+class Match(FrozenModel):
+    """Where a search matched."""
+
+    field: str
+    excerpt: str
+    words: list[str] = Field(description="What matched, as `excerpt` spells it.")
+
+
+def search_columns(incident: Incident) -> dict[str, str]:
+    """`search`, each term with its best weight; and `words`, in which phrases are found."""
+    texts = [(_WEIGHTS[field], _unaccented(text)) for field, text in _texts(incident)]
+    weights: dict[str, str] = {}
+    room = _INDEXED_CHARACTERS
+    for weight, word in ((w, word) for w, text in texts for word in sorted({*_WORD.findall(text)})):
+        for term in _index_terms(word[:_LONGEST_WORD]):
+            if term not in weights:
+                weights[term] = weight
+                room -= len(term)
+        if room < 0:
+            weights[_OVERFLOW] = "D"
+            break
+    return {
+        "search": " ".join(f"'{term}':1{weight}" for term, weight in weights.items()),
+        "words": "\n".join(" ".join(text.casefold().split()) for _, text in texts),
+    }
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A word; or words that must stand together, because they were quoted or joined by signs."""
+
+    text: str  # without accents or capitals
+    quoted: bool
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [word[:_LONGEST_WORD] for word in _WORD.findall(self.text)]
+
+    @property
+    def is_stop_word(self) -> bool:
+        return not self.quoted and self.text.isalpha() and not word_terms(self.text)
+
+    @property
+    def may_be_fragment(self) -> bool:
+        """Part of a hash, a number or an address is worth finding; `oom` in `room` is not."""
+        return not self.quoted and not self.text.strip(".:?!()'").isalpha()
+
+    @property
+    def _open_ended(self) -> bool:
+        return not self.quoted and not self.words[-1].isdigit()
+
+    def condition(self) -> ColumnElement[bool]:
+        if not self.words:
+            return self.as_fragment()
+        *first, last = self.words
+        forms = [f"'{last}':*" if self._open_ended else f"'{last}'"]
+        forms += [f"'{_stem(last)}'"] if not (first or self.quoted) else []
+        indexed = _holds(" & ".join([*(f"'{word}'" for word in first), f"({' | '.join(forms)})"]))
+        written = incidents.c.words.regexp_match(self._phrase(r"(?<![0-9a-z])"))
+        scanned = and_(_holds(f"'{_OVERFLOW}'"), written)
+        return or_(and_(indexed, written) if first else indexed, scanned)
+
+    def as_fragment(self) -> ColumnElement[bool]:
+        return incidents.c.words.contains(self.text, autoescape=True)
+
+    def pattern(self, *, fragment: bool) -> re.Pattern[str]:
+        """Finds it in a text that keeps its capitals."""
+        if not self.words or (fragment and self.may_be_fragment):
+            return re.compile(re.escape(self.text), re.IGNORECASE)
+        written = self._phrase(_PART_START)
+        if len(self.words) == 1 and self._open_ended and self.words[0].isascii():
+            root = _stem(self.words[0]).removesuffix("i")  # of `retry` and `retries` both
+            written = f"(?:{written}|{_PART_START}{root or self.words[0]})"
+        return re.compile(written + ("(?-i:[a-z]*)" if self._open_ended else ""), re.IGNORECASE)
+
+    def _phrase(self, start: str) -> str:
+        start = start if self.words[0].isascii() else ""
+        last = self.words[-1]
+        end = "(?![0-9])" if last.isdigit() else "(?![0-9a-z])"
+        closed = last.isascii() and not self._open_ended
+        return start + _BETWEEN_WORDS.join(self.words) + (end if closed else "")
+
+
+class Search:
+    """A query: words in any order and form, and "phrases in quotes". All must occur."""
+
+    def __init__(self, query: str) -> None:
+        self._query = query.strip().strip('"')
+        parts = _TERM.findall(_unaccented(query).casefold())
+        terms = [_Term(phrase or word, bool(phrase)) for phrase, word in parts if phrase or word]
+        telling = [term for term in terms if term.words and not term.is_stop_word]
+        self._terms = list(dict.fromkeys(telling or terms))
+
+    @property
+    def has_fragments(self) -> bool:
+        return any(term.may_be_fragment for term in self._terms)
+
+    def is_id(self) -> ColumnElement[bool]:
+        return func.lower(incidents.c.id) == func.lower(self._query)
+
+    def condition(self, *, fragments: bool = False) -> ColumnElement[bool]:
+        """With `fragments`, a term that holds digits or signs may be any part of a word."""
+        each = [
+            term.as_fragment() if fragments and term.may_be_fragment else term.condition()
+            for term in self._terms
+        ]
+        return and_(*each) if each else self.is_id()
+
+    def rank(self) -> ColumnElement[float]:
+        """Higher for words in weightier fields, and for whole words over their beginnings."""
+        words = dict.fromkeys(word for term in self._terms for word in term.words)
+        whole = " | ".join(f"'{_stem(word)}'" for word in words)
+        begun = " | ".join(f"'{word}':*" for word in words)
+        if not words:
+            return literal(0.0)
+        ranks = [func.ts_rank(incidents.c.search, cast(text, TSQUERY)) for text in (whole, begun)]
+        return ranks[0] + ranks[1] / 10
+
+    def matches(self, incident: Incident, *, fragments: bool = False) -> list[Match]:
+        """The first place of each term, in the weightiest fields."""
+        patterns = [term.pattern(fragment=fragments) for term in self._terms]
+        missing = list(patterns)
+        found: list[Match] = []
+        for field, text in _texts(incident):
+            plain = text if text.isascii() else "".join(map(_plain_letter, text))
+            while len(found) < _MOST_MATCHES and (hit := _first(missing, plain)):
+                start, end = max(hit.start() - _CONTEXT, 0), hit.end() + _CONTEXT
+                hits = [h for pattern in patterns for h in pattern.finditer(plain, start, end)]
+                missing = [p for p in missing if p not in {h.re for h in (hit, *hits)}]
+                excerpt = f"{'…' * (start > 0)}{text[start:end]}{'…' * (end < len(text))}"
+                words = dict.fromkeys(" ".join(text[slice(*h.span())].split()) for h in hits)
+                found.append(Match(field=field, excerpt=" ".join(excerpt.split()), words=[*words]))
+            if not missing or len(found) == _MOST_MATCHES:
+                break
+        return found
+
+
+def _first(patterns: Sequence[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    hits = (hit for pattern in patterns if (hit := pattern.search(text)))
+    return min(hits, key=re.Match.start, default=None)
+
+
+def _holds(query: str) -> ColumnElement[bool]:
+    return incidents.c.search.bool_op("@@")(cast(query, TSQUERY))
+
+
+def _texts(incident: Incident) -> Iterator[tuple[str, str]]:
+    for field in _WEIGHTS:
+        value: Any = getattr(incident, field)
+        if field == "remedies":
+            value = [text for remedy in value for text in (remedy.action, remedy.note)]
+        elif field == "extra":
+            value = list(value.values())
+        yield from ((field, t) for t in (value if isinstance(value, list) else [value]) if t)
+
+
+@lru_cache(maxsize=100_000)
+def _index_terms(word: str) -> tuple[str, ...]:
+    """`OOMKilled` is found by itself, by `OOM` and by `killing`."""
+    parts = [part for part in _PART.findall(word) if len(part) > 1] if word.isascii() else []
+    forms = [form.casefold()[:_LONGEST_WORD] for form in (word, *parts)]
+    return tuple(dict.fromkeys([*forms, *map(_stem, forms)]))
+
+
+def _stem(word: str) -> str:
+    return next(iter(word_terms(word)), word) if word.isascii() and word.isalpha() else word
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+
+
+@lru_cache(maxsize=20_000)
+def _plain_letter(letter: str) -> str:
+    """One character for one, so that a match's place holds in the text as written."""
+    return _unaccented(letter)[:1] or letter

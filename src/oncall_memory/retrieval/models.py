@@ -1,0 +1,117 @@
+"""What retrieval returns: past incidents, graded against the present one."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from oncall_memory.matching.excerpts import explains
+from oncall_memory.matching.fitted import Answer
+from oncall_memory.records.intake import abridged
+from oncall_memory.records.models import (
+    Finding,
+    FrozenModel,
+    Incident,
+    Remedy,
+)
+from oncall_memory.text.tokens import shorten
+
+Grade = Literal["direct_match", "analogy", "low"]
+RecalledBy = Literal["hindsight", "keyword", "none"]
+
+_SUMMARY_TOKENS = 80
+
+
+class Reading(FrozenModel):
+    """What the model made of a precedent. Code has found both quotations in today's report."""
+
+    verdict: Literal["same", "possibly", "different"]
+    agrees: str | None = None
+    conflicts: str | None = None
+
+    @property
+    def confirms(self) -> bool:
+        return self.verdict == "same" and bool(self.agrees) and not self.conflicts
+
+
+class Precedent(FrozenModel):
+    """A past incident, graded against the present one."""
+
+    id: str
+    title: str
+    service: str | None = None
+    occurred_at: datetime | None = None
+    source_url: str | None = None
+    summary: str = Field(default="", description="What was seen that time, in short.")
+    root_cause: str | None = None
+    contributing_factors: list[str] = []
+    excerpts: list[str] = Field(default=[], description="Passages quoted from the write-up.")
+    category: str | None = None
+    duplicate_of: str | None = None
+    remedies: list[Remedy] = []
+    findings: list[Finding] = Field(default=[], description="Those that nobody has confirmed.")
+    score: float = Field(description="Orders one response; not comparable between responses.")
+    grade: Grade
+    same_failure: Answer = Field(default="no", description="A `maybe` has the grade `low`.")
+    probability: float | None = Field(
+        default=None, description="That it is the same failure. Null where it cannot be said."
+    )
+    same_service: bool = False
+    feedback: bool | None = Field(
+        default=None, description="Whether a person found it relevant to a report like this one."
+    )
+    reading: Reading | None = None
+    reasons: list[str] = []
+    # For the prompt and the checks. Too long to send along: the record has them.
+    group: str | None = Field(default=None, exclude=True)
+    symptoms: list[str] = Field(default=[], exclude=True)
+    logs: str = Field(default="", exclude=True)
+    write_up: str = Field(default="", exclude=True)
+
+    @classmethod
+    def of(cls, incident: Incident, **judged: Any) -> Self:
+        """The record's own fields, with what was `judged` of it."""
+        incident = abridged(incident)
+        copied = {"id", "title", "service", "occurred_at", "source_url", "symptoms", "logs"}
+        copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}
+        return cls(
+            **{name: getattr(incident, name) for name in copied},
+            group=incident.group,
+            summary=shorten(incident.description or "; ".join(incident.symptoms), _SUMMARY_TOKENS),
+            findings=[finding for finding in incident.findings if not finding.confirmed],
+            write_up=incident.narrative or "",
+            **judged,
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_grade(cls, data: Any) -> Any:
+        """Answers saved by release 0.1 have only the grade."""
+        if not isinstance(data, dict):
+            return data
+        grade = data.get("grade")
+        same_failure = "no" if grade == "low" else "yes"
+        return {"same_failure": same_failure, "same_service": grade == "direct_match", **data}
+
+    @property
+    def explanation(self) -> str:
+        """The stated cause, or else whatever the record offers towards one."""
+        offered = [*filter(explains, self.excerpts), *self.contributing_factors]
+        return self.root_cause or " ".join(self.found("cause")[:2] or offered)
+
+    @property
+    def worked(self) -> list[str]:
+        return [remedy.action for remedy in self.remedies if remedy.outcome == "WORKED"]
+
+    def found(self, kind: str) -> list[str]:
+        """The write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
+        return [finding.quote for finding in self.findings if finding.kind == kind]
+
+
+class Recall(FrozenModel):
+    """The precedents for an incident, and how they were found."""
+
+    precedents: list[Precedent] = Field(default=[], description="Best first, `low` ones too.")
+    recalled_by: RecalledBy = "none"
+    memory_size: int = 0
+    notes: list[str] = Field(default=[], description="What was missing, cut or skipped.")

@@ -1,0 +1,174 @@
+"""`oncall review`."""
+
+import re
+import signal
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, actor, with_app
+from oncall_memory.terminal.output import print_json, printable, say
+
+if TYPE_CHECKING:
+    from oncall_memory.app import App
+    from oncall_memory.records.models import FindingKind
+    from oncall_memory.records.revisions import Actor
+    from oncall_memory.review.decisions import Acceptance, ReviewDecision
+    from oncall_memory.review.service import ReviewTask
+
+
+_KINDS: dict[str, "FindingKind"] = {"c": "cause", "f": "fix", "x": "failed"}
+_KEYS = """\
+Answer with what is right; the rest is rejected. Each answer is saved at once.
+  1 3         these proposals          a    the best cause and the best fix
+  c7 f12 x9   sentence 7 is the cause, 12 the fix, and 9 failed
+  s           the proposed service     s=NAME  another, last on the line
+  w  show the write-up    n  none is right    Enter  skip    u  undo    q  stop"""
+
+
+def review(
+    incident: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Review this one, even if it is done.")
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last review of ID.")] = False,
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Confirm or reject the causes and fixes that were read from write-ups."""
+    if undo and not incident:
+        raise InputError("--undo needs the id of an incident.")
+
+    async def work(app: "App") -> None:
+        if incident and undo:
+            restored = await app.findings.store.undo(incident, actor=actor(author))
+            print_json(restored) if as_json else say(f"The review of {restored.id} is undone.")
+        elif as_json:
+            print_json(
+                await (app.findings.task(incident) if incident else app.findings.queue(limit=100))
+            )
+        else:
+            await _interview(app, actor(author), incident)
+
+    with_app(work, demo=demo, hindsight=False)
+
+
+async def _interview(app: "App", reviewer: "Actor", only: str | None) -> None:
+    saved: list[str] = []
+    skipped, asked = 0, False
+    while True:
+        queue = await app.findings.queue(offset=skipped)
+        task = await app.findings.task(only) if only else next(iter(queue.items), None)
+        if task is None and not saved:
+            break
+        if not asked:
+            say(_KEYS)
+            asked = True
+        if task:
+            _show(task, "" if only else f"[{queue.total - skipped:,} to go] ")
+        else:
+            say("\nThat was the last. Enter ends, and u undoes it.")
+        answer = _answer(task)
+        try:
+            if answer == "u":
+                if not saved:
+                    raise ConflictError("Nothing to undo here. For an earlier one, use --undo ID.")
+                await app.findings.store.undo(saved.pop(), actor=reviewer)
+                continue
+            if answer == "q" or task is None:
+                break
+            if isinstance(answer, str):
+                skipped += 1
+            else:
+                await app.findings.store.review(
+                    task.id, answer, actor=reviewer, expected_revision=task.revision
+                )
+                saved.append(task.id)
+        except (ConflictError, InputError) as error:
+            say(str(error))
+            continue
+        if only:
+            break
+    left = (await app.findings.store.counts()).to_review
+    say(
+        f"\nReviewed: {len(saved):,}. Still to review: {left:,}." if asked else "Nothing to review."
+    )
+
+
+def _proposals(task: "ReviewTask") -> list["Acceptance"]:
+    from oncall_memory.review.decisions import Acceptance
+
+    found = [Acceptance(kind=f.kind, quote=f.quote) for f in task.findings if not f.confirmed]
+    guessed = [Acceptance(kind="fix", quote=action) for action in task.guesses]
+    return list(dict.fromkeys([*found, *guessed]))
+
+
+def _show(task: "ReviewTask", position: str) -> None:
+    from oncall_memory.terminal.screen import Screen, one_line
+
+    screen = Screen()
+    day = f"{task.occurred_at:%Y-%m-%d}" if task.occurred_at else None
+    about = ", ".join(filter(None, (task.id, task.service, day)))
+    screen.line()
+    screen.line((position, ""), (one_line(task.title), "bold"), (f" ({about})", "dim"))
+    screen.field("Opens with", one_line(" ".join(task.sentences[:2])), style="dim")
+    screen.field("Has cause", one_line(task.root_cause or "")[:300], style="dim")
+    for number, proposal in enumerate(_proposals(task), start=1):
+        at = next((at for at, s in enumerate(task.sentences) if proposal.quote.startswith(s)), 0)
+        screen.text(one_line(proposal.quote), lead=(f"{number} {proposal.kind:<10}", "bold"))
+        if proposal.kind == "fix" and proposal.quote in task.guesses:
+            screen.text("An earlier release guessed that this worked.", "dim", lead=(" " * 12, ""))
+        elif at:
+            screen.text(
+                f"After: {one_line(task.sentences[at - 1])[:150]}", "dim", lead=(" " * 12, "")
+            )
+    if not _proposals(task):
+        say("Nothing was found in it. w shows its sentences, to pick from.")
+    screen.field("s service", ", or ".join(task.proposed_services))
+
+
+def _answer(task: "ReviewTask | None") -> "ReviewDecision | str":
+    """Asks until it has a decision, or one of "", "u" and "q"."""
+    while True:
+        # asyncio's own handler of Ctrl-C would leave `input` waiting.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            typed = input("> ").strip()
+        except (EOFError, KeyboardInterrupt):
+            return "q"
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        if task is None or typed.lower() in ("", "u", "q"):
+            return typed.lower()
+        if typed.lower() == "w":
+            for number, sentence in enumerate(task.sentences, start=1):
+                say(f"{number:>4}  {' '.join(sentence.split())}")
+            continue
+        try:
+            return _decision(typed, task)
+        except InputError as error:
+            say(f"{error}\n{_KEYS}")
+
+
+def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
+    from oncall_memory.records.models import validate
+    from oncall_memory.review.decisions import Acceptance, ReviewDecision
+
+    choices, _, service = typed.partition("s=")
+    proposals, accepted = _proposals(task), []
+    for word in choices.lower().replace(",", " ").split():
+        picked = re.fullmatch(r"([cfx]?)([1-9][0-9]{0,5})", word)
+        at = int(picked[2]) - 1 if picked else 0
+        if word == "a":
+            best = {proposal.kind: proposal for proposal in reversed(proposals)}
+            accepted += [best[kind] for kind in best if kind != "failed"]
+        elif word == "s" and task.proposed_services:
+            service = service or task.proposed_services[0]
+        elif picked and picked[1] and at < len(task.sentences):
+            accepted.append(Acceptance(kind=_KINDS[picked[1]], quote=task.sentences[at]))
+        elif picked and not picked[1] and at < len(proposals):
+            accepted.append(proposals[at])
+        elif word != "n":
+            raise InputError(f"{printable(word[:40])!r} is not one of the choices.")
+    return validate(ReviewDecision, {"accepted": accepted, "service": service})

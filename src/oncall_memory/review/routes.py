@@ -1,0 +1,53 @@
+"""Reviewing the findings that were read from write-ups."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+
+from oncall_memory.access.models import needs
+from oncall_memory.records.models import Incident
+from oncall_memory.review.decisions import ReviewDecision
+from oncall_memory.review.service import ReviewQueue, ReviewTask
+from oncall_memory.surfaces.http import ActorDep, AppDep, ExpectedRevision, IncidentId, only_text
+
+router = APIRouter(prefix="/api", tags=["review"], dependencies=[Depends(only_text)])
+
+
+@router.get("/review")
+@needs("viewer")
+async def review_queue(
+    app: AppDep,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> ReviewQueue:
+    """The write-ups whose findings nobody has confirmed or rejected, the newest first."""
+    return await app.findings.queue(offset=offset, limit=limit)
+
+
+@router.get("/incidents/{id}/review")
+@needs("viewer")
+async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
+    return await app.findings.task(id)
+
+
+@router.post("/incidents/{id}/review")
+@needs("responder")
+async def save_review(
+    app: AppDep,
+    actor: ActorDep,
+    id: IncidentId,
+    decision: ReviewDecision,
+    expected_revision: ExpectedRevision = None,
+) -> Incident:
+    """Write the accepted sentences as the record's cause and remedies, and reject the others."""
+    store = app.findings.store
+    return await store.review(id, decision, actor=actor, expected_revision=expected_revision)
+
+
+@router.post("/incidents/{id}/review/undo")
+@needs("responder")
+async def undo_review(
+    app: AppDep, actor: ActorDep, id: IncidentId, expected_revision: ExpectedRevision = None
+) -> Incident:
+    """Take back the last review. 409 if the record has been changed since."""
+    return await app.findings.store.undo(id, actor=actor, expected_revision=expected_revision)

@@ -1,0 +1,253 @@
+"""Writes findings into records, and a person's review of them.
+
+A change of findings alone makes no revision: nobody said anything new.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, func, or_, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.db.database import Database
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.records import entries, rows
+from oncall_memory.records.entries import Entry
+from oncall_memory.records.guesses import guesses
+from oncall_memory.records.ledger import load_entry, save_entry
+from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy, validate
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.tables import incidents
+from oncall_memory.review.decisions import ReviewDecision, decided
+from oncall_memory.review.tables import write_ups
+
+_REVIEWED_FIELDS = {"root_cause", "remedies", "service", "findings"}
+
+_state = write_ups.c
+_both = incidents.outerjoin(write_ups)
+_is_stale = _state.change.is_distinct_from(incidents.c.change)
+_has_write_up = incidents.c.record["narrative"].as_string().is_not(None)
+_UNREAD = _is_stale & or_(_state.change.is_not(None), _has_write_up)
+_TO_REVIEW = _state.to_review & ~_is_stale
+_FOR_THE_MODEL = _TO_REVIEW & ~_state.asked_model & _state.reviewed_at.is_(None)
+_WRITE_UPS = rows.REMEMBERED.add_columns(
+    *incidents.c["revision", "change"], *_state["digest", "asked_model", "rejected", "reviewed_at"]
+).select_from(_both)
+
+
+@dataclass(frozen=True)
+class StoredWriteUp:
+    """A record that has a write-up, as of one change of the ledger."""
+
+    incident: Incident
+    revision: int
+    change: int
+    guesses: list[Remedy]
+    is_read: bool  # this very text has its findings
+    asked_model: bool
+    is_reviewed: bool
+    rejected: list[str]
+
+
+class ReviewCounts(FrozenModel):
+    to_review: int
+    reviewed: int
+    unread: int
+
+
+class FindingStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def counts(self) -> ReviewCounts:
+        done = _state.reviewed_at.is_not(None) & ~_state.to_review
+        counted = (func.count().filter(which) for which in (_TO_REVIEW, done, _UNREAD))
+        async with self._database.reading() as connection:
+            found = (await connection.execute(select(*counted).select_from(_both))).one()
+        return ReviewCounts(to_review=found[0], reviewed=found[1], unread=found[2])
+
+    async def unread(self, limit: int, ids: Collection[str] | None = None) -> list[StoredWriteUp]:
+        """Those that are new or changed since they were last looked at, the newest first."""
+        wanted = _UNREAD if ids is None else _UNREAD & rows.among(incidents.c.id, ids)
+        return await self._page(wanted, limit)
+
+    async def for_the_model(self, limit: int) -> list[StoredWriteUp]:
+        return await self._page(_FOR_THE_MODEL, limit)
+
+    async def to_review(self, limit: int, offset: int = 0) -> list[StoredWriteUp]:
+        return await self._page(_TO_REVIEW, limit, offset)
+
+    async def newest(self, limit: int) -> list[StoredWriteUp]:
+        return await self._page(_state.change.is_not(None), limit)
+
+    async def get(self, incident_id: str) -> StoredWriteUp:
+        async with self._database.snapshot() as connection:
+            return await _load(connection, await load_entry(connection, incident_id))
+
+    async def save(
+        self,
+        read: Sequence[StoredWriteUp],
+        findings: Mapping[str, Sequence[Finding]],
+        *,
+        asked_model: bool = False,
+    ) -> None:
+        """Note that these were read. `findings`, by id, replace their unconfirmed ones.
+
+        A record that changed meanwhile is passed over, and so is still unread.
+        """
+        async with self._database.writing() as (connection, change):
+            ids = [write_up.incident.id for write_up in read]
+            now = select(incidents.c.id, incidents.c.change).where(rows.among(incidents.c.id, ids))
+            changes = dict((await connection.execute(now)).tuples().all())
+            for write_up in read:
+                incident = write_up.incident
+                if changes.get(incident.id) != write_up.change:
+                    continue
+                offered = findings.get(incident.id, incident.findings)
+                merged = incident.with_findings(_merged(write_up, offered))
+                if merged.findings != incident.findings:
+                    await _save_findings(connection, merged, change)
+                    write_up = replace(write_up, incident=merged, change=change)
+                await _note(connection, write_up, asked_model=asked_model or write_up.asked_model)
+
+    async def review(
+        self,
+        incident_id: str,
+        decision: ReviewDecision,
+        *,
+        actor: Actor,
+        expected_revision: int | None = None,
+    ) -> Incident:
+        """Write what was accepted as this person's cause and remedies, and drop the rest."""
+        async with self._database.writing() as (connection, change):
+            entry = await load_entry(connection, incident_id)
+            entries.expect(entry, expected_revision)
+            before = await _load(connection, entry)
+            values = decided(entry.incident, before.guesses, decision)
+            dropped = [f for f in entry.incident.findings if not f.confirmed]
+            after = await _change(connection, entry, values, actor, change)
+            if before.is_reviewed and not (dropped or after.unsaved):
+                await _note(connection, await _load(connection, after))
+                return after.incident  # a repeated request must not use up the undo
+            undo = {
+                "revision": after.revision,
+                "values": entry.incident.model_dump(mode="json", include=_REVIEWED_FIELDS),
+                "corrected": sorted(entry.corrected),
+                "rejected": before.rejected,
+            }
+            reviewed = replace(await _load(connection, after), is_reviewed=True)
+            rejected = sorted({*before.rejected, *map(_key, dropped)})
+            await _note(connection, reviewed, rejected=rejected, undo=undo, reviewed_at=func.now())
+        return after.incident
+
+    async def undo(
+        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
+    ) -> Incident:
+        """Take back the record's last review, unless the record has been changed since."""
+        async with self._database.writing() as (connection, change):
+            entry = await load_entry(connection, incident_id)
+            entries.expect(entry, expected_revision)
+            ours = _state.incident_id == entry.incident.id
+            undo = await connection.scalar(select(_state.undo).where(ours))
+            if not undo:
+                raise ConflictError("This incident has no review to undo.")
+            if undo["revision"] != entry.revision:
+                raise ConflictError(
+                    "This incident was changed after its review. Correct it instead."
+                )
+            earlier = validate(Incident, {"title": "-", **undo["values"]})
+            values = {name: getattr(earlier, name) for name in _REVIEWED_FIELDS}
+            after = await _change(connection, entry, values, actor, change)
+            # Later imports may again update what only the review had set.
+            this = update(incidents).where(incidents.c.id == entry.incident.id)
+            await connection.execute(this.values(corrected=undo["corrected"]))
+            again = replace(await _load(connection, after), is_reviewed=False)
+            await _note(connection, again, rejected=undo["rejected"], undo=None, reviewed_at=None)
+        return after.incident
+
+    async def _page(
+        self, which: ColumnElement[bool], limit: int, offset: int = 0
+    ) -> list[StoredWriteUp]:
+        query = _WRITE_UPS.where(which).order_by(incidents.c.listed_at.desc(), incidents.c.id)
+        async with self._database.snapshot() as connection:
+            return await _read(connection, query.limit(limit).offset(offset))
+
+
+async def _load(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
+    if not entry.incident.narrative:
+        raise InputError("This incident has no write-up to review.")
+    (found,) = await _read(connection, _WRITE_UPS.where(incidents.c.id == entry.incident.id))
+    return found
+
+
+async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredWriteUp]:
+    found = (await connection.execute(query)).all()
+    records = await rows.to_incidents(found)
+    guessed = await guesses(connection, records)
+
+    def write_up(row: Row[Any], incident: Incident) -> StoredWriteUp:
+        is_same = row.digest == _digest(incident.narrative or "")
+        came_with = incident.findings if row.digest is None else []  # from its import
+        return StoredWriteUp(
+            incident,
+            row.revision,
+            row.change,
+            guessed.get(incident.id, []),
+            is_read=is_same or bool(came_with),
+            asked_model=row.asked_model if is_same else any(f.by == "model" for f in came_with),
+            is_reviewed=row.reviewed_at is not None,
+            rejected=row.rejected or [],
+        )
+
+    return [write_up(*pair) for pair in zip(found, records, strict=True)]
+
+
+def _merged(write_up: StoredWriteUp, offered: Sequence[Finding]) -> list[Finding]:
+    """A person's word stands: what was confirmed stays, and what was rejected stays out."""
+    confirmed = [finding for finding in write_up.incident.findings if finding.confirmed]
+    settled = {*write_up.rejected, *map(_key, confirmed)}
+    return [*confirmed, *(finding for finding in offered if _key(finding) not in settled)]
+
+
+async def _change(
+    connection: AsyncConnection, entry: Entry, values: dict[str, Any], actor: Actor, change: int
+) -> Entry:
+    validate(Incident, {"title": "-", **values})  # a long cause may outgrow its limit
+    revised = entries.revised(entry, values, "corrected", actor.author)
+    await save_entry(connection, revised, change)
+    incident = revised.incident.with_findings(values["findings"])
+    await _save_findings(connection, incident, change)
+    return replace(revised, incident=incident)
+
+
+async def _save_findings(connection: AsyncConnection, incident: Incident, change: int) -> None:
+    record = incident.model_dump(mode="json", exclude={"logs"})
+    this = update(incidents).where(incidents.c.id == incident.id)
+    await connection.execute(this.values(record=record, change=change))
+
+
+async def _note(connection: AsyncConnection, write_up: StoredWriteUp, **values: object) -> None:
+    incident = write_up.incident
+    is_open = any(not finding.confirmed for finding in incident.findings) or write_up.guesses
+    is_unexplained = incident.narrative and not (incident.root_cause or write_up.is_reviewed)
+    values = {
+        "change": write_up.change,
+        "digest": _digest(incident.narrative or ""),
+        "asked_model": write_up.asked_model,
+        "to_review": bool(is_open or is_unexplained) and incident.status == "resolved",
+        "rejected": write_up.rejected,
+        **values,
+    }
+    adding = insert(write_ups).values(incident_id=incident.id, **values)
+    await connection.execute(adding.on_conflict_do_update(None, ["incident_id"], set_=values))
+
+
+def _key(finding: Finding) -> str:
+    return _digest(f"{finding.kind} {finding.quote}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

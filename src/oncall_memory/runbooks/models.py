@@ -1,0 +1,39 @@
+"""A runbook, as it is stored and as it is listed."""
+
+from pydantic import Field
+
+from oncall_memory.records.models import FrozenModel
+
+
+class RunbookSteps(FrozenModel):
+    """The steps of a runbook that matches the report, as its authors wrote them."""
+
+    id: str
+    title: str
+    source_url: str | None = None
+    steps: list[str] = Field(description="Verbatim, commands included.")
+    more_steps: int = Field(default=0, description="How many follow, at /api/runbooks/{id}.")
+    warnings: list[str] = Field(default=[], description="Of steps that repeat what has failed.")
+
+
+class RunbookEntry(FrozenModel):
+    id: str
+    title: str
+    service: str | None = None
+    source_url: str | None = Field(default=None, description="Its address, or else its file.")
+
+
+class Runbook(RunbookEntry):
+    """A team's procedure for a kind of trouble. Its secrets are masked; all else is verbatim."""
+
+    alerts: list[str] = Field(default=[], description="The names of the alerts that it is for.")
+    about: str = Field(default="", description="When it applies, and what is at stake.")
+    steps: list[str]
+
+
+class RunbooksStored(FrozenModel):
+    """The ids of an import's runbooks, by what became of them."""
+
+    created: list[str] = []
+    replaced: list[str] = []
+    unchanged: list[str] = []

@@ -1,0 +1,1 @@
+"""Announces alerts in Slack, and works incidents in its threads."""

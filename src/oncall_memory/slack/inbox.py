@@ -1,0 +1,93 @@
+"""Requests from Slack wait here for the job engine, each once however often Slack sends it."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import IntegrityError
+
+from oncall_memory.db.database import Database
+from oncall_memory.jobs.queues import JobQueue
+from oncall_memory.records.models import FrozenModel
+from oncall_memory.slack.tables import requests, threads
+
+# The channel of an alert's thread, since the setting may hold a name where events give an id.
+ANNOUNCED = ""
+_REMEMBERED = timedelta(days=7)  # Slack's last retry comes within a day
+
+
+class SlackRequest(FrozenModel):
+    """Its text is masked."""
+
+    id: str
+    kind: Literal["mention", "command", "remedy", "relevance", "resolve_form", "resolution"]
+    user: str
+    channel: str
+    thread: str | None  # a command has none until it is answered
+    message: str | None = None  # the `ts` of a mention
+    bot: str | None = None  # our own user id
+    text: str = ""
+    logs: str = ""
+    fields: dict[str, str] = {}
+    reply: dict[str, Any] | None = None  # set once the work is done and only posting is left
+
+
+class SlackThread(NamedTuple):
+    incident_id: str
+    report: str | None  # the `ts` of the message that the incident was opened from
+
+
+class SlackInbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.queue = JobQueue(database, "slack")
+
+    async def add(self, request: SlackRequest) -> None:
+        """The requests of one thread are answered in the order in which they came."""
+        await self.queue.prepare()
+        job = f"{request.channel}/{request.thread or request.id}"
+        row = {"id": request.id, "job": job, "at": func.now(), "body": request.model_dump_json()}
+        adding = insert(requests).values(row).on_conflict_do_nothing().returning(requests.c.id)
+        async with self._database.transaction() as connection:
+            if await connection.scalar(adding):
+                await self.queue.add(connection, job)
+
+    async def next(self, job: str) -> SlackRequest | None:
+        waiting = select(requests.c.body).where(requests.c.job == job, requests.c.body.is_not(None))
+        async with self._database.reading() as connection:
+            body = await connection.scalar(waiting.order_by(requests.c.number).limit(1))
+        return SlackRequest.model_validate_json(body) if body else None
+
+    async def note(self, request: SlackRequest, **done: Any) -> SlackRequest:
+        """Record a finished step, so that a retry does not repeat it."""
+        request = request.model_copy(update=done)
+        saving = update(requests).where(requests.c.id == request.id)
+        async with self._database.transaction() as connection:
+            await connection.execute(saving.values(body=request.model_dump_json()))
+        return request
+
+    async def finish(self, request: SlackRequest) -> None:
+        old = requests.c.at < func.now() - _REMEMBERED
+        async with self._database.transaction() as connection:
+            answered = update(requests).where(requests.c.id == request.id)
+            await connection.execute(answered.values(body=None))
+            await connection.execute(delete(requests).where(old, requests.c.body.is_(None)))
+
+    async def thread(self, channel: str, thread: str) -> SlackThread | None:
+        query = select(threads.c.incident_id, threads.c.report).where(
+            threads.c.channel.in_([channel, ANNOUNCED]), threads.c.thread == thread
+        )
+        async with self._database.reading() as connection:
+            row = (await connection.execute(query)).first()
+        return SlackThread(*row) if row else None
+
+    async def attach(
+        self, channel: str, thread: str, incident_id: str, *, report: str | None = None
+    ) -> None:
+        """Say which incident a thread is about. Nothing happens if it was deleted meanwhile."""
+        row = {"channel": channel, "thread": thread, "incident_id": incident_id, "report": report}
+        with suppress(IntegrityError):
+            async with self._database.transaction() as connection:
+                await connection.execute(insert(threads).values(row))

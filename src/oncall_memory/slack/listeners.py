@@ -1,0 +1,187 @@
+"""Takes Slack's calls through Bolt. Each is checked, stored and at once acknowledged."""
+
+import asyncio
+import json
+import logging
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from slack_bolt.adapter.fastapi.async_handler import AsyncSlackRequestHandler
+from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_sdk.signature import SignatureVerifier
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from oncall_memory.app import App
+from oncall_memory.errors import UnavailableError
+from oncall_memory.masking.secrets import mask
+from oncall_memory.slack.blocks import Message
+from oncall_memory.slack.client import update_form, web_client
+from oncall_memory.slack.forms import REMEDY_FORM, RESOLVE_FORM, notice_form, remedy_form, submitted
+from oncall_memory.slack.inbox import SlackRequest
+from oncall_memory.slack.markup import text_and_logs
+
+Body = Mapping[str, Any]
+
+_NOT_HERE = "OnCall Memory is not set up to answer here."
+_USAGE = "Say what is going wrong, as in: /oncall checkout-api returns 503 since the deploy"
+_READING = "Reading the thread. The form appears here in a moment."
+
+logger = logging.getLogger(__name__)
+
+
+class SignedHttp:
+    def __init__(self, bolt: AsyncApp, secret: str) -> None:
+        self._handler = AsyncSlackRequestHandler(bolt)
+        self._verifier = SignatureVerifier(secret)
+
+    async def handle(self, request: Request) -> Response:
+        # Before Bolt, which parses a stranger's body first and fails on one that is malformed.
+        with suppress(ValueError, TypeError):
+            if self._verifier.is_valid_request(await request.body(), dict(request.headers)):
+                return await self._handler.handle(request)
+        raise HTTPException(401, "This needs Slack's signature, at most five minutes old.")
+
+
+@asynccontextmanager
+async def listening(app: App) -> AsyncIterator[SignedHttp | None]:
+    """Keep a Socket Mode connection, if there is an app token. Yields what takes HTTP calls."""
+    settings, bolt = app.settings, _Listeners(app).bolt
+    tasks = [asyncio.create_task(app.slack_inbox.queue.prepare())]  # too slow for a first call
+    if settings.slack_app_token:
+        tasks.append(
+            asyncio.create_task(_connect(bolt, settings.slack_app_token.get_secret_value()))
+        )
+    secret = settings.slack_signing_secret
+    try:
+        yield SignedHttp(bolt, secret.get_secret_value().strip()) if secret else None
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _connect(bolt: AsyncApp, token: str) -> None:
+    """The SDK logs each failure and tries again, until this is cancelled."""
+    socket = AsyncSocketModeHandler(bolt, token.strip()).client
+    socket.proxy = bolt.client.proxy
+    try:
+        await socket.connect()  # type: ignore[no-untyped-call]
+        await asyncio.Event().wait()
+    finally:
+        await socket.close()  # type: ignore[no-untyped-call]
+
+
+class _Listeners:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self.bolt = AsyncApp(
+            client=web_client(app.settings),
+            request_verification_enabled=False,  # `SignedHttp` does it, and a socket needs none
+            # Acknowledged only once it is stored, so that Slack sends again what a crash loses.
+            process_before_response=True,
+        )
+        self.bolt.event("app_mention")(self.mention)
+        self.bolt.command(re.compile("/.+"))(self.command)  # a team may give it another name
+        self.bolt.action(re.compile(".+"))(self.click)
+        self.bolt.view(re.compile(".+"))(self.submission)
+
+    async def mention(self, body: Body, event: Body, context: AsyncBoltContext) -> None:
+        teams = (body.get("team_id"), event.get("user_team") or event.get("team"))
+        if event.get("user") and not event.get("bot_id") and self._allows(event["channel"], *teams):
+            text, logs = text_and_logs(event.get("text", ""), context.bot_user_id)
+            await self._store(
+                # By its message, which an edit or a second event does not change.
+                id=f"mention/{event['channel']}/{event['ts']}",
+                kind="mention",
+                user=event["user"],
+                channel=event["channel"],
+                thread=event.get("thread_ts") or event["ts"],
+                message=event["ts"],
+                bot=context.bot_user_id,
+                text=text,
+                logs=logs,
+            )
+
+    async def command(self, ack: AsyncAck, command: Body, context: AsyncBoltContext) -> None:
+        text, logs = text_and_logs(command.get("text", ""), context.bot_user_id)
+        if not self._allows(command["channel_id"], command.get("team_id")):
+            await ack(_NOT_HERE)
+        elif not (text or logs):
+            await ack(_USAGE)
+        else:
+            await self._store(
+                id=f"command/{command['trigger_id']}",
+                kind="command",
+                user=command["user_id"],
+                channel=command["channel_id"],
+                thread=None,
+                text=text,
+                logs=logs,
+            )
+            await ack()
+
+    async def click(
+        self, ack: AsyncAck, body: Body, action: Body, context: AsyncBoltContext
+    ) -> None:
+        channel, message = body["channel"]["id"], body["message"]
+        if self._allows(channel, body["team"]["id"], body["user"].get("team_id")):
+            name, about = action["action_id"], json.loads(action["value"])
+            place = {"channel": channel, "thread": message.get("thread_ts") or message["ts"]}
+            user = body["user"]["id"]
+            request = {"id": f"click/{user}/{action['action_ts']}", "user": user, **place}
+            if name == REMEDY_FORM:
+                await self._open(remedy_form(place | about), body)
+            elif name == RESOLVE_FORM:
+                # A form must open within three seconds of the click, so a job fills it in later.
+                view = await self._open(notice_form(_READING), body)
+                fields, bot = about | {"view": view}, context.bot_user_id
+                try:
+                    await self._store(kind="resolve_form", fields=fields, bot=bot, **request)
+                except UnavailableError as error:
+                    await update_form(self._app.settings, view, notice_form(str(error)))
+            else:
+                kind, _, choice = name.partition(":")
+                await self._store(kind=kind, fields=about | {"choice": choice}, **request)
+        await ack()
+
+    async def submission(self, ack: AsyncAck, body: Body, view: Body) -> None:
+        place, fields = submitted(view)
+        if self._allows(place["channel"], body["team"]["id"], body["user"].get("team_id")):
+            await self._store(
+                id=f"form/{view['id']}",
+                kind=view["callback_id"],
+                user=body["user"]["id"],
+                channel=place["channel"],
+                thread=place["thread"],
+                fields=fields | {"incident": place["incident"]},
+            )
+        await ack()
+
+    async def _open(self, form: Message, click: Body) -> str:
+        """Returns the id of the form's view."""
+        opened = await self.bolt.client.views_open(trigger_id=click["trigger_id"], view=form)
+        return str(opened["view"]["id"])
+
+    def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
+        """`home` is the person's own workspace, which differs in a channel that is shared."""
+        settings = self._app.settings
+        is_ours = workspace == settings.slack_workspace and home in (None, workspace)
+        if is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)]):
+            return True
+        logger.warning(
+            "A call from a member of the Slack workspace %s, in the channel %s, is not answered. "
+            "See ONCALL_SLACK_WORKSPACE and ONCALL_SLACK_CHANNELS.",
+            home or workspace,
+            channel,
+        )
+        return False
+
+    async def _store(self, **given: Any) -> None:
+        texts = {name: mask(given.get(name, "")) for name in ("text", "logs")}
+        fields = {name: mask(text) for name, text in given.get("fields", {}).items()}
+        await self._app.slack_inbox.add(SlackRequest(**given | texts | {"fields": fields}))

@@ -1,0 +1,235 @@
+"""Does what people asked for in Slack, as jobs, and answers in their thread."""
+
+import logging
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+from oncall_memory.app import App
+from oncall_memory.errors import ConflictError, InputError, NotFoundError, UnavailableError
+from oncall_memory.jobs.consumers import Job, RetryLater
+from oncall_memory.records.models import Observation, validate
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.timeline import Update
+from oncall_memory.slack import client
+from oncall_memory.slack.blocks import Message
+from oncall_memory.slack.client import SlackError, name_of, read_thread, update_form
+from oncall_memory.slack.forms import notice_form, resolve_form
+from oncall_memory.slack.inbox import SlackRequest
+from oncall_memory.slack.markup import markup_of, text_and_logs
+from oncall_memory.slack.messages import (
+    answer_message,
+    diagnosis_message,
+    precedents_message,
+    remedy_message,
+    text_message,
+)
+
+_TRIES = 10  # over some 17 minutes
+_REFUSALS = (ConflictError, InputError, NotFoundError)
+_TITLE = 200
+_SEARCHED = 4_000  # characters in which a service's name is looked for
+_NAME_WORDS = 3
+_WORD = re.compile(r"[\w.-]*\w")
+_READ_ONLY = "Slack has the role viewer here, so nothing can be opened or recorded from it."
+
+logger = logging.getLogger(__name__)
+
+
+class _Said(NamedTuple):
+    user: str
+    text: str
+    logs: str
+
+
+class Conversation:
+    def __init__(self, app: App, site: str) -> None:
+        self._app = app
+        self._inbox = app.slack_inbox
+        self._site = site
+
+    async def handle(self, job: Job) -> None:
+        while request := await self._inbox.next(job.key):
+            try:
+                await self._answer(request)
+            except SlackError as error:
+                if error.retry_after is not None:
+                    raise RetryLater(error.retry_after) from error
+                if error.passing and job.failures < _TRIES:
+                    raise
+                logger.error("A request from Slack was not answered. %s", error)
+            except Exception as error:
+                # One that can never succeed must not hold up the rest of its thread.
+                if isinstance(error, UnavailableError) or job.failures < _TRIES:
+                    raise
+                logger.exception("A request from Slack was given up")
+            await self._inbox.finish(request)
+
+    async def _answer(self, request: SlackRequest) -> None:
+        if request.kind == "resolve_form":
+            form = await self._resolve_form(request)
+            await update_form(self._app.settings, request.fields["view"], form)
+            return
+        post = partial(client.post, self._app.settings, channel=request.channel)
+        actor = Actor(await name_of(self._app.settings, request.user))
+        if request.thread is None:
+            root = text_message(f"{actor.author} reports: {request.text or request.logs}")
+            request = await self._inbox.note(request, thread=await post(root))
+        if (reply := request.reply) is None:
+            try:
+                reply = await self._do(request, actor)
+            except _REFUSALS as error:
+                reply = text_message(f"Nothing was recorded. {error}")
+            await self._inbox.note(request, reply=reply)
+        await post(reply, request.thread)
+
+    async def _do(self, request: SlackRequest, actor: Actor) -> Message:
+        app, fields = self._app, dict(request.fields)
+        if request.kind in ("mention", "command"):
+            return await self._converse(request, actor)
+        if app.settings.slack_role == "viewer":
+            return text_message(_READ_ONLY)
+        if request.kind == "relevance":
+            seen = (await app.diagnoses.load(fields["diagnosis"])).seen
+            is_relevant = fields["choice"] == "yes"
+            await app.feedback.add(seen, {fields["precedent"]: is_relevant}, actor=actor)
+            verdict = "relevant" if is_relevant else "not relevant"
+            return text_message(f"{actor.author} found {fields['precedent']} {verdict}.")
+        id = fields.pop("incident")
+        if request.kind == "remedy":
+            remedy = {
+                "action": fields.get("fix"),
+                "outcome": fields.get("choice") or fields.get("outcome"),
+            }
+            update = validate(Update, {"remedies": [remedy]})
+            await app.live.update(id, update, actor=actor)
+            return remedy_message(update.remedies[0], actor.author)
+        resolution = await app.live.close(id, fields, actor=actor)
+        said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
+        return text_message(f"{' '.join(said)}\n{resolution.retained}")
+
+    async def _resolve_form(self, request: SlackRequest) -> Message:
+        """The fix is usually told after the last mention, so the thread is read once more."""
+        app, id = self._app, request.fields["incident"]
+        if app.settings.slack_role == "viewer":
+            return notice_form(_READ_ONLY)
+        known = await self._inbox.thread(request.channel, str(request.thread))
+        said, notes = await self._thread(request)
+        try:
+            await self._record(request, id, said, known.report if known else None)
+            live = await app.live.view(id)
+            kept = await app.live.close(id, {}, actor=Actor(), dry_run=True)
+        except _REFUSALS as error:
+            return notice_form(str(error))
+        place = {"channel": request.channel, "thread": str(request.thread), "incident": id}
+        write_up = live.resolution.narrative or ""
+        return resolve_form(live.incident, write_up, kept.retained, place, notes)
+
+    async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
+        """A first mention opens an incident; a later one asks a question, or diagnoses again."""
+        app, thread = self._app, str(request.thread)
+        if app.settings.slack_role == "viewer":
+            found = await app.diagnoses.precedents(await self._report(request.text, request.logs))
+            return precedents_message(found, _READ_ONLY, self._site)
+        known = await self._inbox.thread(request.channel, thread)
+        said, notes = await self._thread(request)
+        if known:
+            id, report = known.incident_id, known.report
+        else:
+            if request.message and (request.text or request.logs):  # even if it is a question
+                said[request.message] = _Said(request.user, request.text, request.logs)
+            # "Any ideas?" under a report is about that report.
+            report = min(said, key=float, default=None)
+            _, text, logs = said.get(report or "", ("", request.text, request.logs))
+            seen = await self._report(text, logs, (one.text for one in said.values()))
+            seen = seen.model_copy(update={"occurred_at": _sent_at(report) if report else None})
+            id = await app.live.open(seen, actor=actor, key=f"slack/{request.channel}/{thread}")
+            await self._inbox.attach(request.channel, thread, id, report=report)
+        await self._record(request, id, said, report)
+        if known and request.message != report and _is_question(request.text):
+            answer = await app.live.ask(id, request.text)
+            quotes = [(s.incident_id, s.title, s.quote) for s in answer.sources]
+            return answer_message(answer.answer, quotes, notes, self._site)
+        diagnosis = await app.live.diagnose(id, actor=actor)
+        incident = await app.ledger.get(id)
+        notes += diagnosis.since_last
+        return diagnosis_message(
+            incident, diagnosis, str(diagnosis.id), self._site, notes=notes, interactive=True
+        )
+
+    async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Said], list[str]]:
+        """What was said, by `ts`, without questions to us; and why any could not be read.
+
+        Of other bots' messages only the thread's first counts, which is how an alert comes.
+        """
+        said: dict[str, _Said] = {}
+        notes, messages = [], []
+        if request.kind != "command" and request.message != request.thread:
+            try:
+                messages = await read_thread(
+                    self._app.settings, request.channel, str(request.thread)
+                )
+            except SlackError as error:
+                if error.passing:
+                    raise
+                why = f"the app lacks the scope {error.needed}" if error.needed else error.reason
+                notes.append(f"The thread cannot be read ({why}), so only mentions are used.")
+        for message in messages:
+            author = message.get("user") or message.get("bot_id")
+            counts = not message.get("bot_id") or message["ts"] == request.thread
+            if author and author != request.bot and counts:
+                markup = markup_of(message)
+                text, logs = text_and_logs(markup, request.bot)
+                asks = f"<@{request.bot}" in markup and _is_question(text)
+                said[message["ts"]] = _Said(author, "" if asks else text, logs)
+        if request.message:
+            text = "" if _is_question(request.text) else request.text
+            said[request.message] = _Said(request.user, text, request.logs)
+        return {ts: one for ts, one in said.items() if one.text or one.logs}, notes
+
+    async def _record(
+        self, request: SlackRequest, id: str, said: dict[str, _Said], report: str | None
+    ) -> None:
+        """Put all but the `report` on the timeline, each once, with its author and its time."""
+        app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
+        if (await app.ledger.get(id)).status != "open":  # talk after the end is not memory
+            return
+        users = {user for user, _, _ in said.values()}
+        names = {user: await name_of(app.settings, user) for user in users}
+        for ts, (user, text, logs) in said.items():
+            update = validate(Update, {"text": text, "logs": logs})
+            key = f"slack/{request.channel}/{ts}"
+            await app.live.update(id, update, actor=Actor(names[user]), key=key, at=_sent_at(ts))
+
+    async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
+        """Its first line is the title. The rest of the `talk` may name its service."""
+        if not (text or logs):
+            raise InputError("Say what is going wrong, after the mention.")
+        service = await self._service_in("\n".join([text, *talk]))
+        title = (text or logs).partition("\n")[0][:_TITLE]
+        description = "" if text == title else text
+        return validate(
+            Observation,
+            {"title": title, "service": service, "description": description, "logs": logs},
+        )
+
+    async def _service_in(self, text: str) -> str | None:
+        """The first service of the history or of a change that it names, in any spelling."""
+        app, words = self._app, _WORD.findall(text[:_SEARCHED])
+        names = [*await app.changes.services(), *(s.name for s in await app.listing.services())]
+        known = {key: name for name in names if (key := app.services.key(name))}
+        for start in range(len(words)):
+            for length in range(_NAME_WORDS, 0, -1):
+                if (key := app.services.key(" ".join(words[start : start + length]))) in known:
+                    return known[key]
+        return None
+
+
+def _sent_at(ts: str) -> datetime:
+    return datetime.fromtimestamp(float(ts), UTC)
+
+
+def _is_question(text: str) -> bool:
+    return text.endswith(("?", "？"))

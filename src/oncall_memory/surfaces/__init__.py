@@ -1,0 +1,1 @@
+"""What the features' routes, commands and MCP tools share."""

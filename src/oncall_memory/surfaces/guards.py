@@ -1,0 +1,167 @@
+"""What every request passes before it is routed: its host, origin, caller and size."""
+
+import ipaddress
+import logging
+import socket
+from itertools import filterfalse
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oncall_memory.access.callers import identify, needs_no_caller
+from oncall_memory.app import App
+from oncall_memory.errors import InputError, OncallError
+from oncall_memory.settings import Settings
+from oncall_memory.surfaces.problems import problem, problem_of
+
+MAX_BODY = 64_000_000
+MAX_UPLOAD = 256_000_000
+
+_POLICY = (
+    "default-src 'self'; object-src 'none'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+# A route may set its own.
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def check_listening(settings: Settings, host: str) -> None:
+    if not (settings.is_guarded or _is_loopback(host)):
+        raise InputError(
+            f"Others can reach {host or 'every address'}, so set ONCALL_TOKEN, "
+            "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER to listen there.",
+            field="ONCALL_TOKEN",
+        )
+
+
+class Guards:
+    """Leaves who is calling in `request.state.caller`. Their role is checked after routing."""
+
+    def __init__(self, app: ASGIApp, oncall: App, host: str) -> None:
+        self._app = app
+        self._oncall = oncall
+        settings = oncall.settings
+        self._is_guarded = settings.is_guarded
+        names = [*settings.allowed_hosts, settings.public_url or ""]
+        self._allowed = {_host_name(name) for name in names} - {""}
+        own = {host.lower(), socket.gethostname().lower()} - {""}
+        self._own = own if self._is_guarded else set()
+        # A tunnel that is opened for webhooks leads to every other route too.
+        if not self._is_guarded and (public := sorted(filterfalse(_is_loopback, self._allowed))):
+            logger.warning(
+                "Whoever reaches %s is an admin. Unless a proxy signs people in, set ONCALL_TOKEN, "
+                "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER.",
+                " or ".join(public),
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        if scope["path"].startswith("/api/incidents/") and scope.get("raw_path"):
+            # An id may hold slashes, so it is decoded only after routing.
+            scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
+        limit = MAX_UPLOAD if scope["path"] in ("/api/import", "/api/runbooks") else MAX_BODY
+        answer = await self._refusal(scope, limit) or self._app
+        await answer(scope, _limited(receive, limit), send_with_headers)
+
+    async def _refusal(self, scope: Scope, limit: int) -> Response | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not self._is_ours(_host_name(host)):
+            return problem(
+                403, "Host: not a name of this server. See ONCALL_ALLOWED_HOSTS.", "Host"
+            )
+        if origin is not None and not self._is_our_page(origin, headers):
+            return problem(403, "Origin: pages of other sites may not call this server.", "Origin")
+        if refusal := await self._identify(HTTPConnection(scope)):
+            return refusal
+        length = headers.get("content-length", "")
+        if length.isdecimal() and int(length) > limit:
+            return problem(413, f"body: {_too_large(limit)}", "body")
+        return None
+
+    async def _identify(self, request: HTTPConnection) -> Response | None:
+        is_open = needs_no_caller(request.scope["method"], request.scope["path"])
+        request.state.caller = None
+        try:
+            request.state.caller = await identify(
+                self._oncall.settings, self._oncall.credentials, request
+            )
+        except OncallError as error:
+            return None if is_open else problem_of(error)
+        if is_open or request.state.caller:
+            return None
+        detail = "This server needs a token. Send it as Authorization: Bearer TOKEN."
+        return problem(401, detail, "Authorization", {"WWW-Authenticate": "Bearer"})
+
+    def _is_our_page(self, origin: str, headers: Headers) -> bool:
+        host = headers.get("host", "").lower()
+        if origin.lower() in (f"http://{host}", f"https://{host}"):
+            return True
+        # Behind a proxy that rewrites Host. Another port of that name would share our cookie.
+        is_sibling = "cookie" in headers and headers.get("sec-fetch-site") == "same-site"
+        return _host_name(origin) in self._allowed and not is_sibling
+
+    def _is_ours(self, name: str) -> bool:
+        """A foreign name that resolves to this server is how another site would read it."""
+        by_address = self._is_guarded and _address(name) is not None
+        return _is_loopback(name) or by_address or name in self._allowed | self._own
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    """For a body that does not state its length."""
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > limit:
+            raise HTTPException(413, _too_large(limit))
+        return message
+
+    return limited
+
+
+def _too_large(limit: int) -> str:
+    return f"a request may be up to {limit // 1_000_000} MB"
+
+
+def _host_name(text: str) -> str:
+    """From `name`, `name:port` or a URL."""
+    try:
+        return urlsplit(text if "://" in text else f"//{text}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else name.lower() == "localhost"

@@ -1,0 +1,1 @@
+"""Writes text, progress and logs to a terminal."""

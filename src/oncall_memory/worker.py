@@ -1,0 +1,18 @@
+"""Wires the features' job handlers to their queues, for a server or for `oncall worker`."""
+
+from contextlib import AbstractAsyncContextManager
+
+from oncall_memory.alerts.worker import AlertResponder
+from oncall_memory.app import App
+from oncall_memory.jobs.consumers import Consumer, consuming
+from oncall_memory.slack.worker import Conversation
+
+
+def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncContextManager[None]:
+    """Take jobs while this is open. Links lead to `site`, unless ONCALL_PUBLIC_URL is set."""
+    site = app.settings.public_url or site
+    alerts = AlertResponder(app, site)
+    consumers = [Consumer(app.alert_jobs.queue, alerts.handle, recover=app.alert_jobs.recover)]
+    if app.settings.slack_listens:
+        consumers.append(Consumer(app.slack_inbox.queue, Conversation(app, site).handle))
+    return consuming(app.endpoints.database_url, *consumers, app.findings.consumer)

@@ -1,0 +1,117 @@
+import string
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from oncall_memory.masking.secrets import mask
+
+TEMPLATES = [
+    "postgres://app:{}@db:5432/shop",
+    "Authorization: Bearer {}",
+    "password={}",
+    '{{"api_key": "{}"}}',
+    "export DB_PASSWORD='{}'",
+    "https://api.example/v1?access_token={}&page=2",
+    "curl -u admin:{} https://api.example",
+    "ghp_{}" + "a" * 16,
+    "https://hooks.slack.com/services/T0000000/B0000000/{}",
+    "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+    "{}@example.com",
+]
+secrets = st.text(string.ascii_letters + string.digits, min_size=20, max_size=30).map(
+    "aZ9{}".format
+)
+prose = st.text(st.characters(codec="utf-8"), max_size=60)
+
+
+@seed(1)
+@settings(max_examples=400, deadline=None, database=None)
+@given(st.sampled_from(TEMPLATES), secrets, prose, prose)
+def test_a_secret_is_masked_wherever_it_stands(template, secret, before, after):
+    masked = mask(f"{before}\n{template.format(secret)}\n{after}")
+    assert secret not in masked
+    assert mask(masked) == masked
+
+
+@pytest.mark.parametrize("secret", ["Xk29fjQ81mZp0aLw7Tb3", "q7Rz4vLm2Ws9Yd6Hn8Jc1Bx5"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "DB_PW={secret}",
+        "sqlcmd -S db -U sa -P {secret}",
+        "ldapsearch -x -D cn=admin -w {secret} -b dc=x",
+        "redis> AUTH {secret}",
+        "[('x-api-key', '{secret}')]",
+        "auth=('admin', '{secret}')",
+        "db.internal:5432:app:app:{secret}",
+        "Passwort: {secret}",
+        "| password | {secret} |",
+        "password\t{secret}",
+        "ERROR connect failed \x1b[36mpassword\x1b[0m={secret}",
+        "Unseal Key 1: {secret}",
+        "postgres://app:1234/{secret}@db/x",
+        "mot de passe : {secret}",
+        "パスワード：{secret}",
+        "Пароль: {secret}",
+        "│ **password** │ `{secret}` │",
+        "password      {secret}",
+        'headers=[("X-Api-Key", "{secret}")]',
+        'HTTPBasicAuth("admin", "{secret}")',
+        '{"msg": "\\u001b[1mtoken\\u001b[0m=\\u001b[33m{secret}\\u001b[0m"}',
+        "ERROR [36mpassword[0m={secret}",
+        "rabbitmqadmin -u admin -p {secret} list queues",
+        "ipmitool -P {secret} -U admin sel",
+        "127.0.0.1:6379> AUTH app {secret}",
+        "*:*:*:postgres:{secret}",
+        "Recovery Key 2: {secret}",
+        "oc login --server=x sha256~{secret}",
+        "used dp.pt.{secret} to log in",
+        "glagent-{secret}",
+        'source.setPassword("{secret}");',
+        "echo {secret} | docker login -u ci --password-stdin",
+    ],
+)
+def test_a_secret_is_masked_in_any_layout(layout, secret):
+    masked = mask(f"before\n{layout.replace('{secret}', secret)}\nafter")
+    assert secret not in masked
+    assert masked.startswith("before\n") and masked.endswith("\nafter")
+    assert mask(masked) == masked
+
+
+def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
+    masked = mask("rate(errors[5m]) \x1b[36mpassword\x1b[0m=hunter2")
+    assert masked == "rate(errors[5m]) password=[MASKED:password]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 3f2a9c1d4e5b6a7f8091a2b3c4d5e6f708192a3b broke it",
+        "request 123e4567-e89b-12d3-a456-426614174000 failed",
+        "password authentication failed for user app",
+        "token expired; max_tokens=4096",
+        "at org.apache.hadoop.security.token.SecretManager.retrievePassword(Secret.java:12)",
+        "image shop/api@sha256:" + "ab" * 32,
+        "password: must be at least 8 characters",
+        "ssh deploy@bastion.prod.internal timed out",
+        "routing_key=orders.created queue full",
+        "proxy_pass http://backend1:8080;",
+        "https://api/x?code=ERR_TLS_CERT_ALTNAME_INVALID",
+        "secret=prod/checkout/db version=3 not found",
+        "celery@worker-3.prod.internal missed heartbeat",
+        "| user | password | expires_at |",
+        "columns = ['id', 'password', 'created_at']",
+        "docker run -u 1000 -p 8080:80 shop/api:v2",
+        "mkdir -p build2026x",
+        'client.getSecret("prod/checkout/db")',
+        'echo "$REGISTRY_TOKEN" | docker login --password-stdin',
+        "fastcgi_pass php8:9000;",
+        "\x1b[31mERROR\x1b[0m took [5ms]",
+        "rate(errors[5m]) > 0",
+        "https://registry.internal:4873/@shop/ui",
+        "2026-03-04 12:00:01 worker:8080:main:pool:exhausted after 30 s",
+    ],
+)
+def test_what_an_engineer_needs_is_left_alone(text):
+    assert mask(text) == text

@@ -1,0 +1,121 @@
+"""Deleting a record removes its text, and nothing else."""
+
+import json
+
+from testkit.alerts import ALERTMANAGER, alert, group
+from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, claim, eventually, open_api
+from tests.support.ledger import RESOLVE, all_text, record_of
+
+REPORT = POOL | {"title": "Checkout answers 503 again, the connection pool is exhausted"}
+SECRET = {
+    "id": "INC-2",
+    "title": "Checkout returns 503 for the Zanzibar launch, connection pool exhausted",
+    "occurred_at": "2025-06-01T10:00:00Z",
+    "root_cause": "The Zanzibar importer holds every database connection open",
+    "remedies": [
+        {"action": "Double the Zanzibar shard count", "outcome": "FAILED", "note": "Zanzibar fell"},
+        {"action": "Throttle the Zanzibar importer", "outcome": "WORKED"},
+    ],
+}
+
+
+async def delete(api, id):
+    return (await api.delete(f"/api/incidents/{id}")).raise_for_status().json()
+
+
+async def test_a_diagnosis_loses_only_the_deleted_precedent(ledger_api):
+    api = ledger_api
+    await api.resolve()
+    await api.resolve(**SECRET)
+    answers = [await api.analyze(REPORT), await api.compare(REPORT)]
+    assert all("Zanzibar" in json.dumps(answer) for answer in answers)
+    assert (await delete(api, "INC-2"))["diagnoses_redacted"] == 2
+    assert "zanzibar" not in (await all_text(api)).lower()
+    for before in answers:
+        after = await api.read(f"/api/diagnoses/{before['id']}")
+        assert "INC-2" not in json.dumps(after)
+        assert after["seen"] == before["seen"]
+        (kept,) = after["precedents"]
+        assert (kept["root_cause"], kept["remedies"][1]["action"]) == (POOL_CAUSE, POOL_FIX)
+        avoid = (after.get("recommendation") or after["with_memory"])["avoid"]
+        assert [warning["incident_id"] for warning in avoid] == ["INC-1"]
+        assert "has been deleted" in after["notes"][-1]
+
+
+async def test_a_models_answer_goes_only_if_it_drew_on_the_record(with_model, no_real_provider):
+    async with open_api(hindsight_url=no_real_provider) as api:
+        await api.resolve()
+        await api.resolve(**SECRET)
+        reworded = claim(likely_root_cause="A bulk job for Zanzibar hogs it", citations=["INC-2"])
+        quoted = claim(runbook=["Look at the pool", "Throttle the Zanzibar importer"])
+        with_model.queue(reworded, quoted)
+        links = [(await api.analyze(REPORT))["id"] for _ in range(2)]
+        await delete(api, "INC-2")
+        assert "zanzibar" not in (await all_text(api)).lower()
+        gone, kept = [await api.read(f"/api/diagnoses/{link}") for link in links]
+    assert gone["recommendation"]["likely_root_cause"].startswith("[Removed")
+    assert gone["recommendation"]["confidence"] == "unknown"
+    assert kept["recommendation"]["likely_root_cause"] == POOL_CAUSE
+    assert kept["recommendation"]["runbook"][0] == "Look at the pool"
+    assert POOL_CAUSE in kept["exchange"]["prompt"]["text"]
+
+
+async def test_feedback_on_other_records_outlives_the_report_that_it_was_given_for(ledger_api):
+    api = ledger_api
+    await api.resolve()
+    seen = POOL | {"title": SECRET["title"]}
+    link = (await api.analyze(seen))["id"]
+    await api.send_json(RESOLVE, seen | {"id": "INC-2"}, params={"diagnosis_id": link})
+    await api.send_json("/api/marks", {"seen": seen, "relevant": {"INC-1": False, "INC-2": True}})
+    assert (await delete(api, "INC-2"))["diagnoses_deleted"] == 1
+    assert "zanzibar" not in (await all_text(api)).lower()
+    async with open_api(hindsight_url=api.oncall.endpoints.hindsight_url) as restarted:
+        for server in (api, restarted):
+            (precedent,) = await server.precedents(seen)
+            assert "Marked not relevant" in " ".join(precedent["reasons"])
+
+
+async def test_a_recurrence_in_the_same_words_keeps_its_own_diagnosis(ledger_api):
+    api = ledger_api
+
+    async def fire(starts):
+        await api.send_json(ALERTMANAGER, group(alert(starts=starts)))
+        id = (await api.read("/api/incidents", status="open"))["items"][0]["id"]
+
+        async def link():
+            return (await api.read(f"/api/incidents/{id}"))["episode"]["diagnosis_id"]
+
+        found = await eventually(link, "it is diagnosed")
+        await api.send_json(ALERTMANAGER, group(alert(starts=starts, status="resolved")))
+        await api.send_json(RESOLVE, {"id": id})
+        return id, found
+
+    (first, its_link), (_, other_link) = (
+        await fire("2026-01-05T14:00Z"),
+        await fire("2026-03-05T14:00Z"),
+    )
+    await delete(api, first)
+    assert (await api.get(f"/api/diagnoses/{its_link}")).status_code == 404
+    assert (await api.get(f"/api/diagnoses/{other_link}")).status_code == 200
+
+
+async def test_recurrences_stay_linked_to_each_other(ledger_api):
+    api = ledger_api
+    for day, (id, link) in enumerate([("a", None), ("b", "a"), ("c", "b"), ("d", "a")], start=1):
+        await api.resolve(id=id, duplicate_of=link, occurred_at=f"2025-01-0{day}")
+    assert (await delete(api, "b"))["relinked"] == ["c"]
+    assert (await record_of(api, "c"))["duplicate_of"] == "a"
+    await delete(api, "a")
+    assert [(await record_of(api, id))["duplicate_of"] for id in "cd"] == [None, "c"]
+    assert (await api.read("/api/incidents/d"))["revisions"][-1]["kind"] == "unlinked"
+
+
+async def test_its_title_leaves_the_timeline_of_an_incident_that_was_merged_into_it(ledger_api):
+    api = ledger_api
+    kept = (await api.send_json("/api/incidents", POOL | {"logs": "ERROR one"}))["id"]
+    seen = {"title": SECRET["title"], "logs": "ERROR two"}
+    gone = (await api.send_json("/api/incidents", seen))["id"]
+    await api.send_json(f"/api/incidents/{kept}/merge", {"into": gone})
+    assert (await record_of(api, gone))["logs"] == "ERROR two\nERROR one"
+    await delete(api, gone)
+    assert "zanzibar" not in (await all_text(api)).lower()
