@@ -11,7 +11,7 @@ import pytest
 from benchmarks.simulation import simulate_trials
 from oncall_memory import Proposal, Result, Trial
 from oncall_memory.evals.trials.folder import known_reports, read_rows
-from oncall_memory.retrieval.memory import KeywordMemory
+from oncall_memory.retrieval.keyword import KeywordMemory
 from oncall_memory.settings import Settings
 from tests.evals.trials.support import Doors, Echo, guess, results, run
 

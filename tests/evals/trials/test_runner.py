@@ -9,7 +9,7 @@ from oncall_memory.evals.runs.banks import Banks
 from oncall_memory.evals.runs.progress import Paused
 from oncall_memory.evals.trials.sources import MemorySource
 from oncall_memory.evals.trials.summary import compare_trials
-from oncall_memory.retrieval.memory import KeywordMemory
+from oncall_memory.retrieval.keyword import KeywordMemory
 from oncall_memory.settings import Settings
 from tests.evals.trials.support import Doors, Echo, guess, results, run
 

@@ -19,7 +19,8 @@ from oncall_memory.evals.trials.arms import MEMORY
 from oncall_memory.evals.trials.protocol import Trial
 from oncall_memory.evals.trials.rows import Provenance
 from oncall_memory.masking.secrets import mask
-from oncall_memory.retrieval.memory import KeywordMemory, Memory
+from oncall_memory.retrieval.keyword import KeywordMemory
+from oncall_memory.retrieval.memory import Memory
 
 
 @dataclass(frozen=True)
