@@ -17,7 +17,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.imports.attachments import ATTACHMENTS
 from oncall_memory.records import rows
-from oncall_memory.records.models import Incident, Remedy
+from oncall_memory.records.models import ActionItem, Incident, Remedy
 from oncall_memory.records.revisions import FIELDS
 from oncall_memory.records.tables import incidents
 
@@ -78,6 +78,9 @@ def as_text(value: object) -> str:
             return "\n".join(map(as_text, value))
         case Remedy():
             return f"{value.outcome}: {value.action}" + (f" ({value.note})" if value.note else "")
+        case ActionItem():
+            about = ", ".join(filter(None, [value.owner, value.url]))
+            return f"{value.status}: {value.text}" + (f" ({about})" if about else "")
         case dict() | BaseModel():
             return _json(value) if value else ""
         case datetime():

@@ -16,7 +16,7 @@ from oncall_memory.imports.postmortems.writeup import discussion
 from oncall_memory.imports.sheets.ticket_tools import tool_of
 from oncall_memory.imports.sheets.tickets import add_row
 from oncall_memory.imports.sources import Origin
-from oncall_memory.records.models import MAX_TITLE, Incident
+from oncall_memory.records.models import MAX_TITLE, Incident, validate
 
 _WRAPPERS = ("incidents", "issues", "records", "items", "result", "results", "data", "rows")
 _GAP = re.compile(r"[\s,\x1e\ufeff]*")
@@ -189,12 +189,26 @@ def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
 
 def _own(value: Object, file: SourceFile) -> Record:
     record = dict(value)
+    for name in ("impact_minutes", "trigger", "action_items"):
+        if name in value and not _is_valid(name, value[name]):  # the user's own field of that name
+            own = record.pop(name)
+            extra = record.get("extra") or {}
+            if isinstance(extra, dict):
+                record["extra"] = extra | {name: own if isinstance(own, str) else json.dumps(own)}
     others = [name for name in value if name not in _OURS and _is_prose(value[name])]
     lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
     for name, at in find_columns(others, lacking, {}).items():
         if name != "title":
             record[name] = record.pop(others[at[0]])
     return record | {name: _moment(record, file, name) for name in ("occurred_at", "resolved_at")}
+
+
+def _is_valid(field: str, value: object) -> bool:
+    try:
+        validate(Incident, {"id": "-", "title": "-", field: value})
+    except InputError:
+        return False
+    return True
 
 
 def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, str]:

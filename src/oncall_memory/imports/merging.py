@@ -77,6 +77,9 @@ def merge(
         else:
             result.changes.append(change)
     plain = {name: value for name, value in values.items() if name not in theirs}
+    confirms = stored.trigger and stored.trigger == arrival.incident.confirmed_trigger
+    if "trigger" in values or confirms:
+        plain["trigger_proposed_by"] = arrival.incident.trigger_proposed_by
     if "narrative" in plain:
         confirmed = {(f.kind, f.quote): f for f in stored.findings if f.confirmed}
         fresh = [f for f in arrival.incident.findings if (f.kind, f.quote) not in confirmed]
@@ -116,8 +119,12 @@ def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> di
             new = old | new
         # A spreadsheet changes line ends, and release 0.1 did not mark where an item ended.
         as_exported = arrival.origin.export == "csv" and _words(old) == _words(new)
-        if (new or name in blanking) and new != old and not as_exported:
+        is_given = new is not None if name == "impact_minutes" else bool(new)
+        if (is_given or name in blanking) and new != old and not as_exported:
             values[name] = new
+    if arrival.incident.trigger_proposed_by and stored.trigger:
+        values.pop("trigger", None)  # a proposal only fills a gap
+    values.pop("trigger_proposed_by", None)  # it follows the trigger
     return values
 
 
@@ -126,7 +133,7 @@ def _reason_to_keep(
 ) -> str | None:
     if name == "status" and stored.status == "retired":
         return "The record is retired."
-    if name in persons:
+    if name in persons or (name == "trigger" and "trigger_proposed_by" in persons):
         return "A person gave this."
     stale = arrival.incident.status == "open" and stored.status == "resolved"
     if name in _RESOLUTION and stale and "status" in persons:

@@ -108,6 +108,8 @@ def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
     found = []
     for name, new in sorted(_sent_values(entry, sent).items()):
         old = getattr(entry.incident, name)
+        if name.startswith("trigger") and not entry.incident.confirmed_trigger:
+            continue  # a proposal is nobody's word
         if name == "remedies":  # a verdict or a note may be added to one
             old, new = ([remedy.action.casefold() for remedy in side] for side in (old, new))
         if isinstance(old, dict):
@@ -160,6 +162,8 @@ def _sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
     values = _values(sent.admitted, sent.fields)
     if sent.adds_remedies:
         values["remedies"] = _with_remedies(entry.incident.remedies, values["remedies"])
+    if "trigger" in values:  # sending a trigger confirms it
+        values.setdefault("trigger_proposed_by", None)
     if values.get("extra"):
         values["extra"] = entry.incident.extra | values["extra"]
     for name in ("remedies", "extra"):

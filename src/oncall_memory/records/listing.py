@@ -9,7 +9,14 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, exists, func, select
 
 from oncall_memory.db.database import Database
-from oncall_memory.records.models import FrozenModel, OptionalName, OptionalTime, Remedy, Status
+from oncall_memory.records.models import (
+    FrozenModel,
+    OptionalName,
+    OptionalTime,
+    Remedy,
+    Status,
+    Trigger,
+)
 from oncall_memory.records.names import Services
 from oncall_memory.records.outbox import PENDING
 from oncall_memory.records.rows import REMEMBERED, among, to_incident
@@ -59,6 +66,9 @@ class Listed(FrozenModel):
     group: str | None
     duplicate_of: str | None
     tags: list[str]
+    impact_minutes: int | None = None
+    trigger: Trigger | None = None
+    trigger_proposed_by: str | None = None
     updated_at: datetime
     corrected: list[str] = Field(description="Fields that a person changed.")
     indexed: bool = Field(description="Memory is up to date with this record.")

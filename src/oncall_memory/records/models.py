@@ -28,11 +28,16 @@ MAX_TEXT = 1_000_000
 MAX_LOGS = 25_000_000
 MAX_ITEM = 100_000
 MAX_ITEMS = 1_000
+MAX_IMPACT_MINUTES = 10 * 365 * 24 * 60
 
 Model = TypeVar("Model", bound=BaseModel)
 Outcome = Literal["WORKED", "FAILED", "MADE_WORSE", "UNVERIFIED"]
 FindingKind = Literal["cause", "fix", "failed"]
 Status = Literal["open", "resolved", "retired"]
+ActionStatus = Literal["open", "done", "dropped", "unknown"]
+Trigger = Literal[
+    "release", "configuration", "upgrade", "capacity", "traffic", "provider", "expiry", "operator"
+]
 
 # Postgres stores neither NUL nor half a surrogate pair, and real logs hold both.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -85,6 +90,10 @@ def _status(value: object) -> object:
     if _none_if_blank(value) is None:
         return "resolved"
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _keyword(value: object) -> object:
+    return value.strip().lower() or None if isinstance(value, str) else value
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -144,6 +153,20 @@ class Finding(FrozenModel):
     confirmed: bool = Field(default=False, description="A person agreed, in a review.")
 
 
+class ActionItem(FrozenModel):
+    """Work that an incident left to be done."""
+
+    text: Item
+    status: Annotated[ActionStatus, BeforeValidator(lambda v: _keyword(v) or "unknown")] = "unknown"
+    owner: OptionalName = None
+    url: OptionalText = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: object) -> object:
+        return {"text": data} if isinstance(data, str) else data
+
+
 class Observation(FrozenModel):
     """What was seen of an incident. Nothing else is ever a query."""
 
@@ -194,6 +217,18 @@ class Incident(Observation):
         max_length=MAX_ITEMS,
         description="Read from `narrative`; best first within a kind.",
     )
+    impact_minutes: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_IMPACT_MINUTES)] | None, _optional
+    ] = Field(default=None, description="How long users were affected, if that can be told.")
+    trigger: Annotated[Trigger | None, BeforeValidator(_keyword)] = Field(
+        default=None, description="The kind of event that set the incident off."
+    )
+    trigger_proposed_by: Annotated[Literal["classifier", "model"] | None, _optional] = Field(
+        default=None, description="Set while nobody has confirmed `trigger`."
+    )
+    action_items: Annotated[
+        list[ActionItem], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)
+    ] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -229,6 +264,11 @@ class Incident(Observation):
     def known_at(self) -> datetime | None:
         """When this record could first have been remembered."""
         return self.resolved_at or self.occurred_at
+
+    @property
+    def confirmed_trigger(self) -> Trigger | None:
+        """The trigger, if a person gave or confirmed it."""
+        return None if self.trigger_proposed_by else self.trigger
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
         """A copy that holds those of `findings` that its write-up does say."""
@@ -279,7 +319,7 @@ def _masked(value: Any) -> Any:
         return [_masked(item) for item in value]
     if isinstance(value, dict):
         return {mask(name): _masked_under(name, text) for name, text in value.items()}
-    if isinstance(value, Remedy | Finding):
+    if isinstance(value, Remedy | Finding | ActionItem):
         return value.model_copy(update={name: _masked(part) for name, part in value})
     return value
 

@@ -161,7 +161,8 @@ def _to_row(entry: Entry, change: int) -> dict[str, Any]:
 def _derived(remembered: Incident) -> dict[str, Any]:
     summary, short = None, abridged(remembered)
     if short is not remembered or size_of(remembered) > _LISTED_WHOLE:
-        summary = short.model_dump(mode="json", exclude={"logs", "narrative", "extra", "findings"})
+        unlisted = {"logs", "narrative", "extra", "findings", "action_items"}
+        summary = short.model_dump(mode="json", exclude=unlisted)
         summary["cut"] = [name for name, value in remembered if getattr(short, name) != value]
     return {
         "duplicate_of": remembered.duplicate_of,

@@ -187,12 +187,16 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
     return Prepared(schedule=schedule, manifest=manifest, cases=cases)
 
 
+# Read from a write-up, and so apt to change with a release.
+_READ = ("findings", "impact_minutes", "trigger", "trigger_proposed_by", "action_items")
+
+
 def history_digest(incidents: Sequence[Incident], *without: str) -> str:
     digest = hashlib.sha256()
     for incident in incidents:
         # Without defaults and findings, so that what a later release adds changes nothing.
         digest.update(
-            incident.model_dump_json(exclude_defaults=True, exclude={"findings", *without}).encode()
+            incident.model_dump_json(exclude_defaults=True, exclude={*_READ, *without}).encode()
         )
     return digest.hexdigest()
 

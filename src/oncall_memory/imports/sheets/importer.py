@@ -18,7 +18,8 @@ from oncall_memory.text.tabular import Row, Table, is_workbook, read_csv, read_w
 
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200_000  # characters in which the header is looked for
-_OUR_HEADER = ",".join(f'"{name}"' for name in COLUMNS) + "\r\n"
+# Every release's export starts with these columns.
+_OUR_HEADER = ",".join(f'"{name}"' for name in COLUMNS[: COLUMNS.index("extra") + 1])
 _FOOTER = re.compile(r"(?i)(?:grand )?totals?\W*\d*$|(?:generated|exported|printed) (?:on|at|by)")
 _COMMENT = re.compile(r"#(?!\d)")
 # A workbook's other sheets list people or tasks, and have names and titles too.
