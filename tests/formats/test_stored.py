@@ -13,13 +13,18 @@ from alembic.migration import MigrationContext
 
 from oncall_memory.access.service import metadata
 from oncall_memory.db.schema import whole_schema
+from oncall_memory.evals.lab.notebook import Notebook
+from oncall_memory.evals.replay.folder import RunFolder
+from oncall_memory.evals.replay.report.status import read_status
 from oncall_memory.ops.backup import restore_backup
 from testkit.histories import lines
 from testkit.server import Oncall
 from tests.support.api import POOL
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/ledger.zip"))
-WORDING = ("reason", "limits", "headline", "summary", "warnings", "next_steps")
+WORDING = ("reason", "limits", "headline", "summary", "warnings", "next_steps", "format_version")
+# Fields of a report that CHANGELOG.md lists as renamed or removed.
+CHANGED = {"replay": ("repeats", "repetitions"), "trial": ("secondary",)}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -60,7 +65,25 @@ async def test_timelines_changes_and_runbooks_open_too(api, release):
 def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
     folder = shutil.copytree(release / kind, tmp_path / kind)
     then = json.loads((folder / "report.json").read_text())
-    assert holds(Oncall(tmp_path).json(command, "report", folder), then)
+    kept = {name: part for name, part in then.items() if name not in CHANGED[kind]}
+    assert holds(Oncall(tmp_path).json(command, "report", folder), kept)
+
+
+@each_release
+def test_an_old_replay_is_listed_with_what_each_answer_was_given(release, tmp_path):
+    folder = RunFolder(shutil.copytree(release / "replay", tmp_path / "replay"))
+    assert read_status(folder).overview.repeats == 1
+    answer = folder.load().results["INC-3", "memory", 0]
+    assert answer.given[0] == answer.named[0] == "INC-0"
+
+
+def test_a_notebook_of_0_1_has_its_scores(tmp_path):
+    scores = {"train_f1": 0.7, "test_f1": 0.6, "status": "ok", "holdout_f1": None, "error": None}
+    entry = {"format_version": 1, "id": "run-001", "data": "a", "config": None, "note": "-"}
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab" / "churn.jsonl").write_text(json.dumps(entry | {"scores": scores}))
+    (read,) = Notebook(tmp_path, "churn").entries()
+    assert (read.scores.metric, read.scores.train, read.scores.test) == ("f1", 0.7, 0.6)
 
 
 async def test_the_migrations_make_the_tables_that_the_code_expects(api):

@@ -163,9 +163,9 @@ def test_the_dfds_postmortems_get_from_import_to_a_report(oncall, shared_data, t
     report = oncall.json("eval", "run", "--out", "run")
     assert (report["standing"], report["effect"]) == ("unlabelled", None)
     assert len(report["timeline"]) >= 38
-    pairs = [(repeat["incident"], repeat["earlier"]) for repeat in report["repeats"]]
+    pairs = [(repeat["incident"], repeat["earlier"]) for repeat in report["repeated"]]
     place = pairs.index(("PM2021-006", "PM2021-005"))
-    assert (report["repeats"][place]["shown"], report["repeats"][place]["confirmed"]) == (
+    assert (report["repeated"][place]["shown"], report["repeated"][place]["confirmed"]) == (
         True,
         False,
     )
@@ -173,7 +173,7 @@ def test_the_dfds_postmortems_get_from_import_to_a_report(oncall, shared_data, t
     oncall.run("eval", "confirm", "run", input="\n" * place + "y\nq\n")
     report = oncall.json("eval", "run", "--out", "run")
     assert (report["standing"], report["verdict"]) == ("verdict", "inconclusive")
-    assert report["repeats"][place]["confirmed"]
+    assert report["repeated"][place]["confirmed"]
     assert report["arms"]["memory"]["total"] == 1
 
 

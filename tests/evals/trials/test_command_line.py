@@ -89,7 +89,7 @@ def test_a_node_agent_meets_two_memories_under_the_rate_limit(oncall):
         env={"ONCALL_MODEL_REQUESTS_PER_MINUTE": "1000"},
     )
     assert list(report["arms"]) == ["memory:hindsight", "memory:words", "none"]
-    assert (report["warnings"], list(report["secondary"])) == ([], ["memory:words"])
+    assert (report["warnings"], report["comparisons"][0]["against"]) == ([], "memory:words")
     assert "guess.mjs" in report["provenance"]["files"]
     assert calls_counted(oncall) == report["finished"]["count"] == 12
 

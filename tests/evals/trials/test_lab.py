@@ -46,7 +46,7 @@ async def test_telco_gives_the_known_scores(shared_data):
         {"model": "logreg", "drop_columns": [TELCO_TRAP]},
         {"model": "logreg", "params": {"C": 10}},
     )
-    found = [kept.train_f1, kept.test_f1, dropped.train_f1, dropped.test_f1]
+    found = [kept.train, kept.test, dropped.train, dropped.test]
     assert found == pytest.approx([0.7543, 0.6047, 0.6031, 0.6070], abs=0.003)
     assert (kept.status, loose.status) == ("ok", "overfit")
 
@@ -57,7 +57,7 @@ async def test_the_quirk_misleads_and_moves_with_the_seed():
         dataset, {"model": "logreg"}, {"model": "logreg", "drop_columns": [column]}
     )
     assert (kept.status, dropped.status) == ("overfit", "ok")
-    assert dropped.holdout_f1 > kept.holdout_f1 + 0.1
+    assert dropped.holdout > kept.holdout + 0.1
     assert len({generate_quirk(seed)[1] for seed in range(10)}) > 3
 
 
@@ -125,7 +125,7 @@ def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_serve
 def test_a_notebook_lasts_from_one_day_to_the_next(oncall):
     data = ["--data", table(oncall.folder / "sales.csv")]
     trained = oncall.json("lab", "train", *data, "--config", '{"model": "logreg"}')
-    assert (trained["status"], trained["test_f1"]) == ("ok", 1)
+    assert (trained["status"], trained["test"]) == ("ok", 1)
     oncall.run("lab", "next", *data, "--runs", 2)
     (latest,) = oncall.json("lab", "next", *data)
     assert (latest["id"], len(latest["cites"])) == ("run-004", 3)
@@ -172,7 +172,7 @@ async def test_the_best_run_reaches_the_sampler_through_a_later_note():
         config, _ = clamp_config(
             json.dumps({"model": "logreg", "drop_columns": [*dropped]}), "abcdef"
         )
-        scores = Scores.of("f1", train=f1, test=f1, train_f1=f1, test_f1=f1)
+        scores = Scores.of("f1", train=f1, test=f1)
         return Document(id=id, text=f"{write_note(config, scores, [])}\n{more}")
 
     async def propose(*recalled, seed=0):

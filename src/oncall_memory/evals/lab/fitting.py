@@ -62,9 +62,7 @@ class _SplitFitter:
         for part, rows in vars(split).items():
             if rows is not None and len(rows):
                 given = model, features[rows], dataset.labels[rows]
-                figures[f"{part}_f1"] = figures[part] = float(get_scorer("f1")(*given))
-                if dataset.metric != "f1":
-                    figures[part] = float(get_scorer(dataset.metric)(*given))
+                figures[part] = float(get_scorer(dataset.metric)(*given))
         return figures
 
     def _block(self, name: str, config: Config) -> Any:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError
 
 from oncall_memory.evals.lab.config import Config
 from oncall_memory.evals.lab.dataset import METRICS
@@ -24,24 +24,13 @@ _NOTE = re.compile(
 class Scores(FrozenModel):
     """With cross-validation, the train and test scores are means over the folds."""
 
-    train_f1: float | None = Field(description="Null for a crashed run, as are the other scores.")
-    test_f1: float | None
     status: Literal["ok", "overfit", "crashed"]
-    holdout_f1: float | None = None
     error: str | None = None
     metric: str = Field(default="f1", description="What `train`, `test` and `holdout` measure.")
-    train: float | None = None
+    train: float | None = Field(default=None, description="Null for a crash, as are the others.")
     test: float | None = None
     holdout: float | None = None
     spread: float | None = Field(default=None, description="Standard deviation over the folds.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _f1_by_default(cls, fields: Any) -> Any:
-        """Notebooks of 0.1 have only F1."""
-        if isinstance(fields, dict) and "test" not in fields:
-            return fields | {n: fields.get(f"{n}_f1") for n in ("train", "test", "holdout")}
-        return fields
 
     @classmethod
     def of(cls, metric: str, **figures: float | None) -> "Scores":
@@ -52,7 +41,7 @@ class Scores(FrozenModel):
 
     @classmethod
     def crashed(cls, error: str) -> "Scores":
-        return cls(train_f1=None, test_f1=None, status="crashed", error=clip(error, 300))
+        return cls(status="crashed", error=clip(error, 300))
 
     @property
     def metric_name(self) -> str:

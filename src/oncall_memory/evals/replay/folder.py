@@ -48,7 +48,7 @@ class Run:
     cases: dict[str, CaseRow]  # as they were asked, with today's links
     results: dict[Key, ResultRow]
     drafts: dict[str, DraftRow]
-    survey: Survey | None  # None in folders of release 0.1
+    survey: Survey | None  # None until the run has read its history
     judgements: dict[GraderName, dict[Key, JudgementRow]] = field(default_factory=dict)
     first_judgements: dict[GraderName, dict[Key, JudgementRow]] = field(default_factory=dict)
 

@@ -47,7 +47,7 @@ def _by_label(case: "CaseRow", result: "ResultRow") -> "tuple[Judgement, str]":
 
 def _by_precedent(case: "CaseRow", result: "ResultRow") -> "tuple[Judgement, str]":
     rank = same_problem_rank(case, result)
-    if rank == 1 and result.given is not None and result.precedents[0] not in result.named:
+    if rank == 1 and result.precedents[0] not in result.named:
         return "wrong", "The same problem ranked first, but the answer did not show it."
     if rank == 1:
         return "correct", "Its first precedent is the same problem."

@@ -23,7 +23,7 @@ from oncall_memory.evals.replay.grading.human import (
     take_back,
 )
 from oncall_memory.evals.replay.prepare import Design, RunLimits
-from oncall_memory.evals.replay.report.shapes import ReplayReport
+from oncall_memory.evals.replay.report.shapes import ReplayOverview, ReplayReport
 from oncall_memory.evals.replay.report.status import (
     ReplayCase,
     ReplayStatus,
@@ -32,7 +32,7 @@ from oncall_memory.evals.replay.report.status import (
 )
 from oncall_memory.evals.replay.report.summary import follow_grader, read_report
 from oncall_memory.evals.replay.worker import Replays
-from oncall_memory.evals.runs.runlog import REPORT_HTML
+from oncall_memory.evals.runs.runlog import REPORT_HTML, read_saved_report
 from oncall_memory.records.models import FrozenModel, Name, OptionalName, Text
 
 # The page holds users' text and its own styles, and needs nothing else.
@@ -62,7 +62,7 @@ async def _reported(
     folder: Annotated[RunFolder, Depends(_folder)], replays: ReplaysDep
 ) -> RunFolder:
     await replays.refresh(folder)
-    if not (folder.path / REPORT_HTML).exists():
+    if await asyncio.to_thread(read_saved_report, folder.path, ReplayOverview) is None:
         raise NotFoundError("This replay has no report yet.")
     return folder
 

@@ -169,10 +169,10 @@ class ResultRow(_AnswerRecord):
     precedents: list[str] = Field(default=[], description="Ids, best first, `low` ones too.")
     grades: list[Grade] = []
     shown: Shown | None = Field(default=None, description="The best relevant precedent.")
-    given: list[str] | None = Field(
-        default=None,
-        description="The precedents in the prompt or, with no model, in the answer. Null in 0.1.",
+    given: list[str] = Field(
+        default=[], description="The precedents in the prompt or, with no model, in the answer."
     )
+    named: list[str] = Field(default=[], description="Those that a reader of the answer sees.")
     budget_share: float = Field(default=1.0, description="Below 1 if a prompt was too long.")
     memory_size: int = 0
     recalled_by: RecalledBy = "none"
@@ -183,25 +183,15 @@ class ResultRow(_AnswerRecord):
     seconds: float = Field(default=0.0, description="To answer; without recall or queueing.")
     notes: list[str] = []
 
-    @property
-    def named(self) -> list[str]:
-        """The past incidents that a reader of the answer sees: its citations and its leads."""
-        return _named(self.recommendation)
-
-    @property
-    def drew_on(self) -> list[str]:
-        if self.given is not None:
-            return self.given
-        text = self.prompt.text if self.prompt else ""
-        return [id for id in self.precedents if f"\nid: {id}\n" in text] or self.named
-
     @classmethod
     def of(cls, key: Key, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
+        named = [*answer.citations, *filter(None, (lead.incident_id for lead in answer.leads))]
         return cls(
             **key._asdict(),
-            given=exchange.precedents if exchange else _named(answer),
+            given=exchange.precedents if exchange else named,
+            named=named,
             budget_share=budget_share,
             status=_status(answer),
             precedents=[precedent.id for precedent in diagnosis.precedents],
@@ -216,10 +206,6 @@ class ResultRow(_AnswerRecord):
             seconds=exchange.seconds if exchange else diagnosis.seconds,
             notes=diagnosis.notes,
         )
-
-
-def _named(answer: Recommendation) -> list[str]:
-    return [*answer.citations, *(lead.incident_id for lead in answer.leads)]
 
 
 def _status(answer: Recommendation) -> Literal["ok", "abstained", "failed"]:

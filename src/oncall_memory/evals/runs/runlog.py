@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -11,9 +12,10 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.evals.runs.upgrade import upgrade
 from oncall_memory.records.models import FrozenModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANIFEST = "manifest.json"
 RESULTS = "results.jsonl"
@@ -71,6 +73,15 @@ def read_json(path: Path, shape: type[R]) -> R:
         raise NotFoundError(f"{path.parent} has no {path.name}: is it a run folder?") from None
 
 
+def read_saved_report(folder: Path, shape: type[R]) -> R | None:
+    """The folder's report.json. None if it must be computed: missing, damaged or of format 1."""
+    with suppress(FileNotFoundError, ValueError):
+        fields = json.loads((folder / REPORT_JSON).read_bytes())
+        if isinstance(fields, dict) and fields.get("format_version") == FORMAT_VERSION:
+            return shape.model_validate(fields)
+    return None
+
+
 def read_lines(path: Path, shape: type[R]) -> Iterator[R]:
     """The lines of a file, if it exists. A torn last line is skipped; other damage is an error."""
     if not path.exists():
@@ -101,7 +112,9 @@ def _decode(data: bytes, shape: type[R], where: str) -> R:
             f"{FORMAT_VERSION}. Upgrade oncall-memory to open it."
         )
     try:
-        return shape.model_validate(fields)
+        return shape.model_validate(upgrade(shape.__name__, fields) if version == 1 else fields)
+    except (AttributeError, KeyError, TypeError):
+        raise InputError(f"{where} is damaged.") from None
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))

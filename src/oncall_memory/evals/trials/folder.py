@@ -16,6 +16,7 @@ from oncall_memory.evals.runs.runlog import (
     VersionedModel,
     read_json,
     read_lines,
+    read_saved_report,
     write_bytes,
     write_json,
 )
@@ -150,8 +151,7 @@ def known_reports(home: Path) -> list[TrialReport]:
 
 @lru_cache(maxsize=256)
 def _current(path: Path, manifest_at: int, results_at: int, report_at: int) -> TrialReport:
-    # A report with no terms is from 0.1, whose verdict may rest on an outage.
-    if report_at > max(manifest_at, results_at) and (saved := read_report(path)).terms:
+    if report_at > max(manifest_at, results_at) and (saved := read_saved_report(path, TrialReport)):
         return saved
     return _summarize(path)
 

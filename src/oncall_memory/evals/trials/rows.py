@@ -1,9 +1,9 @@
 """What a trial saves: its rows, and the `report.json` that is computed from them alone."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import ConfigDict, Field, JsonValue
 
 from oncall_memory.evals.runs.progress import Progress
 from oncall_memory.evals.runs.runlog import VersionedModel
@@ -119,19 +119,6 @@ class RunRow(VersionedModel):
     stderr: str = Field(default="", description="The end of what an agent's command wrote there.")
     failure: RunFailure | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _failure_of_0_1(cls, fields: Any) -> Any:
-        """That release logged an agent's failure only as a crash with no action and no reply."""
-        if (
-            isinstance(fields, dict)
-            and "failure" not in fields
-            and fields.get("action") is fields.get("raw_reply") is None
-        ):
-            message = str(fields.get("note")).removeprefix("It crashed: ")
-            return fields | {"failure": {"source": "agent", "message": message}}
-        return fields
-
     @property
     def step(self) -> tuple[int, int]:
         return self.session, self.run
@@ -177,7 +164,7 @@ class Tally(FrozenModel):
     bad_runs: Count
     overfit: int
     crashed: int
-    failed: int = Field(default=0, description="Of the crashes, those of the agent or its memory.")
+    failed: int = Field(description="Of the crashes, those of the agent or its memory.")
     repeated_failures: int = Field(description="Bad runs whose approach had failed in that trial.")
     trapped: Count
 
@@ -193,11 +180,11 @@ class TrialArmReport(Tally):
         description="How far its mean score lies below the best that any arm found in each trial."
     )
     cost: Cost = Field(description="Of all its sessions, as are the next two.")
-    memory_seconds: float = 0.0
-    failures: Count = Field(default=Count(), description="Runs in which agent or memory failed.")
-    first_failure: RunFailure | None = None
+    memory_seconds: float
+    failures: Count = Field(description="Runs in which agent or memory failed.")
+    first_failure: RunFailure | None
     given_notes: Count | None = Field(
-        default=None, description="Runs for which memory recalled anything. Null if it has none."
+        description="Runs for which memory recalled anything. Null if it has none."
     )
 
 
@@ -226,17 +213,13 @@ class TrialReport(VersionedModel):
     finished: Count = Field(description="Runs made, of those planned.")
     effect: Effect = Field(description="The first memory against `none`, after the first session.")
     control: Effect = Field(description="The same in the first session, where neither remembers.")
-    secondary: dict[TrialArm, Effect] = Field(
-        description="The first memory against each other arm."
-    )
     arms: dict[TrialArm, TrialArmReport]
     limits: list[str]
     comparisons: list[ArmComparison] = Field(
-        default=[],
-        description="Those of `secondary`, the other memories against `none`, and each pair of "
-        "memories. Holm's correction is over all of them.",
+        description="The first memory against the other arms, the other memories against `none`, "
+        "and each pair of memories. Holm's correction is over all of them."
     )
-    warnings: list[str] = Field(default=[], description="Failures, and memories that gave nothing.")
-    terms: dict[str, str] = Field(default={}, description="What the tables' headings mean.")
-    provenance: Provenance | None = None
+    warnings: list[str] = Field(description="Failures, and memories that gave nothing.")
+    terms: dict[str, str] = Field(description="What the tables' headings mean.")
+    provenance: Provenance | None
     progress: Progress | None = Field(default=None, description="Running, paused or finished.")

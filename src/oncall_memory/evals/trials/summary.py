@@ -143,7 +143,6 @@ def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
         finished=Count(count=len(rows), total=design.planned),
         effect=effect,
         control=control,
-        secondary={one.against: one.effect for one in comparisons if one.arm == memory},
         comparisons=comparisons,
         arms=arms,
         warnings=explain.warnings(manifest, arms, unfit),

@@ -69,7 +69,7 @@ def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
     from oncall_memory.evals.runs.runlog import REPORT_HTML
 
     if as_json:
-        print_json(report.stored())
+        print_json(report)
     else:
         say("\n".join([*_describe(report, folder), f"\nReport: {folder / REPORT_HTML}"]))
 

@@ -56,7 +56,7 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
         new=Count.of(a.correct for a in answers if a.case.recurring is False),
         proposed_recurring=Count.of(a.correct for a in unlabelled if a.case.case in proposed),
         proposed_new=Count.of(a.correct for a in unlabelled if a.case.case not in proposed),
-        given=Count.of(bool(a.result.drew_on) for a in answers if a.result),
+        given=Count.of(bool(a.result.given) for a in answers if a.result),
         stable=_stable(answers) if run.manifest.repeats > 1 else None,
         by_confidence=_by_confidence(answers),
         failed_remedies=_failed_remedies(run, given),

@@ -1,9 +1,9 @@
 """The shape of a replay's `report.json`."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from oncall_memory.diagnosis.models import Confidence
 from oncall_memory.evals.replay.arms import ArmName
@@ -176,7 +176,7 @@ class ReplayOverview(VersionedModel):
     model: str
     judges: list[str] = Field(description="The models or people behind the judgements.")
     seed: int
-    repeats: int
+    repeats: int = Field(description="How often each question was asked.")
     answered: Count = Field(description="Saved answers, of those planned.")
     effect: Effect | None = Field(description="`memory` against the baseline, if both ran.")
     incidents_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
@@ -190,13 +190,6 @@ class ReplayOverview(VersionedModel):
     next_steps: list[NextStep] = []
     verdicts: list[GraderVerdict] = Field(default=[], description="By each grader that was used.")
     folder_state: list[int] = Field(default=[], description="Tells when the report is stale.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_stored(cls, data: Any) -> Any:
-        if isinstance(data, dict) and isinstance(data.get("repeats"), list):
-            return data | {"repeated": data["repeats"], "repeats": data.get("repetitions")}
-        return data
 
 
 class ReplayReport(ReplayOverview):
@@ -217,16 +210,6 @@ class ReplayReport(ReplayOverview):
     resolved: int = Field(default=0, description="Resolved records; 0 if it has no survey.")
     drafted: int = Field(default=0, description="Cases asked with a model-written report.")
     timeline: list[DayView] = []
-    repeated: list[Repeat] = Field(default=[], description="`repeats` in report.json.")
+    repeated: list[Repeat] = Field(default=[], description="Incidents that repeat an earlier one.")
     recurring: list[RecurringFailure] = []
     services: list[ServiceOutages] = []
-
-    def stored(self) -> dict[str, Any]:
-        """As report.json has it: `repeats` lists the repeats, and `repetitions` counts the tries.
-
-        The API was released with the count under that name, as were the runs with no survey.
-        """
-        fields = self.model_dump(mode="json") | {"repetitions": self.repeats}
-        if self.resolved:
-            fields["repeats"] = fields.pop("repeated")
-        return fields

@@ -12,7 +12,7 @@ from oncall_memory.evals.replay.report.shapes import Mention, ReplayOverview
 from oncall_memory.evals.replay.report.summary import write_report
 from oncall_memory.evals.replay.rows import CaseRow, JudgementRow, ResultRow
 from oncall_memory.evals.runs.progress import Progress, read_progress
-from oncall_memory.evals.runs.runlog import REPORT_JSON, read_json
+from oncall_memory.evals.runs.runlog import REPORT_JSON, read_json, read_saved_report
 from oncall_memory.records.models import FrozenModel
 
 
@@ -31,7 +31,7 @@ class ReplayCase(FrozenModel):
     """One case, with every arm's prompt, reply and judgements in full."""
 
     case: CaseRow
-    results: list[ResultRow] = Field(description="Each with `given` filled in.")
+    results: list[ResultRow]
     judgements: list[JudgementRow]
     mentions: dict[str, Mention] = Field(description="By id, the records that the others name.")
     leak: str | None = Field(description="Why the case leaks, if it does.")
@@ -40,13 +40,12 @@ class ReplayCase(FrozenModel):
 def read_status(folder: RunFolder) -> ReplayStatus:
     """The report of a run that has stopped is first brought up to date with its folder."""
     manifest, progress = folder.manifest(), read_progress(folder.path)
-    path = folder.path / REPORT_JSON
-    overview = read_json(path, ReplayOverview) if path.exists() else None
+    overview = read_saved_report(folder.path, ReplayOverview)
     if progress.state != "running":
         if overview is None or overview.folder_state != folder.state():
             chosen = overview.grader if overview and overview.grader != manifest.grader else None
             write_report(folder, chosen)
-            overview = read_json(path, ReplayOverview)
+            overview = read_json(folder.path / REPORT_JSON, ReplayOverview)
         progress = progress.model_copy(update={"answered": overview.answered.count})
     return ReplayStatus(
         id=folder.path.name,
@@ -70,7 +69,7 @@ def read_case(folder: RunFolder, case: str) -> ReplayCase:
     named.update(id for result in results for id in (*result.precedents, *result.named))
     return ReplayCase(
         case=run.cases[case],
-        results=[result.model_copy(update={"given": result.drew_on}) for result in results],
+        results=results,
         judgements=[rows[key] for rows in run.judgements.values() for key in keys if key in rows],
         mentions={id: mention for id, mention in mentions(run).items() if id in named},
         leak=next((leak.detail for leak in run.manifest.leaks if leak.case == case), None),

@@ -1,6 +1,5 @@
 """From the rows of a run to its report.json and report.html."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -30,7 +29,13 @@ from oncall_memory.evals.replay.report.shapes import (
     Standing,
 )
 from oncall_memory.evals.runs.rendering import clip
-from oncall_memory.evals.runs.runlog import REPORT_HTML, REPORT_JSON, read_json, write_bytes
+from oncall_memory.evals.runs.runlog import (
+    REPORT_HTML,
+    REPORT_JSON,
+    read_json,
+    write_bytes,
+    write_json,
+)
 from oncall_memory.evals.runs.shapes import Count, Effect
 from oncall_memory.evals.runs.statistics import Pair, compare, compare_family
 from oncall_memory.insights.models import Recurrence
@@ -49,8 +54,7 @@ def write_report(folder: RunFolder, name: GraderName | None = None) -> ReplayRep
     ):
         state, run = folder.state(), folder.load()
     report = summarize(run, grader).model_copy(update={"folder_state": state})
-    text = json.dumps(report.stored(), ensure_ascii=False, indent=2)
-    write_bytes(folder.path / REPORT_JSON, f"{text}\n".encode(errors="replace"))
+    write_json(folder.path / REPORT_JSON, report)
     write_bytes(folder.path / REPORT_HTML, render_page(report).encode())
     return report
 
