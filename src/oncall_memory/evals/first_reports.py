@@ -1,0 +1,100 @@
+"""Reads a file of incidents as they were first reported, and finds the records that it names."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from oncall_memory.errors import InputError
+from oncall_memory.records.models import Incident, Observation, OptionalText
+from oncall_memory.text.decoding import decode
+
+LARGEST_FILE = 50_000_000  # bytes
+_SEPARATORS = re.compile(r"[\s,\ufeff]*")
+
+
+def _as_names(value: object) -> object:
+    names = [value] if isinstance(value, str | int) else value
+    return [str(n) if type(n) is int else n for n in names] if isinstance(names, list) else names
+
+
+Names = Annotated[list[str], BeforeValidator(_as_names)]
+
+
+class FirstReport(Observation):
+    """What was seen of an incident in its first minutes, and what it turned out to be."""
+
+    file: OptionalText = Field(default=None, description="Its own record: an id or a file's name.")
+    mechanism: OptionalText = Field(default=None, description="Its cause, for a grader.")
+    relevant: Names | None = Field(default=None, description="Records of the same failure.")
+
+
+Report = TypeVar("Report", bound=Observation)
+
+
+def read_reports(path: Path, shape: type[Report]) -> list[Report]:
+    """The reports in a file. See `parse_reports`."""
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path} is larger than {LARGEST_FILE // 1_000_000} MB.")
+        return parse_reports(decode(path.read_bytes()), str(path), shape)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def parse_reports(text: str, name: str, shape: type[Report]) -> list[Report]:
+    """Parse JSON lines, or a JSON array. A fault in any report stops all, and names its line."""
+    reports: list[Report] = []
+    for position, value in _values(text, name):
+        try:
+            reports += map(shape.model_validate, value if isinstance(value, list) else [value])
+        except ValidationError as error:
+            problem, line = error.errors()[0], text.count("\n", 0, position) + 1
+            field = ".".join(map(str, problem["loc"])) or "a report"
+            raise InputError(f"{name}, line {line}: {field}: {problem['msg']}.") from None
+    if not reports:
+        raise InputError(f"{name} holds no reports.")
+    return reports
+
+
+def find_records(names: Iterable[str], history: Collection[Incident]) -> dict[str, str | None]:
+    """The id of the record that each name means, by its id or its file. None if there is none."""
+    ids = {incident.id for incident in history}
+    by_key = _by_file(history) | {id.casefold(): id for id in ids}
+    return {name: name if name in ids else _id_of(name, by_key) for name in names}
+
+
+def _values(text: str, name: str) -> Iterator[tuple[int, object]]:
+    decoder, position = json.JSONDecoder(), 0
+    while (gap := _SEPARATORS.match(text, position)) and (start := gap.end()) < len(text):
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: not JSON ({error.msg}).") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{name} holds JSON that is too deep or too long to read.") from None
+        yield start, value
+
+
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name.casefold()  # either kind of slash
+
+
+def _by_file(history: Collection[Incident]) -> dict[str, str]:
+    """Ids by the name of their source, where no other record's has that name."""
+    files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
+    counts = Counter(files.values())
+    return {name: id for id, name in files.items() if counts[name] == 1}
+
+
+def _id_of(name: str, by_key: dict[str, str]) -> str | None:
+    """By its file's name, or else by the longest id that the name starts with."""
+    key = _file_name(name)
+    if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
+        return by_key.get(key)
+    ends = [match.start() for match in re.finditer(r"[\W_]|$", key)]
+    return next((by_key[key[:end]] for end in reversed(ends) if key[:end] in by_key), None)
