@@ -62,6 +62,9 @@ class Precedent(FrozenModel):
     )
     reading: Reading | None = None
     reasons: list[str] = []
+    shared_keys: list[str] = Field(
+        default=[], description="Rare names and error lines that stand in the report and here."
+    )
     # For the prompt and the checks. Too long to send along: the record has them.
     group: str | None = Field(default=None, exclude=True)
     symptoms: list[str] = Field(default=[], exclude=True)

@@ -58,9 +58,17 @@ class _Judged(NamedTuple):
 
 
 async def recall_precedents(
-    seen: Observation, profile: Profile, history: IncidentIndex, *, recall: bool = True
+    seen: Observation,
+    profile: Profile,
+    history: IncidentIndex,
+    *,
+    recall: bool = True,
+    depth: int = 0,
 ) -> Recall:
-    """Without `recall`, candidates come from the ledger's words alone, not from memory."""
+    """Rank the history for a report, best first: a shortlist, or else `depth` precedents.
+
+    Without `recall`, candidates come from the ledger alone, not from memory.
+    """
     found = await find_candidates(seen, profile, history, recall=recall)
     judged = await _judge(found)
     judged.sort(key=lambda one: (one.score, by_date(one.candidate.incident)), reverse=True)
@@ -71,7 +79,7 @@ async def recall_precedents(
     return Recall(
         precedents=[
             _precedent(seen, found.report, history, one, one.score)
-            for one in await _shortlist(judged)
+            for one in (judged[:depth] if depth else await _shortlist(judged))
         ],
         recalled_by=found.recalled_by,
         memory_size=len(history),
