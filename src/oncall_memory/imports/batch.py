@@ -33,10 +33,11 @@ class NoIncidentsError(InputError):
 
 @dataclass
 class ImportBatch:
-    """The records and notices of all the files of one import."""
+    """The records and notices of one file, or of all the files of an import."""
 
     options: ReadOptions
     read_found: Callable[["SourceFile"], None]
+    found: list[tuple[Incident, Origin]] = field(default_factory=list)  # ids may still clash
     incidents: dict[str, Incident] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
     problems: list[Notice] = field(default_factory=list)
@@ -51,6 +52,39 @@ class ImportBatch:
     @cached_property
     def rows_to_leave(self) -> list[re.Match[str]]:
         return list(filter(None, map(_ROWS.fullmatch, self.options.leave_out)))
+
+    def take(self, part: "ImportBatch") -> None:
+        """Add what was read from one file, giving each id to one incident."""
+        self.problems += part.problems
+        self.warnings += part.warnings
+        self.skipped += part.skipped
+        self.tables += part.tables
+        self.formats |= part.formats
+        self.encodings |= part.encodings
+        self.left_out |= part.left_out
+        for incident, origin in part.found:
+            self._keep(incident, origin)
+
+    def _keep(self, incident: Incident, origin: Origin) -> None:
+        if earlier := self.incidents.get(incident.id):
+            place = self.origins[incident.id].place
+            if origin.made_id and earlier != incident:
+                self.repeats[incident.id] += 1
+                suffix = short_hash(incident.title, self.repeats[incident.id])
+                incident = incident.model_copy(
+                    update={"id": f"{incident.id[: MAX_NAME - 7]}-{suffix}"}
+                )
+            elif _are_different(earlier, incident, origin):
+                reason = f"id: {incident.id!r} belongs to another incident, at {place}"
+                self.problems.append(Notice.at(origin, _shown(reason)))
+                return
+            else:
+                later = "" if earlier == incident else " This one counts."
+                reason = f"The same incident is at {place}.{later}"
+                self.warnings.append(Notice.at(origin, _shown(reason)))
+                del self.incidents[incident.id]  # each file's records stay together
+        self.incidents[incident.id] = incident
+        self.origins[incident.id] = origin
 
 
 class SourceFile:
@@ -146,22 +180,7 @@ class SourceFile:
             made_id=incident.id if made else None,
             former_titles=[*origin.former_titles, *self._garbled(incident.title)],
         )
-        if earlier := self._batch.incidents.get(incident.id):
-            place = self._batch.origins[incident.id].place
-            if made and earlier != incident:
-                self._batch.repeats[incident.id] += 1
-                suffix = short_hash(incident.title, self._batch.repeats[incident.id])
-                incident = incident.model_copy(
-                    update={"id": f"{incident.id[: MAX_NAME - 7]}-{suffix}"}
-                )
-            elif _are_different(earlier, incident, origin):
-                raise InputError(f"id: {incident.id!r} belongs to another incident, at {place}")
-            else:
-                later = "" if earlier == incident else " This one counts."
-                self.warn(line, f"The same incident is at {place}.{later}")
-                del self._batch.incidents[incident.id]  # each file's records stay together
-        self._batch.incidents[incident.id] = incident
-        self._batch.origins[incident.id] = origin
+        self._batch.found.append((incident, origin))
 
     def _asked_to_leave(self, line: int | None) -> list[str]:
         if not self.options.leave_out:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError, SourceFile
 from oncall_memory.imports.json_records import JSON
+from oncall_memory.imports.limits import Limits, run_within
 from oncall_memory.imports.models import Notice, Reading, ReadOptions
 from oncall_memory.imports.postmortems.importer import ARCHIVE, DOCUMENT, MARKDOWN
 from oncall_memory.imports.proposals import settle_services
@@ -51,7 +53,7 @@ def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None =
     """Read uploads or standard input, each as a name and its content."""
     batch = _batch(options)
     for name, data in files:
-        _read(SourceFile(name, data, batch), named=True)
+        _read_within_limits(name, name, data, batch, named=True)
     return _reading(batch)
 
 
@@ -72,14 +74,32 @@ def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
 
 
 def _read_path(path: Path, batch: ImportBatch, *, named: bool) -> None:
-    file = SourceFile(str(path), b"", batch, key=str(path.resolve()))
     try:
         with path.open("rb") as stream:
-            file.data = stream.read(MAX_FILE + 1)
+            data = stream.read(MAX_FILE + 1)
     except OSError as error:
-        file.refuse(None, f"It cannot be read: {error.strerror}.")
+        SourceFile(str(path), b"", batch).refuse(None, f"It cannot be read: {error.strerror}.")
     else:
-        _read(file, named=named)
+        _read_within_limits(str(path), str(path.resolve()), data, batch, named=named)
+
+
+def _read_within_limits(
+    name: str, key: str, data: bytes, batch: ImportBatch, *, named: bool
+) -> None:
+    """A file that is too large, or takes too much time or memory, is refused whole."""
+    with SourceFile(name, b"", batch).row(None):
+        if len(data) > MAX_FILE:
+            raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
+        read = partial(_read_alone, name, key, data, batch.options, named=named)
+        batch.take(run_within(Limits.for_size(len(data)), read))
+
+
+def _read_alone(
+    name: str, key: str, data: bytes, options: ReadOptions, *, named: bool
+) -> ImportBatch:
+    part = _batch(options)
+    _read(SourceFile(name, data, part, key), named=named)
+    return replace(part)  # without its cached matches, which cannot be sent between processes
 
 
 def _read(file: SourceFile, *, named: bool) -> None:
@@ -87,8 +107,6 @@ def _read(file: SourceFile, *, named: bool) -> None:
     if file.leave_out():
         return
     with file.row(None):
-        if len(file.data) > MAX_FILE:
-            raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
         try:
             _importer_of(file).read(file)
         except (NoIncidentsError, NotTextError, DamagedWorkbookError) as error:

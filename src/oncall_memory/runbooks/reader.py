@@ -15,6 +15,7 @@ from oncall_memory.imports.formats.archive import is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
 from oncall_memory.imports.formats.html import from_docx, from_html
 from oncall_memory.imports.formats.pdf import from_pdf
+from oncall_memory.imports.limits import Limits, run_within
 from oncall_memory.imports.models import Notice, ReadOptions
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
 from oncall_memory.imports.postmortems.outline import front_matter
@@ -202,7 +203,8 @@ def _read(
                 inner = PurePath(member)
                 _read(f"{name}/{member}", inner, content or b"", options, reading, named=False)
             return
-        for runbook in _runbooks(name, place, data, options):
+        limits = Limits.for_size(len(data))
+        for runbook in run_within(limits, _runbooks, name, place, data, options):
             if (other := reading.runbooks.setdefault(runbook.id, runbook)) is not runbook:
                 raise InputError(
                     f"Its id, {runbook.id}, is taken by {other.source_url}. "

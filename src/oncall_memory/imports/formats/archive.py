@@ -10,6 +10,9 @@ from oncall_memory.errors import InputError
 
 MAX_UNPACKED = 200_000_000  # bytes of the files that are read
 MAX_MEMBERS = 20_000
+# Text packs to about a fifth. A ZIP that grows far more would cost much more than its size shows.
+_MOST_GROWTH = 50
+_ALWAYS_UNPACKED = 20_000_000
 
 # What `zipfile` raises for a damaged archive, a password, and a method that it lacks.
 ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
@@ -35,18 +38,23 @@ def unpack(data: bytes, suffixes: Sequence[str]) -> list[tuple[str, bytes | None
     One level of ZIPs within is opened, since Notion packs its exports so.
     """
     files: list[tuple[str, bytes | None]] = []
-    room = MAX_UNPACKED
+    unpacked = 0
 
     def members(packed: bytes, *, is_inner: bool) -> Iterator[tuple[str, bytes | None]]:
-        nonlocal room
+        nonlocal unpacked
         archive = ZipFile(io.BytesIO(packed))
         wanted = (*suffixes, *(() if is_inner else (".zip",)))
         listed = [m for m in archive.infolist() if not (m.is_dir() or _is_hidden(m.filename))]
         if len(files) + len(listed) > MAX_MEMBERS:
             raise InputError(f"A ZIP may hold {MAX_MEMBERS:,} files at most. Split it.")
         # `zipfile` reads no more of a file than the size that the archive declares.
-        room -= sum(m.file_size for m in listed if m.filename.lower().endswith(wanted))
-        check_size(MAX_UNPACKED - room)
+        unpacked += sum(m.file_size for m in listed if m.filename.lower().endswith(wanted))
+        check_size(unpacked)
+        if unpacked > max(_ALWAYS_UNPACKED, _MOST_GROWTH * len(data)):
+            raise InputError(
+                f"This ZIP unpacks to {unpacked // 10**6} MB, over {_MOST_GROWTH} times its size. "
+                "Unpack it yourself, and import the files."
+            )
         for member in sorted(listed, key=lambda member: member.filename):
             name = member.filename
             if not name.lower().endswith(wanted):

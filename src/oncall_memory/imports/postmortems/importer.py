@@ -8,7 +8,7 @@ from typing import Any
 
 from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile, short_hash
 from oncall_memory.imports.fields import SYNONYMS, find_columns, is_yes_or_no, plain, status_of
-from oncall_memory.imports.formats.archive import is_docx, unpack
+from oncall_memory.imports.formats.archive import check_size, is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
 from oncall_memory.imports.formats.html import from_docx, from_html, from_web_archive
 from oncall_memory.imports.formats.pdf import from_pdf
@@ -31,6 +31,7 @@ _TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
 _FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
 _BODY = ("timeline", "context", "cause", "fix")
 _TITLE_WORDS = 20
+_MAX_DOCUMENT = 5_000_000  # characters, without images. It may be a log of many incidents
 
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
 _PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".wiki", ".mediawiki", ".wikitext")
@@ -216,6 +217,7 @@ ARCHIVE = Importer(lambda file: file.suffix == ".zip", _read_archive)
 def _read(document: Document, file: SourceFile) -> None:
     stem, source = _stem(file.name), document.address or _source(file.name)
     fields, body = front_matter(document.markdown)
+    check_size(len(re.sub(r";base64,[\w+/=]+", "", body)), _MAX_DOCUMENT)
     sections = outline(body)
     is_account = fields or passages(sections, *_ACCOUNT, "timeline", "date")
     if _LICENCE.search(body[:1_000]) and not is_account and not any(file.dates.find(stem)):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import Record
 from oncall_memory.imports.headings import Role, role_of
 from oncall_memory.imports.postmortems.outline import Section, outline
@@ -133,7 +134,13 @@ def narrative_of(sections: Sequence[Section]) -> str:
         for is_code, run in groupby(section.lines, key=lambda line: line.code):
             texts = [f"- {line.text}" if line.listed else line.text for line in run]
             lines += ["```", *texts, "```"] if is_code else texts
-    return "\n".join(lines).strip()[:MAX_TEXT]
+    narrative = "\n".join(lines).strip()
+    if len(narrative) > MAX_TEXT:
+        raise InputError(
+            f"A write-up may hold {MAX_TEXT:,} characters, and this has {len(narrative):,}. "
+            "Take out pasted logs, or split it."
+        )
+    return narrative
 
 
 def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
