@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 from oncall_memory.access.service import Credentials
 from oncall_memory.alerts.jobs import AlertJobs
@@ -17,7 +17,6 @@ from oncall_memory.diagnosis.service import Diagnoses
 from oncall_memory.embedded.lease import Endpoints, Progress, entered, open_services
 from oncall_memory.imports.service import Transfer
 from oncall_memory.insights.service import RecurringFailures
-from oncall_memory.live.resolving import Records
 from oncall_memory.live.service import LiveIncidents
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.llm.rate_limit import RateLimit
@@ -29,9 +28,12 @@ from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.listing import Listing
 from oncall_memory.records.names import Services
 from oncall_memory.records.outbox import Outbox
+from oncall_memory.records.resolving import Resolver
+from oncall_memory.records.retries import expire_keys
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.rows import derive_missing
 from oncall_memory.records.updates import Timelines
+from oncall_memory.retrieval.document import to_document
 from oncall_memory.retrieval.feedback import FeedbackStore
 from oncall_memory.retrieval.hindsight import HindsightServer
 from oncall_memory.retrieval.history import IncidentIndex
@@ -96,10 +98,10 @@ class App:
         saved = SavedDiagnoses(database)
         self.retention = Retention(
             (settings.keep_diagnoses_days, saved.expire),
-            (settings.keep_idempotency_keys_days, self.ledger.expire_idempotency_keys),
+            (settings.keep_idempotency_keys_days, partial(expire_keys, database)),
             (settings.keep_alerts_days, self.alerts.expire),
         )
-        self.records = Records(self.ledger, self.indexing)
+        self.resolver = Resolver(database, lambda one: to_document(one).text, self.indexing.indexed)
         self.deleter = Deleter(database, self.ledger, self.indexing)
         self.diagnoses = Diagnoses(
             sync,
@@ -115,7 +117,6 @@ class App:
             Timelines(database),
             self.ledger,
             self.listing,
-            self.records,
             self.diagnoses,
             self.changes,
             self.alerts,

@@ -74,8 +74,7 @@ async def test_each_route_admits_its_role_and_none_below(team):
 
 async def test_the_author_is_who_was_authenticated(team):
     as_responder = {"headers": bearer(team.tokens["responder"]), "params": {"author": "Other"}}
-    body = {**POOL_RESOLVED, "author": "Other"}
-    await team.send_json("/api/incidents/resolve", body, **as_responder)
+    await team.send_json("/api/incidents/resolve", POOL_RESOLVED, **as_responder)
     await team.send_json("/api/incidents/INC-1/retire", None, params={"author": "Kim"})
     revisions = (await team.read("/api/incidents/INC-1"))["revisions"]
     assert [revision["author"] for revision in revisions] == ["a responder", "Kim"]

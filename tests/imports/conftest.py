@@ -1,3 +1,4 @@
+import asyncio
 import json
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from oncall_memory.imports.reader import read_files, read_paths
 from oncall_memory.imports.report import import_reading
 from oncall_memory.imports.service import Transfer
 from oncall_memory.records.ledger import Ledger
+from oncall_memory.records.resolving import Resolver
 from oncall_memory.records.revisions import Actor
 from oncall_memory.retrieval.feedback import FeedbackStore
 
@@ -21,6 +23,10 @@ class Store:
         self.database, self.actor = database, Actor("Kim")
         self.ledger, self.transfer = Ledger(database), Transfer(database)
         self.feedback = FeedbackStore(database)
+
+    async def resolve(self, record):
+        resolver = Resolver(self.database, str, lambda id: asyncio.sleep(0, False))
+        await resolver.resolve(record, actor=self.actor)
 
     async def take(self, *files, **options):
         """Import paths, or uploads as a name and a text. Its preview must have told the same."""

@@ -24,7 +24,7 @@ async def causes(store):
 
 async def test_a_stale_ticket_leaves_a_persons_resolution(store):
     resolution = {"id": "OPS-7", "title": "Checkout 502", "root_cause": "The pool was exhausted"}
-    await store.ledger.resolve(resolution, actor=store.actor)
+    await store.resolve(resolution)
     before = await store.ledger.get("OPS-7")
     (record,) = (await store.take(SHEETS / "stale-ticket.csv")).records
     assert await store.ledger.get("OPS-7") == before
@@ -180,8 +180,8 @@ async def test_ids_can_be_added_to_a_sheet_later(store):
 
 async def test_an_edited_draft_attaches_to_its_incident(store):
     seen = {"id": "INC-9", "title": "Checkout 502", "description": "Every order fails."}
-    await store.ledger.resolve(seen | {"fix": "Restarted it"}, actor=store.actor)
-    await store.ledger.resolve({"id": "INC-9", "narrative": "A note."}, actor=store.actor)
+    await store.resolve(seen | {"fix": "Restarted it"})
+    await store.resolve({"id": "INC-9", "narrative": "A note."})
     draft = '---\nid: "INC-9"\n---\n# The pool outage\n## Summary\nOrders failed for an hour.\n'
     for cause in ("A leak in the voucher check.", "A leak in the gift card check."):
         text = f"{draft}## Root cause\n{cause}\n## Resolution\nWe rolled back."

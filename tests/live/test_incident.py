@@ -31,8 +31,8 @@ async def test_a_diagnosis_by_id_knows_all_that_was_recorded(model_api, with_mod
     assert (await api.send_json(f"{path}/diagnose", {}))["since_last"] == []
 
     await api.send_json(f"{path}/remedies", {"remedies": [{"action": RAISED, "outcome": "FAILED"}]})
-    note = {"text": "Only vouchers fail", "logs": "ERROR second paste", "author": "Ravi"}
-    live = await api.send_json(f"{path}/updates", note)
+    note = {"text": "Only vouchers fail", "logs": "ERROR second paste"}
+    live = await api.send_json(f"{path}/updates", note, params={"author": "Ravi"})
     assert live["not_diagnosed"] == "1 remedy, 1 note"
     late = {"service": POOL["service"], "summary": "Flag on", "at": ago(hours=2)}
     await api.send_json("/api/changes", late)

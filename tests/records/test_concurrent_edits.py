@@ -67,13 +67,6 @@ async def test_an_interview_does_not_write_over_what_changed_meanwhile(ledger_ap
         await correct("INC-1", {"symptoms": ["503s"]})
 
 
-async def test_a_resolution_says_when_it_replaces_what_others_tried(ledger_api):
-    id = (await ledger_api.send_json("/api/incidents", POOL))["id"]
-    await ledger_api.send_json(f"/api/incidents/{id}/updates", {"remedies": [RESTART]})
-    (said,) = (await ledger_api.resolve({"id": id, "remedies": [POOL_FIX]}))["warnings"]
-    assert said == "This replaces its remedies; revision 2 keeps what it said."
-
-
 async def test_of_simultaneous_edits_to_one_revision_exactly_one_is_saved(ledger_api):
     await ledger_api.resolve()
     answers = await asyncio.gather(

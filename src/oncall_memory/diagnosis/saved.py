@@ -41,6 +41,7 @@ _NUMBERED = ("runbook", "historical_evidence")
 class Kept:
     body: str
     resolved_as: str | None
+    incident_id: str | None
     outdated: list[str]  # quoted incidents that changed after it was made
 
 
@@ -73,7 +74,7 @@ class SavedDiagnoses:
                     quoted = select(incidents.c.id).where(among(incidents.c.id, row.quotes))
                     changed = quoted.where(incidents.c.updated_at > row.created_at)
                     outdated = sorted(await connection.scalars(changed))
-                    return Kept(row.body, row.resolved_as, outdated)
+                    return Kept(row.body, row.resolved_as, row.incident_id, outdated)
         raise NotFoundError(
             "There is no such diagnosis. It may have expired, or been deleted with its incident."
         )

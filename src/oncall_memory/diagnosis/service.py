@@ -129,7 +129,11 @@ class Diagnoses:
     async def load(self, key: str) -> SavedAnalysis | SavedComparison:
         """As it was answered. It is a record of that answer, and never memory."""
         kept = await self._saved.get(key)
-        since = {"outdated": kept.outdated, "resolved_as": kept.resolved_as}
+        since = {
+            "outdated": kept.outdated,
+            "resolved_as": kept.resolved_as,
+            "incident_id": kept.incident_id,
+        }
         return _Stored.model_validate_json(kept.body).saved.model_copy(update=since)
 
     async def _ask(

@@ -17,14 +17,13 @@ from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.evals.trials.folder import known_reports
 from oncall_memory.evals.trials.rows import TrialReport
 from oncall_memory.records.models import FrozenModel, Name
-from oncall_memory.surfaces.http import AppDep, CallerDep, ExpectedRevision
+from oncall_memory.surfaces.http import ActorDep, AppDep, ExpectedRevision
 
 router = APIRouter(prefix="/api")
 
 
 class IncidentLabel(Label):
     id: Name
-    author: Name | None = None
 
 
 @router.get("/labels", tags=["labels"])
@@ -42,13 +41,13 @@ async def label_queue(
 @router.post("/labels", tags=["labels"])
 @needs("responder")
 async def save_label(
-    app: AppDep, caller: CallerDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
+    app: AppDep, actor: ActorDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
 ) -> Labelled:
     """Save a person's answers about one incident, as a correction."""
     labeller = Labeller(list(await app.diagnoses.history()))
     changes = labeller.changes(label.id, label)
     incident = await app.ledger.correct(
-        label.id, changes, actor=caller.or_named(label.author), expected_revision=expected_revision
+        label.id, changes, actor=actor, expected_revision=expected_revision
     )
     return Labelled(
         incident=incident,

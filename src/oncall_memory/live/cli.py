@@ -226,8 +226,12 @@ def close(
         raise InputError("outcome: give it with the --fix that it describes.")
     record = read_record(None, root_cause=root_cause, fix=fix, outcome=outcome, category=category)
     remember(
-        lambda app: app.live.close(
-            id, record, actor=actor(author), expected_revision=expected_revision, dry_run=dry_run
+        lambda app: app.resolver.resolve(
+            record | {"id": id},
+            actor=actor(author),
+            expected_revision=expected_revision,
+            only_if_open=True,
+            dry_run=dry_run,
         ),
         dry_run=dry_run,
         demo=demo,

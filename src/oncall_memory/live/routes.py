@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Query
 from fastapi.responses import PlainTextResponse
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.live.questions import HistoryAnswer, Question
@@ -15,7 +15,6 @@ from oncall_memory.records.models import (
     FrozenModel,
     Name,
     Observation,
-    OptionalName,
 )
 from oncall_memory.records.timeline import Update
 from oncall_memory.surfaces.http import (
@@ -29,8 +28,6 @@ from oncall_memory.surfaces.http import (
 
 router = APIRouter(prefix="/api", tags=["live"], dependencies=[Depends(only_text)])
 
-IdempotencyKey = Annotated[str | None, Header(max_length=MAX_NAME)]
-
 
 class MarkdownResponse(PlainTextResponse):
     media_type = "text/markdown"
@@ -38,16 +35,6 @@ class MarkdownResponse(PlainTextResponse):
 
 class IncidentReference(FrozenModel):
     id: str
-
-
-class Opening(Observation):
-    author: OptionalName = None
-
-
-class SignedUpdate(Update):
-    model_config = ConfigDict(extra="forbid")  # `log` for `logs` would lose them in silence
-
-    author: OptionalName = None
 
 
 class Merge(FrozenModel):
@@ -62,16 +49,15 @@ class AlertsToSplit(FrozenModel):
 @needs("responder")
 async def open_incident(
     app: AppDep,
-    seen: Opening,
+    seen: Observation,
     actor: ActorDep,
     diagnosis_id: Annotated[
         str | None, Query(max_length=MAX_NAME, description="A saved diagnosis of this report.")
     ] = None,
-    idempotency_key: IdempotencyKey = None,
 ) -> IncidentReference:
     """Open an incident. It is not memory until it is resolved."""
     id = await app.live.open(
-        seen, actor=actor.or_named(seen.author), key=idempotency_key, diagnosis_id=diagnosis_id
+        seen, actor=actor, key=actor.idempotency_key, diagnosis_id=diagnosis_id
     )
     return IncidentReference(id=id)
 
@@ -97,17 +83,16 @@ async def timeline(app: AppDep, id: IncidentId) -> LiveIncident:
 async def add_update(
     app: AppDep,
     id: IncidentId,
-    update: SignedUpdate,
+    update: Update,
     actor: ActorDep,
-    idempotency_key: IdempotencyKey = None,
     expected_revision: ExpectedRevision = None,
 ) -> LiveIncident:
     """Add a note, logs or remedies to its timeline."""
     await app.live.update(
         id,
         update,
-        actor=actor.or_named(update.author),
-        key=idempotency_key,
+        actor=actor,
+        key=actor.idempotency_key,
         expected_revision=expected_revision,
     )
     return await app.live.view(id)

@@ -3,20 +3,17 @@
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import UTC, datetime
 
-from oncall_memory.alerts.models import Episode
 from oncall_memory.alerts.regrouping import Regrouping
 from oncall_memory.alerts.service import Alerts
 from oncall_memory.changes.models import RecentChange
 from oncall_memory.changes.service import Changes
 from oncall_memory.diagnosis.models import Situation
 from oncall_memory.diagnosis.service import Diagnoses, SavedAnalysis
-from oncall_memory.errors import ConflictError, InputError, NotFoundError
+from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question, ask
-from oncall_memory.live.resolving import Records, Resolution
 from oncall_memory.live.state import (
     LiveIncident,
     OpenIncident,
@@ -28,11 +25,12 @@ from oncall_memory.live.state import (
     since_last,
 )
 from oncall_memory.llm.protocol import Gateway
+from oncall_memory.records.combining import with_notes
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.listing import Filters, Listing
 from oncall_memory.records.models import MAX_TEXT, Incident, Observation, validate
 from oncall_memory.records.revisions import Actor
-from oncall_memory.records.timeline import Event, Update
+from oncall_memory.records.timeline import Event, Update, end_of_alerts, notes_in
 from oncall_memory.records.updates import Timelines
 
 _RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
@@ -47,7 +45,6 @@ class LiveIncidents:
         timelines: Timelines,
         ledger: Ledger,
         listing: Listing,
-        records: Records,
         diagnoses: Diagnoses,
         changes: Changes,
         alerts: Alerts,
@@ -57,7 +54,6 @@ class LiveIncidents:
         self._timelines = timelines
         self._ledger = ledger
         self._listing = listing
-        self._records = records
         self._diagnoses = diagnoses
         self._changes = changes
         self._alerts = alerts
@@ -102,7 +98,7 @@ class LiveIncidents:
     ) -> Rediagnosis:
         """With the notes, logs, remedies and changes so far. It goes on the timeline."""
         author, asked_at = actor.author, datetime.now(UTC)
-        incident = _if_open(await self._ledger.get(incident_id))
+        incident = await self._ledger.get_open(incident_id)
         changes = await self._changes_of(incident)
         events = _with_changes((await self._timelines.story(incident.id)).events, changes)
         saved = await self._diagnoses.analyze_and_save(
@@ -135,17 +131,18 @@ class LiveIncidents:
             position, latest = saved.popitem()
             diagnosis = _compared(latest, saved, events[:position])
             unseen = news(latest, events[position:], changes)
-        episode = await self._alerts.episode(incident.id)
+        write_up = await asyncio.to_thread(with_notes, incident.narrative, notes_in(events))
+        end = end_of_alerts(incident, events)
         return LiveIncident(
             incident=incident,
             revision=story.revision,
             timeline=events,
-            episode=episode,
+            episode=await self._alerts.episode(incident.id),
             related=await self._regrouping.related(incident),
             changes=changes,
             diagnosis=diagnosis,
             not_diagnosed=unseen,
-            resolution=_prefill(incident, events, episode),
+            resolution=Prefill(narrative=write_up, resolved_at=incident.resolved_at or end),
         )
 
     async def open_incidents(self, limit: int) -> OpenIncidents:
@@ -158,48 +155,6 @@ class LiveIncidents:
             items.append(OpenIncident(**dict(item), firing=firing, firings=firings, failed=failed))
         items.sort(key=lambda item: item.firing is False)
         return OpenIncidents(items=items[:limit], total=page.total)
-
-    async def resolve(
-        self,
-        record: Mapping[str, Any],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
-        add_remedies: bool = False,
-        dry_run: bool = False,
-    ) -> Resolution:
-        """Any resolution, from a caller that has no form to prefill.
-
-        An open incident keeps its remedies, and its timeline fills in where `record` is silent.
-        """
-        with suppress(NotFoundError):
-            story = await self._timelines.story(str(record.get("id") or ""))
-            if (incident := story.incident).status == "open":
-                prefill = _prefill(incident, story.events, await self._alerts.episode(incident.id))
-                record = {**{name: value for name, value in prefill if value}, **record}
-                add_remedies = True
-        return await self._records.resolve(
-            record,
-            actor=actor,
-            expected_revision=expected_revision,
-            add_remedies=add_remedies,
-            dry_run=dry_run,
-        )
-
-    async def close(
-        self,
-        incident_id: str,
-        record: Mapping[str, Any],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
-        dry_run: bool = False,
-    ) -> Resolution:
-        """As `resolve`, but only of an incident that is open."""
-        id = _if_open((await self._timelines.story(incident_id)).incident).id
-        return await self.resolve(
-            {**record, "id": id}, actor=actor, expected_revision=expected_revision, dry_run=dry_run
-        )
 
     async def merge(
         self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
@@ -244,14 +199,6 @@ class LiveIncidents:
         return found
 
 
-def _if_open(incident: Incident) -> Incident:
-    if incident.status == "retired" and incident.duplicate_of:
-        raise ConflictError(f"This incident goes on as {incident.duplicate_of}.")
-    if incident.status != "open":
-        raise ConflictError(f"This incident is {incident.status}. If it is back, open a new one.")
-    return incident
-
-
 def _with_changes(events: Sequence[Event], changes: Sequence[RecentChange]) -> list[Event]:
     made = [
         Event(at=one.at, kind="change", author=one.author, text=one.summary, about=one.url)
@@ -262,7 +209,7 @@ def _with_changes(events: Sequence[Event], changes: Sequence[RecentChange]) -> l
 
 def _all_that_was_seen(incident: Incident, events: Sequence[Event]) -> Observation:
     """Notes go in without their authors and times, which would only mislead a search."""
-    notes = "\n".join(event.text for event in events if event.kind == "note" and event.text)
+    notes = "\n".join(notes_in(events))
     description = f"{incident.description[: MAX_TEXT // 2]}\n{notes[1 - MAX_TEXT // 2 :]}"
     return incident.seen().model_copy(update={"description": description.strip()})
 
@@ -274,21 +221,3 @@ def _compared(
     last = max(earlier, default=None)
     said = [] if last is None else since_last(earlier[last], latest, events[last:])
     return Rediagnosis(**dict(latest), since_last=said)
-
-
-def _prefill(incident: Incident, events: Sequence[Event], episode: Episode | None) -> Prefill:
-    written = incident.narrative or ""
-    notes = [e.text for e in events if e.kind == "note" and e.text and e.text not in written]
-    end = None
-    if episode and not episode.firing and not episode.doubt:
-        end = max((event.at for event in events if event.kind == "alert_stopped"), default=None)
-    # A person who was still at work after the alerts had stopped knows better when it ended. And
-    # a form keeps only minutes, which must not put the end before the start.
-    least = [event.at for event in events if event.kind == "remedy"]
-    least += [incident.occurred_at + timedelta(minutes=1)] if incident.occurred_at else []
-    if end and any(moment > end for moment in least):
-        end = None
-    return Prefill(
-        narrative="\n\n".join(filter(None, [written, *notes]))[:MAX_TEXT] or None,
-        resolved_at=incident.resolved_at or end,
-    )

@@ -9,9 +9,9 @@ from pydantic import Field
 from oncall_memory.access.models import needs
 from oncall_memory.app import App
 from oncall_memory.errors import InputError
-from oncall_memory.live.resolving import Resolution
 from oncall_memory.records.listing import Filters
 from oncall_memory.records.models import Incident, Observation, Outcome, Remedy, Status, validate
+from oncall_memory.records.resolving import Resolution
 from oncall_memory.records.timeline import Update
 from oncall_memory.surfaces.mcp_tools import (
     PROMPTS,
@@ -150,7 +150,7 @@ def add_tools(server: MCPServer, app: App) -> None:
         record = {n: v for n, v in locals().items() if v is not None and n in _RECORD_FIELDS}
         if not confirmed_by.strip():
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
-        return await app.live.resolve(
+        return await app.resolver.resolve(
             record,
             actor=tool_actor(confirmed_by),
             expected_revision=expected_revision,

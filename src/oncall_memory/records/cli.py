@@ -79,11 +79,11 @@ def resolve(
         raise InputError("outcome: give it with the --fix that it describes.")
 
     remember(
-        lambda app: app.live.resolve(
+        lambda app: app.resolver.resolve(
             with_failures(record, failed) if failed else record,
             actor=actor(author),
             expected_revision=expected_revision,
-            add_remedies="remedies" not in record,
+            overwrite=False if failed and "remedies" not in record else None,
             dry_run=dry_run,
         ),
         dry_run=dry_run,

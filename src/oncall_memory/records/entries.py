@@ -1,13 +1,14 @@
 """A record with its bookkeeping, and the rules by which it changes. Nothing here does I/O."""
 
-from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.records.combining import with_remedies
 from oncall_memory.records.intake import MaskedRecord, RecordPatch
-from oncall_memory.records.models import MAX_ITEMS, Incident, Remedy
+from oncall_memory.records.models import MAX_ITEMS, Incident
 from oncall_memory.records.revisions import Kind, Revision, corrected_fields, differences
 
 _TIME = "%Y-%m-%d %H:%M UTC"
@@ -65,48 +66,10 @@ def revised(
     )
 
 
-def resolved(entry: Entry | None, sent: RecordPatch, author: str | None) -> Entry:
-    """A new record, or the known one that the resolution names."""
-    record, now = sent.admitted, datetime.now(UTC)
-    if entry is None:
-        if "title" not in sent.fields:
-            raise InputError("title: a new incident needs a title", field="title")
-        incident = record.incident
-        if incident.occurred_at is None:
-            moment = incident.resolved_at or now
-            incident = incident.model_copy(update={"occurred_at": moment, "resolved_at": moment})
-        return created(MaskedRecord(incident, record.log_digest), "resolved", author)
-    if entry.incident.status == "retired":
-        raise ConflictError(f"This incident is retired, as {entry.incident.id}. Restore it first.")
-    values = _sent_values(entry, sent)
-    # A form sends an empty date for one that it was never given.
-    values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
-    if entry.incident.status == "open":
-        values = {"resolved_at": entry.incident.resolved_at or now, **values, "status": "resolved"}
-    return revised(entry, values, "resolved", author, log_digest=record.log_digest)
-
-
-def additions(entry: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
-    """What a repeated resolution has to add in `fields`. It blanks nothing, and lists only grow."""
-    stored, values = entry.incident, {}
-    for name, value in _values(sent.admitted, fields).items():
-        if name == "remedies":
-            value = _with_remedies(stored.remedies, value)
-        elif name == "extra":
-            value = stored.extra | value
-        elif isinstance(value, list):
-            known = getattr(stored, name)
-            value = [*known, *(item for item in value if item not in known)]
-        if value and value != getattr(stored, name):
-            values[name] = value
-    record = replace(sent.admitted, incident=stored.model_copy(update=values))
-    return RecordPatch(record, frozenset(values), adds_remedies=False)
-
-
 def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
     """The fields in which `sent` would take away something that the record says."""
     found = []
-    for name, new in sorted(_sent_values(entry, sent).items()):
+    for name, new in sorted(sent_values(entry, sent).items()):
         old = getattr(entry.incident, name)
         if name.startswith("trigger") and not entry.incident.confirmed_trigger:
             continue  # a proposal is nobody's word
@@ -115,7 +78,7 @@ def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
         if isinstance(old, dict):
             old, new = list(old.items()), list(new.items())
         lost = any(item not in new for item in old) if isinstance(old, list) else old != new
-        if isinstance(old, str) and isinstance(new, str) and new.startswith(f"{old}\n"):
+        if isinstance(old, str) and isinstance(new, str) and f"\n{old}\n" in f"\n{new}\n":
             continue  # lines were added to it
         if old and lost and (new or not name.endswith("_at")):
             found.append(name)
@@ -153,15 +116,16 @@ def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
 
 
 def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:
-    values = _sent_values(entry, sent)
+    values = sent_values(entry, sent)
     kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
     return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
 
 
-def _sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
-    values = _values(sent.admitted, sent.fields)
+def sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
+    """Return the values that a patch gives the record's fields."""
+    values = {name: getattr(sent.admitted.incident, name) for name in sent.fields}
     if sent.adds_remedies:
-        values["remedies"] = _with_remedies(entry.incident.remedies, values["remedies"])
+        values["remedies"] = with_remedies(entry.incident.remedies, values["remedies"])
     if "trigger" in values:  # sending a trigger confirms it
         values.setdefault("trigger_proposed_by", None)
     if values.get("extra"):
@@ -170,25 +134,6 @@ def _sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
         if len(values.get(name, ())) > MAX_ITEMS:
             raise InputError(f"{name}: a record holds at most {MAX_ITEMS:,}", field=name)
     return values
-
-
-def _with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Remedy]:
-    """A verdict on an unverified remedy replaces it; another outcome is another attempt."""
-    remedies = list(known)
-    for remedy in added:
-        for position, old in enumerate(remedies):
-            same = old.action.casefold() == remedy.action.casefold()
-            if same and old.outcome in ("UNVERIFIED", remedy.outcome):
-                update = {"outcome": remedy.outcome, "note": remedy.note or old.note}
-                remedies[position] = old.model_copy(update=update)
-                break
-        else:
-            remedies.append(remedy)
-    return remedies
-
-
-def _values(record: MaskedRecord, names: Collection[str]) -> dict[str, Any]:
-    return {name: getattr(record.incident, name) for name in names}
 
 
 def touches_memory(entry: Entry) -> bool:

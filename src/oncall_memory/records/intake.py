@@ -48,9 +48,10 @@ class RecordPatch:
     adds_remedies: bool
 
     @property
-    def fingerprint(self) -> str:
+    def content(self) -> list[object]:
+        """What was sent, for telling a retry from another request."""
         sent = self.admitted.incident.model_dump(mode="json", include={"id", *self.fields})
-        return _hash([sent, self.adds_remedies])
+        return [sent, self.adds_remedies]
 
 
 async def offloaded(size: int, work: Callable[..., Result], *arguments: object) -> Result:
@@ -81,7 +82,21 @@ def admit(incident: Incident) -> MaskedRecord:
     return MaskedRecord(incident, digest_logs(incident.logs, REMEMBERED_LOG_TOKENS).text)
 
 
-def admit_partial(record: Mapping[str, Any]) -> RecordPatch:
+async def digest_of(logs: str) -> str:
+    """Return the lines of masked logs that memory keeps."""
+    return (await offloaded(len(logs), digest_logs, logs, REMEMBERED_LOG_TOKENS)).text
+
+
+async def admit_patch(record: Mapping[str, Any]) -> RecordPatch:
+    """Check and mask some fields of a record."""
+    try:
+        size = size_of(record)
+    except RecursionError:  # which validation reports
+        size = 0
+    return await offloaded(size, _admit_patch, dict(record))
+
+
+def _admit_patch(record: Mapping[str, Any]) -> RecordPatch:
     sent = {name: value for name, value in record.items() if name not in ("id", "status")}
     whole = validate(Incident, {"title": "untitled", **sent, "id": record.get("id")})
     admitted = admit(whole.with_findings([]))  # they are read from the write-up, never sent

@@ -173,9 +173,10 @@ class _Signature(FrozenModel):
 
 @dataclass(frozen=True)
 class Actor:
-    """Who makes a write."""
+    """Who makes a write, and the key under which they may send it again."""
 
     name: str | None = None
+    idempotency_key: str | None = None
 
     def or_named(self, name: str | None) -> "Actor":
         """With the name that a request gave, unless it has one already."""

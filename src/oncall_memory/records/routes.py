@@ -4,13 +4,12 @@ import asyncio
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
 from oncall_memory.access.models import needs
 from oncall_memory.alerts.models import Episode
 from oncall_memory.app import App
-from oncall_memory.live.resolving import Resolution
 from oncall_memory.ops.deleting import Deletion
 from oncall_memory.records.listing import Filters, Page, ServiceCount
 from oncall_memory.records.models import (
@@ -18,10 +17,10 @@ from oncall_memory.records.models import (
     MAX_NAME,
     FrozenModel,
     Incident,
-    OptionalName,
     Outcome,
     Remedy,
 )
+from oncall_memory.records.resolving import Resolution
 from oncall_memory.records.revisions import Revision
 from oncall_memory.retrieval.document import to_document
 from oncall_memory.surfaces.http import (
@@ -74,14 +73,12 @@ _AnyFields: Any = create_model("_AnyFields", __base__=BaseModel, **_FIELDS)
 
 
 class RecordFields(_AnyFields):
-    """Any fields of a record. `fix` with `outcome` adds one remedy; `remedies` replaces all."""
+    """Any fields of a record. `fix` with `outcome` adds one remedy; `remedies` is the list."""
 
     model_config = ConfigDict(extra="allow")
 
-    author: OptionalName = None
-
     def sent(self) -> dict[str, Any]:
-        return {n: value for n, value in self if n in self.model_fields_set and n != "author"}
+        return {n: value for n, value in self if n in self.model_fields_set}
 
 
 @router.post("/incidents/resolve", dependencies=SPELLED_RIGHT)
@@ -94,14 +91,20 @@ async def resolve(
     diagnosis_id: Annotated[
         str | None, Query(max_length=MAX_NAME, description="The saved diagnosis that it answers.")
     ] = None,
-    idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
+    overwrite: Annotated[
+        bool | None,
+        Query(
+            description="Whether sent lists, logs and write-up replace a known incident's own, or "
+            "add to them. By default they add to an open one's, and replace a resolved one's."
+        ),
+    ] = None,
     expected_revision: ExpectedRevision = None,
 ) -> Resolution:
     """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
-    return await app.records.resolve(
+    return await app.resolver.resolve(
         record.sent(),
-        actor=actor.or_named(record.author),
-        idempotency_key=idempotency_key,
+        actor=actor,
+        overwrite=overwrite,
         diagnosis_id=diagnosis_id,
         expected_revision=expected_revision,
         dry_run=dry_run,
@@ -152,7 +155,7 @@ async def correct(
     incident = await app.ledger.correct(
         id,
         changes.sent(),
-        actor=actor.or_named(changes.author),
+        actor=actor,
         expected_revision=expected_revision,
     )
     return await _changed(app, incident)

@@ -2,11 +2,11 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 from sqlalchemy import Row, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,6 +16,7 @@ from oncall_memory.records.models import (
     MAX_ITEMS,
     MAX_TEXT,
     FrozenModel,
+    Incident,
     Logs,
     Outcome,
     Remedy,
@@ -66,6 +67,8 @@ def _as_text(value: object) -> object:
 
 class Update(FrozenModel):
     """What a person has seen or tried since."""
+
+    model_config = ConfigDict(extra="forbid")  # `log` for `logs` would lose them in silence
 
     text: Annotated[Text, StringConstraints(max_length=MAX_ITEM), BeforeValidator(_as_text)] = ""
     logs: Annotated[Logs, BeforeValidator(_as_text)] = Field(
@@ -132,6 +135,35 @@ async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
     for revision in await connection.execute(told.order_by(revisions.c.number)):
         found += _told_by(revision)
     return sorted(found, key=lambda event: event.at)
+
+
+def notes_in(timeline: Sequence[Event]) -> list[str]:
+    """Return what people wrote, oldest first."""
+    return [event.text for event in timeline if event.kind == "note" and event.text]
+
+
+def end_of_alerts(incident: Incident, timeline: Sequence[Event]) -> datetime | None:
+    """Return when the incident's alerts stopped, if that is likely to be when it ended."""
+    # Those that came with a merge name their source, and say nothing of what fires now.
+    alerts = [e for e in timeline if e.kind in ("alert", "alert_stopped") and not e.about]
+    if not alerts or alerts[-1].kind == "alert" or alerts[-1].text:  # a text is a doubt
+        return None
+    # A person who was still at work after the alerts had stopped knows better when it ended. And
+    # a form keeps only minutes, which must not put the end before the start.
+    least = [event.at for event in timeline if event.kind == "remedy"]
+    least += [incident.occurred_at + timedelta(minutes=1)] if incident.occurred_at else []
+    return None if any(moment > alerts[-1].at for moment in least) else alerts[-1].at
+
+
+async def merged_into(connection: AsyncConnection, incident: Incident) -> str | None:
+    """Return the id of the incident that took this one over, if it is merged away."""
+    if incident.status != "retired" or not incident.duplicate_of:
+        return None
+    merges = select(events.c.about).where(events.c.incident_id == incident.id)
+    into: str | None = await connection.scalar(
+        merges.where(events.c.kind == "merged", events.c.about == incident.duplicate_of)
+    )
+    return into
 
 
 def _told_by(revision: Row[Any]) -> Iterator[Event]:

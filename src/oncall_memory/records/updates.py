@@ -12,13 +12,12 @@ from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import entries, rows
-from oncall_memory.records.intake import admit, admit_partial, offloaded, size_of
+from oncall_memory.records.intake import admit, admit_patch, digest_of, offloaded, size_of
 from oncall_memory.records.ledger import load_entry, save_entry
 from oncall_memory.records.models import MAX_LOGS, Incident, Observation
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses, incidents
 from oncall_memory.records.timeline import Event, Update, append, read
-from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
 
 _SHOWN_LINES = 12
 _SHOWN_CHARACTERS = 2_000
@@ -70,7 +69,7 @@ class Timelines:
         """
         author = actor.author
         text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
-        tried = await offloaded(size_of(sent.remedies), admit_partial, {"remedies": sent.remedies})
+        tried = await admit_patch({"remedies": sent.remedies})
         joined = None
         if logs:  # digested before the ledger is locked, since that is slow
             async with self._database.reading() as connection:
@@ -144,8 +143,7 @@ class JoinedLogs:
                 f"{len(earlier):,}. Send the part around the fault.",
                 field="logs",
             )
-        digest = await offloaded(len(logs), digest_logs, logs, REMEMBERED_LOG_TOKENS)
-        return cls(earlier, logs, digest.text)
+        return cls(earlier, logs, await digest_of(logs))
 
 
 def _unless_retired(incident: Incident) -> Incident:

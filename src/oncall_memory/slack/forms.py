@@ -14,12 +14,12 @@ _CHOICES = {**OUTCOMES, "UNVERIFIED": "Not known yet"}
 
 
 def resolve_form(
-    incident: Incident, write_up: str, retained: str, place: Mapping[str, str], notes: Sequence[str]
+    incident: Incident, retained: str, place: Mapping[str, str], notes: Sequence[str]
 ) -> Message:
     """Prefilled with people's words alone: a diagnosis's cause is never put in their mouths."""
-    given = {"root_cause": incident.root_cause or "", "narrative": write_up}
+    given = {"root_cause": incident.root_cause or "", "narrative": incident.narrative or ""}
     shown = {name: text for name, text in given.items() if len(text) <= SECTION}
-    labels = {"root_cause": "What was the cause?", "narrative": "Write-up, from the notes so far"}
+    labels = {"root_cause": "What was the cause?", "narrative": "Anything to add to the notes?"}
     blocks = [
         _input(name, labels[name], text)
         if name in shown

@@ -106,7 +106,7 @@ class Conversation:
             update = validate(Update, {"remedies": [remedy]})
             await app.live.update(id, update, actor=actor)
             return remedy_message(update.remedies[0], actor.author)
-        resolution = await app.live.close(id, fields, actor=actor)
+        resolution = await app.resolver.resolve(fields | {"id": id}, actor=actor, only_if_open=True)
         said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
         return text_message(f"{' '.join(said)}\n{resolution.retained}")
 
@@ -119,13 +119,14 @@ class Conversation:
         said, notes = await self._thread(request)
         try:
             await self._record(request, id, said, known.report if known else None)
-            live = await app.live.view(id)
-            kept = await app.live.close(id, {}, actor=Actor(), dry_run=True)
+            incident = await app.ledger.get(id)
+            kept = await app.resolver.resolve(
+                {"id": id}, actor=Actor(), only_if_open=True, dry_run=True
+            )
         except _REFUSALS as error:
             return notice_form(str(error))
         place = {"channel": request.channel, "thread": str(request.thread), "incident": id}
-        write_up = live.resolution.narrative or ""
-        return resolve_form(live.incident, write_up, kept.retained, place, notes)
+        return resolve_form(incident, kept.retained, place, notes)
 
     async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
         """A first mention opens an incident; a later one asks a question, or diagnoses again."""

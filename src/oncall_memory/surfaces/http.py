@@ -5,13 +5,13 @@ from difflib import get_close_matches
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Header, Path, Query, Request
 
 from oncall_memory.app import App
 from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, Incident, describe
 from oncall_memory.records.revisions import Actor
 
-_RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome", "author"}
+_RECORD_FIELDS = {*Incident.model_fields, "fix", "outcome"}
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 # Apart, since a pattern that starts with a literal skips through a large body many times faster.
 _NOT_TEXT_IN_JSON = (re.compile(rb"\\u(?:0000|[dD][89a-fA-F])"), re.compile(rb"\xed[\xa0-\xbf]"))
@@ -36,8 +36,11 @@ async def _actor(
     author: Annotated[
         str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
     ] = None,
+    idempotency_key: Annotated[
+        str | None, Header(max_length=MAX_NAME, description="Makes a write safe to send again.")
+    ] = None,
 ) -> Actor:
-    return caller.or_named(author)
+    return Actor(caller.or_named(author).name, idempotency_key)
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:

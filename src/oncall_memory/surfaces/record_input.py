@@ -16,7 +16,7 @@ from oncall_memory.terminal.output import print_json, progress, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.live.resolving import Resolution
+    from oncall_memory.records.resolving import Resolution
 
 
 IncidentArgument = Annotated[

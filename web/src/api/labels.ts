@@ -1,4 +1,5 @@
 import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useAuthor } from "../records/author";
 import { api, data } from "./client";
 import type { Schemas } from "./types";
 
@@ -12,9 +13,10 @@ export const useLabelQueue = (offset: number) =>
 
 /** `onStillQueued` is told if the incident at `offset` stays there, being answered only in part. */
 export function useSaveLabel(offset = 0, onStillQueued?: () => void) {
+  const params = { query: { author: useAuthor() } };
   const client = useQueryClient();
   return useMutation({
-    mutationFn: (body: Schemas["IncidentLabel"]) => data(api.POST("/api/labels", { body })),
+    mutationFn: (body: Schemas["IncidentLabel"]) => data(api.POST("/api/labels", { body, params })),
     async onSuccess({ incident }) {
       await client.invalidateQueries();
       const next = client.getQueryData<Schemas["LabelQueue"]>(keys.queue(offset))?.items[0];
@@ -28,7 +30,10 @@ export function useUndoLabel(author?: string) {
   return useMutation({
     mutationFn: ({ incident: { id }, undo }: Schemas["Labelled"]) =>
       data(
-        api.PATCH("/api/incidents/{id}", { params: { path: { id } }, body: { ...undo, author } }),
+        api.PATCH("/api/incidents/{id}", {
+          params: { path: { id }, query: { author } },
+          body: undo,
+        }),
       ),
     onSuccess: () => client.invalidateQueries(),
   });

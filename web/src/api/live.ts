@@ -50,7 +50,7 @@ function useWrite<Sent, Answer>(write: (sent: Sent) => Promise<Answer>) {
     mutationFn: write,
     onSuccess: () =>
       Promise.all(
-        ["live", "open incidents", "incident", "incidents"].map((name) =>
+        ["live", "open incidents", "incident", "incidents", "diagnosis"].map((name) =>
           client.invalidateQueries({ queryKey: [name] }),
         ),
       ),

@@ -30,8 +30,8 @@ export type Recall = Schemas["Recall"];
 export type Recommendation = Schemas["Recommendation"];
 export type Remedy = Schemas["Remedy-Output"];
 export type ReplayReport = Schemas["ReplayReport"];
-export type Seen = Schemas["Seen-Output"];
-export type SentSeen = Schemas["Seen-Input"];
+export type Seen = Schemas["Observation-Output"];
+export type SentSeen = Schemas["Observation-Input"];
 
 export type Confidence = Recommendation["confidence"];
 export type Grade = Precedent["grade"];

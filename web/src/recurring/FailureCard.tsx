@@ -59,7 +59,7 @@ export function FailureCard({ failure }: { failure: Failure }) {
     const first = incidents.at(-1)!;
     const later = (member.occurred_at ?? "") >= (first.occurred_at ?? "");
     const [id, duplicate_of] = later ? [member.id, first.id] : [first.id, member.id];
-    link.mutate({ id, duplicate_of, author });
+    link.mutate({ id, duplicate_of });
   }
   const choosable = (member: Member) =>
     leaving && (

@@ -1,6 +1,7 @@
 import { Plus } from "lucide-react";
 import { Link } from "react-router";
 import { useResolutionPreview, useResolve } from "../api/incidents";
+import type { Live } from "../api/live";
 import type { Analysis, Comparison, Schemas } from "../api/types";
 import { correctionPath, incidentPath, livePath } from "../app/paths";
 import { bareFix } from "../diagnosis/placement";
@@ -15,24 +16,26 @@ import { Button, ButtonLink } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Form } from "../ui/Form";
 import { Notice } from "../ui/Notice";
-import { Actions, StickyActions } from "../ui/Page";
-import { Verbatim } from "../ui/Text";
+import { Actions, Section, StickyActions } from "../ui/Page";
+import { Bullets, Verbatim } from "../ui/Text";
 import { Relevance } from "./Relevance";
 
 interface Props {
   name: string;
   saved?: Analysis | Comparison;
   detail?: Schemas["IncidentDetail"];
-  /** What an open incident's timeline adds to its record. */
-  prefill?: Schemas["Prefill"];
+  /** The incident's timeline, while it is open. */
+  live?: Live;
 }
 
-export function ResolveForm({ name, saved, detail, prefill }: Props) {
+export function ResolveForm({ name, saved, detail, live }: Props) {
   const author = useAuthor();
   const began = saved && { ...saved.seen, occurred_at: saved.seen.occurred_at ?? saved.created_at };
   const initial = toForm(detail?.incident ?? began);
   const remedies = initial.remedies.length ? initial.remedies : [newRemedy()];
-  const proposed = toForm({ ...(detail?.incident ?? began), ...prefill });
+  const proposed = live
+    ? toForm({ ...detail?.incident, resolved_at: live.resolution.resolved_at })
+    : initial;
   const draft = useRecordDraft(`resolve.${name}`, { ...proposed, remedies }, Boolean(detail));
   const relevance = useDraft(`marks.${name}`, { relevant: {} });
 
@@ -43,7 +46,12 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
     const { relevant } = relevance.value;
     const feedback =
       saved && Object.keys(relevant).length ? { seen: saved.seen, relevant } : undefined;
-    const query = { author, diagnosis_id: saved?.id, expected_revision: detail?.revision };
+    const query = {
+      author,
+      diagnosis_id: saved?.id,
+      expected_revision: detail?.revision,
+      overwrite: detail && true,
+    };
     return { body, query, feedback };
   }
   const preview = useResolutionPreview();
@@ -97,6 +105,7 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
       {already}
       <Form busy={preview.isPending} onSubmit={showPreview}>
         <RecordFields draft={draft} offers={offers} />
+        {live && <Notes live={live} />}
         {saved && (
           <Relevance
             precedents={saved.precedents}
@@ -135,6 +144,16 @@ export function ResolveForm({ name, saved, detail, prefill }: Props) {
         </Dialog>
       )}
     </>
+  );
+}
+
+function Notes({ live }: { live: Live }) {
+  const notes = live.timeline.filter(({ kind, text }) => kind === "note" && text);
+  if (!notes.length) return null;
+  return (
+    <Section title="Notes" aside="Added to the write-up, with any that come later">
+      <Bullets items={notes.map(({ text }) => text)} />
+    </Section>
   );
 }
 

@@ -13,10 +13,10 @@ export function ResolvePage() {
   const open = useIncident(get("incident") || asked.data?.incident_id || undefined);
   const live = useLive(open.data?.incident.id, { follow: false }).data;
   const saved = useSaved(get("diagnosis") || live?.diagnosis?.id || undefined);
-  const prefill = live?.incident.status === "open" ? live.resolution : undefined;
+  const whileOpen = live?.incident.status === "open" ? live : undefined;
   const name = get("incident") || get("diagnosis");
   const form = (
-    <ResolveForm key={name} name={name} saved={saved.data} detail={open.data} prefill={prefill} />
+    <ResolveForm key={name} name={name} saved={saved.data} detail={open.data} live={whileOpen} />
   );
   const withIncident = open.isEnabled ? <Loaded query={open}>{() => form}</Loaded> : form;
   return (

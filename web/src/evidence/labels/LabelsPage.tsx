@@ -32,7 +32,7 @@ export function LabelsPage() {
   const last = given.at(-1);
 
   async function onSave(answers: Schemas["IncidentLabel"]) {
-    const label = await save.mutateAsync({ ...answers, author });
+    const label = await save.mutateAsync(answers);
     if (Object.keys(label.undo).length) setGiven((earlier) => [...earlier, { label, offset }]);
   }
   function onUndo() {

@@ -36,7 +36,7 @@ export function Repeats({ repeats }: { repeats: Schemas["Repeat"][] }) {
   if (!repeats.length && !last) return null;
   // A rejected pair's place is taken by the next, which a double click must not answer.
   const answer = (label: Schemas["IncidentLabel"]) => (event: React.MouseEvent) =>
-    event.detail < 2 && save.mutate({ ...label, author });
+    event.detail < 2 && save.mutate(label);
   const aside = (
     <Actions>
       {last && (

@@ -1,0 +1,248 @@
+"""Resolving an incident. Pages, the API, commands, MCP and Slack all call `Resolver.resolve`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from oncall_memory.db.database import Database
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.records import entries, rows, timeline
+from oncall_memory.records.combining import added_to, check_limits, quotes, with_notes
+from oncall_memory.records.entries import Entry
+from oncall_memory.records.intake import MaskedRecord, RecordPatch, admit_patch, digest_of
+from oncall_memory.records.ledger import doubts_of, find_entry, load_entry, require_open, save_entry
+from oncall_memory.records.models import IDENTITY, FrozenModel, Incident
+from oncall_memory.records.retries import Request
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.tables import diagnoses
+
+_RETRY_WITHIN = timedelta(hours=1)
+_KEY_SCOPE = ""  # as the keys that are stored already were hashed
+
+
+class Resolution(FrozenModel):
+    id: str
+    retained: str = Field(description="The exact text that memory keeps.")
+    indexed: bool = Field(
+        description="Hindsight has it. If not, it is found by keyword and indexed later."
+    )
+    revision: int = Field(description="The record's latest, with this resolution.")
+    warnings: list[str] = Field(
+        description="What looks like a slip, and what this did to a record that existed."
+    )
+
+
+@dataclass(frozen=True)
+class Resolver:
+    """Records how incidents ended, and says what memory keeps of them."""
+
+    database: Database
+    retained_text: Callable[[Incident], str]
+    wait_until_indexed: Callable[[str], Awaitable[bool]]
+
+    async def resolve(
+        self,
+        record: Mapping[str, Any],
+        *,
+        actor: Actor,
+        diagnosis_id: str | None = None,
+        expected_revision: int | None = None,
+        overwrite: bool | None = None,
+        only_if_open: bool = False,
+        dry_run: bool = False,
+    ) -> Resolution:
+        """Resolve the incident that `record` or the diagnosis names, or else record a new one.
+
+        An open incident keeps its remedies, logs, lists and write-up, and `record` adds to them.
+        Of a resolved one, the sent fields replace its own. `overwrite` chooses either way for both.
+        Whatever is sent, the notes on the timeline end up in the write-up.
+        """
+        if str(record.get("status") or "resolved").strip().lower() != "resolved":
+            raise InputError("status: a resolution's status is resolved", field="status")
+        sent = await admit_patch(record)
+        request = await Request.of(actor, sent.content)
+        id = None if record.get("id") in (None, "") else sent.admitted.incident.id
+
+        async def run(connection: AsyncConnection, change: int | None) -> tuple[Entry, list[str]]:
+            """A dry run takes every step but the last, so that it cannot answer otherwise."""
+            if first := await request.earlier(connection, [_KEY_SCOPE]):
+                then = Incident.model_validate_json(first.remembered)
+                entry = await load_entry(connection, first.incident_id)
+                return replace(entry, incident=then, log_digest=then.logs), []
+            if only_if_open:
+                await require_open(connection, (await load_entry(connection, id or "")).incident)
+            known, patch, warnings = await _target(
+                connection, sent, id, diagnosis_id, overwrite, keyed=bool(request.key)
+            )
+            entries.expect(known, expected_revision)
+            if known:
+                entry = await _revised(connection, known, patch, actor.author)
+            else:
+                entry = _created(patch, actor.author)
+            if change is not None:
+                key = entry.incident.id
+                await save_entry(connection, entry, change)
+                await request.done(connection, _KEY_SCOPE, key, entry.remembered.model_dump_json())
+                its_own = (diagnoses.c.id == diagnosis_id) | (diagnoses.c.incident_id == key)
+                await connection.execute(update(diagnoses).where(its_own).values(resolved_as=key))
+            return entry, warnings
+
+        if dry_run:
+            async with self.database.snapshot() as connection:
+                entry, warnings = await run(connection, None)
+        else:
+            async with self.database.writing() as (connection, change):
+                entry, warnings = await run(connection, change)
+        async with self.database.reading() as connection:
+            warnings += await doubts_of(connection, entry.incident)
+        return Resolution(
+            id=entry.incident.id,
+            retained=await asyncio.to_thread(self.retained_text, entry.remembered),
+            indexed=not dry_run and await self.wait_until_indexed(entry.incident.id),
+            revision=entry.revision,
+            warnings=warnings,
+        )
+
+
+def _created(sent: RecordPatch, author: str | None) -> Entry:
+    if "title" not in sent.fields:
+        raise InputError("title: a new incident needs a title", field="title")
+    incident = sent.admitted.incident
+    if incident.occurred_at is None:
+        moment = incident.resolved_at or datetime.now(UTC)
+        incident = incident.model_copy(update={"occurred_at": moment, "resolved_at": moment})
+    return entries.created(MaskedRecord(incident, sent.admitted.log_digest), "resolved", author)
+
+
+async def _revised(
+    connection: AsyncConnection, known: Entry, sent: RecordPatch, author: str | None
+) -> Entry:
+    """Apply a resolution to a known record, with what its timeline says at this moment."""
+    stored = known.incident
+    if stored.status == "retired":
+        await require_open(connection, stored)
+    values = entries.sent_values(known, sent)
+    # A form sends an empty date for one that it was never given.
+    values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
+    events = await timeline.read(connection, stored.id)
+    notes = timeline.notes_in(events)
+    if stored.status == "open":
+        end = stored.resolved_at or timeline.end_of_alerts(stored, events) or datetime.now(UTC)
+        values = {"resolved_at": end, **values, "status": "resolved"}
+    else:  # a note that someone has corrected out of the write-up stays out
+        quoted = await asyncio.to_thread(quotes, stored.narrative, notes)
+        notes = [note for note in notes if quoted[note]]
+    write_up = values.get("narrative", stored.narrative)
+    values["narrative"] = await asyncio.to_thread(with_notes, write_up, notes)
+    check_limits(values)
+    return await asyncio.to_thread(
+        entries.revised, known, values, "resolved", author, log_digest=sent.admitted.log_digest
+    )
+
+
+# The record that a resolution is of, if it exists; what to write to it; what to tell the sender.
+_Target = tuple[Entry | None, RecordPatch, list[str]]
+
+
+async def _target(
+    connection: AsyncConnection,
+    sent: RecordPatch,
+    id: str | None,
+    diagnosis_id: str | None,
+    overwrite: bool | None,
+    *,
+    keyed: bool,
+) -> _Target:
+    """Find the record by its id, else by the diagnosis that was made of it, else by its words."""
+    if id is None:
+        links = select(*diagnoses.c["resolved_as", "incident_id"])
+        link = (await connection.execute(links.where(diagnoses.c.id == diagnosis_id))).first()
+        known = await find_entry(connection, link.resolved_as or link.incident_id) if link else None
+        if known is None:
+            return await _by_words(connection, sent, keyed)
+        if known.incident.status == "resolved":
+            return await _by_resolved_diagnosis(connection, known, sent)
+        # A form that was filled in from a diagnosis proposes a start of its own.
+        sent = replace(sent, fields=sent.fields - {"occurred_at"})
+    elif (known := await find_entry(connection, id)) is None:
+        return None, sent, []
+
+    is_resolved = known.incident.status == "resolved"
+    if not (is_resolved if overwrite is None else overwrite):
+        sent = await _additions(known, sent, sent.fields)
+    lost = entries.overwritten(known, sent)
+    if not lost or (overwrite and not is_resolved):
+        return known, sent, []
+    return known, sent, ["It was resolved already. " * is_resolved + _replacing(known, lost)]
+
+
+async def _by_resolved_diagnosis(
+    connection: AsyncConnection, known: Entry, sent: RecordPatch
+) -> _Target:
+    added = await _additions(known, sent, sent.fields - {"occurred_at", "resolved_at"})
+    said = f"This diagnosis was already resolved as {known.incident.id}"
+    if lost := IDENTITY.intersection(entries.overwritten(known, added)):
+        raise ConflictError(
+            f"{said}, with another {_listed(lost)}. Nothing was saved; correct that record instead."
+        )
+    return await _repeated(connection, known, added, f"{said}.")
+
+
+async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool) -> _Target:
+    """A new incident, unless the same words were just sent."""
+    incident = sent.admitted.incident
+    key, number = incident.id, 1
+    while known := await find_entry(connection, key):
+        # The same words with no date are a retry if they come soon, with no key of their own.
+        retry = not keyed and datetime.now(UTC) - known.created_at <= _RETRY_WITHIN
+        if retry or incident.occurred_at:
+            added = await _additions(known, sent, sent.fields - IDENTITY)
+            said = f"The same words were already recorded as {key}."
+            return await _repeated(connection, known, added, said)
+        key = f"{incident.id}-{(number := number + 1)}"
+    renamed = replace(sent.admitted, incident=incident.model_copy(update={"id": key}))
+    return None, replace(sent, admitted=renamed), []
+
+
+async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
+    """Narrow a resolution to what it adds to the record in these fields."""
+    stored, digest = known.incident, sent.admitted.log_digest
+    values = await asyncio.to_thread(added_to, stored, sent.admitted.incident, fields)
+    if "trigger" in fields and stored.trigger_proposed_by and sent.admitted.incident.trigger:
+        values["trigger"] = sent.admitted.incident.trigger  # the same one, sent, is confirmed
+    check_limits(values)
+    if values.get("logs", sent.admitted.incident.logs) != sent.admitted.incident.logs:
+        digest = await digest_of(values["logs"])
+    record = MaskedRecord(stored.model_copy(update=values), digest)
+    return RecordPatch(record, frozenset(values), adds_remedies=False)
+
+
+async def _repeated(
+    connection: AsyncConnection, known: Entry, added: RecordPatch, said: str
+) -> _Target:
+    """Keep a late retry from undoing what someone has corrected since."""
+    history = await rows.load_summaries(connection, known.incident.id, range(known.revision + 1))
+    corrected = {c.field for r in history if r.kind == "corrected" for c in r.changes}
+    patch = replace(added, fields=added.fields - corrected)
+    parts = [said, f"This adds to its {_listed(patch.fields)}." if patch.fields else ""]
+    if lost := entries.overwritten(known, patch):
+        parts.append(_replacing(known, lost))
+    if kept := added.fields & corrected:
+        parts.append(f"Its {_listed(kept)} stays as it was corrected since.")
+    if not added.fields:
+        parts.append("Nothing in this is new.")
+    return known, patch, [" ".join(filter(None, parts))]
+
+
+def _replacing(known: Entry, fields: Collection[str]) -> str:
+    return f"This replaces its {_listed(fields)}; revision {known.revision} keeps what it said."
+
+
+def _listed(fields: Collection[str]) -> str:
+    return ", ".join(name.replace("_", " ") for name in sorted(fields))
