@@ -49,9 +49,10 @@ class Store:
         return report.created, report.updated, report.unchanged, refused
 
     async def take_as_the_last_release(self, lines):
-        """Under the ids that it gave, and with no sources."""
-        reading = read_files([("old.jsonl", "\n".join(map(json.dumps, lines)).encode())])
-        await self.transfer.take(reading.incidents, actor=Actor())
+        """From an export of 0.1: under the ids that it gave, and with no sources."""
+        imported = {"number": 1, "at": "2026-06-01T00:00:00Z", "kind": "imported", "changes": []}
+        export = "\n".join(json.dumps(line | {"revisions": [imported]}) for line in lines)
+        await self.take(("old.jsonl", export))
 
     async def export(self, format="jsonl"):
         with await self.transfer.export(format) as file:
@@ -63,8 +64,7 @@ class Store:
 
 
 @pytest.fixture
-async def store(database_url):
-    database = Database(database_url)
-    await database.migrate()
+async def store(ledger_settings):
+    database = Database(ledger_settings.database_url.get_secret_value())
     yield Store(database)
     await database.aclose()

@@ -157,7 +157,7 @@ async def test_a_heading_can_be_edited_in_what_the_last_release_imported(store):
 
 @pytest.mark.parametrize(("edited", "status"), [(False, "retired"), (True, "resolved")])
 async def test_a_table_that_the_last_release_took_for_one_incident(store, edited, status):
-    table = CASES.parents[1] / "postmortems/cases/table.md"
+    table = CASES.parent / "postmortems/cases/table.md"
     text = "2026-03-25 | Search down | search | Disk full\n2026-04-02 | Login slow | auth"
     old = {"id": "table-cde562", "title": "Incident log", "narrative": text, "retrospective": True}
     other = old | {"id": "table-0a1b2c", "title": "Outage", "narrative": "Search down, again"}

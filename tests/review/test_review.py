@@ -20,8 +20,7 @@ WRITE_UP = (
 )
 NAME = "2026-03-04-gateway"
 PATH = f"/api/incidents/{NAME}"
-# As release 0.1 stored a postmortem.
-OLD = Incident(
+UNREAD = Incident(
     id=NAME,
     title="Gateway refuses connections",
     description=SEEN,
@@ -47,10 +46,6 @@ def found(incident):
 
 def accepting(**quotes):
     return {"accepted": [{"kind": kind, "quote": quote} for kind, quote in quotes.items()]}
-
-
-async def remembered_outcomes(app):
-    return [r.outcome for incident in await app.diagnoses.history() for r in incident.remedies]
 
 
 async def test_a_review_writes_what_was_accepted_and_can_be_undone(api):
@@ -99,35 +94,19 @@ async def test_a_review_is_refused_if_it_misquotes_or_is_late(api):
     assert (late.status_code, (await api.post(f"{PATH}/review/undo")).status_code) == (409, 409)
 
 
-async def test_an_older_home_gets_findings_and_its_guess_waits_for_a_review(api):
-    app = api.oncall
-    await app.transfer.take([OLD], actor=Actor())
+async def test_a_stored_write_up_gets_its_findings_in_the_background(api):
+    await api.oncall.transfer.take([UNREAD], actor=Actor())
 
     async def has_findings():
         return (await record(api))["findings"]
 
     await eventually(has_findings, "the background job has read it")
-    detail = await api.read(PATH)
-    assert (detail["incident"]["remedies"][0]["outcome"], len(detail["revisions"])) == ("WORKED", 1)
-    assert await remembered_outcomes(app) == ["UNVERIFIED"]
-    assert (await api.read("/api/review"))["items"][0]["guesses"] == [FIX]
-
-    await api.send_json(f"{PATH}/review", accepting(fix=FIX))
-    assert await remembered_outcomes(app) == ["WORKED"]
-    await api.send_json(f"{PATH}/review/undo", None)
-    assert await remembered_outcomes(app) == ["UNVERIFIED"]
-    rejected = await api.send_json(f"{PATH}/review", accepting())
-    assert rejected["remedies"][0]["outcome"] == "UNVERIFIED"
-
-
-async def test_the_same_fix_from_a_person_is_no_guess(api):
-    await api.resolve(OLD.model_dump(mode="json"))
-    assert await remembered_outcomes(api.oncall) == ["WORKED"]
+    assert len((await api.read(PATH))["revisions"]) == 1
 
 
 async def test_a_large_import_is_read_later_and_its_precedents_first(service_settings):
     others = [{"title": f"Printer {n} jams", "narrative": "It was old paper."} for n in range(501)]
-    lines = "\n".join(map(json.dumps, [OLD.model_dump(mode="json"), *others]))
+    lines = "\n".join(map(json.dumps, [UNREAD.model_dump(mode="json"), *others]))
     incidents = read_files([("history.jsonl", lines.encode())]).incidents
     assert not any(incident.findings for incident in incidents)
     async with open_app(Settings(), hindsight=False) as app:

@@ -178,7 +178,6 @@ class SourceFile:
             sheet=self.sheet and _UNPRINTABLE.sub("?", self.sheet),
             line=line,
             made_id=incident.id if made else None,
-            former_titles=[*origin.former_titles, *self._garbled(incident.title)],
         )
         self._batch.found.append((incident, origin))
 
@@ -195,14 +194,6 @@ class SourceFile:
             if rows["within"] in (None, *files, *sheets)
             and int(rows["first"]) <= line <= int(rows["last"] or rows["first"])
         ]
-
-    def _garbled(self, title: str) -> list[str]:
-        """As release 0.1 stored it, which took whatever was not UTF-8 for Windows-1252."""
-        encoding = self._batch.encodings.get(self.name, "utf-8")
-        if encoding.startswith("utf") or title.isascii():
-            return []
-        escaped = title.encode(encoding, "ignore").decode(errors="surrogateescape")
-        return [re.sub("[\udc80-\udcff]+", lambda run: _as_windows(run[0]), escaped)]
 
     def _notice(self, line: int | None, reason: str) -> Notice:
         sheet = self.sheet and _shown(self.sheet)
@@ -227,10 +218,6 @@ def _are_different(earlier: Incident, later: Incident, origin: Origin) -> bool:
     then, now = earlier.occurred_at, later.occurred_at
     other_day = then and now and abs(then - now) >= timedelta(days=2)
     return earlier.title != later.title or bool(other_day and origin.local_id)
-
-
-def _as_windows(escaped: str) -> str:
-    return escaped.encode(errors="surrogateescape").decode("cp1252", "replace")
 
 
 def _shown(text: str) -> str:

@@ -37,6 +37,11 @@ class Candidate:
     imported: bool = True  # an import created it
     corrected: frozenset[str] = frozenset()
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether its files said nothing that could be read, so its text cannot be compared."""
+        return bool(self.sources) and not any(source.said for source in self.sources)
+
     @cached_property
     def title(self) -> str:
         # Masked again, in case more is masked now than when it was stored.
@@ -230,8 +235,8 @@ def _wanted(arrival: Arrival) -> Iterator[Hashable]:
     yield from _marks(arrival.source)
     if arrival.is_write_up:
         yield "stem", stem_of(arrival.source.key)
-    for title in _titles(arrival):
-        yield from (("title", title, _day(arrival.incident)), ("title", title, None))
+    title = _plain(arrival.incident.title)
+    yield from (("title", title, _day(arrival.incident)), ("title", title, None))
     yield "day", _day(arrival.incident)
 
 
@@ -324,6 +329,10 @@ def _likeness(arrival: Arrival, new: Candidate, old: Candidate) -> _Likeness:
     source, ours, theirs = arrival.source, new.incident, old.incident
     own = any(s.file_key == source.file_key for s in old.sources)
 
+    if old.is_unreadable and not ours.title.isascii():
+        same = _same_time(ours, theirs) and service_key(ours.service) == service_key(theirs.service)
+        return _Likeness(same, same, same, None, None, same_text=False, own=own)
+
     def as_before(name: str) -> bool:
         """A file said so before, whatever a person has made of it since."""
         return any(name in s.said and s.said[name] == source.said.get(name) for s in old.sources)
@@ -334,7 +343,7 @@ def _likeness(arrival: Arrival, new: Candidate, old: Candidate) -> _Likeness:
             return None
         return alike or as_before(name) or (False if by_a_file else None)
 
-    title: bool | None = old.title in _titles(arrival) or as_before("title")
+    title: bool | None = old.title == new.title or as_before("title")
     if title and not own and old.sources and new.title in _plain(source.file) and not source.line:
         title = None  # it has no heading, and its name may be another folder's too
     cause = agree("root_cause", _overlap(_words(ours.root_cause), _words(theirs.root_cause)) >= 0.6)
@@ -348,8 +357,6 @@ def _likeness(arrival: Arrival, new: Candidate, old: Candidate) -> _Likeness:
         twice = old.sources and not own and not arrival.is_write_up
         substance = not twice if cause else bool(title)
     when = agree("occurred_at", as_before(DATED) or _same_time(ours, theirs))
-    if title and old.title != new.title and not old.sources:  # its other text was misread too
-        return _Likeness(True, True, when, None, None, same_text=False, own=own)
     return _Likeness(
         title=title,
         near_title=_overlap(_words(ours.title), _words(theirs.title)) >= 0.5,
@@ -375,10 +382,6 @@ def _apart(one: Incident, other: Incident) -> timedelta:
 def _day(incident: Incident) -> str | None:
     moment: datetime | None = incident.occurred_at
     return f"{moment:%F}" if moment else None
-
-
-def _titles(arrival: Arrival) -> list[str]:
-    return [_plain(arrival.incident.title), *map(_plain, arrival.origin.former_titles)]
 
 
 def _plain(text: str) -> str:

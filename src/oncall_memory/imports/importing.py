@@ -23,7 +23,7 @@ from oncall_memory.imports.identity import (
 )
 from oncall_memory.imports.merging import FieldChange, KeptField, merge
 from oncall_memory.imports.sources import Origin, Source
-from oncall_memory.imports.splitting import retire_wholes
+from oncall_memory.imports.splitting import retire_split_documents
 from oncall_memory.imports.tables import sources
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import entries, rows, tables
@@ -106,7 +106,7 @@ async def run_import(
                 effect = replace(effect, notes=[*effect.notes, *doubts])
             effects[id] = effect
         progress(len(effects), len(records))
-    retired = await retire_wholes(database, targets, candidates, author, dry_run=dry_run)
+    retired = await retire_split_documents(database, targets, candidates, author, dry_run=dry_run)
     for id, note in retired.items():
         effects[id] = replace(effects[id], notes=[*effects[id].notes, note])
     refused = [
@@ -143,7 +143,7 @@ async def _candidates(connection: AsyncConnection, arrivals: Sequence[Arrival]) 
     wholes = {stem_of(a.origin.whole_id) for a in arrivals if a.origin.whole_id}
     if not (sought or wholes):
         return candidates
-    titles = {title for a in sought for title in (a.incident.title, *a.origin.former_titles)}
+    titles = {arrival.incident.title for arrival in sought}
     days = {f"{a.incident.occurred_at:%F}" for a in sought if a.incident.occurred_at}
     stems = wholes | {stem_of(a.source.key) for a in sought if a.is_write_up}
     sourced = select(sources.c.incident_id).where(

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from oncall_memory.db.release_0_1 import repair
 from oncall_memory.errors import InputError
 from oncall_memory.imports.attachments import ATTACHMENTS
 from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile
@@ -180,10 +182,13 @@ def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
         record = _own(value | {"id": ""} if nameless else value, file)
         file.add(line, record, origin=Origin(dated=str(value.get("occurred_at") or "")))
         return
-    attached = {name: value.pop(name) for name in _ATTACHED if name in value}
-    for name, items in attached.items():
-        if not isinstance(items, list) or len(_objects(items)) < len(items):
+    for name in _ATTACHED:
+        if not isinstance(items := value.get(name, []), list) or len(_objects(items)) < len(items):
             raise InputError(f"{name}: it must be a list of objects, as an export writes it")
+    # What is not shaped as an export is refused below, with the field at fault.
+    with suppress(AttributeError, LookupError, TypeError):
+        value = repair(value)
+    attached = {name: value.pop(name) for name in _ATTACHED if name in value}
     file.add(line, _own(value, file), origin=Origin(export="jsonl", attached=attached))
 
 

@@ -33,8 +33,6 @@ class ReadRecord(FrozenModel):
     occurred_at: datetime | None
     service: str | None
     proposed_service: str | None = Field(description="Confirm it in `options.services`.")
-    has_cause: bool
-    has_fix: bool
     cause: str | None = Field(description="The start of the stated cause, or else of a finding.")
     fix: str | None = Field(description="Likewise.")
 
@@ -106,8 +104,6 @@ def _record(id: str, result: Incident, effect: Effect, reading: Reading) -> Read
         occurred_at=result.occurred_at,
         service=result.service,
         proposed_service=proposed and mask(proposed),
-        has_cause=cause is not None,
-        has_fix=fix is not None,
         cause=_quoted(cause),
         fix=_quoted(fix),
     )

@@ -34,7 +34,6 @@ class Origin:
     local_id: bool = False  # the file gives an id, which another file may use for another incident
     number: str = ""
     dated: str = ""
-    former_titles: Sequence[str] = ()  # as earlier releases misread the title
     assumed_service: bool = False  # from an option, not from the file
     export: Literal["jsonl", "csv"] | None = None  # it is one of our own
     attached: Mapping[str, Sequence[object]] = field(default_factory=dict)  # revisions and the like

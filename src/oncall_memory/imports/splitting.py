@@ -1,6 +1,6 @@
-"""A document that was stored as one incident, and is now read as several.
+"""Retires the record of a document that was one incident, and now holds several.
 
-Release 0.1 read a Markdown table of incidents so. Left in memory, that record would double each.
+Left in memory, that record would double each of them.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from oncall_memory.records.outbox import enqueue
 _FEWEST_PARTS = 2
 
 
-async def retire_wholes(
+async def retire_split_documents(
     database: Database,
     targets: Mapping[Arrival, Target],
     stored: Iterable[Candidate],

@@ -10,7 +10,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from oncall_memory.db.database import Database
 from oncall_memory.db.schema import state
 from oncall_memory.records import rows
-from oncall_memory.records.guesses import without_guesses
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.records.outbox import PENDING
 from oncall_memory.records.tables import extracts, feedback, incidents, outbox
@@ -63,7 +62,7 @@ class Feed:
                 return LedgerDelta(position=position, unindexed=unindexed)
             changed = rows.REMEMBERED.where(incidents.c.change > known.change)
             found = (await connection.execute(changed.order_by(incidents.c.id))).all()
-            records = await without_guesses(connection, await rows.to_incidents(found))
+            records = await rows.to_incidents(found)
             given = (
                 select(feedback).where(feedback.c.change > known.change).order_by(feedback.c.change)
             )

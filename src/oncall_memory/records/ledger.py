@@ -15,7 +15,6 @@ from oncall_memory.db.schema import state
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.records import entries, rows, tables
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.guesses import without_guesses
 from oncall_memory.records.intake import (
     admit_patch,
     masked_id,
@@ -50,10 +49,10 @@ class Ledger:
         self._database = database
 
     async def all(self) -> list[Incident]:
-        """Every record, whatever its status, with whole logs. A guessed WORKED is UNVERIFIED."""
+        """Every record, whatever its status, with whole logs."""
         async with self._database.reading() as connection:
             found = (await connection.execute(rows.WHOLE.order_by(tables.incidents.c.id))).all()
-            return await without_guesses(connection, await rows.to_incidents(found))
+            return await rows.to_incidents(found)
 
     async def get(self, incident_id: str) -> Incident:
         return (await self.entry(incident_id)).incident

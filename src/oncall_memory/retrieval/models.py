@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from oncall_memory.matching.excerpts import explains
 from oncall_memory.matching.fitted import Answer
@@ -85,16 +85,6 @@ class Precedent(FrozenModel):
             write_up=incident.narrative or "",
             **judged,
         )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_grade(cls, data: Any) -> Any:
-        """Answers saved by release 0.1 have only the grade."""
-        if not isinstance(data, dict):
-            return data
-        grade = data.get("grade")
-        same_failure = "no" if grade == "low" else "yes"
-        return {"same_failure": same_failure, "same_service": grade == "direct_match", **data}
 
     @property
     def explanation(self) -> str:

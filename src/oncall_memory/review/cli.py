@@ -99,9 +99,7 @@ async def _interview(app: "App", reviewer: "Actor", only: str | None) -> None:
 def _proposals(task: "ReviewTask") -> list["Acceptance"]:
     from oncall_memory.review.decisions import Acceptance
 
-    found = [Acceptance(kind=f.kind, quote=f.quote) for f in task.findings if not f.confirmed]
-    guessed = [Acceptance(kind="fix", quote=action) for action in task.guesses]
-    return list(dict.fromkeys([*found, *guessed]))
+    return [Acceptance(kind=f.kind, quote=f.quote) for f in task.findings if not f.confirmed]
 
 
 def _show(task: "ReviewTask", position: str) -> None:
@@ -117,9 +115,7 @@ def _show(task: "ReviewTask", position: str) -> None:
     for number, proposal in enumerate(_proposals(task), start=1):
         at = next((at for at, s in enumerate(task.sentences) if proposal.quote.startswith(s)), 0)
         screen.text(one_line(proposal.quote), lead=(f"{number} {proposal.kind:<10}", "bold"))
-        if proposal.kind == "fix" and proposal.quote in task.guesses:
-            screen.text("An earlier release guessed that this worked.", "dim", lead=(" " * 12, ""))
-        elif at:
+        if at:
             screen.text(
                 f"After: {one_line(task.sentences[at - 1])[:150]}", "dim", lead=(" " * 12, "")
             )

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.guesses import unverified
 from oncall_memory.records.models import (
     Finding,
     FindingKind,
@@ -25,31 +24,21 @@ _OUTCOMES: dict[FindingKind, Outcome] = {"fix": "WORKED", "failed": "FAILED"}
 
 class Acceptance(FrozenModel):
     kind: FindingKind
-    quote: Item = Field(description="Text of the write-up, verbatim, or one of `guesses`.")
+    quote: Item = Field(description="Text of the write-up, verbatim.")
 
 
 class ReviewDecision(FrozenModel):
-    """Every unconfirmed finding and guess that is not accepted is rejected."""
+    """Every unconfirmed finding that is not accepted is rejected."""
 
     accepted: list[Acceptance] = Field(max_length=50)
     service: OptionalName = Field(default=None, description="Null leaves it as it is.")
 
 
-def decided(
-    incident: Incident, guesses: Sequence[Remedy], decision: ReviewDecision
-) -> dict[str, Any]:
+def decided(incident: Incident, decision: ReviewDecision) -> dict[str, Any]:
     """The record's new values."""
     accepted = list(dict.fromkeys(decision.accepted))
-    _check(accepted, incident, guesses)
-    fixes = {choice.quote for choice in accepted if choice.kind == "fix"}
-    remedies = [
-        remedy
-        if remedy not in guesses
-        else remedy.model_copy(update={"note": _CONFIRMED})
-        if remedy.action in fixes
-        else unverified(remedy)
-        for remedy in incident.remedies
-    ]
+    _check(accepted, incident)
+    remedies = incident.remedies
     cause = incident.root_cause or ""
     for choice in accepted:
         text = " ".join(choice.quote.split())
@@ -75,10 +64,9 @@ def decided(
     }
 
 
-def _check(accepted: Sequence[Acceptance], incident: Incident, guesses: Sequence[Remedy]) -> None:
-    guessed = {remedy.action for remedy in guesses}
+def _check(accepted: Sequence[Acceptance], incident: Incident) -> None:
     for choice in accepted:
-        if choice.quote not in (incident.narrative or "") and choice.quote not in guessed:
+        if choice.quote not in (incident.narrative or ""):
             reason = "the write-up does not say that. It may have changed; read it again"
             raise InputError(f"accepted: {reason}", field="accepted")
         if choice.kind == "fix" and Acceptance(kind="failed", quote=choice.quote) in accepted:

@@ -53,7 +53,6 @@ class ReviewTask(FrozenModel):
     narrative: str
     sentences: list[str] = Field(description="Those of `narrative` that can be picked, in order.")
     findings: list[Finding]
-    guesses: list[str] = Field(description="Fixes that an earlier release took to have WORKED.")
 
 
 class ReviewQueue(FrozenModel):
@@ -139,7 +138,6 @@ class Findings:
                 narrative=narrative,
                 sentences=[sentence.text for sentence in sentences_of(narrative)],
                 findings=incident.findings,
-                guesses=[remedy.action for remedy in write_up.guesses],
             )
 
         def tasks() -> list[ReviewTask]:
@@ -192,7 +190,7 @@ class Findings:
         """The classifier's findings stay if the model fails on this write-up, or picks nothing."""
         incident = write_up.incident
         is_told = incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies)
-        if is_told and not write_up.guesses:
+        if is_told:
             await self.store.save([write_up], {}, asked_model=True)
             return
         picked = await pick_findings(incident.narrative or "", gateway)

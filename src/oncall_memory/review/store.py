@@ -16,9 +16,8 @@ from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.guesses import guesses
 from oncall_memory.records.ledger import load_entry, save_entry
-from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy, validate
+from oncall_memory.records.models import Finding, FrozenModel, Incident, validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.review.decisions import ReviewDecision, decided
@@ -45,7 +44,6 @@ class StoredWriteUp:
     incident: Incident
     revision: int
     change: int
-    guesses: list[Remedy]
     is_read: bool  # this very text has its findings
     asked_model: bool
     is_reviewed: bool
@@ -126,7 +124,7 @@ class FindingStore:
             entry = await load_entry(connection, incident_id)
             entries.expect(entry, expected_revision)
             before = await _load(connection, entry)
-            values = decided(entry.incident, before.guesses, decision)
+            values = decided(entry.incident, decision)
             dropped = [f for f in entry.incident.findings if not f.confirmed]
             after = await _change(connection, entry, values, actor, change)
             if before.is_reviewed and not (dropped or after.unsaved):
@@ -186,7 +184,6 @@ async def _load(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
 async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredWriteUp]:
     found = (await connection.execute(query)).all()
     records = await rows.to_incidents(found)
-    guessed = await guesses(connection, records)
 
     def write_up(row: Row[Any], incident: Incident) -> StoredWriteUp:
         is_same = row.digest == _digest(incident.narrative or "")
@@ -195,7 +192,6 @@ async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredW
             incident,
             row.revision,
             row.change,
-            guessed.get(incident.id, []),
             is_read=is_same or bool(came_with),
             asked_model=row.asked_model if is_same else any(f.by == "model" for f in came_with),
             is_reviewed=row.reviewed_at is not None,
@@ -231,7 +227,7 @@ async def _save_findings(connection: AsyncConnection, incident: Incident, change
 
 async def _note(connection: AsyncConnection, write_up: StoredWriteUp, **values: object) -> None:
     incident = write_up.incident
-    is_open = any(not finding.confirmed for finding in incident.findings) or write_up.guesses
+    is_open = any(not finding.confirmed for finding in incident.findings)
     is_unexplained = incident.narrative and not (incident.root_cause or write_up.is_reviewed)
     values = {
         "change": write_up.change,

@@ -116,7 +116,6 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
                 <Badge tone={KINDS[choice.kind].tone}>{KINDS[choice.kind].label}</Badge>{" "}
                 {choice.quote}
               </span>
-              {choice.remark && <span className="text-xs text-muted">{choice.remark}</span>}
             </KeyedOption>
           ))}
           {!choices.length && (

@@ -2,21 +2,16 @@ import type { Acceptance, ReviewTask } from "../api/findings";
 
 export interface Choice extends Acceptance {
   accepted: boolean;
-  remark?: string;
 }
 
 const isSame = (one: Acceptance, other: Acceptance) =>
   one.kind === other.kind && one.quote === other.quote;
 
 /** What there is to decide. Nothing is accepted until a person says so. */
-export function proposalsOf({ findings, guesses }: ReviewTask): Choice[] {
-  const remark = "An earlier release guessed that this worked.";
-  const guessed = guesses.map((quote): Choice => ({ kind: "fix", quote, accepted: false, remark }));
-  const found = findings
-    .filter((finding) => !finding.confirmed && !guessed.some((guess) => isSame(guess, finding)))
+export const proposalsOf = ({ findings }: ReviewTask): Choice[] =>
+  findings
+    .filter((finding) => !finding.confirmed)
     .map(({ kind, quote }) => ({ kind, quote, accepted: false }));
-  return [...found, ...guessed];
-}
 
 /** Accepts or rejects `wanted`, adding it if it is new. A fix cannot also have failed. */
 export function toggled(choices: Choice[], wanted: Acceptance): Choice[] {

@@ -14,7 +14,7 @@ from oncall_memory.imports.postmortems.writeup import discussion, is_blank, with
 from oncall_memory.imports.sheets.ticket_tools import ANY, OURS, Tool
 from oncall_memory.imports.sources import Origin
 from oncall_memory.matching.findings.classifier import is_plan
-from oncall_memory.records.models import MAX_TITLE, Outcome, Status
+from oncall_memory.records.models import Outcome, Status
 
 _GOOD = (
     "(?:work(?:ed|s)?|help(?:ed|s)?|fix(?:ed)?|(?:re)?solved?|succe(?:ss(?:ful)?|eded)|effect(?:ive)?"
@@ -85,10 +85,6 @@ def add_row(cells: Cells, tool: Tool, file: SourceFile, line: int) -> None:
         local_id=tool is ANY,
         number=given if counted else "",
         dated=(began and f"{first('occurred_at')} {first('start_part')}") or "",
-        # Where release 0.1 did not know a language's word for the title, it took the description.
-        former_titles=[first("description")[:MAX_TITLE]]
-        if tool.prefix and first("description")
-        else [],
     )
     record = _ticket(cells, tool, file, line, over=ended is not None)
     file.add(line, record | times | {"id": id}, id_stated=not counted, origin=origin)
