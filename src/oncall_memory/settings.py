@@ -87,7 +87,8 @@ class Settings(BaseSettings):
     # Shared by every process on one database. Unset: only the provider's refusals slow us.
     model_requests_per_minute: int | None = Field(default=None, ge=1)
     model_tokens_per_minute: int | None = Field(default=None, ge=1)
-    model_findings: bool = True  # whether the model reads imported write-ups in the background
+    model_tokens_per_day: int | None = Field(default=None, ge=1)  # sizes the background's share
+    model_findings: bool | None = None  # see `model_reads_write_ups`
 
     judge_model: str = "none"
     judge_base_url: str | None = None
@@ -130,6 +131,17 @@ class Settings(BaseSettings):
     def is_guarded(self) -> bool:
         """Whether a request needs a token or a session."""
         return bool(self.token or self.require_token or self.oidc_issuer)
+
+    @property
+    def model_reads_write_ups(self) -> bool:
+        """Whether the model reads imported write-ups in the background.
+
+        Unless this is set, only a model that was named does. A key that happens to be in the
+        environment is no consent to sending a team's whole history.
+        """
+        if self.model_findings is None:
+            return "model" in self.model_fields_set
+        return self.model_findings
 
     @property
     def slack_listens(self) -> bool:

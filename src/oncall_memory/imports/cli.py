@@ -75,6 +75,7 @@ def import_history(
     from oncall_memory.imports.models import ReadOptions
     from oncall_memory.imports.reader import read_paths
     from oncall_memory.imports.report import import_reading
+    from oncall_memory.llm.background import sending_notice
     from oncall_memory.records.models import validate
 
     options = validate(
@@ -101,6 +102,9 @@ def import_history(
     async def work(app: "App") -> bool:
         known = [service.name for service in await app.listing.services()]
         reading = read_paths(paths, options.model_copy(update={"known_services": known}))
+        sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
+        if sent and not as_json:
+            say(sent)
         with meter("Checking" if dry_run else "Storing") as show:
             report = await import_reading(
                 app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=show
@@ -111,7 +115,7 @@ def import_history(
         lag = await (app.indexing.catch_up() if index and reading.incidents else app.outbox.lag())
         if as_json:
             found = report.model_dump(mode="json") | {"proposed_services": proposed}
-            print_json(found | lag.model_dump())
+            print_json(found | {"model_notice": sent} | lag.model_dump())
         elif lag.pending and not dry_run:
             say(f"Found by keyword only, until `oncall serve` indexes them: {lag.pending:,}.")
         if not (reading.incidents or reading.problems):

@@ -47,6 +47,7 @@ class ImportReport(Imported):
     formats: dict[str, str] = Field(description="By file: what it was read as.")
     encodings: dict[str, str] = Field(description="By file, where it is not UTF-8.")
     tables: list[TableReading]
+    model_notice: str | None = Field(default=None, description="What is sent to the model.")
 
 
 async def import_reading(

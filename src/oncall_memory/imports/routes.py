@@ -16,6 +16,7 @@ from oncall_memory.imports.models import Reading, ReadOptions
 from oncall_memory.imports.reader import read_files
 from oncall_memory.imports.report import ImportReport, import_reading
 from oncall_memory.imports.sources import Provenance
+from oncall_memory.llm.background import sending_notice
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import validate
 from oncall_memory.surfaces.http import ActorDep, AppDep, only_text
@@ -63,7 +64,8 @@ async def import_files(
     report = await import_reading(app.transfer, reading, actor=actor, dry_run=dry_run)
     kinds = ("problems", "warnings", "skipped")
     notices = {kind: [notice.without_flags() for notice in getattr(report, kind)] for kind in kinds}
-    return report.model_copy(update=notices)
+    sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
+    return report.model_copy(update={**notices, "model_notice": sent})
 
 
 @router.get("/sources")

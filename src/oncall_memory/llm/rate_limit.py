@@ -71,10 +71,11 @@ class RateLimit:
         """Take the lock. Returns the calls in the window, and the tokens not yet refilled."""
         await connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
         age = func.clock_timestamp() - model_calls.c.at
-        await connection.execute(delete(model_calls).where(age > self._window))
+        ours = model_calls.c.model == self._settings.model
+        await connection.execute(delete(model_calls).where(ours, age > self._window))
         latest = (
             select(func.count().over(), model_calls.c.tokens, age)
-            .where(model_calls.c.model == self._settings.model)
+            .where(ours)
             .order_by(model_calls.c.at.desc())
         )
         row = (await connection.execute(latest.limit(1))).first()

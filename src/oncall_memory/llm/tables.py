@@ -9,7 +9,7 @@ from sqlalchemy import (
 
 from oncall_memory.db.schema import TRANSIENT, Time, metadata
 
-# Of the last minute only.
+# Of the last minute only, or of the last day for reading in the background.
 model_calls = Table(
     "model_calls",
     metadata,

@@ -13,6 +13,7 @@ from oncall_memory.embedded.lease import Progress
 from oncall_memory.errors import UnavailableError
 from oncall_memory.jobs.consumers import Consumer, Job, RetryLater
 from oncall_memory.jobs.queues import JobQueue
+from oncall_memory.llm.background import BackgroundGateway
 from oncall_memory.llm.protocol import Failure, Gateway
 from oncall_memory.matching.findings.classifier import find_in_write_up
 from oncall_memory.matching.findings.names import ServiceNames
@@ -24,17 +25,17 @@ from oncall_memory.records.models import Finding, FrozenModel, Observation
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.review.store import FindingStore, StoredWriteUp
 from oncall_memory.settings import Settings
-from oncall_memory.text.tokens import estimate_tokens
 
 _BATCH = 20
 _MOST_WHILE_WAITING = 300  # write-ups that a command reads before it goes on
 _NAMES_FROM = 200  # write-ups
+_QUOTA_RECHECK = 3_600  # seconds
 _CLASSIFIER, _MODEL = "classifier", "model"  # the two jobs; each runs once at a time for a ledger
 # Seconds to wait after a failure that is no fault of the write-up.
 _WAITS = {
     "rate_limit": 60,
     "unavailable": 120,
-    "daily_quota": 3_600,
+    "daily_quota": 86_400,  # what refills before then is for diagnoses
     "auth": 3_600,
     "no_model": 3_600,
 }
@@ -180,19 +181,22 @@ class Findings:
             while await self._read(_BATCH):
                 pass
         elif gateway := self._model():
+            background = BackgroundGateway(gateway, self._database, self._settings)
             while waiting := await self.store.for_the_model(1):
-                await self._ask(gateway, waiting[0])
+                await self._ask(background, waiting[0])
 
     def _model(self) -> Gateway | None:
-        return self._gateway() if self._settings.model_findings else None
+        return self._gateway() if self._settings.model_reads_write_ups else None
 
-    async def _ask(self, gateway: Gateway, write_up: StoredWriteUp) -> None:
+    async def _ask(self, gateway: BackgroundGateway, write_up: StoredWriteUp) -> None:
         """The classifier's findings stay if the model fails on this write-up, or picks nothing."""
         incident = write_up.incident
         is_told = incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies)
         if is_told:
             await self.store.save([write_up], {}, asked_model=True)
             return
+        if not await gateway.has_room_today(incident.narrative or ""):
+            raise RetryLater(_QUOTA_RECHECK)
         picked = await pick_findings(incident.narrative or "", gateway)
         if isinstance(picked, Failure):
             logger.warning("The model gave no findings for %s: %s", incident.id, picked.message)
@@ -200,11 +204,3 @@ class Findings:
                 raise RetryLater(max(picked.retry_after or 0, _WAITS[picked.kind]))
             picked = []
         await self.store.save([write_up], {incident.id: picked} if picked else {}, asked_model=True)
-        await asyncio.sleep(self._pause(incident.narrative or ""))
-
-    def _pause(self, narrative: str) -> float:
-        """Seconds that leave half of the model's rate limit to diagnoses."""
-        calls = self._settings.model_requests_per_minute
-        tokens = self._settings.model_tokens_per_minute
-        shares = (1 / calls if calls else 0, estimate_tokens(narrative) / tokens if tokens else 0)
-        return 2 * 60 * min(max(shares), 4)

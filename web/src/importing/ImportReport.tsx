@@ -43,6 +43,7 @@ export function ImportReport({ report, choices, onChoices, old }: Props) {
       <p className="text-sm">
         <Facts items={[count(preview.total, "incident"), ...gaps]} />
       </p>
+      {report.model_notice && <p className="text-sm">{report.model_notice}</p>}
       <Notices title="Refused" tone="bad" items={[...told(report.problems), ...refused]} />
       <Notices title="Warnings" tone="warn" items={told(report.warnings)} />
       <Notices title="Not UTF-8" tone="neutral" items={encodings} />
