@@ -113,14 +113,16 @@ class App:
             self.changes,
             self.runbooks,
         )
+        self.timelines = Timelines(database)
+        self.regrouping = Regrouping(database, self.alert_jobs, self.services)
         self.live = LiveIncidents(
-            Timelines(database),
+            self.timelines,
             self.ledger,
             self.listing,
             self.diagnoses,
             self.changes,
             self.alerts,
-            Regrouping(database, self.alert_jobs, self.services),
+            self.regrouping,
             lambda: self.gateway,
         )
         self.findings = Findings(

@@ -13,10 +13,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from oncall_memory.alerts.grouping import Arrival
 from oncall_memory.alerts.models import MOST_SYMPTOMS, Alert, Delivery
 from oncall_memory.alerts.tables import alerts, episodes
-from oncall_memory.records import entries, rows
+from oncall_memory.records import entries, rows, updates
 from oncall_memory.records.intake import MaskedRecord
 from oncall_memory.records.ledger import save_entry
-from oncall_memory.records.models import MAX_TEXT, MAX_TITLE, Incident
+from oncall_memory.records.models import MAX_TITLE, Incident
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.records.timeline import Event, append
@@ -119,10 +119,10 @@ async def add_note(connection: AsyncConnection, change: int, id: str, delivery: 
     author = Actor(note.author or source).author
     event = Event(at=datetime.now(UTC), kind="note", author=author, text=note.text)
     key = f"{source} {note.id} {hashlib.sha256(note.text.encode()).hexdigest()}"
-    narrative = entry.incident.narrative or ""
-    if await append(connection, id, event, key=key) and note.text not in narrative:
-        values = {"narrative": f"{narrative}\n\n{note.text}".strip()[:MAX_TEXT]}
-        await save_entry(connection, entries.revised(entry, values, "alerted", source), change)
+    entry = await updates.following_merges(connection, entry)
+    await save_entry(
+        connection, await updates.add_note(connection, entry, event, key) or entry, change
+    )
 
 
 async def refresh(

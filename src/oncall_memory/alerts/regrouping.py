@@ -16,15 +16,16 @@ from oncall_memory.alerts.tables import alerts, episodes
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows
+from oncall_memory.records.combining import merged_values
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.intake import MaskedRecord
+from oncall_memory.records.intake import MaskedRecord, digest_of
 from oncall_memory.records.ledger import load_entry, save_entry
-from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident, validate
+from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident
 from oncall_memory.records.names import Services
+from oncall_memory.records.retries import Request
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
-from oncall_memory.records.timeline import Event, append, read
-from oncall_memory.records.updates import JoinedLogs
+from oncall_memory.records.timeline import Event, append, copy_events
 
 _MOST_RELATED = 20
 
@@ -74,36 +75,41 @@ class Regrouping:
     async def merge(
         self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
     ) -> str:
-        """`into` takes over the alerts, notes, logs and remedies. The other is kept, retired."""
+        """Give `into` all that the incident holds, and retire it. Returns the id that goes on.
+
+        What `into` has already, as from an earlier merge of the two, is not added again.
+        """
         author, now = actor.author, datetime.now(UTC)
+        request = await Request.of(actor, [incident_id, into])
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
+            if first := await request.earlier(connection, ["merge"]):
+                return str(first.incident_id)
             source, target = [await _open(connection, id) for id in (incident_id, into)]
             entries.expect(source, expected_revision)
             old, new = source.incident.id, target.incident.id
             if old == new:
                 raise InputError("into: an incident cannot be merged into itself", field="into")
-            values, digest = _combined(target.incident, source.incident), ""
-            if source.incident.logs:
-                joined = await JoinedLogs.of(target.incident.logs, source.incident.logs)
-                values["logs"], digest = joined.logs, joined.digest
-            merged = await asyncio.to_thread(
-                entries.revised, target, values, "merged", author, log_digest=digest
-            )
-            await save_entry(connection, merged, change)
-            gone = entries.revised(source, {"duplicate_of": new}, "merged", author)
-            gone = entries.revised(gone, {"status": "retired"}, "retired", author)
-            await save_entry(connection, gone, change)
-
-            for event in await read(connection, old):
-                if event.kind in ("note", "alert"):
-                    await append(connection, new, event)
+            await copy_events(connection, old, new)
             for id, other, text in (
                 (new, old, f"Took over “{source.incident.title}”."),
                 (old, new, f"Merged into “{target.incident.title}”."),
             ):
                 event = Event(at=now, kind="merged", author=author, text=text, about=other)
                 await append(connection, id, event)
+
+            values = await asyncio.to_thread(merged_values, target.incident, source.incident)
+            digest = await digest_of(values["logs"]) if "logs" in values else ""
+            merged = await asyncio.to_thread(
+                entries.revised, target, values, "merged", author, log_digest=digest
+            )
+            await save_entry(connection, merged, change)
+            if not merged.unsaved:  # saving would have done it
+                await rows.index_notes(connection, [new])
+            gone = entries.revised(source, {"duplicate_of": new}, "merged", author)
+            gone = entries.revised(gone, {"status": "retired"}, "retired", author)
+            await save_entry(connection, gone, change)
+            await request.done(connection, "merge", new)
 
             if await connection.scalar(select(episodes.c.id).where(episodes.c.id == old)):
                 await records.begin_episode(connection, new, announced=True)
@@ -124,8 +130,11 @@ class Regrouping:
     ) -> str:
         """Give some of its alerts a new incident, which is diagnosed and announced."""
         author, now = actor.author, datetime.now(UTC)
+        request = await Request.of(actor, [incident_id, sorted(keys)])
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
+            if first := await request.earlier(connection, ["split"]):
+                return str(first.incident_id)
             entry = await _open(connection, incident_id)
             entries.expect(entry, expected_revision)
             old, keys = entry.incident.id, set(keys)
@@ -157,6 +166,7 @@ class Regrouping:
                 await append(connection, id, event)
             changed = await records.refresh(connection, dict.fromkeys((old, new)), (), None)
             await self._jobs.add(connection, [new, *changed])
+            await request.done(connection, "split", new)
         return new
 
 
@@ -165,18 +175,6 @@ async def _open(connection: AsyncConnection, incident_id: str) -> Entry:
     if (incident := entry.incident).status != "open":
         raise ConflictError(f"{incident.id} is {incident.status}. Only open ones are regrouped.")
     return entry
-
-
-def _combined(target: Incident, source: Incident) -> dict[str, Any]:
-    lines = [*target.symptoms, source.title, *source.description.splitlines(), *source.symptoms]
-    said = {target.title, *target.description.splitlines()}
-    values = {
-        "symptoms": [line for line in dict.fromkeys(lines) if line not in said],
-        "remedies": [*target.remedies, *(r for r in source.remedies if r not in target.remedies)],
-        "occurred_at": min(filter(None, (target.occurred_at, source.occurred_at)), default=None),
-    }
-    checked = validate(Incident, {"id": "-", "title": "-", **values})
-    return {name: getattr(checked, name) for name in values}
 
 
 def _symptom(row: Any) -> str:

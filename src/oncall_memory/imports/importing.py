@@ -32,6 +32,7 @@ from oncall_memory.records.intake import masked_id, offloaded, size_of
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.outbox import enqueue
 from oncall_memory.records.revisions import Revision
+from oncall_memory.records.timeline import notes_in
 
 # Each chunk is a transaction, short enough that other writers hardly wait.
 _CHUNK = 250
@@ -202,8 +203,10 @@ class _Merged:
         differs = (stored.title, stored.occurred_at) != (offered.title, offered.occurred_at)
         if target.is_new and differs:
             return Effect("refused", notes=[_TAKEN])
+        events: list[Any] = [*self.attached["timeline"][id], *arrival.attached["timeline"]]
+        notes = notes_in(sorted(events, key=lambda event: event.at))
         result = merge(
-            entry, self.revisions.get(id, ()), self._source(id, arrival), arrival, author
+            entry, self.revisions.get(id, ()), self._source(id, arrival), arrival, author, notes
         )
         self.entries[id] = result.entry
         changes = [*result.changes, *self._attach(id, arrival, bool(result.changes))]
@@ -241,6 +244,7 @@ class _Merged:
         for kind in ATTACHMENTS:
             unsaved = {id: kind.newer(new, ()) for id, new in self._unsaved[kind.name].items()}
             await kind.store(connection, unsaved, change)
+        await rows.index_notes(connection, self._unsaved["timeline"])
         surplus = []
         for id, new in self._unsaved[SOURCES.name].items():
             kept = SOURCES.newer([*self.attached[SOURCES.name][id], *new], ())

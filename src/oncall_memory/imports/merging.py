@@ -14,8 +14,9 @@ from oncall_memory.imports.arrivals import Arrival
 from oncall_memory.imports.exporting import as_text
 from oncall_memory.imports.sources import Source, persons_fields
 from oncall_memory.records import entries
+from oncall_memory.records.combining import with_notes, with_quoted_notes
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.models import MAX_ITEMS, FrozenModel, Incident, Observation
+from oncall_memory.records.models import MAX_ITEMS, MAX_TEXT, FrozenModel, Incident, Observation
 from oncall_memory.records.revisions import FIELDS, Revision, corrected_fields
 
 _SHOWN = 200  # characters of a value
@@ -50,12 +51,20 @@ def merge(
     earlier: Source | None,
     arrival: Arrival,
     author: str | None,
+    notes: Sequence[str],
 ) -> Merge:
-    """`earlier` is what this file last said. `revisions` are empty if an import created it."""
+    """`earlier` is what this file last said. `revisions` are empty if an import created it.
+
+    The `notes` of its timeline stay in the write-up, or join it if the import closes the incident.
+    """
     stored, result = entry.incident, Merge(entry)
     persons = persons_fields(entry, revisions)
     theirs = corrected_fields(arrival.past)  # corrections made in the ledger that was exported
     values = _offered(stored, arrival, blanking=theirs)
+    if notes and stored.status == "resolved" and "narrative" in values:
+        values["narrative"] = with_quoted_notes(values["narrative"], stored.narrative, notes)
+        if values["narrative"] == stored.narrative or len(values["narrative"] or "") > MAX_TEXT:
+            del values["narrative"]
     if revisions and arrival.is_write_up:
         # What was seen at the time is what later reports are matched against.
         witnessed = _SEEN | ({"source_url"} if stored.source_url else set())
@@ -87,7 +96,11 @@ def merge(
     corrections = {name: value for name, value in values.items() if name in theirs}
     log_digest = arrival.record.log_digest
     entry = entries.revised(entry, plain, "imported", author, log_digest=log_digest)
-    result.entry = entries.revised(entry, corrections, "corrected", author, log_digest=log_digest)
+    entry = entries.revised(entry, corrections, "corrected", author, log_digest=log_digest)
+    if notes and (stored.status, entry.incident.status) == ("open", "resolved"):
+        write_up = (with_notes(entry.incident.narrative, notes) or "")[:MAX_TEXT]
+        entry = entries.revised(entry, {"narrative": write_up}, "noted", author)
+    result.entry = entry
     return result
 
 
@@ -107,7 +120,8 @@ def _retells(stored: Incident, name: str, value: Any) -> bool:
 def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
     """Closing an incident makes its notes the write-up, until the postmortem drafted from them."""
     edits = [r for r in revisions if any(change.field == "narrative" for change in r.changes)]
-    return bool(edits) and edits[-1].kind != "corrected"
+    kinds = [revision.kind for revision in edits if revision.kind != "noted"]
+    return bool(edits) and kinds[-1:] != ["corrected"]
 
 
 def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> dict[str, Any]:

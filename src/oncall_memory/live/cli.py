@@ -91,7 +91,7 @@ def update(
         raise InputError("Give a note, --logs, or a remedy such as --failed ACTION.")
     sent = validate(Update, {"text": text, "logs": pasted, "remedies": remedies})
     id = _in_ledger(
-        lambda app: app.live.update(
+        lambda app: app.timelines.add(
             id, sent, actor=actor(author), expected_revision=expected_revision
         ),
         demo,
@@ -177,9 +177,9 @@ def merge(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Hand an incident's alerts, notes, logs and remedies to another, and retire it."""
+    """Hand all that an incident holds to another, and retire it."""
     kept = _in_ledger(
-        lambda app: app.live.merge(
+        lambda app: app.regrouping.merge(
             id, into, actor=actor(author), expected_revision=expected_revision
         ),
         demo,
@@ -199,7 +199,7 @@ def split(
 ) -> None:
     """Move some of an incident's alerts to a new incident, and print its id."""
     new = _in_ledger(
-        lambda app: app.live.split(
+        lambda app: app.regrouping.split(
             id, alerts, actor=actor(author), expected_revision=expected_revision
         ),
         demo,

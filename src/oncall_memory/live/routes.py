@@ -56,9 +56,7 @@ async def open_incident(
     ] = None,
 ) -> IncidentReference:
     """Open an incident. It is not memory until it is resolved."""
-    id = await app.live.open(
-        seen, actor=actor, key=actor.idempotency_key, diagnosis_id=diagnosis_id
-    )
+    id = await app.live.open(seen, actor=actor, diagnosis_id=diagnosis_id)
     return IncidentReference(id=id)
 
 
@@ -87,12 +85,11 @@ async def add_update(
     actor: ActorDep,
     expected_revision: ExpectedRevision = None,
 ) -> LiveIncident:
-    """Add a note, logs or remedies to its timeline."""
-    await app.live.update(
+    """Add a note, logs or remedies. Those for a merged incident go to the one that goes on."""
+    id = await app.timelines.add(
         id,
         update,
         actor=actor,
-        key=actor.idempotency_key,
         expected_revision=expected_revision,
     )
     return await app.live.view(id)
@@ -121,8 +118,10 @@ async def merge(
     actor: ActorDep,
     expected_revision: ExpectedRevision = None,
 ) -> IncidentReference:
-    """Hand its alerts, notes, logs and remedies to another open incident, and retire it."""
-    kept = await app.live.merge(id, sent.into, actor=actor, expected_revision=expected_revision)
+    """Hand all that it holds to another open incident, and retire it."""
+    kept = await app.regrouping.merge(
+        id, sent.into, actor=actor, expected_revision=expected_revision
+    )
     return IncidentReference(id=kept)
 
 
@@ -136,7 +135,9 @@ async def split(
     expected_revision: ExpectedRevision = None,
 ) -> IncidentReference:
     """Move some of its alerts to a new incident."""
-    new = await app.live.split(id, sent.alerts, actor=actor, expected_revision=expected_revision)
+    new = await app.regrouping.split(
+        id, sent.alerts, actor=actor, expected_revision=expected_revision
+    )
     return IncidentReference(id=new)
 
 

@@ -1,7 +1,7 @@
 """An incident from its opening to its close."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -30,15 +30,15 @@ from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.listing import Filters, Listing
 from oncall_memory.records.models import MAX_TEXT, Incident, Observation, validate
 from oncall_memory.records.revisions import Actor
-from oncall_memory.records.timeline import Event, Update, end_of_alerts, notes_in
-from oncall_memory.records.updates import Timelines
+from oncall_memory.records.timeline import Event, end_of_alerts, notes_in
+from oncall_memory.records.updates import Timelines, id_for
 
 _RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
 _MOST_OPEN = 200
 
 
 class LiveIncidents:
-    """Where a write takes a `key`, sending it again with that key does nothing twice."""
+    """Opens, diagnoses and shows the incidents that people are working."""
 
     def __init__(
         self,
@@ -65,33 +65,19 @@ class LiveIncidents:
         seen: Observation,
         *,
         actor: Actor,
-        key: str | None = None,
+        origin: str | None = None,
         diagnosis_id: str | None = None,
     ) -> str:
-        """Returns its id. `diagnosis_id` is a saved diagnosis of this report, to begin with."""
+        """Open an incident and return its id. It may begin with a saved diagnosis of its report."""
         if diagnosis_id:
             saved = await self._diagnoses.load(diagnosis_id)
-            if saved.kind != "analysis" or saved.incident_id:
+            if saved.kind != "analysis" or saved.incident_id not in (None, id_for(diagnosis_id)):
                 reason = "it is a comparison, or belongs to an incident already"
                 raise InputError(f"diagnosis_id: {reason}", field="diagnosis_id")
-        id = await self._timelines.open(seen, actor=actor, key=key or diagnosis_id)
+        id = await self._timelines.open(seen, actor=actor, origin=origin or diagnosis_id)
         if diagnosis_id:
             await self._timelines.diagnosed(id, diagnosis_id, author=actor.author)
         return id
-
-    async def update(
-        self,
-        incident_id: str,
-        update: Update,
-        *,
-        actor: Actor,
-        key: str | None = None,
-        at: datetime | None = None,
-        expected_revision: int | None = None,
-    ) -> str:
-        return await self._timelines.add(
-            incident_id, update, actor=actor, key=key, at=at, expected_revision=expected_revision
-        )
 
     async def diagnose(
         self, incident_id: str, *, actor: Actor, without_model: str | None = None
@@ -100,7 +86,7 @@ class LiveIncidents:
         author, asked_at = actor.author, datetime.now(UTC)
         incident = await self._ledger.get_open(incident_id)
         changes = await self._changes_of(incident)
-        events = _with_changes((await self._timelines.story(incident.id)).events, changes)
+        events = _with_changes((await self._timelines.snapshot(incident.id)).events, changes)
         saved = await self._diagnoses.analyze_and_save(
             _all_that_was_seen(incident, events),
             situation=Situation(tried=incident.remedies, changes=changes),
@@ -114,14 +100,14 @@ class LiveIncidents:
     async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
         """Answer from past incidents, those like this one first. Nothing is recorded."""
         question = validate(Question, {"question": question}).question
-        story = await self._timelines.story(incident_id)
-        seen = _all_that_was_seen(story.incident, story.events)
+        snapshot = await self._timelines.snapshot(incident_id)
+        seen = _all_that_was_seen(snapshot.incident, snapshot.events)
         return await ask(question, seen, await self._diagnoses.history(), self._gateway())
 
     async def view(self, incident_id: str) -> LiveIncident:
-        story = await self._timelines.story(incident_id)
-        incident, changes = story.incident, await self._changes_of(story.incident)
-        events = _with_changes(story.events, changes)
+        snapshot = await self._timelines.snapshot(incident_id)
+        incident, changes = snapshot.incident, await self._changes_of(snapshot.incident)
+        events = _with_changes(snapshot.events, changes)
         saved = await self._saved(events, _RETOLD)
         for position, one in saved.items():
             told = {"text": answer_of(one).likely_root_cause}
@@ -135,7 +121,7 @@ class LiveIncidents:
         end = end_of_alerts(incident, events)
         return LiveIncident(
             incident=incident,
-            revision=story.revision,
+            revision=snapshot.revision,
             timeline=events,
             episode=await self._alerts.episode(incident.id),
             related=await self._regrouping.related(incident),
@@ -155,25 +141,6 @@ class LiveIncidents:
             items.append(OpenIncident(**dict(item), firing=firing, firings=firings, failed=failed))
         items.sort(key=lambda item: item.firing is False)
         return OpenIncidents(items=items[:limit], total=page.total)
-
-    async def merge(
-        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> str:
-        return await self._regrouping.merge(
-            incident_id, into, actor=actor, expected_revision=expected_revision
-        )
-
-    async def split(
-        self,
-        incident_id: str,
-        alerts: Collection[str],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
-    ) -> str:
-        return await self._regrouping.split(
-            incident_id, alerts, actor=actor, expected_revision=expected_revision
-        )
 
     async def handover(self, incident_id: str) -> str:
         return await asyncio.to_thread(documents.handover, await self.view(incident_id))

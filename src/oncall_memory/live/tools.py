@@ -95,7 +95,7 @@ def add_tools(server: MCPServer, app: App) -> None:
     ) -> dict[str, str]:
         """Add a note, logs or remedies to an incident's timeline."""
         update = validate(Update, {"text": text, "logs": logs, "remedies": remedies or []})
-        id = await app.live.update(
+        id = await app.timelines.add(
             id, update, actor=tool_actor(author), expected_revision=expected_revision
         )
         return {"id": id}

@@ -7,6 +7,7 @@ from typing import Any
 
 from oncall_memory.records.models import Incident, Remedy, validate
 
+_FILLED_BY_A_MERGE = ("service", "category", "source_url", "trigger", "impact_minutes")
 _WORD = re.compile(r"\w+")
 
 
@@ -28,6 +29,33 @@ def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[s
             value = [*known, *(item for item in value if item not in known)]
         if value not in (None, "", known):
             values[name] = value
+    return values
+
+
+def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
+    """Return the values that a merge changes in `target`. Of a single value, its own is kept."""
+    lines = [source.title, *source.description.splitlines(), *source.symptoms]
+    said = {"", target.title, *target.description.splitlines()}
+    judged = {one.action.casefold() for one in target.remedies if one.outcome != "UNVERIFIED"}
+    offered = {
+        "symptoms": [line for line in dict.fromkeys(map(str.strip, lines)) if line not in said],
+        "root_cause": with_lines(target.root_cause, source.root_cause),
+        "occurred_at": min(filter(None, (target.occurred_at, source.occurred_at)), default=None),
+        "extra": source.extra | target.extra,
+        "remedies": [
+            remedy
+            for remedy in source.remedies
+            if remedy.note
+            or remedy.outcome != "UNVERIFIED"
+            or remedy.action.casefold() not in judged
+        ],
+    }
+    growing = [name for name, value in target if isinstance(value, list) and name != "findings"]
+    gaps = [name for name in _FILLED_BY_A_MERGE if getattr(target, name) is None]
+    gaps += ["trigger_proposed_by"] if "trigger" in gaps else []
+    fields = {*offered, *growing, *gaps, "logs", "narrative"}
+    values = added_to(target, source.model_copy(update=offered), fields)
+    check_limits(values)
     return values
 
 
@@ -67,15 +95,21 @@ def with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Reme
 
 
 def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
-    """Return the write-up, followed by each note that it does not quote."""
-    missing = [note for note, quoted in quotes(write_up, notes).items() if not quoted]
+    """Return the write-up, followed by each note that it does not quote, in whatever layout."""
+    written = _words(write_up or "")
+    missing = [note for note in dict.fromkeys(notes) if _words(note) not in written]
     return "\n\n".join(filter(None, [write_up, *missing])) or None
 
 
-def quotes(write_up: str | None, notes: Iterable[str]) -> dict[str, bool]:
-    """Tell for each note whether the write-up has its words in a row, however it lays them out."""
-    written = _words(write_up or "")
-    return {note: _words(note) in written for note in notes}
+def with_quoted_notes(
+    write_up: str | None, replaced: str | None, notes: Iterable[str]
+) -> str | None:
+    """Return a new write-up with the notes that the one it replaces had.
+
+    A note that someone has corrected out of the write-up stays out.
+    """
+    written = _words(replaced or "")
+    return with_notes(write_up, [note for note in notes if _words(note) in written])
 
 
 def _words(text: str) -> str:

@@ -16,6 +16,7 @@ from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.records import entries, rows, tables
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import (
+    RecordPatch,
     admit_patch,
     masked_id,
     subject,
@@ -28,6 +29,7 @@ from oncall_memory.records.models import (
     validate,
 )
 from oncall_memory.records.outbox import enqueue
+from oncall_memory.records.retries import Request
 from oncall_memory.records.revisions import FIELDS, Actor, Revision, versions
 from oncall_memory.records.timeline import forget_title, merged_into
 
@@ -115,8 +117,11 @@ class Ledger:
         expected_revision: int | None = None,
     ) -> Incident:
         """Set the fields in `changes`, and keep later imports from setting them back."""
-        edit = await _correction(changes, actor)
-        return (await self._edit(incident_id, expected_revision, edit)).incident
+        sent = await admit_correction(changes)
+        edit = partial(entries.corrected, sent=sent, author=actor.author)
+        return (
+            await self._edit(incident_id, actor, expected_revision, sent.content, edit)
+        ).incident
 
     async def corrector(
         self, *, actor: Actor
@@ -130,8 +135,10 @@ class Ledger:
             read = dict(found.tuples().all())
 
         async def correct(incident_id: str, changes: Mapping[str, Any]) -> Incident:
-            edit = await _correction(changes, actor)
-            entry = await self._edit(incident_id, read.get(incident_id), edit)
+            edit = partial(
+                entries.corrected, sent=await admit_correction(changes), author=actor.author
+            )
+            entry = await self._edit(incident_id, actor, read.get(incident_id), None, edit)
             read[incident_id] = entry.revision
             return entry.incident
 
@@ -147,7 +154,9 @@ class Ledger:
     ) -> Incident:
         sent = replace(await admit_patch({"remedies": list(remedies)}), adds_remedies=True)
         edit = partial(entries.corrected, sent=sent, author=actor.author)
-        return (await self._edit(incident_id, expected_revision, edit)).incident
+        return (
+            await self._edit(incident_id, actor, expected_revision, sent.content, edit)
+        ).incident
 
     async def retire(
         self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
@@ -155,7 +164,7 @@ class Ledger:
         """Take a record out of memory, and keep it out of later imports."""
         values = {"status": "retired"}
         edit = partial(entries.revised, values=values, kind="retired", author=actor.author)
-        return (await self._edit(incident_id, expected_revision, edit)).incident
+        return (await self._edit(incident_id, actor, expected_revision, "retire", edit)).incident
 
     async def restore(
         self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
@@ -164,13 +173,18 @@ class Ledger:
         author = actor.author
         changes = [c for revision in await self.revisions(incident_id) for c in revision.changes]
         before = [c.before for c in changes if c.field == "status" and c.after == "retired"]
-        values = {"status": "open" if before[-1:] == ["open"] else "resolved"}
+        values: dict[str, Any] = {"status": "open" if before[-1:] == ["open"] else "resolved"}
+        async with self._database.reading() as connection:
+            if await merged_into(connection, (await load_entry(connection, incident_id)).incident):
+                values["duplicate_of"] = None  # the link was the merge's, and is no recurrence
 
         def restored(entry: Entry) -> Entry:
             retired = entry.incident.status == "retired"
             return entries.revised(entry, values, "restored", author) if retired else entry
 
-        return (await self._edit(incident_id, expected_revision, restored)).incident
+        return (
+            await self._edit(incident_id, actor, expected_revision, "restore", restored)
+        ).incident
 
     async def delete(
         self,
@@ -201,22 +215,34 @@ class Ledger:
         return relinked
 
     async def _edit(
-        self, incident_id: str, expected_revision: int | None, edit: Callable[[Entry], Entry]
+        self,
+        incident_id: str,
+        actor: Actor,
+        expected_revision: int | None,
+        content: object,
+        edit: Callable[[Entry], Entry],
     ) -> Entry:
+        """Apply `edit` to one record, unless the request with this `content` is a retry."""
+        request = await Request.of(actor, content)
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
+            scope = f"edit {entry.incident.id} "
+            if await request.earlier(connection, [scope]):
+                return entry
             entries.expect(entry, expected_revision)
             entry = await asyncio.to_thread(edit, entry)
             await save_entry(connection, entry, change)
+            await request.done(connection, scope, entry.incident.id)
         return entry
 
 
-async def _correction(changes: Mapping[str, Any], actor: Actor) -> Callable[[Entry], Entry]:
+async def admit_correction(changes: Mapping[str, Any]) -> RecordPatch:
+    """Check and mask the fields of a correction."""
     for name in changes.keys() - _CORRECTABLE:
         raise describe([name], {"type": "", "msg": "it is not a field that can be corrected"})
     if changes.get("outcome") and not changes.get("fix"):
         raise InputError("outcome: send it with the fix that it describes", field="outcome")
-    return partial(entries.corrected, sent=await admit_patch(changes), author=actor.author)
+    return await admit_patch(changes)
 
 
 async def doubts_of(connection: AsyncConnection, incident: Incident) -> list[str]:

@@ -19,7 +19,7 @@ from oncall_memory.records.models import (
 )
 from oncall_memory.records.names import Services
 from oncall_memory.records.outbox import PENDING
-from oncall_memory.records.rows import REMEMBERED, among, to_incident
+from oncall_memory.records.rows import SEARCHED, among, to_incident
 from oncall_memory.records.search import Match, Search
 from oncall_memory.records.tables import incidents, outbox
 
@@ -112,9 +112,11 @@ class Listing:
 
         listed = among(_columns.id, (item.id for item in page.items))
         async with self._database.reading() as connection:
-            found = (await connection.execute(REMEMBERED.where(listed))).all()
+            found = (await connection.execute(SEARCHED.where(listed))).all()
         matches = await asyncio.to_thread(
-            lambda: {i.id: search.matches(i, fragments=fragments) for i in map(to_incident, found)}
+            lambda: {
+                r.id: search.matches(to_incident(r), r.notes, fragments=fragments) for r in found
+            }
         )
         items = [i.model_copy(update={"matches": matches.get(i.id, [])}) for i in page.items]
         return Page(items=items, total=page.total)

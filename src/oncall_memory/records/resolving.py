@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows, timeline
-from oncall_memory.records.combining import added_to, check_limits, quotes, with_notes
+from oncall_memory.records.combining import added_to, check_limits, with_notes, with_quoted_notes
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import MaskedRecord, RecordPatch, admit_patch, digest_of
 from oncall_memory.records.ledger import doubts_of, find_entry, load_entry, require_open, save_entry
@@ -131,15 +131,14 @@ async def _revised(
     # A form sends an empty date for one that it was never given.
     values = {name: value for name, value in values.items() if value or not name.endswith("_at")}
     events = await timeline.read(connection, stored.id)
-    notes = timeline.notes_in(events)
+    notes, write_up = timeline.notes_in(events), values.get("narrative", stored.narrative)
     if stored.status == "open":
         end = stored.resolved_at or timeline.end_of_alerts(stored, events) or datetime.now(UTC)
         values = {"resolved_at": end, **values, "status": "resolved"}
-    else:  # a note that someone has corrected out of the write-up stays out
-        quoted = await asyncio.to_thread(quotes, stored.narrative, notes)
-        notes = [note for note in notes if quoted[note]]
-    write_up = values.get("narrative", stored.narrative)
-    values["narrative"] = await asyncio.to_thread(with_notes, write_up, notes)
+        write_up = await asyncio.to_thread(with_notes, write_up, notes)
+    else:
+        write_up = await asyncio.to_thread(with_quoted_notes, write_up, stored.narrative, notes)
+    values["narrative"] = write_up
     check_limits(values)
     return await asyncio.to_thread(
         entries.revised, known, values, "resolved", author, log_digest=sent.admitted.log_digest

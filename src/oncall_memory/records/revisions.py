@@ -25,8 +25,10 @@ Kind = Literal[
     "opened",
     "updated",
     "merged",
+    "noted",
 ]
-AUTOMATIC_KINDS = ("imported", "alerted", "unlinked")  # what they set is not a person's word
+# What these set is not a person's word on the field, so an import may change it.
+AUTOMATIC_KINDS = ("imported", "alerted", "unlinked", "noted")
 
 FIELDS = tuple(name for name in Incident.model_fields if name not in ("id", "findings"))
 _WHOLE = 2_000  # characters, up to which a value is stored and shown whole

@@ -15,12 +15,13 @@ from sqlalchemy import (
     any_,
     bindparam,
     cast,
+    exists,
     func,
     literal,
     select,
     update,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.records import tables
@@ -38,6 +39,14 @@ _record = cast(_columns.record, Text).label("record")  # as text, to be parsed o
 
 REMEMBERED = select(_record, _columns.log_digest.label("logs"))
 WHOLE = select(_record, _columns.logs)
+# An open incident's notes are on its timeline alone. Any other has them in its write-up.
+_events = tables.events.c
+_is_note = (_events.incident_id == _columns.id) & (_events.kind == "note")
+_has_open_notes = _is_note & (_columns.status == "open")
+_notes = func.string_agg(_events.text, aggregate_order_by(literal("\n"), _events.number))
+SEARCHED = REMEMBERED.add_columns(
+    _columns.id, select(_notes).where(_has_open_notes).scalar_subquery().label("notes")
+)
 _ENTRY = WHOLE.add_columns(
     *_columns["log_digest", "corrected", "revision", "created_at", "updated_at"]
 )
@@ -101,16 +110,25 @@ async def store(connection: AsyncConnection, entries: Sequence[Entry], change: i
         lambda: [_to_revision_row(e.incident.id, r) for e in entries for r in e.unsaved]
     )
     await connection.execute(insert(tables.revisions), history)
+    if open_ids := [entry.incident.id for entry in entries if entry.incident.status == "open"]:
+        await index_notes(connection, open_ids)
+
+
+async def index_notes(connection: AsyncConnection, ids: Iterable[str]) -> None:
+    """Make the notes of those of these incidents that are open searchable."""
+    noted = update(tables.incidents).where(among(_columns.id, ids), exists().where(_has_open_notes))
+    if (await connection.execute(noted.values(derived=None))).rowcount:
+        await derive_missing(connection)
 
 
 async def derive_missing(connection: AsyncConnection) -> None:
-    """Fill the derived columns of rows that an earlier release wrote."""
+    """Fill the derived columns of rows that an earlier release wrote, or that got notes."""
     stale = _columns.derived.is_distinct_from(_columns.revision)
-    batch = REMEMBERED.add_columns(_columns.id).where(stale).limit(200).with_for_update()
+    batch = SEARCHED.where(stale).limit(200).with_for_update()
     fill = update(tables.incidents).where(_columns.id == bindparam("key"))
 
     def derive(rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
-        return [{"key": row.id, **_derived(to_incident(row))} for row in rows]
+        return [{"key": row.id, **_derived(to_incident(row), row.notes)} for row in rows]
 
     while rows := (await connection.execute(batch)).all():
         values = await asyncio.to_thread(derive, rows)
@@ -158,7 +176,7 @@ def _to_row(entry: Entry, change: int) -> dict[str, Any]:
     }
 
 
-def _derived(remembered: Incident) -> dict[str, Any]:
+def _derived(remembered: Incident, notes: str | None = None) -> dict[str, Any]:
     summary, short = None, abridged(remembered)
     if short is not remembered or size_of(remembered) > _LISTED_WHOLE:
         unlisted = {"logs", "narrative", "extra", "findings", "action_items"}
@@ -167,5 +185,5 @@ def _derived(remembered: Incident) -> dict[str, Any]:
     return {
         "duplicate_of": remembered.duplicate_of,
         "summary": summary,
-        **search_columns(remembered),
+        **search_columns(remembered, notes),
     }

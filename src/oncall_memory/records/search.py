@@ -24,7 +24,7 @@ _WEIGHTS = {
     **dict.fromkeys(("id", "title"), "A"),
     **dict.fromkeys(("service", "root_cause", "category", "tags"), "B"),
     **dict.fromkeys(("description", "symptoms", "contributing_factors", "remedies"), "C"),
-    **dict.fromkeys(("narrative", "logs", "source_url", "extra"), "D"),
+    **dict.fromkeys(("narrative", "notes", "logs", "source_url", "extra"), "D"),
 }
 # Postgres indexes at most 1 MB of a row. A record with more is scanned for what is left out.
 _INDEXED_CHARACTERS = 100_000
@@ -51,9 +51,9 @@ class Match(FrozenModel):
     words: list[str] = Field(description="What matched, as `excerpt` spells it.")
 
 
-def search_columns(incident: Incident) -> dict[str, str]:
+def search_columns(incident: Incident, notes: str | None) -> dict[str, str]:
     """`search`, each term with its best weight; and `words`, in which phrases are found."""
-    texts = [(_WEIGHTS[field], _unaccented(text)) for field, text in _texts(incident)]
+    texts = [(_WEIGHTS[field], _unaccented(text)) for field, text in _texts(incident, notes)]
     weights: dict[str, str] = {}
     room = _INDEXED_CHARACTERS
     for weight, word in ((w, word) for w, text in texts for word in sorted({*_WORD.findall(text)})):
@@ -161,12 +161,14 @@ class Search:
         ranks = [func.ts_rank(incidents.c.search, cast(text, TSQUERY)) for text in (whole, begun)]
         return ranks[0] + ranks[1] / 10
 
-    def matches(self, incident: Incident, *, fragments: bool = False) -> list[Match]:
+    def matches(
+        self, incident: Incident, notes: str | None, *, fragments: bool = False
+    ) -> list[Match]:
         """The first place of each term, in the weightiest fields."""
         patterns = [term.pattern(fragment=fragments) for term in self._terms]
         missing = list(patterns)
         found: list[Match] = []
-        for field, text in _texts(incident):
+        for field, text in _texts(incident, notes):
             plain = text if text.isascii() else "".join(map(_plain_letter, text))
             while len(found) < _MOST_MATCHES and (hit := _first(missing, plain)):
                 start, end = max(hit.start() - _CONTEXT, 0), hit.end() + _CONTEXT
@@ -189,9 +191,9 @@ def _holds(query: str) -> ColumnElement[bool]:
     return incidents.c.search.bool_op("@@")(cast(query, TSQUERY))
 
 
-def _texts(incident: Incident) -> Iterator[tuple[str, str]]:
+def _texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
     for field in _WEIGHTS:
-        value: Any = getattr(incident, field)
+        value: Any = notes if field == "notes" else getattr(incident, field)
         if field == "remedies":
             value = [text for remedy in value for text in (remedy.action, remedy.note)]
         elif field == "extra":

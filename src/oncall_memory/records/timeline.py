@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
-from sqlalchemy import Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, exists, func, literal, select, update
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import InputError
@@ -86,40 +87,71 @@ class Update(FrozenModel):
 async def append(
     connection: AsyncConnection, incident_id: str, event: Event, *, key: str | None = None
 ) -> bool:
-    """Call it with the ledger's write lock. False: an event with that `key` is there already."""
+    """Add an event, unless one with that `key` is there. Call it with the ledger's write lock."""
     ours = events.c.incident_id == incident_id
     digest = hashlib.sha256((key or secrets.token_hex()).encode(errors="replace")).hexdigest()[:32]
     if key and await connection.scalar(select(func.count()).where(ours, events.c.key == digest)):
         return False
-    is_note = events.c.kind == "note"
-    counts = select(
-        func.coalesce(func.max(events.c.number), 0),
-        func.count().filter(is_note),
-        func.coalesce(func.sum(func.length(events.c.text)).filter(is_note), 0),
+    row = event.model_dump(exclude={"outcome"})
+    number = _last_number(incident_id) + 1
+    await connection.execute(
+        insert(events).values(incident_id=incident_id, number=number, key=digest, **row)
     )
-    last, notes, written = (await connection.execute(counts.where(ours))).one()
-    if event.kind == "note" and (notes >= MAX_NOTES or written + len(event.text) > _MOST_WRITTEN):
+    if event.kind == "note":
+        await _check_room(connection, incident_id)
+    return True
+
+
+async def copy_events(connection: AsyncConnection, source: str, target: str) -> None:
+    """Give `target` the notes and alerts of `source` that it lacks. Each names where it began."""
+    had = events.alias()
+    same = (had.c[name] == events.c[name] for name in ("at", "kind", "text"))
+    copies = {
+        **{column.name: column for column in events.c},
+        "incident_id": literal(target),
+        "number": _last_number(target) + func.row_number().over(order_by=events.c.number),
+        "about": func.coalesce(events.c.about, source),
+    }
+    lacking = select(*copies.values()).where(
+        events.c.incident_id == source,
+        events.c.kind.in_(("note", "alert")),
+        ~exists().where(had.c.incident_id == target, *same),
+    )
+    copying = insert(events).from_select(list(copies), lacking)
+    await connection.execute(copying.on_conflict_do_nothing())
+    await _check_room(connection, target)
+
+
+def _last_number(incident_id: str) -> ColumnElement[int]:
+    all_of = events.alias().c
+    last = select(func.coalesce(func.max(all_of.number), 0))
+    return last.where(all_of.incident_id == incident_id).scalar_subquery()
+
+
+async def _check_room(connection: AsyncConnection, incident_id: str) -> None:
+    # Notes that came with a merge are not counted, so that there is room to go on after one.
+    sizes = select(
+        func.count().filter(events.c.about.is_(None)), func.sum(func.length(events.c.text))
+    )
+    notes = sizes.where(events.c.incident_id == incident_id, events.c.kind == "note")
+    count, characters = (await connection.execute(notes)).one()
+    if count > MAX_NOTES or (characters or 0) > _MOST_WRITTEN:
         raise InputError(
             f"text: a timeline holds at most {MAX_NOTES:,} notes, of {_MOST_WRITTEN:,} characters "
             "in all. Send long output as logs.",
             field="text",
         )
-    row = event.model_dump(exclude={"outcome"})
-    await connection.execute(
-        insert(events).values(incident_id=incident_id, number=last + 1, key=digest, **row)
-    )
-    return True
 
 
 async def forget_title(connection: AsyncConnection, incident_id: str) -> None:
-    """Of a deleted incident, in the merges and splits on other incidents' timelines."""
+    """Take a deleted incident's title out of the merges and splits on other timelines."""
     for kind, text in (("merged", "Merged with"), ("split", "Split from")):
         naming = update(events).where(events.c.kind == kind, events.c.about == incident_id)
         await connection.execute(naming.values(text=f"{text} a deleted incident.", about=None))
 
 
 async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
-    """In the order in which they were recorded."""
+    """Return an incident's timeline, oldest first."""
     ours = select(events).where(events.c.incident_id == incident_id)
     automatic = events.c.kind.in_(_AUTOMATIC)
     latest = ours.where(automatic).order_by(events.c.number.desc()).limit(_MOST_AUTOMATIC)
@@ -130,7 +162,8 @@ async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
     ]
     # Alerts and pasted logs have events of their own, and their revisions can be large.
     told = select(revisions).where(
-        revisions.c.incident_id == incident_id, revisions.c.kind.not_in(("alerted", "updated"))
+        revisions.c.incident_id == incident_id,
+        revisions.c.kind.not_in(("alerted", "updated", "noted")),
     )
     for revision in await connection.execute(told.order_by(revisions.c.number)):
         found += _told_by(revision)
@@ -164,6 +197,18 @@ async def merged_into(connection: AsyncConnection, incident: Incident) -> str | 
         merges.where(events.c.kind == "merged", events.c.about == incident.duplicate_of)
     )
     return into
+
+
+async def merge_partners(connection: AsyncConnection, incident_id: str) -> set[str]:
+    """Return this id and those of all incidents that a chain of merges has ever joined it to."""
+    found, new = set[str](), {incident_id}
+    while new:
+        found |= new
+        merges = select(events.c.about).where(
+            events.c.kind == "merged", events.c.incident_id.in_(new)
+        )
+        new = set(await connection.scalars(merges.where(events.c.about.is_not(None)))) - found
+    return found
 
 
 def _told_by(revision: Row[Any]) -> Iterator[Event]:

@@ -7,24 +7,28 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import entries, rows
+from oncall_memory.records.combining import check_limits
+from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import admit, admit_patch, digest_of, offloaded, size_of
-from oncall_memory.records.ledger import load_entry, save_entry
+from oncall_memory.records.ledger import find_entry, load_entry, require_open, save_entry
 from oncall_memory.records.models import MAX_LOGS, Incident, Observation
+from oncall_memory.records.retries import Request
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses, incidents
-from oncall_memory.records.timeline import Event, Update, append, read
+from oncall_memory.records.timeline import Event, Update, append, merge_partners, merged_into, read
 
 _SHOWN_LINES = 12
 _SHOWN_CHARACTERS = 2_000
 
 
 @dataclass(frozen=True)
-class Story:
+class IncidentSnapshot:
     """An incident with its timeline, as of one moment. Its logs are digested."""
 
     incident: Incident
@@ -33,24 +37,34 @@ class Story:
 
 
 class Timelines:
+    """Opens incidents, and writes and reads their timelines."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def open(self, seen: Observation, *, actor: Actor, key: str | None = None) -> str:
-        """Returns the new incident's id. Opened again with the same `key`, it is the same one."""
-        author, now = actor.author, datetime.now(UTC)
-        digest = hashlib.sha256(key.encode()).hexdigest()[:12] if key else secrets.token_hex(4)
-        fields = dict(seen.seen()) | {"occurred_at": seen.occurred_at or now}
-        new = await asyncio.to_thread(Incident, **fields, id=f"inc-{digest}", status="open")
+    async def open(self, seen: Observation, *, actor: Actor, origin: str | None = None) -> str:
+        """Open an incident and return its id.
+
+        `origin` names what it is opened from, such as a Slack thread. Each opens one incident.
+        """
+        fields = dict(seen.seen()) | {"occurred_at": seen.occurred_at or datetime.now(UTC)}
+        new = await asyncio.to_thread(Incident, **fields, id=id_for(origin), status="open")
         record = await offloaded(size_of(new), admit, new)
         id = record.incident.id
+        as_sent = dict(record.incident.seen()) | {"occurred_at": seen.occurred_at}
+        request = await Request.of(actor, [as_sent, origin])
         async with self._database.writing() as (connection, change):
-            if known := (await rows.load(connection, [id])).get(id):
+            if first := await request.earlier(connection, ["open"]):
+                return str(first.incident_id)
+            if known := await find_entry(connection, id):
                 same = "title" in known.corrected or known.incident.title == record.incident.title
-                if not (key and same):
-                    raise ConflictError("This key already opened another incident.")
-                return id
-            await save_entry(connection, entries.created(record, "opened", author), change)
+                if not (origin and same):
+                    raise ConflictError(f"Another incident, {id}, was already opened from this.")
+            else:
+                await save_entry(
+                    connection, entries.created(record, "opened", actor.author), change
+                )
+            await request.done(connection, "open", id)
         return id
 
     async def add(
@@ -59,43 +73,60 @@ class Timelines:
         sent: Update,
         *,
         actor: Actor,
-        key: str | None = None,
+        origin: str | None = None,
         at: datetime | None = None,
         expected_revision: int | None = None,
     ) -> str:
-        """All of an update or none of it. With a `key`, a retry adds nothing. Returns the id.
+        """Add all of an update or none of it, and return the id of the incident that has it.
 
-        `at` is when its text was written, if that was earlier and elsewhere.
+        Of a merged incident, that is the one that goes on. A note that was written elsewhere has
+        its time as `at` and its message's id as `origin`, and is added once.
         """
         author = actor.author
         text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
-        tried = await admit_patch({"remedies": sent.remedies})
+        tried = replace(await admit_patch({"remedies": sent.remedies}), adds_remedies=True)
+        request = await Request.of(actor, [text, logs, tried.admitted.incident.remedies])
         joined = None
         if logs:  # digested before the ledger is locked, since that is slow
             async with self._database.reading() as connection:
-                earlier = (await load_entry(connection, incident_id)).incident.logs
-            joined = await JoinedLogs.of(earlier, logs)
+                current = await following_merges(
+                    connection, await load_entry(connection, incident_id)
+                )
+            joined = await JoinedLogs.of(current.incident.logs, logs)
 
         async with self._database.writing() as (connection, change):
-            entry = await load_entry(connection, incident_id)
-            incident = _unless_retired(entry.incident)
-            note = Event(
-                at=at or datetime.now(UTC), kind="note", author=author, text=text, logs=_start(logs)
-            )
-            if (text or logs) and not await append(connection, incident.id, note, key=key):
-                return incident.id
-            entries.expect(entry, expected_revision)  # a retry has returned by now
+            named = await load_entry(connection, incident_id)
+            entry = await following_merges(connection, named)
+            id = entry.incident.id
+            partners = await merge_partners(connection, id)
+            if await request.earlier(connection, (f"update {one} " for one in partners)):
+                return id
+            if entry.incident.status == "retired":
+                await require_open(connection, entry.incident)
+            entries.expect(named, expected_revision)
+            if text or logs:
+                note = Event(
+                    at=at or datetime.now(UTC),
+                    kind="note",
+                    author=author,
+                    text=text,
+                    logs=_start(logs),
+                )
+                if not (noted := await add_note(connection, entry, note, origin)):
+                    return id
+                entry = noted
             if joined:
-                if joined.earlier != incident.logs:
-                    joined = await JoinedLogs.of(incident.logs, logs)
+                if joined.earlier != entry.incident.logs:
+                    joined = await JoinedLogs.of(entry.incident.logs, logs)
                 values = {"logs": joined.logs}
                 entry = await asyncio.to_thread(
                     entries.revised, entry, values, "updated", author, log_digest=joined.digest
                 )
             if sent.remedies:
-                entry = entries.corrected(entry, replace(tried, adds_remedies=True), author)
+                entry = entries.corrected(entry, tried, author)
             await save_entry(connection, entry, change)
-        return incident.id
+            await request.done(connection, f"update {id} ", id)
+        return id
 
     async def diagnosed(
         self, incident_id: str, diagnosis_id: str, *, author: str | None, at: datetime | None = None
@@ -114,7 +145,8 @@ class Timelines:
             event = Event(at=at, kind="diagnosis", author=author, about=diagnosis_id)
             await append(connection, incident_id, event, key=f"diagnosis {diagnosis_id}")
 
-    async def story(self, incident_id: str) -> Story:
+    async def snapshot(self, incident_id: str) -> IncidentSnapshot:
+        """Read an incident and its timeline as of one moment."""
         async with self._database.snapshot() as connection:
             query = rows.REMEMBERED.add_columns(incidents.c.revision)
             plain = query.where(incidents.c.id == incident_id)
@@ -123,7 +155,7 @@ class Timelines:
                 stored = (await load_entry(connection, incident_id)).incident.id
                 row = (await connection.execute(query.where(incidents.c.id == stored))).one()
             (incident,) = await rows.to_incidents([row])
-            return Story(incident, row.revision, await read(connection, incident.id))
+            return IncidentSnapshot(incident, row.revision, await read(connection, incident.id))
 
 
 @dataclass(frozen=True)
@@ -146,12 +178,39 @@ class JoinedLogs:
         return cls(earlier, logs, await digest_of(logs))
 
 
-def _unless_retired(incident: Incident) -> Incident:
-    if incident.status != "retired":
-        return incident
-    if incident.duplicate_of:
-        raise ConflictError(f"This incident goes on as {incident.duplicate_of}. Add to that one.")
-    raise ConflictError("This incident is retired. Restore it first.")
+def id_for(origin: str | None) -> str:
+    """Return the id of the incident that is opened from `origin`, or else a random one."""
+    digest = hashlib.sha256(origin.encode()).hexdigest()[:12] if origin else secrets.token_hex(4)
+    return f"inc-{digest}"
+
+
+async def add_note(
+    connection: AsyncConnection, entry: Entry, note: Event, origin: str | None
+) -> Entry | None:
+    """Put a note on the timeline, and return the record to save. None if `origin` was added before.
+
+    Closing an incident takes its notes into the write-up, so a later note goes there at once.
+    """
+    incident = entry.incident
+    if not await append(connection, incident.id, note, key=origin):
+        return None
+    if incident.status == "open":
+        await rows.index_notes(connection, [incident.id])
+        return entry
+    if not note.text or f"\n{note.text}\n" in f"\n{incident.narrative or ''}\n":
+        return entry
+    values = {"narrative": "\n\n".join(filter(None, [incident.narrative, note.text]))}
+    check_limits(values)
+    return await asyncio.to_thread(entries.revised, entry, values, "noted", note.author)
+
+
+async def following_merges(connection: AsyncConnection, entry: Entry) -> Entry:
+    """Return the incident that this one goes on as, which is itself unless it was merged."""
+    passed = {entry.incident.id}
+    while (into := await merged_into(connection, entry.incident)) and into not in passed:
+        passed.add(into)
+        entry = await load_entry(connection, into)
+    return entry
 
 
 def _start(logs: str) -> str | None:

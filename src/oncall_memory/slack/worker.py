@@ -104,7 +104,7 @@ class Conversation:
                 "outcome": fields.get("choice") or fields.get("outcome"),
             }
             update = validate(Update, {"remedies": [remedy]})
-            await app.live.update(id, update, actor=actor)
+            await app.timelines.add(id, update, actor=actor)
             return remedy_message(update.remedies[0], actor.author)
         resolution = await app.resolver.resolve(fields | {"id": id}, actor=actor, only_if_open=True)
         said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
@@ -146,7 +146,7 @@ class Conversation:
             _, text, logs = said.get(report or "", ("", request.text, request.logs))
             seen = await self._report(text, logs, (one.text for one in said.values()))
             seen = seen.model_copy(update={"occurred_at": _sent_at(report) if report else None})
-            id = await app.live.open(seen, actor=actor, key=f"slack/{request.channel}/{thread}")
+            id = await app.live.open(seen, actor=actor, origin=f"slack/{request.channel}/{thread}")
             await self._inbox.attach(request.channel, thread, id, report=report)
         await self._record(request, id, said, report)
         if known and request.message != report and _is_question(request.text):
@@ -202,7 +202,9 @@ class Conversation:
         for ts, (user, text, logs) in said.items():
             update = validate(Update, {"text": text, "logs": logs})
             key = f"slack/{request.channel}/{ts}"
-            await app.live.update(id, update, actor=Actor(names[user]), key=key, at=_sent_at(ts))
+            await app.timelines.add(
+                id, update, actor=Actor(names[user]), origin=key, at=_sent_at(ts)
+            )
 
     async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
         """Its first line is the title. The rest of the `talk` may name its service."""
