@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -34,7 +35,7 @@ def headers(source, body, secret=SECRET, age=0):
 async def api(service_settings):
     settings = {
         "deploy_services": "larkspur/checkout=checkout-api",
-        "deploy_environments": "production",
+        "deploy_environments": "Production",
     }
     async with open_api(webhook_secret=SECRET, require_token=True, **settings) as api:
 
@@ -66,7 +67,12 @@ async def test_each_senders_deploy_is_one_change_and_a_forged_one_none(api):
     await api.send_json("/api/webhooks/gitlab", payload("gitlab-deployment"), headers=plain)
     changes = await api.oncall.changes.latest(None, None)
     assert sorted((c.service, f"{c.at:%F %R}", c.summary) for c in changes) == [
-        ("checkout", "2026-03-04 09:14", "Kustomization shop/checkout: applied main@4be1c09"),
+        (
+            "checkout",
+            "2026-03-04 09:14",
+            "Kustomization shop/checkout: applied main@4be1c09: "
+            "Deployment/shop/checkout configured",
+        ),
         (
             "checkout-api",
             "2026-03-04 09:02",
@@ -97,12 +103,39 @@ async def test_what_did_not_ship_is_not_shown_as_shipped(api):
     ]
 
 
-async def test_flux_counts_a_new_revision_and_a_rollback_but_no_reconciliation(api):
-    for minute, revision in enumerate("aabba"):
+async def test_flux_counts_changed_objects_and_not_a_commit_that_changes_none(api):
+    finished = ("ReconciliationSucceeded", "Reconciliation finished in 1s, next run in 10m0s")
+    events = [
+        ("a", "Progressing", "ConfigMap/shop/flags created\nDeployment/shop/checkout configured"),
+        ("a", "Progressing", "Service/shop/old deleted"),
+        ("a", "Progressing", "Health check passed in 5s"),
+        ("a", *finished),
+        ("b", *finished),
+    ]
+    for revision, reason, message in events * 2:
         metadata = {"kustomize.toolkit.fluxcd.io/revision": f"main@sha1:{revision * 40}"}
-        at = f"2026-03-04T09:0{minute}:00Z"
-        await api.deliver("flux", payload("flux-generic", metadata=metadata, timestamp=at))
-    assert [summary[-1] for summary in await api.summaries()] == ["a", "b", "a"]
+        event = payload("flux-generic", metadata=metadata, reason=reason, message=message)
+        await api.deliver("flux", event)
+    assert sorted(s.partition("main@aaaaaaa: ")[2] for s in await api.summaries()) == [
+        "ConfigMap/shop/flags created, Deployment/shop/checkout configured",
+        "Service/shop/old deleted",
+    ]
+
+
+async def test_previews_hide_neither_production_nor_another_environment(ledger_api):
+    names = ["Production", "eu-west", "pre-prod", *["Preview"] * 12]
+    for minute, name in enumerate(names):
+        sent = payload("github-deployment-status")
+        sent["deployment"] |= {"id": minute + 1, "production_environment": False}
+        sent["deployment_status"] |= {
+            "environment": name,
+            "created_at": f"2026-03-04T09:{minute:02}Z",
+        }
+        await ledger_api.send_json("/api/webhooks/github", sent)
+    listed = await ledger_api.oncall.changes.before(
+        "checkout", datetime(2026, 3, 4, 10, tzinfo=UTC)
+    )
+    assert [change.stage for change in listed] == [None, *["preview"] * 7, "pre-prod", "eu-west"]
 
 
 async def test_helm_counts_new_values_for_the_same_chart_and_its_own_rollback(api):

@@ -48,3 +48,6 @@ class RecentChange(FrozenModel):
     at: datetime
     url: str | None = None
     author: str | None = None
+    stage: str | None = Field(
+        default=None, description="Its environment, unless that is production or unknown; or push."
+    )

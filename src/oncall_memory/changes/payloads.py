@@ -1,5 +1,6 @@
 """Each sender's payload as a deploy. Events that are not the end of one are passed over."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,13 @@ from oncall_memory.records.models import validate
 
 _LONGEST_PART = 200
 _PARTLY = "It may be partly in place."
+_PRODUCTION = re.compile(r"(?i)(?<![a-z])(?<!pre.)(?<!non.)(?:prod(?:uction)?|g?prd|live)(?![a-z])")
 _FLUX_KINDS = ("Kustomization", "HelmRelease")
-_FLUX_RECONCILED = "ReconciliationSucceeded"  # sent at every interval, whether or not it changed
-_FLUX_DONE = {
-    _FLUX_RECONCILED: "applied",
+# A Kustomization's revision is its repository's, and moves with every commit to any service. Only
+# an event that lists objects tells of a change.
+_FLUX_OBJECT = re.compile(r"^\w+/\S+ (?:created|configured|deleted)$", re.MULTILINE)
+_FLUX_LISTED = 3
+_HELM_DONE = {
     "InstallSucceeded": "applied",
     "UpgradeSucceeded": "applied",
     "RollbackSucceeded": "rolled back to",
@@ -29,7 +33,8 @@ class Deploy:
     url: str = ""
     author: str = ""
     environment: str = ""
-    # Set where the sender also reports what has not changed: the start of this object's summaries.
+    stage: str | None = None  # as in `RecentChange`
+    # Set where the sender repeats a failure at every attempt: the start of this object's summaries.
     subject: str = ""
 
     def change(self, services: Mapping[str, str]) -> NewChange:
@@ -56,6 +61,7 @@ def _github(payload: object) -> Deploy | None:
             summary=f"Pushed {commit[:7]} to {branch}, and not known to be live: {said}",
             at=_value(payload, "repository.pushed_at"),
             url=_text(payload, "compare"),
+            stage="push",
             author=author,
         )
     state = _text(payload, "deployment_status.state")
@@ -71,6 +77,7 @@ def _github(payload: object) -> Deploy | None:
         url=_text(payload, "deployment_status.log_url"),
         author=author,
         environment=environment,
+        stage=_stage(environment, _value(payload, "deployment.production_environment") is True),
     )
 
 
@@ -94,6 +101,7 @@ def _gitlab(payload: object) -> Deploy | None:
         url=_text(payload, "deployable_url") or _text(payload, "commit_url"),
         author=_text(payload, "user.username"),
         environment=environment,
+        stage=_stage(environment, _text(payload, "environment_tier") == "production"),
     )
 
 
@@ -103,21 +111,28 @@ def _flux(payload: object) -> Deploy | None:
     # The key has a prefix in Flux's documents, and none in what it sends.
     revision = next((str(v) for k, v in fields if k.rpartition("/")[2] == "revision"), "")
     failed, reason = _text(payload, "severity") == "error", _text(payload, "reason")
-    if kind not in _FLUX_KINDS or not (revision and (failed or reason in _FLUX_DONE)):
+    objects = _FLUX_OBJECT.findall(str(_value(payload, "message")))
+    if kind not in _FLUX_KINDS or not (revision and (failed or objects or reason in _HELM_DONE)):
         return None
     origin = "/".join(
         _required(payload, f"involvedObject.{part}") for part in ("namespace", "name")
     )
     subject, (label, _, digest) = f"{kind} {origin}: ", revision[:_LONGEST_PART].rpartition(":")
     short = f"{label.removesuffix('sha1').removesuffix('sha256')}{digest[:7]}" if label else digest
-    said = f"failed to apply {short}. {_PARTLY}" if failed else f"{_FLUX_DONE[reason]} {short}"
+    if failed:
+        said = f"failed to apply {short}. {_PARTLY}"
+    elif reason in _HELM_DONE:
+        said = f"{_HELM_DONE[reason]} {short}"
+    else:
+        listed = ", ".join(one[:_LONGEST_PART] for one in objects[:_FLUX_LISTED])
+        more = len(objects) - _FLUX_LISTED
+        said = f"applied {short}: {listed}" + (f", and {more:,} more" if more > 0 else "")
     return Deploy(
         origin=origin,
-        key=f"{kind}/{revision}/{reason}/{_text(payload, 'timestamp')}",
+        key=f"{kind}/{revision}/{reason}/{_text(payload, 'timestamp')}/{objects[:1]!a}",
         summary=subject + said,
         at=_value(payload, "timestamp"),
-        # Helm's revision is the chart's version, which an upgrade to a new image often keeps.
-        subject=subject if failed or reason == _FLUX_RECONCILED else "",
+        subject=subject if failed else "",
     )
 
 
@@ -126,6 +141,11 @@ DEPLOY_READERS: dict[str, Callable[[object], Deploy | None]] = {
     "gitlab": _gitlab,
     "flux": _flux,
 }
+
+
+def _stage(environment: str, marked_as_production: bool) -> str | None:
+    is_production = marked_as_production or _PRODUCTION.search(environment)
+    return None if is_production else environment.casefold() or None
 
 
 def _outcome(status: str, what: str, environment: str) -> str:

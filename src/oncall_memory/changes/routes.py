@@ -56,14 +56,17 @@ def _deploy_receiver(source: str) -> Callable[[AppDep, Request], Awaitable[Deplo
     async def receive(app: AppDep, request: Request) -> DeployReceipt:
         """Records a finished deploy as a change, once however often it is sent."""
         deploy = DEPLOY_READERS[source](await authentic_payload(app, source, request))
-        wanted = app.settings.deploy_environments
-        if not deploy or (wanted and deploy.environment and deploy.environment not in wanted):
+        wanted = {name.casefold() for name in app.settings.deploy_environments}
+        if not deploy or (
+            wanted and deploy.environment and deploy.environment.casefold() not in wanted
+        ):
             return DeployReceipt(change=None)
         change = deploy.change(app.settings.deploy_services)
         if deploy.subject and (same := await app.changes.unchanged(change, deploy.subject)):
             return DeployReceipt(change=same)
         event, actor = f"{source}/{deploy.origin}/{deploy.key}", Actor(deploy.author or None)
-        return DeployReceipt(change=await app.changes.record(change, actor=actor, event=event))
+        kept = await app.changes.record(change, actor=actor, event=event, stage=deploy.stage)
+        return DeployReceipt(change=kept)
 
     return receive
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, delete, select
@@ -17,6 +19,7 @@ from oncall_memory.records.revisions import Actor
 from oncall_memory.records.rows import among
 
 _MOST_RECENT = 10
+_MOST_READ = 5_000  # from which those are chosen
 
 
 class Changes:
@@ -25,7 +28,13 @@ class Changes:
         self._services = services
 
     async def record(
-        self, change: NewChange, *, actor: Actor, key: str | None = None, event: str | None = None
+        self,
+        change: NewChange,
+        *,
+        actor: Actor,
+        key: str | None = None,
+        event: str | None = None,
+        stage: str | None = None,
     ) -> RecentChange:
         """The same words for a service, with the same `key` or time, are kept once.
 
@@ -43,6 +52,7 @@ class Changes:
             "at": change.at or datetime.now(UTC),
             "url": change.url and mask(change.url),
             "author": actor.author,
+            "stage": stage and mask(stage),
         }
         async with self._database.transaction() as connection:
             await connection.execute(insert(changes).values(row).on_conflict_do_nothing())
@@ -59,21 +69,24 @@ class Changes:
         return next((one for one in found if one.summary == mask(change.summary)), None)
 
     async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
-        """The service's latest changes in the day before `at`, or before now. Newest first."""
+        """The service's latest changes in the day before `at`, or before now."""
         at = at or datetime.now(UTC)
         return await self.around(service, at, until=at)
 
     async def around(
         self, service: str | None, began: datetime, *, until: datetime
     ) -> list[RecentChange]:
-        """Those before an incident began, and as many of those made while it lasted."""
+        """Those before an incident began, and as many of those made while it lasted.
+
+        Changes to production come first, since an answer may show only a few. Then the newest.
+        """
         if not service:
             return []
         ours, at = await self._of(service), changes.c.at
-        earlier = await self._find(ours, at.between(began - WINDOW, began), limit=_MOST_RECENT)
-        if until <= began:
-            return earlier
-        return [*await self._find(ours, at > began, at <= until, limit=_MOST_RECENT), *earlier]
+        found = []
+        for period in ((at > began) & (at <= until), at.between(began - WINDOW, began)):
+            found += _most_telling(await self._find(ours, period, limit=_MOST_READ))
+        return sorted(found, key=lambda change: (change.stage is not None, -change.at.timestamp()))
 
     async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
         """Of one service or of all, newest first."""
@@ -103,3 +116,13 @@ class Changes:
         async with self._database.reading() as connection:
             found = (await connection.execute(query.limit(limit))).mappings()
         return [RecentChange.model_validate({**r, "at": r["at"].astimezone(UTC)}) for r in found]
+
+
+def _most_telling(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
+    """Choose so that previews hide no deploy, and a busy stage or a repeated change no other."""
+    seen: Counter[str] = Counter()
+    rank = {}
+    for change in newest_first:
+        seen[kind := change.stage or change.summary] += 1
+        rank[change.id] = (change.stage is not None, seen[kind])
+    return sorted(newest_first, key=lambda change: rank[change.id])[:_MOST_RECENT]

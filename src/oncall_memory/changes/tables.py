@@ -14,5 +14,6 @@ changes = Table(
     Column("at", Time, nullable=False, index=True),
     Column("url", Text),
     Column("author", Text),
+    Column("stage", Text),
     Index("ix_changes_service_key_at", "service_key", "at"),
 )
