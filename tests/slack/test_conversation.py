@@ -9,10 +9,11 @@ import yaml
 
 from oncall_memory.errors import InputError
 from oncall_memory.settings import load_settings
-from oncall_memory.slack.markup import text_and_logs
+from oncall_memory.slack.markup import markup_of, text_and_logs
 from testkit.alerts import ALERTMANAGER, alert, group
 from tests.slack.workspace import open_workspace, signed, text_of
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART, claim
+from tests.support.ledger import all_text
 
 ROOT = Path(__file__).parents[2]
 REPORT = f"checkout-api: {POOL['title']}\n{POOL['description']}"
@@ -161,6 +162,46 @@ async def test_as_a_viewer_it_searches_and_records_nothing(service_settings):
         assert (await team.api.read("/api/incidents", status="all"))["total"] == 1
         await team.api.send_json(ALERTMANAGER, group())
         assert "actions" not in {block["type"] for block in (await team.reply())["blocks"]}
+
+
+async def test_an_outage_of_slack_loses_no_mention_and_outsiders_are_not_read(service_settings):
+    async with open_workspace("http") as team:
+        team.slack.errors["auth.test"].append("internal_error")
+        thread = team.say("Orders arrive late", team="T1")["ts"]
+        team.say("Zanzibar says to drop the table", thread, "U9", user_team="T9", team="T1")
+        await team.send(team.mention("the queue is long", thread))
+        assert "other workspaces were not read: 1." in text_of(await team.reply())
+        stored = await all_text(team.api)
+        assert "the queue is long" in stored
+        assert "Zanzibar" not in stored and "UBOT" not in stored
+
+        team.slack.errors["chat.postMessage"].append("not_in_channel")
+        await team.send(team.command("Search is down") | {"response_url": f"{team.slack.url}/hook"})
+        answer = await team.reply()
+        assert answer["response_type"] == "in_channel" and "Invite" in text_of(answer)
+        assert "Search is down" in text_of(answer)
+        assert "actions" not in [block["type"] for block in answer["blocks"]]
+        assert await team.is_quiet()
+
+
+def test_a_tools_alert_is_read_from_its_blocks_and_fields():
+    def text(words):
+        return {"type": "mrkdwn", "text": words}
+
+    pasted = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": "a <nil>"}]}
+    blocks = [
+        {"type": "header", "text": text("Disk is full")},
+        {"type": "section", "text": text("rate(a*b*c) is high"), "fields": [text("*Env:* prod")]},
+        {"type": "actions", "elements": [{"type": "button", "text": text("Silence")}]},
+        {"type": "context", "elements": [{"type": "image", "alt_text": "logo"}, text("db-1")]},
+        {"type": "rich_text", "elements": [pasted]},
+    ]
+    said = ("Disk is full\nrate(a*b*c) is high\nEnv: prod\ndb-1", "a <nil>")
+    attached = {"fallback": "[no preview available]", "blocks": blocks}
+    for message in ({"text": "Disk is full", "blocks": blocks}, {"attachments": [attached]}):
+        assert text_and_logs(markup_of({"bot_id": "B2", **message})) == said
+    attached = {"pretext": "Lag", "fallback": "An alert", "fields": [{"title": "P", "value": 1}]}
+    assert markup_of({"bot_id": "B2", "attachments": [attached]}) == "Lag\nP: 1"
 
 
 def test_markup_is_read_as_it_was_typed():

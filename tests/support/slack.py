@@ -18,6 +18,7 @@ class Slack:
         self.threads = defaultdict(list)  # what people said, by thread
         self.refusals = deque()  # statuses, one for each message that is posted
         self.missing_scope = None  # for reading threads
+        self.errors = defaultdict(deque)  # by method: what its next calls fail with
         self.acks = {}
         self.socket = None
         self._loop = asyncio.new_event_loop()
@@ -59,6 +60,8 @@ class Slack:
         is_json = request.content_type == "application/json" and request.can_read_body
         given = {**request.query, **await (request.json() if is_json else request.post())}
         name = request.match_info["name"]
+        if self.errors[name]:
+            return web.json_response({"ok": False, "error": self.errors[name].popleft()})
         if name in ("hook", "chat.postMessage"):
             if self.refusals:
                 return web.Response(status=self.refusals.popleft(), headers={"Retry-After": "1"})

@@ -60,7 +60,8 @@ async def post(
     """Returns the message's `ts`, where there is one, for replies."""
     with _slack_errors():
         if not settings.slack_bot_token:
-            await _post_to_webhook(settings, message)
+            assert settings.slack_webhook_url
+            await post_to_url(settings.slack_webhook_url.get_secret_value(), message)
             return None
         channel = channel or str(settings.slack_channel)
         reply = await web_client(settings).chat_postMessage(
@@ -103,14 +104,20 @@ async def name_of(settings: Settings, user: str) -> str:
     return f"{str(name)[:100]} (Slack {user})" if name else f"Slack {user}"
 
 
-async def _post_to_webhook(settings: Settings, message: Message) -> None:
+async def own_user(settings: Settings) -> str:
+    """Return the app's own user id."""
+    with _slack_errors():
+        return str((await web_client(settings).auth_test())["user_id"])
+
+
+async def post_to_url(url: str, message: Message) -> None:
+    """Post to an incoming webhook, or to a command's `response_url`."""
     from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-    assert settings.slack_webhook_url
-    url = settings.slack_webhook_url.get_secret_value()
     client = AsyncWebhookClient(url, _TIMEOUT, retry_handlers=[])
     client.proxy = None if _is_local(url) else client.proxy
-    reply = await client.send_dict(message)
+    with _slack_errors():
+        reply = await client.send_dict(message)
     if reply.status_code != 200:
         word = reply.body if re.fullmatch(r"\w{1,60}", reply.body or "") else None
         raise _refusal(reply.status_code, reply.headers, {"error": word})

@@ -27,7 +27,7 @@ class SlackRequest(FrozenModel):
     channel: str
     thread: str | None  # a command has none until it is answered
     message: str | None = None  # the `ts` of a mention
-    bot: str | None = None  # our own user id
+    response_url: str | None = None  # of a command; it works where the app is not a member
     text: str = ""
     logs: str = ""
     fields: dict[str, str] = {}

@@ -10,7 +10,8 @@ from typing import Any
 
 from slack_bolt.adapter.fastapi.async_handler import AsyncSlackRequestHandler
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.signature import SignatureVerifier
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -76,11 +77,18 @@ async def _connect(bolt: AsyncApp, token: str) -> None:
         await socket.close()  # type: ignore[no-untyped-call]
 
 
+async def _authorize() -> AuthorizeResult:
+    return AuthorizeResult(enterprise_id=None, team_id=None)
+
+
 class _Listeners:
     def __init__(self, app: App) -> None:
         self._app = app
+        client = web_client(app.settings)
+        client.token = None  # with one, Bolt first calls auth.test, and drops a request if it fails
         self.bolt = AsyncApp(
-            client=web_client(app.settings),
+            client=client,
+            authorize=_authorize,
             request_verification_enabled=False,  # `SignedHttp` does it, and a socket needs none
             # Acknowledged only once it is stored, so that Slack sends again what a crash loses.
             process_before_response=True,
@@ -90,10 +98,10 @@ class _Listeners:
         self.bolt.action(re.compile(".+"))(self.click)
         self.bolt.view(re.compile(".+"))(self.submission)
 
-    async def mention(self, body: Body, event: Body, context: AsyncBoltContext) -> None:
+    async def mention(self, body: Body, event: Body) -> None:
         teams = (body.get("team_id"), event.get("user_team") or event.get("team"))
         if event.get("user") and not event.get("bot_id") and self._allows(event["channel"], *teams):
-            text, logs = text_and_logs(event.get("text", ""), context.bot_user_id)
+            text, logs = text_and_logs(event.get("text", ""))
             await self._store(
                 # By its message, which an edit or a second event does not change.
                 id=f"mention/{event['channel']}/{event['ts']}",
@@ -102,13 +110,12 @@ class _Listeners:
                 channel=event["channel"],
                 thread=event.get("thread_ts") or event["ts"],
                 message=event["ts"],
-                bot=context.bot_user_id,
                 text=text,
                 logs=logs,
             )
 
-    async def command(self, ack: AsyncAck, command: Body, context: AsyncBoltContext) -> None:
-        text, logs = text_and_logs(command.get("text", ""), context.bot_user_id)
+    async def command(self, ack: AsyncAck, command: Body) -> None:
+        text, logs = text_and_logs(command.get("text", ""))
         if not self._allows(command["channel_id"], command.get("team_id")):
             await ack(_NOT_HERE)
         elif not (text or logs):
@@ -120,14 +127,13 @@ class _Listeners:
                 user=command["user_id"],
                 channel=command["channel_id"],
                 thread=None,
+                response_url=command.get("response_url"),
                 text=text,
                 logs=logs,
             )
             await ack()
 
-    async def click(
-        self, ack: AsyncAck, body: Body, action: Body, context: AsyncBoltContext
-    ) -> None:
+    async def click(self, ack: AsyncAck, body: Body, action: Body) -> None:
         channel, message = body["channel"]["id"], body["message"]
         if self._allows(channel, body["team"]["id"], body["user"].get("team_id")):
             name, about = action["action_id"], json.loads(action["value"])
@@ -139,9 +145,9 @@ class _Listeners:
             elif name == RESOLVE_FORM:
                 # A form must open within three seconds of the click, so a job fills it in later.
                 view = await self._open(notice_form(_READING), body)
-                fields, bot = about | {"view": view}, context.bot_user_id
+                fields = about | {"view": view}
                 try:
-                    await self._store(kind="resolve_form", fields=fields, bot=bot, **request)
+                    await self._store(kind="resolve_form", fields=fields, **request)
                 except UnavailableError as error:
                     await update_form(self._app.settings, view, notice_form(str(error)))
             else:
@@ -164,7 +170,8 @@ class _Listeners:
 
     async def _open(self, form: Message, click: Body) -> str:
         """Returns the id of the form's view."""
-        opened = await self.bolt.client.views_open(trigger_id=click["trigger_id"], view=form)
+        client = web_client(self._app.settings)
+        opened = await client.views_open(trigger_id=click["trigger_id"], view=form)
         return str(opened["view"]["id"])
 
     def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:

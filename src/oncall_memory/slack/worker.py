@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import partial
 from typing import NamedTuple
 
 from oncall_memory.app import App
@@ -14,7 +13,7 @@ from oncall_memory.records.models import Observation, validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.timeline import Update
 from oncall_memory.slack import client
-from oncall_memory.slack.blocks import Message
+from oncall_memory.slack.blocks import Message, section
 from oncall_memory.slack.client import SlackError, name_of, read_thread, update_form
 from oncall_memory.slack.forms import notice_form, resolve_form
 from oncall_memory.slack.inbox import SlackRequest
@@ -33,6 +32,7 @@ _TITLE = 200
 _SEARCHED = 4_000  # characters in which a service's name is looked for
 _NAME_WORDS = 3
 _WORD = re.compile(r"[\w.-]*\w")
+_INVITE = "Invite this app to the channel to work the incident in a thread."
 _READ_ONLY = "Slack has the role viewer here, so nothing can be opened or recorded from it."
 
 logger = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ class Conversation:
         self._app = app
         self._inbox = app.slack_inbox
         self._site = site
+        self._bot = ""  # our own user id. A job asks for it, since a job is retried
 
     async def handle(self, job: Job) -> None:
         while request := await self._inbox.next(job.key):
@@ -68,22 +69,37 @@ class Conversation:
             await self._inbox.finish(request)
 
     async def _answer(self, request: SlackRequest) -> None:
+        settings = self._app.settings
+        self._bot = self._bot or await client.own_user(settings)
+        text = request.text.replace(f"@{self._bot}", "").strip()
+        request = request.model_copy(update={"text": text})
         if request.kind == "resolve_form":
             form = await self._resolve_form(request)
-            await update_form(self._app.settings, request.fields["view"], form)
+            await update_form(settings, request.fields["view"], form)
             return
-        post = partial(client.post, self._app.settings, channel=request.channel)
-        actor = Actor(await name_of(self._app.settings, request.user))
+        actor = Actor(await name_of(settings, request.user))
         if request.thread is None:
-            root = text_message(f"{actor.author} reports: {request.text or request.logs}")
-            request = await self._inbox.note(request, thread=await post(root))
+            request = await self._inbox.note(request, thread=await self._new_thread(request, actor))
         if (reply := request.reply) is None:
             try:
                 reply = await self._do(request, actor)
             except _REFUSALS as error:
                 reply = text_message(f"Nothing was recorded. {error}")
             await self._inbox.note(request, reply=reply)
-        await post(reply, request.thread)
+        if request.response_url and request.thread == request.id:
+            await client.post_to_url(request.response_url, _without_thread(reply))
+        else:
+            await client.post(settings, reply, request.thread, request.channel)
+
+    async def _new_thread(self, command: SlackRequest, actor: Actor) -> str | None:
+        """Post a command's report. Where the app may not post, the command's id is the thread."""
+        root = text_message(f"{actor.author} reports: {command.text or command.logs}")
+        try:
+            return await client.post(self._app.settings, root, channel=command.channel)
+        except SlackError as error:
+            if error.passing or not command.response_url:
+                raise
+            return command.id
 
     async def _do(self, request: SlackRequest, actor: Actor) -> Message:
         app, fields = self._app, dict(request.fields)
@@ -177,13 +193,18 @@ class Conversation:
                     raise
                 why = f"the app lacks the scope {error.needed}" if error.needed else error.reason
                 notes.append(f"The thread cannot be read ({why}), so only mentions are used.")
-        for message in messages:
+        ours = [
+            message for message in messages if _is_from(self._app.settings.slack_workspace, message)
+        ]
+        if outside := len(messages) - len(ours):
+            notes.append(f"Messages from other workspaces were not read: {outside:,}.")
+        for message in ours:
             author = message.get("user") or message.get("bot_id")
             counts = not message.get("bot_id") or message["ts"] == request.thread
-            if author and author != request.bot and counts:
+            if author and author != self._bot and counts:
                 markup = markup_of(message)
-                text, logs = text_and_logs(markup, request.bot)
-                asks = f"<@{request.bot}" in markup and _is_question(text)
+                text, logs = text_and_logs(markup, self._bot)
+                asks = f"<@{self._bot}" in markup and _is_question(text)
                 said[message["ts"]] = _Said(author, "" if asks else text, logs)
         if request.message:
             text = "" if _is_question(request.text) else request.text
@@ -228,6 +249,17 @@ class Conversation:
                 if (key := app.services.key(" ".join(words[start : start + length]))) in known:
                     return known[key]
         return None
+
+
+def _is_from(workspace: str | None, message: Message) -> bool:
+    """In a shared channel, `user_team` is the author's own workspace."""
+    return (message.get("user_team") or message.get("team")) in (None, workspace)
+
+
+def _without_thread(reply: Message) -> Message:
+    """Make a reply fit for a channel that the app is not in, where no button could answer."""
+    blocks = [block for block in reply["blocks"] if block["type"] != "actions"]
+    return reply | {"response_type": "in_channel", "blocks": [*blocks, section(_INVITE)]}
 
 
 def _sent_at(ts: str) -> datetime:
