@@ -110,12 +110,28 @@ async def test_recurrences_stay_linked_to_each_other(ledger_api):
     assert (await api.read("/api/incidents/d"))["revisions"][-1]["kind"] == "unlinked"
 
 
-async def test_its_title_leaves_the_timeline_of_an_incident_that_was_merged_into_it(ledger_api):
+async def test_its_title_leaves_an_incident_that_was_merged_into_it_and_restored(ledger_api):
     api = ledger_api
     kept = (await api.send_json("/api/incidents", POOL | {"logs": "ERROR one"}))["id"]
     seen = {"title": SECRET["title"], "logs": "ERROR two"}
     gone = (await api.send_json("/api/incidents", seen))["id"]
     await api.send_json(f"/api/incidents/{kept}/merge", {"into": gone})
     assert (await record_of(api, gone))["logs"] == "ERROR two\nERROR one"
-    await delete(api, gone)
+    await api.send_json(f"/api/incidents/{kept}/restore", None)
+    assert (await delete(api, gone))["merged"] == []
     assert "zanzibar" not in (await all_text(api)).lower()
+    assert (await record_of(api, kept))["logs"] == "ERROR one"
+
+
+async def test_incidents_that_were_merged_into_it_go_with_it(ledger_api):
+    api = ledger_api
+    reports = ({"title": "Zanzibar is slow"}, {"title": "Orders wait"}, {"title": "Checkout fails"})
+    first, second, last = [(await api.send_json("/api/incidents", seen))["id"] for seen in reports]
+    await api.send_json(f"/api/incidents/{second}/updates", {"text": "Zanzibar's importer did it"})
+    await api.send_json(f"/api/incidents/{first}/merge", {"into": second})
+    await api.send_json(f"/api/incidents/{second}/merge", {"into": last})
+    await api.resolve(id="recurrence", duplicate_of=last)
+    await api.send_json("/api/incidents/recurrence/retire", None)
+    assert (await delete(api, last))["merged"] == [second, first]
+    assert "zanzibar" not in (await all_text(api)).lower()
+    assert (await record_of(api, "recurrence"))["duplicate_of"] is None

@@ -1,6 +1,7 @@
 """Deletes an incident for good, with the copies of its text that other features hold."""
 
 from pydantic import Field
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
@@ -10,6 +11,7 @@ from oncall_memory.records import entries
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.records.revisions import Actor
+from oncall_memory.records.tables import events, incidents
 from oncall_memory.retrieval.feedback import erase_reports
 from oncall_memory.retrieval.indexing import Indexing
 
@@ -18,6 +20,7 @@ class Deletion(FrozenModel):
     """What deleting an incident did."""
 
     id: str
+    merged: list[str] = Field(description="Incidents that were merged into it, deleted too.")
     diagnoses_deleted: int = Field(description="Saved diagnoses of this incident itself.")
     diagnoses_redacted: int = Field(description="Others that quoted it, and no longer do.")
     relinked: list[str] = Field(description="Records that were marked as its recurrences.")
@@ -35,9 +38,12 @@ class Deleter:
     async def delete(
         self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
     ) -> Deletion:
+        """Erase an incident, with those that were merged into it: they hold part of its text."""
         entry = await self._ledger.entry(incident_id)
         entries.expect(entry, expected_revision)
         key = entry.incident.id
+        # They go first, so that a deletion that is interrupted still finds them when repeated.
+        parts = [await self.delete(id, actor=actor) for id in await self._merged_into(key)]
         redacted: set[str] = set()
         deleted: set[str] = set()
 
@@ -61,8 +67,22 @@ class Deleter:
         )
         return Deletion(
             id=key,
-            diagnoses_deleted=len(deleted),
+            merged=[id for part in parts for id in (part.id, *part.merged)],
+            diagnoses_deleted=len(deleted) + sum(part.diagnoses_deleted for part in parts),
             diagnoses_redacted=len(redacted - deleted),
             relinked=relinked,
             indexed=await self._indexing.indexed(key),
         )
+
+    async def _merged_into(self, key: str) -> list[str]:
+        """One that a person has restored since is an incident of its own again."""
+        merges = select(events.c.incident_id).where(
+            events.c.kind == "merged", events.c.about == key
+        )
+        query = select(incidents.c.id).where(
+            incidents.c.duplicate_of == key,
+            incidents.c.status == "retired",
+            incidents.c.id.in_(merges),
+        )
+        async with self._database.reading() as connection:
+            return list(await connection.scalars(query.order_by(incidents.c.id)))

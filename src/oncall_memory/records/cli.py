@@ -173,11 +173,12 @@ def delete(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase a record for good, with its revisions and its part in saved diagnoses."""
+    """Erase a record for good, with any merged into it, and its part in saved diagnoses."""
     if not yes:
         if not sys.stdin.isatty():
             raise InputError("Deleting cannot be undone. Add --yes, or use `oncall retire`.")
-        typer.confirm(f"Erase {printable(id)} for good?", abort=True, err=True)
+        question = f"Erase {printable(id)}, and any incident that was merged into it, for good?"
+        typer.confirm(question, abort=True, err=True)
 
     async def erase(app: "App") -> "Deletion":
         deletion = await app.deleter.delete(
@@ -190,6 +191,8 @@ def delete(
         print_json(deletion)
         return
     say(f"Deleted {deletion.id}." if deletion.indexed else f"Deleted {deletion.id}. {QUEUED}")
+    if deletion.merged:
+        say(f"Merged into it, and deleted too: {', '.join(deletion.merged)}.")
     for what, count in (
         ("Saved diagnoses of it, deleted too", deletion.diagnoses_deleted),
         ("Saved diagnoses from which its text was removed", deletion.diagnoses_redacted),

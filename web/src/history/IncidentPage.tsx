@@ -144,8 +144,9 @@ function Controls({ detail: { incident, revision } }: { detail: Detail }) {
         </ForRole>
         <DeleteButton question="Delete this incident for good?" erasing={erasing}>
           <p>
-            Its revisions and its own diagnoses go too. Other diagnoses that quote it stay, without
-            its text. To take it out of memory and keep the record, retire it instead.
+            Its revisions, its own diagnoses and any incident that was merged into it go too. Other
+            diagnoses that quote it stay, without its text. To take it out of memory and keep the
+            record, retire it instead.
           </p>
         </DeleteButton>
       </Actions>
