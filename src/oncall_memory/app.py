@@ -118,7 +118,6 @@ class App:
         self.live = LiveIncidents(
             self.timelines,
             self.ledger,
-            self.listing,
             self.diagnoses,
             self.changes,
             self.alerts,

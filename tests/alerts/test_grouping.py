@@ -183,3 +183,69 @@ async def test_many_different_rules_are_a_storm_that_spares_another_severity(api
     noise = [labelled(f"Rule{number}", severity="warning") for number in range(500)]
     await api.send_json(ALERTMANAGER, group(*noise, labelled("Down", severity="critical")))
     assert sorted(detail["episode"]["total"] for detail in await settled(api)) == [1, 500]
+
+
+async def test_a_distinct_alert_in_a_storm_is_listed_found_and_split_off(ledger_api):
+    api = ledger_api
+    own = (await api.send_json("/api/incidents", {"title": "Mine", "occurred_at": "2026-03-01"}))[
+        "id"
+    ]
+    noise = [labelled(f"Rule{n // 5}", service=f"app{n}") for n in range(250)]
+    storm = (await api.send_json(ALERTMANAGER, group(*noise)))["id"]
+    late = labelled("DiskFull", service="ledger") | {"startsAt": "2026-03-05T14:05:00Z"}
+    await api.send_json(ALERTMANAGER, group(*(labelled(f"More{n}") for n in range(31))))
+    assert (await api.send_json(ALERTMANAGER, group(late)))["id"] == storm
+
+    listed = (await timeline(api, storm))["episode"]["alerts"]
+    assert sum(one["text"].startswith("ledger: DiskFull") for one in listed) == 1
+    assert [i["id"] for i in (await api.read("/api/incidents", q="DiskFull"))["items"]] == [storm]
+    path = f"/api/incidents/{storm}/alerts"
+    rest = await api.read(path, offset=200)
+    assert len({one["key"] for one in listed + rest["alerts"]}) == rest["total"] == 282
+    assert (await api.read(path, q="%"))["total"] == 0
+    assert (await api.get("/api/incidents/none/alerts")).status_code == 404
+
+    (found,) = (await api.read(path, q="diskfull ledger"))["alerts"]
+    assert (await api.read("/api/open-incidents", limit=1))["items"][0]["id"] == own
+    new = (await api.send_json(f"/api/incidents/{storm}/split", {"alerts": [found["key"]]}))["id"]
+    assert (await timeline(api, new))["incident"]["service"] == "ledger"
+    assert [i["id"] for i in (await api.read("/api/incidents", q="DiskFull"))["items"]] == [new]
+
+
+async def test_datadogs_environments_are_apart_and_its_test_opens_nothing(ledger_api):
+    async def send(title, **sent):
+        sent = {"cycle": repr((title, sent)), "title": title, "transition": "Triggered", **sent}
+        return (await ledger_api.send_json("/api/webhooks/datadog", sent))["id"]
+
+    staging = await send("[Triggered on {env:staging,host:a}] [Shop] Errors")
+    production = await send("[P1] [Triggered on {env:prod,host:b}] [Shop] Errors")
+    assert await send("[Warn on {host:c}] [Shop] Errors", tags="env:prod,team:x") == production
+    others = [
+        await send("[Triggered on {env:prod}] [Search] Errors"),
+        await send("[Triggered on {env:prod}] [Shop] Errors", monitor="2"),
+        await send("[Triggered on {env:prod,service:cart}] [Shop] Errors"),
+    ]
+    assert len({staging, production, *others}) == 5
+    incident = (await timeline(ledger_api, production))["incident"]
+    assert incident["title"] == "[Shop] Errors (env=prod)"
+    assert incident["symptoms"] == ["[Shop] Errors (env:prod,host:b)", "[Shop] Errors (host:c)"]
+    assert await send("[Triggered on {env:prod}] [TEST] Disk") is None
+    assert await send("[TEST] [P2] [Triggered] Disk", cycle="") is None
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "labels", "same"),
+    [
+        ("http://alertmanager-0:9093", "http://alertmanager-1:9093", {}, True),
+        ("http://3f2a9c1b7d44:9093", "http://b81e0d5a6c27:9093", {}, True),
+        ("http://am-7c9f8d6b5d-q4z8w:9093", "http://am-7c9f8d6b5d-x2k9p:9093", {}, True),
+        ("http://mon-a.example.com:9093", "http://mon-b.example.com:9093", {}, True),
+        ("http://castor:9093", "http://pollux:9093", {"env": "prod"}, True),
+        ("http://am-staging:9093", "http://am-prod:9093", {}, False),
+        ("https://am.cell1.example.com", "https://am.cell2.example.com", {"env": "prod"}, False),
+    ],
+)
+def test_replicas_of_alertmanager_are_one_sender(one, other, labels, same):
+    sent = (group(labelled(**labels)) | {"externalURL": url} for url in (one, other))
+    first, second = (read_payload("alertmanager", body).faults[0].scope for body in sent)
+    assert (first == second) == same

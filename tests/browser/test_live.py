@@ -128,3 +128,22 @@ def test_opening_by_hand_merging_and_splitting(page, server):
     button(page, "Split into a new incident").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Consumers lag")
     expect(region(page, "Timeline")).to_contain_text("Split from “Orders arrive late”")
+
+
+def test_a_storm_hides_neither_a_persons_incident_nor_one_of_its_own_alerts(page, server):
+    mine = {"title": "Invoices are wrong", "occurred_at": "2026-03-01"}
+    server.client.post("/api/incidents", json=mine).raise_for_status()
+    names = [*(f"Noise{number}" for number in range(250)), "DiskFull"]
+    storm = group(*(alert(name=name, summary=f"{name} fires") for name in reversed(names)))
+    server.client.post(ALERTMANAGER, json=storm, auth=("", "hook")).raise_for_status()
+    page.goto("/")
+    expect(link(region(page, "Open incidents"), mine["title"])).to_be_visible()
+    link(region(page, "Open incidents"), "Many different alerts are firing").click()
+    alerts = region(page, "Alerts")
+    button(alerts, "Next").click()
+    expect(alerts).to_contain_text("201 to 251 of 251")
+    field(alerts, "Search its alerts").fill("diskfull")
+    expect(alerts).to_contain_text("1 alert found")
+    alerts.get_by_label("DiskFull fires").check()
+    button(page, "Split into a new incident").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("DiskFull fires")

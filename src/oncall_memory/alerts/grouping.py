@@ -31,6 +31,7 @@ class Arrival:
     beside: Collection[str]  # episodes of its known alerts that the sender says still fire
     home: str | None = None
     storm: str | None = None
+    repeats: bool = False  # its home has alerts of this fault already
 
     @property
     def start(self) -> datetime:
@@ -71,7 +72,7 @@ async def place(connection: AsyncConnection, arrivals: Sequence[Arrival]) -> Non
     for arrival in arrivals:
         fitting = [row for row in holders[arrival.hashes["fault"]] if _joins(arrival, row)]
         if best := max(fitting, key=lambda row: (row.status == "open", row.last), default=None):
-            arrival.home, arrival.storm = best.id, best.storm
+            arrival.home, arrival.storm, arrival.repeats = best.id, best.storm, True
 
     for column, most in ((alerts.c.rule, MOST_OF_A_RULE), (alerts.c.origin, MOST_OF_AN_ORIGIN)):
         if homeless := [a for a in arrivals if not (a.home or a.storm)]:

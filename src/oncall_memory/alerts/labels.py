@@ -10,7 +10,9 @@ Labels = Mapping[str, str]
 
 _SERVICE = ("service", "service_name", "app", "application", "app_kubernetes_io_name")
 _WORKLOAD = ("workload", "deployment", "statefulset", "daemonset", "cronjob")
-_ENVIRONMENT = ("cluster", "env", "environment", "stage", "region", "datacenter", "prometheus")
+_DEPLOYMENT = ("cluster", "env", "environment", "stage")
+_DATADOG_CLUSTER = ("kube_cluster_name", "cluster_name")
+_ENVIRONMENT = (*_DEPLOYMENT, "region", "datacenter", "prometheus", *_DATADOG_CLUSTER)
 _PLACE = ("pod", "node", "instance", "host")
 
 # These measure anything, so their names say nothing of what is wrong.
@@ -22,6 +24,9 @@ _GENERAL_EXPORTER = re.compile(
 _EXPORTER_OF = re.compile(r"^(?:.*prometheus[-_])?(.+?)[-_]exporter(?:$|[-_])")
 # What Kubernetes adds to a workload's name: a hash with no vowel, an ordinal, or a schedule's time.
 _GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-xz2-9]{6,10}|-\d+)?-[b-df-hj-np-tv-xz2-9]{5}$|-\d+$")
+# Alertmanager's address when it is given none, and what tells its replicas' host names apart.
+_OWN_HOST = re.compile(r"http://([^/]{1,300}):\d+/?")
+_REPLICA = re.compile(r"^[0-9a-f]{12}$|[-_][a-z]$|[-_]?\d+")
 
 
 def service_of(labels: Labels) -> str | None:
@@ -50,6 +55,15 @@ def service_of(labels: Labels) -> str | None:
 def environment(labels: Labels) -> list[str]:
     """Alerts of staging and of production are never one incident."""
     return [f"{name}={labels[name]}" for name in _ENVIRONMENT if labels.get(name)]
+
+
+def sender(address: str, labels: Labels) -> str:
+    """Name the installation at an `externalURL`, by the same name for all of its replicas."""
+    if not (host := _OWN_HOST.fullmatch(address)):
+        return address
+    if any(map(labels.get, _DEPLOYMENT)):
+        return ""
+    return ".".join(_REPLICA.sub("", _GENERATED.sub("", part)) for part in host[1].split("."))
 
 
 def place(labels: Labels) -> str:

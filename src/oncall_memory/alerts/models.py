@@ -9,7 +9,7 @@ from pydantic import Field
 
 from oncall_memory.records.models import FrozenModel, Incident, Status
 
-MOST_SYMPTOMS = 200  # in the record; every alert is kept beside it
+MOST_SYMPTOMS = 200  # in the record, but for a storm's; every alert is kept beside it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,15 +80,34 @@ class AlertView(FrozenModel):
     text: str
 
 
-class Episode(FrozenModel):
-    """The alerts behind an incident."""
+class AlertPage(FrozenModel):
+    total: int
+    alerts: list[AlertView] = Field(description="One of each rule comes before a second of any.")
+
+
+class Episode(AlertPage):
+    """The state of the alerts behind an incident, with the first 200 of them."""
 
     firing: bool = Field(description="False: they have stopped, and it awaits its resolution.")
     firings: int = Field(description="How often they began to fire. More than once is flapping.")
     doubt: str | None = Field(description="Why they may have stopped without a recovery.")
     diagnosis_id: str | None
+
+
+class OpenIncident(FrozenModel):
+    id: str
+    title: str
+    service: str | None
+    occurred_at: datetime | None
+    worked_on: bool = Field(description="A person opened it, or has added to it.")
+    firing: bool | None = Field(description="Null if it has no alerts.")
+    firings: int
+    failed: int = Field(description="Remedies that did not help.")
+
+
+class OpenIncidents(FrozenModel):
+    items: list[OpenIncident]
     total: int
-    alerts: list[AlertView] = Field(description=f"The first {MOST_SYMPTOMS}.")
 
 
 class RelatedIncident(FrozenModel):

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator
 
-from oncall_memory.alerts.labels import environment, place, service_of
+from oncall_memory.alerts.labels import environment, place, sender, service_of
 from oncall_memory.alerts.models import Alert, Delivery, Fault, Note
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
@@ -25,6 +25,11 @@ _NOT_EVALUATED = {
 }
 _UNKNOWN = "The rule could not be evaluated, so nothing is known of what it watches."
 _NOT_A_RECOVERY = ("Paused", "RuleDeleted", "Updated", "MissingSeries")
+# What Datadog puts before a monitor's name, as in `[P1] [Triggered on {env:prod}] [TEST] Name`.
+_DATADOG_MARK = re.compile(
+    r"\[(?:P\d|(?P<test>TEST)|(?i:(?:Re-)?(?:Triggered|Warn(?:ing)?|No Data|Recovered|Renotify))"
+    r"(?: on \{(?P<group>[^{}]*)\})?)\] ?"
+)
 _LONGEST = 20_000  # characters of one label or annotation
 
 
@@ -74,7 +79,7 @@ def _group(source: str, body: object) -> Delivery | None:
     faults = defaultdict(list)
     for alert in sent:
         labels = alert.labels
-        scope = repr([group.externalURL, *environment(labels)])
+        scope = repr([sender(group.externalURL, labels), *environment(labels)])
         subject = repr([labels.get("namespace"), service_of(labels)])
         faults[_name(labels), scope, subject].append(alert)
     if not faults:
@@ -223,23 +228,36 @@ def _pagerduty(source: str, body: object) -> Delivery | None:
 class _Datadog(BaseModel):
     """The template in docs/integrations.md."""
 
-    cycle: Key = Field(min_length=1)
+    cycle: Key = ""
+    monitor: Key = ""
     title: Said
     message: Said = ""
     transition: Said = ""
     service: Said = ""
+    tags: Said = ""
     link: Said = ""
     date: Time = None
 
 
-def _datadog(source: str, body: object) -> Delivery:
+def _datadog(source: str, body: object) -> Delivery | None:
     sent = validate(_Datadog, body)
-    began = sent.date or datetime.now(UTC)
-    monitor = re.sub(r"^(?:\[[^\[\]]*\] ?)+", "", sent.title) or sent.title or "Datadog alert"
+    monitor, group = sent.title, ""
+    while mark := _DATADOG_MARK.match(monitor):
+        if mark["test"]:
+            return None
+        monitor, group = monitor[mark.end() :], mark["group"] or group
+    if not sent.cycle:
+        raise InputError("cycle: send $ALERT_CYCLE_KEY", field="cycle")
+    tags = dict(tag.strip().partition(":")[::2] for tag in sorted(sent.tags.split(",")))
+    tags |= dict(tag.strip().partition(":")[::2] for tag in group.split(","))
+    began, where = sent.date or datetime.now(UTC), ", ".join(environment(tags))
+    monitor = monitor or "Datadog alert"
     no_data, recovered = sent.transition.endswith("No Data"), sent.transition == "Recovered"
+    rule = _NOT_EVALUATED["DatasourceNoData"].format(monitor) if no_data else monitor
+    service = "" if sent.service.startswith("$") else sent.service
     record = _record(
-        title=_NOT_EVALUATED["DatasourceNoData"].format(monitor) if no_data else monitor,
-        service=None if sent.service.startswith("$") else sent.service,
+        title=f"{rule} ({where})" if where else rule,
+        service=service or tags.get("service"),
         description=_UNKNOWN if no_data else sent.message,
         occurred_at=began,
         source_url=sent.link,
@@ -251,9 +269,10 @@ def _datadog(source: str, body: object) -> Delivery:
         starts_at=began,
         ends_at=began if recovered else None,
         changed_at=sent.date,
-        text=record.title,
+        text=f"{rule} ({group})" if group else record.title,
     )
-    fault = Fault(record=record, alerts=[alert], rule=record.title, subject=record.service or "")
+    subject = repr([sent.monitor, tags.get("kube_namespace"), record.service])
+    fault = Fault(record=record, alerts=[alert], rule=rule, scope=where, subject=subject)
     return Delivery(source=source, group=sent.cycle, faults=[fault])
 
 

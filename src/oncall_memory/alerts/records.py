@@ -16,7 +16,7 @@ from oncall_memory.alerts.tables import alerts, episodes
 from oncall_memory.records import entries, rows, updates
 from oncall_memory.records.intake import MaskedRecord
 from oncall_memory.records.ledger import save_entry
-from oncall_memory.records.models import MAX_TITLE, Incident
+from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.records.timeline import Event, append
@@ -33,9 +33,7 @@ async def take_in(
     id = first.home or await free_id(connection, source, [alert.key for _, alert in fresh])
     entry = (await rows.load(connection, [id])).get(id)
     before = entry.incident if entry else _storm(arrivals) if first.storm else first.fault.record
-    lines = dict.fromkeys([*before.symptoms, *(symptom(*one) for one in fresh)])
-    kept = max(MOST_SYMPTOMS, len(before.symptoms))
-    values: dict[str, Any] = {"symptoms": [line for line in lines if line != before.title][:kept]}
+    values: dict[str, Any] = {"symptoms": _symptoms(before, arrivals)}
     if delivery.named:  # a note may have come first, knowing neither
         record = first.fault.record
         values |= {"service": record.service, "occurred_at": record.occurred_at}
@@ -56,10 +54,21 @@ async def take_in(
     return id, entry is None
 
 
+def _symptoms(before: Incident, arrivals: Sequence[Arrival]) -> list[str]:
+    """Each fault gets a line, so that a search finds it. Its other alerts get what room is left."""
+    firsts = (symptom(one, one.fresh[0]) for one in arrivals if not one.repeats)
+    kept = [*dict.fromkeys([before.title, *before.symptoms, *firsts])]
+    every = dict.fromkeys([*kept, *(symptom(one, a) for one in arrivals for a in one.fresh)])
+    return [*every][1 : max(len(kept), MOST_SYMPTOMS + 1)][:MAX_ITEMS]
+
+
 def symptom(arrival: Arrival, alert: Alert) -> str:
-    """In a storm the incident has no service, so each line names its own."""
-    service = arrival.fault.record.service
-    return f"{service}: {alert.text}" if arrival.storm and service else alert.text
+    """A storm has no one service, and may have no one rule, so each line names its own."""
+    if not arrival.storm:
+        return alert.text
+    rule = "" if arrival.storm == arrival.hashes["rule"] else arrival.fault.rule
+    names = (arrival.fault.record.service, "" if rule in alert.text else rule)
+    return ": ".join(filter(None, [*names, alert.text]))
 
 
 def label(arrival: Arrival, alert: Alert) -> str:

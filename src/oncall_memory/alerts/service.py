@@ -11,15 +11,17 @@ from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.alerts import grouping, records
+from oncall_memory.alerts import grouping, listing, records
 from oncall_memory.alerts.grouping import Arrival
 from oncall_memory.alerts.jobs import AlertJobs
+from oncall_memory.alerts.listing import AlertFilters
 from oncall_memory.alerts.models import (
-    MOST_SYMPTOMS,
     Alert,
+    AlertPage,
     Delivery,
     Episode,
     Fault,
+    OpenIncidents,
     Receipt,
     digest,
 )
@@ -28,6 +30,7 @@ from oncall_memory.db.database import Database
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import rows
 from oncall_memory.records.intake import masked
+from oncall_memory.records.ledger import load_entry
 from oncall_memory.records.tables import incidents
 
 _KEPT_DESCRIPTION = 2_000  # characters, with each alert
@@ -51,22 +54,22 @@ class Alerts:
         )
 
     async def episode(self, incident_id: str) -> Episode | None:
-        ours = alerts.c.episode == incident_id
         async with self._database.snapshot() as connection:
             found = await connection.execute(select(episodes).where(episodes.c.id == incident_id))
             if (episode := found.mappings().first()) is None:
                 return None
-            first = select(*alerts.c["key", "firing", "starts_at", "text"]).where(ours)
-            first = first.order_by(alerts.c.starts_at, alerts.c.text).limit(MOST_SYMPTOMS)
-            listed = (await connection.execute(first)).mappings().all()
-            total = await connection.scalar(select(func.count()).where(ours))
-        return Episode.model_validate({**episode, "total": total, "alerts": map(dict, listed)})
+            first = await listing.alerts_of(connection, incident_id, AlertFilters())
+        return Episode.model_validate({**episode, **dict(first)})
 
-    async def states(self, ids: Iterable[str]) -> dict[str, tuple[bool, int]]:
-        """Whether each incident's alerts fire, and how often they began to."""
-        query = select(*episodes.c["id", "firing", "firings"]).where(rows.among(episodes.c.id, ids))
-        async with self._database.reading() as connection:
-            return {row.id: (row.firing, row.firings) for row in await connection.execute(query)}
+    async def search(self, incident_id: str, filters: AlertFilters) -> AlertPage:
+        """Return a page of an incident's alerts."""
+        async with self._database.snapshot() as connection:
+            entry = await load_entry(connection, incident_id)
+            return await listing.alerts_of(connection, entry.incident.id, filters)
+
+    async def open_incidents(self, limit: int) -> OpenIncidents:
+        async with self._database.snapshot() as connection:
+            return await listing.open_incidents(connection, limit)
 
     async def expire(self, before: datetime) -> None:
         """Forget the old, stopped alerts of closed incidents. Records keep their symptoms."""

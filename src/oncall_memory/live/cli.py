@@ -152,21 +152,34 @@ def show(
     alerts: Annotated[
         bool, typer.Option("--alerts", help="List its alerts instead, with their keys.")
     ] = False,
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="List only the alerts that have these words.")
+    ] = "",
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print the handover, as Markdown: what is known, what was tried, and what to try next."""
-    if not (as_json or alerts):
+    if search or (alerts and not as_json):
+        _list_alerts(id, search, demo, as_json)
+    elif as_json:
+        print_json(_in_ledger(lambda app: app.live.view(id), demo))
+    else:
         _print_document(_in_ledger(lambda app: app.live.handover(id), demo))
-        return
-    live = _in_ledger(lambda app: app.live.view(id), demo)
+
+
+def _list_alerts(id: str, words: str, demo: bool, as_json: bool) -> None:
+    from oncall_memory.alerts.listing import AlertFilters
+    from oncall_memory.records.models import MAX_ITEMS, validate
+
+    filters = validate(AlertFilters, {"q": words, "limit": MAX_ITEMS})
+    page = _in_ledger(lambda app: app.alerts.search(id, filters), demo)
     if as_json:
-        print_json(live)
+        print_json(page)
         return
-    listed = live.episode.alerts if live.episode else []
-    for alert in listed:
+    for alert in page.alerts:
         say(f"{alert.key}  {'firing ' if alert.firing else 'stopped'}  {alert.text}")
-    progress(f"{len(listed):,} of {live.episode.total if live.episode else 0:,} shown.")
+    advice = " Find others with --search." if len(page.alerts) < page.total else ""
+    progress(f"{len(page.alerts):,} of {page.total:,} shown.{advice}")
 
 
 def merge(

@@ -7,8 +7,9 @@ from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
 from oncall_memory.access.models import needs
+from oncall_memory.alerts.models import OpenIncidents
 from oncall_memory.live.questions import HistoryAnswer, Question
-from oncall_memory.live.state import LiveIncident, OpenIncidents, Rediagnosis
+from oncall_memory.live.state import LiveIncident, Rediagnosis
 from oncall_memory.records.models import (
     MAX_ITEMS,
     MAX_NAME,
@@ -65,8 +66,8 @@ async def open_incident(
 async def open_incidents(
     app: AppDep, limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> OpenIncidents:
-    """The newest, with the state of their alerts."""
-    return await app.live.open_incidents(limit)
+    """Those that people work on, then those whose alerts have not stopped, then the newest."""
+    return await app.alerts.open_incidents(limit)
 
 
 @router.get("/incidents/{id}/timeline")

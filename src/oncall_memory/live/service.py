@@ -16,8 +16,6 @@ from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question, ask
 from oncall_memory.live.state import (
     LiveIncident,
-    OpenIncident,
-    OpenIncidents,
     Prefill,
     Rediagnosis,
     answer_of,
@@ -27,14 +25,12 @@ from oncall_memory.live.state import (
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.records.combining import with_notes
 from oncall_memory.records.ledger import Ledger
-from oncall_memory.records.listing import Filters, Listing
 from oncall_memory.records.models import MAX_TEXT, Incident, Observation, validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.timeline import Event, end_of_alerts, notes_in
 from oncall_memory.records.updates import Timelines, id_for
 
 _RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
-_MOST_OPEN = 200
 
 
 class LiveIncidents:
@@ -44,7 +40,6 @@ class LiveIncidents:
         self,
         timelines: Timelines,
         ledger: Ledger,
-        listing: Listing,
         diagnoses: Diagnoses,
         changes: Changes,
         alerts: Alerts,
@@ -53,7 +48,6 @@ class LiveIncidents:
     ) -> None:
         self._timelines = timelines
         self._ledger = ledger
-        self._listing = listing
         self._diagnoses = diagnoses
         self._changes = changes
         self._alerts = alerts
@@ -130,17 +124,6 @@ class LiveIncidents:
             not_diagnosed=unseen,
             resolution=Prefill(narrative=write_up, resolved_at=incident.resolved_at or end),
         )
-
-    async def open_incidents(self, limit: int) -> OpenIncidents:
-        page = await self._listing.page(Filters(status="open", limit=_MOST_OPEN))
-        states = await self._alerts.states(item.id for item in page.items)
-        items = []
-        for item in page.items:
-            firing, firings = states.get(item.id, (None, 0))
-            failed = sum(remedy.failed for remedy in item.remedies)
-            items.append(OpenIncident(**dict(item), firing=firing, firings=firings, failed=failed))
-        items.sort(key=lambda item: item.firing is False)
-        return OpenIncidents(items=items[:limit], total=page.total)
 
     async def handover(self, incident_id: str) -> str:
         return await asyncio.to_thread(documents.handover, await self.view(incident_id))

@@ -43,25 +43,10 @@ class LiveIncident(FrozenModel):
     timeline: list[Event] = Field(description="Oldest first.")
     episode: Episode | None
     related: list[RelatedIncident]
-    changes: list[RecentChange] = Field(description="From a day before it began. Newest first.")
+    changes: list[RecentChange] = Field(description="From a day before it began. Production first.")
     diagnosis: Rediagnosis | None = Field(description="The latest.")
     not_diagnosed: str | None = Field(description="What came after it, such as “2 notes”.")
     resolution: Prefill
-
-
-class OpenIncident(FrozenModel):
-    id: str
-    title: str
-    service: str | None
-    occurred_at: datetime | None
-    firing: bool | None = Field(description="Null if it has no alerts.")
-    firings: int
-    failed: int = Field(description="Remedies that did not help.")
-
-
-class OpenIncidents(FrozenModel):
-    items: list[OpenIncident] = Field(description="Those whose alerts have stopped come last.")
-    total: int
 
 
 def answer_of(diagnosis: SavedAnalysis) -> Recommendation:

@@ -1,15 +1,17 @@
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { useMay } from "../api/access";
+import { ALERTS_A_PAGE, useAlerts } from "../api/alerts";
 import { useMerge, useOpenIncidents, useSplit, type Live } from "../api/live";
 import type { Schemas } from "../api/types";
 import { livePath } from "../app/paths";
+import { useDebounced } from "../lib/debounce";
 import { count } from "../lib/format";
 import { useAuthor } from "../records/author";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { Checkbox, Select } from "../ui/Field";
+import { Checkbox, Select, TextField } from "../ui/Field";
 import { ErrorNotice } from "../ui/Notice";
 import { Actions, Section } from "../ui/Page";
 import { Facts } from "../ui/Text";
@@ -29,14 +31,36 @@ interface AlertsProps {
   open: boolean;
 }
 
-export function Alerts({ id, episode: { alerts, total }, open }: AlertsProps) {
+const SEARCHABLE_FROM = 10;
+
+export function Alerts({ id, episode, open }: AlertsProps) {
+  const [words, setWords] = useState("");
+  const [offset, setOffset] = useState(0);
+  const q = useDebounced(words).trim();
+  const found = useAlerts(id, q, offset, [episode.total, episode.firing]);
+  const { alerts, total } = ((q || offset) && found.data) || episode;
   const [chosen, setChosen] = useState<string[]>([]);
   const split = useSplit(id, useAuthor());
   const navigate = useNavigate();
-  const splittable = open && total > 1;
-  const shown = total > alerts.length ? `The first ${alerts.length} of ${total}` : undefined;
+  const splittable = open && episode.total > 1;
+  const end = offset + alerts.length;
+  const paged = total > ALERTS_A_PAGE || offset > 0;
+  const shown = paged ? `${offset + 1} to ${end} of ${total}` : count(total, "alert");
   return (
-    <Section title="Alerts" aside={shown ?? count(total, "alert")}>
+    <Section title="Alerts" aside={q ? `${shown} found` : shown}>
+      {(episode.total >= SEARCHABLE_FROM || words) && (
+        <TextField
+          label="Search its alerts"
+          type="search"
+          maxLength={300}
+          value={words}
+          onChange={(typed) => {
+            setWords(typed);
+            setOffset(0);
+          }}
+        />
+      )}
+      <ErrorNotice error={found.error} />
       <ul tabIndex={0} aria-label="Its alerts" className="max-h-80 overflow-auto text-sm">
         {alerts.map(({ key, text, firing }) => {
           const line = (
@@ -59,6 +83,16 @@ export function Alerts({ id, episode: { alerts, total }, open }: AlertsProps) {
           );
         })}
       </ul>
+      {paged && (
+        <Actions>
+          <Button small disabled={!offset} onClick={() => setOffset(offset - ALERTS_A_PAGE)}>
+            Previous
+          </Button>
+          <Button small disabled={end >= total} onClick={() => setOffset(offset + ALERTS_A_PAGE)}>
+            Next
+          </Button>
+        </Actions>
+      )}
       {splittable && (
         <Button
           small
@@ -71,6 +105,7 @@ export function Alerts({ id, episode: { alerts, total }, open }: AlertsProps) {
           Split into a new incident
         </Button>
       )}
+      {chosen.length > 0 && <p className="text-xs text-muted">{chosen.length} chosen</p>}
       <ErrorNotice error={split.error} title="Not split." />
     </Section>
   );

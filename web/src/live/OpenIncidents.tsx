@@ -3,7 +3,7 @@ import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { ForRole } from "../access/ForRole";
 import { useOpen, useOpenIncidents } from "../api/live";
-import type { Analysis, SentSeen } from "../api/types";
+import type { Analysis, Schemas, SentSeen } from "../api/types";
 import { historyPath, livePath } from "../app/paths";
 import { count, dayAndTime } from "../lib/format";
 import { useAuthor } from "../records/author";
@@ -16,15 +16,39 @@ import { AlertState } from "./Alerts";
 const AT_FIRST = 4;
 const AT_MOST = 200;
 
-/** Shows nothing when there is none. */
+/** Shows nothing when there is none. Neither a storm nor people's incidents push the other out. */
 export function OpenIncidents() {
   const [limit, setLimit] = useState(AT_FIRST);
-  const open = useOpenIncidents(limit).data;
+  const open = useOpenIncidents(AT_MOST).data;
   if (!open?.total) return null;
+  const worked = open.items.filter(({ worked_on }) => worked_on).slice(0, limit);
+  const others = open.items.filter(({ worked_on }) => !worked_on).slice(0, limit);
+  const both = worked.length > 0 && others.length > 0;
   return (
     <Section title="Open incidents" aside={`${open.total} open`}>
+      <List heading={both && "Being worked on"} items={worked} />
+      <List heading={both && "Not yet taken up"} items={others} />
+      {open.total > worked.length + others.length &&
+        (limit < AT_MOST ? (
+          <Button small onClick={() => setLimit(AT_MOST)}>
+            Show more
+          </Button>
+        ) : (
+          <ButtonLink small to={historyPath({ status: "open" })}>
+            All of them, in History
+          </ButtonLink>
+        ))}
+    </Section>
+  );
+}
+
+function List({ heading, items }: { heading: string | false; items: Schemas["OpenIncident"][] }) {
+  if (!items.length) return null;
+  return (
+    <div>
+      {heading && <h3 className="mb-1 text-xs font-medium text-muted">{heading}</h3>}
       <ul className="space-y-2">
-        {open.items.map(({ id, title, service, occurred_at, firing, firings, failed }) => (
+        {items.map(({ id, title, service, occurred_at, firing, firings, failed }) => (
           <li key={id}>
             <Link to={livePath(id)} className="link font-medium">
               {title}
@@ -42,17 +66,7 @@ export function OpenIncidents() {
           </li>
         ))}
       </ul>
-      {open.total > limit &&
-        (limit < AT_MOST ? (
-          <Button small onClick={() => setLimit(AT_MOST)}>
-            Show more
-          </Button>
-        ) : (
-          <ButtonLink small to={historyPath({ status: "open" })}>
-            All of them, in History
-          </ButtonLink>
-        ))}
-    </Section>
+    </div>
   );
 }
 
