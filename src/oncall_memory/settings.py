@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from oncall_memory.errors import InputError
+from oncall_memory.hosts import host_name, is_loopback
 
 TEAM_BANK = "oncall-memory"
 GROQ_MODEL = "groq:openai/gpt-oss-120b"
@@ -129,8 +130,28 @@ class Settings(BaseSettings):
 
     @property
     def is_guarded(self) -> bool:
-        """Whether a request needs a token or a session."""
+        """Whether every request needs a token or a session."""
+        return self.has_way_in or self.sign_of_reach is not None
+
+    @property
+    def has_way_in(self) -> bool:
+        """Whether tokens or sign-in were asked for."""
         return bool(self.token or self.require_token or self.oidc_issuer)
+
+    @property
+    def sign_of_reach(self) -> str | None:
+        """Name a setting which shows that other machines can reach this server.
+
+        A proxy or tunnel leads to every route, and its requests may look just like local ones.
+        """
+        signs = {
+            "ONCALL_PUBLIC_URL": self.public_url and not is_loopback(host_name(self.public_url)),
+            "ONCALL_ALLOWED_HOSTS": not all(is_loopback(host_name(h)) for h in self.allowed_hosts),
+            "ONCALL_WEBHOOK_SECRET": self.webhook_secret,
+            "ONCALL_PAGERDUTY_SECRET": self.pagerduty_secret,
+            "ONCALL_SLACK_SIGNING_SECRET": self.slack_signing_secret,
+        }
+        return next((name for name, is_set in signs.items() if is_set), None)
 
     @property
     def model_reads_write_ups(self) -> bool:

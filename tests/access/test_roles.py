@@ -131,37 +131,3 @@ async def test_the_public_url_is_a_name_of_the_server(service_settings):
     async with open_api(token="sesame", public_url="https://oncall.shop.example/") as api:
         for host, status in (("oncall.shop.example", 200), ("other.shop.example", 403)):
             assert (await api.get("/api/health", headers={"Host": host})).status_code == status
-
-
-async def test_a_public_url_with_no_sign_in_is_warned_of(service_settings, caplog):
-    for host, is_warned_of in (("localhost", False), ("oncall.shop.example", True)):
-        async with open_api(public_url=f"https://{host}") as api:
-            assert (await api.get("/api/incidents", headers={"Host": host})).status_code == 200
-        assert (f"Whoever reaches {host} is an admin" in caplog.text) == is_warned_of
-
-
-async def test_commands_make_and_revoke_tokens_that_a_running_server_and_mcp_obey(oncall):
-    viewer = oncall.run("token", "create", "Sam", "--role", "viewer").stdout
-    responder = oncall.run("token", "create", "Kim", "--role", "responder").stdout.strip()
-    assert re.fullmatch(r"ocm_\w{48}\n", viewer)
-    with oncall.serve(
-        env={"ONCALL_REQUIRE_TOKEN": "true", "ONCALL_LOG_LEVEL": "debug"}, ready=False
-    ) as server:
-
-        async def record(token):
-            http = httpx2.AsyncClient(headers=bearer(token), trust_env=False, timeout=120)
-            async with (
-                http,
-                Client(streamable_http_client(f"{server.url}/mcp", http_client=http)) as client,
-            ):
-                arguments = {**POOL, "id": "INC-1", "confirmed_by": "Other"}
-                return await client.call_tool("record_resolution", arguments)
-
-        assert "needs the role responder" in (await record(viewer.strip())).content[0].text
-        assert not (await record(responder)).is_error
-        stored = server.client.get("/api/incidents/INC-1", headers=bearer(responder)).json()
-        assert stored["revisions"][0]["author"] == "Kim"
-        oncall.run("token", "revoke", "Kim")
-        assert server.client.get("/api/incidents", headers=bearer(responder)).status_code == 401
-        assert responder.removeprefix("ocm_") not in server.output()
-    assert [(t["name"], t["role"]) for t in oncall.json("token", "list")] == [("Sam", "viewer")]

@@ -13,7 +13,8 @@ from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, eventually, op
 async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, slack):
     bot = {"slack_bot_token": "xoxb-1", "slack_channel": "C1", "slack_api_url": slack.url}
     slack.refusals += [429, 503]
-    async with open_api(**bot, public_url="https://oncall.example") as api:
+    async with open_api(**bot, public_url="https://oncall.example", token="sesame") as api:
+        api.headers["Authorization"] = "Bearer sesame"
         await api.resolve()
         await api.send_json(ALERTMANAGER, group())
         await eventually(lambda: slack.messages, "the diagnosis is posted")
@@ -49,7 +50,7 @@ def test_text_is_measured_after_escaping():
 @pytest.mark.slow
 def test_a_real_alertmanager_fires_and_resolves(oncall, slack, tmp_path):
     env = {"ONCALL_WEBHOOK_SECRET": "hook", "ONCALL_SLACK_WEBHOOK_URL": f"{slack.url}/hook"}
-    with oncall.serve(env=env) as server:
+    with oncall.serve(env=env | {"ONCALL_TOKEN": "sesame"}) as server:
         server.client.post("/api/incidents/resolve", json=POOL_RESOLVED).raise_for_status()
         with run_alertmanager(tmp_path, server.url, "hook") as send:
             began = datetime.now(UTC).isoformat()

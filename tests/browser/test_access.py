@@ -82,3 +82,15 @@ def test_an_admin_makes_and_revokes_a_token(page, server):
     button(page.get_by_role("dialog"), "Revoke").click()
     expect(page.get_by_text("There are no personal tokens yet.")).to_be_visible()
     assert server.client.get("/api/incidents", headers=headers).status_code == 401
+
+
+def test_an_admin_is_warned_before_revoking_their_own_token(page, server):
+    made = server.client.post("/api/tokens", json={"name": "Kim", "role": "admin"}).json()
+    page.goto("/tokens")
+    field(page, "Token").fill(made["token"])
+    button(page, "Continue").click()
+    button(page, "Revoke Kim").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This is your own token.")
+    button(page.get_by_role("dialog"), "Revoke").click()
+    button(page, "Not now").click()
+    expect(page.get_by_text("sent as the bearer of the Authorization header").first).to_be_visible()

@@ -16,7 +16,7 @@ NOTE = "Only baskets with a voucher fail"
 
 @pytest.fixture(scope="module")
 def server(serve, model):
-    with serve(env=model.env() | {"ONCALL_WEBHOOK_SECRET": "hook"}) as server:
+    with serve(env=model.env()) as server:
         yield server
 
 

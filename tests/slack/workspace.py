@@ -31,7 +31,8 @@ async def open_workspace(mode, **settings):
     with Slack() as slack:
         bot = {"slack_bot_token": "xoxb-1", "slack_api_url": slack.url, **_MODES[mode]}
         place = {"slack_workspace": WORKSPACE, "slack_channel": CHANNEL}
-        async with open_api(**bot, **place, **settings) as api:
+        async with open_api(**bot, **place, **settings, token="sesame") as api:
+            api.headers["Authorization"] = "Bearer sesame"
             if mode == "socket":
                 await eventually(lambda: slack.socket, "the socket is open")
             yield Workspace(slack, api, mode)

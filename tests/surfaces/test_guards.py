@@ -49,6 +49,7 @@ async def test_a_token_guards_all_but_the_health_states(service_settings):
         for method, path in (("GET", "/api/incidents"), ("GET", "/metrics"), ("POST", "/mcp/")):
             for headers in ({}, {"Authorization": "Bearer wrong"}):
                 assert (await api.request(method, path, headers=headers)).status_code == 401
+        assert "MASKED" not in (await api.get("/api/incidents")).text
         assert (await api.read("/api/health"))["ledger"]["incidents"] is None
         api.headers["Authorization"] = "Bearer sesame"
         assert (await api.read("/api/incidents"))["items"] == []

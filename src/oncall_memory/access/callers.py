@@ -21,6 +21,11 @@ SESSION_COOKIE = "oncall_session"
 _TEAM = Caller(name=None, role="admin", by="team_token")
 _PIPELINE = Caller(name=None, role="responder", by="webhook_secret")
 _READING = ("GET", "HEAD")
+# How the headers that proxies and tunnels add begin.
+_FORWARDING = (
+    "forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-", "x-client-ip", "x-envoy-",
+    "true-client-ip", "cf-", "cdn-loop", "tailscale-", "ngrok-",
+)  # fmt: skip
 
 
 def is_public(route: str) -> bool:
@@ -48,7 +53,7 @@ async def identify(
         return _PIPELINE
     if sent.startswith(TOKEN_PREFIX):
         return await credentials.caller("token", sent)
-    if not settings.is_guarded:
+    if not (settings.is_guarded or _is_forwarded(request)):
         return LOCAL_USER
     if settings.oidc_issuer and (session := request.cookies.get(SESSION_COOKIE)):
         # A browser sends its cookie whoever asks. It names the asking page, which is checked.
@@ -56,6 +61,12 @@ async def identify(
             raise ForbiddenError("Origin: a change made with a session must come from our pages.")
         return await credentials.caller("session", session)
     return None
+
+
+def _is_forwarded(request: HTTPConnection) -> bool:
+    """Whether a proxy passed the request on. A plain nginx adds no header, but speaks HTTP/1.0."""
+    has_header = any(name.startswith(_FORWARDING) for name in request.headers)
+    return has_header or request.scope.get("http_version") == "1.0"
 
 
 async def check_role(request: Request) -> None:

@@ -16,18 +16,13 @@ _FRESH = 300  # seconds
 
 
 def is_authentic(settings: Settings, source: str, headers: Headers, body: bytes) -> bool:
-    """By the sender's signature if it sent one, and else by the secret or the team token.
-
-    With no secret set, a server that needs no sign-in takes any call: only loopback can reach it.
-    """
+    """Check the sender's signature if it sent one, and else the secret or the team token."""
     shared = _bytes(settings.webhook_secret)
     key = (_bytes(settings.pagerduty_secret) if source == "pagerduty" else b"") or shared
     if key and source in _SIGNATURES:
         header, holds = _SIGNATURES[source]
         if header in headers:
             return holds(key, headers[header], headers, body)
-    if not (key or settings.is_guarded):
-        return True
     return _is_one_of(_password(headers), shared, _bytes(settings.token))
 
 

@@ -1,10 +1,7 @@
 """What every request passes before it is routed: its host, origin, caller and size."""
 
-import ipaddress
 import logging
 import socket
-from itertools import filterfalse
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -15,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from oncall_memory.access.callers import identify, needs_no_caller
 from oncall_memory.app import App
 from oncall_memory.errors import InputError, OncallError
+from oncall_memory.hosts import host_name, ip_address, is_loopback
 from oncall_memory.settings import Settings
 from oncall_memory.surfaces.problems import problem, problem_of
 
@@ -37,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def check_listening(settings: Settings, host: str) -> None:
-    if not (settings.is_guarded or _is_loopback(host)):
+    if not (settings.is_guarded or is_loopback(host)):
         raise InputError(
             f"Others can reach {host or 'every address'}, so set ONCALL_TOKEN, "
             "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER to listen there.",
@@ -54,16 +52,11 @@ class Guards:
         settings = oncall.settings
         self._is_guarded = settings.is_guarded
         names = [*settings.allowed_hosts, settings.public_url or ""]
-        self._allowed = {_host_name(name) for name in names} - {""}
+        self._allowed = {host_name(name) for name in names} - {""}
         own = {host.lower(), socket.gethostname().lower()} - {""}
         self._own = own if self._is_guarded else set()
-        # A tunnel that is opened for webhooks leads to every other route too.
-        if not self._is_guarded and (public := sorted(filterfalse(_is_loopback, self._allowed))):
-            logger.warning(
-                "Whoever reaches %s is an admin. Unless a proxy signs people in, set ONCALL_TOKEN, "
-                "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER.",
-                " or ".join(public),
-            )
+        if settings.sign_of_reach and not settings.has_way_in:
+            logger.warning("%s", _how_to_get_in(settings))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -87,7 +80,7 @@ class Guards:
     async def _refusal(self, scope: Scope, limit: int) -> Response | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
-        if not self._is_ours(_host_name(host)):
+        if not self._is_ours(host_name(host)):
             return problem(
                 403, "Host: not a name of this server. See ONCALL_ALLOWED_HOSTS.", "Host"
             )
@@ -111,7 +104,7 @@ class Guards:
             return None if is_open else problem_of(error)
         if is_open or request.state.caller:
             return None
-        detail = "This server needs a token. Send it as Authorization: Bearer TOKEN."
+        detail = _how_to_get_in(self._oncall.settings)
         return problem(401, detail, "Authorization", {"WWW-Authenticate": "Bearer"})
 
     def _is_our_page(self, origin: str, headers: Headers) -> bool:
@@ -120,12 +113,24 @@ class Guards:
             return True
         # Behind a proxy that rewrites Host. Another port of that name would share our cookie.
         is_sibling = "cookie" in headers and headers.get("sec-fetch-site") == "same-site"
-        return _host_name(origin) in self._allowed and not is_sibling
+        return host_name(origin) in self._allowed and not is_sibling
 
     def _is_ours(self, name: str) -> bool:
         """A foreign name that resolves to this server is how another site would read it."""
-        by_address = self._is_guarded and _address(name) is not None
-        return _is_loopback(name) or by_address or name in self._allowed | self._own
+        by_address = self._is_guarded and ip_address(name) is not None
+        return is_loopback(name) or by_address or name in self._allowed | self._own
+
+
+def _how_to_get_in(settings: Settings) -> str:
+    if settings.has_way_in:
+        return "This server needs a token, sent as the bearer of the Authorization header."
+    sign = settings.sign_of_reach
+    why = f"{sign} is set" if sign else "This request came through a proxy"
+    command = f"oncall token create NAME --role admin{' --demo' if settings.demo else ''}"
+    return (
+        f"{why}, so others may reach this server, and it needs a token. "
+        f"Its owner can make one with `{command}`, or set ONCALL_TOKEN."
+    )
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
@@ -145,23 +150,3 @@ def _limited(receive: Receive, limit: int) -> Receive:
 
 def _too_large(limit: int) -> str:
     return f"a request may be up to {limit // 1_000_000} MB"
-
-
-def _host_name(text: str) -> str:
-    """From `name`, `name:port` or a URL."""
-    try:
-        return urlsplit(text if "://" in text else f"//{text}").hostname or ""
-    except ValueError:
-        return ""
-
-
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
-
-
-def _is_loopback(name: str) -> bool:
-    address = _address(name)
-    return address.is_loopback if address else name.lower() == "localhost"

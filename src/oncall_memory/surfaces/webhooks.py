@@ -8,6 +8,7 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Request
 from starlette.exceptions import HTTPException
 
+from oncall_memory.access.models import LOCAL_USER
 from oncall_memory.access.senders import is_authentic
 from oncall_memory.app import App
 from oncall_memory.errors import InputError
@@ -22,10 +23,11 @@ def add_webhook(router: APIRouter, source: str, receive: Callable[..., object]) 
 
 
 async def authentic_payload(app: App, source: str, request: Request) -> object:
-    """Return the parsed body of a call that proves the webhook secret, or answer 401."""
+    """Return the parsed body of a call that is local or proves the webhook secret, or answer 401."""
     body = await request.body()
-    if not is_authentic(app.settings, source, request.headers, body):
-        detail = "This webhook needs its secret, or a valid signature."
+    is_local = request.state.caller is LOCAL_USER
+    if not (is_local or is_authentic(app.settings, source, request.headers, body)):
+        detail = "This webhook needs ONCALL_WEBHOOK_SECRET, or a valid signature."
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
     return await asyncio.to_thread(_parse, body)
 

@@ -34,7 +34,8 @@ export function TokenDialog() {
       >
         <p className="text-muted">
           {hasProvider ? "Or enter" : "Enter"} your personal token, or the team's. An admin of this
-          server can give you one.
+          server can give you one. If the server is yours, run{" "}
+          <code>oncall token create NAME --role admin</code> there.
         </p>
         {question.refused && (
           <Notice tone="bad" role="alert">

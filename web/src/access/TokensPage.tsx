@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { type Role, useCreateToken, useRevokeToken, useTokens } from "../api/access";
+import { type Role, useCreateToken, useMe, useRevokeToken, useTokens } from "../api/access";
 import { day } from "../lib/format";
 import { Button } from "../ui/Button";
 import { CopyButton } from "../ui/CopyButton";
@@ -85,6 +85,7 @@ function NewToken() {
 function Revoke({ name }: { name: string }) {
   const [asking, setAsking] = useState(false);
   const revoking = useRevokeToken();
+  const caller = useMe().data?.caller;
   const close = () => setAsking(false);
   return (
     <>
@@ -94,6 +95,12 @@ function Revoke({ name }: { name: string }) {
       {asking && (
         <Dialog title={`Revoke ${name}'s token?`} onClose={close}>
           <p>It stops working at once, and cannot be brought back.</p>
+          {caller?.name === name && (
+            <Notice tone="warn" role="alert" title="This is your own token.">
+              You will be signed out. To get back in you need another token, from an admin or from{" "}
+              <code>oncall token create</code> on the server.
+            </Notice>
+          )}
           <ErrorNotice error={revoking.error} />
           <Actions>
             <Button look="danger" busy={revoking.isPending} onClick={() => revoking.mutate(name)}>

@@ -1,0 +1,24 @@
+"""Reads host names, and tells this machine's from others."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+
+def host_name(text: str) -> str:
+    """Return the host in `name`, `name:port` or a URL, or nothing if there is none."""
+    try:
+        return urlsplit(text if "://" in text else f"//{text}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def is_loopback(name: str) -> bool:
+    address = ip_address(name)
+    return address.is_loopback if address else name.lower() == "localhost"
