@@ -3,6 +3,7 @@
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from authlib.integrations.starlette_client import StarletteOAuth2App
 from sqlalchemy import text
 
 from oncall_memory.access.sign_in import name_of, role_of
@@ -12,6 +13,8 @@ from tests.support.api import POOL, open_api
 from tests.support.identity_provider import identity_provider
 
 SITE = "https://oncall.shop.example"
+GOOGLE = {"iss": "https://accounts.google.com", "email": "kim@shop.example", "email_verified": True}
+ENTRA = {"iss": "https://login.microsoftonline.com/tenant/v2.0", "email": "kim@shop.example"}
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +74,19 @@ async def test_a_session_has_the_default_role_and_ends_by_itself(browser, provid
     assert (await browser.get("/api/incidents")).status_code == 401
 
 
+async def test_an_address_that_is_left_to_userinfo_is_read(browser, provider, monkeypatch):
+    parse = StarletteOAuth2App.parse_id_token
+
+    async def without_the_address(*arguments, **options):
+        claims = await parse(*arguments, **options)
+        del claims["email"]
+        return claims
+
+    monkeypatch.setattr(StarletteOAuth2App, "parse_id_token", without_the_address)
+    await sign_in(browser, provider, "responder")
+    assert (await browser.read("/api/me"))["caller"]["role"] == "responder"
+
+
 async def test_another_domain_is_turned_away(browser, provider):
     _, arrived = await sign_in(browser, provider, "stranger")
     assert arrived.headers["location"] == f"{SITE}/signed-out?why=refused"
@@ -87,13 +103,23 @@ async def test_another_domain_is_turned_away(browser, provider):
         ({"email": "kim@shop.example", "email_verified": "false", "groups": "sre"}, "responder"),
         ({"email": "sam@not-shop.example"}, None),
         ({"email": "shop.example"}, None),
+        (GOOGLE, None),
+        (GOOGLE | {"hd": "other.example"}, None),
+        (GOOGLE | {"hd": "shop.example"}, "admin"),
+        (ENTRA, None),
+        (ENTRA | {"xms_edov": False}, None),
+        (ENTRA | {"groups": ["sre"]}, "responder"),
+        (ENTRA | {"xms_edov": True}, "admin"),
+        ({"groups": ["/sre"]}, "responder"),
+        ({"groups": ["/sales/sre"]}, None),
+        ({"groups": ["leads@shop.example"]}, "admin"),
     ],
 )
 def test_who_is_let_in_and_as_what(claims, role):
     settings = Settings(
         oidc_allowed_domains="shop.example",
-        oidc_allowed_groups="sre",
-        oidc_roles="sre=responder,kim@shop.example=admin",
+        oidc_allowed_groups="sre,leads@shop.example",
+        oidc_roles="sre=responder,kim@shop.example=admin,leads@shop.example=admin",
     )
     assert role_of(claims, settings) == role
 

@@ -2,7 +2,7 @@
 
 import hmac
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -13,12 +13,15 @@ from starlette.responses import RedirectResponse
 from oncall_memory.access.callers import SESSION_COOKIE
 from oncall_memory.access.models import highest
 from oncall_memory.access.service import Credentials
+from oncall_memory.hosts import host_name
 from oncall_memory.records.revisions import Actor
 from oncall_memory.settings import Role, Settings
 
 _FLOW_SECONDS = 600
 _PROVIDER_SECONDS = 15
 _LONGEST_NAME = 200
+_GOOGLE = "accounts.google.com"
+_MICROSOFT = (".microsoftonline.com", ".microsoftonline.us", ".microsoftonline.cn", ".windows.net")
 
 logger = logging.getLogger(__name__)
 
@@ -66,13 +69,12 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: Credentials, site
     @api.get("/auth/callback", include_in_schema=False)
     async def callback(request: Request) -> RedirectResponse:
         try:
-            claims = (await provider.authorize_access_token(request))["userinfo"]
+            claims = await _claims(provider, await provider.authorize_access_token(request))
         except Exception as error:  # also a stale state, or an ID token that does not hold
             return _turned_away(site, "failed", error)
         if (role := role_of(claims, settings)) is None:
-            return _turned_away(
-                site, "refused", f"{name_of(claims)} is in no allowed domain or group"
-            )
+            reason = "is in no allowed group, and has no trusted address in an allowed domain"
+            return _turned_away(site, "refused", f"{name_of(claims)} {reason}")
         lasts = timedelta(hours=settings.session_hours)
         session = await credentials.open_session(name_of(claims), role, lasts)
         # Joined to our own address, so that `next` cannot lead to another site.
@@ -88,22 +90,39 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: Credentials, site
         return response
 
 
+async def _claims(provider: Any, token: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the ID token's claims, and those that the provider leaves to its UserInfo endpoint."""
+    signed, more = token["userinfo"], {}
+    if "userinfo_endpoint" in provider.server_metadata:
+        try:
+            more = await provider.userinfo(token=token)
+        except Exception as error:  # the ID token alone may well be enough
+            logger.warning("The provider's UserInfo was not read: %r", error)
+    return {**more, **signed} if more.get("sub") == signed["sub"] else dict(signed)
+
+
 def role_of(claims: Mapping[str, Any], settings: Settings) -> Role | None:
     """The highest role that names the person or a group of theirs. None if they are not let in."""
     email, claimed = _email(claims), claims.get(settings.oidc_groups_claim)
-    groups = {
-        g for g in (claimed if isinstance(claimed, list) else [claimed]) if isinstance(g, str)
-    }
+    groups = _group_names(claimed if isinstance(claimed, list) else [claimed])
+    allowed_groups = groups & _group_names(settings.oidc_allowed_groups)
     domains = {domain.lower().lstrip("@") for domain in settings.oidc_allowed_domains}
-    in_domain = bool(email) and email.rpartition("@")[2] in domains
-    if not in_domain and groups.isdisjoint(settings.oidc_allowed_groups):
+    if not (allowed_groups or (email and email.rpartition("@")[2] in domains)):
         return None
-    given = (
-        role
-        for who, role in settings.oidc_roles.items()
-        if (who.lower() == email if "@" in who else who in groups)
-    )
+
+    def is_theirs(name: str) -> bool:
+        if "@" not in name:
+            return name.removeprefix("/") in groups
+        # Only a listed group counts, or naming a group after an admin would give their role.
+        return name.lower() == email or name in allowed_groups
+
+    given = (role for name, role in settings.oidc_roles.items() if is_theirs(name))
     return highest(given, default=settings.oidc_default_role)
+
+
+def _group_names(groups: Iterable[object]) -> set[str]:
+    """Return the names without the slash that Keycloak puts in front of a group's path."""
+    return {group.removeprefix("/") for group in groups if isinstance(group, str)}
 
 
 def name_of(claims: Mapping[str, Any]) -> str:
@@ -117,10 +136,19 @@ def name_of(claims: Mapping[str, Any]) -> str:
 
 
 def _email(claims: Mapping[str, Any]) -> str:
-    """Empty if the provider says that it is unverified. Many say nothing of their own users."""
+    """Return the person's address, or nothing if the provider does not vouch for it."""
     email = claims.get("email")
-    is_verified = str(claims.get("email_verified", True)).lower() == "true"
-    return email.lower() if isinstance(email, str) and "@" in email and is_verified else ""
+    if not isinstance(email, str) or "@" not in email:
+        return ""
+    issuer, domain = host_name(claims.get("iss", "")), email.lower().rpartition("@")[2]
+    # A personal Google account can keep a company's address, verified. `hd` names its manager.
+    if issuer == _GOOGLE and domain not in ("gmail.com", str(claims.get("hd")).lower()):
+        return ""
+    # In Entra, which also sends `tid`, any tenant can give its users any address.
+    is_entra = issuer.endswith(_MICROSOFT) or "tid" in claims
+    # Many providers say nothing of their own users' addresses.
+    proofs = (claims.get("email_verified", True), claims.get("xms_edov", not is_entra))
+    return email.lower() if all(str(proof).lower() in ("true", "1") for proof in proofs) else ""
 
 
 def _turned_away(site: str, why: str, reason: object) -> RedirectResponse:
