@@ -133,7 +133,9 @@ class App:
             progress,
         )
         self.recurring = RecurringFailures(sync, self.ledger, self.services)
-        self.health = HealthCheck(settings, self.listing, self.outbox, watch, self.memory.name)
+        self.health = HealthCheck(
+            settings, database, self.listing, self.outbox, watch, self.memory.name
+        )
 
     @cached_property
     def gateway(self) -> Gateway | None:

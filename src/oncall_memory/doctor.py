@@ -99,6 +99,7 @@ async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator
 
 
 async def _storage(app: App) -> AsyncIterator[Check]:
+    await app.database.check_room()
     await app.database.check_writable()
     try:
         await app.alert_jobs.queue.prepare()

@@ -113,6 +113,15 @@ class Database:
             raised = update(state).values(change=count + 1).returning(count)
             yield connection, (await connection.execute(raised)).scalar_one()
 
+    async def check_room(self) -> None:
+        """Raise if Postgres is read-only or its disk is full, without changing or locking a row."""
+        async with self.probing() as connection:
+            if await connection.scalar(text("SHOW transaction_read_only")) == "on":
+                raise UnavailableError("The database is read-only.")
+            # These rows outgrow the memory, so Postgres writes some 300 kB to a temporary file.
+            await connection.execute(text("SET LOCAL work_mem = '64kB'"))
+            await connection.execute(text("SELECT count(*) FROM generate_series(1, 20000)"))
+
     async def check_writable(self) -> None:
         async with self.transaction() as connection:
             await connection.execute(update(state).values(id=state.c.id))

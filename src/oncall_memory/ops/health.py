@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from oncall_memory.db.database import Database
 from oncall_memory.errors import UnavailableError
 from oncall_memory.records.listing import Counts, Listing
 from oncall_memory.records.models import FrozenModel
@@ -18,7 +19,7 @@ _QUICK = 0.5  # seconds that a health report waits for a fresh answer from Hinds
 
 
 class LedgerHealth(FrozenModel):
-    state: Literal["up", "down"]
+    state: Literal["up", "down"] = Field(description="Down also when it cannot take a write.")
     message: str | None = None
     incidents: Counts | None = None
 
@@ -63,9 +64,16 @@ class Health(FrozenModel):
 
 class HealthCheck:
     def __init__(
-        self, settings: Settings, listing: Listing, outbox: Outbox, watch: HindsightWatch, bank: str
+        self,
+        settings: Settings,
+        database: Database,
+        listing: Listing,
+        outbox: Outbox,
+        watch: HindsightWatch,
+        bank: str,
     ) -> None:
         self._settings = settings
+        self._database = database
         self._listing = listing
         self._outbox = outbox
         self._watch = watch
@@ -74,6 +82,7 @@ class HealthCheck:
     async def report(self) -> Health:
         index, watch = None, asyncio.create_task(self._watch.check(_QUICK))
         try:
+            await self._database.check_room()
             counts = await self._listing.counts()
             indexed, lag = await self._outbox.progress()
             ledger = LedgerHealth(state="up", incidents=counts)

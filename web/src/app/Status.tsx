@@ -26,7 +26,7 @@ function conditions({ ledger, memory, model, demo }: Schemas["Health"]): Conditi
     ledger.state === "down" && {
       label: "No database",
       tone: "bad",
-      advice: "Postgres is down, so nothing can be saved. `oncall doctor` says why.",
+      advice: ledger.message ?? "Postgres takes no writes. `oncall doctor` says why.",
     },
     memory.state !== "up" && {
       label: memory.state === "starting" ? "Hindsight is starting" : "No Hindsight",
