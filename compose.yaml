@@ -24,7 +24,7 @@ services:
     <<: *oncall
     command: [serve, --host, 0.0.0.0, --port, "8000"]
     ports: ["${ONCALL_BIND:-127.0.0.1}:8000:8000"]
-    volumes: ["app:/data"]
+    volumes: ["app:/data", "models:/models"]
     depends_on: &needs
       postgres: { condition: service_healthy }
       # Started, not healthy: without Hindsight, diagnoses go on by keyword.
@@ -39,6 +39,7 @@ services:
   worker:
     <<: *oncall
     command: [worker]
+    volumes: ["models:/models"]
     depends_on: *needs
     healthcheck:
       test: [CMD, oncall, list, --limit, "1"]
@@ -49,7 +50,7 @@ services:
   hindsight:
     <<: *oncall
     command: [hindsight, --host, 0.0.0.0, --port, "8888"]
-    volumes: ["hindsight:/data"] # the embedding model, fetched on the first start
+    volumes: ["hindsight:/data", "models:/models"]
     depends_on:
       postgres: { condition: service_healthy }
     healthcheck:
@@ -76,4 +77,5 @@ services:
 volumes:
   app:
   hindsight:
+  models: # the embedding model, fetched on the first start
   postgres:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import asyncpg
 import pytest
-from sqlalchemy import make_url
+from sqlalchemy import make_url, text
 
 from oncall_memory.db.database import Database
 from oncall_memory.embedded.access import free_port
@@ -77,6 +77,13 @@ async def test_writes_reads_and_jobs_work_behind_transaction_pooling(pooled_url)
             return (await api.read(f"/api/incidents/{opened['id']}"))["episode"]["diagnosis_id"]
 
         await eventually(diagnosed, "the alert is diagnosed")
+
+        async def session_timeout():
+            async with api.oncall.database.transaction() as connection:
+                return await connection.scalar(text("SHOW idle_in_transaction_session_timeout"))
+
+        # The pooler hands out its server connections in turn.
+        assert {await session_timeout() for _ in range(40)} == {"0"}
 
     async with open_api(database_url=pooled_url, demo=True) as demo:
         assert (await demo.read("/api/incidents"))["total"] == 30

@@ -58,12 +58,31 @@ async def test_the_query_of_a_base_url_goes_with_the_request(model_server):
         ("ollama:qwen3", "none"),
         ("ollama:gpt-oss:20b", "low"),
         ("openai:gpt-5.5", "low"),
+        ("groq:qwen/qwen3-32b", "none"),
+        ("openai-compatible:openai/gpt-oss-20b", "low"),
         ("openai:gpt-4o-mini", None),
     ],
 )
 async def test_a_model_that_thinks_unasked_is_told_how_much(ask, model_server, effort):
     await ask()
     assert model_server.requests[0].body.get("reasoning_effort") == effort
+
+
+@pytest.mark.parametrize(
+    ("model", "is_strict"),
+    [
+        (GROQ, True),
+        ("groq:qwen/qwen3.8-27b", True),
+        ("groq:qwen/qwen3.6-27b", False),
+        ("groq:moonshotai/kimi-k2-instruct", False),
+    ],
+)
+async def test_groq_is_asked_for_strict_output_only_with_a_closed_schema(
+    ask, model_server, is_strict
+):
+    await ask()
+    sent = model_server.requests[0].body["response_format"]["json_schema"]
+    assert sent["strict"] == (sent["schema"].get("additionalProperties") is False) == is_strict
 
 
 @pytest.mark.parametrize("model", [OLLAMA])

@@ -5,8 +5,10 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 from psycopg.errors import InsufficientPrivilege
+from sqlalchemy import Engine, event, make_url
 from sqlalchemy.exc import DBAPIError
 
 from oncall_memory.errors import UnavailableError
@@ -14,6 +16,15 @@ from oncall_memory.errors import UnavailableError
 # DBOS would otherwise hash the source and its own version, and an upgrade would strand jobs.
 # A workflow whose arguments or steps change gets a new name instead.
 APPLICATION_VERSION = "1"
+# `DBOS.migrate` sets a timeout on its sessions unless the URL has one, and takes no setting for it.
+_NO_TIMEOUT = " -c idle_in_transaction_session_timeout=0"
+
+
+@event.listens_for(Engine, "do_connect")
+def _send_no_timeout(_dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]) -> None:
+    """Take that option out again before connecting, since a pooler would refuse it."""
+    if others := parameters.pop("options", "").removesuffix(_NO_TIMEOUT):
+        parameters["options"] = others
 
 
 class _Engine:
@@ -65,7 +76,9 @@ async def install(database_url: str) -> None:
         from dbos import DBOS, error
 
         try:
-            DBOS.migrate(database_url)
+            given = make_url(database_url).query.get("options", "")
+            url = make_url(database_url).update_query_dict({"options": f"{given}{_NO_TIMEOUT}"})
+            DBOS.migrate(url.render_as_string(hide_password=False))
         except error.DBOSException as failure:
             raise UnavailableError(f"The job engine cannot start: {failure}") from failure
 
@@ -90,6 +103,8 @@ async def _launch(
             "executor_id": uuid.uuid4().hex,
             "sys_db_pool_size": 5,
             "run_migrations": False,
+            # Behind a pooler it would stay on the session, and end the ledger's long transactions.
+            "sys_db_idle_transaction_timeout_sec": 0,
             "use_listen_notify": False,  # a pooler drops notifications, and no job waits for one
             "log_level": "ERROR",
         }

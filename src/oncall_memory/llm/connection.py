@@ -31,8 +31,9 @@ from oncall_memory.llm.target import Effort, Target
 Close = Callable[[], Awaitable[None]]
 
 _CONNECT_SECONDS = 10.0
-
 _LOOKUP_SECONDS = 2.0
+# Groq has strict output for these alone, and the library closes the schema only for them.
+_STRICT_ON_GROQ = ("openai/gpt-oss", "qwen/qwen3.8-")
 
 
 def build_model(target: Target) -> tuple[Model, Close]:
@@ -187,6 +188,10 @@ class Connection:
     def _effort(self, effort: Effort) -> dict[str, str]:
         """Keeps a model that thinks unasked from spending the whole cap on it."""
         profile, provider = self._profile, self._target.provider
+        if profile.get("groq_supports_reasoning_disable"):  # qwen3, which has no levels
+            return {"groq_reasoning_effort": "none" if effort == "low" else "default"}
+        if provider == "openai-compatible" and "gpt-oss" in self._target.model:
+            return {"openai_reasoning_effort": effort}
         if profile.get("groq_supports_graded_reasoning_effort"):
             # `thinking` would also send reasoning_format, which gpt-oss does not support.
             return {"groq_reasoning_effort": effort}
@@ -204,13 +209,17 @@ class Connection:
             "supports_json_schema_output"
         )
         is_ollama = self._target.provider == "ollama"
+        # Strict mode would strip Ollama's bounds.
+        is_strict = not is_ollama and (
+            self._target.provider != "groq" or self._target.model.startswith(_STRICT_ON_GROQ)
+        )
         schema = attempt.schema
         return ModelRequestParameters(
             output_mode="native" if is_native else "prompted",
             output_object=OutputObjectDefinition(
                 json_schema=ollama.bounded(schema, terse=attempt.terse) if is_ollama else schema,
                 name="answer",
-                strict=not is_ollama,  # strict mode would strip the bounds
+                strict=is_strict,
             ),
         )
 

@@ -3,9 +3,12 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 MODEL_ID = "Xenova/all-MiniLM-L6-v2"
+# The fitted weights assume these exact files, and a branch can move.
+MODEL_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FULL_GRAPH = "onnx/model.onnx"
 QUANTIZED_GRAPH = "onnx/model_quantized.onnx"  # the same weights in 8 bits
 _TOKENIZER = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
@@ -48,14 +51,15 @@ def _cached(name: str, spare_cache: str | None = None) -> str:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from huggingface_hub import hf_hub_download
 
+    download = partial(hf_hub_download, MODEL_ID, name, revision=MODEL_REVISION)
     try:
-        return hf_hub_download(MODEL_ID, name, local_files_only=True)
+        return download(local_files_only=True)
     except OSError:
         pass
     try:
-        return hf_hub_download(MODEL_ID, name)
+        return download()
     except OSError as error:
         if error.filename is None or spare_cache is None:
             raise
         # Service accounts often have no home folder to keep a cache in.
-        return hf_hub_download(MODEL_ID, name, cache_dir=spare_cache)
+        return download(cache_dir=spare_cache)
