@@ -4,10 +4,7 @@ import io
 import re
 import zipfile
 
-import httpx2
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import text
 
 from oncall_memory.access.callers import is_public
