@@ -23,7 +23,7 @@ def add_webhook(router: APIRouter, source: str, receive: Callable[..., object]) 
 
 
 async def authentic_payload(app: App, source: str, request: Request) -> object:
-    """Return the parsed body of a call that is local or proves the webhook secret, or answer 401."""
+    """Return the parsed body of a local call or one that proves the secret, or answer 401."""
     body = await request.body()
     is_local = request.state.caller is LOCAL_USER
     if not (is_local or is_authentic(app.settings, source, request.headers, body)):
