@@ -249,3 +249,12 @@ def test_replicas_of_alertmanager_are_one_sender(one, other, labels, same):
     sent = (group(labelled(**labels)) | {"externalURL": url} for url in (one, other))
     first, second = (read_payload("alertmanager", body).faults[0].scope for body in sent)
     assert (first == second) == same
+
+
+async def test_two_full_storms_can_be_merged(ledger_api):
+    storms = [[labelled(rule, service=f"{rule}{n}") for n in range(810)] for rule in ("Up", "Lag")]
+    kept, other = (await ledger_api.send_json(ALERTMANAGER, group(*storms[0], *storms[1])))[
+        "incidents"
+    ]
+    await ledger_api.send_json(f"/api/incidents/{other}/merge", {"into": kept})
+    assert (await ledger_api.read(f"/api/incidents/{kept}/alerts", limit=1))["total"] == 1620

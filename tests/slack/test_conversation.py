@@ -175,6 +175,16 @@ async def test_an_outage_of_slack_loses_no_mention_and_outsiders_are_not_read(se
         assert "the queue is long" in stored
         assert "Zanzibar" not in stored and "UBOT" not in stored
 
+        (opened,) = (await team.api.read("/api/open-incidents"))["items"]
+        kept = (await team.api.send_json("/api/incidents", {"title": "The broker is down"}))["id"]
+        await team.api.send_json(f"/api/incidents/{opened['id']}/merge", {"into": kept})
+        await team.send(team.mention("still growing", thread))
+        assert "The broker is down" in text_of(await team.reply())
+        notes = [
+            e.text for e in (await team.api.oncall.live.view(kept)).timeline if e.kind == "note"
+        ]
+        assert notes == ["the queue is long", "still growing"]
+
         team.slack.errors["chat.postMessage"].append("not_in_channel")
         await team.send(team.command("Search is down") | {"response_url": f"{team.slack.url}/hook"})
         answer = await team.reply()

@@ -16,11 +16,12 @@ from oncall_memory.alerts.tables import alerts, episodes
 from oncall_memory.records import entries, rows, updates
 from oncall_memory.records.intake import MaskedRecord
 from oncall_memory.records.ledger import save_entry
-from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident
+from oncall_memory.records.models import MAX_TITLE, Incident
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.records.timeline import Event, append
 
+_MOST_FAULTS = 800  # lines in a record, which leaves room for a merge
 _NAMED = 3  # alerts in one event
 
 
@@ -59,7 +60,7 @@ def _symptoms(before: Incident, arrivals: Sequence[Arrival]) -> list[str]:
     firsts = (symptom(one, one.fresh[0]) for one in arrivals if not one.repeats)
     kept = [*dict.fromkeys([before.title, *before.symptoms, *firsts])]
     every = dict.fromkeys([*kept, *(symptom(one, a) for one in arrivals for a in one.fresh)])
-    return [*every][1 : max(len(kept), MOST_SYMPTOMS + 1)][:MAX_ITEMS]
+    return [*every][1 : max(len(kept), MOST_SYMPTOMS + 1)][:_MOST_FAULTS]
 
 
 def symptom(arrival: Arrival, alert: Alert) -> str:

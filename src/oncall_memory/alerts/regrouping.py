@@ -28,6 +28,7 @@ from oncall_memory.records.tables import incidents
 from oncall_memory.records.timeline import Event, append, copy_events
 
 _MOST_RELATED = 20
+_SPARE_SYMPTOMS = 100  # for the title and description of a merged incident
 
 
 class Regrouping:
@@ -98,7 +99,12 @@ class Regrouping:
                 event = Event(at=now, kind="merged", author=author, text=text, about=other)
                 await append(connection, id, event)
 
-            values = await asyncio.to_thread(merged_values, target.incident, source.incident)
+            given = source.incident
+            alerted = await connection.scalar(select(episodes.c.id).where(episodes.c.id == old))
+            if alerted:  # two storms may not fit one record, and every alert is kept beside it
+                room = MAX_ITEMS - _SPARE_SYMPTOMS - len(target.incident.symptoms)
+                given = given.model_copy(update={"symptoms": given.symptoms[: max(room, 0)]})
+            values = await asyncio.to_thread(merged_values, target.incident, given)
             digest = await digest_of(values["logs"]) if "logs" in values else ""
             merged = await asyncio.to_thread(
                 entries.revised, target, values, "merged", author, log_digest=digest
@@ -111,7 +117,7 @@ class Regrouping:
             await save_entry(connection, gone, change)
             await request.done(connection, "merge", new)
 
-            if await connection.scalar(select(episodes.c.id).where(episodes.c.id == old)):
+            if alerted:
                 await records.begin_episode(connection, new, announced=True)
                 move = update(alerts).where(alerts.c.episode == old).values(episode=new)
                 await connection.execute(move)

@@ -10,7 +10,9 @@ from sqlalchemy.exc import IntegrityError
 
 from oncall_memory.db.database import Database
 from oncall_memory.jobs.queues import JobQueue
+from oncall_memory.records.ledger import load_entry
 from oncall_memory.records.models import FrozenModel
+from oncall_memory.records.updates import following_merges
 from oncall_memory.slack.tables import requests, threads
 
 # The channel of an alert's thread, since the setting may hold a name where events give an id.
@@ -76,12 +78,17 @@ class SlackInbox:
             await connection.execute(delete(requests).where(old, requests.c.body.is_(None)))
 
     async def thread(self, channel: str, thread: str) -> SlackThread | None:
+        """Return what a thread is about. After a merge, that is the incident that goes on."""
         query = select(threads.c.incident_id, threads.c.report).where(
             threads.c.channel.in_([channel, ANNOUNCED]), threads.c.thread == thread
         )
         async with self._database.reading() as connection:
-            row = (await connection.execute(query)).first()
-        return SlackThread(*row) if row else None
+            if not (row := (await connection.execute(query)).first()):
+                return None
+            entry = await following_merges(
+                connection, await load_entry(connection, row.incident_id)
+            )
+        return SlackThread(entry.incident.id, row.report)
 
     async def attach(
         self, channel: str, thread: str, incident_id: str, *, report: str | None = None
