@@ -1,4 +1,4 @@
-"""Fit `same_cause`, `same_remedy` and `find_failed_attempts`, and score them on what is left out.
+"""Fit the judgements of causes, remedies and attempts, and score them on what is left out.
 
 Run `python -m training.wording` from the repository's root. It rewrites matching/wording.json.
 """
@@ -71,7 +71,8 @@ def examples(question: str, embedded: bool) -> Iterator[Example]:
                 family,
             )
     else:
-        for kinds, lines in read("attempts.txt").items():
+        name = "mitigations.txt" if question == "mitigation" else "attempts.txt"
+        for kinds, lines in read(name).items():
             for number, clause in enumerate(clause for line in lines for clause in line):
                 features = attempts.clause_features(clause, meanings(clause))
                 yield Example(features, question in kinds, number % FOLDS)
@@ -107,7 +108,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     fitted = {
         question: {"meaning": fit(question, True), "words": fit(question, False)}
-        for question in ("cause", "remedy", "tried", "failed", "worked")
+        for question in ("cause", "remedy", "tried", "failed", "worked", "mitigation")
     }
     WEIGHTS_FILE.write_text(json.dumps(fitted, separators=(",", ":")) + "\n")
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -37,6 +37,8 @@ class ImportBatch:
 
     options: ReadOptions
     read_found: Callable[["SourceFile"], None]
+    boilerplate: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by file name
+    template_lines: set[str] = field(default_factory=set)  # of the blank templates that it has
     found: list[tuple[Incident, Origin]] = field(default_factory=list)  # ids may still clash
     incidents: dict[str, Incident] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
@@ -100,6 +102,7 @@ class SourceFile:
         self.sheet: str | None = None  # that is being read
         self._key = key or name
         self._batch = batch
+        self.boilerplate = batch.boilerplate.get(self.name, frozenset())
 
     @cached_property
     def text(self) -> str:
@@ -115,6 +118,10 @@ class SourceFile:
 
     def read_as(self, kind: str) -> None:
         self._batch.formats.setdefault(self.name, kind)
+
+    def note_template(self, lines: Iterable[str]) -> None:
+        """Tell that a blank template holds these lines, so that they count in no other file."""
+        self._batch.template_lines.update(lines)
 
     def read_member(self, name: str, data: bytes) -> None:
         """Read a file in this archive, as if it had been found in a folder."""

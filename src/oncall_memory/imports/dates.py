@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from importlib import import_module
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.models import HINTS, ReadOptions
@@ -38,7 +38,7 @@ _SHORT_YEAR = [
     re.compile(rf"(?P<n>{_NAME})\.? (?P<d>\d\d?), (?P<y>\d\d)(?![\d:])"),
 ]
 _CLOCK = re.compile(
-    r"(?:[\s,@T~_|–-]|at|um|à|ca\.|approx\.?|around){0,6}?(?P<h>\d\d?)"
+    r"(?:[\s,@T~_|–[(-]|at|um|à|ca\.|approx\.?|around){0,6}?(?P<h>\d\d?)"
     r"(?:[:.h](?P<m>\d\d)(?:[:.](?P<s>\d\d)(?:[.,](?P<f>\d{1,9}))?)?"
     r"|(?<=\d\d)(?P<m2>\d\d)(?P<s2>\d\d)?|(?= ?[ap]\.?m\b))(?!\d)(?: ?(?P<half>[ap])\.? ?m\b\.?)?",
     re.IGNORECASE,
@@ -74,6 +74,44 @@ _HOURS = {
     **{"BRT": -3, "EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7},
 }
 _NAMED = {name.upper(): zone for zone, names in _REGIONS.items() for name in names.split(", ")}
+# Cities that tools offer as zones, and that the time zone database does not name.
+_OTHER_CITIES = {
+    "Asia/Kolkata": "Mumbai, Chennai, Delhi, New Delhi, Bangalore, Bengaluru, Pune, India, Indian",
+    "Asia/Shanghai": "Beijing, Shenzhen, China",
+    "Asia/Tokyo": "Osaka, Sapporo, Japan",
+    "Asia/Dubai": "Abu Dhabi",
+    "Asia/Jerusalem": "Tel Aviv, Israel",
+    "Europe/Berlin": "Munich, Hamburg, Frankfurt, German",
+    "Europe/Zurich": "Bern, Geneva",
+    "Europe/London": "Edinburgh, Manchester, British",
+    "America/Los_Angeles": "San Francisco, Seattle",
+    "America/New_York": "Boston, NYC",
+    "America/Sao_Paulo": "Brasilia",
+    "Pacific/Auckland": "Wellington, New Zealand",
+}
+_PLACE = re.compile(r"\b(?=([^\W\d_a-z][^\W\d_]+(?: [^\W\d_a-z][^\W\d_]+){0,2}))")
+_PLACE_AFTER_CLOCK = re.compile(r" ?(?:\(([^\W\d][\w ]{2,30})\)|([^\W\d][\w ]{2,30}?) time\b)")
+_NUMBERS = {
+    word: number
+    for words, step in (
+        (
+            "one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
+            " fifteen sixteen seventeen eighteen nineteen",
+            1,
+        ),
+        ("ten twenty thirty forty fifty sixty seventy eighty ninety", 10),
+    )
+    for word, number in zip(words.split(), range(step, 100, step), strict=False)
+} | {"a": 1, "an": 1, "half an": 0.5, "half a": 0.5}
+_NUMBER = "|".join(sorted(_NUMBERS, key=len, reverse=True))
+_SPAN_PART = re.compile(
+    rf"(?i)(?:,? (?:and )?)?(?:(?P<digits>\d{{1,5}}(?:[.,]\d{{1,2}})?)[ -]?"
+    rf"|(?P<word>{_NUMBER})(?:(?<=ty)[ -](?P<ones>{_NUMBER}))?"
+    r"(?P<half> and a half)?[ -](?=\w{3}))"
+    r"(?P<unit>d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
+    r"(?P<more> and a half)?"
+)
+_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?(\d\d))?", re.IGNORECASE)
 _IN_PROSE = re.compile(
     r"\b(?:(?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?|[A-Z][a-z]+/[A-Z][A-Za-z_]+"
@@ -182,6 +220,8 @@ class Dates:
         # In `09:00-1100` or `9:00 -11`, only a time with seconds or a date before it has an offset.
         is_range = named and named[1][0] == "-" and not found["s"] and "T" not in found[0]
         zone = zone_named(named[1], self.zone) if named else None
+        if not zone and (place := _PLACE_AFTER_CLOCK.match(text, end)):  # "18:40 Helsinki time"
+            named, zone = place, _cities().get(_fold((place[1] or place[2]).removesuffix("time")))
         if is_range and named and not re.fullmatch(r" ?-\d\d:?[03]0", text[end:]):
             zone = None
         micro = int((found["f"] or "0").ljust(6, "0")[:6])
@@ -228,6 +268,19 @@ class Dates:
 def at(day: date, clock: Clock | None, zone: tzinfo) -> datetime:
     moment = datetime.combine(day, clock.time if clock else time())
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def span_in(text: str, position: int = 0) -> tuple[timedelta, int] | None:
+    """Read the length of time at `position`, such as "1h 5m" or "ninety minutes", and its end."""
+    seconds, last_unit = 0.0, float("inf")
+    while (part := _SPAN_PART.match(text, position)) and _SECONDS[
+        part["unit"][0].lower()
+    ] < last_unit:
+        words = (_NUMBERS[word.lower()] for word in (part["word"], part["ones"]) if word)
+        count = float(part["digits"].replace(",", ".")) if part["digits"] else sum(words)
+        last_unit, position = _SECONDS[part["unit"][0].lower()], part.end()
+        seconds += last_unit * (count + 0.5 * bool(part["half"] or part["more"]))
+    return (timedelta(seconds=seconds), position) if 0 < seconds < 1e8 else None
 
 
 def tidy(text: str) -> str:
@@ -288,7 +341,20 @@ def zone_named(name: str, home: tzinfo = UTC) -> tzinfo | None:
         return None
 
 
-def zone_in(text: str, home: tzinfo = UTC) -> tzinfo | None:
-    """The first zone that a remark such as `All times in CET` names."""
-    zones = (zone_named(found[0], home) for found in _IN_PROSE.finditer(text[:300]))
+def zone_in(text: str, home: tzinfo = UTC, *, cities: bool = True) -> tzinfo | None:
+    """Find the zone that a remark names, such as "All times in CET" or "Times are in Helsinki"."""
+    zones = [zone_named(found[0], home) for found in _IN_PROSE.finditer(text[:300])]
+    for words in map(str.split, _PLACE.findall(text[:300]) if cities else ()):
+        zones += [_cities().get(_fold("".join(words[:length]))) for length in (3, 2, 1)]
     return next(filter(None, zones), None)
+
+
+@cache
+def _cities() -> dict[str, ZoneInfo]:
+    """Map each city's name, without case, accents or spaces, to its zone."""
+    regions = ("Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Pacific")
+    names = {
+        z.rpartition("/")[2]: z for z in sorted(available_timezones()) if z.startswith(regions)
+    }
+    names |= {city: zone for zone, cities in _OTHER_CITIES.items() for city in cities.split(", ")}
+    return {_fold(city): ZoneInfo(zone) for city, zone in names.items()}

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from oncall_memory.errors import InputError
 from oncall_memory.records.models import Status
@@ -49,6 +49,12 @@ SYNONYMS = {
     "comments": "comments, comment, work notes, notes, updates, timeline",
     "tags": "tags, tag, labels, label, keywords",
     "source_url": "source url, url, html url, permalink, link, postmortem url, postmortem link",
+    "impact_minutes": "impact minutes, impact duration, outage duration, downtime, duration,"
+    " downtime minutes, duration minutes, duration min, duration mins, outage minutes,"
+    " downtime hours, duration hours, minutes down",
+    "trigger": "trigger",
+    "action_items": "action items, action item, follow ups, follow up, follow up actions,"
+    " corrective actions, next steps",
     "group": "group",
     "duplicate_of": "duplicate of",
     "retrospective": "retrospective",
@@ -78,6 +84,11 @@ def plain(header: str) -> str:
     return re.sub(r"[\W_]+", "", bare) or re.sub(r"[\W_]+", "", text)
 
 
+@cache
+def _listed(synonyms: str) -> list[str]:
+    return [plain(name) for name in synonyms.split(",")]
+
+
 def find_columns(
     headers: Sequence[str], names: Mapping[str, str], chosen: Mapping[str, str]
 ) -> Columns:
@@ -96,11 +107,11 @@ def find_columns(
     for header in chosen.values():
         free.pop(plain(header), None)
     for field, synonyms in names.items():
-        name = next((n for n in map(plain, synonyms.split(",")) if n in free), None)
+        name = next((n for n in _listed(synonyms) if n in free), None)
         if name and field not in chosen:
             columns[field] = free.pop(name)
     for field in (f for f in _ELABORATED if f in names and f not in columns and f not in chosen):
-        longer = (plain(n) + word for n in names[field].split(",") for word in _ELABORATIONS)
+        longer = (n + word for n in _listed(names[field]) for word in _ELABORATIONS)
         if name := next((n for n in longer if n in free), None):
             columns[field] = free.pop(name)
     if "title" not in columns and "title" not in chosen and "description" in columns:
@@ -137,6 +148,32 @@ _STATUS = {
 def status_of(text: str) -> Status | None:
     """Of the whole text or, as in "Ongoing - still looking", of its first part."""
     return _STATUS.get(plain(text)) or _STATUS.get(plain(re.split(r"[,;:(]| [-–—] ", text)[0]))
+
+
+# How a ticket is closed when nothing was mended.
+_NO_FIX = re.compile(
+    r"(?:closed|resolved|rejected)?(?:as)?(?:an?)?(?:notsolved.*|dupli\w{0,5}(?:of.*)?|wont(?:do|fix)"
+    r"|cancel(?:l?ed)?"
+    r"|(?:cannot|cant|couldnot|unableto|not)(?:be)?(?:reproduc|replicat|repro)\w{0,4}|noresolution.*"
+    r"|declined|rejected|invalid|incomplete|obsolete|outdated|stale|abandoned|withdrawn|deferred"
+    r"|later|moved|superseded|outofscope|notplanned|nota(?:bug|problem|nissue|nincident)"
+    r"|worksforme|(?:works|working)?as(?:designed|intended|expected)|bydesign|expectedbehaviou?r"
+    r"|false(?:alarm|alert|positive)|no(?:action|fix|change)(?:taken|needed|required)?"
+    r"|nofaultfound|(?:self|auto)(?:resolved|healed|closed|corrected)|timedout|knownerror|usererror)"
+)
+_MENDED = re.compile(
+    r"implemented|delivered|(?:solution|workaround|information)provided|workaround"
+)
+
+
+def closed_unfixed(code: str) -> bool:
+    return bool(_NO_FIX.fullmatch(plain(code))) and len(code.split()) <= 6
+
+
+def is_close_code(text: str) -> bool:
+    """Whether the text is only a tracker's word for how a ticket ended, and so no fix."""
+    word = plain(text)
+    return word in _STATUS or closed_unfixed(text) or bool(_MENDED.fullmatch(word))
 
 
 def is_yes_or_no(text: str) -> bool:

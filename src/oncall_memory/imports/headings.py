@@ -19,28 +19,39 @@ Role = Literal[
     "service",
     "status",
     "context",
+    "title",
+    "actions",
     "aside",
 ]
 
-# The first that matches the whole heading counts. "Remediation" is left to `aside`: as often as
-# not it lists what is still to be done.
+AFTERWARDS = ("actions", "aside")  # sections that do not tell what happened
+
+# The first that matches the whole heading counts. "Remediation" is among the `actions`: more often
+# than not it lists what is still to be done.
 _HEADINGS: dict[Role, str] = {
-    "aside": r".*\b(?:action items?|actionables|follow ?ups?|next steps|to ?dos?|lessons?"
-    r"|preventa?t?i\w+|recommendations?|improvements?|future"
-    r"|long(?:er)? term|got lucky|get lucky)\b.*"
-    r"|(?:review|corrective|proposed) actions.*|actions(?: following review)?|remediations?"
+    "actions": r".*\b(?:action (?:items?|points?|plan)|actionables|follow ?ups?|next steps"
+    r"|to ?dos?|preventa?t?i\w+|recommendations?|improvements?|future|long(?:er)? term"
+    r"|(?:prevent|avoid)\w* .*(?:recurr\w+|again))\b.*"
+    r"|(?:review|corrective|proposed|remedial|outstanding|open) (?:actions?|measures|tasks).*"
+    r"|(?:actions|tasks)(?: following review)?|remediations?(?: items| tasks| plan)?"
+    r"|what (?:we are|were|are we) (?:doing|changing).*|what we will .*"
+    r"|(?:planned|proposed|permanent) fix(?:es)?",
+    "aside": r".*\b(?:lessons?|got lucky|get lucky)\b.*"
     r"|at+endees|authors?|responders|stats|references|links.*|appendix|scorecard|messaging"
     r"|supporting .*|what went .*|what could .*|howd we do|open questions|backlog check"
     r"|created|(?:last )?(?:edited|modified|updated)|(?:document|doc|report) status"
     r"|conclusions?|time to (?!repair|recover|resol|restor|mitigat).*|what worked(?: well)?"
     r"|what (?:did not|didnt) go .*|owner.*|reviewers?|participants|table of contents|attachments"
-    r"|names of people involved|(?:planned|proposed|permanent) fix",
+    r"|names of people involved",
+    "title": r"(?:incident |issue |problem |postmortem )?title|incident name"
+    r"|name of (?:the )?incident",
     "failed": r"what we tried that (?:did not|didnt) (?:work|help)|what (?:did not|didnt) help"
     r"|failed (?:attempts?|fix(?:es)?|remedies|mitigations?)",
     # A review lists faults of its process under this heading as often as remedies.
     "setbacks": r"what (?:did not|didnt) work(?: well)?",
     "duration": r"time to (?:repair|recover|resol|restor|mitigat)\w*|m?ttr"
-    r"|(?:incident |outage |impact |total )?(?:duration|downtime)",
+    r"|(?:(?:incident|outage|impact|total|customer|user) ){0,3}(?:duration|downtime)"
+    r"(?: of (?:the )?(?:incident|outage|impact))?|(?:outage|incident) length",
     "factors": r"contributing (?:factors?|causes?|conditions).*|triggers?",
     "cause": r"(?:the |blameless |probable |underlying |technical |primary )?(?:root ?)?causes?"
     r"(?: analysis| identification.*| summary| and (?:mitigation|trigger|resolution|fix)s?)?"
@@ -50,10 +61,11 @@ _HEADINGS: dict[Role, str] = {
     r"|workaround)(?: (?:and )?(?:recovery|resolution|mitigation|steps|applied))?"
     r"|how (?:we|it was) (?:fixed|resolved)(?: it)?|what fixed it|actions taken",
     "timeline": r".*\btimeline\b.*|key events|chain of events|sequence of events|chronology",
-    "start": r"(?:incident |impact |outage )?(?:start(?:ed)?|began|occurred)"
+    "start": r"(?:customer )?(?:incident |impact |outage )?(?:start(?:ed)?|began|occurred)"
     r"(?: at| date| time| date time)?|first detected"
     r"|(?:impact|incident|outage) (?:time|window|period)",
-    "end": r"(?:incident |impact |outage )?(?:end(?:ed)?|resolved)(?: at| date| time| date time)?",
+    "end": r"(?:customer )?(?:incident |impact |outage )?(?:end(?:ed)?|resolved)"
+    r"(?: at| date| time| date time)?",
     "date": r"(?:incident )?date(?: of (?:the )?incident)?(?: and time| time)?",
     "service": r"(?:affected |impacted )?services?(?: affected| impacted| name)?",
     "status": r"(?:incident )?status",
@@ -78,7 +90,8 @@ _TRANSLATIONS: dict[Role, str] = {
     "|タイムライン|時系列|时间线|타임라인",
     "date": "datum|fecha|дата|日付|発生日時?|日期|날짜",
     "service": "dienst|servicio|serviço|сервис|サービス|服务|서비스",
-    "aside": "massnahmen|nächste schritte|próximos pas+os|再発防止策?|改进措施",
+    "title": "titel|titre|título|titolo",
+    "actions": "massnahmen|nächste schritte|próximos pas+os|再発防止策?|改进措施",
 }
 _PATTERNS = {
     role: re.compile("|".join(filter(None, [pattern, _TRANSLATIONS.get(role)])))

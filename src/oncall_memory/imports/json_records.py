@@ -1,4 +1,4 @@
-"""JSON objects as records: our own, GitHub issues, status pages' incidents, or any with a title."""
+"""JSON objects as records: our own, tickets, status pages' incidents, or any with a title."""
 
 import json
 import re
@@ -14,9 +14,11 @@ from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, Sour
 from oncall_memory.imports.dates import DateError
 from oncall_memory.imports.fields import SYNONYMS, find_columns, is_no_id, plain, status_of
 from oncall_memory.imports.models import HINTS
+from oncall_memory.imports.postmortems.impact import minutes_between
 from oncall_memory.imports.postmortems.writeup import discussion
+from oncall_memory.imports.sheets.ticket_apis import api_ticket
 from oncall_memory.imports.sheets.ticket_tools import tool_of
-from oncall_memory.imports.sheets.tickets import add_row
+from oncall_memory.imports.sheets.tickets import add_row, cells_by_field
 from oncall_memory.imports.sources import Origin
 from oncall_memory.records.models import MAX_TITLE, Incident, validate
 
@@ -145,6 +147,9 @@ def _read(file: SourceFile) -> None:
             if "incident_updates" in value:
                 file.read_as("Statuspage")
                 file.add(line, _statuspage(value, file))
+            elif ticket := api_ticket(value):
+                file.read_as(ticket[0].name)
+                add_row(ticket[1], ticket[0], file, line)
             elif {"begin", "external_desc"} <= value.keys():
                 file.read_as("Google Cloud status")
                 file.add(line, _google(value, file))
@@ -169,9 +174,8 @@ JSON = Importer(is_json, _read)
 
 def _could_be_incident(value: Object, file: SourceFile) -> bool:
     columns = find_columns(list(value), SYNONYMS, file.options.columns)
-    return bool(value.keys() & {"title", "external_desc"}) or (
-        "title" in columns and "version" not in value
-    )
+    is_known = value.keys() & {"title", "external_desc"} or api_ticket(value)
+    return bool(is_known) or ("title" in columns and "version" not in value)
 
 
 def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
@@ -220,10 +224,7 @@ def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, st
     """Returns the key that each field was read from."""
     keys, tool = list(value), tool_of(list(value))
     columns = find_columns(keys, tool.names, file.options.columns)
-    cells = {
-        field: [text for index in at for text in _texts(value[keys[index]])]
-        for field, at in columns.items()
-    }
+    cells = cells_by_field(columns, keys, lambda at: _texts(value[keys[at]]))
     add_row(cells, tool, file, line)
     return {field: keys[at[0]] for field, at in columns.items()}
 
@@ -258,6 +259,8 @@ def _statuspage(incident: Object, file: SourceFile) -> Record:
     over = _stage(incident) in ("resolved", "postmortem", "completed")
     report = "\n\n".join(str(update.get("body") or "") for update in early)
     components = _texts(incident.get("components"))
+    began = _moment(incident, file, "started_at", "created_at")
+    ended = _moment(incident, file, "resolved_at")
     return discussion(report, list(bodies)) | {
         "id": f"statuspage:{incident['id']}" if incident.get("id") else "",
         "title": incident.get("name"),
@@ -265,8 +268,9 @@ def _statuspage(incident: Object, file: SourceFile) -> Record:
         "service": components[0] if len(components) == 1 else None,
         "tags": [f"component: {name}" for name in components if len(components) > 1],
         "source_url": incident.get("shortlink"),
-        "occurred_at": _moment(incident, file, "started_at", "created_at"),
-        "resolved_at": _moment(incident, file, "resolved_at"),
+        "occurred_at": began,
+        "resolved_at": ended,
+        "impact_minutes": minutes_between(began, ended),
     }
 
 
@@ -276,7 +280,7 @@ def _google(incident: Object, file: SourceFile) -> Record:
         key=lambda update: _moment(update, file, "when", "created") or _LONG_AGO,
     )
     texts = list(dict.fromkeys(str(update["text"]) for update in updates if update.get("text")))
-    ended = _moment(incident, file, "end")
+    began, ended = _moment(incident, file, "begin"), _moment(incident, file, "end")
     # A lone update of an incident that is over is its report, and names the cause.
     report = "" if not texts or (ended and len(texts) == 1) else texts.pop(0)
     products = [
@@ -290,7 +294,8 @@ def _google(incident: Object, file: SourceFile) -> Record:
         "service": products[0] if len(products) == 1 else None,
         "tags": [f"component: {name}" for name in products if len(products) > 1],
         "uri": incident.get("uri"),  # Google's several dashboards share this format
-        "occurred_at": _moment(incident, file, "begin"),
+        "occurred_at": began,
+        "impact_minutes": minutes_between(began, ended),
         "resolved_at": ended,
     }
 

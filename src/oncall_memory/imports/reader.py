@@ -1,8 +1,8 @@
 """Read files, folders and uploads into records, each by its importer. Nothing is stored here."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError,
 from oncall_memory.imports.json_records import JSON
 from oncall_memory.imports.limits import Limits, run_within
 from oncall_memory.imports.models import Notice, Reading, ReadOptions
+from oncall_memory.imports.postmortems.boilerplate import find_boilerplate
 from oncall_memory.imports.postmortems.importer import ARCHIVE, DOCUMENT, MARKDOWN
 from oncall_memory.imports.proposals import settle_services
 from oncall_memory.imports.sheets.importer import CSV, WORKBOOK
@@ -28,8 +29,23 @@ MAX_FILE = 500_000_000  # bytes
 _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 
+Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
+
+
+@dataclass(frozen=True)
+class _Input:
+    name: str
+    key: str  # the same at every import of this file
+    content: Path | bytes
+    named: bool  # by the user, and not found in a folder
+
+
 def read_paths(
-    paths: Iterable[Path | str], options: ReadOptions | None = None, *, findings: bool = True
+    paths: Iterable[Path | str],
+    options: ReadOptions | None = None,
+    *,
+    findings: bool = True,
+    progress: Progress = lambda stage, done, total: None,
 ) -> Reading:
     """Read files and whole folders. Only a path or an option that names nothing raises.
 
@@ -40,20 +56,19 @@ def read_paths(
     for root in roots:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
             raise InputError(f"There is no file or folder {root}.", field="path")
-    read: set[Path] = set()
+    inputs: dict[str, _Input] = {}
     for root in roots:
         for path in _walk(root, batch) if root.is_dir() else [root]:
-            if path.resolve() not in read:
-                read.add(path.resolve())
-                _read_path(path, batch, named=path == root)
-    return _reading(batch, findings=findings)
+            key = str(path.resolve())
+            inputs.setdefault(key, _Input(str(path), key, path, named=path == root))
+    _read_all(list(inputs.values()), batch, progress)
+    return _reading(batch, findings=findings, progress=progress)
 
 
 def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
     batch = _batch(options)
-    for name, data in files:
-        _read_within_limits(name, name, data, batch, named=True)
+    _read_all([_Input(name, name, data, named=True) for name, data in files], batch)
     return _reading(batch)
 
 
@@ -73,32 +88,57 @@ def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
         yield from filter(os.path.isfile, paths)
 
 
-def _read_path(path: Path, batch: ImportBatch, *, named: bool) -> None:
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_FILE + 1)
-    except OSError as error:
-        SourceFile(str(path), b"", batch).refuse(None, f"It cannot be read: {error.strerror}.")
-    else:
-        _read_within_limits(str(path), str(path.resolve()), data, batch, named=named)
-
-
-def _read_within_limits(
-    name: str, key: str, data: bytes, batch: ImportBatch, *, named: bool
+def _read_all(
+    inputs: Sequence[_Input], batch: ImportBatch, progress: Progress = lambda *_: None
 ) -> None:
+    """Read every file, and then once more each that holds lines which many of them share."""
+    parts: list[ImportBatch] = []
+    for one in inputs:
+        progress("Reading files", len(parts), len(inputs))
+        parts.append(_read_within_limits(one, _batch(batch.options)))
+    narratives = {
+        origin.file: incident.narrative
+        for part in parts
+        for incident, origin in part.found
+        if incident.narrative and incident.retrospective and origin.line is None
+    }
+    boilerplate = find_boilerplate(narratives, {n for part in parts for n in part.template_lines})
+    for done, (one, part) in enumerate(zip(inputs, parts, strict=True)):
+        own = {o.file: boilerplate[o.file] for _, o in part.found if o.file in boilerplate}
+        if own:
+            progress("Leaving out shared lines", done, len(inputs))
+            part = _read_within_limits(one, replace(_batch(batch.options), boilerplate=own))
+        batch.take(part)
+    if boilerplate:
+        name, lines = next(iter(boilerplate.items()))
+        SourceFile(name, b"", batch).skip(
+            "Lines that many of the files share were left out, "
+            f"such as {mask(max(sorted(lines), key=len))[:80]!r}. Files: {len(boilerplate):,}."
+        )
+
+
+def _read_within_limits(one: _Input, part: ImportBatch) -> ImportBatch:
     """A file that is too large, or takes too much time or memory, is refused whole."""
-    with SourceFile(name, b"", batch).row(None):
+    with SourceFile(one.name, b"", part).row(None):
+        data = _content(one.content)
         if len(data) > MAX_FILE:
             raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
-        read = partial(_read_alone, name, key, data, batch.options, named=named)
-        batch.take(run_within(Limits.for_size(len(data)), read))
+        return run_within(Limits.for_size(len(data)), _read_alone, replace(one, content=data), part)
+    return part
 
 
-def _read_alone(
-    name: str, key: str, data: bytes, options: ReadOptions, *, named: bool
-) -> ImportBatch:
-    part = _batch(options)
-    _read(SourceFile(name, data, part, key), named=named)
+def _content(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source
+    try:
+        with source.open("rb") as stream:
+            return stream.read(MAX_FILE + 1)
+    except OSError as error:
+        raise InputError(f"It cannot be read: {error.strerror}.") from None
+
+
+def _read_alone(one: _Input, part: ImportBatch) -> ImportBatch:
+    _read(SourceFile(one.name, _content(one.content), part, one.key), named=one.named)
     return replace(part)  # without its cached matches, which cannot be sent between processes
 
 
@@ -125,14 +165,18 @@ def _importer_of(file: SourceFile) -> Importer:
     )
 
 
-def _reading(batch: ImportBatch, *, findings: bool = True) -> Reading:
+def _reading(
+    batch: ImportBatch, *, findings: bool = True, progress: Progress = lambda *_: None
+) -> Reading:
     _leave_out_ids(batch)
     _check_names(batch)
     proposals = settle_services(batch)
     incidents = list(batch.incidents.values())
+    if findings:
+        incidents = with_findings_if_few(incidents, partial(progress, "Finding causes and fixes"))
     # Every part is valid already, and what is attached is checked when it is stored.
     return Reading.model_construct(
-        incidents=with_findings_if_few(incidents) if findings else incidents,
+        incidents=incidents,
         origins=batch.origins,
         problems=batch.problems,
         warnings=batch.warnings,

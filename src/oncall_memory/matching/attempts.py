@@ -37,6 +37,12 @@ async def find_failed_attempts(texts: Sequence[str]) -> list[list[Attempt]]:
     return await asyncio.to_thread(lambda: [_attempts(text) for text in texts])
 
 
+def is_mitigation(text: str) -> bool:
+    """Whether the text tells of something done to a system to end an incident. It blocks."""
+    clause = " ".join(text.split()[: 2 * _LONGEST_CLAUSE])
+    return probability("mitigation", clause_features(clause, meanings_of([clause]))) >= MAYBE_FROM
+
+
 def clause_features(clause: str, meanings: Meanings) -> Features:
     words = re.findall(r"\w+", re.sub(r"n['’]t\b", " not", clause.lower()))
     features = dict.fromkeys([*words, *map(" ".join, pairwise(["^", *words]))], 1.0)

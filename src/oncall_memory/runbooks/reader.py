@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.formats.archive import is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
-from oncall_memory.imports.formats.html import from_docx, from_html
+from oncall_memory.imports.formats.html import from_html
 from oncall_memory.imports.formats.pdf import from_pdf
+from oncall_memory.imports.formats.word import from_docx
 from oncall_memory.imports.limits import Limits, run_within
 from oncall_memory.imports.models import Notice, ReadOptions
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
@@ -38,6 +40,7 @@ _ONLY_AN_ALERT = re.compile(rf"(?i:alert(?: name)?\W+)?\W*({_ALERT_NAME.pattern}
 _LISTS = ("bullet_list_open", "ordered_list_open")
 _CODE = ("fence", "code_block")
 
+_MOST_LINKS = 5  # followed from one runbook
 MAX_FILE = 50_000_000  # bytes, with its images
 MAX_TEXT = 500_000  # characters
 
@@ -46,6 +49,13 @@ _PAGES = (".html", ".htm")
 _SUFFIXES = (*_PROSE, *_PAGES, ".pdf", ".docx")
 _FRONT_PAGES = ("readme", "index", "_index")
 _LINK_ONLY = re.compile(r"(?:.*\n)?\W*(?:\d+\.\s*)?\[[^\[\]]*\]\([^()]*\).{0,80}")
+# A step that only sends the reader to another page, under its heading if it has one.
+_POINTER = re.compile(
+    r"(?i)(?:.*\n)?(?:\W*\d+\.)?(?:\W*\b(?:please|see|follow|refer|go|use|same|as|moved|has|this"
+    r"|the|to|in|for|of|steps?|runbook|procedure|instructions|details|also)\b){0,8}\W*?"
+    r"(?:\[(?P<text>[^\[\]]*)\]\((?P<target>[^()]*)\)|\[\[(?P<page>[^\[\]]+)\]\]"
+    r"|(?P<file>[\w./:%-]+\.(?:md|html)))[^\n\[]{0,40}"
+)
 _ESCAPE = re.compile(r"(```.*?```|`[^`\n]*`)|\\([^\w\s]|_)", re.DOTALL)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -151,6 +161,7 @@ class NoRunbookError(InputError):
 @dataclass
 class RunbookReading:
     runbooks: dict[str, Runbook] = field(default_factory=dict)  # by id, masked
+    files: dict[str, str] = field(default_factory=dict)  # by id, the name of its file
     problems: list[Notice] = field(default_factory=list)
     skipped: list[Notice] = field(default_factory=list)
 
@@ -169,14 +180,52 @@ def read_runbook_paths(roots: Sequence[Path], options: ReadOptions) -> RunbookRe
                 reading.problems.append(_notice(str(path), f"It cannot be read: {error.strerror}."))
             else:
                 _read(str(path), place, data, options, reading, named=path == root)
-    return reading
+    return _with_links_followed(reading)
 
 
 def read_runbook_files(files: Iterable[tuple[str, bytes]], options: ReadOptions) -> RunbookReading:
     reading = RunbookReading()
     for name, data in files:
         _read(name, PurePath(name), data, options, reading, named=True)
+    return _with_links_followed(reading)
+
+
+def _with_links_followed(reading: RunbookReading) -> RunbookReading:
+    """Put the steps of another runbook of this import in place of a step that only links to it."""
+    by_name = {service_key(book.title): book for book in reading.runbooks.values()}
+    by_name |= {_page_key(reading.files[id]): book for id, book in reading.runbooks.items()}
+    by_name.pop(None, None)
+
+    def steps_of(book: Runbook, visited: set[str]) -> Iterator[str]:
+        visited.add(book.id)
+        for step in book.steps:
+            link = _POINTER.fullmatch(step) if len(step) < 500 else None
+            keys = (
+                map(_page_key, filter(None, link.group("target", "page", "file", "text")))
+                if link
+                else ()
+            )
+            target = next((by_name[key] for key in keys if key in by_name), None)
+            if target and target.id not in visited and len(visited) <= _MOST_LINKS:
+                yield from steps_of(target, visited)
+            else:
+                yield step
+
+    for id, book in list(reading.runbooks.items()):
+        steps = list(steps_of(book, set()))
+        reading.runbooks[id] = book.model_copy(update={"steps": steps})
+        if all(map(_LINK_ONLY.fullmatch, steps)):
+            del reading.runbooks[id]
+            reading.skipped.append(_notice(reading.files[id], "It has no steps."))
     return reading
+
+
+def _page_key(address: str) -> str | None:
+    """Reduce a path, a URL or a Hugo `ref` to the name of the page, however that is spelled."""
+    reference = re.search(r'ref "([^"]*)"', address)
+    path = re.split(r'[#?|"]', reference[1] if reference else unquote(address))[0]
+    parts = [part.partition(".")[0] for part in path.strip(" <>").split("/") if part.strip(".")]
+    return service_key(next((p for p in reversed(parts) if p.lower() not in _FRONT_PAGES), None))
 
 
 def _walk(root: Path) -> Iterator[Path]:
@@ -205,6 +254,7 @@ def _read(
             return
         limits = Limits.for_size(len(data))
         for runbook in run_within(limits, _runbooks, name, place, data, options):
+            reading.files.setdefault(runbook.id, name)
             if (other := reading.runbooks.setdefault(runbook.id, runbook)) is not runbook:
                 raise InputError(
                     f"Its id, {runbook.id}, is taken by {other.source_url}. "
@@ -220,7 +270,13 @@ def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> 
     if len(document.markdown) > MAX_TEXT:
         raise InputError(f"A runbook may hold {MAX_TEXT:,} characters at most. Split it.")
     fields, body = front_matter(_clean(document.markdown))
-    found = [one for one in procedures_in(body) if not all(map(_LINK_ONLY.fullmatch, one.steps))]
+    # A page of links is an index. A single link may lead to the steps.
+    found = [
+        one
+        for one in procedures_in(body)
+        if (len(one.steps) == 1 and place.stem.lower() not in _FRONT_PAGES)
+        or not all(map(_LINK_ONLY.fullmatch, one.steps))
+    ]
     if not found:
         raise NoRunbookError("It has no steps.")
 

@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
 from itertools import islice
@@ -17,6 +17,7 @@ from oncall_memory.errors import InputError
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells without outer spaces
 
 _DECLARED = re.compile(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])')
+_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})""")
 _SAMPLE = 200_000  # characters by which the separator is chosen
 _SAMPLE_ROWS = 200
 _LONGEST_CELL = 100_000_000
@@ -33,6 +34,9 @@ class Table:
     sheet: str | None = None  # of a workbook
     separator: str = ""  # of a CSV file
     misquoted: list[int] = field(default_factory=list)  # lines that `strict` left out
+    hidden: bool = False
+    # By line and column from 0: the line of the cell above whose value a merge shows there.
+    merged_from: dict[tuple[int, int], int] = field(default_factory=dict)
 
 
 def _evenness(rows: Iterable[Row]) -> tuple[bool, int, int]:
@@ -86,20 +90,29 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_workbook(data: bytes) -> list[Table]:
-    """The sheets of an .xlsx file. A formula gives the value that was saved with it."""
+    """Read the sheets of an .xlsx file, without struck-out text.
+
+    A formula gives the value that was saved with it. A merged cell's value is in each of its rows.
+    """
     import openpyxl
 
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _UNPACKED:
-                raise InputError("This workbook unpacks to over 1 GB. Save it as CSV.")
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if sum(entry.file_size for entry in archive.infolist()) > _UNPACKED:
+            raise InputError("This workbook unpacks to over 1 GB. Save it as CSV.")
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, rich_text=True
+            )
             tables = []
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # exporters misstate them
-                rows = enumerate(sheet.iter_rows(values_only=True), start=1)
-                tables.append(Table([(n, _cells(row)) for n, row in rows], sheet.title))
+                rows = list(enumerate(map(_cells, sheet.iter_rows()), start=1))
+                # openpyxl lists merges only if it may hold the whole workbook in memory.
+                source = archive.read(sheet._worksheet_path)  # type: ignore[attr-defined]
+                merged = _fill_merged(rows, source)
+                is_hidden = sheet.sheet_state != "visible"
+                tables.append(Table(rows, sheet.title, hidden=is_hidden, merged_from=merged))
             return tables
     except InputError:
         raise
@@ -107,17 +120,34 @@ def read_workbook(data: bytes) -> list[Table]:
         raise DamagedWorkbookError("This workbook is damaged, or not an .xlsx file.") from error
 
 
-def _cells(values: tuple[object, ...]) -> list[str]:
-    """Up to the last one filled: a row that is formatted to the sheet's edge has 16,384."""
-    filled = len(values) - values.count(None)
-    cells: list[str] = []
-    while filled:
-        filled -= (value := values[len(cells)]) is not None
-        cells.append(_cell(value))
+def _fill_merged(rows: list[Row], source: bytes) -> dict[tuple[int, int], int]:
+    """Copy each merged range's value down its first column, and return where it went."""
+    from openpyxl.utils import column_index_from_string
+
+    merged = {}
+    for letters, first, last in _MERGE.findall(source):
+        column, top = column_index_from_string(letters.decode()) - 1, int(first)
+        for value in rows[top - 1][1][column : column + 1] if 0 < top <= len(rows) else ():
+            for line, cells in rows[top : int(last)]:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column], merged[line, column] = value, top
+    return merged
+
+
+def _cells(row: Sequence[Any]) -> list[str]:
+    """Read up to the last cell filled: a row that is formatted to the sheet's edge has 16,384."""
+    filled = {at: cell for at, cell in enumerate(row) if cell.value is not None}
+    cells = [""] * (max(filled, default=-1) + 1)
+    for at, cell in filled.items():
+        cells[at] = (
+            _cell(cell.value) if isinstance(cell.value, list) or not cell.font.strike else ""
+        )
     return cells
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, list):  # runs of text, each in its own font
+        value = "".join(str(run) for run in value if isinstance(run, str) or not run.font.strike)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, float) and value.is_integer():

@@ -7,6 +7,10 @@ from itertools import accumulate
 from oncall_memory.errors import InputError
 
 MAX_NESTING = 30
+# CSS that hides text or strikes it out.
+UNSEEN_STYLE = re.compile(
+    r"(?i)line-through|display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all"
+)
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,67 @@
-"""Web pages, the exports of Confluence, Notion and Google Docs, and Word documents."""
+"""Web pages, and the HTML that Confluence, Notion and Google Docs export."""
 
 import email
 import email.policy
-import io
 import re
-from dataclasses import replace
-from zipfile import ZipFile
+from collections import defaultdict
+from copy import copy
 
-import mammoth
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.formats.archive import check_size
-from oncall_memory.imports.formats.document import Document, check_nesting
+from oncall_memory.imports.formats.confluence import as_plain_html, resolve_macros
+from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting
+from oncall_memory.imports.headings import role_of
 from oncall_memory.text.decoding import decode
 
 MAX_MARKUP = 20_000_000  # bytes of HTML, or of a Word document's XML, without its images
 
 _HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
 _CONTENT = "main, [role=main], article, #main-content, #mw-content-text"
-# What a site or an export puts around the text.
-_FURNITURE = (
-    "script, style, template, noscript, svg, img, button, form, nav, footer, [role=navigation],"
-    " [role=banner], [role=contentinfo], [hidden], #breadcrumb-section, #footer, #toc,"
-    " .page-metadata, .toc-macro, .headerlink, .mw-editsection, .page-header-icon"
+# What a site or an export puts around the text, and what the author struck out or left unfilled.
+_NOT_CONTENT = (
+    "title, script, style, template, noscript, svg, img, button, form, nav, footer,"
+    " [role=navigation], [role=banner], [role=contentinfo], [hidden], #breadcrumb-section, #footer,"
+    " #toc, .page-metadata, .toc-macro, .headerlink, .mw-editsection, .page-header-icon,"
+    " s, del, strike, .text-placeholder, .diff-html-removed"
 )
-_WORD_STYLES = """
-p[style-name='Title'] => h1:fresh
-p.Title => h1:fresh
-p.SourceCode => pre:separator('\\n')
-p[style-name='Preformatted Text'] => pre:separator('\\n')
-p[style-name='HTML Preformatted'] => pre:separator('\\n')
-"""
-_EMBEDDED = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
+_CHECKBOX = "input[type=checkbox], div.checkbox, ul.inline-task-list > li"
+_TICKED = {"checkbox-on", "checked"}
+EMBEDDED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
+_CSS_ASIDE = re.compile(r"/\*.{0,5000}?\*/|@media[^{]{0,200}\{(?:[^{}]*+\{[^{}]*+\})*+", re.DOTALL)
+_SIMPLE_SELECTOR = re.compile(r"\w*([.#][\w-]+)")
+_LONGEST_SPAN = 100  # rows
 
-_converter = MarkdownConverter(heading_style="ATX", table_infer_header=True, escape_misc=True)
+
+class _Converter(MarkdownConverter):
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Write an item with its number from `_number_items`. The library counts anew for each."""
+        mark = f"{el['data-number']}. " if el.has_attr("data-number") else "* "
+        indented = text.strip().replace("\n", "\n" + " " * len(mark))
+        return f"{mark}{indented}\n" if indented else "\n"
+
+
+_converter = _Converter(heading_style="ATX", table_infer_header=True, escape_misc=True)
 
 
 def from_html(text: str) -> Document:
-    text = _EMBEDDED.sub("", text)
+    text = EMBEDDED_FILE.sub("", text)
     check_size(len(text), MAX_MARKUP)
     check_nesting(text, r"<table\b", "</table", "tables")
-    page = BeautifulSoup(text, "lxml")
+    page = BeautifulSoup(as_plain_html(text), "lxml")
     title, address = _title(page), _address(page, text)
-    _mark_styled_text(page)
-    for element in [*page.select(_FURNITURE), *page.find_all(["title", "ac:parameter"])]:
-        element.extract()
+    resolve_macros(page)
+    _spell_out_controls(page)
+    _apply_styles(page)
+    for element in page.select(_NOT_CONTENT):
+        _blank(element)
     candidates = page.select(_CONTENT)[:20]
     content = max(candidates, key=lambda element: len(element.get_text()), default=page)
-    _unwrap_layout_tables(content)
+    _number_items(content)
+    for table in content.find_all("table"):
+        _simplify_table(table)
     if (heading := page.select_one("#title-heading, #firstHeading")) and heading.extract():
         title = heading.get_text(" ", strip=True).split(" : ", 1)[-1]  # "Space : Page"
         content.insert(0, page.new_tag("h1", string=title))
@@ -62,7 +74,7 @@ def from_html(text: str) -> Document:
 
 
 def from_web_archive(data: bytes) -> Document:
-    """MHTML, which browsers save and which Confluence's "Export to Word" writes."""
+    """Read MHTML, which browsers save and which Confluence's "Export to Word" writes."""
     message = email.message_from_bytes(data, policy=email.policy.default)
     for part in message.walk():
         if part.get_content_type() == "text/html":
@@ -70,18 +82,6 @@ def from_web_archive(data: bytes) -> Document:
             if isinstance(content, bytes):
                 return from_html(decode(content))
     raise InputError("This web archive holds no page.")
-
-
-def from_docx(data: bytes) -> Document:
-    members = ZipFile(io.BytesIO(data)).infolist()
-    check_size(sum(m.file_size for m in members if "media/" not in m.filename), MAX_MARKUP)
-    try:
-        converted = mammoth.convert_to_html(
-            io.BytesIO(data), style_map=_WORD_STYLES, convert_image=lambda image: []
-        )
-    except Exception:  # the ZIP reader, the XML parser and mammoth each have errors of their own
-        raise InputError("This Word document is damaged. Open it and save it again.") from None
-    return replace(from_html(converted.value), kind="Word")
 
 
 def _title(page: BeautifulSoup) -> str:
@@ -97,20 +97,82 @@ def _address(page: BeautifulSoup, text: str) -> str | None:
     return next((a for a in addresses if re.match(r"https?://[^/]+/.", a)), None)
 
 
-def _mark_styled_text(page: BeautifulSoup) -> None:
-    """Google Docs marks its title and its bold text only by classes."""
-    css = " ".join(style.get_text() for style in page.find_all("style"))
-    bold = set(re.findall(r"\.(c\d+)\{[^{}]{0,500}font-weight:700", css))
-    for span in page.find_all("span") if bold else ():
-        if bold.intersection(span.get_attribute_list("class")):
-            span.name = "strong"
+def _blank(element: Tag) -> None:
+    """Empty an element where it stands. Taking it out would search through all its siblings."""
+    element.clear()
+    element.name, element.attrs = "span", {}
+
+
+def _spell_out_controls(page: BeautifulSoup) -> None:
+    """Give checkboxes and date pickers the text that they show."""
+    for box in page.select(_CHECKBOX):
+        is_ticked = box.has_attr("checked") or _TICKED & {*box.get_attribute_list("class")}
+        box.insert(0, "[x] " if is_ticked else "[ ] ")
+        box.name = "li" if box.name == "li" else "span"
+    for done in page.select(".to-do-children-checked"):  # Notion strikes out what is done
+        del done["class"]
+    for time in page.select("time[datetime]"):
+        if not re.search(r"\d{4}", time.get_text()):  # it is empty, or says "3 days ago"
+            time.string = str(time["datetime"])
+
+
+def _apply_styles(page: BeautifulSoup) -> None:
+    """Blank what CSS hides or strikes out. Google Docs marks bold text and its title by CSS too."""
+    css = _CSS_ASIDE.sub("", " ".join(style.get_text() for style in page.find_all("style")))
+    rules: defaultdict[str, str] = defaultdict(str)
+    shown = set()  # by a rule that may outweigh the one that hides, such as `.tab.active`
+    for rule in css.split("}"):
+        selectors, _, declarations = rule.rpartition("{")
+        for selector in selectors.rpartition(";")[2].split(","):
+            if simple := _SIMPLE_SELECTOR.fullmatch(selector.strip()):
+                rules[simple[1]] += f";{declarations[:2_000]}"
+            if re.search(r"display\s*:\s*+(?!none)", declarations[:2_000]):
+                shown.update(re.findall(r"[.#][\w-]+$", selector.strip()[-200:]))
+    unseen = {name for name, style in rules.items() if UNSEEN_STYLE.search(style)}
+    bold = {n for n, style in rules.items() if re.match(r"\.c\d", n) and "weight:700" in style}
+    for element in page.body.find_all(True) if page.body else ():
+        names = {f"#{element.get('id')}", *(f".{c}" for c in element.get_attribute_list("class"))}
+        own = str(element.get("style") or "")
+        is_overridden = names & shown or "display" in own
+        if UNSEEN_STYLE.search(own) or (names & unseen and not is_overridden):
+            _blank(element)
+        elif element.name == "span" and names & bold:
+            element.name = "strong"
     if title := page.select_one("p.title"):
         title.name = "h1"
 
 
-def _unwrap_layout_tables(content: Tag) -> None:
-    """A cell of Markdown holds one line, so a table that has headings in it becomes blocks."""
-    for table in content.find_all("table"):
-        if table.find(_HEADINGS):
-            for part in [table, *table.find_all(["thead", "tbody", "tr", "td", "th"])]:
-                part.name = "div"
+def _number_items(content: Tag) -> None:
+    for numbered in content.find_all("ol"):
+        start = str(numbered.get("start"))
+        first = int(start) if start.isdecimal() and len(start) < 9 else 1
+        for number, item in enumerate(numbered.find_all("li", recursive=False), first):
+            item["data-number"] = str(number)
+
+
+def _simplify_table(table: Tag) -> None:
+    """Make a table one that Markdown can hold, where a cell is one line and spans no rows."""
+    rows = [row.find_all(["td", "th"], recursive=False) for row in table.find_all("tr")]
+    is_form = all(len(cells) <= 2 for cells in rows) and any(
+        len(cells) == 2 and role_of(cells[0].get_text()) and cells[1].find(["ul", "ol", "pre"])
+        for cells in rows
+    )
+    if is_form:
+        for name in (cells[0] for cells in rows if len(cells) == 2):
+            name.string, name.name = name.get_text(" ", strip=True), "h6"
+    if is_form or table.find(_HEADINGS):
+        for part in [table, *table.find_all(["thead", "tbody", "tr", "td", "th"])]:
+            part.name = "div"
+        return
+    for head in table.find_all("thead"):
+        head.name = "tbody"  # the library counts a head's rows anew for each
+    spanning: dict[int, tuple[Tag, int]] = {}  # by column: the cell, and the last row that it fills
+    for number, (row, cells) in enumerate(zip(table.find_all("tr"), rows, strict=True)):
+        spanning = {column: held for column, held in spanning.items() if held[1] >= number}
+        for column, (cell, _) in sorted(spanning.items()):
+            repeated = copy(cell)
+            row.insert(row.index(cells[column]) if column < len(cells) else len(row), repeated)
+            cells.insert(column, repeated)
+        for column, cell in enumerate(cells):
+            if (span := str(cell.attrs.pop("rowspan", ""))[:9]).isdecimal():
+                spanning[column] = cell, number + min(int(span), _LONGEST_SPAN) - 1

@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
+from statistics import median
 
 import pypdfium2
 from pypdfium2 import raw
@@ -23,14 +25,20 @@ _HEADING_SIZE = 1.12  # times that of the body
 _MARGIN = 0.09  # of a page's height, where running headers and footers stand
 _EDGE = 0.04  # where nothing else does
 _FEWEST_LETTERS = 40
+_MOST_RULES = 500  # on a page, that may strike out text
 _PRIVATE = "[\ue000-\uf8ff]"
 _BULLET = re.compile(rf"(?:[•◦▪▫●○■‣–*-]|{_PRIVATE}|\d{{1,2}}[.)])(?:\s+|$)")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?(?: [A-Z]{3,4})?", re.IGNORECASE)
 _MOMENT = re.compile(rf"(?:\d{{4}}-\d\d-\d\d )?(?:{_CLOCK.pattern})", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d")  # alone on its line in a narrow cell
 _STAMP_PART = re.compile(r"\d{4}-\d\d-(?:\d\d)?|\d\d \d\d:\d\d")
-_UNFINISHED = re.compile(r"(?:\w-| (?:at|to|from|until|and|on|around))$")
-_STAMPED = re.compile(r"\d\d?:\d\d|\d{4}-\d\d-\d\d")
+_UNFINISHED = re.compile(r"(?:\w-| (?:at|to|from|until|and|on|around))$")  # even before a time
+# No sentence ends so.
+_MID_SENTENCE = re.compile(
+    r"(?:,| (?:an?|the|of|by|for|in|into|with|or|but|that|which|because|when|as|than|our|its"
+    r"|their|is|are|was|were|has|had|have|been|we))$"
+)
+_STAMPED = re.compile(r"~?\d\d?:\d\d|\d{4}-\d\d-\d\d|20\d{6}\b|\d{8}T")
 
 _pdfium = threading.Lock()  # the library is not safe in threads
 
@@ -83,6 +91,7 @@ def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_Line]
     with closing(document[number]) as page, closing(page.get_textpage()) as glyphs:
         codes = [raw.FPDFText_GetUnicode(glyphs, at) for at in range(glyphs.count_chars())]
         text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
+        text = _without_struck(text, page, glyphs)
         _, bottom, _, top = page.get_bbox()
         for found in re.finditer(r"\S(?:[^\r\n]*\S)?", text):
             first, last = found.start(), found.end() - 1
@@ -102,6 +111,24 @@ def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_Line]
                 bold=all(bold),
                 monospaced=all(monospaced),
             )
+
+
+def _without_struck(text: str, page: pypdfium2.PdfPage, glyphs: pypdfium2.PdfTextPage) -> str:
+    """Put spaces in place of the glyphs through which a thin rule is drawn from end to end."""
+    drawn = (path.get_bounds() for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH], max_depth=1))
+    rules = [box for box in drawn if box[3] - box[1] < 2.5 < 10 < box[2] - box[0]]
+    letters = list(text)
+    for left, bottom, right, top in rules[:_MOST_RULES]:
+        middle = (bottom + top) / 2
+        first, last = (glyphs.get_index(x, middle, 4, 3) for x in (left + 1, right - 1))
+        if first is not None and last is not None and 0 <= first < last:
+            raised = [
+                (middle - _baseline(glyphs, at)) / (_font(glyphs, at)[0] or 1)
+                for at in (first, last)
+            ]
+            if all(0.15 < share < 0.5 for share in raised):  # an underline is below the baseline
+                letters[first : last + 1] = " " * (last + 1 - first)
+    return "".join(letters)
 
 
 def _font(glyphs: pypdfium2.PdfTextPage, at: int) -> tuple[float, bool, bool]:
@@ -212,17 +239,19 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     """Lines joined where they were only wrapped."""
     # How far the lines that begin at each indentation reach.
     reach: defaultdict[int, float] = defaultdict(float)
-    for line in lines:
+    for line in (line for line in lines if line.size <= _HEADING_SIZE * body_size):
         for near in range(round(line.left) - 2, round(line.left) + 3):
             reach[near] = max(reach[near], line.right)
-    groups = [[lines[0]]]
-    for line in lines[1:]:
-        last = groups[-1][-1]
-        margin = max(reach[round(last.left)], reach[round(line.left)])
-        if _continues(groups[-1], line, margin, is_large=line.size > _HEADING_SIZE * body_size):
-            groups[-1].append(line)
+    leading = _leading(lines)
+    groups = [group := [lines[0]]]
+    for before, line in pairwise(lines):
+        group = group if line.page == before.page else _broken_off(groups, line)
+        margin = max(reach[round(group[-1].left)], reach[round(line.left)])
+        is_large = line.size > _HEADING_SIZE * body_size
+        if _continues(group, line, margin, leading.get(line.size), is_large=is_large):
+            group.append(line)
         else:
-            groups.append([line])
+            groups.append(group := [line])
     return [
         replace(
             group[0],
@@ -234,28 +263,64 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     ]
 
 
-def _continues(group: Sequence[_Line], line: _Line, margin: float, *, is_large: bool) -> bool:
+def _leading(lines: Sequence[_Line]) -> dict[float, float]:
+    """For each size of type, how far apart the lines of one paragraph stand."""
+    drops = defaultdict(list)
+    for last, line in pairwise(lines):
+        is_wrapped = line.text[0].islower() and len(last.text) > 30 and last.text[-1] not in ".!?"
+        if is_wrapped and (last.page, last.size) == (line.page, line.size):
+            drops[line.size].append(last.last_y - line.first_y)
+    return {size: median(found) for size, found in drops.items()}
+
+
+def _broken_off(groups: Sequence[list[_Line]], line: _Line) -> list[_Line]:
+    """Find the paragraph that a new page may go on with: a sidebar can stand between them."""
+    page = groups[-1][-1].page
+    alike = (
+        group
+        for group in takewhile(lambda group: group[-1].page == page, reversed(groups))
+        if group[-1].size == line.size and abs(group[-1].left - line.left) < 2 * line.size
+        if group[-1].height < 2 * _MARGIN
+    )
+    return next(alike, groups[-1])
+
+
+def _continues(
+    group: Sequence[_Line], line: _Line, margin: float, leading: float | None, *, is_large: bool
+) -> bool:
+    """Whether `line` goes on with the paragraph. `margin` is how far its lines can reach."""
     first, last = group[0], group[-1]
     drop = last.last_y - line.first_y
     if abs(last.size - line.size) > 0.16 * line.size or _BULLET.match(line.text):
         return False
     if last.monospaced and line.monospaced:
         return False
+    is_open = last.text[-1] not in ".!?"
+    is_cut = _MID_SENTENCE.search(last.text) or _UNFINISHED.search(last.text)
+    # The line was wrapped if its successor's first word would not have fitted on it.
+    first_word = (line.right - line.left) * (len(line.text.split()[0]) + 1) / len(line.text)
+    is_full = last.right + first_word + line.size > margin and len(last.text) > 30
     if line.page != last.page:
-        return line.text[0].islower() and last.text[-1] not in ".!?"
+        goes_on = is_full and is_open and not (line.bold or _STAMPED.match(line.text))
+        return bool(is_cut or goes_on or (line.text[0].islower() and is_open))
+    widest = max(1.9 * line.size, 1.1 * min(leading or 0, 2.6 * line.size))  # double spacing
     if is_large:
         return last.size == line.size and 0 < drop < 1.6 * line.size and not role_of(line.text)
     if _UNFINISHED.search(last.text) or (_DAY.fullmatch(last.text) and _STAMPED.match(line.text)):
-        return 0 < drop < 1.9 * line.size
+        return 0 < drop < widest
     if _STAMPED.match(line.text) or (last.bold and not line.bold and len(last.text) < 60):
         return False
     if not re.search(r"[^\W\d]{3}", last.text) and _STAMPED.match(last.text):
         return abs(drop) < 4 * line.size and line.left > last.right  # the next cell of its row
-    if not 0 < drop < 1.9 * line.size or re.match(r"[A-Z][\w ]{2,25}: ", line.text):
+    if not 0 < drop < widest or (re.match(r"[A-Z][\w ]{2,25}: ", line.text) and not is_cut):
         return False
     if _STAMPED.match(first.text) and first.left + 4 * line.size < line.left < first.right:
         return True  # it hangs in the row's last cell
-    # The line was wrapped if its successor's first word would not have fitted on it.
-    first_word = (line.right - line.left) * (len(line.text.split()[0]) + 1) / len(line.text)
-    is_full = last.right + first_word + line.size > margin and len(last.text) > 30
-    return is_full or (line.text[0].islower() and last.text[-1] not in ".!?")
+    if is_cut or (line.text[0].islower() and is_open):
+        return True
+    if leading and drop > 1.04 * leading and not is_open:
+        return False  # the next item of a list whose bullets are drawn, not written
+    # A column may be narrower than the widest line that starts with it, so its own lines count too.
+    widest_own = max(one.right for one in (*group[-3:], line))
+    fills_column = is_open and len(last.text) > 45 and last.right + first_word > widest_own
+    return is_full or (fills_column and line.text[-1] in ".!?" and line.left <= last.left + 2)

@@ -3,7 +3,7 @@
 import re
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.formats.document import Document, check_nesting
+from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting
 
 MAX_WIKI = 1_000_000  # characters
 
@@ -16,6 +16,7 @@ _JIRA_MARKUP = [
         (r"^h([1-6])\. *", lambda found: "#" * max(2, int(found[1])) + " "),
         (r"\{\{([^{}\n]*)\}\}", r"\1"),
         (r"\{(?:color|panel|quote|anchor)(?::[^{}\n]*)?\}|^-{4,}$", ""),
+        (r"(?<![^\s(])-(?=[^\W\d])[^\n]{1,500}?(?<=[^\s-])-(?![^\s.,;:)])", ""),  # struck out
         (r"\[~[^\[\]\n]*\] ?|![^\s!|]+\.\w{3,4}(?:\|[^!\n]*)?!", ""),
         (r"\[([^\[\]|\n]*)\|[^\[\]\n]*\]", r"\1"),
         (r"(?<![\w*])\*(?=\S)([^*\n]{1,200}?)(?<=\S)\*(?![\w*])", r"**\1**"),
@@ -61,6 +62,8 @@ def _from_mediawiki(text: str) -> str:
             parts += [f"\n\n**{name}**: {value}\n\n" for name, value in facts if value]
         elif not isinstance(node, Tag):
             parts.append(str(node.__strip__(normalize=True) or ""))
+        elif tag in ("s", "del", "strike") or UNSEEN_STYLE.search(str(node.attributes)):
+            continue
         elif tag in ("li", "dd", "dt"):
             parts.append("" if parts and parts[-1] in ("- ", "") else "- ")
         elif tag == "b":

@@ -3,30 +3,47 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import PurePath
-from typing import Any
+from typing import Any, get_args
 
 from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile, short_hash
 from oncall_memory.imports.fields import SYNONYMS, find_columns, is_yes_or_no, plain, status_of
 from oncall_memory.imports.formats.archive import check_size, is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
-from oncall_memory.imports.formats.html import from_docx, from_html, from_web_archive
+from oncall_memory.imports.formats.html import from_html, from_web_archive
 from oncall_memory.imports.formats.pdf import from_pdf
 from oncall_memory.imports.formats.wiki import from_wiki
-from oncall_memory.imports.headings import Role
-from oncall_memory.imports.postmortems.outline import LABEL, Section, front_matter, outline
-from oncall_memory.imports.postmortems.timeline import moments, time_to_repair
-from oncall_memory.imports.postmortems.writeup import is_blank, narrative_of, passages, stated_in
+from oncall_memory.imports.formats.word import from_docx
+from oncall_memory.imports.headings import AFTERWARDS, Role
+from oncall_memory.imports.postmortems.actions import items_in
+from oncall_memory.imports.postmortems.impact import impact_minutes, minutes_between, minutes_in
+from oncall_memory.imports.postmortems.outline import (
+    LABEL,
+    Section,
+    front_matter,
+    is_property,
+    outline,
+)
+from oncall_memory.imports.postmortems.placeholders import is_blank
+from oncall_memory.imports.postmortems.timeline import time_to_repair, times_of
+from oncall_memory.imports.postmortems.writeup import narrative_of, passages, stated_in
 from oncall_memory.imports.sources import Origin
-from oncall_memory.records.models import MAX_NAME, MAX_TITLE
+from oncall_memory.records.models import MAX_NAME, MAX_TITLE, Trigger
 from oncall_memory.text.stemming import sentences
 
 # Front matter of status sites, such as cState.
 _FIELDS = SYNONYMS | {
     "resolved_at": f"resolved when, {SYNONYMS['resolved_at']}",
     "service": f"{SYNONYMS['service']}, affected",
+    "timezone": "time zone, tz",
 }
-_GENERIC = re.compile(r"(?i)\W*(?:post-?mortem|incident(?: report)?|summary|title)?\W*")
+# The name of the form, and not of the incident.
+_GENERIC = re.compile(
+    r"(?i)\W*+(?:(?:post|mortem|postmortem|incident|outage|major|blameless|report|review|form|rca"
+    r"|root|cause|analysis|retrospective|summary|title|name|template|untitled|new)\b\W*+){0,6}"
+)
+_TITLE_LABEL = re.compile(r"(?i)^(?:incident )?title ?[:|] *")
 _TICKET = re.compile(r"[A-Za-z]{1,10}(?:\d*-\d{2,}|\d{4,})(?:-\d+)*(?= |$)")
 _FACT = re.compile(r"(?i)(?:category|area|component|system|tags?|severity) ?: ?\S.{0,80}")
 _BODY = ("timeline", "context", "cause", "fix")
@@ -80,18 +97,27 @@ def record_of(
     if is_yes_or_no(texts.get("resolved_at", "")):
         flags.append(texts.pop("resolved_at"))
 
+    # Further down, "Title" is that of a ticket or of a person.
+    labelled = passages(list(takewhile(lambda s: s.role not in _ACCOUNT, sections)), "title")
     heading, sections = _titled(sections)
-    stated_title = texts.get("title") or ("" if _GENERIC.fullmatch(heading) else heading)
+    titles = [texts.get("title", ""), *labelled[:1], _TITLE_LABEL.sub("", heading)]
+    stated_title = next((t for t in titles if not (_GENERIC.fullmatch(t) or is_blank(t))), "")
     record = stated_in(sections)
     title = stated_title or fallback_title or _title_from(sections, record["description"], stem)
 
     dated = [texts.get("occurred_at", ""), stated_title or fallback_title, heading, stem]
-    began, ended = moments(sections, list(dict.fromkeys(dated)), file)
+    times = times_of(sections, list(dict.fromkeys(dated)), file, texts.get("timezone", ""))
+    resolved = file.dates.parse(texts.get("resolved_at"))
+    unit = "min" if any("min" in str(key).lower() for key in front) else ""
+    impacts = (
+        minutes_in(texts.get("impact_minutes", ""), unit),
+        impact_minutes(title, sections, times.entries, file.dates),
+        minutes_between(times.began, resolved),
+    )
     state = texts.get("status") or next(iter([*flags, *passages(sections, "status")]), "")
-    named = _listed(given.get("service")) or passages(sections, "service")
-    services = [name.strip() for line in named for name in line.split(",") if not is_blank(name)]
-    services = [re.sub(r'^~"?(?:\w+::)?|"$', "", name) for name in services]  # GitLab's labels
-    facts = [line for line in passages(sections, None, "aside") if _FACT.fullmatch(line)]
+    services = _services(_listed(given.get("service")) or passages(sections, "service"))
+    loose = passages(sections, None, "summary", "service", "aside")
+    facts = [line for line in loose if _FACT.fullmatch(line)]
     lone = len(services) == 1 and len(services[0].split()) <= 4
     if "fix" in texts and not record["remedies"]:
         record["remedies"] = [{"action": texts["fix"]}]
@@ -100,8 +126,14 @@ def record_of(
         "title": title[:MAX_TITLE],
         "service": services[0][:MAX_NAME] if lone else None,
         "status": status_of(state) or "resolved",
-        "occurred_at": began,
-        "resolved_at": file.dates.parse(texts.get("resolved_at")) or ended,
+        "occurred_at": times.began,
+        "resolved_at": resolved or times.ended,
+        "impact_minutes": next((minutes for minutes in impacts if minutes is not None), None),
+        "trigger": next(
+            (t for t in get_args(Trigger) if t == texts.get("trigger", "").lower()), None
+        ),
+        "action_items": record["action_items"]
+        or items_in("\n".join(_listed(given.get("action_items")))),
         "description": record["description"] or texts.get("description"),
         "symptoms": record["symptoms"] or texts.get("symptoms"),
         "root_cause": texts.get("root_cause") or record["root_cause"],
@@ -111,6 +143,14 @@ def record_of(
         "retrospective": True,
         "time_to_repair": time_to_repair(sections),  # it goes to `extra`
     }
+
+
+def _services(lines: Sequence[str]) -> list[str]:
+    """Take the names from a service property, without links or the marks of a tool's labels."""
+    bare = (re.sub(r" ?\([^()]*[/.][^()]*\)", "", line) for line in lines if not is_property(line))
+    names = (name.strip() for line in bare for name in line.split(","))
+    names = (re.sub(r'^(?:~"?(?:\w+::)?|\[\[|@)|(?:"|\]\])$', "", name) for name in names)
+    return [name for name in names if not is_blank(name)]
 
 
 def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
@@ -141,7 +181,10 @@ def _title_from(sections: Sequence[Section], description: str, stem: str) -> str
     """With no title: a first line that looks like one, the file's name, or what was seen."""
     opening = next((s.heading or s.lines[0].text for s in sections if s.heading or s.lines), "")
     is_loose = next((not (s.heading and s.role) for s in sections if s.heading or s.lines), False)
-    if is_loose and 1 < len(opening.split()) <= _TITLE_WORDS and opening[-1] not in ".:":
+    lines = next((s.lines[:2] for s in sections if s.heading or s.lines), [])
+    opens_list = any(n.depth and (n is lines[0] or n.text[0].isalpha()) for n in lines)
+    is_title = 1 < len(opening.split()) <= _TITLE_WORDS and opening[-1] not in ".:"
+    if is_loose and is_title and not (opens_list and _is_telling(stem)):
         return opening
     seen = next(iter(sentences(description)), "")
     return stem if _is_telling(stem) or not 0 < len(seen.split()) <= _TITLE_WORDS else seen
@@ -187,7 +230,8 @@ def _converter(file: SourceFile) -> Callable[[], Document] | None:
         return lambda: from_docx(file.data)
     if file.suffix in (".doc", ".mht", ".mhtml") and b"MIME-Version:" in file.data[:2_000]:
         return lambda: from_web_archive(file.data)
-    if file.suffix in _PAGES:
+    is_xml = file.data[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
+    if file.suffix in _PAGES or (is_xml and b"<ac:" in file.data):
         return lambda: from_html(file.text)
     return None
 
@@ -218,7 +262,7 @@ def _read(document: Document, file: SourceFile) -> None:
     stem, source = _stem(file.name), document.address or _source(file.name)
     fields, body = front_matter(document.markdown)
     check_size(len(re.sub(r";base64,[\w+/=]+", "", body)), _MAX_DOCUMENT)
-    sections = outline(body)
+    sections = outline(body, file.boilerplate)
     is_account = fields or passages(sections, *_ACCOUNT, "timeline", "date")
     if _LICENCE.search(body[:1_000]) and not is_account and not any(file.dates.find(stem)):
         file.skip("It is a licence.")
@@ -243,6 +287,8 @@ def _read(document: Document, file: SourceFile) -> None:
     if _is_index(record, sections, body, stem):
         raise NoIncidentsError("It is an index page, or tells of no incident.")
     if _is_template(record, sections, body):
+        prompts = (line.text for section in sections for line in section.lines)
+        file.note_template(text for text in prompts if len(text.split()) >= _FEWEST_WORDS)
         file.skip("It is a template, or says nothing of an incident.")
     else:
         record["source_url"] = record["source_url"] or source
@@ -250,20 +296,24 @@ def _read(document: Document, file: SourceFile) -> None:
 
 
 def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:
-    """It has no account of its own, and is mostly links or is a folder's undated front page."""
+    """It has no account of its own, and is mostly links or is a folder's front page."""
     if record["root_cause"] or passages(sections, "timeline", "fix", "symptoms", "factors"):
         return False
     lines = [line for line in body.splitlines() if line.strip() and line[0] != "#"]
     links = sum(bool(_LINK_LINE.fullmatch(line[:400])) for line in lines)
-    is_front_page = _FRONT_PAGE.fullmatch(stem) and record["occurred_at"] is None
+    has_prose = sum(line[0] != "|" for line in lines) > links
+    is_front_page = _FRONT_PAGE.fullmatch(stem) and not (has_prose and record["occurred_at"])
     return bool(is_front_page) or (links > 1 and 2 * links > len(lines))
 
 
 def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool:
-    """It is undated, and calls itself one or has only empty sections and blanks to fill in."""
-    if record["occurred_at"]:
-        return False
-    told = passages(sections, *_ACCOUNT, "timeline")
+    """It calls itself one, or has only empty sections and blanks to fill in."""
+    told = [line for line in passages(sections, *_ACCOUNT, "timeline") if not is_property(line)]
+    if record["occurred_at"]:  # a tool fills in the date when it makes the page
+        heading = next((s.heading for s in sections if s.heading), "")
+        is_form = sum(s.role in _ACCOUNT and bool(s.heading) for s in sections) > 1
+        is_untitled = _GENERIC.fullmatch(heading) or is_blank(heading) or _BLANK.search(heading)
+        return bool(is_form and is_untitled and not told and not passages(sections, "title"))
     if not any(section.role for section in sections):
         told = passages(sections, None)
     words = len(_WORD.findall(" ".join(told)))
@@ -299,9 +349,9 @@ def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
         return
     for section in sections:
         header: tuple[str, ...] = ()
-        for line in section.lines if section.role != "aside" else ():
+        for line in section.lines if section.role not in AFTERWARDS else ():
             if line.is_header or not line.cells:
-                fields = fields_among(line.cells).keys()
+                fields = set(fields_among(line.cells) if line.cells else ())
                 header = line.cells if "title" in fields and fields & {"root_cause", "fix"} else ()
             elif header:
                 columns = fields_among(header)

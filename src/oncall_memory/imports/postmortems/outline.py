@@ -2,15 +2,17 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from oncall_memory.imports.headings import Role, role_of
+from oncall_memory.imports.formats.document import UNSEEN_STYLE
+from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
+from oncall_memory.imports.postmortems.placeholders import is_placeholder
 
 LABEL = 7  # the level of a bold or `Name:` label: below any heading
 
@@ -22,9 +24,21 @@ _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _ANCHOR = re.compile(r" ?\{:? ?#[^{}]{1,200}\}$")
 _NAMED_LINE = re.compile(r"([^\W\d][\w /()&'’?-]{1,45}?) ?:(?:\s+|$)(.*)", re.DOTALL)
 _KNOWN_TAG = r"<!--|</?(?:a|b|i|u|p|br|em|strong|span|div|img|code|sub|sup|ul|ol|li|kbd|font)\b"
+_ELEMENT = re.compile(
+    r"<(s|del|strike|span|font|p|div)\b([^<>]{0,500})>(?=(.{0,2000}?</\1>))", re.S
+)
+# Notion writes a relation as its name, and the other page's address in brackets.
+_RELATION = re.compile(r" ?\([^()\s]{0,500}[0-9a-f]{32}(?:\.md|\.csv|\?pvs=\d+)?\)")
+_PROPERTY = re.compile(r"[^\W\d_a-z][\w/&-]*(?: [\w/&-]+){0,3}: \S.{0,80}")
+# When the file was made, which says nothing of the incident.
+_PRINT_STAMP = re.compile(
+    r"(?i)\W*(?:page \d+ of \d+\W+)?(?:(?:this|page|document|report|copy|pdf|was|date) ){0,4}"
+    r"(?:printed|exported|generated|downloaded|retrieved|last (?:edited|updated|modified|reviewed))"
+    r"(?::| (?:on|at|by|from)\b| (?=\w*,? ?\d)).{0,60}\d.{0,40}"
+)
+_NUMBERING = re.compile(r"(?:^| )\d\d?(?:\.\d\d?)*\.? ")
 _MOMENTS = ("start", "end")
-_FACTS = ("service", "status", "date", "start", "end", "duration")
-_PLANS = re.compile(r"(?i)action|follow|next|to.?do")
+_FACTS = ("title", "service", "status", "date", "start", "end", "duration")
 _BOLD = "\x01"  # stands on both sides of bold text until a label has been looked for
 
 
@@ -33,7 +47,8 @@ class Line:
     number: int
     text: str
     code: bool = False
-    listed: bool = False
+    depth: int = 0  # of the list that it stands in
+    links: tuple[str, ...] = ()
     cells: tuple[str, ...] = ()  # of a table's row
     is_header: bool = False
 
@@ -46,6 +61,7 @@ class Section:
     role: Role | None  # its own, or else that of the section around it
     lines: list[Line] = field(default_factory=list)
     is_link: bool = False  # the whole heading is one, as a site's name is
+    print_stamps: list[str] = field(default_factory=list)  # such as "Printed on May 2, 2026"
 
 
 def front_matter(text: str) -> tuple[dict[str, Any], str]:
@@ -73,10 +89,18 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
     return fields, "\n" * found[0].count("\n") + text[found.end() :]
 
 
-def outline(text: str) -> list[Section]:
-    """In order. The first section has no heading: it holds what comes before any."""
-    builder = _Builder()
-    text = _ODD_SPACE.sub(" ", text.replace(_BOLD, ""))
+def is_property(text: str) -> bool:
+    """Whether the line is a name and a short value, such as "Severity: SEV2"."""
+    return bool(_PROPERTY.fullmatch(text)) and len(text.partition(":")[2].split()) <= 5
+
+
+def outline(text: str, boilerplate: Collection[str] = ()) -> list[Section]:
+    """Split Markdown into sections, without placeholders, struck-out text and `boilerplate` lines.
+
+    The first section has no heading: it holds what comes before any.
+    """
+    builder = _Builder(boilerplate)
+    text = _without_unseen(_ODD_SPACE.sub(" ", text.replace(_BOLD, "")))
     tokens = _parser.parse(_LOOSE_HEADING.sub(r"\1\2 ", text))
     cells: list[str] = []
     number = 1
@@ -89,11 +113,14 @@ def outline(text: str) -> list[Section]:
             builder.prose(number, _MARKUP.sub(" ", token.content).splitlines(), 0)
         elif token.type == "tr_close":
             builder.row(number, cells, is_first=bool(before and before.type == "th_close"))
-            cells = []
+            cells, builder.links = [], ()
         elif token.type == "inline" and before:
+            links = (str(c.attrs["href"]) for c in token.children or () if c.type == "link_open")
+            builder.links = (*(builder.links if cells else ()), *links)
             content = re.sub(
                 r"<%[^%]{0,500}%>|\{\{[<%][^{}]{0,500}\}\}", " ", "".join(_text(token))
             )
+            content = _RELATION.sub("", content)
             if before.type == "heading_open":
                 builder.heading(_ANCHOR.sub("", _plain(content)), int(before.tag[1]), number)
                 parts = [child.type for child in token.children or ()]
@@ -102,11 +129,44 @@ def outline(text: str) -> list[Section]:
                 cells.append(content)
             else:
                 builder.prose(number, content.split("\n"), before.level)
+    _drop_contents(builder.sections)
     return builder.sections
 
 
+def _drop_contents(sections: Sequence[Section]) -> None:
+    """Remove a printed table of contents: opening lines that only number the headings."""
+    headings = {section.heading for section in sections}
+    for section in sections[:3]:
+        section.lines = [
+            line
+            for line in section.lines
+            if not (re.match(r"\d", line.text) and {*_NUMBERING.split(line.text[:300])} <= headings)
+        ]
+
+
+def outline_of_narrative(narrative: str) -> list[Section]:
+    """Read back the sections of a stored write-up, in which each line is a paragraph or an item."""
+    sections, in_code, outer = [Section("", 0, 1, None)], False, None
+    for number, line in enumerate(narrative.splitlines(), start=1):
+        if line.startswith("```"):
+            in_code = not in_code
+        elif not in_code and (heading := re.fullmatch(r"(#{1,6}) (\(Afterwards\) )?(.+)", line)):
+            own = role_of(heading[3])
+            if heading[2]:
+                own = own if own in AFTERWARDS else outer if outer in AFTERWARDS else "aside"
+            outer = own or (outer if len(heading[1]) > 2 else None)
+            sections.append(Section(heading[3], len(heading[1]), number, outer))
+        elif line.strip():
+            text = line if in_code else line.removeprefix("- ")
+            sections[-1].lines.append(Line(number, text, code=in_code, depth=text != line))
+    return sections
+
+
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, boilerplate: Collection[str]) -> None:
+        self.links: tuple[str, ...] = ()  # of the paragraph or row that is being read
+        self._boilerplate = boilerplate
+        self._sentences = sorted(text for text in boilerplate if len(text) > 60)[:50]
         self.sections = [Section("", 0, 1, None)]
         self._around = list(self.sections)  # the open headings, outermost first
         # Labels in lists, with their depth. Each ends at its own list's next item.
@@ -114,8 +174,18 @@ class _Builder:
         self._has_columns = False
 
     def add(self, line: Line) -> None:
-        if line.text.strip():
-            self.sections[-1].lines.append(line)
+        section = self.sections[-1]
+        # An action item may well read like a prompt: "Describe the failover in the runbook".
+        may_prompt = not (line.code or (section.role == "actions" and line.depth))
+        if not line.code:
+            for shared in self._sentences:  # a footer may have run into the line before it
+                line = replace(line, text=line.text.replace(shared, "").strip())
+        if not line.text.strip() or (not line.code and line.text in self._boilerplate):
+            return
+        if not (may_prompt and is_placeholder(line.text)):
+            section.lines.append(replace(line, links=self.links))
+        if section.role == "title":  # what follows it is the opening text
+            self.sections.append(Section("", LABEL, line.number, None))
 
     def heading(self, text: str, level: int, number: int) -> None:
         self._labels.clear()
@@ -131,36 +201,56 @@ class _Builder:
 
     def prose(self, number: int, lines: Sequence[str], depth: int) -> None:
         """One paragraph. Its lines are joined, except where one starts with a label."""
-        if depth and self._labels and self._labels[-1][0] >= depth:
+        # Items often stand beside "Action items:", and not under it.
+        opening = role_of(_label(lines[0])[0] or "") if lines else None
+        is_item = opening is None or (opening == "fix" and _BOLD not in lines[0])
+        goes_on = self._outer_role() == "actions" and is_item
+        if depth and self._labels and self._labels[-1][0] >= depth and not goes_on:
             self._labels = [label for label in self._labels if label[0] < depth]
             self._close_label(number)
         run: list[str] = []
-        start, listed = number, depth > 1
+        start, listed = number, depth // 2
         for offset, line in enumerate(lines):
+            if _PRINT_STAMP.fullmatch(_plain(line)) and not listed:
+                self.sections[-1].print_stamps.append(_plain(line))
+                continue
             label, rest = _label(line)
-            if not (label or offset or depth) and _is_bare_heading(_plain(line), lines[1:]):
+            may_head = not (label or offset or depth or _plain(line) in self._boilerplate)
+            if may_head and _is_bare_heading(_plain(line), lines[1:]):
                 label, rest = _plain(line), ""
-            if label and _BOLD not in line and self._is_plan(label):
+            if label and self._is_within_action(label, rest, depth):
                 label, rest = None, line
-            if label or re.match(r"\W*\d\d?[:/-]\d|\W*\d{4}-", line):
-                self.add(Line(start, _plain(" ".join(run)), listed=listed))
+            is_entry = re.match(r"\W*\d\d?[:/-]\d|\W*\d{4}-|\s*[•☐☑☒] ", line)
+            is_apart = any(is_property(_plain(text)) for text in (line, *run[-1:]))
+            if label or is_entry or (is_apart and not _plain(line)[:1].islower()):
+                self._end_line(start, run, listed, since=number)
                 run, start = [], number + offset
             if label:
                 self._label(label, start, depth)
-                listed = False
+                listed = 0
             run.append(rest)
-        self.add(Line(start, _plain(" ".join(run)), listed=listed))
-        last = self.sections[-1]
-        is_fact = last.role in _FACTS or (last.role == "aside" and not _PLANS.search(last.heading))
-        if (
-            is_fact
-            and last.level == LABEL
-            and last.heading
-            and last.lines
-            and last.number >= number
-        ):
-            self._labels.pop()  # "Service: search" ends with its paragraph
+            if self._is_in_fact(number) and self.sections[-1].role != "aside" and _plain(rest):
+                self._end_line(start, run, listed, since=number)
+                run, start = [], number + offset + 1
+        self._end_line(start, run, listed, since=number)
+
+    def _end_line(self, number: int, parts: Sequence[str], depth: int, *, since: int) -> None:
+        """Add the line, or each of its items if it has typed bullets. A property ends with it."""
+        first, *items = re.split(r"(?:^| )• ", text := _plain(" ".join(parts)))
+        for item in items if not first or first[-1] in ".:!?" or len(items) > 1 else ():
+            self.add(Line(number, first, depth=depth))
+            self.add(Line(number, item, depth=depth + 1))
+            first = text = ""
+        self.add(Line(number, text, depth=depth))
+        if self._is_in_fact(since) and _plain(" ".join(parts)):
+            self._labels.pop()
             self._close_label(number)
+
+    def _is_in_fact(self, since: int) -> bool:
+        """Whether a label such as "Service:" is open, from the paragraph that began at `since`."""
+        last = self.sections[-1]
+        is_label = last.level == LABEL and bool(last.heading) and last.number >= since
+        return is_label and last.role in (*_FACTS, "aside")
 
     def row(self, number: int, cells: Sequence[str], *, is_first: bool) -> None:
         """A table of facts has a name in every other cell; any other row is one line."""
@@ -170,6 +260,7 @@ class _Builder:
         pairs = list(zip(names, cells[1::2], strict=False))
         roles = [role_of(name) for name, _ in pairs]
         is_header = all(role_of(cell) for cell in cells) or self._around[-1].role == "timeline"
+        is_header = is_header or self._outer_role() == "actions"
         if is_first:  # three names side by side head columns, whatever stands below them
             self._has_columns = sum(bool(role_of(cell)) for cell in cells) > 2
         if len(cells) in (2, 4) and any(roles) and not (is_header or self._has_columns):
@@ -182,14 +273,13 @@ class _Builder:
             text = " | ".join(filter(None, cells))
             self.add(Line(number, text, cells=tuple(cells), is_header=is_first))
 
-    def _is_plan(self, label: str) -> bool:
-        """A plain "Fix:" right after a label such as "Action items", at whatever depth."""
-        heading = next((s for s in self.sections[:-20:-1] if s.heading), self.sections[0])
-        plans = heading.role == "aside" and _PLANS.search(heading.heading)
-        if plans and role_of(label) == "fix":
-            self.sections.append(Section("", LABEL, heading.number, "aside"))
-            return True
-        return False
+    def _is_within_action(self, label: str, rest: str, depth: int) -> bool:
+        """Whether a label such as "Fix:" or "Owner:" is only a part of an action item."""
+        if self._outer_role() != "actions":
+            return False
+        is_nested = depth > (self._labels[-1][0] if self._labels else 0)
+        is_part = role_of(label) in (None, "fix", "status") or label.casefold().startswith("owner")
+        return is_nested or (is_part and bool(rest.strip()))
 
     def _label(self, name: str, number: int, depth: int) -> None:
         # Word and PDF lose a list's nesting, but "Resolved: 10:20" does not end the key events.
@@ -205,7 +295,8 @@ class _Builder:
     def _open(self, heading: str, level: int, number: int) -> None:
         outer = self._outer_role()
         # Under "Action items", a line that starts with "Fix:" is still only a plan.
-        role = outer if outer == "aside" else role_of(heading) or outer
+        own = role_of(heading)
+        role = outer if outer in AFTERWARDS and own != "actions" else own or outer
         self.sections.append(Section(heading, level, number, role))
 
     def _outer_role(self) -> Role | None:
@@ -251,6 +342,17 @@ def _text(inline: Token) -> Iterator[str]:
             yield token.content  # such as <pod-name>
         elif token.type == "html_inline":
             yield " "
+
+
+def _without_unseen(text: str) -> str:
+    """Blank the HTML elements that strike out or hide their text. Lines keep their numbers."""
+    kept, position = [], 0
+    for found in _ELEMENT.finditer(text):
+        is_unseen = found[1] in ("s", "del", "strike") or UNSEEN_STYLE.search(found[2])
+        if is_unseen and found.start() >= position:
+            kept += [text[position : found.start()], "\n" * found[3].count("\n")]
+            position = found.end(3)
+    return "".join(kept) + text[position:]
 
 
 def _plain(text: str) -> str:

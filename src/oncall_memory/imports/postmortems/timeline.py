@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from oncall_memory.imports.batch import SourceFile
-from oncall_memory.imports.dates import at, tidy, zone_in
-from oncall_memory.imports.headings import Role, role_of
-from oncall_memory.imports.postmortems.outline import Line, Section
+from oncall_memory.imports.dates import at, span_in, tidy, zone_in
+from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
+from oncall_memory.imports.models import HINTS
+from oncall_memory.imports.postmortems.outline import Line, Section, is_property
 
 _LEAD = 30  # characters: a date further into a timeline's line is only mentioned there
 _DAYS_APART = 45  # from its neighbours, at which a timeline's entry is probably a slip
@@ -18,34 +19,44 @@ _BOUND = re.compile(r"(?i)\b(?:(?P<start>began|started)|ended) (?:at|on) ")
 _UNTIL = re.compile(r" (?:to|until|[-–—→]) ")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _YEARLESS = re.compile(
-    rf"(?i)^(?:\w+day,? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH})"
+    rf"(?i)^(?:on )?(?:\w+day,? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH})"
     r"(?![\w:])(?![,. ]*\d{4})"
 )
-_SPAN = re.compile(
-    r"(?i)(\d{1,5}(?:[.,]\d{1,2})?) ?(d|h|m|s)(?:ays?|(?:ou)?rs?|[ie][a-z]*)?(?![a-z])"
+ZONE_REMARK = re.compile(r"(?i)\b(?:all (?:the )?times|time ?zone|times(?:tamps)? (?:are|in)\b)")
+_LOCAL = re.compile(r"(?i)\blocal\b|24.?h|approx|estimat")
+# A date after these is the day of writing, and counts only if the text gives no other.
+_WRITTEN = re.compile(
+    r"(?i)\b(?:published|posted|written|created|updated|drafted|review\w*|by \w+)"
 )
-_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_OPENING = 12  # lines
+_CLOCK_HEADING = re.compile(r"\d:\d\d")
+_ANY_DAY = date(2000, 1, 1)  # for the times of a write-up that has no date
 
 
 @dataclass(frozen=True)
-class _Entry:
+class Entry:
+    """A line that gives a moment."""
+
     line: Line
     moment: datetime
     timed: bool = True
+    role: Role | None = None  # of its section, if that marks the start or the end
 
 
-def moments(
-    sections: Sequence[Section], names: Sequence[str], file: SourceFile
-) -> tuple[datetime | None, datetime | None]:
+@dataclass(frozen=True)
+class Times:
+    began: datetime | None
+    ended: datetime | None  # when the last was done about it, which may be long after the impact
+    entries: list[Entry]  # those with a time of day
+
+
+def times_of(
+    sections: Sequence[Section], names: Sequence[str], file: SourceFile, zone_name: str = ""
+) -> Times:
     """`names` may hold the date too: the title, the front matter's date, the file's name."""
     file.dates.learn([*names, *(line.text for section in sections for line in section.lines)])
     sections = _with_years(_with_bounds(sections), names, file)
-    timeline = _lines(sections, "timeline", "start", "end")
-    remarks = [s.heading for s in sections if s.role == "timeline"]
-    remarks += [line.text for line in timeline[:3] if re.search(r"(?i)\btime", line.text)]
-    remarks += [t for s in sections for n in s.lines if "all times" in (t := n.text).casefold()][:1]
-    zones = (zone_in(remark, file.dates.zone) for remark in remarks)
-    zone = next(filter(None, zones), file.dates.zone)
+    zone = _zone(sections, zone_name, file)
 
     named = [Line(1, name) for name in names]
     stated = list(_entries([*_lines(sections, "date"), *named], file, zone, anywhere=True))
@@ -62,10 +73,7 @@ def moments(
     entries = _in_order(entries, file)
 
     start = list(_entries(_lines(sections, "start"), file, zone, day=day, warn=False))
-    opening = _lines(sections, "summary", None)[:5]
-    mentioned = next(
-        _entries(opening, file, zone, anywhere=True, warn=not entries and not days), None
-    )
+    mentioned = _mentioned(sections, file, zone, warn=not entries and not days)
     if mentioned and not day and mentioned.moment.date() in told:
         day = mentioned.moment.date()  # the timeline may begin with a lead-up
     elif mentioned and day and not told and (day - mentioned.moment.date()).days > 1:
@@ -76,16 +84,71 @@ def moments(
         day = _first_day(entries, file)
     that_day = [entry for entry in [*entries, *stated] if entry.moment.date() == day]
     first = next(iter([*start, *sorted(that_day, key=lambda entry: not entry.timed)]), mentioned)
+    timed = _timed(sections, file, zone, first.moment.date() if first else _ANY_DAY)
     if first is None:
-        return None, None
+        return Times(None, None, timed)
     later = [entry for entry in [*entries, *bounds] if entry.moment > first.moment]
     # The last mention: the write-up may know nothing of the cause before it.
     ends = [entry.moment for entry in later if _RESOLVED.search(entry.line.text)]
     stated_ends = _entries(_lines(sections, "end"), file, zone, day=first.moment.date(), warn=False)
     ends = [e.moment for e in stated_ends if e.timed and e.moment > first.moment] or ends
     if not ends and first.timed and (span := _span(time_to_repair(sections) or "")):
-        return first.moment, first.moment + span
-    return first.moment, max(ends or (entry.moment for entry in later), default=None)
+        return Times(first.moment, first.moment + span, timed)
+    return Times(first.moment, max(ends or (e.moment for e in later), default=None), timed)
+
+
+def _zone(sections: Sequence[Section], stated: str, file: SourceFile) -> tzinfo:
+    """Find the zone of times that are written without one. One that is not known is warned of."""
+    said = [Line(1, f"Time zone: {stated}")] if stated else []
+    said += [n for s in sections for n in s.lines if not n.code and ZONE_REMARK.search(n.text)][:3]
+    headings = [s.heading for s in sections if s.role == "timeline"]
+    timeline = [line.text for line in _lines(sections, "timeline", "start", "end")[:3]]
+    home = file.dates.zone
+    zones = chain(
+        (zone_in(text, home, cities=role_of(text) == "timeline") for text in headings),
+        (zone_in(t, home, cities=not re.search(r"\d", t)) for t in timeline if "time" in t.lower()),
+        (zone_in(line.text[-300:], home) for line in said if len(line.text) < 300),
+    )
+    if zone := next(filter(None, zones), None):
+        return zone
+    for line in said[:1] if file.options.timezone == "UTC" else ():
+        if len(line.text.split()) < 15 and not _LOCAL.search(line.text):
+            file.warn(line.number, f"This names no known time zone. {HINTS['timezone']}")
+    return home
+
+
+def _mentioned(
+    sections: Sequence[Section], file: SourceFile, zone: tzinfo, *, warn: bool
+) -> Entry | None:
+    """Find the first date that the account tells of, or else the day when it was written."""
+
+    def is_about_document(line: Line) -> bool:
+        is_short = len(line.text.split()) <= 10
+        is_bare = len(re.findall(r"[^\W\d]{2,}", line.text)) <= 3
+        return is_bare or is_property(line.text) or bool(is_short and _WRITTEN.search(line.text))
+
+    lines = _lines(sections, "summary", None)[:_OPENING]
+    lines += _lines(sections, "symptoms", "cause")[:_OPENING]
+    ranked = sorted(lines, key=is_about_document)
+    return next(_entries(ranked, file, zone, anywhere=True, warn=warn), None)
+
+
+def _timed(sections: Sequence[Section], file: SourceFile, zone: tzinfo, day: date) -> list[Entry]:
+    """List the lines that open with a time. A heading that is a time takes the text below it."""
+    lines = []
+    has_timeline = any(section.role == "timeline" for section in sections)
+    for section in sections:
+        if section.role == "timeline" and _CLOCK_HEADING.search(section.heading):
+            told = " ".join(line.text for line in section.lines[:2] if not line.code)
+            lines.append(Line(section.number, f"{section.heading} {told}"))
+        elif section.role == "timeline" or not (has_timeline or section.role in AFTERWARDS):
+            lines += _lines([section], section.role)
+    entries = list(_entries(lines, file, zone, day=day, warn=False))
+    for role in ("start", "end"):
+        since = min((e.moment for e in entries if e.role == "start"), default=None)
+        marked = _entries(_lines(sections, role), file, zone, day=day, warn=False, since=since)
+        entries += [replace(entry, role=role) for entry in marked]
+    return [entry for entry in entries if entry.timed]
 
 
 def time_to_repair(sections: Sequence[Section]) -> str | None:
@@ -95,9 +158,9 @@ def time_to_repair(sections: Sequence[Section]) -> str | None:
 
 
 def _span(text: str) -> timedelta:
-    parts = _SPAN.findall(text.partition("(")[0][:100])
-    seconds = sum(float(n.replace(",", ".")) * _SECONDS[unit.lower()] for n, unit in parts)
-    return timedelta(seconds=seconds if seconds < 1e8 else 0)
+    number = re.search(r"\d", text.partition("(")[0][:100])
+    found = span_in(text, number.start() if number else 0)
+    return found[0] if found else timedelta()
 
 
 def _with_bounds(sections: Sequence[Section]) -> list[Section]:
@@ -121,7 +184,8 @@ def _with_years(
 ) -> Sequence[Section]:
     """Gives "Feb 1 at 09:10" the year in which it is nearest to a date that has one."""
     dated = _lines(sections, "date", "timeline")[:50]
-    texts = [*names, *(line.text[:400] for line in dated)]
+    stamps = [stamp for section in sections for stamp in section.print_stamps]
+    texts = [*names, *(line.text[:400] for line in dated), *stamps]
     known = next((w.day for text in texts for w in file.dates.find(tidy(text)) if w.day), None)
     if known is None:
         return sections
@@ -131,6 +195,8 @@ def _with_years(
             return text
         choices = [f"{found[0]} {known.year + step}" for step in (0, -1, 1)]
         days = {text: w.day for text in choices for w in file.dates.find(text) if w.day}
+        # Nothing is written up long before it happens.
+        days = {text: day for text, day in days.items() if (day - known).days <= _DAYS_APART}
         nearest = min(days, key=lambda choice: abs(days[choice] - known), default=found[0])
         return nearest + text[found.end() :]
 
@@ -140,13 +206,13 @@ def _with_years(
             heading=completed(section.heading),
             lines=[replace(line, text=completed(line.text)) for line in section.lines],
         )
-        if section.role in ("timeline", "start", "end")
+        if section.role in ("timeline", "start", "end", "summary")
         else section
         for section in sections
     ]
 
 
-def _first_day(entries: Sequence[_Entry], file: SourceFile) -> date:
+def _first_day(entries: Sequence[Entry], file: SourceFile) -> date:
     """Where the timeline's longest run of entries begins. What is months earlier is a lead-up."""
     runs = [[entries[0]]]
     for earlier, entry in pairwise(entries):
@@ -181,9 +247,10 @@ def _entries(
     anywhere: bool = False,
     day: date | None = None,
     warn: bool = True,
-) -> Iterator[_Entry]:
-    """A line that has only a time belongs to the day of the line before it."""
-    last = None
+    since: datetime | None = None,
+) -> Iterator[Entry]:
+    """A line that has only a time belongs to the day of the line before it, or of `since`."""
+    last = since
     for line in lines:
         text = tidy(line.text[:400])
         written = next(file.dates.find(text), None)
@@ -191,18 +258,18 @@ def _entries(
             if written.day:
                 day = written.day
                 clock = file.dates.clock(text, written.end)
-                yield _Entry(line, last := at(day, clock, zone), timed=clock is not None)
+                yield Entry(line, last := at(day, clock, zone), timed=clock is not None)
             elif warn:
                 file.warn(line.number, str(written.fault))
         elif day and not anywhere and (clock := file.dates.clock(text.removeprefix("Resolved "))):
             if last and last - at(day, clock, zone) > timedelta(hours=12):  # past midnight
                 day += timedelta(days=1)
-            yield _Entry(line, last := at(day, clock, zone))
+            yield Entry(line, last := at(day, clock, zone))
 
 
-def _in_order(entries: Sequence[_Entry], file: SourceFile) -> list[_Entry]:
+def _in_order(entries: Sequence[Entry], file: SourceFile) -> list[Entry]:
     """Without a resolution that is months from all else, which is likely a slip of the pen."""
-    kept: list[_Entry] = []
+    kept: list[Entry] = []
     for entry in entries:
         days = (entry.moment.date() - kept[-1].moment.date()).days if kept else 0
         if days < -1 or (days > _DAYS_APART and _RESOLVED.search(entry.line.text)):

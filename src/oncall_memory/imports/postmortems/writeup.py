@@ -10,10 +10,14 @@ from itertools import groupby
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import Record
-from oncall_memory.imports.headings import Role, role_of
-from oncall_memory.imports.postmortems.outline import Section, outline
+from oncall_memory.imports.fields import is_close_code
+from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
+from oncall_memory.imports.postmortems.actions import action_items
+from oncall_memory.imports.postmortems.outline import Section, is_property, outline
+from oncall_memory.imports.postmortems.placeholders import is_blank
+from oncall_memory.matching.attempts import is_mitigation
 from oncall_memory.matching.excerpts import PLANS, explains
-from oncall_memory.matching.findings.classifier import is_plan, names_an_act
+from oncall_memory.matching.findings.classifier import is_plan
 from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT
 from oncall_memory.text.stemming import sentences
 
@@ -24,16 +28,10 @@ _DID_NOT_HELP = re.compile(
 )
 _NOR_DID = re.compile(r"nor did (?P<action>.+)")
 _DID = re.compile(r"(?:but )?(?P<action>.+) did")
+_MOST_COMMANDS = 5  # lines; more are a log
 _LONGEST = 600  # characters of a sentence in which an outcome is looked for
 
-_PLACEHOLDER = re.compile(
-    r"(?i)\W*(?:n/?a|none|tb[acd]|todo|unknown|pending|no response|x{3,}|\{\{.*\}\}|<[^<>]*>"
-    r"|(?:still )?(?:under investigation|investigating|to be (?:determined|confirmed))"
-    r"|(?:.{0,30}cause.{0,20}? )?(?:(?:still )?unknown|not (?:yet )?(?:been )?(?:known|found"
-    r"|determined|identified)|never (?:found|identified))\b.*|(?:five|5) whys"
-    r"|(?:describe|include|explain|provide|summari[sz]e|insert|fill in) .*)?\W*"
-)
-_AFTERWARDS = re.compile(
+_HINDSIGHT = re.compile(
     r"(?i)\b(?:fixed|resolved|restored|mitigated|reverted|rolled back|root cause|bug in|a bug"
     r"|misconfigur\w+|accidental\w*|mistake\w*|as a result|investigations? (?:show|reveal)\w*)\b"
 )
@@ -47,15 +45,15 @@ _PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
 
 
 def failed_remedies(failed: Iterable[str], setbacks: Iterable[str]) -> Iterator[Record]:
-    """What stands under "Failed attempts", and the acts among "What didn't work"."""
-    for action in (*failed, *filter(names_an_act, setbacks)):
+    """What stands under "Failed attempts", and the mitigations among "What didn't work"."""
+    for action in (*failed, *filter(is_mitigation, setbacks)):
         yield {"action": action[:MAX_ITEM], "outcome": "FAILED"}
 
 
 def resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
     """Each stated outcome, then the rest of the section, without its plans, as UNVERIFIED."""
     rest = []
-    for line in resolution:
+    for line in (line for line in resolution if not is_close_code(line)):
         kept = []
         for sentence in () if line.startswith("[ ]") else sentences(line.removeprefix("[x] ")):
             stated, remainder = _stated_outcomes(sentence)
@@ -71,11 +69,11 @@ def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
     stated: list[Record] = []
     others = []
     for clause in _CLAUSE_END.split(sentence.rstrip(".!")) if len(sentence) < _LONGEST else ():
-        if (said := _DID_NOT_HELP.fullmatch(clause)) and names_an_act(said["action"]):
+        if (said := _DID_NOT_HELP.fullmatch(clause)) and is_mitigation(said["action"]):
             outcome = "MADE_WORSE" if said["worse"] else "FAILED"
         elif stated and (said := _NOR_DID.fullmatch(clause)):
             outcome = "FAILED"
-        elif stated and (said := _DID.fullmatch(clause)) and names_an_act(said["action"]):
+        elif stated and (said := _DID.fullmatch(clause)) and is_mitigation(said["action"]):
             outcome = "MADE_WORSE" if stated[-1]["outcome"] == "MADE_WORSE" else "WORKED"
         else:
             others.append(clause)
@@ -93,8 +91,9 @@ def stated_in(sections: Sequence[Section]) -> Record:
         "contributing_factors": _items(passages(sections, "factors")),
         "remedies": [
             *failed_remedies(passages(sections, "failed"), passages(sections, "setbacks")),
-            *resolution_remedies(passages(sections, "fix")),
+            *resolution_remedies(_with_code(sections, "fix")),
         ][:MAX_ITEMS],
+        "action_items": action_items(sections),
     }
 
 
@@ -129,10 +128,10 @@ def narrative_of(sections: Sequence[Section]) -> str:
     lines: list[str] = []
     for section in sections:
         is_part = section.role is not None and role_of(section.heading) is None
-        mark = PLANS if section.role == "aside" else "### " if is_part else "## "
+        mark = PLANS if section.role in AFTERWARDS else "### " if is_part else "## "
         lines += ["", mark + section.heading] if section.heading else []
         for is_code, run in groupby(section.lines, key=lambda line: line.code):
-            texts = [f"- {line.text}" if line.listed else line.text for line in run]
+            texts = [f"- {line.text}" if line.depth else line.text for line in run]
             lines += ["```", *texts, "```"] if is_code else texts
     narrative = "\n".join(lines).strip()
     if len(narrative) > MAX_TEXT:
@@ -153,12 +152,26 @@ def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
     ]
 
 
-def is_blank(text: str) -> bool:
-    return len(text) < 200 and bool(_PLACEHOLDER.fullmatch(text))
+def _with_code(sections: Sequence[Section], role: Role) -> list[str]:
+    """List the passages. One that ends in a colon takes the commands that it introduces."""
+    found: list[str] = []
+    for section in (section for section in sections if section.role == role):
+        for is_code, run in groupby(section.lines, key=lambda line: line.code):
+            texts = [line.text.strip() for line in run]
+            if not is_code:
+                found += [text for text in texts if not is_blank(text)]
+            elif found and found[-1].endswith(":") and len(texts) <= _MOST_COMMANDS:
+                found[-1] += " " + "; ".join(texts)
+    return found
 
 
 def _description(sections: Sequence[Section]) -> str:
-    """The summary's prose. A labelled value in it, such as a version, describes nothing."""
+    """Take the prose under Summary, or else the opening text. A property describes nothing."""
+    headed = [at for at, s in enumerate(sections) if role_of(s.heading) == "summary" and s.lines]
+    return next(filter(None, (_summary(sections[at:]) for at in [*headed[:1], 0])), "")
+
+
+def _summary(sections: Sequence[Section]) -> str:
     lines = [
         line.text
         for section in sections
@@ -166,7 +179,7 @@ def _description(sections: Sequence[Section]) -> str:
         for line in section.lines
         if not line.code and not is_blank(line.text)
         if role_of(section.heading) or not section.heading or len(line.text.split()) > 3
-        if not _NAMED_VALUE.fullmatch(line.text)
+        if not (_NAMED_VALUE.fullmatch(line.text) or is_property(line.text))
     ]
     return " ".join(_seen(lines) or _seen(map(_effects, lines)))
 
@@ -183,8 +196,9 @@ def _seen(lines: Iterable[str]) -> list[str]:
         effect, *cause = _BECAUSE.split(sentence, maxsplit=1)
         if cause and _DANGLING.search(effect):
             continue
-        said.append(f"{effect}." if cause and len(effect.split()) > 3 else sentence)
-    return [s for s in said if not explains(s) and not _AFTERWARDS.search(s)]
+        is_whole = len(effect.split()) > (3 if re.match(r"This|That|It\b", effect) else 1)
+        said.append(f"{effect}." if cause and is_whole else sentence)
+    return [s for s in said if not explains(s) and not _HINDSIGHT.search(s)]
 
 
 def _items(lines: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Tables as records: find the header, recognise the tool, and read each row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,14 +14,20 @@ from oncall_memory.imports.fields import Columns, find_columns, plain, require_c
 from oncall_memory.imports.models import HINTS
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
 from oncall_memory.imports.sheets.ticket_tools import tool_of
-from oncall_memory.imports.sheets.tickets import add_row
+from oncall_memory.imports.sheets.tickets import add_row, cells_by_field
 from oncall_memory.text.tabular import Row, Table, is_workbook, read_csv, read_workbook
 
 _HEADER_WITHIN = 30  # filled rows
 _SAMPLE = 200_000  # characters in which the header is looked for
 # Every release's export starts with these columns.
 _OUR_HEADER = ",".join(f'"{name}"' for name in COLUMNS[: COLUMNS.index("extra") + 1])
-_FOOTER = re.compile(r"(?i)(?:grand )?totals?\W*\d*$|(?:generated|exported|printed) (?:on|at|by)")
+_FOOTER = re.compile(r"(?i)(?:generated|exported|printed) (?:on|at|by)")
+_TOTAL = re.compile(
+    r"(?i)(?:\w+ ){0,2}(?:(?:sub-?)?totals?|sum|average|avg|mean|count|gesamt|summe)"
+    r"(?: (?:of|for|incidents?|downtime|minutes|hours|duration|q[1-4]|\d+)\b.{0,30})?\W*\d*"
+)
+_FIGURE = re.compile(r"(?i)\W*(?:\d[\d.,:]*\W*(?:[a-z]+\W*)?){1,3}|\W+")
+_DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d [a-zA-Z]{3,9},? \d{4}")
 _COMMENT = re.compile(r"#(?!\d)")
 # A workbook's other sheets list people or tasks, and have names and titles too.
 _OF_INCIDENTS = {"occurred_at", "service", "description", "symptoms", "root_cause", "fix"}
@@ -77,6 +84,8 @@ def _read_workbook(file: SourceFile) -> None:
             file.refuse(None, _no_title(file))
         elif file.options.sheets:
             file.skip("This sheet was not chosen.")
+        elif table.hidden:
+            file.skip(f"This sheet is hidden, and was not read. {HINTS['sheets']}")
         elif header.columns:
             file.skip(f"This sheet was not read: it seems to list no incidents. {HINTS['sheets']}")
         elif any(wanted):
@@ -98,8 +107,9 @@ def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFil
         files = (file.name, PurePath(file.name).name)
         names = ({form.format(f, t.sheet) for form in forms for f in files} for t in tables)
         return [not chosen.isdisjoint(of_sheet) for of_sheet in names]
+    shown = [header for table, header in zip(tables, headers, strict=True) if not table.hidden]
     wanted = list(map(_lists_incidents, tables, headers))
-    best = max(headers, key=lambda header: len(header.columns), default=None)
+    best = max(shown, key=lambda header: len(header.columns), default=None)
     return wanted if any(wanted) else [h is best and bool(h.columns) for h in headers]
 
 
@@ -109,7 +119,7 @@ def _lists_incidents(table: Table, header: _Header) -> bool:
         name for name in _OF_INCIDENTS if columns.get(name) not in (None, columns.get("title"))
     }
     tasks = _TASK_SHEETS.match(plain(table.sheet or "")) or _TASK_HEADERS & {*_names(header.names)}
-    return bool(fields & {"root_cause", "fix"} or (fields and not tasks))
+    return not table.hidden and bool(fields & {"root_cause", "fix"} or (fields and not tasks))
 
 
 def _no_title(file: SourceFile) -> str:
@@ -129,7 +139,19 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
     # A workbook's rows end at their last filled cell; in a CSV file, one too many is a slip.
     width = len(headers) if table.sheet is None else None
     filled: set[int] = set()
+
+    def by_field(cells: Sequence[str]) -> dict[str, list[str]]:
+        return cells_by_field(
+            columns, headers, lambda at: [unguarded(cell) for cell in cells[at : at + 1] if cell]
+        )
+
+    # Rows under one merged title are one incident.
+    spanned = defaultdict(list)
     for line, cells in body:
+        spanned[table.merged_from.get((line, columns["title"][0]), line)].append(cells)
+    for line, (cells, *further) in spanned.items():
+        if line <= header.line:
+            continue
         if plain(cells[0]) == plain(headers[0]) and _names(cells) == _names(headers):
             continue
         if _is_remark(cells, len(columns)):
@@ -142,11 +164,7 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
                     "Put quotes around a cell that holds the separator."
                 )
             filled.update(index for index, cell in enumerate(cells) if cell)
-            by_field = {
-                field: [unguarded(cells[i]) for i in at if i < len(cells) and cells[i]]
-                for field, at in columns.items()
-            }
-            add_row(by_field, tool, file, line)
+            add_row(by_field(cells), tool, file, line, [by_field(row) for row in further])
     unused = sorted(filled.difference(*columns.values()))
     file.list_table(
         {field: headers[at[0]] for field, at in columns.items()},
@@ -158,9 +176,13 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
 
 
 def _is_remark(cells: Sequence[str], fields: int) -> bool:
-    first, *others = filter(None, cells)
-    footer = len(others) <= 1 and fields > 2 and _FOOTER.match(first)
-    return bool(footer or (not others and fields > 2 and _COMMENT.match(first)))
+    """Whether the row is a total, a footer or a comment, and so no incident."""
+    first, *others = (cell[:100] for cell in cells if cell)
+    figures = [cell for cell in others if _FIGURE.fullmatch(cell) and not _DATE.search(cell)]
+    if _TOTAL.fullmatch(first) and len(figures) == len(others):
+        return bool(others) or fields > 2
+    footer = len(others) <= 1 and _FOOTER.match(first)
+    return fields > 2 and bool(footer or (not others and _COMMENT.match(first)))
 
 
 def _header(rows: Iterable[Row], file: SourceFile) -> _Header:

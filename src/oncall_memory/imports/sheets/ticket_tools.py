@@ -43,56 +43,54 @@ OURS = Tool(
     signs=("id", "title", "extra", "retrospective", "remedies"),
     names={name: name for name in COLUMNS},
 )
-TOOLS = (
-    OURS,
-    Tool(
-        name="Jira",
-        prefix="jira:",
-        signs=[_JIRA_KEY],
-        names={
-            **SYNONYMS,
-            "title": "summary, resumen, zusammenfassung, resume, resumo",
-            "id": _JIRA_KEY,
-            "service": "components, component/s, componentes, komponenten, composants,"
-            " affected services",
-            "occurred_at": "incident start, created, creada, erstellt, creation, criado",
-            "resolved_at": "resolved, resuelta, erledigt, resolue, resolu, resolvido",
-            "status": "status category, categoria de estado, statuskategorie, categorie d'etat,"
-            f" categoria do status, categoria de status, {_JIRA_STATUS}",
-            "workflow_status": _JIRA_STATUS,  # a cancelled ticket's category is Done
-            "fix": "fix, solution, resolution notes",  # Resolution is only a word, such as Done
-            "outcome": "resolution, resolucion, resolucao, losung",
-            "comments": "comment, comentario, kommentar, commentaire, comentar",
-            "tags": "labels, etiquetas, stichworter, etiquettes, rotulos, categorias",
-        },
-        markdown=from_jira,
-        comment=_jira_comment,
-        open_until_resolved=True,
-    ),
-    Tool(
-        name="ServiceNow",
-        prefix="servicenow:",
-        signs=["number", "short description"],
-        names={
-            **SYNONYMS,
-            "id": "number",
-            "service": "cmdb ci, configuration item, business service, service",
-            "category": "root cause category",  # its Category is an area, such as Network
-            "tags": "category",
-            "outcome": "close code, resolution code",
-            "comments": "work notes, comments and work notes, additional comments, comments",
-        },
-        comment=_work_notes,
-        open_until_resolved=True,
-    ),
-    Tool(
-        name="PagerDuty",
-        prefix="pagerduty:",
-        signs=["service name", "escalation policy name, escalation policy id, seconds to resolve"],
-        names={**SYNONYMS, "title": "title, description"},
-        open_until_resolved=True,
-    ),
+JIRA = Tool(
+    name="Jira",
+    prefix="jira:",
+    signs=[_JIRA_KEY],
+    names={
+        **SYNONYMS,
+        "title": "summary, resumen, zusammenfassung, resume, resumo",
+        "id": _JIRA_KEY,
+        "service": "components, component/s, componentes, komponenten, composants,"
+        " affected services",
+        "occurred_at": "incident start, created, creada, erstellt, creation, criado",
+        "resolved_at": "resolved, resuelta, erledigt, resolue, resolu, resolvido",
+        "status": "status category, categoria de estado, statuskategorie, categorie d'etat,"
+        f" categoria do status, categoria de status, {_JIRA_STATUS}",
+        "workflow_status": _JIRA_STATUS,  # a cancelled ticket's category is Done
+        "fix": "fix, solution, resolution notes",  # Resolution is only a word, such as Done
+        "outcome": "resolution, resolucion, resolucao, losung",
+        "comments": "comment, comentario, kommentar, commentaire, comentar",
+        "tags": "labels, etiquetas, stichworter, etiquettes, rotulos, categorias",
+    },
+    markdown=from_jira,
+    comment=_jira_comment,
+    open_until_resolved=True,
 )
+SERVICENOW = Tool(
+    name="ServiceNow",
+    prefix="servicenow:",
+    signs=["number", "short description"],
+    names={
+        **SYNONYMS,
+        "id": "number",
+        "service": "cmdb ci, configuration item, business service, service",
+        "category": "root cause category",  # its Category is an area, such as Network
+        "tags": "category",
+        "outcome": "close code, resolution code",
+        "comments": "work notes, comments and work notes, additional comments, comments",
+    },
+    comment=_work_notes,
+    open_until_resolved=True,
+)
+PAGERDUTY = Tool(
+    name="PagerDuty",
+    prefix="pagerduty:",
+    signs=["service name", "escalation policy name, escalation policy id, seconds to resolve"],
+    names={**SYNONYMS, "title": "title, description"},
+    open_until_resolved=True,
+)
+TOOLS = (OURS, JIRA, SERVICENOW, PAGERDUTY)
 
 
 def tool_of(headers: Sequence[str]) -> Tool:

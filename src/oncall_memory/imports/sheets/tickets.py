@@ -1,20 +1,32 @@
 """One row of a table, with its cells by field, as a record."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from typing import get_args
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import Record, SourceFile, short_hash
 from oncall_memory.imports.dates import DateError
 from oncall_memory.imports.exporting import from_cell
-from oncall_memory.imports.fields import is_no_id, is_yes_or_no, plain, status_of
+from oncall_memory.imports.fields import (
+    Columns,
+    closed_unfixed,
+    is_close_code,
+    is_no_id,
+    is_yes_or_no,
+    plain,
+    status_of,
+)
 from oncall_memory.imports.models import HINTS
-from oncall_memory.imports.postmortems.writeup import discussion, is_blank, without_markup
+from oncall_memory.imports.postmortems.actions import items_in
+from oncall_memory.imports.postmortems.impact import minutes_between, minutes_in
+from oncall_memory.imports.postmortems.placeholders import is_blank
+from oncall_memory.imports.postmortems.writeup import discussion, without_markup
 from oncall_memory.imports.sheets.ticket_tools import ANY, OURS, Tool
 from oncall_memory.imports.sources import Origin
 from oncall_memory.matching.findings.classifier import is_plan
-from oncall_memory.records.models import Outcome, Status
+from oncall_memory.records.models import Outcome, Status, Trigger
 
 _GOOD = (
     "(?:work(?:ed|s)?|help(?:ed|s)?|fix(?:ed)?|(?:re)?solved?|succe(?:ss(?:ful)?|eded)|effect(?:ive)?"
@@ -33,7 +45,6 @@ _PHRASES: dict[Outcome, str] = {
 }
 _MARKS = str.maketrans(dict.fromkeys("❌✗✘✖👎", ",no,") | dict.fromkeys("✅✓✔☑👍", ",yes,"))
 _SOLVED = re.compile(r"(?:solution|workaround)provided|solved|fixed")
-_UNFIXED = re.compile(r"notsolved|dupli|wont|cannotreproduce|noresolution|declined|cancel")
 
 Cells = Mapping[str, Sequence[str]]  # the filled ones; a header may repeat
 
@@ -53,7 +64,7 @@ def outcome_of(text: str) -> Outcome | None:
 
 def outcome_of_close_code(code: str) -> Outcome | None:
     """None if the ticket was closed without a fix. Most codes, such as Done, prove nothing."""
-    if _UNFIXED.match(plain(code)):
+    if closed_unfixed(code):
         return None
     return "WORKED" if _SOLVED.match(plain(code)) else "UNVERIFIED"
 
@@ -63,7 +74,25 @@ def _phrase(words: str) -> Outcome | None:
     return next((name for name, form in _PHRASES.items() if re.fullmatch(form, words)), None)
 
 
-def add_row(cells: Cells, tool: Tool, file: SourceFile, line: int) -> None:
+def cells_by_field(
+    columns: Columns, headers: Sequence[str], values: Callable[[int], Sequence[str]]
+) -> dict[str, list[str]]:
+    """Gather a row's cells. What only a header says of them is put among the cells."""
+    cells = {field: [v for at in places for v in values(at)] for field, places in columns.items()}
+    named = {field: headers[places[0]].casefold() for field, places in columns.items()}
+    if unit := re.search(r"min|hour|hr|sec|day", named.get("impact_minutes", "")):
+        cells["impact_unit"] = [unit[0]]
+    # When a ticket was opened and closed says little of how long users were affected.
+    if "start" in named.get("occurred_at", "") and "clos" not in named.get("resolved_at", "clos"):
+        cells["marks_impact"] = ["yes"]
+    return cells
+
+
+def add_row(
+    cells: Cells, tool: Tool, file: SourceFile, line: int, further: Sequence[Cells] = ()
+) -> None:
+    """`further` are the rows below that a merged title spans: each may tell of another remedy."""
+
     def first(field: str) -> str:
         return next(iter(cells.get(field, ())), "")
 
@@ -75,7 +104,9 @@ def add_row(cells: Cells, tool: Tool, file: SourceFile, line: int) -> None:
     ended = _moment("resolved_at", [first("resolved_at"), first("end_part")], file, began)
     times = {"occurred_at": began, "resolved_at": ended}
     if tool is OURS:  # nothing in it is prose to be taken apart
-        record = {field: from_cell(field, first(field)) for field in cells} | times
+        record = {
+            field: from_cell(field, first(field)) for field in cells if field in tool.names
+        } | times
         file.add(line, record, origin=Origin(export="csv" if first("id") else None))
         return
     given = "" if is_no_id(first("id")) else first("id")
@@ -87,6 +118,17 @@ def add_row(cells: Cells, tool: Tool, file: SourceFile, line: int) -> None:
         dated=(began and f"{first('occurred_at')} {first('start_part')}") or "",
     )
     record = _ticket(cells, tool, file, line, over=ended is not None)
+    for row in further:
+        more = _ticket(row, tool, file, line, over=ended is not None)
+        for name in ("remedies", "action_items"):
+            record[name] += [item for item in more[name] if item not in record[name]]
+        for name in ("description", "symptoms", "root_cause", "narrative"):
+            if more[name] and more[name] not in (record[name] or ""):
+                record[name] = f"{record[name] or ''}\n{more[name]}"
+        record["extra"] = more["extra"] | record["extra"]
+    record["impact_minutes"] = minutes_in(first("impact_minutes"), first("impact_unit"))
+    if record["impact_minutes"] is None and first("marks_impact"):
+        record["impact_minutes"] = minutes_between(began, ended)
     file.add(line, record | times | {"id": id}, id_stated=not counted, origin=origin)
 
 
@@ -113,7 +155,7 @@ def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
     remedies += [{"action": s, "outcome": "FAILED"} for s in prose("failed_fix").splitlines() if s]
     if workaround := prose("workaround"):
         remedies.append({"action": workaround, "note": "A workaround."})
-    if (fix := prose("fix")) and not status_of(fix):
+    if (fix := prose("fix")) and not is_close_code(fix):
         if outcome:
             planned = outcome == "WORKED" and tool.prefix and is_plan(fix)  # only a code says so
             remedies.append({"action": fix, "outcome": "UNVERIFIED" if planned else outcome})
@@ -123,6 +165,9 @@ def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
             reason = f"The outcome {text('outcome')[:40]!r} is not understood, so the fix is kept"
             advice = f"Write worked, failed or made worse. {HINTS['outcome']}"
             file.warn(line, f"{reason} but not advised. {advice}")
+    trigger = text("trigger").casefold()
+    if trigger and trigger not in get_args(Trigger):
+        trigger, extra = "", extra | {"trigger": text("trigger")}
     if "remedies" not in cells:
         remedies = [r for r in told["remedies"] if not fix or r.get("note")] + remedies
     return {field: text(field) for field in _AS_WRITTEN} | {
@@ -137,6 +182,8 @@ def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
         "narrative": "\n\n".join(filter(None, [text("narrative"), told["narrative"]])),
         "tags": [*tags, *services[1:]],
         "retrospective": from_cell("retrospective", text("retrospective")) or told["retrospective"],
+        "trigger": trigger,
+        "action_items": items_in(text("action_items")) or told["action_items"],
         "extra": extra,
     }
 

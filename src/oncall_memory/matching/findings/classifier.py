@@ -9,7 +9,7 @@ import logging
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -243,6 +243,8 @@ def choose(
             if chances[at, column] < thresholds[column] or len(quotes) == MOST_OF_A_KIND:
                 break
             quote = quote_at(write_up, sentences, int(at))
+            if quote.endswith("?"):  # a template's prompt, or a guess
+                continue
             if not any(sentences[at].text in other or other in quote for other in quotes):
                 quotes.append(quote)
         findings += [Finding(kind=kind, quote=quote, by="classifier") for quote in quotes]
@@ -264,11 +266,17 @@ def with_findings(incidents: Iterable[Incident]) -> list[Incident]:
     ]
 
 
-def with_findings_if_few(incidents: list[Incident]) -> list[Incident]:
+def with_findings_if_few(
+    incidents: list[Incident], progress: Callable[[int, int], None] = lambda done, total: None
+) -> list[Incident]:
     """As `with_findings`, unless that would hold up an import. Those are read later."""
     size = sum(len(incident.narrative or "") for incident in incidents)
     is_few = len(incidents) <= _MOST_AT_ONCE and size <= _MOST_CHARACTERS_AT_ONCE
-    return with_findings(incidents) if is_few else incidents
+    read: list[Incident] = []
+    for incident in incidents if is_few else ():
+        progress(len(read), len(incidents))
+        read += with_findings([incident])
+    return read or incidents
 
 
 @lru_cache(maxsize=512)  # an import reads its files twice: for the preview, and to store them
