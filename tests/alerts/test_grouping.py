@@ -9,6 +9,7 @@ import pytest
 from oncall_memory.alerts.labels import service_of
 from oncall_memory.alerts.payloads import read_payload
 from testkit.alerts import ALERTMANAGER, alert, group, pagerduty, settled
+from testkit.server import Oncall
 from tests.support.api import claim, open_api
 
 PAGERDUTY = "/api/webhooks/pagerduty"
@@ -258,3 +259,11 @@ async def test_two_full_storms_can_be_merged(ledger_api):
     ]
     await ledger_api.send_json(f"/api/incidents/{other}/merge", {"into": kept})
     assert (await ledger_api.read(f"/api/incidents/{kept}/alerts", limit=1))["total"] == 1620
+
+
+async def test_the_command_searches_an_incidents_alerts(ledger_api, tmp_path):
+    sent = group(alert("db-1"), alert("db-2", status="resolved"))
+    id = (await ledger_api.send_json(ALERTMANAGER, sent))["id"]
+    oncall = Oncall(tmp_path, {"ONCALL_DATABASE_URL": ledger_api.oncall.endpoints.database_url})
+    (line,) = oncall.run("incident", "show", id, "--alerts", "--search", "DB-2").stdout.splitlines()
+    assert "stopped" in line and line.endswith("(instance=db-2)")
