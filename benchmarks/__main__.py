@@ -9,7 +9,7 @@ from pathlib import Path
 from testkit.services import is_configuration
 
 USUAL = ("pages", "ranking", "recurring", "speed", "trials")
-OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health")
+OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health", "masking")
 
 
 def main() -> None:

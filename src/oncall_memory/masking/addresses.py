@@ -33,7 +33,7 @@ _BY_PLACE = [
         ("jdbc:oracle:", r"\w{1,8}:\w{1,64}/([^\s@]{1,128})@", "password"),
         ("signature=", rf"(?<=[?&;_ ,-]signature=)({_IN_URL}{{12,}})", "signature"),
         ("sig=", rf"(?<=[?&;]sig=)({_IN_URL}{{8,}})", "signature"),
-        ("key=", r"(?<=[?&]key=)([\w-]{20,})", "api_key"),
+        ("key=", r"(?<=[?&]key=)([\w%+/=-]{20,})", "api_key"),
         ("code=", r"(?<=[?&]code=)([\w%/=.-]{24,})", "token"),
     ]
 ]

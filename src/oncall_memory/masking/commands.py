@@ -1,59 +1,114 @@
 """Passwords that are known by their place: in a command, a statement or a password file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from oncall_memory.masking import shell
+from oncall_memory.masking.arguments import HINTS, PROGRAM, find_arguments
+from oncall_memory.masking.shell import END, Word
 from oncall_memory.masking.spans import Span, before, is_made_up
 
-_ARGUMENT = r"""(?:'([^'\n]++)'|"([^"\n]++)"|(?![-$])([^\s"']++))"""
-_OPTIONS = r"(?: [^\s|;&]{1,200}+){0,16}? "
-_PAIR = r"""\( ?+["'][^"'\n]{1,100}+["'], ?+(?:'([^'\n]++)'|"([^"\n]++)")"""
-# Here the argument is a password whatever it looks like.
-_COMMANDS = [
-    (command, re.compile(command + rest))
-    for command, rest in [
-        ("mysql", rf"(?:dump|admin)?{_OPTIONS}-p{_ARGUMENT}"),
-        ("mariadb", rf"{_OPTIONS}-p{_ARGUMENT}"),
-        ("redis-cli", rf"{_OPTIONS}-a {_ARGUMENT}"),
-        ("> AUTH ", rf"(?:[\w-]{{1,64}}+ (?=\S))?{_ARGUMENT}"),  # at Redis's prompt
-        ("sshpass", rf" -p ?{_ARGUMENT}"),
-        ("mongo", rf"(?:sh|dump|restore)?{_OPTIONS}-p {_ARGUMENT}"),
-        ("sqlcmd", rf"{_OPTIONS}-P ?{_ARGUMENT}"),
-        ("ldap", rf"[a-z]{{3,8}}{_OPTIONS}-w ?{_ARGUMENT}"),
-        (" login", rf"{_OPTIONS}-p {_ARGUMENT}"),
-        ("echo ", rf"""(?:-n )?(?!"\$){_ARGUMENT}(?= \|[^\n|]{{0,200}}?--password-stdin)"""),
-        ("curl", rf"""{_OPTIONS}(?:-u ?|--user[ =])["']?[^\s:]{{0,100}}+:{_ARGUMENT}"""),
-        ("IDENTIFIED ", r"(?:WITH \w+ )?BY '([^'\n]++)'"),
-        ("identified ", r"(?:with \w+ )?by '([^'\n]++)'"),
-        ("auth", rf" ?= ?{_PAIR}"),  # a user and a password, in code
-        ("Auth", _PAIR),
+# After these words, such an argument is a password whatever it looks like. Each pattern reads a
+# word together with the word before it, and its group is the password.
+_PASSWORD_ARGUMENTS = {
+    "mysql mysqldump mysqladmin mysqlsh mariadb mariadb-dump 7z 7za unrar": r".*\n-p(.+)",
+    "redis-cli valkey-cli": r"-a\n(.+)",
+    "sshpass": r"(?:sshpass\n-p|-p\n(?!\d+\Z))(.+)",
+    "login mongo mongosh mongodump mongorestore cqlsh": r"-p\n(.+)",
+    "sqlcmd bcp unzip zip": r"(?:.*\n-P|-P\n)(.+)",
+    "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd": r"(?:.*\n-w|-w\n)(.+)",
+    "curl": r"(?:-[sSLkfv]*u\n|--user\n|.*\n-u|.*\n--user=)[^:]*:(.+)",
+    "http https xh": r"(?:-a|--auth)\n[^:]*:(.+)",
+    "smbclient rpcclient": r"(?:-U\n|.*\n-U|.*\n--user=)[^%]*%(.+)",
+    "sqlplus rman expdp impdp": r".*\n\w+/(.+?)(?:@[^@]*)?",
+}
+_PROGRAMS = {
+    program: re.compile(pattern)
+    for programs, pattern in _PASSWORD_ARGUMENTS.items()
+    for program in programs.split()
+}
+# The password is the last of so many arguments, flags aside.
+_POSITIONS = {"htpasswd": 3, "add_user": 2, "change_password": 2, "wpa_passphrase": 2, "mc": 6}
+_WORTH_SPLITTING = re.compile(f'{HINTS.pattern}|sqlplus|rman |expdp|impdp|"-')
+_COMMAND_START = re.compile(rf" *+(?:{PROGRAM.pattern}) (?<!\bat )")
+_USER_FLAG = re.compile(r"-[uUD]|--user(?:name)?(?:=.*)?")
+_PASSWORD_FLAGS = ("-p", "-P", "-w", "-W")
+_ADDRESS = re.compile(r"[\d.:]+(?:/(?:tcp|udp))?|\w+://.*")
+
+_QUOTED = r"""(?:'([^'\n]++)'|"([^"\n]++)")"""
+_PAIR = rf"""\( ?+["'][^"'\n]{{1,100}}+["'], ?+{_QUOTED}"""
+_STATEMENTS = [
+    (opening, re.compile(opening + rest))
+    for opening, rest in [
+        ("> auth ", r"(?:[\w-]{1,64}+ (?=\S))?(\S++)"),  # at Redis's prompt
+        (
+            "identified ",
+            rf"\s*+(?:with\s++\w++\s++)?by\s++(?:{_QUOTED}|(?=[^\s;]*[\d_#!+/])([^\s;]{{6,}}+)(?=;|\s*\Z|\n))",
+        ),
+        ("auth", rf"(?: ?= ?)?{_PAIR}"),  # a user and a password, in code
     ]
 ]
-# In any other command, a short flag beside a user's name, if its argument looks made up.
-_USER_FLAG = re.compile(r" (?:-[uUD]|--user(?:name)?)[ =]")
-_PASSWORD_FLAG = re.compile(rf" -[pPwW] {_ARGUMENT}")
-_COMMAND_REACH = 300
-_PORTS = re.compile(r"[\d.:]+(?:/(?:tcp|udp))?")
 # host:port:database:user:password, as in .pgpass
 _PASSWORD_FILE = re.compile(r":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+:|\*:){2}(\S++)(?![^\r\n])")
 _HOST_BACKWARDS = re.compile(r"[\w.*-]{1,253}+(?!\S)")
 
 
-def find_command_passwords(text: str, lower: str) -> Iterator[Span]:
-    for command, pattern in _COMMANDS:
-        if command in text:
-            for match in pattern.finditer(text):
-                yield *match.span(match.lastindex or 0), "password"
-    for match in _PASSWORD_FLAG.finditer(text):
-        value = match[match.lastindex or 0]
-        if is_made_up(value) and not _PORTS.fullmatch(value) and _names_a_user(text, match):
-            yield *match.span(match.lastindex or 0), "password"
+def find_statement_passwords(text: str, lower: str) -> Iterator[Span]:
+    for opening, pattern in _STATEMENTS:
+        if opening in lower:
+            for match in pattern.finditer(lower):
+                if opening != "> auth " or text.startswith("> AUTH", match.start()):
+                    yield *match.span(match.lastindex or 0), "password"
     for match in _PASSWORD_FILE.finditer(text):
         if _HOST_BACKWARDS.match(before(text, match.start(), 254)):
             yield *match.span(1), "password"
 
 
-def _names_a_user(text: str, flag: re.Match[str]) -> bool:
-    earlier = text[max(0, flag.start() - _COMMAND_REACH) : flag.start()].rpartition("\n")[2]
-    later = text[flag.end() : flag.end() + _COMMAND_REACH].partition("\n")[0]
-    return bool(_USER_FLAG.search(earlier + later))
+def find_in_commands(text: str, lower: str) -> Iterator[Span]:
+    """Split the lines that may hold a secret into words, and judge each word."""
+    for start, end in shell.lines(text):
+        if _COMMAND_START.match(text, start) or _WORTH_SPLITTING.search(lower, start, end):
+            for words in shell.split(text, start, end):
+                known = list(_by_place(words))
+                yield from known
+                ends = {span[1] for span in known}
+                yield from (span for span in find_arguments(words) if span[1] not in ends)
+
+
+def _by_place(words: Sequence[Word]) -> Iterator[Span]:
+    start = 0
+    for at, word in enumerate([*words, Word(END, 0)]):
+        if word.text == END:
+            for password in _passwords(words[start:at], words[at + 1 : at + 12]):
+                if not password.text.startswith(("$", "-", "<")):
+                    yield password.end - len(password.text), password.end, "password"
+            start = at + 1
+
+
+def _passwords(command: Sequence[Word], following: Sequence[Word]) -> Iterator[Word]:
+    """Yield the passwords among one command's arguments. `following` is what it is piped to."""
+    texts = [word.text for word in command]
+    if len(texts) > 1 and "echo" in texts[-3:-1] and _reads_a_password(following):
+        yield command[-1]
+    names_a_user = any(map(_USER_FLAG.fullmatch, texts))
+    pattern = None
+    for at, (previous, word) in enumerate(zip(["", *texts], command, strict=False)):
+        if pattern and (match := pattern.fullmatch(f"{previous}\n{word.text}")):
+            yield Word(match[1], word.end - (match.end() - match.end(1)))
+        elif names_a_user and previous in _PASSWORD_FLAGS and _may_be_a_password(word.text):
+            yield word
+        name = word.text.rpartition("/")[2].rpartition("=")[2].removesuffix(".exe")
+        pattern = _PROGRAMS.get(name, pattern)
+        if name in _POSITIONS:
+            plain = [w for w in command[at + 1 : at + 12] if not w.text.startswith("-")]
+            if len(plain) == _POSITIONS[name] and (name != "mc" or plain[0].text == "alias"):
+                yield plain[-1]
+
+
+def _may_be_a_password(argument: str) -> bool:
+    return is_made_up(argument) and not _ADDRESS.fullmatch(argument)
+
+
+def _reads_a_password(command: Sequence[Word]) -> bool:
+    texts = {word.text for word in command}
+    return bool({"--password-stdin", "chpasswd"} & texts) or {"sudo", "-S"} <= texts

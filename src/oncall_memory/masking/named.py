@@ -92,6 +92,7 @@ _NO_SECRET = re.compile(
       | enabled | disabled | unauthorized | forbidden | mismatch | authentication | permission"""
 )
 _QUANTITY = re.compile(r"\d{1,4}(?:[./]\d+)?(?:[mµn]?s|[mh%])?")
+_RING_POSITION = re.compile(r"-\d{1,19}|\d{17,19}")  # what Cassandra calls a token
 _PROSE = re.compile(r"[A-Za-z][a-z]*(?:[-/.'][A-Za-z]+)*|[A-Z_]+|\S+:|https?://.*|/.*")
 
 _IS = r"""\\*+["']?+\]?+ ?(?:=>|[:=]) ?(?:\[(?!masked))?+\\*+["']?+"""
@@ -151,6 +152,8 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
     if word == "pass" and name["space"] and _ADDRESS.fullmatch(value):  # nginx's proxy_pass
         return None
     if not is_password and _QUANTITY.fullmatch(value):
+        return None
+    if word == "token" and not stem[0] and _RING_POSITION.fullmatch(value):
         return None
     # `secret=prod/db` says which secret, but SECRET=my.own.words is one.
     is_variable = text[name.start() : name.end("qualifier")].isupper()

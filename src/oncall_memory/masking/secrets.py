@@ -4,7 +4,7 @@ import logging
 import re
 
 from oncall_memory.masking.addresses import find_emails, find_url_secrets
-from oncall_memory.masking.commands import find_command_passwords
+from oncall_memory.masking.commands import find_in_commands, find_statement_passwords
 from oncall_memory.masking.named import find_headers, find_named
 from oncall_memory.masking.shapes import find_private_keys, find_tokens
 from oncall_memory.masking.spans import PLACEHOLDER, Finder, Span
@@ -15,8 +15,9 @@ _FINDERS: tuple[Finder, ...] = (
     find_tokens,
     find_url_secrets,
     find_headers,
-    find_command_passwords,
+    find_statement_passwords,
     find_named,
+    find_in_commands,
     find_emails,
 )
 _MAX_PASSES = 6

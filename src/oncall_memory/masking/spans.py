@@ -1,7 +1,7 @@
 """What the finders share.
 
-Every pattern in this package starts with a literal, which the regex engine skips to at memory
-speed, and either consumes what it reads or reads a bounded stretch. That keeps masking linear.
+Every pattern in this package either consumes what it reads or reads a bounded stretch, which keeps
+masking linear. Most start with a literal, which the regex engine skips to at memory speed.
 """
 
 import re
