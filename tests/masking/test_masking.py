@@ -195,6 +195,8 @@ def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
         "auth failed for customer cus_Xk29fjQ81mZp0aLw",
         "DEBUG s3a.S3AUtils (S3AUtils.java:createAWSCredentialProvider(691))",
         "mysql -u root -p shop",
+        'SetUp failed for volume "docker-push-secret" : secrets "docker-push" not found',
+        "Token token = new Token(id);",
         "mysql -u root -p$MYSQL_PWD shop",
         "redis-cli -h cache -p 6379 info",
         "sshpass -f secret.txt ssh -p 2222 db1",

@@ -188,6 +188,8 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
             secret = is_last and is_field and not value.endswith(":")
         else:
             secret = is_field or looks_random(value) or is_made_up(value)
+    elif not (is_password or enclosed) and text[start - 1] == " " == text[end : end + 1]:
+        secret = len(value) > 2 and not (value.isalpha() and value.islower())  # `token = new …`
     else:
         secret = is_password or len(value) > 2
     if not secret:
