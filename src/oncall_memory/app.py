@@ -23,6 +23,7 @@ from oncall_memory.llm.rate_limit import RateLimit
 from oncall_memory.ops.deleting import Deleter
 from oncall_memory.ops.health import HealthCheck
 from oncall_memory.ops.retention import Retention
+from oncall_memory.records.decision_store import Decisions
 from oncall_memory.records.feed import Extracts, Feed
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.listing import Listing
@@ -34,7 +35,7 @@ from oncall_memory.records.revisions import Actor
 from oncall_memory.records.rows import derive_missing
 from oncall_memory.records.updates import Timelines
 from oncall_memory.retrieval.document import to_document
-from oncall_memory.retrieval.feedback import FeedbackStore
+from oncall_memory.retrieval.feedback import FeedbackStore, restore_mark
 from oncall_memory.retrieval.hindsight import HindsightServer
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.index_sync import IndexSync
@@ -71,6 +72,7 @@ class App:
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.services)
         self.transfer = Transfer(database)
+        self.decisions = Decisions(database, {"relevance": restore_mark})
         self.feedback = FeedbackStore(database)
         self.alert_jobs = AlertJobs(database)
         self.alerts = Alerts(database, self.alert_jobs)
@@ -132,7 +134,7 @@ class App:
             settings,
             progress,
         )
-        self.recurring = RecurringFailures(sync, self.ledger, self.services)
+        self.recurring = RecurringFailures(sync, self.decisions, self.services)
         self.health = HealthCheck(
             settings, database, self.listing, self.outbox, watch, self.memory.name
         )

@@ -30,6 +30,7 @@ from oncall_memory.records.cli import (
     restore,
     retire,
     show,
+    undo,
 )
 from oncall_memory.review.cli import review
 from oncall_memory.runbooks.cli import app as runbook_app
@@ -60,6 +61,7 @@ app.command()(recurring)
 app.command()(correct)
 app.command()(retire)
 app.command()(restore)
+app.command()(undo)
 app.command()(delete)
 app.command()(reindex)
 app.command()(check)

@@ -2,10 +2,6 @@
 
 import asyncio
 
-import pytest
-
-from oncall_memory.errors import ConflictError
-from oncall_memory.records.revisions import Actor
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, POOL_RESOLVED, RESTART
 from tests.support.ledger import RESOLVE, record_of, sql
 
@@ -55,16 +51,6 @@ async def test_so_do_updates_regroupings_reviews_and_labels(ledger_api):
     assert [event["kind"] for event in (await api.read(f"{path}/timeline"))["timeline"]] == [
         "opened"
     ]
-
-
-async def test_an_interview_does_not_write_over_what_changed_meanwhile(ledger_api):
-    await ledger_api.resolve()
-    correct = await ledger_api.oncall.ledger.corrector(actor=Actor("Kim"))
-    await correct("INC-1", {"category": "leak"})
-    await correct("INC-1", {"symptoms": ["503"]})
-    await ledger_api.patch(INC, json={"symptoms": ["503", "Timeouts"]})
-    with pytest.raises(ConflictError):
-        await correct("INC-1", {"symptoms": ["503s"]})
 
 
 async def test_of_simultaneous_edits_to_one_revision_exactly_one_is_saved(ledger_api):

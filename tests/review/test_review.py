@@ -90,8 +90,42 @@ async def test_a_review_is_refused_if_it_misquotes_or_is_late(api):
         assert (await api.post(f"{PATH}/review", json=decision)).status_code == 422
     await api.send_json(f"{PATH}/review", accepting(fix=FIX))
     late = await api.post(f"{PATH}/review", json=accepting(), params={"expected_revision": 1})
-    await api.patch(PATH, json={"root_cause": "The clock was wrong."})
-    assert (late.status_code, (await api.post(f"{PATH}/review/undo")).status_code) == (409, 409)
+    assert late.status_code == 409
+
+
+def remedies(incident):
+    return [(remedy["action"], remedy["outcome"]) for remedy in incident["remedies"]]
+
+
+async def test_a_second_review_replaces_the_first_and_either_can_be_undone_later(ledger_api):
+    api = ledger_api
+    await upload(api)
+    before = await record(api)
+    await api.send_json(f"{PATH}/review", accepting(cause=SEEN, fix=FAILED))
+    right = await api.send_json(f"{PATH}/review", accepting(cause=CAUSE, fix=FIX))
+    assert (right["root_cause"], remedies(right)) == (CAUSE, [(FIX, "WORKED")])
+    await api.send_json(f"{PATH}/remedies", {"remedies": ["Added an alert"]})
+    for decision in (await api.read(PATH))["decisions"]:  # the older first
+        await api.send_json(f"/api/decisions/{decision['id']}/undo", None)
+    after = await record(api)
+    assert (after["root_cause"], remedies(after)) == (None, [("Added an alert", "UNVERIFIED")])
+    assert after["findings"] == before["findings"]
+    assert (await api.read(PATH))["corrected"] == ["remedies"]
+    assert (await api.read("/api/review"))["total"] == 1
+
+
+async def test_a_review_settles_the_sentences_that_an_import_took_for_a_remedy(ledger_api):
+    api, rest, wrong = ledger_api, "We told the customers.", "We paged the team."
+    text = f"{wrong} {FIX} {rest}"
+    findings = [{"kind": "fix", "quote": quote} for quote in (FIX, wrong)]
+    row = {"id": NAME, "title": "Gateway", "narrative": text, "fix": text, "findings": findings}
+    await upload(api, json.dumps(row | {"root_cause": "Unknown"}), "a.jsonl")
+    sent = accepting(fix=FIX, cause=rest) | {"replace_cause": True}
+    reviewed = await api.send_json(f"{PATH}/review", sent)
+    assert remedies(reviewed) == [(rest, "UNVERIFIED"), (FIX, "WORKED")]
+    assert reviewed["root_cause"] == rest
+    withdrawn = {"accepted": [], "rejected": accepting(fix=FIX)["accepted"]}
+    assert remedies(await api.send_json(f"{PATH}/review", withdrawn)) == [(rest, "UNVERIFIED")]
 
 
 async def test_a_stored_write_up_gets_its_findings_in_the_background(api):

@@ -123,3 +123,19 @@ async def test_an_upload_reaches_the_diagnosis_until_it_is_deleted(api):
     (await api.delete(f"/api/runbooks/{id}")).raise_for_status()
     assert (await api.analyze())["runbooks"] == await api.read("/api/runbooks") == []
     assert (await api.get(f"/api/runbooks/{id}")).status_code == 404
+
+
+async def test_uploading_again_with_or_without_a_service_adds_no_second_runbook(ledger_api):
+    async def upload(step, service=""):
+        text = f"# Pool exhausted\n\n1. {step}\n2. Watch the error rate\n"
+        files, form = {"files": ("pool.md", text)}, {"service": service}
+        sent = await ledger_api.post("/api/runbooks", files=files, data=form)
+        return [name for name, ids in sent.json().items() if ids]
+
+    assert await upload("Restart it") == ["created"]
+    assert await upload("Restart it", "checkout") == ["replaced"]
+    assert await upload("Restart it") == ["unchanged"]
+    assert await upload("Roll it back") == await upload("Scale it", "checkout") == ["replaced"]
+    assert await upload("Scale it", "search") == ["created"]
+    stored = await ledger_api.oncall.runbooks.all()
+    assert [runbook.service for runbook in stored] == ["checkout", "search"]

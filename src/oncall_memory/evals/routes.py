@@ -43,17 +43,17 @@ async def label_queue(
 async def save_label(
     app: AppDep, actor: ActorDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
 ) -> Labelled:
-    """Save a person's answers about one incident, as a correction."""
+    """Save a person's answers about one incident, as a decision."""
     labeller = Labeller(list(await app.diagnoses.history()))
-    changes = labeller.changes(label.id, label)
-    incident = await app.ledger.correct(
-        label.id, changes, actor=actor, expected_revision=expected_revision
+    decision = await app.decisions.make(
+        lambda: labeller.decision(label.id, label),
+        actor=actor,
+        sent=label,
+        expected_revision=expected_revision,
     )
-    return Labelled(
-        incident=incident,
-        warnings=labeller.warnings(incident, changes),
-        undo=labeller.undoing(label.id, changes),
-    )
+    incident = await app.ledger.get(label.id)
+    warnings = labeller.warnings(incident, label)
+    return Labelled(incident=incident, warnings=warnings, decision=decision)
 
 
 @router.get("/plan", tags=["replays"])

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import BeforeValidator, Field
@@ -12,15 +12,22 @@ from sqlalchemy import Table, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.db.schema import whole_schema
 from oncall_memory.errors import InputError
 from oncall_memory.imports.sources import Attached, Digest, Source
 from oncall_memory.imports.tables import sources
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import rows, tables
+from oncall_memory.records.decisions import DecisionKind
 from oncall_memory.records.intake import shortened
-from oncall_memory.records.models import Observation, OptionalName, Text, validate
-from oncall_memory.records.revisions import Actor
+from oncall_memory.records.models import (
+    Name,
+    Observation,
+    OptionalName,
+    OptionalTime,
+    Text,
+    validate,
+)
+from oncall_memory.records.revisions import FIELDS, Actor, Change, masked_change
 from oncall_memory.records.timeline import Event
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
 
@@ -35,15 +42,13 @@ class Attachment(Generic[Item]):
     table: Table
     shape: type[Item]
     key: str | None = None
-    time: str = "at"  # a row without one is only bookkeeping
 
     async def load(self, connection: AsyncConnection, ids: Iterable[str]) -> dict[str, list[Item]]:
-        columns = self.table.c
-        wanted = rows.among(columns.incident_id, ids) & columns[self.time].is_not(None)
+        wanted = rows.among(self.table.c.incident_id, ids)
         query = select(self.table).where(wanted).order_by(*self.table.primary_key)
         found = defaultdict(list)
         for row in (await connection.execute(query)).mappings():
-            item = self.shape.model_validate({**row, "at": row[self.time].astimezone(UTC)})
+            item = self.shape.model_validate({**row, "at": row["at"].astimezone(UTC)})
             found[row["incident_id"]].append(item)
         return found
 
@@ -57,9 +62,11 @@ class Attachment(Generic[Item]):
 
     def newer(self, offered: Sequence[Item], known: Sequence[Item]) -> list[Item]:
         """The offered items that the ledger lacks, or has from an earlier time."""
-        times = {self._key_of(item): item.at for item in known}
+        times = {self._key_of(item): item.changed_at for item in known}
         latest = {self._key_of(item): item for item in offered}
-        return [item for key, item in latest.items() if key not in times or item.at > times[key]]
+        return [
+            item for key, item in latest.items() if key not in times or item.changed_at > times[key]
+        ]
 
     async def store(
         self, connection: AsyncConnection, items: Mapping[str, Sequence[Item]], change: int
@@ -112,28 +119,35 @@ class _TimelineEvent(Attached):
         return self.model_copy(update=texts | names)
 
 
-class _Review(Attached):
-    """That someone went through the write-up's findings, and which they rejected."""
+class _Decision(Attached):
+    id: Digest
+    kind: DecisionKind
+    summary: Text
+    changes: list[Change]
+    details: dict[Name, bool | Digest | list[Digest]]
+    author: OptionalName = None
+    undone_at: OptionalTime = None
+    undone_by: OptionalName = None
 
-    digest: Digest
-    asked_model: bool
-    rejected: list[Digest]
+    @property
+    def changed_at(self) -> datetime:
+        return self.undone_at or self.at
 
     def masked(self) -> Self:
-        return self
+        if any(change.field not in (*FIELDS, "findings") for change in self.changes):
+            raise InputError("changes: one names no field")
+        names = {name: Actor(getattr(self, name)).author for name in ("author", "undone_by")}
+        texts = {"summary": mask(self.summary), "changes": list(map(masked_change, self.changes))}
+        return self.model_copy(update=names | texts)
 
     def row(self) -> dict[str, Any]:
-        # As of no change, so that what is left to review is worked out again.
-        state = {"reviewed_at": self.at, "change": 0, "to_review": False, "undo": None}
-        return self.model_dump(exclude={"at"}) | state
+        return self.model_dump()
 
-
-_tables = whole_schema().tables
 
 SOURCES = Attachment("sources", sources, Source, key="file_key")
 ATTACHMENTS: Sequence[Attachment[Any]] = (
     Attachment("feedback", tables.feedback, _Feedback, key="subject"),
-    Attachment("timeline", _tables["timeline"], _TimelineEvent, key="key"),
-    Attachment("review", _tables["write_ups"], _Review, time="reviewed_at"),
+    Attachment("timeline", tables.events, _TimelineEvent, key="key"),
+    Attachment("decisions", tables.decisions, _Decision, key="id"),
     SOURCES,
 )

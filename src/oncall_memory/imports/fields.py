@@ -59,6 +59,7 @@ SYNONYMS = {
     "duplicate_of": "duplicate of",
     "retrospective": "retrospective",
     "extra": "extra",
+    "rulings": "rulings",
 }
 
 Columns = dict[str, list[int]]

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.db.release_0_1 import repair
+from oncall_memory.db.release_0_2 import with_decisions
 from oncall_memory.errors import InputError
 from oncall_memory.imports.attachments import ATTACHMENTS
 from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile
@@ -190,8 +191,8 @@ def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
         if not isinstance(items := value.get(name, []), list) or len(_objects(items)) < len(items):
             raise InputError(f"{name}: it must be a list of objects, as an export writes it")
     # What is not shaped as an export is refused below, with the field at fault.
-    with suppress(AttributeError, LookupError, TypeError):
-        value = repair(value)
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        value = with_decisions(repair(value))
     attached = {name: value.pop(name) for name in _ATTACHED if name in value}
     file.add(line, _own(value, file), origin=Origin(export="jsonl", attached=attached))
 

@@ -48,6 +48,11 @@ class Attached(FrozenModel):
 
     at: Annotated[AwareDatetime, Field(gt=datetime(1971, 1, 1, tzinfo=UTC))]
 
+    @property
+    def changed_at(self) -> datetime:
+        """The time by which the newer of two copies is known."""
+        return self.at
+
     def masked(self) -> Self:
         raise NotImplementedError
 

@@ -21,8 +21,9 @@ from oncall_memory.insights.models import (
     ServiceOutages,
 )
 from oncall_memory.matching.remedies import RemedyPair, same_remedy
-from oncall_memory.records.links import Clusters, Problems, ruled_out, ruling_out
-from oncall_memory.records.models import Incident
+from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.records.links import Clusters, Problems
+from oncall_memory.records.models import Incident, Ruling
 from oncall_memory.records.names import Services, category_key
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
@@ -158,8 +159,8 @@ class Grouping:
         )
         return Recurrence(failures=failures, services=outages, pairings=list(self._pairings()))
 
-    def split(self, ids: Collection[str]) -> dict[str, dict[str, Any]]:
-        """By id, the corrections that take these records, with their groups, out of a failure."""
+    def split(self, ids: Collection[str]) -> NewDecision:
+        """Return the decision that takes these records, with their groups, out of a failure."""
         if unknown := [id for id in ids if id not in self._records]:
             raise NotFoundError(f"There is no resolved incident {unknown[0]}.")
         failure, *others = {self._failure_of(id) for id in ids}
@@ -181,13 +182,18 @@ class Grouping:
                     changes[record.id] |= (
                         {"duplicate_of": link} if link != record.duplicate_of else {}
                     )
+        apart = Ruling(kind="not_the_same", others=[one.id for one in staying])
         for record in leaving:
-            changes[record.id]["extra"] = ruling_out(record, [one.id for one in staying])
-        return {id: fields for id, fields in changes.items() if fields}
+            changes[record.id]["rulings"] = [*record.rulings, apart]
+        edits = [Edit(one, changes[one.id]) for one in members if changes[one.id]]
+        summary = (
+            f"Split {', '.join(one.id for one in leaving)} off the failure of {staying[0].id}."
+        )
+        return NewDecision("split", summary, edits)
 
     def _stands(self, match: Match) -> bool:
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
-        if later is None or earlier is None or ruled_out(later, earlier):
+        if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False
         return len({category_key(later.category), category_key(earlier.category)} - {None}) < 2
 
@@ -232,7 +238,7 @@ class Grouping:
     def _told_apart(self, a: str, b: str) -> bool:
         for one in self._members[a]:
             for other in self._members[b]:
-                if (one.extra or other.extra) and ruled_out(
+                if (one.rulings or other.rulings) and self._problems.told_apart(
                     *sorted((one, other), key=by_time)[::-1]
                 ):
                     return True

@@ -51,7 +51,7 @@ _DRIFT = 0.2
 
 _NOISE = re.compile(r"https?://\S+|\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NO_CAUSE = frozenset(terms("unknown unclear undetermined none n/a na tbd todo root cause yet not"))
-_LABELS: dict[str, object] = {"duplicate_of": None, "group": None, "category": None, "extra": {}}
+_LABELS: dict[str, object] = {"duplicate_of": None, "group": None, "category": None, "rulings": []}
 
 
 @dataclass(frozen=True)

@@ -32,5 +32,5 @@ async def recurring(
 @router.post("/split", status_code=204)
 @needs("responder")
 async def split_failure(app: AppDep, actor: ActorDep, split: Split) -> None:
-    """Say that these members are not the same failure as the others. It corrects their records."""
+    """Say that these members are not the same failure as the others, as a decision."""
     await app.recurring.split(split.ids, actor=actor)

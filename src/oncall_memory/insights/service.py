@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from oncall_memory.insights.models import Recurrence
-from oncall_memory.records.ledger import Ledger
+from oncall_memory.records.decision_store import Decisions
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 from oncall_memory.records.revisions import Actor
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 class RecurringFailures:
     """Only new and reworded records are compared again, and that off the event loop."""
 
-    def __init__(self, sync: IndexSync, ledger: Ledger, services: Services) -> None:
+    def __init__(self, sync: IndexSync, decisions: Decisions, services: Services) -> None:
         self._sync = sync
-        self._ledger = ledger
+        self._decisions = decisions
         self._services = services
         self._lock = asyncio.Lock()
         self._change: int | None = None
@@ -39,10 +39,9 @@ class RecurringFailures:
         )
 
     async def split(self, ids: Collection[str], *, actor: Actor) -> None:
-        """Take these records out of their failure, for good. Links among them stay."""
+        """Take these records out of their failure. Links among them stay."""
         grouping, _ = await self._current()
-        for id, changes in grouping.split(ids).items():
-            await self._ledger.correct(id, changes, actor=actor)
+        await self._decisions.make(lambda: grouping.split(ids), actor=actor, sent=sorted(ids))
 
     @cached_property
     def _reader(self) -> "HistoryReader":

@@ -165,6 +165,23 @@ def restore(
         )
 
 
+def undo(
+    decision: Annotated[str, typer.Argument(help="A decision's id, as `oncall show` lists it.")],
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Take back a review, label, split or relevance mark. What was changed since stays."""
+    records = with_app(
+        lambda app: app.decisions.undo(decision, actor=actor(author)), demo=demo, hindsight=False
+    )
+    ids = [record.id for record in records]
+    if as_json:
+        print_json({"ids": ids})
+    else:
+        say(f"Undone on {', '.join(ids)}.")
+
+
 def delete(
     id: IdArgument,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
@@ -265,7 +282,7 @@ def show(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Print one record with its revisions."""
+    """Print one record with its revisions and decisions."""
     from oncall_memory.diagnosis.render import show_record
 
     async def work(app: "App") -> None:
@@ -275,14 +292,21 @@ def show(
             app.ledger.get(id) if revision is None else app.ledger.as_of(id, revision)
         )
         sources = await app.transfer.provenance(incident.id)
+        decisions = await app.decisions.of(incident.id)
         if as_json:
             history = [revision.model_dump(mode="json") for revision in revisions]
             about = {"revisions": history, "sources": sources.model_dump(mode="json")}
-            print_json(incident.model_dump(mode="json") | about)
+            decided = {"decisions": [one.model_dump(mode="json") for one in decisions]}
+            print_json(incident.model_dump(mode="json") | about | decided)
             return
         show_record(incident, revisions)
         for file in sources.files:
             say(f"Imported from {file.place} on {file.at:%Y-%m-%d}.")
+        for one in decisions:
+            made = ", ".join(
+                filter(None, [f"{one.at:%Y-%m-%d}", one.author, "undone" * bool(one.undone_at)])
+            )
+            say(f"Decision {one.id} ({made}): {one.summary}")
         say(f"This is revision {len(revisions)}.")
         warn(await app.ledger.doubts(incident))
 

@@ -8,6 +8,7 @@ from typing import Any
 from oncall_memory.records.models import Incident, Remedy, validate
 
 _FILLED_BY_A_MERGE = ("service", "category", "source_url", "trigger", "impact_minutes")
+_NOT_MERGED = ("findings", "rulings")
 _WORD = re.compile(r"\w+")
 
 
@@ -50,7 +51,9 @@ def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
             or remedy.action.casefold() not in judged
         ],
     }
-    growing = [name for name, value in target if isinstance(value, list) and name != "findings"]
+    growing = [
+        name for name, value in target if isinstance(value, list) and name not in _NOT_MERGED
+    ]
     gaps = [name for name in _FILLED_BY_A_MERGE if getattr(target, name) is None]
     gaps += ["trigger_proposed_by"] if "trigger" in gaps else []
     fields = {*offered, *growing, *gaps, "logs", "narrative"}

@@ -1,7 +1,7 @@
 """A record with its bookkeeping, and the rules by which it changes. Nothing here does I/O."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -46,12 +46,12 @@ def revised(
     *,
     log_digest: str = "",
 ) -> Entry:
-    """`log_digest` goes with new logs among the values."""
+    """Return the entry with new values. `log_digest` goes with new logs among them."""
     incident = entry.incident.model_copy(update=values)
     incident = incident.with_findings(incident.findings)
     changes = differences(entry.incident, incident)
-    if not changes:
-        return entry
+    if not changes:  # findings alone make no revision: nobody said anything new
+        return replace(entry, incident=incident)
     revision = Revision(
         number=entry.revision + 1, at=datetime.now(UTC), kind=kind, author=author, changes=changes
     )

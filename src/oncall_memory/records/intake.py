@@ -105,8 +105,7 @@ def _admit_patch(record: Mapping[str, Any]) -> RecordPatch:
     adds_remedies = bool(incident.remedies) and "remedies" not in fields
     if adds_remedies:
         fields.add("remedies")
-    if incident.extra:
-        fields.add("extra")
+    fields |= {name for name in ("extra", "rulings") if getattr(incident, name)}
     return RecordPatch(admitted, frozenset(fields), adds_remedies)
 
 
@@ -131,7 +130,8 @@ def masked_id(name: str | None) -> str | None:
 
 def masked_value(field: str, value: JsonValue) -> JsonValue:
     """One field's value, checked and masked as it would be in a record."""
-    record = masked(validate(Incident, {"id": "-", "title": "-", field: value}))
+    record = validate(Incident, {"id": "-", "title": "-", field: value})
+    record = record.masked() if field == "findings" else masked(record)  # it has no write-up here
     result: JsonValue = record.model_dump(mode="json", include={field})[field]
     return result
 

@@ -123,27 +123,6 @@ class Ledger:
             await self._edit(incident_id, actor, expected_revision, sent.content, edit)
         ).incident
 
-    async def corrector(
-        self, *, actor: Actor
-    ) -> Callable[[str, Mapping[str, Any]], Awaitable[Incident]]:
-        """`correct`, for an interview. It refuses a record that someone else changes from now on.
-
-        Call it before reading the records.
-        """
-        async with self._database.reading() as connection:
-            found = await connection.execute(select(*tables.incidents.c["id", "revision"]))
-            read = dict(found.tuples().all())
-
-        async def correct(incident_id: str, changes: Mapping[str, Any]) -> Incident:
-            edit = partial(
-                entries.corrected, sent=await admit_correction(changes), author=actor.author
-            )
-            entry = await self._edit(incident_id, actor, read.get(incident_id), None, edit)
-            read[incident_id] = entry.revision
-            return entry.incident
-
-        return correct
-
     async def add_remedies(
         self,
         incident_id: str,

@@ -4,10 +4,6 @@ from collections.abc import Iterable
 
 from oncall_memory.records.models import Incident
 
-# Keys of a record's `extra`, so that they are exported, backed up and revised with it.
-FIRST_OCCURRENCE = "first_occurrence"
-NOT_THE_SAME_AS = "not_the_same_as"  # ids, one a line
-
 
 class Clusters:
     """Disjoint sets of names. Each is known by its least name, whatever the order of joining."""
@@ -57,19 +53,14 @@ class Problems:
     def same(self, one: str, other: str) -> bool:
         return self.of(one) == self.of(other)
 
+    def told_apart(self, later: Incident, earlier: Incident) -> bool:
+        """Whether a person said that the later does not repeat the earlier.
 
-def ruled_out(later: Incident, earlier: Incident) -> bool:
-    """Whether a person said that the later does not repeat the earlier."""
-    if later.extra.get(FIRST_OCCURRENCE) == "true":
-        return True
-    return earlier.id in _not_the_same(later) or later.id in _not_the_same(earlier)
-
-
-def ruling_out(incident: Incident, others: Iterable[str]) -> dict[str, str]:
-    """The record's `extra`, once a person has said that it is not the same problem as these."""
-    ids = dict.fromkeys([*_not_the_same(incident), *others])
-    return {**incident.extra, NOT_THE_SAME_AS: "\n".join(ids)}
-
-
-def _not_the_same(incident: Incident) -> list[str]:
-    return incident.extra.get(NOT_THE_SAME_AS, "").splitlines()
+        A record that was split off several others, and is linked to one of them again, has come
+        back to them all.
+        """
+        return later.is_ruled("first_occurrence") or any(
+            other.id in ruling.others and not any(self.same(one.id, id) for id in ruling.others)
+            for one, other in ((later, earlier), (earlier, later))
+            for ruling in one.rulings
+        )

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from oncall_memory.db.release_0_2 import split_extra
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
 
@@ -167,6 +168,13 @@ class ActionItem(FrozenModel):
         return {"text": data} if isinstance(data, str) else data
 
 
+class Ruling(FrozenModel):
+    """A person's answer that no other field can hold, so that the question is not asked again."""
+
+    kind: Literal["symptoms_confirmed", "first_occurrence", "not_the_same"]
+    others: list[Name] = Field(default=[], description="The incidents that it is not the same as.")
+
+
 class Observation(FrozenModel):
     """What was seen of an incident. Nothing else is ever a query."""
 
@@ -229,6 +237,7 @@ class Incident(Observation):
     action_items: Annotated[
         list[ActionItem], Field(max_length=MAX_ITEMS), BeforeValidator(_as_list)
     ] = []
+    rulings: list[Ruling] = Field(default=[], max_length=MAX_ITEMS)
 
     @model_validator(mode="before")
     @classmethod
@@ -241,16 +250,23 @@ class Incident(Observation):
             remedies = _as_list(record.get("remedies"))
             if isinstance(remedies, list):
                 record["remedies"] = [*remedies, _shorthand(record)]
-        own = None if _are_findings(record.get("findings", [])) else record.pop("findings")
+        # A user's own column may have the name of one of our lists.
+        own = {
+            name: record.pop(name)
+            for name, keys in (("findings", {"kind", "quote"}), ("rulings", {"kind"}))
+            if not _all_have(keys, record.get(name, []))
+        }
         unknown = {
             str(name): _as_text(value)
-            for name, value in record.items()
-            if name not in cls.model_fields and _none_if_blank(value) is not None
+            for name, value in (record | own).items()
+            if (name in own or name not in cls.model_fields) and _none_if_blank(value) is not None
         }
-        if _none_if_blank(own) is not None:  # a user's own column of that name
-            unknown["findings"] = _as_text(own)
         extra = record.get("extra") or {}
-        record["extra"] = {**extra, **unknown} if isinstance(extra, Mapping) else extra
+        if isinstance(extra, Mapping):
+            # Labelled files, CSV exports and run folders of 0.2 have rulings in `extra`.
+            record["extra"], rulings = split_extra({**extra, **unknown})
+            known = record.get("rulings", [])
+            record["rulings"] = [*known, *(ruling for ruling in rulings if ruling not in known)]
         return record
 
     @model_validator(mode="after")
@@ -269,6 +285,10 @@ class Incident(Observation):
     def confirmed_trigger(self) -> Trigger | None:
         """The trigger, if a person gave or confirmed it."""
         return None if self.trigger_proposed_by else self.trigger
+
+    def is_ruled(self, kind: str) -> bool:
+        """Whether a person has made a ruling of this kind."""
+        return any(ruling.kind == kind for ruling in self.rulings)
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
         """A copy that holds those of `findings` that its write-up does say."""
@@ -300,10 +320,9 @@ def _shorthand(record: dict[str, Any]) -> dict[str, Any]:
     return {"action": fix, "outcome": outcome}
 
 
-def _are_findings(value: object) -> bool:
+def _all_have(keys: set[str], value: object) -> bool:
     return isinstance(value, list) and all(
-        isinstance(item, Finding)
-        or (isinstance(item, Mapping) and {"kind", "quote"} <= item.keys())
+        isinstance(item, BaseModel) or (isinstance(item, Mapping) and keys <= item.keys())
         for item in value
     )
 
@@ -319,7 +338,7 @@ def _masked(value: Any) -> Any:
         return [_masked(item) for item in value]
     if isinstance(value, dict):
         return {mask(name): _masked_under(name, text) for name, text in value.items()}
-    if isinstance(value, Remedy | Finding | ActionItem):
+    if isinstance(value, Remedy | Finding | ActionItem | Ruling):
         return value.model_copy(update={name: _masked(part) for name, part in value})
     return value
 

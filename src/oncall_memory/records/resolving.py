@@ -227,7 +227,7 @@ async def _repeated(
 ) -> _Target:
     """Keep a late retry from undoing what someone has corrected since."""
     history = await rows.load_summaries(connection, known.incident.id, range(known.revision + 1))
-    corrected = {c.field for r in history if r.kind == "corrected" for c in r.changes}
+    corrected = {c.field for r in history if r.kind in ("corrected", "decided") for c in r.changes}
     patch = replace(added, fields=added.fields - corrected)
     parts = [said, f"This adds to its {_listed(patch.fields)}." if patch.fields else ""]
     if lost := entries.overwritten(known, patch):

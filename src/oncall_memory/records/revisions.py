@@ -26,6 +26,8 @@ Kind = Literal[
     "updated",
     "merged",
     "noted",
+    "decided",
+    "undone",
 ]
 # What these set is not a person's word on the field, so an import may change it.
 AUTOMATIC_KINDS = ("imported", "alerted", "unlinked", "noted")
@@ -152,7 +154,7 @@ def read_revisions(exported: Sequence[object]) -> list[Revision]:
     for number, entry in enumerate(validate(_Exported, {"revisions": exported}).revisions, start=1):
         if entry.at is None or any(change.field not in FIELDS for change in entry.changes):
             raise InputError("revisions: one lacks its time or names no field", field="revisions")
-        changes = [_masked_change(change) for change in entry.changes]
+        changes = [masked_change(change) for change in entry.changes]
         author = Actor(entry.author).author
         revisions.append(
             Revision(number=number, at=entry.at, kind=entry.kind, author=author, changes=changes)
@@ -160,7 +162,8 @@ def read_revisions(exported: Sequence[object]) -> list[Revision]:
     return revisions
 
 
-def _masked_change(change: Change) -> Change:
+def masked_change(change: Change) -> Change:
+    """Check and mask a change that comes from a file."""
     sides = {}
     for side, value in (("before", change.before), ("after", change.after)):
         sides[side] = masked_value(change.field, value)

@@ -11,6 +11,7 @@ from oncall_memory.access.models import needs
 from oncall_memory.alerts.models import Episode
 from oncall_memory.app import App
 from oncall_memory.ops.deleting import Deletion
+from oncall_memory.records.decisions import Decision
 from oncall_memory.records.listing import Filters, Page, ServiceCount
 from oncall_memory.records.models import (
     MAX_ITEMS,
@@ -41,6 +42,7 @@ class IncidentDetail(FrozenModel):
     incident: Incident
     revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
     revisions: list[Revision] = Field(description=f"The latest {_REVISIONS}, oldest first.")
+    decisions: list[Decision] = Field(description="Undone ones too. Oldest first.")
     warnings: list[str] = Field(description="What in the record looks like a slip.")
     corrected: list[str] = Field(description="Fields that a person changed; imports leave them.")
     created_at: datetime
@@ -52,6 +54,10 @@ class IncidentDetail(FrozenModel):
 
 class AddedRemedies(FrozenModel):
     remedies: list[Remedy] = Field(min_length=1, max_length=MAX_ITEMS)
+
+
+class UndoneDecision(FrozenModel):
+    ids: list[str] = Field(description="The records that it concerned.")
 
 
 class RevisionPage(FrozenModel):
@@ -205,6 +211,13 @@ async def delete(
     return await app.deleter.delete(id, actor=actor, expected_revision=expected_revision)
 
 
+@router.post("/decisions/{id}/undo")
+@needs("responder")
+async def undo_decision(app: AppDep, id: str, actor: ActorDep) -> UndoneDecision:
+    """Take back a review, label, split or relevance mark. What was changed since stays."""
+    return UndoneDecision(ids=[one.id for one in await app.decisions.undo(id, actor=actor)])
+
+
 @router.get("/services")
 @needs("viewer")
 async def services(app: AppDep) -> list[ServiceCount]:
@@ -227,6 +240,7 @@ async def _detail(app: App, incident_id: str) -> IncidentDetail:
         incident=incident,
         revision=entry.revision,
         revisions=(await app.ledger.summaries(incident_id, latest))[0],
+        decisions=await app.decisions.of(incident.id),
         warnings=await app.ledger.doubts(incident),
         corrected=sorted(entry.corrected),
         created_at=entry.created_at,

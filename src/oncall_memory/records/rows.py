@@ -114,6 +114,13 @@ async def store(connection: AsyncConnection, entries: Sequence[Entry], change: i
         await index_notes(connection, open_ids)
 
 
+async def store_findings(connection: AsyncConnection, incident: Incident, change: int) -> None:
+    """Store a record of which only the findings have changed, which makes no revision."""
+    record = incident.model_dump(mode="json", exclude={"logs"})
+    this = update(tables.incidents).where(_columns.id == incident.id)
+    await connection.execute(this.values(record=record, change=change))
+
+
 async def index_notes(connection: AsyncConnection, ids: Iterable[str]) -> None:
     """Make the notes of those of these incidents that are open searchable."""
     noted = update(tables.incidents).where(among(_columns.id, ids), exists().where(_has_open_notes))
@@ -179,7 +186,7 @@ def _to_row(entry: Entry, change: int) -> dict[str, Any]:
 def _derived(remembered: Incident, notes: str | None = None) -> dict[str, Any]:
     summary, short = None, abridged(remembered)
     if short is not remembered or size_of(remembered) > _LISTED_WHOLE:
-        unlisted = {"logs", "narrative", "extra", "findings", "action_items"}
+        unlisted = {"logs", "narrative", "extra", "findings", "action_items", "rulings"}
         summary = short.model_dump(mode="json", exclude=unlisted)
         summary["cut"] = [name for name, value in remembered if getattr(short, name) != value]
     return {

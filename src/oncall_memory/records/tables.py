@@ -89,6 +89,7 @@ requests = Table(
     Column("created_at", Time, nullable=False, server_default=func.now()),
 )
 
+# The latest relevance decision on each report and precedent, as ranking reads it.
 feedback = Table(
     "marks",
     metadata,
@@ -99,6 +100,22 @@ feedback = Table(
     Column("author", Text),
     Column("at", Time, nullable=False),
     Column("change", BigInteger, nullable=False, index=True),
+)
+
+# A decision has a row for each record that it concerns.
+decisions = Table(
+    "decisions",
+    metadata,
+    incident_reference(primary_key=True),
+    Column("id", Text, primary_key=True, index=True),
+    Column("kind", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("changes", JSON, nullable=False),  # what it did to this record's fields
+    Column("details", JSON, nullable=False),
+    Column("at", Time, nullable=False),
+    Column("author", Text),
+    Column("undone_at", Time),
+    Column("undone_by", Text),
 )
 
 diagnoses = Table(

@@ -45,6 +45,8 @@ MAX_NOTES = 2_000
 _MOST_WRITTEN = MAX_TEXT // 2  # characters of notes: all must fit a diagnosis and the write-up
 _MOST_AUTOMATIC = 200  # alerts and diagnoses shown; what people wrote is always shown whole
 _AUTOMATIC = ("alert", "alert_stopped", "diagnosis")
+# Revisions whose alerts, logs and notes have events of their own, and those of decisions.
+_NOT_ON_THE_TIMELINE = ("alerted", "updated", "noted", "decided", "undone")
 
 
 class Event(FrozenModel):
@@ -160,10 +162,9 @@ async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
         Event.model_validate({**row._mapping, "at": row.at.astimezone(UTC)})
         for row in sorted(stored, key=lambda row: row.number)
     ]
-    # Alerts and pasted logs have events of their own, and their revisions can be large.
     told = select(revisions).where(
         revisions.c.incident_id == incident_id,
-        revisions.c.kind.not_in(("alerted", "updated", "noted")),
+        revisions.c.kind.not_in(_NOT_ON_THE_TIMELINE),
     )
     for revision in await connection.execute(told.order_by(revisions.c.number)):
         found += _told_by(revision)

@@ -2,18 +2,23 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Row, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
+from oncall_memory.db.schema import state
 from oncall_memory.errors import NotFoundError
+from oncall_memory.records import rows
+from oncall_memory.records.decision_store import in_force, store
+from oncall_memory.records.decisions import Edit, NewDecision
 from oncall_memory.records.intake import masked_and_shortened, offloaded, size_of, subject
 from oncall_memory.records.models import Observation, validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.rows import among
-from oncall_memory.records.tables import feedback, incidents
+from oncall_memory.records.tables import decisions, feedback
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
 
 _ERASED = "[A deleted incident]"
@@ -35,6 +40,9 @@ async def erase_reports(
     connection: AsyncConnection, subjects: Collection[str], terms_of: TermsOf
 ) -> None:
     """Take these reports' text out of the feedback on other records, which goes on counting."""
+    naming = update(decisions).where(among(decisions.c.details["subject"].as_string(), subjects))
+    unnamed = func.regexp_replace(decisions.c.summary, "“.*", "a deleted incident.")
+    await connection.execute(naming.values(summary=unnamed))
     given = select(feedback.c.subject, feedback.c.seen).where(among(feedback.c.subject, subjects))
     for row in (await connection.execute(given.distinct())).all():
         seen = Observation.model_validate_json(row.seen)
@@ -46,26 +54,58 @@ async def erase_reports(
 
 
 class FeedbackStore:
+    """Stores each verdict as a decision, and the latest as the mark that ranking reads."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def add(self, seen: Observation, verdicts: Mapping[str, bool], *, actor: Actor) -> None:
-        """`verdicts` is by precedent id. A later verdict on a report replaces the earlier."""
+        """Store verdicts, by precedent id. A later verdict on a report replaces the earlier."""
         if not verdicts:
             return
         _, kept = await offloaded(size_of(seen), masked_and_shortened, seen, REMEMBERED_LOG_TOKENS)
-        shared = {
+        report = {
             "subject": subject(kept),
             "seen": validate(Observation, dict(kept)).model_dump_json(),
-            "author": actor.author,
         }
         async with self._database.writing() as (connection, change):
-            known = select(func.count()).where(among(incidents.c.id, verdicts))
-            if await connection.scalar(known) != len(verdicts):
+            records = await rows.load(connection, verdicts)
+            if len(records) != len(verdicts):
                 raise NotFoundError("A marked precedent is not in the ledger. No mark was stored.")
-            statement = insert(feedback).values(at=func.now(), change=change, **shared)
-            newer = {c.name: c for c in statement.excluded if not feedback.c[c.name].primary_key}
-            await connection.execute(
-                statement.on_conflict_do_update(None, ["subject", "incident_id"], set_=newer),
-                [{"incident_id": key, "relevant": value} for key, value in verdicts.items()],
-            )
+            for id, relevant in verdicts.items():
+                last = await _last_verdict(connection, id, report["subject"])
+                if last and (last.details["relevant"], last.author) == (relevant, actor.author):
+                    continue
+                summary = f"Marked it {'' if relevant else 'not '}relevant to “{kept.title}”."
+                details = {"subject": report["subject"], "relevant": relevant}
+                new = NewDecision("relevance", summary, [Edit(records[id].incident, {})], details)
+                await store(connection, change, new, actor)
+                mark = {
+                    "relevant": relevant,
+                    "author": actor.author,
+                    "at": func.now(),
+                    "change": change,
+                }
+                adding = insert(feedback).values(incident_id=id, **report, **mark)
+                await connection.execute(
+                    adding.on_conflict_do_update(
+                        None, ["subject", "incident_id"], set_=report | mark
+                    )
+                )
+
+
+async def restore_mark(connection: AsyncConnection, undone: Row[Any], change: int) -> None:
+    """After a verdict is undone, let the last one that stands count again, or none."""
+    id, report = undone.incident_id, undone.details.get("subject")
+    this = (feedback.c.incident_id == id) & (feedback.c.subject == report)
+    if last := await _last_verdict(connection, id, report):
+        mark = {"relevant": last.details["relevant"], "author": last.author, "at": last.at}
+        await connection.execute(update(feedback).where(this).values(**mark, change=change))
+    else:
+        await connection.execute(delete(feedback).where(this))
+        await connection.execute(update(state).values(last_deletion=change))
+
+
+async def _last_verdict(connection: AsyncConnection, id: str, report: str) -> Row[Any] | None:
+    verdicts = (await in_force(connection, "relevance", [id]))[id]
+    return next((one for one in reversed(verdicts) if one.details.get("subject") == report), None)

@@ -1,18 +1,19 @@
 """`oncall review`."""
 
 import re
-import signal
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.errors import InputError
 from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, actor, with_app
+from oncall_memory.terminal.interview import Question, Undo, ask, interview
 from oncall_memory.terminal.output import print_json, printable, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.records.models import FindingKind
+    from oncall_memory.records.models import FindingKind, Incident
     from oncall_memory.records.revisions import Actor
     from oncall_memory.review.decisions import Acceptance, ReviewDecision
     from oncall_memory.review.service import ReviewTask
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
 
 _KINDS: dict[str, "FindingKind"] = {"c": "cause", "f": "fix", "x": "failed"}
 _KEYS = """\
-Answer with what is right; the rest is rejected. Each answer is saved at once.
+Answer with what is right; the rest is rejected.
   1 3         these proposals          a    the best cause and the best fix
   c7 f12 x9   sentence 7 is the cause, 12 the fix, and 9 failed
   s           the proposed service     s=NAME  another, last on the line
-  w  show the write-up    n  none is right    Enter  skip    u  undo    q  stop"""
+  w  show the write-up    n  none is right"""
 
 
 def review(
@@ -42,64 +43,53 @@ def review(
 
     async def work(app: "App") -> None:
         if incident and undo:
-            restored = await app.findings.store.undo(incident, actor=actor(author))
+            restored = await _undo_last(app, actor(author), incident)
             print_json(restored) if as_json else say(f"The review of {restored.id} is undone.")
         elif as_json:
             print_json(
                 await (app.findings.task(incident) if incident else app.findings.queue(limit=100))
             )
         else:
-            await _interview(app, actor(author), incident)
+            await _review_all(app, actor(author), incident)
 
     with_app(work, demo=demo, hindsight=False)
 
 
-async def _interview(app: "App", reviewer: "Actor", only: str | None) -> None:
-    saved: list[str] = []
-    skipped, asked = 0, False
-    while True:
-        queue = await app.findings.queue(offset=skipped)
-        task = await app.findings.task(only) if only else next(iter(queue.items), None)
-        if task is None and not saved:
-            break
-        if not asked:
-            say(_KEYS)
-            asked = True
-        if task:
-            _show(task, "" if only else f"[{queue.total - skipped:,} to go] ")
-        else:
-            say("\nThat was the last. Enter ends, and u undoes it.")
-        answer = _answer(task)
-        try:
-            if answer == "u":
-                if not saved:
-                    raise ConflictError("Nothing to undo here. For an earlier one, use --undo ID.")
-                await app.findings.store.undo(saved.pop(), actor=reviewer)
-                continue
-            if answer == "q" or task is None:
-                break
-            if isinstance(answer, str):
-                skipped += 1
-            else:
-                await app.findings.store.review(
-                    task.id, answer, actor=reviewer, expected_revision=task.revision
-                )
-                saved.append(task.id)
-        except (ConflictError, InputError) as error:
-            say(str(error))
-            continue
+async def _undo_last(app: "App", reviewer: "Actor", id: str) -> "Incident":
+    return (await app.decisions.undo(await app.findings.store.last_review(id), actor=reviewer))[0]
+
+
+async def _review_all(app: "App", reviewer: "Actor", only: str | None) -> None:
+    async def question_at(place: int, skipped: int) -> Question | None:
         if only:
-            break
+            return None if place else partial(review_one, await app.findings.task(only), "")
+        queue = await app.findings.queue(offset=skipped)
+        position = f"[{queue.total - skipped:,} to go] "
+        return partial(review_one, queue.items[0], position) if queue.items else None
+
+    async def review_one(task: "ReviewTask", position: str) -> Undo | None:
+        _show(task, position)
+        if (decision := _answer(task)) is None:
+            return None
+        store = app.findings.store
+        before = await app.decisions.of(task.id)
+        await store.review(task.id, decision, actor=reviewer, expected_revision=task.revision)
+        is_new = await app.decisions.of(task.id) != before
+        return partial(_undo_last, app, reviewer, task.id) if is_new else None
+
+    if await question_at(0, 0) is None:
+        say("Nothing to review.")
+        return
+    say(_KEYS)
+    saved = await interview(question_at)
     left = (await app.findings.store.counts()).to_review
-    say(
-        f"\nReviewed: {len(saved):,}. Still to review: {left:,}." if asked else "Nothing to review."
-    )
+    say(f"\nReviewed: {saved:,}. Still to review: {left:,}.")
 
 
 def _proposals(task: "ReviewTask") -> list["Acceptance"]:
     from oncall_memory.review.decisions import Acceptance
 
-    return [Acceptance(kind=f.kind, quote=f.quote) for f in task.findings if not f.confirmed]
+    return [Acceptance(kind=finding.kind, quote=finding.quote) for finding in task.findings]
 
 
 def _show(task: "ReviewTask", position: str) -> None:
@@ -115,7 +105,9 @@ def _show(task: "ReviewTask", position: str) -> None:
     for number, proposal in enumerate(_proposals(task), start=1):
         at = next((at for at, s in enumerate(task.sentences) if proposal.quote.startswith(s)), 0)
         screen.text(one_line(proposal.quote), lead=(f"{number} {proposal.kind:<10}", "bold"))
-        if at:
+        if task.findings[number - 1].confirmed:
+            screen.text("Confirmed earlier. Name it again to keep it.", "dim", lead=(" " * 12, ""))
+        elif at:
             screen.text(
                 f"After: {one_line(task.sentences[at - 1])[:150]}", "dim", lead=(" " * 12, "")
             )
@@ -124,19 +116,9 @@ def _show(task: "ReviewTask", position: str) -> None:
     screen.field("s service", ", or ".join(task.proposed_services))
 
 
-def _answer(task: "ReviewTask | None") -> "ReviewDecision | str":
-    """Asks until it has a decision, or one of "", "u" and "q"."""
-    while True:
-        # asyncio's own handler of Ctrl-C would leave `input` waiting.
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            typed = input("> ").strip()
-        except (EOFError, KeyboardInterrupt):
-            return "q"
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        if task is None or typed.lower() in ("", "u", "q"):
-            return typed.lower()
+def _answer(task: "ReviewTask") -> "ReviewDecision | None":
+    """Ask until there is a decision. None if the person skips this write-up."""
+    while typed := ask("What is right?"):
         if typed.lower() == "w":
             for number, sentence in enumerate(task.sentences, start=1):
                 say(f"{number:>4}  {' '.join(sentence.split())}")
@@ -145,6 +127,7 @@ def _answer(task: "ReviewTask | None") -> "ReviewDecision | str":
             return _decision(typed, task)
         except InputError as error:
             say(f"{error}\n{_KEYS}")
+    return None
 
 
 def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
@@ -167,4 +150,7 @@ def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
             accepted.append(proposals[at])
         elif word != "n":
             raise InputError(f"{printable(word[:40])!r} is not one of the choices.")
-    return validate(ReviewDecision, {"accepted": accepted, "service": service})
+    rejected = [one for one, found in zip(proposals, task.findings, strict=True) if found.confirmed]
+    return validate(
+        ReviewDecision, {"accepted": accepted, "rejected": rejected, "service": service}
+    )

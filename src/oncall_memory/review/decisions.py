@@ -1,12 +1,13 @@
 """What a person decides about a write-up, and what that does to its record. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
+from oncall_memory.records.combining import with_lines
 from oncall_memory.records.models import (
     Finding,
     FindingKind,
@@ -20,6 +21,8 @@ from oncall_memory.records.models import (
 
 _CONFIRMED = "Confirmed in a review."
 _OUTCOMES: dict[FindingKind, Outcome] = {"fix": "WORKED", "failed": "FAILED"}
+_ROLES = {"cause": "the cause", "fix": "the fix", "failed": "what failed"}
+_MOST_CHOICES = 50
 
 
 class Acceptance(FrozenModel):
@@ -30,34 +33,71 @@ class Acceptance(FrozenModel):
 class ReviewDecision(FrozenModel):
     """Every unconfirmed finding that is not accepted is rejected."""
 
-    accepted: list[Acceptance] = Field(max_length=50)
+    accepted: list[Acceptance] = Field(
+        max_length=_MOST_CHOICES,
+        description="They replace what an earlier review confirmed of the same kinds.",
+    )
+    rejected: list[Acceptance] = Field(
+        default=[], max_length=_MOST_CHOICES, description="Confirmed earlier, and wrong."
+    )
+    replace_cause: bool = Field(
+        default=False, description="Drop the recorded cause, instead of adding to it."
+    )
     service: OptionalName = Field(default=None, description="Null leaves it as it is.")
 
+    def summary(self) -> str:
+        """Say in a sentence what was decided."""
+        roles = [
+            role for kind, role in _ROLES.items() if any(a.kind == kind for a in self.accepted)
+        ]
+        return f"Reviewed the write-up, and confirmed {', '.join(roles) or 'nothing'}."
 
-def decided(incident: Incident, decision: ReviewDecision) -> dict[str, Any]:
-    """The record's new values."""
+
+def rejected_by(decision: ReviewDecision, findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that a review takes out of the record."""
+    kinds = {choice.kind for choice in decision.accepted}
+    return [
+        finding
+        for finding in findings
+        if (choice := Acceptance(kind=finding.kind, quote=finding.quote)) not in decision.accepted
+        and (not finding.confirmed or finding.kind in kinds or choice in decision.rejected)
+    ]
+
+
+def decided(
+    incident: Incident, decision: ReviewDecision, imported: Collection[Remedy]
+) -> dict[str, Any]:
+    """Return the record's new values. Of its remedies, those in `imported` came from a file."""
     accepted = list(dict.fromkeys(decision.accepted))
     _check(accepted, incident)
-    remedies = incident.remedies
-    cause = incident.root_cause or ""
+    rejected = rejected_by(decision, incident.findings)
+    cause = "" if decision.replace_cause else incident.root_cause or ""
+    # An import copies a section such as "Resolution" into a remedy, which a review now settles.
+    answered: list[Acceptance | Finding] = [*accepted, *rejected]
+    settled = [_plain(one.quote) for one in answered if one.kind != "cause"]
+    remedies = [
+        rest
+        for remedy in incident.remedies
+        if (rest := _unsettled(remedy, settled) if remedy in imported else remedy)
+    ]
+    for finding in (one for one in rejected if one.confirmed):
+        if finding.kind == "cause":
+            cause = "\n".join(line for line in cause.split("\n") if line != _plain(finding.quote))
+        else:
+            remedies = _withdrawn(remedies, _plain(finding.quote), _OUTCOMES[finding.kind])
     for choice in accepted:
-        text = " ".join(choice.quote.split())
         if choice.kind != "cause":
-            remedies = _with_outcome(remedies, text, _OUTCOMES[choice.kind])
-        elif text not in " ".join(cause.split()):
-            cause = f"{cause}\n{text}".strip()
+            remedies = _with_outcome(remedies, _plain(choice.quote), _OUTCOMES[choice.kind])
+        elif _plain(choice.quote) not in _plain(cause):
+            cause = f"{cause}\n{_plain(choice.quote)}"
     found_by = {(finding.kind, finding.quote): finding.by for finding in incident.findings}
-    confirmed = [finding for finding in incident.findings if finding.confirmed]
+    confirmed = [one for one in incident.findings if one.confirmed and one not in rejected]
     confirmed += [
-        Finding(
-            **dict(choice),
-            by=found_by.get((choice.kind, choice.quote), "classifier"),
-            confirmed=True,
-        )
-        for choice in accepted
+        Finding(**dict(one), by=found_by.get((one.kind, one.quote), "classifier"), confirmed=True)
+        for one in accepted
     ]
     return {
-        "root_cause": cause or None,
+        "root_cause": cause.strip() or None,
         "remedies": remedies,
         "service": mask(decision.service) if decision.service else incident.service,
         "findings": list(dict.fromkeys(confirmed)),
@@ -74,15 +114,44 @@ def _check(accepted: Sequence[Acceptance], incident: Incident) -> None:
             raise InputError(f"accepted: {reason}", field="accepted")
 
 
+def _unsettled(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
+    """Return an unverified remedy without these sentences, or None if nothing else is in it."""
+    action = _plain(remedy.action)
+    if remedy.outcome != "UNVERIFIED" or remedy.note:
+        return remedy
+    for sentence in settled:
+        action = "" if action in sentence else _plain(action.replace(sentence, ""))
+    if action == _plain(remedy.action):
+        return remedy
+    return Remedy(action=action) if any(map(str.isalnum, action)) else None
+
+
+def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
+    """Take back what `_with_outcome` did. A remedy with a note of its own was there before."""
+    result = []
+    for remedy in remedies:
+        note = remedy.note or ""
+        if (remedy.action, remedy.outcome) != (action, outcome) or not note.endswith(_CONFIRMED):
+            result.append(remedy)
+        elif own := note.removesuffix(_CONFIRMED):
+            result.append(Remedy(action=action, note=own))
+    return result
+
+
 def _with_outcome(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """An unverified remedy of the same words takes the outcome. One that states it stays."""
+    """Add a remedy, unless one says so. An unverified one of the same words takes the outcome."""
     result = list(remedies)
     for at, remedy in enumerate(remedies):
-        is_same = " ".join(remedy.action.split()) == action
-        if is_same and remedy.outcome == "UNVERIFIED":
-            result[at] = Remedy(action=action, outcome=outcome, note=remedy.note or _CONFIRMED)
+        known = _plain(remedy.action)
+        if known == action and remedy.outcome == "UNVERIFIED":
+            note = with_lines(remedy.note, _CONFIRMED)
+            result[at] = Remedy(action=action, outcome=outcome, note=note)
             return result
         agrees = remedy.failed if outcome == "FAILED" else remedy.outcome == outcome
-        if agrees and (is_same or remedy.note == action):
+        if agrees and (action in known or known in action or remedy.note == action):
             return result
     return [*result, Remedy(action=action, outcome=outcome, note=_CONFIRMED)]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())

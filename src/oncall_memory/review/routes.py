@@ -49,5 +49,6 @@ async def save_review(
 async def undo_review(
     app: AppDep, actor: ActorDep, id: IncidentId, expected_revision: ExpectedRevision = None
 ) -> Incident:
-    """Take back the last review. 409 if the record has been changed since."""
-    return await app.findings.store.undo(id, actor=actor, expected_revision=expected_revision)
+    """Take back the last review. What was changed since stays."""
+    review = await app.findings.store.last_review(id, expected_revision)
+    return (await app.decisions.undo(review, actor=actor))[0]

@@ -8,22 +8,23 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, func, or_, select, update
+from sqlalchemy import ColumnElement, Row, Select, exists, func, or_, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows
+from oncall_memory.records.decision_store import IN_FORCE, in_force, store
+from oncall_memory.records.decisions import Edit, NewDecision
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.ledger import load_entry, save_entry
-from oncall_memory.records.models import Finding, FrozenModel, Incident, validate
-from oncall_memory.records.revisions import Actor
-from oncall_memory.records.tables import incidents
-from oncall_memory.review.decisions import ReviewDecision, decided
+from oncall_memory.records.ledger import load_entry
+from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy
+from oncall_memory.records.retries import Request
+from oncall_memory.records.revisions import AUTOMATIC_KINDS, Actor
+from oncall_memory.records.tables import decisions, incidents
+from oncall_memory.review.decisions import ReviewDecision, decided, rejected_by
 from oncall_memory.review.tables import write_ups
-
-_REVIEWED_FIELDS = {"root_cause", "remedies", "service", "findings"}
 
 _state = write_ups.c
 _both = incidents.outerjoin(write_ups)
@@ -31,9 +32,12 @@ _is_stale = _state.change.is_distinct_from(incidents.c.change)
 _has_write_up = incidents.c.record["narrative"].as_string().is_not(None)
 _UNREAD = _is_stale & or_(_state.change.is_not(None), _has_write_up)
 _TO_REVIEW = _state.to_review & ~_is_stale
-_FOR_THE_MODEL = _TO_REVIEW & ~_state.asked_model & _state.reviewed_at.is_(None)
+_is_reviewed = exists().where(
+    decisions.c.incident_id == incidents.c.id, decisions.c.kind == "review", IN_FORCE
+)
+_FOR_THE_MODEL = _TO_REVIEW & ~_state.asked_model & ~_is_reviewed
 _WRITE_UPS = rows.REMEMBERED.add_columns(
-    *incidents.c["revision", "change"], *_state["digest", "asked_model", "rejected", "reviewed_at"]
+    *incidents.c["revision", "change"], *_state["digest", "asked_model"]
 ).select_from(_both)
 
 
@@ -47,7 +51,7 @@ class StoredWriteUp:
     is_read: bool  # this very text has its findings
     asked_model: bool
     is_reviewed: bool
-    rejected: list[str]
+    rejected: list[str]  # digests of findings, so that they are not offered again
 
 
 class ReviewCounts(FrozenModel):
@@ -61,7 +65,7 @@ class FindingStore:
         self._database = database
 
     async def counts(self) -> ReviewCounts:
-        done = _state.reviewed_at.is_not(None) & ~_state.to_review
+        done = _is_reviewed & ~_state.to_review
         counted = (func.count().filter(which) for which in (_TO_REVIEW, done, _UNREAD))
         async with self._database.reading() as connection:
             found = (await connection.execute(select(*counted).select_from(_both))).one()
@@ -107,64 +111,45 @@ class FindingStore:
                 offered = findings.get(incident.id, incident.findings)
                 merged = incident.with_findings(_merged(write_up, offered))
                 if merged.findings != incident.findings:
-                    await _save_findings(connection, merged, change)
+                    await rows.store_findings(connection, merged, change)
                     write_up = replace(write_up, incident=merged, change=change)
                 await _note(connection, write_up, asked_model=asked_model or write_up.asked_model)
 
     async def review(
         self,
         incident_id: str,
-        decision: ReviewDecision,
+        review: ReviewDecision,
         *,
         actor: Actor,
         expected_revision: int | None = None,
     ) -> Incident:
         """Write what was accepted as this person's cause and remedies, and drop the rest."""
+        request = await Request.of(actor, [incident_id, review])
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
+            if await request.earlier(connection, ["review"]):
+                return entry.incident
             entries.expect(entry, expected_revision)
-            before = await _load(connection, entry)
-            values = decided(entry.incident, decision)
-            dropped = [f for f in entry.incident.findings if not f.confirmed]
-            after = await _change(connection, entry, values, actor, change)
-            if before.is_reviewed and not (dropped or after.unsaved):
-                await _note(connection, await _load(connection, after))
-                return after.incident  # a repeated request must not use up the undo
-            undo = {
-                "revision": after.revision,
-                "values": entry.incident.model_dump(mode="json", include=_REVIEWED_FIELDS),
-                "corrected": sorted(entry.corrected),
-                "rejected": before.rejected,
-            }
-            reviewed = replace(await _load(connection, after), is_reviewed=True)
-            rejected = sorted({*before.rejected, *map(_key, dropped)})
-            await _note(connection, reviewed, rejected=rejected, undo=undo, reviewed_at=func.now())
-        return after.incident
+            incident, before = entry.incident, await _load(connection, entry)
+            values = decided(incident, review, await _imported_remedies(connection, entry))
+            if not before.is_reviewed or incident.model_copy(update=values) != incident:
+                details = {"rejected": sorted(map(_key, rejected_by(review, incident.findings)))}
+                new = NewDecision("review", review.summary(), [Edit(incident, values)], details)
+                await store(connection, change, new, actor)
+                entry = await load_entry(connection, incident.id)
+            await _note(connection, await _load(connection, entry))
+            await request.done(connection, "review", incident.id)
+        return entry.incident
 
-    async def undo(
-        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> Incident:
-        """Take back the record's last review, unless the record has been changed since."""
-        async with self._database.writing() as (connection, change):
+    async def last_review(self, incident_id: str, expected_revision: int | None = None) -> str:
+        """Return the id of the record's last review that has not been undone."""
+        async with self._database.snapshot() as connection:
             entry = await load_entry(connection, incident_id)
             entries.expect(entry, expected_revision)
-            ours = _state.incident_id == entry.incident.id
-            undo = await connection.scalar(select(_state.undo).where(ours))
-            if not undo:
-                raise ConflictError("This incident has no review to undo.")
-            if undo["revision"] != entry.revision:
-                raise ConflictError(
-                    "This incident was changed after its review. Correct it instead."
-                )
-            earlier = validate(Incident, {"title": "-", **undo["values"]})
-            values = {name: getattr(earlier, name) for name in _REVIEWED_FIELDS}
-            after = await _change(connection, entry, values, actor, change)
-            # Later imports may again update what only the review had set.
-            this = update(incidents).where(incidents.c.id == entry.incident.id)
-            await connection.execute(this.values(corrected=undo["corrected"]))
-            again = replace(await _load(connection, after), is_reviewed=False)
-            await _note(connection, again, rejected=undo["rejected"], undo=None, reviewed_at=None)
-        return after.incident
+            reviews = await in_force(connection, "review", [entry.incident.id])
+        if not reviews:
+            raise ConflictError("This incident has no review to undo.")
+        return str(reviews[entry.incident.id][-1].id)
 
     async def _page(
         self, which: ColumnElement[bool], limit: int, offset: int = 0
@@ -184,6 +169,7 @@ async def _load(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
 async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredWriteUp]:
     found = (await connection.execute(query)).all()
     records = await rows.to_incidents(found)
+    reviews = await in_force(connection, "review", (record.id for record in records))
 
     def write_up(row: Row[Any], incident: Incident) -> StoredWriteUp:
         is_same = row.digest == _digest(incident.narrative or "")
@@ -194,8 +180,10 @@ async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredW
             row.change,
             is_read=is_same or bool(came_with),
             asked_model=row.asked_model if is_same else any(f.by == "model" for f in came_with),
-            is_reviewed=row.reviewed_at is not None,
-            rejected=row.rejected or [],
+            is_reviewed=bool(reviews[incident.id]),
+            rejected=[
+                key for one in reviews[incident.id] for key in one.details.get("rejected", [])
+            ],
         )
 
     return [write_up(*pair) for pair in zip(found, records, strict=True)]
@@ -208,21 +196,16 @@ def _merged(write_up: StoredWriteUp, offered: Sequence[Finding]) -> list[Finding
     return [*confirmed, *(finding for finding in offered if _key(finding) not in settled)]
 
 
-async def _change(
-    connection: AsyncConnection, entry: Entry, values: dict[str, Any], actor: Actor, change: int
-) -> Entry:
-    validate(Incident, {"title": "-", **values})  # a long cause may outgrow its limit
-    revised = entries.revised(entry, values, "corrected", actor.author)
-    await save_entry(connection, revised, change)
-    incident = revised.incident.with_findings(values["findings"])
-    await _save_findings(connection, incident, change)
-    return replace(revised, incident=incident)
-
-
-async def _save_findings(connection: AsyncConnection, incident: Incident, change: int) -> None:
-    record = incident.model_dump(mode="json", exclude={"logs"})
-    this = update(incidents).where(incidents.c.id == incident.id)
-    await connection.execute(this.values(record=record, change=change))
+async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[Remedy]:
+    """Return the remedies that a file gave the record, and no person typed."""
+    id = entry.incident.id
+    history = (await rows.load_revisions(connection, [id]))[id]
+    by_people = [r for r in history if r.kind not in (*AUTOMATIC_KINDS, "decided", "undone")]
+    edits: list[Any] = [c for r in by_people for c in r.changes if c.field == "remedies"]
+    typed = [remedy for edit in edits for remedy in edit.after if remedy not in edit.before]
+    if not any(revision.kind == "imported" for revision in history):
+        return []
+    return [remedy for remedy in entry.incident.remedies if remedy.model_dump() not in typed]
 
 
 async def _note(connection: AsyncConnection, write_up: StoredWriteUp, **values: object) -> None:
@@ -234,7 +217,6 @@ async def _note(connection: AsyncConnection, write_up: StoredWriteUp, **values: 
         "digest": _digest(incident.narrative or ""),
         "asked_model": write_up.asked_model,
         "to_review": bool(is_open or is_unexplained) and incident.status == "resolved",
-        "rejected": write_up.rejected,
         **values,
     }
     adding = insert(write_ups).values(incident_id=incident.id, **values)

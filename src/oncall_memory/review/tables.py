@@ -1,9 +1,8 @@
-"""The findings themselves are part of the record. This is the bookkeeping around them."""
+"""How far each write-up has been read. Findings are in the record, and reviews are decisions."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Table, Text
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import BigInteger, Boolean, Column, Table, Text
 
-from oncall_memory.db.schema import Time, incident_reference, metadata
+from oncall_memory.db.schema import incident_reference, metadata
 
 write_ups = Table(
     "write_ups",
@@ -13,7 +12,4 @@ write_ups = Table(
     Column("digest", Text, nullable=False),  # of the text that was read
     Column("asked_model", Boolean, nullable=False),
     Column("to_review", Boolean, nullable=False),
-    Column("rejected", ARRAY(Text), nullable=False),  # digests, so that they are not offered again
-    Column("reviewed_at", Time),
-    Column("undo", JSON(none_as_null=True)),  # what the last review replaced
 )

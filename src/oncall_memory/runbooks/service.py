@@ -28,7 +28,11 @@ class Runbooks:
         created: list[str] = []
         replaced: list[str] = []
         unchanged, rows = [], []
-        for runbook in given:
+        ids = {runbook.id for runbook in given}
+        others = [runbook for runbook in held.values() if runbook.id not in ids]
+        for sent in given:
+            runbook = _as_known(sent, [held[sent.id]] if sent.id in held else others)
+            others = [one for one in others if one.id != runbook.id]
             old = held.get(runbook.id)
             if old == runbook or (old is None and _content(runbook) in copies):
                 unchanged.append(runbook.id if old else copies[_content(runbook)])
@@ -68,6 +72,21 @@ class Runbooks:
         times = func.sum(func.extract("epoch", runbooks.c.stored_at))
         async with self._database.reading() as connection:
             return tuple((await connection.execute(select(func.count(), times))).one())
+
+
+def _as_known(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
+    """Give a runbook the id of the stored one that it is, whether or not both name a service."""
+    alike = [
+        one
+        for one in held
+        if one.title == runbook.title and runbook.service in (None, one.service or runbook.service)
+    ]
+    same = [one for one in alike if (one.about, one.steps) == (runbook.about, runbook.steps)]
+    edited = [one for one in alike if one.service and one.source_url == runbook.source_url]
+    known = same[0] if same else edited[0] if len(edited) == 1 else None
+    if known is None or not (known.service or runbook.service):
+        return runbook
+    return runbook.model_copy(update={"id": known.id, "service": runbook.service or known.service})
 
 
 def _content(runbook: Runbook) -> Hashable:

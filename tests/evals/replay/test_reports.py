@@ -78,7 +78,7 @@ async def test_with_no_labels_repeats_are_proposed_and_the_report_follows_the_an
     assert "Waiting will not settle it" in report["reason"]  # one repeat in half a year
     assert "not blind" in (await api.read(f"{path}/grading"))["not_blind"]
 
-    (await api.patch("/api/incidents/INC-3", json=linked["undo"])).raise_for_status()
+    await api.send_json(f"/api/decisions/{linked['decision']}/undo", None)
     assert (await api.read(f"{path}/report"))["standing"] == "unlabelled"
 
 
@@ -231,7 +231,7 @@ def test_grading_by_command_waits_for_the_shared_limit(won, with_model, admitted
 
 
 def test_the_verdict_follows_the_chosen_grader_and_a_grade_can_be_undone(won):
-    while item := next_item(won).item:
+    while item := next_item(won, "").item:
         record(won, item.item, "wrong")
     overview = read_status(won).overview
     assert [(one.grader, one.memory.correct) for one in overview.verdicts] == [

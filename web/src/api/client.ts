@@ -1,8 +1,13 @@
 import createClient from "openapi-fetch";
 import { fieldLabel } from "../lib/fields";
+import { addKey } from "./retries";
 import type { components, paths } from "./schema";
 import { anotherToken, currentToken } from "./token";
 
+const NO_REPLY =
+  "The server cannot be reached, or its reply was lost. What you typed is kept, and is safe to send again.";
+
+/** Its `status` is 0 if no reply came, so that a write may have been saved or not. */
 export class ApiError extends Error {
   readonly status: number;
 
@@ -14,14 +19,17 @@ export class ApiError extends Error {
 
 /** Sends the token. When the server wants another, the request waits for it and goes again. */
 export async function send(request: Request): Promise<Response> {
+  const answered = await addKey(request);
   for (;;) {
     const token = currentToken();
     const attempt = request.clone();
     if (token) attempt.headers.set("Authorization", `Bearer ${token}`);
     const response = await fetch(attempt).catch((error: unknown) => {
       if (request.signal.aborted) throw error;
-      throw new ApiError("The server cannot be reached. What you typed is kept.", 0);
+      throw new ApiError(NO_REPLY, 0);
     });
+    if (response.status === 502 || response.status === 504) throw new ApiError(NO_REPLY, 0);
+    if (response.ok) answered();
     if (response.status !== 401 || !(await anotherToken(token))) return response;
   }
 }

@@ -24,17 +24,3 @@ export function useSaveLabel(offset = 0, onStillQueued?: () => void) {
     },
   });
 }
-
-export function useUndoLabel(author?: string) {
-  const client = useQueryClient();
-  return useMutation({
-    mutationFn: ({ incident: { id }, undo }: Schemas["Labelled"]) =>
-      data(
-        api.PATCH("/api/incidents/{id}", {
-          params: { path: { id }, query: { author } },
-          body: undo,
-        }),
-      ),
-    onSuccess: () => client.invalidateQueries(),
-  });
-}

@@ -64,10 +64,21 @@ export const useOpen = (author: string | undefined, diagnosis_id?: string) =>
 
 const about = (id: string, author: string | undefined) => ({ path: { id }, query: { author } });
 
-export const useUpdate = (id: string, author: string | undefined) =>
-  useWrite((body: Body<"/api/incidents/{id}/updates">) =>
-    data(api.POST("/api/incidents/{id}/updates", { body, params: about(id, author) })),
-  );
+type Update = Body<"/api/incidents/{id}/updates">;
+
+/** `onSent` is called as soon as the server has it, even if the page has been left by then. */
+export const useUpdate = (
+  id: string,
+  author: string | undefined,
+  onSent?: (sent: Update) => void,
+) =>
+  useWrite(async (body: Update) => {
+    const live = await data(
+      api.POST("/api/incidents/{id}/updates", { body, params: about(id, author) }),
+    );
+    onSent?.(body);
+    return live;
+  });
 
 export const useDiagnose = (id: string, author: string | undefined) =>
   useWrite<void, unknown>(() =>

@@ -1,5 +1,8 @@
 import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { download } from "../lib/download";
+import { load, save } from "../lib/storage";
+import { useAuthor } from "../records/author";
+import { randomId } from "./retries";
 import { api, data } from "./client";
 import type { Body, Query, Schemas } from "./types";
 
@@ -85,11 +88,17 @@ export const useCase = (id: string, name: string) =>
       data(api.GET("/api/replays/{id}/case", { params: { path: { id }, query: { case: name } } })),
   });
 
-export const useGrading = (id: string) =>
-  useQuery({
+// The server offers each grader other answers, and this tells apart those who give no name.
+const tab = load<string>("grader") ?? randomId();
+save("grader", tab);
+
+export function useGrading(id: string) {
+  const query = { author: useAuthor(), tab };
+  return useQuery({
     queryKey: keys.grading(id),
-    queryFn: () => data(api.GET("/api/replays/{id}/grading", at(id))),
+    queryFn: () => data(api.GET("/api/replays/{id}/grading", { params: { path: { id }, query } })),
   });
+}
 
 export const useGrades = (id: string, offset: number, limit: number) =>
   useQuery({
@@ -100,10 +109,16 @@ export const useGrades = (id: string, offset: number, limit: number) =>
       ),
   });
 
-function useGradingChange<T>(id: string, send: (given: T) => Promise<Schemas["HumanGrading"]>) {
+function useGradingChange<T>(
+  id: string,
+  send: (given: T, query: { author?: string; tab: string }) => Promise<Schemas["HumanGrading"]>,
+) {
+  const query = { author: useAuthor(), tab };
   const client = useQueryClient();
   return useMutation({
-    mutationFn: send,
+    mutationFn: (given: T) => send(given, query),
+    // Someone else may have graded it.
+    onError: () => client.invalidateQueries({ queryKey: keys.grading(id) }),
     onSuccess(next) {
       client.setQueryData(keys.grading(id), next);
       client.removeQueries({ queryKey: keys.one(id) });
@@ -113,13 +128,13 @@ function useGradingChange<T>(id: string, send: (given: T) => Promise<Schemas["Hu
 }
 
 export const useGrade = (id: string) =>
-  useGradingChange(id, (body: Body<"/api/replays/{id}/grading">) =>
-    data(api.POST("/api/replays/{id}/grading", { ...at(id), body })),
+  useGradingChange(id, (body: Body<"/api/replays/{id}/grading">, query) =>
+    data(api.POST("/api/replays/{id}/grading", { params: { path: { id }, query }, body })),
   );
 
 export const useUndoGrade = (id: string) =>
-  useGradingChange(id, (item: string) =>
-    data(api.DELETE("/api/replays/{id}/grades/{item}", { params: { path: { id, item } } })),
+  useGradingChange(id, (item: string, query) =>
+    data(api.DELETE("/api/replays/{id}/grades/{item}", { params: { path: { id, item }, query } })),
   );
 
 export function useChooseGrader(id: string) {

@@ -19,6 +19,7 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Columns, Page, Part, Section } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Bullets, Facts, OutsideLink, Prose, Verbatim } from "../ui/Text";
+import { Decisions } from "./Decisions";
 import { Revisions } from "./Revisions";
 
 type Detail = Schemas["IncidentDetail"];
@@ -52,6 +53,7 @@ function Record({ detail }: { detail: Detail }) {
           <Verbatim label="What memory keeps" text={retained} />
         </Section>
       )}
+      <Decisions decisions={detail.decisions} />
       <Revisions detail={detail} />
     </>
   );

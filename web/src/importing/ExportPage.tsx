@@ -10,7 +10,7 @@ const FORMATS = [
     format: "jsonl",
     name: "JSON Lines",
     holds:
-      "Every record, with its revisions, timeline, sources and relevance feedback. An admin who imports it brings all of that back.",
+      "Every record, with its revisions, timeline, sources and decisions. An admin who imports it brings all of that back.",
   },
   {
     format: "csv",
@@ -38,6 +38,10 @@ export function ExportPage() {
           </Section>
         ))}
       </div>
+      <p className="text-sm text-muted">
+        Neither holds runbooks, deploys or saved diagnoses. A backup has everything: run{" "}
+        <code>oncall backup</code>.
+      </p>
       <ErrorNotice error={exporting.error} title="Not exported." />
     </HistoryPage>
   );

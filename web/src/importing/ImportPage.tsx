@@ -14,7 +14,7 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Section, StickyActions } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
-import { type Choices, NO_CHOICES } from "./choices";
+import { carriedOver, type Choices, NO_CHOICES } from "./choices";
 import { ImportReport } from "./ImportReport";
 
 const ORDERS = { "": "Ask if it is unclear", dmy: "Day first", mdy: "Month first" };
@@ -51,6 +51,20 @@ export function ImportPage() {
     setShown(undefined);
     choose(NO_CHOICES, chosen);
   }
+  /** Under other options, the records are read whole first, to find those that were left out. */
+  function readAgain() {
+    const whole = { ...NO_CHOICES, sheets: choices.sheets };
+    if (
+      !choices.leftOut.length &&
+      !choices.unread?.length &&
+      !Object.keys(choices.services).length
+    ) {
+      return choose(whole);
+    }
+    preview.mutate(upload(files, whole), {
+      onSuccess: ({ records }) => choose(carriedOver(choices, records)),
+    });
+  }
   const option = (name: keyof typeof typed) => ({
     value: typed[name],
     onChange(value: string) {
@@ -62,7 +76,6 @@ export function ImportPage() {
   });
   const stored = store.data;
   const importable = shown ? shown.created + shown.updated + shown.unchanged : 0;
-  const sheetsOnly = { ...NO_CHOICES, sheets: choices.sheets };
 
   return (
     <HistoryPage>
@@ -76,7 +89,7 @@ export function ImportPage() {
           <FileButton icon={Upload} onFiles={read}>
             Choose files
           </FileButton>
-          <Form className="space-y-3" onSubmit={() => files.length > 0 && choose(sheetsOnly)}>
+          <Form className="space-y-3" onSubmit={() => files.length > 0 && readAgain()}>
             <div className="grid gap-3 sm:grid-cols-3">
               <TextField
                 label="Service, where none is named"

@@ -8,11 +8,30 @@ export interface Choices {
   services: Record<string, string>;
   /** Kept whole, since the next preview no longer lists them. */
   leftOut: ReadRecord[];
+  /** Left out earlier, and not read under the present options. */
+  unread?: ReadRecord[];
   /** The sheets to read, once any was ticked or unticked. */
   sheets?: string[];
 }
 
 export const NO_CHOICES: Choices = { services: {}, leftOut: [] };
+
+/** The choices for a new reading of the same files, in which records may have other ids. */
+export function carriedOver(choices: Choices, records: ReadRecord[]): Choices {
+  function find(old: ReadRecord) {
+    const there = records.filter(({ place }) => place === old.place);
+    if (there.length === 1) return there[0];
+    return there.find(({ id }) => id === old.id) ?? there.find(({ title }) => title === old.title);
+  }
+  const unwanted = [...choices.leftOut, ...(choices.unread ?? [])];
+  const ids = new Set(records.map(({ id }) => id));
+  return {
+    sheets: choices.sheets,
+    services: Object.fromEntries(Object.entries(choices.services).filter(([id]) => ids.has(id))),
+    leftOut: unwanted.flatMap((old) => find(old) ?? []),
+    unread: unwanted.filter((old) => !find(old)),
+  };
+}
 
 export function place(at: { file: string; sheet: string | null; line?: number | null }) {
   return [at.file, at.sheet && `sheet ${at.sheet}`, at.line && `line ${at.line}`]

@@ -12,6 +12,8 @@ export interface Draft<T> {
   lost: (keyof T)[];
   update: (patch: Partial<T>) => void;
   reset: () => void;
+  /** Takes out what was sent, and keeps whatever has been typed since. */
+  clearSent: (sent: T) => void;
 }
 
 type Edits<T> = { edits: Partial<T>; lost: (keyof T)[] };
@@ -47,7 +49,18 @@ function createEdits<T>(name: string) {
     store.set({ edits: {}, lost: [] });
   }
 
-  return { store, update, reset };
+  function clearSent(sent: T) {
+    const since = Object.entries(store.get().edits).flatMap(([field, now]) => {
+      const then = sent[field as Field];
+      if (now === then) return [];
+      const isLonger = typeof now === "string" && typeof then === "string" && now.startsWith(then);
+      return [[field, isLonger ? now.slice(then.length).trimStart() : now]];
+    });
+    reset();
+    if (since.length) update(Object.fromEntries(since) as Partial<T>);
+  }
+
+  return { store, update, reset, clearSent };
 }
 
 const drafts = new Map<string, unknown>();
@@ -59,8 +72,8 @@ export function editsOf<T>(name: string) {
 
 /** What someone typed over `initial`. It survives leaving the page and reloading the tab. */
 export function useDraft<T extends object>(name: string, initial: T): Draft<T> {
-  const { store, update, reset } = editsOf<T>(name);
+  const { store, ...actions } = editsOf<T>(name);
   const { edits, lost } = useStore(store);
   const dirty = Object.keys(edits).length > 0;
-  return { value: { ...initial, ...edits }, dirty, lost, update, reset };
+  return { value: { ...initial, ...edits }, dirty, lost, ...actions };
 }

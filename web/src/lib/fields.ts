@@ -8,6 +8,7 @@ const NAMES: Record<string, string> = {
   narrative: "write-up",
   source_url: "link to the original",
   duplicate_of: "recurrence of",
+  rulings: "answers",
   extra: "other fields",
   timezone: "time zone",
   q: "search",

@@ -3,7 +3,7 @@ import { useEffect, useEffectEvent, type KeyboardEvent as ReactKeyboardEvent } f
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio]), dialog *";
 
 /**
- * Single-key shortcuts, by `event.key`. They rest while someone types or a dialog is open.
+ * Single-key shortcuts, by `event.key` in either case. They rest while someone types or a dialog is open.
  * Only the `repeating` keys act again while they are held down.
  */
 export function useShortcuts(
@@ -12,9 +12,10 @@ export function useShortcuts(
 ) {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.repeat && !repeating.includes(event.key)) return;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    if (event.repeat && !repeating.includes(key)) return;
     if (event.target instanceof Element && event.target.matches(TYPING)) return;
-    const action = actions[event.key];
+    const action = actions[key];
     if (!action) return;
     event.preventDefault();
     action();

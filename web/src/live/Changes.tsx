@@ -46,7 +46,7 @@ function NewChange({ service }: { service: string }) {
   const submit = () =>
     record.mutate(
       { service, summary, at: at ? `${at}:00Z` : null },
-      { onSuccess: () => setSummary("") },
+      { onSuccess: () => setSummary((now) => (now === summary ? "" : now)) },
     );
   return (
     <Form className="space-y-3" busy={record.isPending} onSubmit={submit}>

@@ -43,7 +43,10 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
   const { id, status } = incident;
   const open = status === "open";
   const responder = useMay("responder");
-  const mayAdd = responder && status !== "retired";
+  const merged =
+    status === "retired" &&
+    live.timeline.some(({ kind, about }) => kind === "merged" && about === incident.duplicate_of);
+  const mayAdd = responder && (status !== "retired" || merged);
   const note = useRef<HTMLTextAreaElement>(null);
   const source = webAddress(incident.source_url);
   const facts = [
@@ -76,7 +79,7 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
     <>
       <Tried live={live} />
       <Known live={live} />
-      {mayAdd && <UpdateForm id={id} noteRef={note} />}
+      {responder && <UpdateForm id={id} noteRef={note} closed={!mayAdd} />}
       {responder && <Ask id={id} />}
     </>
   );
@@ -90,13 +93,13 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
   return (
     <Page compact title={incident.title} lead={<Facts items={facts} />} actions={actions}>
       <ErrorNotice error={error} title="This page may be out of date." />
-      {status === "retired" && incident.duplicate_of && (
+      {merged && incident.duplicate_of && (
         <Notice tone="warn">
           This incident goes on as{" "}
           <Link to={livePath(incident.duplicate_of)} className="link">
             {incident.duplicate_of}
           </Link>
-          .
+          . What you add here goes there.
         </Notice>
       )}
       {open && episode?.firing === false && (

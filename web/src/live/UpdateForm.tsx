@@ -9,7 +9,7 @@ import { Button } from "../ui/Button";
 import { Choice } from "../ui/Choice";
 import { TextArea, TextField } from "../ui/Field";
 import { Form } from "../ui/Form";
-import { ErrorNotice } from "../ui/Notice";
+import { ErrorNotice, Notice } from "../ui/Notice";
 import { Section } from "../ui/Page";
 import { Fold } from "../ui/Text";
 
@@ -19,11 +19,21 @@ const OPTIONS = Object.entries(OUTCOMES).map(([value, term]) => ({
 }));
 const EMPTY = { text: "", logs: "", action: "", outcome: "UNVERIFIED" as Outcome };
 
-export function UpdateForm({ id, noteRef }: { id: string; noteRef: Ref<HTMLTextAreaElement> }) {
+interface Props {
+  id: string;
+  noteRef: Ref<HTMLTextAreaElement>;
+  /** Nothing can be added, so the form is shown only while it holds unsent text. */
+  closed: boolean;
+}
+
+export function UpdateForm({ id, noteRef, closed }: Props) {
   const draft = useDraft(`update.${id}`, EMPTY);
-  const update = useUpdate(id, useAuthor());
+  const update = useUpdate(id, useAuthor(), ({ text, logs, remedies }) =>
+    draft.clearSent({ ...EMPTY, text: text ?? "", logs: logs ?? "", ...remedies?.[0] }),
+  );
   const { text, logs, action, outcome } = draft.value;
   const remedies = action.trim() ? [{ action, outcome }] : [];
+  if (closed && !draft.dirty) return null;
   const logsField = (
     <LogsField
       value={logs}
@@ -36,7 +46,7 @@ export function UpdateForm({ id, noteRef }: { id: string; noteRef: Ref<HTMLTextA
       <Form
         className="space-y-3"
         busy={update.isPending}
-        onSubmit={() => update.mutate({ text, logs, remedies }, { onSuccess: draft.reset })}
+        onSubmit={() => update.mutate({ text, logs, remedies })}
       >
         <TextArea
           ref={noteRef}
@@ -63,6 +73,11 @@ export function UpdateForm({ id, noteRef }: { id: string; noteRef: Ref<HTMLTextA
         <Fold summary={logs || draft.lost.length ? "Logs to add" : "Add logs"}>{logsField}</Fold>
         <AuthorField />
         <ErrorNotice error={update.error} title="Not saved." />
+        {update.data && update.data.incident.id !== id && (
+          <Notice tone="good" role="status">
+            Added to {update.data.incident.id}.
+          </Notice>
+        )}
         <Button type="submit" look="primary" busy={update.isPending}>
           Add
         </Button>

@@ -7,7 +7,7 @@ import { Button } from "../ui/Button";
 import { WordDiff } from "../ui/Diff";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions } from "../ui/Page";
-import { combined, conflictingFields, type Bases, type Field } from "./conflicts";
+import { changedByBoth, combined, conflictingFields, type Bases, type Field } from "./conflicts";
 import { filled, type RecordForm } from "./record";
 import { OUTCOMES } from "./terms";
 
@@ -85,12 +85,19 @@ function Conflict({ field, draft }: { field: Field; draft: RecordDraft }) {
   const { stored, bases, value: mine, settle } = draft;
   const both = combined(field, stored, bases, mine);
   const name = fieldLabel(field);
+  const disputed =
+    field === "remedies" ? changedByBoth(bases.remedies ?? [], stored.remedies, mine.remedies) : [];
   return (
     <div role="group" aria-label={`Conflict in ${name}`} className="card mt-3 space-y-2 p-3">
       <p className="font-medium">{name}, as they changed it</p>
       <WordDiff before={asText(bases[field] ?? mine[field])} after={asText(stored[field])} />
       <p className="font-medium">As you changed it</p>
       <WordDiff before={asText(bases[field] ?? stored[field])} after={asText(mine[field])} />
+      {disputed.map(([, { action }]) => (
+        <p key={action}>
+          You both changed “{action}”. It stays one remedy; an outcome that you set counts.
+        </p>
+      ))}
       <Actions>
         {both !== undefined && (
           <Button small look="primary" onClick={() => settle(field, both)}>

@@ -25,3 +25,15 @@ test("a line that I removed stays removed, and theirs stays added", () => {
 test("a draft that does not know what it began from must be looked at", () => {
   expect(conflictingFields(stored, {}, { ...stored, title: "Down" })).toEqual(["title"]);
 });
+
+test("keeping both leaves one remedy that both gave an outcome, with both notes", () => {
+  const form = (outcome: "UNVERIFIED" | "WORKED" | "FAILED", note: string | null) =>
+    toForm({ remedies: [{ action: "Restart", outcome, note }] });
+  const [base, theirs] = [form("UNVERIFIED", null), form("FAILED", "Back in an hour.")];
+  expect(combined("remedies", theirs, base, form("WORKED", "At first."))).toEqual(
+    form("WORKED", "Back in an hour. At first.").remedies,
+  );
+  expect(combined("remedies", theirs, base, form("UNVERIFIED", "At first."))).toEqual(
+    form("FAILED", "Back in an hour. At first.").remedies,
+  );
+});

@@ -21,19 +21,44 @@ export function conflictingFields(stored: RecordForm, bases: Bases, mine: Record
 /** Both people's changes to a field of several items or lines. Undefined for any other field. */
 export function combined(field: Field, stored: RecordForm, bases: Bases, mine: RecordForm) {
   if (field === "remedies") {
-    return merge<Remedy>(bases.remedies ?? [], filled(stored.remedies), filled(mine.remedies));
+    return combinedRemedies(bases.remedies ?? [], filled(stored.remedies), filled(mine.remedies));
   }
   if (!SEVERAL_LINES.includes(field)) return undefined;
   const split = (text = "") => (text ? text.split("\n") : []);
   return merge(split(bases[field]), split(stored[field]), split(mine[field])).join("\n");
 }
 
+/** A remedy that both people changed or added stays one. If both set its outcome, mine counts. */
+function combinedRemedies(base: Remedy[], theirs: Remedy[], mine: Remedy[]) {
+  const both = new Map(changedByBoth(base, theirs, mine));
+  const mineToo = new Set(both.values());
+  return merge(base, theirs, mine).flatMap((remedy) => {
+    const my = both.get(remedy);
+    if (!my) return mineToo.has(remedy) ? [] : [remedy];
+    const was = base.find(({ action }) => action === remedy.action);
+    const outcome = my.outcome === (was?.outcome ?? "UNVERIFIED") ? remedy.outcome : my.outcome;
+    const notes = ([was, remedy, my] as const).map((one) => (one?.note ? [one.note] : []));
+    return [{ ...remedy, outcome, note: merge(notes[0]!, notes[1]!, notes[2]!).join(" ") || null }];
+  });
+}
+
+/** Pairs of their and my version of one remedy. */
+export function changedByBoth(base: Remedy[], theirs: Remedy[], mine: Remedy[]) {
+  const [wasThere, isTheirs] = [holds(base), holds(theirs)];
+  const changed = mine.filter((one) => !wasThere(one) && !isTheirs(one));
+  return theirs.flatMap((their) => {
+    const my = !wasThere(their) && changed.find(({ action }) => action === their.action);
+    return my ? [[their, my] as const] : [];
+  });
+}
+
+function holds<T>(items: T[]) {
+  const texts = new Set(items.map((item) => JSON.stringify(item)));
+  return (item: T) => texts.has(JSON.stringify(item));
+}
+
 /** Theirs, without what I removed, and then what I added. */
 function merge<T>(base: T[], theirs: T[], mine: T[]): T[] {
-  const holds = (items: T[]) => {
-    const texts = new Set(items.map((item) => JSON.stringify(item)));
-    return (item: T) => texts.has(JSON.stringify(item));
-  };
   const [wasThere, isTheirs, isMine] = [holds(base), holds(theirs), holds(mine)];
   return [
     ...theirs.filter((item) => isMine(item) || !wasThere(item)),

@@ -28,6 +28,12 @@ export const fromReport = ({ title, service, description, symptoms, logs }: Repo
 });
 
 /** The incident at hand. Triage and Compare share it. */
-export const useReport = () => useDraft("report", toReport());
+export const useReport = (name: "report" | "asked" = "report") => useDraft(name, toReport());
+
+/** Puts an answered report aside, so that the next one starts empty. */
+export function putAside(report: Report) {
+  editsOf<Report>("asked").update(report);
+  editsOf<Report>("report").clearSent(report);
+}
 
 export const fillReport = (seen: Seen) => editsOf<Report>("report").update(toReport(seen));

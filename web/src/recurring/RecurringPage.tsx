@@ -32,6 +32,11 @@ export function RecurringPage() {
             {items.map((failure) => (
               <FailureCard key={failure.incidents[0]?.id} failure={failure} />
             ))}
+            {total > 0 && (
+              <p className="text-sm text-muted">
+                Each link or split is listed on its incident's record, and can be undone there.
+              </p>
+            )}
             {!total && (
               <Empty icon={Repeat} title="No repeat was found">
                 A failure is listed once it has come, or may have come, more than once. One that is

@@ -9,7 +9,7 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
-import { TextField } from "../ui/Field";
+import { Checkbox, TextField } from "../ui/Field";
 import { Form } from "../ui/Form";
 import { KeyedOption } from "../ui/KeyedOption";
 import { Actions, Part, Section } from "../ui/Page";
@@ -35,6 +35,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
   const [choices, setChoices] = useState(() => proposalsOf(task));
   const [cursor, setCursor] = useState(() => placeOf(choices[0]));
   const [service, setService] = useState(task.service ?? "");
+  const [replacing, setReplacing] = useState(false);
   const serviceField = useRef<HTMLInputElement>(null);
   const known = useServices();
   const [proposed] = task.proposed_services;
@@ -54,7 +55,13 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
   const accepted = choices
     .filter((one) => one.accepted)
     .map(({ kind, quote }) => ({ kind, quote }));
-  const save = () => busy || onSave({ accepted, service: service.trim() || null });
+  const rejected = choices
+    .filter((one) => one.confirmed && !one.accepted)
+    .map(({ kind, quote }) => ({ kind, quote }));
+  const hasCause = accepted.some(({ kind }) => kind === "cause");
+  const replace_cause = hasCause && replacing;
+  const save = () =>
+    busy || onSave({ accepted, rejected, replace_cause, service: service.trim() || null });
   const kinds = Object.keys(KINDS) as Kind[];
   useShortcuts(
     {
@@ -116,6 +123,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
                 <Badge tone={KINDS[choice.kind].tone}>{KINDS[choice.kind].label}</Badge>{" "}
                 {choice.quote}
               </span>
+              {choice.confirmed && <span className="text-xs text-muted">Confirmed earlier.</span>}
             </KeyedOption>
           ))}
           {!choices.length && (
@@ -134,7 +142,11 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
               suggestions={[...new Set([...task.proposed_services, ...known])]}
               value={service}
               onChange={setService}
-              onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
+              onKeyDown={(event) => {
+                if (event.key !== "Escape" && event.key !== "Enter") return;
+                event.preventDefault(); // Enter would save, and so reject what is not ticked yet
+                event.currentTarget.blur();
+              }}
             />
             {proposed && (
               <KeyedOption shortcut="p" chosen={service === proposed} onClick={toggleService}>
@@ -147,6 +159,11 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
               <Clamp lines="line-clamp-2" className="text-sm">
                 {task.root_cause}
               </Clamp>
+              {hasCause && (
+                <Checkbox checked={replacing} onChange={setReplacing}>
+                  Replace it with the cause that I picked
+                </Checkbox>
+              )}
             </Part>
           )}
         </div>

@@ -4,12 +4,13 @@ import { useLocation, useNavigate } from "react-router";
 import { useMay, useMe } from "../api/access";
 import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
 import { useHealth } from "../api/health";
+import type { Seen } from "../api/types";
 import { NoHistory } from "../app/NoHistory";
 import { comparisonPath, diagnosisPath } from "../app/paths";
 import { Conditions } from "../app/Status";
 import { Precedents } from "../diagnosis/Precedents";
 import { OpenButton, OpenIncidents } from "../live/OpenIncidents";
-import { fillReport, fromReport, useReport } from "../records/report";
+import { fromReport, putAside, toReport, useReport } from "../records/report";
 import { ReportFields } from "../records/ReportFields";
 import { Button } from "../ui/Button";
 import { Form } from "../ui/Form";
@@ -40,7 +41,9 @@ function reveal(element: HTMLElement | null) {
 
 export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   const { title, lead, action, path } = KINDS[kind];
-  const report = useReport();
+  const state: unknown = useLocation().state;
+  // Back from an answer leads to its report. Any other way here leads to a new one.
+  const report = useReport(state === "asked" ? "asked" : "report");
   const navigate = useNavigate();
   const answer = useAsk(kind);
   const recall = usePrecedents();
@@ -54,14 +57,18 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
     if (!mayDiagnose) return;
     answer.mutate(seen, {
       onSuccess(saved) {
-        if (saved.id) void navigate(path(saved.id));
+        const { id } = saved;
+        putAside(report.value);
+        if (!id) return;
+        const marked = navigate(".", { replace: true, state: "asked" });
+        void Promise.resolve(marked).then(() => navigate(path(id)));
       },
     });
     scrollTo(0, 0);
   }
 
   // Another page filled in the report. The state is dropped, so that Back does not ask again.
-  const atOnce = useLocation().state === "ask";
+  const atOnce = state === "ask";
   const askNow = useEffectEvent(() => {
     void navigate(".", { replace: true });
     submit();
@@ -93,7 +100,12 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
               <Precedents recall={recall.data} />
             </div>
           ) : (
-            <Aside onPreset={() => submitButton.current?.focus({ preventScroll: true })} />
+            <Aside
+              onPreset={(seen) => {
+                report.update(toReport(seen));
+                submitButton.current?.focus({ preventScroll: true });
+              }}
+            />
           )
         }
       >
@@ -126,7 +138,7 @@ export function AskPage({ kind }: { kind: keyof typeof KINDS }) {
   );
 }
 
-function Aside({ onPreset }: { onPreset: () => void }) {
+function Aside({ onPreset }: { onPreset: (seen: Seen) => void }) {
   const presets = usePresets();
   const empty = useHealth().data?.ledger.incidents?.resolved === 0;
   return (
@@ -138,8 +150,7 @@ function Aside({ onPreset }: { onPreset: () => void }) {
               key={name}
               type="button"
               onClick={() => {
-                fillReport(incident);
-                onPreset();
+                onPreset(incident);
                 scrollTo(0, 0);
               }}
               className="block w-full rounded-lg border p-3 text-left text-sm hover:bg-well"

@@ -50,8 +50,9 @@ interface ErrorProps extends Pick<Props, "title" | "autoFocus"> {
 /** Shows a failed request. Shows nothing without one. */
 export function ErrorNotice({ error, retry, ...rest }: ErrorProps) {
   if (!error) return null;
+  const title = "status" in error && error.status === 0 ? "No reply." : rest.title;
   return (
-    <Notice tone="bad" role="alert" {...rest}>
+    <Notice tone="bad" role="alert" {...rest} title={title}>
       {error.message}
       {retry && (
         <div className="mt-2">

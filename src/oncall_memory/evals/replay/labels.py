@@ -13,8 +13,17 @@ from oncall_memory.evals.replay.leaks import audit, giveaway
 from oncall_memory.evals.replay.schedule import make_schedule
 from oncall_memory.evals.replay.twins import AREAS, BOILERPLATE, Likeness
 from oncall_memory.insights.wording import stated_cause
-from oncall_memory.records.links import FIRST_OCCURRENCE, Problems, ruled_out, ruling_out
-from oncall_memory.records.models import FrozenModel, Incident, Items, OptionalName, Text, Title
+from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.records.links import Problems
+from oncall_memory.records.models import (
+    FrozenModel,
+    Incident,
+    Items,
+    OptionalName,
+    Ruling,
+    Text,
+    Title,
+)
 from oncall_memory.records.names import category_key, service_key
 from oncall_memory.text.stemming import terms
 
@@ -54,9 +63,6 @@ def category_warnings(incidents: Collection[Incident]) -> list[str]:
 
 
 Need = Literal["symptoms", "category", "recurrence"]
-
-# Kept in `extra`, so that a question once answered is not asked again.
-SYMPTOMS_CONFIRMED = "symptoms_confirmed"
 
 _LEAKS = {
     "twin": "another record tells of the same event",
@@ -124,7 +130,7 @@ class Label(FrozenModel):
 class Labelled(FrozenModel):
     incident: Incident
     warnings: list[str]
-    undo: dict[str, Any] = Field(description="The correction that takes the label back.")
+    decision: str | None = Field(description="Its id, to undo it by. Null if nothing changed.")
 
 
 class Labeller:
@@ -155,12 +161,15 @@ class Labeller:
         """The incidents that need something or, given an id, that one with every question."""
         rows = range(len(self._incidents)) if only is None else [self._row(only)]
         likeness = Likeness([[incident] for incident in self._incidents])
+        problems = Problems(self._records.values())
         for row, scores in zip(rows, likeness.to_others(rows), strict=True):
             incident = self._incidents[row]
-            unasked = not (incident.duplicate_of or FIRST_OCCURRENCE in incident.extra)
-            proposals = self._proposals(row, scores, bool(only)) if unasked or only else []
+            unasked = not (incident.duplicate_of or incident.is_ruled("first_occurrence"))
+            proposals = (
+                self._proposals(row, scores, problems, bool(only)) if unasked or only else []
+            )
             reason = giveaway(incident)
-            doubted = reason is not None and SYMPTOMS_CONFIRMED not in incident.extra
+            doubted = reason is not None and not incident.is_ruled("symptoms_confirmed")
             wanted: dict[Need, bool] = {
                 "symptoms": incident.retrospective or doubted,
                 "category": incident.category is None,
@@ -187,38 +196,41 @@ class Labeller:
             warnings=category_warnings(self._incidents),
         )
 
-    def changes(self, incident_id: str, label: Label) -> dict[str, Any]:
-        """The fields of the record that the label sets, with their new values."""
+    def decision(self, incident_id: str, label: Label) -> NewDecision:
+        """Return the decision that a label amounts to. Its one edit may change nothing."""
         incident = self._incidents[self._row(incident_id)]
-        changes = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
-        extra = dict(incident.extra)
-        if label.not_the_same_as:
-            self._row(label.not_the_same_as)
-            extra = ruling_out(incident, [label.not_the_same_as])
+        values = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
+        said, rulings = ["Rewrote what was seen."] if values else [], list(incident.rulings)
         if label.confirm_symptoms:
-            changes["retrospective"] = False
-            extra[SYMPTOMS_CONFIRMED] = "true"
+            values["retrospective"] = False
+            rulings.append(Ruling(kind="symptoms_confirmed"))
+            said.append("Confirmed that the symptoms say only what was seen.")
         if label.category:
             spellings = {category_key(name): name for name in self.categories()}
-            changes["category"] = spellings.get(category_key(label.category), label.category)
+            values["category"] = spellings.get(category_key(label.category), label.category)
+            said.append(f"Set the category to {values['category']}.")
+        if label.not_the_same_as:
+            self._row(label.not_the_same_as)
+            rulings.append(Ruling(kind="not_the_same", others=[label.not_the_same_as]))
+            said.append(f"Said that it is not the same as {label.not_the_same_as}.")
         if label.duplicate_of:
-            changes["duplicate_of"] = self._earliest(incident, label.duplicate_of)
-            if FIRST_OCCURRENCE in extra:
-                extra[FIRST_OCCURRENCE] = "false"
+            values["duplicate_of"] = self._earliest(incident, label.duplicate_of)
+            rulings = [ruling for ruling in rulings if ruling.kind != "first_occurrence"]
+            said.append(f"Confirmed that it repeats {values['duplicate_of']}.")
         if label.first_occurrence:
-            changes["duplicate_of"] = None
-            extra[FIRST_OCCURRENCE] = "true"
-        changes["extra"] = extra
-        return {name: value for name, value in changes.items() if value != getattr(incident, name)}
+            values["duplicate_of"] = None
+            rulings.append(Ruling(kind="first_occurrence"))
+            said.append("Marked it as a first occurrence.")
+        values["rulings"] = [one for at, one in enumerate(rulings) if one not in rulings[:at]]
+        changed = {
+            name: value for name, value in values.items() if value != getattr(incident, name)
+        }
+        return NewDecision("label", " ".join(said), [Edit(incident, changed)])
 
-    def undoing(self, incident_id: str, changes: Collection[str]) -> dict[str, Any]:
-        """What sets these fields back to what they are now."""
-        return {name: getattr(self._incidents[self._row(incident_id)], name) for name in changes}
-
-    def warnings(self, incident: Incident, changed: Collection[str]) -> list[str]:
-        """What is doubtful about a record whose `changed` fields a label has just set."""
+    def warnings(self, incident: Incident, label: Label) -> list[str]:
+        """Return what is doubtful about a record that has just been given this label."""
         doubts = []
-        if incident.category and "category" in changed:
+        if incident.category and label.category:
             doubts.append(not_a_cause(incident.category, service_keys(self._incidents)))
         if reason := giveaway(incident):
             doubts.append(f"{reason} It counts towards no verdict.")
@@ -237,7 +249,9 @@ class Labeller:
             raise NotFoundError(f"There is no resolved incident {incident_id}.")
         return self._rows[incident_id]
 
-    def _proposals(self, row: int, scores: Any, rejected_too: bool) -> list[Proposal]:
+    def _proposals(
+        self, row: int, scores: Any, problems: Problems, rejected_too: bool
+    ) -> list[Proposal]:
         incident = self._incidents[row]
         group = incident.group
         close = (scores[:row] >= _LEAST_LIKENESS).nonzero()[0]
@@ -251,7 +265,7 @@ class Labeller:
                 likeness=round(score, 2),
             )
             for one, score in islice(apart, _PROPOSALS)
-            if rejected_too or not ruled_out(incident, one)
+            if rejected_too or not problems.told_apart(incident, one)
         ]
 
     def _earliest(self, incident: Incident, target_id: str) -> str:

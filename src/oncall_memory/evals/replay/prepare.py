@@ -160,7 +160,7 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         release=version("oncall-memory"),
         source=source.name,
         history_digest=history_digest(source.incidents),
-        unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra"),
+        unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra", "rulings"),
         incidents=schedule.records,
         split=schedule.split,
         grader=grader.name,

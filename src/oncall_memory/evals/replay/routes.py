@@ -33,7 +33,8 @@ from oncall_memory.evals.replay.report.status import (
 from oncall_memory.evals.replay.report.summary import follow_grader, read_report
 from oncall_memory.evals.replay.worker import Replays
 from oncall_memory.evals.runs.runlog import REPORT_HTML, read_saved_report
-from oncall_memory.records.models import FrozenModel, Name, OptionalName, Text
+from oncall_memory.records.models import FrozenModel, Name, Text
+from oncall_memory.surfaces.http import ActorDep
 
 # The page holds users' text and its own styles, and needs nothing else.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
@@ -69,6 +70,10 @@ async def _reported(
 
 FolderDep = Annotated[RunFolder, Depends(_folder)]
 ReportedDep = Annotated[RunFolder, Depends(_reported)]
+Tab = Annotated[
+    str | None,
+    Query(max_length=64, description="Tells apart graders with no name. It replaces no grade."),
+]
 
 router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
 
@@ -85,7 +90,6 @@ class BlindJudgement(FrozenModel):
     item: Name
     judgement: HumanJudgement
     note: Text = ""
-    by: OptionalName = None
 
 
 class GraderChoice(FrozenModel):
@@ -168,17 +172,19 @@ def replay_case(folder: FolderDep, case: str) -> ReplayCase:
 
 @router.get("/{id}/grading")
 @needs("viewer")
-def next_to_grade(folder: FolderDep) -> HumanGrading:
+def next_to_grade(folder: FolderDep, actor: ActorDep, tab: Tab = None) -> HumanGrading:
     """An answer that nobody has judged, with nothing that names its arm."""
-    return next_item(folder)
+    return next_item(folder, f"{actor.author} {tab}")
 
 
 @router.post("/{id}/grading")
 @needs("responder")
-def save_grade(folder: FolderDep, given: BlindJudgement) -> HumanGrading:
-    """Returns the next. Sending an item again replaces its grade."""
-    record(folder, given.item, given.judgement, given.note, given.by)
-    return next_item(folder)
+def save_grade(
+    folder: FolderDep, given: BlindJudgement, actor: ActorDep, tab: Tab = None
+) -> HumanGrading:
+    """Returns the next. Sending an item again replaces your own grade; another's gives 409."""
+    record(folder, given.item, given.judgement, given.note, actor.author, may_replace=not tab)
+    return next_item(folder, f"{actor.author} {tab}")
 
 
 @router.get("/{id}/grades")
@@ -195,7 +201,7 @@ def list_grades(
 
 @router.delete("/{id}/grades/{item}")
 @needs("responder")
-def undo_grade(folder: FolderDep, item: Name) -> HumanGrading:
+def undo_grade(folder: FolderDep, item: Name, actor: ActorDep, tab: Tab = None) -> HumanGrading:
     """Take a grade back, so that the answer waits for one again."""
-    take_back(folder, item)
-    return next_item(folder)
+    take_back(folder, item, actor.author)
+    return next_item(folder, f"{actor.author} {tab}")

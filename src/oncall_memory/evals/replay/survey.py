@@ -10,12 +10,12 @@ from oncall_memory.evals.replay.rows import CaseRow
 from oncall_memory.evals.replay.schedule import Schedule
 from oncall_memory.evals.runs.runlog import VersionedModel
 from oncall_memory.insights.models import Reading, Recurrence
-from oncall_memory.records.links import FIRST_OCCURRENCE, NOT_THE_SAME_AS, Problems
+from oncall_memory.records.links import Problems
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 
 _KEPT = {"id", "title", "service", "occurred_at", "resolved_at", "status", "root_cause"}
-_KEPT |= {"category", "remedies", "group", "duplicate_of"}
+_KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings"}
 
 
 class Survey(VersionedModel):
@@ -48,7 +48,7 @@ class Survey(VersionedModel):
         """The survey with the links and rejections that these records have now."""
         now = {incident.id: incident for incident in incidents}
         records = [
-            old.model_copy(update={"duplicate_of": new.duplicate_of, "extra": _answers(new)})
+            old.model_copy(update={"duplicate_of": new.duplicate_of, "rulings": new.rulings})
             for old in self.records
             for new in [now.get(old.id, old)]
         ]
@@ -73,7 +73,7 @@ class Survey(VersionedModel):
             recurring = None if case.same_problem and not case.category else case.recurring
             if same:
                 recurring = True
-            elif recurring is None and record.extra.get(FIRST_OCCURRENCE) == "true":
+            elif recurring is None and record.is_ruled("first_occurrence"):
                 recurring = False
             linked = record.duplicate_of not in (None, record.id)
             changes = {"same_problem": same if linked else [], "recurring": recurring}
@@ -94,13 +94,4 @@ def _abridged(incident: Incident) -> Incident:
         **incident.model_dump(include=_KEPT),
         findings=remedies,
         narrative="\n".join(finding.quote for finding in remedies),
-        extra=_answers(incident),
     )
-
-
-def _answers(incident: Incident) -> dict[str, str]:
-    return {
-        name: incident.extra[name]
-        for name in (FIRST_OCCURRENCE, NOT_THE_SAME_AS)
-        if name in incident.extra
-    }

@@ -185,6 +185,7 @@ def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
         "trigger": trigger,
         "action_items": items_in(text("action_items")) or told["action_items"],
         "extra": extra,
+        "rulings": from_cell("rulings", text("rulings")),
     }
 
 

@@ -1,11 +1,11 @@
 import { Tags, Undo2 } from "lucide-react";
 import { useState } from "react";
-import { useLabelQueue, useSaveLabel, useUndoLabel } from "../../api/labels";
+import { useLabelQueue, useSaveLabel } from "../../api/labels";
+import { useUndoDecision } from "../../api/decisions";
 import type { Schemas } from "../../api/types";
 import { count, number } from "../../lib/format";
 import { useShortcuts } from "../../lib/keys";
 import { useAddressQuery } from "../../lib/query";
-import { useAuthor } from "../../records/author";
 import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Progress } from "../../ui/Progress";
@@ -23,17 +23,16 @@ function useNumbered(categories: string[]) {
 
 export function LabelsPage() {
   const { offset, set } = useAddressQuery();
-  const author = useAuthor();
   const queue = useLabelQueue(offset);
   const save = useSaveLabel(offset, () => set({ offset: offset + 1 }));
-  const undo = useUndoLabel(author);
+  const undo = useUndoDecision();
   const numbered = useNumbered(Object.keys(queue.data?.categories ?? {}));
-  const [given, setGiven] = useState<{ label: Schemas["Labelled"]; offset: number }[]>([]);
+  const [given, setGiven] = useState<{ decision: string; offset: number }[]>([]);
   const last = given.at(-1);
 
   async function onSave(answers: Schemas["IncidentLabel"]) {
-    const label = await save.mutateAsync(answers);
-    if (Object.keys(label.undo).length) setGiven((earlier) => [...earlier, { label, offset }]);
+    const { decision } = await save.mutateAsync(answers);
+    if (decision) setGiven((earlier) => [...earlier, { decision, offset }]);
   }
   function onUndo() {
     if (!last || undo.isPending) return;
@@ -42,7 +41,7 @@ export function LabelsPage() {
       save.reset();
       set({ offset: last.offset });
     };
-    undo.mutate(last.label, { onSuccess });
+    undo.mutate(last.decision, { onSuccess });
   }
   useShortcuts({ u: onUndo });
 

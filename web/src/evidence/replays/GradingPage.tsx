@@ -5,7 +5,6 @@ import { useGrade, useGrades, useGrading, useUndoGrade } from "../../api/replays
 import type { Schemas } from "../../api/types";
 import { replayPath } from "../../app/paths";
 import { useShortcuts } from "../../lib/keys";
-import { useAuthor } from "../../records/author";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Clamp } from "../../ui/Clamp";
@@ -25,7 +24,6 @@ const PAGE = 10;
 
 export function GradingPage() {
   const id = useParams().id ?? "";
-  const by = useAuthor();
   const [given, setGiven] = useState<Item[]>([]);
   const [again, setAgain] = useState<Item>();
   const grading = useGrading(id);
@@ -42,7 +40,7 @@ export function GradingPage() {
       setGiven([...given, item]);
       setAgain(undefined);
     };
-    save.mutate({ item: item.item, judgement, by }, { onSuccess });
+    save.mutate({ item: item.item, judgement }, { onSuccess, onError: () => setAgain(undefined) });
   };
   function takeBack(graded?: Item) {
     if (!graded || busy) return;

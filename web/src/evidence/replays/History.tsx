@@ -2,11 +2,11 @@ import { Undo2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-router";
 import { useMay } from "../../api/access";
-import { useSaveLabel, useUndoLabel } from "../../api/labels";
+import { useSaveLabel } from "../../api/labels";
+import { useUndoDecision } from "../../api/decisions";
 import type { Schemas } from "../../api/types";
 import { casePath } from "../../app/paths";
 import { count, day } from "../../lib/format";
-import { useAuthor } from "../../records/author";
 import { IncidentLink } from "../../records/IncidentLink";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
@@ -27,12 +27,11 @@ function usePage<T>(items: T[]) {
 
 export function Repeats({ repeats }: { repeats: Schemas["Repeat"][] }) {
   const may = useMay("responder");
-  const author = useAuthor();
   const save = useSaveLabel();
-  const undo = useUndoLabel(author);
+  const undo = useUndoDecision();
   const [shown, pager] = usePage(repeats);
   const waiting = repeats.filter(({ confirmed }) => !confirmed).length;
-  const last = save.data;
+  const last = save.data?.decision;
   if (!repeats.length && !last) return null;
   // A rejected pair's place is taken by the next, which a double click must not answer.
   const answer = (label: Schemas["IncidentLabel"]) => (event: React.MouseEvent) =>

@@ -2,13 +2,13 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.cli.run import show
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, actor, with_app
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, with_app
 from oncall_memory.terminal.output import say
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ def _survey(run: "RunFolder") -> "Survey":
 
 
 async def _in_ledger(app: "App", run: "RunFolder | None", author: str | None) -> None:
-    from oncall_memory.evals.replay.cli.label import confirm_repeats
+    from oncall_memory.evals.replay.cli.label import confirm_repeats, saving_to_ledger
 
-    save = await app.ledger.corrector(actor=actor(author))
+    save = saving_to_ledger(app, author)
     incidents = await app.ledger.all()
     if run is None:
         await confirm_repeats((await app.recurring.find()).pairings, incidents, save)
@@ -66,14 +66,12 @@ async def _in_ledger(app: "App", run: "RunFolder | None", author: str | None) ->
 
 
 async def _in_folder(run: "RunFolder") -> None:
-    from oncall_memory.evals.replay.cli.label import confirm_repeats
+    from oncall_memory.evals.replay.cli.label import confirm_repeats, saving_with
 
     survey = _survey(run)
-    records = {record.id: record for record in survey.records}
 
-    async def save(incident_id: str, changes: dict[str, Any]) -> "Incident":
-        records[incident_id] = records[incident_id].model_copy(update=changes)
-        await asyncio.to_thread(run.follow_labels, [records[incident_id]])
-        return records[incident_id]
+    async def write(incident: "Incident") -> "Incident":
+        await asyncio.to_thread(run.follow_labels, [incident])
+        return incident
 
-    await confirm_repeats(survey.recurrence.pairings, survey.records, save)
+    await confirm_repeats(survey.recurrence.pairings, survey.records, saving_with(write))

@@ -1,7 +1,6 @@
 """`oncall eval label`, and the questions that it asks in a terminal."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,24 +13,43 @@ from oncall_memory.evals.replay.cli.history import FileArgument, from_file, from
 from oncall_memory.evals.replay.labels import Label, Labeller, LabelTask, category_warnings
 from oncall_memory.insights.models import Pairing
 from oncall_memory.insights.wording import stated_cause
+from oncall_memory.records.decisions import NewDecision
 from oncall_memory.records.models import Incident, validate
 from oncall_memory.surfaces.commands import AuthorOption, actor, with_app
+from oncall_memory.terminal.interview import Question, Undo, ask, interview
 from oncall_memory.terminal.output import say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
 
 
-Save = Callable[[str, dict[str, Any]], Awaitable[Incident]]
+# Stores a decision about one record. Returns the record, and what gives it back as it was.
+Save = Callable[[NewDecision], Awaitable[tuple[Incident, Callable[[], Awaitable[Incident]]]]]
 Answer = dict[str, Any]  # the fields of a `Label`; none for a question that was skipped
 
 
-class _Stop(Exception):
-    """The person has had enough."""
+def saving_to_ledger(app: "App", author: str | None) -> Save:
+    """Store answers as the ledger's decisions."""
+
+    async def save(new: NewDecision) -> tuple[Incident, Callable[[], Awaitable[Incident]]]:
+        id = await app.decisions.make(lambda: new, actor=actor(author))
+
+        async def undo() -> Incident:
+            return (await app.decisions.undo(str(id), actor=actor(author)))[0]
+
+        return await app.ledger.get(new.edits[0].seen.id), undo
+
+    return save
 
 
-class _Undo(Exception):
-    """The person takes the last answer back."""
+def saving_with(write: Callable[[Incident], Awaitable[Incident]]) -> Save:
+    """Store answers by writing the whole record, as to a file, which keeps no decisions."""
+
+    async def save(new: NewDecision) -> tuple[Incident, Callable[[], Awaitable[Incident]]]:
+        (edit,) = new.edits
+        return await write(edit.seen.model_copy(update=edit.values)), partial(write, edit.seen)
+
+    return save
 
 
 class _Question(NamedTuple):
@@ -40,7 +58,7 @@ class _Question(NamedTuple):
     ask: Callable[[], Answer]
 
 
-async def interview(incidents: Sequence[Incident], save: Save, *, only: str | None = None) -> None:
+async def _label_all(incidents: Sequence[Incident], save: Save, *, only: str | None = None) -> None:
     labeller = Labeller(incidents)
     tasks = list(labeller.tasks(only))
     for warning in category_warnings(incidents):
@@ -52,8 +70,8 @@ async def interview(incidents: Sequence[Incident], save: Save, *, only: str | No
     for number, task in enumerate(tasks, start=1):
         introduce = partial(_introduce, task.incident, f"[{number:,} of {len(tasks):,}]")
         for need in task.needs:
-            ask = partial(_QUESTIONS[need], task, labeller)
-            questions.append(_Question(task.incident.id, introduce, ask))
+            asking = partial(_QUESTIONS[need], task, labeller)
+            questions.append(_Question(task.incident.id, introduce, asking))
     await _go_through(questions, labeller, save, warn=True)
 
 
@@ -80,33 +98,30 @@ async def confirm_repeats(
 async def _go_through(
     questions: Sequence[_Question], labeller: Labeller, save: Save, *, warn: bool
 ) -> None:
-    say("Enter skips a question, u undoes the last answer and q stops. Each is saved at once.")
-    given: list[tuple[int, dict[str, Any]]] = []  # a question's place, and what undoes its answer
-    place, introduced = 0, None
-    while place < len(questions):
-        id, introduce, ask = questions[place]
-        if introduce is not introduced:
-            (introduced := introduce)()
-        try:
-            changes = labeller.changes(id, validate(Label, ask()))
-        except InputError as error:
-            say(str(error))
-        except _Undo:
-            say("Undone." if given else "There is nothing to undo.")
-            if given:
-                (place, before), introduced = given.pop(), None
-                labeller.update(await save(questions[place].incident_id, before))
-        except _Stop:
-            say("\nStopped. Run the same command to go on.")
-            break
-        else:
-            if changes:
-                given.append((place, labeller.undoing(id, changes)))
-                labeller.update(incident := await save(id, changes))
-                for warning in labeller.warnings(incident, changes) if warn else ():
-                    say(f"Warning: {warning}")
-            place += 1
-    say(f"Answers saved: {len(given):,}.")
+    introduced = None
+
+    async def question_at(place: int, skipped: int) -> Question | None:
+        return partial(answer, questions[place]) if place < len(questions) else None
+
+    async def answer(question: _Question) -> Undo | None:
+        nonlocal introduced
+        if question.introduce is not introduced:
+            (introduced := question.introduce)()
+        label = validate(Label, question.ask())
+        new = labeller.decision(question.incident_id, label)
+        if not new.edits[0].values:
+            return None
+        incident, take_back = await save(new)
+        labeller.update(incident)
+        for warning in labeller.warnings(incident, label) if warn else ():
+            say(f"Warning: {warning}")
+
+        async def undo() -> None:
+            labeller.update(await take_back())
+
+        return undo
+
+    say(f"Answers saved: {await interview(question_at):,}.")
 
 
 def _introduce_pair(pairing: Pairing, position: str) -> None:
@@ -117,7 +132,7 @@ def _introduce_pair(pairing: Pairing, position: str) -> None:
 
 
 def _same_problem(pairing: Pairing) -> Answer:
-    reply = _ask("The same problem? (y)es, (n)o").lower()
+    reply = ask("The same problem? (y)es, (n)o").lower()
     if reply not in ("", "y", "yes", "n", "no"):
         raise InputError("Answer y or n.")
     return (
@@ -146,7 +161,7 @@ def _introduce(incident: Incident, position: str) -> None:
 def _symptoms(task: LabelTask, labeller: Labeller) -> Answer:
     if task.giveaway:
         say(task.giveaway)
-    reply = _ask("Do title, description and symptoms say only what was seen? (y)es, (r)ewrite")
+    reply = ask("Do title, description and symptoms say only what was seen? (y)es, (r)ewrite")
     if not reply:
         return {}
     if reply.lower() in ("y", "yes"):
@@ -155,11 +170,11 @@ def _symptoms(task: LabelTask, labeller: Labeller) -> Answer:
         raise InputError("Answer y or r.")
     say("Write what was known before the diagnosis. Enter keeps a field, and - empties it.")
     answer: Answer = {"confirm_symptoms": True}
-    if title := _ask("Title"):
+    if title := ask("Title"):
         answer["title"] = "" if title == "-" else title
-    if description := _ask("Description"):
+    if description := ask("Description"):
         answer["description"] = "" if description == "-" else description
-    if symptoms := _ask("Symptoms, separated by ;"):
+    if symptoms := ask("Symptoms, separated by ;"):
         answer["symptoms"] = [] if symptoms == "-" else symptoms.split(";")
     return answer
 
@@ -169,7 +184,7 @@ def _category(task: LabelTask, labeller: Labeller) -> Answer:
     for number, name in enumerate(names, start=1):
         say(f"  {number}. {name}")
     hint = "a number or a new name" if names else "such as expired_credential"
-    reply = _ask(f"Why did it happen, not where? Cause category, {hint}")
+    reply = ask(f"Why did it happen, not where? Cause category, {hint}")
     return {"category": _chosen(reply, names)} if reply else {}
 
 
@@ -179,7 +194,7 @@ def _recurrence(task: LabelTask, labeller: Labeller) -> Answer:
         say(f"  {number}. " + ", ".join(filter(None, (earlier.id, earlier.service, date))))
         for line in filter(None, (earlier.title, earlier.cause)):
             say("     " + " ".join(line.split()))
-    reply = _ask("Is it the same problem as an earlier one? A number, an id or (n)o")
+    reply = ask("Is it the same problem as an earlier one? A number, an id or (n)o")
     if reply.lower() in ("n", "no"):
         return {"first_occurrence": True}
     ids = [earlier.id for earlier in task.proposals]
@@ -199,20 +214,6 @@ def _chosen(reply: str, names: Sequence[str]) -> str:
     return names[int(reply) - 1]
 
 
-def _ask(question: str) -> str:
-    # The event loop's own handler would not interrupt a wait for input.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        reply = input(f"{question}: ").strip()
-    except (EOFError, KeyboardInterrupt):
-        raise _Stop from None
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if reply.lower() in ("q", "u"):
-        raise _Stop if reply.lower() == "q" else _Undo
-    return reply
-
-
 def label(
     file: FileArgument = None,
     out: Annotated[
@@ -226,8 +227,9 @@ def label(
     """Confirm symptoms, set cause categories and link recurrences. Each answer is saved at once."""
 
     async def in_ledger(app: "App") -> None:
-        correct = await app.ledger.corrector(actor=actor(author))
-        await interview((await from_ledger(app)).incidents, correct, only=incident)
+        await _label_all(
+            (await from_ledger(app)).incidents, saving_to_ledger(app, author), only=incident
+        )
 
     if file is None and out is None:
         with_app(in_ledger, hindsight=False)
@@ -235,7 +237,9 @@ def label(
         raise InputError("FILE and --out go together: the labelled records go to a new file.")
     else:
         copy = _Copy(file, out)
-        asyncio.run(interview(list(copy.incidents.values()), copy.correct, only=incident))
+        asyncio.run(
+            _label_all(list(copy.incidents.values()), saving_with(copy.save), only=incident)
+        )
         say(f"The records are in {out}.")
 
 
@@ -259,12 +263,12 @@ class _Copy:
             self.incidents |= labelled
         self._write()
 
-    async def correct(self, incident_id: str, changes: dict[str, Any]) -> "Incident":
+    async def save(self, incident: Incident) -> Incident:
         from oncall_memory.records.intake import masked
 
-        self.incidents[incident_id] = masked(self.incidents[incident_id].model_copy(update=changes))
+        self.incidents[incident.id] = masked(incident)
         self._write()
-        return self.incidents[incident_id]
+        return self.incidents[incident.id]
 
     def _write(self) -> None:
         from oncall_memory.evals.runs.runlog import write_bytes

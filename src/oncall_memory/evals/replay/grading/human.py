@@ -2,21 +2,25 @@
 
 import csv
 import io
+import json
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from filelock import FileLock
 from pydantic import Field
 
-from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.graders import HUMAN
 from oncall_memory.evals.replay.grading.blind import BlindItem, not_blind
 from oncall_memory.evals.replay.grading.service import Task, blind_tasks, require_gradable
 from oncall_memory.evals.replay.rows import Judgement, JudgementRow
 from oncall_memory.evals.runs.rendering import clip
+from oncall_memory.evals.runs.runlog import write_bytes
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.text.decoding import decode
@@ -30,6 +34,8 @@ _WORDS: dict[HumanJudgement, tuple[str, ...]] = {
     "partial": ("partial", "p", "partly", "partially correct", "partly correct"),
     "wrong": ("wrong", "w", "incorrect", "no", "n", "false"),
 }
+_OFFERS, _LOCK = ".grading.json", ".grading.lock"
+_HELD_FOR = 600  # seconds for which an answer that someone was shown is not shown to others
 _MAX_CELL = 30_000  # Excel holds 32,767 characters
 # A cell's start, and wherever a spreadsheet that splits at semicolons would start one.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
@@ -94,7 +100,7 @@ def _entries(names: list[str], rows: list[list[str]], first_row: int) -> list[En
         cells = dict(zip(names, row, strict=False))
         item, word = _plain(cells.get("item", "")), _plain(cells.get("judgement", ""))
         if any(_swallowed_rows(cell) for cell in row):
-            raise InputError(f"Row {number} has a quotation correctness that is never closed.")
+            raise InputError(f"Row {number} has a quotation mark that is never closed.")
         if not word or item == "item":  # not judged yet, or the header of a sheet pasted below
             continue
         judgement = next((name for name, words in _WORDS.items() if word in words), None)
@@ -126,11 +132,13 @@ class GradedItem(BlindItem):
     at: datetime
 
 
-def next_item(folder: RunFolder) -> HumanGrading:
+def next_item(folder: RunFolder, grader: str) -> HumanGrading:
+    """Offer a grader an answer that waits, and if possible one that nobody else is reading."""
     tasks = _tasks(folder)
-    waiting = [task.item for task in tasks.values() if _is_waiting(task)]
+    waiting = [name for name, task in tasks.items() if _is_waiting(task)]
+    item = _offer(folder, grader, waiting) if waiting else None
     return HumanGrading(
-        item=waiting[0] if waiting else None,
+        item=tasks[item].item if item else None,
         graded=len(tasks) - len(waiting),
         total=len(tasks),
         not_blind=not_blind(folder.manifest()),
@@ -150,18 +158,31 @@ def graded_items(folder: RunFolder) -> list[GradedItem]:
 
 
 def record(
-    folder: RunFolder, item: str, judgement: Judgement, note: str = "", by: str | None = None
+    folder: RunFolder,
+    item: str,
+    judgement: Judgement,
+    note: str = "",
+    by: str | None = None,
+    *,
+    may_replace: bool = True,
 ) -> None:
-    """Save one judgement. Judging an item again replaces the earlier one."""
-    task = _tasks(folder).get(item)
-    if task is None:
-        raise NotFoundError("This run has no such item to grade.")
-    folder.add_judgements(*_rows(task, judgement, note, by))
+    """Save one judgement. It replaces only a grade of the same person, and only if it may."""
+    with FileLock(folder.path / _LOCK):
+        task = _task(folder, item)
+        earlier = None if _is_waiting(task) else next(iter(task.answers.values())).judgement
+        if earlier and (earlier.by != by or not may_replace):
+            if earlier.judgement == judgement and not note:
+                return
+            raise ConflictError(
+                f"{earlier.by or 'Someone'} has graded this answer {earlier.judgement}. "
+                "To give another grade, undo that one first."
+            )
+        folder.add_judgements(*_rows(task, judgement, note, by))
 
 
 def take_back(folder: RunFolder, item: str, by: str | None = None) -> None:
     """Make an item wait for a grade again. The folder keeps both lines."""
-    record(folder, item, "failed", "The grade was taken back.", by)
+    folder.add_judgements(*_rows(_task(folder, item), "failed", "The grade was taken back.", by))
 
 
 def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes, int]:
@@ -183,6 +204,28 @@ def import_sheet(folder: RunFolder, data: bytes, by: str | None = None) -> int:
         *(row for e in entries for row in _rows(tasks[e.item], e.judgement, e.note, by))
     )
     return len(entries)
+
+
+def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
+    """Choose an item, and note in the folder who has it, so that every server knows."""
+    path, now = folder.path / _OFFERS, time.time()
+    with FileLock(folder.path / _LOCK):
+        offers = json.loads(path.read_bytes()) if path.exists() else {}
+        held = {
+            who: one for who, one in offers.items() if one["item"] in waiting and one["until"] > now
+        }
+        own = held.pop(grader, {}).get("item")
+        taken = {one["item"] for one in held.values()}
+        item: str = own or next((name for name in waiting if name not in taken), waiting[0])
+        held[grader] = {"item": item, "until": now + _HELD_FOR}
+        write_bytes(path, json.dumps(held).encode())
+    return item
+
+
+def _task(folder: RunFolder, item: str) -> Task:
+    if task := _tasks(folder).get(item):
+        return task
+    raise NotFoundError("This run has no such item to grade.")
 
 
 def _tasks(folder: RunFolder) -> dict[str, Task]:
