@@ -223,14 +223,14 @@ def _section(heading: str, items: Sequence[object], total: int = 0) -> Iterator[
 def export(
     format: Annotated[
         Literal["jsonl", "csv"] | None,
-        typer.Option(help="jsonl, which holds everything, unless --out ends in .csv."),
+        typer.Option(help="jsonl, which holds each record whole, unless --out ends in .csv."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(dir_okay=False, help="A file. Default: standard output.")
     ] = None,
     demo: DemoOption = False,
 ) -> None:
-    """Write the ledger out, with revisions and feedback. `oncall import` reads it back."""
+    """Write the records out, for `oncall import`. Runbooks and deploys are only in a backup."""
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()
 

@@ -118,7 +118,7 @@ def _show(task: "ReviewTask", position: str) -> None:
 
 def _answer(task: "ReviewTask") -> "ReviewDecision | None":
     """Ask until there is a decision. None if the person skips this write-up."""
-    while typed := ask("What is right?"):
+    while typed := ask("Your answer"):
         if typed.lower() == "w":
             for number, sentence in enumerate(task.sentences, start=1):
                 say(f"{number:>4}  {' '.join(sentence.split())}")
