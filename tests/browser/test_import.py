@@ -42,6 +42,13 @@ def test_each_choice_is_previewed_and_the_export_holds_the_result(page, server):
     page.get_by_label("Login fails").uncheck()
     expect(preview).to_contain_text("2 new, 1 to update, 0 unchanged")
     audit(page)
+    page.get_by_label("Time zone").fill("Europe/Berlin")
+    button(page, "Preview").click()
+    expect(page.get_by_label("Login fails")).not_to_be_checked()
+    page.get_by_label("Time zone").fill("UTC")
+    button(page, "Preview").click()
+    expect(preview).to_contain_text("2 new, 1 to update, 0 unchanged")
+    expect(page.get_by_label("Login fails")).not_to_be_checked()
 
     page.evaluate("scrollTo(0, 0)")
     expect(button(page, "Import 3 incidents")).to_be_in_viewport(ratio=1)

@@ -25,7 +25,7 @@ def test_a_review_by_keyboard_with_undo(page, server):
     link(page, "Review").click()
     expect(button(page, "Reject all")).to_be_visible()
     audit(page)
-    page.keyboard.press("a")
+    page.keyboard.press("Shift+A")
     expect(button(page, "Confirm 2")).to_be_visible()
     page.keyboard.press("s")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
@@ -39,9 +39,21 @@ def test_a_review_by_keyboard_with_undo(page, server):
         page.keyboard.press(key)
     expect(field(page, "Service")).to_be_focused()
     page.keyboard.type("gateway\n")
+    expect(field(page, "Service")).not_to_be_focused()
+    assert stored()["service"] is None  # Enter only ends the typing
+    page.keyboard.press("s")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert [(r["action"], r["outcome"]) for r in stored()["remedies"]] == [(FAILED, "FAILED")]
     assert stored()["service"] == "gateway"
+
+    page.goto(f"/history/incident?id={NAME}")
+    decisions = region(page, "Decisions")
+    expect(decisions.get_by_role("listitem")).to_have_count(2)
+    audit(page)
+    page.screenshot(path="/tmp/w27/decisions.png")
+    decisions.get_by_role("button", name="Undo").click()
+    expect(decisions.get_by_role("button")).to_have_count(0)
+    assert (stored()["remedies"], stored()["service"]) == ([], None)
 
 
 def test_a_write_up_is_formatted_and_its_markup_does_nothing(page, server):

@@ -47,6 +47,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     expect(page.get_by_text("The next diagnosis can cite it")).to_be_visible()
 
     go_to(page, "Triage")
+    fill(page, REPORT)
     button(page, "Diagnose").click()
     expect(region(page, "Suggested fix")).to_contain_text(f"High confidence{POOL_FIX}")
     field(page, "Look at the error rate").check()
@@ -78,6 +79,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     expect(region(page, "Revisions")).to_contain_text("Changed root cause")
     audit(page)
     go_to(page, "Triage")
+    fill(page, REPORT)
     button(page, "Diagnose").click()
     expect(region(page, "Likely cause")).to_contain_text("An index was dropped")
 
