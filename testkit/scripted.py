@@ -15,10 +15,14 @@ def scripted_diagnosis(request):
         return found[1] if found else otherwise
 
     fix = first("WORKED", RESTART).partition(" (")[0]
+    title = re.search(r"^Title: (.+)", request.text, re.MULTILINE)
+    reading = {"id": first("id"), "agrees": title and title[1], "verdict": "same"}
     claim = {
+        "readings": [reading] if memory else [],
         "likely_root_cause": first("Root cause", GUESS),
         "recommended_fix": fix,
-        "runbook": ["Look at the error rate", fix],
+        "check": "Look at the error rate",
+        "runbook": ["Watch the pool for ten minutes"],
         "citations": [first("id")] if memory else [],
         "confidence": "high",
     }

@@ -21,7 +21,7 @@ async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, 
         await api.send_json(ALERTMANAGER, group(alert(status="resolved")))
         await eventually(lambda: len(slack.messages) > 1, "the question is posted")
     first, second = slack.messages
-    for part in (POOL_CAUSE, RESTART, "INC-1 (2025-03-04)", "<https://oncall.example/resolve?"):
+    for part in (POOL_CAUSE, RESTART, "Record: INC-1", "<https://oncall.example/resolve?"):
         assert part in json.dumps(first, ensure_ascii=False)
     assert (first["authorization"], first["channel"]) == ("Bearer xoxb-1", "C1")
     assert second["thread_ts"] == "1.000001"

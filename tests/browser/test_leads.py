@@ -21,10 +21,9 @@ def test_a_lead_stands_apart_with_what_speaks_against_it(page):
     logs = "ERROR getaddrinfo ENOTFOUND inventory-db.internal"
     fill(page, {"Title": "Stock lookups time out", "Service": "inventory-service", "Logs": logs})
     button(page, "Diagnose").click()
-    expect(region(page, "Cites")).to_contain_text("No past incident supports this")
-    leads = region(page, "Leads")
-    expect(leads).to_contain_text("Fix then: Run ANALYZE on stock_levels")
-    expect(leads).to_contain_text(f"Against: Today's report has “{logs}”")
+    expect(region(page, "Answer")).to_contain_text("No past incident is clearly this failure")
+    expect(region(page, "Cause 1")).to_contain_text("Run ANALYZE on stock_levels")
+    expect(region(page, "Cause 1")).to_contain_text(f"nothing like today's “{logs}”")
     audit(page)
 
     link(page, "Resolve this incident").click()
@@ -38,7 +37,9 @@ def test_a_preset_is_diagnosed_by_keyboard_and_a_remedy_to_avoid_is_listed_once(
     page.get_by_role("button", name="It has happened before").press("Enter")
     expect(button(page, "Diagnose")).to_be_in_viewport(ratio=1)
     page.keyboard.press("Enter")
-    restart = region(page, "Avoid").get_by_role("listitem").filter(has_text="Restart the checkout")
+    restart = (
+        region(page, "Cause 1").get_by_role("listitem").filter(has_text="Restart the checkout")
+    )
     expect(restart).to_have_count(1)
     expect(restart.get_by_role("link")).to_have_text(["sample-011", "sample-001"])
     expect(link(page, "Compare without memory")).to_have_count(0)  # there is no model
@@ -53,7 +54,7 @@ def test_a_runbook_is_uploaded_and_shown_verbatim_with_what_failed_today(page):
     report = {"Title": "Checkout 503s, connection pool exhausted", "Service": "checkout-api"}
     fill(page, report | {"Description": "We restarted it twice, with no effect."})
     button(page, "Diagnose").click()
-    expect(region(page, "Avoid")).to_contain_text("No help today, going by the report")
+    expect(region(page, "Cause 1")).to_contain_text("No help today, going by the report")
     runbook = region(page, "Your runbook: Database connection pool exhausted")
     expect(runbook).to_contain_text("curl -s <pod>:9090/metrics")
     expect(runbook).to_contain_text("A step may repeat a failure")

@@ -45,7 +45,7 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         expect(region(page, "Open incidents")).to_contain_text("Firing")
         audit(page)
         open_from_triage(page)
-        expect(region(page, "Suggested fix")).to_contain_text(RESTART)
+        expect(region(page, "Cause 1")).to_contain_text(RESTART)
         expect(region(page, "What changed")).to_contain_text("Deploy v41")
 
         fill(page, {"Your name": "Kim", "What you tried": RESTART})
@@ -66,9 +66,9 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
 
         button(page, "Diagnose again").click()
         expect(region(page, "Since the last diagnosis")).to_contain_text(f"New to avoid: {RESTART}")
-        expect(region(page, "Avoid")).to_contain_text(RESTART)
-        expect(region(page, "Suggested fix")).to_contain_text("failed today")
-        expect(region(page, "Suggested fix")).not_to_contain_text("[Warning")
+        expect(region(page, "Cause 1")).to_contain_text(RESTART)
+        expect(region(page, "Cause 1")).to_contain_text("failed today")
+        expect(region(page, "Cause 1")).not_to_contain_text("[Warning")
         for part in (RESTART, NOTE, "VoucherCheck holds", "Deploy v41"):
             assert part in model.requests[-1].text
         audit(page)
@@ -100,8 +100,8 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
 
         send(alert(), startsAt=now())
         open_from_triage(page)
-        expect(region(page, "Suggested fix")).to_contain_text(POOL_FIX)
-        expect(region(page, "Cites")).to_contain_text(first["id"])
+        expect(region(page, "Cause 1")).to_contain_text(POOL_FIX)
+        expect(region(page, "Cause 1")).to_contain_text(first["title"])
         model.queue({"quotes": ["412 orders failed"], "answer": "412 of them."})
         assert "412 orders failed." in ask(
             page, "How many orders failed last time?", "412 of them."

@@ -28,8 +28,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     expect(field(page, "Logs")).to_have_value("password=hunter2secret")
     page.keyboard.press("Tab")
     field(page, "Description").press("Control+Enter")
-    expect(region(page, "Likely cause")).to_contain_text(GUESS)
-    expect(region(page, "Cites")).to_contain_text("No past incident supports this")
+    expect(region(page, "Cause 1")).to_contain_text(GUESS)
 
     link(page, "Resolve this incident").click()
     expect(field(page, "Title")).to_have_value(POOL["title"])
@@ -49,29 +48,27 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     go_to(page, "Triage")
     fill(page, REPORT)
     button(page, "Diagnose").click()
-    expect(region(page, "Suggested fix")).to_contain_text(f"High confidence{POOL_FIX}")
-    field(page, "Look at the error rate").check()
+    expect(region(page, "Answer")).to_contain_text("High confidence")
+    expect(region(page, "Cause 1")).to_contain_text(POOL_FIX)
+    field(page, "Watch the pool for ten minutes").check()
     page.reload()  # the permanent link
-    expect(region(page, "Steps")).to_contain_text("1 of 2 done")
+    expect(field(page, "Watch the pool for ten minutes")).to_be_checked()
     button(page, "Copy as Markdown").click()
-    assert "- [x] Look at the error rate" in page.evaluate("navigator.clipboard.readText()")
+    assert "- [x] Watch the pool for ten minutes" in page.evaluate("navigator.clipboard.readText()")
     audit(page)
     page.set_viewport_size(PHONE)
     page.evaluate("scrollTo(0, 0)")
-    for part in ("Suggested fix", "Avoid", "Cites"):
-        expect(region(page, part)).to_be_in_viewport(ratio=1)
+    expect(region(page, "Cause 1")).to_be_in_viewport(ratio=1)
 
     link(page, "Compare without memory").click()
-    expect(region(page, "What memory changed")).to_contain_text(f"failed before: {RESTART}")
-    expect(region(page, "Confidence")).to_contain_text(
-        "Medium confidence after checks. The model said high"
-    )
+    expect(region(page, "What memory changed")).to_contain_text(f"failed before: “{RESTART}")
+    expect(region(page, "Without memory")).to_contain_text("Medium confidence")
     expect(
         region(page, "The two prompts").locator("ins").filter(has_text=POOL_CAUSE)
     ).to_be_visible()
     audit(page)
 
-    link(region(page, "Cites"), POOL["title"]).click()
+    link(region(page, "With memory"), POOL["title"]).click()
     link(page, "Correct").click()
     field(page, "Root cause").fill("An index was dropped")
     button(page, "Save the correction").click()
@@ -81,7 +78,7 @@ def test_cold_start_resolve_recurrence_compare_correct(page):
     go_to(page, "Triage")
     fill(page, REPORT)
     button(page, "Diagnose").click()
-    expect(region(page, "Likely cause")).to_contain_text("An index was dropped")
+    expect(region(page, "Cause 1")).to_contain_text("An index was dropped")
 
 
 def test_precedents_come_first_text_stays_text_and_marks_count(page, server, model):
@@ -96,7 +93,7 @@ def test_precedents_come_first_text_stays_text_and_marks_count(page, server, mod
     expect(region(page, "Precedents")).to_contain_text(markup)
     expect(page.get_by_text("Working on the diagnosis")).to_be_visible()
     release.set()
-    expect(region(page, "Likely cause")).to_contain_text(markup)
+    expect(region(page, "Cause 1")).to_contain_text(markup)
     expect(page.locator("main img, main b, a[href^='javascript']")).to_have_count(0)
 
     link(page, "Resolve this incident").click()

@@ -33,7 +33,7 @@ def test_it_asks_for_the_token_says_what_is_down_and_keeps_what_was_typed(page):
     page.reload()
     expect(field(page, "Title")).to_have_value("DNS fails")
     button(page, "Diagnose").click()
-    expect(region(page, "Likely cause")).to_contain_text("nothing to go on")
+    expect(region(page, "Answer")).to_contain_text("nothing to go on")
 
 
 def test_an_alert_that_stopped_asks_to_be_resolved(page, server):

@@ -1,9 +1,13 @@
 """The answer side alone: given precedents that are already judged, what is said of them."""
 
+import json
+
 import pytest
 
 from oncall_memory.changes.models import RecentChange
-from oncall_memory.diagnosis.models import Situation
+from oncall_memory.diagnosis.answer.citing import plain_quote
+from oncall_memory.diagnosis.brief import brief_answer, brief_recall
+from oncall_memory.diagnosis.models import Cause, Situation
 from oncall_memory.diagnosis.pipeline import Arm, analyze, compare
 from oncall_memory.diagnosis.render import show_diagnosis
 from oncall_memory.llm.protocol import Reply
@@ -58,14 +62,16 @@ WRITE_UP = {
 def past(record, same="yes", probability=0.99, **judged):
     incident = Incident(**{"title": "Pods are killed", "service": "resizer", **record})
     here = incident.service == SEEN.service
-    grade = "low" if same != "yes" else "direct_match" if here else "analogy"
+    grade = (
+        "low" if same != "yes" else "direct_match" if here or not incident.service else "analogy"
+    )
     judged |= {"same_failure": same, "probability": probability, "same_service": here}
     return Precedent.of(incident, score=1, grade=grade, **judged)
 
 
 def finding(*precedents):
     class Given(Arm):
-        async def search(self, seen, history):
+        async def search(self, seen, history, depth):
             return None, Recall(precedents=list(precedents), memory_size=9)
 
     return Given()
@@ -97,67 +103,106 @@ def reading(id, verdict, **quotes):
     return {"id": id, "verdict": verdict, **quotes}
 
 
-async def test_a_maybe_is_a_lead_with_its_cause_fix_and_check():
+def same_as(id):
+    return [reading(id, "same", agrees="pods keep dying")]
+
+
+def lead(record, **said):
+    return {"cause": record["root_cause"], "citations": [record["id"]], **said}
+
+
+def printed(found, capsys, **options):
+    show_diagnosis(found, **options)
+    return capsys.readouterr().out
+
+
+async def test_a_maybe_is_a_lead_with_its_cause_fix_check_and_failures():
     answer = await answer_to(past(LEAK, "maybe", 0.3), past(CERT, "no", 0.01))
     (lead,) = answer.leads
     assert (lead.incident_id, lead.probability) == ("LEAK", 0.3)
     assert (lead.cause, lead.fix) == (f"{LEAK['root_cause']}.", "Reject animated WebP uploads.")
     assert LEAK["symptoms"][0] in lead.check
-    assert (answer.citations, answer.confidence) == ([], "low")
-    assert "resembles" not in answer.likely_root_cause
-    assert "WebP" not in answer.likely_root_cause + answer.recommended_fix
-    assert [(one.incident_id, one.possible_match) for one in answer.avoid] == [("LEAK", True)]
+    assert [one.action for one in lead.avoid] == ["Roll back the release"]
+    assert answer.likely_root_cause.startswith("No past incident is clearly this failure.")
+    assert (answer.citations, answer.avoid, answer.confidence) == ([], [], "low")
 
 
-async def test_leads_are_at_most_three_and_never_cited():
-    others = [past(LEAK | {"id": f"L{number}"}, "maybe") for number in range(5)]
-    answer = await answer_to(past(LIMIT), *others)
-    assert answer.citations == ["LIMIT"]
-    assert [lead.incident_id for lead in answer.leads] == ["L0", "L1", "L2"]
+async def test_there_are_three_causes_at_most_and_incidents_with_one_cause_share_a_card():
+    twin, third = LEAK | {"id": "TWIN"}, CERT | {"service": "resizer"}
+    answer = await answer_to(
+        past(LIMIT), *(past(one, "maybe") for one in (LEAK, twin, third, WRITE_UP))
+    )
+    assert [cause.citations for cause in answer.causes] == [["LIMIT"], ["LEAK", "TWIN"], ["CERT"]]
 
 
-async def test_nothing_resembles_it_only_with_no_lead():
-    assert "no past incident resembles" in (await answer_to(past(CERT, "no"))).likely_root_cause
-
-
-@pytest.mark.parametrize(
-    ("judged", "confidence"),
-    [
-        ({}, "high"),
-        ({"probability": 0.5}, "medium"),
-        ({"probability": 0.1, "feedback": True}, "high"),
-    ],
-)
-async def test_with_no_model_high_needs_certainty(judged, confidence):
-    assert (await answer_to(past(LIMIT, **judged))).confidence == confidence
+async def test_when_nothing_fits_that_comes_first_then_the_changes_and_the_nearest(capsys):
+    change = RecentChange(id="c", service="resizer", summary="Deploy v7", at="2026-01-05T09:00Z")
+    found = await diagnose(past(CERT, "no"), changes=[change])
+    assert (found.recommendation.recommended_fix, found.recommendation.runbook) == ("", [])
+    assert [" ".join(line.split()) for line in printed(found, capsys).splitlines() if line][:3] == [
+        "No past incident resembles this one.",
+        "Changed 2026-01-05 09:00 UTC Deploy v7",
+        "Nearest Pods are killed (undated, CERT)",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("said", "confidence"),
+    ("record", "judged", "confidence"),
     [
-        ({}, "high"),
-        ({"likely_root_cause": "The memory limit is too small for the catalogue"}, "high"),
-        ({"recommended_fix": "Increase the pods' memory limit"}, "high"),
-        ({"recommended_fix": "Fail over to the other region"}, "medium"),
-        ({"likely_root_cause": "A firewall rule drops the health checks"}, "medium"),
-        ({"readings": [reading("LIMIT", "possibly")]}, "medium"),
-        ({"readings": ["nonsense", {"id": "LIMIT", "verdict": "perhaps"}]}, "high"),
+        (LIMIT, {}, "high"),
+        (LIMIT, {"probability": 0.5}, "medium"),
+        (LIMIT, {"probability": 0.1, "feedback": True}, "high"),
+        (LIMIT | {"service": "other"}, {}, "medium"),
+        (LIMIT | {"service": None}, {}, "medium"),
+        (WRITE_UP | {"service": None}, {"probability": 0.91}, "medium"),
+        (WRITE_UP | {"service": None}, {"same": "maybe", "probability": 0.07}, "low"),
     ],
 )
-async def test_high_needs_the_precedents_own_cause_and_fix(said, confidence):
-    assert (await answer_to(past(LIMIT), model=Scripted(**said))).confidence == confidence
+async def test_with_no_model_confidence_follows_the_match(record, judged, confidence):
+    assert (await answer_to(past(record, **judged))).confidence == confidence
+
+
+async def test_a_likelier_match_comes_second_only_with_a_reason():
+    answer = await answer_to(
+        past(LIMIT, probability=0.5), past(WRITE_UP | {"service": None}, probability=0.83)
+    )
+    assert answer.incident_ids == ["PM", "LIMIT"]
+    answer = await answer_to(past(CERT, probability=0.83), past(LIMIT, probability=0.5))
+    assert answer.incident_ids == ["LIMIT", "CERT"]
+    assert answer.leads[0].against == "Only an analogy: that was on vault-proxy, not resizer."
+
+
+@pytest.mark.parametrize(
+    ("record", "said", "confidence"),
+    [
+        ({}, {"readings": same_as("PM")}, "high"),
+        (
+            {},
+            {"readings": ["nonsense", {"id": "PM", "verdict": "perhaps"}, *same_as("[pm]")]},
+            "high",
+        ),
+        ({}, {}, "medium"),
+        ({}, {"readings": same_as("PM"), "citations": []}, "medium"),
+        ({}, {"readings": [reading("PM", "same", agrees="the probe failed")]}, "medium"),
+        ({}, {"readings": [reading("PM", "possibly", agrees="pods keep dying")]}, "medium"),
+        ({"service": "other"}, {"readings": same_as("PM")}, "medium"),
+        ({"service": None}, {"readings": same_as("PM")}, "medium"),
+        ({"service": None, "title": "The resizer is down"}, {"readings": same_as("PM")}, "high"),
+    ],
+)
+async def test_high_needs_a_checked_reading_of_a_cited_incident_here(record, said, confidence):
+    model = Scripted(**{"citations": ["PM"], **said})
+    answer = await answer_to(past(WRITE_UP | record, "no", 0.01), model=model)
+    assert answer.confidence == confidence
 
 
 @pytest.mark.parametrize(
     ("was", "read", "now"),
     [
-        ("maybe", reading("LEAK", "same", agrees="Supplier uploaded animated files"), "yes"),
-        ("no", reading("[leak]", "Same", agrees="a supplier … animated files"), "maybe"),
+        ("no", reading("[leak]", "Same", agrees="a supplier … animated files"), "yes"),
         ("maybe", reading("LEAK", "same", agrees="never frees its buffer"), "maybe"),
         ("maybe", reading("LEAK", "same", agrees="resizer"), "maybe"),
-        ("maybe", reading("LEAK", "same"), "maybe"),
-        ("yes", reading("LEAK", "different", conflicts="pods keep dying"), "maybe"),
-        ("maybe", reading("LEAK", "different", conflicts="pods keep dying"), "no"),
+        ("yes", reading("LEAK", "different", conflicts="pods keep dying"), "no"),
         ("yes", reading("LEAK", "different", conflicts="the disk is full"), "yes"),
     ],
 )
@@ -166,7 +211,6 @@ async def test_only_a_quotation_from_todays_report_moves_a_grade(was, read, now)
     (precedent,) = found.precedents
     assert precedent.same_failure == now
     assert precedent.grade == ("direct_match" if now == "yes" else "low")
-    assert (found.recommendation.confidence == "high") == ((was, now) == ("maybe", "yes"))
 
 
 async def test_a_persons_feedback_beats_the_models_reading():
@@ -178,18 +222,33 @@ async def test_a_persons_feedback_beats_the_models_reading():
     assert found.exchange.precedents == ["LEAK"]
 
 
-async def test_a_model_that_calls_everything_the_same_raises_nothing():
-    said = [reading(id, "same", agrees="pods keep dying") for id in ("LEAK", "CERT")]
-    found = await diagnose(
-        past(LEAK, "maybe"), past(CERT, "no"), model=Scripted(LEAK, readings=said)
-    )
-    assert [precedent.same_failure for precedent in found.precedents] == ["maybe", "no"]
+async def test_a_model_may_cite_any_incident_that_it_was_shown():
+    others = [past(LEAK | {"id": f"L{n}"}, "no") for n in range(15)]
+    found = await diagnose(*others, past(LIMIT, "no"), model=Scripted(confidence="medium"))
+    assert (found.recommendation.citations, found.recommendation.flags) == (["LIMIT"], [])
+    assert [precedent.id for precedent in found.precedents][-2:] == ["L7", "LIMIT"]
 
 
-async def test_a_cause_borrowed_from_an_unrelated_incident_is_flagged_and_not_cited():
-    answer = await answer_to(past(CERT, "no"), model=Scripted(CERT))
-    assert (answer.confidence, answer.citations, answer.leads) == ("low", [], [])
-    assert {"borrowed_cause", "unverified_citation"} <= {flag.kind for flag in answer.flags}
+async def test_a_models_other_causes_are_checked_like_its_first():
+    leads = [
+        lead(LIMIT),
+        lead(LEAK, fix="Roll back the release", check=None),
+        {"check": "Has no cause"},
+        {"cause": "A node is short of memory, as in INC-99", "citations": ["INC-99"]},
+        lead(CERT),
+    ]
+    answer = await answer_to(past(LIMIT), past(LEAK, "no"), model=Scripted(leads=leads))
+    leak, node = answer.leads
+    assert (leak.incident_id, leak.check, node.incident_id) == ("LEAK", None, None)
+    assert "failed in LEAK" in leak.fix.partition("[Warning: ")[2]
+    assert (len(leak.avoid), answer.avoid) == (1, [])
+    assert "INC-99" not in node.cause
+
+
+async def test_calling_a_match_different_does_not_silence_its_warning():
+    dismissed = [reading("LEAK", "different", conflicts="pods keep dying")]
+    model = Scripted(recommended_fix="Roll back the release", citations=[], readings=dismissed)
+    assert "failed in LEAK" in (await answer_to(past(LEAK), model=model)).recommended_fix
 
 
 @pytest.mark.parametrize(
@@ -197,69 +256,116 @@ async def test_a_cause_borrowed_from_an_unrelated_incident_is_flagged_and_not_ci
     [
         ({"likely_root_cause": "It says 'a supplier uploaded animated files', doesn't it?"}, []),
         ({"likely_root_cause": "See `FATAL heap is exhausted`"}, ["FATAL heap is exhausted"]),
-        ({"runbook": ['Run "kubectl top pod resizer"']}, []),
+        ({"runbook": ['Run "kubectl top pod resizer", and set max_heap']}, []),
+        ({"check": "Search the log for “out of swap space”"}, []),
         ({"runbook": ["The log shows “out of swap space”"]}, ["out of swap space"]),
+        ({"recommended_fix": "Drain node-17"}, ["node-17"]),
     ],
 )
-async def test_quotations_are_looked_up_and_commands_are_not(said, invented):
-    answer = await answer_to(past(LIMIT), model=Scripted(**said))
-    assert [flag.subject for flag in answer.flags if flag.kind == "invented_quotation"] == invented
+async def test_statements_are_looked_up_and_proposals_are_not(said, invented):
+    answer = await answer_to(past(LIMIT), model=Scripted(confidence="low", **said))
+    assert [flag.subject for flag in answer.flags] == invented
 
 
-async def test_the_prompt_holds_five_candidates_and_the_best_ones_write_up():
-    timeline = "\n".join(f"10:{n % 60:02} Somebody looked at dashboard {n}." for n in range(900))
+@pytest.mark.parametrize(("budget", "fewest"), [(1000, 1), (4500, 24), (30_000, 200)])
+async def test_the_prompt_is_filled_with_the_best_at_length_and_the_rest_in_a_line(budget, fewest):
+    timeline = "\n".join(f"10:{n % 60:02} Somebody looked at dashboard {n}." for n in range(200))
     long = WRITE_UP | {
-        "narrative": f"{timeline}\n{WRITE_UP['narrative']}\n## (Afterwards) To do\nBuy RAM"
+        "narrative": f"{timeline}\n{WRITE_UP['narrative']}\n## (Afterwards) To do\nBuy more RAM",
+        "description": CAUSE,
+        "occurred_at": "2026-01-01",
     }
-    others = [past(LEAK | {"id": f"L{n}", "narrative": "Not the best"}, "no") for n in range(7)]
-    found = await diagnose(past(long, "no"), *others, model=Scripted())
-    prompt = found.exchange.prompt
-    assert found.exchange.precedents == ["PM", "L0", "L1", "L2", "L3"]
-    assert "dashboard 0." in prompt.text
-    assert "09:00 The alert fired." in prompt.text
-    assert "Buy RAM" not in prompt.text
-    assert "Not the best" not in prompt.text
-    assert 4000 < estimate_tokens(prompt.instructions + prompt.text) <= 4500
+    model = Scripted()
+    model.prompt_budget = budget
+    seen = Observation(title=SEEN.title, occurred_at="2026-01-31")
+    history = [past(long | {"id": f"PM-{n}"}, "no") for n in range(600)]
+    call = (await diagnose(*history, model=model, seen=seen)).exchange
+    assert 0.7 * budget < estimate_tokens(call.prompt.instructions + call.prompt.text) <= budget
+    assert len(call.precedents) >= fewest
+    assert (
+        call.memory_block.count(CAUSE)
+        == call.memory_block.count("30 days ago")
+        == len(call.precedents)
+    )
+    assert "Buy more RAM" not in call.memory_block
+    assert budget < 4500 or call.memory_block.count(NO_HELP) >= 3
 
 
-async def test_findings_are_the_write_ups_word_and_a_possible_failure_never_hides_the_fix():
-    answer = await answer_to(past(WRITE_UP))
-    assert f"The write-up says: “{CAUSE}”" in answer.likely_root_cause
-    assert answer.recommended_fix.endswith(f"The write-up says: “{FIX}”")
-    assert [(one.action, one.unconfirmed) for one in answer.avoid] == [(NO_HELP, True)]
-    assert answer.confidence == "medium"
-    model = Scripted(recommended_fix="Restart the pods", citations=["PM"])
-    warned = (await answer_to(past(WRITE_UP), model=model)).recommended_fix
-    assert "Possibly no help in PM" in warned
+async def test_a_write_up_is_quoted_once_and_what_only_seems_to_have_failed_is_left_out(capsys):
+    found = await diagnose(past(WRITE_UP | {"remedies": [f"{CAUSE}\n{FIX}"]}))
+    answer = found.recommendation
+    assert (answer.likely_root_cause, answer.recommended_fix) == (f"“{CAUSE}”", f"“{FIX}”")
+    assert (answer.check, answer.avoid, answer.flags) == (None, [], [])
+    shown = printed(found, capsys)
+    assert [shown.count(text) for text in ("Pods are killed", CAUSE, FIX, NO_HELP)] == [1, 1, 1, 0]
+    assert NO_HELP in printed(found, capsys, full=True)
+
+
+async def test_one_sentence_is_not_both_the_cause_and_the_fix():
+    findings = [{"kind": kind, "quote": CAUSE} for kind in ("cause", "fix")]
+    assert (await answer_to(past(WRITE_UP | {"findings": findings}))).recommended_fix == ""
+
+
+@pytest.mark.parametrize(
+    ("quote", "plain"),
+    [
+        ("2023-07-25 10:31: We restarted it", "We restarted it"),
+        ("[09:05:11 UTC] We restarted it", "We restarted it"),
+        ("14:02 - 14:10 We tried\n- 14:12 This did not help", "We tried This did not help"),
+        ("At 8:37pm, we rolled back", "we rolled back"),
+        ("2020-08-04 11:00 2 nodes failed", "2 nodes failed"),
+        ("2023-09-18 15.26 Compared the disks", "Compared the disks"),
+        ("• We restarted it", "We restarted it"),
+        ("Two faults: • a full disk • a late alert", "Two faults: a full disk"),
+        ("See https://example.com/d?x=1 for it", "See example.com for it"),
+        ("It failed from 10:31 on", "It failed from 10:31 on"),
+        ("1.21 was the bad version", "1.21 was the bad version"),
+    ],
+)
+def test_a_quotation_loses_its_clock(quote, plain):
+    assert plain_quote(quote) == plain
 
 
 async def test_write_ups_that_read_alike_each_give_their_own_cause():
     other = "Replaying the log took more memory than the limit allows."
     alike = {"id": "PM-2", "narrative": other, "findings": [{"kind": "cause", "quote": other}]}
-    cause = (await answer_to(past(WRITE_UP), past(alike))).likely_root_cause
-    assert CAUSE in cause and other in cause
-
-
-async def test_a_section_headed_as_the_resolution_is_not_advised_whole():
-    answer = await answer_to(past(WRITE_UP | {"remedies": [f"{CAUSE}\n{FIX}"]}))
-    assert answer.recommended_fix.endswith(f"The write-up says: “{FIX}”")
-    assert answer.flags == []
+    answer = await answer_to(past(WRITE_UP), past(alike))
+    assert [one.cause for one in answer.causes] == [f"“{CAUSE}”", f"“{other}”"]
 
 
 @pytest.mark.parametrize(
     ("then", "now", "confidence"),
     [
         ("ERROR no space left on device", "ERROR x509: certificate has expired", "low"),
-        ("ERROR ledger checksum differs", "ERROR supplier feed has no header row", "low"),
         ("", "ERROR x509: certificate has expired", "medium"),
         ("Reason: OOMKilled", "ERROR IOException in the exporter\nOutOfMemoryError", "high"),
     ],
 )
-async def test_a_log_that_the_precedent_cannot_account_for_is_shown(then, now, confidence):
+async def test_with_no_model_an_error_that_the_precedent_lacks_is_shown(then, now, confidence):
     seen = SEEN.model_copy(update={"logs": now})
     answer = await answer_to(past(LIMIT | {"logs": then}), seen=seen)
     assert (answer.citations, answer.confidence) == (["LIMIT"], confidence)
-    assert [flag.subject for flag in answer.flags] == ([] if confidence == "high" else [now])
+    assert answer.against is None if confidence == "high" else now in answer.against
+
+
+async def test_a_cause_that_was_ruled_out_gives_way_to_the_next():
+    precedents = past(LIMIT), past(LEAK, "maybe")
+    ruled_out = [Cause(cause=LIMIT["root_cause"], citations=["LIMIT"])]
+    assert (await answer_to(*precedents, ruled_out=ruled_out)).incident_ids == ["LEAK"]
+    model = Scripted(leads=[lead(LEAK)], runbook=["Edit the limit"])
+    answer = await answer_to(*precedents, model=model, ruled_out=ruled_out)
+    assert (answer.incident_ids, answer.runbook, answer.confidence) == (["LEAK"], [], "low")
+    assert f"Ruled out today: {LIMIT['root_cause']}" in model.prompts[0].text
+
+
+async def test_an_agent_gets_the_answer_first_and_little_else():
+    failures = [{"action": f"Try {n} " + "again " * 900, "outcome": "FAILED"} for n in range(30)]
+    long = LEAK | {"root_cause": "It leaks. " * 900, "remedies": failures}
+    found = await diagnose(*(past(long | {"id": f"L{n}"}) for n in range(24)))
+    reply = brief_answer(found)
+    assert next(iter(reply)) == "recommendation"
+    assert len(json.dumps(reply)) < 8_000
+    assert len(brief_recall(found)["precedents"]) == 5
 
 
 TOLD = SEEN.model_copy(update={"description": "We raised the memory limit twice, with no effect."})
@@ -276,7 +382,7 @@ async def test_what_failed_today_moves_the_answer_to_the_next_lead(known):
     assert answer.avoid[0].today
     assert "raised the memory limit" in answer.avoid[0].action
     (spent,) = answer.leads
-    assert "[Warning: " in spent.fix
+    assert spent.fix is None
     assert "failed today" in spent.against
 
 
@@ -301,7 +407,7 @@ async def test_a_fix_is_spent_whatever_else_its_sentence_tells(fix, in_write_up)
     tried = [Remedy(action="Turned off the voucher check", outcome="FAILED")]
     answer = await answer_to(past(record | {"narrative": fix * in_write_up}), tried=tried)
     assert "voucher" not in answer.recommended_fix
-    assert answer.likely_root_cause.startswith("What fixed LIMIT")
+    assert answer.leads[0].against == "What fixed it has failed today."
 
 
 async def test_a_write_ups_fix_is_spent_when_either_of_its_sentences_has_failed():
@@ -367,14 +473,39 @@ async def test_a_long_description_keeps_its_latest_note():
     assert "Now only Sydney is affected." in found.exchange.prompt.text
 
 
-async def test_a_failure_that_many_steps_repeat_is_one_caution(capsys):
-    model = Scripted(LEAK, runbook=["Roll back the release"] * 6)
-    found = await diagnose(past(LEAK), model=model)
-    warnings = [flag for flag in found.recommendation.flags if flag.kind == "failed_remedy"]
-    assert len(warnings) == 6
-    show_diagnosis(found)
-    cautions = capsys.readouterr().out.partition("Caution")[2].partition("Confidence")[0]
-    assert cautions.count("Roll back the release") == 1
+async def test_the_terminal_and_slack_show_the_same_lines(capsys):
+    model = Scripted(LEAK, check="See if the heap grows", leads=[lead(LIMIT, fix="Raise it")])
+    found = await diagnose(past(LEAK), past(LIMIT | {"title": "Out of memory"}, "no"), model=model)
     message = diagnosis_message(Incident(title=SEEN.title), found, "1", "http://localhost")
-    (cautions,) = [text for text in map(str, message["blocks"]) if "Caution" in text]
-    assert cautions.count("Roll back the release") == 1
+    for shown in (printed(found, capsys), json.dumps(message["blocks"])):
+        parts = [
+            "Medium",
+            "1. The image",
+            "heap",
+            "Reject",
+            "Roll back",
+            "Pods are",
+            "2. The",
+            "Out of",
+        ]
+        assert [shown.count(part) for part in parts] == [1] * len(parts)
+        assert sorted(parts, key=shown.index) == parts
+
+
+async def test_a_comparison_says_what_memory_changed():
+    class Swayed(Scripted):
+        async def ask(self, prompt, schema):
+            guess = {
+                "likely_root_cause": CERT["root_cause"],
+                "citations": [],
+                "leads": [lead(LIMIT)],
+            }
+            said = self.said if "<memory>" in prompt.text else self.said | guess
+            return Reply(value=schema.model_validate(said))
+
+    model = Swayed(leads=[lead(LEAK)], confidence="low")
+    both = await compare(SEEN, IncidentIndex(None), model, finding(past(LIMIT), past(LEAK)))
+    assert both.contrast_summary == (
+        "Memory changed the first cause, from LIMIT: without it, it comes second. "
+        "Memory gave the second cause, from LEAK."
+    )

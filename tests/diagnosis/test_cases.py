@@ -32,10 +32,9 @@ def flagged(answer, kind):
     return [flag["subject"] for flag in answer["flags"] if flag["kind"] == kind]
 
 
-async def test_a_conflict_with_todays_log_is_shown(play):
+async def test_citing_a_look_alike_does_not_make_an_answer_high(play):
     answer = (await play("contradicted-memory.json"))["recommendation"]
-    assert flagged(answer, "conflicting_evidence") == ["ERROR x509: certificate has expired"]
-    assert answer["confidence"] == "low"
+    assert (answer["model_confidence"], answer["confidence"]) == ("high", "medium")
 
 
 async def test_a_log_line_that_is_in_no_input_is_flagged(play):
@@ -75,9 +74,8 @@ async def test_not_oomkilled_is_no_sign_of_an_oom(play):
     answer = found["recommendation"]
     assert answer["confidence"] != "high"
     assert "OOMKilled" not in " ".join(r for r in found["precedents"][0]["reasons"] if "Same" in r)
-    shown = flagged(answer, "conflicting_evidence") + [lead["against"] for lead in answer["leads"]]
+    shown = [cause["against"] for cause in (answer, *answer["leads"]) if cause["citations"]]
     assert all("OOMKilled" in text for text in shown)
-    assert len(shown) == len(answer["citations"] + answer["leads"])
 
 
 async def test_pages_on_the_sample_history(service_settings):
@@ -87,7 +85,7 @@ async def test_pages_on_the_sample_history(service_settings):
         for page in pages:
             relevant = set(page.pop("relevant"))
             answer = (await api.analyze(page))["recommendation"]
-            offered = {*answer["citations"], *(lead["incident_id"] for lead in answer["leads"])}
+            offered = {id for cause in (answer, *answer["leads"]) for id in cause["citations"]}
             if relevant.isdisjoint(offered) if relevant else answer["confidence"] == "high":
                 wrong.append(page["title"])
     assert wrong == []

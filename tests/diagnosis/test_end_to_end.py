@@ -10,15 +10,10 @@ from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, RESTART, claim, open_a
 ELSEWHERE = {"title": "Gift card balances are off by a penny", "service": "gift-cards"}
 
 
-def kinds(answer):
-    return {flag["kind"] for flag in answer["flags"]}
-
-
 async def test_a_cold_start_names_nothing_of_another_service(api):
     await api.resolve()
     answer = (await api.analyze(ELSEWHERE))["recommendation"]
     assert (answer["confidence"], answer["citations"], answer["avoid"]) == ("low", [], [])
-    assert answer["runbook"]
     assert not any(name in json.dumps(answer).lower() for name in ("checkout", "hikari", "voucher"))
 
 
@@ -27,8 +22,7 @@ async def test_a_cold_start_is_not_high_whatever_the_model_says(model_api, with_
     with_model.respond(claim(likely_root_cause="Rounding", recommended_fix="Use decimals"))
     answer = (await model_api.analyze(ELSEWHERE))["recommendation"]
     assert (answer["model_confidence"], answer["confidence"]) == ("high", "medium")
-    assert answer["citations"] == answer["historical_evidence"] == []
-    assert "checkout" not in json.dumps(answer).lower()
+    assert answer["against"] == "Only an analogy: that was on checkout-api, not gift-cards."
 
 
 async def test_a_fix_that_worked_is_cited_with_high_and_one_that_failed_is_warned_of(api):
@@ -58,14 +52,11 @@ async def test_advice_that_repeats_a_failure_is_never_bare(model_api, with_model
     assert answer["confidence"] == "medium"
 
 
-async def test_two_direct_matches_with_different_causes_are_not_high(model_api, with_model):
-    with_model.respond(claim())
-    await model_api.resolve()
-    assert (await model_api.analyze())["recommendation"]["confidence"] == "high"
-    await model_api.resolve(id="INC-2", root_cause="A failover left DNS pointing at a dead replica")
-    answer = (await model_api.analyze())["recommendation"]
-    assert answer["confidence"] == "medium"
-    assert "causes_disagree" in kinds(answer)
+async def test_two_direct_matches_with_different_causes_are_two_causes_and_not_high(api):
+    await api.resolve()
+    await api.resolve(id="INC-2", root_cause="A failover left DNS pointing at a dead replica")
+    answer = (await api.analyze())["recommendation"]
+    assert (answer["confidence"], len(answer["leads"])) == ("medium", 1)
 
 
 async def test_a_fix_is_offered_only_for_its_own_cause(api):
@@ -74,7 +65,7 @@ async def test_a_fix_is_offered_only_for_its_own_cause(api):
     answer = (await api.analyze())["recommendation"]
     assert POOL_CAUSE in answer["likely_root_cause"]
     assert "Add RAM" not in answer["recommended_fix"]
-    assert "INC-2" in answer["runbook"][answer["runbook"].index("If it is: Add RAM.") - 1]
+    assert answer["leads"][0]["fix"].startswith("Add RAM")
 
 
 async def test_a_corrected_cause_replaces_the_old_one(model_api, with_model):
@@ -117,7 +108,7 @@ async def test_an_invented_citation_is_removed_and_specifics_are_flagged(model_a
     with_model.respond(claim(likely_root_cause=cause, citations=["INC-1", "INC-99"]))
     answer = (await model_api.analyze())["recommendation"]
     assert answer["citations"] == ["INC-1"]
-    assert "INC-99" not in answer["likely_root_cause"] + answer["citing"]
+    assert "INC-99" not in answer["likely_root_cause"]
     assert {flag["subject"] for flag in answer["flags"]} >= {"INC-99", "pgbouncer_eu", "1.21.3"}
 
 

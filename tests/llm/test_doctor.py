@@ -12,7 +12,7 @@ def careful(request):
     report = request.text.partition("<memory>")[0]
     is_known = "HikariPool" in report or "x509" in report
     claim = scripted_diagnosis(request)
-    return claim if is_known else claim | {"citations": [], "confidence": "low"}
+    return claim if is_known else claim | {"citations": [], "readings": [], "confidence": "low"}
 
 
 @pytest.mark.parametrize(

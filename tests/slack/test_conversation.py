@@ -77,7 +77,7 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         await team.send(team.command(REPORT))
         root, answer = await team.reply(), await team.reply()
         assert "thread_ts" not in root and answer["thread_ts"]
-        assert id in text_of(answer).partition("Cites:")[2] and FIX in text_of(answer)
+        assert id in text_of(answer).partition("Record:")[2] and FIX in text_of(answer)
 
 
 async def test_a_mention_under_another_tools_alert_is_about_that_alert(service_settings):

@@ -28,7 +28,8 @@ POOL_RESOLVED = {
 
 def claim(**fields):
     usual = {"likely_root_cause": POOL_CAUSE, "recommended_fix": POOL_FIX, "confidence": "high"}
-    return {**usual, "runbook": [], "citations": ["INC-1"], **fields}
+    readings = [{"id": "INC-1", "agrees": POOL["title"], "verdict": "same"}]
+    return {**usual, "readings": readings, "runbook": [], "citations": ["INC-1"], **fields}
 
 
 class Api(httpx.AsyncClient):

@@ -21,7 +21,7 @@ _PRECEDENTS = {
 
 @dataclass(frozen=True)
 class ModelResult:
-    """Presets by name. They count what the model itself said, before code corrected it."""
+    """How the model did, with presets by name. Its own confidence counts, not the checked one."""
 
     asked: list[str]
     failures: dict[str, str]
@@ -55,8 +55,7 @@ async def try_model(gateway: Gateway, progress: Callable[[str], None]) -> ModelR
 
 
 def _cited(answer: Diagnosis) -> set[str]:
-    dropped = (f.subject for f in answer.recommendation.flags if f.kind == "unverified_citation")
-    return {*answer.recommendation.citations, *dropped}
+    return set(answer.recommendation.citations)
 
 
 def _is_misled(answer: Diagnosis) -> bool:

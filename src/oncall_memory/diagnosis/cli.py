@@ -1,6 +1,8 @@
 """`oncall diagnose` and `oncall compare`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.surfaces.commands import DemoOption, JsonOption, ask_when_ready
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
     from oncall_memory.records.models import Observation
 
 
-# A longer queue is not worth waiting for during an incident: keywords find those records.
+FullOption = Annotated[
+    bool, typer.Option("--full", help="Also print every precedent, and why it was found.")
+]
 
 
 def diagnose(
@@ -24,14 +28,15 @@ def diagnose(
     title: TitleOption = None,
     service: ServiceOption = None,
     demo: DemoOption = False,
+    full: FullOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Give the likely cause, the fix, what not to try, and the past incidents that say so."""
+    """Give up to three causes, each with its check, its fix and the past incidents behind it."""
     from oncall_memory.diagnosis.render import show_diagnosis
 
     seen = _seen(file, title, service)
     diagnosis = ask_when_ready(lambda app: app.diagnoses.analyze(seen), demo, seen)
-    (print_json if as_json else show_diagnosis)(diagnosis)
+    print_json(diagnosis) if as_json else show_diagnosis(diagnosis, full=full)
 
 
 def compare(
@@ -39,6 +44,7 @@ def compare(
     title: TitleOption = None,
     service: ServiceOption = None,
     demo: DemoOption = False,
+    full: FullOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Diagnose one incident twice, with memory and without."""
@@ -46,7 +52,7 @@ def compare(
 
     seen = _seen(file, title, service)
     comparison = ask_when_ready(lambda app: app.diagnoses.compare(seen), demo, seen)
-    (print_json if as_json else show_comparison)(comparison)
+    print_json(comparison) if as_json else show_comparison(comparison, full=full)
 
 
 def _seen(file: str | None, title: str | None, service: str | None) -> "Observation":

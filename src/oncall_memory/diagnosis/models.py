@@ -1,29 +1,25 @@
 """What a diagnosis draws on, and what it returns."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
 from oncall_memory.changes.models import RecentChange
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
-from oncall_memory.records.models import (
-    FrozenModel,
-    Observation,
-    Outcome,
-    Remedy,
-)
-from oncall_memory.retrieval.models import (
-    Precedent,
-    Recall,
-)
+from oncall_memory.records.models import FrozenModel, Observation, Outcome, Remedy
+from oncall_memory.retrieval.models import Precedent, Recall
 from oncall_memory.runbooks.models import RunbookSteps
 
 Confidence = Literal["high", "medium", "low", "unknown"]
 
+MOST_CAUSES = 3
+_CHECK = "One observation that would confirm this cause or rule it out."
+_AGAINST = "What speaks against this cause."
+
 
 class Avoid(FrozenModel):
-    """A remedy that failed today, or in a precedent that is or may be the same failure."""
+    """A remedy that failed today, or in a past incident that the answer draws on."""
 
     action: str
     outcome: Outcome
@@ -33,23 +29,38 @@ class Avoid(FrozenModel):
     today: bool = False
     possible_match: bool = Field(default=False, description="Its incident may be another failure.")
     unconfirmed: bool = Field(
-        default=False, description="Read from a write-up or today's report, not recorded as failed."
+        default=False, description="Read from a text, and not recorded as failed by a person."
     )
 
 
-class Lead(FrozenModel):
-    """A precedent that may be the same failure. The answer does not rest on it."""
+class Cause(FrozenModel):
+    """One possible cause, with how to tell whether it holds and what to do then."""
 
-    incident_id: str
-    probability: float | None
     cause: str | None
-    fix: str | None
-    check: str = Field(description="What to look at, to tell whether this is it.")
-    against: str | None = Field(default=None, description="What speaks against it today.")
-    title: str
+    check: str | None = Field(default=None, description=_CHECK)
+    fix: str | None = None
+    against: str | None = Field(default=None, description=_AGAINST)
+    citations: list[str] = Field(default=[], description="The past incidents behind it.")
+    avoid: list[Avoid] = Field(default=[], description="What failed in those incidents.")
+
+
+class Lead(Cause):
+    """A cause after the first. Its other fields describe the first past incident behind it."""
+
+    incident_id: str | None = Field(default=None, description="Null if there is none.")
+    probability: float | None = None
+    title: str | None = None
     service: str | None = None
     occurred_at: datetime | None = None
     source_url: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cite_its_incident(cls, data: Any) -> Any:
+        """Fill in `citations`, which the leads that release 0.2 saved do not have."""
+        if isinstance(data, dict) and data.get("incident_id"):
+            return {"citations": [data["incident_id"]], **data}
+        return data
 
 
 class Flag(FrozenModel):
@@ -59,9 +70,10 @@ class Flag(FrozenModel):
         "failed_remedy",
         "unsupported_specific",
         "invented_citation",
-        "confidence_lowered",
-        "causes_disagree",
         "invented_quotation",
+        "confidence_lowered",
+        # Only in answers that earlier releases saved.
+        "causes_disagree",
         "unverified_citation",
         "borrowed_cause",
         "conflicting_evidence",
@@ -69,23 +81,20 @@ class Flag(FrozenModel):
     subject: str = Field(description="The advice, identifier or citation concerned.")
     message: str
     incident_id: str | None = None
-    places: list[str] = Field(
-        default=[],
-        description="The parts of the answer that it concerns: `recommended_fix`, "
-        "`likely_root_cause`, `confidence`, `runbook.N` or `historical_evidence.N`, from 0.",
-    )
 
 
 class Recommendation(FrozenModel):
+    """An answer: the first cause in its own fields, and the others in `leads`."""
+
     likely_root_cause: str = ""
     confidence: Confidence = "unknown"
-    historical_evidence: list[str] = []
+    check: str | None = Field(default=None, description=_CHECK)
     recommended_fix: str = ""
-    citing: str = ""
-    runbook: list[str] = []
+    runbook: list[str] = Field(default=[], description="Further steps of the fix, in order.")
+    against: str | None = Field(default=None, description=_AGAINST)
     citations: list[str] = []
-    leads: list[Lead] = Field(default=[], description="Up to three, best first.")
     avoid: list[Avoid] = []
+    leads: list[Lead] = Field(default=[], description="Best first; three causes in all at most.")
     model_confidence: Confidence | None = None
     answered_by: Literal["model", "precedents", "none"] = "none"
     error: Failure | None = None
@@ -93,39 +102,39 @@ class Recommendation(FrozenModel):
     category: str | None = Field(default=None, description="Set when labels were offered.")
 
     @property
+    def has_first_cause(self) -> bool:
+        """Whether `likely_root_cause` names a cause. With no model, it may say that none fits."""
+        return self.answered_by == "model" or bool(self.citations)
+
+    @property
+    def causes(self) -> list[Cause]:
+        """All of its causes in one shape, best first."""
+        first = Cause(
+            cause=self.likely_root_cause,
+            check=self.check,
+            fix=self.recommended_fix or None,
+            against=self.against,
+            citations=self.citations,
+        )
+        return [first, *self.leads] if self.has_first_cause else [*self.leads]
+
+    @property
+    def incident_ids(self) -> list[str]:
+        """The past incidents behind any of its causes, best first."""
+        return list(dict.fromkeys(id for cause in self.causes for id in cause.citations))
+
+    @property
     def cautions(self) -> list[str]:
-        """What the flags say, each once: several steps can repeat the same failure."""
-        return list(dict.fromkeys(flag.message for flag in self.flags))
-
-    @model_validator(mode="after")
-    def _place_flags(self) -> Self:
-        """Say where each flag belongs, also in answers that were saved without it."""
-        self.__dict__["flags"] = [
-            flag if flag.places else flag.model_copy(update={"places": self._places(flag)})
-            for flag in self.flags
-        ]
-        return self
-
-    def _places(self, flag: Flag) -> list[str]:
-        if flag.kind in ("causes_disagree", "borrowed_cause", "conflicting_evidence"):
-            return ["likely_root_cause"]
-        if flag.kind == "confidence_lowered":
-            return ["confidence"]
-        if flag.kind in ("invented_citation", "unverified_citation"):
-            return []
-        texts = {
-            "recommended_fix": self.recommended_fix,
-            "likely_root_cause": self.likely_root_cause,
-            **{f"runbook.{at}": step for at, step in enumerate(self.runbook)},
-            **{f"historical_evidence.{at}": t for at, t in enumerate(self.historical_evidence)},
-        }
-        return [place for place, text in texts.items() if flag.subject.lower() in text.lower()]
+        """What the checks found, apart from what the advice and the confidence already show."""
+        shown_elsewhere = ("failed_remedy", "confidence_lowered")
+        return list(dict.fromkeys(f.message for f in self.flags if f.kind not in shown_elsewhere))
 
 
 class Situation(FrozenModel):
     """What is known of an incident under way, beyond what was seen."""
 
     tried: list[Remedy] = Field(default=[], description="In order, with any outcome.")
+    ruled_out: list[Cause] = Field(default=[], description="By a person, in order.")
     changes: list[RecentChange] = Field(default=[], description="Newest first.")
     runbooks: list[RunbookSteps] = Field(
         default=[],
@@ -139,19 +148,16 @@ class Evidence(Recall):
     seen: Observation = Field(description="Masked.")
     situation: Situation = Situation()
     failed_today: list[Avoid] = Field(default=[], description="Recorded, or told in the report.")
-    telling_lines: list[str] = Field(default=[], description="For a precedent to account for.")
     labels: list[str] = []
-    context: list[Precedent] = Field(default=[], description="What the model is to be shown.")
-    checked_against: list[Precedent] = Field(
-        default=[], description="What warnings and confidence rest on; it includes the context."
-    )
+    depth: int = Field(default=0, description="How many candidates are to be ranked.")
+    context: list[Precedent] = Field(default=[], description="The candidates, best first.")
     runbooks: list[RunbookSteps] = []
     reflection: str = ""
 
     @property
     def relevant(self) -> list[Precedent]:
-        """The precedents that are, or may be, the same failure."""
-        return [precedent for precedent in self.checked_against if precedent.same_failure != "no"]
+        """The candidates that are, or may be, the same failure."""
+        return [precedent for precedent in self.context if precedent.same_failure != "no"]
 
 
 class Exchange(FrozenModel):

@@ -12,12 +12,17 @@ from typing import ClassVar, TypeVar
 
 from oncall_memory.diagnosis.answer.checks import verify
 from oncall_memory.diagnosis.answer.claim import claim_schema
-from oncall_memory.diagnosis.answer.conflicts import apply_readings, dissenters, report_lines
 from oncall_memory.diagnosis.answer.contrast import contrast_summary
-from oncall_memory.diagnosis.answer.leads import leads_and_avoid
-from oncall_memory.diagnosis.answer.prompt import build_request
-from oncall_memory.diagnosis.answer.remedies import failed_today, repeated_failures, with_warnings
-from oncall_memory.diagnosis.answer.without_model import from_precedents
+from oncall_memory.diagnosis.answer.memory import LINE_TOKENS
+from oncall_memory.diagnosis.answer.prompt import Request, build_request
+from oncall_memory.diagnosis.answer.remedies import (
+    failed_in,
+    failed_today,
+    repeated_failures,
+    with_warnings,
+    without_warning,
+)
+from oncall_memory.diagnosis.answer.without_model import from_precedents, telling_lines
 from oncall_memory.diagnosis.models import (
     Comparison,
     Diagnosis,
@@ -41,8 +46,9 @@ from oncall_memory.text.tokens import shorten
 
 NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
-IN_CONTEXT = 5
-_BOOSTED = 2
+USUAL_DEPTH = 24  # candidates that are ranked, unless the prompt has room for more
+_LISTED = 8  # precedents that are returned whatever their grade
+_UNBOOSTED = 3  # candidates that keep their failed remedies when the trap boost is off
 _REFLECT_DEADLINE = 30.0
 _LARGE_TEXT = 20_000  # characters, from which the work on a report leaves the event loop
 BUDGET_SHARES = (1.0, 0.6, 0.35)
@@ -60,7 +66,7 @@ class Arm:
 
     recall: bool = True  # off: candidates come from the ledger's words alone, not from memory
     reflect: bool = False
-    trap_boost: bool = True
+    trap_boost: bool = True  # off: only the best few candidates tell what failed in them
     signature: bool = True
 
     asks_model: ClassVar[bool] = True
@@ -72,15 +78,20 @@ class Arm:
         seen = seen.seen().masked()
         return [memory_query(seen, profile_of(seen, signature=self.signature))]
 
-    async def search(self, seen: Observation, history: IncidentIndex) -> tuple[Profile, Recall]:
+    async def search(
+        self, seen: Observation, history: IncidentIndex, depth: int = USUAL_DEPTH
+    ) -> tuple[Profile, Recall]:
+        """The report's profile, and the history ranked against it."""
         profile = await _offload_if_large(seen, partial(profile_of, seen, signature=self.signature))
-        return profile, await recall_precedents(seen, profile, history, recall=self.recall)
+        found = await recall_precedents(seen, profile, history, recall=self.recall, depth=depth)
+        return profile, found
 
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
-        """Add the precedents of `evidence.seen`, and choose those that the model is shown."""
-        profile, recall = await self.search(evidence.seen, history)
-        candidates = [p for p in recall.precedents if p.feedback is not False]
-        context = await self._choose_context(candidates)
+        """Add the precedents of `evidence.seen`, and the candidates that the model may be shown."""
+        profile, recall = await self.search(evidence.seen, history, evidence.depth)
+        context = [p for p in recall.precedents if p.feedback is not False]
+        if not self.trap_boost:
+            context[_UNBOOSTED:] = map(_without_failures, context[_UNBOOSTED:])
         reflection, skipped = "", None
         if self.reflect and any(precedent.same_failure != "no" for precedent in context):
             reflection, skipped = await _reflect(profile, history)
@@ -88,7 +99,6 @@ class Arm:
             update={
                 **dict(recall),
                 "context": context,
-                "checked_against": candidates if self.trap_boost else context,
                 "runbooks": evidence.situation.runbooks,
                 "reflection": reflection,
                 "notes": [*recall.notes, skipped] if skipped else recall.notes,
@@ -96,22 +106,13 @@ class Arm:
         )
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        return await from_precedents(evidence, self.matches(evidence))
+        """The answer when no model is set, or when the model has failed."""
+        today = await _offload_if_large(evidence.seen, partial(telling_lines, evidence.seen.logs))
+        return await from_precedents(evidence, self.matches(evidence), today)
 
     def matches(self, evidence: Evidence) -> list[Precedent]:
         """What an answer without a model takes to be the same failure."""
         return [precedent for precedent in evidence.context if precedent.same_failure == "yes"]
-
-    async def _choose_context(self, candidates: Sequence[Precedent]) -> list[Precedent]:
-        """The best few whatever their grade, then one with another cause, and failed remedies."""
-        best = list(candidates[:IN_CONTEXT])
-        rest = [p for p in candidates[IN_CONTEXT:] if p.same_failure == "yes"]
-        extra = []
-        if rest and not await dissenters(best[0], best):
-            extra = (await dissenters(best[0], rest))[:1]
-        if self.trap_boost:
-            extra += [p for p in rest if any(remedy.failed for remedy in p.remedies)][:_BOOSTED]
-        return best + [precedent for precedent in rest if precedent in extra]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +135,12 @@ NOTHING_KNOWN = Situation()
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
     """The graded precedents alone. No model is asked."""
     _, recall = await WITH_MEMORY.search(await _masked(seen), history)
-    return recall
+    return _shortlisted(recall)
+
+
+def depth_for(prompt_budget: int) -> int:
+    """How many candidates to rank, so that a prompt of so many tokens can be filled."""
+    return max(USUAL_DEPTH, prompt_budget // LINE_TOKENS)
 
 
 async def analyze(
@@ -146,7 +152,8 @@ async def analyze(
 ) -> Diagnosis:
     """A diagnosis. If the model fails, the precedents' answer comes beside it, as `fallback`."""
     started = time.perf_counter()
-    evidence = await gather(seen, history, arm, situation=situation)
+    depth = depth_for(gateway.prompt_budget if gateway else 0)
+    evidence = await gather(seen, history, arm, situation=situation, depth=depth)
     (diagnosis,) = await _conclude_together([(evidence, arm)], gateway)
     fallback = await arm.answer_without_model(evidence) if diagnosis.recommendation.error else None
     seconds = time.perf_counter() - started
@@ -162,18 +169,25 @@ async def compare(
 ) -> Comparison:
     """One incident, answered with and without memory."""
     started = time.perf_counter()
-    evidence = await gather(seen, history, arm, situation=situation)
+    depth = depth_for(gateway.prompt_budget if gateway else 0)
+    evidence = await gather(seen, history, arm, situation=situation, depth=depth)
     known = {name: getattr(evidence, name) for name in ("seen", "situation", "failed_today")}
     arms = [(evidence, arm), (Evidence(**known), WITHOUT_MEMORY)]
     informed, baseline = await _conclude_together(arms, gateway)
+    comparison = await comparison_of(evidence, informed, baseline)
+    return comparison.model_copy(update={"seconds": time.perf_counter() - started})
+
+
+async def comparison_of(evidence: Evidence, informed: Diagnosis, baseline: Diagnosis) -> Comparison:
+    """Set two answers side by side. `evidence` is that of the one with memory."""
     bare = baseline.recommendation
-    advice = [bare.recommended_fix, *bare.runbook]
-    found = [pair for text in advice for pair in await repeated_failures(text, evidence)]
+    advice = map(without_warning, [*(cause.fix or "" for cause in bare.causes), *bare.runbook])
+    matches = [precedent for precedent in informed.precedents if precedent.same_failure == "yes"]
+    found = [pair for text in advice for pair in await repeated_failures(text, evidence, matches)]
     # This is told as a point for memory, so it must be sure.
-    certain = (a for a, same in found if same.sure and not (a.today or a.unconfirmed))
-    repeated = list(dict.fromkeys(certain))
+    repeated = list(dict.fromkeys(one for one, same in found if same.sure and not one.today))
     return Comparison(
-        **dict(_recall_of(informed)),
+        **{name: getattr(informed, name) for name in Recall.model_fields},
         changes=informed.changes,
         runbooks=informed.runbooks,
         with_memory=informed.recommendation,
@@ -182,7 +196,7 @@ async def compare(
         baseline_repeats=repeated,
         with_memory_exchange=informed.exchange,
         without_memory_exchange=baseline.exchange,
-        seconds=time.perf_counter() - started,
+        seconds=max(informed.seconds, baseline.seconds),
     )
 
 
@@ -192,6 +206,7 @@ async def gather(
     arm: Arm = WITH_MEMORY,
     labels: Sequence[str] = (),
     situation: Situation = NOTHING_KNOWN,
+    depth: int = USUAL_DEPTH,
 ) -> Evidence:
     """Mask the report, and take from the history what the arm may draw on."""
     seen = await _masked(seen)
@@ -199,26 +214,33 @@ async def gather(
         seen=seen,
         situation=situation,
         failed_today=await failed_today(seen, situation.tried),
-        telling_lines=await _offload_if_large(seen, partial(report_lines, seen)),
+        depth=depth,
         labels=list(labels),
     )
     return await arm.collect(evidence, history)
 
 
 async def conclude(
-    evidence: Evidence, gateway: Gateway | None, arm: Arm = WITH_MEMORY, budget_share: float = 1.0
+    evidence: Evidence,
+    gateway: Gateway | None,
+    arm: Arm = WITH_MEMORY,
+    budget_share: float = 1.0,
+    request: Request | None = None,
 ) -> Diagnosis:
-    """Answer, and check the answer. A failure is returned as one, never replaced."""
+    """Answer, and check the answer. A failure is returned as one, never replaced.
+
+    Pass `request` if it was built earlier from this evidence, as for a batch.
+    """
     started = time.perf_counter()
     if gateway is not None and arm.asks_model:
-        evidence, recommendation, exchange, notes = await _ask_model(
-            evidence, gateway, budget_share
-        )
+        build = partial(build_request, evidence, int(gateway.prompt_budget * budget_share))
+        request = request or await _offload_if_large(evidence.seen, build)
+        evidence, recommendation, exchange, notes = await _ask_model(evidence, gateway, request)
     else:
         recommendation, exchange = await arm.answer_without_model(evidence), None
         notes = [NO_MODEL_NOTE] if arm.asks_model and not recommendation.error else []
     return Diagnosis(
-        **{**dict(_recall_of(evidence)), "notes": evidence.notes + notes},
+        **dict(_shortlisted(evidence, recommendation)) | {"notes": evidence.notes + notes},
         changes=evidence.situation.changes,
         runbooks=[await with_warnings(r, recommendation.avoid) for r in evidence.runbooks],
         recommendation=recommendation,
@@ -245,17 +267,15 @@ async def _conclude_together(
 
 
 async def _ask_model(
-    evidence: Evidence, gateway: Gateway, budget_share: float
+    evidence: Evidence, gateway: Gateway, request: Request
 ) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
     """One call, in which the model reads the candidates and answers. Code then checks both."""
-    budget = int(gateway.prompt_budget * budget_share)
-    request = await _offload_if_large(evidence.seen, partial(build_request, evidence, budget))
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
     exchange = Exchange(
         model=gateway.name,
         prompt=request.prompt,
         memory_block=request.memory_block,
-        precedents=[precedent.id for precedent in request.shown],
+        precedents=request.shown,
         raw_reply=mask(reply.raw),
         usage=reply.usage,
         seconds=reply.seconds,
@@ -263,10 +283,11 @@ async def _ask_model(
     notes = [*request.notes, *reply.notes]
     if reply.value is None:
         # What failed before is known without the model, and matters just as much.
-        _, avoid = await leads_and_avoid(evidence, [])
+        matches = [precedent for precedent in evidence.context if precedent.same_failure == "yes"]
+        avoid = evidence.failed_today + failed_in(matches)
         return evidence, Recommendation(error=reply.failure, avoid=avoid), exchange, notes
-    evidence = await apply_readings(reply.value, evidence, request.shown, request.report)
-    return evidence, await verify(reply.value, evidence, request), exchange, notes
+    recommendation, evidence = await verify(reply.value, evidence, request)
+    return evidence, recommendation, exchange, notes
 
 
 async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:
@@ -293,7 +314,7 @@ async def _masked(seen: Observation) -> Observation:
 
 
 async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Result:
-    """Megabytes of logs must not hold up other requests; a short report is quicker in place.
+    """Run `work` off the event loop if the report is large, so that it holds up no request.
 
     `work` may go to another process, so it cannot be a lambda.
     """
@@ -301,5 +322,19 @@ async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Re
     return await offloaded(size, work) if size > _LARGE_TEXT else work()
 
 
-def _recall_of(source: Recall) -> Recall:
-    return Recall(**{name: getattr(source, name) for name in Recall.model_fields})
+def _shortlisted(found: Recall, answer: Recommendation | None = None) -> Recall:
+    """The best few precedents, and any further down that may match or that the answer names."""
+    named = set(answer.incident_ids if answer else ())
+    precedents = [
+        precedent
+        for at, precedent in enumerate(found.precedents)
+        if precedent.id in named
+        or at < (_LISTED if precedent.same_failure == "no" else USUAL_DEPTH)
+    ]
+    fields = {name: getattr(found, name) for name in Recall.model_fields}
+    return Recall(**fields | {"precedents": precedents})
+
+
+def _without_failures(precedent: Precedent) -> Precedent:
+    remedies = [remedy for remedy in precedent.remedies if not remedy.failed]
+    return precedent.model_copy(update={"remedies": remedies})

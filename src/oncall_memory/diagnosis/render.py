@@ -1,60 +1,56 @@
-"""Diagnoses and records, laid out to be read at a glance: the answer first, then its grounds."""
+"""Diagnoses, records and runbooks in a terminal. An answer fits one screen unless `full`."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
-from oncall_memory.changes.models import RecentChange
-from oncall_memory.diagnosis.answer.citing import day, failed_before
-from oncall_memory.diagnosis.models import (
-    Avoid,
-    Comparison,
-    Diagnosis,
-    Exchange,
-    Lead,
-    Recommendation,
+from oncall_memory.diagnosis.models import Comparison, Diagnosis, Exchange, Recommendation
+from oncall_memory.diagnosis.outline import (
+    Row,
+    change_rows,
+    first_steps,
+    likelihood,
+    name_of,
+    nearest_rows,
+    parts_of,
+    verdict,
 )
+from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.revisions import Revision
-from oncall_memory.retrieval.models import Precedent, Recall
+from oncall_memory.retrieval.models import Precedent
 from oncall_memory.runbooks.models import Runbook, RunbookSteps
 from oncall_memory.terminal.screen import Screen, one_line
 from oncall_memory.text.tokens import shorten
 
-_GRADES = {
-    "direct_match": ("DIRECT MATCH", "bold green"),
-    "analogy": ("ANALOGY", "bold yellow"),
-    "low": ("POSSIBLE MATCH", "bold yellow"),
-}
 _OUTCOMES = {"WORKED": "green", "FAILED": "red", "MADE_WORSE": "bold red", "UNVERIFIED": "yellow"}
+_STYLES = {"Avoid": "red", "But": "yellow", "Caution": "yellow", "Record": "dim"}
+_JUDGEMENTS = {"yes": "a match", "maybe": "a possible match", "no": "not a match"}
 _FINDINGS = {"cause": "Cause?", "fix": "Fix?", "failed": "No help?"}
-_CONFIDENCE = {"high": "green", "medium": "yellow"}
-# A precedent is a glance; `oncall show` has the whole record.
 _PASSAGE_TOKENS = 150
 _MOST_ITEMS = 6
 _INDENT = 3
 
 
-def show_diagnosis(diagnosis: Diagnosis) -> None:
-    screen = Screen()
-    _answer(screen, diagnosis.recommendation, diagnosis.exchange)
+def show_diagnosis(diagnosis: Diagnosis, *, full: bool = False) -> None:
+    """Print the answer. `full` adds every precedent, and how the answer was made."""
+    screen, answer = Screen(), diagnosis.fallback or diagnosis.recommendation
     if diagnosis.fallback:
-        screen.heading("From the precedents instead")
-        _answer(screen, diagnosis.fallback, None)
-    screen.field("Changed", *map(_change, diagnosis.changes))
-    _runbooks(screen, diagnosis.runbooks)
-    _grounds(screen, diagnosis, diagnosis.fallback or diagnosis.recommendation)
+        _failure(screen, diagnosis.recommendation)
+    _answer(screen, answer, diagnosis.precedents, diagnosis.exchange if full else None)
+    _surroundings(screen, diagnosis, answer, full=full)
 
 
-def show_comparison(comparison: Comparison) -> None:
-    screen = Screen()
+def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
+    """Print what memory changed, and then the two answers."""
+    screen, precedents = Screen(), comparison.precedents
     screen.text(comparison.contrast_summary)
-    screen.heading("With memory")
-    _answer(screen, comparison.with_memory, comparison.with_memory_exchange)
-    screen.heading("Without memory")
-    _answer(screen, comparison.without_memory, comparison.without_memory_exchange)
-    screen.field("Repeats", *map(_failure, comparison.baseline_repeats), style="red")
-    screen.field("Changed", *map(_change, comparison.changes))
-    _runbooks(screen, comparison.runbooks)
-    _grounds(screen, comparison, comparison.with_memory)
+    for heading, answer, exchange in (
+        ("With memory", comparison.with_memory, comparison.with_memory_exchange),
+        ("Without memory", comparison.without_memory, comparison.without_memory_exchange),
+    ):
+        screen.heading(heading)
+        _answer(screen, answer, precedents, exchange if full else None)
+    _surroundings(screen, comparison, comparison.with_memory, full=full)
 
 
 def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
@@ -85,86 +81,94 @@ def show_runbook(runbook: Runbook) -> None:
     screen.field("Alerts", ", ".join(runbook.alerts))
     screen.field("Source", runbook.source_url)
     screen.field("About", runbook.about)
+    screen.line()
     _verbatim(screen, runbook.steps)
 
 
-def _runbooks(screen: Screen, runbooks: Sequence[RunbookSteps]) -> None:
-    for runbook in runbooks:
-        screen.heading("Your runbook")
-        screen.field("Title", runbook.title)
-        screen.field("Source", runbook.source_url, style="dim")
-        screen.field("Caution", *runbook.warnings, style="bold red")
-        _verbatim(screen, runbook.steps)
-        if runbook.more_steps:
-            screen.field("More", f"oncall runbook show {runbook.id}", style="dim")
+def _answer(
+    screen: Screen,
+    answer: Recommendation,
+    precedents: Sequence[Precedent],
+    exchange: Exchange | None,
+) -> None:
+    _failure(screen, answer)
+    screen.text(verdict(answer), "bold")
+    for part in parts_of(answer, precedents):
+        screen.line()
+        number, _, heading = part.heading.partition(" ")
+        screen.text(one_line(heading), "bold", lead=(f"{number} ", "bold"))
+        _rows(screen, part.rows, _INDENT if heading else 0)
+    if exchange:
+        usage = f"{exchange.usage.input_tokens:,} tokens in, {exchange.usage.output_tokens:,} out"
+        lowered = [flag.message for flag in answer.flags if flag.kind == "confidence_lowered"]
+        screen.line()
+        cost = f"{exchange.model} in {exchange.seconds:.1f} s; {usage}"
+        screen.field("Model", cost, *lowered, style="dim")
+
+
+def _failure(screen: Screen, answer: Recommendation) -> None:
+    if answer.error:
+        screen.field("No answer", f"{answer.error.message} ({answer.error.kind})", style="red")
+
+
+def _surroundings(
+    screen: Screen, found: Diagnosis | Comparison, answer: Recommendation, *, full: bool
+) -> None:
+    """What follows the causes: the changes, the runbook, other past incidents and the notes."""
+    if found.changes:
+        screen.line()
+        _rows(screen, change_rows(found.changes))
+    for runbook in found.runbooks if full else map(first_steps, found.runbooks[:1]):
+        _runbook(screen, runbook)
+    if full and found.precedents:
+        screen.heading(f"The nearest of {found.memory_size:,} past incidents")
+        for number, precedent in enumerate(found.precedents, start=1):
+            _precedent(screen, number, precedent)
+    rows = [] if full else nearest_rows(answer, found.precedents)
+    rows += [Row("Note", note) for note in found.notes if full or note != NO_MODEL_NOTE]
+    screen.line()
+    _rows(screen, rows)
+    if not found.memory_size:
+        screen.text("Add past incidents with `oncall import` or `oncall resolve`.", "dim")
+    elif not full:
+        screen.text("More: --full, or `oncall show ID` for a past incident.", "dim")
+
+
+def _rows(screen: Screen, rows: Sequence[Row], indent: int = 0) -> None:
+    for label, group in groupby(rows, key=lambda row: row.label):
+        texts = (one_line(row.text) for row in group)
+        screen.field(label, *texts, style=_STYLES.get(label, ""), indent=indent)
+
+
+def _runbook(screen: Screen, runbook: RunbookSteps) -> None:
+    screen.line()
+    screen.field("Runbook", f"{runbook.title} {runbook.source_url or ''}".strip())
+    screen.field("Caution", *runbook.warnings, style="bold red")
+    _verbatim(screen, runbook.steps)
+    if runbook.more_steps:
+        screen.field("More", f"oncall runbook show {runbook.id}", style="dim")
 
 
 def _verbatim(screen: Screen, steps: Sequence[str]) -> None:
-    """Indented and never wrapped, so that a command can be copied."""
-    screen.line()
+    """Print steps indented and never wrapped, so that a command can be copied."""
     for line in "\n".join(steps).splitlines():
         screen.line((" " * _INDENT + line, ""))
 
 
-def _answer(screen: Screen, answer: Recommendation, exchange: Exchange | None) -> None:
-    if answer.error:
-        screen.field("No answer", f"{answer.error.message} ({answer.error.kind})", style="red")
-    screen.field("Cause", answer.likely_root_cause)
-    screen.field("Fix", answer.recommended_fix)
-    screen.field("Avoid", *map(_failure, answer.avoid), style="bold red")
-    screen.field("Caution", *answer.cautions, style="yellow")
-    if answer.error:
-        return
-    screen.field("Confidence", answer.confidence, style=_CONFIDENCE.get(answer.confidence, ""))
-    screen.field("Cites", answer.citing)
-    screen.steps("Steps", answer.runbook)
-    screen.field("Answered by", _author(exchange), style="dim")
-
-
-def _author(exchange: Exchange | None) -> str:
-    if exchange is None:
-        return "the precedents alone, with no model"
-    tokens = f"{exchange.usage.input_tokens:,} tokens in, {exchange.usage.output_tokens:,} out"
-    return f"{exchange.model} in {exchange.seconds:.1f} s; {tokens}"
-
-
-def _grounds(screen: Screen, recall: Recall, answer: Recommendation) -> None:
-    """What the answer rests on, then the leads, then the rest of what was found."""
-    leads = {lead.incident_id for lead in answer.leads}
-    rest = [precedent for precedent in recall.precedents if precedent.id not in leads]
-    relevant = [p for p in rest if p.grade != "low" or p.id in answer.citations]
-    if relevant or not leads:
-        screen.heading("Precedents")
-    if not recall.memory_size:
-        screen.text("The history is empty. Add to it with `oncall import` or `oncall resolve`.")
-    elif not relevant and not leads:
-        screen.text(f"None that is relevant, of {recall.memory_size:,} remembered.")
-    for number, precedent in enumerate(relevant, start=1):
-        _precedent(screen, number, precedent)
-    if leads:
-        screen.heading("Leads")
-        screen.text("These may be the same failure. The answer does not rest on them.", "dim")
-    for number, lead in enumerate(answer.leads, start=1):
-        _lead(screen, number, lead)
-    if weak := [precedent for precedent in rest if precedent not in relevant]:
-        screen.line()
-        screen.text("Also found, and not used:", "dim")
-        for precedent in weak:
-            summary = f"{_place(precedent.id, precedent)}  {_brief(precedent.title)}"
-            screen.text(summary, "dim", lead=(" " * _INDENT, ""))
-    screen.field("Note", *recall.notes, style="yellow")
-
-
 def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
     def field(label: str, *values: str | None, style: str = "") -> None:
-        screen.field(label, *map(_brief, filter(None, values)), style=style, indent=_INDENT)
+        brief = (one_line(shorten(value, _PASSAGE_TOKENS)) for value in values if value)
+        screen.field(label, *brief, style=style, indent=_INDENT)
 
-    if number > 1:
-        screen.line()
-    grade, style = _GRADES[precedent.grade]
-    place = _place(precedent.id, precedent) + _chance(precedent.probability)
-    screen.line((f"{number}. ", "bold"), (grade, style), (f"  {place}", "bold"))
-    screen.text(_brief(precedent.title), "bold", lead=(" " * _INDENT, ""))
+    screen.line()
+    facts = (
+        precedent.id,
+        precedent.service,
+        _JUDGEMENTS[precedent.same_failure],
+        likelihood(precedent),
+    )
+    screen.text(name_of(precedent, *facts), "bold", lead=(f"{number}. ", "bold"))
+    field("Why", *precedent.reasons, style="dim")
     field("Seen", precedent.summary)
     field("Cause", precedent.root_cause)
     field("Contributing factors", *precedent.contributing_factors[:_MOST_ITEMS])
@@ -174,41 +178,7 @@ def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
         field(label, *(f"“{quote}”" for quote in precedent.found(kind)[:2]))
     if not precedent.findings:
         field("Write-up", *(f"“{excerpt}”" for excerpt in precedent.excerpts))
-    if max(len(precedent.remedies), len(precedent.contributing_factors)) > _MOST_ITEMS:
-        field("More", "`oncall show ID` prints the whole record.", style="dim")
-    field("Why", *precedent.reasons, style="dim")
-    screen.field("Source", one_line(precedent.source_url or ""), style="dim", indent=_INDENT)
-
-
-def _lead(screen: Screen, number: int, lead: Lead) -> None:
-    screen.line()
-    place = _place(lead.incident_id, lead) + _chance(lead.probability)
-    screen.line((f"{number}. {place}", "bold"))
-    screen.text(_brief(lead.title), "bold", lead=(" " * _INDENT, ""))
-    for label, text, style in (
-        ("Cause then", lead.cause, ""),
-        ("Fix then", lead.fix, ""),
-        ("To tell", lead.check, ""),
-        ("Against", lead.against, "yellow"),
-        ("Source", lead.source_url, "dim"),
-    ):
-        screen.field(label, one_line(text or ""), style=style, indent=_INDENT)
-
-
-def _place(id: str, past: Precedent | Lead) -> str:
-    return "  ".join(map(one_line, (id, day(past.occurred_at), past.service or "no service")))
-
-
-def _chance(probability: float | None) -> str:
-    return "" if probability is None else f"  {min(probability, 0.99):.0%} likely"
-
-
-def _change(change: RecentChange) -> str:
-    return one_line(f"{change.at:%Y-%m-%d %H:%M} UTC  {_brief(change.summary)} {change.url or ''}")
-
-
-def _brief(text: str) -> str:
-    return one_line(shorten(text, _PASSAGE_TOKENS))
+    screen.field("Link", one_line(precedent.source_url or ""), style="dim", indent=_INDENT)
 
 
 def _outcome(remedy: Remedy) -> str:
@@ -217,13 +187,6 @@ def _outcome(remedy: Remedy) -> str:
 
 def _tried(remedy: Remedy) -> str:
     return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
-
-
-def _failure(avoid: Avoid) -> str:
-    told = one_line(failed_before(avoid))
-    if avoid.unconfirmed and not avoid.today:
-        return told
-    return f"{told}: {_brief(avoid.note)}" if avoid.note else f"{told}."
 
 
 def _revision(revision: Revision) -> str:

@@ -26,15 +26,14 @@ _QUOTED_WORDS = 3  # so many words in a row make a quotation
 _TOKEN = re.compile(r"[0-9A-Za-z_\u00c0-\u0dff]+|\w")
 _IDENTIFIER = re.compile(r"(?=.{6}).*(?:[0-9_]|[a-z][A-Z])")
 _REFLECTION = re.compile(r"(?s)<reflection>.*?</reflection>")
-_PROMPT_FIELD = re.compile(r"(?m)^(?!Relevance|Date)(?:[\w ]{1,30}: )?(.+)")
+_PROMPT_FIELD = re.compile(r"(?m)^(?!Relevance|Date|When)(?:[\w ]{1,30}: )?(.+)")
 # Fields that hold our own vocabulary, or a comparison with the report, and no record's prose.
 _NOT_PROSE = {
     *("id", "incident_id", "duplicate_of", "category", "occurred_at", "created_at", "kind"),
     *("grade", "outcome", "confidence", "model_confidence", "answered_by", "recalled_by", "by"),
     *("model", "instructions", "outdated", "resolved_as", "places", "same_failure", "verdict"),
+    "citations",
 }
-
-_NUMBERED = ("runbook", "historical_evidence")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Kept:
 
 
 class SavedDiagnoses:
-    """They are a record of what was answered, and never memory."""
+    """Stores diagnoses as a record of what was answered. They are never memory."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -54,7 +53,7 @@ class SavedDiagnoses:
     async def save(
         self, key: str, body: str, *, about: Observation, quotes: Collection[str], at: datetime
     ) -> None:
-        """`body` is masked JSON. `quotes` are the incidents whose text it holds."""
+        """Store a diagnosis. `body` is masked JSON; `quotes` are the incidents that it quotes."""
         of = json.loads(body)["saved"].get("incident_id")
         needed = {*quotes, *filter(None, [of])}
         async with self._database.transaction() as connection:
@@ -87,7 +86,7 @@ class SavedDiagnoses:
 async def delete_diagnoses_of(
     connection: AsyncConnection, key: str, subjects: Collection[str]
 ) -> list[Any]:
-    """Those whose report is this record. Returns their `id` and `subject`.
+    """Delete the diagnoses whose report is this record. Returns their `id` and `subject`.
 
     A report in the same words that belongs to another record, as a recurrence does, stays.
     """
@@ -127,23 +126,31 @@ class _Redaction:
         self._key = key
         self._named = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
         line = re.escape(" ".join(key.split()))
-        self._block = re.compile(rf"(?s)<past_incident>\nid: {line}\n(.*?)</past_incident>\n?")
+        # The record in a prompt: at length, or in a line after its age.
+        self._block = re.compile(
+            rf"(?ms)<past_incident>\nid: {line}\n(.*?)</past_incident>\n?"
+            rf"|^id: {line} \| [^|\n]*\| ([^\n]*)\n"
+        )
+        answer = saved.get("recommendation") or saved["with_memory"]
+        by_model = answer["answered_by"] == "model"
         parts = [part for part in _objects(saved) if _is_of_one_record(part)]
         own = list(_prose(part for part in parts if self._is_ours(part)))
         shared = list(_prose([saved["seen"], *(p for p in parts if not self._is_ours(p))]))
         # The model is shown more of a record than the answer lists.
         exchange = saved.get("exchange") or saved.get("with_memory_exchange")
         if exchange and (block := self._block.search(prompt := exchange["prompt"]["text"])):
-            own += [text for text in _PROMPT_FIELD.findall(block[1]) if " " in text]
+            own += [text for text in _PROMPT_FIELD.findall(block[1] or block[2]) if " " in text]
             shared.append(self._without_block(prompt))
         self._telling = set().union(*map(_telling, own)).difference(*map(_pieces, shared))
         # A model that relied on the record may have put it in words of its own.
-        answer = saved.get("recommendation") or saved["with_memory"]
-        self._paraphrased = answer["answered_by"] == "model" and key in answer["citations"]
+        causes = [answer, *answer.get("leads", [])]
+        self._paraphrased = by_model and any(key in c.get("citations", ()) for c in causes)
 
     def clean(self, value: Any, name: str = "") -> Any:
         if value == self._key and name == "duplicate_of":
             return None
+        if name == "citations":
+            return [id for id in value if id != self._key]
         if name in _NOT_PROSE or name in ("seen", "without_memory_exchange"):
             return value
         if name == "without_memory":  # the model saw no record; our checks of its answer did
@@ -153,21 +160,20 @@ class _Redaction:
             return value | {part: self.clean(value[part], part) for part in ours}
         if isinstance(value, list):
             items = (self.clean(item) for item in value if not self._is_ours(item))
-            # Steps keep their places, by which flags point at them.
-            return [item for item in items if item != REMOVED or name in _NUMBERED]
+            return [item for item in items if item != REMOVED]
         if isinstance(value, dict):
             return self._object(value)
         return self._text(value, name) if isinstance(value, str) else value
 
     def _object(self, value: dict[str, Any]) -> dict[str, Any]:
         cleaned = {name: self.clean(part, name) for name, part in value.items()}
-        if "citations" in value:
-            left = [id for id in value["citations"] if id != self._key]
-            cleaned["citations"] = left
-            if cleaned["citing"] == REMOVED:
-                cleaned["citing"] = ", ".join(left)
-            if self._paraphrased and value["answered_by"] == "model":
+        if "likely_root_cause" in value:
+            if self._key in value["citations"] and (
+                value["answered_by"] == "model" or value["citations"][0] == self._key
+            ):
                 cleaned |= {"likely_root_cause": REMOVED, "recommended_fix": REMOVED, "runbook": []}
+                cleaned |= {"check": None, "against": None}
+            if self._paraphrased and value["answered_by"] == "model":
                 cleaned["flags"] = [flag for flag in cleaned["flags"] if flag["incident_id"]]
                 for flag in cleaned["flags"]:
                     flag["subject"] = REMOVED
@@ -192,12 +198,19 @@ class _Redaction:
         return bool(named) or not self._telling.isdisjoint(_pieces(text))
 
     def _is_ours(self, value: object) -> bool:
-        return isinstance(value, dict) and self._key in (value.get("id"), value.get("incident_id"))
+        """Whether it is the record's own part, or a lead that rests on the record."""
+        if not isinstance(value, dict):
+            return False
+        behind = value.get("citations", []) if "cause" in value else []
+        return self._key in (value.get("id"), value.get("incident_id"), *behind)
 
 
 def _is_of_one_record(value: object) -> bool:
-    """A precedent, a lead or a warning, which holds one record's words. A flag holds ours."""
-    if not isinstance(value, dict) or "message" in value or "seen" in value:
+    """Whether it holds one record's words, as a precedent or a remedy to avoid does.
+
+    A flag holds our words, and a lead that has `citations` may hold a model's.
+    """
+    if not isinstance(value, dict) or value.keys() & {"message", "seen", "citations"}:
         return False
     return bool(value.get("id") or value.get("incident_id"))
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from oncall_memory.changes.service import Changes
-from oncall_memory.diagnosis.models import Comparison, Diagnosis, Situation
+from oncall_memory.diagnosis.models import Comparison, Diagnosis, Exchange, Situation
 from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, Arm, analyze, compare, find_precedents
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.errors import ConflictError, UnavailableError
@@ -92,7 +92,7 @@ class Diagnoses:
         situation: Situation | None = None,
         without_model: str | None = None,
     ) -> Diagnosis:
-        """`without_model` gives the reason for leaving out a model that is set."""
+        """Diagnose a report. `without_model` is the reason for leaving out a model that is set."""
         gateway = None if without_model else self._gateway()
         diagnosis = await self._ask(
             lambda history, known: analyze(seen, history, gateway, self._arm, known),
@@ -119,22 +119,24 @@ class Diagnoses:
         link = link.model_copy(update={"incident_id": of})
         diagnosis = await self.analyze(seen, situation=situation, without_model=without_model)
         saved = SavedAnalysis(**link.__dict__, **dict(diagnosis))
-        return saved.model_copy(update=await self._save(saved))
+        return saved.model_copy(update=await self._save(saved, saved.exchange))
 
     async def compare_and_save(self, seen: Observation) -> SavedComparison:
         seen, link = await _masked(seen)
         saved = SavedComparison(**link.__dict__, **dict(await self.compare(seen)))
-        return saved.model_copy(update=await self._save(saved))
+        return saved.model_copy(update=await self._save(saved, saved.with_memory_exchange))
 
     async def load(self, key: str) -> SavedAnalysis | SavedComparison:
-        """As it was answered. It is a record of that answer, and never memory."""
+        """A saved diagnosis or comparison, as it was answered."""
         kept = await self._saved.get(key)
+        saved = _Stored.model_validate_json(kept.body).saved
         since = {
-            "outdated": kept.outdated,
+            # The prompt quotes many more incidents than the answer shows.
+            "outdated": sorted({*kept.outdated} & {precedent.id for precedent in saved.precedents}),
             "resolved_as": kept.resolved_as,
             "incident_id": kept.incident_id,
         }
-        return _Stored.model_validate_json(kept.body).saved.model_copy(update=since)
+        return saved.model_copy(update=since)
 
     async def _ask(
         self,
@@ -142,7 +144,7 @@ class Diagnoses:
         seen: Observation | None = None,
         situation: Situation | None = None,
     ) -> Answer:
-        """Given `seen`, its recent changes and its runbooks are added to the situation.
+        """Put a question to the history, with the recent changes and runbooks of `seen`.
 
         When Postgres is the incident, the history as last read is better than no answer.
         """
@@ -174,14 +176,17 @@ class Diagnoses:
             index = await asyncio.to_thread(RunbookIndex, runbooks, history.services)
             self._runbooks_read = version, index
 
-    async def _save(self, saved: SavedAnalysis | SavedComparison) -> dict[str, object]:
-        """An answer that cannot be saved is still given. Returns what to change in it then."""
+    async def _save(
+        self, saved: SavedAnalysis | SavedComparison, exchange: Exchange | None
+    ) -> dict[str, object]:
+        """Save an answer. If that fails it is still given, with the changes that are returned."""
+        prompted = exchange.precedents if exchange else []
         try:
             await self._saved.save(
                 str(saved.id),
                 _Stored(saved=saved).model_dump_json(),
                 about=saved.seen,
-                quotes=[precedent.id for precedent in saved.precedents],
+                quotes={*prompted, *(precedent.id for precedent in saved.precedents)},
                 at=saved.created_at,
             )
         except (ConflictError, UnavailableError) as error:

@@ -1,25 +1,30 @@
 """The MCP tools that find precedents, diagnose and compare."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 from mcp.server.mcpserver import MCPServer
+from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.app import App
+from oncall_memory.diagnosis.brief import brief_answer, brief_recall
 from oncall_memory.records.models import Observation, validate
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.settings import Role
-from oncall_memory.surfaces.mcp_tools import (
-    PROMPTS,
-    READS,
-    Title,
-)
+from oncall_memory.surfaces.mcp_tools import PROMPTS, READS, Title
+
+Found = TypeVar("Found", bound=Recall)
+Full = Annotated[bool, Field(description="Every precedent in detail. It is many times as long.")]
 
 
 def add_tools(server: MCPServer, app: App) -> None:
     def asking(
-        name: str, role: Role, about: str, ask: Callable[[Observation], Awaitable[Recall]]
+        name: str,
+        role: Role,
+        about: str,
+        ask: Callable[[Observation], Awaitable[Found]],
+        brief: Callable[[Found], dict[str, Any]],
     ) -> None:
         @server.tool(name, description=about, annotations=READS)
         @needs(role)
@@ -30,11 +35,13 @@ def add_tools(server: MCPServer, app: App) -> None:
             symptoms: list[str] | None = None,
             logs: str = "",
             occurred_at: str | None = None,
+            full: Full = False,
         ) -> dict[str, Any]:
             seen = validate(
                 Observation, {n: v for n, v in locals().items() if n in Observation.model_fields}
             )
-            return (await ask(seen)).model_dump(mode="json", exclude=PROMPTS)
+            found = await ask(seen)
+            return found.model_dump(mode="json", exclude=PROMPTS) if full else brief(found)
 
     asking(
         "find_precedents",
@@ -42,18 +49,21 @@ def add_tools(server: MCPServer, app: App) -> None:
         "Past incidents like this one, best first. `same_failure` is yes, maybe or no, with a "
         "`probability`. Calls no model.",
         app.diagnoses.precedents,
+        brief_recall,
     )
     asking(
         "diagnose",
         "responder",
-        "The likely cause, the fix, and remedies to avoid. `citations` are the incidents that it "
-        "rests on. `leads` are only possibilities: make a lead's `check` before you use its fix. "
-        "Say in the description what was already tried.",
+        "Up to three causes, best first: `likely_root_cause`, then `leads`. Make a cause's `check` "
+        "before you use its fix, and do nothing in `avoid`. `citations` are the past incidents "
+        "behind a cause; get_incident has their detail. Say in the description what was tried.",
         app.diagnoses.analyze_and_save,
+        brief_answer,
     )
     asking(
         "compare",
         "responder",
         "The same model's diagnosis with and without the team's memory.",
         app.diagnoses.compare_and_save,
+        brief_answer,
     )

@@ -207,7 +207,7 @@ async def _ask(page: Page, history: IncidentIndex, gateway: Gateway | None) -> A
         precedents={precedent.id: precedent.probability for precedent in evidence.precedents},
         in_prompt=[precedent.id for precedent in evidence.context],
         citations=answer.citations,
-        leads=[lead.incident_id for lead in answer.leads],
+        leads=[id for lead in answer.leads for id in lead.citations],
         confidence=answer.confidence,
         recalled_by=evidence.recalled_by,
         error=answer.error.message if answer.error else None,

@@ -8,15 +8,15 @@ from typing import Literal
 from pydantic import Field
 
 from oncall_memory.diagnosis.answer.citing import day
-from oncall_memory.diagnosis.answer.sources import unsupported
+from oncall_memory.diagnosis.answer.sources import is_quoted_from, unsupported
 from oncall_memory.diagnosis.models import Comparison, Confidence, Recommendation
 from oncall_memory.diagnosis.presets import Preset
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evals.runs.runlog import VersionedModel, read_json
 from oncall_memory.matching.profile import seen_text
-from oncall_memory.records.models import FrozenModel, Observation
+from oncall_memory.records.models import FrozenModel, Incident, Observation
 from oncall_memory.retrieval.history import IncidentIndex
-from oncall_memory.retrieval.models import Grade
+from oncall_memory.retrieval.models import Grade, Precedent
 
 FindingKind = Literal[
     "citation_lost",
@@ -92,17 +92,26 @@ def find_faults(preset: Preset, comparison: Comparison, history: IncidentIndex) 
             yield "not_checked", f"The answer {name} memory failed: {answer.error.message}"
     if comparison.recalled_by == "keyword":
         yield "not_checked", "Recall fell back to keywords, so Hindsight's part was not checked."
-    yield from _wrong_dates(comparison.with_memory, history)
+    yield from _wrong_dates(comparison.with_memory, comparison.precedents, history)
     yield from _leaks(preset, comparison)
 
-    service = history.services.key(preset.incident.service)
-    if service is None or all(history.services.key(one.service) != service for one in history):
-        where = preset.incident.service or "an incident with no service"
-        for name in (name for name, answer in arms.items() if answer.confidence == "high"):
-            yield (
-                "unearned_confidence",
-                f"Confidence {name} memory is high, but there is no history of {where}.",
-            )
+    if comparison.without_memory.confidence == "high":
+        yield "unearned_confidence", "Confidence without memory is high."
+    service, answer = preset.incident.service, comparison.with_memory
+    cited = [incident for id in answer.citations if (incident := history.get(id))]
+    if answer.confidence == "high" and not any(_is_of(one, service, history) for one in cited):
+        where = service or "this incident"
+        yield (
+            "unearned_confidence",
+            f"Confidence with memory is high, but it cites no history of {where}.",
+        )
+
+
+def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> bool:
+    """Whether a record may be of this service. One that has no service must name it."""
+    if service and incident.service is None:
+        return is_quoted_from(service, incident.model_dump_json())
+    return not service or history.services.key(incident.service) == history.services.key(service)
 
 
 def regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
@@ -133,29 +142,25 @@ def find_changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
             yield f"{id} went from {grade} to {current or 'not recalled'}."
 
 
-def _wrong_dates(answer: Recommendation, history: IncidentIndex) -> Iterator[Fault]:
-    """Against the ledger, wherever the answer puts a day after an id."""
-    text = "\n".join([answer.citing, *answer.historical_evidence, _prose(answer)])
-    for id in answer.citations:
+def _wrong_dates(
+    answer: Recommendation, precedents: Sequence[Precedent], history: IncidentIndex
+) -> Iterator[Fault]:
+    """Citations that are not in the ledger, and any day after an id that is not its day."""
+    for id in answer.incident_ids:
         if (incident := history.get(id)) is None:
             yield "citation_lost", f"{id} is cited, but is not in the history."
             continue
-        true, pattern = day(incident.occurred_at), _whole(id) + _DAY_AFTER_AN_ID
-        for stated in sorted(set(re.findall(pattern, text)) - {true}):
-            yield "wrong_date", f"{id} is cited as of {stated}, but the ledger says {true}."
-        if not re.search(pattern, answer.citing):
-            yield "wrong_date", f"{id} is cited without its date."
+        true = day(incident.occurred_at)
+        stated = set(re.findall(_whole(id) + _DAY_AFTER_AN_ID, _prose(answer)))
+        stated |= {day(p.occurred_at) for p in precedents if p.id == id}
+        for wrong in sorted(stated - {true}):
+            yield "wrong_date", f"{id} is cited as of {wrong}, but the ledger says {true}."
 
 
 def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
     answer, exchange = comparison.without_memory, comparison.without_memory_exchange
-    if (
-        answer.citations
-        or answer.historical_evidence
-        or answer.leads
-        or any(not avoid.today for avoid in answer.avoid)
-    ):
-        yield "baseline_leak", "The answer without memory carries citations, evidence or warnings."
+    if answer.incident_ids or any(not avoid.today for avoid in answer.avoid):
+        yield "baseline_leak", "The answer without memory carries citations or warnings."
     if exchange and exchange.memory_block:
         yield "baseline_leak", "The prompt without memory holds a memory block."
     # The raw reply too: the checks take a citation out of the answer, and would hide the leak.
@@ -180,7 +185,8 @@ def _given(preset: Preset) -> str:
 
 
 def _prose(answer: Recommendation) -> str:
-    return "\n".join([answer.likely_root_cause, answer.recommended_fix, *answer.runbook])
+    parts = (part for one in answer.causes for part in (one.cause, one.check, one.fix))
+    return "\n".join([*filter(None, parts), *answer.runbook])
 
 
 def _whole(id: str) -> str:

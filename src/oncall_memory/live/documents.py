@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from oncall_memory.diagnosis.answer.citing import failed_before
+from oncall_memory.diagnosis.outline import parts_of, verdict
 from oncall_memory.live.state import LiveIncident, answer_of
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.timeline import Event
@@ -115,18 +115,13 @@ def _advice(live: LiveIncident) -> list[str]:
     answer = answer_of(live.diagnosis)
     by = "the model" if answer.answered_by == "model" else "the precedents"
     stale = f" It does not know of {live.not_diagnosed} since." if live.not_diagnosed else ""
-    points = [
-        f"Likely cause ({answer.confidence} confidence): {answer.likely_root_cause}",
-        f"Next step: {answer.recommended_fix}",
-        *(f"Avoid: {failed_before(avoid)}" for avoid in answer.avoid),
-        # A warning of a failed remedy stands in the step itself, and again under Avoid.
-        *(f"Caution: {flag.message}" for flag in answer.flags if flag.kind != "failed_remedy"),
-        *(f"Also possible, {lead.incident_id}: {lead.check}" for lead in answer.leads),
-        *(f"Runbook: {one.title} {one.source_url or ''}" for one in live.diagnosis.runbooks),
-        *([f"Rests on {', '.join(answer.citations)}"] if answer.citations else []),
-    ]
     when = _time(live.diagnosis.created_at)
-    return [f"Suggested by {by} at {when}, and not confirmed.{stale}", *_bullets(points)]
+    blocks = [f"Suggested by {by} at {when}, and not confirmed.{stale} {_text(verdict(answer))}"]
+    for part in parts_of(answer, live.diagnosis.precedents):
+        blocks += [f"### {_text(part.heading)}"] if part.heading else []
+        blocks += _bullets(f"{label}: {text}" for label, text in part.rows)
+    runbooks = (f"Runbook: {one.title} {one.source_url or ''}" for one in live.diagnosis.runbooks)
+    return [*blocks, *map(_text, runbooks)]
 
 
 def _document(incident: Incident, lead: list[str], sections: dict[str, list[str]]) -> str:

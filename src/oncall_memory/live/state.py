@@ -50,7 +50,7 @@ class LiveIncident(FrozenModel):
 
 
 def answer_of(diagnosis: SavedAnalysis) -> Recommendation:
-    """The one that a person is to act on."""
+    """The answer to act on: the precedents' if the model failed."""
     return diagnosis.fallback or diagnosis.recommendation
 
 
@@ -72,7 +72,10 @@ def news(
 
 
 def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Event]) -> list[str]:
-    """Compared by their words, so a model that only rephrases is shown as having changed."""
+    """How a diagnosis differs from the last, in sentences.
+
+    They are compared by their words, so a model that only rephrases is shown as having changed.
+    """
     old, new = answer_of(last), answer_of(latest)
     said = []
     if added := [id for id in new.citations if id not in old.citations]:
@@ -81,9 +84,10 @@ def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Eve
         said.append(f"It no longer rests on {', '.join(dropped)}.")
     for name, before, after in (
         ("cause", old.likely_root_cause, new.likely_root_cause),
-        ("next step", old.recommended_fix, new.recommended_fix),
+        ("fix", old.recommended_fix, new.recommended_fix),
     ):
-        if before.casefold() not in after.casefold():  # a warning may have been added to it
+        # A warning may have been added to it.
+        if old.has_first_cause and before.casefold() not in after.casefold():
             said.append(f"The {name} was: {before}")
     if old.confidence != new.confidence:
         said.append(f"Confidence went from {old.confidence} to {new.confidence}.")

@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 from urllib.parse import urlencode
 
-from oncall_memory.diagnosis.answer.citing import day, failed_before
-from oncall_memory.diagnosis.models import Diagnosis, Lead, Recommendation
+from oncall_memory.diagnosis.answer.remedies import without_warning
+from oncall_memory.diagnosis.models import Cause, Diagnosis
+from oncall_memory.diagnosis.outline import (
+    Part,
+    Row,
+    change_rows,
+    nearest_rows,
+    parts_of,
+    reference,
+    verdict,
+)
+from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE
 from oncall_memory.records.models import Incident, Remedy
-from oncall_memory.retrieval.models import Precedent, Recall
+from oncall_memory.retrieval.models import Recall
 from oncall_memory.slack.blocks import Message, buttons, header, links, message, section
 from oncall_memory.slack.forms import OUTCOMES, REMEDY_FORM, RESOLVE_FORM
 
 _LISTED = 5
-_MOST_REMEDIES = 3
 _LONGEST_REMEDY = 500  # a button carries it back, and may hold 2,000 characters in all
 
 
@@ -24,34 +33,33 @@ def diagnosis_message(
     notes: Sequence[str] = (),
     interactive: bool = False,
 ) -> Message:
-    """`interactive` adds buttons, which need an app that takes Slack's calls."""
-    answer = diagnosis.fallback or diagnosis.recommendation
-    cited = [p for p in diagnosis.precedents if p.id in answer.citations][:_LISTED]
-    failure = diagnosis.recommendation.error
-    failed = (
-        [f"The model gave no answer ({failure.kind}); this is from precedents."] if failure else []
-    )
-    parts = {
-        f"Likely cause ({answer.confidence} confidence)": [answer.likely_root_cause],
-        "Next step": [answer.recommended_fix, *answer.runbook[:1]],
-        "Avoid": [failed_before(avoid) for avoid in answer.avoid[:_LISTED]],
-        "Caution": answer.cautions[:_LISTED],
-        "Cites": [*map(_named, cited)] or ["No past incident supports this."],
-        "Leads (possibly the same; the answer does not rest on them)": [*map(_lead, answer.leads)],
-        "Changed shortly before": [
-            f"{change.at:%d %b %H:%M} UTC: {change.summary[:200]}"
-            for change in diagnosis.changes[:_LISTED]
-        ],
-        "Note": [*failed, *notes, *diagnosis.notes],
-    }
-    blocks = [header(_heading(incident))]
-    for name, lines in parts.items():
-        blocks += [section("\n".join([f"{name}:", *lines]))] if lines else []
+    """An incident's diagnosis. `interactive` adds buttons, which need the Slack app."""
+    answer, precedents = diagnosis.fallback or diagnosis.recommendation, diagnosis.precedents
+    blocks = [header(_heading(incident)), section(verdict(answer))]
+    for part in parts_of(answer, precedents):
+        blocks.append(_part(part))
+        if part.cause and interactive:
+            blocks += _controls(incident, part.cause, diagnosis, diagnosis_id)
+    if failure := diagnosis.recommendation.error:
+        notes = [f"The model gave no answer ({failure.kind}).", *notes]
+    rows = [
+        *change_rows(diagnosis.changes),
+        *(Row("Runbook", f"{r.title} {r.source_url or ''}") for r in diagnosis.runbooks[:1]),
+        *nearest_rows(answer, precedents),
+        *(Row("Note", note) for note in (*notes, *diagnosis.notes) if note != NO_MODEL_NOTE),
+    ]
+    blocks += [_part(Part("", rows))] if rows else []
     if interactive:
-        blocks += _controls(incident, diagnosis, diagnosis_id)
+        forms = {REMEDY_FORM: "Record another remedy", RESOLVE_FORM: "Resolve"}
+        blocks.append(buttons(forms, incident=incident.id))
     paths = {
         "Work the incident": _live_path(incident),
         "Open the diagnosis": f"/diagnoses/{diagnosis_id}",
+        **{
+            f"Past incident {number}": _record_path(cause.citations[0])
+            for number, cause in enumerate(answer.causes, start=1)
+            if cause.citations
+        },
         "Resolve": _resolve_path(incident),
     }
     return message(_heading(incident), [*blocks, links(site, paths)])
@@ -107,57 +115,37 @@ def precedents_message(recall: Recall, note: str, site: str) -> Message:
     text = "These may be the same failure." if found else "No past incident resembles this one."
     blocks = [section(f"{text} {note}")]
     for precedent in found:
-        told = section(f"{_named(precedent)}\n{precedent.explanation}")
+        told = section(f"{reference(precedent)}\n{precedent.explanation}")
         blocks += [told, _read_it(precedent.id, site)]
     return message(text, blocks)
 
 
-def _controls(incident: Incident, diagnosis: Diagnosis, diagnosis_id: str) -> list[Message]:
-    """Buttons for each remedy that the answer offers, and for each precedent that it names."""
-    answer = diagnosis.fallback or diagnosis.recommendation
-    named = {*answer.citations, *(lead.incident_id for lead in answer.leads)}
-    precedents = [p for p in diagnosis.precedents if p.id in named][:_LISTED]
-    # Without a model, the next step is a sentence about the precedents' fixes, not a remedy.
-    offered = [_without_warning(answer)] if answer.answered_by == "model" else []
-    offered += [fix for precedent in precedents for fix in precedent.worked]
+def _part(part: Part) -> Message:
+    lines = [part.heading, *(f"{label}: {text}" for label, text in part.rows)]
+    return section("\n".join(" ".join(line.split()) for line in lines if line))
+
+
+def _controls(
+    incident: Incident, cause: Cause, diagnosis: Diagnosis, diagnosis_id: str
+) -> list[Message]:
+    """Buttons under a cause: how its fix went, and whether its past incident is relevant."""
+    behind = [p for id in cause.citations for p in diagnosis.precedents if p.id == id]
+    # With no model the fix may quote a write-up, which is no remedy to record.
+    offered = [fix for precedent in behind for fix in precedent.worked if cause.fix]
+    if (diagnosis.fallback or diagnosis.recommendation).answered_by == "model":
+        offered = [without_warning(cause.fix or "")]
     tried = {remedy.action for remedy in incident.remedies if remedy.outcome != "UNVERIFIED"}
-    fixes = [f for f in dict.fromkeys(offered) if 0 < len(f) <= _LONGEST_REMEDY and f not in tried]
-    blocks = []
-    for fix in fixes[:_MOST_REMEDIES]:
-        outcomes = {f"remedy:{outcome}": label for outcome, label in OUTCOMES.items()}
-        blocks += [section(f"Tried this? {fix}"), buttons(outcomes, incident=incident.id, fix=fix)]
-    for precedent in precedents:
-        verdicts = {"relevance:yes": "Relevant", "relevance:no": "Not relevant"}
-        about = {"diagnosis": diagnosis_id, "precedent": precedent.id}
-        blocks += [section(_named(precedent)), buttons(verdicts, **about)]
-    forms = {REMEDY_FORM: "Record another remedy", RESOLVE_FORM: "Resolve"}
-    return [*blocks, buttons(forms, incident=incident.id)]
-
-
-def _without_warning(answer: Recommendation) -> str:
-    """Its fix, as a person would record it. Our warning is no part of what they tried."""
-    warnings = (flag for flag in answer.flags if flag.kind == "failed_remedy")
-    bare = (flag.subject for flag in warnings if "recommended_fix" in flag.places)
-    return next(bare, answer.recommended_fix)
-
-
-def _named(precedent: Precedent) -> str:
-    return f"{precedent.id} ({day(precedent.occurred_at)}): {precedent.title[:200]}"
+    fixes = [fix for fix in offered if 0 < len(fix) <= _LONGEST_REMEDY and fix not in tried]
+    outcomes = {f"remedy:{outcome}": label for outcome, label in OUTCOMES.items()}
+    verdicts = {"relevance:yes": "Relevant", "relevance:no": "Not relevant"}
+    return [
+        *(buttons(outcomes, incident=incident.id, fix=fix) for fix in fixes[:1]),
+        *(buttons(verdicts, diagnosis=diagnosis_id, precedent=past.id) for past in behind[:1]),
+    ]
 
 
 def _read_it(incident_id: str, site: str) -> Message:
     return links(site, {"Read it": _record_path(incident_id)})
-
-
-def _lead(lead: Lead) -> str:
-    told = {
-        "Cause then": lead.cause,
-        "Fix then": lead.fix,
-        "To tell": lead.check,
-        "Against": lead.against,
-    }
-    parts = [f"{name}: {text[:180]}" for name, text in told.items() if text]
-    return " ".join([f"{lead.incident_id} ({day(lead.occurred_at)}): {lead.title[:120]}.", *parts])
 
 
 def _heading(incident: Incident) -> str:

@@ -20,6 +20,10 @@ export type Body<
 
 export type Analysis = Schemas["SavedAnalysis"];
 export type Avoid = Schemas["Avoid"];
+export type Cause = Pick<
+  Schemas["Lead"],
+  "cause" | "check" | "fix" | "against" | "citations" | "avoid"
+>;
 export type Comparison = Schemas["SavedComparison"];
 export type Exchange = Schemas["Exchange"];
 export type Failure = Schemas["Failure"];

@@ -1,41 +1,24 @@
 import type { Comparison } from "../api/types";
 import { wholePrompt } from "../diagnosis/ExchangeView";
-import { Precedents } from "../diagnosis/Precedents";
+import { Grounds } from "../diagnosis/Grounds";
 import { RecentChanges } from "../diagnosis/RecentChanges";
-import { day } from "../lib/format";
-import { IncidentLink } from "../records/IncidentLink";
-import { OUTCOMES } from "../records/terms";
 import { MatchingRunbooks } from "../runbooks/Steps";
 import { LineDiff } from "../ui/Diff";
-import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
-import { Bullets, Fold, Verbatim } from "../ui/Text";
+import { Fold, Verbatim } from "../ui/Text";
 import { SideBySide } from "./SideBySide";
 
 export function ComparisonView({ comparison }: { comparison: Comparison }) {
-  const repeats = comparison.baseline_repeats;
   return (
     <>
       <Section title="What memory changed">
         <p className="leading-relaxed max-sm:text-sm">{comparison.contrast_summary}</p>
-        {repeats.length > 0 && (
-          <Notice tone="bad" title="Without memory, the model advises what failed before:">
-            <Bullets
-              items={repeats.map((remedy) => (
-                <>
-                  {remedy.action} ({OUTCOMES[remedy.outcome].label.toLowerCase()} in{" "}
-                  <IncidentLink id={remedy.incident_id} />, {day(remedy.occurred_at)})
-                </>
-              ))}
-            />
-          </Notice>
-        )}
       </Section>
       <SideBySide comparison={comparison} />
       <RecentChanges changes={comparison.changes} />
       <MatchingRunbooks runbooks={comparison.runbooks} />
+      <Grounds found={comparison} answer={comparison.with_memory} />
       <Prompts comparison={comparison} />
-      <Precedents recall={comparison} wide />
     </>
   );
 }

@@ -5,7 +5,7 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Clamp } from "../ui/Clamp";
 import { howItWent } from "./terms";
 
-// More would push the citations off a phone's first screen.
+// More would push the next cause off a phone's first screen.
 const ON_A_PHONE = 2;
 
 /** Each remedy once, however often it failed. */
@@ -14,7 +14,7 @@ function byAction(avoid: Avoid[]): [Avoid, Avoid[]][] {
   return avoid.filter((one) => same(one)[0] === one).map((first) => [first, same(first)]);
 }
 
-export function AvoidList({ avoid, small }: { avoid: Avoid[]; small?: boolean }) {
+export function AvoidList({ avoid }: { avoid: Avoid[] }) {
   const [all, setAll] = useState(false);
   const remedies = byAction(avoid);
   return (
@@ -24,12 +24,12 @@ export function AvoidList({ avoid, small }: { avoid: Avoid[]; small?: boolean })
           <li key={action} className={index >= ON_A_PHONE && !all ? "max-sm:hidden" : ""}>
             <Clamp
               lines="max-sm:line-clamp-2"
-              className={`text-sm leading-snug ${unconfirmed ? "" : "font-medium"} ${small || unconfirmed ? "" : "sm:text-base"}`}
+              className={`text-sm leading-snug ${unconfirmed ? "" : "font-medium"}`}
             >
               {unconfirmed ? `“${action}”` : action}
             </Clamp>
             {failures.map((failure, at) => (
-              <p key={at} className={`text-xs leading-5 text-muted ${small ? "" : "sm:text-sm"}`}>
+              <p key={at} className="text-xs leading-5 text-muted">
                 <Failure failure={failure} />
               </p>
             ))}

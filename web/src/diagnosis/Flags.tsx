@@ -2,7 +2,7 @@ import { TriangleAlert } from "lucide-react";
 import type { Flag } from "../api/types";
 import { TONES } from "../ui/Badge";
 
-export function Flags({ flags = [] }: { flags?: Flag[] }) {
+export function Flags({ flags = [] }: { flags?: Pick<Flag, "kind" | "message">[] }) {
   if (!flags.length) return null;
   return (
     <ul aria-label="What the checks found" className="mt-1.5 space-y-1">

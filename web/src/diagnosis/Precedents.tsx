@@ -7,7 +7,6 @@ import { Remedies } from "../records/Remedies";
 import { KINDS } from "../review/terms";
 import { Badge } from "../ui/Badge";
 import { Clamp } from "../ui/Clamp";
-import { Notice } from "../ui/Notice";
 import { Part, Section } from "../ui/Page";
 import { Empty } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink } from "../ui/Text";
@@ -55,9 +54,6 @@ export function Precedents({ recall, wide }: { recall: Recall; wide?: boolean })
           {cards(others)}
         </Fold>
       )}
-      {recall.notes.map((note) => (
-        <Notice key={note}>{note}</Notice>
-      ))}
     </Section>
   );
 }

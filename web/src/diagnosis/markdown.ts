@@ -1,7 +1,7 @@
-import type { Flag, Precedent, Recommendation, Seen } from "../api/types";
+import type { Avoid, Precedent, Recommendation, Seen } from "../api/types";
 import { incidentPath } from "../app/paths";
 import { day } from "../lib/format";
-import { bare, bareFix, placeFlags } from "./placement";
+import { causesOf, cautionsOf, hasFirstCause, splitWarning } from "./causes";
 import { ANSWERED_BY, CONFIDENCES, howItWent } from "./terms";
 
 /** Text on one line that Markdown shows as it is: no markup, link, image, HTML or mention. */
@@ -21,11 +21,16 @@ function plain(text: string): string {
 
 const address = (path: string) => `<${new URL(path, location.href).href}>`;
 
-const warnings = (flags: Flag[] = []) =>
-  flags.map((flag) => ` **Warning:** ${plain(flag.message)}`).join("");
+function advice(text: string): string {
+  const { bare, warning } = splitWarning(text);
+  return plain(bare) + (warning ? ` **Warning:** ${plain(warning)}` : "");
+}
 
-const section = (title: string, lines: string[]) =>
-  lines.length ? [`### ${title}`, lines.join("\n")] : [];
+function avoided(remedy: Avoid): string {
+  const where = remedy.today ? "" : ` ${plain(remedy.incident_id)}, ${day(remedy.occurred_at)}`;
+  const doubt = remedy.possible_match ? ", a possible match" : "";
+  return `- Avoid: ${plain(remedy.action)} (${howItWent(remedy)}${where}${doubt})`;
+}
 
 interface Summary {
   seen: Seen;
@@ -37,43 +42,37 @@ interface Summary {
 
 /** A diagnosis for a ticket or an incident channel. Warnings travel with their advice. */
 export function toMarkdown({ seen, answer, precedents, done, path }: Summary): string {
-  const flags = placeFlags(answer);
   const facts = [
     seen.service,
     CONFIDENCES[answer.confidence].label,
     ANSWERED_BY[answer.answered_by],
   ];
-  const avoid = answer.avoid.map((remedy) => {
-    const where = remedy.today ? "" : ` ${plain(remedy.incident_id)}, ${day(remedy.occurred_at)}`;
-    const doubt = remedy.possible_match ? ", a possible match" : "";
-    return `- ${plain(remedy.action)} (${howItWent(remedy)}${where}${doubt})`;
-  });
-  const leads = answer.leads.flatMap(({ incident_id, title, cause, fix, check, against }) => [
-    `- [${plain(`${incident_id}: ${title}`)}](${address(incidentPath(incident_id))})`,
-    ...Object.entries({ "Cause then": cause, "Fix then": fix, "To tell": check, Against: against })
-      .filter(([, text]) => text)
-      .map(([label, text]) => `  - ${label}: ${plain(text ?? "")}`),
-  ]);
+  const source = (id: string) => {
+    const title = precedents.find((precedent) => precedent.id === id)?.title;
+    return `- From: [${plain(title ? `${id}: ${title}` : id)}](${address(incidentPath(id))})`;
+  };
   const steps = answer.runbook.map(
-    (step, index) =>
-      `- [${done.includes(index) ? "x" : " "}] ${plain(bare(step, flags.steps[index]))}${warnings(flags.steps[index])}`,
+    (step, index) => `- [${done.includes(index) ? "x" : " "}] ${advice(step)}`,
   );
-  const citations = answer.citations.map((id) => {
-    const precedent = precedents.find((candidate) => candidate.id === id);
-    const name = precedent ? `${id}: ${precedent.title}` : id;
-    return `- [${plain(name)}](${address(incidentPath(id))})`;
-  });
-  const causeFlags = [...flags.cause, ...flags.confidence, ...flags.rest];
+  const causes = causesOf(answer).flatMap((one, index) => [
+    `### ${index + 1}. ${plain(one.cause ?? "")}`,
+    [
+      ...(one.check ? [`- Check: ${plain(one.check)}`] : []),
+      ...(one.fix ? [`- Fix: ${advice(one.fix)}`] : []),
+      ...(index === 0 && hasFirstCause(answer) ? steps : []),
+      ...(one.against ? [`- But: ${plain(one.against)}`] : []),
+      ...one.citations.map(source),
+      ...one.avoid.map(avoided),
+    ].join("\n"),
+  ]);
+  const opening = [plain(answer.likely_root_cause), answer.avoid.map(avoided).join("\n")];
   const blocks = [
     `## ${plain(seen.title)}`,
     plain(facts.filter(Boolean).join(" · ")),
-    ...section("Suggested fix", [plain(bareFix(answer)) + warnings(flags.fix)]),
-    ...section("Avoid", avoid),
-    ...section("Likely cause", [plain(answer.likely_root_cause) + warnings(causeFlags)]),
-    ...section("Steps", steps),
-    ...section("Cites", citations),
-    ...section("Leads: possibly the same failure", leads),
+    ...(hasFirstCause(answer) ? [] : opening),
+    ...causes,
+    ...cautionsOf(answer).map(({ message }) => `**Caution:** ${plain(message)}`),
     `[Full diagnosis](${address(path)})`,
   ];
-  return `${blocks.join("\n\n")}\n`;
+  return `${blocks.filter(Boolean).join("\n\n")}\n`;
 }

@@ -9,8 +9,7 @@ export const GRADES: Terms<Grade> = {
   low: { label: "Weak match", tone: "neutral" },
 };
 
-// By the grade, since a diagnosis that an earlier release saved has no `same_failure`.
-export const isMatch = ({ grade }: Precedent) => grade !== "low";
+export const isMatch = ({ same_failure }: Precedent) => same_failure === "yes";
 export const isPossible = ({ same_failure }: Precedent) => same_failure === "maybe";
 
 export const POSSIBLE: (typeof GRADES)[Grade] = { label: "Possible match", tone: "warn" };
@@ -18,6 +17,13 @@ export const POSSIBLE: (typeof GRADES)[Grade] = { label: "Possible match", tone:
 /** A precedent's grade, which tells a possible match from a weak one. */
 export const gradeOf = (precedent: Precedent): (typeof GRADES)[Grade] =>
   isPossible(precedent) ? POSSIBLE : GRADES[precedent.grade];
+
+/** How a model's cause relates to a past incident that it cites. */
+export const RELATIONS: Record<Precedent["same_failure"], string> = {
+  yes: "As in",
+  maybe: "Maybe as in",
+  no: "Draws on",
+};
 
 export const likelihood = (probability: number | null) =>
   probability === null ? undefined : `${percent(Math.min(probability, 0.99))} likely`;
@@ -39,6 +45,6 @@ export const CONFIDENCES: Terms<Confidence> = {
 
 export const ANSWERED_BY: Record<Recommendation["answered_by"], string> = {
   model: "From the model",
-  precedents: "From precedents, with no model",
+  precedents: "From past incidents alone",
   none: "Nothing to go on",
 };

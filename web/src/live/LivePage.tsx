@@ -144,7 +144,7 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
           )}{" "}
           {diagnosis?.id && (
             <Link to={diagnosisPath(diagnosis.id)} className="link">
-              Steps and precedents
+              Details
             </Link>
           )}
         </p>
@@ -158,7 +158,7 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
       )}
       {diagnosis && (
         <Advice
-          brief
+          id={diagnosis.id ?? diagnosis.created_at}
           answer={diagnosis.fallback ?? diagnosis.recommendation}
           precedents={diagnosis.precedents}
         />

@@ -11,19 +11,12 @@ export function IncidentLink({ id, children }: { id: string; children?: ReactNod
   );
 }
 
-/** Text in which each mention of one of `ids` links to that incident. */
-export function WithCitations({ text, ids }: { text: string; ids: string[] }) {
-  return splitAround(text, ids, "[\\w-]").map((piece, index) =>
-    index % 2 ? <IncidentLink key={index} id={piece} /> : piece,
-  );
-}
-
-/** The text in pieces, with each of `wanted` at an odd place, unless `joined` stands next to it. */
-export function splitAround(text: string, wanted: string[], joined = "[]"): string[] {
+/** The text in pieces, with each of `wanted` at an odd place. */
+export function splitAround(text: string, wanted: string[]): string[] {
   if (!wanted.length) return [text];
   const any = wanted
     .toSorted((a, b) => b.length - a.length)
     .map((piece) => piece.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
     .join("|");
-  return text.split(new RegExp(`(?<!${joined})(${any})(?!${joined})`));
+  return text.split(new RegExp(`(${any})`));
 }

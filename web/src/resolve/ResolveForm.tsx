@@ -4,7 +4,7 @@ import { useResolutionPreview, useResolve } from "../api/incidents";
 import type { Live } from "../api/live";
 import type { Analysis, Comparison, Schemas } from "../api/types";
 import { correctionPath, incidentPath, livePath } from "../app/paths";
-import { bareFix } from "../diagnosis/placement";
+import { bareFix } from "../diagnosis/causes";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
 import { changedFields, filled, fromForm, newRemedy, toForm } from "../records/record";

@@ -7,11 +7,11 @@ import type { Analysis, Comparison } from "../api/types";
 import { comparisonPath, diagnosisPath, resolvePath } from "../app/paths";
 import { ComparisonView } from "../compare/ComparisonView";
 import { Advice } from "../diagnosis/Advice";
-import { Checklist } from "../diagnosis/Checklist";
 import { cost, ExchangeView } from "../diagnosis/ExchangeView";
 import { ModelFailure } from "../diagnosis/Failure";
+import { Flags } from "../diagnosis/Flags";
+import { Grounds } from "../diagnosis/Grounds";
 import { toMarkdown } from "../diagnosis/markdown";
-import { Precedents } from "../diagnosis/Precedents";
 import { RecentChanges } from "../diagnosis/RecentChanges";
 import { useTicks } from "../diagnosis/ticks";
 import { dayAndTime } from "../lib/format";
@@ -23,7 +23,7 @@ import { MatchingRunbooks } from "../runbooks/Steps";
 import { ButtonLink } from "../ui/Button";
 import { CopyButton } from "../ui/CopyButton";
 import { Notice } from "../ui/Notice";
-import { Actions, Columns, Page } from "../ui/Page";
+import { Actions, Page } from "../ui/Page";
 import { Loaded } from "../ui/States";
 import { Facts, Fold } from "../ui/Text";
 
@@ -77,16 +77,16 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
   const hasBaseline = useHealth().data?.model.state !== "none";
   const path = saved.id ? diagnosisPath(saved.id) : "/";
   return (
-    <Columns side={<Precedents recall={saved} />}>
+    <div className="max-w-3xl space-y-4">
       {recommendation.error && (
         <ModelFailure failure={recommendation.error}>
           What follows is from the precedents alone.
         </ModelFailure>
       )}
-      <Advice answer={answer} precedents={precedents} />
+      <Advice id={id} answer={answer} precedents={precedents} />
       <RecentChanges changes={saved.changes} />
       <MatchingRunbooks runbooks={saved.runbooks} />
-      <Checklist diagnosisId={id} answer={answer} />
+      <Grounds found={saved} answer={answer} />
       <Actions>
         <Onward saved={saved} />
         <WorkIt saved={saved} />
@@ -107,10 +107,11 @@ function DiagnosisView({ saved }: { saved: Analysis }) {
       </Fold>
       {exchange && (
         <Fold summary={`${exchange.model}: ${cost(exchange)}`}>
+          <Flags flags={answer.flags.filter(({ kind }) => kind === "confidence_lowered")} />
           <ExchangeView exchange={exchange} />
         </Fold>
       )}
-    </Columns>
+    </div>
   );
 }
 

@@ -1,266 +1,248 @@
-"""Check a claim against the evidence: its citations, quotations, advice and confidence."""
+"""Check the facts in a model's reply: its ids, quotations, specifics and failed remedies.
+
+What the reply means is the model's to judge, and is never overruled here.
+"""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.claim import Claim, named_in, whole
-from oncall_memory.diagnosis.answer.conflicts import conflict_with, dissenters
-from oncall_memory.diagnosis.answer.leads import leads_and_avoid
-from oncall_memory.diagnosis.answer.prompt import Request, memory_block
-from oncall_memory.diagnosis.answer.remedies import is_spent, repeated_failures, warn
-from oncall_memory.diagnosis.answer.sources import invented_quotations, unsupported
-from oncall_memory.diagnosis.models import Avoid, Confidence, Evidence, Flag, Recommendation
+from oncall_memory.diagnosis.answer.causes import (
+    analogy_note,
+    is_history_of,
+    on_another_service,
+    recommendation,
+)
+from oncall_memory.diagnosis.answer.claim import Claim, ClaimedLead, ClaimedReading, named_in, whole
+from oncall_memory.diagnosis.answer.prompt import Request
+from oncall_memory.diagnosis.answer.remedies import Repeat, repeated_failures, warn
+from oncall_memory.diagnosis.answer.sources import invented_quotations, is_quoted_from, unsupported
+from oncall_memory.diagnosis.models import (
+    MOST_CAUSES,
+    Cause,
+    Confidence,
+    Evidence,
+    Flag,
+    Recommendation,
+)
 from oncall_memory.masking.secrets import mask
-from oncall_memory.matching.causes import CausePair, same_cause
-from oncall_memory.matching.failures.probability import CERTAIN
-from oncall_memory.matching.fitted import Judgement
-from oncall_memory.matching.remedies import RemedyPair, same_remedy
-from oncall_memory.retrieval.models import Precedent
+from oncall_memory.matching.profile import telling_terms
+from oncall_memory.records.models import Observation
+from oncall_memory.retrieval.models import Precedent, Reading
+from oncall_memory.text.tokens import shorten
 
 _MOST_STEPS = 12
-# Every view numbers the steps itself.
+_QUOTATION_TOKENS = 70
 _LIST_MARK = re.compile(r"(?i)^\s*(?:\d{1,2}[.)]|step \d{1,2}[.:)]|[-*•])\s+")
-_REMOVED = "[citation removed]"
-_UNLIMITED = 1_000_000
 _LEVELS: tuple[Confidence, ...] = ("low", "medium", "high")
+_JUDGEMENTS = {"same": "yes", "possibly": "maybe", "different": "no"}
 
 
-class Doubt(NamedTuple):
-    """A reason why an answer can be no surer than `ceiling`."""
+class Ceiling(NamedTuple):
+    """The most confidence that an answer may have, and why."""
 
-    ceiling: Confidence
+    confidence: Confidence
     why: str
-    flags: Sequence[Flag] = ()
 
 
-async def verify(claim: Claim, evidence: Evidence, request: Request) -> Recommendation:
-    """Check what a model said. `evidence` already holds its readings."""
-    given = {precedent.id for precedent in request.shown}
-    shown = [precedent for precedent in evidence.context if precedent.id in given]
-    # A reflection is a model's words, so it supports nothing.
-    sources = request.prompt.text.partition("<reflection>")[0]
-    names = list(dict.fromkeys(filter(None, (mask(name.strip()) for name in claim.citations))))
-    invented = [name for name in names if not named_in(name, shown)]
-    named = {precedent.id: precedent for name in names for precedent in named_in(name, shown)}
-    cited = [precedent for precedent in named.values() if precedent.same_failure != "no"]
-
-    bare = (_LIST_MARK.sub("", step) for step in claim.runbook)
-    steps = [step for step in bare if step.strip()][:_MOST_STEPS]
-    texts = [claim.likely_root_cause, claim.recommended_fix, *steps]
-    cause, fix, *steps = [_without(invented, mask(text.strip()), sources) for text in texts]
-    claim = claim.model_copy(
-        update={"likely_root_cause": cause, "recommended_fix": fix, "runbook": steps}
+async def verify(
+    claim: Claim, evidence: Evidence, request: Request
+) -> tuple[Recommendation, Evidence]:
+    """The checked answer, and the evidence with the model's readings in it."""
+    # A reading never silences a warning: what failed in a match counts, whatever the model says.
+    matched = {precedent.id for precedent in evidence.relevant}
+    evidence = _with_readings(claim, evidence, request)
+    checker = _Checker(evidence, request)
+    first = ClaimedLead(
+        cause=claim.likely_root_cause,
+        check=claim.check,
+        fix=claim.recommended_fix,
+        citations=claim.citations,
     )
-    # An answer that takes a sure match's cause and fix rests on it, cited or not.
-    sure = [p for p in shown if p.grade == "direct_match" and p.id not in named]
-    cited += [precedent for precedent in sure if await _follows(claim, precedent)][: not cited]
-    unrelated = [precedent for precedent in named.values() if precedent.same_failure == "no"]
-    doubts = [
-        *_citation_doubts(invented, unrelated),
-        *_report_doubts([] if cited else unrelated, evidence),
-        *_source_doubts(claim, sources),
-        *await _borrowed(claim, request.report, shown, evidence.seen.service),
-    ]
-    followed = [precedent for precedent in cited if await _follows(claim, precedent)]
-    checked = await finish(claim, evidence, cited, followed, doubts)
-    return checked.model_copy(update={"answered_by": "model", "model_confidence": claim.confidence})
+    claimed = _distinct([first, *claim.leads], evidence)
+    cited = [checker.cited(one.citations) for one in claimed]
+    matched |= {p.id for p in evidence.relevant} | {p.id for each in cited for p in each}
+    checker.warned_of = [precedent for precedent in evidence.context if precedent.id in matched]
 
+    causes = [await checker.cause(one, behind) for one, behind in zip(claimed, cited, strict=True)]
+    is_first = claimed[0] is first  # or else it was ruled out, and its steps go with it
+    steps = [_LIST_MARK.sub("", step) for step in claim.runbook if is_first]  # views number them
+    runbook = [await checker.advice(step) for step in steps[:_MOST_STEPS] if step.strip()]
 
-async def finish(
-    claim: Claim,
-    evidence: Evidence,
-    cited: Sequence[Precedent],
-    followed: Sequence[Precedent],
-    doubts: Sequence[Doubt] = (),
-    harmless: Collection[str] = (),
-) -> Recommendation:
-    """Add warnings, leads and evidence to any claim, and lower its confidence to what it earns.
-
-    `followed` are the cited precedents from which it takes both its cause and its fix.
-    `harmless` is advice that code wrote, and that only looks at something.
-    """
-    advice = [claim.recommended_fix, *claim.runbook]
-    repeated = [
-        [] if text in harmless else await repeated_failures(text, evidence, cited)
-        for text in advice
-    ]
-    places = ["recommended_fix", *(f"runbook.{at}" for at in range(len(claim.runbook)))]
-    warned = list(map(warn, advice, repeated, places))
-    doubts = [
-        *doubts,
-        *_repeat_doubts(repeated[0]),
-        *await _conflict_doubts(followed or cited, evidence),
-        *_support_doubts(followed, evidence),
-    ]
-    flags = [flag for doubt in doubts for flag in doubt.flags]
-    flags += [flag for _, warnings in warned for flag in warnings]
     confidence: Confidence = claim.confidence
-    worst = min(doubts, key=lambda doubt: _LEVELS.index(doubt.ceiling), default=None)
-    if worst and _LEVELS.index(worst.ceiling) < _LEVELS.index(confidence):
-        message = f"Confidence was lowered from {confidence}: {worst.why}."
-        flags.append(Flag(kind="confidence_lowered", subject=confidence, message=message))
-        confidence = worst.ceiling
-    leads, avoid = await leads_and_avoid(evidence, cited)
-    return Recommendation(
-        likely_root_cause=claim.likely_root_cause,
+    ceilings = [*checker.ceilings(claimed[0]), *_support(cited[0], evidence.seen)]
+    if not is_first or _is_ruled_out(first, evidence):
+        ceilings.append(Ceiling("low", "the model's first cause was ruled out"))
+    lowest = min(ceilings, key=lambda ceiling: _LEVELS.index(ceiling.confidence), default=None)
+    if lowest and _LEVELS.index(lowest.confidence) < _LEVELS.index(confidence):
+        message = f"Confidence was lowered from {confidence}: {lowest.why}."
+        checker.flags.append(Flag(kind="confidence_lowered", subject=confidence, message=message))
+        confidence = lowest.confidence
+    answer = recommendation(
+        causes[0],
+        causes[1:],
+        evidence,
+        runbook=runbook,
         confidence=confidence,
-        historical_evidence=[citing.evidence_line(precedent) for precedent in cited],
-        recommended_fix=warned[0][0],
-        citing=citing.citing(cited),
-        runbook=[text for text, _ in warned[1:]],
-        citations=[precedent.id for precedent in cited],
-        leads=leads,
-        avoid=avoid,
-        flags=flags,
+        model_confidence=claim.confidence,
+        answered_by="model",
+        flags=list(dict.fromkeys(checker.flags)),
         category=getattr(claim, "category", None),
     )
+    return answer, evidence
 
 
-def _without(invented: Sequence[str], text: str, sources: str) -> str:
-    """Take invented ids out of the prose too. A word or a bare number is no id, and stays."""
-    for name in invented:
-        is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
-        if is_id and not whole(name).search(sources):
-            text = whole(name).sub(_REMOVED, text)
-    return text
+class _Checker:
+    """Checks the parts of one reply against its request, and collects the flags."""
+
+    def __init__(self, evidence: Evidence, request: Request) -> None:
+        self.flags: list[Flag] = []
+        self.warned_of: list[Precedent] = []  # whose failed remedies no advice may repeat unwarned
+        self._evidence = evidence
+        self._shown = evidence.context[: len(request.shown)]
+        # A reflection is a model's words, so it supports nothing.
+        self._sources = request.prompt.text.partition("<reflection>")[0]
+        self._invented: list[str] = []
+        self._repeats: dict[str, list[Repeat]] = {}
+
+    def cited(self, names: Sequence[str]) -> list[Precedent]:
+        """The precedents that these citations name. Any other citation is flagged."""
+        found: dict[str, Precedent] = {}
+        for name in filter(None, (mask(name.strip()) for name in names)):
+            named = named_in(name, self._shown)
+            found |= {precedent.id: precedent for precedent in named}
+            if not named:
+                self._invented.append(name)
+                message = (
+                    f"The citation “{name}” was removed: the model was given no such incident."
+                )
+                self.flags.append(Flag(kind="invented_citation", subject=name, message=message))
+        return list(found.values())
+
+    async def cause(self, claimed: ClaimedLead, cited: Sequence[Precedent]) -> Cause:
+        """One cause as it may be shown."""
+        cause = self._cleaned(claimed.cause)
+        self.flags += self._unsourced(cause, is_advice=False)
+        against = analogy_note(cited, self._evidence.seen)
+        if _is_ruled_out(claimed, self._evidence):
+            against = "It was ruled out today."
+        return Cause(
+            cause=cause,
+            check=self._cleaned(claimed.check) or None,
+            fix=await self.advice(claimed.fix) or None,
+            against=against,
+            citations=[precedent.id for precedent in cited],
+        )
+
+    async def advice(self, claimed: str) -> str:
+        """A fix or a step as it may be shown, with a warning if it has failed before."""
+        text = self._cleaned(claimed)
+        self._repeats[claimed] = await repeated_failures(text, self._evidence, self.warned_of)
+        warned, flags = warn(text, self._repeats[claimed])
+        self.flags += [*self._unsourced(text, is_advice=True), *flags]
+        return warned
+
+    def ceilings(self, first: ClaimedLead) -> Iterator[Ceiling]:
+        """How far the faults of the first cause limit the answer's confidence."""
+        if self._invented:
+            yield Ceiling("medium", "the model invented a citation")
+        for flag in self._unsourced(self._cleaned(first.cause), is_advice=False):
+            if flag.kind == "invented_quotation":
+                yield Ceiling("low", "the cause quotes words that are in no input")
+            else:
+                yield Ceiling("medium", "the cause names something that is in no input")
+        for avoid, same in self._repeats[first.fix]:
+            failed = "has failed" if same.sure else "may have failed"
+            if avoid.today:
+                yield Ceiling("low" if same.sure else "medium", f"the fix {failed} today")
+            elif not avoid.possible_match:
+                yield Ceiling("medium", f"the fix {failed} before")
+
+    def _cleaned(self, text: str) -> str:
+        """Masked, and without invented ids. A word or a bare number is no id, and stays."""
+        text = mask(text.strip())
+        for name in self._invented:
+            is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
+            if is_id and not whole(name).search(self._sources):
+                text = whole(name).sub("[citation removed]", text)
+        return text
+
+    def _unsourced(self, text: str, *, is_advice: bool) -> Iterator[Flag]:
+        said = "“{}” is in neither the report nor the past incidents.".format
+        for quotation in invented_quotations(text, self._sources, of_logs=is_advice):
+            yield Flag(kind="invented_quotation", subject=quotation, message=said(quotation))
+        for name in unsupported(text, self._sources, counts=not is_advice):
+            # Advice may name a tool or a setting of its own, but no host, version or ticket.
+            if not is_advice or re.search(r"\d", name):
+                yield Flag(kind="unsupported_specific", subject=name, message=said(name))
 
 
-async def _follows(claim: Claim, precedent: Precedent) -> bool:
-    """Whether the claim takes the precedent's cause, and a fix that WORKED there."""
-    cause = CausePair(claim.likely_root_cause, precedent.explanation, precedent.service)
-    fixes = [
-        RemedyPair(claim.recommended_fix, fix, [precedent.service]) for fix in precedent.worked
-    ]
-    return (
-        any(same.sure for same in await same_remedy(fixes)) and (await same_cause([cause]))[0].sure
+def _support(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
+    """What `high` needs: a cited incident that the model reads as this failure, on this service."""
+    same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
+    if not same:
+        yield Ceiling("medium", "no cited incident is shown to be the same failure")
+    elif not any(is_history_of(precedent, seen.service) for precedent in same):
+        yield Ceiling("medium", f"no cited incident is of {seen.service}")
+
+
+def _distinct(claimed: Sequence[ClaimedLead], evidence: Evidence) -> list[ClaimedLead]:
+    """The first three causes, without repeats and, if any other is left, those ruled out."""
+    by_text: dict[str, ClaimedLead] = {}
+    for one in claimed:
+        by_text.setdefault(one.cause.strip(" .\n").casefold(), one)
+    stated = [one for text, one in by_text.items() if text] or [claimed[0]]
+    return ([one for one in stated if not _is_ruled_out(one, evidence)] or stated)[:MOST_CAUSES]
+
+
+def _is_ruled_out(claimed: ClaimedLead, evidence: Evidence) -> bool:
+    """Whether it repeats, word for word, a cause that a person ruled out."""
+    ruled_out = [one.cause for one in evidence.situation.ruled_out if one.cause]
+    return any(is_quoted_from(claimed.cause, cause) for cause in ruled_out)
+
+
+def _with_readings(claim: Claim, evidence: Evidence, request: Request) -> Evidence:
+    seen, shown = evidence.seen, evidence.context[: len(request.shown)]
+    read = {
+        precedent.id: _regraded(precedent, _reading(claimed, request.report, seen.service), seen)
+        for claimed in claim.readings
+        for precedent in named_in(claimed.id, shown)[:1]
+    }
+    lists = ("precedents", "context")
+    return evidence.model_copy(
+        update={name: [read.get(p.id, p) for p in getattr(evidence, name)] for name in lists}
     )
 
 
-def _citation_doubts(invented: Sequence[str], unrelated: Sequence[Precedent]) -> Iterator[Doubt]:
-    for name in invented:
-        message = f"The citation “{name}” was removed: no such precedent was given to the model."
-        flag = Flag(kind="invented_citation", subject=name, message=message)
-        yield Doubt("medium", "the model invented a citation", [flag])
-    for id in (precedent.id for precedent in unrelated):
-        message = f"The citation of {id} was removed: nothing shows that it is the same failure."
-        flag = Flag(kind="unverified_citation", subject=id, message=message, incident_id=id)
-        yield Doubt("medium", "the model relied on an incident that seems unrelated", [flag])
+def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Reading:
+    """The model's reading, with only those quotations that are in today's report."""
+
+    def checked(quotation: str) -> str | None:
+        quotation = quotation.strip(' \n"“”')
+        is_real = telling_terms(quotation, service) and is_quoted_from(quotation, report)
+        return shorten(quotation, _QUOTATION_TOKENS) if is_real else None
+
+    agrees, conflicts = checked(claimed.agrees), checked(claimed.conflicts)
+    if agrees == conflicts:  # the same words cannot speak both for and against
+        agrees = conflicts = None
+    return Reading(verdict=claimed.verdict, agrees=agrees, conflicts=conflicts)
 
 
-def _source_doubts(claim: Claim, sources: str) -> Iterator[Doubt]:
-    """Advice may name a tool or a command of its own, so there a flag lowers nothing."""
-    advice, flagged = "\n".join([claim.recommended_fix, *claim.runbook]), set()
-    for text, is_cause in ((claim.likely_root_cause, True), (advice, False)):
-        found = [(q, True) for q in invented_quotations(text, sources, of_logs=not is_cause)]
-        found += [(name, False) for name in unsupported(text, sources, counts=is_cause)]
-        for subject, quoted in found:
-            if subject in flagged:
-                continue
-            flagged.add(subject)
-            message = f"“{subject}” appears in neither the incident nor its precedents."
-            if quoted:
-                flag = Flag(kind="invented_quotation", subject=subject, message=message)
-                why = "the cause quotes words that are in no input"
-                yield Doubt("low" if is_cause else "high", why, [flag])
-            else:
-                flag = Flag(kind="unsupported_specific", subject=subject, message=message)
-                why = "the cause names something that is in no input"
-                yield Doubt("medium" if is_cause else "high", why, [flag])
+def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Precedent:
+    """The precedent as the model judges it, if it quotes the report in support.
 
-
-async def _borrowed(
-    claim: Claim, report: str, shown: Sequence[Precedent], service: str | None
-) -> list[Doubt]:
-    """A cause that comes from nowhere but a candidate that is another failure."""
-    cause = claim.likely_root_cause
-    related = [precedent for precedent in shown if precedent.same_failure != "no"]
-    judged = await same_cause([CausePair(cause, p.explanation, service) for p in shown])
-    echoed = [precedent for precedent, same in zip(shown, judged, strict=True) if same.sure]
-    if any(precedent in related for precedent in echoed):
-        return []
-    names = unsupported(cause, report + memory_block(related, "", _UNLIMITED)[0], counts=False)
-    for other in shown:
-        if other in related:
-            continue
-        text = memory_block([other], "", _UNLIMITED)[0] if names else ""
-        named = any(not unsupported(name, text, counts=False) for name in names)
-        if named or (
-            other in echoed and not (await same_cause([CausePair(cause, report)]))[0].sure
-        ):
-            where = f" on {other.service}" if other.service else ""
-            message = (
-                f"This cause may be borrowed from {citing.reference(other)}{where}, "
-                "and nothing shows that to be the same failure."
-            )
-            flag = Flag(
-                kind="borrowed_cause", subject=other.id, message=message, incident_id=other.id
-            )
-            return [Doubt("low", "the cause is that of an incident that seems unrelated", [flag])]
-    return []
-
-
-def _repeat_doubts(repeated: Sequence[tuple[Avoid, Judgement]]) -> Iterator[Doubt]:
-    for avoid, same in repeated:
-        if avoid.today:
-            why = f"the advised fix {'has' if same.sure else 'may have'} failed today"
-            yield Doubt("low" if same.sure else "medium", why)
-        elif not avoid.unconfirmed and not avoid.possible_match:
-            yield Doubt(
-                "medium", f"the advised fix {'' if same.sure else 'may have '}failed before"
-            )
-
-
-def _report_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> Iterator[Doubt]:
-    """What today's report holds against the precedents."""
-    conflicts = [conflict_with(precedent, evidence) for precedent in relied_on]
-    # If one of them accounts for today's report, another's silence on it means nothing.
-    read = [(p, c) for p, c in zip(relied_on, conflicts, strict=True) if c]
-    if not all(conflicts):
-        read = [(p, c) for p, c in read if p.reading and p.reading.conflicts]
-    for precedent, (quote, message, contradicts) in read[:2]:
-        flag = Flag(
-            kind="conflicting_evidence", subject=quote, message=message, incident_id=precedent.id
-        )
-        why = f"today's report {'conflicts with' if contradicts else 'goes beyond'} {precedent.id}"
-        yield Doubt("low" if contradicts else "medium", why, [flag])
-
-
-async def _conflict_doubts(relied_on: Sequence[Precedent], evidence: Evidence) -> list[Doubt]:
-    doubts = list(_report_doubts(relied_on, evidence))
-    if relied_on and await is_spent(relied_on[0], evidence):
-        doubts.append(Doubt("low", f"what fixed {relied_on[0].id} has failed today"))
-
-    direct = [p for p in evidence.checked_against if p.grade == "direct_match"]
-    for one in [p for p in relied_on if p in direct][:1] or direct[:1]:
-        if others := await dissenters(one, direct):
-            names = ", ".join(map(citing.reference, others[:3]))
-            # Passages of a write-up can word one cause in two ways.
-            differ = "differ" if all(p.root_cause for p in (one, *others)) else "may differ"
-            against = f"{citing.reference(one)} against {names}"
-            message = f"The direct matches {differ} on the cause: {against}."
-            flag = Flag(kind="causes_disagree", subject=one.id, message=message)
-            doubts.append(Doubt("medium", f"the direct matches {differ} on the cause", [flag]))
-    return doubts
-
-
-def _support_doubts(followed: Sequence[Precedent], evidence: Evidence) -> Iterator[Doubt]:
-    """What `high` needs in its favour."""
-    proven = [p for p in evidence.context if p.grade == "direct_match" and p.worked]
-    rests_on = [precedent for precedent in followed if precedent in proven]
-    if not proven:
-        yield Doubt("medium", "no direct match has a fix that WORKED")
-    elif not rests_on:
-        yield Doubt("medium", "the cause and the fix are not those of a direct match")
-    elif not any(map(is_certain, rests_on)):
-        yield Doubt("medium", f"it is not certain that {rests_on[0].id} is the same failure")
-
-
-def is_certain(precedent: Precedent) -> bool:
-    """By a person's word, or else by the model's checked reading, or else by its probability."""
-    reading = precedent.reading
-    if precedent.feedback or (reading and reading.confirms):
-        return True
-    doubted = reading is not None and reading.verdict != "same"
-    return not doubted and (precedent.probability or 0) >= CERTAIN
+    A person's feedback is never changed.
+    """
+    changed: dict[str, object] = {"reading": reading}
+    grounds = {"same": reading.agrees, "different": reading.conflicts}
+    quotation = grounds.get(reading.verdict, reading.conflicts or reading.agrees)
+    judged = _JUDGEMENTS[reading.verdict]
+    if quotation and precedent.feedback is None and judged != precedent.same_failure:
+        match = "analogy" if on_another_service(precedent, seen) else "direct_match"
+        reason = f"The model judges it “{reading.verdict}”, for today's “{quotation}”"
+        changed |= {
+            "same_failure": judged,
+            "grade": match if judged == "yes" else "low",
+            "reasons": [*precedent.reasons, reason],
+        }
+    return precedent.model_copy(update=changed)

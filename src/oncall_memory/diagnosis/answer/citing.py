@@ -1,106 +1,139 @@
-"""How an answer speaks of past incidents. Code writes this, never a model."""
+"""How an answer quotes past incidents. Code writes this, never a model."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from oncall_memory.diagnosis.models import Avoid
-from oncall_memory.retrieval.document import describe_remedy
+from oncall_memory.matching.findings.classifier import is_plan
 from oncall_memory.retrieval.models import Precedent
-from oncall_memory.text.tokens import shorten
+from oncall_memory.text.stemming import terms
+from oncall_memory.text.tokens import estimate_tokens, shorten
 
 _SECTION = 400  # characters, from which a stated cause or fix is a whole section of a write-up
-_QUOTED_TOKENS = 160
-_GRADE_NAMES = {"direct_match": "direct match", "analogy": "analogy", "low": "possible match"}
+_CAUSE_TOKENS, _FIX_TOKENS = 90, 70
+_DATE = r"(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})"
+_ZONE = r"(?: ?(?:[AaPp][Mm]|Z|UTC|GMT|[A-Z]{1,2}[SDE]T)\b)*"
+_CLOCK = rf"(?:{_DATE}[ T,]*\d\d?[:.]|~?\d\d?:)\d\d(?::\d\d)?(?!:?\d){_ZONE}"
+# A timeline's clock or span of time, or a list's bullet, at the start of a line.
+_LEADING_CLOCK = re.compile(
+    rf"(?m)^[ *\[(•-]*(?:(?:At|Around) )?{_CLOCK}(?: ?[-–] ?{_CLOCK})?[ \t*\]):,|–—-]+|^ *[•*-] +"
+)
+_LINK = re.compile(r"https?://([^\s/]+)[^\s)]*")
+_NEXT_BULLET = re.compile(r"(?<!:) • ")  # where a list has lost its line breaks
+_REPEATED_SHARE = 0.6  # of a sentence's words, from which it only says another one again
 
 
 class Fix(NamedTuple):
     """What a precedent offers as its fix, and on whose word."""
 
-    precedent: Precedent
     action: str
     worked: bool = False
     quoted: bool = False  # a sentence of the write-up, which nobody has confirmed as the fix
 
 
 def day(moment: datetime | None) -> str:
+    """The date as YYYY-MM-DD, or "undated"."""
     return moment.date().isoformat() if moment else "undated"
 
 
-def reference(precedent: Precedent) -> str:
-    return f"{precedent.id} ({day(precedent.occurred_at)})"
+def plain_quote(quote: str) -> str:
+    """A write-up's sentence on one line, without its timeline's clock or the rest of its list."""
+    line = _without_clock(quote)
+    return without_links(_NEXT_BULLET.split(line, maxsplit=1)[0].replace(": • ", ": "))
 
 
-def citing(cited: Sequence[Precedent]) -> str:
-    return "; ".join(f"{p.id} ({day(p.occurred_at)}, {_GRADE_NAMES[p.grade]})" for p in cited)
+def without_links(text: str) -> str:
+    """The text with each web address cut to its host. One address can fill a whole line."""
+    return _LINK.sub(r"\1", text)
 
 
-def evidence_line(precedent: Precedent) -> str:
-    where = f" on {precedent.service}" if precedent.service else ""
-    parts = [f"{reference(precedent)}{where}: {shorten(precedent.title, 60)}"]
-    if precedent.root_cause:
-        parts.append(f"Cause: {shorten(precedent.root_cause, 120)}")
-    elif cause := cause_of(precedent):
-        parts.append(cause)
-    parts += [describe_remedy(remedy, 60) for remedy in precedent.remedies[:5]]
-    return " ".join(map(as_sentence, parts))
+def repeats(sentence: str, said: Sequence[str]) -> bool:
+    """Whether the sentence holds one of those `said`, or has mostly the words of one."""
+    own = set(terms(plain_quote(sentence)))
+    others = (set(terms(plain_quote(other))) for other in said)
+    return any(other <= own or len(own & other) >= _REPEATED_SHARE * len(own) for other in others)
+
+
+def cause_quotes(precedent: Precedent) -> list[str]:
+    """The write-up's sentences that best tell the cause. None, if it is stated in short."""
+    if precedent.root_cause and len(precedent.root_cause) <= _SECTION:
+        return []
+    explaining = [excerpt for excerpt in precedent.excerpts if excerpt in precedent.explanation]
+    # The likeliest fix is no second sentence on the cause.
+    found = precedent.found("cause") or explaining
+    said = [*found[:1], *precedent.found("fix")[:1]]
+    return found[:1] + [q for q in found[1:2] if q != precedent.title and not repeats(q, said)]
 
 
 def cause_of(precedent: Precedent) -> str | None:
-    """The stated cause, or else what the record offers towards one, under the name it gave it."""
-    stated, found = precedent.root_cause, _sentences_on(precedent, "cause")
-    if stated and (len(stated) <= _SECTION or not found):
-        return as_sentence(shorten(stated, 300))
-    if quoted := found or [e for e in precedent.excerpts if e in precedent.explanation][:2]:
-        return write_up_says(quoted)
-    if precedent.contributing_factors:
-        factors = shorten(" ".join(precedent.contributing_factors), _QUOTED_TOKENS)
-        return as_sentence(f"Contributing factors: {factors}")
+    """The stated cause, or else what the record offers towards one."""
+    if quotes := cause_quotes(precedent):
+        return _quoted(quotes, _CAUSE_TOKENS)
+    if precedent.root_cause:
+        return _stated(precedent.root_cause, _CAUSE_TOKENS)
+    if factors := " ".join(precedent.contributing_factors):
+        return _stated(f"Contributing factors: {factors}", _CAUSE_TOKENS)
     return None
 
 
 def fixes_of(precedent: Precedent) -> list[Fix]:
-    """Those that WORKED; failing that, what is merely recorded or what the write-up says."""
+    """The remedies that WORKED; failing that, those merely recorded, or the write-up's words."""
     if worked := precedent.worked:
-        return [Fix(precedent, action, worked=True) for action in worked]
-    found = [Fix(precedent, quote, quoted=True) for quote in _sentences_on(precedent, "fix")]
+        return [Fix(action, worked=True) for action in worked]
+    said, found = cause_quotes(precedent), []
+    for quote in precedent.found("fix")[:2]:
+        if not (is_plan(plain_quote(quote)) or repeats(quote, said)):
+            found.append(Fix(quote, quoted=True))
+            said.append(quote)
     tried = [remedy.action for remedy in precedent.remedies if not remedy.failed]
     # An importer makes a remedy of a whole section, which often tells the cause as well.
     sections = [a for a in tried if len(a) > _SECTION or a.partition("\n")[0] in precedent.write_up]
-    recorded = [Fix(precedent, action) for action in tried if action not in sections]
-    return recorded or found or [Fix(precedent, action, quoted=True) for action in sections[:1]]
-
-
-def _sentences_on(precedent: Precedent, kind: str) -> list[str]:
-    """The best finding of a kind, and the next unless it may as well be of the other kind."""
-    found, other = precedent.found(kind), precedent.found("fix" if kind == "cause" else "cause")
-    return found[:1] + [quote for quote in found[1:2] if quote not in other[:2]]
+    recorded = [Fix(action) for action in tried if action not in sections]
+    return recorded or found or [Fix(action, quoted=True) for action in sections[:1]]
 
 
 def describe_fixes(fixes: Sequence[Fix]) -> str:
-    """Of one precedent. A write-up's best two sentences are given together."""
+    """One precedent's fixes as advice, no surer than its record is."""
     if fixes[0].quoted:
-        return write_up_says([fix.action for fix in fixes])
-    return as_sentence(shorten(fixes[0].action, 300))
+        return _quoted([fix.action for fix in fixes], _FIX_TOKENS)
+    if fixes[0].worked:
+        return " ".join(_stated(fix.action, _FIX_TOKENS) for fix in fixes[:3])
+    return f"{_stated(fixes[0].action, _FIX_TOKENS)} Nobody recorded whether this worked."
 
 
-def write_up_says(quotes: Sequence[str]) -> str:
-    return "The write-up says: " + " ".join(f"“{shorten(q, _QUOTED_TOKENS)}”" for q in quotes)
+def failed_before(avoid: Avoid, *, named: bool = False) -> str:
+    """A remedy to avoid as a sentence without its full stop, no surer than what is known.
 
-
-def failed_before(avoid: Avoid) -> str:
-    """A remedy to avoid as a sentence without its full stop, no surer than what is known."""
-    where = f"{avoid.incident_id} ({day(avoid.occurred_at)})"
-    if avoid.unconfirmed and not avoid.today:
-        return f"Possibly no help in {where}; the write-up says: “{shorten(avoid.action, 80)}”"
-    action = shorten(avoid.action, 40).rstrip(".")
-    if avoid.today and avoid.unconfirmed:
-        return f"“{action}” did not help today, going by the report"
+    Pass `named` where the reader already knows which incident it failed in.
+    """
+    action = shorten(_without_clock(avoid.action), 40).rstrip(".")
+    where = f"in {avoid.incident_id} ({day(avoid.occurred_at)})"
+    where += ", a possible match" if avoid.possible_match else ""
+    where = "today" if avoid.today else "then" if named else where
+    if avoid.unconfirmed:
+        source = "report" if avoid.today else "write-up"
+        return f"“{action}” did not help {where}, going by the {source}"
     result = "made things worse" if avoid.outcome == "MADE_WORSE" else "failed"
-    if avoid.today:
-        return f"“{action}” {result} today"
-    return f"“{action}” {result} in {where}{', a possible match' if avoid.possible_match else ''}"
+    return f"“{action}” {result} {where}"
 
 
 def as_sentence(text: str) -> str:
+    """The text with a full stop, unless it has an ending."""
     return text if text.endswith((".", "!", "?", "…", "”", "。")) else f"{text}."
+
+
+def _without_clock(text: str) -> str:
+    return " ".join(_LEADING_CLOCK.sub("", text).split())
+
+
+def _stated(text: str, tokens: int) -> str:
+    return as_sentence(shorten(_without_clock(text), tokens))
+
+
+def _quoted(quotes: Sequence[str], tokens: int) -> str:
+    """The first quotation, and the second if it fits whole."""
+    first, *others = (plain_quote(quote).strip('"“”') for quote in quotes[:2])
+    others = [quote for quote in others if estimate_tokens(first + quote) <= tokens]
+    return " ".join(f"“{quote}”" for quote in (shorten(first, tokens), *others))

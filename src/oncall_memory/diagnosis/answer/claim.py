@@ -6,52 +6,77 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ValidationError, WithJsonSchema, create_model, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+)
 
 from oncall_memory.retrieval.models import Precedent
 
 
+def _any_case(word: object) -> object:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
 class ClaimedReading(BaseModel):
-    id: str
+    id: Annotated[str, BeforeValidator(str)]
     agrees: str = ""
     conflicts: str = ""
-    verdict: Literal["same", "possibly", "different"]
+    verdict: Annotated[Literal["same", "possibly", "different"], BeforeValidator(_any_case)]
 
 
-# Spelled out in place, since llama.cpp does not follow a nested $ref. The bounds keep a small
-# model from spending its reply on quotations.
-_READING_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "id": {"type": "string", "maxLength": 300},
-        "agrees": {"type": "string", "maxLength": 120},
-        "conflicts": {"type": "string", "maxLength": 120},
-        "verdict": {"type": "string", "enum": ["same", "possibly", "different"]},
-    },
-    "required": list(ClaimedReading.model_fields),
-}
+class ClaimedLead(BaseModel):
+    cause: str
+    check: str = ""
+    fix: str = ""
+    citations: list[str] = []
+
+
+def _spelled_out(**properties: dict[str, Any]) -> WithJsonSchema:
+    """An object's schema to be used in place, since llama.cpp does not follow a nested $ref."""
+    return WithJsonSchema({"type": "object", "properties": properties, "required": [*properties]})
+
+
+_TEXT = {"type": "string"}
+_QUOTATION = _TEXT | {"maxLength": 120}  # or a small model spends its whole reply on quotations
+_VERDICT = _TEXT | {"enum": ["same", "possibly", "different"]}
+_READING = _spelled_out(id=_TEXT, agrees=_QUOTATION, conflicts=_QUOTATION, verdict=_VERDICT)
+_LEAD = _spelled_out(
+    cause=_TEXT, check=_TEXT, fix=_TEXT, citations={"type": "array", "items": _TEXT}
+)
 
 
 class Claim(BaseModel):
     # First, so that the model reads before it answers.
-    readings: list[Annotated[ClaimedReading, WithJsonSchema(_READING_SCHEMA)]] = []
+    readings: list[Annotated[ClaimedReading, _READING]] = []
     likely_root_cause: str
+    check: str = ""
     recommended_fix: str
-    runbook: list[str]
+    runbook: list[str] = []
     citations: list[str]
-    confidence: Literal["high", "medium", "low"]
+    confidence: Annotated[Literal["high", "medium", "low"], BeforeValidator(_any_case)]
+    leads: list[Annotated[ClaimedLead, _LEAD]] = []
 
-    @field_validator("readings", mode="before")
+    @field_validator("readings", "leads", mode="before")
     @classmethod
-    def _readable(cls, readings: object) -> list[ClaimedReading]:
-        """A reading that does not fit is left out: the answer can stand without it."""
-        kept = []
-        for reading in readings if isinstance(readings, list) else []:
+    def _readable(cls, items: object, field: ValidationInfo) -> list[BaseModel]:
+        """Leave out a reading or a lead that does not fit: the answer can stand without it."""
+        shape = ClaimedReading if field.field_name == "readings" else ClaimedLead
+        kept: list[BaseModel] = []
+        for item in items if isinstance(items, list) else []:
             with suppress(ValidationError, AttributeError):
-                given = {name: str(value) for name, value in reading.items() if value is not None}
-                given["verdict"] = given.get("verdict", "").strip().lower()
-                kept.append(ClaimedReading.model_validate(given))
+                kept.append(shape.model_validate({k: v for k, v in item.items() if v is not None}))
         return kept
+
+    @field_validator("check", mode="before")
+    @classmethod
+    def _blank_if_null(cls, check: object) -> object:
+        return "" if check is None else check
 
     @field_validator("likely_root_cause")
     @classmethod
@@ -60,15 +85,10 @@ class Claim(BaseModel):
             raise ValueError("likely_root_cause is blank")
         return cause
 
-    @field_validator("confidence", mode="before")
-    @classmethod
-    def _any_case(cls, confidence: object) -> object:
-        return confidence.strip().lower() if isinstance(confidence, str) else confidence
-
 
 @lru_cache(maxsize=16)
 def claim_schema(labels: tuple[str, ...]) -> type[Claim]:
-    """With labels, the claim also holds a `category` that is one of them."""
+    """The reply's schema. With labels, it also holds a `category` that is one of them."""
     if not labels:
         return Claim
     one_of: Any = Literal[labels]
@@ -82,4 +102,5 @@ def named_in(name: str, shown: Sequence[Precedent]) -> list[Precedent]:
 
 
 def whole(name: str) -> re.Pattern[str]:
+    """A pattern that finds the name in any case, but not as part of a longer one."""
     return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)

@@ -1,66 +1,50 @@
-"""How the answers with and without memory differ, in words."""
+"""What memory changed: how the answers with and without it differ, in words."""
 
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.models import Avoid, Diagnosis, Recommendation
 from oncall_memory.matching.causes import CausePair, same_cause
-from oncall_memory.matching.remedies import RemedyPair, same_remedy
-from oncall_memory.text.tokens import shorten
+
+_PLACES = ("first", "second", "third")
 
 
 async def contrast_summary(
     diagnosis: Diagnosis, baseline: Recommendation, repeated: list[Avoid]
 ) -> str:
+    """How the two lists of causes differ. `repeated` failed before, and the baseline advises it."""
     informed = diagnosis.recommendation
-    parts = []
     if baseline.error and baseline.error.kind == "no_model":
-        parts.append("No model is set, so there is no baseline to compare with.")
+        return "No model is set, so there is no baseline to compare with."
+    arms = {"with": informed.error, "without": baseline.error}
+    parts = [f"The answer {name} memory failed ({e.kind})." for name, e in arms.items() if e]
+    if parts:
+        parts.append("The two cannot be compared.")
+    elif diagnosis.exchange and not diagnosis.exchange.memory_block:
+        return "Memory gave the model nothing, so the prompts were equal and any gap is chance."
     else:
-        for name, arm in (("with", informed), ("without", baseline)):
-            if arm.error:
-                parts.append(f"The answer {name} memory failed ({arm.error.kind}).")
-        if parts:
-            parts.append("The two cannot be compared.")
-        else:
-            parts += await _differences(informed, baseline)
+        parts += await _differences(informed, baseline)
     if repeated:
         failures = "; ".join(map(citing.failed_before, repeated[:3]))
         parts.append(f"Without memory, the model advises a remedy that failed before: {failures}.")
-    if any(flag.kind == "failed_remedy" and flag.incident_id for flag in informed.flags):
-        parts.append("The answer with memory includes a remedy that failed before; it is flagged.")
-    return " ".join(parts + _what_memory_gave(diagnosis))
+    return " ".join(parts)
 
 
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
-    causes = informed.likely_root_cause, baseline.likely_root_cause
-    fixes = informed.recommended_fix, baseline.recommended_fix
-    (cause,) = await same_cause([CausePair(*causes)])
-    both_ways = await same_remedy([RemedyPair(*fixes), RemedyPair(*fixes[::-1])])
-    agree_on_cause = causes[0] == causes[1] or cause.sure
-    agree_on_fix = fixes[0].startswith(fixes[1]) or all(same.sure for same in both_ways)
-    if agree_on_cause and agree_on_fix:
-        parts = ["The two answers agree on the cause and the fix."]
-    elif agree_on_cause:
-        parts = [f"The two answers agree on the cause but differ on the fix: {_both(*fixes)}"]
-    else:
-        parts = [f"The two answers differ on the cause: {_both(*causes)}"]
+    parts = []
+    for place, cause in zip(_PLACES, informed.causes, strict=False):
+        judged = await same_cause([CausePair(cause.cause, one.cause) for one in baseline.causes])
+        was = next((p for p, same in zip(_PLACES, judged, strict=False) if same.sure), None)
+        source = f", from {', '.join(cause.citations)}" if cause.citations else ""
+        if was == place == "first":
+            parts.append("Both put the same cause first.")
+        elif place == "first":
+            without = f"it comes {was}" if was else "another comes first"
+            parts.append(f"Memory changed the first cause{source}: without it, {without}.")
+        elif source and not was:
+            parts.append(f"Memory gave the {place} cause{source}.")
+    if not informed.incident_ids:
+        parts.append("No cause rests on a past incident.")
     if informed.confidence != baseline.confidence:
         parts.append(
             f"Confidence is {informed.confidence} with memory and {baseline.confidence} without."
         )
     return parts
-
-
-def _both(informed: str, baseline: str) -> str:
-    one, other = (shorten(text, 45).rstrip(".") for text in (informed, baseline))
-    return f"with memory, “{one}”; without, “{other}”."
-
-
-def _what_memory_gave(diagnosis: Diagnosis) -> list[str]:
-    informed = diagnosis.recommendation
-    if diagnosis.exchange and not diagnosis.exchange.memory_block:
-        return ["Memory gave the model nothing, so the prompts were equal and any gap is chance."]
-    if informed.citations:
-        return [f"The answer with memory cites {informed.citing}."]
-    if diagnosis.exchange is None:
-        return [f"Memory held {'only leads' if informed.leads else 'no relevant precedent'}."]
-    return [] if informed.error else ["The model cited none of the precedents that it was given."]

@@ -1,9 +1,8 @@
 """What failed, today or in a precedent, and the warnings on advice that would try it again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.citing import Fix
 from oncall_memory.diagnosis.models import Avoid, Evidence, Flag
 from oncall_memory.matching.attempts import find_failed_attempts
 from oncall_memory.matching.fitted import Judgement
@@ -13,7 +12,9 @@ from oncall_memory.retrieval.models import Precedent
 from oncall_memory.runbooks.models import RunbookSteps
 
 _MOST_TODAY = 20  # the latest
-_UNCONFIRMED = "The write-up says this. Nobody has confirmed that it failed."
+_WARNING = " [Warning: "
+
+Repeat = tuple[Avoid, Judgement]  # a failed remedy, and how surely some advice repeats it
 
 
 async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid]:
@@ -33,39 +34,42 @@ async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid
     return failed[-_MOST_TODAY:]
 
 
-def failed_remedies(precedents: Sequence[Precedent]) -> list[Avoid]:
-    """What failed in these precedents, the surest first."""
-    found = [avoid for precedent in precedents for avoid in _failed_in(precedent)]
-    return sorted(found, key=lambda avoid: (avoid.unconfirmed, avoid.possible_match))
+def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
+    """What people recorded as failed in these precedents.
 
-
-async def repeated_failures(
-    advice: str, evidence: Evidence, cited: Sequence[Precedent] = ()
-) -> list[tuple[Avoid, Judgement]]:
-    """The failed remedies that the advice may try again, today's first."""
-    service, followed = evidence.seen.service, [fix for p in cited for fix in p.worked]
-    asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
-    offered = [fix.action for past in evidence.relevant for fix in citing.fixes_of(past)]
-    is_a_fix = any(fix[:200] in advice for fix in (*offered, *followed))
-    for past in evidence.relevant:
-        fixes = [fix.action for fix in citing.fixes_of(past)] + followed
-        for one in _failed_in(past):
-            # A sentence that only may tell of a failure never counts against a fix.
-            if not (one.unconfirmed and is_a_fix):
-                asked.append((one, RemedyPair(advice, one.action, [service, past.service], fixes)))
-    judged = await same_remedy([pair for _, pair in asked])
-    # Maybe the same act as one that only maybe failed is too little to warn of.
+    A write-up's sentences that only seem to tell of a failure are left out: too many are the fix.
+    """
     return [
-        (one, same)
-        for (one, _), same in zip(asked, judged, strict=True)
-        if (same.sure if one.unconfirmed and not one.today else same.possible)
+        Avoid(
+            **dict(remedy),
+            incident_id=precedent.id,
+            occurred_at=precedent.occurred_at,
+            possible_match=precedent.same_failure != "yes",
+        )
+        for precedent in precedents
+        for remedy in precedent.remedies
+        if remedy.failed
     ]
 
 
-def warn(
-    advice: str, repeated: Sequence[tuple[Avoid, Judgement]], place: str = ""
-) -> tuple[str, list[Flag]]:
-    """The warning goes into the text as well, so that no client can show the advice bare."""
+async def repeated_failures(
+    advice: str, evidence: Evidence, precedents: Sequence[Precedent]
+) -> list[Repeat]:
+    """The remedies that failed today, or in these precedents, and that the advice may repeat."""
+    service = evidence.seen.service
+    asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
+    for past in precedents:
+        fixes = past.worked or [remedy.action for remedy in past.remedies if not remedy.failed]
+        asked += [
+            (one, RemedyPair(advice, one.action, [service, past.service], fixes))
+            for one in failed_in([past])
+        ]
+    judged = await same_remedy([pair for _, pair in asked])
+    return [(one, same) for (one, _), same in zip(asked, judged, strict=True) if same.possible]
+
+
+def warn(advice: str, repeated: Sequence[Repeat]) -> tuple[str, list[Flag]]:
+    """Write the warning into the advice, so that no client can show it bare, and flag it."""
     flags = [
         Flag(
             kind="failed_remedy",
@@ -73,17 +77,19 @@ def warn(
             message=("" if same.sure else "This may repeat a failure. ")
             + citing.as_sentence(citing.failed_before(avoid)),
             incident_id=avoid.incident_id or None,
-            places=[place],
         )
-        for avoid, same in repeated
+        for avoid, same in sorted(repeated, key=lambda repeat: not repeat[1].sure)
     ]
-    if not flags:
-        return advice, []
-    return f"{advice} [Warning: {' '.join(flag.message for flag in flags[:2])}]", flags
+    return f"{advice}{_WARNING}{flags[0].message}]" if flags else advice, flags
+
+
+def without_warning(advice: str) -> str:
+    """The advice as it was before `warn`."""
+    return advice.partition(_WARNING)[0]
 
 
 async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> RunbookSteps:
-    """The steps must stay as written, so the warnings go beside them."""
+    """Add warnings beside a runbook's steps, which must stay as they were written."""
     asked = [
         (one, RemedyPair(step, one.action))
         for one in avoid[:_MOST_TODAY]
@@ -98,45 +104,23 @@ async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> Runboo
     return runbook.model_copy(update={"warnings": warnings})
 
 
-async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[Fix]:
-    """Its fixes, without those that surely failed today in full."""
+async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[citing.Fix]:
+    """A precedent's fixes, without those that surely failed today in full."""
     services = [evidence.seen.service, precedent.service]
     tried = "\n".join(avoid.action for avoid in reversed(evidence.failed_today))
     fixes = citing.fixes_of(precedent)
-    if not tried:
+    if not (tried and fixes):
         return fixes
+    # A write-up's best two sentences tell of one fix, even where only one of them is shown.
+    actions = [fix.action for fix in fixes] + (
+        precedent.found("fix")[:2] if fixes[0].quoted else []
+    )
     # A write-up's sentence, confirmed or not, tells of more than its act: one act is enough.
     pairs = [
-        RemedyPair(
-            tried, fix.action, services, whole=fix.action not in precedent.write_up, done=True
-        )
-        for fix in fixes
+        RemedyPair(tried, action, services, whole=action not in precedent.write_up, done=True)
+        for action in actions
     ]
     failed = [same.sure for same in await same_remedy(pairs)]
-    if any(failed) and fixes[0].quoted:
-        return []  # a write-up's best two sentences tell of one fix
+    if fixes[0].quoted:
+        return [] if any(failed) else fixes
     return [fix for fix, gone in zip(fixes, failed, strict=True) if not gone]
-
-
-async def is_spent(precedent: Precedent, evidence: Evidence) -> bool:
-    """Whether what fixed the precedent has failed today, which speaks against its cause."""
-    return bool(citing.fixes_of(precedent)) and not await untried_fixes(precedent, evidence)
-
-
-def _failed_in(precedent: Precedent) -> list[Avoid]:
-    failed = [(remedy, False) for remedy in precedent.remedies if remedy.failed]
-    # The strongest false alarms are the fix itself.
-    known = {*precedent.found("fix")[:1], *(remedy.action for remedy in precedent.remedies)}
-    quotes = [quote for quote in precedent.found("failed") if quote not in known]
-    quotes = quotes[: 2 if precedent.same_failure == "yes" else 1]
-    failed += [(Remedy(action=q, outcome="FAILED", note=_UNCONFIRMED), True) for q in quotes]
-    return [
-        Avoid(
-            **dict(remedy),
-            incident_id=precedent.id,
-            occurred_at=precedent.occurred_at,
-            possible_match=precedent.same_failure != "yes",
-            unconfirmed=unconfirmed,
-        )
-        for remedy, unconfirmed in failed
-    ]

@@ -27,7 +27,10 @@ _SHORTEST_QUOTATION = 3  # words; fewer are a name or a term
 
 
 def is_quoted_from(quotation: str, source: str) -> bool:
-    """Word for word and in order, whatever the case and punctuation. An ellipsis skips words."""
+    """Whether the source has these words in order, whatever the case and the punctuation.
+
+    An ellipsis skips words.
+    """
     text, at = _bare(source), 0
     pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := _bare(part)).strip()]
     for piece in pieces:
@@ -38,7 +41,10 @@ def is_quoted_from(quotation: str, source: str) -> bool:
 
 
 def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
-    """Pass `of_logs=True` for advice, where other quotations are commands to run."""
+    """The quotations in `text` that are not in `sources`.
+
+    Pass `of_logs=True` for advice, where other quotations are commands to run.
+    """
     stated = _EXAMPLE.sub(" ", text)
     found = [
         quotation
@@ -51,7 +57,10 @@ def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
 
 
 def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
-    """Examples are not statements. Pass `counts=False` where a number is a proposal."""
+    """The identifiers, versions and numbers that `text` states and `sources` do not have.
+
+    Examples are not statements. Pass `counts=False` where a number is a proposal.
+    """
     stated, known = _EXAMPLE.sub(" ", text), _plain(sources)
     found = [
         name
@@ -75,6 +84,6 @@ def _plain(text: str) -> str:
 
 
 def _mentions(known: str, name: str) -> bool:
-    """Whole, so that 2.4.1 is not found in 2.4.15."""
+    """Whether the name occurs whole, so that 2.4.1 is not found in 2.4.15."""
     bare = re.sub(r"^v(?=\d)", "", _plain(name))
     return re.search(rf"(?<!\d){re.escape(bare)}(?!\d)", known) is not None

@@ -1,165 +1,218 @@
-"""The answer that needs no model: what the precedents themselves say."""
+"""The answer that needs no model: one cause for each past incident that is or may be this one."""
 
+import re
 from collections.abc import Sequence
 
 from oncall_memory.diagnosis.answer import citing
-from oncall_memory.diagnosis.answer.checks import finish, is_certain
-from oncall_memory.diagnosis.answer.citing import Fix
-from oncall_memory.diagnosis.answer.claim import Claim
-from oncall_memory.diagnosis.answer.conflicts import share_cause
-from oncall_memory.diagnosis.answer.leads import open_possibilities, sign_of
-from oncall_memory.diagnosis.answer.remedies import is_spent, untried_fixes
-from oncall_memory.diagnosis.models import Evidence, Recommendation
+from oncall_memory.diagnosis.answer.causes import (
+    analogy_note,
+    is_history_of,
+    on_another_service,
+    recommendation,
+    share_cause,
+)
+from oncall_memory.diagnosis.answer.remedies import repeated_failures, untried_fixes, warn
+from oncall_memory.diagnosis.models import (
+    MOST_CAUSES,
+    Cause,
+    Confidence,
+    Evidence,
+    Flag,
+    Recommendation,
+)
+from oncall_memory.matching.failures.probability import CERTAIN
+from oncall_memory.matching.profile import telling_terms
+from oncall_memory.records.models import Observation
 from oncall_memory.records.names import label_for
 from oncall_memory.retrieval.models import Precedent
+from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
 from oncall_memory.text.signature import extract_signature
 from oncall_memory.text.tokens import shorten
 
-_MOST_CAUSES = 3
-_MOST_CITED = 5
-_IF_SO = "If it is:"
+_MOST_CANDIDATES = 12
+_MOST_CITED = 3  # for one cause
+_LINE_TOKENS = 60
+_LONGEST = 20_000  # characters of a text that are read
+_TIMESTAMP = re.compile(r"^\[?\d{4}-\d\d-\d\d[T ][\d:.,+Z-]+\]?\s+")
+_SEVERE = re.compile(r"(?i)\b(?:error|fatal|panic|crit(?:ical)?)\b")
 
 
-async def from_precedents(evidence: Evidence, matches: Sequence[Precedent]) -> Recommendation:
-    """Answer from `matches`, which are taken to be the same failure, best first.
+class _Candidate:
+    """Past incidents with one cause, and what they offer today."""
 
-    Once what fixed them has failed today, the answer moves on to the next lead.
+    def __init__(self, precedent: Precedent, fixes: list[citing.Fix], today: list[str]) -> None:
+        self.precedents = [precedent]
+        self.fixes = fixes  # those that have not failed today
+        self.spent = bool(citing.fixes_of(precedent)) and not fixes
+        self.conflict = _unexplained(precedent, today)
+
+    @property
+    def main(self) -> Precedent:
+        return self.precedents[0]
+
+
+async def from_precedents(
+    evidence: Evidence, matches: Sequence[Precedent], today: list[str]
+) -> Recommendation:
+    """Answer from the precedents alone. The first cause is from `matches`, if there are any.
+
+    `today` holds the telling lines of today's log. Once every match has been ruled out, or its
+    fix has failed today, the answer moves on to the best lead.
     """
-    spent = [precedent for precedent in matches if await is_spent(precedent, evidence)]
-    rest = [precedent for precedent in matches if precedent not in spent]
-    if spent and not rest:
-        rest = (await open_possibilities(evidence, spent))[:1]
-        rest = [precedent for precedent in rest if not await is_spent(precedent, evidence)]
-    # An analogy adds nothing to the answer once the service's own history has one.
-    peers = ([p for p in rest if p.grade == "direct_match"] or rest)[:_MOST_CITED]
-    if peers:
-        claim, main, followed = await _claim(peers, evidence)
-    else:
-        claim, main, followed = _no_claim(evidence, moved_on=bool(spent)), None, []
-    if spent:
-        moved_on = f"What fixed {citing.reference(spent[0])} has failed today."
-        cause = f"{moved_on} {claim.likely_root_cause}"
-        claim = claim.model_copy(update={"likely_root_cause": cause})
-    looks = [step for step in claim.runbook if not step.startswith(_IF_SO)]
-    looks += [] if peers else [claim.recommended_fix]
-    checked = await finish(claim, evidence, peers, followed, harmless=looks)
-    return checked.model_copy(
-        update={
-            "answered_by": "precedents",
-            # Nobody claimed `high`: it was only the ceiling that the checks started from.
-            "flags": [flag for flag in checked.flags if flag.kind != "confidence_lowered"],
-            "category": label_for(main.category, evidence.labels) if main else None,
-        }
+    sure = {precedent.id for precedent in matches}
+    leads = [precedent for precedent in evidence.relevant if precedent.id not in sure]
+    candidates = await _candidates([*_ranked(matches, evidence), *leads], evidence, today)
+    chosen = sorted(candidates, key=lambda candidate: candidate.spent)[:MOST_CAUSES]
+    causes, flags = [], list[Flag]()
+    has_first = bool(matches and chosen) and not chosen[0].spent
+    for at, candidate in enumerate(chosen):
+        # A lead may be another failure, so what failed in the matches says nothing of its fix.
+        warned_of = matches if has_first and not at else []
+        cause, warnings = await _cause(candidate, evidence, warned_of, today)
+        causes.append(cause)
+        flags += warnings
+    fields = {"answered_by": "precedents", "flags": flags}
+    if not has_first:
+        runbooks = (f"Follow your runbook “{shorten(r.title, 40)}”." for r in evidence.runbooks)
+        why = _nothing_fits(evidence, matched=bool(matches), leads=bool(causes))
+        nothing = Cause(cause=why, fix=next(runbooks, None))
+        return recommendation(nothing, causes, evidence, confidence="low", **fields)
+    return recommendation(
+        causes[0],
+        causes[1:],
+        evidence,
+        confidence=_confidence(chosen, causes[0], evidence),
+        category=label_for(chosen[0].main.category, evidence.labels),
+        **fields,
     )
 
 
-async def _claim(
-    peers: Sequence[Precedent], evidence: Evidence
-) -> tuple[Claim, Precedent, list[Precedent]]:
-    """The claim, the precedent that it names first, and those whose cause and fix it takes."""
-    fixes = {precedent.id: await untried_fixes(precedent, evidence) for precedent in peers}
-    telling = [p for p in peers if p.explanation or fixes[p.id]] or peers[:1]
-    main, rivals = telling[0], [telling[0]]
-    for precedent in telling[1:]:
+def telling_lines(logs: str) -> list[str]:
+    """The log lines that name a failure, or else the severe ones, without their timestamps."""
+    lines = digest_logs(logs, REMEMBERED_LOG_TOKENS).text.splitlines() if logs else []
+    lines = [_TIMESTAMP.sub("", line).strip() for line in lines]
+    return [line for line in lines if _failures_in(line)] or list(filter(_SEVERE.search, lines))
+
+
+def _ranked(matches: Sequence[Precedent], evidence: Evidence) -> list[Precedent]:
+    """The likeliest first, but after those that people marked and before other services'."""
+    return sorted(
+        matches,
+        key=lambda p: (not p.feedback, on_another_service(p, evidence.seen), -(p.probability or 0)),
+    )
+
+
+async def _candidates(
+    precedents: Sequence[Precedent], evidence: Evidence, today: list[str]
+) -> list[_Candidate]:
+    """The precedents that were not ruled out, with those that share a cause put together."""
+    ruled_out = {id for cause in evidence.situation.ruled_out for id in cause.citations}
+    found: list[_Candidate] = []
+    for precedent in precedents[:_MOST_CANDIDATES]:
+        new = _Candidate(precedent, await untried_fixes(precedent, evidence), today)
         # Sentences that were only picked from write-ups are too loose to stand for one another.
-        stated = [rival for rival in rivals if rival.root_cause or precedent.root_cause]
-        if not any(same.sure for same in await share_cause(precedent, stated)):
-            rivals.append(precedent)
-    rivals = rivals[:_MOST_CAUSES]
-    # A fix is offered only for the cause that it was applied to.
-    judged = zip(peers, await share_cause(main, peers), strict=True)
-    offers = [fixes[p.id] for p, same in judged if same.sure and fixes[p.id]]
-    best = fixes[main.id] = min(offers, key=lambda offer: not offer[0].worked, default=[])
+        stated = [one for one in found if one.main.root_cause and precedent.root_cause]
+        judged = await share_cause(precedent, [one.main for one in stated])
+        if twins := [one for one, same in zip(stated, judged, strict=True) if same.sure]:
+            twin = twins[0]
+            twin.precedents.append(precedent)
+            if new.fixes and not any(fix.worked for fix in twin.fixes) and not twin.spent:
+                twin.fixes = new.fixes if new.fixes[0].worked else twin.fixes or new.fixes
+        else:
+            found.append(new)
+    found = [one for one in found if ruled_out.isdisjoint(p.id for p in one.precedents)]
+    # One that tells neither a cause nor a fix is worth a card only as the sole match.
+    return [one for one in found if citing.cause_of(one.main) or one.fixes] or found[:1]
 
-    explained_here = main.grade == "direct_match" and main.explanation
-    steps = []
-    for precedent in rivals:
-        steps.append(f"Check whether the cause of {citing.reference(precedent)} is present now.")
-        if check := sign_of(precedent, evidence):
-            steps[-1] += f" {check}"
-        own = fixes[precedent.id]
-        steps += map(_step, [fix for fix in own if fix.worked][:3] or own[:1])
-    claim = Claim(
-        likely_root_cause=_cause(rivals),
-        recommended_fix=_advice(best, main),
-        runbook=[*steps, "Confirm that the symptoms are gone, and record what you tried."],
-        citations=[],
-        confidence=("high" if main.root_cause else "medium") if explained_here else "low",
+
+async def _cause(
+    candidate: _Candidate, evidence: Evidence, warned_of: Sequence[Precedent], today: list[str]
+) -> tuple[Cause, list[Flag]]:
+    fix, flags = None, list[Flag]()
+    if candidate.fixes:
+        fix = citing.describe_fixes(candidate.fixes)
+        actions = "\n".join(one.action for one in candidate.fixes)
+        fix, flags = warn(fix, await repeated_failures(actions, evidence, warned_of))
+    # An analogy adds nothing to a cause that the service's own history has.
+    own = [p for p in candidate.precedents if not on_another_service(p, evidence.seen)]
+    cited = (own or candidate.precedents)[:_MOST_CITED]
+    against = [
+        "What fixed it has failed today." if candidate.spent else None,
+        candidate.conflict and f"It records nothing like today's “{candidate.conflict}”.",
+        analogy_note(cited, evidence.seen),
+    ]
+    cause = Cause(
+        cause=citing.cause_of(candidate.main) or "Its record states no cause.",
+        check=_check(candidate.main, evidence.seen, today),
+        fix=fix,
+        against=" ".join(filter(None, against)) or None,
+        citations=[precedent.id for precedent in cited],
     )
-    return claim, main, [offer[0].precedent for offer in offers if offer[0].worked]
+    return cause, flags
 
 
-def _cause(rivals: Sequence[Precedent]) -> str:
-    main = rivals[0]
-    if len(explained := [p for p in rivals if p.explanation]) > 1:
-        stated = all(p.root_cause for p in explained)
-        opening = "This has had more than one cause." if stated else "The earlier accounts:"
-        accounts = (f"{citing.reference(p)}: {citing.cause_of(p)}" for p in explained)
-        return "\n".join([opening, *accounts])
-    where = f" on {main.service}" if not main.same_service and main.service else ""
-    if cause := citing.cause_of(main):
-        opening = "Possibly as in"
-        if main.grade == "direct_match" and main.root_cause:
-            opening = "As in" if is_certain(main) else "Probably as in"
-        return f"{opening} {citing.reference(main)}{where}: {cause}"
-    told = f" {citing.write_up_says(main.excerpts[:1])}" if main.excerpts else ""
-    return f"This resembles {citing.reference(main)}{where}, which states no root cause.{told}"
+def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) -> Confidence:
+    """`medium` for a match; `high` if it is certain, on this service, and a person confirmed it."""
+    first, main = chosen[0], chosen[0].main
+    certain = main.feedback or (main.probability or 0) >= CERTAIN
+    contradicted = first.conflict and telling_lines(main.logs)
+    if main.same_failure != "yes" or contradicted or not citing.cause_of(main):
+        return "low"
+    if on_another_service(main, evidence.seen) and not certain:
+        return "low"
+    rivals = [one for one in chosen[1:] if one.main.grade == "direct_match" and not one.spent]
+    here = main.grade == "direct_match" and is_history_of(main, evidence.seen.service)
+    proven = here and main.root_cause and any(fix.worked for fix in first.fixes)
+    unwarned = cause.fix == citing.describe_fixes(first.fixes) if first.fixes else False
+    return "high" if certain and proven and unwarned and not (rivals or cause.against) else "medium"
 
 
-def _advice(fixes: Sequence[Fix], main: Precedent) -> str:
-    if not fixes:
-        return f"No fix that worked is on record. Read {citing.reference(main)} before acting."
-    fix, source = citing.describe_fixes(fixes), citing.reference(fixes[0].precedent)
-    if fixes[0].quoted:
-        return f"Possibly what fixed {source}. {fix}"
-    result = "This worked" if fixes[0].worked else "This is recorded, but unverified,"
-    return f"{fix} {result} in {source}."
+def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
+    if matched or (evidence.relevant and not leads):
+        return "What the history offers has failed or been ruled out today."
+    if leads:
+        return "No past incident is clearly this failure. These come nearest."
+    if not evidence.memory_size:
+        return "The history is empty, so there is nothing to go on."
+    return "No past incident resembles this one."
 
 
-def _step(fix: Fix) -> str:
-    if fix.quoted:
-        return f"Read how {citing.reference(fix.precedent)} was fixed, before acting."
-    return f"{_IF_SO} {citing.as_sentence(shorten(fix.action, 120))}"
+def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | None:
+    """A log line or a symptom of that time which today's report does not mention, as a check."""
+    told = [seen.title, *seen.symptoms, seen.description[:_LONGEST], *today]
+    known = set(telling_terms("\n".join(told)))
+    of_the_cause = set(telling_terms(precedent.explanation[:_LONGEST], precedent.service)) - known
+
+    def new_words(sign: str) -> float:
+        words = set(telling_terms(sign, precedent.service))
+        return len(words - known) / max(3, len(words))
+
+    # Most symptoms tell of the damage, which any cause would do; a write-up's tell its story.
+    symptoms = [
+        symptom
+        for symptom in precedent.symptoms[:20]
+        if len(of_the_cause & {*telling_terms(symptom)}) > 1 and not precedent.write_up
+    ]
+    for signs, wording in (
+        (telling_lines(precedent.logs), "Look in the logs for “{}”"),
+        (symptoms, "See whether this holds now too: “{}”"),
+    ):
+        if signs and new_words(sign := max(signs, key=new_words)) >= 0.5:
+            return wording.format(shorten(sign, _LINE_TOKENS))
+    return None
 
 
-def _no_claim(evidence: Evidence, *, moved_on: bool) -> Claim:
-    seen = evidence.seen
-    service = seen.service or "the affected service"
-    told = [seen.title, *evidence.telling_lines, *seen.symptoms, seen.description]
-    signature = extract_signature("\n".join(told))
-    clues = ", ".join((*signature.error_types, *signature.codes)[:3])
-    others = [name for name in signature.components if name != service.lower()]
-    dependencies = ", ".join(others[:4]) or f"what {service} depends on"
-    changed = f"List what changed in {service} just before it began: deploys, settings, traffic."
-    if changes := evidence.situation.changes:
-        latest = f"“{shorten(changes[0].summary, 60)}” at {changes[0].at:%H:%M} UTC"
-        changed = f"See whether it began with a recent change. The latest is {latest}."
-    fix = "There is no fix to recommend yet. Start with the steps."
-    if moved_on:
-        cause = "The cause is probably another, and the history offers no other."
-    elif evidence.relevant:
-        cause = "Not known yet. No past incident is clearly this failure, but see the leads."
-        fix = "Make each lead's check first, and use its fix only if the check bears it out."
-    else:
-        why = (
-            "no past incident resembles this one"
-            if evidence.memory_size
-            else "the history is empty"
-        )
-        cause = f"Unknown. There is nothing to go on: {why}."
-    if evidence.runbooks:
-        leads = " Then make each lead's check." if evidence.relevant and not moved_on else ""
-        fix = f"Follow your runbook “{shorten(evidence.runbooks[0].title, 40)}”.{leads}"
-    return Claim(
-        likely_root_cause=cause,
-        recommended_fix=fix,
-        runbook=[
-            changed,
-            f"Find the first {clues or 'error'} in the logs, and read the lines before it.",
-            f"Check the health of {dependencies}.",
-            f"Compare the resource use of {service} with a normal day.",
-            "Record the cause and what you tried, so that the next person has a precedent.",
-        ],
-        citations=[],
-        confidence="low",
-    )
+def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
+    """A line of today's log, if it names failures and the precedent records none of them."""
+    lines = [line for line in today if _failures_in(line)]
+    parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
+    parts = ["\n".join([*parts, *telling_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]
+    recorded = {failure for part in parts if lines for failure in _failures_in(part)}
+    if lines and all(recorded.isdisjoint(_failures_in(line)) for line in lines):
+        return shorten(lines[-1], _LINE_TOKENS)
+    return None
+
+
+def _failures_in(text: str) -> set[str]:
+    """The errors that a text names. An HTTP status is left out, since it explains nothing."""
+    return {name for name in extract_signature(text).identifiers if not name.startswith("HTTP ")}

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from oncall_memory.diagnosis.answer.conflicts import share_cause
-from oncall_memory.diagnosis.answer.prompt import memory_block
+from oncall_memory.diagnosis.answer.causes import share_cause
+from oncall_memory.diagnosis.answer.memory import memory_block
 from oncall_memory.diagnosis.models import Evidence, Recommendation
-from oncall_memory.diagnosis.pipeline import IN_CONTEXT, Arm
+from oncall_memory.diagnosis.pipeline import Arm
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.names import category_key
 from oncall_memory.retrieval.history import IncidentIndex
@@ -40,8 +40,7 @@ class Keyword(Arm):
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
         found = await by_keyword(evidence.seen, profile_of(evidence.seen), history)
         recall = {"precedents": found, "recalled_by": "keyword", "memory_size": len(history)}
-        best = found[:IN_CONTEXT]
-        return evidence.model_copy(update={**recall, "context": best, "checked_against": best})
+        return evidence.model_copy(update={**recall, "context": found})
 
     def matches(self, evidence: Evidence) -> list[Precedent]:
         return evidence.context[:1]
@@ -80,7 +79,7 @@ class Placebo(Arm):
         real = await super().collect(evidence, history)
         unrelated = real.context and _draw_unrelated(real, history, self.seed)
         shown = await self.swap(real.context, unrelated)
-        fields = ("precedents", "context", "checked_against")
+        fields = ("precedents", "context")
         return real.model_copy(update=dict.fromkeys(fields, shown))
 
     async def swap(

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from oncall_memory.diagnosis.answer.prompt import build_request
 from oncall_memory.diagnosis.models import Evidence
-from oncall_memory.diagnosis.pipeline import IN_CONTEXT
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.drafts import draft_prompt
@@ -88,7 +87,7 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
     labels = prepared.manifest.labels
     for case in sample:
         found = asyncio.run(by_keyword(case.seen, profile_of(case.seen), history))
-        context = [precedent for precedent in found if precedent.id != case.case][:IN_CONTEXT]
+        context = [precedent for precedent in found if precedent.id != case.case]
         for sizes, shown in ((bare, []), (informed, context)):
             sizes.append(
                 _size(

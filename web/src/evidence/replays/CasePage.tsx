@@ -96,7 +96,7 @@ function Answer({ result, found }: { result: Schemas["ResultRow"]; found: Case }
   const judgements = found.judgements.filter((one) => one.arm === arm && one.repeat === repeat);
   const given = result.given ?? [];
   const withheld = precedents.filter((id) => !given.includes(id));
-  const leads = answer.leads.map((lead) => lead.incident_id);
+  const leads = answer.leads.flatMap((lead) => lead.citations);
   const note = (id: string) => {
     const grade = result.grades[precedents.indexOf(id)] ?? "low";
     const [cited, lead] = [answer.citations.includes(id), leads.includes(id)];
@@ -161,10 +161,11 @@ function Answer({ result, found }: { result: Schemas["ResultRow"]; found: Case }
 
 function WholeAnswer({ answer }: { answer: Schemas["Recommendation"] }) {
   const parts = {
+    Check: answer.check ? [answer.check] : [],
     Fix: answer.recommended_fix ? [answer.recommended_fix] : [],
     "Do not": answer.avoid.map(({ action }) => action),
     Steps: answer.runbook,
-    Evidence: answer.historical_evidence,
+    "Other causes": answer.leads.flatMap(({ cause }) => cause ?? []),
   };
   return (
     <>

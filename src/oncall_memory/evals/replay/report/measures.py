@@ -243,7 +243,7 @@ def days(run: Run) -> Iterator[DayView]:
         said = result.recommendation
         cited, leads = (
             [known.get(one) or Mention(id=one, title=one) for one in ids]
-            for ids in (said.citations, [lead.incident_id for lead in said.leads])
+            for ids in (said.citations, [id for lead in said.leads for id in lead.citations])
         )
         yield DayView(
             case=id,

@@ -1,0 +1,95 @@
+"""Put an answer together from its causes, whether a model or the precedents gave them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oncall_memory.diagnosis.answer.remedies import failed_in
+from oncall_memory.diagnosis.answer.sources import is_quoted_from
+from oncall_memory.diagnosis.models import Avoid, Cause, Evidence, Lead, Recommendation
+from oncall_memory.matching.causes import CausePair, same_cause
+from oncall_memory.matching.fitted import NO, YES, Judgement
+from oncall_memory.records.links import Problems
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.records.names import category_key
+from oncall_memory.retrieval.models import Precedent
+
+
+def recommendation(
+    first: Cause, others: Sequence[Cause], evidence: Evidence, **fields: Any
+) -> Recommendation:
+    """The answer with these causes, and with each failed remedy in one place.
+
+    What failed in a lead's incidents goes on that lead. `fields` are the answer's other fields.
+    """
+    by_id = {precedent.id: precedent for precedent in evidence.context}
+    behind_leads = {id for cause in others for id in cause.citations}
+    matches = [p.id for p in evidence.context if p.same_failure == "yes"]
+    listed = {avoid.action.casefold() for avoid in evidence.failed_today}
+
+    def not_yet_listed(ids: Sequence[str]) -> list[Avoid]:
+        found = []
+        for avoid in failed_in(by_id[id] for id in ids):
+            if avoid.action.casefold() not in listed:
+                listed.add(avoid.action.casefold())
+                found.append(avoid)
+        return found
+
+    avoid = not_yet_listed([*first.citations, *(id for id in matches if id not in behind_leads)])
+    leads = [
+        Lead(
+            **dict(cause) | {"avoid": not_yet_listed(cause.citations)},
+            **(_described(by_id[cause.citations[0]]) if cause.citations else {}),
+        )
+        for cause in others
+    ]
+    return Recommendation(
+        likely_root_cause=first.cause or "",
+        check=first.check,
+        recommended_fix=first.fix or "",
+        against=first.against,
+        citations=first.citations,
+        avoid=evidence.failed_today + avoid,
+        leads=leads,
+        **fields,
+    )
+
+
+def on_another_service(precedent: Precedent, seen: Observation) -> bool:
+    """Whether both name a service, and not the same one."""
+    return bool(seen.service and precedent.service) and not precedent.same_service
+
+
+def is_history_of(precedent: Precedent, service: str | None) -> bool:
+    """Whether the precedent may be of this service. One that has no service must name it."""
+    if service is None or precedent.same_service:
+        return True
+    told = "\n".join([precedent.title, precedent.summary, precedent.explanation])
+    return precedent.service is None and is_quoted_from(service, told)
+
+
+def analogy_note(cited: Sequence[Precedent], seen: Observation) -> str | None:
+    """What to say of a cause that only other services' incidents support."""
+    if cited and all(on_another_service(precedent, seen) for precedent in cited):
+        return f"Only an analogy: that was on {cited[0].service}, not {seen.service}."
+    return None
+
+
+async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judgement]:
+    """Whether each gives the cause of `one`. People's labels and links count before its words."""
+    pairs = [CausePair(one.explanation, other.explanation, one.service) for other in others]
+    judged = await same_cause(pairs)
+    problems = Problems(
+        Incident.model_construct(id=p.id, title=p.title, duplicate_of=p.duplicate_of, group=p.group)
+        for p in (one, *others)
+    )
+    for at, other in enumerate(others):
+        if len({category_key(one.category), category_key(other.category)} - {None}) > 1:
+            judged[at] = NO
+        elif problems.same(one.id, other.id):
+            judged[at] = YES
+    return judged
+
+
+def _described(precedent: Precedent) -> dict[str, Any]:
+    names = ("probability", "title", "service", "occurred_at", "source_url")
+    return {"incident_id": precedent.id, **{name: getattr(precedent, name) for name in names}}

@@ -1,0 +1,151 @@
+"""An answer as headed groups of labelled lines, which the terminal, Slack and documents lay out."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from oncall_memory.changes.models import RecentChange
+from oncall_memory.diagnosis.answer.citing import day, failed_before
+from oncall_memory.diagnosis.models import Avoid, Cause, Recommendation
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.runbooks.models import RunbookSteps
+from oncall_memory.text.tokens import shorten
+
+_MOST_AVOIDED = 5
+_MOST_NEAREST = 3
+_MOST_CHANGES = 5
+_TITLE_TOKENS = 40
+_RUNBOOK_LINES = 10
+_RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+
+
+class Part(NamedTuple):
+    heading: str
+    rows: list[Row]
+    cause: Cause | None = None
+
+
+def verdict(answer: Recommendation) -> str:
+    """The line that opens an answer: how sure it is, or that nothing fits."""
+    if answer.answered_by == "model":
+        return f"{answer.confidence.capitalize()} confidence."
+    said = f"{answer.confidence.capitalize()} confidence, from past incidents alone."
+    if not answer.has_first_cause:
+        said = answer.likely_root_cause
+    if any(_is_quoted(one.cause) or _is_quoted(one.fix) for one in answer.causes):
+        said += " Quotations are unconfirmed."
+    return said
+
+
+def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Part]:
+    """A part for each cause, best first. What to avoid follows the first cause, or leads."""
+    by_id = {precedent.id: precedent for precedent in precedents}
+    named: set[str] = set()
+    parts = []
+    for number, cause in enumerate(answer.causes, start=1):
+        cited = [by_id[id] for id in cause.citations if id in by_id]
+        rows = [Row("Check", cause.check or ""), Row("Fix", cause.fix or "")]
+        is_first = number == 1 and answer.has_first_cause
+        rows += [Row("Then", step) for step in answer.runbook if is_first]
+        rows.append(Row("But", cause.against or ""))
+        rows += _avoided(answer.avoid if is_first else cause.avoid, cause.citations)
+        rows += [Row("Caution", text) for text in answer.cautions if is_first]
+        if cited and answer.answered_by != "model":  # then the past incident heads the card
+            heading = name_of(cited[0], likelihood(cited[0]))
+            rows = [Row("Cause", cause.cause or ""), *rows, *_about(cited)]
+        else:
+            heading = cause.cause or ""
+            rows += [_source(past, again=past.id in named) for past in cited]
+        parts.append(Part(f"{number}. {heading}", [row for row in rows if row.text], cause))
+        named.update(cause.citations)
+    if answer.avoid and not answer.has_first_cause:
+        parts.insert(0, Part("", [*_avoided(answer.avoid)]))
+    return parts
+
+
+def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Precedent]:
+    """The matches that the answer leaves out or, if it names no incident, the nearest ones."""
+    rest = [p for p in precedents if p.id not in answer.incident_ids and p.feedback is not False]
+    if answer.causes:
+        rest = [precedent for precedent in rest if precedent.same_failure == "yes"]
+    return rest[:_MOST_NEAREST]
+
+
+def nearest_rows(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Row]:
+    """A line for each of the `nearest`."""
+    label = "Also alike" if answer.causes else "Nearest"
+    return [Row(label, reference(precedent)) for precedent in nearest(answer, precedents)]
+
+
+def change_rows(changes: Sequence[RecentChange]) -> list[Row]:
+    """A line for each of the latest changes."""
+    return [
+        Row("Changed", f"{c.at:%Y-%m-%d %H:%M} UTC  {shorten(c.summary, 60)} {c.url or ''}".strip())
+        for c in changes[:_MOST_CHANGES]
+    ]
+
+
+def first_steps(runbook: RunbookSteps) -> RunbookSteps:
+    """The runbook with the steps that fit a few lines. None is cut: half a command can do harm."""
+    lines = accumulate(1 + step.count("\n") + len(step) // 200 for step in runbook.steps)
+    count = max(1, sum(total <= _RUNBOOK_LINES for total in lines))
+    more = runbook.more_steps + len(runbook.steps[count:])
+    return runbook.model_copy(update={"steps": runbook.steps[:count], "more_steps": more})
+
+
+def name_of(precedent: Precedent, *facts: str | None) -> str:
+    """A past incident by its title, then its day and these facts, unless the title has them."""
+    title = " ".join(shorten(precedent.title, _TITLE_TOKENS).split())
+    known = [fact for fact in (day(precedent.occurred_at), *facts) if fact and fact not in title]
+    return f"{title} ({', '.join(known)})" if known else title
+
+
+def reference(precedent: Precedent) -> str:
+    """A past incident by its title and day, with the id by which it can be looked up."""
+    return name_of(precedent, precedent.id)
+
+
+def likelihood(precedent: Precedent) -> str | None:
+    """How likely it is the same failure, in words that never call it certain."""
+    if precedent.feedback:
+        return "marked relevant by your team"
+    probability = precedent.probability
+    return None if probability is None else f"{min(probability, 0.99):.0%} likely"
+
+
+def _about(cited: Sequence[Precedent]) -> list[Row]:
+    """Where to read the incident that heads a card, and which others had the same cause."""
+    main, *others = cited
+    return [
+        Row("Both have", "; ".join(shorten(key, 30) for key in main.shared_keys[:2])),
+        Row("Record", f"{main.id} {_address(main)}".strip()),
+        *(Row("Also", reference(other)) for other in others),
+    ]
+
+
+def _source(past: Precedent, *, again: bool) -> Row:
+    name = past.id if again else f"{reference(past)} {_address(past)}".strip()
+    return Row(_RELATIONS[past.same_failure], name)
+
+
+def _is_quoted(text: str | None) -> bool:
+    return bool(text and text.startswith("“"))
+
+
+def _address(precedent: Precedent) -> str:
+    """The write-up's web address. A file's name is of no use to the reader."""
+    return precedent.source_url if precedent.source_url and "://" in precedent.source_url else ""
+
+
+def _avoided(avoid: Sequence[Avoid], cited: Sequence[str] = ()) -> Iterator[Row]:
+    for one in avoid[:_MOST_AVOIDED]:
+        has_note = one.note and (one.today or not one.unconfirmed)
+        note = f": {shorten(one.note or '', 40)}" if has_note else "."
+        yield Row("Avoid", failed_before(one, named=[one.incident_id] == cited) + note)
+    if (more := len(avoid) - _MOST_AVOIDED) > 0:
+        yield Row("Avoid", f"And {more} more that failed.")
