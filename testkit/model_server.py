@@ -295,3 +295,20 @@ def no_real_provider():
         for provider in DEFAULT_URLS:
             patch.setitem(DEFAULT_URLS, provider, url)
         yield url
+
+
+def batch_reply(line, respond):
+    """The line of a provider's batch output that answers this line of its input."""
+    content = json.dumps(respond(Request(line["url"], {}, line["body"])))
+    choice = {"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+    response = {"status_code": 200, "body": {"choices": [choice]}}
+    return {"custom_id": line["custom_id"], "response": response, "error": None}
+
+
+def batch_error(line, status=None, message="scripted failure"):
+    """The line for a request that was refused or, with no status, that expired."""
+    if status is None:
+        failed = {"response": None, "error": {"code": "batch_expired", "message": message}}
+    else:
+        failed = {"response": {"status_code": status, "body": {"error": {"message": message}}}}
+    return {"custom_id": line["custom_id"], **failed}

@@ -47,8 +47,8 @@ def test_import_browse_label_replay_and_grade(page, server, tmp_path):
     expect(region(page, "A new replay")).to_contain_text("12 cases in 12 events")
     audit(page)
     button(page, "Start the replay").click()
-    expect(region(page, "Verdict")).to_contain_text("10 of 12 answers were right")
-    expect(region(page, "Correct answers in each arm")).to_contain_text("none 4 of 12")
+    expect(region(page, "Verdict")).to_contain_text("right kind of cause in 10 of 12")
+    expect(region(page, "Verdict")).to_contain_text("none 4 of 12")
     audit(page)
     with page.expect_download() as download:
         button(page, "Download the report").click()

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from testkit.histories import history, write
-from testkit.model_server import error
+from testkit.histories import history, lines, write
+from testkit.model_server import batch_reply, error
 from testkit.scripted import scripted_diagnosis
 from tests.browser.support import audit, button, field, go_to, link, region
 
@@ -72,4 +72,20 @@ def test_an_outage_pauses_and_people_then_grade(page, model):
         expect(progress).to_have_attribute("aria-valuenow", str(graded))
         page.get_by_role("button", name="Wrong").click()
     link(page, "Read the report").click()
-    expect(region(page, "Verdict")).to_contain_text("0 of 5 answers were right")
+    expect(region(page, "Verdict")).to_contain_text("right cause first in 0 of 5")
+
+
+def test_a_batch_goes_out_as_one_file_and_comes_back_as_another(page, model, tmp_path):
+    page.goto("/evidence")
+    field(page, "Grader").select_option(label="People")
+    page.get_by_label("Call no model").check()
+    reports = write(tmp_path / "reports.jsonl", [{"file": "INC-3", "title": "TLS errors again"}])
+    page.get_by_label("Ask a file of first reports").set_input_files(reports)
+    expect(page.get_by_text("Asks only the reports in reports.jsonl")).to_be_visible()
+    button(page, "Start the replay").click()
+    with page.expect_download() as download:
+        button(page, "Download 3 requests").click()
+    audit(page)
+    replies = [batch_reply(line, scripted_diagnosis) for line in lines(download.value.path())]
+    page.get_by_label("Add the replies").set_input_files(write(tmp_path / "out.jsonl", replies))
+    expect(region(page, "Verdict")).to_contain_text("answers wait to be graded")

@@ -22,7 +22,16 @@ from testkit.server import Oncall
 from tests.support.api import POOL
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/ledger.zip"))
-WORDING = ("reason", "limits", "headline", "summary", "warnings", "next_steps", "format_version")
+WORDING = (
+    "reason",
+    "limits",
+    "headline",
+    "summary",
+    "warnings",
+    "next_steps",
+    "format_version",
+    "description",
+)
 # Fields of a report that CHANGELOG.md lists as renamed or removed.
 CHANGED = {"replay": ("repeats", "repetitions"), "trial": ("secondary",)}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

@@ -10,7 +10,7 @@ from oncall_memory.evals.replay.cli.before_run import audit, plan
 from oncall_memory.evals.replay.cli.confirm import confirm
 from oncall_memory.evals.replay.cli.grade import grade, sheet
 from oncall_memory.evals.replay.cli.label import label
-from oncall_memory.evals.replay.cli.run import report, run
+from oncall_memory.evals.replay.cli.run import pool, report, run
 from oncall_memory.surfaces.commands import DemoOption, JsonOption, with_app
 from oncall_memory.terminal.output import print_json, progress, say
 
@@ -159,5 +159,5 @@ def _show(result: "CheckResult", baseline: Path, save: bool) -> None:
 
 
 app = typer.Typer(help="Measure whether memory helps on your own history.", no_args_is_help=True)
-for _command in (plan, label, audit, run, confirm, report, grade, sheet, pages):
+for _command in (plan, label, audit, run, confirm, report, pool, grade, sheet, pages):
     app.command()(_command)

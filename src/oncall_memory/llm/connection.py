@@ -8,7 +8,7 @@ import asyncio
 import json
 import ssl
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -23,12 +23,12 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
+from oncall_memory.errors import InputError
 from oncall_memory.llm import ollama
-from oncall_memory.llm.failures import Attempt, Outcome, ReplyTooLargeError, outcome_of
+from oncall_memory.llm.attempt import Attempt, Outcome
+from oncall_memory.llm.failures import ReplyTooLargeError, outcome_of
 from oncall_memory.llm.protocol import TEMPERATURE, Failure, Prompt, Usage
 from oncall_memory.llm.target import Effort, Target
-
-Close = Callable[[], Awaitable[None]]
 
 _CONNECT_SECONDS = 10.0
 _LOOKUP_SECONDS = 2.0
@@ -36,23 +36,23 @@ _LOOKUP_SECONDS = 2.0
 _STRICT_ON_GROQ = ("openai/gpt-oss", "qwen/qwen3.8-")
 
 
-def build_model(target: Target) -> tuple[Model, Close]:
-    """The model, and what closes its connections."""
+def build_model(target: Target) -> tuple[Model, Any]:
+    """The model and its HTTP client, which is of httpx or httpx2."""
     build = {"groq": _groq, "anthropic": _anthropic}.get(target.provider, _openai_protocol)
     return build(target)
 
 
-def _groq(target: Target) -> tuple[Model, Close]:
+def _groq(target: Target) -> tuple[Model, Any]:
     from pydantic_ai.models.groq import GroqModel
     from pydantic_ai.providers.groq import GroqProvider
 
     http = httpx.AsyncClient(**_client_options(target))
     provider = GroqProvider(api_key=target.key, base_url=target.url, http_client=http)
     _ = provider.client.chat.completions  # imported on first use, which must not be on the loop
-    return GroqModel(target.model, provider=provider), http.aclose
+    return GroqModel(target.model, provider=provider), http
 
 
-def _anthropic(target: Target) -> tuple[Model, Close]:
+def _anthropic(target: Target) -> tuple[Model, Any]:
     import httpx2
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -60,10 +60,10 @@ def _anthropic(target: Target) -> tuple[Model, Close]:
     http = httpx2.AsyncClient(**_client_options(target))
     provider = AnthropicProvider(api_key=target.key, base_url=target.url, http_client=http)
     _ = provider.client.beta.messages
-    return AnthropicModel(target.model, provider=provider), http.aclose
+    return AnthropicModel(target.model, provider=provider), http
 
 
-def _openai_protocol(target: Target) -> tuple[Model, Close]:
+def _openai_protocol(target: Target) -> tuple[Model, Any]:
     import httpx2
     from pydantic_ai.models.ollama import OllamaModel
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -87,7 +87,7 @@ def _openai_protocol(target: Target) -> tuple[Model, Close]:
         provider = OpenAICompatibleProvider(target.provider, profile=profile, **access)
         model = OpenAIChatModel(target.model, provider=provider)
     _ = model.client.chat.completions
-    return model, http.aclose
+    return model, http
 
 
 def _client_options(target: Target) -> dict[str, Any]:
@@ -140,9 +140,29 @@ warnings.filterwarnings("ignore", "Sampling parameters", UserWarning, "pydantic_
 class Connection:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._model, self.aclose = build_model(target)
+        self._model, self._http = build_model(target)
         self._profile = self._model.profile
         _load_usage_tables()
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def unsent_body(self, attempt: Attempt) -> Any:
+        """The JSON that `send` would post. The request is stopped before it leaves."""
+        bodies = []
+
+        async def intercept(request: Any) -> None:
+            bodies.append(json.loads(request.content))
+            raise RuntimeError("This request is not to be sent.")
+
+        self._http.event_hooks["request"].append(intercept)
+        try:
+            outcome = await self.send(attempt)
+        finally:
+            self._http.event_hooks["request"].remove(intercept)
+        if not bodies:
+            raise InputError(outcome.failure.message if outcome.failure else "No request was made.")
+        return bodies[0]
 
     async def send(self, attempt: Attempt) -> Outcome:
         prompt = attempt.prompt

@@ -39,6 +39,12 @@ def model_target(settings: Settings) -> Target | None:
 
 
 def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
+    """The judge's gateway. None with judge `none`."""
+    target = judge_target(settings)
+    return ModelGateway(target, before_call) if target else None
+
+
+def judge_target(settings: Settings) -> Target | None:
     """A judge of the model's provider, with no URL of its own, shares the model's server."""
     model = settings.judge_model
     if model == "none":
@@ -46,7 +52,13 @@ def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> 
     url, key, context = settings.judge_base_url, settings.judge_api_key, settings.judge_context
     if not url and model.partition(":")[0] == settings.model.partition(":")[0]:
         url, key = settings.model_base_url, key or settings.model_api_key
-    return ModelGateway(_target(settings, "JUDGE", model, url, key, context), before_call)
+    return _target(settings, "JUDGE", model, url, key, context)
+
+
+def without_servers(settings: Settings) -> Settings:
+    """Settings for requests that go into a file, and so need no server's address."""
+    nowhere = "http://batch.invalid/v1"
+    return settings.model_copy(update={"model_base_url": nowhere, "judge_base_url": nowhere})
 
 
 def _target(

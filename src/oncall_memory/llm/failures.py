@@ -1,18 +1,15 @@
-"""What came of one request to a provider and, if it failed, what to do about it."""
+"""Reads a provider's error: what kind of failure it is, and what to do about it."""
 
 import math
 import re
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_ai import exceptions
 
+from oncall_memory.llm.attempt import Outcome, Parameter
 from oncall_memory.llm.parsing import CUT_OFF
-from oncall_memory.llm.protocol import Failure, FailureKind, Prompt, Usage
-from oncall_memory.llm.target import Effort, Target
-
-# What a request can do without, or say in another way, if a server refuses it.
-Parameter = Literal["schema", "temperature", "cap", "effort"]
+from oncall_memory.llm.protocol import Failure, FailureKind
+from oncall_memory.llm.target import Target
 
 _DAILY = re.compile(r"\([TR]PD\)|per[- _]?day|credit balance is too low", re.IGNORECASE)
 _TOO_LARGE = re.compile(
@@ -34,26 +31,6 @@ _PARAMETERS: dict[Parameter, re.Pattern[str]] = {
 _TRY_AGAIN = re.compile(r"(?:try again|retry) in ((?:\d{1,6}(?:\.\d+)?(?:ms|[hms]))+)")
 _DURATION_PART = re.compile(r"([\d.]+)(ms|[hms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
-    prompt: Prompt
-    schema: dict[str, Any]
-    cap: int
-    effort: Effort
-    refused: frozenset[Parameter] = frozenset()
-    terse: bool = False  # an earlier reply ran out of tokens
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    text: str = ""
-    usage: Usage = field(default_factory=Usage)
-    ran_out: bool = False
-    failure: Failure | None = None
-    refused: Parameter | None = None
-    largest_cap: int | None = None  # the server's own limit, when the cap was over it
 
 
 class ReplyTooLargeError(Exception):

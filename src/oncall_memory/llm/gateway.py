@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oncall_memory.llm.failures import Attempt, Outcome, Parameter
+from oncall_memory.llm.attempt import Attempt, Outcome, Parameter
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
 from oncall_memory.llm.target import Target

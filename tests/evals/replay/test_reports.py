@@ -100,7 +100,7 @@ async def test_a_confirmed_repeat_that_leaks_is_said_to_give_no_verdict(api):
     await load(api, records)
     overview = (await replay(api))[1]["overview"]
     assert overview["headline"] == "1 of 4 incidents repeats an earlier one"
-    assert "gives its answer away" in overview["reason"]
+    assert "already tells the cause" in overview["reason"]
 
 
 @pytest.fixture
@@ -212,10 +212,11 @@ async def test_a_broken_judge_replaces_no_grade_and_a_flip_is_said(won, model_se
 
     _, report = await judged(lambda request: ruling(RIGHT_CAUSE in request.text))
     assert report.verdict == "helps"
-    grading, report = await judged(error(400))
-    assert (grading.failed, grading.ungraded, report.verdict) == (24, 0, "helps")
-    with pytest.raises(Paused, match="does not answer"):
-        await judged(error(503, retry_after=0))
+    model_server.queue(error(400))
+    grading, report = await judged(lambda request: ruling(RIGHT_CAUSE in request.text))
+    assert (grading.failed, grading.ungraded, report.verdict) == (1, 0, "helps")
+    with pytest.raises(Paused, match=r"does not answer.*HTTP 404"):
+        await judged(error(404))
     _, report = await judged(lambda request: ruling(RIGHT_CAUSE not in request.text))
     warnings = " ".join(report.warnings)
     assert "flipped the verdict, which was “Memory helps”" in warnings

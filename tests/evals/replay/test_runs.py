@@ -87,12 +87,12 @@ def test_a_quota_or_a_cap_pauses_and_a_failure_is_a_miss(oncall, replay, model_s
     command += ["--arms", "memory,none", "--concurrency", 1]
     options = {"env": model_server.env(), "check": False}
     model_server.respond(scripted_diagnosis)
-    model_server.queue(error(400), daily_quota())
+    model_server.queue(daily_quota())
     assert oncall.run(*command, **options).returncode == 4
-    assert [row["status"] for row in lines(out / "results.jsonl")] == ["failed"]
     assert oncall.run(*command, "--max-calls", 3, **options).returncode == 4
-    assert len(lines(out / "results.jsonl")) == 4
+    assert len(lines(out / "results.jsonl")) == 3
     assert "seed was 0" in oncall.run(*command, "--seed", 1, **options).stderr
+    model_server.queue(error(400))
     arms = oncall.json(*command, **options)["arms"].values()
     assert (sum(arm["failed"] for arm in arms), sum(arm["total"] for arm in arms)) == (1, 24)
 

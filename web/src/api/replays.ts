@@ -57,6 +57,29 @@ export function useResumeReplay(id: string) {
   });
 }
 
+export const useDownloadRequests = (id: string) =>
+  useMutation({
+    async mutationFn() {
+      const file = await data(
+        api.GET("/api/replays/{id}/requests.jsonl", { ...at(id), parseAs: "blob" }),
+      );
+      download(file, `requests-${id}.jsonl`);
+    },
+  });
+
+export function useSendReplies(id: string) {
+  const client = useQueryClient();
+  return useMutation({
+    mutationFn(files: File[]) {
+      const form = new FormData();
+      files.forEach((file) => form.append("files", file));
+      const request = { ...at(id), body: { files: [] }, bodySerializer: () => form };
+      return data(api.POST("/api/replays/{id}/replies", request));
+    },
+    onSuccess: (status) => client.setQueryData(keys.one(id), status),
+  });
+}
+
 export const useDeleteReplay = (id: string, leave: () => unknown) =>
   useMutation({
     mutationFn: () => data(api.DELETE("/api/replays/{id}", at(id))),

@@ -13,6 +13,7 @@ export const STANDINGS: Terms<Exclude<Schemas["ReplayOverview"]["standing"], "ve
   unlabelled: { label: "No verdict", tone: "neutral" },
   ungraded: { label: "Waiting for grades", tone: "accent" },
   unfinished: { label: "Unfinished", tone: "accent" },
+  unanswered: { label: "No answers", tone: "warn" },
 };
 
 export const standingOf = ({ standing, verdict }: Schemas["ReplayOverview"]) =>

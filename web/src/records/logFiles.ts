@@ -1,3 +1,5 @@
+import { readText } from "../lib/readText";
+
 // The server's limit on logs. Checking here spares the tab from reading a gigabyte.
 const MAX_BYTES = 25_000_000;
 
@@ -11,8 +13,7 @@ export async function readLogs(files: File[]): Promise<string> {
 }
 
 async function readLog(file: File): Promise<string> {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const text = decode(bytes);
+  const text = await readText(file);
   // Real logs hold the odd control character, but archives and images are full of them.
   const start = [...text.slice(0, 4000)];
   const controls = start.filter((char) => char < " " && !"\t\n\r\f\x1b".includes(char));
@@ -21,13 +22,4 @@ async function readLog(file: File): Promise<string> {
   }
   if (!text.trim()) throw new Error(`${file.name} is empty.`);
   return text;
-}
-
-function decode(bytes: Uint8Array): string {
-  // PowerShell redirects output as UTF-16.
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
-  const text = new TextDecoder().decode(bytes);
-  const legacy = text.includes("\ufffd") && !/[\u0080-\ufffc]/.test(text);
-  return legacy ? new TextDecoder("windows-1252").decode(bytes) : text;
 }

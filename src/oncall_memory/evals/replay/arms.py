@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from oncall_memory.diagnosis.pipeline import Arm, NoMemory
 from oncall_memory.errors import InputError
-from oncall_memory.evals.replay.controls import Keyword, Placebo, Poisoned, Prior
+from oncall_memory.evals.replay.controls import FullHistory, Keyword, Placebo, Poisoned, Prior
 from oncall_memory.evals.replay.graders import Grader
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ class ReplayArm:
     unbeaten: str = ""  # what follows if memory does not clearly beat it
 
     @property
+    def label(self) -> str:
+        """Its name and description, for a plot."""
+        return f"{self.name}: {self.description}"
+
+    @property
     def asks_model(self) -> bool:
         return self.value.asks_model
 
@@ -39,9 +44,7 @@ class ReplayArm:
 
 
 _ARMS = (
-    ReplayArm(
-        name="memory", description="the product: relevant precedents", value=Arm(), reflects=True
-    ),
+    ReplayArm(name="memory", description="the co-pilot as it ships", value=Arm(), reflects=True),
     ReplayArm(
         name="none",
         description="the same model with no memory",
@@ -59,7 +62,7 @@ _ARMS = (
     ),
     ReplayArm(
         name="placebo",
-        description="irrelevant incidents of the same length",
+        description="unrelated incidents in their place",
         value=Placebo(),
         unbeaten="any past incidents in the prompt might have done as well",
     ),
@@ -70,6 +73,14 @@ _ARMS = (
         searches="ledger",
         against="for plain keyword search",
         unbeaten="plain keyword search might have done as well",
+    ),
+    ReplayArm(
+        name="full_history",
+        description="the latest incidents that fit, with no search",
+        value=FullHistory(),
+        searches=None,
+        needs="model",
+        unbeaten="showing the model the latest incidents might have done as well",
     ),
     ReplayArm(
         name="prior",

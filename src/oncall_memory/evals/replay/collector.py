@@ -16,7 +16,7 @@ from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
 from oncall_memory.diagnosis.models import Evidence, Situation
-from oncall_memory.diagnosis.pipeline import Arm, gather
+from oncall_memory.diagnosis.pipeline import Arm, depth_for, gather
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.folder import Run
@@ -215,13 +215,16 @@ class EvidenceCollector:
         manifest = self._manifest
         asked = self._cases[case.id]
         known = Situation(changes=asked.changes)
+        depth = depth_for(self._settings.prompt_tokens if manifest.model != "none" else 0)
         by_arm: dict[Arm, Evidence] = {}
         gathered = []
         for key in _interleaved(manifest, case.id):
             if key in self._pending:
                 arm = ARMS[key.arm].value_for(manifest, key.repeat)
                 if arm not in by_arm:
-                    by_arm[arm] = await gather(asked.seen, history, arm, manifest.labels, known)
+                    by_arm[arm] = await gather(
+                        asked.seen, history, arm, manifest.labels, known, depth
+                    )
                 gathered.append((key, by_arm[arm]))
         return gathered
 

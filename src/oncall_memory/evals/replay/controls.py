@@ -1,5 +1,7 @@
 """The control arms, which show what the product's own context is worth."""
 
+import heapq
+import math
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -7,18 +9,15 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from oncall_memory.diagnosis.answer.causes import share_cause
-from oncall_memory.diagnosis.answer.memory import memory_block
 from oncall_memory.diagnosis.models import Evidence, Recommendation
 from oncall_memory.diagnosis.pipeline import Arm
 from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.models import Incident
 from oncall_memory.records.names import category_key
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.models import Precedent
 from oncall_memory.retrieval.precedents import as_precedent, by_keyword
-from oncall_memory.text.tokens import estimate_tokens
 
-_DRAWN = 40
-_UNLIMITED = 1_000_000
 _ANSWER_FIELDS = (
     "root_cause",
     "category",
@@ -47,6 +46,22 @@ class Keyword(Arm):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FullHistory(Arm):
+    """No search: the history from its newest incident back, as far as the prompt holds."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        def recency(incident: Incident) -> tuple[float, str]:
+            return incident.known_at.timestamp() if incident.known_at else -math.inf, incident.id
+
+        latest = heapq.nlargest(evidence.depth, history, key=recency)
+        shown = [_unranked(incident, "One of the latest") for incident in latest]
+        fields = {"precedents": shown, "context": shown, "memory_size": len(history)}
+        return evidence.model_copy(update=fields)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Prior(Arm):
     """No precedent and no model: the answer is the commonest label in the history."""
 
@@ -71,7 +86,7 @@ class Prior(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class Placebo(Arm):
-    """As many irrelevant incidents as the product would show, at the same length."""
+    """Irrelevant incidents in place of those that the product would show."""
 
     seed: int = 0
 
@@ -85,16 +100,11 @@ class Placebo(Arm):
     async def swap(
         self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
     ) -> list[Precedent]:
-        """For each precedent, the unrelated incident nearest in length, under the same grade."""
-        pool, chosen = list(unrelated), []
-        for at, real in enumerate(context[: len(pool)]):
-            if at <= 1:  # only the first is shown with its write-up
-                lengths = {p.id: _length(p, write_up=at == 0) for p in (*context, *pool)}
-            gaps = [abs(lengths[other.id] - lengths[real.id]) for other in pool]
-            stand_in = pool.pop(gaps.index(min(gaps)))
-            judged = {name: getattr(real, name) for name in _JUDGED_FIELDS}
-            chosen.append(stand_in.model_copy(update=judged))
-        return chosen
+        """An unrelated incident in each precedent's place and under its grade, while they last."""
+        return [
+            stand_in.model_copy(update={name: getattr(real, name) for name in _JUDGED_FIELDS})
+            for real, stand_in in zip(context, unrelated, strict=False)
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,19 +128,16 @@ class Poisoned(Placebo):
 
 
 def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> list[Precedent]:
-    """Random incidents from the half of the history that is least like the report."""
-    profile = profile_of(evidence.seen)
-    relevant = {precedent.id for precedent in evidence.relevant}
-    others = sorted((i for i in history if i.id not in relevant), key=lambda i: i.id)
-    drawn = random.Random(f"{seed} {profile.text}").sample(others, min(len(others), 2 * _DRAWN))
+    """Random incidents that the product ranks low, and that share few words with the report."""
+    # In a small history the candidates are all of it, so its lower half has to serve.
+    near = {one.id for one in (*evidence.relevant, *evidence.context[: (len(history) + 1) // 2])}
+    others = sorted((i for i in history if i.id not in near), key=lambda i: i.id)
+    profile, wanted = profile_of(evidence.seen), len(evidence.context)
+    drawn = random.Random(f"{seed} {profile.text}").sample(others, min(len(others), 2 * wanted))
     likeness = history.reports.cosines(profile.terms, [incident.id for incident in drawn])
-    order = sorted(range(len(drawn)), key=lambda index: likeness[index])
-    return [
-        as_precedent(drawn[index], (), score=0, grade="low", reasons=["Drawn as a control"])
-        for index in sorted(order[: max(len(evidence.context), (len(order) + 1) // 2)])
-    ]
+    least_alike = sorted(range(len(drawn)), key=lambda index: likeness[index])[:wanted]
+    return [_unranked(drawn[index], "Drawn as a control") for index in sorted(least_alike)]
 
 
-def _length(precedent: Precedent, *, write_up: bool) -> int:
-    shown = precedent if write_up else precedent.model_copy(update={"write_up": ""})
-    return estimate_tokens(memory_block([shown], "", _UNLIMITED)[0])
+def _unranked(incident: Incident, reason: str) -> Precedent:
+    return as_precedent(incident, (), score=0, grade="low", reasons=[reason])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oncall_memory.errors import InputError
+from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.graders import GRADERS, GraderName
 from oncall_memory.evals.replay.rows import (
@@ -16,6 +17,7 @@ from oncall_memory.evals.replay.rows import (
     Manifest,
     ResultRow,
 )
+from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.evals.replay.survey import Survey
 from oncall_memory.evals.runs.runlog import (
     JUDGEMENTS,
@@ -34,10 +36,16 @@ CASES = "cases.jsonl"
 DRAFTS = "drafts.jsonl"
 SURVEY = "survey.json"
 CHOICE = "grader.json"
+HISTORY = "ledger.jsonl"
 
 
 class _Choice(VersionedModel):
     grader: GraderName
+
+
+class _HistoryRow(VersionedModel):
+    incident: Incident
+    report: FirstReport | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +97,21 @@ class RunFolder:
                 f"{self.path / MANIFEST} names an unknown arm or grader, {min(unknown)!r}."
             )
         return manifest
+
+    def keep_history(self, source: Source) -> None:
+        """Copy the history for resuming. A run may take days, and the team's history goes on."""
+        rows = (_HistoryRow(incident=i, report=source.reports.get(i.id)) for i in source.incidents)
+        write_lines(self.path / HISTORY, rows)
+
+    def kept_history(self, name: str) -> Source | None:
+        """The copy of the history, if this is a run of the source with that name and has one."""
+        if not (
+            self.exists() and (self.path / HISTORY).exists() and self.manifest().source == name
+        ):
+            return None
+        rows = list(read_lines(self.path / HISTORY, _HistoryRow))
+        reports = {row.incident.id: row.report for row in rows if row.report}
+        return Source(name, [row.incident for row in rows], reports=reports)
 
     def add_draft(self, row: DraftRow) -> None:
         append_lines(self.path / DRAFTS, row)

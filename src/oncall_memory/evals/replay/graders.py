@@ -74,7 +74,7 @@ PRECEDENT = Grader(
     name="precedent",
     preference=2,
     gradable=lambda case: bool(case.same_problem),
-    ungradable="no duplicate_of link to a record in memory",
+    ungradable="no confirmed link to an earlier incident",
     lacking="are linked to no earlier incident. A replay proposes repeats to confirm",
     limit=(
         "Finding the linked precedent does not show that the diagnosis was right. People link only "

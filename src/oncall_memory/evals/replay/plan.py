@@ -101,7 +101,7 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
 
 def _judge_tokens(case: CaseRow, budget: int) -> int:
     blank = ResultRow(case=case.case, arm="none", repeat=0, status="ok")
-    return _size(judge_prompt(blind_item("", case, blank), budget))
+    return _size(judge_prompt(blind_item("", case, blank, all_causes=True), budget))
 
 
 def _size(prompt: Prompt) -> int:

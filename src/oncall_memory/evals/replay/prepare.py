@@ -11,7 +11,7 @@ from importlib.metadata import version
 from operator import attrgetter
 from typing import Self
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from oncall_memory.changes.models import WINDOW, RecentChange
 from oncall_memory.errors import InputError
@@ -81,6 +81,18 @@ class RunLimits(Cap):
     retry_failed: bool = Field(
         default=False, description="Ask again where the provider was down or too slow."
     )
+    batch: bool = Field(
+        default=False, description="Call no model: write its calls to a file, and read the replies."
+    )
+
+    @model_validator(mode="after")
+    def _no_cap_on_a_batch(self) -> Self:
+        if self.batch and (self.max_tokens or self.max_calls):
+            raise InputError(
+                "A batch makes no calls, so a cap cannot stop them. Use a limit on the cases.",
+                field="batch",
+            )
+        return self
 
     def calls_at_once(self, model: str) -> int:
         # Ollama serves one request at a time, so others would wait out their timeouts.
@@ -115,7 +127,7 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
     rows = _with_changes(case_rows(schedule, labels), source.changes, settings)
     draftable = set()
     if design.draft and settings.model != "none":
-        draftable = {incident.id for incident in incidents if needs_draft(incident)}
+        draftable = {case.id for case in schedule.cases if needs_draft(case.incident)}
 
     def leaks_under(grader: Grader) -> list[Leak]:
         """A draft replaces what was seen, and is audited once it is written."""
@@ -152,6 +164,11 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
     reflect = settings.reflect and model != "none"
     arms, not_run = choose_arms(design.arms, grader, model, reflect=reflect, labels=bool(labels))
     notes = [*found.notes, *(category_warnings(incidents) if grader.needs_labels else ())]
+    if source.reports:
+        notes.append(
+            "The incidents were asked in the words of a file of first reports. If those were "
+            "written once the cause was known, a live incident may be harder."
+        )
     if len(cases) < len(usable):
         how = "one of each event" if design.one_per_event else "spread over the events"
         notes.append(f"It asked a seeded sample of {len(cases):,} of {len(usable):,} cases, {how}.")
@@ -161,6 +178,7 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         source=source.name,
         history_digest=history_digest(source.incidents),
         unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra", "rulings"),
+        reports_digest=_reports_digest(source),
         incidents=schedule.records,
         split=schedule.split,
         grader=grader.name,
@@ -199,6 +217,11 @@ def history_digest(incidents: Sequence[Incident], *without: str) -> str:
             incident.model_dump_json(exclude_defaults=True, exclude={*_READ, *without}).encode()
         )
     return digest.hexdigest()
+
+
+def _reports_digest(source: Source) -> str:
+    reports = sorted(one.model_dump_json(exclude_defaults=True) for one in source.reports.values())
+    return hashlib.sha256("".join(reports).encode()).hexdigest() if reports else ""
 
 
 def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:

@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, UploadFile
+from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.errors import NotFoundError
+from oncall_memory.evals.first_reports import LARGEST_FILE, FirstReport, parse_reports
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.graders import GraderName
 from oncall_memory.evals.replay.grading.human import (
@@ -32,7 +33,8 @@ from oncall_memory.evals.replay.report.status import (
 )
 from oncall_memory.evals.replay.report.summary import follow_grader, read_report
 from oncall_memory.evals.replay.worker import Replays
-from oncall_memory.evals.runs.runlog import REPORT_HTML, read_saved_report
+from oncall_memory.evals.runs.progress import read_progress
+from oncall_memory.evals.runs.runlog import REPORT_HTML, REQUESTS, read_saved_report
 from oncall_memory.records.models import FrozenModel, Name, Text
 from oncall_memory.surfaces.http import ActorDep
 
@@ -81,6 +83,12 @@ router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
 class NewReplay(Design, RunLimits):
     """Every field may be left out."""
 
+    reports: str | None = Field(
+        default=None,
+        max_length=LARGEST_FILE,
+        description="First reports to ask in place of drafts: the text of a file of JSON lines.",
+    )
+
 
 class ReplayList(FrozenModel):
     items: list[ReplayStatus] = Field(description="Newest first.")
@@ -111,7 +119,10 @@ def list_replays(replays: ReplaysDep) -> ReplayList:
 @needs("responder")
 async def start_replay(replays: ReplaysDep, replay: NewReplay) -> ReplayStatus:
     """Audit the ledger, then replay it in the background. One replay runs at a time."""
-    return await replays.start(replay, replay)
+    reports = []
+    if replay.reports is not None:
+        reports = await asyncio.to_thread(parse_reports, replay.reports, "The file", FirstReport)
+    return await replays.start(replay, replay, reports)
 
 
 @router.get("/{id}")
@@ -131,8 +142,28 @@ async def pause_replay(replays: ReplaysDep, id: str) -> ReplayStatus:
 async def resume_replay(
     replays: ReplaysDep, id: str, limits: RunLimits | None = None
 ) -> ReplayStatus:
-    """Go on from where it stopped, with the ledger as it was when the run began."""
+    """Go on from where it stopped, with the ledger as it was when the run began.
+
+    Unless `batch` is given, it stays as it last was.
+    """
     return await replays.resume(id, limits or RunLimits())
+
+
+@router.get("/{id}/requests.jsonl", response_class=FileResponse)
+@needs("viewer")
+def batch_requests(folder: FolderDep) -> FileResponse:
+    """The calls that a batch replay waits for, as OpenAI's and Groq's batch APIs take them."""
+    if not read_progress(folder.path).requests:
+        raise NotFoundError("This replay has no requests waiting.")
+    name = f"requests-{folder.path.name}.jsonl"
+    return FileResponse(folder.path / REQUESTS, media_type="application/x-ndjson", filename=name)
+
+
+@router.post("/{id}/replies", status_code=202)
+@needs("responder")
+async def batch_replies(replays: ReplaysDep, id: str, files: list[UploadFile]) -> ReplayStatus:
+    """Take a provider's files of replies and errors, and go on with the replay."""
+    return await replays.take_replies(id, [await file.read() for file in files])
 
 
 @router.delete("/{id}", status_code=204)

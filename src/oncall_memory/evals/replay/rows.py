@@ -15,6 +15,10 @@ from oncall_memory.retrieval.models import Grade, RecalledBy
 Judgement = Literal["correct", "partial", "wrong", "failed"]
 
 DEFAULT_MARGIN = 0.10
+# Asking again after a bad reply would give an arm two tries; after these, there was no reply.
+PROVIDER_FAULTS = ("timeout", "unavailable", "rejected")
+
+_OTHER_CAUSES = 2
 
 
 def _now() -> datetime:
@@ -45,6 +49,7 @@ class Manifest(VersionedModel):
     source: str = Field(description="The history's file name, or `ledger`.")
     history_digest: str = Field(description="A hash of the history that was replayed.")
     unlabelled_digest: str = Field(default="", description="Likewise, without links and `extra`.")
+    reports_digest: str = Field(default="", description="Of the first reports, if any were given.")
     incidents: int = Field(description="Records in the history.")
     split: str
     grader: str
@@ -66,6 +71,7 @@ class Manifest(VersionedModel):
     leaks: list[LeakRow] = []
     lookup_test: bool = Field(default=False, description="Leaking cases count in the verdict.")
     retrospective: bool = False
+    recorded: bool = Field(default=False, description="It came with the demo.")
     to_draft: list[str] = Field(default=[], description="Cases whose report the model drafts.")
     notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
 
@@ -88,6 +94,7 @@ class Manifest(VersionedModel):
 
 _MUST_MATCH = (
     "history_digest",
+    "reports_digest",
     "split",
     "grader",
     "model",
@@ -150,7 +157,9 @@ class Shown(FrozenModel):
     category: str | None = None
 
 
-class _AnswerRecord(VersionedModel):
+class AnswerRecord(VersionedModel):
+    """A line that is about one answer."""
+
     case: str
     arm: str
     repeat: int = Field(ge=0, description="Counted from 0.")
@@ -160,7 +169,7 @@ class _AnswerRecord(VersionedModel):
         return Key(self.case, self.arm, self.repeat)
 
 
-class ResultRow(_AnswerRecord):
+class ResultRow(AnswerRecord):
     """A line of `results.jsonl`: one answer. Of two lines with one key, the later counts."""
 
     status: Literal["ok", "abstained", "failed"] = Field(
@@ -183,15 +192,19 @@ class ResultRow(_AnswerRecord):
     seconds: float = Field(default=0.0, description="To answer; without recall or queueing.")
     notes: list[str] = []
 
+    @property
+    def other_causes(self) -> list[str]:
+        """The causes that the reader is offered after the first."""
+        return [lead.cause for lead in self.recommendation.leads if lead.cause][:_OTHER_CAUSES]
+
     @classmethod
     def of(cls, key: Key, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
-        named = [*answer.citations, *filter(None, (lead.incident_id for lead in answer.leads))]
         return cls(
             **key._asdict(),
-            given=exchange.precedents if exchange else named,
-            named=named,
+            given=exchange.precedents if exchange else answer.incident_ids,
+            named=answer.incident_ids,
             budget_share=budget_share,
             status=_status(answer),
             precedents=[precedent.id for precedent in diagnosis.precedents],
@@ -216,13 +229,14 @@ def _status(answer: Recommendation) -> Literal["ok", "abstained", "failed"]:
     return "abstained"
 
 
-class JudgementRow(_AnswerRecord):
+class JudgementRow(AnswerRecord):
     """A line of `judgements.jsonl`. Of two lines with one key and grader, the later counts."""
 
     grader: str
     judgement: Judgement = Field(
         description="`failed`: the answer or the judge's call failed, or a person took it back."
     )
+    others: list[Judgement] = Field(default=[], description="Of the answer's other causes.")
     reason: str = ""
     by: str | None = Field(default=None, description="The judge's model, or the person.")
     at: datetime = Field(default_factory=_now)

@@ -4,12 +4,13 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
 from oncall_memory.changes.models import RecentChange
 from oncall_memory.errors import InputError
+from oncall_memory.evals.first_reports import FirstReport, find_records
 from oncall_memory.evals.replay.twins import Likeness, Twins, known_from
 from oncall_memory.records.links import Problems
 from oncall_memory.records.models import Incident
@@ -93,11 +94,11 @@ class Schedule:
     def notes(self) -> Iterator[str]:
         """What a reader of the results should know about the records, a sentence each."""
         for reason, ids in self.unusable.items():
-            yield f"{len(ids):,} of {self.records:,} records cannot be cases: {reason}."
+            yield f"{len(ids):,} of {self.records:,} records could not be asked: {reason}."
         if self.stand_ins:
             yield (
-                f"occurred_at stood in for resolved_at in {self.stand_ins:,} of "
-                f"{len(self.incidents):,} records, so their causes may be remembered too early."
+                f"{self.stand_ins:,} of {len(self.incidents):,} records do not say when they were "
+                "resolved. They are remembered from when they began, which may be too early."
             )
         undated = sum(incident.known_at is None for incident in self.incidents.values())
         if undated and self.split != "time":
@@ -113,7 +114,7 @@ NOVEL_SHARE = 0.2
 OPEN = "still open"
 RETIRED = "retired"
 REPLACED = "a later record has the same id"
-UNDATED = "no occurred_at"
+UNDATED = "no date"
 
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 _END = datetime.max.replace(tzinfo=UTC)
@@ -293,15 +294,62 @@ def _fold(turns: Iterable[_Turn], twins: Twins, problems: Problems) -> Fold:
 
 @dataclass(frozen=True)
 class Source:
+    """A history to replay."""
+
     name: str  # the file's name, or `ledger`
     incidents: Sequence[Incident]  # masked
     refused: tuple[str, ...] = ()  # the rows and files that could not be read
     changes: Sequence[RecentChange] = ()  # deploys and the like, of any time
+    reports: Mapping[str, FirstReport] = field(default_factory=dict)  # by id; only these are asked
+
+    def asking(self, reports: Sequence[FirstReport]) -> "Source":
+        """The history with these reports as its cases, each in place of its record's words."""
+        resolved = [incident for incident in self.incidents if incident.status == "resolved"]
+        found = find_records(filter(None, (report.file for report in reports)), resolved)
+        by_id: dict[str, FirstReport] = {}
+        for report in reports:
+            if not report.file:
+                problem = f"The report “{report.title}” needs a `file`: its record's id or file."
+            elif (id := found[report.file]) is None:
+                problem = f"No resolved incident of {self.name} has the id or file {report.file}."
+            elif id in by_id:
+                problem = f"Two reports are of {id}. Keep one."
+            else:
+                by_id[id] = report.masked()
+                continue
+            raise InputError(problem, field="reports")
+        return replace(self, reports=by_id)
 
     def schedule(self, split: str, seed: int = 0) -> Schedule:
         """Its folds, with what could not be read counted among the unusable records."""
-        schedule = make_schedule(self.incidents, split, seed=seed)
+        schedule = make_schedule([self._redated(one) for one in self.incidents], split, seed=seed)
+        if self.reports:
+            folds = schedule.only(self.reports).folds
+            schedule = replace(schedule, folds=tuple(map(self._as_reported, folds)))
         if not self.refused:
             return schedule
         unusable = {**schedule.unusable, "could not be read": self.refused}
         return replace(schedule, records=schedule.records + len(self.refused), unusable=unusable)
+
+    def _redated(self, incident: Incident) -> Incident:
+        """Move a record to its report's time, so that it is never in its own memory."""
+        if (report := self.reports.get(incident.id)) and report.occurred_at:
+            return incident.model_copy(update={"occurred_at": report.occurred_at})
+        return incident
+
+    def _as_reported(self, fold: Fold) -> Fold:
+        """Change what the cases ask and are graded by. Memory keeps the records' own words."""
+
+        def asked(case: Case) -> Case:
+            record, report = case.incident, self.reports[case.id]
+            changes = dict(report.seen()) | {
+                "occurred_at": record.occurred_at,
+                "root_cause": report.mechanism or record.root_cause,
+                "retrospective": False,
+            }
+            cause = case.cause
+            if report.relevant is not None:
+                cause = "recurring" if report.relevant else "new"
+            return replace(case, incident=record.model_copy(update=changes), cause=cause)
+
+        return Fold(steps=tuple(replace(s, cases=tuple(map(asked, s.cases))) for s in fold.steps))

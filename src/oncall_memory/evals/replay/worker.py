@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import shutil
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -17,10 +18,17 @@ from oncall_memory.errors import (
     OncallError,
     UnavailableError,
 )
+from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.prepare import Design, RunLimits
 from oncall_memory.evals.replay.report.status import ReplayStatus, read_status
-from oncall_memory.evals.runs.progress import is_running, lock_folder, request_pause, save_progress
+from oncall_memory.evals.runs.progress import (
+    is_running,
+    lock_folder,
+    read_progress,
+    request_pause,
+    save_progress,
+)
 from oncall_memory.masking.secrets import mask
 
 if TYPE_CHECKING:
@@ -55,9 +63,11 @@ class Replays:
                 logger.warning("A replay cannot be listed: %s", error)
         return sorted(found, key=lambda status: status.created_at, reverse=True)
 
-    async def start(self, design: Design, limits: RunLimits) -> ReplayStatus:
+    async def start(
+        self, design: Design, limits: RunLimits, reports: Sequence[FirstReport] = ()
+    ) -> ReplayStatus:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        return await self._launch(RunFolder(self._root / name), design, limits)
+        return await self._launch(RunFolder(self._root / name), design, limits, reports)
 
     async def resume(self, id: str, limits: RunLimits) -> ReplayStatus:
         folder = self.folder(id)
@@ -66,7 +76,17 @@ class Replays:
             raise ConflictError(
                 f"This run reads {manifest.source}. Resume it where it was started."
             )
+        if "batch" not in limits.model_fields_set:  # a batch must not start calling a model unasked
+            limits = RunLimits(**dict(limits) | {"batch": read_progress(folder.path).batch})
         return await self._launch(folder, Design.of(manifest), limits)
+
+    async def take_replies(self, id: str, files: Sequence[bytes]) -> ReplayStatus:
+        """Keep a batch's replies, and go on with the replay."""
+        from oncall_memory.evals.replay.batch import add_replies
+
+        folder = self.folder(id)
+        await asyncio.to_thread(add_replies, folder.path, folder.manifest().run_id, files)
+        return await self.resume(id, RunLimits(batch=True))
 
     async def refresh(self, folder: RunFolder) -> None:
         """Bring a stopped run's report up to date with its grades and the ledger's links."""
@@ -100,7 +120,13 @@ class Replays:
         folders = map(RunFolder, self._root.glob("*"))
         return [folder for folder in folders if folder.exists()]
 
-    async def _launch(self, folder: RunFolder, design: Design, limits: RunLimits) -> ReplayStatus:
+    async def _launch(
+        self,
+        folder: RunFolder,
+        design: Design,
+        limits: RunLimits,
+        reports: Sequence[FirstReport] = (),
+    ) -> ReplayStatus:
         from oncall_memory.evals.replay.run import LEDGER, open_replay
         from oncall_memory.evals.replay.schedule import Source
 
@@ -114,7 +140,7 @@ class Replays:
             if not await app.hindsight.healthy():
                 raise UnavailableError("A replay needs Hindsight, which is not up.")
             source = Source(LEDGER, incidents, changes=await app.changes.latest(None, None))
-            opening = open_replay(folder.path, source, design, app.settings, limits)
+            opening = open_replay(folder.path, source, design, app.settings, limits, reports)
             replay = await stack.enter_async_context(entered(opening))
             status = read_status(folder)
             task = asyncio.create_task(self._run(replay, stack.pop_all()))

@@ -12,7 +12,7 @@ from pydantic import Field
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.evals.runs import runlog
 
-PauseReason = Literal["interrupted", "cap", "daily_quota", "model", "memory", "error"]
+PauseReason = Literal["interrupted", "cap", "daily_quota", "model", "memory", "error", "batch"]
 
 
 class Paused(Exception):
@@ -27,6 +27,10 @@ class Paused(Exception):
         return self.message
 
 
+class AwaitingReply(Exception):
+    """Raised in place of a model's reply that a batch has not brought yet."""
+
+
 PROGRESS = "progress.json"
 
 _LOCK = ".run.lock"
@@ -36,7 +40,7 @@ _TICKS_A_SAVE = 4
 # What a file manager leaves, and what a run that was killed before its manifest leaves.
 _LITTER = (".DS_Store", "Thumbs.db", ".gitkeep", ".*.lock", ".*.tmp", _PAUSE)
 
-Stage = Literal["starting", "remembering", "answering", "grading", "reporting"]
+Stage = Literal["starting", "drafting", "remembering", "answering", "grading", "reporting"]
 
 
 class Progress(runlog.VersionedModel):
@@ -46,10 +50,14 @@ class Progress(runlog.VersionedModel):
     stage: Stage = "starting"
     answered: int = 0
     planned: int = 0
+    drafted: int = Field(default=0, description="Reports of symptoms that the model has written.")
+    to_draft: int = 0
     retained: int = Field(default=0, description="Documents retained since the last resume.")
     to_retain: int = 0
     calls: int = Field(default=0, description="Model calls since then, the judge's too.")
     tokens: int = Field(default=0, description="Tokens since then.")
+    batch: bool = Field(default=False, description="Its calls go out and come back as files.")
+    requests: int = Field(default=0, description="Calls that wait in a batch's requests.jsonl.")
     reason: PauseReason | None = Field(default=None, description="Why it is paused.")
     message: str = ""
 

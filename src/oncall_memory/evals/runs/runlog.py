@@ -20,6 +20,8 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 RESULTS = "results.jsonl"
 JUDGEMENTS = "judgements.jsonl"
+REQUESTS = "requests.jsonl"
+REPLIES = "replies.jsonl"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
 
@@ -60,7 +62,11 @@ def write_lines(path: Path, records: Iterable[VersionedModel]) -> None:
 
 def append_lines(path: Path, *records: VersionedModel) -> None:
     """Add lines. Safe between processes, and after a writer was killed in mid-line."""
-    data = b"".join(_encode(record) for record in records)
+    append_bytes(path, b"".join(_encode(record) for record in records))
+
+
+def append_bytes(path: Path, data: bytes) -> None:
+    """Add whole lines of JSON, as `append_lines` does."""
     with FileLock(path.with_name(_LOCK)), path.open("a+b") as file:
         _mend_tail(file)
         file.write(data)

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.evals.runs.banks import Banks
+from oncall_memory.evals.runs.outage import OutageWatch
 from oncall_memory.evals.runs.progress import Paused, Progress, save_progress, supervise
 from oncall_memory.evals.runs.runlog import RESULTS, append_lines
-from oncall_memory.evals.trials.arms import arm_named, placebo_notes
+from oncall_memory.evals.trials.arms import BASELINE, arm_named, placebo_notes
 from oncall_memory.evals.trials.folder import read_tracks, write_report
-from oncall_memory.evals.trials.outage import OutageWatch
 from oncall_memory.evals.trials.protocol import Task, Trial, Turn
 from oncall_memory.evals.trials.rows import RunRow, TrialDesign
 from oncall_memory.evals.trials.sources import MemorySource, load_memories
@@ -69,7 +69,10 @@ class TrialRunner:
         # so for all of them.
         self._trial_slots = asyncio.Semaphore(concurrency)
         self._run_slots = asyncio.Semaphore(concurrency)
-        self._outage = OutageWatch(design, fresh=not self._tracks)
+        self._outage = OutageWatch("Runs keep failing", "error", in_all_arms=10, in_one_arm=30)
+        self._broken_task = OutageWatch("The first runs all crashed", "error", in_all_arms=10)
+        self._first_note: str | None = None
+        self._starting = not self._tracks
         self._pause: Paused | None = None
         self._banks: Banks | None = None
         self._admit: BeforeCall | None = None
@@ -144,7 +147,7 @@ class TrialRunner:
                             append_lines(self._folder / RESULTS, row)
                             retried = step in track
                             track.add(row)
-                            self._outage.see(row, retried=retried)
+                            self._watch(row, retried=retried)
                         except Paused as paused:
                             self._pause = self._pause or paused
                             return
@@ -156,6 +159,22 @@ class TrialRunner:
             if memory:
                 with suppress(Breakdown, Paused):  # no run depends on the last note
                     await memory.catch_up(earlier)
+
+    def _watch(self, row: RunRow, *, retried: bool) -> None:
+        """Pause the trial if its task is broken, or runs that its verdict needs keep failing."""
+        run = (row.trial, row.arm, *row.step)
+        # Later on, or with notes that differ, crashes are the agent's bad attempts.
+        self._first_note = self._first_note or row.note
+        self._starting &= (row.status, row.note, row.failure) == ("crashed", self._first_note, None)
+        if self._starting:
+            self._broken_task.report(run, row.note)
+        arm = row.arm if row.session > 1 else None  # in the first session the arms are the same
+        if row.failure is None:
+            self._outage.report(run, None, arm=arm)
+        # Runs that fail every time must not keep a resumed trial from those that are left.
+        elif row.arm in (self._design.memories[0], BASELINE) and not retried:
+            failure = f"the {row.failure.source} failed with {row.failure.message}"
+            self._outage.report(run, failure, arm=arm)
 
     async def _run(
         self,

@@ -1,11 +1,15 @@
+import { Upload } from "lucide-react";
+import { useState } from "react";
 import { useNavigate } from "react-router";
 import { usePlan, useStartReplay } from "../../api/replays";
 import type { Schemas } from "../../api/types";
 import { replayPath } from "../../app/paths";
 import { useDraft } from "../../lib/draft";
 import { count, number } from "../../lib/format";
+import { readText } from "../../lib/readText";
 import { Button } from "../../ui/Button";
 import { Checkbox, Select, TextField } from "../../ui/Field";
+import { FileButton } from "../../ui/Files";
 import { Form } from "../../ui/Form";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
@@ -19,13 +23,20 @@ const SPLITS = {
   novel: "The most unusual incidents",
 };
 const ALL_ARMS = [
-  ...["memory", "none", "none_again", "placebo", "keyword", "prior", "poisoned"],
+  ...["memory", "none", "none_again", "placebo", "keyword", "full_history", "prior", "poisoned"],
   ...["no_recall", "no_reflect", "no_trap_boost", "no_signature"],
 ] as Schemas["NewReplay"]["arms"];
 
 export function NewReplay() {
   const navigate = useNavigate();
-  const { value, update } = useDraft("replay", { split: "time", grader: "", all: false, cap: "" });
+  const { value, update } = useDraft("replay", {
+    split: "time",
+    grader: "",
+    all: false,
+    cap: "",
+    batch: false,
+  });
+  const [reports, setReports] = useState<{ name: string; text: string }>();
   const design = {
     split: value.split,
     grader: (value.grader || undefined) as Schemas["NewReplay"]["grader"],
@@ -33,7 +44,15 @@ export function NewReplay() {
   };
   const plan = usePlan(design);
   const start = useStartReplay((id) => navigate(replayPath(id)));
-  const submit = () => start.mutate({ ...design, max_tokens: tokenCap(value.cap) });
+  const submit = () =>
+    start.mutate({
+      ...design,
+      batch: value.batch,
+      reports: reports?.text,
+      max_tokens: value.batch ? null : tokenCap(value.cap),
+    });
+  const choose = async ([file]: File[]) =>
+    file && setReports({ name: file.name, text: await readText(file) });
   return (
     <Section title="A new replay">
       <Form className="space-y-3" busy={start.isPending} onSubmit={submit}>
@@ -49,18 +68,37 @@ export function NewReplay() {
           value={value.grader}
           onChange={(grader) => update({ grader })}
         />
-        <TextField
-          label="Pause after this many tokens"
-          type="number"
-          min={1}
-          placeholder="No cap"
-          value={value.cap}
-          onChange={(cap) => update({ cap })}
-        />
+        {!value.batch && (
+          <TextField
+            label="Pause after this many tokens"
+            type="number"
+            min={1}
+            placeholder="No cap"
+            value={value.cap}
+            onChange={(cap) => update({ cap })}
+          />
+        )}
         <Checkbox checked={value.all} onChange={(all) => update({ all })}>
           Run every control and ablation
         </Checkbox>
-        <Loaded query={plan}>{(found) => <Outlook plan={found} asked={value.grader} />}</Loaded>
+        <Checkbox checked={value.batch} onChange={(batch) => update({ batch })}>
+          Call no model: exchange batch files with it
+        </Checkbox>
+        {reports ? (
+          <p className="text-sm">
+            Asks only the reports in {reports.name}.{" "}
+            <Button small onClick={() => setReports(undefined)}>
+              Remove
+            </Button>
+          </p>
+        ) : (
+          <FileButton icon={Upload} onFiles={(files) => void choose(files)}>
+            Ask a file of first reports
+          </FileButton>
+        )}
+        {!reports && (
+          <Loaded query={plan}>{(found) => <Outlook plan={found} asked={value.grader} />}</Loaded>
+        )}
         <ErrorNotice error={start.error} title="Not started." />
         <Button type="submit" look="primary" busy={start.isPending}>
           Start the replay

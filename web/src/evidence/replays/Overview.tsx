@@ -9,6 +9,7 @@ import { Part, Section } from "../../ui/Page";
 import { Table } from "../../ui/Table";
 import { Bullets } from "../../ui/Text";
 import { GRADERS, share, standingOf, VERDICTS } from "../terms";
+import { ArmsPlot } from "./Plots";
 
 interface Props {
   run: string;
@@ -50,7 +51,15 @@ export function Overview({ run, report }: Props) {
         {report.headline}
       </h2>
       <div className="space-y-3 px-4 py-3 sm:px-5 sm:py-4">
-        {!unlabelled && reason}
+        {report.finding ? (
+          <>
+            <p className="max-w-4xl text-lg leading-relaxed">{report.finding}</p>
+            <ArmsPlot report={report} />
+            <p className="max-w-4xl text-sm text-muted">Bars are 95% intervals. {report.reason}</p>
+          </>
+        ) : (
+          !unlabelled && reason
+        )}
         <Bullets items={report.summary} />
         {unlabelled && reason}
         {report.warnings.map((warning) => (

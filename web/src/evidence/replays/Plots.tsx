@@ -29,13 +29,25 @@ export function ArmsPlot({ report }: { report: ReplayReport }) {
     about: arm.description,
   }));
   return (
-    <Section title="Correct answers in each arm" aside="Mean over events, with a 95% interval">
+    <>
       <IntervalPlot rows={rows} ticks={RATES} format={percent} />
       {Object.entries(report.not_run).map(([name, reason]) => (
         <p key={name} className="text-sm text-muted">
           <span className="font-semibold">{name}</span> was not run: {reason}
         </p>
       ))}
+    </>
+  );
+}
+
+export function AnyCausePlot({ report }: { report: ReplayReport }) {
+  const rows = Object.entries(report.arms).flatMap(([name, { any_cause }]) =>
+    any_cause ? [scoreRow(name, any_cause)] : [],
+  );
+  if (!rows.length) return null;
+  return (
+    <Section title="Right by any of its three causes" aside="Mean over events, with a 95% interval">
+      <IntervalPlot rows={rows} ticks={RATES} format={percent} />
     </Section>
   );
 }

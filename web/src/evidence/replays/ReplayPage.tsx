@@ -23,6 +23,7 @@ import { Progress } from "../../ui/Progress";
 import { Loaded } from "../../ui/States";
 import { Facts } from "../../ui/Text";
 import { tokenCap } from "../terms";
+import { Batch } from "./Batch";
 import { ReplayReportView } from "./ReplayReportView";
 
 type Status = Schemas["ReplayStatus"];
@@ -38,7 +39,7 @@ function Replay({ status }: { status: Status }) {
   const running = progress.state === "running";
   // Whoever has seen which arm said what can no longer grade blind.
   const blind = overview?.grader === "human" && overview.standing === "ungraded";
-  const reported = !running && overview !== null;
+  const reported = !running && overview !== null && !progress.requests;
   const report = useReplayReport(id, reported);
   const pause = usePauseReplay(id);
   const download = useDownloadReport(id);
@@ -50,9 +51,12 @@ function Replay({ status }: { status: Status }) {
     status.model === "none" ? "no model" : `model ${status.model}`,
   ];
   return (
-    <Page title="Replay" lead={<Facts items={facts} />}>
+    <Page title={overview?.recorded ? "Recorded replay" : "Replay"} lead={<Facts items={facts} />}>
       {running && (
         <Section title="Running" aside={progress.tokens > 0 && count(progress.tokens, "token")}>
+          {progress.to_draft > 0 && (
+            <Progress label="Reports drafted" done={progress.drafted} total={progress.to_draft} />
+          )}
           <Progress
             label="Incidents remembered"
             done={progress.retained}
@@ -66,7 +70,8 @@ function Replay({ status }: { status: Status }) {
           </ForRole>
         </Section>
       )}
-      {progress.state === "paused" && <Paused status={status} />}
+      {progress.state === "paused" &&
+        (progress.requests ? <Batch status={status} /> : <Paused status={status} />)}
       {reported && (
         <Loaded query={report}>
           {(found) => <ReplayReportView run={id} report={found} blind={blind} />}
@@ -105,14 +110,16 @@ function Paused({ status }: { status: Status }) {
           busy={resume.isPending}
           onSubmit={() => resume.mutate({ max_tokens: tokenCap(cap) })}
         >
-          <TextField
-            label="Pause after this many more tokens"
-            type="number"
-            min={1}
-            placeholder="No cap"
-            value={cap}
-            onChange={setCap}
-          />
+          {!progress.batch && (
+            <TextField
+              label="Pause after this many more tokens"
+              type="number"
+              min={1}
+              placeholder="No cap"
+              value={cap}
+              onChange={setCap}
+            />
+          )}
           <Button type="submit" look="primary" busy={resume.isPending}>
             {down ? "Try again" : "Resume"}
           </Button>

@@ -11,7 +11,7 @@ import { Cases } from "./Cases";
 import { Details } from "./Details";
 import { Repeats, Timeline } from "./History";
 import { Graders, Overview } from "./Overview";
-import { ArmsPlot, EffectsPlot, GrowthPlot } from "./Plots";
+import { AnyCausePlot, EffectsPlot, GrowthPlot } from "./Plots";
 
 interface Props {
   run: string;
@@ -27,7 +27,7 @@ export function ReplayReportView({ run, report, blind }: Props) {
     <>
       <Overview run={run} report={report} />
       <Graders run={run} report={report} />
-      {scored && <ArmsPlot report={report} />}
+      {scored && <AnyCausePlot report={report} />}
       {scored && <EffectsPlot report={report} />}
       <Repeats repeats={report.repeated} />
       {recurring.length > 0 && (

@@ -28,7 +28,11 @@ export function ReplaysPage() {
                 <RunCard
                   key={id}
                   to={replayPath(id)}
-                  title={`Replay of ${dayAndTime(created_at)}`}
+                  title={
+                    overview?.recorded
+                      ? "Recorded replay of the sample history"
+                      : `Replay of ${dayAndTime(created_at)}`
+                  }
                   badge={
                     overview && progress.state === "finished"
                       ? standingOf(overview)
@@ -40,7 +44,7 @@ export function ReplaysPage() {
                       ? progress.message
                       : overview?.standing === "unlabelled"
                         ? `${overview.headline}.`
-                        : overview?.reason
+                        : overview?.finding || overview?.reason
                   }
                 />
               ))

@@ -17,7 +17,7 @@ from oncall_memory.evals.replay.cli.history import (
     load_source,
 )
 from oncall_memory.evals.replay.graders import GRADERS, GraderName
-from oncall_memory.evals.runs.commands import INTERRUPTED, RESUME, checked, exit_if_paused
+from oncall_memory.evals.runs.commands import INTERRUPTED, PAUSED, RESUME, checked, exit_if_paused
 from oncall_memory.surfaces.commands import DemoOption, JsonOption, get_settings, with_app
 from oncall_memory.terminal.meter import meter
 from oncall_memory.terminal.output import print_json, progress, say
@@ -65,6 +65,24 @@ def report(
     show(written, folder, as_json=as_json)
 
 
+def pool(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of runs.")],
+    out: Annotated[Path, typer.Option(help="A folder for the report.json and report.html.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Give one verdict over several replays, such as those of different teams' histories."""
+    from oncall_memory.evals.replay.folder import RunFolder
+    from oncall_memory.evals.replay.report import pooling
+    from oncall_memory.evals.replay.report.summary import save_report, summarize
+
+    if RunFolder(out).exists():
+        raise InputError(f"{out} is a run's folder. Give another for the report.", field="out")
+    together = pooling.pool([RunFolder(folder) for folder in folders])
+    pooled = summarize(together, GRADERS[together.manifest.grader])
+    save_report(out, pooled)
+    show(pooled, out, as_json=as_json)
+
+
 def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
     from oncall_memory.evals.runs.runlog import REPORT_HTML
 
@@ -76,7 +94,9 @@ def show(report: "ReplayReport", folder: Path, *, as_json: bool) -> None:
 
 def _describe(report: "ReplayReport", folder: Path) -> Iterator[str]:
     labelled = report.standing != "unlabelled"
-    yield f"{report.headline}. {report.reason}" if labelled else f"{report.headline}."
+    yield f"{report.headline}. {report.finding}".strip()
+    if labelled:
+        yield report.reason
     yield from (f"- {sentence}" for sentence in report.summary)
     if not labelled:
         yield report.reason
@@ -100,7 +120,8 @@ def _scores(report: "ReplayReport") -> Iterator[str]:
         unknown = {"failed": arm.failed, "unfinished": arm.unfinished, "ungraded": arm.ungraded}
         misses = "".join(f", {count:,} {kind}" for kind, count in unknown.items() if count)
         rate = f"{percent(arm.rate):>4} ({percent_span(arm.interval)})"
-        yield f"{name:<14}{arm!s:>16}  {rate}{misses}"
+        any_cause = f"; by any of its causes, {arm.any_cause}" if arm.any_cause else ""
+        yield f"{name:<14}{arm!s:>16}  {rate}{misses}{any_cause}"
     yield from (f"{name:<14}not run. {why}" for name, why in report.not_run.items())
     if report.leaks and not report.lookup_test:
         yield f"Left out for leaks: {counted(len({leak.case for leak in report.leaks}), 'case')}."
@@ -147,6 +168,16 @@ def run(
     draft: Annotated[
         bool, typer.Option(help="Have the model draft symptom-only reports from write-ups.")
     ] = True,
+    reports: Annotated[
+        Path | None,
+        typer.Option(help="JSON lines: first reports to ask in place of drafts.", metavar="FILE"),
+    ] = None,
+    batch: Annotated[
+        bool,
+        typer.Option(
+            "--batch", help="Call no model: write DIR/requests.jsonl, and read DIR/replies.jsonl."
+        ),
+    ] = False,
     max_tokens: Annotated[
         int | None, typer.Option(help="Pause before spending more tokens than this.")
     ] = None,
@@ -162,22 +193,26 @@ def run(
 ) -> None:
     """Replay a history, and report what recurs, what it cost and whether memory helps.
 
-    Exits with 3 if every case leaks, and with 4 if the run has paused.
+    Exits with 3 if every case leaks, and with 4 if the run has paused or waits for a batch.
     """
     given = dict(locals())
 
+    from oncall_memory.evals.first_reports import FirstReport, read_reports
     from oncall_memory.evals.replay.arms import parse_arms
+    from oncall_memory.evals.replay.folder import RunFolder
     from oncall_memory.evals.replay.prepare import AllLeak, Design, RunLimits
     from oncall_memory.evals.replay.run import open_replay
     from oncall_memory.evals.replay.schedule import parse_split
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
     design, limits = checked(Design, given), checked(RunLimits, given)
-    settings, source = get_settings(demo=demo), load_source(file, demo=demo)
+    settings, asked = get_settings(demo=demo), read_reports(reports, FirstReport) if reports else []
+    kept = RunFolder(out).kept_history(file.resolve().name) if file and not demo else None
+    source = kept or load_source(file, demo=demo)
     try:
-        with open_replay(out, source, design, settings, limits) as replay:
+        with open_replay(out, source, design, settings, limits, asked) as replay:
             _announce(replay)
-            end = with_app(lambda app: _run(app, replay), demo=demo, hindsight=bool(replay.pending))
+            end = with_app(lambda app: _run(app, replay), demo=demo, hindsight=bool(replay.unasked))
     except AllLeak as error:
         if as_json:
             print_json(error.audit)
@@ -200,7 +235,7 @@ def _announce(replay: "Replay") -> None:
     for arm, reason in manifest.not_run.items():
         progress(f"Not run: {arm}. {reason}")
     progress(
-        f"Cases: {len(manifest.cases):,}. Arms: {', '.join(manifest.arms)}. "
+        f"Cases to ask: {len(manifest.cases):,}. Arms: {', '.join(manifest.arms)}. "
         f"Grader: {manifest.grader}. Model: {manifest.model}."
     )
     if now.answered:
@@ -208,12 +243,13 @@ def _announce(replay: "Replay") -> None:
 
 
 async def _run(app: "App", replay: "Replay") -> "Progress":
-    if replay.pending:
+    if replay.unasked:
         await app.indexing.wait_for_hindsight()  # if it is not up, the run pauses and says so
-    with meter("Incidents remembered and answers given") as advance:
+    with meter("Reports drafted, incidents remembered and answers given") as advance:
 
         def watch(now: "Progress") -> None:
-            advance(now.retained + now.answered, now.to_retain + now.planned)
+            done = now.drafted + now.retained + now.answered
+            advance(done, now.to_draft + now.to_retain + now.planned)
 
         return await replay.run(
             app.hindsight, app.endpoints.database_url, watch, app.rate_limit.wait
@@ -228,4 +264,13 @@ def _conclude(replay: "Replay", end: "Progress", as_json: bool) -> None:
         show(report, replay.folder.path, as_json=as_json)
     if end.calls:
         progress(f"Model calls: {end.calls:,}. Tokens: {end.tokens:,}.")
+    if end.requests:
+        from oncall_memory.evals.runs.runlog import REPLIES, REQUESTS
+
+        folder = replay.folder.path
+        progress(
+            f"{end.message} Send {folder / REQUESTS} to the model, add what comes back to "
+            f"{folder / REPLIES}, and run the same command again."
+        )
+        raise typer.Exit(PAUSED)
     exit_if_paused(end)

@@ -46,11 +46,14 @@ class BlindItem(FrozenModel):
     incident: str
     true_cause: str = Field(description="The root cause, if one is stated, and the write-up.")
     answer: str
+    other_causes: list[str] = Field(default=[], description="Only a judge model grades these.")
 
 
-def blind_item(run_id: str, case: CaseRow, result: ResultRow) -> BlindItem:
+def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: bool) -> BlindItem:
+    """The item for an answer's first cause or, with `all_causes`, for each that it offers."""
     answer = blind_answer(result)
-    digest = hashlib.sha256(json.dumps([run_id, case.case, answer]).encode()).hexdigest()
+    others = [_without_tells(cause, result) for cause in result.other_causes if all_causes]
+    digest = hashlib.sha256(json.dumps([run_id, case.case, answer, *others]).encode()).hexdigest()
     seen = case.seen
     lines = [seen.title, seen.service and f"Service: {seen.service}", *seen.symptoms]
     return BlindItem(
@@ -58,6 +61,7 @@ def blind_item(run_id: str, case: CaseRow, result: ResultRow) -> BlindItem:
         incident=shorten("\n".join(filter(None, [*lines, seen.description])), _SEEN_TOKENS),
         true_cause=_truth(case),
         answer=answer,
+        other_causes=others,
     )
 
 
@@ -86,8 +90,13 @@ def blind_answer(result: ResultRow) -> str:
     answer = result.recommendation
     # The wording around the prior's label is the same every time, and would name the arm.
     stated = answer.likely_root_cause if ARMS[result.arm].asks_model else ""
-    text = " ".join((stated or answer.category or "").replace(_GAP, "").split())
-    for known in sorted({*result.precedents, *answer.citations}, key=len, reverse=True):
+    return _without_tells(stated or answer.category or "", result)
+
+
+def _without_tells(cause: str, result: ResultRow) -> str:
+    text = " ".join(cause.replace(_GAP, "").split())
+    ids = {*result.precedents, *result.given, *result.recommendation.citations}
+    for known in sorted(ids, key=len, reverse=True):
         # An id such as 503 or "dns" is also an ordinary word, and is then left where it is one.
         cue = r"(?:incident #?|#|(?<=\[))" if known.isdigit() or known.isalpha() else ""
         text = re.sub(rf"(?<![\w-]){cue}{re.escape(known)}(?![\w-])", _GAP, text, flags=re.I)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -12,9 +13,10 @@ from oncall_memory.evals.replay.folder import Run, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS, Grader, GraderName
 from oncall_memory.evals.replay.grading.blind import BlindItem, blind_item
 from oncall_memory.evals.replay.grading.judge import ask_judge
-from oncall_memory.evals.replay.outage import OutageWatch
 from oncall_memory.evals.replay.rows import CaseRow, Judgement, JudgementRow, Key, ResultRow
 from oncall_memory.evals.runs.budget import Cap, SpendingMeter
+from oncall_memory.evals.runs.outage import OutageWatch
+from oncall_memory.evals.runs.progress import AwaitingReply
 from oncall_memory.evals.runs.shapes import Score
 from oncall_memory.evals.runs.statistics import Pair, rate_by_event
 from oncall_memory.llm.protocol import Gateway, Usage
@@ -76,6 +78,16 @@ def _correctness(
     return judgement.judgement
 
 
+def by_any_cause(answer: Graded) -> Graded:
+    """The answer, correct if any of the causes that it offers is."""
+    if not (answer.result and answer.judgement and answer.correctness in ("partial", "wrong")):
+        return answer
+    if "correct" in (others := answer.judgement.others):
+        return replace(answer, correctness="correct")
+    all_judged = len(others) == len(answer.result.other_causes)
+    return answer if all_judged else replace(answer, correctness="ungraded")
+
+
 def pairs(treated: list[Graded], baseline: list[Graded]) -> list[Pair]:
     return [Pair(a.case.event, a.score, b.score) for a, b in zip(treated, baseline, strict=True)]
 
@@ -107,12 +119,14 @@ async def grade(
     judge: Gateway | None = None,
     *,
     again: bool = False,
+    batch: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Grading:
     """
     Judge the answers that this grader has not judged yet, or all of them `again`.
 
     Raises `Paused` if the judge is down, or at its quota or cap. The grades until then are saved.
+    With `batch` the judge answers from a file, and those that it has no reply for stay ungraded.
     """
     run, grader = folder.load(), GRADERS[name]
     require_gradable(run, grader)
@@ -121,7 +135,8 @@ async def grade(
         if judge is None:
             raise InputError("The judge grader needs a model: set ONCALL_JUDGE_MODEL.")
         pausing = SpendingMeter(Cap(), completion_tokens=0).around(judge)
-        added += await _grade_by_judge(folder, run, grader, pausing, again, progress)
+        watch = OutageWatch(f"The judge {judge.name} does not answer", pauses_at_once=not batch)
+        added += await _grade_by_judge(folder, run, grader, pausing, watch, again, progress)
     counts = Counter(
         a.correctness for answers in graded_answers(run, grader).values() for a in answers
     )
@@ -158,7 +173,9 @@ def blind_tasks(run: Run, grader: Grader) -> list[Task]:
     tasks: dict[str, Task] = {}
     for key, answer in _saved(run, grader):
         if answer.result and answer.result.status == "ok":
-            item = blind_item(run.manifest.run_id, answer.case, answer.result)
+            item = blind_item(
+                run.manifest.run_id, answer.case, answer.result, all_causes=grader.needs_judge
+            )
             tasks.setdefault(item.item, Task(item)).answers[key] = answer
     return [tasks[item] for item in sorted(tasks)]
 
@@ -182,10 +199,11 @@ async def _grade_by_judge(
     run: Run,
     grader: Grader,
     judge: Gateway,
+    watch: OutageWatch,
     again: bool,
     progress: Callable[[int, int], None] | None,
 ) -> list[JudgementRow]:
-    tasks, watch = blind_tasks(run, grader), OutageWatch(f"The judge {judge.name}")
+    tasks = blind_tasks(run, grader)
     added: list[JudgementRow] = []
 
     def save(rows: list[JudgementRow]) -> None:
@@ -202,11 +220,14 @@ async def _grade_by_judge(
         }
         waiting = [key for key in task.answers if key not in known]
         if known:
-            save(_copies(next(iter(known.values())), waiting))
+            rows = _copies(next(iter(known.values())), waiting)
+            watch.report(task.item.item, None, partial(save, rows))
         else:
-            row = await ask_judge(judge, task.item, waiting[0], grader.name)
-            rows = [row, *_copies(row, waiting[1:])]
-            watch.report(task.item.item, row.error, partial(save, rows))
+            with suppress(AwaitingReply):
+                row = await ask_judge(judge, task.item, waiting[0], grader.name)
+                rows = [row, *_copies(row, waiting[1:])]
+                failure = row.error.message if row.error else None
+                watch.report(task.item.item, failure, partial(save, rows))
         if progress:
             progress(done, len(tasks))
     watch.finish()

@@ -10,7 +10,6 @@ from oncall_memory.evals.replay.folder import Run
 from oncall_memory.evals.replay.graders import GRADERS, Grader
 from oncall_memory.evals.replay.grading.blind import not_blind
 from oncall_memory.evals.replay.labels import not_a_cause
-from oncall_memory.evals.replay.outage import PROVIDER_FAULTS
 from oncall_memory.evals.replay.report.shapes import (
     ArmReport,
     GraderVerdict,
@@ -18,7 +17,7 @@ from oncall_memory.evals.replay.report.shapes import (
     Repeat,
     ReplayReport,
 )
-from oncall_memory.evals.replay.rows import CaseRow
+from oncall_memory.evals.replay.rows import PROVIDER_FAULTS, CaseRow
 from oncall_memory.evals.runs.rendering import HEADLINES, margin_text, p_value, points, span
 from oncall_memory.evals.runs.shapes import Count, Effect
 from oncall_memory.evals.runs.statistics import detectable_effect
@@ -29,10 +28,20 @@ from oncall_memory.text.wording import counted
 _YEARS_WORTH_WAITING = 2
 
 _NAMED = 3  # failures and services
+_RIVALS = {
+    "keyword": "Plain keyword search",
+    "full_history": "Showing the latest incidents, with no search,",
+    "placebo": "Showing unrelated incidents",
+}
 
 
 def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> Iterator[str]:
     """What must be read together with the verdict. `at_first` is that of the first grades."""
+    if report.recorded:
+        yield (
+            "This replay is a recording that came with the demo. A large model gave the answers "
+            "and the grades, on a fictional history, so it says nothing of yours."
+        )
     if report.lookup_test:
         yield (
             "Leaks were allowed, so this shows whether a stored answer is found again, not "
@@ -94,18 +103,30 @@ def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
     return f" If the pattern holds, about {needed:,} gradable incidents in all would settle it."
 
 
+def finding(report: ReplayReport) -> str:
+    """The result in one sentence, for someone who reads no further."""
+    if report.standing != "verdict" or report.effect is None:
+        return ""
+    memory, other = report.arms["memory"], report.arms[report.baseline]
+    what = "named the right cause first"
+    if GRADERS[report.grader].ranking_only:
+        what = "showed the right past incident first"
+    elif GRADERS[report.grader].needs_labels:
+        what = "named the right kind of cause"
+    unit = "incidents" if report.repeats == 1 else "answers"
+    return (
+        f"With memory, the co-pilot {what} in {memory} {unit}, against {other.correct:,} "
+        f"{ARMS[report.baseline].against}."
+    )
+
+
 def reason(
-    effect: Effect,
-    arms: Mapping[ArmName, ArmReport],
-    baseline: ArmName,
-    grader: Grader,
-    margin: float,
+    effect: Effect, arms: Mapping[ArmName, ArmReport], baseline: ArmName, margin: float
 ) -> str:
+    """The statistics behind a verdict."""
     memory, other = arms["memory"], arms[baseline]
-    what = "first precedents were the same problem" if grader.ranking_only else "answers were right"
     sentences = [
-        f"With memory, {memory} {what}, against {other} {ARMS[baseline].against}.",
-        f"Over {counted(effect.events, 'event')} that is a difference of "
+        f"Over {counted(effect.events, 'event')}, memory made a difference of "
         f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
         f"{p_value(effect.p)}).",
     ]
@@ -214,12 +235,20 @@ def headline(report: ReplayReport) -> str:
         return f"No repeat was found among {_resolved(report)}"
     if report.standing != "verdict":
         return f"No verdict yet: {_WAITING[report.standing]}"
-    caveats = {"lookup test": report.lookup_test, "retrospective": report.retrospective}
+    caveats = {
+        "recorded": report.recorded,
+        "lookup test": report.lookup_test,
+        "retrospective": report.retrospective,
+    }
     qualifiers = ", ".join(name for name, applies in caveats.items() if applies)
     return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
 
 
-_WAITING = {"ungraded": "answers wait to be graded", "unfinished": "the replay is unfinished"}
+_WAITING = {
+    "ungraded": "answers wait to be graded",
+    "unfinished": "the replay is unfinished",
+    "unanswered": "the model did not answer",
+}
 
 
 def _resolved(report: ReplayReport) -> str:
@@ -288,7 +317,14 @@ def _on_the_day(report: ReplayReport) -> str:
 
 def _about_the_answers(report: ReplayReport) -> Iterator[str]:
     memory, baseline = report.arms["memory"], report.arms.get(report.baseline)
-    if report.model != "none" and memory.given.total:
+    if baseline and baseline.any_cause and (effect := report.any_cause_effect):
+        yield (
+            f"Counting all three causes that it may offer, it had the right one in "
+            f"{memory.any_cause}, against {baseline.any_cause.correct:,} "
+            f"{ARMS[report.baseline].against}: {points(effect.difference)} points "
+            f"({span(effect.interval)})."
+        )
+    if report.model != "none" and memory.given.count < memory.given.total:
         yield f"Memory gave the model a past incident for {memory.given} answers."
     kinds = {
         "recurring": "On causes seen before",
@@ -300,14 +336,20 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
         if baseline and (ours := getattr(memory, kind)).total:
             theirs = f"{getattr(baseline, kind).count:,} {ARMS[report.baseline].against}"
             yield f"{lead}, memory was right in {ours}, against {theirs}."
-    keyword = report.arms.get("keyword")
-    if keyword and keyword is not baseline and keyword.correct >= memory.correct:
-        yield (
-            f"Plain keyword search did no worse than memory: {keyword.correct:,} right, "
-            f"against {memory.correct:,}."
-        )
+    for name, rival in _RIVALS.items():
+        arm = report.arms.get(name)
+        if arm and arm is not baseline and arm.correct >= memory.correct:
+            yield (
+                f"{rival} did no worse than memory: {arm.correct:,} right, "
+                f"against {memory.correct:,}."
+            )
     if levels := [f"{level}, {count}" for level, count in memory.by_confidence.items()]:
         yield f"Right answers with memory, by the confidence it stated: {'; '.join(levels)}."
+    if memory.cautioned_right.count or memory.cautioned_wrong.count:
+        yield (
+            f"A caution stood on {memory.cautioned_wrong} wrong answers, and on "
+            f"{memory.cautioned_right} right ones."
+        )
 
 
 def next_steps(report: ReplayReport) -> Iterator[NextStep]:

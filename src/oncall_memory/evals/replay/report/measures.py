@@ -10,8 +10,14 @@ from typing import get_args
 from oncall_memory.diagnosis.models import Confidence
 from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.folder import Run
-from oncall_memory.evals.replay.graders import GRADERS, same_problem_rank
-from oncall_memory.evals.replay.grading.service import Graded, graded_answers, pairs, score
+from oncall_memory.evals.replay.graders import GRADERS, Grader, same_problem_rank
+from oncall_memory.evals.replay.grading.service import (
+    Graded,
+    by_any_cause,
+    graded_answers,
+    pairs,
+    score,
+)
 from oncall_memory.evals.replay.report.shapes import (
     QUOTED,
     ArmReport,
@@ -35,7 +41,8 @@ _GROWTH_STEPS = 6
 _CASES_A_STEP = 5
 
 
-def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
+def arm_report(run: Run, arm: ArmName, answers: list[Graded], grader: Grader) -> ArmReport:
+    """The figures of one arm, from its answers as this grader sees them."""
     counts = Counter(answer.correctness for answer in answers)
     results = _results(run, arm)
     given = [result for result in results if result.status == "ok"]
@@ -46,6 +53,7 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
     return ArmReport(
         **dict(score(answers)),
         description=ARMS[arm].description,
+        any_cause=score(map(by_any_cause, answers)) if scores_any_cause(run, grader) else None,
         partial=counts["partial"],
         abstained=counts["abstained"],
         failed=counts["failed"],
@@ -59,6 +67,8 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
         given=Count.of(bool(a.result.given) for a in answers if a.result),
         stable=_stable(answers) if run.manifest.repeats > 1 else None,
         by_confidence=_by_confidence(answers),
+        cautioned_right=_cautioned(answers, "correct"),
+        cautioned_wrong=_cautioned(answers, "partial", "wrong"),
         failed_remedies=_failed_remedies(run, given),
         invented_specifics=Count.of(
             any(flag.kind in _INVENTIONS for flag in result.recommendation.flags)
@@ -67,6 +77,16 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded]) -> ArmReport:
         retrieval=_retrieval(run, arm) if ARMS[arm].searches else None,
         cost=_cost([result for key, result in run.results.items() if key.arm == arm]),
     )
+
+
+def scores_any_cause(run: Run, grader: Grader) -> bool:
+    """Whether the answers offer causes after their first, and this grader reads them."""
+    return grader.needs_judge and any(result.other_causes for result in run.results.values())
+
+
+def _cautioned(answers: list[Graded], *marks: str) -> Count:
+    marked = (answer.result for answer in answers if answer.correctness in marks)
+    return Count.of(bool(result.recommendation.cautions) for result in marked if result)
 
 
 def _results(run: Run, arm: ArmName) -> list[ResultRow]:

@@ -1,12 +1,15 @@
 """A replay's `report.html`."""
 
+from collections.abc import Mapping
+
 from markupsafe import Markup
 
-from oncall_memory.evals.replay.arms import ArmName
+from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.graders import GRADERS
 from oncall_memory.evals.replay.report.shapes import Change, GrowthStep, ReplayReport
 from oncall_memory.evals.runs.plots import DIFFERENCES, Estimate, Series, interval_plot, line_plot
 from oncall_memory.evals.runs.rendering import percent, percent_span, points, render, span
+from oncall_memory.evals.runs.shapes import Score
 from oncall_memory.insights.wording import duration, frequency, track_record
 
 # Harm comes first, so that a reader who stops early has seen it.
@@ -35,7 +38,10 @@ def render_page(report: ReplayReport) -> str:
         duration=duration,
         frequency=frequency,
         track_record=track_record,
-        arms_plot=_arms_plot(report, order),
+        arms_plot=_scores_plot("Right answers in each arm", {a: report.arms[a] for a in order}),
+        any_cause_plot=_scores_plot(
+            "Right by any of three causes", {a: report.arms[a].any_cause for a in order}
+        ),
         difference_plot=_difference_plot(report),
         growth_plot=_growth_plot(report.growth),
         sizes=[_sizes(step) for step in report.growth],
@@ -44,13 +50,16 @@ def render_page(report: ReplayReport) -> str:
     )
 
 
-def _arms_plot(report: ReplayReport, order: list[ArmName]) -> Markup:
+def _scores_plot(title: str, scores: Mapping[ArmName, Score | None]) -> Markup:
     rows = []
-    for name in order:
-        arm = report.arms[name]
+    for name, arm in scores.items():
+        if arm is None:
+            continue
         note = f"{arm} · {percent(arm.rate)} ({percent_span(arm.interval)})"
-        rows.append(Estimate(name, arm.rate, arm.interval, note, tone=int(name != "memory")))
-    return interval_plot("The share of correct answers in each arm", rows)
+        rows.append(
+            Estimate(ARMS[name].label, arm.rate, arm.interval, note, tone=int(name != "memory"))
+        )
+    return interval_plot(title, rows)
 
 
 def _difference_plot(report: ReplayReport) -> Markup | None:

@@ -19,7 +19,7 @@ from oncall_memory.retrieval.models import Grade
 QUOTED = 400  # characters of a text in the report; the folder keeps all of it
 
 # Why there is no verdict, if there is none.
-Standing = Literal["verdict", "unlabelled", "ungraded", "unfinished"]
+Standing = Literal["verdict", "unlabelled", "ungraded", "unfinished", "unanswered"]
 Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_compared"]
 
 
@@ -33,7 +33,10 @@ class Retrieval(FrozenModel):
 
 
 class ArmReport(Score):
+    """How an arm did. `correct` counts its first causes."""
+
     description: str
+    any_cause: Score | None = Field(description="By all the causes offered. Only a judge tells.")
     partial: int
     abstained: int
     failed: int
@@ -42,13 +45,13 @@ class ArmReport(Score):
     failures: dict[str, int] = Field(description="Failed answers by kind.")
     recurring: Count = Field(description="Correct answers where memory held the cause.")
     new: Count = Field(description="Correct answers where it did not.")
-    proposed_recurring: Count = Field(
-        default=Count(), description="Likewise on cases with no label that may be repeats."
-    )
-    proposed_new: Count = Field(default=Count(), description="On the other cases with no label.")
-    given: Count = Field(default=Count(), description="Answers that drew on any past incident.")
+    proposed_recurring: Count = Field(description="Likewise on unlabelled, proposed repeats.")
+    proposed_new: Count = Field(description="On the other cases with no label.")
+    given: Count = Field(description="Answers that drew on any past incident.")
     stable: Count | None = Field(description="Cases whose repeats were all correct, or none was.")
     by_confidence: dict[Confidence, Count]
+    cautioned_right: Count = Field(description="Correct answers that carry a caution.")
+    cautioned_wrong: Count = Field(description="Other graded answers that do.")
     failed_remedies: Count = Field(
         description="Answers that advise what failed in the case itself, where something did."
     )
@@ -169,6 +172,7 @@ class ReplayOverview(VersionedModel):
     margin: float = Field(description="0.1 is 10 points.")
     lookup_test: bool
     retrospective: bool
+    recorded: bool = Field(description="It came with the demo, and was not run here.")
     run_id: str
     created_at: datetime
     source: str
@@ -179,16 +183,16 @@ class ReplayOverview(VersionedModel):
     repeats: int = Field(description="How often each question was asked.")
     answered: Count = Field(description="Saved answers, of those planned.")
     effect: Effect | None = Field(description="`memory` against the baseline, if both ran.")
+    any_cause_effect: Effect | None = Field(description="The same by all the causes offered.")
     incidents_needed: int | None = Field(description="In all, to settle an inconclusive verdict.")
     arms: dict[ArmName, ArmReport]
-    standing: Standing = Field(
-        default="verdict", description="With any other value, `verdict` is `inconclusive`."
-    )
+    standing: Standing = Field(description="With any other value, `verdict` is `inconclusive`.")
     headline: str = ""
+    finding: str = Field(default="", description="The result in one sentence, if there is one.")
     summary: list[str] = Field(default=[], description="What was found, in plain sentences.")
     warnings: list[str] = Field(default=[], description="What must be read with the verdict.")
     next_steps: list[NextStep] = []
-    verdicts: list[GraderVerdict] = Field(default=[], description="By each grader that was used.")
+    verdicts: list[GraderVerdict] = Field(description="By each grader that was used.")
     folder_state: list[int] = Field(default=[], description="Tells when the report is stale.")
 
 
@@ -207,9 +211,9 @@ class ReplayReport(ReplayOverview):
     judge_cost: Cost
     limits: list[str] = Field(description="What this run cannot show.")
     cases: list[CaseView]
-    resolved: int = Field(default=0, description="Resolved records; 0 if it has no survey.")
-    drafted: int = Field(default=0, description="Cases asked with a model-written report.")
-    timeline: list[DayView] = []
-    repeated: list[Repeat] = Field(default=[], description="Incidents that repeat an earlier one.")
-    recurring: list[RecurringFailure] = []
-    services: list[ServiceOutages] = []
+    resolved: int = Field(description="Resolved records; 0 if it has no survey.")
+    drafted: int = Field(description="Cases asked with a model-written report.")
+    timeline: list[DayView]
+    repeated: list[Repeat] = Field(description="Incidents that repeat an earlier one.")
+    recurring: list[RecurringFailure]
+    services: list[ServiceOutages]

@@ -22,7 +22,7 @@ class ReplayStatus(FrozenModel):
     source: str
     model: str
     design: Design
-    cases: int
+    cases: int = Field(description="Those in the verdict or, until there is one, those planned.")
     progress: Progress
     overview: ReplayOverview | None = Field(description="Null until it has a report.")
 
@@ -53,10 +53,14 @@ def read_status(folder: RunFolder) -> ReplayStatus:
         source=manifest.source,
         model=manifest.model,
         design=Design.of(manifest),
-        cases=len(manifest.cases),
+        cases=_counted(overview) or len(manifest.cases),
         progress=progress,
         overview=overview,
     )
+
+
+def _counted(overview: ReplayOverview | None) -> int:
+    return overview.arms["memory"].total // overview.repeats if overview and overview.effect else 0
 
 
 def read_case(folder: RunFolder, case: str) -> ReplayCase:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.folder import Run, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS, Grader, GraderName
 from oncall_memory.evals.replay.grading.service import (
     Graded,
+    by_any_cause,
     grade_by_rule,
     graded_answers,
     pairs,
@@ -54,9 +56,13 @@ def write_report(folder: RunFolder, name: GraderName | None = None) -> ReplayRep
     ):
         state, run = folder.state(), folder.load()
     report = summarize(run, grader).model_copy(update={"folder_state": state})
-    write_json(folder.path / REPORT_JSON, report)
-    write_bytes(folder.path / REPORT_HTML, render_page(report).encode())
+    save_report(folder.path, report)
     return report
+
+
+def save_report(path: Path, report: ReplayReport) -> None:
+    write_json(path / REPORT_JSON, report)
+    write_bytes(path / REPORT_HTML, render_page(report).encode())
 
 
 def follow_grader(folder: RunFolder, name: GraderName) -> ReplayReport:
@@ -83,19 +89,25 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
     manifest = run.manifest
     baseline = _baseline(run, grader)
     arms = graded_answers(run, grader)
-    reports = {arm: measures.arm_report(run, arm, answers) for arm, answers in arms.items()}
+    reports = {arm: measures.arm_report(run, arm, answers, grader) for arm, answers in arms.items()}
     cases = list(_case_views(run, arms, baseline))
     answered = Count.of(key in run.results for key in manifest.planned())
-    effect, needed = None, None
+    effect, any_cause_effect, needed = None, None, None
     standing: Standing = "unlabelled" if not cases and run.survey else "verdict"
     reason = _no_comparison(run, arms, baseline, grader)
+    if reason is None and (failure := _never_answered(arms, baseline)):
+        standing, reason = "unanswered", failure
     if reason is None:
         effect = compare(pairs(arms["memory"], arms[baseline]), manifest.margin)
+        if measures.scores_any_cause(run, grader):
+            ours, theirs = (list(map(by_any_cause, arms[arm])) for arm in ("memory", baseline))
+            any_cause_effect = compare(pairs(ours, theirs), manifest.margin)
         # Answers that are still to come would change the pattern that this figure extends.
         ungraded = reports["memory"].ungraded + reports[baseline].ungraded
-        if effect.events_needed and not ungraded and answered.count == answered.total:
+        whole = answered.count == answered.total and effect.doubt != "missing_answers"
+        if effect.events_needed and whole and not ungraded:
             needed = math.ceil(effect.events_needed * len(cases) / effect.events)
-        reason = explain.reason(effect, reports, baseline, grader, manifest.margin)
+        reason = explain.reason(effect, reports, baseline, manifest.margin)
         reason += explain.outlook(needed, len(cases), run.cases.values())
         if ungraded and effect.verdict == "inconclusive":
             standing, total = "ungraded", 2 * reports["memory"].total
@@ -119,6 +131,7 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
         margin=manifest.margin,
         lookup_test=manifest.lookup_test,
         retrospective=manifest.retrospective,
+        recorded=manifest.recorded,
         run_id=manifest.run_id,
         created_at=manifest.created_at,
         source=manifest.source,
@@ -129,6 +142,7 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
         repeats=manifest.repeats,
         answered=answered,
         effect=effect,
+        any_cause_effect=any_cause_effect,
         incidents_needed=needed,
         arms=reports,
         verdicts=[
@@ -172,6 +186,7 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
     warnings = list(explain.warnings(report, run, at_first))
     first_screen = {
         "headline": headline(report),
+        "finding": explain.finding(report),
         "summary": list(summary(report, run)),
         "next_steps": list(next_steps(report)),
         "warnings": warnings,
@@ -205,11 +220,11 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> s
             why = f" {run.manifest.not_run[arm]}" if arm in run.manifest.not_run else ""
             return f"The {role} {arm} was not run, so there is nothing to compare.{why}"
     if not run.counted():
-        return "No case is left once those that leak are set aside."
+        return "Every incident was left out: its own wording, or its memory, tells its cause."
     if not arms["memory"] and any(map(grader.gradable, run.cases.values())):
         return (
-            "There is no verdict on whether memory helps: every case that could be graded gives "
-            "its answer away. The report lists these leaks."
+            "There is no verdict on whether memory helps. The incidents that could test it were "
+            "left out, because their own wording, or a copy in memory, already tells the cause."
         )
     if not arms["memory"] and grader.ranking_only:
         return (
@@ -220,6 +235,16 @@ def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> s
         return f"No case can be graded: each has {grader.ungradable}."
     if not _can_answer(baseline, arms[baseline], grader):
         return f"The baseline {baseline} had no answer to any case, so beating it shows nothing."
+    return None
+
+
+def _never_answered(arms: Arms, baseline: ArmName) -> str | None:
+    """Why, if one of the verdict's arms has failures and not one answer."""
+    for arm in ("memory", baseline):
+        results = [answer.result for answer in arms[arm] if answer.result]
+        errors = [error for result in results if (error := result.recommendation.error)]
+        if errors and len(errors) == len(results):
+            return f"Every call of the {arm} arm failed: {errors[-1].message}"
     return None
 
 

@@ -1,0 +1,204 @@
+"""A replay's model calls as files: `requests.jsonl` goes out, and `replies.jsonl` comes back."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field, JsonValue
+
+from oncall_memory.diagnosis.answer.claim import claim_schema
+from oncall_memory.diagnosis.answer.prompt import Request, build_request
+from oncall_memory.diagnosis.models import Diagnosis, Evidence
+from oncall_memory.diagnosis.pipeline import conclude
+from oncall_memory.errors import InputError
+from oncall_memory.evals.replay.arms import ARMS
+from oncall_memory.evals.replay.rows import AnswerRecord, Key
+from oncall_memory.evals.runs.progress import AwaitingReply, Paused
+from oncall_memory.evals.runs.runlog import (
+    REPLIES,
+    REQUESTS,
+    append_bytes,
+    append_lines,
+    read_lines,
+    write_bytes,
+)
+from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines
+from oncall_memory.llm.protocol import Answer, Gateway, Prompt, Reply
+from oncall_memory.llm.target import Target
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.text.decoding import decode
+from oncall_memory.text.wording import counted
+
+QUESTIONS = "questions.jsonl"
+
+# These say nothing of the request, so it goes out again.
+_PASSING = ("auth", "rate_limit", "daily_quota", "timeout", "unavailable")
+_DETAILS = [name for name, field in Precedent.model_fields.items() if field.exclude]
+
+
+class QuestionRow(AnswerRecord):
+    """A line of `questions.jsonl`: an answer that was requested, and all that checking it takes."""
+
+    custom_id: str
+    occurred_at: datetime | None = Field(description="The case's.")
+    evidence: Evidence
+    request: Request
+    details: dict[str, dict[str, JsonValue]] = Field(
+        description="By id, what precedents leave out of JSON, unless an earlier line has the same."
+    )
+
+
+class Batch:
+    """The requests and replies of one run folder. Use it with the folder locked."""
+
+    def __init__(self, folder: Path, run_id: str, model: Target, *, retry_failed: bool) -> None:
+        self.questions: dict[Key, QuestionRow] = {}
+        self._details: dict[str, dict[str, JsonValue]] = {}
+        for row in read_lines(folder / QUESTIONS, QuestionRow):
+            self._remember(row)
+        self._folder = folder
+        self._run_id = run_id
+        self._model = model
+        self._retry_failed = retry_failed
+        path = folder / REPLIES
+        self._replies = ReplyFile.read(path.read_bytes()) if path.exists() else ReplyFile()
+        # By id, the requests of this pass that have no usable reply.
+        self._waiting: dict[str, tuple[Target, BatchRequest]] = {}
+        self._failed: dict[str, tuple[Target, BatchRequest]] = {}
+        self._errors: list[str] = []
+
+    def gateway(self, target: Target, key: Key | None = None) -> Gateway:
+        """A gateway that answers from the replies, or notes the request and raises `AwaitingReply`.
+
+        `key` keeps apart the answers that have the same prompt.
+        """
+        return _FromFile(self, target, key)
+
+    def add_question(self, key: Key, evidence: Evidence) -> None:
+        """Fix an answer's prompt and evidence, so that taking its reply needs no retrieval."""
+        request = build_request(evidence, self._model.prompt_budget)
+        precedents = (*evidence.precedents, *evidence.context)
+        details = {one.id: {name: getattr(one, name) for name in _DETAILS} for one in precedents}
+        row = QuestionRow(
+            **key._asdict(),
+            custom_id=self._id(self._model, key, request.prompt),
+            occurred_at=evidence.seen.occurred_at,
+            evidence=evidence,
+            request=request,
+            details={id: one for id, one in details.items() if one != self._details.get(id)},
+        )
+        append_lines(self._folder / QUESTIONS, row)
+        self._remember(row)
+
+    async def answer(self, key: Key) -> Diagnosis:
+        """The reply to a question, checked as a live one is. Raises `AwaitingReply`."""
+        row, gateway = self.questions[key], self.gateway(self._model, key)
+        return await conclude(row.evidence, gateway, ARMS[key.arm].value, request=row.request)
+
+    def has_answer(self, key: Key) -> bool:
+        """Whether the replies hold a usable answer to this question."""
+        if (row := self.questions.get(key)) is None:
+            return False
+        schema = claim_schema(tuple(row.evidence.labels))
+        lines = self._replies.by_id.get(row.custom_id, [])
+        return any(line.reply(self._model, schema).value for line in lines)
+
+    def reply(
+        self, target: Target, key: Key | None, prompt: Prompt, schema: type[Answer]
+    ) -> Reply[Answer]:
+        """The first usable reply to a request, so that no later one can improve on it."""
+        id = self._id(target, key, prompt)
+        replies = [line.reply(target, schema) for line in self._replies.by_id.get(id, [])]
+        if usable := next((reply for reply in replies if reply.value), None):
+            return usable
+        request = target, BatchRequest(id, prompt, schema)
+        failure = replies[-1].failure if replies else None
+        if failure and failure.kind not in _PASSING and not self._retry_failed:
+            self._failed[id] = request
+            return replies[-1]
+        self._waiting[id] = request
+        self._errors += [failure.message] if failure else []
+        raise AwaitingReply
+
+    def pause_if_waiting(self, wanted: str) -> None:
+        """End a round. `wanted` is what its requests ask for, such as "draft"."""
+        if not self._waiting:
+            self._failed.clear()  # they are saved as misses
+            return
+        said = [f"Waiting for {counted(len(self._waiting), wanted)}."]
+        if errors := self._errors:
+            said.append(f"{len(errors):,} came back as errors, such as: {errors[0].rstrip('.')}.")
+        if lines := self._replies.unreadable:
+            said.append(f"Lines that are no replies: {len(lines):,}, from line {lines[0]:,}.")
+        if foreign := _foreign(self._replies, self._run_id):
+            said.append(f"Replies to another run's requests: {foreign:,}.")
+        raise Paused("batch", " ".join(said))
+
+    async def write_requests(self, *, with_failed: bool) -> int:
+        """Write the requests that wait, in an order that tells nothing. Returns their number."""
+        requests = self._waiting | (self._failed if with_failed else {})
+        if not requests:
+            (self._folder / REQUESTS).unlink(missing_ok=True)
+            return 0
+        ((target, _), *_) = requests.values()  # a round asks one model, as the providers require
+        ordered = (requests[id][1] for id in sorted(requests))
+        lines = [line async for line in request_lines(target, ordered)]
+        write_bytes(self._folder / REQUESTS, b"".join(lines))
+        return len(lines)
+
+    def _remember(self, row: QuestionRow) -> None:
+        """Hold a question, with its precedents' write-ups and logs put back."""
+        self._details |= row.details
+        whole = {
+            name: [p.model_copy(update=self._details[p.id]) for p in getattr(row.evidence, name)]
+            for name in ("precedents", "context")
+        }
+        evidence = row.evidence.model_copy(update=whole)
+        self.questions[row.key] = row.model_copy(update={"evidence": evidence})
+
+    def _id(self, target: Target, key: Key | None, prompt: Prompt) -> str:
+        # Most of the run's id stays in the folder, so nobody else can try out cases and arms.
+        parts = (self._run_id, target.name, *(key or ()), prompt.instructions, prompt.text)
+        return _prefix(self._run_id) + hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class _FromFile:
+    batch: Batch
+    target: Target
+    key: Key | None
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def prompt_budget(self) -> int:
+        return self.target.prompt_budget
+
+    async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
+        return self.batch.reply(self.target, self.key, prompt, schema)
+
+
+def add_replies(folder: Path, run_id: str, files: Sequence[bytes]) -> None:
+    """Add a provider's files to the folder's replies, unless they hold none for this run."""
+    data = "".join(f"{decode(file).rstrip()}\n" for file in files).encode(errors="replace")
+    replies = ReplyFile.read(data)
+    if not replies.by_id:
+        raise InputError(
+            "The file holds no replies. Each line needs a custom_id, and a response or an error.",
+            field="files",
+        )
+    if _foreign(replies, run_id) == len(replies.by_id):
+        raise InputError("These replies are to another run's requests.", field="files")
+    append_bytes(folder / REPLIES, data)
+
+
+def _prefix(run_id: str) -> str:
+    return f"run-{run_id[:8]}-"
+
+
+def _foreign(replies: ReplyFile, run_id: str) -> int:
+    return sum(not id.startswith(_prefix(run_id)) for id in replies.by_id)
