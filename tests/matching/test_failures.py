@@ -75,6 +75,7 @@ async def test_a_history_of_any_size_tells_a_repeat_from_a_stranger(size):
 
 async def test_recurring_often_does_not_make_a_failure_less_certain():
     history = history_of(*(CERTIFICATE | {"id": f"TLS-{n}"} for n in range(30)))
+    await history.embed_all()
     assert (await found(history, title=CERTIFICATE["title"]))[0].probability >= CERTAIN
 
 
@@ -103,7 +104,8 @@ async def test_the_error_counts_before_the_frames_and_the_frames_part_equal_erro
 async def test_naming_a_service_changes_nothing_where_records_have_none():
     history = history_of({"id": "P", "title": "Prometheus keeps restarting"}, *chores(9))
     unnamed = await found(history, title="Prometheus is down")
-    assert await found(history, title="Prometheus is down", service="prometheus") == unnamed
+    named = await found(history, title="Prometheus is down", service="prometheus")
+    assert [(p.id, p.probability) for p in named] == [(p.id, p.probability) for p in unnamed]
     assert unnamed[0].id == "P"
 
 

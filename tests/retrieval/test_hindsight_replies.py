@@ -61,12 +61,12 @@ async def test_a_bad_reply_to_a_recall_is_an_outage(reply, timeout, reason):
 @pytest.mark.parametrize(
     ("version", "reason"),
     [
-        ({"api_version": "0.9.2"}, "0.9.2 is too old"),
+        (None, "too old"),
         ({"api_version": "1.2.0", "features": {"bank_config_api": False}}, "BANK_CONFIG_API=true"),
     ],
 )
 async def test_a_hindsight_that_we_cannot_use_is_named_at_start(service_settings, version, reason):
-    replies, said = {"/version": version, "/v1/default/banks": {"banks": []}}, []
+    replies, said = {"/v1/version": version, "/v1/default/banks": {"banks": []}}, []
     async with (
         stand_in(replies.get) as server,
         open_app(Settings(hindsight_url=server.url), said.append) as app,

@@ -6,57 +6,63 @@ It first prints what weights fitted without each organisation make of that one.
 import argparse
 import asyncio
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from oncall_memory.matching.failures import probability
-from oncall_memory.matching.failures.probability import CERTAIN, LIKELY, lead_bars, probabilities
+from oncall_memory.matching.failures.probability import CERTAIN, Model, judge
 from training.same_failure.examples import CACHE, INVENTED, PUBLIC, Example, all_examples
 from training.same_failure.fitting import fit_both
 
-_GROUPS = {"postmortems": PUBLIC, "invented": tuple(INVENTED), "Hadoop, earlier": ("hadoop",)}
+_GROUPS = {
+    "Wikimedia": ("wikimedia",),
+    "postmortems": PUBLIC,
+    "invented": tuple(INVENTED),
+    "Hadoop, earlier": ("hadoop",),
+}
 
 
-def row(judged: Sequence[tuple[Example, np.ndarray]]) -> list[str]:
-    present = [(example, chances) for example, chances in judged if example.present]
-    absent = [chances.max() for example, chances in judged if not example.present]
-    sure = [e.labels[chances.argmax()] for e, chances in judged if chances.max() >= CERTAIN]
-
-    def found(within: int, bar: Callable[[Example, np.ndarray], object] = lambda e, c: 0) -> str:
-        best = ((e, c, np.argsort(-c)[:within]) for e, c in present)
-        return str(sum((e.labels & (c >= bar(e, c)))[rows].any() for e, c, rows in best))
-
-    return [
-        *(
-            str(len(present)),
-            found(1),
-            found(5),
-            found(3, lambda e, c: lead_bars(e.table, c)),
-            found(3, lambda e, c: LIKELY),
-        ),
-        f"{sum(best >= LIKELY for best in absent)} of {len(absent)}",
-        f"{sum(sure)} of {len(sure)}",
-    ]
+def outcomes(example: Example, model: Model) -> dict[str, bool]:
+    """How an answer of three causes would fare, on each measure that applies to this example."""
+    verdicts = judge(example.table, model)
+    standing = [(v.answer == "yes", v.answer != "no", v.nearness) for v in verdicts]
+    order = sorted(range(len(verdicts)), key=standing.__getitem__, reverse=True)
+    shown = [row for row in order[:3] if verdicts[row].answer != "no"]
+    cited = [row for row in shown if verdicts[row].answer == "yes"]
+    if example.asked.foreign:
+        return {"Other field, shown": bool(shown)}
+    found = {"Cites neither": not example.useful[cited].all()}
+    if example.present:
+        found["First"] = example.same[order[0]]
+        found["Shown"] = example.same[shown].any()
+        found["Cited"] = example.same[cited].any()
+    else:
+        found["Cited when absent"] = bool(cited)
+    if example.useful.any():
+        found["Useful shown"] = example.useful[shown].any()
+    if verdicts[order[0]].probability >= CERTAIN:
+        found["Right when certain"] = example.same[order[0]]
+    return found
 
 
 def report(examples: Sequence[Example]) -> None:
     names = [name for group in _GROUPS.values() for name in group]
     without = {name: fit_both([e for e in examples if e.organisation != name]) for name in names}
-    header = ["Model", "Left out", "History", "Reports", "First", "Top 5", "Lead or better"]
-    header += ["Cited", "Cited when absent", "Right when certain"]
+    measures = ["First", "Shown", "Useful shown", "Cited", "Cites neither", "Cited when absent"]
+    measures += ["Right when certain", "Other field, shown"]
+    header = ["Model", "Left out", "History", *measures]
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for kind in ("meaning", "words"):
         for group, members in _GROUPS.items():
-            for whole, size in ((True, "whole"), (False, "1 or 5")):
-                judged = [
-                    (e, probabilities(e.table, without[e.organisation][kind]))
-                    for e in examples
-                    if e.organisation in members and e.whole == whole
+            for whole, size in ((True, "whole"), (False, "a sample")):
+                rows = [
+                    outcomes(example, without[example.organisation][kind])
+                    for example in examples
+                    if example.organisation in members and example.whole == whole
                 ]
-                if judged:
-                    print(f"| {' | '.join([kind, group, size, *row(judged)])} |")
+                columns = ([row[name] for row in rows if name in row] for name in measures)
+                shares = [f"{sum(column)} of {len(column)}" for column in columns]
+                print(f"| {' | '.join([kind, group, size, *shares])} |")
 
 
 def main() -> None:

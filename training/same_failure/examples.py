@@ -5,22 +5,23 @@ import random
 import shelve
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import yaml
 from platformdirs import user_cache_path
 
+from oncall_memory.evals.first_reports import find_records
 from oncall_memory.imports.reader import read_paths
-from oncall_memory.matching.embedding import embed
 from oncall_memory.matching.failures.extract import Extract
-from oncall_memory.matching.failures.features import feature_table
+from oncall_memory.matching.failures.features import Table
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.links import Problems
 from oncall_memory.records.models import Incident, Observation
+from oncall_memory.retrieval.candidates import by_date
 from oncall_memory.retrieval.history import IncidentIndex
-from oncall_memory.retrieval.memory import Hit, Query
 from oncall_memory.retrieval.precedents import find_candidates
 from oncall_memory.retrieval.vectors import PassageVectors
 
@@ -29,7 +30,9 @@ PUBLIC = ("dfds", "moj", "mybinder")
 INVENTED = yaml.safe_load(Path(__file__).with_name("invented.yaml").read_text())
 _SMALL_HISTORIES = (1, 5)
 _EVERY_UNLINKED, _EVERY_REPEATED = 25, 60
-_AFTER_ALL = "2027-01-01"  # when the undated reports are asked, so that fitting can be repeated
+_ALIKE = 6
+_LATEST = (8, 40)  # the sizes of the young histories that are cut from a long one
+_AFTER_ALL = datetime(2029, 1, 1, tzinfo=UTC)  # when undated reports are asked
 # Real logs hold errors that have nothing to do with the incident.
 _NOISE = (
     "ERROR failed to export spans: collector unavailable",
@@ -37,7 +40,15 @@ _NOISE = (
     "ERROR GET /favicon.ico failed: file does not exist",
 )
 
-Labelled = tuple[Observation, set[str]]
+
+@dataclass(frozen=True)
+class Labelled:
+    """A report, with the ids of the same failure and of others that a responder would want."""
+
+    seen: Observation
+    same: set[str]
+    related: set[str] = field(default_factory=set)
+    foreign: bool = False  # it is from another field altogether
 
 
 @dataclass(frozen=True)
@@ -46,9 +57,10 @@ class Example:
 
     organisation: str
     whole: bool  # the history is not a sample
-    title: str
-    table: dict[str, np.ndarray]
-    labels: np.ndarray  # whether each candidate is the same failure
+    asked: Labelled
+    table: Table
+    same: np.ndarray  # whether each candidate is the same failure
+    useful: np.ndarray  # that, or related
     present: bool  # the history holds the same failure, among the candidates or not
 
 
@@ -70,28 +82,15 @@ class KeptVectors(PassageVectors):
         """A record that leaves one history is still in the others."""
 
 
-class NearestMemory:
-    """Stands in for Hindsight as a source of candidates. No feature uses a memory's scores."""
-
-    def __init__(self, history: IncidentIndex) -> None:
-        self._history = history
-
-    async def recall(self, query: Query) -> Sequence[Hit]:
-        records = list(self._history)
-        (asked,) = await embed([query.text])
-        scores = [float((one @ asked).max()) for one in await self._history.vectors.of(records)]
-        best = np.argsort(scores)[::-1][: query.limit]
-        return [Hit(id=records[row].id, text="", score=scores[row]) for row in best]
-
-
 class Organisation:
+    """A history from which examples are drawn."""
+
     def __init__(self, name: str, records: Sequence[Incident], vectors: PassageVectors) -> None:
         self.name, self.records, self._vectors = name, records, vectors
         self._extracts = {record.id: Extract.of(record) for record in records}
 
     def history(self, records: Iterable[Incident]) -> IncidentIndex:
         history = IncidentIndex(None, vectors=self._vectors)
-        history.memory = NearestMemory(history)
         for record in records:
             self.add(history, record)
         return history
@@ -100,21 +99,23 @@ class Organisation:
         history.add(record, self._extracts[record.id])
 
     async def ask(self, asked: Labelled, history: IncidentIndex, whole: bool = True) -> Example:
-        seen, relevant = asked
-        found = await find_candidates(seen, profile_of(seen), history)
+        await history.embed_all()
+        found = await find_candidates(asked.seen, profile_of(asked.seen), history, recall=False)
+        ids = [one.incident.id for one in found.measured]
         return Example(
             self.name,
             whole,
-            seen.title,
-            feature_table(found.report, found.measured),
-            np.array([one.incident.id in relevant for one in found.measured]),
-            any(map(history.get, relevant)),
+            asked,
+            found.search.table(found.measured),
+            np.isin(ids, list(asked.same)),
+            np.isin(ids, list(asked.same | asked.related)),
+            any(map(history.get, asked.same)),
         )
 
     async def ask_twice(self, asked: Labelled, history: IncidentIndex) -> list[Example]:
-        """With the records of the same failure, and without."""
+        """Ask with the records of the same failure, and without."""
         examples = [await self.ask(asked, history)]
-        if right := [record for id in sorted(asked[1]) if (record := history.get(id))]:
+        if right := [record for id in sorted(asked.same) if (record := history.get(id))]:
             for record in right:
                 history.remove(record.id)
             if history:
@@ -128,47 +129,96 @@ class Organisation:
         for asked in reports:
             for example in await self.ask_twice(asked, whole):
                 yield example
-            for sample in self._samples(asked, draw):
+            for sample in self._samples(asked, whole, draw):
                 yield await self.ask(asked, self.history(sample), whole=False)
 
-    def _samples(self, asked: Labelled, draw: random.Random) -> Iterator[list[Incident]]:
-        """Small histories with and without the same failure. A young one is of few services."""
-        seen, relevant = asked
-        right = [record for record in self.records if record.id in relevant]
+    async def foreign_examples(self) -> AsyncIterator[Example]:
+        """Reports from other fields, against the whole history and against five of its records."""
+        few = random.Random(self.name).sample(self.records, 5)
+        for records in (self.records, few):
+            history = self.history(records)
+            for seen in other_fields()[0::2]:
+                asked = Labelled(seen, set(), foreign=True)
+                yield await self.ask(asked, history, whole=records is self.records)
+
+    def _samples(
+        self, asked: Labelled, whole: IncidentIndex, draw: random.Random
+    ) -> Iterator[list[Incident]]:
+        """Small histories with and without the same failure. A young one is of few subjects."""
+        alike = dict(whole.records.search(profile_of(asked.seen).terms, _ALIKE))
+        right = [record for record in self.records if record.id in asked.same]
         for size in _SMALL_HISTORIES:
-            wrong = [record for record in self.records if record.id not in relevant]
+            wrong = [record for record in self.records if record.id not in asked.same]
             draw.shuffle(wrong)
-            if seen.service and draw.random() < 0.7:
-                wrong.sort(key=lambda record: record.service != seen.service)
+            if draw.random() < 0.5:
+                wrong.sort(key=lambda record: record.id not in alike)
+            if asked.seen.service and draw.random() < 0.7:
+                wrong.sort(key=lambda record: record.service != asked.seen.service)
             yield wrong[:size]
             if right:
                 yield [draw.choice(right), *wrong[: size - 1]]
 
 
+def other_fields() -> list[Observation]:
+    """Reports that no history here is about. Fitting sees every second one, from the first."""
+    lines = Path(__file__).with_name("other_fields.txt").read_text().splitlines()
+    parts = (line.partition(" | ") for line in lines if not line.startswith("#"))
+    return [
+        Observation(title=title, description=description, occurred_at=_AFTER_ALL)
+        for title, _, description in parts
+    ]
+
+
+def read_records(path: Path) -> list[Incident]:
+    """The records of a file or a folder: masked, and oldest first."""
+    return sorted((record.masked() for record in read_paths([path]).incidents), key=by_date)
+
+
 async def all_examples(data: Path, cache: Path) -> list[Example]:
     cache.mkdir(parents=True, exist_ok=True)
     with shelve.open(cache / "vectors") as shelf:
-        vectors, examples = KeptVectors(Shelf(shelf)), []
+        vectors = KeptVectors(Shelf(shelf))
+        examples = [example async for example in _wikimedia(data, vectors)]
         sets = {name: _public(data, name) for name in PUBLIC}
         sets |= {name: _invented(name) for name in INVENTED}
         for name, (records, reports) in sets.items():
-            examples += [e async for e in Organisation(name, records, vectors).examples(reports)]
+            organisation = Organisation(name, records, vectors)
+            examples += [example async for example in organisation.examples(reports)]
+            examples += [example async for example in organisation.foreign_examples()]
         return examples + [example async for example in _hadoop(data, vectors)]
 
 
+def _labelled(page: dict, records: Sequence[Incident]) -> Labelled:
+    ids = find_records([*page["relevant"], *page.get("related", [])], records)
+    same, related = ({ids[name] for name in page.get(key, [])} for key in ("relevant", "related"))
+    return Labelled(Observation(**{"occurred_at": _AFTER_ALL} | page), same, related)
+
+
 def _public(data: Path, name: str) -> tuple[list[Incident], list[Labelled]]:
-    records = [
-        record.masked().model_copy(update={"id": file.name})
-        for file in sorted((data / "postmortems" / name).iterdir())
-        if "template" not in file.name.lower() and not file.name.upper().startswith("LICEN")
-        for record in read_paths([file]).incidents
-    ]
+    records = read_records(data / "postmortems" / name)
     pages = map(json.loads, (data / "labels" / "pages.jsonl").read_text().splitlines())
-    return records, [
-        (Observation(**page, occurred_at=_AFTER_ALL), set(page["relevant"]))
-        for page in pages
-        if page["corpus"] == name
-    ]
+    return records, [_labelled(page, records) for page in pages if page["corpus"] == name]
+
+
+async def _wikimedia(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]:
+    """Consecutive first reports, each against all that came before it and against the latest."""
+    records = read_records(data / "wikimedia" / "reports")
+    wikimedia = Organisation("wikimedia", records, vectors)
+    history = wikimedia.history([])
+    for page in map(json.loads, (data / "wikimedia" / "pages.jsonl").read_text().splitlines()):
+        asked, own = _labelled(page, records), find_records([page["file"]], records)[page["file"]]
+        now = asked.seen.occurred_at.timestamp()
+        earlier = [one for one in records if by_date(one)[0] <= now and one.id != own]
+        history.remove(own)  # an earlier report of its day has let it in
+        for record in earlier:
+            if not history.get(record.id):
+                wikimedia.add(history, record)
+        for example in await wikimedia.ask_twice(asked, history):
+            yield example
+        for size in _LATEST:
+            yield await wikimedia.ask(asked, wikimedia.history(earlier[-size:]), whole=False)
+    async for example in wikimedia.foreign_examples():
+        yield example
 
 
 def _invented(name: str) -> tuple[list[Incident], list[Labelled]]:
@@ -198,14 +248,13 @@ def _invented(name: str) -> tuple[list[Incident], list[Labelled]]:
         elif number % 8 == 1:
             noisy = f"{_NOISE[number % len(_NOISE)]}\n{seen.logs}".strip()
             reports.append((seen.model_copy(update={"logs": noisy}), relevant))
-    return records, reports
+    return records, [Labelled(seen, same) for seen, same in reports]
 
 
 async def _hadoop(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]:
     """The earlier half only, each report against those before it. The later half is a test."""
-    found = read_paths([data / "hadoop" / "incidents.jsonl"]).incidents
-    records = sorted(found, key=lambda record: (record.occurred_at, record.id))
-    records = [record.masked() for record in records[: len(records) // 2]]
+    records = read_records(data / "hadoop" / "incidents.jsonl")
+    records = records[: len(records) // 2]
     links, members = Problems(records), defaultdict(set)
     for record in records:
         members[links.of(record.id)].add(record.id)
@@ -215,7 +264,7 @@ async def _hadoop(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]
     for number, record in enumerate(records):
         relevant = set(filter(history.get, problems[record.id]))
         if relevant or (number + 1) % _EVERY_UNLINKED == 0:
-            for example in await hadoop.ask_twice((record.seen(), relevant), history):
+            for example in await hadoop.ask_twice(Labelled(record.seen(), relevant), history):
                 yield example
         hadoop.add(history, record)
         if (number + 1) % _EVERY_REPEATED == 0:  # however large the history, a repeat is a repeat
@@ -224,4 +273,4 @@ async def _hadoop(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]
             again = old.seen().model_copy(
                 update={"description": "", "occurred_at": record.occurred_at}
             )
-            yield await hadoop.ask((again, twins | problems[old.id]), history, whole=False)
+            yield await hadoop.ask(Labelled(again, twins | problems[old.id]), history, whole=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs, error_lines
 from oncall_memory.text.signature import Signature, extract_signature, split_denials
-from oncall_memory.text.stemming import character_grams, terms, word_terms, words
+from oncall_memory.text.stemming import terms, words
 from oncall_memory.text.traces import split_frames
 
 _LONGEST_TEXT = 6_000
@@ -17,14 +17,15 @@ _MOST_ERRORS = 4
 _TROUBLE = frozenset(
     terms(
         "incident issue problem trouble degraded degradation disruption outage impacted "
-        "affected interruption"
+        "affected interruption 障害 問題 不具合 影響 事象"
     )
 )
 _FILLER = _TROUBLE | frozenset(
     terms(
         "performance availability investigating investigation reports experiencing service "
         "currently continuing users customers team aware seeing looking update multiple several "
-        "partial major minor ongoing postmortem possible potential product"
+        "partial major minor ongoing postmortem possible potential product "
+        "発生 発生中 調査中 確認中 対応中 現在 一部 原因 状況 報告 お客様 利用者 ユーザー サービス"
     )
 )
 # "... with Billing and Search", "Billing is ...": names of what is affected, not of how.
@@ -45,7 +46,6 @@ class Profile:
     errors: list[str]  # the lines of `logs` that tell of an error, the most telling first
     frames: list[str]
     terms: list[str]
-    title_grams: list[str]
     signature: Signature
 
     @property
@@ -72,7 +72,6 @@ def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
     found = extract_signature(text)
     vague = _is_vague(text, seen.service) and not found.identifiers
     found = found if signature and not vague else Signature()
-    telling = [] if vague else [word for word in words(title) if _telling(word)]
     return Profile(
         title=title,
         prose=prose,
@@ -80,7 +79,6 @@ def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
         errors=error_lines(logs)[:_MOST_ERRORS],
         frames=[*frames, *pasted_frames],
         terms=[] if vague else [*affirmed_terms(text), *mode_terms(found)],
-        title_grams=character_grams(" ".join(telling)),
         signature=found,
     )
 
@@ -116,10 +114,6 @@ def _parts(seen: Observation) -> tuple[str, str, str, str]:
     description = seen.description[:_LONGEST_TEXT]
     symptoms = "\n".join(s for s in seen.symptoms if s not in description)[:_LONGEST_TEXT]
     return seen.title, symptoms, description, logs
-
-
-def _telling(word: str) -> bool:
-    return any(term not in _FILLER for term in word_terms(word))
 
 
 def _is_vague(text: str, service: str | None) -> bool:

@@ -1,14 +1,14 @@
 """Hindsight as a `Memory`, over its HTTP API."""
 
 import asyncio
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 import httpx
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AwareDatetime, BaseModel, BeforeValidator, Field, ValidationError
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.retrieval.memory import Document, Hit, Query
@@ -18,11 +18,16 @@ _BANKS = "/v1/default/banks"
 _BATCH = 50
 _PAGE = 1000
 _SLOW_CALL = 300.0  # seconds, for retaining a batch, deleting a bank or reflecting
-_CANDIDATES = 40  # passages that each strategy contributes to a recall
+_CANDIDATES = 20  # passages that each strategy contributes to a recall
+_OTHER_STRATEGIES = 0.4  # what one of their hits counts for beside a semantic hit of its rank
+_FUSION_OFFSET = 5
 _TEMPORAL_WINDOW = timedelta(days=30)
 _LARGEST_REPLY = 16_000_000  # bytes
 _MOST_LISTED = 10_000_000
-_LAST_TOO_OLD = (0, 9, 2)  # it refuses enable_text_search, so nothing would be indexed
+_TOO_OLD = (
+    "This Hindsight is too old. Upgrade it to 1.2, or unset ONCALL_HINDSIGHT_URL to use the "
+    "embedded one."
+)
 _NOT_HINDSIGHT = "The server's reply is not Hindsight's. Check ONCALL_HINDSIGHT_URL."
 _NO_BANK_CONFIG = (
     "Hindsight does not let banks be configured, so its model would rewrite the incidents. "
@@ -38,7 +43,6 @@ class _Reply(BaseModel):
 
 
 class _Version(BaseModel):
-    api_version: str
     features: dict[str, object] = {}
 
 
@@ -57,12 +61,14 @@ class _Document(BaseModel):
 
 class _Scores(BaseModel):
     semantic: float | None = Field(default=None, allow_inf_nan=False)
+    keyword: float | None = Field(default=None, allow_inf_nan=False)
 
 
 class _Passage(BaseModel):
     text: str
-    document_id: str | None = None
-    scores: _Scores | None = None
+    document_id: Annotated[str, BeforeValidator(lambda id: id or "")] = ""
+    mentioned_at: AwareDatetime | None = None
+    scores: _Scores = _Scores()
 
 
 class _Recalled(BaseModel):
@@ -172,17 +178,9 @@ class HindsightServer:
         raise UnavailableError("Hindsight's list does not end.")
 
     async def _check_version(self) -> None:
-        # A proxy may pass on /v1 alone, and an older server has only the other.
-        for path in ("/v1/version", "/version"):
-            if server := await self.call("GET", path, _Version, seconds=5):
-                break
-        else:
-            return  # setting up the bank will show what it cannot do
-        if tuple(map(int, re.findall(r"\d{1,9}", server.api_version)[:3])) <= _LAST_TOO_OLD:
-            raise UnavailableError(
-                f"Hindsight {server.api_version[:20]} is too old. Upgrade it to 1.2, or unset "
-                "ONCALL_HINDSIGHT_URL to use the embedded one."
-            )
+        server = await self.call("GET", "/v1/version", _Version, seconds=5)
+        if server is None:
+            raise UnavailableError(_TOO_OLD)
         if server.features.get("bank_config_api") is False:
             raise UnavailableError(_NO_BANK_CONFIG)
 
@@ -221,7 +219,7 @@ class HindsightMemory:
         as_of = query.as_of or datetime.now(UTC)
         request = {
             "query": query.text,
-            "types": ["world", "experience"],
+            "types": ["world"],
             "budget": "low",
             "max_tokens": 1_000_000,  # the budget bounds the reply; a cut here would be by rank
             "include": {"entities": None},
@@ -237,7 +235,8 @@ class HindsightMemory:
         reply = await self._server.call(
             "POST", f"{self._path}/memories/recall", _Recalled, json=request
         )
-        return _by_document(reply.results if reply else [], query.limit)
+        passages = [passage for passage in reply.results if passage.document_id] if reply else []
+        return _fuse(_by_strategy(passages, as_of - _TEMPORAL_WINDOW))[: query.limit]
 
     async def forget(self, ids: Sequence[str]) -> None:
         for id in ids:
@@ -313,17 +312,40 @@ def _document_id(id: str) -> str:
     return quote(id, safe=":") if id.strip(".") else id.replace(".", "%2E")
 
 
-def _by_document(passages: list[_Passage], limit: int) -> list[Hit]:
-    """Each document once, by its best passage. Identical banks give the same order."""
-    hits = []
-    for passage in passages:
-        if not passage.document_id:
-            continue
-        cosine = passage.scores.semantic if passage.scores else None
-        similarity = None if cosine is None else round(cosine, 4)
-        id, text = unquote(passage.document_id), passage.text
-        hits.append(Hit(id=id, text=text, score=similarity or 0.0, similarity=similarity))
-    best: dict[str, Hit] = {}
-    for hit in sorted(hits, key=lambda hit: (-hit.score, hit.id)):
-        best.setdefault(hit.id, hit)
-    return list(best.values())[:limit]
+def _by_strategy(passages: Sequence[_Passage], since: datetime) -> dict[Strategy, list[_Passage]]:
+    """What each strategy found, best first. Hindsight's own fused order ranks far worse.
+
+    A reply scores only the semantic and keyword hits. The rest were found by time if they lie in
+    the window, and through entities if not.
+    """
+    rest = [p for p in passages if p.scores.semantic is None and p.scores.keyword is None]
+    recent = [p for p in rest if p.mentioned_at and p.mentioned_at >= since]
+
+    def best_first(found: list[_Passage], score: Callable[[_Passage], float]) -> list[_Passage]:
+        return sorted(found, key=lambda p: (-round(score(p), 4), p.document_id))
+
+    by_meaning = [p for p in passages if p.scores.semantic is not None]
+    by_keyword = [p for p in passages if p.scores.keyword is not None]
+    return {
+        "semantic": best_first(by_meaning, lambda p: p.scores.semantic or 0),
+        "keyword": best_first(by_keyword, lambda p: p.scores.keyword or 0),
+        "temporal": best_first(recent, lambda p: (p.mentioned_at or since).timestamp()),
+        "entity": [p for p in rest if p not in recent],
+    }
+
+
+def _fuse(found: Mapping[Strategy, Sequence[_Passage]]) -> list[Hit]:
+    """Merge the strategies' hits by reciprocal rank, with each document once."""
+    scores: defaultdict[str, float] = defaultdict(float)
+    best: dict[str, _Passage] = {}
+    for strategy, passages in found.items():
+        weight = 1 if strategy == "semantic" else _OTHER_STRATEGIES
+        for passage in passages:
+            best.setdefault(passage.document_id, passage)
+        for rank, id in enumerate(dict.fromkeys(passage.document_id for passage in passages)):
+            scores[id] += weight / (_FUSION_OFFSET + rank)
+    hits = [
+        Hit(id=unquote(id), text=one.text, score=scores[id], similarity=one.scores.semantic)
+        for id, one in best.items()
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.id))

@@ -15,7 +15,6 @@ from oncall_memory.retrieval.history import IncidentIndex
 _SLICE = 0.005  # seconds of indexing between turns of other requests, which each need dozens
 _WORTH_STORING = 50  # incidents
 _STORED_AT_ONCE = 200  # the driver encodes them on the event loop
-_EMBEDDED_AT_ONCE = 20
 
 
 class IndexSync:
@@ -53,12 +52,9 @@ class IndexSync:
         history, position = self._history, self._position
         if position == self._embedded_to:
             return
-        waiting = [incident for incident in history if not history.vectors.holds(incident)]
-        if waiting:
+        if history:
             await embed(["Load the model"])  # stored vectors alone would leave that to a diagnosis
-        for start in range(0, len(waiting), _EMBEDDED_AT_ONCE):
-            batch = waiting[start : start + _EMBEDDED_AT_ONCE]
-            await history.vectors.of([one for one in batch if history.get(one.id) is one])
+        await history.embed_all()
         self._embedded_to = position
 
     async def _follow(self) -> None:
@@ -77,6 +73,9 @@ class IndexSync:
             for gone in {incident.id for incident in history} - news.remaining_ids:
                 history.remove(gone)
         await self._index(news.incidents, news.position.change)
+        for start in range(0, len(news.incidents), _STORED_AT_ONCE):
+            batch = news.incidents[start : start + _STORED_AT_ONCE]
+            await history.vectors.restore([one for one in batch if history.get(one.id) is one])
         if news.remaining_feedback is not None:
             for subject, incident_id in self._feedback - news.remaining_feedback:
                 history.forget_feedback(subject, incident_id)

@@ -202,12 +202,7 @@ class Indexing:
 
     async def catch_up(self) -> Lag:
         """Index all that is queued, with progress. Returns what Hindsight would not take."""
-        if await self.wait_for_hindsight():
-            try:
-                await self._indexer.reconcile()
-                await self._index_all()
-            except UnavailableError as error:
-                self._progress(f"Indexing stopped: {error}")
+        await asyncio.gather(self._catch_up_hindsight(), self._catch_up_vectors())
         return await self._outbox.lag()
 
     async def reindex(self) -> Lag:
@@ -245,6 +240,19 @@ class Indexing:
     async def aclose(self) -> None:
         await self._indexer.aclose()
         await self.watch.aclose()
+
+    async def _catch_up_vectors(self) -> None:
+        with suppress(UnavailableError):  # a diagnosis says so if the embedding model is away
+            await self._sync.current()
+            await self._sync.embed_ahead()
+
+    async def _catch_up_hindsight(self) -> None:
+        if await self.wait_for_hindsight():
+            try:
+                await self._indexer.reconcile()
+                await self._index_all()
+            except UnavailableError as error:
+                self._progress(f"Indexing stopped: {error}")
 
     async def _index_all(self) -> None:
         """Until only refused records are left. A server on the same ledger may do some of it."""

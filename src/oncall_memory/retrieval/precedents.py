@@ -1,38 +1,33 @@
-"""From a report to its graded precedents."""
+"""Turns a report into its ranked and graded precedents."""
 
 import asyncio
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.matching.causes import CausePair, same_cause
 from oncall_memory.matching.embedding import Vectors, embed, readable
 from oncall_memory.matching.excerpts import excerpts_of
-from oncall_memory.matching.failures.features import Candidate, Report, describe_match
-from oncall_memory.matching.failures.probability import same_failure
-from oncall_memory.matching.fitted import Judgement
+from oncall_memory.matching.failures.features import Candidate, describe_match
+from oncall_memory.matching.failures.keys import Key
+from oncall_memory.matching.failures.probability import Verdict, judge
 from oncall_memory.matching.profile import Profile
 from oncall_memory.records.models import Incident, Observation
-from oncall_memory.retrieval.candidates import (
-    ask_memory,
-    by_date,
-    choose,
-    measure,
-    prepare,
-    search_words,
-    with_meaning,
-)
+from oncall_memory.retrieval.candidates import Search, ask_memory, by_date
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.models import Grade, Precedent, Recall, RecalledBy
 from oncall_memory.text.stemming import word_terms
+from oncall_memory.text.wording import counted
 
-_WORDS_SHOWN = 5
 _SHOWN = 8
 _MOST_SHOWN = 16
+_WORDS_SHOWN = 5
+_KEYS_SHOWN = 2
+_RECENT_DAYS = 30
 
 
 class Candidates(NamedTuple):
-    report: Report
+    search: Search
     measured: list[Candidate]
     recalled_by: RecalledBy
     notes: list[str]
@@ -40,21 +35,19 @@ class Candidates(NamedTuple):
 
 class _Judged(NamedTuple):
     candidate: Candidate
-    same: Judgement
+    verdict: Verdict
+    grade: Grade
 
     @property
-    def grade(self) -> Grade:
-        if not self.same.sure:
-            return "low"
-        return "direct_match" if self.candidate.same_service else "analogy"
-
-    @property
-    def score(self) -> float:
-        """The probability, and whole points for the grade and for a person's word."""
-        points = {"direct_match": 4, "analogy": 2, "low": 0}[self.grade]
-        if self.candidate.feedback is not None:
-            points += 1 if self.candidate.feedback else -1
-        return points + (self.same.probability or 0)
+    def standing(self) -> tuple[object, ...]:
+        """A sort key: the grade, then a person's word, then whether it is a lead, then nearness."""
+        return (
+            ("low", "analogy", "direct_match").index(self.grade),
+            (False, None, True).index(self.candidate.feedback),
+            self.verdict.answer != "no",
+            round(self.verdict.nearness, 4),
+            by_date(self.candidate.incident),
+        )
 
 
 async def recall_precedents(
@@ -65,25 +58,23 @@ async def recall_precedents(
     recall: bool = True,
     depth: int = 0,
 ) -> Recall:
-    """Rank the history for a report, best first: a shortlist, or else `depth` precedents.
+    """Rank the history for a report, best first: a shortlist, and more to make up `depth`.
 
     Without `recall`, candidates come from the ledger alone, not from memory.
     """
-    found = await find_candidates(seen, profile, history, recall=recall)
-    judged = await _judge(found)
-    judged.sort(key=lambda one: (one.score, by_date(one.candidate.incident)), reverse=True)
-    if profile.vague:
-        found.notes.append(
-            "The report does not say what failed. Add an error message or a symptom."
-        )
+    search, measured, recalled_by, notes = await find_candidates(
+        seen, profile, history, recall=recall
+    )
+    judged = sorted(_judge(search, measured), key=lambda one: one.standing, reverse=True)
+    matches = sum(one.grade != "low" for one in judged)
+    shown = judged[: max(depth, _SHOWN, min(matches, _MOST_SHOWN))]
+    precedents = [_precedent(search, one, 1 / rank) for rank, one in enumerate(shown, 1)]
+    rest = search.others({precedent.id for precedent in precedents}, depth - len(precedents))
+    precedents += [Precedent.of(p, score=0, grade="low") for p in map(history.get, rest) if p]
+    if search.report.profile.vague:
+        notes.append("The report does not say what failed. Add an error message or a symptom.")
     return Recall(
-        precedents=[
-            _precedent(seen, found.report, history, one, one.score)
-            for one in (judged[:depth] if depth else await _shortlist(judged))
-        ],
-        recalled_by=found.recalled_by,
-        memory_size=len(history),
-        notes=found.notes,
+        precedents=precedents, recalled_by=recalled_by, memory_size=len(history), notes=notes
     )
 
 
@@ -95,134 +86,134 @@ async def find_candidates(
     recall: bool = True,
     including: Collection[str] = (),
 ) -> Candidates:
-    """Ask memory, search the words and embed the report, all at once; then measure the best."""
+    """Ask memory while the ledger is searched by words and by meaning; then measure the best."""
     notes: list[str] = []
-    report = prepare(seen, profile, history)
 
-    async def recalled() -> list[str] | None:
+    async def from_memory() -> list[str] | None:
         try:
-            return [hit.id for hit in await ask_memory(seen, profile, history)] if recall else None
+            return await ask_memory(seen, profile, history) if recall else None
         except UnavailableError as error:
-            notes.append(f"{error} Precedents were found by keyword in the ledger.")
+            notes.append(f"{error} Precedents were found in the ledger alone.")
             return None
 
-    async def searched() -> list[list[str]]:
-        return search_words(seen, report, history)
+    async def from_ledger() -> tuple[Search, Vectors | None, list[list[str]]]:
+        search = Search(seen, profile, history)
+        if history and readable(profile.title):
+            try:
+                views = await embed(search.report.passages)
+                return search, views, [search.by_meaning(views), *search.by_words()]
+            except UnavailableError as error:
+                notes.append(f"{error} Precedents were compared by their words alone.")
+        return search, None, search.by_words()
 
-    async def embedded() -> Vectors | UnavailableError | None:
-        try:
-            return await embed(report.passages) if history and readable(profile.title) else None
-        except UnavailableError as error:
-            return error
-
-    hits, views, rankings = await asyncio.gather(recalled(), embedded(), searched())
-    ids, skipped_later = choose(seen, history, [hits or [], *rankings])
-    measured = measure(seen, report, history, [*ids, *including])
-    try:
-        if isinstance(views, UnavailableError):
-            raise views
-        if views is not None:
-            measured = await with_meaning(measured, views, history)
-    except UnavailableError as error:
-        notes.append(f"{error} Precedents were compared by their words alone.")
-    if skipped_later:
+    hits, (search, views, rankings) = await asyncio.gather(from_memory(), from_ledger())
+    ids = search.choose([hits or [], *rankings])
+    if views is None:
+        measured = search.measure([*ids, *including], hits or [])
+    else:
+        measured = search.measure([*search.affordable(ids), *including], hits or [])
+        measured = await search.with_meaning(measured, views)
+    if search.skipped_later:
         notes.append("Incidents that began after this one were left out.")
     if hits is not None and history.unindexed:
         lag = len(history.unindexed)
-        notes.append(f"Not in Hindsight yet, so searched by keyword only: {lag:,} of the history.")
-    return Candidates(report, measured, "keyword" if hits is None else "hindsight", notes)
+        notes.append(f"Not in Hindsight yet, so searched in the ledger: {lag:,} of the history.")
+    return Candidates(search, measured, "keyword" if hits is None else "hindsight", notes)
 
 
 async def by_keyword(
-    seen: Observation, profile: Profile, history: IncidentIndex
+    seen: Observation, profile: Profile, history: IncidentIndex, depth: int = _SHOWN
 ) -> list[Precedent]:
     """BM25's order, graded as usual so that the same checks apply to the answer."""
-    scores = dict(history.reports.search(profile.terms, _SHOWN))
+    scores = dict(history.reports.search(profile.terms, depth))
     found = await find_candidates(seen, profile, history, recall=False, including=scores)
-    by_id = {one.candidate.incident.id: one for one in await _judge(found)}
-    return [
-        _precedent(seen, found.report, history, by_id[id], score)
-        for id, score in scores.items()
-        if id in by_id
-    ]
+    by_id = {one.candidate.incident.id: one for one in _judge(found.search, found.measured)}
+    return [_precedent(found.search, by_id[id], scores[id]) for id in scores if id in by_id]
 
 
 def as_precedent(incident: Incident, query_terms: Collection[str], **judged: Any) -> Precedent:
+    """The incident as a precedent, with excerpts where its cause or fix is not on record."""
     complete = incident.root_cause and any(not remedy.failed for remedy in incident.remedies)
     excerpts = [] if complete else excerpts_of(incident, query_terms)
     return Precedent.of(incident, excerpts=excerpts, **judged)
 
 
-async def _judge(found: Candidates) -> list[_Judged]:
-    return list(map(_Judged, found.measured, await same_failure(found.report, found.measured)))
+def _judge(search: Search, candidates: Sequence[Candidate]) -> list[_Judged]:
+    """Judge the candidates. A person's mark decides the answer, and leaves the probability."""
+    judged = []
+    verdicts = judge(search.table(candidates)) if candidates else []
+    for candidate, verdict in zip(candidates, verdicts, strict=True):
+        if candidate.feedback is not None:
+            verdict = replace(verdict, answer="yes" if candidate.feedback else "no")
+        elif search.report.profile.vague:
+            verdict = replace(verdict, answer="no")
+        grade: Grade = "low"
+        if verdict.answer == "yes":
+            direct = not search.seen.service or search.on_service(candidate.incident)
+            grade = "direct_match" if direct else "analogy"
+        judged.append(_Judged(candidate, verdict, grade))
+    return judged
 
 
-async def _shortlist(judged: Sequence[_Judged]) -> list[_Judged]:
-    """The best few, and any relevant one further down with another failed remedy or cause."""
-    kept = list(judged[:_SHOWN])
-    for one in judged[_SHOWN:]:
-        if one.grade == "low" or len(kept) == _MOST_SHOWN:
-            break
-        past, shown = one.candidate.incident, [other.candidate.incident for other in kept]
-        warned = {r.action.casefold() for other in shown for r in other.remedies if r.failed}
-        if any(r.failed and r.action.casefold() not in warned for r in past.remedies):
-            kept.append(one)
-        elif one.grade == "direct_match" and past.root_cause:
-            causes = [CausePair(past.root_cause, other.root_cause) for other in shown]
-            if not any(same.sure for same in await same_cause(causes)):
-                kept.append(one)
-    return kept
-
-
-def _precedent(
-    seen: Observation, report: Report, history: IncidentIndex, judged: _Judged, score: float
-) -> Precedent:
-    candidate, same = judged
-    known = same.probability is not None and not report.profile.vague
+def _precedent(search: Search, judged: _Judged, score: float) -> Precedent:
+    candidate, verdict, grade = judged
     return as_precedent(
         candidate.incident,
-        set(report.terms),
+        set(search.report.terms),
         score=round(score, 4),
-        grade=judged.grade,
-        same_failure=same.answer,
-        probability=round(same.probability or 0, 3) if known else None,
+        grade=grade,
+        same_failure=verdict.answer,
+        probability=None if search.report.profile.vague else round(verdict.probability, 3),
         same_service=candidate.same_service,
         feedback=candidate.feedback,
-        reasons=_reasons(seen, report, history, judged),
+        reasons=_reasons(search, judged),
+        shared_keys=[key.text for key in _rare_keys(candidate)],
     )
 
 
-def _reasons(
-    seen: Observation, report: Report, history: IncidentIndex, judged: _Judged
-) -> list[str]:
-    candidate, past = judged.candidate, judged.candidate.incident
-    if candidate.same_service:
-        reasons = [f"Same service ({past.service})"]
-    elif past.service and seen.service:
-        reasons = [f"Another service ({past.service})"]
-    else:
-        reasons = ["The service is not known for both"]
+def _reasons(search: Search, judged: _Judged) -> list[str]:
+    candidate, past, service = judged.candidate, judged.candidate.incident, search.seen.service
+    reasons = []
+    if past.service and service:
+        reasons.append(
+            f"{'Same' if candidate.same_service else 'Another'} service ({past.service})"
+        )
+    elif judged.verdict.answer != "no" and search.on_service(past):
+        reasons.append(f"The write-up is about {service}")
     if candidate.feedback is not None:
         word = "relevant" if candidate.feedback else "not relevant"
         return [*reasons, f"Marked {word} by your team for a report like this one"]
-    if report.profile.vague:
+    if search.report.profile.vague:
         return [*reasons, "This report does not say what failed"]
-    reasons += describe_match(report.profile, candidate)
-    if common := _shared_words(report, past, history):
+    for key in _rare_keys(candidate):
+        reasons.append(f"Same {'name' if key.is_name else 'line'}: “{key.text}”")
+    reasons += describe_match(search.report.profile, candidate)
+    if common := _shared_words(search, past):
         reasons.append(f"Words in common: {', '.join(common)}")
-    elif judged.same.possible and candidate.closeness is not None:
+    elif judged.verdict.answer != "no" and candidate.closeness is not None:
         reasons.append("Close in meaning, with no words in common")
-    if not judged.same.possible:
-        reasons.append("Not alike enough to be the same failure")
+    if judged.verdict.answer == "no":
+        return [*reasons, "Not alike enough to be the same failure"]
+    if candidate.links:
+        reasons.append(f"Linked to {', '.join(list(candidate.links)[:_WORDS_SHOWN])}")
+    if (days := candidate.days_apart) is not None and days <= _RECENT_DAYS:
+        reasons.append(f"It happened {counted(days, 'day')} before" if days else "The same day")
     return reasons
 
 
-def _shared_words(report: Report, past: Incident, history: IncidentIndex) -> list[str]:
-    """The rarest first, as the report spells them."""
-    shared = history.records.held(report.terms, past.id)
+def _rare_keys(candidate: Candidate) -> list[Key]:
+    """The longest of the keys that single this record out."""
+    rare = [key for key, strength in candidate.keys.items() if strength == 1]
+    return sorted(rare, key=lambda key: -len(key.text))[:_KEYS_SHOWN]
+
+
+def _shared_words(search: Search, past: Incident) -> list[str]:
+    """The words that the record shares with the report: the rarest first, as it spells them."""
+    records = search.history.records
+    shared = records.held(search.report.terms, past.id)
     spelled: dict[str, str] = {}
-    for word in report.words:
+    for word in search.report.words:
         for term in shared.intersection(word_terms(word)):
             spelled.setdefault(term, word)
-    rarest = sorted(spelled, key=lambda term: (-history.records.rarity(term), term))
+    rarest = sorted(spelled, key=lambda term: (-records.rarity(term), term))
     return list(dict.fromkeys(spelled[term] for term in rarest))[:_WORDS_SHOWN]

@@ -1,8 +1,7 @@
 """The embeddings of each incident's passages, worked out when first needed and then stored."""
 
 import asyncio
-import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -14,12 +13,11 @@ from sqlalchemy.dialects.postgresql import insert
 from oncall_memory.db.database import Database
 from oncall_memory.errors import UnavailableError
 from oncall_memory.matching.embedding import DIMENSIONS, Vectors, embed
-from oncall_memory.matching.failures.passages import passages_of
+from oncall_memory.matching.failures.passages import passages_of, source_digest
 from oncall_memory.records import rows
 from oncall_memory.records.models import Incident
 from oncall_memory.records.tables import incidents
 from oncall_memory.retrieval.tables import passage_vectors
-from oncall_memory.text.embedding_files import MODEL_ID
 
 _Packed = NDArray[np.int8]  # a quarter of the size, and cosines move by about 0.001
 
@@ -67,45 +65,69 @@ class VectorStore(Protocol):
 
 
 class PassageVectors:
-    """A cache. What it returns depends on the incident alone, never on what was cached."""
+    """The vectors that this process holds, and a search of them by each incident's mean."""
 
     def __init__(self, store: VectorStore | None = None) -> None:
         self._store = store
         self._held: dict[str, tuple[Incident, _Packed]] = {}
+        self._rows: dict[str, int] = {}  # an id keeps its row of `_means` for good
+        self._means = np.zeros((0, DIMENSIONS), dtype=np.float32)
 
     def holds(self, incident: Incident) -> bool:
         held = self._held.get(incident.id)
         return held is not None and held[0] is incident
 
     def discard(self, id: str) -> None:
-        self._held.pop(id, None)
+        if self._held.pop(id, None):
+            self._means[self._rows[id]] = 0
+
+    def nearest(self, views: Vectors) -> Iterator[str]:
+        """The ids of the held incidents, from the closest in meaning to any of these views."""
+        ids = list(self._rows)
+        cosines = (views @ self._means[: len(ids)].T).max(axis=0)
+        return (ids[row] for row in np.argsort(-cosines, kind="stable") if ids[row] in self._held)
 
     async def of(self, incidents: Sequence[Incident]) -> list[Vectors]:
         """A row a passage. Raises `UnavailableError` if the embedding model is needed and away."""
         packed = {one.id: self._held[one.id][1] for one in incidents if self.holds(one)}
-        if missing := [one for one in incidents if one.id not in packed]:
-            packed |= await self._work_out(missing)
-        return [_unpack(packed[one.id]) for one in incidents]
-
-    async def _work_out(self, incidents: Sequence[Incident]) -> dict[str, _Packed]:
-        passages = await asyncio.to_thread(lambda: [passages_of(one) for one in incidents])
-        stored: dict[str, tuple[str, bytes]] = {}
-        if self._store:
-            with suppress(UnavailableError):  # the ledger may be down
-                stored = await self._store.load([one.id for one in incidents])
-        packed, made = {}, {}
-        for incident, texts in zip(incidents, passages, strict=True):
-            digest = hashlib.sha256("\n".join([MODEL_ID, *texts]).encode()).hexdigest()[:16]
-            stored_digest, body = stored.get(incident.id, ("", b""))
-            if stored_digest != digest:
-                body = _pack(await embed(texts)).tobytes()
-                made[incident.id] = (digest, body)
-            packed[incident.id] = np.frombuffer(body, dtype=np.int8).reshape(-1, DIMENSIONS)
-            self._held[incident.id] = (incident, packed[incident.id])
+        packed |= await self.restore(incidents)
+        made = {}
+        for incident in incidents:
+            if incident.id not in packed:
+                vectors = _pack(await embed(await asyncio.to_thread(passages_of, incident)))
+                packed[incident.id] = self._hold(incident, vectors)
+                made[incident.id] = (source_digest(incident), vectors.tobytes())
         if made and self._store:
             with suppress(UnavailableError):  # a full disk must not stop a diagnosis
                 await self._store.save(made)
+        return [_unpack(packed[one.id]) for one in incidents]
+
+    async def restore(self, incidents: Sequence[Incident]) -> dict[str, _Packed]:
+        """Load those of the incidents' vectors that are stored, up to date and not yet held."""
+        missing = {one.id: one for one in incidents if not self.holds(one)}
+        stored: dict[str, tuple[str, bytes]] = {}
+        if missing and self._store:
+            with suppress(UnavailableError):  # the ledger may be down
+                stored = await self._store.load(missing)
+        return {
+            id: self._hold(missing[id], np.frombuffer(body, np.int8).reshape(-1, DIMENSIONS))
+            for id, (digest, body) in stored.items()
+            if digest == source_digest(missing[id])
+        }
+
+    def _hold(self, incident: Incident, packed: _Packed) -> _Packed:
+        row = self._rows.setdefault(incident.id, len(self._rows))
+        if row == len(self._means):
+            self._means = np.pad(self._means, ((0, max(64, row // 2)), (0, 0)))
+        self._means[row] = mean_of(_unpack(packed))
+        self._held[incident.id] = (incident, packed)
         return packed
+
+
+def mean_of(passages: Vectors) -> Vectors:
+    """The meaning of a whole record, as a unit vector."""
+    total: Vectors = passages.sum(axis=0)
+    return total / max(float(np.linalg.norm(total)), 1e-9)
 
 
 def _pack(vectors: Vectors) -> _Packed:

@@ -52,6 +52,8 @@ _LEVELS = _CALM_LEVELS | _FATAL_WORDS | _words("error severe warn warning")
 _CRASH_PHRASE = re.compile(rb"out of memory|no space left|core dumped|caused by|read only file")
 _PHRASE_WORDS = _words("memory space dumped caused only")
 _SERVER_ERROR = re.compile(rb"\xfa(?<![\xf5-\xfe]\xfa)\xf5[\xf5-\xf9](?![\xf5-\xfe])")  # 500 to 504
+# A label's key or a setting, as in `kubernetes.io/unreachable` and `timeout=1s`, tells of no error.
+_SETTING = re.compile(rb"(?i)\.(?:io|com|org)/[\w-]+|(?:timeout|failure)[a-z]{0,12}(?:=|: +)0")
 _GLOG_LEVELS = {"F": _FATAL, "E": _ERROR, "W": _WARNING}
 _GLOG = re.compile(r"[FEW]\d{4} ")
 
@@ -95,7 +97,7 @@ def error_lines(logs: str) -> list[str]:
     lines = logs.splitlines()
     errors = []
     for group in rank(fold(lines), lines):
-        text, line = group.template.translate(_TO_WORDS), lines[group.first]
+        text, line = _SETTING.sub(b" ", group.template).translate(_TO_WORDS), lines[group.first]
         if _severity(frozenset(text.split()), text, line) >= _ERROR:
             errors.append(line.strip())
     return errors

@@ -1,5 +1,6 @@
 """An in-process word index whose weights come only from the documents now in it."""
 
+import heapq
 import math
 from array import array
 from collections import Counter
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 # The usual BM25 constants.
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
+# In a small index one shared word would stand out like a match. These temper its z-scores.
+_STAND_INS = 8  # documents that score 0
+_LEAST_SPREAD = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,23 +84,33 @@ class WordIndex:
         self, terms: Iterable[str], limit: int, *, group: str | None = None
     ) -> list[tuple[str, float]]:
         """Ids and BM25 scores, best first; within one group, if given."""
-        known = [t for term in sorted(set(terms)) if (t := self._vocabulary.get(term)) is not None]
-        if not known or not self._entries:
-            return []
-        pairs = np.frombuffer(b"".join(self._postings[t] for t in known), dtype=np.int32)
-        slots, counts = pairs[0::2], pairs[1::2]
-        frequency = np.array([self._frequency[t] for t in known])
-        rarity = np.log(1 + (len(self) - frequency + 0.5) / (frequency + 0.5))
-        lengths = np.array(self._lengths)
-        relative = lengths * len(self) / self._total_length
-        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
-        gains = np.repeat(rarity, [len(self._postings[t]) // 2 for t in known])
-        gains *= counts * (_SATURATION + 1) / (counts + damping[slots])
-        scores = np.bincount(slots, weights=gains, minlength=len(lengths)).astype(float).round(6)
-        wanted = (lengths > 0) & (scores > 0)
+        scores = self._bm25(terms)
+        wanted = scores > 0
         if group is not None:
             wanted &= np.array(self._groups) == self._group_ids.get(group, -1)
         return self._best(np.flatnonzero(wanted), scores, limit)
+
+    def z_scores(self, terms: Iterable[str], ids: Sequence[str]) -> list[float]:
+        """By how many standard deviations each document's BM25 score exceeds the index's mean."""
+        scores, count = self._bm25(terms), len(self) + _STAND_INS
+        mean = scores.sum() / count
+        spread = math.sqrt(max(0, scores @ scores / count - mean**2)) + _LEAST_SPREAD
+        found = [scores[entry.slot] if entry else 0 for entry in map(self._entries.get, ids)]
+        return [round(float(score - mean) / spread, 6) for score in found]
+
+    def holding(self, terms: Iterable[str], limit: int) -> list[str]:
+        """The documents that hold every one of the terms, those of the highest priority first."""
+        term_ids = [self._vocabulary.get(term, -1) for term in set(terms)]
+        if not term_ids or -1 in term_ids:
+            return []
+        rarest, *others = sorted((self._postings[t] for t in term_ids), key=len)
+        slots = set(rarest[::2]).intersection(*(postings[::2] for postings in others))
+        found = ((-self._priorities[s], self._ids[s]) for s in slots if self._lengths[s])
+        return [id for _, id in heapq.nsmallest(limit, found)]
+
+    def known(self, terms: Iterable[str]) -> set[str]:
+        """Those of the terms that any document holds."""
+        return {t for t in terms if t in self._vocabulary and self._frequency[self._vocabulary[t]]}
 
     def cosines(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
         """The TF-IDF cosine of `terms` with each document; 0 for one that is not indexed."""
@@ -139,6 +153,23 @@ class WordIndex:
         term_id = self._vocabulary.get(term)
         frequency = 0 if term_id is None else self._frequency[term_id]
         return 1 + math.log((max(len(self), 1) + 1) / (max(frequency, 1) + 1))
+
+    def _bm25(self, terms: Iterable[str]) -> NDArray[np.float64]:
+        """A score for each slot."""
+        known = [self._vocabulary[term] for term in sorted(self.known(terms))]
+        lengths = np.array(self._lengths)
+        if not known:
+            return np.zeros(len(lengths))
+        pairs = np.frombuffer(b"".join(self._postings[t] for t in known), dtype=np.int32)
+        slots, counts = pairs[0::2], pairs[1::2]
+        frequency = np.array([self._frequency[t] for t in known])
+        rarity = np.log(1 + (len(self) - frequency + 0.5) / (frequency + 0.5))
+        relative = lengths * len(self) / self._total_length
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
+        gains = np.repeat(rarity, [len(self._postings[t]) // 2 for t in known])
+        gains *= counts * (_SATURATION + 1) / (counts + damping[slots])
+        scores = np.bincount(slots, weights=gains, minlength=len(lengths))
+        return np.where(lengths > 0, scores, 0).round(6)
 
     def _term_id(self, term: str) -> int:
         term_id = self._vocabulary.get(term)

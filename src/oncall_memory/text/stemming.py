@@ -23,6 +23,8 @@ SENTENCE_BREAK = re.compile(
 _WORD = re.compile(r"[^\W_]+(?:[._-][^\W_]+)*")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # Thai, Japanese, Chinese
+_KATAKANA = "\u30a0-\u30ff"
+_SCRIPT_RUN = re.compile(f"[{_KATAKANA}]+|[\u3400-\u9fff]+|[^\u3040-\u30ff\u3400-\u9fff]+")
 _NOISE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?"
     r"|\b\d\d:\d\d(?::\d\d)?(?:[.,]\d+)?"
@@ -53,7 +55,7 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=100_000)
 def word_terms(word: str) -> tuple[str, ...]:
     if _UNSPACED.search(word):
-        return tuple(word[i : i + 2] for i in range(max(1, len(word) - 1)))
+        return tuple(term for run in script_runs(word) for term in _unspaced_terms(run))
     whole = word.casefold()
     parts = [part.casefold() for part in _PART.findall(word)] if word.isascii() else []
     parts = parts or re.split(r"[._-]", whole)
@@ -66,10 +68,18 @@ def word_terms(word: str) -> tuple[str, ...]:
     return (whole, *kept)
 
 
-def character_grams(text: str, size: int = 4) -> list[str]:
-    """Overlapping pieces of each word, which survive typos and other spellings."""
-    padded = [f" {word} " for word in text.casefold().split()]
-    return [w[i : i + size] for w in padded for i in range(max(1, len(w) - size + 1))]
+def script_runs(word: str) -> list[str]:
+    """Split unspaced text where its script changes, without the hiragana that is its grammar."""
+    return (_UNSPACED.search(word) and _SCRIPT_RUN.findall(word)) or [word]
+
+
+def _unspaced_terms(run: str) -> tuple[str, ...]:
+    """Pairs of characters stand in for words, except in katakana, where a run is one word."""
+    if not _UNSPACED.search(run):
+        return word_terms(run)
+    if re.fullmatch(f"[{_KATAKANA}]+", run):
+        return (run,)
+    return tuple(run[i : i + 2] for i in range(max(1, len(run) - 1)))
 
 
 def sentences(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import (
     Iterator,
     Sequence,
 )
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
@@ -168,6 +168,8 @@ class EvidenceCollector:
                 for incident in turn.retain:
                     await asyncio.sleep(0)
                     history.add(incident)
+                with suppress(UnavailableError):  # a diagnosis says so if the embedder is away
+                    await history.embed_all()
                 following = next(turns, None)
                 history.memory = snapshot = await visit
                 # Hindsight answers for a bank that has lost documents as for any other.

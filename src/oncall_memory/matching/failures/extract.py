@@ -9,6 +9,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from oncall_memory.matching.failures.boilerplate import lines_of
+from oncall_memory.matching.failures.keys import mentions_in
 from oncall_memory.matching.profile import (
     affirmed_terms,
     mode_terms,
@@ -24,12 +26,13 @@ _MOST_FRAMES = 5
 
 class Extract(BaseModel):
     terms: list[str]  # of what was seen
-    title_grams: list[str]
     write_up: list[str]  # the terms of all else
     signature: Signature  # of what was seen
     explained: tuple[str, ...]  # the identifiers in its write-up
     errors: list[str]
     frames: list[str]
+    lines: list[str]  # the keys of the lines of what was seen
+    mentions: list[str]  # of what may be other records
 
     @classmethod
     def of(cls, incident: Incident) -> Self:
@@ -38,12 +41,13 @@ class Extract(BaseModel):
         service = telling_terms(incident.service or "")
         return cls(
             terms=seen.terms,
-            title_grams=seen.title_grams,
             write_up=[*affirmed_terms(write_up), *mode_terms(explained), *service],
             signature=seen.signature,
             explained=explained.identifiers,
             errors=seen.errors,
             frames=seen.frames[:_MOST_FRAMES],
+            lines=list(lines_of(incident)),
+            mentions=mentions_in(f"{seen.prose}\n{write_up}"),
         )
 
 

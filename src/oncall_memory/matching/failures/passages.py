@@ -4,19 +4,30 @@ Embedding costs by the word, so each part is capped: a ticket gives two or three
 long postmortem some thirty.
 """
 
+import hashlib
 import re
+from functools import lru_cache
 
-from oncall_memory.matching.profile import Profile, profile_of
+from oncall_memory.matching.profile import Profile, profile_of, write_up_of
 from oncall_memory.records.models import Incident
+from oncall_memory.text.embedding_files import MODEL_ID
 from oncall_memory.text.signature import split_denials
-from oncall_memory.text.stemming import sentences, words
+from oncall_memory.text.stemming import script_runs, sentences, words
 
+_RECIPE = "1"  # raise it when passages are cut differently, so that stored vectors are made again
 _SHORTEST, _LONGEST = 35, 60  # words in a passage
 _LONGEST_TEXT = 20_000
 _FROM_PROSE, _FROM_LOGS, _FROM_CAUSE, _FROM_NARRATIVE = 2, 1, 3, 24  # passages
 
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ADDRESS = re.compile(r"https?://\S+")
+
+
+def source_digest(incident: Incident) -> str:
+    """A hash that changes when `passages_of` would, and costs far less."""
+    parts = [incident.title, *incident.symptoms, incident.description, incident.logs]
+    text = "\n".join([_RECIPE, MODEL_ID, *parts, write_up_of(incident)])
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def passages_of(incident: Incident) -> list[str]:
@@ -49,6 +60,13 @@ def plain_words(text: str) -> list[str]:
     """`KubePodCrashLooping` is four words; addresses, times and what is ruled out are none."""
     text, _ = split_denials(_ADDRESS.sub(" ", text[:_LONGEST_TEXT]))
     return [part for word in words(text) for part in _CAMEL_CASE.split(word)]
+
+
+@lru_cache(maxsize=20_000)
+def title_words(title: str) -> tuple[str, ...]:
+    """The words by which two titles are the same, whatever their numbers and punctuation."""
+    runs = (run for word in plain_words(title) for run in script_runs(word))
+    return tuple(run.casefold() for run in runs if run.isalpha())
 
 
 def _log_lines(seen: Profile) -> str:

@@ -1,74 +1,128 @@
-"""The probability that a candidate is the report's failure, and what follows from it."""
+"""Answers three questions about a report's candidates, each with a small fitted model.
+
+Which is nearest? Is each the same failure? And is the report about these systems at all?
+`python -m training.same_failure` fits the models and writes `weights.json`.
+"""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
-from oncall_memory.matching.failures.features import Candidate, Column, Report, feature_table
-from oncall_memory.matching.fitted import Answer, Judgement
+from oncall_memory.matching.failures.features import Column, Table
+from oncall_memory.matching.fitted import Answer
 
-LIKELY = 0.45  # from here it is cited
+LIKELY = 0.4  # from here it is cited
 CERTAIN = 0.85  # and an answer without a model may be `high`
 _HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
-_POSSIBLE = 0.14  # a lead, where it is the only candidate; among more, each has a smaller share
-_WORTH_A_DETOUR = 0.2  # a lead from another service, or beside a certain match that is not
-_FAR_IN_MEANING = 0.3  # a cosine; the closest of many unrelated records stands out, and is no lead
+_POSSIBLE = 0.2  # a lead, wherever it ranks and whatever its service
+_LEADS = 3  # the nearest few are leads too, if the report is about these systems
+_FAINT = 0.5  # unless they are less alike than this; an unrelated record has 0
 
+# How alike two texts are. The other features are evidence of another kind.
+LIKENESS = ("bm25", "words", "coverage", "best_passage", "opening", "whole")
 # Each multiplies the probability by a factor of its own. Were it one more term of the sum, enough
 # likeness elsewhere would outweigh it, and a look-alike would be certain.
 CONFLICTS = ("other_signature", "other_status", "other_error", "other_frames", "other_word")
+# What a record with nothing to do with the report measures. These stand in for missing rivals.
+_UNRELATED = {"words": 0.03, "coverage": 0.1, "best_passage": 0.27, "opening": 0.17, "whole": 0.25}
+_STAND_INS, _STAND_IN_SPREAD = 4, 2.0
+_RIVALS = 24
+_SPREAD_FLOOR = 0.3  # so that a tiny lead among near-equals does not look large
+_SMALL_HISTORY = 40
+_MOST_GROWTH = 30  # the weights have seen no history of more than 1,250 records
+_LINK_WEIGHT = 3.0
 
 Weights = Mapping[str, float]
+Model = Mapping[str, Weights]  # of `nearness`, `sameness` and `familiarity`
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the models make of one candidate."""
+
+    nearness: float  # orders the candidates of one report
+    probability: float  # that it is the same failure
+    answer: Answer
 
 
 @cache
-def fitted_weights() -> dict[str, Weights]:
-    """Two logistic regressions: `meaning`, and `words` for when there are no embeddings."""
-    weights: dict[str, Weights] = json.loads((files(__package__) / "weights.json").read_bytes())
+def fitted_weights() -> dict[str, Model]:
+    """The models with embeddings, as `meaning`, and for when there are none, as `words`."""
+    weights: dict[str, Model] = json.loads((files(__package__) / "weights.json").read_bytes())
     return weights
 
 
-async def same_failure(report: Report, candidates: Sequence[Candidate]) -> list[Judgement]:
-    """Whether each candidate is the report's failure. Pass them all: they are compared.
-
-    A person's feedback decides the answer, and leaves the probability as it is.
-    """
-    if not candidates:
-        return []
-    table = feature_table(report, candidates)
-    model = fitted_weights()["meaning" if "whole" in table else "words"]
-    chances = np.minimum(probabilities(table, model), _HIGHEST)
+def judge(table: Table, model: Model | None = None) -> list[Verdict]:
+    """A verdict for each row of a feature table. The rows are compared with each other."""
+    model = model or fitted_weights()["meaning" if "whole" in table else "words"]
+    near = nearness(table, model["nearness"])
+    table = with_likeness(table, model["nearness"])
+    chances = np.minimum(sameness(table, model["sameness"]), _HIGHEST)
+    familiar = _weighted(familiarity_features(table), model["familiarity"]) >= 0
+    ranks = np.argsort(np.argsort(-near, kind="stable"))
+    worth_a_look = (ranks < _LEADS) & (table["likeness"] >= _FAINT) & (table["other_service"] == 0)
+    leads = (table["same_key"] == 1) | (familiar & (worth_a_look | (chances >= _POSSIBLE)))
     return [
-        Judgement(_answer(report, candidate, chance, bar), chance)
-        for candidate, chance, bar in zip(
-            candidates, chances.tolist(), lead_bars(table, chances).tolist(), strict=True
-        )
+        Verdict(score, chance, "yes" if chance >= LIKELY else "maybe" if lead else "no")
+        for score, chance, lead in zip(near.tolist(), chances.tolist(), leads, strict=True)
     ]
 
 
-def probabilities(table: Mapping[str, Column], weights: Weights) -> Column:
-    terms = {name: weight * table[name] for name, weight in weights.items() if name != "intercept"}
-    conflict = np.sum([terms.pop(name) for name in CONFLICTS], axis=0)
-    likeness = weights["intercept"] + np.sum(list(terms.values()), axis=0)
-    chances: Column = np.exp(conflict) / (1 + np.exp(-likeness))
+def nearness(table: Table, weights: Weights) -> Column:
+    """The log-odds of being the precedent to read. A near one lifts those that it is linked to."""
+    scores = _weighted(table, weights)
+    odds = np.exp(scores - scores.max())
+    lifted: Column = scores + _LINK_WEIGHT * table["links"] @ odds / odds.sum()
+    return lifted
+
+
+def with_likeness(table: Table, nearness_weights: Weights) -> Table:
+    """Add how alike each text is to the report, and how far that stands out from its rivals'."""
+    weights = {name: weight for name, weight in nearness_weights.items() if name in LIKENESS}
+    unrelated = sum(weight * _UNRELATED.get(name, 0) for name, weight in weights.items())
+    likeness = _weighted(table, weights) - unrelated
+    rows = np.argsort(-likeness, kind="stable")[:_RIVALS]
+    rivals, shares = likeness[rows], table["share"][rows]
+    count = shares.sum() + _STAND_INS
+    mean = shares @ rivals / count
+    square = (shares @ rivals**2 + _STAND_INS * _STAND_IN_SPREAD**2) / count
+    standing_out = (likeness - mean) / (np.sqrt(square - mean**2) + _SPREAD_FLOOR)
+    size = table["history"] - (1 - table["share"]).sum()
+    return table | {
+        "likeness": likeness,
+        "standing_out": standing_out,
+        # The records of one service share its vocabulary, so there standing out says less.
+        "standing_out_in_service": standing_out * table["same_service"],
+        "rivals": np.full(len(likeness), mean),
+        # The best of many stands out by chance, and among few even a repeat cannot stand out far.
+        "size_up_to_40": np.log(np.minimum(size, _SMALL_HISTORY)),
+        "size_past_40": np.log(np.clip(size / _SMALL_HISTORY, 1, _MOST_GROWTH)),
+    }
+
+
+def sameness(table: Table, weights: Weights) -> Column:
+    """The probability that each is the same failure. The table is from `with_likeness`."""
+    conflicts = {name: weights[name] for name in CONFLICTS}
+    agreement = _weighted(table, {n: w for n, w in weights.items() if n not in CONFLICTS})
+    chances: Column = np.exp(_weighted(table, conflicts)) / (1 + np.exp(-agreement))
     return chances
 
 
-def lead_bars(table: Mapping[str, Column], chances: Column) -> Column:
-    """The probability from which each candidate is a lead."""
-    elsewhere = table["other_service"] > 0
-    detour = elsewhere | (chances[~elsewhere] >= CERTAIN).any()
-    if "best_passage" in table:
-        detour |= table["best_passage"] < _FAR_IN_MEANING
-    return np.where(detour, _WORTH_A_DETOUR, _POSSIBLE / np.sqrt(len(chances)))
+def familiarity_features(table: Table) -> Table:
+    """What tells a report about these systems from one about something else, as a single row."""
+    best = {
+        name: table[name].max(keepdims=True)
+        for name in (*LIKENESS, "same_service", "known_words")
+        if name in table
+    }
+    return best | {"size": np.log(table["history"][:1])}
 
 
-def _answer(report: Report, candidate: Candidate, probability: float, lead_bar: float) -> Answer:
-    if candidate.feedback is not None:
-        return "yes" if candidate.feedback else "no"
-    if report.profile.vague or probability < lead_bar:
-        return "no"
-    return "yes" if probability >= LIKELY else "maybe"
+def _weighted(table: Table, weights: Weights) -> Column:
+    columns = [weight * table[name] for name, weight in weights.items() if name != "intercept"]
+    total: Column = np.sum(columns, axis=0) + weights.get("intercept", 0)
+    return total

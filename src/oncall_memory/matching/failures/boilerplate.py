@@ -1,0 +1,83 @@
+"""Recognises the text that every report of its sort holds: a form, a template, a tool's output.
+
+People do not write the same sentence twice, so a line that tells of no trouble, and that reports of
+other failures hold too, says only which form was filled in.
+"""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from oncall_memory.matching.failures.passages import title_words
+from oncall_memory.matching.profile import telling_terms
+from oncall_memory.records.models import Incident, Observation
+from oncall_memory.text.digest import error_lines
+from oncall_memory.text.signature import extract_signature
+from oncall_memory.text.stemming import sentences
+
+_READ = 12_000  # characters of a description, and of logs
+_FORM_LINES = 2  # in common with a single report, from which they are a form and no coincidence
+_FILLED_IN = re.compile(r"\b[a-z]*+\d\w*", re.ASCII)
+_EVENT = re.compile(r"\d\d:\d\d:\d\d|\blevel\b|\b(?:DEBUG|INFO|WARN)")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+@dataclass(frozen=True)
+class Boilerplate:
+    lines: frozenset[str]  # as `line_key` gives them
+    forms: frozenset[str]  # the ids of the records that were reported on the same form
+
+    def removed_from(self, text: str) -> str:
+        if not self.lines:
+            return text
+        kept = (
+            " ".join(part for part in sentences(line) if line_key(part) not in self.lines)
+            for line in text.splitlines()
+        )
+        return "\n".join(filter(None, kept))
+
+
+def lines_of(seen: Observation) -> dict[str, str]:
+    """A report's sentences and log lines, by their keys."""
+    parts = ("\n".join(seen.symptoms), seen.description, seen.logs)
+    return {line_key(line): line for part in parts for line in sentences(part[:_READ])}
+
+
+def line_key(line: str) -> str:
+    """A short hash that is the same whatever numbers, times and hashes the line holds."""
+    fixed = "".join(_WORD.findall(_FILLED_IN.sub("", line.casefold())))
+    return f"{zlib.crc32(fixed.encode(errors='replace')):x}"
+
+
+def find_boilerplate(
+    seen: Observation, holders_of: Callable[[str], Iterable[Incident]]
+) -> Boilerplate:
+    """The report's boilerplate. `holders_of` gives the past reports that hold a line's key."""
+    shared: dict[str, list[Incident]] = {}
+    for key, line in lines_of(seen).items():
+        others = [past for past in holders_of(key) if _of_another_failure(line, seen, past)]
+        if others and not _tells_of_trouble(line):
+            shared[key] = others
+    counts = Counter(past.id for others in shared.values() for past in others)
+    forms = frozenset(id for id, count in counts.items() if count >= _FORM_LINES)
+    lines = frozenset(
+        key
+        for key, others in shared.items()
+        if len({title_words(past.title) for past in others}) > 1
+        or any(past.id in forms for past in others)
+    )
+    return Boilerplate(lines, forms)
+
+
+def _of_another_failure(line: str, seen: Observation, past: Incident) -> bool:
+    """A logged event may be the very sign of a failure, so then the titles must be wholly apart."""
+    if _EVENT.search(line):
+        now, then = (set(telling_terms(one.title, seen.service)) for one in (seen, past))
+        return now.isdisjoint(then)
+    return title_words(seen.title) != title_words(past.title)
+
+
+def _tells_of_trouble(line: str) -> bool:
+    return bool(error_lines(line) or extract_signature(line).identifiers)
