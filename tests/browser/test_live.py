@@ -72,6 +72,10 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         for part in (RESTART, NOTE, "VoucherCheck holds", "Deploy v41"):
             assert part in model.requests[-1].text
         audit(page)
+        button(page, "Rule out cause 1").click()
+        expect(region(page, "Cause 1")).to_contain_text("It was ruled out today")
+        button(region(page, "Ruled out"), "Reconsider").click()
+        expect(region(page, "Ruled out")).to_have_count(0)
         ask(page, "What fixed it last time?", "The history does not say.")
         button(page, "Copy handover").click()
         assert f"{NOTE} (Ravi)" in page.evaluate("navigator.clipboard.readText()")

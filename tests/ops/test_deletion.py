@@ -60,6 +60,22 @@ async def test_a_models_answer_goes_only_if_it_drew_on_the_record(with_model, no
     assert POOL_CAUSE in kept["exchange"]["prompt"]["text"]
 
 
+async def test_an_incident_that_had_only_a_line_in_the_prompt_goes_too(
+    with_model, no_real_provider
+):
+    async with open_api(hindsight_url=no_real_provider, prompt_tokens=1300) as api:
+        for number in range(3, 7):
+            await api.resolve(id=f"INC-{number}")
+        await api.resolve(SECRET, title="The office printer jams")
+        with_model.respond(claim(citations=[], runbook=["See what the Zanzibar importer holds"]))
+        found = await api.analyze(REPORT)
+        assert "\nid: INC-2 | " in found["exchange"]["memory_block"]
+        await delete(api, "INC-2")
+        assert "zanzibar" not in (await all_text(api)).lower()
+        kept = await api.read(f"/api/diagnoses/{found['id']}")
+        assert POOL_CAUSE in kept["exchange"]["memory_block"]
+
+
 async def test_feedback_on_other_records_outlives_the_report_that_it_was_given_for(ledger_api):
     api = ledger_api
     await api.resolve()

@@ -16,7 +16,7 @@ _GRADING = {"grade", "same_failure", "probability"}
 # Its past incident is among the precedents.
 _OF_A_LEAD: Any = {"__all__": _NAMING | {"probability"}}
 # What a saved diagnosis adds: its link, and how it differs from the last.
-_AS_THEY_ARE = {"id", "since_last", "notes", "recalled_by", "memory_size"}
+_AS_THEY_ARE = {"id", "created_at", "since_last", "notes", "recalled_by", "memory_size"}
 
 
 def brief_answer(found: Diagnosis | Comparison) -> dict[str, Any]:

@@ -1,11 +1,9 @@
 """`oncall diagnose` and `oncall compare`."""
 
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from oncall_memory.errors import InputError
-from oncall_memory.surfaces.commands import DemoOption, JsonOption, ask_when_ready
+from oncall_memory.surfaces.commands import DemoOption, FullOption, JsonOption, ask_when_ready
 from oncall_memory.surfaces.record_input import (
     IncidentArgument,
     ServiceOption,
@@ -16,11 +14,6 @@ from oncall_memory.terminal.output import print_json
 
 if TYPE_CHECKING:
     from oncall_memory.records.models import Observation
-
-
-FullOption = Annotated[
-    bool, typer.Option("--full", help="Also print every precedent, and why it was found.")
-]
 
 
 def diagnose(

@@ -25,7 +25,8 @@ _NOTE = "An incident that this answer drew on has been deleted, and its text rem
 _QUOTED_WORDS = 3  # so many words in a row make a quotation
 _TOKEN = re.compile(r"[0-9A-Za-z_\u00c0-\u0dff]+|\w")
 _IDENTIFIER = re.compile(r"(?=.{6}).*(?:[0-9_]|[a-z][A-Z])")
-_REFLECTION = re.compile(r"(?s)<reflection>.*?</reflection>")
+# Parts of a prompt in which a model may have put any record into words of its own.
+_MODELS_WORDS = re.compile(r"(?ms)<reflection>.*?</reflection>|^Ruled out today: [^\n]*\n")
 _PROMPT_FIELD = re.compile(r"(?m)^(?!Relevance|Date|When)(?:[\w ]{1,30}: )?(.+)")
 # Fields that hold our own vocabulary, or a comparison with the report, and no record's prose.
 _NOT_PROSE = {
@@ -190,7 +191,7 @@ class _Redaction:
         return REMOVED if self._quotes(text, prompt=False) else text
 
     def _without_block(self, prompt: str) -> str:
-        return _REFLECTION.sub("", self._block.sub("", prompt))
+        return _MODELS_WORDS.sub("", self._block.sub("", prompt))
 
     def _quotes(self, text: str, *, prompt: bool) -> bool:
         # An id such as `7` also occurs in other people's sentences.

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from oncall_memory.changes.service import Changes
-from oncall_memory.diagnosis.models import Comparison, Diagnosis, Exchange, Situation
+from oncall_memory.diagnosis.models import Comparison, Diagnosis, Situation
 from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, Arm, analyze, compare, find_precedents
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.errors import ConflictError, UnavailableError
@@ -119,12 +119,15 @@ class Diagnoses:
         link = link.model_copy(update={"incident_id": of})
         diagnosis = await self.analyze(seen, situation=situation, without_model=without_model)
         saved = SavedAnalysis(**link.__dict__, **dict(diagnosis))
-        return saved.model_copy(update=await self._save(saved, saved.exchange))
+        prompted = saved.exchange.precedents if saved.exchange else []
+        behind = [id for one in (situation or Situation()).ruled_out for id in one.citations]
+        return saved.model_copy(update=await self._save(saved, [*prompted, *behind]))
 
     async def compare_and_save(self, seen: Observation) -> SavedComparison:
         seen, link = await _masked(seen)
         saved = SavedComparison(**link.__dict__, **dict(await self.compare(seen)))
-        return saved.model_copy(update=await self._save(saved, saved.with_memory_exchange))
+        prompted = saved.with_memory_exchange.precedents if saved.with_memory_exchange else []
+        return saved.model_copy(update=await self._save(saved, prompted))
 
     async def load(self, key: str) -> SavedAnalysis | SavedComparison:
         """A saved diagnosis or comparison, as it was answered."""
@@ -177,10 +180,12 @@ class Diagnoses:
             self._runbooks_read = version, index
 
     async def _save(
-        self, saved: SavedAnalysis | SavedComparison, exchange: Exchange | None
+        self, saved: SavedAnalysis | SavedComparison, prompted: list[str]
     ) -> dict[str, object]:
-        """Save an answer. If that fails it is still given, with the changes that are returned."""
-        prompted = exchange.precedents if exchange else []
+        """Save an answer. If that fails it is still given, with the changes that are returned.
+
+        `prompted` are the incidents whose text may be in its prompt.
+        """
         try:
             await self._saved.save(
                 str(saved.id),

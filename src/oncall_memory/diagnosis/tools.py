@@ -1,10 +1,9 @@
 """The MCP tools that find precedents, diagnose and compare."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from mcp.server.mcpserver import MCPServer
-from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.app import App
@@ -12,10 +11,9 @@ from oncall_memory.diagnosis.brief import brief_answer, brief_recall
 from oncall_memory.records.models import Observation, validate
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.settings import Role
-from oncall_memory.surfaces.mcp_tools import PROMPTS, READS, Title
+from oncall_memory.surfaces.mcp_tools import PROMPTS, READS, Full, Title
 
 Found = TypeVar("Found", bound=Recall)
-Full = Annotated[bool, Field(description="Every precedent in detail. It is many times as long.")]
 
 
 def add_tools(server: MCPServer, app: App) -> None:

@@ -9,6 +9,7 @@ from oncall_memory.errors import InputError
 from oncall_memory.surfaces.commands import (
     AuthorOption,
     DemoOption,
+    FullOption,
     JsonOption,
     Result,
     actor,
@@ -101,6 +102,7 @@ def update(
 
 def diagnose(
     id: IdArgument,
+    full: FullOption = False,
     author: AuthorOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
@@ -117,7 +119,28 @@ def diagnose(
         screen = Screen()
         screen.field("Since last", *diagnosis.since_last, style="cyan")
         screen.line()
-    show_diagnosis(diagnosis)
+    show_diagnosis(diagnosis, full=full)
+
+
+def rule_out(
+    id: IdArgument,
+    cause: Annotated[int | None, typer.Argument(help="Its number in the latest diagnosis.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last one instead.")] = False,
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Rule out a cause, so that the next diagnosis moves on."""
+    if undo == (cause is not None):
+        raise InputError("Give the number of a cause, or else --undo.")
+    if cause is None:
+        marked = _in_ledger(lambda app: app.live.reconsider(id, None, actor=actor(author)), demo)
+    else:
+        marked = _in_ledger(lambda app: app.live.rule_out(id, cause, actor=actor(author)), demo)
+    if as_json:
+        print_json(marked)
+    else:
+        say(f"{'Possible again' if undo else 'Ruled out'}: {marked.cause}")
 
 
 def ask(
@@ -275,5 +298,5 @@ def _print_document(markdown: str) -> None:
 
 app = typer.Typer(help="Work an open incident.", no_args_is_help=True)
 app.command("open")(open_incident)
-for _command in (update, diagnose, ask, show, merge, split, close, postmortem):
+for _command in (update, diagnose, rule_out, ask, show, merge, split, close, postmortem):
     app.command()(_command)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from oncall_memory.diagnosis.outline import parts_of, verdict
+from oncall_memory.live.ruled_out import RULINGS
 from oncall_memory.live.state import LiveIncident, answer_of
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.timeline import Event
@@ -23,6 +24,8 @@ _KINDS = {
     "alert_stopped": "The alerts stopped",
     "note": "Note",
     "diagnosis": "Diagnosed",
+    "ruled_out": "Ruled out",
+    "reconsidered": "Reconsidered",
     "change": "Change",
     "corrected": "Corrected",
     "resolved": "Resolved",
@@ -65,6 +68,7 @@ def handover(live: LiveIncident) -> str:
             f"{_OUTCOMES[remedy.outcome]}: {_tried(remedy)}" for remedy in incident.remedies
         )
         or ["Nothing is recorded."],
+        "What was ruled out": _bullets(one.cause or "" for one in live.ruled_out),
         "What to try next": _advice(live) if incident.status == "open" else [],
         "Logs, in short": _code(incident.logs),
         "Related": _bullets(f"{one.id} ({one.status}): {one.title}" for one in live.related),
@@ -101,7 +105,7 @@ def postmortem(live: LiveIncident) -> str:
         "Resolution": _bullets(map(_tried, worked)) or _missing("What ended it?"),
         "What did not work": _bullets(map(_tried, failed)),
         "Timeline": _timeline(
-            [e for e in live.timeline if e.kind not in ("diagnosis", "corrected")]
+            [e for e in live.timeline if e.kind not in ("diagnosis", "corrected", *RULINGS)]
         ),
         "Notes": [_text(part) for part in written if part.strip() and part not in noted],
         "Action items": _missing("What will keep it from happening again?"),

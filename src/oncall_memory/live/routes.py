@@ -9,6 +9,7 @@ from pydantic import Field
 from oncall_memory.access.models import needs
 from oncall_memory.alerts.models import OpenIncidents
 from oncall_memory.live.questions import HistoryAnswer, Question
+from oncall_memory.live.ruled_out import RuledOut
 from oncall_memory.live.state import LiveIncident, Rediagnosis
 from oncall_memory.records.models import (
     MAX_ITEMS,
@@ -36,6 +37,11 @@ class MarkdownResponse(PlainTextResponse):
 
 class IncidentReference(FrozenModel):
     id: str
+
+
+class CauseToRuleOut(FrozenModel):
+    cause: int = Field(description="Its number in the latest diagnosis, from 1.")
+    diagnosis_id: Name | None = Field(default=None, description="Refuse unless it is the latest.")
 
 
 class Merge(FrozenModel):
@@ -101,6 +107,20 @@ async def add_update(
 async def diagnose(app: AppDep, id: IncidentId, actor: ActorDep) -> Rediagnosis:
     """As `analyze`, with all that is known of an open incident so far."""
     return await app.live.diagnose(id, actor=actor)
+
+
+@router.post("/incidents/{id}/ruled-out", dependencies=SPELLED_RIGHT)
+@needs("responder")
+async def rule_out(app: AppDep, id: IncidentId, sent: CauseToRuleOut, actor: ActorDep) -> RuledOut:
+    """Rule out a cause, so that the next diagnosis moves on."""
+    return await app.live.rule_out(id, sent.cause, actor=actor, diagnosis_id=sent.diagnosis_id)
+
+
+@router.delete("/incidents/{id}/ruled-out/{key}")
+@needs("responder")
+async def reconsider(app: AppDep, id: IncidentId, key: str, actor: ActorDep) -> RuledOut:
+    """Take back the ruling out of a cause."""
+    return await app.live.reconsider(id, key, actor=actor)
 
 
 @router.post("/incidents/{id}/ask")

@@ -11,9 +11,16 @@ from oncall_memory.changes.models import RecentChange
 from oncall_memory.changes.service import Changes
 from oncall_memory.diagnosis.models import Situation
 from oncall_memory.diagnosis.service import Diagnoses, SavedAnalysis
-from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question, ask
+from oncall_memory.live.ruled_out import (
+    RULINGS,
+    RuledOut,
+    causes_by_key,
+    keyed_causes,
+    still_ruled_out,
+)
 from oncall_memory.live.state import (
     LiveIncident,
     Prefill,
@@ -27,7 +34,7 @@ from oncall_memory.records.combining import with_notes
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.models import MAX_TEXT, Incident, Observation, validate
 from oncall_memory.records.revisions import Actor
-from oncall_memory.records.timeline import Event, end_of_alerts, notes_in
+from oncall_memory.records.timeline import Event, EventKind, end_of_alerts, notes_in
 from oncall_memory.records.updates import Timelines, id_for
 
 _RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
@@ -81,15 +88,46 @@ class LiveIncidents:
         incident = await self._ledger.get_open(incident_id)
         changes = await self._changes_of(incident)
         events = _with_changes((await self._timelines.snapshot(incident.id)).events, changes)
+        ruled_out = still_ruled_out(events, await causes_by_key(events, self._diagnoses))
         saved = await self._diagnoses.analyze_and_save(
             _all_that_was_seen(incident, events),
-            situation=Situation(tried=incident.remedies, changes=changes),
+            situation=Situation(tried=incident.remedies, ruled_out=[*ruled_out], changes=changes),
             of=incident.id,
             without_model=without_model,
         )
         if saved.id:
             await self._timelines.diagnosed(incident.id, saved.id, author=author, at=asked_at)
         return _compared(saved, await self._saved(events, 1), events)
+
+    async def rule_out(
+        self, incident_id: str, number: int, *, actor: Actor, diagnosis_id: str | None = None
+    ) -> RuledOut:
+        """Rule out a cause of the latest diagnosis, by its number from 1.
+
+        With `diagnosis_id`, the one that the person read, it is refused if a newer one has come.
+        """
+        live = await self.view(incident_id)
+        if diagnosis_id and live.diagnosis and diagnosis_id != live.diagnosis.id:
+            raise ConflictError(
+                "There is a newer diagnosis, whose causes may differ. Read it first."
+            )
+        causes = keyed_causes(live.diagnosis) if live.diagnosis else []
+        if not 1 <= number <= len(causes):
+            reason = f"the latest diagnosis has no cause {number}"
+            raise InputError(
+                f"cause: {reason if live.diagnosis else 'diagnose it first'}.", field="cause"
+            )
+        if (cause := causes[number - 1]) not in live.ruled_out:
+            await self._mark(incident_id, "ruled_out", cause, actor)
+        return cause
+
+    async def reconsider(self, incident_id: str, key: str | None, *, actor: Actor) -> RuledOut:
+        """Take back the ruling out of the cause with this key, or else of the last one."""
+        found = [one for one in (await self.view(incident_id)).ruled_out if key in (None, one.key)]
+        if not found:
+            raise NotFoundError("No such cause is ruled out." if key else "No cause is ruled out.")
+        await self._mark(incident_id, "reconsidered", found[-1], actor)
+        return found[-1]
 
     async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
         """Answer from past incidents, those like this one first. Nothing is recorded."""
@@ -106,6 +144,10 @@ class LiveIncidents:
         for position, one in saved.items():
             told = {"text": answer_of(one).likely_root_cause}
             events[position] = events[position].model_copy(update=told)
+        causes = await causes_by_key(events, self._diagnoses)
+        for position, event in enumerate(events):
+            if event.kind in RULINGS and event.about in causes:
+                events[position] = event.model_copy(update={"text": causes[event.about].cause})
         diagnosis, unseen = None, None
         if saved:
             position, latest = saved.popitem()
@@ -121,6 +163,7 @@ class LiveIncidents:
             related=await self._regrouping.related(incident),
             changes=changes,
             diagnosis=diagnosis,
+            ruled_out=still_ruled_out(events, causes),
             not_diagnosed=unseen,
             resolution=Prefill(narrative=write_up, resolved_at=incident.resolved_at or end),
         )
@@ -130,6 +173,10 @@ class LiveIncidents:
 
     async def postmortem(self, incident_id: str) -> str:
         return await asyncio.to_thread(documents.postmortem, await self.view(incident_id))
+
+    async def _mark(self, incident_id: str, kind: EventKind, cause: RuledOut, actor: Actor) -> None:
+        event = Event(at=datetime.now(UTC), kind=kind, author=actor.author, about=cause.key)
+        await self._timelines.mark(incident_id, event)
 
     async def _changes_of(self, incident: Incident) -> list[RecentChange]:
         now = datetime.now(UTC)

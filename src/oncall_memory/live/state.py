@@ -10,6 +10,7 @@ from oncall_memory.alerts.models import Episode, RelatedIncident
 from oncall_memory.changes.models import RecentChange
 from oncall_memory.diagnosis.models import Recommendation
 from oncall_memory.diagnosis.service import SavedAnalysis
+from oncall_memory.live.ruled_out import RuledOut
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.timeline import Event
 
@@ -18,6 +19,8 @@ _NEWS = {
     "alert": "alert",
     "note": "note",
     "remedy": "remedy",
+    "ruled_out": "ruled-out cause",
+    "reconsidered": "reconsidered cause",
     "merged": "merge",
     "split": "split",
     "corrected": "correction",
@@ -45,6 +48,7 @@ class LiveIncident(FrozenModel):
     related: list[RelatedIncident]
     changes: list[RecentChange] = Field(description="From a day before it began. Production first.")
     diagnosis: Rediagnosis | None = Field(description="The latest.")
+    ruled_out: list[RuledOut] = Field(description="Causes that the next diagnosis leaves out.")
     not_diagnosed: str | None = Field(description="What came after it, such as “2 notes”.")
     resolution: Prefill
 

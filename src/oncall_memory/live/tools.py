@@ -8,6 +8,7 @@ from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.app import App
+from oncall_memory.diagnosis.brief import brief_answer
 from oncall_memory.errors import InputError
 from oncall_memory.records.listing import Filters
 from oncall_memory.records.models import Incident, Observation, Outcome, Remedy, Status, validate
@@ -17,6 +18,7 @@ from oncall_memory.surfaces.mcp_tools import (
     PROMPTS,
     READS,
     ExpectedRevision,
+    Full,
     Title,
     tool_actor,
 )
@@ -63,8 +65,10 @@ def add_tools(server: MCPServer, app: App) -> None:
         """One incident: its record, alerts, recent changes, latest diagnosis and timeline."""
         live = await app.live.view(id)
         shown = live.model_copy(update={"timeline": live.timeline[-_LATEST_EVENTS:]})
-        left_out: Any = {"diagnosis": {*PROMPTS, "precedents"}, "resolution": True}
-        return shown.model_dump(mode="json", exclude=left_out) | {"events": len(live.timeline)}
+        return shown.model_dump(mode="json", exclude={"diagnosis", "resolution"}) | {
+            "diagnosis": live.diagnosis and brief_answer(live.diagnosis),
+            "events": len(live.timeline),
+        }
 
     @server.tool(annotations=_ADDS)
     @needs("responder")
@@ -102,10 +106,27 @@ def add_tools(server: MCPServer, app: App) -> None:
 
     @server.tool(annotations=_ADDS)
     @needs("responder")
-    async def diagnose_incident(id: str, author: Author = "an agent") -> dict[str, Any]:
+    async def diagnose_incident(
+        id: str, author: Author = "an agent", full: Full = False
+    ) -> dict[str, Any]:
         """Diagnose an open incident with its notes, logs, changes and all that failed so far."""
         diagnosis = await app.live.diagnose(id, actor=tool_actor(author))
-        return diagnosis.model_dump(mode="json", exclude=PROMPTS)
+        return (
+            diagnosis.model_dump(mode="json", exclude=PROMPTS) if full else brief_answer(diagnosis)
+        )
+
+    @server.tool(annotations=_ADDS)
+    @needs("responder")
+    async def rule_out_cause(
+        id: str,
+        cause: Annotated[
+            int, Field(description="1 for likely_root_cause, if it names one; the leads follow.")
+        ],
+        author: Author = "an agent",
+    ) -> dict[str, Any]:
+        """Rule out a cause of the latest diagnosis, once a check has shown that it is not it."""
+        ruled_out = await app.live.rule_out(id, cause, actor=tool_actor(author))
+        return ruled_out.model_dump(include={"cause", "key"})
 
     @server.tool(annotations=READS)
     @needs("responder")

@@ -32,6 +32,8 @@ EventKind = Literal[
     "note",
     "remedy",
     "diagnosis",
+    "ruled_out",
+    "reconsidered",
     "change",
     "merged",
     "split",
@@ -59,7 +61,8 @@ class Event(FrozenModel):
     logs: str | None = Field(default=None, description="How pasted logs begin. The record has all.")
     outcome: Outcome | None = Field(default=None, description="Of a remedy.")
     about: str | None = Field(
-        default=None, description="A diagnosis's id, another incident's id, or a change's address."
+        default=None,
+        description="The id of a diagnosis or an incident, a cause's key, or a change's address.",
     )
 
 

@@ -145,6 +145,13 @@ class Timelines:
             event = Event(at=at, kind="diagnosis", author=author, about=diagnosis_id)
             await append(connection, incident_id, event, key=f"diagnosis {diagnosis_id}")
 
+    async def mark(self, incident_id: str, event: Event) -> None:
+        """Put an event that changes no field of the record on an open incident's timeline."""
+        async with self._database.writing() as (connection, _):
+            incident = (await load_entry(connection, incident_id)).incident
+            await require_open(connection, incident)
+            await append(connection, incident.id, event)
+
     async def snapshot(self, incident_id: str) -> IncidentSnapshot:
         """Read an incident and its timeline as of one moment."""
         async with self._database.snapshot() as connection:

@@ -29,6 +29,9 @@ Result = TypeVar("Result")
 _SHORT_QUEUE = 50
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+FullOption = Annotated[
+    bool, typer.Option("--full", help="Also print every precedent, and why it was found.")
+]
 DemoOption = Annotated[
     bool, typer.Option("--demo", help="Use the fictional sample history, not the team's.")
 ]

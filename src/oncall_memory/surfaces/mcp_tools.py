@@ -24,6 +24,7 @@ READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 PROMPTS = {"exchange", "with_memory_exchange", "without_memory_exchange", "seen"}
 
 Title = Annotated[str, Field(description="What is going wrong, in a line.")]
+Full = Annotated[bool, Field(description="Every precedent in detail. It is many times as long.")]
 ExpectedRevision = Annotated[
     int | None, Field(ge=0, description="Refuse if the record is at another revision.")
 ]

@@ -85,6 +85,21 @@ export const useDiagnose = (id: string, author: string | undefined) =>
     data(api.POST("/api/incidents/{id}/diagnose", { params: about(id, author) })),
   );
 
+/** Rules out a cause of the diagnosis that is shown. */
+export const useRuleOut = (id: string, author: string | undefined) =>
+  useWrite((body: Body<"/api/incidents/{id}/ruled-out">) =>
+    data(api.POST("/api/incidents/{id}/ruled-out", { body, params: about(id, author) })),
+  );
+
+export const useReconsider = (id: string, author: string | undefined) =>
+  useWrite((key: string) =>
+    data(
+      api.DELETE("/api/incidents/{id}/ruled-out/{key}", {
+        params: { path: { id, key }, query: { author } },
+      }),
+    ),
+  );
+
 export const useMerge = (into: string, author: string | undefined) =>
   useWrite((id: string) =>
     data(api.POST("/api/incidents/{id}/merge", { body: { into }, params: about(id, author) })),

@@ -2,7 +2,7 @@ import { CircleCheck, RefreshCw } from "lucide-react";
 import { useRef } from "react";
 import { Link, Navigate } from "react-router";
 import { useMay } from "../api/access";
-import { useDiagnose, useDocument, useLive, useUpdate, type Live } from "../api/live";
+import { useDiagnose, useDocument, useLive, useRuleOut, useUpdate, type Live } from "../api/live";
 import type { Remedy } from "../api/types";
 import { diagnosisPath, livePath, resolvePath } from "../app/paths";
 import { Advice } from "../diagnosis/Advice";
@@ -25,6 +25,7 @@ import { Alerts, AlertState, Related } from "./Alerts";
 import { Ask } from "./Ask";
 import { Changes } from "./Changes";
 import { Postmortem } from "./Postmortem";
+import { RuledOut } from "./RuledOut";
 import { Timeline } from "./Timeline";
 import { UpdateForm } from "./UpdateForm";
 
@@ -117,10 +118,27 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
   );
 }
 
-function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live: Live }) {
+function Next({ live }: { live: Live }) {
+  const { incident, diagnosis, not_diagnosed, episode } = live;
+  const ruleOut = useRuleOut(incident.id, useAuthor());
   const diagnose = useDiagnose(incident.id, useAuthor());
   const responder = useMay("responder");
   const due = !diagnosis || not_diagnosed;
+  const ruleOutButton = (cause: number) => (
+    <Button
+      small
+      aria-label={`Rule out cause ${cause}`}
+      disabled={ruleOut.isPending || diagnose.isPending}
+      onClick={() =>
+        ruleOut.mutate(
+          { cause, diagnosis_id: diagnosis?.id },
+          { onSuccess: () => diagnose.mutate() },
+        )
+      }
+    >
+      Rule out
+    </Button>
+  );
   return (
     <>
       <div className="flex flex-wrap items-center gap-x-3 gap-y-1 text-sm text-muted">
@@ -150,6 +168,7 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
         </p>
       </div>
       <ErrorNotice error={diagnose.error} title="No answer." />
+      <ErrorNotice error={ruleOut.error} title="Not ruled out." />
       {!diagnosis && episode && !episode.diagnosis_id && <Waiting>Diagnosing its alerts…</Waiting>}
       {diagnosis?.recommendation.error && (
         <ModelFailure failure={diagnosis.recommendation.error}>
@@ -161,8 +180,10 @@ function Next({ live: { incident, diagnosis, not_diagnosed, episode } }: { live:
           id={diagnosis.id ?? diagnosis.created_at}
           answer={diagnosis.fallback ?? diagnosis.recommendation}
           precedents={diagnosis.precedents}
+          actions={responder ? ruleOutButton : undefined}
         />
       )}
+      <RuledOut live={live} />
       {diagnosis && <MatchingRunbooks runbooks={diagnosis.runbooks} />}
       {diagnosis && diagnosis.since_last.length > 0 && (
         <Section title="Since the last diagnosis">

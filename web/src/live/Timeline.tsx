@@ -17,6 +17,8 @@ const KINDS: Terms<TimelineEvent["kind"]> = {
   note: { label: "Note", tone: "neutral" },
   remedy: { label: "Tried", tone: "neutral" },
   diagnosis: { label: "Diagnosis", tone: "accent" },
+  ruled_out: { label: "Ruled out", tone: "neutral" },
+  reconsidered: { label: "Reconsidered", tone: "neutral" },
   change: { label: "Change", tone: "neutral" },
   merged: { label: "Merged", tone: "neutral" },
   split: { label: "Split", tone: "neutral" },
@@ -66,7 +68,7 @@ function Entry({ event }: { event: TimelineEvent }) {
 }
 
 function linkOf({ kind, about }: TimelineEvent) {
-  if (!about) return null;
+  if (!about || kind === "ruled_out" || kind === "reconsidered") return null;
   if (kind === "change") {
     const address = webAddress(about);
     return address && <OutsideLink href={address}>Details</OutsideLink>;
