@@ -259,6 +259,7 @@ async def test_calling_a_match_different_does_not_silence_its_warning():
         ({"runbook": ['Run "kubectl top pod resizer", and set max_heap']}, []),
         ({"check": "Search the log for “out of swap space”"}, []),
         ({"runbook": ["The log shows “out of swap space”"]}, ["out of swap space"]),
+        ({"leads": [{"cause": "An emptyDir on node-18 is full"}]}, ["node-18"]),
         ({"recommended_fix": "Drain node-17"}, ["node-17"]),
     ],
 )

@@ -123,12 +123,6 @@ class Recommendation(FrozenModel):
         """The past incidents behind any of its causes, best first."""
         return list(dict.fromkeys(id for cause in self.causes for id in cause.citations))
 
-    @property
-    def cautions(self) -> list[str]:
-        """What the checks found, apart from what the advice and the confidence already show."""
-        shown_elsewhere = ("failed_remedy", "confidence_lowered")
-        return list(dict.fromkeys(f.message for f in self.flags if f.kind not in shown_elsewhere))
-
 
 class Situation(FrozenModel):
     """What is known of an incident under way, beyond what was seen."""

@@ -16,6 +16,7 @@ _MOST_NEAREST = 3
 _MOST_CHANGES = 5
 _TITLE_TOKENS = 40
 _RUNBOOK_LINES = 10
+_SHOWN_ELSEWHERE = ("failed_remedy", "confidence_lowered")  # in the advice, and in the detail
 _RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
 
 
@@ -54,7 +55,7 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
         rows += [Row("Then", step) for step in answer.runbook if is_first]
         rows.append(Row("But", cause.against or ""))
         rows += _avoided(answer.avoid if is_first else cause.avoid, cause.citations)
-        rows += [Row("Caution", text) for text in answer.cautions if is_first]
+        rows += [Row("Caution", text) for text in _cautions(answer, number)]
         if cited and answer.answered_by != "model":  # then the past incident heads the card
             heading = name_of(cited[0], likelihood(cited[0]))
             rows = [Row("Cause", cause.cause or ""), *rows, *_about(cited)]
@@ -116,6 +117,17 @@ def likelihood(precedent: Precedent) -> str | None:
         return "marked relevant by your team"
     probability = precedent.probability
     return None if probability is None else f"{min(probability, 0.99):.0%} likely"
+
+
+def _cautions(answer: Recommendation, number: int) -> list[str]:
+    """What the checks found in this cause. The first also has what concerns no other."""
+    texts = [f"{one.cause} {one.fix}" for one in answer.causes]
+    return [
+        flag.message
+        for flag in answer.flags
+        if flag.kind not in _SHOWN_ELSEWHERE
+        and number == next((n for n, text in enumerate(texts, 1) if flag.subject in text), 1)
+    ]
 
 
 def _about(cited: Sequence[Precedent]) -> list[Row]:

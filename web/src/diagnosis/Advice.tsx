@@ -49,7 +49,7 @@ export function Advice({ id, answer, precedents, actions }: Props) {
           byModel={answer.answered_by === "model"}
           steps={hasFirst && index === 0 && steps}
         >
-          {index === 0 && <Flags flags={cautionsOf(answer)} />}
+          <Flags flags={cautionsOf(answer, index)} />
           {actions?.(index + 1)}
         </CauseCard>
       ))}

@@ -18,9 +18,15 @@ export const quotesWriteUps = (answer: Recommendation) =>
   answer.answered_by === "precedents" &&
   causesOf(answer).some(({ cause, fix }) => cause?.startsWith("“") || fix?.startsWith("“"));
 
-/** What the checks found, apart from what the advice and the confidence already show. */
-export const cautionsOf = ({ flags }: Recommendation) =>
-  flags.filter(({ kind }) => kind !== "failed_remedy" && kind !== "confidence_lowered");
+/** What the checks found in a cause. The first also has what concerns no other. */
+export function cautionsOf(answer: Recommendation, index: number) {
+  const texts = causesOf(answer).map(({ cause, fix }) => `${cause} ${fix}`);
+  const place = (subject: string) => texts.findIndex((text) => text.includes(subject));
+  // The others are shown in the advice itself, and in the detail.
+  return answer.flags
+    .filter(({ kind }) => kind !== "failed_remedy" && kind !== "confidence_lowered")
+    .filter(({ subject }) => Math.max(place(subject), 0) === index);
+}
 
 /** Advice apart from the warning that the server writes into it. Never show one alone. */
 export function splitWarning(advice: string): { bare: string; warning?: string } {

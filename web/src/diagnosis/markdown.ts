@@ -63,6 +63,7 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
       ...(one.against ? [`- But: ${plain(one.against)}`] : []),
       ...one.citations.map(source),
       ...one.avoid.map(avoided),
+      ...cautionsOf(answer, index).map(({ message }) => `- **Caution:** ${plain(message)}`),
     ].join("\n"),
   ]);
   const opening = [plain(answer.likely_root_cause), answer.avoid.map(avoided).join("\n")];
@@ -71,7 +72,6 @@ export function toMarkdown({ seen, answer, precedents, done, path }: Summary): s
     plain(facts.filter(Boolean).join(" · ")),
     ...(hasFirstCause(answer) ? [] : opening),
     ...causes,
-    ...cautionsOf(answer).map(({ message }) => `**Caution:** ${plain(message)}`),
     `[Full diagnosis](${address(path)})`,
   ];
   return `${blocks.filter(Boolean).join("\n\n")}\n`;

@@ -64,14 +64,16 @@ async def verify(
     matched |= {p.id for p in evidence.relevant} | {p.id for each in cited for p in each}
     checker.warned_of = [precedent for precedent in evidence.context if precedent.id in matched]
 
-    causes = [await checker.cause(one, behind) for one, behind in zip(claimed, cited, strict=True)]
-    is_first = claimed[0] is first  # or else it was ruled out, and its steps go with it
-    steps = [_LIST_MARK.sub("", step) for step in claim.runbook if is_first]  # views number them
+    causes = [
+        await checker.cause(one, cited[at], is_first=not at) for at, one in enumerate(claimed)
+    ]
+    stands = claimed[0] is first  # or else it was ruled out, and its steps go with it
+    steps = [_LIST_MARK.sub("", step) for step in claim.runbook if stands]  # views number them
     runbook = [await checker.advice(step) for step in steps[:_MOST_STEPS] if step.strip()]
 
     confidence: Confidence = claim.confidence
     ceilings = [*checker.ceilings(claimed[0]), *_support(cited[0], evidence.seen)]
-    if not is_first or _is_ruled_out(first, evidence):
+    if not stands or _is_ruled_out(first, evidence):
         ceilings.append(Ceiling("low", "the model's first cause was ruled out"))
     lowest = min(ceilings, key=lambda ceiling: _LEVELS.index(ceiling.confidence), default=None)
     if lowest and _LEVELS.index(lowest.confidence) < _LEVELS.index(confidence):
@@ -119,10 +121,12 @@ class _Checker:
                 self.flags.append(Flag(kind="invented_citation", subject=name, message=message))
         return list(found.values())
 
-    async def cause(self, claimed: ClaimedLead, cited: Sequence[Precedent]) -> Cause:
+    async def cause(
+        self, claimed: ClaimedLead, cited: Sequence[Precedent], *, is_first: bool
+    ) -> Cause:
         """One cause as it may be shown."""
         cause = self._cleaned(claimed.cause)
-        self.flags += self._unsourced(cause, is_advice=False)
+        self.flags += self._unsourced(cause, is_advice=False, strict=is_first)
         against = analogy_note(cited, self._evidence.seen)
         if _is_ruled_out(claimed, self._evidence):
             against = "It was ruled out today."
@@ -146,7 +150,7 @@ class _Checker:
         """How far the faults of the first cause limit the answer's confidence."""
         if self._invented:
             yield Ceiling("medium", "the model invented a citation")
-        for flag in self._unsourced(self._cleaned(first.cause), is_advice=False):
+        for flag in self._unsourced(self._cleaned(first.cause), is_advice=False, strict=True):
             if flag.kind == "invented_quotation":
                 yield Ceiling("low", "the cause quotes words that are in no input")
             else:
@@ -167,13 +171,17 @@ class _Checker:
                 text = whole(name).sub("[citation removed]", text)
         return text
 
-    def _unsourced(self, text: str, *, is_advice: bool) -> Iterator[Flag]:
+    def _unsourced(self, text: str, *, is_advice: bool, strict: bool = False) -> Iterator[Flag]:
+        """Flags for what the text states and no input has.
+
+        Unless `strict`, a name counts only with a digit, as a host, a version or a ticket has: in
+        advice and in leads, most others are the settings of well-known software.
+        """
         said = "“{}” is in neither the report nor the past incidents.".format
         for quotation in invented_quotations(text, self._sources, of_logs=is_advice):
             yield Flag(kind="invented_quotation", subject=quotation, message=said(quotation))
         for name in unsupported(text, self._sources, counts=not is_advice):
-            # Advice may name a tool or a setting of its own, but no host, version or ticket.
-            if not is_advice or re.search(r"\d", name):
+            if strict or re.search(r"\d", name):
                 yield Flag(kind="unsupported_specific", subject=name, message=said(name))
 
 
