@@ -507,6 +507,6 @@ async def test_a_comparison_says_what_memory_changed():
     model = Swayed(leads=[lead(LEAK)], confidence="low")
     both = await compare(SEEN, IncidentIndex(None), model, finding(past(LIMIT), past(LEAK)))
     assert both.contrast_summary == (
-        "Memory changed the first cause, from LIMIT: without it, it comes second. "
-        "Memory gave the second cause, from LEAK."
+        "Memory changed the first cause: without it, it comes second. "
+        "With memory, the first cause draws on LIMIT; the second cause draws on LEAK."
     )

@@ -123,6 +123,11 @@ class Recommendation(FrozenModel):
         """The past incidents behind any of its causes, best first."""
         return list(dict.fromkeys(id for cause in self.causes for id in cause.citations))
 
+    @property
+    def cautions(self) -> list[Flag]:
+        """What the checks found, apart from what the advice and the confidence already show."""
+        return [f for f in self.flags if f.kind not in ("failed_remedy", "confidence_lowered")]
+
 
 class Situation(FrozenModel):
     """What is known of an incident under way, beyond what was seen."""

@@ -16,7 +16,6 @@ _MOST_NEAREST = 3
 _MOST_CHANGES = 5
 _TITLE_TOKENS = 40
 _RUNBOOK_LINES = 10
-_SHOWN_ELSEWHERE = ("failed_remedy", "confidence_lowered")  # in the advice, and in the detail
 _RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
 
 
@@ -124,9 +123,8 @@ def _cautions(answer: Recommendation, number: int) -> list[str]:
     texts = [f"{one.cause} {one.fix}" for one in answer.causes]
     return [
         flag.message
-        for flag in answer.flags
-        if flag.kind not in _SHOWN_ELSEWHERE
-        and number == next((n for n, text in enumerate(texts, 1) if flag.subject in text), 1)
+        for flag in answer.cautions
+        if number == next((n for n, text in enumerate(texts, 1) if flag.subject in text), 1)
     ]
 
 

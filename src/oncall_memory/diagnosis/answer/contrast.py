@@ -3,8 +3,11 @@
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.models import Avoid, Diagnosis, Recommendation
 from oncall_memory.matching.causes import CausePair, same_cause
+from oncall_memory.matching.fitted import Judgement
 
 _PLACES = ("first", "second", "third")
+# Rival causes of one incident share most of their words, so the usual bar would call many the same.
+_SURELY_THE_SAME = 0.97
 
 
 async def contrast_summary(
@@ -28,21 +31,27 @@ async def contrast_summary(
     return " ".join(parts)
 
 
+def _is_surely(same: Judgement) -> bool:
+    return same.sure and (same.probability is None or same.probability >= _SURELY_THE_SAME)
+
+
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
+    """What can be said with confidence. Where it is unclear whether causes differ, nothing is."""
+    first = informed.likely_root_cause
+    judged = await same_cause([CausePair(first, one.cause) for one in baseline.causes])
+    places = (p for p, same in zip(_PLACES, judged, strict=False) if _is_surely(same))
     parts = []
-    for place, cause in zip(_PLACES, informed.causes, strict=False):
-        judged = await same_cause([CausePair(cause.cause, one.cause) for one in baseline.causes])
-        was = next((p for p, same in zip(_PLACES, judged, strict=False) if same.sure), None)
-        source = f", from {', '.join(cause.citations)}" if cause.citations else ""
-        if was == place == "first":
-            parts.append("Both put the same cause first.")
-        elif place == "first":
-            without = f"it comes {was}" if was else "another comes first"
-            parts.append(f"Memory changed the first cause{source}: without it, {without}.")
-        elif source and not was:
-            parts.append(f"Memory gave the {place} cause{source}.")
-    if not informed.incident_ids:
-        parts.append("No cause rests on a past incident.")
+    if (was := next(places, None)) == "first":
+        parts.append("Both put the same cause first.")
+    elif was or (judged and not judged[0].possible):
+        without = f"it comes {was}" if was else "another comes first"
+        parts.append(f"Memory changed the first cause: without it, {without}.")
+    sources = [
+        f"the {place} cause draws on {', '.join(cause.citations)}"
+        for place, cause in zip(_PLACES, informed.causes, strict=False)
+        if cause.citations
+    ]
+    parts.append(f"With memory, {'; '.join(sources) or 'no cause draws on a past incident'}.")
     if informed.confidence != baseline.confidence:
         parts.append(
             f"Confidence is {informed.confidence} with memory and {baseline.confidence} without."
