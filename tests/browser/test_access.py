@@ -92,5 +92,7 @@ def test_an_admin_is_warned_before_revoking_their_own_token(page, server):
     button(page, "Revoke Kim").click()
     expect(page.get_by_role("dialog")).to_contain_text("This is your own token.")
     button(page.get_by_role("dialog"), "Revoke").click()
+    page.wait_for_url("**/signed-out")
+    page.goto("/tokens")
     button(page, "Not now").click()
     expect(page.get_by_text("sent as the bearer of the Authorization header").first).to_be_visible()

@@ -148,6 +148,10 @@ def test_a_secret_is_masked_in_any_layout(layout, secret):
     assert mask(masked) == masked
 
 
+def test_a_word_in_a_configuration_file_is_masked_before_a_comment():
+    assert mask("secret = sesame # staging") == "secret = [MASKED:secret] # staging"
+
+
 def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
     masked = mask("rate(errors[5m]) \x1b[36mpassword\x1b[0m=hunter2")
     assert masked == "rate(errors[5m]) password=[MASKED:password]"

@@ -93,6 +93,7 @@ _NO_SECRET = re.compile(
 )
 _QUANTITY = re.compile(r"\d{1,4}(?:[./]\d+)?(?:[mµn]?s|[mh%])?")
 _RING_POSITION = re.compile(r"-\d{1,19}|\d{17,19}")  # what Cassandra calls a token
+_NEXT_WORDS = re.compile(r"""[a-z]{1,7}+ [\w/"']""")  # as in `token = new Token()`
 _PROSE = re.compile(r"[A-Za-z][a-z]*(?:[-/.'][A-Za-z]+)*|[A-Z_]+|\S+:|https?://.*|/.*")
 
 _IS = r"""\\*+["']?+\]?+ ?(?:=>|[:=]) ?(?:\[(?!masked))?+\\*+["']?+"""
@@ -189,7 +190,7 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
         else:
             secret = is_field or looks_random(value) or is_made_up(value)
     elif not (is_password or enclosed) and text[start - 1] == " " == text[end : end + 1]:
-        secret = len(value) > 2 and not (value.isalpha() and value.islower())  # `token = new …`
+        secret = len(value) > 2 and not _NEXT_WORDS.match(text, start)
     else:
         secret = is_password or len(value) > 2
     if not secret:

@@ -84,8 +84,8 @@ function NewToken() {
 
 function Revoke({ name }: { name: string }) {
   const [asking, setAsking] = useState(false);
-  const revoking = useRevokeToken();
-  const caller = useMe().data?.caller;
+  const isOwn = useMe().data?.caller?.name === name;
+  const revoking = useRevokeToken({ isOwn });
   const close = () => setAsking(false);
   return (
     <>
@@ -95,7 +95,7 @@ function Revoke({ name }: { name: string }) {
       {asking && (
         <Dialog title={`Revoke ${name}'s token?`} onClose={close}>
           <p>It stops working at once, and cannot be brought back.</p>
-          {caller?.name === name && (
+          {isOwn && (
             <Notice tone="warn" role="alert" title="This is your own token.">
               You will be signed out. To get back in you need another token, from an admin or from{" "}
               <code>oncall token create</code> on the server.

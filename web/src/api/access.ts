@@ -24,15 +24,14 @@ export const forgetMe = () => queryClient.invalidateQueries({ queryKey: ["me"] }
 export const signInAddress = (next = location.pathname + location.search) =>
   `/auth/login?${new URLSearchParams({ next }).toString()}`;
 
+function leave() {
+  setToken(undefined);
+  // A new page, so that nothing that was read stays in memory.
+  location.assign("/signed-out");
+}
+
 export const useSignOut = () =>
-  useMutation({
-    mutationFn: () => data(api.POST("/api/sign-out")),
-    onSuccess: () => {
-      setToken(undefined);
-      // A new page, so that nothing that was read stays in memory.
-      location.assign("/signed-out");
-    },
-  });
+  useMutation({ mutationFn: () => data(api.POST("/api/sign-out")), onSuccess: leave });
 
 export const useTokens = () =>
   useQuery({ queryKey: TOKENS, queryFn: () => data(api.GET("/api/tokens")) });
@@ -45,9 +44,9 @@ export const useCreateToken = () =>
     onSuccess: refreshTokens,
   });
 
-export const useRevokeToken = () =>
+export const useRevokeToken = ({ isOwn }: { isOwn: boolean }) =>
   useMutation({
     mutationFn: (name: string) =>
       data(api.DELETE("/api/tokens/{name}", { params: { path: { name } } })),
-    onSuccess: refreshTokens,
+    onSuccess: isOwn ? leave : refreshTokens,
   });
