@@ -22,7 +22,7 @@ export function Dialog({ title, onClose, children }: Props) {
       ref={dialog}
       aria-labelledby={id}
       onClose={onClose}
-      className="card m-auto w-[min(28rem,calc(100vw-2rem))] p-5 text-ink shadow-xl"
+      className="whitespace-normal card m-auto w-[min(28rem,calc(100vw-2rem))] p-5 text-ink shadow-xl"
     >
       <h2 id={id} className="mb-2 text-lg font-semibold">
         {title}
