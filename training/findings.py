@@ -1,9 +1,12 @@
-"""Fit the classifier of findings, and score it with each organisation left out in turn.
+"""Fit the classifiers of findings and triggers, and score all that is read from a write-up.
+
+Each organisation is scored by a fit that left it out.
 
     python -m training.findings DATA [--write]
 
-DATA holds `postmortems/ORGANISATION/` and `labels/findings.jsonl`, which lists for each file the
-key phrases of the sentences that state its `cause`, its `fix` and what `failed`.
+DATA holds `postmortems/ORGANISATION/`; `labels/findings.jsonl`, which lists for each file the key
+phrases of the sentences that state its `cause`, its `fix` and what `failed`; and
+`labels/reviews.jsonl`, with its `trigger`, `impact_minutes` and `action_items`.
 """
 
 import argparse
@@ -12,7 +15,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,15 +33,15 @@ from oncall_memory.matching.findings.classifier import (
     PLACES,
     Classifier,
     Matrix,
-    choose,
     layout,
-    weighted_grams,
+    tf_idf,
     wording,
 )
 from oncall_memory.matching.findings.sentences import Sentence, sentences_of
-from oncall_memory.records.models import Finding
+from oncall_memory.matching.findings.triggers import TriggerClassifier, evidence, gist
+from oncall_memory.records.models import Incident
 
-WEIGHTS = Path(classifier.__file__).with_name("weights.json")
+TRIGGER_EXAMPLES = Path(__file__).with_name("triggers.txt")
 EXAMPLES = Path(__file__).with_name("findings_examples.txt")
 ACCOUNTS = Path(__file__).with_name("findings_accounts.txt")
 
@@ -46,19 +49,18 @@ ACCOUNTS = Path(__file__).with_name("findings_accounts.txt")
 CUES, LAYOUT = 0.3, 0.4
 NOT_FOR_FAILED = ("timeline", "clock", "position", "position in section", "length")
 FEWEST_USES = 3  # write-ups or examples in which a word must occur
-FALSE_ALARMS = 0.17  # of write-ups with no failed remedy, at the threshold for `failed`
-THRESHOLDS = (0.4, 0.3)  # for the cause and the fix, where a miss costs more than a wrong guess
 
 
 @dataclass(frozen=True)
 class WriteUp:
     organisation: str
-    phrases: dict[str, list[str]]
+    truth: dict[str, Any]
     text: str
     sentences: list[Sentence]
     labels: np.ndarray  # a row a sentence, a column a kind
     dense: Matrix  # cues and layout
     meaning: Matrix
+    record: Incident | None = None  # of a real one
 
 
 def is_right(text: str, phrases: Sequence[str]) -> bool:
@@ -68,15 +70,17 @@ def is_right(text: str, phrases: Sequence[str]) -> bool:
     return any(bare(phrase) in bare(text) for phrase in phrases)
 
 
-def labelled(data: Path) -> Iterator[tuple[dict[str, Any], Path]]:
-    for line in (data / "labels/findings.jsonl").read_text().splitlines():
-        row = json.loads(line)
-        yield row, data / "postmortems" / row["corpus"] / row["file"]
-
-
-def load(row: dict[str, Any], path: Path) -> WriteUp:
-    (incident,) = read_paths([path], findings=False).incidents
-    return with_features(incident.narrative or "", row)
+def labelled(data: Path) -> Iterator[WriteUp]:
+    """Import each organisation's folder, and pair its write-ups with their labels."""
+    truths: dict[tuple[str, str], dict[str, Any]] = {}
+    for name in ("findings", "reviews"):
+        for row in map(json.loads, (data / f"labels/{name}.jsonl").read_text().splitlines()):
+            truths.setdefault((row["corpus"], row["file"]), {}).update(row)
+    for organisation in sorted({organisation for organisation, _ in truths}):
+        reading = read_paths([data / "postmortems" / organisation], findings=False)
+        for record in reading.incidents:
+            truth = truths[organisation, Path(reading.origins[record.id].file).name]
+            yield replace(with_features(record.narrative or "", truth), record=record)
 
 
 def with_features(text: str, row: dict[str, Any]) -> WriteUp:
@@ -117,7 +121,7 @@ def accounts() -> list[WriteUp]:
 
 
 def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
-    """The weights, as the product reads them, but for the threshold of `failed`."""
+    """Fit the classifier of findings. Returns its weights, as the product reads them."""
     write_ups = [*write_ups, *examples(write_ups), *accounts()]
     sentences = [sentence for write_up in write_ups for sentence in write_up.sentences]
     uses = Counter(
@@ -130,7 +134,7 @@ def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
         if uses[gram] >= FEWEST_USES
     }
     vectorizer = DictVectorizer().fit([dict.fromkeys(idf, 1)])
-    grams = vectorizer.transform([weighted_grams(s, idf) for s in sentences])
+    grams = vectorizer.transform([tf_idf(classifier.grams(s), idf) for s in sentences])
     labels = np.vstack([write_up.labels for write_up in write_ups])
     dense = np.vstack([write_up.dense for write_up in write_ups])
     meaning = np.vstack([write_up.meaning for write_up in write_ups])
@@ -151,7 +155,6 @@ def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
             "grams": weights[: len(idf)].round(2).tolist(),
             "dense": (weights[len(idf) :] * scale).round(3).tolist(),
             "intercept": [round(float(model.intercept_[0]), 3) for model in models],
-            "thresholds": [*THRESHOLDS, 0.5],
         }
 
     whole = np.vstack([scale, np.ones((meaning.shape[1], len(KINDS)))])
@@ -162,76 +165,91 @@ def fit(write_ups: Sequence[WriteUp]) -> dict[str, Any]:
     }
 
 
-def chances(fitted: Classifier, name: str, write_up: WriteUp) -> Matrix:
-    grams = [weighted_grams(sentence, fitted.idf) for sentence in write_up.sentences]
-    if name == "by_words":
-        return fitted.by_words.probabilities(grams, write_up.dense)
-    return fitted.by_meaning.probabilities(grams, np.hstack([write_up.dense, write_up.meaning]))
+def fit_triggers(write_ups: Sequence[WriteUp], fitted: Classifier) -> dict[str, Any]:
+    """Fit the classifier of triggers on these write-ups and on the invented statements."""
+    texts = [evidence(w.record.title, w.text, fitted) for w in write_ups if w.record]
+    answers = [w.truth["trigger"] for w in write_ups if w.record]
+    for line in TRIGGER_EXAMPLES.read_text().splitlines():
+        if line.startswith("["):
+            answer = line.strip("[]")
+        elif line and not line.startswith("#"):
+            texts.append([line])
+            answers.append(answer)
+    stems = [classifier.stems(" ".join(told)) for told in texts]
+    spread = Counter(stem for text in stems for stem in set(text))
+    idf = {s: round(1 + math.log(len(texts) / n), 2) for s, n in sorted(spread.items()) if n > 1}
+    words = DictVectorizer().fit([idf]).transform([tf_idf(text, idf) for text in stems])
+    features = sparse.hstack([words, sparse.csr_matrix([gist(told) for told in texts])])
+    model = LogisticRegression(C=5, class_weight="balanced", max_iter=999).fit(features, answers)
+    weights = model.coef_.T.round(2).tolist()
+    return {
+        "answers": [None if name == "unknown" else name for name in model.classes_],
+        "idf": idf,
+        "weights": dict(zip(idf, weights, strict=False)),
+        "meaning": weights[len(idf) :],
+        "intercept": model.intercept_.round(3).tolist(),
+    }
 
 
-def failed_threshold(scored: Sequence[tuple[WriteUp, Matrix]]) -> float:
-    alarms = [
-        max((failed for *others, failed in found if failed > max(others)), default=0)
-        for write_up, found in scored
-        if not write_up.phrases["failed"]
-    ]
-    return round(float(np.quantile(alarms, 1 - FALSE_ALARMS)), 3)
+def score(write_up: WriteUp, fitted: Classifier, triggers: TriggerClassifier) -> Counter[str]:
+    """Count what was read rightly and wrongly from one write-up."""
+    record, truth = write_up.record, write_up.truth
+    assert record
+    counts: Counter[str] = Counter(write_ups=1)
+    for way, embed in (("", True), ("by words alone: ", False)):
+        findings = fitted.find(write_up.text, embed=embed)
+        quotes = {kind: [f.quote for f in findings if f.kind == kind] for kind in KINDS}
+        quotes["failed"] += [r.note or r.action for r in record.remedies if r.failed]
+        right = {kind: [is_right(quote, truth[kind]) for quote in quotes[kind]] for kind in KINDS}
+        for kind in KINDS:
+            counts[f"{kind} labelled"] = bool(truth[kind])
+            counts[f"{way}{kind} found"] = any(right[kind])
+        counts[f"{way}failed claimed where none"] = bool(quotes["failed"] and not truth["failed"])
+        counts[f"{way}failed quotations"] = len(right["failed"])
+        counts[f"{way}failed quotations right"] = sum(right["failed"])
 
+    trigger = triggers.propose(evidence(record.title, write_up.text, fitted))
+    counts["trigger given"] = trigger is not None
+    counts["trigger right"] = trigger == truth["trigger"]
 
-def report(found: Sequence[tuple[dict[str, list[str]], Sequence[Finding]]]) -> str:
-    """How often a kind is right in its best two, of the write-ups that have one."""
-    parts = []
-    for kind in KINDS:
-        hits = [
-            any(f.kind == kind and is_right(f.quote, phrases[kind]) for f in findings)
-            for phrases, findings in found
-            if phrases[kind]
-        ]
-        parts.append(f"{kind} {sum(hits)} of {len(hits)}")
-    alarms = [any(f.kind == "failed" for f in fs) for phrases, fs in found if not phrases["failed"]]
-    return f"{', '.join(parts)}, false alarms {sum(alarms)} of {len(alarms)}"
+    minutes, true_minutes = record.impact_minutes, truth["impact_minutes"]
+    is_near = None not in (minutes, true_minutes) and minutes / 1.5 <= true_minutes <= minutes * 1.5
+    counts["duration labelled"] = true_minutes is not None
+    counts["duration right"] = is_near
+    counts["duration wrong"] = minutes is not None and not is_near
+
+    phrases = [item["phrase"] for item in truth["action_items"]]
+    listed = [item.text for item in record.action_items]
+    counts["action items labelled"] = len(phrases)
+    counts["action items found"] = sum(any(is_right(t, [p]) for t in listed) for p in phrases)
+    counts["action items listed"] = len(listed)
+    counts["action items real"] = sum(is_right(text, phrases) for text in listed)
+    return counts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help=f"replace {WEIGHTS.name}")
+    parser.add_argument("--write", action="store_true", help="replace the product's weights")
     arguments = parser.parse_args()
-    write_ups = [load(row, path) for row, path in labelled(arguments.data)]
-    organisations = sorted({write_up.organisation for write_up in write_ups})
-
-    @cache
-    def without(left_out: frozenset[str]) -> Classifier:
-        return Classifier.from_json(fit([w for w in write_ups if w.organisation not in left_out]))
-
-    def unseen(name: str, *withheld: str) -> list[tuple[WriteUp, Matrix]]:
-        """The others' write-ups, each by a fit that saw neither its own nor these organisations."""
-        return [
-            (w, chances(without(frozenset([w.organisation, *withheld])), name, w))
-            for w in write_ups
-            if w.organisation not in withheld
-        ]
-
-    weights = fit(write_ups)
-    for name in ("by_meaning", "by_words"):
-        scored = unseen(name)
-        found = []
-        for organisation in organisations:
-            thresholds = np.array([*THRESHOLDS, failed_threshold(unseen(name, organisation))])
-            own = [
-                (w.phrases, choose(w.text, w.sentences, c, thresholds))
-                for w, c in scored
-                if w.organisation == organisation
-            ]
-            print(f"  {organisation}: {report(own)}")
-            found += own
-        weights[name]["thresholds"][-1] = failed_threshold(scored)
-        print(f"{name}: {report(found)}")
-        shipped = np.array(weights[name]["thresholds"])
-        found = [(w.phrases, choose(w.text, w.sentences, c, shipped)) for w, c in scored]
-        print(f"{name}, at the thresholds {shipped} that all write-ups set: {report(found)}")
+    write_ups = list(labelled(arguments.data))
+    scores = {}
+    for organisation in sorted({write_up.organisation for write_up in write_ups}):
+        others = [w for w in write_ups if w.organisation != organisation]
+        fitted = Classifier.from_json(fit(others))
+        triggers = TriggerClassifier(**fit_triggers(others, fitted))
+        own = [score(w, fitted, triggers) for w in write_ups if w.organisation == organisation]
+        scores[organisation] = {name: sum(counts[name] for counts in own) for name in own[0]}
+    print(f"| | {' | '.join(scores)} | All |")
+    for name in next(iter(scores.values())):
+        row = [counts[name] for counts in scores.values()]
+        print(f"| {name} | {' | '.join(map(str, row))} | {sum(row)} |")
     if arguments.write:
-        WEIGHTS.write_text(json.dumps(weights, separators=(",", ":")) + "\n")
+        weights = fit(write_ups)
+        trigger_weights = fit_triggers(write_ups, Classifier.from_json(weights))
+        for name, content in (("weights.json", weights), ("triggers.json", trigger_weights)):
+            file = Path(classifier.__file__).with_name(name)
+            file.write_text(json.dumps(content, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ _SPAN_PART = re.compile(
     rf"|(?P<word>{_NUMBER})(?:(?<=ty)[ -](?P<ones>{_NUMBER}))?"
     r"(?P<half> and a half)?[ -](?=\w{3}))"
     r"(?P<unit>d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
-    r"(?P<more> and a half)?"
+    r"(?P<more> and a half)?(?P<minutes>(?<=h)[0-5]\d\b)?"
 )
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?(\d\d))?", re.IGNORECASE)
@@ -280,6 +280,7 @@ def span_in(text: str, position: int = 0) -> tuple[timedelta, int] | None:
         count = float(part["digits"].replace(",", ".")) if part["digits"] else sum(words)
         last_unit, position = _SECONDS[part["unit"][0].lower()], part.end()
         seconds += last_unit * (count + 0.5 * bool(part["half"] or part["more"]))
+        seconds += 60 * int(part["minutes"] or 0)  # 2h10
     return (timedelta(seconds=seconds), position) if 0 < seconds < 1e8 else None
 
 

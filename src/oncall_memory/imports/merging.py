@@ -21,6 +21,7 @@ from oncall_memory.records.revisions import FIELDS, Revision, corrected_fields
 
 _SHOWN = 200  # characters of a value
 _CONTEXT = 40  # characters shown before the first difference
+_EXCEL_CELL = 32_767  # characters
 _RESOLUTION = ("resolved_at", "root_cause", "contributing_factors", "remedies")
 _SEEN = Observation.model_fields.keys() - {"service"} | {"retrospective"}
 
@@ -133,6 +134,7 @@ def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> di
             new = old | new
         # A spreadsheet changes line ends, and release 0.1 did not mark where an item ended.
         as_exported = arrival.origin.export == "csv" and _words(old) == _words(new)
+        as_exported = as_exported or (arrival.origin.export == "csv" and _was_cut(old, new))
         is_given = new is not None if name == "impact_minutes" else bool(new)
         if (is_given or name in blanking) and new != old and not as_exported:
             values[name] = new
@@ -158,6 +160,15 @@ def _reason_to_keep(
     if said and earlier and earlier.said.get(name) == said and getattr(stored, name):
         return "It has changed since this file last said this."
     return None
+
+
+def _was_cut(stored: object, exported: object) -> bool:
+    """Whether a spreadsheet has only cut a long value at the most that its cells hold."""
+    text = as_text(exported)
+    start = " ".join(text.split()[:-1])
+    return _EXCEL_CELL - 2_000 < len(text) <= _EXCEL_CELL + 20 and (
+        len(as_text(stored)) > len(text) and " ".join(_words(stored)).startswith(start)
+    )
 
 
 def _words(value: object) -> list[str]:

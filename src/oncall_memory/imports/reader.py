@@ -16,7 +16,7 @@ from oncall_memory.imports.postmortems.importer import ARCHIVE, DOCUMENT, MARKDO
 from oncall_memory.imports.proposals import settle_services
 from oncall_memory.imports.sheets.importer import CSV, WORKBOOK
 from oncall_memory.masking.secrets import mask
-from oncall_memory.matching.findings.classifier import with_findings_if_few
+from oncall_memory.matching.findings.proposing import with_proposals_if_few
 from oncall_memory.records.intake import masked_id
 from oncall_memory.text.decoding import NotTextError
 from oncall_memory.text.tabular import DamagedWorkbookError
@@ -173,7 +173,9 @@ def _reading(
     proposals = settle_services(batch)
     incidents = list(batch.incidents.values())
     if findings:
-        incidents = with_findings_if_few(incidents, partial(progress, "Finding causes and fixes"))
+        exported = {id for id, origin in batch.origins.items() if origin.export}
+        stage = partial(progress, "Finding causes and fixes")
+        incidents = with_proposals_if_few(incidents, exported, stage)
     # Every part is valid already, and what is attached is checked when it is stored.
     return Reading.model_construct(
         incidents=incidents,

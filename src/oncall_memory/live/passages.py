@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from oncall_memory.errors import UnavailableError
 from oncall_memory.matching.embedding import embed_blocking
 from oncall_memory.matching.excerpts import PLANS
+from oncall_memory.matching.language import NEGATION
 from oncall_memory.records.models import Incident
 from oncall_memory.text.stemming import SENTENCE_BREAK, terms
 
@@ -38,7 +39,6 @@ _FINDINGS = {
 }
 _MOST_FINDINGS = 2  # of a kind, in one write-up
 _ROLE_TERMS = frozenset(terms(" ".join([_CAUSE, *(role for _, role in _REMEDIES.values())])))
-_NEGATION = re.compile(r"(?i)\b(?:\w+n['’]t|not|never)\b")
 _BULLET = re.compile(r"^\s*[-*+] ")
 _HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
 _BLOCK = re.compile(r"\S(?:.|\n(?![ \t]*(?:\n|#|[-*+] |\d+[.)] )))*")
@@ -71,9 +71,9 @@ def best_passages(
     `subject` is today's title and service.
     """
     passages = [passage for incident in incidents for passage in _passages(incident)]
-    wanted = set(terms(_NEGATION.sub(" ", question))) - _ASKING or set(terms("cause fix"))
+    wanted = set(terms(NEGATION.sub(" ", question))) - _ASKING or set(terms("cause fix"))
     if wanted <= _ROLE_TERMS:
-        wanted |= set(terms("fail")) if _NEGATION.search(question) else set()
+        wanted |= set(terms("fail")) if NEGATION.search(question) else set()
         scored = _by_role(wanted, passages, same_failure)
     else:
         # Nearly every passage of a precedent names the subject, so that alone answers nothing.

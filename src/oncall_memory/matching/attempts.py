@@ -34,7 +34,7 @@ class Attempt(NamedTuple):
 
 async def find_failed_attempts(texts: Sequence[str]) -> list[list[Attempt]]:
     """For each text, the remedies that it may say failed, in its own words."""
-    return await asyncio.to_thread(lambda: [_attempts(text) for text in texts])
+    return await asyncio.to_thread(lambda: [failed_attempts(text) for text in texts])
 
 
 def is_mitigation(text: str) -> bool:
@@ -55,7 +55,8 @@ def clause_features(clause: str, meanings: Meanings) -> Features:
     return features
 
 
-def _attempts(text: str) -> list[Attempt]:
+def failed_attempts(text: str) -> list[Attempt]:
+    """As `find_failed_attempts`, for one text. It blocks."""
     if len(text) > 2 * _LONGEST:
         text = f"{text[:_LONGEST]}\n{text[-_LONGEST:]}"
     parts = (

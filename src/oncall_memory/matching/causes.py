@@ -18,6 +18,7 @@ from oncall_memory.matching.fitted import (
     meanings_of,
     probability,
 )
+from oncall_memory.matching.language import denied_words
 from oncall_memory.matching.profile import telling_terms
 from oncall_memory.text.stemming import terms
 
@@ -33,7 +34,6 @@ _OPPOSITES = [
         ("enabled", "disabled"),
     )
 ]
-_DENIAL = re.compile(r"(?:\bnot|\bnever|n['’]t) (?:been |yet )?([a-z]+)")
 
 
 class CausePair(NamedTuple):
@@ -82,12 +82,8 @@ def _opposed(one: str, other: str) -> bool:
         (only_a & up and only_b & down) or (only_a & down and only_b & up)
         for up, down in _OPPOSITES
     )
-    denied = _denied(one) ^ _denied(other)
+    denied = denied_words(one[:_LONGEST_CAUSE]) ^ denied_words(other[:_LONGEST_CAUSE])
     return bool(turned or denied & a & b)
-
-
-def _denied(text: str) -> set[str]:
-    return set(_DENIAL.findall(text[:_LONGEST_CAUSE].casefold()))
 
 
 @lru_cache(maxsize=4096)

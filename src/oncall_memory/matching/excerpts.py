@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from oncall_memory.matching.language import CAUSAL
 from oncall_memory.records.models import Incident
 from oncall_memory.text.stemming import sentences, terms
 from oncall_memory.text.tokens import shorten
@@ -15,11 +16,6 @@ _LONGEST_NARRATIVE = 40_000
 _PASSAGE_CHARACTERS = 420
 _SHORTEST_PASSAGE = 6  # words
 
-_CAUSE = re.compile(
-    r"(?i)\b(?:caus(?:e|ed|ing)|due to|because|led to|result(?:ed|ing)|meant that|triggered by"
-    r"|turned out|culprit|traced)\b"
-)
-_RULED_OUT = re.compile(r"(?i)\bruled out\b|\b(?:was|were|is)(?: not|n.t) the (?:root )?cause")
 _FIX = re.compile(
     r"(?i)\b(?:fixed|resolved|restored|recovered|mitigated|reverted|rolled back|workaround)\b"
 )
@@ -41,7 +37,7 @@ def excerpts_of(incident: Incident, query_terms: Collection[str]) -> list[str]:
     for position, passage in enumerate(_passages(incident.narrative[:_LONGEST_NARRATIVE])):
         if passage in shown:
             continue
-        cause = min(2, len(_CAUSE.findall(passage))) * (1 if incident.root_cause else 2)
+        cause = min(2, len(CAUSAL.findall(passage))) * (1 if incident.root_cause else 2)
         fix = 1.5 * bool(_FIX.search(passage))
         overlap = min(3, len(set(terms(passage)).intersection(query_terms)))
         # Write-ups lead with their summary.
@@ -50,10 +46,6 @@ def excerpts_of(incident: Incident, query_terms: Collection[str]) -> list[str]:
     worthwhile = [row for index, row in enumerate(best) if index == 0 or row[0] >= 1]
     in_order = sorted(worthwhile, key=lambda row: row[1])
     return [shorten(passage, _EXCERPT_TOKENS) for _, _, passage in in_order]
-
-
-def explains(passage: str) -> bool:
-    return bool(_CAUSE.search(passage)) and not _RULED_OUT.search(passage)
 
 
 def _passages(narrative: str) -> list[str]:

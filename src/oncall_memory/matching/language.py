@@ -1,8 +1,80 @@
 """The words by which English denies, explains and plans. Every such rule has its home here.
 
-They split sentences and serve as features. What a sentence means is for a fitted model to judge.
+They split sentences, and serve as features. What a sentence means is for a fitted model to judge.
 """
 
 import re
 
-NEGATION = re.compile(r"(?i)\b(?:not?|never|neither|nor|cannot|without)\b|n['’]t\b")
+_NOT = r"(?:\bnot|\bnever|n['’]t)\b"
+_BECAUSE = r"due to|because|caused by|as a result of|owing to"
+_SO = r"meant that|result(?:ed|ing) in|l(?:ed|eading) to"
+_WILL = r"will|should|plan(?:s|ned|ning)? to|(?:are )?going to"
+
+NEGATION = re.compile(rf"(?i)\b(?:no|neither|nor|nobody|cannot|without)\b|\w*{_NOT}")
+# What follows is advised against.
+PROHIBITION = re.compile(
+    r"\b(?:(?:do|should|must) ?n[o’']t|never|avoid\w*|instead of|rather than"
+    r"|without|no need to|refrain from)\b(?! (?:hesitate|forget|wait|delay))"
+)
+# What stands before is advised against, since it does not help.
+DISMISSAL = re.compile(
+    r"\b(?:(?:did|does|will|would|wo) ?n[o’']t (?:help|work|fix)"
+    r"|(?:failed|made (?:it|things) worse) (?:before|last time|in \S*\d))"
+)
+FAILURE = re.compile(
+    r"(?i)\b(?:(?:not?|n.t|never) (?:\w+ ){0,2}(?:help|work|fix|resolve|solve|effect|difference"
+    r"|change|improve|luck|success)\w*|\w+n.t (?:\w+ ){0,2}(?:help|work|fix|resolve|solve)\w*"
+    r"|worse|no avail|unsuccessful\w*|without success|ineffective)\b"
+)
+# The three clauses of "A did not help, nor did B; C did".
+DID_NOT_HELP = re.compile(
+    r"(?i)(?P<action>.+?)(?:,? (?:but|which)(?: it| this| that)?)? (?:did ?n[o’']t"
+    r" (?:help|work)|had no effect|(?P<worse>made (?:\w+ ){1,2}worse))"
+)
+NOR_DID = re.compile(r"nor did (?P<action>.+)")
+DID = re.compile(r"(?:but )?(?P<action>.+) did")
+
+BEFORE_CAUSE = re.compile(rf"(?i),? (?:{_BECAUSE})\b")
+BEFORE_EFFECT = re.compile(rf"(?i)\b(?:{_SO}) (?!\w+ ?$)")
+CAUSAL = re.compile(
+    rf"(?i)\b(?:{_BECAUSE}|{_SO}|caus(?:e|ed|ing)|result(?:ed|ing)|triggered by|turned out|culprit"
+    r"|traced)\b"
+)
+# Its group is what is blamed.
+ATTRIBUTION = re.compile(
+    rf"(?i)\b(?:(?:root[ -]cause|rca|cause)(?: was| is|:)|{_BECAUSE}|result of|triggered by"
+    r"|(?:traced|tracked|attributed)(?: \w+){0,2} to|turned out)((?:[^.;!?\n]|\.(?=\w)){1,200})"
+)
+
+_DENIED = re.compile(rf"{_NOT} (?:been |yet )?([a-z]+)")
+_RULED_OUT = re.compile(rf"(?i)\bruled out\b|\b(?:was|were|is) ?{_NOT} the (?:root )?cause")
+_PROMISE = re.compile(rf"(?i)\bwe (?:{_WILL})\b")
+_PLAN = re.compile(
+    rf"(?i)^\[ \]|^status: |\b(?:{_WILL}|could be|might|needs? to|todo|to be done|consider(?:ing)?"
+    r"|intend|propos\w+|next (?:week|sprint|quarter))\b"
+)
+
+
+def denied_words(text: str) -> set[str]:
+    """Find the words that follow a "not", such as "renewed" in "had not been renewed"."""
+    return set(_DENIED.findall(text.casefold()))
+
+
+def says_it_failed(text: str) -> bool:
+    """Whether the text says outright that something did not help."""
+    return bool(FAILURE.search(text))
+
+
+def explains(text: str) -> bool:
+    """Whether the text tells of a cause that it does not rule out."""
+    return bool(CAUSAL.search(text)) and not _RULED_OUT.search(text)
+
+
+def is_plan(text: str) -> bool:
+    """Whether the text tells of what is still to be done."""
+    return bool(_PLAN.search(text))
+
+
+def is_promise(text: str) -> bool:
+    """Whether the writers say what they will do. Unlike a plan, that is never part of a cause."""
+    return bool(_PROMISE.search(text))

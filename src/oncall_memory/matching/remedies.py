@@ -17,6 +17,7 @@ from oncall_memory.matching.fitted import (
     meanings_of,
     probability,
 )
+from oncall_memory.matching.language import DISMISSAL, PROHIBITION
 from oncall_memory.text.stemming import terms
 
 YES_FROM, MAYBE_FROM = 0.8, 0.35
@@ -57,14 +58,6 @@ _OBJECT_END = re.compile(
     r"[,(]|\s(?:and|or|to|from|so|if|when|while|because|after|before|with|using|by|for|then)\s"
 )
 _CLAUSE_END = re.compile(r"[.!?;](?:\s|$)|\n|\s[—–]\s?|\s-\s|,?\s(?:but|then|just|instead,)\s")
-_NEGATION = re.compile(
-    r"\b(?:do not|don[’']t|should not|shouldn[’']t|must not|never|avoid\w*|instead of|rather than"
-    r"|without|no need to|refrain from)\b(?! (?:hesitate|forget|wait|delay))"
-)
-_DISMISSED = re.compile(
-    r"\b(?:(?:did|does|will|would) ?n[o’']t (?:help|work|fix)|won[’']t (?:help|work|fix)"
-    r"|(?:failed|made (?:it|things) worse) (?:before|last time|in \S*\d))"
-)
 _CONDITION = re.compile(
     r"^\W*(?:(?:if|when|unless|should|to avoid|without)\b[^,]*,"
     r"|to avoid|without(?= \w+(?<!ing) ))"
@@ -109,7 +102,7 @@ def acts_in(
 ) -> tuple[Act, ...]:
     """What the text says to do, or says was `done`, without its checks and prohibitions."""
     generic = _GENERIC.union(terms(" ".join(name for name in services if name)))
-    text = _DISMISSED.sub("", text.casefold()) if done else text
+    text = DISMISSAL.sub("", text.casefold()) if done else text
     parts = (part.strip() for told in _instructions(text) for part in _CONJUNCTION.split(told))
     return tuple(_act(part, generic) for part in parts if terms(part))[:_MOST_ACTS]
 
@@ -188,9 +181,9 @@ def _instructions(advice: str) -> list[str]:
     kept = []
     for clause in _clauses(advice):
         clause = _INSPECTION.sub("", _CONDITION.sub("", clause))
-        if _DISMISSED.search(clause):
+        if DISMISSAL.search(clause):
             continue
-        before, *after = _NEGATION.split(clause, maxsplit=1)
+        before, *after = PROHIBITION.split(clause, maxsplit=1)
         kept.append(before)
         # "Instead of X, do Y" goes on; "do not X, Y or Z" does not.
         if after and not re.search(r"\bn?or\b", after[0]):

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from oncall_memory.matching.excerpts import explains
 from oncall_memory.matching.fitted import Answer
+from oncall_memory.matching.language import explains
 from oncall_memory.records.intake import abridged
 from oncall_memory.records.models import (
     Finding,

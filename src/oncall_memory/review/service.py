@@ -15,10 +15,10 @@ from oncall_memory.jobs.consumers import Consumer, Job, RetryLater
 from oncall_memory.jobs.queues import JobQueue
 from oncall_memory.llm.background import BackgroundGateway
 from oncall_memory.llm.protocol import Failure, Gateway
-from oncall_memory.matching.findings.classifier import find_in_write_up
-from oncall_memory.matching.findings.names import ServiceNames
 from oncall_memory.matching.findings.picking import pick_findings
+from oncall_memory.matching.findings.proposing import find_in_write_up
 from oncall_memory.matching.findings.sentences import sentences_of
+from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.feed import Feed
 from oncall_memory.records.listing import Listing
 from oncall_memory.records.models import Finding, FrozenModel, Observation
@@ -125,7 +125,7 @@ class Findings:
             services = [service.name for service in await self._listing.services()]
             history = [write_up.incident for write_up in await self.store.newest(_NAMES_FROM)]
 
-        def task(write_up: StoredWriteUp, names: ServiceNames) -> ReviewTask:
+        def task(write_up: StoredWriteUp, names: ServiceGuesser) -> ReviewTask:
             incident = write_up.incident
             narrative = incident.narrative or ""
             return ReviewTask(
@@ -142,7 +142,7 @@ class Findings:
             )
 
         def tasks() -> list[ReviewTask]:
-            names = ServiceNames(services, history)
+            names = ServiceGuesser(services, history)
             return [task(write_up, names) for write_up in write_ups]
 
         return await asyncio.to_thread(tasks)
@@ -157,7 +157,7 @@ class Findings:
         for start in range(0, len(unread), _BATCH):
             batch = unread[start : start + _BATCH]
             texts = {w.incident.id: w.incident.narrative or "" for w in batch if not w.is_read}
-            found = await find_in_write_up(list(texts.values())) if texts else []
+            found = await asyncio.to_thread(list, map(find_in_write_up, texts.values()))
             await self.store.save(batch, dict(zip(texts, found, strict=True)))
         return len(unread)
 

@@ -38,14 +38,16 @@ def test_stated_outcomes_are_all_kept():
     ]
 
 
-def test_a_remedy_that_others_follow_is_the_one_that_failed():
+def test_a_remedy_that_the_next_line_says_failed_is_quoted_with_it():
     text = (
         "# Uploads fail\n## Timeline\n- 09:00 Uploads began to time out.\n"
-        "- 09:10 We restarted the workers.\n- 09:20 Uploads still time out.\n"
+        "- 09:10 We restarted the workers.\n- 09:20 The errors continue.\n"
         "- 09:30 We rolled back the release.\n- 09:40 Uploads have recovered."
     )
     (found,) = read_files([("a.md", text.encode())]).incidents
-    assert "restarted the workers" in quotes(found, "failed")[0]
+    assert quotes(found, "failed") == [
+        "09:10 We restarted the workers.\n- 09:20 The errors continue."
+    ]
     assert "rolled back" in quotes(found, "fix")[0]
 
 

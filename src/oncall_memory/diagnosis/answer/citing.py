@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from oncall_memory.diagnosis.models import Avoid
-from oncall_memory.matching.findings.classifier import is_plan
+from oncall_memory.matching.language import is_plan
 from oncall_memory.retrieval.models import Precedent
 from oncall_memory.text.stemming import terms
 from oncall_memory.text.tokens import estimate_tokens, shorten

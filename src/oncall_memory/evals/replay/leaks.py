@@ -1,6 +1,5 @@
 """The leak audit: cases that memory could answer by lookup, or that state their own cause."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from oncall_memory.evals.replay.twins import BOILERPLATE, SYMPTOMS, Twins, known_from
+from oncall_memory.matching.language import ATTRIBUTION, NEGATION
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.names import category_key
 from oncall_memory.text.stemming import terms
@@ -103,16 +103,6 @@ def _future(incident: Incident, known: datetime, memory: str) -> Leak | None:
 _CHARACTERS = 20_000  # read of each field
 _RESTATED = 0.8  # the share of the cause's words that makes a query a restatement of it
 
-_ATTRIBUTION = re.compile(
-    r"\b(?:(?:root[ -]cause|rca)(?: was| is|:)|cause(?: was| is|:)|caused by|due to|because"
-    r"|(?:traced|tracked|attributed)(?: \w+){0,2} to|result of|triggered by|turned out)"
-    r"((?:[^.;!?\n]|\.(?=\w)){1,200})",
-    re.IGNORECASE,
-)
-
-# "Does not load" and "only half succeed" report symptoms in words that `terms` drops.
-_SHORTFALL = re.compile(r"\b(?:not|no|nobody|cannot|only|instead)\b|n['’]t\b", re.IGNORECASE)
-
 
 def giveaway(incident: Incident) -> str | None:
     """Why what was seen of this incident states its cause, or None. Logs are fair evidence."""
@@ -130,7 +120,7 @@ def giveaway(incident: Incident) -> str | None:
         if len(said) >= 2 and len(said & _words(query)) >= _RESTATED * len(said):
             return "What was seen restates the cause almost word for word."
 
-    for match in _ATTRIBUTION.finditer(query):
+    for match in ATTRIBUTION.finditer(query):
         blamed = _words(match[1]) - ignored
         named_label = label - SYMPTOMS and label <= blamed
         if named_label or _mostly_from(blamed - SYMPTOMS, cause):
@@ -140,7 +130,11 @@ def giveaway(incident: Incident) -> str | None:
     logged = _words(incident.logs)
     if len(label) >= 2 and label <= title and not label <= logged | SYMPTOMS:
         return f"The title spells out the category {incident.category}."
-    symptomatic = title & SYMPTOMS or _SHORTFALL.search(incident.title)
+    # "Does not load" and "only half succeed" report symptoms in words that `terms` drops.
+    is_short = NEGATION.search(incident.title) or {"only", "instead"} & {
+        *incident.title.lower().split()
+    }
+    symptomatic = title & SYMPTOMS or is_short
     if not symptomatic and _mostly_from(title - ignored - logged, cause):
         return "The title names no symptom, and its words come from the cause."
     return None

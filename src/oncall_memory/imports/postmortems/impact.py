@@ -9,11 +9,11 @@ from oncall_memory.imports.dates import Dates, at, span_in
 from oncall_memory.imports.headings import role_of
 from oncall_memory.imports.postmortems.outline import Line, Section
 from oncall_memory.imports.postmortems.timeline import Entry
-from oncall_memory.matching.language import NEGATION
+from oncall_memory.matching.language import NEGATION, is_plan
 from oncall_memory.text.stemming import sentences
 
 _HARM = (
-    r"(?:down|downtime|outages?|un(?:available|availability|reachable|usable|responsive|able)"
+    r"(?:down|downtime|outages?|un\w*able|unavailability|unresponsive"
     r"|in(?:accessible|operable)|offline|fail\w*|errors?|5[0x][0-9x]s?|broken?|degrad\w+|disrupt\w+"
     r"|impact\w*|affect\w*|interrupt\w+|tim(?:ed|ing|e) ?outs?|slow\w*|delay\w*|crash\w*|stopped"
     r"|stall\w+|stuck|read.only|loss|lost|incident|blank|empty|could not|couldn.t|not \w+ing)"
@@ -21,7 +21,7 @@ _HARM = (
 _ROUGHLY = (
     r"(?:(?:a (?:total|period|duration|span) of|about|approx\w*\.?|around|roughly|nearly|almost"
     r"|close to|just|a (?:bit|little)|slightly|over|under|up to|(?:more|less) than|at least|ca\.?"
-    r"|some|circa|the (?:next|following)) |~ ?){0,3}"
+    r"|a(?= about)|some|circa|the (?:next|following)) |~ ?){0,3}"
 )
 _BEFORE_SPAN = re.compile(
     r"(?i)\b(?:for|last(?:ed|ing)(?: for)?|during|(?:period|outage|downtime|total|window) of"
@@ -147,7 +147,8 @@ def _labelled(sections: Sequence[Section], label: str, dates: Dates) -> Iterator
 
 def _stated(sentence: str, dates: Dates) -> Iterator[timedelta]:
     """Read "was down for 8 minutes", "a two-hour outage" and "failed from 21:20 to 21:55"."""
-    if _PARTIAL.search(sentence) or not (_HAS_HARM.search(sentence) or NEGATION.search(sentence)):
+    is_harm = _HAS_HARM.search(sentence) or NEGATION.search(sentence)
+    if not is_harm or _PARTIAL.search(sentence) or is_plan(sentence):
         return
     introduced = {found.end() for found in _BEFORE_SPAN.finditer(sentence)}
     for start in (found.start() for found in _SPAN_START.finditer(sentence)):

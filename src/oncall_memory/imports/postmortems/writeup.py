@@ -16,18 +16,21 @@ from oncall_memory.imports.postmortems.actions import action_items
 from oncall_memory.imports.postmortems.outline import Section, is_property, outline
 from oncall_memory.imports.postmortems.placeholders import is_blank
 from oncall_memory.matching.attempts import is_mitigation
-from oncall_memory.matching.excerpts import PLANS, explains
-from oncall_memory.matching.findings.classifier import is_plan
+from oncall_memory.matching.excerpts import PLANS
+from oncall_memory.matching.language import (
+    BEFORE_CAUSE,
+    BEFORE_EFFECT,
+    DID,
+    DID_NOT_HELP,
+    NOR_DID,
+    explains,
+    is_plan,
+    is_promise,
+)
 from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT
 from oncall_memory.text.stemming import sentences
 
 _CLAUSE_END = re.compile(r"; |, (?=nor did )|, (?:so|then|and then) ")
-_DID_NOT_HELP = re.compile(
-    r"(?i)(?P<action>.+?)(?:,? (?:but|which)(?: it| this| that)?)? (?:(?:did not|didn['’]t)"
-    r" (?:help|work)|had no effect|(?P<worse>made (?:\w+ ){1,2}worse))"
-)
-_NOR_DID = re.compile(r"nor did (?P<action>.+)")
-_DID = re.compile(r"(?:but )?(?P<action>.+) did")
 _MOST_COMMANDS = 5  # lines; more are a log
 _LONGEST = 600  # characters of a sentence in which an outcome is looked for
 
@@ -35,13 +38,9 @@ _HINDSIGHT = re.compile(
     r"(?i)\b(?:fixed|resolved|restored|mitigated|reverted|rolled back|root cause|bug in|a bug"
     r"|misconfigur\w+|accidental\w*|mistake\w*|as a result|investigations? (?:show|reveal)\w*)\b"
 )
-_BECAUSE = re.compile(r"(?i),? (?:due to|because|caused by|as a result of|owing to)\b")
 # What is left of "X was probably caused by Y" says nothing that was seen.
 _DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also| all| in part)?$")
-# What follows these is the effect, which is what was seen.
-_SO = re.compile(r"(?i)\b(?:meant that|result(?:ed|ing) in|l(?:ed|eading) to) (?!\w+ ?$)")
 _NAMED_VALUE = re.compile(r"[^:.!?]{2,45}: v?[\d.]+")
-_PROMISE = re.compile(r"(?i)\bwe (?:will|plan to|are going to|should)\b")
 
 
 def failed_remedies(failed: Iterable[str], setbacks: Iterable[str]) -> Iterator[Record]:
@@ -69,11 +68,11 @@ def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
     stated: list[Record] = []
     others = []
     for clause in _CLAUSE_END.split(sentence.rstrip(".!")) if len(sentence) < _LONGEST else ():
-        if (said := _DID_NOT_HELP.fullmatch(clause)) and is_mitigation(said["action"]):
+        if (said := DID_NOT_HELP.fullmatch(clause)) and is_mitigation(said["action"]):
             outcome = "MADE_WORSE" if said["worse"] else "FAILED"
-        elif stated and (said := _NOR_DID.fullmatch(clause)):
+        elif stated and (said := NOR_DID.fullmatch(clause)):
             outcome = "FAILED"
-        elif stated and (said := _DID.fullmatch(clause)) and is_mitigation(said["action"]):
+        elif stated and (said := DID.fullmatch(clause)) and is_mitigation(said["action"]):
             outcome = "MADE_WORSE" if stated[-1]["outcome"] == "MADE_WORSE" else "WORKED"
         else:
             others.append(clause)
@@ -186,14 +185,14 @@ def _summary(sections: Sequence[Section]) -> str:
 
 def _effects(line: str) -> str:
     """Of sentences that go from a cause to its effect, only the effects."""
-    effects = (parts[-1] for parts in map(_SO.split, sentences(line)) if len(parts) > 1)
+    effects = (parts[-1] for parts in map(BEFORE_EFFECT.split, sentences(line)) if len(parts) > 1)
     return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
 
 
 def _seen(lines: Iterable[str]) -> list[str]:
     said = []
     for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
-        effect, *cause = _BECAUSE.split(sentence, maxsplit=1)
+        effect, *cause = BEFORE_CAUSE.split(sentence, maxsplit=1)
         if cause and _DANGLING.search(effect):
             continue
         is_whole = len(effect.split()) > (3 if re.match(r"This|That|It\b", effect) else 1)
@@ -211,4 +210,4 @@ def _cause(sections: Sequence[Section]) -> str | None:
 
 
 def _is_finding(sentence: str) -> bool:
-    return not (is_blank(sentence) or _PROMISE.search(sentence))
+    return not (is_blank(sentence) or is_promise(sentence))

@@ -25,7 +25,7 @@ from oncall_memory.imports.postmortems.placeholders import is_blank
 from oncall_memory.imports.postmortems.writeup import discussion, without_markup
 from oncall_memory.imports.sheets.ticket_tools import ANY, OURS, Tool
 from oncall_memory.imports.sources import Origin
-from oncall_memory.matching.findings.classifier import is_plan
+from oncall_memory.matching.language import is_plan
 from oncall_memory.records.models import Outcome, Status, Trigger
 
 _GOOD = (

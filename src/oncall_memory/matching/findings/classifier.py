@@ -3,13 +3,12 @@
 Training uses the same features, so refit after a change to them.
 """
 
-import asyncio
 import json
 import logging
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -21,9 +20,11 @@ import snowballstemmer
 from numpy.typing import NDArray
 
 from oncall_memory.errors import UnavailableError
+from oncall_memory.matching.attempts import failed_attempts, is_mitigation
 from oncall_memory.matching.embedding import embed_blocking
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
-from oncall_memory.records.models import Finding, FindingKind, Incident
+from oncall_memory.matching.language import FAILURE, is_plan, says_it_failed
+from oncall_memory.records.models import Finding, FindingKind
 
 Matrix = NDArray[np.float32]
 
@@ -39,9 +40,7 @@ _CUES = {
     r"|downgrad|replac|recreat|redeploy|deploy|enabl|disabl|scal|drain|cordon|flush|clear|renew"
     r"|rotat|patch|switch|kill|block|bump|pinn|resiz|recycl|appli|merg|ban|depool)(?:e?d|e?s|ing)"
     r"|rollback|restart|revert|failover|(?:turn|fail)(?:ed|ing) (?:off|on|over)",
-    "failure": r"(?:not?|n.t|never) (?:\w+ ){0,2}(?:help|work|fix|resolve|solve|effect|difference"
-    r"|change|improve|luck|success)\w*|\w+n.t (?:\w+ ){0,2}(?:help|work|fix|resolve|solve)\w*"
-    r"|worse|no avail|unsuccessful\w*|without success|ineffective",
+    "failure": FAILURE.pattern.removeprefix("(?i)"),
     "relapse": r"still|persist\w*|again|same (?:error|issue|problem)s?|continu\w+|came back"
     r"|remain\w*|temporar\w+|briefly",
     "attempt": r"tr(?:y|ied|ies|ying)|attempt\w*|hop(?:e|ed|ing)",
@@ -72,10 +71,6 @@ _ACT, _FAILURE, _RELAPSE, _ATTEMPT, _CONTRAST = (
 )
 # Every organisation stamps its timeline in another way, and none of that says anything.
 _STAMP = re.compile(r"(?i)^(?:[\W\d]|\b(?:utc|[ap]m|hh|mm)\b){4,}")
-_PLAN = re.compile(
-    r"(?i)^\[ \]|\b(?:will|should|could be|might|plan(?:s|ned|ning)? to|going to|needs? to|todo"
-    r"|to be done|consider(?:ing)?|intend|propos\w+|next (?:week|sprint|quarter))\b"
-)
 _CLOCK = re.compile(r"\b\d\d?:\d\d\b")
 
 log = logging.getLogger(__name__)
@@ -83,8 +78,11 @@ log = logging.getLogger(__name__)
 KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 MOST_OF_A_KIND = 2
 _CLEARLY = 0.25  # a difference in probability
-_MOST_AT_ONCE = 500  # records
-_MOST_CHARACTERS_AT_ONCE = 2_000_000
+# For the cause and the fix, a miss costs more than a wrong guess.
+THRESHOLDS: dict[FindingKind, float] = {"cause": 0.4, "fix": 0.3, "failed": 0.6}
+_STATED_FROM = 0.6  # how sure it must be that the words tell of a failed attempt
+_MOST_WEIGHED = 8  # sentences of a kind
+_NEAR = 30  # characters between a remedy and its result
 _MOST_EMBEDDED = 400  # sentences of one write-up; beyond that, the likeliest by their words
 
 
@@ -93,10 +91,14 @@ def wording(sentence: Sentence) -> str:
     return _STAMP.sub("", sentence.text) or sentence.text
 
 
+def stems(text: str) -> list[str]:
+    text = re.sub(r"\d+", "0", text.casefold()).replace("’", "'")
+    return [_stem(word[:40]) for word in re.findall(r"\w+", text.replace("n't", " not"))]
+
+
 def grams(sentence: Sentence) -> list[str]:
-    """Its stems, alone and in pairs."""
-    text = re.sub(r"\d+", "0", wording(sentence).casefold()).replace("’", "'")
-    words = [_stem(word[:40]) for word in re.findall(r"\w+", text.replace("n't", " not"))]
+    """List its stems, alone and in pairs."""
+    words = stems(wording(sentence))
     return [*words, *map(" ".join, pairwise(words))]
 
 
@@ -106,9 +108,9 @@ def _stem(word: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
-def weighted_grams(sentence: Sentence, idf: Mapping[str, float]) -> dict[str, float]:
-    """TF-IDF, of unit length."""
-    counts = Counter(gram for gram in grams(sentence) if gram in idf)
+def tf_idf(words: Sequence[str], idf: Mapping[str, float]) -> dict[str, float]:
+    """Weigh the known words, as a vector of unit length."""
+    counts = Counter(gram for gram in words if gram in idf)
     weights = {gram: (1 + math.log(count)) * idf[gram] for gram, count in counts.items()}
     length = math.hypot(*weights.values())
     return {gram: weight / length for gram, weight in weights.items()}
@@ -155,7 +157,7 @@ def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
     later: Counter[tuple[str, ...]] = Counter()
     counts = []
     for sentence in reversed(sentences):
-        section, is_act = sentence.headings[:1], names_an_act(sentence.text)
+        section, is_act = sentence.headings[:1], _names_an_act(sentence.text)
         counts.append(later[section] if is_act or _PATTERNS[_ATTEMPT].search(sentence.text) else 0)
         later[section] += is_act and not sentence.afterwards
     return counts[::-1]
@@ -168,12 +170,7 @@ def meaning(vectors: Matrix) -> Matrix:
     return np.column_stack([vectors, nearness - nearness.mean()]).astype(np.float32)
 
 
-def is_plan(text: str) -> bool:
-    """Whether the text tells of what is still to be done."""
-    return bool(_PLAN.search(text))
-
-
-def names_an_act(text: str) -> bool:
+def _names_an_act(text: str) -> bool:
     """Whether the text has a word for something done to a system, such as a restart."""
     return bool(_PATTERNS[_ACT].search(text))
 
@@ -185,7 +182,6 @@ class Regression:
     grams: dict[str, Matrix]
     dense: Matrix
     intercept: Matrix
-    thresholds: Matrix
 
     def probabilities(self, grams: Sequence[dict[str, float]], dense: Matrix) -> Matrix:
         logits = dense @ self.dense + self.intercept
@@ -210,82 +206,71 @@ class Classifier:
 
         return cls(fitted["idf"], regression("by_meaning"), regression("by_words"))
 
+    def chances_by_words(self, sentences: Sequence[Sentence]) -> Matrix:
+        """Give each sentence's probability of each kind, with no embedding."""
+        words = [tf_idf(grams(sentence), self.idf) for sentence in sentences]
+        return self.by_words.probabilities(words, np.hstack([cues(sentences), layout(sentences)]))
+
     def find(self, write_up: str, *, embed: bool = True) -> list[Finding]:
-        """At most two findings of each kind, the likelier first."""
+        """Find at most two findings of each kind, the likelier first."""
         sentences = sentences_of(write_up)
         if not sentences:
             return []
-        grams = [weighted_grams(sentence, self.idf) for sentence in sentences]
+        words = [tf_idf(grams(sentence), self.idf) for sentence in sentences]
         dense = np.hstack([cues(sentences), layout(sentences)])
-        by_words = self.by_words.probabilities(grams, dense)
+        by_words = self.by_words.probabilities(words, dense)
         kept = np.sort(np.argsort(-by_words.max(axis=1), kind="stable")[:_MOST_EMBEDDED])
         likeliest = [sentences[at] for at in kept]
         if embed and (vectors := _embedded(likeliest)) is not None:
             dense = np.hstack([dense[kept], meaning(vectors)])
-            by_meaning = self.by_meaning.probabilities([grams[at] for at in kept], dense)
-            return choose(write_up, likeliest, by_meaning, self.by_meaning.thresholds)
-        return choose(write_up, sentences, by_words, self.by_words.thresholds)
+            by_meaning = self.by_meaning.probabilities([words[at] for at in kept], dense)
+            return choose(write_up, likeliest, by_meaning)
+        return choose(write_up, sentences, by_words)
 
 
-def choose(
-    write_up: str, sentences: Sequence[Sentence], chances: Matrix, thresholds: Matrix
-) -> list[Finding]:
-    """The best sentences of each kind that reach its threshold."""
+def choose(write_up: str, sentences: Sequence[Sentence], chances: Matrix) -> list[Finding]:
+    """Quote the best sentences of each kind that reach its threshold."""
     cause, fix, failed = chances.T
-    # A sentence is not offered both as the fix and as a failure, nor a plain cause as the fix.
-    is_failure = (failed >= thresholds[-1]) & (failed > np.maximum(cause, fix))
-    is_no_fix = is_failure | (cause > fix + _CLEARLY)
-    chances = np.column_stack([cause, fix * ~is_no_fix, failed * is_failure])
+    # A failure, a plain cause or a plan is not offered as the fix.
+    seems_failed = (failed >= THRESHOLDS["failed"]) & (failed > np.maximum(cause, fix))
+    is_no_fix = seems_failed | (cause > fix + _CLEARLY) | [is_plan(s.text) for s in sentences]
+    chances = np.column_stack([cause, fix * ~is_no_fix, failed * seems_failed])
     findings = []
     for column, kind in enumerate(KINDS):
         quotes: list[str] = []
-        for at in np.argsort(-chances[:, column], kind="stable"):
-            if chances[at, column] < thresholds[column] or len(quotes) == MOST_OF_A_KIND:
+        for at in map(int, np.argsort(-chances[:, column], kind="stable")[:_MOST_WEIGHED]):
+            if chances[at, column] < THRESHOLDS[kind] or len(quotes) == MOST_OF_A_KIND:
                 break
-            quote = quote_at(write_up, sentences, int(at))
-            if quote.endswith("?"):  # a template's prompt, or a guess
-                continue
-            if not any(sentences[at].text in other or other in quote for other in quotes):
+            quote = (_stated_failure if kind == "failed" else quote_at)(write_up, sentences, at)
+            is_new = not any(sentences[at].text in other or other in quote for other in quotes)
+            if quote and is_new and not quote.endswith("?"):  # a template's prompt, or a guess
                 quotes.append(quote)
         findings += [Finding(kind=kind, quote=quote, by="classifier") for quote in quotes]
     return findings
 
 
-async def find_in_write_up(write_ups: Sequence[str]) -> list[list[Finding]]:
-    """For each write-up, the sentences that may state its cause, its fix and what failed."""
-    return await asyncio.to_thread(lambda: [list(_find(write_up)) for write_up in write_ups])
+def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
+    """Quote a remedy with the words that say it failed, or nothing if there are none.
 
-
-def with_findings(incidents: Iterable[Incident]) -> list[Incident]:
-    """The records, with findings for each that has a write-up and none yet. It blocks."""
-    return [
-        incident.with_findings(_find(incident.narrative))
-        if incident.narrative and not incident.findings
-        else incident
-        for incident in incidents
-    ]
-
-
-def with_findings_if_few(
-    incidents: list[Incident], progress: Callable[[int, int], None] = lambda done, total: None
-) -> list[Incident]:
-    """As `with_findings`, unless that would hold up an import. Those are read later."""
-    size = sum(len(incident.narrative or "") for incident in incidents)
-    is_few = len(incidents) <= _MOST_AT_ONCE and size <= _MOST_CHARACTERS_AT_ONCE
-    read: list[Incident] = []
-    for incident in incidents if is_few else ():
-        progress(len(read), len(incidents))
-        read += with_findings([incident])
-    return read or incidents
-
-
-@lru_cache(maxsize=512)  # an import reads its files twice: for the preview, and to store them
-def _find(write_up: str) -> tuple[Finding, ...]:
-    return tuple(_fitted().find(write_up))
+    Told only by the order of events, most "failures" are routine work, and many are the fix.
+    """
+    own, after = sentences[at], sentences[min(at + 1, len(sentences) - 1)]
+    quotes = [quote_at(write_up, sentences, at)]
+    if 0 < after.start - own.start < len(own.text) + _NEAR:
+        quotes.append(write_up[own.start : after.start + len(after.text)])
+    for quote in () if own.afterwards else quotes:
+        told = "\n".join(_STAMP.sub("", line) for line in quote.splitlines())
+        sure = max(
+            (attempt.failed.probability or 0 for attempt in failed_attempts(told)), default=0
+        )
+        is_outright = says_it_failed(told) and is_mitigation(wording(own))
+        if sure >= _STATED_FROM or (is_outright and quote is quotes[0]):
+            return quote
+    return ""
 
 
 @cache
-def _fitted() -> Classifier:
+def fitted_classifier() -> Classifier:
     return Classifier.from_json(json.loads((files(__package__) / "weights.json").read_bytes()))
 
 

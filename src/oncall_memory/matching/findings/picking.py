@@ -6,8 +6,8 @@ from itertools import chain, islice, zip_longest
 from pydantic import BaseModel, Field
 
 from oncall_memory.llm.protocol import Failure, Gateway, Prompt
-from oncall_memory.matching.findings.classifier import is_plan
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
+from oncall_memory.matching.language import is_plan
 from oncall_memory.records.models import Finding, FindingKind
 from oncall_memory.text.tokens import estimate_tokens
 

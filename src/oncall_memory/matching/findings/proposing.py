@@ -1,0 +1,53 @@
+"""Giving records what the classifiers propose from their write-ups: findings and a trigger."""
+
+from collections.abc import Callable, Container, Iterable
+from functools import lru_cache
+
+from oncall_memory.matching.findings.classifier import fitted_classifier
+from oncall_memory.matching.findings.triggers import propose_trigger
+from oncall_memory.records.models import Finding, Incident
+
+_MOST_AT_ONCE = 500  # records
+_MOST_CHARACTERS_AT_ONCE = 2_000_000
+
+
+@lru_cache(maxsize=512)  # an import reads its files twice: for the preview, and to store them
+def find_in_write_up(write_up: str) -> tuple[Finding, ...]:
+    """Find the sentences that may state the cause, the fix and what failed. It blocks."""
+    return tuple(fitted_classifier().find(write_up))
+
+
+def with_findings(incidents: Iterable[Incident]) -> list[Incident]:
+    """Give findings to each record that has a write-up and none yet. It blocks."""
+    return [
+        incident.with_findings(find_in_write_up(incident.narrative))
+        if incident.narrative and not incident.findings
+        else incident
+        for incident in incidents
+    ]
+
+
+def with_trigger(incident: Incident) -> Incident:
+    """Propose a trigger for a record that has a write-up and none yet. It blocks."""
+    if incident.trigger or not incident.narrative:
+        return incident
+    trigger = propose_trigger(incident.title, incident.narrative)
+    proposal = {"trigger": trigger, "trigger_proposed_by": "classifier"}
+    return incident.model_copy(update=proposal) if trigger else incident
+
+
+def with_proposals_if_few(
+    incidents: list[Incident], exported: Container[str], progress: Callable[[int, int], None]
+) -> list[Incident]:
+    """Give an import's records their proposals, unless that would hold it up: then they come later.
+
+    The records of our own exports, whose ids are `exported`, keep the trigger that they have.
+    """
+    size = sum(len(incident.narrative or "") for incident in incidents)
+    if not size or len(incidents) > _MOST_AT_ONCE or size > _MOST_CHARACTERS_AT_ONCE:
+        return incidents
+    read: list[Incident] = []
+    for incident in incidents:
+        progress(len(read), len(incidents))
+        read += with_findings([incident if incident.id in exported else with_trigger(incident)])
+    return read
