@@ -12,6 +12,9 @@ RUN python scripts/install_uv.py .tools/bin/uv \
         --locked --no-dev --no-editable --compile-bytecode --python /usr/local/bin/python
 
 FROM python:3.11-slim-bookworm
+# For git connectors.
+RUN apt-get update && apt-get install -y --no-install-recommends git openssh-client \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 10001 oncall && install -d -o oncall /data /models
 COPY --from=build /opt/oncall /opt/oncall
 ENV PATH=/opt/oncall/bin:$PATH ONCALL_HOME=/data HF_HOME=/models

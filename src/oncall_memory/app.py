@@ -9,6 +9,7 @@ from oncall_memory.alerts.jobs import AlertJobs
 from oncall_memory.alerts.regrouping import Regrouping
 from oncall_memory.alerts.service import Alerts
 from oncall_memory.changes.service import Changes
+from oncall_memory.connectors.service import Connectors
 from oncall_memory.db.database import Database
 from oncall_memory.demo.sample import sample_history
 from oncall_memory.diagnosis.pipeline import Arm
@@ -78,6 +79,7 @@ class App:
         self.alerts = Alerts(database, self.alert_jobs)
         self.changes = Changes(database, self.services)
         self.runbooks = Runbooks(database)
+        self.connectors = Connectors(settings, database, self.listing, self.transfer, self.runbooks)
         self.credentials = Credentials(database)
         self.slack_inbox = SlackInbox(database)
         self.outbox = Outbox(database)

@@ -11,6 +11,7 @@ import typer
 
 from oncall_memory.access.cli import app as token_app
 from oncall_memory.changes.cli import app as change_app
+from oncall_memory.connectors.cli import app as connector_app
 from oncall_memory.diagnosis.cli import compare, diagnose
 from oncall_memory.errors import OncallError
 from oncall_memory.evals.cli import app as eval_app
@@ -74,6 +75,7 @@ app.add_typer(token_app, name="token")
 app.add_typer(incident_app, name="incident")
 app.add_typer(change_app, name="change")
 app.add_typer(runbook_app, name="runbook")
+app.add_typer(connector_app, name="connector")
 app.add_typer(eval_app, name="eval")
 app.add_typer(trial_app, name="trial")
 app.add_typer(lab_app, name="lab")

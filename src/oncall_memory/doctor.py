@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from oncall_memory.app import App, open_app
+from oncall_memory.connectors.models import Connector
 from oncall_memory.demo.model_check import try_model
 from oncall_memory.embedded.lease import Progress
 from oncall_memory.errors import InputError, OncallError, UnavailableError
@@ -24,7 +25,15 @@ _MODEL_ADVICE: dict[FailureKind, str] = {
 
 
 Part = Literal[
-    "database", "hindsight", "index", "model", "schema", "precedent", "look-alike", "cost"
+    "database",
+    "connector",
+    "hindsight",
+    "index",
+    "model",
+    "schema",
+    "precedent",
+    "look-alike",
+    "cost",
 ]
 State = Literal["ok", "warning", "failed"]
 
@@ -113,6 +122,8 @@ async def _storage(app: App) -> AsyncIterator[Check]:
     yield Check(
         part="database", state="warning" if advice else "ok", finding=finding, advice=advice
     )
+    for connector in await app.connectors.all():
+        yield _connector(connector)
 
     if not await app.indexing.wait_for_hindsight():
         advice = (
@@ -126,6 +137,18 @@ async def _storage(app: App) -> AsyncIterator[Check]:
         return
     yield Check(part="hindsight", state="ok", finding=f"It answers. The bank is {app.memory.name}.")
     yield await _index(app)
+
+
+def _connector(connector: Connector) -> Check:
+    name, since = connector.config.name, connector.succeeded_at
+    error = connector.last_run and connector.last_run.error
+    last = f"was last synced at {since:%F %H:%M} UTC" if since else "has never been synced"
+    finding = f"{name} {'is stale: it ' * connector.stale}{last}."
+    if not (connector.stale or error):
+        return Check(part="connector", state="ok", finding=finding)
+    advice = error or "Keep `oncall serve` or `oncall worker` running."
+    state: State = "failed" if connector.stale and error else "warning"
+    return Check(part="connector", state=state, finding=finding, advice=advice)
 
 
 async def _index(app: App) -> Check:

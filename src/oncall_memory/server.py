@@ -18,6 +18,7 @@ from oncall_memory.access.sign_in import add_sign_in
 from oncall_memory.alerts import routes as alerts
 from oncall_memory.app import App
 from oncall_memory.changes import routes as changes
+from oncall_memory.connectors import routes as connectors
 from oncall_memory.diagnosis import routes as diagnosis
 from oncall_memory.evals import routes as evals
 from oncall_memory.evals.replay import routes as replay
@@ -47,6 +48,7 @@ ROUTERS = (
     changes.webhooks,
     runbooks.router,
     imports.router,
+    connectors.router,
     review.router,
     evals.router,
     insights.router,

@@ -15,4 +15,5 @@ def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncCo
     consumers = [Consumer(app.alert_jobs.queue, alerts.handle, recover=app.alert_jobs.recover)]
     if app.settings.slack_listens:
         consumers.append(Consumer(app.slack_inbox.queue, Conversation(app, site).handle))
-    return consuming(app.endpoints.database_url, *consumers, app.findings.consumer)
+    consumers += [app.findings.consumer, app.connectors.consumer]
+    return consuming(app.endpoints.database_url, *consumers)

@@ -33,7 +33,9 @@ Progress = Callable[[str, int, int], None]  # the stage, how many are done, and 
 
 
 @dataclass(frozen=True)
-class _Input:
+class InputFile:
+    """A file that is to be read."""
+
     name: str
     key: str  # the same at every import of this file
     content: Path | bytes
@@ -56,11 +58,11 @@ def read_paths(
     for root in roots:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
             raise InputError(f"There is no file or folder {root}.", field="path")
-    inputs: dict[str, _Input] = {}
+    inputs: dict[str, InputFile] = {}
     for root in roots:
         for path in _walk(root, batch) if root.is_dir() else [root]:
             key = str(path.resolve())
-            inputs.setdefault(key, _Input(str(path), key, path, named=path == root))
+            inputs.setdefault(key, InputFile(str(path), key, path, named=path == root))
     _read_all(list(inputs.values()), batch, progress)
     return _reading(batch, findings=findings, progress=progress)
 
@@ -68,8 +70,20 @@ def read_paths(
 def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
     batch = _batch(options)
-    _read_all([_Input(name, name, data, named=True) for name, data in files], batch)
+    _read_all([InputFile(name, name, data, named=True) for name, data in files], batch)
     return _reading(batch)
+
+
+def read_inputs(
+    inputs: Sequence[InputFile], options: ReadOptions, boilerplate: Iterable[str]
+) -> tuple[Reading, set[str]]:
+    """Read some files of a larger set, without the `boilerplate` that was found in the others.
+
+    Also returns that boilerplate, with what these files add to it.
+    """
+    batch = replace(_batch(options), template_lines=set(boilerplate))
+    _read_all(inputs, batch)
+    return _reading(batch), batch.template_lines
 
 
 def _batch(options: ReadOptions | None) -> ImportBatch:
@@ -89,7 +103,7 @@ def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
 
 
 def _read_all(
-    inputs: Sequence[_Input], batch: ImportBatch, progress: Progress = lambda *_: None
+    inputs: Sequence[InputFile], batch: ImportBatch, progress: Progress = lambda *_: None
 ) -> None:
     """Read every file, and then once more each that holds lines which many of them share."""
     parts: list[ImportBatch] = []
@@ -102,7 +116,9 @@ def _read_all(
         for incident, origin in part.found
         if incident.narrative and incident.retrospective and origin.line is None
     }
-    boilerplate = find_boilerplate(narratives, {n for part in parts for n in part.template_lines})
+    batch.template_lines.update(line for part in parts for line in part.template_lines)
+    boilerplate = find_boilerplate(narratives, batch.template_lines)
+    batch.template_lines.update(*boilerplate.values())
     for done, (one, part) in enumerate(zip(inputs, parts, strict=True)):
         own = {o.file: boilerplate[o.file] for _, o in part.found if o.file in boilerplate}
         if own:
@@ -117,7 +133,7 @@ def _read_all(
         )
 
 
-def _read_within_limits(one: _Input, part: ImportBatch) -> ImportBatch:
+def _read_within_limits(one: InputFile, part: ImportBatch) -> ImportBatch:
     """A file that is too large, or takes too much time or memory, is refused whole."""
     with SourceFile(one.name, b"", part).row(None):
         data = _content(one.content)
@@ -137,7 +153,7 @@ def _content(source: Path | bytes) -> bytes:
         raise InputError(f"It cannot be read: {error.strerror}.") from None
 
 
-def _read_alone(one: _Input, part: ImportBatch) -> ImportBatch:
+def _read_alone(one: InputFile, part: ImportBatch) -> ImportBatch:
     _read(SourceFile(one.name, _content(one.content), part, one.key), named=one.named)
     return replace(part)  # without its cached matches, which cannot be sent between processes
 

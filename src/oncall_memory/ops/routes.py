@@ -40,6 +40,12 @@ class Metrics:
         self.up = Gauge("oncall_up", "Whether a part answers.", ["part"], registry=registry)
         self.incidents = Gauge("oncall_incidents", "Records.", ["status"], registry=registry)
         self.waiting = Gauge("oncall_waiting", "Background work.", ["queue"], registry=registry)
+        self.stale = Gauge(
+            "oncall_connector_stale",
+            "Whether no sync has succeeded for three intervals.",
+            ["connector"],
+            registry=registry,
+        )
 
 
 class Measured:
@@ -83,4 +89,8 @@ async def scrape(app: AppDep, request: Request) -> Response:
         metrics.waiting.labels("index_stuck").set(index.stuck)
         with suppress(UnavailableError):
             metrics.waiting.labels("alerts").set(await app.alert_jobs.waiting())
+            connectors = await app.connectors.all()
+            metrics.stale.clear()  # of those that were removed
+            for connector in connectors:
+                metrics.stale.labels(connector.config.name).set(connector.stale)
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)

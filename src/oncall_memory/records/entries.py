@@ -11,6 +11,9 @@ from oncall_memory.records.intake import MaskedRecord, RecordPatch
 from oncall_memory.records.models import MAX_ITEMS, Incident
 from oncall_memory.records.revisions import Kind, Revision, corrected_fields, differences
 
+# A key of `extra`: the day on which a connector no longer found the record at its source.
+MISSING_AT_SOURCE = "missing_at_source"
+
 _TIME = "%Y-%m-%d %H:%M UTC"
 
 
@@ -112,6 +115,8 @@ def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
         found.append("It is marked as a recurrence of itself.")
     elif link and link not in known_ids:
         found.append(f"It is marked as a recurrence of {link}, which is not in the ledger.")
+    if since := incident.extra.get(MISSING_AT_SOURCE):
+        found.append(f"Its source has not held it since {since}, so its link may be dead.")
     return found
 
 

@@ -9,6 +9,7 @@ export const PAGE_ROLES: Partial<Record<string, Role>> = {
   "/history/import": "responder",
   "/evidence/labels": "responder",
   "/evidence/replays/:id/grading": "responder",
+  "/history/connectors": "admin",
   "/tokens": "admin",
 };
 

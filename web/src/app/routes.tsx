@@ -17,6 +17,7 @@ import { ImportPage } from "../importing/ImportPage";
 import { LivePage } from "../live/LivePage";
 import { RecurringPage } from "../recurring/RecurringPage";
 import { ResolvePage } from "../resolve/ResolvePage";
+import { ConnectorsPage } from "../connectors/ConnectorsPage";
 import { RunbooksPage } from "../runbooks/RunbooksPage";
 import { ReviewPage } from "../review/ReviewPage";
 import { AskPage } from "../triage/AskPage";
@@ -36,6 +37,7 @@ const pages = Object.entries({
   "/history/correct": <CorrectPage />,
   "/history/recurring": <RecurringPage />,
   "/history/runbooks": <RunbooksPage />,
+  "/history/connectors": <ConnectorsPage />,
   "/history/export": <ExportPage />,
   "/history/import": <ImportPage />,
   "/history/review": <ReviewPage />,

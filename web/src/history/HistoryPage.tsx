@@ -7,6 +7,7 @@ const PAGES = {
   "/history/recurring": "Recurring failures",
   "/history/runbooks": "Runbooks",
   "/history/import": "Import",
+  "/history/connectors": "Connectors",
   "/history/review": "Review",
   "/history/export": "Export",
 };

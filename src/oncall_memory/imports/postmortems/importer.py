@@ -53,8 +53,8 @@ _MAX_DOCUMENT = 5_000_000  # characters, without images. It may be a log of many
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".erb")
 _PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".wiki", ".mediawiki", ".wikitext")
 _PAGES = (".html", ".htm", ".xhtml", ".mhtml", ".mht")
-_DOCUMENTS = (*_PROSE, *_PAGES, ".pdf", ".docx", ".doc")
-_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+DOCUMENT_SUFFIXES = (*_PROSE, *_PAGES, ".pdf", ".docx", ".doc")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 _NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
 
 _LICENCE = re.compile(
@@ -242,7 +242,7 @@ def _read_document(file: SourceFile) -> None:
 
 
 def _read_archive(file: SourceFile) -> None:
-    members = unpack(file.data, (*_DOCUMENTS, *_TABLES))
+    members = unpack(file.data, (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES))
     # Notion adds a table of its pages' titles to the pages themselves.
     read = [(n, data) for n, data in members if data is not None and not _NOTION_TABLE.search(n)]
     if not read:
@@ -361,7 +361,7 @@ def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
 
 def _stem(name: str) -> str:
     path = PurePath(name)
-    while path.suffix.lower() in _DOCUMENTS:
+    while path.suffix.lower() in DOCUMENT_SUFFIXES:
         path = path.with_suffix("")
     return path.name
 

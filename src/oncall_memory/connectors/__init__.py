@@ -1,0 +1,1 @@
+"""Keeps memory current from git, Confluence, Jira and GitHub."""

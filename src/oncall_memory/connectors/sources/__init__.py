@@ -1,0 +1,1 @@
+"""The places that a connector can follow, one module each."""

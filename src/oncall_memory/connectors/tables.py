@@ -1,0 +1,48 @@
+"""The connectors' tables. A change here needs a migration."""
+
+from sqlalchemy import JSON, Column, ForeignKey, Index, Table, Text
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from oncall_memory.db.schema import Time, metadata
+
+connectors = Table(
+    "connectors",
+    metadata,
+    Column("id", Text, primary_key=True),  # random: a name may be used again for another source
+    Column("name", Text, nullable=False, unique=True),
+    Column("config", JSON, nullable=False),
+    Column("author", Text),
+    Column("added_at", Time, nullable=False),
+    Column("due_at", Time, nullable=False),
+    Column("succeeded_at", Time),
+    Column("last_run", JSON(none_as_null=True)),
+    Column("boilerplate", JSON, nullable=False),  # lines that many of its documents share
+    Column("issue_statuses", JSON, nullable=False),  # by issue, the longest unchecked first
+)
+
+# The version of each file, page or issue that was last read.
+items = Table(
+    "connector_items",
+    metadata,
+    Column("connector_id", Text, ForeignKey("connectors.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("not_read", ARRAY(Text), nullable=False),
+)
+
+# The record that came of an item. A row holds only digests, and outlives both its connector and
+# its record: one that refers to no record is what keeps a deleted record from coming back.
+synced = Table(
+    "synced_records",
+    metadata,
+    Column("connector_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("item_key", Text, nullable=False),
+    Column("file_key", Text, nullable=False),  # as the importer knows it; a rename keeps it
+    Column("fingerprints", ARRAY(Text), nullable=False),
+    Column("incident_id", Text, ForeignKey("incidents.id", ondelete="SET NULL"), index=True),
+    Column("runbook_id", Text, ForeignKey("runbooks.id", ondelete="SET NULL")),
+    Column("action", Text, nullable=False),
+    Column("at", Time, nullable=False),
+    Index("ix_synced_records_fingerprints", "fingerprints", postgresql_using="gin"),
+)
