@@ -37,7 +37,7 @@ class Keyword(Arm):
     recall: bool = False
 
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
-        found = await by_keyword(evidence.seen, profile_of(evidence.seen), history)
+        found = await by_keyword(evidence.seen, profile_of(evidence.seen), history, evidence.depth)
         recall = {"precedents": found, "recalled_by": "keyword", "memory_size": len(history)}
         return evidence.model_copy(update={**recall, "context": found})
 

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from oncall_memory.diagnosis.answer.prompt import build_request
 from oncall_memory.diagnosis.models import Evidence
+from oncall_memory.diagnosis.pipeline import NoMemory, depth_for
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.drafts import draft_prompt
@@ -58,7 +59,7 @@ def estimate(prepared: Prepared, settings: Settings) -> Estimate:
     tokens = 0.0
     if asking:
         bare, informed = _prompt_tokens(prepared, sample, settings.prompt_tokens)
-        prompts = (informed if arm.searches else bare for arm in asking)
+        prompts = (bare if isinstance(arm.value, NoMemory) else informed for arm in asking)
         tokens += questions * sum(prompt + _ANSWER_TOKENS for prompt in prompts)
     if judge_calls:
         prompt = fmean(_judge_tokens(case, settings.prompt_tokens) for case in sample)
@@ -86,7 +87,9 @@ def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tu
     informed: list[int] = []
     labels = prepared.manifest.labels
     for case in sample:
-        found = asyncio.run(by_keyword(case.seen, profile_of(case.seen), history))
+        found = asyncio.run(
+            by_keyword(case.seen, profile_of(case.seen), history, depth_for(budget))
+        )
         context = [precedent for precedent in found if precedent.id != case.case]
         for sizes, shown in ((bare, []), (informed, context)):
             sizes.append(

@@ -1,35 +1,30 @@
-"""Begin or resume a replay in a folder: answer what it lacks, grade, and report."""
+"""Runs a replay: drafts the reports, gets the answers it lacks, grades and reports."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oncall_memory.diagnosis.models import Evidence
 from oncall_memory.diagnosis.pipeline import BUDGET_SHARES, conclude, too_long
-from oncall_memory.errors import ConflictError, InputError, UnavailableError
-from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.batch import QUESTIONS, Batch
+from oncall_memory.evals.replay.batch import Batch
 from oncall_memory.evals.replay.collector import EvidenceCollector
 from oncall_memory.evals.replay.drafts import draft_report
 from oncall_memory.evals.replay.folder import HISTORY, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS
 from oncall_memory.evals.replay.grading.service import grade
-from oncall_memory.evals.replay.prepare import Design, Prepared, RunLimits, prepare
+from oncall_memory.evals.replay.prepare import Prepared, RunLimits
 from oncall_memory.evals.replay.report.summary import write_report
 from oncall_memory.evals.replay.rows import (
     PROVIDER_FAULTS,
-    AnswerRecord,
     DraftRow,
     Key,
-    Manifest,
     ResultRow,
 )
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import LEDGER, Source
 from oncall_memory.evals.replay.survey import Survey
 from oncall_memory.evals.runs.banks import Banks
 from oncall_memory.evals.runs.budget import SpendingMeter
@@ -39,19 +34,14 @@ from oncall_memory.evals.runs.progress import (
     Paused,
     Progress,
     Stage,
-    check_folder,
-    lock_folder,
     save_progress,
     supervise,
 )
-from oncall_memory.evals.runs.runlog import read_lines
-from oncall_memory.llm.batch import require_batch_format
 from oncall_memory.llm.factory import (
     judge_target,
     make_gateway,
     make_judge,
     model_target,
-    without_servers,
 )
 from oncall_memory.llm.gateway import BeforeCall
 from oncall_memory.llm.protocol import Gateway
@@ -60,9 +50,6 @@ from oncall_memory.settings import Settings
 
 if TYPE_CHECKING:
     from oncall_memory.evals.replay.calls import Calls
-
-
-LEDGER = "ledger"
 
 
 @dataclass
@@ -74,7 +61,7 @@ class _CaseAnswers:
 
 
 class Replay:
-    """Get one from `open_replay`."""
+    """A replay with its folder held. Get one from `open_replay`."""
 
     def __init__(
         self,
@@ -144,25 +131,14 @@ class Replay:
         before_call: BeforeCall | None = None,
     ) -> Progress:
         """Go on until the run is finished or paused. Either way, the folder then has a report."""
-        path, pause = self.folder.path, None
+        path = self.folder.path
         if not self._batch:
             self._connect(before_call)
-        try:
-            work = self._work(hindsight, database_url)
-            await supervise(work, path, stop=asyncio.Event(), measure=self.progress, watch=watch)
-        except Paused as paused:
-            pause = paused
-        except UnavailableError as error:
-            pause = Paused("error", str(error))
-        self._stage = "reporting"
+        progress = await supervise(self._work(hindsight, database_url), path, self.progress, watch)
         report = await asyncio.to_thread(write_report, self.folder)
-        if pause:
-            progress = self.progress().paused(pause.reason, pause.message)
-        else:
-            progress = self.progress().model_copy(update={"state": "finished"})
-            done = not any(step.kind in ("retry", "judge") for step in report.next_steps)
-            if done and self.manifest.source == LEDGER:
-                (path / HISTORY).unlink(missing_ok=True)
+        more = any(step.kind in ("retry", "judge") for step in report.next_steps)
+        if progress.state == "finished" and not more and self.manifest.source == LEDGER:
+            (path / HISTORY).unlink(missing_ok=True)
         if self._batch:
             requests = await self._batch.write_requests(with_failed=progress.reason == "model")
             progress = progress.model_copy(update={"requests": requests})
@@ -342,95 +318,3 @@ async def _until_fewer(running: set[asyncio.Task[None]], than: int) -> None:
         if len(running) < than:
             return
         await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-
-
-@contextmanager
-def open_replay(
-    path: Path,
-    source: Source,
-    design: Design,
-    settings: Settings,
-    limits: RunLimits,
-    reports: Sequence[FirstReport] = (),
-) -> Iterator[Replay]:
-    """Audit the history, then hold the folder. A run that is refused writes nothing."""
-    folder = RunFolder(path)
-    check_folder(path)
-    if folder.exists():
-        design = design.model_copy(update={"grader": design.grader or folder.manifest().grader})
-        source = folder.kept_history(source.name) or source
-    if reports:
-        source = source.asking(reports)
-    prepared = prepare(source, design, settings)
-    if limits.batch:
-        settings = _for_batch(settings, prepared.manifest)
-    replay = Replay(folder, source, prepared, settings, limits)
-    with lock_folder(path):
-        if folder.exists():
-            _require_same(folder, prepared.manifest, all_asked=limits.batch and _all_asked(folder))
-            if prepared.manifest.history_digest != folder.manifest().history_digest:
-                folder.follow_labels(source.incidents)
-        else:
-            folder.create(prepared.manifest, prepared.cases)
-            if source.name == LEDGER or limits.batch:
-                folder.keep_history(source)
-        replay.begin()
-        yield replay
-
-
-def _for_batch(settings: Settings, manifest: Manifest) -> Settings:
-    """The settings for writing requests, if this run has any that a batch file can carry."""
-    if settings.model == "none":
-        raise InputError(
-            "A batch names its model in each request. Set ONCALL_MODEL.", field="batch"
-        )
-    if manifest.model == "none":
-        raise InputError(
-            f"The {manifest.grader} grader asks no model, so there is nothing to batch. "
-            "Set ONCALL_JUDGE_MODEL, or choose another grader.",
-            field="batch",
-        )
-    settings = without_servers(settings)
-    for target in filter(None, (model_target(settings), judge_target(settings))):
-        require_batch_format(target)
-    return settings
-
-
-def _all_asked(folder: RunFolder) -> bool:
-    run = folder.load()
-    asked = {row.key for row in read_lines(folder.path / QUESTIONS, AnswerRecord)}
-    return asked.union(run.results) >= set(run.manifest.planned())
-
-
-def _require_same(folder: RunFolder, wanted: Manifest, *, all_asked: bool) -> None:
-    """Refuse to resume a run as another. Once every prompt is fixed, no setting can change one."""
-    saved = folder.manifest()
-    names = saved.differences(
-        wanted.model_copy(update={"settings": saved.settings}) if all_asked else wanted
-    )
-    if saved.unlabelled_digest == wanted.unlabelled_digest:
-        names = [name for name in names if name != "history_digest"]
-    if not names:
-        return
-    changes = [
-        f"{name} was {_value(saved, name)} and is now {_value(wanted, name)}"
-        for name in names
-        if name not in ("history_digest", "reports_digest", "labels")
-        and not ("model" in names and name not in dict(saved))
-    ]
-    if "reports_digest" in names:
-        changes.insert(0, "it began with other first reports, or none")
-    if "history_digest" in names:
-        changes.insert(0, f"the history has changed since it was read from {saved.source}")
-    raise ConflictError(
-        f"The replay {folder.path.name} is a different run: "
-        f"{'; '.join(changes) or 'its labels differ'}. "
-        "Resume it with its first settings, or start a new one elsewhere."
-    )
-
-
-def _value(manifest: Manifest, name: str) -> str:
-    value = {**manifest.settings, **dict(manifest)}.get(name)
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return "unset" if value is None else str(value)

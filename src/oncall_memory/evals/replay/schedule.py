@@ -108,6 +108,8 @@ class Schedule:
             )
 
 
+LEDGER = "ledger"  # the name of the source that is no file
+
 FOLDS = 5
 NOVEL_SHARE = 0.2
 

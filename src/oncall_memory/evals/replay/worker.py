@@ -22,6 +22,7 @@ from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.prepare import Design, RunLimits
 from oncall_memory.evals.replay.report.status import ReplayStatus, read_status
+from oncall_memory.evals.replay.schedule import LEDGER, Source
 from oncall_memory.evals.runs.progress import (
     is_running,
     lock_folder,
@@ -72,7 +73,7 @@ class Replays:
     async def resume(self, id: str, limits: RunLimits) -> ReplayStatus:
         folder = self.folder(id)
         manifest = folder.manifest()
-        if manifest.source != "ledger":
+        if manifest.source != LEDGER:
             raise ConflictError(
                 f"This run reads {manifest.source}. Resume it where it was started."
             )
@@ -90,7 +91,7 @@ class Replays:
 
     async def refresh(self, folder: RunFolder) -> None:
         """Bring a stopped run's report up to date with its grades and the ledger's links."""
-        if not is_running(folder.path) and folder.manifest().source == "ledger":
+        if not is_running(folder.path) and folder.manifest().source == LEDGER:
             with suppress(UnavailableError):  # a report can be read while the ledger is down
                 incidents = list(await self._app.diagnoses.history())
                 await asyncio.to_thread(folder.follow_labels, incidents)
@@ -127,8 +128,7 @@ class Replays:
         limits: RunLimits,
         reports: Sequence[FirstReport] = (),
     ) -> ReplayStatus:
-        from oncall_memory.evals.replay.run import LEDGER, open_replay
-        from oncall_memory.evals.replay.schedule import Source
+        from oncall_memory.evals.replay.opening import open_replay
 
         app = self._app
         async with self._starting, AsyncExitStack() as stack:

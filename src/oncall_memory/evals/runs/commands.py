@@ -1,5 +1,7 @@
 """What the commands for long runs share: their options' errors, and how they end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -44,6 +46,16 @@ def checked(shape: type[Options], given: dict[str, Any]) -> Options:
         problem = error.errors()[0]
         option = str(problem["loc"][0])
         raise InputError(f"--{option.replace('_', '-')}: {problem['msg']}", field=option) from None
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """On Ctrl-C, say how to resume and exit."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        progress(f"Interrupted. {RESUME}")
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def exit_if_paused(end: "Progress") -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from oncall_memory.errors import ConflictError, InputError, NotFoundError
+from oncall_memory.errors import ConflictError, InputError, NotFoundError, UnavailableError
 from oncall_memory.evals.runs import runlog
 
 PauseReason = Literal["interrupted", "cap", "daily_quota", "model", "memory", "error", "batch"]
@@ -134,25 +134,30 @@ def read_progress(folder: Path) -> Progress:
 async def supervise(
     work: Coroutine[Any, Any, None],
     folder: Path,
-    *,
-    stop: asyncio.Event,
     measure: Callable[[], Progress],
     watch: Callable[[Progress], None],
-) -> None:
-    """Do the work, publishing its progress. Raises `Paused` if it is asked to stop."""
-    task = asyncio.create_task(work)
+) -> Progress:
+    """Do a run's work, publishing its progress. Returns how it ended: finished or paused."""
+    task, pause = asyncio.create_task(work), None
     try:
         ticks = 0
         while not (await asyncio.wait([task], timeout=_TICK))[0]:
             if not (folder / runlog.MANIFEST).exists():
                 raise ConflictError(f"{folder} was deleted while the run was under way.")
-            if stop.is_set() or (folder / _PAUSE).exists():
+            if (folder / _PAUSE).exists():
                 raise Paused("interrupted", "It was asked to stop.")
             watch(progress := measure())
             if (ticks := ticks + 1) % _TICKS_A_SAVE == 0:
                 await asyncio.to_thread(save_progress, folder, progress)
         task.result()
+    except Paused as paused:
+        pause = paused
+    except UnavailableError as error:
+        pause = Paused("error", str(error))
     finally:
         if task.cancel():
             with suppress(asyncio.CancelledError, Paused):
                 await task
+    if pause:
+        return measure().paused(pause.reason, pause.message)
+    return measure().model_copy(update={"state": "finished"})

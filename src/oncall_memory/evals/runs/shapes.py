@@ -1,10 +1,12 @@
 """The shapes that every kind of report is made of. Rates and differences are shares of 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from statistics import median
 from typing import Literal
 
 from pydantic import Field
 
+from oncall_memory.llm.protocol import Usage
 from oncall_memory.records.models import FrozenModel
 
 Verdict = Literal["helps", "hurts", "no_meaningful_effect", "inconclusive"]
@@ -69,8 +71,20 @@ class Agreement(FrozenModel):
 
 
 class Cost(FrozenModel):
+    """What some model calls took."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
     median_seconds: float | None = None
+
+    @classmethod
+    def of(cls, calls: Sequence[Usage], seconds: Sequence[float] = ()) -> "Cost":
+        return cls(
+            calls=len(calls),
+            input_tokens=sum(usage.input_tokens for usage in calls),
+            output_tokens=sum(usage.output_tokens for usage in calls),
+            seconds=sum(seconds),
+            median_seconds=median(seconds) if any(seconds) else None,  # a batch tells no times
+        )

@@ -13,9 +13,7 @@ import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.runs.commands import (
-    INTERRUPTED,
     PAUSED,
-    RESUME,
     FoldsOption,
     HoldoutOption,
     MetricOption,
@@ -23,6 +21,7 @@ from oncall_memory.evals.runs.commands import (
     TargetOption,
     checked,
     exit_if_paused,
+    resumable,
 )
 from oncall_memory.settings import Settings
 from oncall_memory.surfaces.commands import JsonOption, get_settings, with_app
@@ -104,30 +103,27 @@ def run(
     with (
         Trainer(min(timeout, DEFAULT_TIMEOUT), concurrency) as trainer,
         redirect_stdout(sys.stderr),
+        resumable(),
     ):
         trial, memories, manifest = _assemble(given, settings, trainer, limit)
         design = manifest.design
-        try:
-            with open_folder(out, manifest, settings.home, allow_changes=allow_changes) as change:
-                if change:
-                    progress(
-                        f"The code has changed: {'; '.join(change.what)}. Whole trials are kept "
-                        f"({len(change.kept)} of {design.trials}), and the others begin again."
-                    )
-                runner = TrialRunner(
-                    out, design, trial, memories=memories, timeout=timeout, concurrency=concurrency
+        with open_folder(out, manifest, settings.home, allow_changes=allow_changes) as change:
+            if change:
+                progress(
+                    f"The code has changed: {'; '.join(change.what)}. Whole trials are kept "
+                    f"({len(change.kept)} of {design.trials}), and the others begin again."
                 )
-                progress(f"Runs: {design.planned:,}. Proposer: {manifest.proposer}.")
-                own = manifest.proposer == "own"
-                if runner.needs_hindsight or limit.is_set:
-                    end = with_app(
-                        lambda app: _run(app, runner, limit, own), hindsight=runner.needs_hindsight
-                    )
-                else:
-                    end = asyncio.run(_run(None, runner, limit, own))
-        except KeyboardInterrupt:
-            progress(f"Interrupted. {RESUME}")
-            raise typer.Exit(INTERRUPTED) from None
+            runner = TrialRunner(
+                out, design, trial, memories=memories, timeout=timeout, concurrency=concurrency
+            )
+            progress(f"Runs: {design.planned:,}. Proposer: {manifest.proposer}.")
+            own = manifest.proposer == "own"
+            if runner.needs_hindsight or limit.is_set:
+                end = with_app(
+                    lambda app: _run(app, runner, limit, own), hindsight=runner.needs_hindsight
+                )
+            else:
+                end = asyncio.run(_run(None, runner, limit, own))
     report = read_report(out)
     if as_json or end.state == "finished" or any(arm.first_failure for arm in report.arms.values()):
         _show(report, out, as_json)

@@ -98,14 +98,7 @@ class TrialRunner:
         """Returns finished or paused. `admit` is awaited before each call of the agent."""
         self._banks, self._admit = banks, admit
         save_progress(self._folder, self.progress())
-        try:
-            stop = asyncio.Event()
-            await supervise(
-                self._work(), self._folder, stop=stop, measure=self.progress, watch=watch
-            )
-            end = self.progress().model_copy(update={"state": "finished"})
-        except Paused as paused:
-            end = self.progress().paused(paused.reason, paused.message)
+        end = await supervise(self._work(), self._folder, self.progress, watch)
         save_progress(self._folder, end)
         await asyncio.to_thread(write_report, self._folder)
         return end

@@ -244,7 +244,7 @@ def _tally(rows: Rows, repeated: set[tuple[int, int, int]]) -> Tally:
 
 
 def _measure(rows: Rows, measure: Measure) -> float | None:
-    """Of one arm in one trial."""
+    """The measure of one arm's runs in one trial, or None if it has none."""
     if not rows:
         return None
     best = max(rows, key=lambda row: row.score)

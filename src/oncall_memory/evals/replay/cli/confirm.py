@@ -32,7 +32,7 @@ def confirm(
     """
     from oncall_memory.evals.replay.folder import RunFolder
     from oncall_memory.evals.replay.report.summary import write_report
-    from oncall_memory.evals.replay.run import LEDGER
+    from oncall_memory.evals.replay.schedule import LEDGER
 
     run = RunFolder(folder) if folder else None
     if run and run.manifest().source != LEDGER:

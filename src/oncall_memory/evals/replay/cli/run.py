@@ -17,7 +17,12 @@ from oncall_memory.evals.replay.cli.history import (
     load_source,
 )
 from oncall_memory.evals.replay.graders import GRADERS, GraderName
-from oncall_memory.evals.runs.commands import INTERRUPTED, PAUSED, RESUME, checked, exit_if_paused
+from oncall_memory.evals.runs.commands import (
+    PAUSED,
+    checked,
+    exit_if_paused,
+    resumable,
+)
 from oncall_memory.surfaces.commands import DemoOption, JsonOption, get_settings, with_app
 from oncall_memory.terminal.meter import meter
 from oncall_memory.terminal.output import print_json, progress, say
@@ -200,8 +205,8 @@ def run(
     from oncall_memory.evals.first_reports import FirstReport, read_reports
     from oncall_memory.evals.replay.arms import parse_arms
     from oncall_memory.evals.replay.folder import RunFolder
+    from oncall_memory.evals.replay.opening import open_replay
     from oncall_memory.evals.replay.prepare import AllLeak, Design, RunLimits
-    from oncall_memory.evals.replay.run import open_replay
     from oncall_memory.evals.replay.schedule import parse_split
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}
@@ -210,7 +215,7 @@ def run(
     kept = RunFolder(out).kept_history(file.resolve().name) if file and not demo else None
     source = kept or load_source(file, demo=demo)
     try:
-        with open_replay(out, source, design, settings, limits, asked) as replay:
+        with resumable(), open_replay(out, source, design, settings, limits, asked) as replay:
             _announce(replay)
             end = with_app(lambda app: _run(app, replay), demo=demo, hindsight=bool(replay.unasked))
     except AllLeak as error:
@@ -220,9 +225,6 @@ def run(
             say("\n".join(describe_audit(error.audit)))
         progress(f"Error: {error} (--allow-leaks)")
         raise typer.Exit(LEAKS_FOUND) from None
-    except KeyboardInterrupt:
-        progress(f"Interrupted. {RESUME}")
-        raise typer.Exit(INTERRUPTED) from None
     _conclude(replay, end, as_json)
 
 

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, combinations
-from statistics import median
 from typing import get_args
 
 from oncall_memory.diagnosis.models import Confidence
@@ -151,24 +150,13 @@ def _retrieval(run: Run, arm: ArmName) -> Retrieval | None:
 
 
 def _cost(results: list[ResultRow]) -> Cost:
-    seconds = [result.seconds for result in results]
-    return Cost(
-        calls=sum(result.prompt is not None for result in results),
-        input_tokens=sum(result.usage.input_tokens for result in results),
-        output_tokens=sum(result.usage.output_tokens for result in results),
-        seconds=sum(seconds),
-        median_seconds=median(seconds) if seconds else None,
-    )
+    return Cost.of([row.usage for row in results if row.prompt], [row.seconds for row in results])
 
 
 def judge_cost(run: Run) -> Cost:
-    """Of the judgements that stand."""
-    calls = [row for rows in run.judgements.values() for row in rows.values() if row.prompt]
-    return Cost(
-        calls=len(calls),
-        input_tokens=sum(row.usage.input_tokens for row in calls),
-        output_tokens=sum(row.usage.output_tokens for row in calls),
-    )
+    """What the judgements that stand took."""
+    standing = (row for rows in run.judgements.values() for row in rows.values())
+    return Cost.of([row.usage for row in standing if row.prompt])
 
 
 def noise_floor(again: list[Graded], first: list[Graded], margin: float) -> NoiseFloor:
