@@ -50,7 +50,6 @@ def test_a_review_by_keyboard_with_undo(page, server):
     decisions = region(page, "Decisions")
     expect(decisions.get_by_role("listitem")).to_have_count(2)
     audit(page)
-    page.screenshot(path="/tmp/w27/decisions.png")
     decisions.get_by_role("button", name="Undo").click()
     expect(decisions.get_by_role("button")).to_have_count(0)
     assert (stored()["remedies"], stored()["service"]) == ([], None)

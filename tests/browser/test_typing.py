@@ -56,7 +56,6 @@ def test_a_lost_reply_doubles_nothing_and_a_merge_takes_no_unsent_note(page, ser
     held[0].continue_()
     expect(field(page, "Note")).to_have_value("The replica lags")
     expect(field(page, "What you tried")).to_have_value(RESTART)
-    page.screenshot(path="/tmp/w27/merged.png")
     button(page, "Add").click()
     expect(field(page, "Note")).to_have_value("")
     assert notes_of(server, target) == [NOTE, "The replica lags"]
@@ -83,7 +82,6 @@ def test_resolving_from_the_diagnosis_closes_its_incident_with_a_colleagues_note
     link(page, "Resolve this incident").click()
     expect(region(page, "Notes")).to_contain_text("Only new products")
     field(page, "Root cause").fill("The indexer lost its lease")
-    page.screenshot(path="/tmp/w27/resolve.png", full_page=True)
     button(page, "Preview").click()
     expect(page.get_by_role("dialog")).to_contain_text(f"FAILED: {RESTART}")
     post(server, f"/{incident['id']}/updates", {"text": NOTE})

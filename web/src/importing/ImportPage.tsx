@@ -14,7 +14,7 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions, Section, StickyActions } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
-import { carriedOver, type Choices, NO_CHOICES } from "./choices";
+import { carriedOver, type Choices, NO_CHOICES, type ReadRecord } from "./choices";
 import { ImportReport } from "./ImportReport";
 
 const ORDERS = { "": "Ask if it is unclear", dmy: "Day first", mdy: "Month first" };
@@ -29,6 +29,7 @@ export function ImportPage() {
   const [choices, setChoices] = useState(NO_CHOICES);
   // It stays on the page while the next one is made.
   const [shown, setShown] = useState<Schemas["ImportReport"]>();
+  const [lastRead, setLastRead] = useState<ReadRecord[]>([]);
   const preview = useImportPreview();
   const store = useImport();
 
@@ -44,7 +45,12 @@ export function ImportPage() {
   function choose(next: Choices, chosen = files) {
     setChoices(next);
     store.reset();
-    preview.mutate(upload(chosen, next), { onSuccess: setShown });
+    preview.mutate(upload(chosen, next), {
+      onSuccess(report) {
+        setShown(report);
+        setLastRead(report.records);
+      },
+    });
   }
   function read(chosen: File[]) {
     setFiles(chosen);
@@ -62,7 +68,7 @@ export function ImportPage() {
       return choose(whole);
     }
     preview.mutate(upload(files, whole), {
-      onSuccess: ({ records }) => choose(carriedOver(choices, records)),
+      onSuccess: ({ records }) => choose(carriedOver(choices, lastRead, records)),
     });
   }
   const option = (name: keyof typeof typed) => ({

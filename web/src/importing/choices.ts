@@ -17,17 +17,25 @@ export interface Choices {
 export const NO_CHOICES: Choices = { services: {}, leftOut: [] };
 
 /** The choices for a new reading of the same files, in which records may have other ids. */
-export function carriedOver(choices: Choices, records: ReadRecord[]): Choices {
+export function carriedOver(
+  choices: Choices,
+  before: ReadRecord[],
+  records: ReadRecord[],
+): Choices {
   function find(old: ReadRecord) {
     const there = records.filter(({ place }) => place === old.place);
     if (there.length === 1) return there[0];
     return there.find(({ id }) => id === old.id) ?? there.find(({ title }) => title === old.title);
   }
   const unwanted = [...choices.leftOut, ...(choices.unread ?? [])];
-  const ids = new Set(records.map(({ id }) => id));
+  const services = [...before, ...unwanted].flatMap((old) => {
+    const service = choices.services[old.id];
+    const now = service && find(old);
+    return now ? [[now.id, service] as const] : [];
+  });
   return {
     sheets: choices.sheets,
-    services: Object.fromEntries(Object.entries(choices.services).filter(([id]) => ids.has(id))),
+    services: Object.fromEntries(services),
     leftOut: unwanted.flatMap((old) => find(old) ?? []),
     unread: unwanted.filter((old) => !find(old)),
   };
