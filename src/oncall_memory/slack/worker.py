@@ -216,7 +216,7 @@ class Conversation:
     ) -> None:
         """Put all but the `report` on the timeline, each once, with its author and its time."""
         app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
-        if (await app.ledger.get(id)).status != "open":  # talk after the end is not memory
+        if (await app.ledger.get(id)).status == "resolved":  # talk after the end is not memory
             return
         users = {user for user, _, _ in said.values()}
         names = {user: await name_of(app.settings, user) for user in users}
