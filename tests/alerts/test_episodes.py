@@ -88,7 +88,8 @@ async def test_pagerduty_events_in_any_order(api):
     assert (await after("reopened", "16:00"))["episode"]["firing"]
     await after("annotated", "16:05")
     incident = (await after("annotated", "16:05"))["incident"]
-    assert (incident["id"], incident["narrative"]) == ("pagerduty:Q1", "Rolling back.")
+    retained = (await api.resolve({"id": incident["id"]}))["retained"]
+    assert (incident["id"], retained.count("Rolling back.")) == ("pagerduty:Q1", 1)
 
 
 async def test_datadog(api):

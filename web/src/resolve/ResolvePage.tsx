@@ -20,7 +20,11 @@ export function ResolvePage() {
   );
   const withIncident = open.isEnabled ? <Loaded query={open}>{() => form}</Loaded> : form;
   return (
-    <Page narrow title="Resolve" lead="Only what people wrote is remembered: this form, and the notes.">
+    <Page
+      narrow
+      title="Resolve"
+      lead="Only what people wrote is remembered: this form, and the notes."
+    >
       {get("diagnosis") ? <Loaded query={asked}>{() => withIncident}</Loaded> : withIncident}
     </Page>
   );
