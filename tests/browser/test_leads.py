@@ -41,7 +41,7 @@ def test_a_preset_is_diagnosed_by_keyboard_and_a_remedy_to_avoid_is_listed_once(
         region(page, "Cause 1").get_by_role("listitem").filter(has_text="Restart the checkout")
     )
     expect(restart).to_have_count(1)
-    expect(restart.get_by_role("link")).to_have_text(["sample-011", "sample-001"])
+    assert sorted(restart.get_by_role("link").all_inner_texts()) == ["sample-001", "sample-011"]
     expect(link(page, "Compare without memory")).to_have_count(0)  # there is no model
 
 

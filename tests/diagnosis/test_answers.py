@@ -508,5 +508,5 @@ async def test_a_comparison_says_what_memory_changed():
     both = await compare(SEEN, IncidentIndex(None), model, finding(past(LIMIT), past(LEAK)))
     assert both.contrast_summary == (
         "Memory changed the first cause: without it, it comes second. "
-        "With memory, the first cause draws on LIMIT; the second cause draws on LEAK."
+        "Past incidents are behind the first and second causes."
     )

@@ -153,9 +153,13 @@ def _address(precedent: Precedent) -> str:
 
 
 def _avoided(avoid: Sequence[Avoid], cited: Sequence[str] = ()) -> Iterator[Row]:
-    for one in avoid[:_MOST_AVOIDED]:
+    """A line for each remedy, however often it failed."""
+    by_action: dict[str, Avoid] = {}
+    for one in avoid:
+        by_action.setdefault(one.action.casefold(), one)
+    for one in [*by_action.values()][:_MOST_AVOIDED]:
         has_note = one.note and (one.today or not one.unconfirmed)
         note = f": {shorten(one.note or '', 40)}" if has_note else "."
         yield Row("Avoid", failed_before(one, named=[one.incident_id] == cited) + note)
-    if (more := len(avoid) - _MOST_AVOIDED) > 0:
+    if (more := len(by_action) - _MOST_AVOIDED) > 0:
         yield Row("Avoid", f"And {more} more that failed.")

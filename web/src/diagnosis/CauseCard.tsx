@@ -25,10 +25,10 @@ export function CauseCard({ number, cause, precedents, byModel, steps, children 
   return (
     <section aria-label={`Cause ${number}`} className="space-y-2 px-4 py-3 sm:px-5 sm:py-4">
       <div className="flex gap-2 leading-snug font-semibold">
-        <span className="text-accent">{number}.</span>
+        <span className="shrink-0 text-accent">{number}.</span>
         {main ? <Source past={main} facts={[chance]} /> : stated}
       </div>
-      <dl className="grid grid-cols-[3.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[5.5rem_minmax(0,1fr)]">
+      <dl className="grid grid-cols-[3.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]">
         <Row label="Cause">{main && cause.cause && stated}</Row>
         <Row label="Check">{cause.check}</Row>
         <Row label="Fix">{cause.fix && <Advised text={cause.fix} />}</Row>

@@ -27,11 +27,9 @@ def recommendation(
     listed = {avoid.action.casefold() for avoid in evidence.failed_today}
 
     def not_yet_listed(ids: Sequence[str]) -> list[Avoid]:
-        found = []
-        for avoid in failed_in(by_id[id] for id in ids):
-            if avoid.action.casefold() not in listed:
-                listed.add(avoid.action.casefold())
-                found.append(avoid)
+        failed = failed_in(by_id[id] for id in dict.fromkeys(ids))
+        found = [avoid for avoid in failed if avoid.action.casefold() not in listed]
+        listed.update(avoid.action.casefold() for avoid in found)
         return found
 
     avoid = not_yet_listed([*first.citations, *(id for id in matches if id not in behind_leads)])

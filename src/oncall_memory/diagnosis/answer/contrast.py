@@ -46,12 +46,10 @@ async def _differences(informed: Recommendation, baseline: Recommendation) -> li
     elif was or (judged and not judged[0].possible):
         without = f"it comes {was}" if was else "another comes first"
         parts.append(f"Memory changed the first cause: without it, {without}.")
-    sources = [
-        f"the {place} cause draws on {', '.join(cause.citations)}"
-        for place, cause in zip(_PLACES, informed.causes, strict=False)
-        if cause.citations
-    ]
-    parts.append(f"With memory, {'; '.join(sources) or 'no cause draws on a past incident'}.")
+    drawn = [p for p, cause in zip(_PLACES, informed.causes, strict=False) if cause.citations]
+    *others, last = drawn or [""]
+    which = f"{', '.join(others)} and {last} causes" if others else f"{last} cause"
+    parts.append(f"Past incidents are behind {f'the {which}' if drawn else 'no cause'}.")
     if informed.confidence != baseline.confidence:
         parts.append(
             f"Confidence is {informed.confidence} with memory and {baseline.confidence} without."
