@@ -302,6 +302,12 @@ async def test_a_write_up_is_quoted_once_and_what_only_seems_to_have_failed_is_l
     assert NO_HELP in printed(found, capsys, full=True)
 
 
+async def test_a_fix_may_name_what_its_cause_does():
+    fix = "We lengthened the startup probe."
+    findings = [{"kind": "cause", "quote": CAUSE}, {"kind": "fix", "quote": fix}]
+    assert (await answer_to(past(WRITE_UP | {"findings": findings}))).recommended_fix == f"“{fix}”"
+
+
 async def test_one_sentence_is_not_both_the_cause_and_the_fix():
     findings = [{"kind": kind, "quote": CAUSE} for kind in ("cause", "fix")]
     assert (await answer_to(past(WRITE_UP | {"findings": findings}))).recommended_fix == ""

@@ -63,8 +63,8 @@ def cause_quotes(precedent: Precedent) -> list[str]:
     explaining = [excerpt for excerpt in precedent.excerpts if excerpt in precedent.explanation]
     # The likeliest fix is no second sentence on the cause.
     found = precedent.found("cause") or explaining
-    said = [*found[:1], *precedent.found("fix")[:1]]
-    return found[:1] + [q for q in found[1:2] if q != precedent.title and not repeats(q, said)]
+    said = [precedent.title, *precedent.found("fix")[:1]]
+    return found[:1] + [q for q in found[1:2] if q not in said and not repeats(q, found[:1])]
 
 
 def cause_of(precedent: Precedent) -> str | None:
@@ -82,16 +82,22 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
     """The remedies that WORKED; failing that, those merely recorded, or the write-up's words."""
     if worked := precedent.worked:
         return [Fix(action, worked=True) for action in worked]
-    said, found = cause_quotes(precedent), []
+    # A fix names the things that its cause does, so only the very same sentence is a repeat.
+    causes = cause_quotes(precedent)
+    found: list[Fix] = []
     for quote in precedent.found("fix")[:2]:
-        if not (is_plan(plain_quote(quote)) or repeats(quote, said)):
+        said = [fix.action for fix in found]
+        if not (is_plan(plain_quote(quote)) or _overlaps(quote, causes) or repeats(quote, said)):
             found.append(Fix(quote, quoted=True))
-            said.append(quote)
     tried = [remedy.action for remedy in precedent.remedies if not remedy.failed]
     # An importer makes a remedy of a whole section, which often tells the cause as well.
     sections = [a for a in tried if len(a) > _SECTION or a.partition("\n")[0] in precedent.write_up]
     recorded = [Fix(action) for action in tried if action not in sections]
-    return recorded or found or [Fix(action, quoted=True) for action in sections[:1]]
+    return (
+        recorded
+        or found
+        or [Fix(action, quoted=True) for action in sections[:1] if not _overlaps(action, causes)]
+    )
 
 
 def describe_fixes(fixes: Sequence[Fix]) -> str:
@@ -122,6 +128,10 @@ def failed_before(avoid: Avoid, *, named: bool = False) -> str:
 def as_sentence(text: str) -> str:
     """The text with a full stop, unless it has an ending."""
     return text if text.endswith((".", "!", "?", "…", "”", "。")) else f"{text}."
+
+
+def _overlaps(text: str, others: Sequence[str]) -> bool:
+    return any(text in other or other in text for other in others)
 
 
 def _without_clock(text: str) -> str:
