@@ -191,7 +191,7 @@ class Search:
             if self.history.services.same(key.text, self.seen.service):
                 continue
             holders = [past for past in self.history.with_key(key) if self._earlier(past.id)]
-            failures = len({title_words(past.title) or past.id for past in holders})
+            failures = len({title_words(past.title) for past in holders})
             for past in holders:
                 found[past.id][key] = min(1, _RARE / failures)
         return found

@@ -66,7 +66,8 @@ def plain_words(text: str) -> list[str]:
 def title_words(title: str) -> tuple[str, ...]:
     """The words by which two titles are the same, whatever their numbers and punctuation."""
     runs = (run for word in plain_words(title) for run in script_runs(word))
-    return tuple(run.casefold() for run in runs if run.isalpha())
+    found = tuple(run.casefold() for run in runs if run.isalpha())
+    return found if len(found) > 1 else (title.casefold(),)  # "2019-03-20 ORES" is only a label
 
 
 def _log_lines(seen: Profile) -> str:
