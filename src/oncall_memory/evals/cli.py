@@ -57,7 +57,7 @@ def pages(
             raise InputError("The ledger has no resolved incident. Run `oncall import PATH` first.")
         matched, notes = match_to_history(given, history)
         await app.indexing.catch_up()
-        total, answers = sum(2 if page.relevant else 1 for page in matched), []
+        total, answers = sum(2 if page.relevant and not page.file else 1 for page in matched), []
         async for asked in ask_pages(matched, await app.diagnoses.history(), gateway):
             answers.append(asked)
             if len(answers) % _PROGRESS_EVERY == 0:

@@ -1,6 +1,7 @@
 """Scores matching on a file of labelled reports, by what the user would see."""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -8,10 +9,11 @@ from pydantic import Field
 
 from oncall_memory.diagnosis.models import Confidence
 from oncall_memory.diagnosis.pipeline import conclude, gather
-from oncall_memory.errors import InputError
+from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.evals.first_reports import Names, find_records, read_reports
 from oncall_memory.llm.protocol import Gateway
-from oncall_memory.records.models import FrozenModel, Incident, Observation
+from oncall_memory.records.models import FrozenModel, Incident, Observation, OptionalText
+from oncall_memory.retrieval.candidates import began_after
 from oncall_memory.retrieval.history import IncidentIndex
 
 _NAMES_SHOWN = 3
@@ -22,6 +24,8 @@ class Page(Observation):
     """A report, with the incidents that are the same failure: none, if it is new."""
 
     relevant: Names
+    related: Names = Field(default=[], description="Others that a responder would want.")
+    file: OptionalText = Field(default=None, description="Its own record, which is kept from it.")
     corpus: str | None = None
 
 
@@ -37,16 +41,22 @@ def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
 def match_to_history(
     pages: Sequence[Page], history: Collection[Incident]
 ) -> tuple[list[Page], list[str]]:
-    """The pages with `relevant` as ids, and notes on what the history lacks.
+    """The pages with their records named by id, and notes on what the history lacks.
 
     A page none of whose incidents is there is left out, since it could only miss.
     """
-    found = find_records((name for page in pages for name in page.relevant), history)
-    matched = [
-        page.model_copy(update={"relevant": list(dict.fromkeys(relevant))})
-        for page in pages
-        if (relevant := [id for name in page.relevant if (id := found[name])]) or not page.relevant
-    ]
+    names = (name for page in pages for name in (*page.relevant, *page.related, page.file))
+    found = find_records(filter(None, names), history)
+
+    def ids(names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(id for name in names if (id := found[name])))
+
+    def by_id(page: Page) -> Page:
+        own = page.file and (found[page.file] or page.file)
+        named = {"relevant": ids(page.relevant), "related": ids(page.related), "file": own}
+        return page.model_copy(update=named)
+
+    matched = [by_id(page) for page in pages if ids(page.relevant) or not page.relevant]
     notes = []
     if missing := [name for name, id in found.items() if id is None]:
         more = f" and {len(missing) - _NAMES_SHOWN:,} more" if len(missing) > _NAMES_SHOWN else ""
@@ -65,6 +75,7 @@ class Asked(FrozenModel):
 
     title: str
     relevant: list[str] = Field(description="Those in the history when it was asked.")
+    related: list[str] = []
     precedents: dict[str, float | None] = Field(description="Best first, with probabilities.")
     in_prompt: list[str]
     citations: list[str]
@@ -75,6 +86,10 @@ class Asked(FrozenModel):
 
     def any_right(self, ids: Iterable[str]) -> bool:
         return not set(self.relevant).isdisjoint(ids)
+
+    @property
+    def useful(self) -> set[str]:
+        return {*self.relevant, *self.related}
 
 
 class Share(FrozenModel):
@@ -106,6 +121,8 @@ class PageScores(FrozenModel):
     cited: Share = Field(title="Right incident cited")
     in_prompt: Share = Field(title="Right incident in the model's prompt")
     only_wrong_cited: Share = Field(title="Only wrong incidents cited")
+    useful_shown: Share = Field(title="Right or related one cited or a lead")
+    cited_neither: Share = Field(title="One cited that is neither")
     cited_when_absent: Share = Field(title="Anything cited, with no right one there")
     lead_when_absent: Share = Field(title="Any lead, with no right one there")
     high_right: Share = Field(title="`high` is right")
@@ -122,20 +139,32 @@ class PageScores(FrozenModel):
 async def ask_pages(
     pages: Sequence[Page], history: IncidentIndex, gateway: Gateway | None = None
 ) -> AsyncIterator[Asked]:
-    """Each page, and then again without its incidents. Nothing else may use `history` meanwhile.
+    """Diagnose each page with only what came before it. Nothing else may use `history` meanwhile.
 
-    Memory is left as it is: what it recalls counts only if the history holds it.
+    A page with no `file` was not a real incident, so it is asked again without its `relevant`
+    ones. Memory is left as it is: what it recalls counts only if the history holds it.
     """
-    for page in pages:
-        yield await _ask(page, history, gateway)
-        if right := [incident for id in page.relevant if (incident := history.get(id))]:
-            for incident in right:
-                history.remove(incident.id)
-            try:
+    records = list(history)
+    try:
+        for page in pages:
+            earlier = [one for one in records if one.id != page.file and not began_after(one, page)]
+            await _hold_only(history, earlier)
+            yield await _ask(page, history, gateway)
+            if page.relevant and not page.file:
+                await _hold_only(history, [one for one in earlier if one.id not in page.relevant])
                 yield await _ask(page, history, gateway)
-            finally:
-                for incident in right:
-                    history.add(incident)
+    finally:
+        await _hold_only(history, records)
+
+
+async def _hold_only(history: IncidentIndex, records: Sequence[Incident]) -> None:
+    for id in {one.id for one in history} - {one.id for one in records}:
+        history.remove(id)
+    for record in records:
+        if not history.get(record.id):
+            history.add(record)
+    with suppress(UnavailableError):  # each answer is then by words alone, as a user's would be
+        await history.embed_all()
 
 
 def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScores:
@@ -158,6 +187,8 @@ def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScor
         cited=Share.among(a.any_right(a.citations) for a in present),
         in_prompt=Share.among(a.any_right(a.in_prompt) for a in present),
         only_wrong_cited=Share.among(a.citations and not a.any_right(a.citations) for a in present),
+        useful_shown=Share.among(a.useful & {*a.citations, *a.leads} for a in answers if a.useful),
+        cited_neither=Share.among(set(a.citations) - a.useful for a in answers),
         cited_when_absent=Share.among(a.citations for a in absent),
         lead_when_absent=Share.among(a.leads for a in absent),
         high_right=Share.among(
@@ -204,6 +235,7 @@ async def _ask(page: Page, history: IncidentIndex, gateway: Gateway | None) -> A
     return Asked(
         title=evidence.seen.title,
         relevant=[id for id in page.relevant if history.get(id)],
+        related=[id for id in page.related if history.get(id)],
         precedents={precedent.id: precedent.probability for precedent in evidence.precedents},
         in_prompt=[precedent.id for precedent in evidence.context],
         citations=answer.citations,

@@ -199,14 +199,18 @@ class Search:
     def _earlier(self, id: str) -> bool:
         """Whether the history holds this incident, and it did not begin after the report."""
         past = self.history.get(id)
-        # With no time given it is now, give or take a wrong time zone.
-        as_of = self.seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
-        return past is not None and not (past.occurred_at and past.occurred_at > as_of)
+        return past is not None and not began_after(past, self.seen)
 
     def _days_since(self, past: Incident) -> int | None:
         """Counts whole dates, which keeps the order steady through a day."""
         then, now = past.occurred_at, self.seen.occurred_at or datetime.now(UTC)
         return abs((now.date() - then.date()).days) if then else None
+
+
+def began_after(past: Incident, seen: Observation) -> bool:
+    # With no time given it is now, give or take a wrong time zone.
+    as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
+    return bool(past.occurred_at and past.occurred_at > as_of)
 
 
 def by_date(past: Incident) -> tuple[float, str]:

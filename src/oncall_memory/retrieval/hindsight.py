@@ -21,7 +21,7 @@ _SLOW_CALL = 300.0  # seconds, for retaining a batch, deleting a bank or reflect
 _CANDIDATES = 20  # passages that each strategy contributes to a recall
 _OTHER_STRATEGIES = 0.4  # what one of their hits counts for beside a semantic hit of its rank
 _FUSION_OFFSET = 5
-_TEMPORAL_WINDOW = timedelta(days=30)
+TEMPORAL_WINDOW = timedelta(days=30)
 _LARGEST_REPLY = 16_000_000  # bytes
 _MOST_LISTED = 10_000_000
 _TOO_OLD = (
@@ -228,7 +228,7 @@ class HindsightMemory:
             "min_scores": {"semantic": 0 if "semantic" in self._strategies else 1},
             # Given a window, Hindsight skips its slow search for dates in the query.
             "temporal_window": {
-                "start": (as_of - _TEMPORAL_WINDOW).isoformat(),
+                "start": (as_of - TEMPORAL_WINDOW).isoformat(),
                 "end": as_of.isoformat(),
             },
         }
@@ -236,7 +236,7 @@ class HindsightMemory:
             "POST", f"{self._path}/memories/recall", _Recalled, json=request
         )
         passages = [passage for passage in reply.results if passage.document_id] if reply else []
-        return _fuse(_by_strategy(passages, as_of - _TEMPORAL_WINDOW))[: query.limit]
+        return _fuse(_by_strategy(passages, as_of - TEMPORAL_WINDOW))[: query.limit]
 
     async def forget(self, ids: Sequence[str]) -> None:
         for id in ids:
