@@ -1,11 +1,10 @@
 """How often each ranker puts a report of the same problem first, with only the past in memory."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
-from statistics import median
 
 import httpx
 
@@ -14,25 +13,16 @@ from oncall_memory.diagnosis.pipeline import find_precedents
 from oncall_memory.evals.replay.schedule import Case, Schedule, make_schedule
 from oncall_memory.evals.runs.rendering import p_value, points, span
 from oncall_memory.evals.runs.statistics import Pair, compare
+from oncall_memory.matching.embedding import embed
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.models import Incident
-from oncall_memory.retrieval.document import query_text, to_document
+from oncall_memory.retrieval.document import to_document
 from oncall_memory.retrieval.hindsight import HindsightServer
 from oncall_memory.retrieval.history import IncidentIndex
-from oncall_memory.retrieval.memory import Query
-from oncall_memory.settings import DEFAULT_STRATEGIES
 from testkit.team import KEY, open_team
 
 OURS, STOCK = "OnCall Memory", "Stock Hindsight"
 BASELINES = (STOCK, "BM25", "Embeddings alone")
-VARIANTS = {
-    OURS: DEFAULT_STRATEGIES,
-    **{
-        f"{'without' if name in DEFAULT_STRATEGIES else 'with'} {name}": DEFAULT_STRATEGIES ^ {name}
-        for name in ("semantic", "keyword", "entity", "temporal", "recency")
-    },
-}
-
 
 def stock_text(incident: Incident) -> str:
     return f"{incident.title}\n{incident.description}\n{incident.logs}"[:1500]
@@ -40,52 +30,44 @@ def stock_text(incident: Incident) -> str:
 
 class Race:
     def __init__(self, server: HindsightServer, stock: httpx.Client) -> None:
-        self.server, self.stock = server, stock
-        self.history = IncidentIndex(None)
+        self.stock = stock
+        self.history = IncidentIndex(server.bank("ours"))
         self.orders: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        self.seconds: dict[str, list[float]] = defaultdict(list)
         self.grades: dict[str, list[str]] = {}
 
     async def run(self, schedule: Schedule) -> None:
-        with_entities, behind = self.server.bank("ours", strategies=["entity"]), []
+        behind = []
         (fold,) = schedule.folds
         self.problems = schedule.problems
         for step in fold.steps:
-            await with_entities.retain([to_document(incident) for incident in step.retain])
+            await self.history.memory.retain([to_document(incident) for incident in step.retain])
             for incident in step.retain:
                 self.history.add(incident)
             behind += step.retain
             for case in step.cases:
-                await self._ours(case, OURS)
+                await self._ours(case)
                 if case.linked:
                     stock_retain(self.stock, behind, stock_text)
                     behind = []
                     await self._others(case)
 
-    async def _ours(self, case: Case, name: str) -> None:
-        memory = self.server.bank("ours", strategies=VARIANTS[name])
-        await memory.configure()  # the variants share one bank
-        self.history.memory, self.history.recency = memory, "recency" in VARIANTS[name]
-        started = time.perf_counter()
+    async def _ours(self, case: Case) -> None:
+        await self.history.embed_all()
         recall = await find_precedents(case.incident.seen(), self.history)
         assert recall.recalled_by == "hindsight", recall.notes
-        self.orders[name][case.id] = [precedent.id for precedent in recall.precedents]
-        self.seconds[name] += [time.perf_counter() - started] * bool(case.linked)
-        if name == OURS:
-            self.grades[case.id] = [precedent.grade for precedent in recall.precedents]
+        self.orders[OURS][case.id] = [precedent.id for precedent in recall.precedents]
+        self.grades[case.id] = [precedent.grade for precedent in recall.precedents]
 
     async def _others(self, case: Case) -> None:
         seen, profile = case.incident.seen(), profile_of(case.incident)
-        hits = await self.history.memory.recall(Query(text=query_text(seen, profile)))
-        self.orders["Embeddings alone"][case.id] = [hit.id for hit in hits]
+        nearest = self.history.vectors.nearest(await embed([profile.text]))
+        self.orders["Embeddings alone"][case.id] = list(islice(nearest, 5))
         self.orders["BM25"][case.id] = [
             id for id, _ in self.history.reports.search(profile.terms, 5)
         ]
         self.orders[STOCK][case.id] = stock_recall(
             self.stock, stock_text(case.incident), query_timestamp=seen.occurred_at.isoformat()
         )
-        for name in list(VARIANTS)[1:]:
-            await self._ours(case, name)
 
     def found(self, name: str, case: Case, within: int = 1) -> bool:
         best = self.orders[name][case.id][:within]
@@ -95,7 +77,6 @@ class Race:
 def report(race: Race, cases: Sequence[Case]) -> None:
     linked = [case for case in cases if case.linked]
     later = [case for case in cases[len(cases) // 2 :] if case.linked]
-    earlier = linked[: len(linked) - len(later)]
 
     def count(name: str, among: Sequence[Case], within: int = 1) -> int:
         return sum(race.found(name, case, within) for case in among)
@@ -117,19 +98,6 @@ def report(race: Race, cases: Sequence[Case]) -> None:
                 "" if n == OURS else lead(n),
             ]
             for n in (OURS, *BASELINES)
-        ],
-    )
-    table(
-        ["Strategies", f"First, earlier {len(earlier)}", sizes[0], "Top 5, all", "Median ms"],
-        [
-            [
-                n,
-                count(n, earlier),
-                count(n, later),
-                count(n, linked, 5),
-                f"{median(race.seconds[n]) * 1000:.0f}",
-            ]
-            for n in VARIANTS
         ],
     )
     rows = []

@@ -1,7 +1,7 @@
 """How many of the proposed repeats are right, on three teams' public postmortems.
 
 The groups below are model-labelled, from the write-ups. Each name is the start of a record's id.
-The bars in evaluation/recurring/reader.py were chosen on these histories, so this flatters them.
+The bars in insights/reader.py were chosen on these histories, so this flatters them.
 """
 
 from collections.abc import Sequence

@@ -6,11 +6,19 @@ import pytest
 from sqlalchemy import select
 
 from oncall_memory.errors import InputError
-from oncall_memory.evals.pages import Page, match_to_history, read_pages, reliability
+from oncall_memory.evals.pages import (
+    Page,
+    ask_pages,
+    match_to_history,
+    read_pages,
+    reliability,
+    score_pages,
+)
 from oncall_memory.imports.reader import read_files
 from oncall_memory.matching import embedding
 from oncall_memory.records.models import Incident
 from oncall_memory.retrieval import vectors
+from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.tables import passage_vectors
 from testkit.histories import history, write
 from tests.support.api import open_api
@@ -30,6 +38,19 @@ def test_reports_are_scored_with_and_without_their_incidents(oncall, tmp_path):
     assert scores["cited_when_absent"] == scores["high_right"] == {"count": 1, "of": 3}
     assert "INC-1" not in scores["answers"][1]["precedents"]
     assert "OTHER-1" in scores["notes"][0]
+
+
+async def test_a_first_report_is_asked_once_with_only_earlier_records():
+    ledger = IncidentIndex(None)
+    for day in (1, 2, 3):
+        ledger.add(Incident(id=f"D{day}", title="The disk is full", occurred_at=f"2026-01-0{day}"))
+    page = Page(
+        title="disk full", occurred_at="2026-01-02T23:00Z", file="D2", relevant=[], related=["D1"]
+    )
+    (asked,) = [one async for one in ask_pages([page], ledger)]
+    assert (list(asked.precedents), len(ledger)) == (["D1"], 3)
+    scores = score_pages([asked])
+    assert (scores.useful_shown.count, scores.cited_neither.count) == (1, 0)
 
 
 def test_an_incident_may_be_named_by_its_file():

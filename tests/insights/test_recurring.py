@@ -146,3 +146,9 @@ async def test_a_split_lasts_and_keeps_the_links_on_each_side(api):
     assert sum(one["count"] for one in page["items"]) == page["services"][0]["count"] == 5
     assert (await api.post("/api/recurring/split", json={"ids": ["R-1", "R-2"]})).status_code == 422
     assert (await api.post("/api/recurring/split", json={"ids": ["R-9"]})).status_code == 404
+
+
+def test_the_three_like_titled_outages_of_dfds_are_one_failure(shared_data):
+    found = recurrence(*read_paths([shared_data / "postmortems" / "dfds"]).incidents)
+    failures = [set(ids(one.incidents + one.possible)) for one in found.failures]
+    assert any({"PM2021-005", "PM2021-006", "PM2021-007"} <= members for members in failures)

@@ -7,6 +7,7 @@ import pytest
 
 from oncall_memory.diagnosis.pipeline import analyze, find_precedents
 from oncall_memory.errors import UnavailableError
+from oncall_memory.imports.reader import read_paths
 from oncall_memory.matching import embedding
 from oncall_memory.matching.failures.probability import CERTAIN
 from oncall_memory.records.models import Incident, Observation
@@ -157,3 +158,123 @@ async def test_without_the_embedding_model_words_decide_and_the_answer_says_so(m
     recall = await find_precedents(Observation(title="vault certificate expired"), history)
     assert (recall.precedents[0].id, recall.precedents[0].same_failure) == ("TLS", "yes")
     assert any("by their words alone" in note for note in recall.notes)
+
+
+def write_up(id, title, story, **fields):
+    return {"id": id, "title": title, "narrative": story, **fields}
+
+
+def shown(precedents):
+    return [p.id for p in precedents if p.same_failure != "no"]
+
+
+@pytest.mark.parametrize(
+    ("key", "seen"),
+    [
+        ("QuorumLeaseRenewalStalled", {"title": "QuorumLeaseRenewalStalled"}),
+        (
+            "refusing to vacuum orphaned shard",
+            {
+                "title": "Exports and reports are slow to load",
+                "logs": "12:00:01 ERROR refusing to vacuum orphaned shard 4411",
+            },
+        ),
+    ],
+)
+async def test_an_exact_key_finds_the_write_ups_that_hold_it(key, seen):
+    story = "Marketing sent a campaign and the shop was busy all evening. " * 40
+    history = history_of(
+        write_up("A", "Slow evening", f"{story}\nWe saw {key} 17 times."),
+        write_up("B", "Office move", f"{story}\nThe pager said: {key}."),
+        *chores(60),
+    )
+    precedents = await found(history, **seen)
+    assert {"A", "B"} <= set(shown(precedents)[:3])
+    holders = [p for p in precedents if p.shared_keys == [key]]
+    assert sorted(p.id for p in holders) == ["A", "B"]
+    assert all(key in " ".join(p.reasons) for p in holders)
+
+
+async def test_a_write_up_that_the_best_match_names_comes_with_it():
+    earlier = write_up("PM-7", "Tuesday's trouble", "A sidecar was restarted.")
+    later = CERTIFICATE | {"narrative": "This is the second occurrence, see PM-7."}
+    precedents = await found(history_of(earlier, later, *chores(80)), title=CERTIFICATE["title"])
+    assert [p.id for p in precedents[:2]] == ["TLS", "PM-7"]
+
+
+async def test_of_two_alike_the_recent_comes_first_even_in_a_small_history():
+    old = {"id": "old", "title": "Invoice runs fail every night", "occurred_at": "2024-01-01"}
+    new = {"id": "new", "title": "Invoice runs fail at times", "occurred_at": "2026-03-01"}
+    history, seen = history_of(old, new), {"title": "Invoice runs fail nightly"}
+    assert (await found(history, **seen, occurred_at="2026-03-02"))[0].id == "new"
+    history.recency = False
+    assert (await found(history, **seen, occurred_at="2026-03-02"))[0].id == "old"
+
+
+async def test_one_more_like_incident_leaves_the_others_shown(shared_data):
+    history = IncidentIndex(None)
+    for record in read_paths([shared_data / "postmortems" / "moj"]).incidents:
+        history.add(record)
+    await history.embed_all()
+    logs = (
+        'level=info msg="Replaying WAL, this may take a while"\nlevel=info msg="WAL segment loaded"'
+    )
+    seen = {"title": "prometheus keeps rebooting", "logs": logs}
+    before = shown(await found(history, **seen))
+    history.add(Incident(id="new", title="Prometheus restarts in a loop", logs=logs))
+    assert shown(await found(history, **seen))[:3] == ["new", *before[:2]]
+
+
+POD = """Name: gallery-{0}
+Service Account: default
+    State: {1}
+QoS Class: Burstable
+Tolerations: node.kubernetes.io/unreachable:NoExecute op=Exists for 300s
+Liveness: http-get http://:80/ delay=0s timeout=1s period=10s #failure=3
+"""
+KILLED = "Waiting\n Reason: CrashLoopBackOff\n Last State: Terminated\n Reason: {0}"
+NOTICE = "現在、一部のお客様に影響が出ています。担当チームが原因を調査中です。"
+FORMS = {
+    "a healthy pod": (
+        {
+            "title": "Thumbnailer keeps restarting",
+            "logs": POD.format(1, KILLED.format("OOMKilled")),
+        },
+        {"title": "Captions are in the wrong language", "logs": POD.format(2, "Running")},
+    ),
+    "another crash": (
+        {
+            "title": "Thumbnailer keeps restarting",
+            "logs": POD.format(1, KILLED.format("OOMKilled")),
+        },
+        {"title": "The upload page is down", "logs": POD.format(2, KILLED.format("Error"))},
+    ),
+    "Japanese": (
+        {"title": "決済サービスでタイムアウトが発生しています", "description": NOTICE},
+        {"title": "決済サービスで二重請求が発生しています", "description": NOTICE},
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+async def test_text_that_every_report_of_its_sort_holds_is_no_evidence(form):
+    then, now = FORMS[form]
+    history = history_of(then | {"id": "A", "service": "gallery"})
+    assert (await found(history, **now, service="gallery"))[0].same_failure != "yes"
+    assert (await found(history, **then, service="gallery"))[0].grade == "direct_match"
+
+
+@pytest.mark.parametrize(
+    ("service", "grade"),
+    [(None, "direct_match"), ("vault", "direct_match"), ("vault-v2", "analogy"), ("x", "analogy")],
+)
+async def test_an_unknown_service_is_not_another_service(service, grade):
+    history = history_of(CERTIFICATE, *chores(4))
+    seen = {"title": CERTIFICATE["title"], "logs": CERTIFICATE["logs"], "service": service}
+    assert (await found(history, **seen))[0].grade == grade
+
+
+async def test_the_ledger_is_searched_by_meaning_without_hindsight():
+    history = history_of({"id": "A", "title": "Shoppers cannot authenticate"}, *chores(150))
+    await history.embed_all()
+    assert (await found(history, title="login is broken"))[0].id == "A"

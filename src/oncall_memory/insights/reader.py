@@ -1,98 +1,55 @@
-"""Compare each record with the earlier ones, and keep the result up to date as records change."""
+"""Finds the records that repeat earlier ones, and keeps the result up to date as records change.
+
+Each record is put to the history as a diagnosis puts a report, by its words. A repeat is one that
+is probably the same failure, and whose cause may be the same too.
+"""
 
 import asyncio
-import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from statistics import median
-from typing import Self
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from oncall_memory.errors import UnavailableError
 from oncall_memory.insights.failures import by_time
 from oncall_memory.insights.models import Match, Reading
 from oncall_memory.insights.wording import stated_cause, title_subjects
 from oncall_memory.matching.causes import CausePair, same_cause
-from oncall_memory.matching.embedding import embed_blocking
+from oncall_memory.matching.failures.features import Candidate
+from oncall_memory.matching.failures.probability import CERTAIN, LIKELY, judge
 from oncall_memory.matching.fitted import Judgement
-from oncall_memory.matching.profile import telling_terms
+from oncall_memory.matching.language import RECURRENCE
+from oncall_memory.matching.profile import profile_of, write_up_of
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
-from oncall_memory.text.index import WordIndex
+from oncall_memory.retrieval.candidates import Search
+from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.text.stemming import terms
 
-# Cosines of words weighted for rarity.
-_RELATED_TITLE = 0.3
-_SAME_TITLE = 0.8
-_SAME_REPORT = 0.6  # needed as well, where no cause can be compared
-# For write-ups: the cosines of the titles, of the summaries and of the causes' meanings, added.
-# Write-ups from one template all score high, so the bar rises with a history's usual best score.
-_LOWEST_BAR, _HIGHEST_BAR = 0.7, 1.5
-_UNLIKE_AT_FIRST = 10  # scores of 0 that are added, since a short history may be all repeats
-_WORTH_EMBEDDING = 0.15
-# One component fails for many reasons, and its write-ups all read alike. So what they say of the
-# cause and the fix must have words in common too.
-_SAME_DIAGNOSIS = 0.2
-_LIKELY = 0.6  # the probability of one cause
-
-_CANDIDATES = 8
-_LATEST_OF_SERVICE = 4  # compared whatever their words, since a cause can be wholly reworded
+# A pair's score is the probability of the same failure, times the square of that of the same
+# cause: one component's causes all read alike, so only a high one says much.
+_PROPOSED_FROM = 0.2
+_CLEAR = 0.45  # needed where both state their cause, and of a record's second match
+_UNKNOWN_CAUSE = 0.53  # stands in for that probability where a record gives no cause
+_COMPARED = 4  # of the likeliest, and as many of its service's latest: a cause can be reworded
 _KEPT = 3  # matches of one incident
 _BRIEF = 400  # characters of a cause that is stated, not told
 _SUMMARY = 600  # characters of a description
-_DIAGNOSIS = 2_000  # characters of a cause that is told at length
-_TYPICAL_OF = 200  # write-ups from which the history's typical cause is taken
 # Rarity drifts as a history grows, so all is read again when that is cheap or overdue.
 _SMALL = 200
 _DRIFT = 0.2
 
-_NOISE = re.compile(r"https?://\S+|\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _NO_CAUSE = frozenset(terms("unknown unclear undetermined none n/a na tbd todo root cause yet not"))
 _LABELS: dict[str, object] = {"duplicate_of": None, "group": None, "category": None, "rulings": []}
 
 
-@dataclass(frozen=True)
-class _Record:
-    incident: Incident
-    service: str | None
-    cause: str
-    stated: bool  # the cause is a person's brief statement
-    written_up: bool
-    title: list[str]
-    summary: list[str]
-    diagnosis: list[str]  # the words of its cause and its fix
+class _Rival(NamedTuple):
+    """A record that another may repeat, with the probability that they are one failure."""
 
-    @classmethod
-    def of(cls, incident: Incident, services: Services) -> Self:
-        cause, service = stated_cause(incident), incident.service
-        known = bool(set(terms(cause)) - _NO_CAUSE)
-        stated = known and 0 < len(incident.root_cause or "") <= _BRIEF
-        parts = [incident.title, incident.description[:_SUMMARY], *incident.symptoms[:10], cause]
-        parts += [finding.quote for finding in incident.findings if finding.kind == "fix"]
-        found = [one.quote for one in incident.findings if one.kind != "failed"] or [cause]
-        found += [remedy.action for remedy in incident.remedies if not remedy.failed]
-        found += [(incident.root_cause or "")[:_DIAGNOSIS]]
-
-        def words(*texts: str) -> list[str]:
-            return telling_terms(_NOISE.sub(" ", "\n".join(texts)), service)
-
-        return cls(
-            incident,
-            services.key(service),
-            cause,
-            stated,
-            known and not stated,
-            words(incident.title),
-            words(*(part[:_SUMMARY] for part in parts)),
-            words(*found),
-        )
+    candidate: Candidate
+    probability: float
 
 
 class HistoryReader:
-    """It blocks, so call it off the event loop, and from one thread at a time."""
+    """Reads a history for repeats. It blocks, so call it off the event loop, one at a time."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -106,8 +63,8 @@ class HistoryReader:
             for incident in sorted(incidents, key=by_time)
             if incident.status == "resolved"
         }
-        stale = {id for id, record in self._records.items() if now.get(id) != record.incident}
-        changed = stale | (now.keys() - self._records.keys())
+        stale = {known.id for known in self._history if now.get(known.id) != known}
+        changed = stale | {id for id in now if not self._history.get(id)}
         if not changed:
             return self._reading
         self._changes += len(changed)
@@ -117,138 +74,98 @@ class HistoryReader:
             # One that loses a match may have had a next best.
             orphans = {id for id, found in self._matches.items() if stale & found.keys()}
             for id in stale | orphans:
-                del self._records[id]
+                self._history.remove(id)
                 self._matches.pop(id, None)
-                self._best_told.pop(id, None)
-                self._titles.remove(id)
-                self._summaries.remove(id)
-                self._diagnoses.remove(id)
-        self._compare([incident for id, incident in now.items() if id not in self._records])
-        usual = median([*self._best_told.values(), *[0] * _UNLIKE_AT_FIRST])
-        bar = min(2 * usual, _HIGHEST_BAR)
-        matches = (match for id in now for match in self._matches.get(id, {}).values())
+        asyncio.run(self._add([one for one in now.values() if not self._history.get(one.id)]))
         self._reading = Reading(
-            matches=[match for match in matches if match not in self._told or match.score >= bar],
-            causes={id: record.cause for id, record in self._records.items() if record.cause},
+            matches=[match for id in now for match in self._matches.get(id, {}).values()],
+            causes={id: self._causes[id] for id in now if self._causes[id]},
             subjects=title_subjects(list(now.values())),
         )
         return self._reading
 
     def _start_over(self) -> None:
-        self._records: dict[str, _Record] = {}
+        self._history = IncidentIndex(None, services=self._services, recency=False)
+        self._causes: dict[str, str] = {}
         self._matches: dict[str, dict[str, Match]] = defaultdict(dict)  # by later, then earlier id
-        self._titles, self._summaries, self._diagnoses = WordIndex(), WordIndex(), WordIndex()
-        self._latest: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_LATEST_OF_SERVICE))
-        self._typical: np.ndarray | None = None
-        self._told: set[Match] = set()  # the matches of write-ups, which must clear the bar
-        self._best_told: dict[str, float] = {}
         self._changes = 0
 
-    def _compare(self, incidents: Sequence[Incident]) -> None:
-        """All are indexed before any is scored, so that rarity is that of the whole history."""
-        records = [_Record.of(incident, self._services) for incident in incidents]
-        rows = []
-        for record, others in [(record, self._index(record)) for record in records]:
-            ids = [other.incident.id for other in others]
-            titles = self._titles.cosines(record.title, ids)
-            summaries = self._summaries.cosines(record.summary, ids)
-            rows += [(record, *row) for row in zip(others, titles, summaries, strict=True)]
-        stated = [row for row in rows if row[0].stated and row[1].stated]
-        pairs = [
-            CausePair(one.cause, other.cause, one.incident.service) for one, other, *_ in stated
+    async def _add(self, incidents: Sequence[Incident]) -> None:
+        """Index these, oldest first, and then compare each with all but those still to come."""
+        for incident in incidents:
+            self._causes[incident.id] = stated_cause(incident)
+            self._history.add(incident)
+        to_come = {incident.id for incident in incidents}
+        for incident in incidents:
+            rivals, cause = self._rivals(incident, to_come), self._known_cause(incident)
+            to_come.remove(incident.id)
+            pairs = [
+                CausePair(cause, self._known_cause(one.candidate.incident), incident.service)
+                for one in rivals
+            ]
+            for rival, judgement in zip(rivals, await same_cause(pairs), strict=True):
+                self._weigh(incident, rival, judgement)
+
+    def _rivals(self, incident: Incident, hidden: Collection[str]) -> list[_Rival]:
+        """The records whose cause is worth comparing with this one's."""
+        links = self._history.linked_to(incident.id)
+        told = incident.description[:_SUMMARY]
+        if not _states_cause(incident):  # one component's outages all open alike
+            fixes = [finding.quote for finding in incident.findings if finding.kind == "fix"]
+            told = "\n".join([told, self._known_cause(incident), *fixes])
+        seen = incident.seen().model_copy(update={"description": told, "occurred_at": None})
+        search = Search(seen, profile_of(seen), self._history, hidden=hidden)
+        candidates = search.measure([*search.choose(search.by_words()), *links])
+        verdicts = judge(search.table(candidates)) if candidates else []
+        rivals = [
+            _Rival(candidate, verdict.probability)
+            for candidate, verdict in zip(candidates, verdicts, strict=True)
+            if not candidate.other_service
         ]
-        for row, judgement in zip(stated, asyncio.run(same_cause(pairs)), strict=True):
-            self._by_stated_causes(*row, judgement)
-        for one, other, title, summary in rows:
-            if one.stated and other.stated:
-                continue
-            if all(record.stated or record.written_up for record in (one, other)):
-                # A stock title counts only as far as the rest bears it out.
-                if (score := min(title, 2 * summary) + summary) >= _WORTH_EMBEDDING:
-                    score += self._meaning(one, other)
-                later = max(one.incident, other.incident, key=by_time).id
-                self._best_told[later] = max(score, self._best_told.get(later, 0))
-                possible = score >= _LOWEST_BAR and self._diagnosed_alike(one, other)
-                self._keep(one, other, score, possible=possible, told=True)
-            elif title >= _SAME_TITLE:
-                bare = not (one.incident.description and other.incident.description)
-                self._keep(one, other, title, possible=bare or summary >= _SAME_REPORT)
+        rivals.sort(key=lambda one: -one.probability)
+        if rivals and RECURRENCE.search(f"{incident.description}\n{write_up_of(incident)}"):
+            links = [*links, rivals[0].candidate.incident.id]
+        own = (one.candidate.incident for one in rivals if one.candidate.same_service)
+        latest = {one.id for one in sorted(own, key=by_time)[-_COMPARED:]}
+        # A write-up that names another, or says that this has happened before, speaks for itself.
+        return [
+            _Rival(candidate, max(chance, LIKELY) if candidate.incident.id in links else chance)
+            for rank, (candidate, chance) in enumerate(rivals)
+            if rank < _COMPARED or candidate.incident.id in {*latest, *links}
+        ]
 
-    def _index(self, record: _Record) -> list[_Record]:
-        """Add a record, and return the known ones that are worth comparing with it."""
-        id, when = record.incident.id, by_time(record.incident)[0].timestamp()
-        found = self._summaries.search(record.summary, _CANDIDATES)
-        found += self._titles.search(record.title, _CANDIDATES // 2, group=record.service)
-        ids = [id for id, _ in found]
-        if record.service:
-            own = self._summaries.search(record.summary, _CANDIDATES, group=record.service)
-            ids += [*(id for id, _ in own), *self._latest[record.service]]
-            self._latest[record.service].append(id)
-        others = [self._records[one] for one in dict.fromkeys(ids) if one in self._records]
-        self._records[id] = record
-        self._titles.add(id, record.title, group=record.service, priority=when)
-        self._summaries.add(id, record.summary, group=record.service, priority=when)
-        self._diagnoses.add(id, record.diagnosis, group=record.service, priority=when)
-        return [other for other in others if len({record.service, other.service} - {None}) < 2]
+    def _known_cause(self, incident: Incident) -> str:
+        cause = self._causes[incident.id]
+        return cause if set(terms(cause)) - _NO_CAUSE else ""
 
-    def _by_stated_causes(
-        self, one: _Record, other: _Record, title: float, summary: float, cause: Judgement
-    ) -> None:
-        """One cause is one failure on one service. With no service, the titles must agree too."""
-        one_service = one.service is not None and one.service == other.service
-        fixes = (
-            {r.action.casefold() for r in x.incident.remedies if not r.failed} for x in (one, other)
+    def _weigh(self, incident: Incident, rival: _Rival, cause: Judgement) -> None:
+        """Keep the pair if it may be a repeat. Only causes that people stated can make it sure."""
+        other, one_service = rival.candidate.incident, rival.candidate.same_service
+        unscored = {"yes": 1.0, "maybe": _UNKNOWN_CAUSE, "no": 0.0}[cause.answer]
+        one_cause = unscored if cause.probability is None else cause.probability
+        score = rival.probability * one_cause**2
+        stated = _states_cause(incident) and _states_cause(other)
+        # Causes that merely name the same place are a maybe too, so then more has to agree.
+        agreed = one_service and rival.probability >= LIKELY and _share_a_fix(incident, other)
+        sure = stated and (
+            (one_service or rival.probability >= CERTAIN)
+            if cause.sure
+            else cause.possible and cause.probability is not None and agreed
         )
-        same_fix = bool(set.intersection(*fixes))
-        if cause.sure:
-            sure, possible = one_service or title >= _SAME_TITLE, title >= _RELATED_TITLE
-        else:
-            # Causes that merely name the same place are a maybe too, so more has to agree.
-            likely = cause.possible and (same_fix or (cause.probability or 0) >= _LIKELY)
-            possible = likely and title >= _SAME_TITLE
-            sure = possible and one_service and same_fix
-        score = title + summary + (1.0 if cause.sure else cause.probability or 0.0)
-        self._keep(one, other, score, possible=sure or possible, sure=sure)
-
-    def _diagnosed_alike(self, one: _Record, other: _Record) -> bool:
-        (cosine,) = self._diagnoses.cosines(one.diagnosis, [other.incident.id])
-        return cosine >= _SAME_DIAGNOSIS
-
-    def _meaning(self, one: _Record, other: _Record) -> float:
-        """The cosine of two causes, apart from what all this history's causes have in common.
-
-        It is 0 without the embedding model, so that only closer wording is then proposed.
-        """
-        with suppress(UnavailableError):
-            if self._typical is None:
-                told = [record for record in self._records.values() if record.written_up]
-                vectors = _embedded(told[:_TYPICAL_OF])
-                # The few causes of a short history may all be one, so it is shrunk towards none.
-                self._typical = vectors.sum(axis=0) / (len(vectors) + 5)
-            if (pair := _embedded([one, other])).any(axis=1).all():
-                a, b = pair - self._typical
-                return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)))
-        return 0.0
-
-    def _keep(
-        self,
-        one: _Record,
-        other: _Record,
-        score: float,
-        *,
-        possible: bool,
-        sure: bool = False,
-        told: bool = False,
-    ) -> None:
-        if possible:
-            earlier, later = sorted((one.incident, other.incident), key=by_time)
+        least = _CLEAR if stated and cause.probability is not None else _PROPOSED_FROM
+        if sure or score >= least:
+            earlier, later = sorted((incident, other), key=by_time)
             new = Match(incident=later.id, earlier=earlier.id, score=round(score, 3), sure=sure)
-            if told:
-                self._told.add(new)
             found = {**self._matches[later.id], earlier.id: new}
             best = sorted(found.values(), key=lambda match: (not match.sure, -match.score))[:_KEPT]
-            self._matches[later.id] = {match.earlier: match for match in best}
+            kept = [best[0], *(one for one in best[1:] if one.sure or one.score >= _CLEAR)]
+            self._matches[later.id] = {match.earlier: match for match in kept}
 
 
-def _embedded(records: Sequence[_Record]) -> np.ndarray:
-    return embed_blocking([_NOISE.sub(" ", record.cause) for record in records])
+def _states_cause(incident: Incident) -> bool:
+    return 0 < len(incident.root_cause or "") <= _BRIEF
+
+
+def _share_a_fix(one: Incident, other: Incident) -> bool:
+    a, b = ({r.action.casefold() for r in x.remedies if not r.failed} for x in (one, other))
+    return bool(a & b)

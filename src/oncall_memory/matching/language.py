@@ -46,6 +46,12 @@ ATTRIBUTION = re.compile(
     r"|(?:traced|tracked|attributed)(?: \w+){0,2} to|turned out)((?:[^.;!?\n]|\.(?=\w)){1,200})"
 )
 
+# A write-up says that its failure is not the first of its kind.
+RECURRENCE = re.compile(
+    r"(?i)\b(?:(?:second|third|another) (?:occurrence|instance)|(?:second|third) time (?:that|this)"
+    r"|(?:has|had) happened before|happened again|(?:was|is) a (?:recurrence|repeat) of"
+    r"|same (?:issue|problem|cause) as)\b"
+)
 _DENIED = re.compile(rf"{_NOT} (?:been |yet )?([a-z]+)")
 _RULED_OUT = re.compile(rf"(?i)\bruled out\b|\b(?:was|were|is) ?{_NOT} the (?:root )?cause")
 _PROMISE = re.compile(rf"(?i)\bwe (?:{_WILL})\b")

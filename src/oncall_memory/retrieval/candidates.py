@@ -51,8 +51,16 @@ async def ask_memory(seen: Observation, profile: Profile, history: IncidentIndex
 class Search:
     """One report, compared with the part of a history that came before it."""
 
-    def __init__(self, seen: Observation, profile: Profile, history: IncidentIndex) -> None:
+    def __init__(
+        self,
+        seen: Observation,
+        profile: Profile,
+        history: IncidentIndex,
+        hidden: Collection[str] = (),
+    ) -> None:
+        """Prepare the report. The records whose ids are `hidden` are never candidates."""
         self.seen = seen
+        self._hidden = hidden
         self.history = history
         self.skipped_later = False  # a match was left out for beginning after the report
         self._service = history.services.key(seen.service)
@@ -164,7 +172,7 @@ class Search:
         known = len(self.history.records.known(words)) / max(1, len(words))
         return feature_table(self.report, candidates) | {
             "known_words": np.full(len(candidates), known),
-            "history": np.full(len(candidates), float(len(self.history))),
+            "history": np.full(len(candidates), float(len(self.history) - len(self._hidden))),
         }
 
     def on_service(self, past: Incident) -> bool:
@@ -199,7 +207,7 @@ class Search:
     def _earlier(self, id: str) -> bool:
         """Whether the history holds this incident, and it did not begin after the report."""
         past = self.history.get(id)
-        return past is not None and not began_after(past, self.seen)
+        return past is not None and id not in self._hidden and not began_after(past, self.seen)
 
     def _days_since(self, past: Incident) -> int | None:
         """Counts whole dates, which keeps the order steady through a day."""

@@ -40,11 +40,12 @@ class _Judged(NamedTuple):
 
     @property
     def standing(self) -> tuple[object, ...]:
-        """A sort key: the grade, then a person's word, then whether it is a lead, then nearness."""
+        """A sort key: by grade, a person's word, being a lead, an exact key, and then nearness."""
         return (
             ("low", "analogy", "direct_match").index(self.grade),
             (False, None, True).index(self.candidate.feedback),
             self.verdict.answer != "no",
+            self.grade == "low" and any(key.prominent for key in _rare_keys(self.candidate)),
             round(self.verdict.nearness, 4),
             by_date(self.candidate.incident),
         )
@@ -204,7 +205,7 @@ def _reasons(search: Search, judged: _Judged) -> list[str]:
 def _rare_keys(candidate: Candidate) -> list[Key]:
     """The longest of the keys that single this record out."""
     rare = [key for key, strength in candidate.keys.items() if strength == 1]
-    return sorted(rare, key=lambda key: -len(key.text))[:_KEYS_SHOWN]
+    return sorted(rare, key=lambda key: (not key.prominent, -len(key.text)))[:_KEYS_SHOWN]
 
 
 def _shared_words(search: Search, past: Incident) -> list[str]:

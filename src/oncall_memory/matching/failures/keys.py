@@ -10,6 +10,7 @@ from oncall_memory.text.signature import split_denials
 
 _MOST_KEYS = 30
 _LONGEST_KEY = 200  # characters
+_OPENING = 300  # characters
 _MOST_MENTIONS = 100
 
 _NAME = re.compile(r"\b[A-Za-z][A-Za-z\d_]{5,80}\b")
@@ -32,6 +33,7 @@ class Key:
 
     text: str
     is_name: bool
+    prominent: bool  # it is in the title, an error line or the first sentences
 
     @property
     def terms(self) -> list[str]:
@@ -54,7 +56,9 @@ def keys_of(report: Profile) -> list[Key]:
     ]
     # Two people may well write the same few words, so prose needs more of them than an error.
     phrases = [*_phrases("\n".join(report.errors), 2), *_phrases(text, 4)]
-    keys = [*(Key(name, True) for name in names), *(Key(phrase, False) for phrase in phrases)]
+    opening = " ".join(" ".join([report.title, *report.errors, report.prose[:_OPENING]]).split())
+    keys = [Key(key, key in names, key in opening) for key in (*names, *phrases)]
+    keys.sort(key=lambda key: not key.prominent)
     return list(dict.fromkeys(keys))[:_MOST_KEYS]
 
 
