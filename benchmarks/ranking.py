@@ -24,6 +24,7 @@ from testkit.team import KEY, open_team
 OURS, STOCK = "OnCall Memory", "Stock Hindsight"
 BASELINES = (STOCK, "BM25", "Embeddings alone")
 
+
 def stock_text(incident: Incident) -> str:
     return f"{incident.title}\n{incident.description}\n{incident.logs}"[:1500]
 

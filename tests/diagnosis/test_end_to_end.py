@@ -159,7 +159,7 @@ async def test_a_request_that_is_too_large_is_shrunk(model_api, with_model):
         ("checkout_api", {}, "direct_match"),
         ("checkout-api-v2", {}, "analogy"),
         ("checkout-api-v2", {"checkout-api-v2": "checkout-api"}, "direct_match"),
-        (None, {}, "analogy"),
+        (None, {}, "direct_match"),
     ],
 )
 async def test_a_service_is_known_in_any_spelling(service_settings, service, aliases, grade):

@@ -1,6 +1,7 @@
 """Turns a report into its ranked and graded precedents."""
 
 import asyncio
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from oncall_memory.matching.embedding import Vectors, embed, readable
 from oncall_memory.matching.excerpts import excerpts_of
 from oncall_memory.matching.failures.features import Candidate, describe_match
 from oncall_memory.matching.failures.keys import Key
-from oncall_memory.matching.failures.probability import Verdict, judge
+from oncall_memory.matching.failures.probability import HIGHEST, Verdict, judge
 from oncall_memory.matching.profile import Profile
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.retrieval.candidates import Search, ask_memory, by_date
@@ -46,7 +47,8 @@ class _Judged(NamedTuple):
             (False, None, True).index(self.candidate.feedback),
             self.verdict.answer != "no",
             self.grade == "low" and any(key.prominent for key in _rare_keys(self.candidate)),
-            round(self.verdict.nearness, 4),
+            # Of matches that could not be surer, the latest has the freshest fix.
+            math.inf if self.verdict.probability == HIGHEST else round(self.verdict.nearness, 4),
             by_date(self.candidate.incident),
         )
 

@@ -17,7 +17,7 @@ from oncall_memory.matching.fitted import Answer
 
 LIKELY = 0.4  # from here it is cited
 CERTAIN = 0.85  # and an answer without a model may be `high`
-_HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
+HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
 _POSSIBLE = 0.2  # a lead, wherever it ranks and whatever its service
 _LEADS = 3  # the nearest few are leads too, if the report is about these systems
 _FAINT = 0.5  # unless they are less alike than this; an unrelated record has 0
@@ -61,7 +61,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
     model = model or fitted_weights()["meaning" if "whole" in table else "words"]
     near = nearness(table, model["nearness"])
     table = with_likeness(table, model["nearness"])
-    chances = np.minimum(sameness(table, model["sameness"]), _HIGHEST)
+    chances = np.minimum(sameness(table, model["sameness"]), HIGHEST)
     familiar = _weighted(familiarity_features(table), model["familiarity"]) >= 0
     ranks = np.argsort(np.argsort(-near, kind="stable"))
     worth_a_look = (ranks < _LEADS) & (table["likeness"] >= _FAINT) & (table["other_service"] == 0)
