@@ -302,6 +302,12 @@ async def test_a_write_up_is_quoted_once_and_what_only_seems_to_have_failed_is_l
     assert NO_HELP in printed(found, capsys, full=True)
 
 
+async def test_a_remote_lead_is_only_named(capsys):
+    shown = printed(await diagnose(past(LEAK, "maybe", 0.004)), capsys)
+    assert "1. Pods are killed (undated, LEAK, under 1% likely)" in shown
+    assert "WebP" not in shown
+
+
 async def test_a_fix_may_name_what_its_cause_does():
     fix = "We lengthened the startup probe."
     findings = [{"kind": "cause", "quote": CAUSE}, {"kind": "fix", "quote": fix}]

@@ -14,6 +14,7 @@ from oncall_memory.text.tokens import shorten
 _MOST_AVOIDED = 5
 _MOST_NEAREST = 3
 _MOST_CHANGES = 5
+_REMOTE = 0.02  # the probability under which a lead is only named
 _TITLE_TOKENS = 40
 _RUNBOOK_LINES = 10
 _RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
@@ -37,7 +38,8 @@ def verdict(answer: Recommendation) -> str:
     said = f"{answer.confidence.capitalize()} confidence, from past incidents alone."
     if not answer.has_first_cause:
         said = answer.likely_root_cause
-    if any(_is_quoted(one.cause) or _is_quoted(one.fix) for one in answer.causes):
+    remote = [lead for lead in answer.leads if _is_remote(lead.probability)]
+    if any(_is_quoted(c.cause) or _is_quoted(c.fix) for c in answer.causes if c not in remote):
         said += " Quotations are unconfirmed."
     return said
 
@@ -58,6 +60,8 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
         if cited and answer.answered_by != "model":  # then the past incident heads the card
             heading = name_of(cited[0], likelihood(cited[0]))
             rows = [Row("Cause", cause.cause or ""), *rows, *_about(cited)]
+            if _is_remote(cited[0].probability) and not (is_first or cited[0].feedback):
+                heading, rows = name_of(cited[0], cited[0].id, likelihood(cited[0])), []
         else:
             heading = cause.cause or ""
             rows += [_source(past, again=past.id in named) for past in cited]
@@ -115,7 +119,13 @@ def likelihood(precedent: Precedent) -> str | None:
     if precedent.feedback:
         return "marked relevant by your team"
     probability = precedent.probability
-    return None if probability is None else f"{min(probability, 0.99):.0%} likely"
+    if probability is None:
+        return None
+    return "under 1% likely" if probability < 0.01 else f"{min(probability, 0.99):.0%} likely"
+
+
+def _is_remote(probability: float | None) -> bool:
+    return probability is not None and probability < _REMOTE
 
 
 def _cautions(answer: Recommendation, number: int) -> list[str]:

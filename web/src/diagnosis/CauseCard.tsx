@@ -4,7 +4,7 @@ import { Clamp } from "../ui/Clamp";
 import { Advised } from "./Advised";
 import { AvoidList } from "./AvoidList";
 import { Source } from "./Source";
-import { likelihood, RELATIONS } from "./terms";
+import { isRemote, likelihood, RELATIONS } from "./terms";
 
 interface Props {
   number: number;
@@ -28,7 +28,10 @@ export function CauseCard({ number, cause, precedents, byModel, steps, children 
         <span className="shrink-0 text-accent">{number}.</span>
         {main ? <Source past={main} facts={[chance]} /> : stated}
       </div>
-      <dl className="grid grid-cols-[3.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]">
+      <dl
+        hidden={main && isRemote(main)}
+        className="grid grid-cols-[3.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]"
+      >
         <Row label="Cause">{main && cause.cause && stated}</Row>
         <Row label="Check">{cause.check}</Row>
         <Row label="Fix">{cause.fix && <Advised text={cause.fix} />}</Row>

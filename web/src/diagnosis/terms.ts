@@ -25,8 +25,13 @@ export const RELATIONS: Record<Precedent["same_failure"], string> = {
   no: "Draws on",
 };
 
-export const likelihood = (probability: number | null) =>
-  probability === null ? undefined : `${percent(Math.min(probability, 0.99))} likely`;
+export function likelihood(probability: number | null) {
+  if (probability === null) return undefined;
+  return probability < 0.01 ? "under 1% likely" : `${percent(Math.min(probability, 0.99))} likely`;
+}
+
+/** Whether a lead is so unlikely that it is only named. */
+export const isRemote = (past: Precedent) => !isMatch(past) && (past.probability ?? 1) < 0.02;
 
 /** What is known of a remedy to avoid. Unless it failed today, its incident follows. */
 export function howItWent({ outcome, today, unconfirmed }: Avoid): string {

@@ -83,7 +83,8 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
     if worked := precedent.worked:
         return [Fix(action, worked=True) for action in worked]
     # A fix names the things that its cause does, so only the very same sentence is a repeat.
-    causes = cause_quotes(precedent)
+    best = precedent.found("fix")[:1]
+    causes = cause_quotes(precedent) + [q for q in precedent.found("cause")[:2] if q not in best]
     found: list[Fix] = []
     for quote in precedent.found("fix")[:2]:
         said = [fix.action for fix in found]
