@@ -103,6 +103,7 @@ def test_from_the_page_to_the_postmortem_and_the_next_time(page, server, model, 
         (first,) = server.client.get("/api/incidents").json()["items"]
 
         send(alert(), startsAt=now())
+        page.reload()  # or Triage may still list the resolved one, of the same title
         open_from_triage(page)
         expect(region(page, "Cause 1")).to_contain_text(POOL_FIX)
         expect(region(page, "Cause 1")).to_contain_text(first["title"])

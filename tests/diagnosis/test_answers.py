@@ -520,5 +520,5 @@ async def test_a_comparison_says_what_memory_changed():
     both = await compare(SEEN, IncidentIndex(None), model, finding(past(LIMIT), past(LEAK)))
     assert both.contrast_summary == (
         "Memory changed the first cause: without it, it comes second. "
-        "Past incidents are behind the first and second causes."
+        "Causes that draw on past incidents: 2 of 2."
     )

@@ -13,6 +13,8 @@ from oncall_memory.records.models import Incident, Observation
 from oncall_memory.records.names import category_key
 from oncall_memory.retrieval.models import Precedent
 
+_DESCRIBING = ("probability", "title", "service", "occurred_at", "source_url")
+
 
 def recommendation(
     first: Cause, others: Sequence[Cause], evidence: Evidence, **fields: Any
@@ -36,7 +38,10 @@ def recommendation(
     leads = [
         Lead(
             **dict(cause) | {"avoid": not_yet_listed(cause.citations)},
-            **(_described(by_id[cause.citations[0]]) if cause.citations else {}),
+            **{
+                name: getattr(by_id[id], name) for id in cause.citations[:1] for name in _DESCRIBING
+            },
+            incident_id=next(iter(cause.citations), None),
         )
         for cause in others
     ]
@@ -86,8 +91,3 @@ async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judge
         elif problems.same(one.id, other.id):
             judged[at] = YES
     return judged
-
-
-def _described(precedent: Precedent) -> dict[str, Any]:
-    names = ("probability", "title", "service", "occurred_at", "source_url")
-    return {"incident_id": precedent.id, **{name: getattr(precedent, name) for name in names}}

@@ -1,9 +1,10 @@
 """What memory changed: how the answers with and without it differ, in words."""
 
+from itertools import compress
+
 from oncall_memory.diagnosis.answer import citing
 from oncall_memory.diagnosis.models import Avoid, Diagnosis, Recommendation
 from oncall_memory.matching.causes import CausePair, same_cause
-from oncall_memory.matching.fitted import Judgement
 
 _PLACES = ("first", "second", "third")
 # Rival causes of one incident share most of their words, so the usual bar would call many the same.
@@ -31,25 +32,19 @@ async def contrast_summary(
     return " ".join(parts)
 
 
-def _is_surely(same: Judgement) -> bool:
-    return same.sure and (same.probability is None or same.probability >= _SURELY_THE_SAME)
-
-
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
     """What can be said with confidence. Where it is unclear whether causes differ, nothing is."""
     first = informed.likely_root_cause
     judged = await same_cause([CausePair(first, one.cause) for one in baseline.causes])
-    places = (p for p, same in zip(_PLACES, judged, strict=False) if _is_surely(same))
+    surely = [same.sure and (same.probability or 1) >= _SURELY_THE_SAME for same in judged]
     parts = []
-    if (was := next(places, None)) == "first":
+    if (was := next(compress(_PLACES, surely), None)) == "first":
         parts.append("Both put the same cause first.")
     elif was or (judged and not judged[0].possible):
         without = f"it comes {was}" if was else "another comes first"
         parts.append(f"Memory changed the first cause: without it, {without}.")
-    drawn = [p for p, cause in zip(_PLACES, informed.causes, strict=False) if cause.citations]
-    *others, last = drawn or [""]
-    which = f"{', '.join(others)} and {last} causes" if others else f"{last} cause"
-    parts.append(f"Past incidents are behind {f'the {which}' if drawn else 'no cause'}.")
+    cited = sum(bool(cause.citations) for cause in informed.causes)
+    parts.append(f"Causes that draw on past incidents: {cited} of {len(informed.causes)}.")
     if informed.confidence != baseline.confidence:
         parts.append(
             f"Confidence is {informed.confidence} with memory and {baseline.confidence} without."

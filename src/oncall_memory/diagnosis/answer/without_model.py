@@ -41,14 +41,11 @@ class _Candidate:
     """Past incidents with one cause, and what they offer today."""
 
     def __init__(self, precedent: Precedent, fixes: list[citing.Fix], today: list[str]) -> None:
+        self.main = precedent
         self.precedents = [precedent]
         self.fixes = fixes  # those that have not failed today
         self.spent = bool(citing.fixes_of(precedent)) and not fixes
         self.conflict = _unexplained(precedent, today)
-
-    @property
-    def main(self) -> Precedent:
-        return self.precedents[0]
 
 
 async def from_precedents(
@@ -61,7 +58,11 @@ async def from_precedents(
     """
     sure = {precedent.id for precedent in matches}
     leads = [precedent for precedent in evidence.relevant if precedent.id not in sure]
-    candidates = await _candidates([*_ranked(matches, evidence), *leads], evidence, today)
+    ranked = sorted(
+        matches,
+        key=lambda p: (not p.feedback, on_another_service(p, evidence.seen), -(p.probability or 0)),
+    )
+    candidates = await _candidates([*ranked, *leads], evidence, today)
     chosen = sorted(candidates, key=lambda candidate: candidate.spent)[:MOST_CAUSES]
     causes, flags = [], list[Flag]()
     has_first = bool(matches and chosen) and not chosen[0].spent
@@ -92,14 +93,6 @@ def telling_lines(logs: str) -> list[str]:
     lines = digest_logs(logs, REMEMBERED_LOG_TOKENS).text.splitlines() if logs else []
     lines = [_TIMESTAMP.sub("", line).strip() for line in lines]
     return [line for line in lines if _failures_in(line)] or list(filter(_SEVERE.search, lines))
-
-
-def _ranked(matches: Sequence[Precedent], evidence: Evidence) -> list[Precedent]:
-    """The likeliest first, but after those that people marked and before other services'."""
-    return sorted(
-        matches,
-        key=lambda p: (not p.feedback, on_another_service(p, evidence.seen), -(p.probability or 0)),
-    )
 
 
 async def _candidates(
