@@ -16,6 +16,7 @@ from oncall_memory.diagnosis.pipeline import Arm
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.diagnosis.service import Diagnoses
 from oncall_memory.embedded.lease import Endpoints, Progress, entered, open_services
+from oncall_memory.imports.postmortems.stored import facts_of
 from oncall_memory.imports.service import Transfer
 from oncall_memory.insights.service import RecurringFailures
 from oncall_memory.live.service import LiveIncidents
@@ -135,6 +136,7 @@ class App:
             lambda: self.gateway,
             settings,
             progress,
+            facts_of,
         )
         self.recurring = RecurringFailures(sync, self.decisions, self.services)
         self.health = HealthCheck(

@@ -138,6 +138,35 @@ async def test_a_stored_write_up_gets_its_findings_in_the_background(api):
     assert len((await api.read(PATH))["revisions"]) == 1
 
 
+async def test_a_trigger_is_proposed_until_a_review_settles_it(ledger_api):
+    async def trigger():
+        await ledger_api.oncall.findings.catch_up()
+        stored = await record(ledger_api)
+        return stored["trigger"], stored["trigger_proposed_by"]
+
+    await upload(ledger_api)
+    assert await trigger() == ("expiry", "classifier")
+    await ledger_api.send_json(f"{PATH}/review", {"accepted": [], "trigger": "expiry"})
+    assert await trigger() == ("expiry", None)
+    await ledger_api.send_json(f"{PATH}/review/undo", {})
+    assert await trigger() == ("expiry", "classifier")
+    await ledger_api.send_json(f"{PATH}/review", {"accepted": [], "trigger": "none"})
+    await upload(ledger_api)
+    assert await trigger() == (None, None)
+
+
+async def test_a_stored_write_up_gets_its_impact_and_action_items(ledger_api):
+    text = "Logins failed for 8 minutes.\n\n## (Afterwards) Action items\n- [x] Alert on expiry"
+    old = Incident(id=NAME, title="Gateway", narrative=text, retrospective=True)
+    await ledger_api.oncall.transfer.take([old], actor=Actor())
+    await ledger_api.oncall.findings.catch_up()
+    stored = await record(ledger_api)
+    assert (stored["impact_minutes"], stored["action_items"][0]["status"]) == (8, "done")
+    await ledger_api.patch(PATH, json={"impact_minutes": None})
+    await ledger_api.oncall.findings.catch_up()
+    assert (await record(ledger_api))["impact_minutes"] is None
+
+
 async def test_a_large_import_is_read_later_and_its_precedents_first(service_settings):
     others = [{"title": f"Printer {n} jams", "narrative": "It was old paper."} for n in range(501)]
     lines = "\n".join(map(json.dumps, [UNREAD.model_dump(mode="json"), *others]))
@@ -156,7 +185,12 @@ async def test_a_model_picks_by_number_and_code_checks_its_picks(with_model):
             return error(400, "refused")
         number = {text: int(n) for n, text in re.findall(r"\[(\d+)\] (.+)", request.text)}
         both = number[SEEN]
-        return {"cause": [99, 0, number[CAUSE]], "fix": [both, number[FIX]], "failed": [both]}
+        return {
+            "cause": [99, 0, number[CAUSE]],
+            "fix": [both, number[FIX]],
+            "failed": [both],
+            "trigger": "operator",
+        }
 
     with_model.respond(pick)
     async with open_api() as api:
@@ -173,6 +207,8 @@ async def test_a_model_picks_by_number_and_code_checks_its_picks(with_model):
             ("cause", CAUSE),
             ("fix", FIX),
         ]
+        stored = await record(api)
+        assert (stored["trigger"], stored["trigger_proposed_by"]) == ("operator", "model")
         refused = (await api.read("/api/incidents/2026-05-01-printer"))["incident"]
         assert {finding["by"] for finding in refused["findings"]} == {"classifier"}
 

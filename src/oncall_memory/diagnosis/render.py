@@ -61,12 +61,17 @@ def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
     screen.field("Status", incident.status)
     for label, moment in (("Began", incident.occurred_at), ("Resolved", incident.resolved_at)):
         screen.field(label, f"{moment:%Y-%m-%d %H:%M} UTC" if moment else None)
+    proposed = " (not confirmed)" if incident.trigger_proposed_by else ""
     screen.field("Seen", incident.description, *incident.symptoms)
     screen.field("Cause", incident.root_cause)
     screen.field("Contributing factors", *incident.contributing_factors)
     screen.field("Category", incident.category)
+    screen.field("Trigger", incident.trigger and incident.trigger + proposed)
+    if incident.impact_minutes is not None:
+        screen.field("Impact", f"{incident.impact_minutes:,} min")
     for remedy in incident.remedies:
         screen.field(_outcome(remedy), _tried(remedy), style=_OUTCOMES[remedy.outcome])
+    screen.field("Action items", *(f"[{i.status}] {i.text}" for i in incident.action_items))
     screen.field("Source", incident.source_url)
     screen.field("Write-up", incident.narrative)
     if incident.logs:

@@ -1,8 +1,11 @@
 """`oncall import` and `oncall export`."""
 
+import asyncio
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Literal
 
@@ -18,8 +21,8 @@ from oncall_memory.surfaces.commands import (
     destination,
     with_app,
 )
-from oncall_memory.terminal.meter import meter
-from oncall_memory.terminal.output import print_json, printable, say
+from oncall_memory.terminal.meter import Meter, meter
+from oncall_memory.terminal.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 
 _SHOWN = 15  # notices of each kind; --json has them all
+_QUIET = 1.0  # seconds of reading before progress is shown
 _VALUE = 80  # characters
 
 
@@ -101,18 +105,32 @@ def import_history(
 
     async def work(app: "App") -> bool:
         known = [service.name for service in await app.listing.services()]
-        reading = read_paths(paths, options.model_copy(update={"known_services": known}))
+        with _telling_what_is_stored(lambda: 0), _stages() as stage:
+            with_known = options.model_copy(update={"known_services": known})
+            reading = read_paths(paths, with_known, progress=stage)
         sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
         if sent and not as_json:
             say(sent)
-        with meter("Checking" if dry_run else "Storing") as show:
+        stored = 0
+        with (
+            _telling_what_is_stored(lambda: 0 if dry_run else stored, len(reading.incidents)),
+            meter("Checking" if dry_run else "Storing") as show,
+        ):
+
+            def count(done: int, total: int) -> None:
+                nonlocal stored
+                stored = done
+                show(done, total)
+
             report = await import_reading(
-                app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=show
+                app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=count
             )
         proposed = _proposed(report, reading.proposed_services, accept_services)
         if not as_json:
             say("\n".join(_describe(report, proposed, accept_services)))
-        lag = await (app.indexing.catch_up() if index and reading.incidents else app.outbox.lag())
+        with _telling_what_is_stored(lambda: len(reading.incidents), len(reading.incidents)):
+            waits = index and reading.incidents
+            lag = await (app.indexing.catch_up() if waits else app.outbox.lag())
         if as_json:
             found = report.model_dump(mode="json") | {"proposed_services": proposed}
             print_json(found | {"model_notice": sent} | lag.model_dump())
@@ -124,6 +142,42 @@ def import_history(
 
     if not with_app(work, demo=demo, hindsight=index):
         raise typer.Exit(1)
+
+
+@contextmanager
+def _stages() -> Iterator[Callable[[str, int, int], None]]:
+    """Show each stage of reading in turn, once it is clear that reading takes a while."""
+    started, meters = time.monotonic(), dict[str, Meter]()
+    with ExitStack() as current:
+
+        def show(stage: str, done: int, total: int) -> None:
+            # Reading holds up the event loop, which would act on Ctrl-C only afterwards.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
+            if time.monotonic() - started > _QUIET:
+                if stage not in meters:
+                    current.close()
+                    meters[stage] = current.enter_context(meter(stage))
+                meters[stage](done, total)
+
+        yield show
+
+
+@contextmanager
+def _telling_what_is_stored(stored: Callable[[], int], total: int = 0) -> Iterator[None]:
+    """Say how far the import came, if it is interrupted."""
+    try:
+        yield
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        if not stored():
+            progress("Interrupted. Nothing was stored.")
+        elif stored() < total:
+            progress(
+                f"Interrupted: {stored():,} of {total:,} are stored. Import again for the rest."
+            )
+        else:
+            progress(f"Interrupted. All {total:,} are stored, and `oncall serve` will index them.")
+        raise
 
 
 def _field_and_header(pair: str) -> tuple[str, str]:

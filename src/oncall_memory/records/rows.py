@@ -115,10 +115,12 @@ async def store(connection: AsyncConnection, entries: Sequence[Entry], change: i
 
 
 async def store_findings(connection: AsyncConnection, incident: Incident, change: int) -> None:
-    """Store a record of which only the findings have changed, which makes no revision."""
+    """Store a record with what was read from its write-up, which makes no revision."""
     record = incident.model_dump(mode="json", exclude={"logs"})
     this = update(tables.incidents).where(_columns.id == incident.id)
-    await connection.execute(this.values(record=record, change=change))
+    await connection.execute(
+        this.values(record=record, change=change, summary=_derived(incident)["summary"])
+    )
 
 
 async def index_notes(connection: AsyncConnection, ids: Iterable[str]) -> None:

@@ -24,6 +24,7 @@ _KEYS = """\
 Answer with what is right; the rest is rejected.
   1 3         these proposals          a    the best cause and the best fix
   c7 f12 x9   sentence 7 is the cause, 12 the fix, and 9 failed
+  t           the proposed trigger     t=KIND  another, or t=none
   s           the proposed service     s=NAME  another, last on the line
   w  show the write-up    n  none is right"""
 
@@ -113,6 +114,7 @@ def _show(task: "ReviewTask", position: str) -> None:
             )
     if not _proposals(task):
         say("Nothing was found in it. w shows its sentences, to pick from.")
+    screen.field("t trigger" if task.trigger_is_proposed else "Has trigger", task.trigger)
     screen.field("s service", ", or ".join(task.proposed_services))
 
 
@@ -136,12 +138,15 @@ def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
 
     choices, _, service = typed.partition("s=")
     proposals, accepted = _proposals(task), []
+    trigger: str | None = None
     for word in choices.lower().replace(",", " ").split():
         picked = re.fullmatch(r"([cfx]?)([1-9][0-9]{0,5})", word)
         at = int(picked[2]) - 1 if picked else 0
         if word == "a":
             best = {proposal.kind: proposal for proposal in reversed(proposals)}
             accepted += [best[kind] for kind in best if kind != "failed"]
+        elif word.startswith("t=") or (word == "t" and task.trigger):
+            trigger = word[2:] or task.trigger
         elif word == "s" and task.proposed_services:
             service = service or task.proposed_services[0]
         elif picked and picked[1] and at < len(task.sentences):
@@ -152,5 +157,6 @@ def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
             raise InputError(f"{printable(word[:40])!r} is not one of the choices.")
     rejected = [one for one, found in zip(proposals, task.findings, strict=True) if found.confirmed]
     return validate(
-        ReviewDecision, {"accepted": accepted, "rejected": rejected, "service": service}
+        ReviewDecision,
+        {"accepted": accepted, "rejected": rejected, "service": service, "trigger": trigger},
     )

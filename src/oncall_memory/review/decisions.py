@@ -1,7 +1,7 @@
 """What a person decides about a write-up, and what that does to its record. No I/O."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,7 @@ from oncall_memory.records.models import (
     OptionalName,
     Outcome,
     Remedy,
+    Trigger,
 )
 
 _CONFIRMED = "Confirmed in a review."
@@ -44,12 +45,16 @@ class ReviewDecision(FrozenModel):
         default=False, description="Drop the recorded cause, instead of adding to it."
     )
     service: OptionalName = Field(default=None, description="Null leaves it as it is.")
+    trigger: Trigger | Literal["none"] | None = Field(
+        default=None, description="Confirms one. `none` clears it, and null leaves it as it is."
+    )
 
     def summary(self) -> str:
         """Say in a sentence what was decided."""
         roles = [
             role for kind, role in _ROLES.items() if any(a.kind == kind for a in self.accepted)
         ]
+        roles += ["the trigger"] if self.trigger else []
         return f"Reviewed the write-up, and confirmed {', '.join(roles) or 'nothing'}."
 
 
@@ -96,7 +101,9 @@ def decided(
         Finding(**dict(one), by=found_by.get((one.kind, one.quote), "classifier"), confirmed=True)
         for one in accepted
     ]
+    trigger = None if decision.trigger == "none" else decision.trigger
     return {
+        **({"trigger": trigger, "trigger_proposed_by": None} if decision.trigger else {}),
         "root_cause": cause.strip() or None,
         "remedies": remedies,
         "service": mask(decision.service) if decision.service else incident.service,

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from pydantic import Field
 
@@ -15,13 +16,13 @@ from oncall_memory.jobs.consumers import Consumer, Job, RetryLater
 from oncall_memory.jobs.queues import JobQueue
 from oncall_memory.llm.background import BackgroundGateway
 from oncall_memory.llm.protocol import Failure, Gateway
-from oncall_memory.matching.findings.picking import pick_findings
-from oncall_memory.matching.findings.proposing import find_in_write_up
+from oncall_memory.matching.findings.picking import Picked, pick_findings
+from oncall_memory.matching.findings.proposing import find_in_write_up, with_trigger
 from oncall_memory.matching.findings.sentences import sentences_of
 from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.feed import Feed
 from oncall_memory.records.listing import Listing
-from oncall_memory.records.models import Finding, FrozenModel, Observation
+from oncall_memory.records.models import Finding, FrozenModel, Incident, Observation, Trigger
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.review.store import FindingStore, StoredWriteUp
 from oncall_memory.settings import Settings
@@ -54,6 +55,8 @@ class ReviewTask(FrozenModel):
     narrative: str
     sentences: list[str] = Field(description="Those of `narrative` that can be picked, in order.")
     findings: list[Finding]
+    trigger: Trigger | None
+    trigger_is_proposed: bool = Field(description="Nobody has confirmed `trigger`.")
 
 
 class ReviewQueue(FrozenModel):
@@ -72,6 +75,7 @@ class Findings:
         gateway: Callable[[], Gateway | None],
         settings: Settings,
         progress: Progress,
+        facts_of: Callable[[Incident], dict[str, Any]],
     ) -> None:
         self.store = FindingStore(database)
         self._database = database
@@ -80,6 +84,7 @@ class Findings:
         self._gateway = gateway
         self._settings = settings
         self._progress = progress
+        self._facts_of = facts_of
         self._queue = JobQueue(database, "findings")
         self._idle_at: int | None = None  # the ledger's change at which nothing was left to do
 
@@ -139,6 +144,8 @@ class Findings:
                 narrative=narrative,
                 sentences=[sentence.text for sentence in sentences_of(narrative)],
                 findings=incident.findings,
+                trigger=incident.trigger,
+                trigger_is_proposed=bool(incident.trigger and incident.trigger_proposed_by),
             )
 
         def tasks() -> list[ReviewTask]:
@@ -156,10 +163,22 @@ class Findings:
             self._progress(f"Reading {count:,} write-ups for causes and fixes. This happens once.")
         for start in range(0, len(unread), _BATCH):
             batch = unread[start : start + _BATCH]
-            texts = {w.incident.id: w.incident.narrative or "" for w in batch if not w.is_read}
-            found = await asyncio.to_thread(list, map(find_in_write_up, texts.values()))
-            await self.store.save(batch, dict(zip(texts, found, strict=True)))
+            await self.store.save(
+                batch, dict(await asyncio.to_thread(list, map(self._values, batch)))
+            )
         return len(unread)
+
+    def _values(self, write_up: StoredWriteUp) -> tuple[str, dict[str, Any]]:
+        """Read one write-up for findings, and for the fields that its record still lacks."""
+        incident, values = write_up.incident, dict[str, Any]()
+        if not write_up.is_read:
+            values["findings"] = find_in_write_up(incident.narrative or "")
+        if incident.retrospective:  # the notes of a live incident are no account of it
+            proposed = with_trigger(incident)
+            values |= {name: getattr(proposed, name) for name in ("trigger", "trigger_proposed_by")}
+            facts = self._facts_of(incident)
+            values |= {name: facts[name] for name in facts if getattr(incident, name) in (None, [])}
+        return incident.id, values
 
     async def _recover(self) -> None:
         """What is to be done shows in the ledger, so no writer has to add these jobs."""
@@ -189,7 +208,7 @@ class Findings:
         return self._gateway() if self._settings.model_reads_write_ups else None
 
     async def _ask(self, gateway: BackgroundGateway, write_up: StoredWriteUp) -> None:
-        """The classifier's findings stay if the model fails on this write-up, or picks nothing."""
+        """The classifier's proposals stay if the model fails on this write-up, or picks nothing."""
         incident = write_up.incident
         is_told = incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies)
         if is_told:
@@ -202,5 +221,8 @@ class Findings:
             logger.warning("The model gave no findings for %s: %s", incident.id, picked.message)
             if picked.kind in _WAITS:
                 raise RetryLater(max(picked.retry_after or 0, _WAITS[picked.kind]))
-            picked = []
-        await self.store.save([write_up], {incident.id: picked} if picked else {}, asked_model=True)
+            picked = Picked([])
+        values: dict[str, Any] = {"findings": picked.findings} if picked.findings else {}
+        if picked.trigger:
+            values |= {"trigger": picked.trigger, "trigger_proposed_by": "model"}
+        await self.store.save([write_up], {incident.id: values}, asked_model=True)

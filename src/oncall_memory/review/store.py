@@ -1,6 +1,6 @@
 """Writes findings into records, and a person's review of them.
 
-A change of findings alone makes no revision: nobody said anything new.
+What is only read from a write-up makes no revision: nobody said anything new.
 """
 
 import hashlib
@@ -37,7 +37,7 @@ _is_reviewed = exists().where(
 )
 _FOR_THE_MODEL = _TO_REVIEW & ~_state.asked_model & ~_is_reviewed
 _WRITE_UPS = rows.REMEMBERED.add_columns(
-    *incidents.c["revision", "change"], *_state["digest", "asked_model"]
+    *incidents.c["revision", "change", "corrected"], *_state["digest", "asked_model"]
 ).select_from(_both)
 
 
@@ -48,6 +48,7 @@ class StoredWriteUp:
     incident: Incident
     revision: int
     change: int
+    corrected: frozenset[str]  # the fields that a person changed
     is_read: bool  # this very text has its findings
     asked_model: bool
     is_reviewed: bool
@@ -92,11 +93,11 @@ class FindingStore:
     async def save(
         self,
         read: Sequence[StoredWriteUp],
-        findings: Mapping[str, Sequence[Finding]],
+        values: Mapping[str, Mapping[str, Any]],
         *,
         asked_model: bool = False,
     ) -> None:
-        """Note that these were read. `findings`, by id, replace their unconfirmed ones.
+        """Note that these were read, and store `values`, by id, where no person has had a say.
 
         A record that changed meanwhile is passed over, and so is still unread.
         """
@@ -108,9 +109,8 @@ class FindingStore:
                 incident = write_up.incident
                 if changes.get(incident.id) != write_up.change:
                     continue
-                offered = findings.get(incident.id, incident.findings)
-                merged = incident.with_findings(_merged(write_up, offered))
-                if merged.findings != incident.findings:
+                merged = _with_values(write_up, values.get(incident.id, {}))
+                if merged != incident:
                     await rows.store_findings(connection, merged, change)
                     write_up = replace(write_up, incident=merged, change=change)
                 await _note(connection, write_up, asked_model=asked_model or write_up.asked_model)
@@ -178,6 +178,7 @@ async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredW
             incident,
             row.revision,
             row.change,
+            frozenset(row.corrected),
             is_read=is_same or bool(came_with),
             asked_model=row.asked_model if is_same else any(f.by == "model" for f in came_with),
             is_reviewed=bool(reviews[incident.id]),
@@ -189,11 +190,18 @@ async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredW
     return [write_up(*pair) for pair in zip(found, records, strict=True)]
 
 
-def _merged(write_up: StoredWriteUp, offered: Sequence[Finding]) -> list[Finding]:
+def _with_values(write_up: StoredWriteUp, values: Mapping[str, Any]) -> Incident:
     """A person's word stands: what was confirmed stays, and what was rejected stays out."""
+    incident, theirs = write_up.incident, {"findings", *write_up.corrected}
+    if incident.confirmed_trigger or "trigger" in theirs:
+        theirs |= {"trigger", "trigger_proposed_by"}
+    else:
+        theirs -= {"trigger_proposed_by"}
+    offered = values.get("findings", incident.findings)
+    incident = incident.model_copy(update={n: v for n, v in values.items() if n not in theirs})
     confirmed = [finding for finding in write_up.incident.findings if finding.confirmed]
     settled = {*write_up.rejected, *map(_key, confirmed)}
-    return [*confirmed, *(finding for finding in offered if _key(finding) not in settled)]
+    return incident.with_findings([*confirmed, *(f for f in offered if _key(f) not in settled)])
 
 
 async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[Remedy]:

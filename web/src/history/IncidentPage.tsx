@@ -11,6 +11,7 @@ import { Remedies } from "../records/Remedies";
 import { SeenView } from "../records/SeenView";
 import { StatusBadge } from "../records/StatusBadge";
 import { Warnings } from "../records/Warnings";
+import { TRIGGERS } from "../review/terms";
 import { WriteUp } from "../review/WriteUp";
 import { Badge } from "../ui/Badge";
 import { Button, ButtonLink } from "../ui/Button";
@@ -43,6 +44,8 @@ function Record({ detail }: { detail: Detail }) {
     incident.service,
     occurred_at ? dayAndTime(occurred_at) : "undated",
     resolved_at && resolved_at !== occurred_at && `ended ${dayAndTime(resolved_at)}`,
+    incident.impact_minutes !== null &&
+      `users affected for ${count(incident.impact_minutes, "minute")}`,
     incident.category,
     source && <OutsideLink href={source}>Original</OutsideLink>,
   ];
@@ -84,6 +87,11 @@ function Record({ detail }: { detail: Detail }) {
               <Bullets items={factors} />
             </Part>
           )}
+          {incident.trigger && (
+            <Part title={incident.trigger_proposed_by ? "Trigger, not confirmed" : "Trigger"}>
+              <Prose>{TRIGGERS[incident.trigger]}</Prose>
+            </Part>
+          )}
           {incident.duplicate_of && (
             <Prose>
               A recurrence of <IncidentLink id={incident.duplicate_of} />.
@@ -98,9 +106,29 @@ function Record({ detail }: { detail: Detail }) {
         <Section title="What was seen">
           <SeenView seen={incident} />
         </Section>
+        {incident.action_items.length > 0 && <ActionItems items={incident.action_items} />}
         <WriteUp incident={incident} />
       </Columns>
     </Page>
+  );
+}
+
+function ActionItems({ items }: { items: Detail["incident"]["action_items"] }) {
+  return (
+    <Section title="Action items">
+      <ul className="list-disc space-y-1.5 pl-5 text-sm break-words">
+        {items.map(({ text, status, owner, url }, index) => {
+          const link = webAddress(url);
+          return (
+            <li key={index}>
+              {status !== "unknown" && <Badge>{status}</Badge>} {text}{" "}
+              {owner && <span className="text-muted">({owner}) </span>}
+              {link && <OutsideLink href={link}>Link</OutsideLink>}
+            </li>
+          );
+        })}
+      </ul>
+    </Section>
   );
 }
 

@@ -9,14 +9,14 @@ import { IncidentLink } from "../records/IncidentLink";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
-import { Checkbox, TextField } from "../ui/Field";
+import { Checkbox, Select, TextField } from "../ui/Field";
 import { Form } from "../ui/Form";
 import { KeyedOption } from "../ui/KeyedOption";
 import { Actions, Part, Section } from "../ui/Page";
 import { Facts } from "../ui/Text";
 import { proposalsOf, toggled, withTheBest, type Choice } from "./choices";
 import { Context } from "./Context";
-import { KINDS, type Kind } from "./terms";
+import { KINDS, TRIGGERS, type Kind } from "./terms";
 
 interface Props {
   task: ReviewTask;
@@ -35,6 +35,10 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
   const [choices, setChoices] = useState(() => proposalsOf(task));
   const [cursor, setCursor] = useState(() => placeOf(choices[0]));
   const [service, setService] = useState(task.service ?? "");
+  const [trigger, setTrigger] = useState<string>((!task.trigger_is_proposed && task.trigger) || "");
+  const proposedTrigger = task.trigger_is_proposed ? task.trigger : null;
+  const toggleTrigger = () =>
+    setTrigger(trigger === proposedTrigger ? "" : (proposedTrigger ?? trigger));
   const [replacing, setReplacing] = useState(false);
   const serviceField = useRef<HTMLInputElement>(null);
   const known = useServices();
@@ -61,7 +65,14 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
   const hasCause = accepted.some(({ kind }) => kind === "cause");
   const replace_cause = hasCause && replacing;
   const save = () =>
-    busy || onSave({ accepted, rejected, replace_cause, service: service.trim() || null });
+    busy ||
+    onSave({
+      accepted,
+      rejected,
+      replace_cause,
+      service: service.trim() || null,
+      trigger: (trigger || null) as Schemas["ReviewDecision"]["trigger"],
+    });
   const kinds = Object.keys(KINDS) as Kind[];
   useShortcuts(
     {
@@ -71,6 +82,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
       j: move(1),
       k: move(-1),
       p: toggleService,
+      t: toggleTrigger,
       o: () => serviceField.current?.focus(),
       s: save,
       ArrowRight: onSkip,
@@ -151,6 +163,24 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
             {proposed && (
               <KeyedOption shortcut="p" chosen={service === proposed} onClick={toggleService}>
                 {proposed}
+              </KeyedOption>
+            )}
+          </div>
+          <div className="flex flex-wrap items-end gap-2">
+            <Select
+              label="Trigger"
+              className="flex-1 basis-40"
+              options={{ "": "Leave undecided", ...TRIGGERS, none: "None of these" }}
+              value={trigger}
+              onChange={setTrigger}
+            />
+            {proposedTrigger && (
+              <KeyedOption
+                shortcut="t"
+                chosen={trigger === proposedTrigger}
+                onClick={toggleTrigger}
+              >
+                {TRIGGERS[proposedTrigger]}
               </KeyedOption>
             )}
           </div>

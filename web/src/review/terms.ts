@@ -9,4 +9,15 @@ export const KINDS: Record<Kind, { label: string; possibly: string; tone: Tone; 
   failed: { label: "Failed", possibly: "Possibly no help", tone: "bad", key: "x" },
 };
 
+export const TRIGGERS = {
+  release: "A release of our own code",
+  configuration: "A change of configuration",
+  upgrade: "An upgrade",
+  capacity: "Something ran out",
+  traffic: "Unusual traffic",
+  provider: "A provider",
+  expiry: "Something expired",
+  operator: "A slip in manual work",
+} as const;
+
 export const reviewPath = (id: string) => `/history/review?${new URLSearchParams({ id })}`;

@@ -158,7 +158,12 @@ def outline_of_narrative(narrative: str) -> list[Section]:
             sections.append(Section(heading[3], len(heading[1]), number, outer))
         elif line.strip():
             text = line if in_code else line.removeprefix("- ")
-            sections[-1].lines.append(Line(number, text, code=in_code, depth=text != line))
+            cells = tuple(text.split(" | ")) if " | " in text and not in_code else ()
+            lines = sections[-1].lines
+            is_header = bool(cells) and not (lines and lines[-1].cells)
+            lines.append(
+                Line(number, text, in_code, text != line, cells=cells, is_header=is_header)
+            )
     return sections
 
 
