@@ -92,6 +92,8 @@ def test_each_export_gives_its_right_result(name):
         "Add a brief description here",
         "How did we fix it?",
         "To be completed",
+        "> List the steps taken to resolve the issue.",
+        "_What was done, in two sentences_",
         "Won't Fix",
     ],
 )
@@ -213,6 +215,7 @@ def test_a_forms_label_is_no_part_of_the_title(opening):
             "Exported by Kim on 2026-05-02\n## Summary\nOn 21 April, none worked.",
             "2026-04-21 00:00",
         ),
+        ("Printed 2026-05-02\n\nNo card worked on Tuesday, April 21.", "2026-04-21 00:00"),
         ("Posted May 2, 2026\n## Impact\nNo card worked on 2026-04-21.", "2026-04-21 00:00"),
         ("Review date: 2026-05-02\n\nNo card worked on 2026-04-21.", "2026-04-21 00:00"),
         ("Printed on May 2, 2026\n\nNo card worked for a while.", None),
@@ -273,6 +276,15 @@ def test_merged_cells_count_in_each_of_their_rows():
         ("Restarted the broker", "FAILED"),
         ("Deleted old segments", "WORKED"),
     ]
+
+
+def test_a_documents_rows_under_one_merged_title_are_one_incident():
+    table = (
+        "<table><tr><th>Title<th>Fix<th>Outcome<tr><td rowspan=2>Chat drops<td>Restarted it"
+        "<td>did not help<tr><td>Deleted segments<td>worked</table>"
+    )
+    remedies = facts(one("log.html", table))["remedies"]
+    assert remedies == [("Restarted it", "FAILED"), ("Deleted segments", "WORKED")]
 
 
 def test_hidden_sheets_struck_cells_and_totals_are_no_incidents():

@@ -29,6 +29,15 @@ async def fill(store):
     await store.transfer.take([*sample_history(), Incident(**AWKWARD)], actor=store.actor)
 
 
+async def test_a_cell_that_excel_has_cut_changes_nothing(store):
+    await store.take(
+        ("a.jsonl", json.dumps({"id": "A", "title": "Slow", "logs": "a line\n" * 9999}))
+    )
+    rows = list(csv.reader(io.StringIO((await store.export("csv")).decode("utf-8-sig"))))
+    csv.writer(saved := io.StringIO()).writerows([cell[:32_767] for cell in row] for row in rows)
+    assert await store.counts(("all.csv", saved.getvalue())) == (0, 0, 1, 0)
+
+
 async def test_json_lines_bring_back_feedback_and_sources(store):
     await store.take(("log.csv", "ID,Title\nA,Search is stale\nB,Login fails"))
     without_feedback = await store.export()

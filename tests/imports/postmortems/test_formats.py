@@ -85,6 +85,12 @@ AS_LISTS = f"""<!doctype html><style>body{{font:14px/1.3 sans-serif;width:520px}
 <h2>Timeline</h2><table><tr><td width=200>2026-03-04 09:10<td>The first alert fires
 <tr><td>2026-03-04 10:05<td>Images are back<br>for all<br>(resolved)
 <tr><td>2026-03-04<br>15:00<td>The review is held</table>"""
+LOCKED = (
+    "The nightly job had locked every row in table Bookings, and so the API called Reserve Seat "
+    "kept waiting until Postgres Bouncer closed all the connections."
+)
+NARROW = f"""<h1>{TITLE}</h1><h2>Root cause</h2><p style="width:300px;line-height:2">
+<s>The card processor had an outage.</s> {LOCKED.replace("every row", "<u>every row</u>")}"""
 
 
 def read(name, content):
@@ -136,11 +142,13 @@ def test_pdfs_printed_by_a_browser():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=require_program("chromium")).new_page()
         printed = []
-        for html in (as_html(MARKDOWN), WITH_SIDEBAR, AS_LISTS):
+        for html in (as_html(MARKDOWN), WITH_SIDEBAR, AS_LISTS, NARROW):
             page.set_content(html)
             margin = dict.fromkeys(("top", "bottom", "left", "right"), "0.5in")
             printed.append(page.pdf(display_header_footer=True, margin=margin))
+    (narrow,) = read("narrow.pdf", printed.pop()).incidents
     plain, with_sidebar, as_lists = (check(read("report.pdf", content)) for content in printed)
+    assert narrow.root_cause == LOCKED
     assert "about:blank" not in plain.narrative + with_sidebar.narrative
     assert with_sidebar.extra == {"time_to_repair": "55m"}
     assert "1:20 AM The first alert fires" in with_sidebar.narrative

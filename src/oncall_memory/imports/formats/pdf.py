@@ -120,7 +120,7 @@ def _without_struck(text: str, page: pypdfium2.PdfPage, glyphs: pypdfium2.PdfTex
     letters = list(text)
     for left, bottom, right, top in rules[:_MOST_RULES]:
         middle = (bottom + top) / 2
-        first, last = (glyphs.get_index(x, middle, 4, 3) for x in (left + 1, right - 1))
+        first, last = (glyphs.get_index(x, middle, 6, 9) for x in (left + 1, right - 1))
         if first is not None and last is not None and 0 <= first < last:
             raised = [
                 (middle - _baseline(glyphs, at)) / (_font(glyphs, at)[0] or 1)

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import PurePath
 from typing import Any, get_args
 
 from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile, short_hash
-from oncall_memory.imports.fields import SYNONYMS, find_columns, is_yes_or_no, plain, status_of
+from oncall_memory.imports.fields import (
+    SYNONYMS,
+    find_columns,
+    is_close_code,
+    is_yes_or_no,
+    plain,
+    status_of,
+)
 from oncall_memory.imports.formats.archive import check_size, is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
 from oncall_memory.imports.formats.html import from_html, from_web_archive
@@ -16,6 +23,7 @@ from oncall_memory.imports.formats.pdf import from_pdf
 from oncall_memory.imports.formats.wiki import from_wiki
 from oncall_memory.imports.formats.word import from_docx
 from oncall_memory.imports.headings import AFTERWARDS, Role
+from oncall_memory.imports.outcomes import outcome_of
 from oncall_memory.imports.postmortems.actions import items_in
 from oncall_memory.imports.postmortems.impact import impact_minutes, minutes_between, minutes_in
 from oncall_memory.imports.postmortems.outline import (
@@ -119,8 +127,10 @@ def record_of(
     loose = passages(sections, None, "summary", "service", "aside")
     facts = [line for line in loose if _FACT.fullmatch(line)]
     lone = len(services) == 1 and len(services[0].split()) <= 4
-    if "fix" in texts and not record["remedies"]:
-        record["remedies"] = [{"action": texts["fix"]}]
+    outcome = outcome_of(texts.get("outcome", ""))  # None if unclear, and it may have failed
+    if outcome and not (record["remedies"] or is_blank(texts.get("fix", ""))):
+        is_fix = not is_close_code(texts["fix"])
+        record["remedies"] = [{"action": texts["fix"], "outcome": outcome}] if is_fix else []
     return record | {
         "id": texts.get("id") or id_from_name(stem, stated_title or stem),
         "title": title[:MAX_TITLE],
@@ -273,9 +283,13 @@ def _read(document: Document, file: SourceFile) -> None:
 
     if parts := _incident_log(sections, file) or list(_incident_table(sections)):
         origin = Origin(whole_id=id_from_name(stem, stem))
-        for line, name, part, row in parts:
+        # Rows under one merged title differ only in the remedy that they tell of.
+        for _, rows in groupby(parts, key=_without_remedy):
+            (line, name, part, row), *further = rows
             with file.row(line):
                 record = record_of(part, row, file)
+                for *_, more in further:
+                    record["remedies"] += record_of(part, more, file)["remedies"]
                 is_stated = "id" in fields_among(list(row))
                 key = record["id"] if is_stated else f"{stem}-{name}"
                 link = record["source_url"] or f"{source}#{name}"
@@ -314,8 +328,8 @@ def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool
         is_form = sum(s.role in _ACCOUNT and bool(s.heading) for s in sections) > 1
         is_untitled = _GENERIC.fullmatch(heading) or is_blank(heading) or _BLANK.search(heading)
         return bool(is_form and is_untitled and not told and not passages(sections, "title"))
-    if not any(section.role for section in sections):
-        told = passages(sections, None)
+    if not any(section.role in _ACCOUNT and section.lines for section in sections):
+        told = told or [line for line in passages(sections, None) if not is_property(line)]
     words = len(_WORD.findall(" ".join(told)))
     prose = [line.text for section in sections for line in section.lines if not line.code]
     blanks = len(_BLANK.findall(" ".join([*prose, *(section.heading for section in sections)])))
@@ -327,6 +341,12 @@ def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool
 
 
 _Part = tuple[int, str, list[Section], dict[str, str]]  # its line, name, sections and fields
+
+
+def _without_remedy(part: _Part) -> object:
+    line, _, _, row = part
+    own = {at for name, at in fields_among(list(row)).items() if name in ("fix", "outcome")}
+    return [cell for at, cell in enumerate(row.values()) if at not in own] or line
 
 
 def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:

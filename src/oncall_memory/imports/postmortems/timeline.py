@@ -19,7 +19,8 @@ _BOUND = re.compile(r"(?i)\b(?:(?P<start>began|started)|ended) (?:at|on) ")
 _UNTIL = re.compile(r" (?:to|until|[-–—→]) ")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _YEARLESS = re.compile(
-    rf"(?i)^(?:on )?(?:\w+day,? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH})"
+    rf"(?i)(?:^|\bon )(?:\w+day,? )?"
+    rf"(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH})"
     r"(?![\w:])(?![,. ]*\d{4})"
 )
 ZONE_REMARK = re.compile(r"(?i)\b(?:all (?:the )?times|time ?zone|times(?:tamps)? (?:are|in)\b)")
@@ -191,14 +192,14 @@ def _with_years(
         return sections
 
     def completed(text: str) -> str:
-        if not (found := _YEARLESS.match(text)):
+        if not (found := _YEARLESS.search(text[:400])):
             return text
         choices = [f"{found[0]} {known.year + step}" for step in (0, -1, 1)]
         days = {text: w.day for text in choices for w in file.dates.find(text) if w.day}
         # Nothing is written up long before it happens.
         days = {text: day for text, day in days.items() if (day - known).days <= _DAYS_APART}
         nearest = min(days, key=lambda choice: abs(days[choice] - known), default=found[0])
-        return nearest + text[found.end() :]
+        return text[: found.start()] + nearest + text[found.end() :]
 
     return [
         replace(
