@@ -27,9 +27,12 @@ def test_a_review_by_keyboard_with_undo(page, server):
     audit(page)
     page.keyboard.press("Shift+A")
     expect(button(page, "Confirm 2")).to_be_visible()
+    page.keyboard.press("t")
+    expect(field(page, "Trigger")).to_have_value("expiry")
     page.keyboard.press("s")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert (stored()["root_cause"], stored()["remedies"][0]["action"]) == (CAUSE, FIX)
+    assert (stored()["trigger"], stored()["trigger_proposed_by"]) == ("expiry", None)
 
     expect(button(page, "Undo")).to_be_enabled()
     page.keyboard.press("u")
