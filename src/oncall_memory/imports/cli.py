@@ -154,7 +154,7 @@ def _stages() -> Iterator[Callable[[str, int, int], None]]:
             # Reading holds up the event loop, which would act on Ctrl-C only afterwards.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
-            if time.monotonic() - started > _QUIET:
+            if total > 1 and time.monotonic() - started > _QUIET:
                 if stage not in meters:
                     current.close()
                     meters[stage] = current.enter_context(meter(stage))
@@ -227,9 +227,7 @@ def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: boo
     yield f"Incidents read: {preview.total:,}."
     gaps = {
         "without a date": preview.without_date,
-        "without a service (--service gives one; only then can they be direct matches)": (
-            preview.without_service
-        ),
+        "without a service (--service gives one)": (preview.without_service),
         "without a cause": preview.without_cause,
         "without a fix": preview.without_fix,
         "still open, and not memory until resolved": preview.open,

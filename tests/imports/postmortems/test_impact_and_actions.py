@@ -89,6 +89,7 @@ def test_action_items(text):
 
 
 def test_a_tasks_own_words_are_no_status():
-    text = "## Action items\n- Close open connections when done\n- Buy a second site (won't do)"
+    text = "## Action items\n- Close open connections when done https://t.example/TODO-7"
+    text += "\n- Buy a second site (won't do)"
     found = read(f"## Cause\nA lock.\n{text}").action_items
     assert [item.status for item in found] == ["unknown", "dropped"]

@@ -133,7 +133,7 @@ def _rows(rows: Sequence[Line]) -> Iterator[ActionItem]:
 
 
 def _status(text: str) -> ActionStatus | None:
-    if found := _STATUS.search(text):
+    if found := _STATUS.search(_ADDRESS.sub("", text).rstrip()):
         word = next(filter(None, found.groups()))
         return next(name for name, words in _STATUSES.items() if re.fullmatch(words, word, re.I))
     if box := _CHECKBOX.search(text):
