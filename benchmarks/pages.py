@@ -48,7 +48,7 @@ VARIANTS = {
     "with keyword": {"semantic", "recency", "keyword"},
     "with entity": {"semantic", "recency", "entity"},
     "with temporal": {"semantic", "recency", "temporal"},
-    "all but keyword": EVERY_STRATEGY - {"keyword"},
+    "the default: all but keyword": EVERY_STRATEGY - {"keyword"},
     "semantic alone": {"semantic"},
     "Hindsight down": {"recency"},
 }

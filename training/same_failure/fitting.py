@@ -54,7 +54,7 @@ _RELATED = 0.5  # what a related incident is worth beside the same failure
 _PENALTY = 0.1
 _WIDE = ("bm25", "likeness", "standing_out", "rivals", "recency", "size")
 _WIDE_PENALTY = 64 * _PENALTY  # those features spread about eight times as far as the others
-_FOREIGN_LET_IN = 0.1
+_FOREIGN_LET_IN = 0.05  # of the reports from other fields that it is fitted on
 
 
 def fit_both(examples: Sequence[Example]) -> dict[str, Model]:
