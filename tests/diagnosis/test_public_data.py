@@ -16,7 +16,10 @@ def test_dfds_503s_lead_and_each_says_what_happened(oncall, shared_data):
 
 def test_moj_shows_what_fixed_prometheus_before(oncall, shared_data):
     oncall.run("import", shared_data / "postmortems" / "moj")
-    shown = oncall.run("diagnose", "--title", "Prometheus is down").stdout
+    usual = oncall.run("diagnose", "--title", "Prometheus is down", env={"COLUMNS": "100"}).stdout
+    assert len(usual.splitlines()) <= 40
+    assert "increasing the container resource limit" in " ".join(usual.split())
+    shown = oncall.run("diagnose", "--full", "--title", "Prometheus is down").stdout
     assert "Increased the memory limit for Prometheus container" in shown
     assert "Increased the readiness probe timeout" in shown
 
