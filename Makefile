@@ -50,7 +50,7 @@ bench: $(SYNCED) ## Run the benchmarks
 $(SYNCED): pyproject.toml uv.lock
 	@test -n "$(PYTHON)" || { echo "Python 3.11 to 3.14 is needed. Name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	"$(PYTHON)" scripts/install_uv.py $(UV)
-	$(UV) sync --locked --inexact --system-certs --python "$(PYTHON)"
+	$(UV) sync --locked --inexact --compile-bytecode --system-certs --python "$(PYTHON)"
 	@touch $@
 
 $(NODE_MODULES): web/package.json web/package-lock.json

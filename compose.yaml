@@ -30,7 +30,7 @@ services:
       # Started, not healthy: without Hindsight, diagnoses go on by keyword.
       hindsight: { condition: service_started }
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/api/health', timeout=8)"]
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/api/ready', timeout=8)"]
       interval: 15s
       timeout: 10s
       start_period: 60s

@@ -84,7 +84,8 @@ def test_the_reference_lists_the_settings():
 
 def test_the_reference_lists_the_commands():
     def names(group, prefix=""):
-        for name, command in group.commands.items():
+        for name in group.list_commands(None):
+            command = group.get_command(None, name)
             is_group = hasattr(command, "commands")
             yield from names(command, f"{name} ") if is_group else [prefix + name]
 

@@ -1,84 +1,104 @@
-"""The `oncall` command. Commands import what they need when run, so that `--help` is quick."""
+"""The `oncall` command. It loads only the command that is run, so that it starts quickly."""
 
 import io
 import logging
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
-from oncall_memory.access.cli import app as token_app
-from oncall_memory.changes.cli import app as change_app
-from oncall_memory.connectors.cli import app as connector_app
-from oncall_memory.diagnosis.cli import compare, diagnose
 from oncall_memory.errors import OncallError
-from oncall_memory.evals.cli import app as eval_app
-from oncall_memory.evals.cli import check
-from oncall_memory.evals.lab.cli import app as lab_app
-from oncall_memory.evals.trials.cli import app as trial_app
-from oncall_memory.imports.cli import export, import_history
-from oncall_memory.insights.cli import recurring
-from oncall_memory.live.cli import app as incident_app
 from oncall_memory.masking.secrets import mask
-from oncall_memory.ops.cli import backup, doctor, hindsight, mcp, reindex, serve, worker
-from oncall_memory.records.cli import (
-    correct,
-    delete,
-    list_incidents,
-    resolve,
-    restore,
-    retire,
-    show,
-    undo,
-)
-from oncall_memory.review.cli import review
-from oncall_memory.runbooks.cli import app as runbook_app
 from oncall_memory.surfaces.commands import interrupt_on_termination
 from oncall_memory.terminal.output import configure_logging, progress
 
+# By job, as the help lists them: each command's feature, and its name in that feature's `cli`.
+SECTIONS = {
+    "During an incident": {
+        "diagnose": "diagnosis:diagnose",
+        "compare": "diagnosis:compare",
+        "incident": "live:app",
+        "resolve": "records:resolve",
+        "change": "changes:app",
+    },
+    "Look things up": {
+        "list": "records:list_incidents",
+        "show": "records:show",
+        "recurring": "insights:recurring",
+        "runbook": "runbooks:app",
+    },
+    "Keep the history": {
+        "import": "imports:import_history",
+        "connector": "connectors:app",
+        "review": "review:review",
+        "correct": "records:correct",
+        "undo": "records:undo",
+        "retire": "records:retire",
+        "delete": "records:delete",
+        "export": "imports:export",
+    },
+    "Measure whether memory helps": {
+        "eval": "evals:app",
+        "check": "evals:check",
+        "trial": "evals.trials:app",
+        "lab": "evals.lab:app",
+    },
+    "Run it": {
+        "serve": "ops:serve",
+        "mcp": "ops:mcp",
+        "worker": "ops:worker",
+        "hindsight": "ops:hindsight",
+        "token": "access:app",
+        "doctor": "ops:doctor",
+        "backup": "ops:backup",
+        "restore": "records:restore",
+        "reindex": "ops:reindex",
+    },
+}
+_COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
+
+
+class _Commands(TyperGroup):
+    """Imports a command when it is asked for, and lists the commands by job."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS:
+            self.commands = {name: self.get_command(ctx, name) for name in _COMMANDS}  # to suggest
+            return None
+        feature, _, attribute = _COMMANDS[cmd_name].partition(":")
+        found = getattr(import_module(f"oncall_memory.{feature}.cli"), attribute)
+        holder = typer.Typer(rich_markup_mode=None)
+        if isinstance(found, typer.Typer):
+            holder.add_typer(found, name=cmd_name)
+        else:
+            holder.command(cmd_name)(found)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _COMMANDS))
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), self.get_command(ctx, name).help) for name in names]
+                )
+
+
 app = typer.Typer(
     name="oncall",
+    cls=_Commands,
     no_args_is_help=True,
-    add_completion=False,
     # Plain help and usage errors: they quote what the user typed, and Rich is slow to import.
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-app.command()(serve)
-app.command()(diagnose)
-app.command()(compare)
-app.command()(resolve)
-app.command("import")(import_history)
-app.command()(review)
-app.command()(export)
-app.command("list")(list_incidents)
-app.command()(show)
-app.command()(recurring)
-app.command()(correct)
-app.command()(retire)
-app.command()(restore)
-app.command()(undo)
-app.command()(delete)
-app.command()(reindex)
-app.command()(check)
-app.command()(doctor)
-app.command()(backup)
-app.command()(worker)
-app.command()(mcp)
-app.command()(hindsight)
-app.add_typer(token_app, name="token")
-app.add_typer(incident_app, name="incident")
-app.add_typer(change_app, name="change")
-app.add_typer(runbook_app, name="runbook")
-app.add_typer(connector_app, name="connector")
-app.add_typer(eval_app, name="eval")
-app.add_typer(trial_app, name="trial")
-app.add_typer(lab_app, name="lab")
 
 
 def _show_version(asked: bool) -> None:

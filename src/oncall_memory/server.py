@@ -20,6 +20,7 @@ from oncall_memory.app import App
 from oncall_memory.changes import routes as changes
 from oncall_memory.connectors import routes as connectors
 from oncall_memory.diagnosis import routes as diagnosis
+from oncall_memory.errors import UnavailableError
 from oncall_memory.evals import routes as evals
 from oncall_memory.evals.replay import routes as replay
 from oncall_memory.imports import routes as imports
@@ -94,6 +95,7 @@ def routes() -> FastAPI:
     )
     handle_errors(api)
     api.add_api_route("/api/health", health)
+    api.add_api_route("/api/ready", ready)
     for router in ROUTERS:
         api.include_router(router)
     return api
@@ -103,6 +105,15 @@ async def health(app: AppDep, request: Request) -> Health:
     """Needs no token, but without one it gives only the states."""
     report = await app.health.report()
     return report if request.state.caller else report.public()
+
+
+async def ready(app: AppDep) -> dict[str, bool]:
+    """For probes: 503 unless the ledger takes writes. A server still answers without Hindsight."""
+    try:
+        await app.database.check_room()
+    except UnavailableError:  # why is for those with a token, at /api/health
+        raise UnavailableError("The ledger is down.") from None
+    return {"ready": True}
 
 
 @asynccontextmanager

@@ -16,11 +16,13 @@ READ_ONLY = 'ALTER DATABASE "{database}" SET default_transaction_read_only = on'
 async def test_a_ledger_that_takes_no_write_is_not_up(ledger_api, fault, said):
     app = ledger_api.oncall
     assert (await ledger_api.read("/api/health"))["ledger"]["state"] == "up"
+    assert await ledger_api.read("/api/ready") == {"ready": True}  # though Hindsight is down
     with psycopg.connect(app.endpoints.database_url, autocommit=True) as connection:
         connection.execute(fault.format(database=connection.info.dbname))
     await app.database.aclose()  # new connections take the database's new settings
     ledger = (await ledger_api.read("/api/health"))["ledger"]
     assert ledger["state"] == "down" and said in ledger["message"]
+    assert (await ledger_api.get("/api/ready")).status_code == 503
 
 
 async def test_the_probe_really_writes_to_the_disk(ledger_api):

@@ -12,7 +12,7 @@ from oncall_memory.errors import ForbiddenError
 from oncall_memory.settings import Settings
 
 # Open to anyone. The web app must learn how to sign in, and webhooks check their own secrets.
-PUBLIC = ("GET /api/health", "GET /api/me", "POST /api/sign-out")
+PUBLIC = ("GET /api/health", "GET /api/ready", "GET /api/me", "POST /api/sign-out")
 PUBLIC_PREFIX = "POST /api/webhooks/"
 WITH_WEBHOOK_SECRET = "POST /api/changes"  # so that a pipeline needs no token that can read
 

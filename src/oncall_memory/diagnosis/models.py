@@ -14,6 +14,7 @@ from oncall_memory.runbooks.models import RunbookSteps
 Confidence = Literal["high", "medium", "low", "unknown"]
 
 MOST_CAUSES = 3
+NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _CHECK = "One observation that would confirm this cause or rule it out."
 _AGAINST = "What speaks against this cause."
 

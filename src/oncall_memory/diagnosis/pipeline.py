@@ -24,6 +24,7 @@ from oncall_memory.diagnosis.answer.remedies import (
 )
 from oncall_memory.diagnosis.answer.without_model import from_precedents, telling_lines
 from oncall_memory.diagnosis.models import (
+    NO_MODEL_NOTE,
     Comparison,
     Diagnosis,
     Evidence,
@@ -44,7 +45,6 @@ from oncall_memory.retrieval.models import Precedent, Recall
 from oncall_memory.retrieval.precedents import recall_precedents
 from oncall_memory.text.tokens import shorten
 
-NO_MODEL_NOTE = "No model is set, so this answer is built from the precedents alone."
 _NO_MODEL = Failure(kind="no_model", message="No model is set. Set ONCALL_MODEL to use one.")
 USUAL_DEPTH = 24  # candidates that are ranked, unless the prompt has room for more
 _LISTED = 8  # precedents that are returned whatever their grade

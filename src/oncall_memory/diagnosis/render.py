@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from oncall_memory.diagnosis.models import Comparison, Diagnosis, Exchange, Recommendation
+from oncall_memory.diagnosis.models import (
+    NO_MODEL_NOTE,
+    Comparison,
+    Diagnosis,
+    Exchange,
+    Recommendation,
+)
 from oncall_memory.diagnosis.outline import (
     Row,
     change_rows,
@@ -14,7 +20,6 @@ from oncall_memory.diagnosis.outline import (
     parts_of,
     verdict,
 )
-from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.revisions import Revision
 from oncall_memory.retrieval.models import Precedent

@@ -10,8 +10,8 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from oncall_memory.changes.service import Changes
-from oncall_memory.diagnosis.models import Comparison, Diagnosis, Situation
-from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE, Arm, analyze, compare, find_precedents
+from oncall_memory.diagnosis.models import NO_MODEL_NOTE, Comparison, Diagnosis, Situation
+from oncall_memory.diagnosis.pipeline import Arm, analyze, compare, find_precedents
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.llm.protocol import Gateway

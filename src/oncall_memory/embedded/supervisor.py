@@ -15,7 +15,8 @@ from oncall_memory.embedded.hindsight import Hindsight, end_hindsight
 from oncall_memory.embedded.postgres import Postgres, end_postgres
 from oncall_memory.embedded.reflect import MODEL_SETTING
 
-TICK = 0.1
+TICK = 0.1  # seconds, while a service starts or a short command runs
+_IDLE_TICK = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Supervisor:
                 self._postgres.tend()
                 if self._hindsight_wanted and self._postgres.status.state == "ready":
                     self._hindsight.tend()
-                time.sleep(TICK)
+                time.sleep(_IDLE_TICK if self._hindsight.status.state == "ready" else TICK)
         finally:
             try:
                 self._hindsight.stop()

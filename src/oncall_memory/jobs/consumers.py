@@ -13,7 +13,7 @@ from oncall_memory.errors import UnavailableError
 from oncall_memory.jobs.engine import is_running, open_jobs, reserving
 from oncall_memory.jobs.queues import WORKFLOW, JobQueue
 
-_POLL = 0.25  # seconds, as are the next three
+_POLL = 1.0  # seconds, as are the next three
 _START_UP = 10.0
 _RECOVER_EVERY = 5.0
 _PRUNE_EVERY = 3_600.0

@@ -106,6 +106,7 @@ async def _launch(
             # Behind a pooler it would stay on the session, and end the ledger's long transactions.
             "sys_db_idle_transaction_timeout_sec": 0,
             "use_listen_notify": False,  # a pooler drops notifications, and no job waits for one
+            "notification_listener_polling_interval_sec": 60,
             "log_level": "ERROR",
         }
     )

@@ -19,10 +19,11 @@ from sqlalchemy.schema import CreateTable
 from oncall_memory.errors import UnavailableError
 from oncall_memory.jobs.queues import Transactions
 
-BEAT = 1.0  # seconds
+BEAT = 4.0  # seconds
 DEAD_AFTER = timedelta(seconds=15)
 
 _QUEUE_POLL = 0.1  # seconds
+_LOOK = 1.0  # seconds
 _CREATION_LOCK = 0x6F6E63616C6C02
 
 # Beside the job engine's tables, since it is no more part of the ledger than they are.
@@ -85,14 +86,16 @@ class WorkerPool:
 
 
 @asynccontextmanager
-async def watching(database: Transactions, queue: str) -> AsyncIterator[WorkerPool]:
+async def watching(
+    database: Transactions, queue: str, every: float = _LOOK
+) -> AsyncIterator[WorkerPool]:
     """A pool that is kept up to date. Call it with the job engine open."""
     async with database.transaction() as connection:
         await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATION_LOCK)))
         await connection.execute(CreateTable(_WORKERS, if_not_exists=True))
     pool = WorkerPool(database, queue)
     await pool.look()
-    async with _every_beat(pool.look):
+    async with _repeating(pool.look, every):
         yield pool
 
 
@@ -109,7 +112,7 @@ async def working(
 
     `by_key` runs the jobs of one partition key one after another.
     """
-    async with watching(database, queue) as pool:
+    async with watching(database, queue, BEAT) as pool:
         await pool.beat(slots, DEAD_AFTER)
         await DBOS.register_queue_async(
             queue,
@@ -119,19 +122,19 @@ async def working(
             on_conflict="always_update",
         )
         try:
-            async with _every_beat(lambda: pool.beat(slots, DEAD_AFTER)):
+            async with _repeating(lambda: pool.beat(slots, DEAD_AFTER), BEAT):
                 yield
         finally:
             # It may take jobs until the engine has stopped, so those too must be taken over.
             with suppress(UnavailableError):
-                await pool.beat(0, timedelta(seconds=2 * BEAT))
+                await pool.beat(0, timedelta(seconds=2 * _LOOK))
 
 
 @asynccontextmanager
-async def _every_beat(action: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def _repeating(action: Callable[[], Awaitable[None]], every: float) -> AsyncIterator[None]:
     async def repeat() -> None:
         while True:
-            await asyncio.sleep(BEAT)
+            await asyncio.sleep(every)
             try:
                 await action()
             except Exception as error:  # without a heartbeat, running jobs would be run again

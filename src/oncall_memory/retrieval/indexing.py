@@ -20,7 +20,8 @@ _POLL = 0.1
 
 logger = logging.getLogger(__name__)
 
-_TICK = 1.0
+_TICK = 2.0
+_CHECK_EVERY = 10.0  # while Hindsight is up
 _RECONCILE_EVERY = 30.0
 _REPORT_EVERY = 2.0
 
@@ -227,7 +228,11 @@ class Indexing:
                 reconcile_at = time.monotonic() + _RECONCILE_EVERY
             await self._indexer.drain()
 
-        jobs = [_repeat(self.watch.check), _repeat(index)]
+        async def check() -> None:
+            if await self.watch.check():
+                await asyncio.sleep(_CHECK_EVERY - _TICK)
+
+        jobs = [_repeat(check), _repeat(index)]
         jobs += [_repeat(self._sync.current), _repeat(self._sync.embed_ahead)]
         tasks = [asyncio.create_task(job) for job in (self.wait_for_hindsight(), *jobs)]
         try:

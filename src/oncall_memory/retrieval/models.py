@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from oncall_memory.matching.fitted import Answer
 from oncall_memory.matching.language import explains
 from oncall_memory.records.intake import abridged
 from oncall_memory.records.models import (
@@ -52,7 +51,9 @@ class Precedent(FrozenModel):
     findings: list[Finding] = Field(default=[], description="Those that nobody has confirmed.")
     score: float = Field(description="Orders one response; not comparable between responses.")
     grade: Grade
-    same_failure: Answer = Field(default="no", description="A `maybe` has the grade `low`.")
+    same_failure: Literal["yes", "maybe", "no"] = Field(
+        default="no", description="A `maybe` has the grade `low`."
+    )
     probability: float | None = Field(
         default=None, description="That it is the same failure. Null where it cannot be said."
     )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     pass
 
 
-app = typer.Typer(help="The runbooks that `import --runbooks` stored.", no_args_is_help=True)
+app = typer.Typer(help="Read the runbooks that `import --runbooks` stored.", no_args_is_help=True)
 
 IdArgument = Annotated[str, typer.Argument(help="As `oncall runbook list` shows it.")]
 

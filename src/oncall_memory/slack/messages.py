@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from oncall_memory.diagnosis.answer.remedies import without_warning
-from oncall_memory.diagnosis.models import Cause, Diagnosis
+from oncall_memory.diagnosis.models import NO_MODEL_NOTE, Cause, Diagnosis
 from oncall_memory.diagnosis.outline import (
     Part,
     Row,
@@ -14,7 +14,6 @@ from oncall_memory.diagnosis.outline import (
     reference,
     verdict,
 )
-from oncall_memory.diagnosis.pipeline import NO_MODEL_NOTE
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.slack.blocks import Message, buttons, header, links, message, section
