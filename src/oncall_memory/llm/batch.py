@@ -1,6 +1,7 @@
 """The files of OpenAI's and Groq's batch APIs: a line for each request, and one for each reply."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -125,7 +126,7 @@ class ReplyFile:
     def read(cls, data: bytes) -> "ReplyFile":
         """Takes the lines that can be read, since a download that broke off still holds most."""
         file = cls()
-        for number, text in enumerate(decode(data).split("\n"), start=1):
+        for number, text in enumerate(re.split(r"\r\n?|\n", decode(data)), start=1):
             if text := text.strip("\ufeff \t\r"):
                 try:
                     line = ReplyLine.model_validate(json.loads(text))

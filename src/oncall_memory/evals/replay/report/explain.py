@@ -256,8 +256,11 @@ def _resolved(report: ReplayReport) -> str:
 
 
 def summary(report: ReplayReport, run: Run) -> Iterator[str]:
+    """What was found. Beside a verdict on answers, what recurs is left to the report's body."""
     if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
         yield from _about_the_answers(report)
+        if report.model != "none":
+            return
     if run.survey:
         yield from _what_recurs(report)
     if report.timeline and report.model == "none":
@@ -324,8 +327,8 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
             f"{ARMS[report.baseline].against}: {points(effect.difference)} points "
             f"({span(effect.interval)})."
         )
-    if report.model != "none" and memory.given.count < memory.given.total:
-        yield f"Memory gave the model a past incident for {memory.given} answers."
+    if report.model != "none" and 2 * memory.given.count < memory.given.total:
+        yield f"Memory gave the model a past incident for only {memory.given} answers."
     kinds = {
         "recurring": "On causes seen before",
         "new": "On new causes",
