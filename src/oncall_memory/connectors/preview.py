@@ -1,6 +1,7 @@
 """Reads a sample of a source, to check a connector before it is added. Nothing is stored."""
 
 import asyncio
+from textwrap import shorten
 
 from oncall_memory.connectors.models import ConnectorConfig, SampleRecord
 from oncall_memory.connectors.reading import described, read_incidents, read_runbooks
@@ -43,7 +44,7 @@ async def preview(
                 title=incident.title,
                 link=incident.source_url,
                 occurred_at=incident.occurred_at,
-                cause=(cause_of(incident) or "")[:_QUOTED] or None,
+                cause=shorten(cause_of(incident) or "", _QUOTED, placeholder="…") or None,
             )
             for incident in (one.record.masked() for one in batch.found[:_SAMPLE])
         ]
