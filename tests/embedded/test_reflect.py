@@ -3,32 +3,23 @@
 import json
 import re
 
+import pytest
+
 from testkit.histories import history
-from testkit.model_server import Response
 from testkit.server import Oncall, wait_until
 
-
-def calling(tool, **arguments):
-    call = {"name": tool, "arguments": json.dumps(arguments)}
-    message = {
-        "role": "assistant",
-        "content": None,
-        "tool_calls": [{"id": f"call-{tool}", "type": "function", "function": call}],
-    }
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
-    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-    body = {"id": "1", "object": "chat.completion", "created": 1, "model": "scripted"}
-    return Response(200, body | {"choices": [choice], "usage": usage})
+pytestmark = pytest.mark.slow
 
 
 def reflecting(request):
-    """Recall, and then answer with a word that only the recalled text holds."""
-    tools = {tool["function"]["name"] for tool in request.body.get("tools", [])}
-    word = re.search(r"wombat\w+", json.dumps(request.body["messages"]))
-    if "recall" in tools and not word:
-        return calling("recall", reason="to look", query="ENOSPC")
-    answer = f"Reflected on {word and word[0]}"
-    return calling("done", answer=answer, answer_found=True) if "done" in tools else answer
+    """Hindsight asks for each call as JSON. The answer has a word that only recall can bring."""
+    said = json.dumps(request.body["messages"])
+    word, forced = re.search(r"wombat\w+", said), re.findall(r"Call `(\w+)` now", said)
+    tool = forced[-1] if forced else "done" if word else "recall"
+    arguments = {"reason": "to look", "query": "ENOSPC"}
+    if tool == "done":
+        arguments = {"answer": f"Reflected on {word and word[0]}", "answer_found": True}
+    return {"call": {"name": tool, "arguments": arguments}}
 
 
 def test_reflect_calls_its_tools_and_its_answer_reaches_the_prompt(model_server, tmp_path):
@@ -40,4 +31,6 @@ def test_reflect_calls_its_tools_and_its_answer_reaches_the_prompt(model_server,
         server.client.post("/api/import", files=upload).raise_for_status()
         wait_until(lambda: not server.health()["memory"]["index"]["pending"], "it is indexed")
         server.client.post("/api/incidents/analyze", json={"title": record["title"]})
-    assert "Reflected on wombatcache" in model_server.requests[-1].text
+    assert "Reflected on wombatcache" in "".join(
+        r.text for r in model_server.requests if "<memory>" in r.text
+    )

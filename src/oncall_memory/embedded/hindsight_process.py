@@ -23,8 +23,18 @@ def main() -> None:
         # Start afresh: the hub's client reads its offline switch only when it is imported.
         os.execv(sys.executable, sys.orig_argv)
     os.environ["HF_HUB_OFFLINE"] = "1"
+    if "HINDSIGHT_API_REFLECT_LLM_MODEL" in os.environ:
+        _use_openai_timeouts()
     sys.argv = ["hindsight-api"]  # our own argument, the home's tag, only marks the process
     runpy.run_module("hindsight_api.main", run_name="__main__", alter_sys=True)
+
+
+def _use_openai_timeouts() -> None:
+    """Hindsight 1.2 gives OpenAI's client httpx's `Timeout`, which that client now refuses."""
+    import openai
+    from hindsight_api.engine.llm_transport import build_sdk_timeout
+
+    build_sdk_timeout.__defaults__ = (openai.Timeout,)
 
 
 if __name__ == "__main__":
