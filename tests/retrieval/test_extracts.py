@@ -22,6 +22,7 @@ async def first_answer(service_settings, monkeypatch):
     async with open_api() as api:
         upload = "\n".join(map(json.dumps, [*history(59), POOL_RESOLVED | {"id": "INC-59"}]))
         (await api.post("/api/import", files={"files": ("a.jsonl", upload)})).raise_for_status()
+        await (await api.oncall.diagnoses.history()).embed_all()  # as a server soon has
         return await api.precedents(SEEN)
 
 
