@@ -27,3 +27,12 @@ class ConflictError(OncallError):
 
 class UnavailableError(OncallError):
     """A service that the request needs is down or too slow."""
+
+
+STATUS: dict[type[OncallError], int] = {  # over HTTP
+    InputError: 422,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    UnavailableError: 503,
+}

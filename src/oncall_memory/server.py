@@ -34,7 +34,12 @@ from oncall_memory.records import routes as records
 from oncall_memory.review import routes as review
 from oncall_memory.runbooks import routes as runbooks
 from oncall_memory.slack import routes as slack
-from oncall_memory.surfaces.guards import MAX_BODY, Guards, check_listening
+from oncall_memory.surfaces.guards import (
+    MAX_BODY,
+    Guards,
+    check_listening,
+    warn_if_nobody_can_get_in,
+)
 from oncall_memory.surfaces.http import AppDep
 from oncall_memory.surfaces.problems import Problem, handle_errors
 from oncall_memory.surfaces.web_app import STATIC, web_app
@@ -65,6 +70,7 @@ def create_app(
 ) -> FastAPI:
     """Serve it in the event loop that opened `app`. `host` is the address to be listened on."""
     check_listening(app.settings, host)
+    warn_if_nobody_can_get_in(app.settings)
     _ = app.gateway  # a model that is set up wrongly is reported now, not at the first incident
     api = routes()
     api.state.oncall = app
@@ -79,6 +85,13 @@ def create_app(
     api.router.routes += [Route(path, api.state.mcp, methods=["POST"]) for path in MCP_PATHS]
     api.router.default = web_app(static)
     return api
+
+
+def guarded_routes(app: App) -> Guards:
+    """The API alone, with no pages and no background work, for a command that finds no server."""
+    api = routes()
+    api.state.oncall = app
+    return Guards(api, app, "localhost")
 
 
 def routes() -> FastAPI:

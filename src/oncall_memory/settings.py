@@ -54,6 +54,7 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("oncall-memory"))
     demo: bool = False  # the fictional sample history, in a schema and a bank of its own
+    url: str | None = Field(default=None, pattern=r"^https?://[^\s@?#]+$")  # that commands call
     token: SecretStr | None = None
     allowed_hosts: Names = []
     require_token: bool = False  # personal tokens alone, with no team token and no sign-in

@@ -42,12 +42,14 @@ def needs_no_caller(method: str, path: str) -> bool:
 async def identify(
     settings: Settings, credentials: Credentials, request: HTTPConnection
 ) -> Caller | None:
-    """None for a stranger. Only the team token is known while the ledger is down."""
+    """None for a stranger. Only the team and the owner are known while the ledger is down."""
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
     sent = sent.strip() if scheme.lower() == "bearer" else ""
     team = settings.token.get_secret_value().strip() if settings.token else ""
     if team and secrets.compare_digest(sent.encode("latin-1"), team.encode()):
         return _TEAM
+    if secrets.compare_digest(sent.encode("latin-1"), credentials.owner_key.encode()):
+        return LOCAL_USER
     route = f"{request.scope['method']} {request.scope['path']}"
     if route == WITH_WEBHOOK_SECRET and has_webhook_secret(settings, request.headers):
         return _PIPELINE

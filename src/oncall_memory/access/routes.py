@@ -8,7 +8,7 @@ from oncall_memory.access.models import Caller, needs
 from oncall_memory.access.service import NewToken, PersonalToken
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.settings import Role
-from oncall_memory.surfaces.http import AppDep, CallerDep
+from oncall_memory.surfaces.http import ActorDep, AppDep
 
 router = APIRouter(prefix="/api", tags=["access"])
 
@@ -44,7 +44,7 @@ async def list_tokens(app: AppDep) -> list[PersonalToken]:
 
 @router.post("/tokens", status_code=201)
 @needs("admin")
-async def create_token(app: AppDep, actor: CallerDep, wanted: TokenRequest) -> NewToken:
+async def create_token(app: AppDep, actor: ActorDep, wanted: TokenRequest) -> NewToken:
     """The token is in this reply and nowhere else."""
     return await app.credentials.create_token(wanted.name, wanted.role, actor=actor)
 

@@ -57,6 +57,8 @@ _LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
 class Credentials:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # Lets the owner's commands in. It lasts as long as this process, and is in no database.
+        self.owner_key = _new_secret()
 
     async def caller(self, kind: Literal["token", "session"], secret: str) -> Caller | None:
         """Asks Postgres every time, so that a revocation holds at once in every process."""

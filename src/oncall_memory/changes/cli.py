@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, actor, with_app
+from oncall_memory.surfaces.client import call, segment
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption
+from oncall_memory.surfaces.record_input import minute
 from oncall_memory.terminal.output import print_json, progress, say
 
 
@@ -20,17 +22,12 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Record a change. Diagnoses of its service list it for the next 24 hours."""
-    from oncall_memory.changes.models import NewChange
-    from oncall_memory.records.models import validate
-
-    sent = validate(NewChange, {"service": service, "summary": summary, "at": at, "url": url})
-    change = with_app(
-        lambda app: app.changes.record(sent, actor=actor(author)), demo=demo, hindsight=False
-    )
+    sent = {"service": service, "summary": summary, "at": at, "url": url}
+    change = call("POST", "/changes", sent, demo=demo, author=author)
     if as_json:
         print_json(change)
     else:
-        say(f"Recorded a change to {change.service} at {change.at:%Y-%m-%d %H:%M} UTC.")
+        say(f"Recorded a change to {change['service']} at {minute(change['at'])} UTC.")
 
 
 def list_changes(
@@ -42,14 +39,12 @@ def list_changes(
     """List changes, the newest first."""
     from oncall_memory.terminal.screen import one_line
 
-    found = with_app(lambda app: app.changes.latest(service, limit), demo=demo, hindsight=False)
+    found = call("GET", "/changes", demo=demo, service=service, limit=limit)
     if as_json:
-        print_json([change.model_dump(mode="json") for change in found])
+        print_json(found)
         return
-    for change in found:
-        say(
-            f"{change.id}  {change.at:%Y-%m-%d %H:%M}  {one_line(change.service)}  {change.summary}"
-        )
+    for one in found:
+        say(f"{one['id']}  {minute(one['at'])}  {one_line(one['service'])}  {one['summary']}")
     progress(f"{len(found):,} shown. Times are in UTC.")
 
 
@@ -58,7 +53,7 @@ def delete(
     demo: DemoOption = False,
 ) -> None:
     """Remove a change that was recorded by mistake."""
-    with_app(lambda app: app.changes.delete(id), demo=demo, hindsight=False)
+    call("DELETE", f"/changes/{segment(id)}", demo=demo)
     say(f"Deleted {id}.")
 
 

@@ -126,7 +126,7 @@ def sync(
         await app.indexing.catch_up()
         return synced
 
-    synced = with_app(work)
+    synced = with_app(work, hindsight=False)
     if as_json:
         print_json([connector.model_dump(mode="json") for connector in synced])
     for connector in () if as_json else synced:

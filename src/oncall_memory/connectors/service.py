@@ -21,7 +21,6 @@ from oncall_memory.connectors.models import (
     Run,
     SyncedRecord,
 )
-from oncall_memory.connectors.preview import preview
 from oncall_memory.connectors.sources.base import Tracker
 from oncall_memory.connectors.sources.registry import open_source
 from oncall_memory.connectors.store import SyncStore
@@ -78,6 +77,8 @@ class Connectors:
             if shares_token and (host := _token_host(other)) != _token_host(config):
                 reason = f"token_env: {other.token_env} is for {host}. Use another variable."
                 raise InputError(reason, field="token_env")
+        from oncall_memory.connectors.preview import preview  # the readers are slow to import
+
         listed, records, notes = await preview(config, await self._options(config))
         if not dry_run:
             now = datetime.now(UTC)

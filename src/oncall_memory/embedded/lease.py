@@ -67,10 +67,11 @@ def open_services(
     database_url = settings.database_url.get_secret_value() if settings.database_url else ""
     url = settings.hindsight_url or ""
     key = settings.hindsight_key.get_secret_value() if settings.hindsight_key else None
-    embed_hindsight = hindsight and not url
+    is_given = bool(url)
+    embed_hindsight = hindsight and not is_given
 
     def wait(progress: Progress) -> bool:
-        return lease.wait_for_hindsight(progress) if embed_hindsight else hindsight
+        return lease.wait_for_hindsight(progress) if embed_hindsight else is_given
 
     with ExitStack() as stack:
         # The embedded Hindsight always keeps its index in the embedded Postgres, for pgvector.

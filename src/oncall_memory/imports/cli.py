@@ -3,22 +3,27 @@
 import asyncio
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from oncall_memory.errors import InputError
+from oncall_memory.imports.folders import as_uploads
 from oncall_memory.masking.secrets import mask
+from oncall_memory.surfaces.client import Api, with_api
 from oncall_memory.surfaces.commands import (
     AuthorOption,
     DemoOption,
     JsonOption,
     actor,
     destination,
+    get_settings,
+    is_remote,
     with_app,
 )
 from oncall_memory.terminal.meter import Meter, meter
@@ -70,16 +75,16 @@ def import_history(
         bool, typer.Option("--dry-run", help="Show what would be imported; store nothing.")
     ] = False,
     wait: Annotated[
-        bool, typer.Option(help="Wait for Hindsight's index, or leave that to `oncall serve`.")
+        bool,
+        typer.Option(
+            help="Index them now, in Hindsight too if it runs, or leave that to a server."
+        ),
     ] = True,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Import past incidents. Exits with 1 if any was refused; the rest are kept."""
     from oncall_memory.imports.models import ReadOptions
-    from oncall_memory.imports.reader import read_paths
-    from oncall_memory.imports.report import import_reading
-    from oncall_memory.llm.background import sending_notice
     from oncall_memory.records.models import validate
 
     options = validate(
@@ -101,47 +106,85 @@ def import_history(
     if runbooks:
         _import_runbooks(paths, options, author=author, dry_run=dry_run, demo=demo, as_json=as_json)
         return
-    index = wait and not dry_run
 
-    async def work(app: "App") -> bool:
-        known = [service.name for service in await app.listing.services()]
-        with _telling_what_is_stored(lambda: 0), _stages() as stage:
-            with_known = options.model_copy(update={"known_services": known})
-            reading = read_paths(paths, with_known, progress=stage)
-        sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
-        if sent and not as_json:
-            say(sent)
-        stored = 0
-        with (
-            _telling_what_is_stored(lambda: 0 if dry_run else stored, len(reading.incidents)),
-            meter("Checking" if dry_run else "Storing") as show,
-        ):
-
-            def count(done: int, total: int) -> None:
-                nonlocal stored
-                stored = done
-                show(done, total)
-
-            report = await import_reading(
-                app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=count
-            )
-        proposed = _proposed(report, reading.proposed_services, accept_services)
-        if not as_json:
-            say("\n".join(_describe(report, proposed, accept_services)))
-        with _telling_what_is_stored(lambda: len(reading.incidents), len(reading.incidents)):
-            waits = index and reading.incidents
+    async def here(app: "App") -> "ImportReport":
+        report, proposed = await _read_and_store(app, paths, options, author, dry_run, as_json)
+        total = report.preview.total
+        with _telling_what_is_stored(lambda: total, total):
+            waits = wait and total and not dry_run
             lag = await (app.indexing.catch_up() if waits else app.outbox.lag())
         if as_json:
             found = report.model_dump(mode="json") | {"proposed_services": proposed}
-            print_json(found | {"model_notice": sent} | lag.model_dump())
+            print_json(found | lag.model_dump())
         elif lag.pending and not dry_run:
             say(f"Found by keyword only, until `oncall serve` indexes them: {lag.pending:,}.")
-        if not (reading.incidents or reading.problems):
-            raise InputError("No incident was found there.")
-        return not (reading.problems or report.refused)
+        return report
 
-    if not with_app(work, demo=demo, hindsight=index):
+    async def by_upload(api: Api) -> "ImportReport":
+        from oncall_memory.imports.report import ImportReport
+
+        with as_uploads(paths) as files:
+            form = {"options": options.model_dump_json()}
+            found = await api.upload("/import", files, form, author=author, dry_run=dry_run)
+        report = ImportReport(**found)
+        proposed = {one.id: one.proposed_service for one in report.records if one.proposed_service}
+        if as_json:
+            index = (await api.call("GET", "/health"))["memory"]["index"] or {}
+            lag = {name: index.get(name, 0) for name in ("pending", "stuck")}
+            print_json(found | {"proposed_services": proposed} | lag)
+        else:
+            say("\n".join(filter(None, [report.model_notice, *_describe(report, proposed, False)])))
+        return report
+
+    # This machine's files are read where they lie: with progress, and with no limit on an upload.
+    if is_remote(get_settings(demo=demo)):
+        report = with_api(by_upload)
+    else:
+        report = with_app(here, demo=demo, hindsight=False)
+    if not (report.records or report.problems):
+        raise InputError("No incident was found there.")
+    if report.problems or report.refused:
         raise typer.Exit(1)
+
+
+async def _read_and_store(
+    app: "App",
+    paths: Sequence[Path],
+    options: "ReadOptions",
+    author: str | None,
+    dry_run: bool,
+    quiet: bool,
+) -> tuple["ImportReport", dict[str, str]]:
+    """Import with progress, and describe the result. Also returns the proposed services."""
+    from oncall_memory.imports.reader import read_paths
+    from oncall_memory.imports.report import import_reading
+    from oncall_memory.llm.background import sending_notice
+
+    known = [service.name for service in await app.listing.services()]
+    with _telling_what_is_stored(lambda: 0), _stages() as stage:
+        with_known = options.model_copy(update={"known_services": known})
+        reading = read_paths(paths, with_known, progress=stage)
+    sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
+    if sent and not quiet:
+        say(sent)
+    stored = 0
+    with (
+        _telling_what_is_stored(lambda: 0 if dry_run else stored, len(reading.incidents)),
+        meter("Checking" if dry_run else "Storing") as show,
+    ):
+
+        def count(done: int, total: int) -> None:
+            nonlocal stored
+            stored = done
+            show(done, total)
+
+        report = await import_reading(
+            app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=count
+        )
+    proposed = _proposed(report, reading.proposed_services, options.accept_services)
+    if not quiet:
+        say("\n".join(_describe(report, proposed, options.accept_services)))
+    return report.model_copy(update={"model_notice": sent}), proposed
 
 
 @contextmanager
@@ -286,11 +329,14 @@ def export(
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()
 
-    async def work(app: "App") -> IO[bytes]:
-        await app.findings.catch_up()
-        return await app.transfer.export(chosen)
+    async def download(api: Api) -> None:
+        await api.catch_up()
+        await api.download("/export", whole, format=chosen)
 
-    with destination(out) as file, with_app(work, demo=demo, hindsight=False) as whole:
+    # Whole first, so that a slow reader keeps no service waiting.
+    with destination(out) as file, tempfile.TemporaryFile() as whole:
+        with_api(download, demo=demo)
+        whole.seek(0)
         if on_screen:
             file.writelines(printable(line.decode()).encode() for line in whole)
         else:
@@ -308,34 +354,45 @@ def _import_runbooks(
     as_json: bool,
 ) -> None:
     """Exits with 1 if any file was refused; the rest are kept."""
-    from oncall_memory.runbooks.reader import read_runbook_paths
+    from oncall_memory.imports.models import Notice
 
     if options.model_dump(exclude_defaults=True).keys() - {"service", "encoding"}:
         raise InputError("Of the options for reading, runbooks take only --service and --encoding.")
 
-    async def work(oncall: "App") -> bool:
-        known = [service.name for service in await oncall.listing.services()]
+    async def here(app: "App") -> dict[str, Any]:
+        from oncall_memory.runbooks.reader import read_runbook_paths
+
+        known = [service.name for service in await app.listing.services()]
         read = read_runbook_paths(paths, options.model_copy(update={"known_services": known}))
         found = list(read.runbooks.values())
-        stored = await oncall.runbooks.store(found, actor=actor(author), dry_run=dry_run)
+        stored = await app.runbooks.store(found, actor=actor(author), dry_run=dry_run)
         notices = {"skipped": read.skipped, "problems": read.problems}
-        if as_json:
-            told = {kind: [notice.model_dump() for notice in all] for kind, all in notices.items()}
-            print_json({"dry_run": dry_run, **stored.model_dump(), **told})
-        else:
-            for label, items in (
-                ("Skipped", read.skipped),
-                ("Refused", read.problems),
-                ("Replaced", stored.replaced),
-            ):
-                for item in items:
-                    say(f"{label}: {item}")
-            counts = f"{len(stored.created):,} new, {len(stored.replaced):,} replaced"
-            opening = "Dry run, nothing stored" if dry_run else "Runbooks stored"
-            say(f"{opening}: {counts}, {len(stored.unchanged):,} unchanged.")
-        if not (found or read.problems):
-            raise InputError("No runbook was found there.")
-        return not read.problems
+        told = {kind: [notice.model_dump() for notice in all] for kind, all in notices.items()}
+        return {"dry_run": dry_run, **stored.model_dump(), **told}
 
-    if not with_app(work, demo=demo, hindsight=False):
+    async def by_upload(api: Api) -> Any:
+        if options.encoding:
+            raise InputError("--encoding: a server detects the encoding of runbooks itself.")
+        with as_uploads(paths) as files:
+            form = {"service": options.service or ""}
+            return await api.upload("/runbooks", files, form, author=author, dry_run=dry_run)
+
+    if is_remote(get_settings(demo=demo)):
+        report = with_api(by_upload)
+    else:
+        report = with_app(here, demo=demo, hindsight=False)
+    new, replaced, same = (len(report[kind]) for kind in ("created", "replaced", "unchanged"))
+    if as_json:
+        print_json(report)
+    else:
+        for label, kind in (("Skipped", "skipped"), ("Refused", "problems")):
+            for notice in report[kind]:
+                say(f"{label}: {Notice(**notice)}")
+        for id in report["replaced"]:
+            say(f"Replaced: {id}")
+        opening = "Dry run, nothing stored" if dry_run else "Runbooks stored"
+        say(f"{opening}: {new:,} new, {replaced:,} replaced, {same:,} unchanged.")
+    if report["problems"]:
         raise typer.Exit(1)
+    if not (new or replaced or same):
+        raise InputError("No runbook was found there.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError, SourceFile
+from oncall_memory.imports.folders import files_in
 from oncall_memory.imports.json_records import JSON
 from oncall_memory.imports.limits import Limits, run_within
 from oncall_memory.imports.models import Notice, Reading, ReadOptions
@@ -25,8 +26,6 @@ from oncall_memory.text.tabular import DamagedWorkbookError
 IMPORTERS = (DOCUMENT, ARCHIVE, WORKBOOK, JSON, CSV, MARKDOWN)
 
 MAX_FILE = 500_000_000  # bytes
-
-_NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
@@ -95,11 +94,7 @@ def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
         folder = SourceFile(str(error.filename), b"", batch)
         folder.refuse(None, f"It cannot be read: {error.strerror}.")
 
-    for folder, folders, names in os.walk(root, onerror=unreadable):
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_OURS)
-        # `~$` marks the lock file of a workbook that is open.
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
-        yield from filter(os.path.isfile, paths)
+    return files_in(root, unreadable)
 
 
 def _read_all(

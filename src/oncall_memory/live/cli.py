@@ -1,20 +1,17 @@
 """The commands that take an incident from its opening to its postmortem."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from oncall_memory.errors import InputError
+from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.surfaces import client
+from oncall_memory.surfaces.client import Api, call, incident_path, with_api
 from oncall_memory.surfaces.commands import (
     AuthorOption,
     DemoOption,
     FullOption,
     JsonOption,
-    Result,
-    actor,
-    ask_when_ready,
-    with_app,
 )
 from oncall_memory.surfaces.record_input import (
     CategoryOption,
@@ -26,14 +23,13 @@ from oncall_memory.surfaces.record_input import (
     RevisionOption,
     ServiceOption,
     TitleOption,
+    day,
     read_record,
+    read_report,
     read_text,
     remember,
 )
 from oncall_memory.terminal.output import print_json, progress, say
-
-if TYPE_CHECKING:
-    from oncall_memory.app import App
 
 
 def _remedies(help: str) -> typer.models.OptionInfo:
@@ -50,12 +46,8 @@ def open_incident(
     as_json: JsonOption = False,
 ) -> None:
     """Open an incident, and print its id. It is not memory until it is closed."""
-    from oncall_memory.records.models import Observation, validate
-
-    if file is None and title is None:
-        raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")
-    seen = validate(Observation, read_record(file, title=title, service=service))
-    id = _in_ledger(lambda app: app.live.open(seen, actor=actor(author)), demo)
+    seen = read_report(file, title, service).model_dump(mode="json")
+    id = call("POST", "/incidents", seen, demo=demo, author=author)["id"]
     _answer(id, id, as_json)
 
 
@@ -75,9 +67,6 @@ def update(
     as_json: JsonOption = False,
 ) -> None:
     """Add a note, logs or what was tried to an incident's timeline."""
-    from oncall_memory.records.models import validate
-    from oncall_memory.records.timeline import Update
-
     outcomes = {"UNVERIFIED": tried, "FAILED": failed, "MADE_WORSE": made_worse, "WORKED": worked}
     remedies = [
         {"action": action, "outcome": outcome}
@@ -90,13 +79,8 @@ def update(
         raise InputError(f"{name} is empty.")
     if not (text.strip() or pasted or remedies):
         raise InputError("Give a note, --logs, or a remedy such as --failed ACTION.")
-    sent = validate(Update, {"text": text, "logs": pasted, "remedies": remedies})
-    id = _in_ledger(
-        lambda app: app.timelines.add(
-            id, sent, actor=actor(author), expected_revision=expected_revision
-        ),
-        demo,
-    )
+    sent = {"text": text, "logs": pasted, "remedies": remedies}
+    id = _post(id, "updates", sent, demo, author, expected_revision)["incident"]["id"]
     _answer(id, f"Added to {id}.", as_json)
 
 
@@ -108,18 +92,19 @@ def diagnose(
     as_json: JsonOption = False,
 ) -> None:
     """Diagnose an open incident with all that is known of it, and say what changed."""
+    from oncall_memory.diagnosis.models import Diagnosis
     from oncall_memory.diagnosis.render import show_diagnosis
     from oncall_memory.terminal.screen import Screen
 
-    diagnosis = ask_when_ready(lambda app: app.live.diagnose(id, actor=actor(author)), demo)
+    diagnosis = client.ask(f"{incident_path(id)}/diagnose", demo=demo, author=author)
     if as_json:
         print_json(diagnosis)
         return
-    if diagnosis.since_last:
+    if diagnosis["since_last"]:
         screen = Screen()
-        screen.field("Since last", *diagnosis.since_last, style="cyan")
+        screen.field("Since last", *diagnosis["since_last"], style="cyan")
         screen.line()
-    show_diagnosis(diagnosis, full=full)
+    show_diagnosis(Diagnosis(**diagnosis), full=full)
 
 
 def rule_out(
@@ -133,14 +118,21 @@ def rule_out(
     """Rule out a cause, so that the next diagnosis moves on."""
     if undo == (cause is not None):
         raise InputError("Give the number of a cause, or else --undo.")
-    if cause is None:
-        marked = _in_ledger(lambda app: app.live.reconsider(id, None, actor=actor(author)), demo)
+
+    async def reconsider_last(api: Api) -> Any:
+        path = incident_path(id)
+        if not (ruled_out := (await api.call("GET", f"{path}/timeline"))["ruled_out"]):
+            raise NotFoundError("No cause is ruled out.")
+        return await api.call("DELETE", f"{path}/ruled-out/{ruled_out[-1]['key']}", author=author)
+
+    if undo:
+        marked = with_api(reconsider_last, demo=demo)
     else:
-        marked = _in_ledger(lambda app: app.live.rule_out(id, cause, actor=actor(author)), demo)
+        marked = _post(id, "ruled-out", {"cause": cause}, demo, author)
     if as_json:
         print_json(marked)
     else:
-        say(f"{'Possible again' if undo else 'Ruled out'}: {marked.cause}")
+        say(f"{'Possible again' if undo else 'Ruled out'}: {marked['cause']}")
 
 
 def ask(
@@ -150,24 +142,23 @@ def ask(
     as_json: JsonOption = False,
 ) -> None:
     """Answer a question from past incidents, with quotations."""
-    from oncall_memory.diagnosis.answer.citing import day
     from oncall_memory.terminal.screen import Screen
 
-    answer = ask_when_ready(lambda app: app.live.ask(id, question), demo)
+    answer = client.ask(f"{incident_path(id)}/ask", {"question": question}, demo=demo)
     if as_json:
         print_json(answer)
         return
     screen = Screen()
-    only_passages = answer.answered_by == "passages" and answer.sources
-    screen.text("The closest passages:" if only_passages else answer.answer, "bold")
-    for source in answer.sources:
+    only_passages = answer["answered_by"] == "passages" and answer["sources"]
+    screen.text("The closest passages:" if only_passages else answer["answer"], "bold")
+    for source in answer["sources"]:
         screen.line()
-        screen.field("Quotation", f"“{source.quote}”")
-        place = f"{source.incident_id} ({day(source.occurred_at)}): {source.title}"
-        other = None if source.like_this else "Not a precedent of this incident"
-        screen.field("From", place, source.where, other, source.source_url, style="dim")
-    failure = answer.error.message if answer.error else None
-    screen.field("Note", failure, *answer.notes, style="yellow")
+        screen.field("Quotation", f"“{source['quote']}”")
+        place = f"{source['incident_id']} ({day(source['occurred_at'])}): {source['title']}"
+        other = None if source["like_this"] else "Not a precedent of this incident"
+        screen.field("From", place, source["where"], other, source["source_url"], style="dim")
+    failure = answer["error"] and answer["error"]["message"]
+    screen.field("Note", failure, *answer["notes"], style="yellow")
 
 
 def show(
@@ -185,24 +176,22 @@ def show(
     if search or (alerts and not as_json):
         _list_alerts(id, search, demo, as_json)
     elif as_json:
-        print_json(_in_ledger(lambda app: app.live.view(id), demo))
+        print_json(call("GET", f"{incident_path(id)}/timeline", demo=demo))
     else:
-        _print_document(_in_ledger(lambda app: app.live.handover(id), demo))
+        _print_document(id, "handover", demo)
 
 
 def _list_alerts(id: str, words: str, demo: bool, as_json: bool) -> None:
-    from oncall_memory.alerts.listing import AlertFilters
-    from oncall_memory.records.models import MAX_ITEMS, validate
+    from oncall_memory.records.models import MAX_ITEMS
 
-    filters = validate(AlertFilters, {"q": words, "limit": MAX_ITEMS})
-    page = _in_ledger(lambda app: app.alerts.search(id, filters), demo)
+    page = call("GET", f"{incident_path(id)}/alerts", demo=demo, q=words, limit=MAX_ITEMS)
     if as_json:
         print_json(page)
         return
-    for alert in page.alerts:
-        say(f"{alert.key}  {'firing ' if alert.firing else 'stopped'}  {alert.text}")
-    advice = " Find others with --search." if len(page.alerts) < page.total else ""
-    progress(f"{len(page.alerts):,} of {page.total:,} shown.{advice}")
+    for alert in page["alerts"]:
+        say(f"{alert['key']}  {'firing ' if alert['firing'] else 'stopped'}  {alert['text']}")
+    advice = " Find others with --search." if len(page["alerts"]) < page["total"] else ""
+    progress(f"{len(page['alerts']):,} of {page['total']:,} shown.{advice}")
 
 
 def merge(
@@ -214,12 +203,7 @@ def merge(
     as_json: JsonOption = False,
 ) -> None:
     """Hand all that an incident holds to another, and retire it."""
-    kept = _in_ledger(
-        lambda app: app.regrouping.merge(
-            id, into, actor=actor(author), expected_revision=expected_revision
-        ),
-        demo,
-    )
+    kept = _post(id, "merge", {"into": into}, demo, author, expected_revision)["id"]
     _answer(kept, f"Merged {id} into {kept}.", as_json)
 
 
@@ -234,12 +218,7 @@ def split(
     as_json: JsonOption = False,
 ) -> None:
     """Move some of an incident's alerts to a new incident, and print its id."""
-    new = _in_ledger(
-        lambda app: app.regrouping.split(
-            id, alerts, actor=actor(author), expected_revision=expected_revision
-        ),
-        demo,
-    )
+    new = _post(id, "split", {"alerts": alerts}, demo, author, expected_revision)["id"]
     _answer(new, new, as_json)
 
 
@@ -262,13 +241,10 @@ def close(
         raise InputError("outcome: give it with the --fix that it describes.")
     record = read_record(None, root_cause=root_cause, fix=fix, outcome=outcome, category=category)
     remember(
-        lambda app: app.resolver.resolve(
-            record | {"id": id},
-            actor=actor(author),
-            expected_revision=expected_revision,
-            only_if_open=True,
-            dry_run=dry_run,
-        ),
+        record | {"id": id},
+        author=author,
+        expected_revision=expected_revision,
+        only_if_open=True,
         dry_run=dry_run,
         demo=demo,
         as_json=as_json,
@@ -277,11 +253,14 @@ def close(
 
 def postmortem(id: IdArgument, demo: DemoOption = False) -> None:
     """Print a draft of the postmortem. Edit it, and `oncall import` attaches it to the incident."""
-    _print_document(_in_ledger(lambda app: app.live.postmortem(id), demo))
+    _print_document(id, "postmortem", demo)
 
 
-def _in_ledger(work: Callable[["App"], Awaitable[Result]], demo: bool) -> Result:
-    return with_app(work, demo=demo, hindsight=False)
+def _post(
+    id: str, action: str, body: object, demo: bool, author: str | None, revision: int | None = None
+) -> Any:
+    path = f"{incident_path(id)}/{action}"
+    return call("POST", path, body, demo=demo, author=author, expected_revision=revision)
 
 
 def _answer(id: str, sentence: str, as_json: bool) -> None:
@@ -291,8 +270,8 @@ def _answer(id: str, sentence: str, as_json: bool) -> None:
         say(sentence)
 
 
-def _print_document(markdown: str) -> None:
-    for line in markdown.splitlines():
+def _print_document(id: str, kind: str, demo: bool) -> None:
+    for line in call("GET", f"{incident_path(id)}/{kind}", demo=demo).splitlines():
         say(line)
 
 

@@ -121,11 +121,11 @@ class LiveIncidents:
             await self._mark(incident_id, "ruled_out", cause, actor)
         return cause
 
-    async def reconsider(self, incident_id: str, key: str | None, *, actor: Actor) -> RuledOut:
-        """Take back the ruling out of the cause with this key, or else of the last one."""
-        found = [one for one in (await self.view(incident_id)).ruled_out if key in (None, one.key)]
+    async def reconsider(self, incident_id: str, key: str, *, actor: Actor) -> RuledOut:
+        """Take back the ruling out of the cause with this key."""
+        found = [one for one in (await self.view(incident_id)).ruled_out if one.key == key]
         if not found:
-            raise NotFoundError("No such cause is ruled out." if key else "No cause is ruled out.")
+            raise NotFoundError("No such cause is ruled out.")
         await self._mark(incident_id, "reconsidered", found[-1], actor)
         return found[-1]
 

@@ -6,11 +6,13 @@ import gc
 import socket
 import sys
 from contextlib import AsyncExitStack, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oncall_memory.embedded.servers import Server, announcing
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.settings import Settings
 from oncall_memory.surfaces.commands import (
@@ -75,7 +77,10 @@ async def _serve(settings: Settings, host: str, listener: socket.socket) -> None
         history = "the fictional sample history" if settings.demo else "your history"
         model = "no model" if settings.model == "none" else settings.model
         progress(f"Serving {history} at {_address(host, listener)} with {model}. Ctrl-C stops it.")
-        await server.serve([listener])
+        address, port = listener.getsockname()[:2]
+        local = _address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address), listener)
+        with announcing(settings, Server(local, app.credentials.owner_key, settings.model), port):
+            await server.serve([listener])
         if not server.started:
             raise UnavailableError("The server did not start; the reason is above.")
 
@@ -141,14 +146,22 @@ def worker(
 
 def mcp(demo: DemoOption = False) -> None:
     """Serve the MCP tools on standard input and output. `oncall serve` has them at /mcp."""
-    from oncall_memory.mcp import make_server
+    from oncall_memory.surfaces.client import call, find_server
+    from oncall_memory.surfaces.mcp_relay import Relay
 
-    async def work(app: "App") -> None:
+    async def in_process(app: "App") -> None:
+        from oncall_memory.mcp import make_server
+
         async with app.indexing.keeping_up():
             await make_server(app).run_stdio_async()
 
+    settings = get_settings(demo=demo)
     with suppress(KeyboardInterrupt):
-        with_app(work, demo=demo)
+        if find_server(settings):
+            call("GET", "/services", demo=demo)  # so that a wrong address or token is told now
+            Relay(settings, version("oncall-memory")).run()
+        else:
+            with_app(in_process, demo=demo)
 
 
 def hindsight(

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from oncall_memory.errors import InputError
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, actor, with_app
+from oncall_memory.surfaces.client import Api, call, incident_path, segment, with_api
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, with_app
 from oncall_memory.surfaces.record_input import (
     QUEUED,
     CategoryOption,
@@ -21,7 +21,7 @@ from oncall_memory.surfaces.record_input import (
     RevisionOption,
     ServiceOption,
     TitleOption,
-    index_now,
+    day,
     read_record,
     remember,
     warn,
@@ -31,8 +31,8 @@ from oncall_memory.terminal.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.ops.deleting import Deletion
-    from oncall_memory.records.models import Incident
+
+_REVISIONS_AT_ONCE = 200
 
 
 def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> None:
@@ -42,7 +42,7 @@ def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> N
         count = await restore_backup(app.database, file, replace=replace)
         return count, (await app.indexing.catch_up()).pending
 
-    count, pending = with_app(work, demo=demo)
+    count, pending = with_app(work, demo=demo, hindsight=False)
     if as_json:
         print_json({"incidents": count, "pending": pending})
     else:
@@ -79,13 +79,10 @@ def resolve(
         raise InputError("outcome: give it with the --fix that it describes.")
 
     remember(
-        lambda app: app.resolver.resolve(
-            with_failures(record, failed) if failed else record,
-            actor=actor(author),
-            expected_revision=expected_revision,
-            overwrite=False if failed and "remedies" not in record else None,
-            dry_run=dry_run,
-        ),
+        with_failures(record, failed) if failed else record,
+        author=author,
+        expected_revision=expected_revision,
+        overwrite=False if failed and "remedies" not in record else None,
         dry_run=dry_run,
         demo=demo,
         as_json=as_json,
@@ -113,13 +110,9 @@ def correct(
     changes = read_record(file, json_only=True, fix=fix, outcome=outcome, **fields)
     if not changes:
         raise InputError("Say what to change, such as --root-cause TEXT.")
-    _change(
-        "Corrected",
-        lambda app: app.ledger.correct(
-            id, changes, actor=actor(author), expected_revision=expected_revision
-        ),
-        demo,
-        as_json,
+    signed = {"author": author, "expected_revision": expected_revision}
+    _print_change(
+        "Corrected", call("PATCH", incident_path(id), changes, demo=demo, **signed), as_json
     )
 
 
@@ -131,11 +124,9 @@ def retire(
     as_json: JsonOption = False,
 ) -> None:
     """Take a record out of memory. It stays in the ledger, and can be restored."""
-    _change(
-        "Retired",
-        lambda app: app.ledger.retire(id, actor=actor(author), expected_revision=expected_revision),
-        demo,
-        as_json,
+    signed = {"author": author, "expected_revision": expected_revision}
+    _print_change(
+        "Retired", call("POST", f"{incident_path(id)}/retire", demo=demo, **signed), as_json
     )
 
 
@@ -155,14 +146,9 @@ def restore(
     if replace or what.endswith(".zip") or os.path.isfile(what):  # noqa: PTH113 (long ids raise)
         restore_backup(Path(what), replace=replace, demo=demo, as_json=as_json)
     else:
-        _change(
-            "Restored",
-            lambda app: app.ledger.restore(
-                what, actor=actor(author), expected_revision=expected_revision
-            ),
-            demo,
-            as_json,
-        )
+        signed = {"author": author, "expected_revision": expected_revision}
+        restored = call("POST", f"{incident_path(what)}/restore", demo=demo, **signed)
+        _print_change("Restored", restored, as_json)
 
 
 def undo(
@@ -172,14 +158,8 @@ def undo(
     as_json: JsonOption = False,
 ) -> None:
     """Take back a review, label, split or relevance mark. What was changed since stays."""
-    records = with_app(
-        lambda app: app.decisions.undo(decision, actor=actor(author)), demo=demo, hindsight=False
-    )
-    ids = [record.id for record in records]
-    if as_json:
-        print_json({"ids": ids})
-    else:
-        say(f"Undone on {', '.join(ids)}.")
+    undone = call("POST", f"/decisions/{segment(decision)}/undo", demo=demo, author=author)
+    print_json(undone) if as_json else say(f"Undone on {', '.join(undone['ids'])}.")
 
 
 def delete(
@@ -197,36 +177,28 @@ def delete(
         question = f"Erase {printable(id)}, and any incident that was merged into it, for good?"
         typer.confirm(question, abort=True, err=True)
 
-    async def erase(app: "App") -> "Deletion":
-        deletion = await app.deleter.delete(
-            id, actor=actor(author), expected_revision=expected_revision
-        )
-        return deletion.model_copy(update={"indexed": await index_now(app, deletion.id)})
-
-    deletion = with_app(erase, demo=demo)
+    signed = {"author": author, "expected_revision": expected_revision}
+    # Hindsight holds a copy of the text, so this is worth starting it for.
+    deletion = with_api(
+        lambda api: api.call("DELETE", incident_path(id), **signed), demo=demo, hindsight=True
+    )
     if as_json:
         print_json(deletion)
         return
-    say(f"Deleted {deletion.id}." if deletion.indexed else f"Deleted {deletion.id}. {QUEUED}")
-    if deletion.merged:
-        say(f"Merged into it, and deleted too: {', '.join(deletion.merged)}.")
+    say(f"Deleted {deletion['id']}." + ("" if deletion["indexed"] else f" {QUEUED}"))
+    if deletion["merged"]:
+        say(f"Merged into it, and deleted too: {', '.join(deletion['merged'])}.")
     for what, count in (
-        ("Saved diagnoses of it, deleted too", deletion.diagnoses_deleted),
-        ("Saved diagnoses from which its text was removed", deletion.diagnoses_redacted),
-        ("Its recurrences, now linked without it", len(deletion.relinked)),
+        ("Saved diagnoses of it, deleted too", deletion["diagnoses_deleted"]),
+        ("Saved diagnoses from which its text was removed", deletion["diagnoses_redacted"]),
+        ("Its recurrences, now linked without it", len(deletion["relinked"])),
     ):
         if count:
             say(f"{what}: {count:,}.")
 
 
-def _change(
-    done: str, edit: Callable[["App"], Awaitable["Incident"]], demo: bool, as_json: bool
-) -> None:
-    async def work(app: "App") -> tuple[str, bool, list[str]]:
-        incident = await edit(app)
-        return incident.id, await index_now(app, incident.id), await app.ledger.doubts(incident)
-
-    id, indexed, warnings = with_app(work, demo=demo)
+def _print_change(done: str, detail: dict[str, Any], as_json: bool) -> None:
+    id, indexed, warnings = detail["incident"]["id"], detail["indexed"], detail["warnings"]
     if as_json:
         print_json({"id": id, "indexed": indexed, "warnings": warnings})
     else:
@@ -250,28 +222,30 @@ def list_incidents(
     as_json: JsonOption = False,
 ) -> None:
     """List incidents, the best match first, or else the newest."""
-    from oncall_memory.diagnosis.answer.citing import day
-    from oncall_memory.records.listing import Filters
-    from oncall_memory.records.models import validate
     from oncall_memory.terminal.screen import one_line
 
     asked = {"q": " ".join(words or ()), "service": service, "status": status, "limit": limit}
-    filters = validate(Filters, asked)
-    page = with_app(lambda app: app.listing.page(filters), demo=demo, hindsight=False)
+    page = call("GET", "/incidents", demo=demo, **asked)
     if as_json:
         print_json(page)
         return
     rows = [
-        (item.id, day(item.occurred_at), item.status, item.service or "-", item.title)
-        for item in page.items
+        (
+            item["id"],
+            day(item["occurred_at"]),
+            item["status"],
+            item["service"] or "-",
+            item["title"],
+        )
+        for item in page["items"]
     ]
     widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
-    for row, item in zip(rows, page.items, strict=True):
+    for row, item in zip(rows, page["items"], strict=True):
         say("  ".join(map(str.ljust, map(one_line, row), widths)).rstrip())
-        for match in item.matches if sys.stdout.isatty() or where else ():
-            if match.field not in ("id", "title", "service"):  # the row shows those
-                say(f"    {match.field.replace('_', ' ')}: {match.excerpt}")
-    progress(f"{len(rows):,} of {page.total:,} shown.")
+        for match in item["matches"] if sys.stdout.isatty() or where else ():
+            if match["field"] not in ("id", "title", "service"):  # the row shows those
+                say(f"    {match['field'].replace('_', ' ')}: {match['excerpt']}")
+    progress(f"{len(rows):,} of {page['total']:,} shown.")
 
 
 def show(
@@ -284,30 +258,32 @@ def show(
 ) -> None:
     """Print one record with its revisions and decisions."""
     from oncall_memory.diagnosis.render import show_record
+    from oncall_memory.records.models import Incident
+    from oncall_memory.records.revisions import Revision
 
-    async def work(app: "App") -> None:
-        # The revisions come first: a number older than the text can only refuse a later write.
-        revisions = (await app.ledger.revisions(id))[:revision]
-        incident = await (
-            app.ledger.get(id) if revision is None else app.ledger.as_of(id, revision)
-        )
-        sources = await app.transfer.provenance(incident.id)
-        decisions = await app.decisions.of(incident.id)
+    async def work(api: Api) -> None:
+        path = incident_path(id)
+        detail = await api.call("GET", path)
+        record, last = detail["incident"], detail["revision"]
+        if revision is not None:
+            record, last = await api.call("GET", f"{path}/revisions/{revision}"), revision
+        revisions = []
+        for offset in range(0, last, _REVISIONS_AT_ONCE):
+            limit = min(_REVISIONS_AT_ONCE, last - offset)
+            page = await api.call("GET", f"{path}/revisions", offset=offset, limit=limit)
+            revisions += page["items"]
+        sources = await api.call("GET", "/sources", incident=record["id"])
         if as_json:
-            history = [revision.model_dump(mode="json") for revision in revisions]
-            about = {"revisions": history, "sources": sources.model_dump(mode="json")}
-            decided = {"decisions": [one.model_dump(mode="json") for one in decisions]}
-            print_json(incident.model_dump(mode="json") | about | decided)
+            about = {"revisions": revisions, "sources": sources, "decisions": detail["decisions"]}
+            print_json(record | about)
             return
-        show_record(incident, revisions)
-        for file in sources.files:
-            say(f"Imported from {file.place} on {file.at:%Y-%m-%d}.")
-        for one in decisions:
-            made = ", ".join(
-                filter(None, [f"{one.at:%Y-%m-%d}", one.author, "undone" * bool(one.undone_at)])
-            )
-            say(f"Decision {one.id} ({made}): {one.summary}")
-        say(f"This is revision {len(revisions)}.")
-        warn(await app.ledger.doubts(incident))
+        show_record(Incident(**record), [Revision(**one) for one in revisions])
+        for file in sources["files"]:
+            say(f"Imported from {file['place']} on {day(file['at'])}.")
+        for one in detail["decisions"]:
+            made = filter(None, [day(one["at"]), one["author"], one["undone_at"] and "undone"])
+            say(f"Decision {one['id']} ({', '.join(made)}): {one['summary']}")
+        say(f"This is revision {last}.")
+        warn(detail["warnings"] if last == detail["revision"] else [])
 
-    with_app(work, demo=demo, hindsight=False)
+    with_api(work, demo=demo)

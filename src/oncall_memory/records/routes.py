@@ -104,6 +104,7 @@ async def resolve(
             "add to them. By default they add to an open one's, and replace a resolved one's."
         ),
     ] = None,
+    only_if_open: Annotated[bool, Query(description="Refuse unless `id` is still open.")] = False,
     expected_revision: ExpectedRevision = None,
 ) -> Resolution:
     """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
@@ -111,6 +112,7 @@ async def resolve(
         record.sent(),
         actor=actor,
         overwrite=overwrite,
+        only_if_open=only_if_open,
         diagnosis_id=diagnosis_id,
         expected_revision=expected_revision,
         dry_run=dry_run,

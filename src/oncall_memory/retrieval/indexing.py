@@ -252,7 +252,8 @@ class Indexing:
             await self._sync.embed_ahead()
 
     async def _catch_up_hindsight(self) -> None:
-        if await self.wait_for_hindsight():
+        # A command that did not ask for Hindsight may find that another has started it.
+        if await self.wait_for_hindsight() or await self.watch.check():
             try:
                 await self._indexer.reconcile()
                 await self._index_all()

@@ -2,24 +2,21 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from oncall_memory.errors import InputError
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, actor, with_app
+from oncall_memory.records.models import FindingKind, validate
+from oncall_memory.review.decisions import Acceptance, ReviewDecision
+from oncall_memory.review.models import ReviewQueue, ReviewTask
+from oncall_memory.surfaces.client import Api, incident_path, with_api
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption
 from oncall_memory.terminal.interview import Question, Undo, ask, interview
 from oncall_memory.terminal.output import print_json, printable, say
+from oncall_memory.terminal.screen import Screen, one_line
 
-if TYPE_CHECKING:
-    from oncall_memory.app import App
-    from oncall_memory.records.models import FindingKind, Incident
-    from oncall_memory.records.revisions import Actor
-    from oncall_memory.review.decisions import Acceptance, ReviewDecision
-    from oncall_memory.review.service import ReviewTask
-
-
-_KINDS: dict[str, "FindingKind"] = {"c": "cause", "f": "fix", "x": "failed"}
+_KINDS: dict[str, FindingKind] = {"c": "cause", "f": "fix", "x": "failed"}
 _KEYS = """\
 Answer with what is right; the rest is rejected.
   1 3         these proposals          a    the best cause and the best fix
@@ -42,60 +39,60 @@ def review(
     if undo and not incident:
         raise InputError("--undo needs the id of an incident.")
 
-    async def work(app: "App") -> None:
+    async def work(api: Api) -> None:
         if incident and undo:
-            restored = await _undo_last(app, actor(author), incident)
-            print_json(restored) if as_json else say(f"The review of {restored.id} is undone.")
+            restored = await api.call("POST", f"{_path(incident)}/undo", author=author)
+            print_json(restored) if as_json else say(f"The review of {restored['id']} is undone.")
+        elif as_json and incident:
+            print_json(await api.call("GET", _path(incident)))
         elif as_json:
-            print_json(
-                await (app.findings.task(incident) if incident else app.findings.queue(limit=100))
-            )
+            print_json(await api.call("GET", "/review", limit=100))
         else:
-            await _review_all(app, actor(author), incident)
+            await _review_all(api, author, incident)
 
-    with_app(work, demo=demo, hindsight=False)
-
-
-async def _undo_last(app: "App", reviewer: "Actor", id: str) -> "Incident":
-    return (await app.decisions.undo(await app.findings.store.last_review(id), actor=reviewer))[0]
+    with_api(work, demo=demo)
 
 
-async def _review_all(app: "App", reviewer: "Actor", only: str | None) -> None:
+def _path(id: str) -> str:
+    return f"{incident_path(id)}/review"
+
+
+async def _review_all(api: Api, author: str | None, only: str | None) -> None:
     async def question_at(place: int, skipped: int) -> Question | None:
         if only:
-            return None if place else partial(review_one, await app.findings.task(only), "")
-        queue = await app.findings.queue(offset=skipped)
+            task = ReviewTask(**await api.call("GET", _path(only)))
+            return None if place else partial(review_one, task, "")
+        queue = ReviewQueue(**await api.call("GET", "/review", offset=skipped, limit=1))
         position = f"[{queue.total - skipped:,} to go] "
         return partial(review_one, queue.items[0], position) if queue.items else None
 
-    async def review_one(task: "ReviewTask", position: str) -> Undo | None:
+    async def decisions(id: str) -> object:
+        return (await api.call("GET", incident_path(id)))["decisions"]
+
+    async def review_one(task: ReviewTask, position: str) -> Undo | None:
         _show(task, position)
         if (decision := _answer(task)) is None:
             return None
-        store = app.findings.store
-        before = await app.decisions.of(task.id)
-        await store.review(task.id, decision, actor=reviewer, expected_revision=task.revision)
-        is_new = await app.decisions.of(task.id) != before
-        return partial(_undo_last, app, reviewer, task.id) if is_new else None
+        before, path = await decisions(task.id), _path(task.id)
+        sent = decision.model_dump(mode="json")
+        await api.call("POST", path, sent, author=author, expected_revision=task.revision)
+        is_new = await decisions(task.id) != before
+        return partial(api.call, "POST", f"{path}/undo", author=author) if is_new else None
 
     if await question_at(0, 0) is None:
         say("Nothing to review.")
         return
     say(_KEYS)
     saved = await interview(question_at)
-    left = (await app.findings.store.counts()).to_review
+    left = (await api.call("GET", "/review", limit=1))["total"]
     say(f"\nReviewed: {saved:,}. Still to review: {left:,}.")
 
 
-def _proposals(task: "ReviewTask") -> list["Acceptance"]:
-    from oncall_memory.review.decisions import Acceptance
-
+def _proposals(task: ReviewTask) -> list[Acceptance]:
     return [Acceptance(kind=finding.kind, quote=finding.quote) for finding in task.findings]
 
 
-def _show(task: "ReviewTask", position: str) -> None:
-    from oncall_memory.terminal.screen import Screen, one_line
-
+def _show(task: ReviewTask, position: str) -> None:
     screen = Screen()
     day = f"{task.occurred_at:%Y-%m-%d}" if task.occurred_at else None
     about = ", ".join(filter(None, (task.id, task.service, day)))
@@ -118,7 +115,7 @@ def _show(task: "ReviewTask", position: str) -> None:
     screen.field("s service", ", or ".join(task.proposed_services))
 
 
-def _answer(task: "ReviewTask") -> "ReviewDecision | None":
+def _answer(task: ReviewTask) -> ReviewDecision | None:
     """Ask until there is a decision. None if the person skips this write-up."""
     while typed := ask("Your answer"):
         if typed.lower() == "w":
@@ -132,10 +129,7 @@ def _answer(task: "ReviewTask") -> "ReviewDecision | None":
     return None
 
 
-def _decision(typed: str, task: "ReviewTask") -> "ReviewDecision":
-    from oncall_memory.records.models import validate
-    from oncall_memory.review.decisions import Acceptance, ReviewDecision
-
+def _decision(typed: str, task: ReviewTask) -> ReviewDecision:
     choices, _, service = typed.partition("s=")
     proposals, accepted = _proposals(task), []
     trigger: str | None = None

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query
 from oncall_memory.access.models import needs
 from oncall_memory.records.models import Incident
 from oncall_memory.review.decisions import ReviewDecision
-from oncall_memory.review.service import ReviewQueue, ReviewTask
+from oncall_memory.review.models import ReviewQueue, ReviewTask
 from oncall_memory.surfaces.http import ActorDep, AppDep, ExpectedRevision, IncidentId, only_text
 
 router = APIRouter(prefix="/api", tags=["review"], dependencies=[Depends(only_text)])

@@ -4,10 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
-
-from pydantic import Field
 
 from oncall_memory.db.database import Database
 from oncall_memory.embedded.lease import Progress
@@ -22,8 +19,9 @@ from oncall_memory.matching.findings.sentences import sentences_of
 from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.feed import Feed
 from oncall_memory.records.listing import Listing
-from oncall_memory.records.models import Finding, FrozenModel, Incident, Observation, Trigger
+from oncall_memory.records.models import Incident, Observation
 from oncall_memory.retrieval.models import Recall
+from oncall_memory.review.models import ReviewQueue, ReviewTask
 from oncall_memory.review.store import FindingStore, StoredWriteUp
 from oncall_memory.settings import Settings
 
@@ -42,28 +40,6 @@ _WAITS = {
 }
 
 logger = logging.getLogger(__name__)
-
-
-class ReviewTask(FrozenModel):
-    id: str
-    title: str
-    occurred_at: datetime | None
-    revision: int
-    service: str | None
-    proposed_services: list[str] = Field(description="Best first. Empty if it has a service.")
-    root_cause: str | None
-    narrative: str
-    sentences: list[str] = Field(description="Those of `narrative` that can be picked, in order.")
-    findings: list[Finding]
-    trigger: Trigger | None
-    trigger_is_proposed: bool = Field(description="Nobody has confirmed `trigger`.")
-
-
-class ReviewQueue(FrozenModel):
-    items: list[ReviewTask]
-    total: int = Field(description="Write-ups that wait for a review.")
-    reviewed: int
-    unread: int = Field(description="Write-ups that have yet to be read for findings.")
 
 
 class Findings:

@@ -21,12 +21,12 @@ class RunbookEntry(FrozenModel):
     title: str
     service: str | None = None
     source_url: str | None = Field(default=None, description="Its address, or else its file.")
+    alerts: list[str] = Field(default=[], description="The names of the alerts that it is for.")
 
 
 class Runbook(RunbookEntry):
     """A team's procedure for a kind of trouble. Its secrets are masked; all else is verbatim."""
 
-    alerts: list[str] = Field(default=[], description="The names of the alerts that it is for.")
     about: str = Field(default="", description="When it applies, and what is at stake.")
     steps: list[str]
 

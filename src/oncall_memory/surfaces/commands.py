@@ -20,13 +20,10 @@ from oncall_memory.terminal.output import (
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.records.models import Observation
     from oncall_memory.records.revisions import Actor
 
 
 Result = TypeVar("Result")
-
-_SHORT_QUEUE = 50
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 FullOption = Annotated[
@@ -51,13 +48,22 @@ def get_settings(*, demo: bool = False) -> Settings:
     return settings.model_copy(update={"demo": True}) if demo else settings
 
 
+def is_remote(settings: Settings) -> bool:
+    """Whether commands call ONCALL_URL. The sample history is always this machine's."""
+    return bool(settings.url) and not settings.demo
+
+
 def with_app(
     work: Callable[["App"], Awaitable[Result]], *, demo: bool = False, hindsight: bool = True
 ) -> Result:
     """Open the ledger, starting the embedded services if need be, and run `work`."""
-    from oncall_memory.app import open_app
-
     settings = get_settings(demo=demo)
+    if is_remote(settings) and not settings.database_url:
+        raise InputError(
+            "This command opens the ledger itself, so it cannot use ONCALL_URL. Run it on the "
+            "server's machine, or unset ONCALL_URL to use this machine's ledger."
+        )
+    from oncall_memory.app import open_app
 
     async def run() -> Result:
         async with open_app(settings, progress, hindsight=hindsight) as app:
@@ -74,22 +80,6 @@ def interrupt_on_termination() -> None:
         (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 
     signal.signal(signal.SIGTERM, interrupt)
-
-
-def ask_when_ready(
-    question: Callable[["App"], Awaitable[Result]], demo: bool, seen: "Observation | None" = None
-) -> Result:
-    async def work(app: "App") -> Result:
-        if 0 < (await app.outbox.lag()).pending <= _SHORT_QUEUE:
-            await app.indexing.catch_up()
-        else:
-            await app.indexing.wait_for_hindsight()
-        await app.findings.catch_up(seen)
-        if app.gateway:
-            progress(f"Asking {app.gateway.name}")
-        return await question(app)
-
-    return with_app(work, demo=demo)
 
 
 @contextmanager

@@ -43,6 +43,11 @@ def check_listening(settings: Settings, host: str) -> None:
         )
 
 
+def warn_if_nobody_can_get_in(settings: Settings) -> None:
+    if settings.sign_of_reach and not settings.has_way_in:
+        logger.warning("%s", _how_to_get_in(settings))
+
+
 class Guards:
     """Leaves who is calling in `request.state.caller`. Their role is checked after routing."""
 
@@ -55,8 +60,6 @@ class Guards:
         self._allowed = {host_name(name) for name in names} - {""}
         own = {host.lower(), socket.gethostname().lower()} - {""}
         self._own = own if self._is_guarded else set()
-        if settings.sign_of_reach and not settings.has_way_in:
-            logger.warning("%s", _how_to_get_in(settings))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

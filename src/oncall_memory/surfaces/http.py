@@ -22,17 +22,8 @@ async def get_app(request: Request) -> App:
     return app
 
 
-async def get_caller(request: Request) -> Actor:
-    """Who sent the request. Every route that writes gets its actor from here."""
-    actor: Actor = request.state.caller.actor
-    return actor
-
-
-CallerDep = Annotated[Actor, Depends(get_caller)]
-
-
 async def _actor(
-    caller: CallerDep,
+    request: Request,
     author: Annotated[
         str | None, Query(max_length=MAX_NAME, description="A name for the record's revisions.")
     ] = None,
@@ -40,7 +31,8 @@ async def _actor(
         str | None, Header(max_length=MAX_NAME, description="Makes a write safe to send again.")
     ] = None,
 ) -> Actor:
-    return Actor(caller.or_named(author).name, idempotency_key)
+    """Who sent the request. Every route that writes gets its actor from here."""
+    return Actor(request.state.caller.actor.or_named(author).name, idempotency_key)
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:

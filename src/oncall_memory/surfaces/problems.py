@@ -9,23 +9,11 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from oncall_memory.errors import (
-    ConflictError,
-    ForbiddenError,
-    InputError,
-    NotFoundError,
+    STATUS,
     OncallError,
-    UnavailableError,
 )
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import FrozenModel, describe
-
-_STATUS = {
-    InputError: 422,
-    ForbiddenError: 403,
-    NotFoundError: 404,
-    ConflictError: 409,
-    UnavailableError: 503,
-}
 
 
 class Problem(FrozenModel):
@@ -41,7 +29,7 @@ def problem(
 
 
 def problem_of(error: OncallError) -> JSONResponse:
-    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
+    status = next((code for kind, code in STATUS.items() if isinstance(error, kind)), 400)
     headers = {"Retry-After": "5"} if status == 503 else None
     return problem(status, str(error), getattr(error, "field", None), headers)
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,12 +11,11 @@ import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
-from oncall_memory.surfaces.commands import with_app
+from oncall_memory.surfaces.client import call
 from oncall_memory.terminal.output import print_json, progress, say
 
 if TYPE_CHECKING:
-    from oncall_memory.app import App
-    from oncall_memory.records.resolving import Resolution
+    from oncall_memory.records.models import Observation
 
 
 IncidentArgument = Annotated[
@@ -48,7 +47,7 @@ RevisionOption = Annotated[
     typer.Option(min=0, help="Refuse unless the record is still at this one, from `oncall show`."),
 ]
 
-QUEUED = "Hindsight will get the change when it is back; diagnoses have it already."
+QUEUED = "Hindsight will get the change when it next runs; diagnoses have it already."
 
 
 def read_record(file: str | None, *, json_only: bool = False, **options: object) -> dict[str, Any]:
@@ -123,26 +122,37 @@ def _as_report(text: str) -> dict[str, Any]:
     return {"title": title, "logs": text if whole else "".join(rest)}
 
 
+def read_report(file: str | None, title: str | None, service: str | None) -> "Observation":
+    from oncall_memory.records.models import Observation, validate
+
+    if file is None and title is None:
+        raise InputError("Give the incident as a FILE, as - for standard input, or with --title.")
+    return validate(Observation, read_record(file, title=title, service=service))
+
+
 def remember(
-    write: Callable[["App"], Awaitable["Resolution"]], *, dry_run: bool, demo: bool, as_json: bool
+    record: dict[str, Any], *, dry_run: bool, demo: bool, as_json: bool, **query: object
 ) -> None:
-    """Write a resolution, wait for Hindsight, and print what is kept."""
-
-    async def work(app: "App") -> "Resolution":
-        resolution = await write(app)
-        indexed = resolution.indexed or (not dry_run and await index_now(app, resolution.id))
-        return resolution.model_copy(update={"indexed": indexed})
-
-    resolution = with_app(work, demo=demo, hindsight=not dry_run)
+    """Send a resolution, and print what is kept."""
+    kept = call("POST", "/incidents/resolve", record, demo=demo, dry_run=dry_run, **query)
     if as_json:
-        print_json(resolution)
+        print_json(kept)
         return
-    say(f"{'Would remember' if dry_run else 'Remembered'} as {resolution.id}:")
-    for line in resolution.retained.splitlines():
+    say(f"{'Would remember' if dry_run else 'Remembered'} as {kept['id']}:")
+    for line in kept["retained"].splitlines():
         say(f"  {line}")
-    warn(resolution.warnings)
-    if not (dry_run or resolution.indexed):
+    warn(kept["warnings"])
+    if not (dry_run or kept["indexed"]):
         say(QUEUED)
+
+
+def minute(moment: str) -> str:
+    """A time that the API gave, as YYYY-MM-DD HH:MM in UTC."""
+    return f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%d %H:%M}"
+
+
+def day(moment: str | None) -> str:
+    return minute(moment)[:10] if moment else "undated"
 
 
 def warn(warnings: list[str]) -> None:
@@ -157,7 +167,3 @@ def with_failures(record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
     known = [remedy.action for remedy in remedies if remedy.failed]
     added = [{"action": action, "outcome": "FAILED"} for action in failed if action not in known]
     return record | {"remedies": [*(remedy.model_dump() for remedy in remedies), *added]}
-
-
-async def index_now(app: "App", id: str) -> bool:
-    return await app.indexing.wait_for_hindsight() and await app.indexing.indexed(id)
