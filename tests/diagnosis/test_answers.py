@@ -522,3 +522,37 @@ async def test_a_comparison_says_what_memory_changed():
         "Memory changed the first cause: without it, it comes second. "
         "Causes that draw on past incidents: 2 of 2."
     )
+
+
+@pytest.mark.parametrize(
+    ("quote", "is_shown"),
+    [
+        ("19:40 < monitor> RECOVERY - HTTP on web1 is OK: restarted", False),
+        ("22:28 <kim> we are reverting, I think", False),
+        ("Implement better rate limiting for the API", False),
+        ("Batching the updated rows would help.", False),
+        ("All failed requests succeeded after retries.", False),
+        ("Restart the pod", False),
+        ("14:02 Restart the pod", True),
+        ("[20:28] <kim> !log reverted the failover", True),
+        ("We killed the sleeping connections.", True),
+    ],
+)
+async def test_a_proposed_fix_is_quoted_only_if_it_tells_of_work_done(quote, is_shown):
+    for confirmed in (False, True):
+        findings = [{"kind": "fix", "quote": quote, "confirmed": confirmed}]
+        record = {"id": "PM", "root_cause": CAUSE, "narrative": quote, "findings": findings}
+        assert bool((await answer_to(past(record))).recommended_fix) == (is_shown or confirmed)
+
+
+async def test_a_monitors_line_is_no_cause_and_a_failed_remedy_no_fix():
+    alert, failed = "19:19 PROBLEM - HTTP on web1 is CRITICAL", "Rolling back the deploy"
+    quotes = [("cause", alert), ("cause", CAUSE), ("fix", failed)]
+    record = {
+        "id": "PM",
+        "narrative": "\n".join([alert, CAUSE, failed]),
+        "findings": [{"kind": kind, "quote": quote} for kind, quote in quotes],
+        "remedies": [{"action": failed, "outcome": "FAILED"}],
+    }
+    answer = await answer_to(past(record))
+    assert (answer.likely_root_cause, answer.recommended_fix) == (f"“{CAUSE}”", "")

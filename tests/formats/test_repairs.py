@@ -37,15 +37,15 @@ async def from_export(api, folder, record, kind):
     await upload(api, "export.jsonl", json.dumps(record | {"revisions": [revision]}))
 
 
-async def from_backup(api, folder, record, kind):
+async def from_backup(api, folder, record, kind, backup=BACKUP, **further):
     """Restore the released backup, with this record added to it."""
     incident = {"id": record["id"], "record": json.dumps(record).replace("\\", "\\\\")}
     incident |= {"logs": "", "log_digest": "", "corrected": "{}", "revision": "1", "change": "1"}
     incident |= {"created_at": AT, "updated_at": AT, "listed_at": AT}
     incident |= {"status": "resolved", "words": ""}
     revision = {"incident_id": record["id"], "number": "1", "at": AT, "kind": kind, "changes": "[]"}
-    added = {"incidents": incident, "revisions": revision}
-    with zipfile.ZipFile(BACKUP) as old, zipfile.ZipFile(folder / "ledger.zip", "w") as new:
+    added = {"incidents": incident, "revisions": revision, **further}
+    with zipfile.ZipFile(backup) as old, zipfile.ZipFile(folder / "ledger.zip", "w") as new:
         new.writestr("manifest.json", manifest := old.read("manifest.json"))
         for table, columns in json.loads(manifest)["tables"].items():
             rows = old.read(f"{table}.copy").decode()
@@ -102,3 +102,19 @@ async def test_a_saved_precedent_gets_what_its_grade_stood_for(ledger_api):
         "yes",
         True,
     )
+
+
+async def test_a_write_up_that_0_2_had_read_gets_its_impact_and_action_items(ledger_api, tmp_path):
+    narrative = "Search was down for 8 minutes.\n\n## (Afterwards) Actions\n- [ ] Alert on the disk"
+    record = POSTMORTEM | {"narrative": narrative, "retrospective": True}
+    # As of the record's own change, so that only the migration has it looked at again.
+    state = {"incident_id": "search", "change": "1", "digest": "read", "rejected": "{}"}
+    state |= {"asked_model": "t", "to_review": "f"}
+    backup = BACKUP.parents[1] / "0.2" / "ledger.zip"
+    await from_backup(ledger_api, tmp_path, record, "imported", backup, write_ups=state)
+    await ledger_api.oncall.findings.catch_up()
+    found = await record_of(ledger_api, "search")
+    assert found["impact_minutes"] == 8
+    assert [(item["text"], item["status"]) for item in found["action_items"]] == [
+        ("Alert on the disk", "open")
+    ]

@@ -391,3 +391,49 @@ def test_other_ways_of_pointing_at_a_runbook(link):
 def test_only_a_mitigation_under_what_did_not_work_is_a_failed_remedy(line, is_failed):
     found = one("a.md", f"# Down\n## Summary\nNo page would load.\n## What didn't work\n- {line}")
     assert facts(found)["remedies"] == [(line, "FAILED")] * is_failed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "_No root cause has been documented._",
+        "There are no updates for this incident.",
+        "This section has not been filled in yet.",
+        "Nothing added yet",
+        "Not provided",
+    ],
+)
+def test_a_note_that_nothing_was_written_is_no_cause_or_fix(text):
+    page = f"# Orders stall\nNo order went through.\n## Root cause\n{text}\n## Resolution\n{text}"
+    found = one("a.md", page)
+    assert (found.root_cause, found.remedies) == (None, [])
+
+
+def test_a_nested_css_rule_hides_only_what_it_selects():
+    css = (
+        "div.a span.old{text-decoration:line-through} p > .x{display:none} p .y:hover{display:none}"
+    )
+    cause = "<span class=old>DNS. </span><span class=y>A lock.</span><span class=x> Draft.</span>"
+    page = f"<style>{css}</style><h1>Orders stall</h1><h2>Cause</h2><div class=a><p>{cause}</div>"
+    assert one("a.html", f"{page}<p><span class=old>It held.").root_cause == "A lock.\nIt held."
+
+
+def test_a_forms_subject_is_its_title_and_a_bare_city_its_zone():
+    rows = "| Subject: | Orders stall |\n|-|-|\n| Started | 2026-07-13 18:40 Bangalore |"
+    found = one("a.docx", docx(f"{rows}\n| Root cause | A lock was held. |"))
+    assert found.title == "Orders stall"
+    assert f"{found.occurred_at.astimezone(UTC):%H:%M}" == "13:10"
+
+
+def test_a_pagerduty_event_is_read_as_its_incident():
+    data = {"id": "Q1", "type": "incident", "number": 2, "title": "Cart answers 500"}
+    found = one("a.json", json.dumps({"event": {"data": data | {"service": {"summary": "cart"}}}}))
+    assert (found.title, found.service) == ("Cart answers 500", "cart")
+
+
+def test_an_encoding_that_cannot_be_told_is_named_with_both_readings():
+    table = "Title,Date\nGröße,2026-03-02\n".encode("cp1252")
+    (warning,) = read("a.csv", table).warnings
+    assert "'Größe' in cp1252" in warning.reason
+    told = read("a.csv", table, encoding="cp1252")
+    assert (told.incidents[0].title, told.warnings) == ("Größe", [])

@@ -17,7 +17,7 @@ from oncall_memory.imports.models import HINTS, Notice, ReadOptions, TableReadin
 from oncall_memory.imports.sources import Origin
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import MAX_NAME, Incident, validate
-from oncall_memory.text.decoding import decode_with_name
+from oncall_memory.text.decoding import decode_with_name, doubt_about
 
 Record = dict[str, Any]
 
@@ -114,6 +114,8 @@ class SourceFile:
             self._batch.encodings[self.name] = encoding
         if text.count("\ufffd") > self.data.count("\ufffd".encode()):
             self.warn(None, f"Some of its bytes are not {encoding}. {HINTS['encoding']}")
+        elif not self.options.encoding and (doubt := doubt_about(self.data, encoding)):
+            self.warn(None, f"{doubt} {HINTS['encoding']}")
         return text
 
     def read_as(self, kind: str) -> None:

@@ -90,7 +90,9 @@ _OTHER_CITIES = {
     "Pacific/Auckland": "Wellington, New Zealand",
 }
 _PLACE = re.compile(r"\b(?=([^\W\d_a-z][^\W\d_]+(?: [^\W\d_a-z][^\W\d_]+){0,2}))")
-_PLACE_AFTER_CLOCK = re.compile(r" ?(?:\(([^\W\d][\w ]{2,30})\)|([^\W\d][\w ]{2,30}?) time\b)")
+_PLACE_AFTER_CLOCK = re.compile(
+    r" ?(?:\(([^\W\d][\w ]{2,30})\)|([^\W\d][\w ]{2,30}?)(?: time\b|$))"
+)
 _NUMBERS = {
     word: number
     for words, step in (
@@ -103,6 +105,7 @@ _NUMBERS = {
     )
     for word, number in zip(words.split(), range(step, 100, step), strict=False)
 } | {"a": 1, "an": 1, "half an": 0.5, "half a": 0.5}
+_NUMBERS |= {"a quarter of an": 0.25, "three quarters of an": 0.75}
 _NUMBER = "|".join(sorted(_NUMBERS, key=len, reverse=True))
 _SPAN_PART = re.compile(
     rf"(?i)(?:,? (?:and )?)?(?:(?P<digits>\d{{1,5}}(?:[.,]\d{{1,2}})?)[ -]?"

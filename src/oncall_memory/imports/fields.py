@@ -164,6 +164,7 @@ _NO_FIX = re.compile(
 )
 _MENDED = re.compile(
     r"implemented|delivered|(?:solution|workaround|information)provided|workaround"
+    r"|(?:closed|resolved)+by(?:caller|user|customer|requester|reporter|change|problem|request)"
 )
 
 

@@ -44,7 +44,7 @@ _HEADINGS: dict[Role, str] = {
     r"|what (?:did not|didnt) go .*|owner.*|reviewers?|participants|table of contents|attachments"
     r"|names of people involved",
     "title": r"(?:incident |issue |problem |postmortem )?title|incident name"
-    r"|name of (?:the )?incident",
+    r"|name of (?:the )?incident|subject|headline",
     "failed": r"what we tried that (?:did not|didnt) (?:work|help)|what (?:did not|didnt) help"
     r"|failed (?:attempts?|fix(?:es)?|remedies|mitigations?)",
     # A review lists faults of its process under this heading as often as remedies.

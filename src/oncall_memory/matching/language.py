@@ -59,6 +59,28 @@ _PLAN = re.compile(
     rf"(?i)^\[ \]|^status: |\b(?:{_WILL}|could be|might|needs? to|todo|to be done|consider(?:ing)?"
     r"|intend|propos\w+|next (?:week|sprint|quarter))\b"
 )
+# The stems of what is done to a system to mend it.
+_ACTS = (
+    r"(?:re-?)?(?:restart|reboot|revert|roll|increas|rais|reduc|lower|decreas|remov|delet|add|updat"
+    r"|upgrad|downgrad|replac|creat|deploy|enabl|disabl|scal|drain|cordon|flush|clear|renew|rotat"
+    r"|patch|switch|kill|block|bump|pinn?|resiz|cycl|appl[iy]|merg|bann?|depool|pool|restor|mov"
+    r"|chang|stopp?|start|install|configur|correct|turn|purg|load|revok|direct|rout|migrat|extend"
+    r"|lengthen|shorten|doubl|throttl|limit|clean|fix|resolv|solv|mitigat|repair|promot|terminat"
+    r"|edit|adjust|modifi|swapp?|paus|suspend|push|releas|provision|power-?cycl|truncat|prun"
+    r"|toggl|attach|launch|exclud|commit|sett?)"
+)
+_DONE = re.compile(
+    rf"(?i)\b(?:{_ACTS}(?:ed|ing)|(?:re-?)?(?:set|ran|run|built)|undid|took|shut|failed over|freed"
+    r"|(?:restart|reboot|revert|roll|deploy|kill|disable|remove|depool)s|rollback|failover"
+    r"|(?:an?|the|after|by|with) (?:\w+ )?(?:restart|reboot|revert|upgrade|workaround)"
+    rf"|(?:fix|solution|repair) was|(?:an?|the|contains) fix|fix \w+ed|we (?:had to )?{_ACTS}e?"
+    rf"|(?:decided?|decision made|continued|completed|used \w+(?: \w+)?) to (?:{_ACTS}e?|mark))\b"
+)
+_ACT = re.compile(rf"(?i)\b{_ACTS}(?:[ey]|e?s)?\b")
+_ORDER = re.compile(rf"(?i)(?:{_ACTS}[ey]?|make|try|identify|implement|tune|improve|ensure) ")
+_SUPPOSITION = re.compile(r"(?i)\b(?:would|could have|(?:i|we)['’](?:d|ll)|let['’]s)\b|\?$")
+_MONITOR = re.compile(r"\b(?:PROBLEM|RECOVERY|ACKNOWLEDGEMENT) (?:-|alert)|\[(?:FIRING|RESOLVED)")
+_CHAT = re.compile(r"^[^a-z<]{0,40}< ?[@+]?[\w|-]{2,30}> (?!!log)")
 
 
 def denied_words(text: str) -> set[str]:
@@ -84,3 +106,20 @@ def is_plan(text: str) -> bool:
 def is_promise(text: str) -> bool:
     """Whether the writers say what they will do. Unlike a plan, that is never part of a cause."""
     return bool(_PROMISE.search(text))
+
+
+def is_pasted(text: str) -> bool:
+    """Whether the text is a monitor's message or a remark in a chat, and not the account."""
+    return bool(_MONITOR.search(text) or _CHAT.match(text))
+
+
+def tells_of_work_done(text: str, *, timed: bool) -> bool:
+    """Whether the text says that something was done to a system, and does not just ask for it.
+
+    "Restart the pod" is a task, unless it is `timed`: an entry of a timeline.
+    """
+    if is_plan(text) or _SUPPOSITION.search(text):
+        return False
+    if timed:
+        return bool(_DONE.search(text) or _ACT.search(text))
+    return bool(_DONE.search(text)) and not _ORDER.match(text)

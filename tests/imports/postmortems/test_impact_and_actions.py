@@ -20,6 +20,7 @@ def read(text, name="2026-03-04-down.md"):
         (f"Checkout was down for about 8 minutes.{LATE}", 8),
         (f"A two-hour outage kept everyone from paying.{LATE}", 120),
         ("Payments failed for an hour and a half.", 90),
+        ("Customers could not pay for three quarters of an hour.", 45),
         ("Payments failed for twenty-five minutes. We watched for 3 hours.", 25),
         ("Errors were served between 23:50 and 00:20 UTC.", 30),
         ("Pages were slow from 2:10 to 2:45 pm.", 35),
@@ -93,3 +94,11 @@ def test_a_tasks_own_words_are_no_status():
     text += "\n- Buy a second site (won't do)"
     found = read(f"## Cause\nA lock.\n{text}").action_items
     assert [item.status for item in found] == ["unknown", "dropped"]
+
+
+@pytest.mark.parametrize(
+    "ticket", ["[TODO-7](https://t.example/browse/TODO-7)", "t.example/browse/DONE-3", "WIP-12"]
+)
+def test_a_tickets_key_is_no_status(ticket):
+    (item,) = read(f"## Cause\nA lock.\n## Actions\n- [Kim] Add a timeout {ticket}").action_items
+    assert (item.status, item.owner) == ("unknown", "Kim")

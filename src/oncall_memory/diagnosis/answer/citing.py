@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from oncall_memory.diagnosis.models import Avoid
-from oncall_memory.matching.language import is_plan
+from oncall_memory.matching.language import is_pasted, tells_of_work_done
+from oncall_memory.records.models import FindingKind
 from oncall_memory.retrieval.models import Precedent
 from oncall_memory.text.stemming import terms
 from oncall_memory.text.tokens import estimate_tokens, shorten
@@ -20,6 +21,7 @@ _CLOCK = rf"(?:{_DATE}[ T,]*\d\d?[:.]|~?\d\d?:)\d\d(?::\d\d)?(?!:?\d){_ZONE}"
 _LEADING_CLOCK = re.compile(
     rf"(?m)^[ *\[(•-]*(?:(?:At|Around) )?{_CLOCK}(?: ?[-–] ?{_CLOCK})?[ \t*\]):,|–—-]+|^ *[•*-] +"
 )
+_TIMED = re.compile(r"[^a-z]{0,20}\d[:.]\d\d")
 _LINK = re.compile(r"https?://([^\s/]+)[^\s)]*")
 _NEXT_BULLET = re.compile(r"(?<!:) • ")  # where a list has lost its line breaks
 _REPEATED_SHARE = 0.6  # of a sentence's words, from which it only says another one again
@@ -62,7 +64,7 @@ def cause_quotes(precedent: Precedent) -> list[str]:
         return []
     explaining = [excerpt for excerpt in precedent.excerpts if excerpt in precedent.explanation]
     # The likeliest fix is no second sentence on the cause.
-    found = precedent.found("cause") or explaining
+    found = _credible(precedent, "cause") or [q for q in explaining if not is_pasted(q)]
     said = [precedent.title, *precedent.found("fix")[:1]]
     return found[:1] + [q for q in found[1:2] if q not in said and not repeats(q, found[:1])]
 
@@ -84,11 +86,12 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
         return [Fix(action, worked=True) for action in worked]
     # A fix names the things that its cause does, so only the very same sentence is a repeat.
     best = precedent.found("fix")[:1]
+    failed = [remedy.action for remedy in precedent.remedies if remedy.failed]
     causes = cause_quotes(precedent) + [q for q in precedent.found("cause")[:2] if q not in best]
     found: list[Fix] = []
-    for quote in precedent.found("fix")[:2]:
+    for quote in _credible(precedent, "fix")[:2]:
         said = [fix.action for fix in found]
-        if not (is_plan(plain_quote(quote)) or _overlaps(quote, causes) or repeats(quote, said)):
+        if not (_overlaps(quote, causes) or quote in failed or repeats(quote, said)):
             found.append(Fix(quote, quoted=True))
     tried = [remedy.action for remedy in precedent.remedies if not remedy.failed]
     # An importer makes a remedy of a whole section, which often tells the cause as well.
@@ -129,6 +132,26 @@ def failed_before(avoid: Avoid, *, named: bool = False) -> str:
 def as_sentence(text: str) -> str:
     """The text with a full stop, unless it has an ending."""
     return text if text.endswith((".", "!", "?", "…", "”", "。")) else f"{text}."
+
+
+def reads_as(kind: FindingKind, quote: str) -> bool:
+    """Whether the words of a quotation allow that it is a cause, or a fix."""
+    is_done = tells_of_work_done(plain_quote(quote), timed=bool(_TIMED.match(quote)))
+    return not is_pasted(quote) and (kind != "fix" or is_done)
+
+
+def _credible(precedent: Precedent, kind: FindingKind) -> list[str]:
+    """The findings that are fit to quote.
+
+    The classifier names its best sentence even in a write-up that tells of no cause or fix, and
+    to show none is better than to show a false one.
+    """
+    return [
+        finding.quote
+        for finding in precedent.findings
+        if finding.kind == kind
+        and (finding.confirmed or finding.by == "model" or reads_as(kind, finding.quote))
+    ]
 
 
 def _overlaps(text: str, others: Sequence[str]) -> bool:

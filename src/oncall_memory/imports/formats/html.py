@@ -32,6 +32,11 @@ _TICKED = {"checkbox-on", "checked"}
 EMBEDDED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 _CSS_ASIDE = re.compile(r"/\*.{0,5000}?\*/|@media[^{]{0,200}\{(?:[^{}]*+\{[^{}]*+\})*+", re.DOTALL)
 _SIMPLE_SELECTOR = re.compile(r"\w*([.#][\w-]+)")
+# Such as `div.body span.old`. One with a state, such as `:hover`, does not apply to a saved page.
+_NESTED_SELECTOR = re.compile(
+    r"(?=.*[.#])(?:(?:[.#]?[a-zA-Z_][\w-]*+)++(?: *> *| +|$)){1,6}(?<![ >])"
+)
+_MOST_NESTED = 50  # each takes a search of the page
 _LONGEST_SPAN = 100  # rows
 
 
@@ -121,20 +126,25 @@ def _apply_styles(page: BeautifulSoup) -> None:
     css = _CSS_ASIDE.sub("", " ".join(style.get_text() for style in page.find_all("style")))
     rules: defaultdict[str, str] = defaultdict(str)
     shown = set()  # by a rule that may outweigh the one that hides, such as `.tab.active`
+    nested = []
     for rule in css.split("}"):
         selectors, _, declarations = rule.rpartition("{")
         for selector in selectors.rpartition(";")[2].split(","):
             if simple := _SIMPLE_SELECTOR.fullmatch(selector.strip()):
                 rules[simple[1]] += f";{declarations[:2_000]}"
+            elif _NESTED_SELECTOR.fullmatch(selector.strip()) and UNSEEN_STYLE.search(declarations):
+                nested.append(selector.strip())
             if re.search(r"display\s*:\s*+(?!none)", declarations[:2_000]):
                 shown.update(re.findall(r"[.#][\w-]+$", selector.strip()[-200:]))
     unseen = {name for name, style in rules.items() if UNSEEN_STYLE.search(style)}
     bold = {n for n, style in rules.items() if re.match(r"\.c\d", n) and "weight:700" in style}
+    unseen_elements = {id(e) for selector in nested[:_MOST_NESTED] for e in page.select(selector)}
     for element in page.body.find_all(True) if page.body else ():
         names = {f"#{element.get('id')}", *(f".{c}" for c in element.get_attribute_list("class"))}
         own = str(element.get("style") or "")
         is_overridden = names & shown or "display" in own
-        if UNSEEN_STYLE.search(own) or (names & unseen and not is_overridden):
+        is_unseen = names & unseen or id(element) in unseen_elements
+        if UNSEEN_STYLE.search(own) or (is_unseen and not is_overridden):
             _blank(element)
         elif element.name == "span" and names & bold:
             element.name = "strong"

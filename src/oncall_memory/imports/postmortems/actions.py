@@ -27,7 +27,8 @@ _ANY_STATUS = "|".join(_STATUSES.values())
 # A status stands apart from the words of the task: in brackets, after a dash or a label, or alone.
 _STATUS = re.compile(
     rf"(?i:(?:^|[(\[|]|status: ?|\s[-–—]+ |[.:,] )({_ANY_STATUS})(?=[.!]?\s*(?:$|[)\]|:,]|[-–—]+ ))"
-    rf"|status: ?({_ANY_STATUS})\b)|\b(DONE|TODO|WIP|COMPLETED?|WONTFIX)\b"
+    rf"|status: ?({_ANY_STATUS})\b)"
+    r"|(?<![\w/=#-])(DONE|TODO|WIP|COMPLETED?|WONTFIX)\b(?![-_/]\w)"  # and is no ticket's key
 )
 _CHECKBOX = re.compile(r"(?:(?P<done>\[[xX✓]\]|[☑☒✅✔✓]\ufe0f?)|\[ ?\]|[☐⬜])\s*")
 _MARKED = re.compile(r"(?:TODO|AI|Action(?: [iI]tem)?|ACTION|Status): \S+ \S+ \S")
@@ -36,8 +37,12 @@ _OWNER = re.compile(
     r"(?i:\b(?:owner|assignee|assigned to|dri|responsible)(?::|(?<=to)) +@?)"
     r"([^\s,;|()\[\]]*\w(?: (?!\w+:)(?:team\b|[A-Z][a-z]+\b)){0,2})"
     rf"|(?<![\w.])@(\w(?:[\w./-]*\w)?)|(?:[(\[]| [-–—] )({_NAME})(?:[)\]]\W*$|[,;] [^()]*\)\W*$|$)"
+    rf"|^\[({_NAME})\] "
 )
-_NO_OWNER = re.compile(rf"(?i){_ANY_STATUS}|high|medium|low|critical|urgent|optional|unassigned")
+_NO_OWNER = re.compile(
+    rf"(?i){_ANY_STATUS}|high|medium|low|critical|urgent|optional|unassigned"
+    r"|prevent|detect|mitigate|process|(?:short|long) term"
+)
 _ADDRESS = re.compile(r"https?://[^\s<>()|]*[^\s<>()|.,;]")
 _FEWEST_WORDS = 2
 

@@ -5,13 +5,19 @@ import re
 _NOTHING = (
     r"comments?|content|text|data|description|details?|information|notes?|entries|items?|response"
     r"|summary|value|answer|results?|action items?|follow.?ups?|timeline(?: entries| events)?"
-    r"|(?:root )?causes?|resolution"
+    r"|(?:root )?causes?|resolution|updates?|fix(?:es)?|steps|remediation|mitigation"
 )
+_WRITTEN = (
+    r"added|provided|entered|given|written|specified|selected|documented|recorded|posted|available"
+    r"|filled (?:in|out)"
+)
+_SO_FAR = r"(?: (?:yet|here|so far|(?:for|on|to) this \w+))*"
 _TO_WRITE = r"description|summary|details?|text|comments?|explanation|overview|timeline|title|here"
 _PLACEHOLDER = re.compile(
     r"(?i)\W*+(?:"
-    rf"no (?:{_NOTHING})(?: (?:have|has|was|were|been|yet))*"
-    r" (?:added|provided|entered|given|written|specified|selected|yet)(?: yet)?"
+    rf"(?:no (?:{_NOTHING})|nothing|none|(?:this (?:section|field) \w+ )?not)"
+    rf"(?: (?:have|has|is|are|was|were|been|yet))* (?:{_WRITTEN}|yet){_SO_FAR}"
+    rf"|there (?:is|are) no (?:{_NOTHING})(?: (?:{_WRITTEN}))?{_SO_FAR}"
     r"|no (?:response|comments?|content|description)|nothing (?:here|to show)(?: yet)?"
     r"|empty|untitled|placeholder(?: text)?|lorem ipsum.*|x{3,}"
     r"|(?:this section is|intentionally) (?:left )?(?:empty|blank)"

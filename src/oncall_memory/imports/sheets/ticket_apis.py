@@ -20,10 +20,14 @@ _JIRA_CATEGORIES = {"new": "open", "indeterminate": "open", "done": "resolved"}
 
 def api_ticket(value: Object) -> tuple[Tool, dict[str, list[str]]] | None:
     """Recognise one ticket, alone or in the envelope of a reply, and give its cells by field."""
-    value = next((value[k] for k in ("incident", "data") if isinstance(value.get(k), dict)), value)
+    for envelope in ("event", "incident", "data", "issue"):
+        value = value[envelope] if isinstance(value.get(envelope), dict) else value
+    is_numbered = "incident_number" in value or (
+        "number" in value and value.get("type") == "incident"
+    )
     if "key" in value and isinstance(value.get("fields"), dict):
         tool, fields = _JIRA_API, _jira(value)
-    elif "incident_number" in value and isinstance(value.get("service"), dict):
+    elif is_numbered and isinstance(value.get("service"), dict):
         tool, fields = PAGERDUTY, _pagerduty(value)
     elif {"tinyId", "message"} <= value.keys():
         tool, fields = _OPSGENIE, _opsgenie(value)
