@@ -539,10 +539,10 @@ async def test_a_comparison_says_what_memory_changed():
     ],
 )
 async def test_a_proposed_fix_is_quoted_only_if_it_tells_of_work_done(quote, is_shown):
-    for confirmed in (False, True):
-        findings = [{"kind": "fix", "quote": quote, "confirmed": confirmed}]
+    for by in ("classifier", "model"):
+        findings = [{"kind": "fix", "quote": quote, "by": by}]
         record = {"id": "PM", "root_cause": CAUSE, "narrative": quote, "findings": findings}
-        assert bool((await answer_to(past(record))).recommended_fix) == (is_shown or confirmed)
+        assert bool((await answer_to(past(record))).recommended_fix) == (is_shown or by == "model")
 
 
 async def test_a_monitors_line_is_no_cause_and_a_failed_remedy_no_fix():

@@ -213,3 +213,19 @@ async def test_the_api_advises_in_its_own_terms_and_shows_sources(api):
     assert sources["fields"]["title"]["name"].endswith(":2")
     assert secret not in reply.text + (await api.get("/api/export")).text
     assert (await api.get("/api/sources", params={"incident": "C"})).status_code == 404
+
+
+async def test_a_page_imported_again_alone_still_lacks_its_sites_banner(ledger_api):
+    banner = "This wiki moves to a new address in spring, so update your bookmarks."
+
+    def page(name, cause):
+        text = f"{banner}\n\n# {name} is down\nNobody reached {name}.\n## Root cause\n{cause}"
+        return "files", (f"{name}.md", f"---\nid: {name}\n---\n{text}".encode())
+
+    names = ("search", "login", "orders", "mail")
+    await ledger_api.post("/api/import", files=[page(n, f"The disk of {n} filled.") for n in names])
+    for cause in ("A lock was held.", "A key expired."):
+        await ledger_api.post("/api/import", files=[page("mail", cause)])
+        record = (await ledger_api.read("/api/incidents/mail"))["incident"]
+        assert record["root_cause"] == cause
+        assert "bookmarks" not in json.dumps(record)

@@ -63,5 +63,6 @@ def _arrival(incident: Incident, origin: Origin) -> Arrival:
         key=(renamed and masked_id(origin.made_id)) or record.incident.id,
         stated=origin.made_id is None,
         said=said,
+        boilerplate=sorted(map(mask, origin.boilerplate)),
     )
     return Arrival(incident.id, record, origin, source, past, attached)

@@ -186,6 +186,7 @@ class SourceFile:
             file_key=self._key,
             sheet=self.sheet and _UNPRINTABLE.sub("?", self.sheet),
             line=line,
+            boilerplate=self.boilerplate,
             made_id=incident.id if made else None,
         )
         self._batch.found.append((incident, origin))

@@ -161,9 +161,10 @@ async def _read_and_store(
     from oncall_memory.llm.background import sending_notice
 
     known = [service.name for service in await app.listing.services()]
+    earlier = await app.transfer.boilerplate()
     with _telling_what_is_stored(lambda: 0), _stages() as stage:
         with_known = options.model_copy(update={"known_services": known})
-        reading = read_paths(paths, with_known, progress=stage)
+        reading = read_paths(paths, with_known, earlier=earlier, progress=stage)
     sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
     if sent and not quiet:
         say(sent)

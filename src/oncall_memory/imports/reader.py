@@ -1,10 +1,10 @@
 """Read files, folders and uploads into records, each by its importer. Nothing is stored here."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError, SourceFile
@@ -29,6 +29,7 @@ MAX_FILE = 500_000_000  # bytes
 
 
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
+Boilerplate = Mapping[str, frozenset[str]]  # lines, by the name of a file without its folder
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ def read_paths(
     options: ReadOptions | None = None,
     *,
     findings: bool = True,
+    earlier: Boilerplate | None = None,
     progress: Progress = lambda stage, done, total: None,
 ) -> Reading:
     """Read files and whole folders. Only a path or an option that names nothing raises.
 
-    `findings=False` leaves the write-ups unread by the classifier.
+    `findings=False` leaves the write-ups unread by the classifier. `earlier` is what other
+    imports left out of files of the same names, which is left out again.
     """
     batch = _batch(options)
     roots = [Path(path) for path in paths]
@@ -62,14 +65,20 @@ def read_paths(
         for path in _walk(root, batch) if root.is_dir() else [root]:
             key = str(path.resolve())
             inputs.setdefault(key, InputFile(str(path), key, path, named=path == root))
-    _read_all(list(inputs.values()), batch, progress)
+    _read_all(list(inputs.values()), batch, earlier or {}, progress)
     return _reading(batch, findings=findings, progress=progress)
 
 
-def read_files(files: Iterable[tuple[str, bytes]], options: ReadOptions | None = None) -> Reading:
+def read_files(
+    files: Iterable[tuple[str, bytes]],
+    options: ReadOptions | None = None,
+    earlier: Boilerplate | None = None,
+) -> Reading:
     """Read uploads or standard input, each as a name and its content."""
     batch = _batch(options)
-    _read_all([InputFile(name, name, data, named=True) for name, data in files], batch)
+    _read_all(
+        [InputFile(name, name, data, named=True) for name, data in files], batch, earlier or {}
+    )
     return _reading(batch)
 
 
@@ -81,7 +90,7 @@ def read_inputs(
     Also returns that boilerplate, with what these files add to it.
     """
     batch = replace(_batch(options), template_lines=set(boilerplate))
-    _read_all(inputs, batch)
+    _read_all(inputs, batch, {})
     return _reading(batch), batch.template_lines
 
 
@@ -98,7 +107,10 @@ def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
 
 
 def _read_all(
-    inputs: Sequence[InputFile], batch: ImportBatch, progress: Progress = lambda *_: None
+    inputs: Sequence[InputFile],
+    batch: ImportBatch,
+    earlier: Boilerplate,
+    progress: Progress = lambda *_: None,
 ) -> None:
     """Read every file, and then once more each that holds lines which many of them share."""
     parts: list[ImportBatch] = []
@@ -113,6 +125,10 @@ def _read_all(
     }
     batch.template_lines.update(line for part in parts for line in part.template_lines)
     boilerplate = find_boilerplate(narratives, batch.template_lines)
+    for name, narrative in narratives.items():
+        lines = earlier.get(PurePath(name).name, frozenset())
+        if any(line in narrative for line in lines):
+            boilerplate[name] = lines | boilerplate.get(name, frozenset())
     batch.template_lines.update(*boilerplate.values())
     for done, (one, part) in enumerate(zip(inputs, parts, strict=True)):
         own = {o.file: boilerplate[o.file] for _, o in part.found if o.file in boilerplate}

@@ -49,10 +49,11 @@ async def import_files(
     chosen = _read_options(options)
     known = [service.name for service in await app.listing.services()]
     chosen = chosen.model_copy(update={"known_services": [*chosen.known_services, *known]})
+    earlier = await app.transfer.boilerplate()
 
     def read() -> Reading:
         contents = ((mask(file.filename or "upload"), file.file.read()) for file in files)
-        return read_files(contents, chosen)
+        return read_files(contents, chosen, earlier)
 
     reading = await asyncio.to_thread(read)
     restores = any(any(origin.attached.values()) for origin in reading.origins.values())

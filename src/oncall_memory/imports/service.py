@@ -3,7 +3,10 @@
 import asyncio
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 from typing import IO
+
+from sqlalchemy import func, select
 
 from oncall_memory.db.database import Database
 from oncall_memory.errors import NotFoundError
@@ -11,6 +14,7 @@ from oncall_memory.imports.attachments import SOURCES
 from oncall_memory.imports.exporting import Format, write_export
 from oncall_memory.imports.importing import Effect, Imported, run_import
 from oncall_memory.imports.sources import Origin, Provenance, provenance
+from oncall_memory.imports.tables import sources
 from oncall_memory.records import rows
 from oncall_memory.records.models import Incident
 from oncall_memory.records.revisions import Actor
@@ -37,6 +41,14 @@ class Transfer:
         return await run_import(
             self._database, records, origins or {}, actor.author, dry_run=dry_run, progress=progress
         )
+
+    async def boilerplate(self) -> dict[str, frozenset[str]]:
+        """The lines that earlier imports left out of each file, by its name without its folder."""
+        query = select(sources.c.file, sources.c.boilerplate).order_by(sources.c.at)
+        query = query.where(func.json_array_length(sources.c.boilerplate) > 0)
+        async with self._database.reading() as connection:
+            found = await connection.execute(query)
+        return {PurePath(file).name: frozenset(lines) for file, lines in found}
 
     async def export(self, format: Format = "jsonl") -> IO[bytes]:
         """The ledger as of one moment, in a temporary file that goes when the caller closes it.

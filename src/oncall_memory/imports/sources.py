@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, Field
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import masked_id
-from oncall_memory.records.models import FrozenModel, Incident, Name, OptionalName, Title
+from oncall_memory.records.models import FrozenModel, Incident, Name, OptionalName, Text, Title
 from oncall_memory.records.revisions import AUTOMATIC_KINDS, FIELDS, Revision
 
 # Keys of `Source.said` beside the fields: a row's running number, and its date as it was written.
@@ -35,6 +35,7 @@ class Origin:
     number: str = ""
     dated: str = ""
     assumed_service: bool = False  # from an option, not from the file
+    boilerplate: frozenset[str] = frozenset()  # the lines that it was read without
     export: Literal["jsonl", "csv"] | None = None  # it is one of our own
     attached: Mapping[str, Sequence[object]] = field(default_factory=dict)  # revisions and the like
 
@@ -70,6 +71,8 @@ class Source(Attached):
     key: Name  # the record's id as it was read, which need not be its id in the ledger
     stated: bool  # the file gave that id
     said: dict[Annotated[str, Field(pattern=r"^#?\w{1,40}$")], Digest]  # by field
+    # Lines that the file shared with many others. Imported alone, it could not show them to be.
+    boilerplate: list[Text] = []
 
     @property
     def place(self) -> str:
@@ -77,7 +80,8 @@ class Source(Attached):
 
     def masked(self) -> Self:
         names = {"file": mask(self.file), "sheet": self.sheet and mask(self.sheet)}
-        return self.model_copy(update={**names, "key": masked_id(self.key)})
+        lines = list(map(mask, self.boilerplate))
+        return self.model_copy(update={**names, "key": masked_id(self.key), "boilerplate": lines})
 
 
 class FieldSource(FrozenModel):

@@ -16,5 +16,6 @@ sources = Table(
     Column("key", Text, nullable=False, index=True),
     Column("stated", Boolean, nullable=False),
     Column("said", JSON, nullable=False),
+    Column("boilerplate", JSON, nullable=False, server_default="[]"),
     Column("at", Time, nullable=False),
 )

@@ -149,8 +149,7 @@ def _credible(precedent: Precedent, kind: FindingKind) -> list[str]:
     return [
         finding.quote
         for finding in precedent.findings
-        if finding.kind == kind
-        and (finding.confirmed or finding.by == "model" or reads_as(kind, finding.quote))
+        if finding.kind == kind and (finding.by == "model" or reads_as(kind, finding.quote))
     ]
 
 
