@@ -533,6 +533,8 @@ async def test_a_comparison_says_what_memory_changed():
         ("Batching the updated rows would help.", False),
         ("All failed requests succeeded after retries.", False),
         ("Restart the pod", False),
+        ("Raised a ticket with the provider.", False),
+        ("It took an hour to notice.", False),
         ("14:02 Restart the pod", True),
         ("[20:28] <kim> !log reverted the failover", True),
         ("We killed the sleeping connections.", True),
@@ -556,3 +558,11 @@ async def test_a_monitors_line_is_no_cause_and_a_failed_remedy_no_fix():
     }
     answer = await answer_to(past(record))
     assert (answer.likely_root_cause, answer.recommended_fix) == (f"“{CAUSE}”", "")
+
+
+async def test_a_lead_with_nothing_fit_to_quote_is_still_shown(capsys):
+    alert = "19:19 PROBLEM - HTTP on web1 is CRITICAL"
+    record = {"id": "PM", "narrative": alert, "findings": [{"kind": "cause", "quote": alert}]}
+    shown = printed(await diagnose(past(record, "maybe", 0.3), past(LEAK, "maybe", 0.2)), capsys)
+    assert "PM" in shown
+    assert "CRITICAL" not in shown

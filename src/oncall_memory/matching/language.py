@@ -70,15 +70,16 @@ _ACTS = (
     r"|toggl|attach|launch|exclud|commit|sett?)"
 )
 _DONE = re.compile(
-    rf"(?i)\b(?:{_ACTS}(?:ed|ing)|(?:re-?)?(?:set|ran|run|built)|undid|took|shut|failed over|freed"
+    rf"(?i)\b(?:{_ACTS}(?:ed|ing)|(?:re-?)?(?:set|ran|run|built)|undid|shut|failed over|freed"
     r"|(?:restart|reboot|revert|roll|deploy|kill|disable|remove|depool)s|rollback|failover"
-    r"|(?:an?|the|after|by|with) (?:\w+ )?(?:restart|reboot|revert|upgrade|workaround)"
+    r"|(?:an?|after|by|with) (?:\w+ )?(?:restart|reboot|revert|upgrade|workaround)"
     rf"|(?:fix|solution|repair) was|(?:an?|the|contains) fix|fix \w+ed|we (?:had to )?{_ACTS}e?"
     rf"|(?:decided?|decision made|continued|completed|used \w+(?: \w+)?) to (?:{_ACTS}e?|mark))\b"
 )
 _ACT = re.compile(rf"(?i)\b{_ACTS}(?:[ey]|e?s)?\b")
 _ORDER = re.compile(rf"(?i)(?:{_ACTS}[ey]?|make|try|identify|implement|tune|improve|ensure) ")
 _SUPPOSITION = re.compile(r"(?i)\b(?:would|could have|(?:i|we)['’](?:d|ll)|let['’]s)\b|\?$")
+_ASKING = re.compile(r"(?i)\b(?:raised|created|opened) an? (?:\w+ )?(?:ticket|case|issue)\b")
 _MONITOR = re.compile(r"\b(?:PROBLEM|RECOVERY|ACKNOWLEDGEMENT) (?:-|alert)|\[(?:FIRING|RESOLVED)")
 _CHAT = re.compile(r"^[^a-z<]{0,40}< ?[@+]?[\w|-]{2,30}> (?!!log)")
 
@@ -120,6 +121,7 @@ def tells_of_work_done(text: str, *, timed: bool) -> bool:
     """
     if is_plan(text) or _SUPPOSITION.search(text):
         return False
+    text = _ASKING.sub("", text)
     if timed:
         return bool(_DONE.search(text) or _ACT.search(text))
     return bool(_DONE.search(text)) and not _ORDER.match(text)

@@ -114,8 +114,12 @@ async def _candidates(
         else:
             found.append(new)
     found = [one for one in found if ruled_out.isdisjoint(p.id for p in one.precedents)]
-    # One that tells neither a cause nor a fix is worth a card only as the sole match.
-    return [one for one in found if citing.cause_of(one.main) or one.fixes] or found[:1]
+    # One that tells neither a cause nor a fix is worth a card only as the sole match. A write-up
+    # whose findings are not fit to quote may still be the one to read.
+    told = [
+        one for one in found if citing.cause_of(one.main) or one.fixes or one.main.found("cause")
+    ]
+    return told or found[:1]
 
 
 async def _cause(
