@@ -5,6 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from oncall_memory.masking.secrets import mask
+from oncall_memory.masking.spans import PLACEHOLDER
 
 TEMPLATES = [
     "postgres://app:{}@db:5432/shop",
@@ -148,6 +149,29 @@ def test_a_secret_is_masked_in_any_layout(layout, secret):
     assert mask(masked) == masked
 
 
+@pytest.mark.parametrize(
+    "secret", ["9b1de4c07a5f48e2b3d6a1c8f0e7254d", "Winter2024!", "S3cr3tP4ss"]
+)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "dbtool  user  create  reporting  {secret}",
+        "svcctl login ops {secret} --region eu-west-1",
+        "fly secrets set \\\n  UPSTREAM={secret} \\\n  --app web",
+        "keydb-cli -a {secret} ping",
+        "smbpasswd -a kim <<EOF\n{secret}\n{secret}\nEOF",
+        "secrets:\n  stripe: {secret}\n  region: eu",
+        "kind: Secret\ndata:\n  upstream: {secret}",
+        "[credentials]\nbackup = {secret}",
+        "creds are svc_etl / {secret}",
+        'smtp.login(user, "{secret}")',
+    ],
+)
+def test_a_hexadecimal_or_chosen_secret_goes_and_the_words_around_it_stay(layout, secret):
+    masked = mask(layout.replace("{secret}", secret))
+    assert PLACEHOLDER.sub("{secret}", masked) == layout
+
+
 def test_a_word_in_a_configuration_file_is_masked_before_a_comment():
     assert mask("secret = sesame # staging") == "secret = [MASKED:secret] # staging"
 
@@ -199,6 +223,9 @@ def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
         "auth failed for customer cus_Xk29fjQ81mZp0aLw",
         "DEBUG s3a.S3AUtils (S3AUtils.java:createAWSCredentialProvider(691))",
         "mysql -u root -p shop",
+        "deploy login-service 9fceb02d0ae598e95dc970b74767f19372d61af8 --wait",
+        "secrets:\n  name: billing2024\n  uid: 550e8400-e29b-41d4-a716-446655440000",
+        "userctl user show 0af7651916cd43dd8448eb211c80319c",
         'SetUp failed for volume "docker-push-secret" : secrets "docker-push" not found',
         "Token token = new Token(id);",
         "mysql -u root -p$MYSQL_PWD shop",

@@ -11,7 +11,8 @@ from oncall_memory.masking.spans import Span, looks_random
 
 # generated: `Xk29fjQ81mZp`, which few things but secrets and some vendors' ids look like.
 # chosen: `Winter2024!`. opaque: hexadecimal or in one case, as hashes and ids also are.
-Shape = Literal["generated", "chosen", "opaque"]
+# weak: `sunshine123`, as hosts and users are also named.
+Shape = Literal["generated", "chosen", "opaque", "weak"]
 # `security` words also name services, whose commands are full of hashes.
 Topic = Literal["password", "secret", "security", "user"]
 
@@ -43,10 +44,19 @@ _NAMES_A_THING = re.compile(
     r"|\b(?:page|next|continuation|sync) token)\Z"
 )
 _GIVES_A_VALUE = re.compile(r"\b(?:value|body|string|literal|data|text|echo|printf)\b")
-_LEADS_TO_A_VALUE = frozenset({"is", "was", "to", "now", "be", "use", "try", "with", "using", "="})
+_LEADS_TO_A_VALUE = frozenset(
+    {"is", "was", "to", "now", "be", "use", "try", "with", "using", "=", "/"}
+)
+# A command with one of these words sets or presents a credential, unless it has one of the next.
+_HANDLES_A_LOGIN = re.compile(r"\b(?:add|set)?user|\bauth|\b(?:token|unlock|acl)\b")
+_TAKES_AN_ID = re.compile(
+    r"\b(?:git|show|get|describe|list|logs?|inspect|exec|kill|delete|rm|revoke|rollback"
+    r"|force|service|failed|invalid)\b|\Adeploy\b"
+)
+_CREDENTIAL_OPTIONS = frozenset({"-a", "-k", "-p", "-P", "-t", "-w"})
 _PROSE = re.compile(
-    r"(?i:the|an?|for|to|of|in|on|at|by|is|was|are|has|and|not|with|from|after|error)"
-    r"|[A-Z]?[a-z]+(?:ed|ing):?"
+    r"(?i:the|an?|for|to|of|in|on|at|by|is|was|are|has|and|not|with|from|after|while|when|error)"
+    r"|(?:[A-Z]?[a-z]+ed|[A-Z][a-z]+ing|using|during):?"  # `billing` and `staging` are names
 )
 
 _PARTS = re.compile(
@@ -71,9 +81,12 @@ _SPOKEN = re.compile(
 _CHOSEN = re.compile(
     r"(?=.*[A-Za-z])(?=.*\d)(?:(?=.*[!@#$%^&*?])|(?=.*[a-z])(?=.*[A-Z])(?=(?:\D*\d){2}))[^/:(),]{8,}"
 )
+_WEAK = re.compile(r"[A-Za-z]{5,}\d{2,4}")
+_SYMBOL = re.compile(r"\w[!#](?:\w*|!+)\Z|\w@\w+\Z")
+_COMMIT_OR_UUID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{40}|.*-.*")
 _OPAQUE = re.compile(r"[^\W_]{12,}=*|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}")
-# What is masked already, a Java class, or a pod
-_NO_TOPIC = re.compile(r"\[MASKED|(?:\.\w+){4}|\w-[a-z]*\d[a-z\d]*(?:-|\Z)")
+# What is masked already, a Java class, a pod or a service
+_NO_TOPIC = re.compile(r"\[MASKED|(?:\.\w+){4}|\w-[a-z]*\d[a-z\d]*(?:-|\Z)|-(?:service|svc)\Z")
 _LONGEST = 4_096
 
 
@@ -83,6 +96,17 @@ def find_arguments(words: Sequence[Word]) -> Iterator[Span]:
         if 8 <= len(word.text) <= _LONGEST and (found := _candidate(word.text)):
             parts, part, shape = found
             if _is_secret(parts, shape, words[max(0, at - _NEAR) : at], words[at + 1 : at + _NEAR]):
+                start = word.end - len(word.text)
+                yield start + parts.start(part), start + parts.end(part), "secret"
+
+
+def find_values(words: Sequence[Word]) -> Iterator[Span]:
+    """Yield what has the shape of a secret, among words that are known to be about secrets."""
+    for at, word in enumerate(words):
+        if 8 <= len(word.text) <= _LONGEST and (found := _candidate(word.text)):
+            parts, part, _ = found
+            label = parts["name"] or " ".join(w.text for w in words[max(0, at - 2) : at])
+            if not _NAMES_A_THING.search(_spelled_out(label)):
                 start = word.end - len(word.text)
                 yield start + parts.start(part), start + parts.end(part), "secret"
 
@@ -104,6 +128,8 @@ def _shape(value: str) -> Shape | None:
         return "generated"
     if _CHOSEN.fullmatch(value):
         return "chosen"
+    if _WEAK.fullmatch(value):
+        return "weak"
     return "opaque" if _OPAQUE.fullmatch(value) and looks_random(value) else None
 
 
@@ -124,19 +150,51 @@ def _is_secret(
     flag = parts["flag"] or (previous if previous.startswith("-") else "")
     label = parts["name"] or flag or previous
     if parts["login"]:  # user/password@host
-        return shape != "opaque"
+        return shape != "opaque" or not _COMMIT_OR_UUID.fullmatch(parts["login"])
     if parts["user"]:  # user:password, or else a label
         if _topic(parts["user"]) == "user" or _topic(flag) == "user":
             return True
         label = parts["user"]
     elif not parts["name"] and _is_prompt(before):
         return True
+    if _is_credential_argument(parts, shape, flag, before):
+        return True
     if _NAMES_A_THING.search(_spelled_out(f"{before[-2].text if before[1:] else ''} {label}")):
         return False
     if _is_piped(before, after):
         return shape == "generated" or bool(_topics([*before, *after]))
 
+    if label.lower() in _LEADS_TO_A_VALUE and not _COMMIT_OR_UUID.fullmatch(parts["value"]):
+        topics = _topics(before)
+        if "password" in topics or (topics and _SYMBOL.search(parts["value"])):
+            return True
+    if shape == "weak":
+        return _topic(flag or label) in ("password", "secret") and bool(flag or not after)
     return _suits_its_place(shape, flag, label, before, after)
+
+
+def _is_credential_argument(
+    parts: re.Match[str], shape: Shape, flag: str, before: Sequence[Word]
+) -> bool:
+    """Whether a value follows the words of a command that takes a credential, and no id."""
+    command, value = _command(before), parts["value"]
+    is_whole = len(command) == len(before) or before[-len(command) - 1].text == END
+    if not (command and is_whole and PROGRAM.fullmatch(command[0].text)):
+        return False
+    verbs = [word.text for word in command if not re.search(r"\A-|=|:\Z", word.text)]
+    spelled, label = _spelled_out(" ".join(verbs)), _spelled_out(parts["name"] or flag)
+    if _TAKES_AN_ID.search(spelled) or _NAMES_A_THING.search(label or spelled):
+        return False
+    if shape == "chosen" and _SYMBOL.search(value) and len(command) > 1:
+        return True
+    if flag.startswith("--") or (parts["name"] or "").islower():  # its name says what it is
+        return False
+    is_about_secrets = any(_topic(verb) in ("password", "secret") for verb in verbs)
+    if shape == "weak":
+        return is_about_secrets and flag not in ("-u", "-U", "-h", "-n") and len(command) > 1
+    if _COMMIT_OR_UUID.fullmatch(value) and shape == "opaque":
+        return is_about_secrets and len(value) == 40
+    return is_about_secrets or bool(_HANDLES_A_LOGIN.search(spelled)) or flag in _CREDENTIAL_OPTIONS
 
 
 def _suits_its_place(
@@ -150,7 +208,7 @@ def _suits_its_place(
     is_led = label.lower() in _LEADS_TO_A_VALUE
     is_option = len(flag.rstrip(":")) == 2
 
-    is_named = flag and _topic(flag) in _SECRECY
+    is_named = (flag or label.endswith("=")) and _topic(flag or label) in _SECRECY
     if is_named or (about and is_option) or (about & _SECRECY and shape != "opaque"):
         return True
     if _GIVES_A_VALUE.search(_spelled_out(flag or label)):

@@ -46,6 +46,7 @@ _STATEMENTS = [
             rf"\s*+(?:with\s++\w++\s++)?by\s++(?:{_QUOTED}|(?=[^\s;]*[\d_#!+/])([^\s;]{{6,}}+)(?=;|\s*\Z|\n))",
         ),
         ("auth", rf"(?: ?= ?)?{_PAIR}"),  # a user and a password, in code
+        ("login", rf"""\((?:["'][^"'\n]{{1,100}}+["']|\w{{1,40}}+), ?+{_QUOTED}\)"""),
     ]
 ]
 # host:port:database:user:password, as in .pgpass

@@ -4,6 +4,7 @@ import logging
 import re
 
 from oncall_memory.masking.addresses import find_emails, find_url_secrets
+from oncall_memory.masking.blocks import find_in_blocks
 from oncall_memory.masking.commands import find_in_commands, find_statement_passwords
 from oncall_memory.masking.named import find_headers, find_named
 from oncall_memory.masking.shapes import find_private_keys, find_tokens
@@ -18,6 +19,7 @@ _FINDERS: tuple[Finder, ...] = (
     find_statement_passwords,
     find_named,
     find_in_commands,
+    find_in_blocks,
     find_emails,
 )
 _MAX_PASSES = 6
