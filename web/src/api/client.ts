@@ -17,19 +17,37 @@ export class ApiError extends Error {
   }
 }
 
+/** A write whose reply was lost did arrive, so the edited one that followed it was refused. */
+export class SavedEarlier extends ApiError {
+  readonly body: unknown;
+
+  constructor(body: unknown) {
+    super(
+      "What you sent before, with no reply, was saved after all. What you have changed since was not: check it, and send again only if it should be added too.",
+      409,
+    );
+    this.body = body;
+  }
+}
+
 /** Sends the token. When the server wants another, the request waits for it and goes again. */
 export async function send(request: Request): Promise<Response> {
-  const answered = await addKey(request);
+  const write = await addKey(request);
   for (;;) {
     const token = currentToken();
     const attempt = request.clone();
     if (token) attempt.headers.set("Authorization", `Bearer ${token}`);
     const response = await fetch(attempt).catch((error: unknown) => {
       if (request.signal.aborted) throw error;
-      throw new ApiError(NO_REPLY, 0);
     });
-    if (response.status === 502 || response.status === 504) throw new ApiError(NO_REPLY, 0);
-    if (response.ok) answered();
+    if (!response || response.status === 502 || response.status === 504) {
+      write.unanswered();
+      throw new ApiError(NO_REPLY, 0);
+    }
+    if (response.ok) write.saved();
+    if (response.status === 409 && (await response.clone().text()).includes("Idempotency-Key")) {
+      throw new SavedEarlier(write.superseded());
+    }
     if (response.status !== 401 || !(await anotherToken(token))) return response;
   }
 }

@@ -1,6 +1,7 @@
 import type { Ref } from "react";
+import { SavedEarlier } from "../api/client";
 import { useUpdate } from "../api/live";
-import type { Outcome } from "../api/types";
+import type { Body, Outcome } from "../api/types";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
 import { LogsField } from "../records/LogsField";
@@ -19,6 +20,8 @@ const OPTIONS = Object.entries(OUTCOMES).map(([value, term]) => ({
 }));
 const EMPTY = { text: "", logs: "", action: "", outcome: "UNVERIFIED" as Outcome };
 
+type Update = Body<"/api/incidents/{id}/updates">;
+
 interface Props {
   id: string;
   noteRef: Ref<HTMLTextAreaElement>;
@@ -28,9 +31,12 @@ interface Props {
 
 export function UpdateForm({ id, noteRef, closed }: Props) {
   const draft = useDraft(`update.${id}`, EMPTY);
-  const update = useUpdate(id, useAuthor(), ({ text, logs, remedies }) =>
-    draft.clearSent({ ...EMPTY, text: text ?? "", logs: logs ?? "", ...remedies?.[0] }),
-  );
+  const clearSent = ({ text, logs, remedies }: Update) =>
+    draft.clearSent({ ...EMPTY, text: text ?? "", logs: logs ?? "", ...remedies?.[0] });
+  const update = useUpdate(id, useAuthor(), clearSent);
+  const onError = (error: Error) => {
+    if (error instanceof SavedEarlier && error.body) clearSent(error.body as Update);
+  };
   const { text, logs, action, outcome } = draft.value;
   const remedies = action.trim() ? [{ action, outcome }] : [];
   if (closed && !draft.dirty) return null;
@@ -46,7 +52,7 @@ export function UpdateForm({ id, noteRef, closed }: Props) {
       <Form
         className="space-y-3"
         busy={update.isPending}
-        onSubmit={() => update.mutate({ text, logs, remedies })}
+        onSubmit={() => update.mutate({ text, logs, remedies }, { onError })}
       >
         <TextArea
           ref={noteRef}
