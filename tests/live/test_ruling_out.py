@@ -61,3 +61,18 @@ async def test_a_ruled_out_cause_goes_with_its_deleted_incident(with_model, no_r
         assert "zanzibar" not in (await all_text(api)).lower()
         kept = (await api.read(f"/api/diagnoses/{first['id']}"))["recommendation"]
         assert (kept["likely_root_cause"], kept["leads"]) == (POOL_CAUSE, [])
+
+
+async def test_a_ruled_out_cause_follows_a_merge(ledger_api):
+    api = ledger_api
+    _, path, first = await diagnosed(api)
+    ruled_out = await api.send_json(f"{path}/ruled-out", {"cause": 1})
+    target = (await api.send_json("/api/incidents", POOL))["id"]
+    await api.send_json(f"{path}/merge", {"into": target})
+    after = (await api.send_json(f"/api/incidents/{target}/diagnose", None))["recommendation"]
+    assert after["citations"] == first["recommendation"]["leads"][0]["citations"]
+
+    (await api.delete(f"/api/incidents/{target}/ruled-out/{ruled_out['key']}")).raise_for_status()
+    await api.send_json(f"{path}/restore", None)
+    await api.send_json(f"{path}/merge", {"into": target})
+    assert (await api.read(f"/api/incidents/{target}/timeline"))["ruled_out"] == []

@@ -151,3 +151,36 @@ async def test_incidents_that_were_merged_into_it_go_with_it(ledger_api):
     assert (await delete(api, last))["merged"] == [second, first]
     assert "zanzibar" not in (await all_text(api)).lower()
     assert (await record_of(api, "recurrence"))["duplicate_of"] is None
+
+
+async def test_its_text_leaves_the_incidents_that_took_it_over_and_theirs_stays(ledger_api):
+    api, own_logs = ledger_api, "\n".join(f"ERROR pool wait {n}" for n in range(300))
+    reports = (
+        {"title": "Zanzibar is slow", "logs": "ERROR pool wait 1\nERROR Zanzibar timed out"},
+        {"title": "Orders wait"},
+        POOL | {"logs": own_logs},
+    )
+    gone, second, last = [(await api.send_json("/api/incidents", seen))["id"] for seen in reports]
+    for id, text, action in (
+        (gone, "Zanzibar's importer did it\nAsk the Zanzibar team", "Stop Zanzibar"),
+        (second, "The queue is long", "Add workers"),
+    ):
+        update = {"text": text, "remedies": [{"action": action, "outcome": "FAILED"}]}
+        await api.send_json(f"/api/incidents/{id}/updates", update)
+    await api.send_json(f"/api/incidents/{gone}/merge", {"into": second})
+    await api.send_json(f"/api/incidents/{second}/merge", {"into": last})
+    await api.send_json(f"/api/incidents/{last}/updates", {"logs": "ERROR later"})
+    await api.send_json(f"/api/incidents/{last}/diagnose", None)
+    closing = {"id": last, "root_cause": POOL_CAUSE}
+    await api.send_json(RESOLVE, closing, headers={"Idempotency-Key": "close"})
+    await api.analyze(REPORT)
+    assert "Zanzibar's importer" in (await record_of(api, last))["narrative"]
+
+    await delete(api, gone)
+    assert "zanzibar" not in (await all_text(api)).lower()
+    left = await record_of(api, last)
+    assert left["logs"] == f"{own_logs}\nERROR later"
+    assert (left["narrative"], left["root_cause"]) == ("The queue is long", POOL_CAUSE)
+    assert "Orders wait" in left["symptoms"]
+    assert [remedy["action"] for remedy in left["remedies"]] == ["Add workers"]
+    assert (await api.oncall.ledger.as_of(last, 1)).logs == own_logs

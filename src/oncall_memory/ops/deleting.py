@@ -1,7 +1,6 @@
 """Deletes an incident for good, with the copies of its text that other features hold."""
 
 from pydantic import Field
-from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
@@ -11,7 +10,6 @@ from oncall_memory.records import entries
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.records.revisions import Actor
-from oncall_memory.records.tables import events, incidents
 from oncall_memory.retrieval.feedback import erase_reports
 from oncall_memory.retrieval.indexing import Indexing
 
@@ -43,7 +41,7 @@ class Deleter:
         entries.expect(entry, expected_revision)
         key = entry.incident.id
         # They go first, so that a deletion that is interrupted still finds them when repeated.
-        parts = [await self.delete(id, actor=actor) for id in await self._merged_into(key)]
+        parts = [await self.delete(id, actor=actor) for id in await self._ledger.merged_from(key)]
         redacted: set[str] = set()
         deleted: set[str] = set()
 
@@ -73,16 +71,3 @@ class Deleter:
             relinked=relinked,
             indexed=await self._indexing.indexed(key),
         )
-
-    async def _merged_into(self, key: str) -> list[str]:
-        """One that a person has restored since is an incident of its own again."""
-        merges = select(events.c.incident_id).where(
-            events.c.kind == "merged", events.c.about == key
-        )
-        query = select(incidents.c.id).where(
-            incidents.c.duplicate_of == key,
-            incidents.c.status == "retired",
-            incidents.c.id.in_(merges),
-        )
-        async with self._database.reading() as connection:
-            return list(await connection.scalars(query.order_by(incidents.c.id)))

@@ -15,6 +15,7 @@ from oncall_memory.db.schema import state
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.records import entries, rows, tables
 from oncall_memory.records.entries import Entry
+from oncall_memory.records.erasing import erase_merged_text
 from oncall_memory.records.intake import (
     RecordPatch,
     admit_patch,
@@ -31,7 +32,7 @@ from oncall_memory.records.models import (
 from oncall_memory.records.outbox import enqueue
 from oncall_memory.records.retries import Request
 from oncall_memory.records.revisions import FIELDS, Actor, Revision, versions
-from oncall_memory.records.timeline import forget_title, merged_into
+from oncall_memory.records.timeline import forget_title, merged_from, merged_into
 
 _CORRECTABLE = {*FIELDS, "fix", "outcome", "findings"} - {"status"}
 _NO_SUCH_INCIDENT = "There is no incident with that id."
@@ -103,6 +104,11 @@ class Ledger:
             return then.with_findings(then.findings)
 
         return await asyncio.to_thread(rebuild)
+
+    async def merged_from(self, incident_id: str) -> list[str]:
+        """Return the ids of the incidents that go on as this one."""
+        async with self._database.reading() as connection:
+            return await merged_from(connection, incident_id)
 
     async def doubts(self, incident: Incident) -> list[str]:
         async with self._database.reading() as connection:
@@ -176,7 +182,8 @@ class Ledger:
         """Erase a record for good, and return the ids of those that were linked to it.
 
         Rows of any table that refers to it through `incident_reference` go with it. Other copies of
-        its text are for `erase_copies`, which runs in the same transaction.
+        its text are for `erase_copies`, which runs in the same transaction, and also for each
+        record that had text from it by a merge.
         """
         author = actor.author
         async with self._database.writing() as (connection, change):
@@ -184,9 +191,11 @@ class Ledger:
             key = entry.incident.id
             entries.expect(entry, expected_revision)
             history = (await rows.load_revisions(connection, [key]))[key]
-            subjects = await asyncio.to_thread(_subjects, entry.incident, history)
+            merged = await erase_merged_text(connection, entry.incident, history, change)
             await connection.execute(delete(tables.incidents).where(tables.incidents.c.id == key))
-            await erase_copies(connection, key, subjects)
+            for incident, revisions in [(entry.incident, history), *merged]:
+                subjects = await asyncio.to_thread(_subjects, incident, revisions)
+                await erase_copies(connection, incident.id, subjects)
             await forget_title(connection, key)
             relinked = await _relink(connection, entry.incident, author, change)
             await connection.execute(update(state).values(last_deletion=change))

@@ -23,7 +23,7 @@ from oncall_memory.records.models import (
     Remedy,
     Text,
 )
-from oncall_memory.records.tables import events, revisions
+from oncall_memory.records.tables import events, incidents, revisions
 
 EventKind = Literal[
     "opened",
@@ -49,6 +49,11 @@ _MOST_AUTOMATIC = 200  # alerts and diagnoses shown; what people wrote is always
 _AUTOMATIC = ("alert", "alert_stopped", "diagnosis")
 # Revisions whose alerts, logs and notes have events of their own, and those of decisions.
 _NOT_ON_THE_TIMELINE = ("alerted", "updated", "noted", "decided", "undone")
+_MERGED_AWAY = (incidents.c.status == "retired") & exists().where(
+    events.c.incident_id == incidents.c.id,
+    events.c.kind == "merged",
+    events.c.about == incidents.c.duplicate_of,
+)
 
 
 class Event(FrozenModel):
@@ -108,7 +113,10 @@ async def append(
 
 
 async def copy_events(connection: AsyncConnection, source: str, target: str) -> None:
-    """Give `target` the notes and alerts of `source` that it lacks. Each names where it began."""
+    """Give `target` the notes, alerts and rulings on causes of `source` that it lacks.
+
+    A note or an alert names the incident where it began.
+    """
     had = events.alias()
     same = (had.c[name] == events.c[name] for name in ("at", "kind", "text"))
     copies = {
@@ -119,7 +127,7 @@ async def copy_events(connection: AsyncConnection, source: str, target: str) -> 
     }
     lacking = select(*copies.values()).where(
         events.c.incident_id == source,
-        events.c.kind.in_(("note", "alert")),
+        events.c.kind.in_(("note", "alert", "ruled_out", "reconsidered")),
         ~exists().where(had.c.incident_id == target, *same),
     )
     copying = insert(events).from_select(list(copies), lacking)
@@ -196,11 +204,15 @@ async def merged_into(connection: AsyncConnection, incident: Incident) -> str | 
     """Return the id of the incident that took this one over, if it is merged away."""
     if incident.status != "retired" or not incident.duplicate_of:
         return None
-    merges = select(events.c.about).where(events.c.incident_id == incident.id)
-    into: str | None = await connection.scalar(
-        merges.where(events.c.kind == "merged", events.c.about == incident.duplicate_of)
-    )
+    query = select(incidents.c.duplicate_of).where(incidents.c.id == incident.id, _MERGED_AWAY)
+    into: str | None = await connection.scalar(query)
     return into
+
+
+async def merged_from(connection: AsyncConnection, incident_id: str) -> list[str]:
+    """Return the ids of the incidents that this one took over, and that nobody has restored."""
+    query = select(incidents.c.id).where(incidents.c.duplicate_of == incident_id, _MERGED_AWAY)
+    return list(await connection.scalars(query.order_by(incidents.c.id)))
 
 
 async def merge_partners(connection: AsyncConnection, incident_id: str) -> set[str]:

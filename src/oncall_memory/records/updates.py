@@ -152,6 +152,12 @@ class Timelines:
             await require_open(connection, incident)
             await append(connection, incident.id, event)
 
+    async def going_on_as(self, incident_id: str) -> Incident:
+        """Return this incident or, if it was merged, the one that took it over."""
+        async with self._database.reading() as connection:
+            named = await load_entry(connection, incident_id)
+            return (await following_merges(connection, named)).incident
+
     async def snapshot(self, incident_id: str) -> IncidentSnapshot:
         """Read an incident and its timeline as of one moment."""
         async with self._database.snapshot() as connection:
