@@ -65,6 +65,7 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         assert "Reverting the deploy did it" in text_of(form)
         assert POOL_FIX in text_of(form) and POOL_CAUSE not in json.dumps(form)
         assert (await api.oncall.ledger.get(id)).status == "open"
+        team.say("Do not revert without draining first", thread, "U2")
         await team.send(team.submit(form, root_cause=CAUSE, fix=FIX, outcome="WORKED"))
         assert CAUSE in text_of(await team.reply())
         assert await team.is_quiet()
@@ -73,6 +74,14 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         assert stored["revisions"][-1]["author"] == "Sam (Slack U2)"
         assert [r["outcome"] for r in stored["incident"]["remedies"]] == ["FAILED", "WORKED"]
         assert "looks idle" in stored["incident"]["narrative"]
+
+        team.say("The canary needs the same revert", thread)
+        for _ in range(2):
+            await team.send(team.mention("It also hit the EU cluster", thread))
+            assert "now in its write-up" in text_of(await team.reply())
+        write_up = (await api.oncall.ledger.get(id)).narrative
+        for said in ("without draining first", "canary needs", "EU cluster"):
+            assert write_up.count(said) == 1
 
         await team.send(team.command(REPORT))
         root, answer = await team.reply(), await team.reply()

@@ -33,6 +33,10 @@ _SEARCHED = 4_000  # characters in which a service's name is looked for
 _NAME_WORDS = 3
 _WORD = re.compile(r"[\w.-]*\w")
 _INVITE = "Invite this app to the channel to work the incident in a thread."
+_AFTER_THE_CLOSE = (
+    "This incident is resolved, and what was said here since is now in its write-up. "
+    "If it is back, mention me in a new thread."
+)
 _READ_ONLY = "Slack has the role viewer here, so nothing can be opened or recorded from it."
 
 logger = logging.getLogger(__name__)
@@ -122,19 +126,18 @@ class Conversation:
             update = validate(Update, {"remedies": [remedy]})
             await app.timelines.add(id, update, actor=actor)
             return remedy_message(update.remedies[0], actor.author)
+        id, _ = await self._catch_up(request, id)  # others may have written while the form was open
         resolution = await app.resolver.resolve(fields | {"id": id}, actor=actor, only_if_open=True)
         said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
         return text_message(f"{' '.join(said)}\n{resolution.retained}")
 
     async def _resolve_form(self, request: SlackRequest) -> Message:
         """The fix is usually told after the last mention, so the thread is read once more."""
-        app, id = self._app, request.fields["incident"]
+        app = self._app
         if app.settings.slack_role == "viewer":
             return notice_form(_READ_ONLY)
-        known = await self._inbox.thread(request.channel, str(request.thread))
-        said, notes = await self._thread(request)
         try:
-            await self._record(request, id, said, known.report if known else None)
+            id, notes = await self._catch_up(request, request.fields["incident"])
             incident = await app.ledger.get(id)
             kept = await app.resolver.resolve(
                 {"id": id}, actor=Actor(), only_if_open=True, dry_run=True
@@ -143,6 +146,13 @@ class Conversation:
             return notice_form(str(error))
         place = {"channel": request.channel, "thread": str(request.thread), "incident": id}
         return resolve_form(incident, kept.retained, place, notes)
+
+    async def _catch_up(self, request: SlackRequest, id: str) -> tuple[str, list[str]]:
+        """Record the thread. Returns the incident that has it, and why any could not be read."""
+        known = await self._inbox.thread(request.channel, str(request.thread))
+        said, notes = await self._thread(request)
+        await self._record(request, id, said, known.report if known else None)
+        return (await self._app.timelines.going_on_as(id)).id, notes
 
     async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
         """A first mention opens an incident; a later one asks a question, or diagnoses again."""
@@ -165,12 +175,15 @@ class Conversation:
             id = await app.live.open(seen, actor=actor, origin=f"slack/{request.channel}/{thread}")
             await self._inbox.attach(request.channel, thread, id, report=report)
         await self._record(request, id, said, report)
+        incident = await app.timelines.going_on_as(id)
+        id = incident.id
         if known and request.message != report and _is_question(request.text):
             answer = await app.live.ask(id, request.text)
             quotes = [(s.incident_id, s.title, s.quote) for s in answer.sources]
             return answer_message(answer.answer, quotes, notes, self._site)
+        if incident.status == "resolved":
+            return text_message(" ".join([_AFTER_THE_CLOSE, *notes]))
         diagnosis = await app.live.diagnose(id, actor=actor)
-        incident = await app.ledger.get(id)
         notes += diagnosis.since_last
         return diagnosis_message(
             incident, diagnosis, str(diagnosis.id), self._site, notes=notes, interactive=True
@@ -216,8 +229,6 @@ class Conversation:
     ) -> None:
         """Put all but the `report` on the timeline, each once, with its author and its time."""
         app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
-        if (await app.ledger.get(id)).status == "resolved":  # talk after the end is not memory
-            return
         users = {user for user, _, _ in said.values()}
         names = {user: await name_of(app.settings, user) for user in users}
         for ts, (user, text, logs) in said.items():
