@@ -24,7 +24,7 @@ _GROWN = frozenset(
 )
 _TEXTS = _GROWN | {"title", "description"}
 
-History = tuple[Incident, Sequence[Revision]]
+History = tuple[Incident, list[Revision]]
 
 
 async def erase_merged_text(
