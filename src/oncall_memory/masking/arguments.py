@@ -53,6 +53,10 @@ _TAKES_AN_ID = re.compile(
     r"\b(?:git|show|get|describe|list|logs?|inspect|exec|kill|delete|rm|revoke|rollback"
     r"|force|service|failed|invalid)\b|\Adeploy\b"
 )
+# An operator, a prompt, a shell's trace, or the word with which a person or a log quotes a command
+_BEFORE_A_COMMAND = re.compile(
+    r"(?i)[|+]+|\S*[$#]|(?:r[au]n|running|tried|typed|did|execut(?:ed|ing)|cmd|command):?"
+)
 _CREDENTIAL_OPTIONS = frozenset({"-a", "-k", "-p", "-P", "-t", "-w"})
 _PROSE = re.compile(
     r"(?i:the|an?|for|to|of|in|on|at|by|is|was|are|has|and|not|with|from|after|while|when|error)"
@@ -177,9 +181,9 @@ def _is_credential_argument(
     parts: re.Match[str], shape: Shape, flag: str, before: Sequence[Word]
 ) -> bool:
     """Whether a value follows the words of a command that takes a credential, and no id."""
-    command, value = _command(before), parts["value"]
-    is_whole = len(command) == len(before) or before[-len(command) - 1].text == END
-    if not (command and is_whole and PROGRAM.fullmatch(command[0].text)):
+    starts = (at + 1 for at, word in enumerate(before) if _BEFORE_A_COMMAND.fullmatch(word.text))
+    command, value = before[max(starts, default=0) :], parts["value"]
+    if not (command and command == _command(command) and PROGRAM.fullmatch(command[0].text)):
         return False
     verbs = [word.text for word in command if not re.search(r"\A-|=|:\Z", word.text)]
     spelled, label = _spelled_out(" ".join(verbs)), _spelled_out(parts["name"] or flag)
