@@ -35,7 +35,7 @@ export function UpdateForm({ id, noteRef, closed }: Props) {
     draft.clearSent({ ...EMPTY, text: text ?? "", logs: logs ?? "", ...remedies?.[0] });
   const update = useUpdate(id, useAuthor(), clearSent);
   const onError = (error: Error) => {
-    if (error instanceof SavedEarlier && error.body) clearSent(error.body as Update);
+    if (error instanceof SavedEarlier && error.body) clearSent(error.body);
   };
   const { text, logs, action, outcome } = draft.value;
   const remedies = action.trim() ? [{ action, outcome }] : [];
