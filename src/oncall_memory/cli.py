@@ -1,5 +1,7 @@
 """The `oncall` command. It loads only the command that is run, so that it starts quickly."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -122,6 +124,9 @@ def main() -> None:
         sys.exit("Error: OnCall Memory does not run on Windows itself. Use WSL 2 or Docker.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that is not set to UTF-8
+    # Libraries leave little garbage, and looking for it took a fifth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     configure_logging()
     interrupt_on_termination()
     try:

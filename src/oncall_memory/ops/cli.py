@@ -91,6 +91,7 @@ def _favour_requests() -> None:
     sys.setswitchinterval(0.001)
     # A full collection stops every thread, and need not walk the libraries each time.
     gc.freeze()
+    gc.set_threshold(700)  # Python's own, which `main` raised for a quick start
 
 
 def _listen(host: str, port: int) -> socket.socket:
