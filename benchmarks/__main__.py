@@ -8,7 +8,7 @@ from pathlib import Path
 
 from testkit.services import is_configuration
 
-USUAL = ("pages", "ranking", "recurring", "speed", "commands", "trials")
+USUAL = ("pages", "ranking", "recurring", "speed", "commands", "insights", "trials")
 OTHERS = ("simulation", "harness", "workers", "faults", "load", "growth", "health", "masking")
 
 

@@ -18,7 +18,7 @@ from oncall_memory.diagnosis.service import Diagnoses
 from oncall_memory.embedded.lease import Endpoints, Progress, entered, open_services
 from oncall_memory.imports.postmortems.stored import facts_of
 from oncall_memory.imports.service import Transfer
-from oncall_memory.insights.service import RecurringFailures
+from oncall_memory.insights.service import ActionItems, RecurringFailures, insights_of
 from oncall_memory.live.service import LiveIncidents
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.llm.rate_limit import RateLimit
@@ -139,6 +139,8 @@ class App:
             facts_of,
         )
         self.recurring = RecurringFailures(sync, self.decisions, self.services)
+        self.action_items = ActionItems(sync, self.ledger, self.decisions, self.services)
+        self.insights = partial(insights_of, self.recurring, self.action_items, self.services)
         self.health = HealthCheck(
             settings, database, self.listing, self.outbox, watch, self.memory.name
         )

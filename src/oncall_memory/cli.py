@@ -30,7 +30,10 @@ SECTIONS = {
     "Look things up": {
         "list": "records:list_incidents",
         "show": "records:show",
+        "insights": "insights:insights",
         "recurring": "insights:recurring",
+        "action": "insights:action_app",
+        "ask": "live:ask_history",
         "runbook": "runbooks:app",
     },
     "Keep the history": {

@@ -26,8 +26,8 @@ def test_import_browse_label_replay_and_grade(page, server, tmp_path):
     field(page, "Search").fill("enospc")
     expect(page.get_by_role("list", name="Incidents").get_by_role("listitem")).to_have_count(4)
     audit(page)
-    link(page, "Recurring failures").click()
-    expect(region(page, "Writes fail with ENOSPC")).to_contain_text("Worked ×4")
+    link(page, "Insights").click()
+    expect(region(page, "Most worth fixing")).to_contain_text("Worked ×4")
     audit(page)
 
     go_to(page, "Evidence")

@@ -33,6 +33,7 @@ async def use_every_tool(transport):
         assert (await call("find_precedents", POOL))["precedents"][0]["grade"] == "direct_match"
         assert (await call("diagnose", POOL))["recommendation"]["confidence"] == "high"
         assert (await call("compare", POOL))["without_memory"]["error"]["kind"] == "no_model"
+        assert (await call("insights", {}))["total"]["count"] == 1
         refused = await client.call_tool("diagnose", {"title": " "})
         assert refused.is_error
         assert "title" in refused.content[0].text

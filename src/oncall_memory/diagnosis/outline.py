@@ -57,6 +57,9 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
         rows.append(Row("But", cause.against or ""))
         rows += _avoided(answer.avoid if is_first else cause.avoid, cause.citations)
         rows += [Row("Caution", text) for text in _cautions(answer, number)]
+        # What was promised after an incident that is only a lead is beside the point.
+        promised = (p.undone for p in cited if p.undone and (is_first or p.same_failure == "yes"))
+        rows.append(Row("Promised", next(promised, "")))
         if cited and answer.answered_by != "model":  # then the past incident heads the card
             heading = name_of(cited[0], likelihood(cited[0]))
             rows = [Row("Cause", cause.cause or ""), *rows, *_about(cited)]

@@ -14,6 +14,7 @@ from oncall_memory.imports.arrivals import Arrival
 from oncall_memory.imports.exporting import as_text
 from oncall_memory.imports.sources import Source, persons_fields
 from oncall_memory.records import entries
+from oncall_memory.records.action_items import with_imported
 from oncall_memory.records.combining import with_notes, with_quoted_notes
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.models import MAX_ITEMS, MAX_TEXT, FrozenModel, Incident, Observation
@@ -79,6 +80,11 @@ def merge(
             persons -= {"narrative"}
         if retitled:
             result.notes.append("The incident keeps the title that it had.")
+    if "action_items" in persons & values.keys():  # one tick must not shut out the file's new items
+        items = with_imported(stored.action_items, values["action_items"])
+        said = earlier.said.get("action_items") if earlier else None
+        if items != stored.action_items and said != arrival.source.said.get("action_items"):
+            values["action_items"], persons = items, persons - {"action_items"}
     for name, value in list(values.items()):
         change = _change(name, getattr(stored, name), value)
         if reason := _reason_to_keep(name, stored, persons, earlier, arrival):

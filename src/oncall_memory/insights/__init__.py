@@ -1,1 +1,1 @@
-"""What a history says as a whole: the failures that recur."""
+"""What a history says as a whole: what recurs, what it costs and what was promised."""

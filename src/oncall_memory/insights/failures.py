@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
+from functools import cached_property
 from itertools import chain, combinations
 from typing import Any
 
@@ -130,7 +131,7 @@ class Grouping:
     def __init__(self, incidents: Iterable[Incident], reading: Reading) -> None:
         everything = sorted(incidents, key=by_time)
         self._records = {one.id: one for one in everything if one.status == "resolved"}
-        self._reading = reading
+        self.reading = reading
         self._problems = Problems(everything)
         self._linked: dict[str, list[Incident]] = defaultdict(list)  # by problem, oldest first
         for record in self._records.values():
@@ -143,17 +144,22 @@ class Grouping:
         self._join_sure()
         self._join_possible()
 
+    @cached_property
+    def failures(self) -> list[tuple[list[Event], list[Event]]]:
+        """Each failure's known events and its possible ones. Most failures have one event."""
+        return [self._known_and_possible(members) for members in self._members.values()]
+
     def recurrence(self, services: Services) -> Recurrence:
         """Blocks while remedies are compared, so call it off the event loop."""
         failures = [
-            self._describe(members)
-            for members in self._members.values()
-            if len(members) > 1 and len(events_of(members)) > 1
+            self._describe(known, possible)
+            for known, possible in self.failures
+            if len(known) + len(possible) > 1
         ]
         failures.sort(key=lambda f: (f.count, f.possible_count, str(f.last_at or "")), reverse=True)
         outages = outages_by_service(
             self._records.values(),
-            self._reading.subjects,
+            self.reading.subjects,
             services,
             lambda one, other: self._failure_of(one) == self._failure_of(other),
         )
@@ -277,29 +283,28 @@ class Grouping:
             title=record.title,
             occurred_at=record.occurred_at,
             hours=hours_of([[record]]),
-            cause=self._reading.causes.get(record.id, ""),
+            cause=self.reading.causes.get(record.id, ""),
             confirmed=self._problems.of(record.id) in self._made_by_people,
         )
 
-    def _describe(self, members: Sequence[Incident]) -> RecurringFailure:
+    def _known_and_possible(self, members: Sequence[Incident]) -> tuple[list[Event], list[Event]]:
         def core_of(record: Incident) -> str:
             return self._sure.find(self._problems.of(record.id))
 
+        if len(members) == 1:
+            return [[*members]], []
         events = events_of(members)
         sizes = Counter(core for event in events for core in dict.fromkeys(map(core_of, event)))
         core = sizes.most_common(1)[0][0]  # at a tie, the oldest
         known = [event for event in events if core in map(core_of, event)]
-        possible = [event for event in events if core not in map(core_of, event)]
+        return known, [event for event in events if core not in map(core_of, event)]
+
+    def _describe(self, known: list[Event], possible: list[Event]) -> RecurringFailure:
+        members = [*chain(*known, *possible)]
         newest = _newest_first(known)
         dates = [one.occurred_at for one in newest if one.occurred_at]
-        titles = [self._reading.subjects.get(one.id, []) for one in members]
+        titles = [self.reading.subjects.get(one.id, []) for one in members]
         in_all = (name for name in titles[0] if all(name in names for names in titles))
-        quoted = (
-            QuotedRemedy(kind=kind, quote=quotes[0], incident_id=one.id)
-            for one in _newest_first(events)
-            for kind in ("fix", "failed")
-            if (quotes := [f.quote for f in one.findings if f.kind == kind and not f.confirmed])
-        )
         return RecurringFailure(
             service=newest[0].service or next(in_all, None),
             title=newest[0].title,
@@ -313,8 +318,8 @@ class Grouping:
             possible=[self._occurrence(one) for one in _newest_first(possible)[:LISTED]],
             possible_count=len(possible),
             possible_hours=hours_of(possible),
-            remedies=_remedies(known, newest[0].service),
-            quoted_remedies=list(quoted)[:_QUOTED],
+            remedies=remedies_of(known, newest[0].service),
+            quoted_remedies=quoted_remedies([*known, *possible]),
         )
 
 
@@ -322,7 +327,18 @@ def _newest_first(events: Iterable[Event]) -> list[Incident]:
     return sorted(chain.from_iterable(events), key=by_time, reverse=True)
 
 
-def _remedies(events: Sequence[Event], service: str | None) -> list[RemedyRecord]:
+def quoted_remedies(events: Iterable[Event]) -> list[QuotedRemedy]:
+    """Quote what the latest write-ups seem to say was tried."""
+    quoted = (
+        QuotedRemedy(kind=kind, quote=quotes[0], incident_id=one.id)
+        for one in _newest_first(events)
+        for kind in ("fix", "failed")
+        if (quotes := [f.quote for f in one.findings if f.kind == kind and not f.confirmed])
+    )
+    return list(quoted)[:_QUOTED]
+
+
+def remedies_of(events: Sequence[Event], service: str | None) -> list[RemedyRecord]:
     """Wordings that surely each say to do the other are one remedy, under its commonest."""
     tried = [[remedy for one in event for remedy in one.remedies] for event in reversed(events)]
     wordings = Counter(remedy.action for remedies in tried for remedy in remedies)

@@ -38,7 +38,11 @@ _SMALL = 200
 _DRIFT = 0.2
 
 _NO_CAUSE = frozenset(terms("unknown unclear undetermined none n/a na tbd todo root cause yet not"))
-_LABELS: dict[str, object] = {"duplicate_of": None, "group": None, "category": None, "rulings": []}
+# What people change without changing what a record says of its failure.
+_LABELS: dict[str, object] = {
+    **dict.fromkeys(("duplicate_of", "group", "category", "trigger", "trigger_proposed_by")),
+    **{name: [] for name in ("rulings", "action_items")},
+}
 
 
 class _Rival(NamedTuple):

@@ -37,7 +37,11 @@ def duration(hours: float | None) -> str:
         return "duration unknown"
     if hours < 1:
         return counted(max(1, round(hours * 60)), "minute")
-    return f"{hours:.1f} hours" if hours < 10 and hours % 1 else counted(round(hours), "hour")
+    return (
+        f"{hours:.1f} hours"
+        if hours < 10 and round(hours, 1) % 1
+        else counted(round(hours), "hour")
+    )
 
 
 def frequency(failure: RecurringFailure) -> str:

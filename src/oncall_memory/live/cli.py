@@ -142,9 +142,23 @@ def ask(
     as_json: JsonOption = False,
 ) -> None:
     """Answer a question from past incidents, with quotations."""
+    answer = client.ask(f"{incident_path(id)}/ask", {"question": question}, demo=demo)
+    _print_answer(answer, as_json, of_incident=True)
+
+
+def ask_history(
+    question: Annotated[str, typer.Argument(help='Such as "Which action items are not done?"')],
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Answer a question about the whole history, with quotations."""
+    answer = client.ask("/ask", {"question": question}, demo=demo)
+    _print_answer(answer, as_json, of_incident=False)
+
+
+def _print_answer(answer: dict[str, Any], as_json: bool, *, of_incident: bool) -> None:
     from oncall_memory.terminal.screen import Screen
 
-    answer = client.ask(f"{incident_path(id)}/ask", {"question": question}, demo=demo)
     if as_json:
         print_json(answer)
         return
@@ -155,7 +169,9 @@ def ask(
         screen.line()
         screen.field("Quotation", f"“{source['quote']}”")
         place = f"{source['incident_id']} ({day(source['occurred_at'])}): {source['title']}"
-        other = None if source["like_this"] else "Not a precedent of this incident"
+        other = (
+            None if source["like_this"] or not of_incident else "Not a precedent of this incident"
+        )
         screen.field("From", place, source["where"], other, source["source_url"], style="dim")
     failure = answer["error"] and answer["error"]["message"]
     screen.field("Note", failure, *answer["notes"], style="yellow")

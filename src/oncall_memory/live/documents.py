@@ -8,6 +8,7 @@ from datetime import datetime
 from oncall_memory.diagnosis.outline import parts_of, verdict
 from oncall_memory.live.ruled_out import RULINGS
 from oncall_memory.live.state import LiveIncident, answer_of
+from oncall_memory.records.action_items import STATUS_WORDS, undone
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.timeline import Event
 from oncall_memory.text.digest import digest_logs
@@ -77,8 +78,11 @@ def handover(live: LiveIncident) -> str:
     return _document(incident, [_text(" · ".join(filter(None, facts)))], sections)
 
 
-def postmortem(live: LiveIncident) -> str:
-    """People's words and the times only: imported again, it becomes memory."""
+def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
+    """People's words and the times only: imported again, it becomes memory.
+
+    `cited` are the past incidents whose undone action items its author is reminded of.
+    """
     incident = live.incident
     front = {
         "id": incident.id,
@@ -108,9 +112,31 @@ def postmortem(live: LiveIncident) -> str:
             [e for e in live.timeline if e.kind not in ("diagnosis", "corrected", *RULINGS)]
         ),
         "Notes": [_text(part) for part in written if part.strip() and part not in noted],
-        "Action items": _missing("What will keep it from happening again?"),
+        "Action items": [
+            *(_action_items(incident) or _missing("What will keep it from happening again?")),
+            *filter(None, map(_promised_before, cited)),
+        ],
     }
     return "\n".join(["---", *lines, "---", "", _document(incident, [], sections)])
+
+
+def _action_items(incident: Incident) -> list[str]:
+    """List the incident's own items, in the form in which an import reads them."""
+    lines = []
+    for item in incident.action_items:
+        box = {"open": "[ ] ", "done": "[x] "}.get(item.status, "")
+        details = {"Status": item.status == "dropped" and "dropped", "Owner": item.owner}
+        lines.append(f"- {box}{_text(item.text)}")
+        lines += [f"  - {name}: {_text(value)}" for name, value in details.items() if value]
+    return ["\n".join(lines)] if lines else []
+
+
+def _promised_before(past: Incident) -> str | None:
+    """List a precedent's undone items in a comment, so that an import does not make them ours."""
+    lines = [f"- {item.text} ({STATUS_WORDS[item.status]})" for item in undone(past.action_items)]
+    heading = f"Promised after {past.id} ({past.title}), and not known to be done:"
+    text = "\n".join(" ".join(line.split()) for line in [heading, *lines]).replace(">", "›")
+    return f"<!-- {text}\n-->" if lines else None
 
 
 def _advice(live: LiveIncident) -> list[str]:

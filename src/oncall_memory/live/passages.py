@@ -15,6 +15,7 @@ from oncall_memory.text.stemming import SENTENCE_BREAK, terms
 
 _LONGEST = 500  # characters; a longer paragraph is cut between sentences
 _EMBEDDED = 60  # passages, the best by their words
+_EMBEDDED_ALIKE = 200  # more of the precedents: an answer may share no word with its question
 # Without a model, a passage is shown if it has this share of the question's words, each weighted
 # by its rarity, or is this close to it in meaning.
 _ENOUGH_WORDS = 0.5
@@ -39,6 +40,10 @@ _FINDINGS = {
 }
 _MOST_FINDINGS = 2  # of a kind, in one write-up
 _ROLE_TERMS = frozenset(terms(" ".join([_CAUSE, *(role for _, role in _REMEDIES.values())])))
+_TOOLS = frozenset(terms("script command tool"))
+_USING = frozenset(terms("use used run ran"))
+# A script's name, or code of several words.
+_COMMAND = re.compile(r"\w\.(?:sh|py|rb|pl|php|ps1|sql)\b|`[a-z][\w./-]* [^`]+`|(?:^|\s)\./\w")
 _BULLET = re.compile(r"^\s*[-*+] ")
 _HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
 _BLOCK = re.compile(r"\S(?:.|\n(?![ \t]*(?:\n|#|[-*+] |\d+[.)] )))*")
@@ -78,7 +83,9 @@ def best_passages(
     else:
         # Nearly every passage of a precedent names the subject, so that alone answers nothing.
         telling = wanted - _ROLE_TERMS - set(terms(subject)) or wanted
-        scored = _by_meaning(question, _by_words(wanted, passages, same_failure), telling)
+        scored = _by_meaning(
+            question, _by_words(wanted, passages, same_failure), telling, same_failure
+        )
     return sorted(scored, key=_order)
 
 
@@ -112,6 +119,8 @@ def _by_words(
     scored = []
     for passage, found in zip(passages, own, strict=True):
         past, role = passage.incident, wanted.intersection(terms(passage.role))
+        if wanted & _TOOLS and _COMMAND.search(passage.text):
+            role |= wanted & (_TOOLS | _USING)
         title = wanted.intersection(terms(f"{past.title} {past.service or ''}"))
         alike = past.id in same_failure
         about = alike or bool((found | title) - _ROLE_TERMS)
@@ -122,8 +131,12 @@ def _by_words(
     return sorted(scored, key=_order)
 
 
-def _by_meaning(question: str, scored: list[Passage], telling: set[str]) -> list[Passage]:
-    head = scored[:_EMBEDDED]
+def _by_meaning(
+    question: str, scored: list[Passage], telling: set[str], same_failure: Collection[str]
+) -> list[Passage]:
+    alike = [one for one in scored[_EMBEDDED:] if one.incident.id in same_failure]
+    head = [*scored[:_EMBEDDED], *alike[:_EMBEDDED_ALIKE]]
+    others = [one for one in scored[_EMBEDDED:] if one.incident.id not in same_failure]
     try:
         vectors = embed_blocking([question, *(passage.headed for passage in head)])
     except UnavailableError:  # words alone will do
@@ -136,7 +149,7 @@ def _by_meaning(question: str, scored: list[Passage], telling: set[str]) -> list
         )
         for one, cosine in zip(head, (vectors[1:] @ vectors[0]).tolist(), strict=True)
     ]
-    return [*judged, *scored[_EMBEDDED:]]
+    return [*judged, *alike[_EMBEDDED_ALIKE:], *others]
 
 
 def sentences_around(text: str, start: int, end: int) -> str:

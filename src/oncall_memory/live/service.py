@@ -172,7 +172,11 @@ class LiveIncidents:
         return await asyncio.to_thread(documents.handover, await self.view(incident_id))
 
     async def postmortem(self, incident_id: str) -> str:
-        return await asyncio.to_thread(documents.postmortem, await self.view(incident_id))
+        live, history = await self.view(incident_id), await self._diagnoses.history()
+        ids = [live.incident.duplicate_of or ""]
+        ids += answer_of(live.diagnosis).citations if live.diagnosis else []
+        cited = [one for id in dict.fromkeys(ids) if (one := history.get(id))]
+        return await asyncio.to_thread(documents.postmortem, live, cited)
 
     async def _mark(self, incident_id: str, kind: EventKind, cause: RuledOut, actor: Actor) -> None:
         event = Event(at=datetime.now(UTC), kind=kind, author=actor.author, about=cause.key)

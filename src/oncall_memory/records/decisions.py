@@ -13,7 +13,7 @@ from typing import Any, Literal
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.revisions import Change
 
-DecisionKind = Literal["review", "label", "split", "relevance"]
+DecisionKind = Literal["review", "label", "split", "relevance", "action_item"]
 
 
 class Decision(FrozenModel):

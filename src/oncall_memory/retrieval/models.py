@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from oncall_memory.matching.language import explains
+from oncall_memory.records.action_items import undone_line
 from oncall_memory.records.intake import abridged
 from oncall_memory.records.models import (
     Finding,
@@ -49,6 +50,9 @@ class Precedent(FrozenModel):
     duplicate_of: str | None = None
     remedies: list[Remedy] = []
     findings: list[Finding] = Field(default=[], description="Those that nobody has confirmed.")
+    undone: str | None = Field(
+        default=None, description="Its action items that are not known to be done, in a line."
+    )
     score: float = Field(description="Orders one response; not comparable between responses.")
     grade: Grade
     same_failure: Literal["yes", "maybe", "no"] = Field(
@@ -81,6 +85,7 @@ class Precedent(FrozenModel):
         return cls(
             **{name: getattr(incident, name) for name in copied},
             group=incident.group,
+            undone=undone_line(incident.action_items),
             summary=shorten(incident.description or "; ".join(incident.symptoms), _SUMMARY_TOKENS),
             findings=[finding for finding in incident.findings if not finding.confirmed],
             write_up=incident.narrative or "",

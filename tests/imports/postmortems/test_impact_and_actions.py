@@ -19,6 +19,7 @@ def read(text, name="2026-03-04-down.md"):
     [
         (f"Checkout was down for about 8 minutes.{LATE}", 8),
         (f"A two-hour outage kept everyone from paying.{LATE}", 120),
+        ("The host crashed. It did not page because the 30 days of downtime had not ended.", None),
         ("Payments failed for an hour and a half.", 90),
         ("Customers could not pay for three quarters of an hour.", 45),
         ("Payments failed for twenty-five minutes. We watched for 3 hours.", 25),

@@ -115,8 +115,12 @@ export const useRecordChange = (author: string | undefined) =>
     data(api.POST("/api/changes", { body, params: { query: { author } } })),
   );
 
-export const useQuestion = (id: string) =>
+export const useQuestion = (id?: string) =>
   useMutation({
     mutationFn: (question: string) =>
-      data(api.POST("/api/incidents/{id}/ask", { body: { question }, params: { path: { id } } })),
+      data(
+        id
+          ? api.POST("/api/incidents/{id}/ask", { body: { question }, params: { path: { id } } })
+          : api.POST("/api/ask", { body: { question } }),
+      ),
   });

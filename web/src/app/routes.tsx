@@ -15,7 +15,8 @@ import { IncidentsPage } from "../history/IncidentsPage";
 import { ExportPage } from "../importing/ExportPage";
 import { ImportPage } from "../importing/ImportPage";
 import { LivePage } from "../live/LivePage";
-import { RecurringPage } from "../recurring/RecurringPage";
+import { ActionItemsPage } from "../insights/ActionItems";
+import { InsightsPage } from "../insights/InsightsPage";
 import { ResolvePage } from "../resolve/ResolvePage";
 import { ConnectorsPage } from "../connectors/ConnectorsPage";
 import { RunbooksPage } from "../runbooks/RunbooksPage";
@@ -35,7 +36,8 @@ const pages = Object.entries({
   "/history": <IncidentsPage />,
   "/history/incident": <IncidentPage />,
   "/history/correct": <CorrectPage />,
-  "/history/recurring": <RecurringPage />,
+  "/history/insights": <InsightsPage />,
+  "/history/action-items": <ActionItemsPage />,
   "/history/runbooks": <RunbooksPage />,
   "/history/connectors": <ConnectorsPage />,
   "/history/export": <ExportPage />,

@@ -47,6 +47,7 @@ export function Advice({ id, answer, precedents, actions }: Props) {
           cause={cause}
           precedents={precedents}
           byModel={answer.answered_by === "model"}
+          isFirst={hasFirst && index === 0}
           steps={hasFirst && index === 0 && steps}
         >
           <Flags flags={cautionsOf(answer, index)} />

@@ -11,15 +11,21 @@ interface Props {
   cause: Cause;
   precedents: Precedent[];
   byModel: boolean;
+  /** The answer's first cause, and not a lead. */
+  isFirst: boolean;
   steps?: ReactNode;
   children?: ReactNode;
 }
 
 /** One cause. A model's cause heads its own card; with no model, the past incident does. */
-export function CauseCard({ number, cause, precedents, byModel, steps, children }: Props) {
+export function CauseCard(props: Props) {
+  const { number, cause, precedents, byModel, isFirst, steps, children } = props;
   const cited = cause.citations.flatMap((id) => precedents.filter((past) => past.id === id));
   const main = byModel ? undefined : cited[0];
   const chance = main?.feedback ? "Marked relevant" : likelihood(main?.probability ?? null);
+  const promised = cited.find(
+    (past) => past.undone && (isFirst || past.same_failure === "yes"),
+  )?.undone;
   // Clamped on a phone, so that the check and the fix stay on its first screen.
   const stated = <Clamp lines="max-sm:line-clamp-5">{cause.cause}</Clamp>;
   return (
@@ -30,7 +36,7 @@ export function CauseCard({ number, cause, precedents, byModel, steps, children 
       </div>
       <dl
         hidden={main && isRemote(main)}
-        className="grid grid-cols-[3.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]"
+        className="grid grid-cols-[4.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]"
       >
         <Row label="Cause">{main && cause.cause && stated}</Row>
         <Row label="Check">{cause.check}</Row>
@@ -42,6 +48,7 @@ export function CauseCard({ number, cause, precedents, byModel, steps, children 
         <Row label="Avoid" colour="text-bad">
           {cause.avoid.length > 0 && <AvoidList avoid={cause.avoid} />}
         </Row>
+        <Row label="Promised">{promised}</Row>
         <Row label="Both have">{main?.shared_keys.slice(0, 2).join("; ")}</Row>
         {cited.slice(main ? 1 : 0).map((past) => (
           <Row key={past.id} label={main ? "Also" : RELATIONS[past.same_failure]}>

@@ -4,7 +4,8 @@ import { Tabs } from "../ui/Tabs";
 
 const PAGES = {
   "/history": "Incidents",
-  "/history/recurring": "Recurring failures",
+  "/history/insights": "Insights",
+  "/history/action-items": "Action items",
   "/history/runbooks": "Runbooks",
   "/history/import": "Import",
   "/history/connectors": "Connectors",

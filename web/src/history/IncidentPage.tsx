@@ -3,6 +3,7 @@ import { ForRole } from "../access/ForRole";
 import { useDeleteIncident, useIncident, useRetireOrRestore } from "../api/incidents";
 import type { Schemas } from "../api/types";
 import { correctionPath, diagnosisPath, livePath, resolvePath } from "../app/paths";
+import { IncidentActionItems } from "../insights/ActionItems";
 import { count, dayAndTime, webAddress } from "../lib/format";
 import { useAddressQuery } from "../lib/query";
 import { useAuthor } from "../records/author";
@@ -106,29 +107,18 @@ function Record({ detail }: { detail: Detail }) {
         <Section title="What was seen">
           <SeenView seen={incident} />
         </Section>
-        {incident.action_items.length > 0 && <ActionItems items={incident.action_items} />}
+        {incident.status === "resolved" ? (
+          <IncidentActionItems id={incident.id} />
+        ) : (
+          incident.action_items.length > 0 && (
+            <Section title="Action items">
+              <Bullets items={incident.action_items.map(({ text }) => text)} />
+            </Section>
+          )
+        )}
         <WriteUp incident={incident} />
       </Columns>
     </Page>
-  );
-}
-
-function ActionItems({ items }: { items: Detail["incident"]["action_items"] }) {
-  return (
-    <Section title="Action items">
-      <ul className="list-disc space-y-1.5 pl-5 text-sm break-words">
-        {items.map(({ text, status, owner, url }, index) => {
-          const link = webAddress(url);
-          return (
-            <li key={index}>
-              {status !== "unknown" && <Badge>{status}</Badge>} {text}{" "}
-              {owner && <span className="text-muted">({owner}) </span>}
-              {link && <OutsideLink href={link}>Link</OutsideLink>}
-            </li>
-          );
-        })}
-      </ul>
-    </Section>
   );
 }
 

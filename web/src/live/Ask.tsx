@@ -10,7 +10,8 @@ import { ErrorNotice, Notice } from "../ui/Notice";
 import { Section } from "../ui/Page";
 import { Facts, OutsideLink } from "../ui/Text";
 
-export function Ask({ id }: { id: string }) {
+/** With no incident's `id`, questions are about the whole history. */
+export function Ask({ id }: { id?: string }) {
   const [question, setQuestion] = useState("");
   const asking = useQuestion(id);
   return (
@@ -24,7 +25,7 @@ export function Ask({ id }: { id: string }) {
           label="Question"
           className="flex-1"
           required
-          placeholder="What fixed it last time?"
+          placeholder={id ? "What fixed it last time?" : "Which action items are not done?"}
           value={question}
           onChange={setQuestion}
         />
@@ -34,13 +35,14 @@ export function Ask({ id }: { id: string }) {
       </Form>
       <ErrorNotice error={asking.error} title="No answer." />
       <div role="status" className="space-y-3 empty:hidden">
-        {asking.data && <Answer {...asking.data} />}
+        {asking.data && <Answer {...asking.data} ofIncident={Boolean(id)} />}
       </div>
     </Section>
   );
 }
 
-function Answer({ answer, sources, answered_by, error, notes }: Schemas["HistoryAnswer"]) {
+function Answer(props: Schemas["HistoryAnswer"] & { ofIncident: boolean }) {
+  const { answer, sources, answered_by, error, notes, ofIncident } = props;
   const onlyPassages = answered_by === "passages" && sources.length > 0;
   return (
     <>
@@ -54,7 +56,7 @@ function Answer({ answer, sources, answered_by, error, notes }: Schemas["History
           source.service,
           day(source.occurred_at),
           source.where,
-          !source.like_this && "Not a precedent of this incident",
+          ofIncident && !source.like_this && "Not a precedent of this incident",
           original && <OutsideLink href={original}>Original</OutsideLink>,
         ];
         return (

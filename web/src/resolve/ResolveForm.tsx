@@ -5,6 +5,7 @@ import type { Live } from "../api/live";
 import type { Analysis, Comparison, Schemas } from "../api/types";
 import { correctionPath, incidentPath, livePath } from "../app/paths";
 import { bareFix } from "../diagnosis/causes";
+import { IncidentActionItems } from "../insights/ActionItems";
 import { useDraft } from "../lib/draft";
 import { AuthorField, useAuthor } from "../records/author";
 import { changedFields, filled, fromForm, newRemedy, toForm } from "../records/record";
@@ -131,6 +132,7 @@ export function ResolveForm({ name, saved, detail, live }: Props) {
           </Button>
         </StickyActions>
       </Form>
+      {source?.undone && <IncidentActionItems id={source.id} title="Promised last time" />}
       {preview.data && (
         <Dialog title="Exactly this will be remembered" onClose={preview.reset}>
           <Verbatim label="Text to be remembered" text={preview.data.retained} />
@@ -191,6 +193,7 @@ function Saved(props: { resolution: Schemas["Resolution"]; onAnother?: () => voi
       </Notice>
       <Warnings warnings={warnings} />
       <Verbatim label="Text that was remembered" text={retained} />
+      <IncidentActionItems id={id} />
       <Actions>
         <ButtonLink to={incidentPath(id)}>Open the record</ButtonLink>
         <ButtonLink to={livePath(id)}>Draft the postmortem</ButtonLink>

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.lab.dataset import find_name
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.records.models import FrozenModel
+from oncall_memory.text.wording import clip
 
 ModelName = Literal["logreg", "random_forest", "gradient_boosting"]
 

@@ -15,10 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oncall_memory.errors import InputError
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.text.decoding import decode
 from oncall_memory.text.tabular import read_csv
-from oncall_memory.text.wording import counted
+from oncall_memory.text.wording import clip, counted
 
 _SAMPLE_ROWS = 200
 

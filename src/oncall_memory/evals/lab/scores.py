@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from oncall_memory.evals.lab.config import Config
 from oncall_memory.evals.lab.dataset import METRICS
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.records.models import FrozenModel
+from oncall_memory.text.wording import clip
 
 OVERFIT_GAP = 0.15
 DEFAULT_TIMEOUT = 120.0  # seconds for one fit

@@ -36,10 +36,10 @@ from oncall_memory.evals.replay.worker import Replays
 from oncall_memory.evals.runs.progress import read_progress
 from oncall_memory.evals.runs.runlog import REPORT_HTML, REQUESTS, read_saved_report
 from oncall_memory.records.models import FrozenModel, Name, Text
+from oncall_memory.reports.rendering import REPORT_POLICY
 from oncall_memory.surfaces.http import ActorDep
 
 # The page holds users' text and its own styles, and needs nothing else.
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 
 @asynccontextmanager
@@ -183,7 +183,7 @@ def replay_report(folder: ReportedDep) -> ReplayReport:
 @needs("viewer")
 def replay_page(folder: ReportedDep) -> HTMLResponse:
     page = (folder.path / REPORT_HTML).read_bytes()
-    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+    return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
 
 @router.put("/{id}/grader")

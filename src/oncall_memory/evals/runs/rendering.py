@@ -1,11 +1,6 @@
-"""Renders a report as one HTML file that loads nothing, and words its numbers and verdicts."""
-
-from functools import cache
-
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+"""Words a report's numbers and verdicts."""
 
 from oncall_memory.evals.runs.shapes import Interval, Verdict
-from oncall_memory.text.wording import counted
 
 HEADLINES: dict[Verdict, str] = {
     "helps": "Memory helps",
@@ -44,45 +39,5 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def clip(text: str, length: int) -> str:
-    """One line of at most `length` characters."""
-    line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
-
-
-_FILTERS = (
-    counted,
-    margin_text,
-    p_value,
-    percent,
-    percent_span,
-    points,
-    span,
-)
-
-
-def render(package: str, template: str, **context: object) -> str:
-    """
-    Fill a template from the `templates` folder of a package. Every value is escaped.
-
-    The template extends `frame.html`, and may import the macros of `parts.html`. The functions of
-    `wording` are its filters.
-    """
-    page = _environment(package).get_template(template).render(context)
-    # A model's reply may hold half a surrogate pair, which UTF-8 cannot carry.
-    return page.encode("utf-8", "replace").decode()
-
-
-@cache
-def _environment(package: str) -> Environment:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update({function.__name__: function for function in _FILTERS})
-    environment.filters["number"] = "{:,}".format
-    environment.filters["words"] = lambda name: str(name).replace("_", " ")
-    return environment
+# What the templates of replays and trials may call.
+FILTERS = (margin_text, p_value, percent, percent_span, points, span)

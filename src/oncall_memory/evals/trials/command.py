@@ -12,9 +12,9 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue, NonNegativeInt, ValidationError
 
 from oncall_memory.errors import InputError
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.evals.trials.protocol import Turn
 from oncall_memory.evals.trials.turns import Breakdown, LoggedProposal
+from oncall_memory.text.wording import clip
 
 LONGEST_REPLY = 1_000_000  # bytes
 STDERR_KEPT = 4_000  # bytes, from the end

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from oncall_memory.evals.runs.plots import Axis, Series, line_plot
 from oncall_memory.evals.runs.rendering import (
+    FILTERS,
     HEADLINES,
-    clip,
     margin_text,
     p_value,
     points,
-    render,
     span,
 )
 from oncall_memory.evals.runs.shapes import Effect
@@ -24,7 +23,8 @@ from oncall_memory.evals.trials.rows import (
     TrialManifest,
     TrialReport,
 )
-from oncall_memory.text.wording import counted
+from oncall_memory.reports.rendering import render
+from oncall_memory.text.wording import clip, counted
 
 Arms = Mapping[TrialArm, TrialArmReport]
 
@@ -158,6 +158,7 @@ def render_page(report: TrialReport) -> str:
     return render(
         __package__,
         "trial.html",
+        FILTERS,
         report=report,
         headline=HEADLINES[report.verdict],
         measure=MEASURES[design.measure],

@@ -14,11 +14,11 @@ from typing import Any
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evals.runs.progress import Paused
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.evals.trials.protocol import Agent, Proposal, Result, Task, Turn
 from oncall_memory.evals.trials.rows import RunFailure
 from oncall_memory.llm.protocol import Failure, Prompt, Usage
 from oncall_memory.masking.secrets import mask
+from oncall_memory.text.wording import clip
 
 Fields = dict[str, Any]  # of a `RunRow`
 

@@ -44,7 +44,8 @@ _NO_IMPACT = re.compile(
 # Time that passed before people knew, or that a part of the work took, is not the whole.
 _PARTIAL = re.compile(
     r"(?i)\b(?:unnoticed|undetected|before (?:we|it was|being|anyone)|every|each|per|previous\w*"
-    r"|last (?:time|week|month|year)|extend\w+|prolong\w+|further|additional|another|ttl|cached?)\b"
+    r"|last (?:time|week|month|year)|extend\w+|prolong\w+|further|additional|another|ttl|cached?"
+    r"|silenc\w+|downtimed|not (?:page|alert))\b"  # to a monitor, downtime is silence
 )
 _SUBJECT = r"(?:outage|impact|incident|downtime|problem|issue|degradation|disruption|errors?)"
 _BEGINS = re.compile(

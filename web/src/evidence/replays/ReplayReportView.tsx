@@ -1,8 +1,6 @@
 import { Link } from "react-router";
 import type { ReplayReport } from "../../api/types";
 import { count } from "../../lib/format";
-import { ServiceOutages } from "../../recurring/FailureCard";
-import { frequency } from "../../recurring/wording";
 import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Bullets, Fold } from "../../ui/Text";
@@ -21,7 +19,7 @@ interface Props {
 }
 
 export function ReplayReportView({ run, report, blind }: Props) {
-  const { leaks, recurring } = report;
+  const { leaks } = report;
   const scored = report.cases.length > 0 && report.standing === "verdict";
   return (
     <>
@@ -30,19 +28,13 @@ export function ReplayReportView({ run, report, blind }: Props) {
       {scored && <AnyCausePlot report={report} />}
       {scored && <EffectsPlot report={report} />}
       <Repeats repeats={report.repeated} />
-      {recurring.length > 0 && (
-        <Section
-          title="What recurs"
-          aside={
-            <Link to="/history/recurring" className="link">
-              Members and remedies
-            </Link>
-          }
-        >
-          <Bullets items={recurring.slice(0, 10).map((one) => `${one.title}: ${frequency(one)}`)} />
-        </Section>
-      )}
-      <ServiceOutages services={report.services} />
+      <p className="text-sm text-muted">
+        For what recurs and what it cost, see{" "}
+        <Link to="/history/insights" className="link">
+          Insights
+        </Link>
+        .
+      </p>
       {blind && <Notice>The answers are held back until they are graded.</Notice>}
       {scored && <Cases run={run} report={report} />}
       {!blind && <Timeline run={run} days={report.timeline} />}

@@ -19,12 +19,12 @@ from oncall_memory.evals.replay.graders import HUMAN
 from oncall_memory.evals.replay.grading.blind import BlindItem, not_blind
 from oncall_memory.evals.replay.grading.service import Task, blind_tasks, require_gradable
 from oncall_memory.evals.replay.rows import Judgement, JudgementRow
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.evals.runs.runlog import write_bytes
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.text.decoding import decode
 from oncall_memory.text.tabular import is_workbook, read_csv, read_workbook
+from oncall_memory.text.wording import clip
 
 HumanJudgement = Literal["correct", "partial", "wrong"]
 

@@ -21,13 +21,13 @@ from oncall_memory.evals.replay.rows import PROVIDER_FAULTS, CaseRow
 from oncall_memory.evals.runs.rendering import HEADLINES, margin_text, p_value, points, span
 from oncall_memory.evals.runs.shapes import Count, Effect
 from oncall_memory.evals.runs.statistics import detectable_effect
-from oncall_memory.insights.wording import duration, frequency, outage_count
+from oncall_memory.insights.wording import duration
 from oncall_memory.records.names import service_key
 from oncall_memory.text.wording import counted
 
 _YEARS_WORTH_WAITING = 2
 
-_NAMED = 3  # failures and services
+
 _RIVALS = {
     "keyword": "Plain keyword search",
     "full_history": "Showing the latest incidents, with no search,",
@@ -279,11 +279,6 @@ def _what_recurs(report: ReplayReport) -> Iterator[str]:
         yield f"Still unconfirmed: {counted(len(proposed), 'proposed repeat')}{_cost(proposed)}."
     if not report.repeated:
         yield "Repeats are found by their wording, so one that is told in other words is missed."
-    for failure in report.recurring[:_NAMED]:
-        yield f"“{failure.title}”: {frequency(failure)}."
-    if services := report.services[:_NAMED]:
-        by = "the names in titles" if any(one.from_titles for one in services) else "service"
-        yield f"Most outages of any cause, by {by}. " + "; ".join(map(outage_count, services)) + "."
 
 
 def _cost(repeats: list[Repeat]) -> str:

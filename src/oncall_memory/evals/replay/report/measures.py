@@ -29,11 +29,11 @@ from oncall_memory.evals.replay.report.shapes import (
     Retrieval,
 )
 from oncall_memory.evals.replay.rows import Key, ResultRow
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.evals.runs.shapes import Agreement, Cost, Count
 from oncall_memory.evals.runs.statistics import agreement, compare
 from oncall_memory.matching.remedies import RemedyPair, same_remedy
 from oncall_memory.records.links import Problems
+from oncall_memory.text.wording import clip
 
 _INVENTIONS = ("unsupported_specific", "invented_citation")
 _GROWTH_STEPS = 6

@@ -8,9 +8,9 @@ from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.graders import GRADERS
 from oncall_memory.evals.replay.report.shapes import Change, GrowthStep, ReplayReport
 from oncall_memory.evals.runs.plots import DIFFERENCES, Estimate, Series, interval_plot, line_plot
-from oncall_memory.evals.runs.rendering import percent, percent_span, points, render, span
+from oncall_memory.evals.runs.rendering import FILTERS, percent, percent_span, points, span
 from oncall_memory.evals.runs.shapes import Score
-from oncall_memory.insights.wording import duration, frequency, track_record
+from oncall_memory.reports.rendering import render
 
 # Harm comes first, so that a reader who stops early has seen it.
 _CHANGES: dict[Change, str] = {
@@ -33,11 +33,9 @@ def render_page(report: ReplayReport) -> str:
     return render(
         __package__,
         "replay.html",
+        FILTERS,
         report=report,
         arms={arm: report.arms[arm] for arm in order},
-        duration=duration,
-        frequency=frequency,
-        track_record=track_record,
         arms_plot=_scores_plot("Right answers in each arm", {a: report.arms[a] for a in order}),
         any_cause_plot=_scores_plot(
             "Right by any of three causes", {a: report.arms[a].any_cause for a in order}

@@ -30,7 +30,6 @@ from oncall_memory.evals.replay.report.shapes import (
     ReplayReport,
     Standing,
 )
-from oncall_memory.evals.runs.rendering import clip
 from oncall_memory.evals.runs.runlog import (
     REPORT_HTML,
     REPORT_JSON,
@@ -41,6 +40,7 @@ from oncall_memory.evals.runs.runlog import (
 from oncall_memory.evals.runs.shapes import Count, Effect
 from oncall_memory.evals.runs.statistics import Pair, compare, compare_family
 from oncall_memory.insights.models import Recurrence
+from oncall_memory.text.wording import clip
 
 Arms = Mapping[ArmName, list[Graded]]
 
