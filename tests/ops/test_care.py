@@ -64,9 +64,9 @@ def test_the_doctor_says_what_is_wrong_and_what_to_do(oncall, model_server, no_r
 
 
 async def test_a_user_that_may_not_create_schemas_is_told_what_helps(
-    service_settings, no_real_provider
+    database_url, no_real_provider
 ):
-    url = make_url(service_settings.database_url.get_secret_value())
+    url = make_url(database_url)
     user = f"{url.database}_user"
     own = url.set(username=user, password="sesame").render_as_string(hide_password=False)
     settings = {"database_url": own, "hindsight_url": no_real_provider}
