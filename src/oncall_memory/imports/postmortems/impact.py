@@ -9,7 +9,7 @@ from oncall_memory.imports.dates import Dates, at, span_in
 from oncall_memory.imports.headings import role_of
 from oncall_memory.imports.postmortems.outline import Line, Section
 from oncall_memory.imports.postmortems.timeline import Entry
-from oncall_memory.matching.language import NEGATION, is_plan
+from oncall_memory.matching.language import BEFORE_CAUSE, NEGATION, is_plan
 from oncall_memory.text.stemming import sentences
 
 _HARM = (
@@ -27,8 +27,12 @@ _BEFORE_SPAN = re.compile(
     r"(?i)\b(?:for|last(?:ed|ing)(?: for)?|during|(?:period|outage|downtime|total|window) of"
     rf"|(?:duration|downtime)(?: was| of|:)) {_ROUGHLY}"
 )
+_RESTORED_AFTER = re.compile(rf"(?i)\b(?:restored|recovered|back (?:up|online)) after {_ROUGHLY}")
+_RESTORING = re.compile(rf"{_RESTORED_AFTER.pattern}|\bto (?:restore|recover)\b")
+_LEAD_UP = re.compile(r"(?i)\bhad been \w+ing\b")  # what went on before the incident
 _AFTER_SPAN = re.compile(
-    r"(?i)(?:[ -]long)? (?:of )?(?:[\w-]+ ){0,2}?(?:outage|downtime|disruption|unavailability"
+    r"(?i) to (?:restore|recover) (?:the )?service\b"
+    r"|(?:[ -]long)? (?:of )?(?:[\w-]+ ){0,2}?(?:outage|downtime|disruption|unavailability"
     r"|degradation|interruption|incident|impact)\b"
 )
 _SPAN_START = re.compile(r"(?<![\w.:/-])\w")
@@ -148,10 +152,13 @@ def _labelled(sections: Sequence[Section], label: str, dates: Dates) -> Iterator
 
 def _stated(sentence: str, dates: Dates) -> Iterator[timedelta]:
     """Read "was down for 8 minutes", "a two-hour outage" and "failed from 21:20 to 21:55"."""
-    is_harm = _HAS_HARM.search(sentence) or NEGATION.search(sentence)
+    if _PARTIAL.search(sentence):  # perhaps only in its reason: "because the cache was cold"
+        sentence = BEFORE_CAUSE.split(sentence, maxsplit=1)[0]
+    sentence = ", and ".join(c for c in sentence.split(", and ") if not _LEAD_UP.search(c))
+    is_harm = any(words.search(sentence) for words in (_HAS_HARM, NEGATION, _RESTORING))
     if not is_harm or _PARTIAL.search(sentence) or is_plan(sentence):
         return
-    introduced = {found.end() for found in _BEFORE_SPAN.finditer(sentence)}
+    introduced = {f.end() for p in (_BEFORE_SPAN, _RESTORED_AFTER) for f in p.finditer(sentence)}
     for start in (found.start() for found in _SPAN_START.finditer(sentence)):
         if found := span_in(sentence, start):
             span, end = found
