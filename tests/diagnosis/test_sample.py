@@ -1,5 +1,6 @@
 """The fictional sample: its presets show what they say, and grading holds on paraphrases."""
 
+from oncall_memory.diagnosis.cli import compare
 from oncall_memory.records.models import Observation
 from tests.diagnosis import reports
 from tests.support.api import open_api
@@ -39,3 +40,28 @@ async def test_the_sample_history(service_settings):
     async with open_api() as api:
         assert (await api.read("/api/incidents"))["total"] == 0
         assert await api.read("/api/presets") == []
+
+
+async def test_the_recordings_are_marked_and_never_answer_a_question(service_settings, capsys):
+    async with open_api(demo=True) as api:
+        for preset in await api.read("/api/presets"):
+            shown = await api.read(f"/api/diagnoses/{preset['recording']}")
+            assert (shown["recorded"], shown["seen"]["title"]) == (
+                True,
+                preset["incident"]["title"],
+            )
+            assert "<memory>" in shown["with_memory_exchange"]["prompt"]["text"]
+            assert shown["without_memory"]["answered_by"] == "model"
+        live = await api.send_json("/api/incidents/compare", preset["incident"])
+        assert (live["recorded"], live["with_memory_exchange"]) == (False, None)
+
+        (replay,) = (await api.read("/api/replays"))["items"]
+        assert (replay["overview"]["standing"], replay["cases"]) == ("verdict", 30)
+        assert "(recorded" in replay["overview"]["headline"]
+        assert (await api.post("/api/replays/recorded/resume")).status_code == 409
+
+    async with open_api() as api:
+        assert (await api.get(f"/api/diagnoses/{preset['recording']}")).status_code == 404
+        assert (await api.read("/api/replays"))["items"] == []
+    compare(recorded="recurrence")
+    assert capsys.readouterr().out.startswith("Recorded, not live")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends
 from pydantic import Field
 
 from oncall_memory.access.models import needs
+from oncall_memory.demo.recordings import recorded_comparisons, recording_id
 from oncall_memory.demo.sample import sample_presets
 from oncall_memory.diagnosis.presets import Preset
 from oncall_memory.diagnosis.service import SavedAnalysis, SavedComparison
@@ -19,6 +20,10 @@ router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only
 class RelevanceMarks(FrozenModel):
     seen: Observation
     relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
+
+
+class SamplePreset(Preset):
+    recording: str = Field(description="The id of its recorded comparison, for /api/diagnoses.")
 
 
 @router.post("/precedents", dependencies=SPELLED_RIGHT)
@@ -48,6 +53,8 @@ async def saved_diagnosis(
     app: AppDep, id: str
 ) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
     """A diagnosis or comparison as it was answered."""
+    if app.settings.demo and (recorded := recorded_comparisons().get(id)):
+        return recorded
     return await app.diagnoses.load(id)
 
 
@@ -60,6 +67,7 @@ async def mark_relevance(app: AppDep, marks: RelevanceMarks, actor: ActorDep) ->
 
 @router.get("/presets")
 @needs("viewer")
-async def presets(app: AppDep) -> list[Preset]:
+async def presets(app: AppDep) -> list[SamplePreset]:
     """Incidents to try against the sample history. The team's own history has none."""
-    return sample_presets() if app.settings.demo else []
+    found = sample_presets() if app.settings.demo else []
+    return [SamplePreset(**dict(one), recording=recording_id(one.name)) for one in found]

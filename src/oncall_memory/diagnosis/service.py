@@ -48,6 +48,7 @@ class SavedAnalysis(Diagnosis, _Linked):
 
 class SavedComparison(Comparison, _Linked):
     kind: Literal["comparison"] = "comparison"
+    recorded: bool = Field(default=False, description="It came with the demo; nobody asked here.")
 
 
 class _Stored(FrozenModel):

@@ -36,7 +36,7 @@ function Arm({ comparison, arm, name, icon: Icon }: ArmProps) {
       )}
       {exchange && (
         <p className="text-xs text-muted">
-          {exchange.model} · {cost(exchange)}
+          {comparison.recorded ? "Recorded" : `${exchange.model} · ${cost(exchange)}`}
         </p>
       )}
     </section>

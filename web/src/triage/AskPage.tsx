@@ -1,6 +1,6 @@
 import { Eraser } from "lucide-react";
 import { useEffect, useEffectEvent, useRef } from "react";
-import { useLocation, useNavigate } from "react-router";
+import { Link, useLocation, useNavigate } from "react-router";
 import { useMay, useMe } from "../api/access";
 import { useAsk, usePrecedents, usePresets } from "../api/diagnoses";
 import { useHealth } from "../api/health";
@@ -145,19 +145,23 @@ function Aside({ onPreset }: { onPreset: (seen: Seen) => void }) {
     <>
       {presets.data && presets.data.length > 0 && (
         <Section title="Try a preset">
-          {presets.data.map(({ name, label, purpose, incident }) => (
-            <button
-              key={name}
-              type="button"
-              onClick={() => {
-                onPreset(incident);
-                scrollTo(0, 0);
-              }}
-              className="block w-full rounded-lg border p-3 text-left text-sm hover:bg-well"
-            >
-              <span className="block font-medium">{label || name}</span>
-              <span className="text-muted">{purpose}</span>
-            </button>
+          {presets.data.map(({ name, label, purpose, incident, recording }) => (
+            <div key={name} className="rounded-lg border text-sm">
+              <button
+                type="button"
+                onClick={() => {
+                  onPreset(incident);
+                  scrollTo(0, 0);
+                }}
+                className="block w-full rounded-lg p-3 text-left hover:bg-well"
+              >
+                <span className="block font-medium">{label || name}</span>
+                <span className="text-muted">{purpose}</span>
+              </button>
+              <Link to={comparisonPath(recording)} className="link mx-3 mb-2 inline-block py-1">
+                Recorded answers, with memory and without
+              </Link>
+            </div>
           ))}
         </Section>
       )}

@@ -40,6 +40,11 @@ export function SavedView({ saved }: { saved: Analysis | Comparison }) {
       title={seen.title}
       lead={<Facts items={[seen.service, dayAndTime(saved.created_at)]} />}
     >
+      {saved.kind === "comparison" && saved.recorded && (
+        <Notice title="Recorded, not live.">
+          A large model gave these two answers when the demo was made. The prompts are below.
+        </Notice>
+      )}
       {outdated.length > 0 && (
         <Notice tone="warn" title="This answer is out of date.">
           Corrected or retired since:{" "}
@@ -60,9 +65,11 @@ export function SavedView({ saved }: { saved: Analysis | Comparison }) {
       ) : (
         <>
           <ComparisonView comparison={saved} />
-          <Actions>
-            <Onward saved={saved} />
-          </Actions>
+          {!saved.recorded && (
+            <Actions>
+              <Onward saved={saved} />
+            </Actions>
+          )}
         </>
       )}
     </Page>

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from oncall_memory.app import App
+from oncall_memory.demo.recordings import unpack_replay
 from oncall_memory.embedded.lease import entered
 from oncall_memory.errors import (
     ConflictError,
@@ -47,6 +48,8 @@ class Replays:
         self._root = app.settings.home / ("demo-replays" if app.settings.demo else "replays")
         self._tasks: set[asyncio.Task[None]] = set()
         self._starting = asyncio.Lock()
+        if app.settings.demo:
+            unpack_replay(self._root / "recorded")
 
     def folder(self, id: str) -> RunFolder:
         found = next((folder for folder in self._folders() if folder.path.name == id), None)
@@ -73,6 +76,8 @@ class Replays:
     async def resume(self, id: str, limits: RunLimits) -> ReplayStatus:
         folder = self.folder(id)
         manifest = folder.manifest()
+        if manifest.recorded:
+            raise ConflictError("This replay is a recording. Start a new one to ask a model.")
         if manifest.source != LEDGER:
             raise ConflictError(
                 f"This run reads {manifest.source}. Resume it where it was started."
