@@ -176,8 +176,8 @@ async def test_500_alerts_make_few_incidents_and_a_person_regroups_them(model_ap
     assert details[new]["incident"]["service"] == "app0"
     assert details[new]["episode"]["diagnosis_id"]
     assert "A node is gone" in str((await timeline(api, first))["timeline"])
-    refused = await api.post(f"/api/incidents/{second}/updates", json={"text": "More"})
-    assert (refused.status_code, first in refused.text) == (409, True)
+    await api.send_json(f"/api/incidents/{second}/updates", {"text": "Sent after the merge"})
+    assert "Sent after the merge" in str((await timeline(api, first))["timeline"])
 
 
 async def test_many_different_rules_are_a_storm_that_spares_another_severity(api):
