@@ -2,6 +2,7 @@
 
 import pytest
 
+from oncall_memory.imports.postmortems.actions import items_in
 from oncall_memory.imports.reader import read_files
 from tests.imports.postmortems.documents import docx
 
@@ -107,3 +108,15 @@ def test_a_tasks_own_words_are_no_status():
 def test_a_tickets_key_is_no_status(ticket):
     (item,) = read(f"## Cause\nA lock.\n## Actions\n- [Kim] Add a timeout {ticket}").action_items
     assert (item.status, item.owner) == ("unknown", "Kim")
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("Status: Unresolved Alert on queue lag", "open"),
+        ("Status: Pending - Alert on queue lag", "open"),
+        ("status: done. Alert on queue lag", "done"),
+    ],
+)
+def test_an_opening_status_is_no_part_of_the_task(line, status):
+    assert [(item.text, item.status) for item in items_in(line)] == [("Alert on queue lag", status)]

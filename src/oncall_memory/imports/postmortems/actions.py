@@ -30,6 +30,7 @@ _STATUS = re.compile(
     rf"|status: ?({_ANY_STATUS})\b)"
     r"|(?<![\w/=#-])(DONE|TODO|WIP|COMPLETED?|WONTFIX)\b(?![-_/]\w)"  # and is no ticket's key
 )
+_STATUS_LABEL = re.compile(rf"(?i)status: ?(?:{_ANY_STATUS})\b[\s:,.–—-]*(?=\w)")
 _CHECKBOX = re.compile(r"(?:(?P<done>\[[xX✓]\]|[☑☒✅✔✓]\ufe0f?)|\[ ?\]|[☐⬜])\s*")
 _MARKED = re.compile(r"(?:TODO|AI|Action(?: [iI]tem)?|ACTION|Status): \S+ \S+ \S")
 _NAME = r"[^\W\d_a-z][^\W\d_]*[a-z](?: [^\W\d_a-z][^\W\d_]*\.?){0,2}"
@@ -109,7 +110,8 @@ def _grouped(lines: Sequence[Line]) -> list[list[Line]]:
 def _item(lines: Sequence[Line]) -> ActionItem:
     """Read a task from its line, and its status, owner and link from that or its details."""
     first, box = lines[0], _CHECKBOX.match(lines[0].text)
-    text = first.text[box.end() :] if box else first.text
+    opening = box or _STATUS_LABEL.match(first.text)
+    text = first.text[opening.end() :] if opening else first.text
     if details := [n.text for n in lines[1:] if not (is_property(n.text) or n.cells)]:
         text = f"{text.rstrip(':.')}: {'; '.join(details)}"
     ticked: ActionStatus | None = ("done" if box["done"] else "open") if box else None
