@@ -89,7 +89,7 @@ async def test_a_write_while_hindsight_is_down_is_indexed_later(service_settings
         assert not (await api.resolve())["indexed"]
         found = await api.analyze()
         assert (found["recalled_by"], found["precedents"][0]["id"]) == ("keyword", "INC-1")
-        assert "Hindsight is not available" in " ".join(found["notes"])
+        assert "found in the ledger alone" in " ".join(found["notes"])
         assert not (await api.read("/api/health"))["ready"]
     async with open_api() as api:
         await eventually(api.oncall.memory.count, "the index has caught up")
