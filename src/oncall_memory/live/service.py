@@ -209,7 +209,10 @@ def _with_changes(events: Sequence[Event], changes: Sequence[RecentChange]) -> l
 
 
 def _all_that_was_seen(incident: Incident, events: Sequence[Event]) -> Observation:
-    """Notes go in without their authors and times, which would only mislead a search."""
+    """Return the incident's report with its notes added to the description.
+
+    Their authors and times are left out, since they would only mislead a search.
+    """
     notes = "\n".join(notes_in(events))
     description = f"{incident.description[: MAX_TEXT // 2]}\n{notes[1 - MAX_TEXT // 2 :]}"
     return incident.seen().model_copy(update={"description": description.strip()})

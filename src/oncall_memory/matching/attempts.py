@@ -38,7 +38,10 @@ async def find_failed_attempts(texts: Sequence[str]) -> list[list[Attempt]]:
 
 
 def is_mitigation(text: str) -> bool:
-    """Whether the text tells of something done to a system to end an incident. It blocks."""
+    """Whether the text tells of something done to a system to end an incident.
+
+    It embeds the text, so call it off the event loop.
+    """
     clause = " ".join(text.split()[: 2 * _LONGEST_CLAUSE])
     return probability("mitigation", clause_features(clause, meanings_of([clause]))) >= MAYBE_FROM
 

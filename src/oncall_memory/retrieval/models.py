@@ -78,7 +78,7 @@ class Precedent(FrozenModel):
 
     @classmethod
     def of(cls, incident: Incident, **judged: Any) -> Self:
-        """The record's own fields, with what was `judged` of it."""
+        """Make a precedent from a record. `judged` holds its score, grade and other verdicts."""
         incident = abridged(incident)
         copied = {"id", "title", "service", "occurred_at", "source_url", "symptoms", "logs"}
         copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}

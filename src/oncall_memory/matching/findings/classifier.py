@@ -153,7 +153,10 @@ def layout(sentences: Sequence[Sentence]) -> Matrix:
 
 
 def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
-    """For each act, how many more its section tells of. Nobody tries more after what worked."""
+    """For each sentence that tells of a remedy, count the later remedies in its section.
+
+    Nobody tries more after what worked, so a high count is a sign that it failed.
+    """
     later: Counter[tuple[str, ...]] = Counter()
     counts = []
     for sentence in reversed(sentences):
