@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from benchmarks.common import read_history, table
-from oncall_memory.evals.replay.opening import open_replay
 from oncall_memory.evals.replay.prepare import Design, RunLimits
+from oncall_memory.evals.replay.run import open_replay
 from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.models import Incident

@@ -22,9 +22,9 @@ from oncall_memory.demo.sample import sample_presets
 from oncall_memory.diagnosis.pipeline import comparison_of, depth_for, gather
 from oncall_memory.diagnosis.service import SavedComparison
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.batch import Batch
+from oncall_memory.evals.replay.batch import BatchFiles
 from oncall_memory.evals.replay.folder import CASES, SURVEY, RunFolder
-from oncall_memory.evals.replay.rows import Key
+from oncall_memory.evals.replay.rows import AnswerKey
 from oncall_memory.evals.runs.commands import PAUSED
 from oncall_memory.evals.runs.progress import PROGRESS, AwaitingReply
 from oncall_memory.evals.runs.runlog import JUDGEMENTS, MANIFEST, RESULTS
@@ -40,8 +40,8 @@ async def compare_presets(folder: Path) -> dict[str, SavedComparison] | None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (run_id := folder / "run-id").exists():
         run_id.write_text(secrets.token_hex(16))
-    batch = Batch(folder, run_id.read_text(), model, retry_failed=True)
-    keys = {p.name: [Key(p.name, arm, 0) for arm in ("memory", "none")] for p in presets}
+    batch = BatchFiles(folder, run_id.read_text(), model, retry_failed=True)
+    keys = {p.name: [AnswerKey(p.name, arm, 0) for arm in ("memory", "none")] for p in presets}
     if len(batch.questions) < 2 * len(presets):
         async with open_app(settings.model_copy(update={"model": "none"})) as app:
             await app.indexing.catch_up()

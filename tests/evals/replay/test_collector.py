@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from oncall_memory.evals.replay.opening import open_replay
 from oncall_memory.evals.replay.prepare import Design, RunLimits
+from oncall_memory.evals.replay.run import open_replay
 from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.records.models import Incident
 from oncall_memory.settings import Settings

@@ -14,7 +14,7 @@ from oncall_memory.diagnosis.models import Diagnosis, Evidence
 from oncall_memory.diagnosis.pipeline import conclude
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.rows import AnswerRecord, Key
+from oncall_memory.evals.replay.rows import AnswerKey, AnswerRecord
 from oncall_memory.evals.runs.progress import AwaitingReply, Paused
 from oncall_memory.evals.runs.runlog import (
     REPLIES,
@@ -50,11 +50,11 @@ class QuestionRow(AnswerRecord):
     )
 
 
-class Batch:
+class BatchFiles:
     """The requests and replies of one run folder. Use it with the folder locked."""
 
     def __init__(self, folder: Path, run_id: str, model: Target, *, retry_failed: bool) -> None:
-        self.questions: dict[Key, QuestionRow] = {}
+        self.questions: dict[AnswerKey, QuestionRow] = {}
         self._details: dict[str, dict[str, JsonValue]] = {}
         for row in read_lines(folder / QUESTIONS, QuestionRow):
             self._remember(row)
@@ -69,14 +69,14 @@ class Batch:
         self._failed: dict[str, tuple[Target, BatchRequest]] = {}
         self._errors: list[str] = []
 
-    def gateway(self, target: Target, key: Key | None = None) -> Gateway:
+    def gateway(self, target: Target, key: AnswerKey | None = None) -> Gateway:
         """A gateway that answers from the replies, or notes the request and raises `AwaitingReply`.
 
         `key` keeps apart the answers that have the same prompt.
         """
         return _FromFile(self, target, key)
 
-    def add_question(self, key: Key, evidence: Evidence) -> None:
+    def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
         """Fix an answer's prompt and evidence, so that taking its reply needs no retrieval."""
         request = build_request(evidence, self._model.prompt_budget)
         precedents = (*evidence.precedents, *evidence.context)
@@ -92,12 +92,12 @@ class Batch:
         append_lines(self._folder / QUESTIONS, row)
         self._remember(row)
 
-    async def answer(self, key: Key) -> Diagnosis:
+    async def answer(self, key: AnswerKey) -> Diagnosis:
         """The reply to a question, checked as a live one is. Raises `AwaitingReply`."""
         row, gateway = self.questions[key], self.gateway(self._model, key)
         return await conclude(row.evidence, gateway, ARMS[key.arm].value, request=row.request)
 
-    def has_answer(self, key: Key) -> bool:
+    def has_answer(self, key: AnswerKey) -> bool:
         """Whether the replies hold a usable answer to this question."""
         if (row := self.questions.get(key)) is None:
             return False
@@ -106,7 +106,7 @@ class Batch:
         return any(line.reply(self._model, schema).value for line in lines)
 
     def reply(
-        self, target: Target, key: Key | None, prompt: Prompt, schema: type[Answer]
+        self, target: Target, key: AnswerKey | None, prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
         """The first usable reply to a request, so that no later one can improve on it."""
         id = self._id(target, key, prompt)
@@ -158,7 +158,7 @@ class Batch:
         evidence = row.evidence.model_copy(update=whole)
         self.questions[row.key] = row.model_copy(update={"evidence": evidence})
 
-    def _id(self, target: Target, key: Key | None, prompt: Prompt) -> str:
+    def _id(self, target: Target, key: AnswerKey | None, prompt: Prompt) -> str:
         # Most of the run's id stays in the folder, so nobody else can try out cases and arms.
         parts = (self._run_id, target.name, *(key or ()), prompt.instructions, prompt.text)
         return _prefix(self._run_id) + hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
@@ -166,9 +166,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class _FromFile:
-    batch: Batch
+    batch: BatchFiles
     target: Target
-    key: Key | None
+    key: AnswerKey | None
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from dbos import DBOS
 
 from oncall_memory.diagnosis.answer.claim import claim_schema
-from oncall_memory.evals.replay.rows import Key, Manifest
+from oncall_memory.evals.replay.rows import AnswerKey, Manifest
 from oncall_memory.evals.runs.budget import ask_or_pause
 from oncall_memory.evals.runs.jobs import Checkpoints, join_pool, open_pool, queue_for
 from oncall_memory.jobs.workers import WorkerPool
@@ -63,7 +63,7 @@ class Calls:
         """How many to have under way. Workers get a backlog, so that none waits for us."""
         return 2 * self._crew.slots or self._at_once
 
-    def gateway_for(self, key: Key, budget_share: float) -> Gateway:
+    def gateway_for(self, key: AnswerKey, budget_share: float) -> Gateway:
         """A gateway that makes this answer's call only if it has not finished before."""
         return _Durable(self, key if budget_share == 1 else (*key, budget_share))
 

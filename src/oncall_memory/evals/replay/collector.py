@@ -19,8 +19,8 @@ from oncall_memory.diagnosis.models import Evidence, Situation
 from oncall_memory.diagnosis.pipeline import Arm, depth_for, gather
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.folder import Run
-from oncall_memory.evals.replay.rows import Key, Manifest
+from oncall_memory.evals.replay.folder import LoadedRun
+from oncall_memory.evals.replay.rows import AnswerKey, Manifest
 from oncall_memory.evals.replay.schedule import Case, Fold, Schedule
 from oncall_memory.evals.runs.banks import Bank, Banks
 from oncall_memory.evals.runs.progress import Paused
@@ -106,7 +106,7 @@ _HEAD_START = 0.01
 _GRACE = 2.0  # seconds
 _PROBE_TOKENS = 100
 
-Gathered = tuple[Key, Evidence]
+Gathered = tuple[AnswerKey, Evidence]
 
 
 class _Turn(NamedTuple):
@@ -119,7 +119,7 @@ class EvidenceCollector:
     """The evidence for the answers that a run still lacks, in the order of the run."""
 
     def __init__(
-        self, schedule: Schedule, run: Run, pending: Collection[Key], settings: Settings
+        self, schedule: Schedule, run: LoadedRun, pending: Collection[AnswerKey], settings: Settings
     ) -> None:
         self._schedule = schedule.only({key.case for key in pending})
         self._manifest = run.manifest
@@ -182,7 +182,7 @@ class EvidenceCollector:
                 snapshot.check()
                 for item in gathered:
                     yield item
-                if following is None or bank.worn:
+                if following is None or bank.expiring:
                     return
                 if lockstep:
                     visit = asyncio.create_task(self._visit(following, bank, held))
@@ -240,9 +240,11 @@ async def _probe(bank: Bank, held: dict[str, Incident]) -> None:
         )
 
 
-def _interleaved(manifest: Manifest, case: str) -> list[Key]:
+def _interleaved(manifest: Manifest, case: str) -> list[AnswerKey]:
     """A case's answers in a seeded order, so that no arm is always first to meet a limit."""
-    keys = [Key(case, arm, repeat) for arm in manifest.arms for repeat in range(manifest.repeats)]
+    keys = [
+        AnswerKey(case, arm, repeat) for arm in manifest.arms for repeat in range(manifest.repeats)
+    ]
     random.Random(f"{manifest.seed} {case}").shuffle(keys)
     return keys
 

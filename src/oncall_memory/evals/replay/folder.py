@@ -9,10 +9,10 @@ from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.graders import GRADERS, GraderName
 from oncall_memory.evals.replay.rows import (
+    AnswerKey,
     CaseRow,
     DraftRow,
     JudgementRow,
-    Key,
     LeakRow,
     Manifest,
     ResultRow,
@@ -49,16 +49,16 @@ class _HistoryRow(VersionedModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class LoadedRun:
     """What a folder holds now, with only the line that stands for each answer and grader."""
 
     manifest: Manifest  # without the cases whose drafted report leaks
     cases: dict[str, CaseRow]  # as they were asked, with today's links
-    results: dict[Key, ResultRow]
+    results: dict[AnswerKey, ResultRow]
     drafts: dict[str, DraftRow]
     survey: Survey | None  # None until the run has read its history
-    judgements: dict[GraderName, dict[Key, JudgementRow]] = field(default_factory=dict)
-    first_judgements: dict[GraderName, dict[Key, JudgementRow]] = field(default_factory=dict)
+    judgements: dict[GraderName, dict[AnswerKey, JudgementRow]] = field(default_factory=dict)
+    first_judgements: dict[GraderName, dict[AnswerKey, JudgementRow]] = field(default_factory=dict)
 
     def counted(self) -> list[CaseRow]:
         """The cases that may enter a verdict."""
@@ -146,7 +146,7 @@ class RunFolder:
         paths = (self.path / name for name in (RESULTS, JUDGEMENTS, DRAFTS, SURVEY, CHOICE))
         return [path.stat().st_size if path.exists() else 0 for path in paths]
 
-    def load(self) -> Run:
+    def load(self) -> LoadedRun:
         manifest, survey = self.manifest(), self.survey()
         saved = {row.case: row for row in read_lines(self.path / CASES, CaseRow)}
         if lost := [case for case in manifest.cases if case not in saved]:
@@ -154,7 +154,7 @@ class RunFolder:
         drafts = {row.case: row for row in read_lines(self.path / DRAFTS, DraftRow)}
         manifest = _with_audited(manifest, drafts.values())
         cases = [saved[case] for case in manifest.cases]
-        run = Run(
+        run = LoadedRun(
             manifest=manifest,
             cases={
                 case.case: case.drafted(drafts.get(case.case))

@@ -42,7 +42,7 @@ _CAUSE_TOKENS = 60
 _RULING_TOKENS = 150
 
 
-class Estimate(FrozenModel):
+class CostEstimate(FrozenModel):
     retains: int = Field(description="Documents put into fresh banks. They take no model.")
     calls: int
     judge_calls: int = Field(description="At most: answers that read the same share one.")
@@ -50,7 +50,7 @@ class Estimate(FrozenModel):
     most_tokens: int = Field(description="If every call filled its budget, with no second try.")
 
 
-def estimate(prepared: Prepared, settings: Settings) -> Estimate:
+def estimate(prepared: Prepared, settings: Settings) -> CostEstimate:
     manifest = prepared.manifest
     questions = len(manifest.cases) * manifest.repeats
     asking = [ARMS[a] for a in manifest.arms if manifest.model != "none" and ARMS[a].asks_model]
@@ -69,7 +69,7 @@ def estimate(prepared: Prepared, settings: Settings) -> Estimate:
         tokens += _size(asked) + _RULING_TOKENS
     calls = questions * len(asking) + len(manifest.to_draft)
     most = (calls + judge_calls) * (settings.prompt_tokens + settings.completion_tokens)
-    return Estimate(
+    return CostEstimate(
         retains=prepared.schedule.only(manifest.cases).retains,
         calls=calls,
         judge_calls=judge_calls,
@@ -130,7 +130,7 @@ class GraderPlan(FrozenModel):
     )
     arms: list[ArmName] = []
     baseline: ArmName | None = None
-    cost: Estimate | None = None
+    cost: CostEstimate | None = None
 
 
 class SampleSize(FrozenModel):

@@ -25,7 +25,7 @@ def _now() -> datetime:
     return datetime.now(UTC)
 
 
-class Key(NamedTuple):
+class AnswerKey(NamedTuple):
     """Names one answer of a run."""
 
     case: str
@@ -83,9 +83,9 @@ class Manifest(VersionedModel):
         names = sorted(self.settings.keys() | other.settings.keys())
         return fields + [n for n in names if self.settings.get(n) != other.settings.get(n)]
 
-    def planned(self) -> list[Key]:
+    def planned(self) -> list[AnswerKey]:
         return [
-            Key(case, arm, repeat)
+            AnswerKey(case, arm, repeat)
             for case in self.cases
             for arm in self.arms
             for repeat in range(self.repeats)
@@ -165,8 +165,8 @@ class AnswerRecord(VersionedModel):
     repeat: int = Field(ge=0, description="Counted from 0.")
 
     @property
-    def key(self) -> Key:
-        return Key(self.case, self.arm, self.repeat)
+    def key(self) -> AnswerKey:
+        return AnswerKey(self.case, self.arm, self.repeat)
 
 
 class ResultRow(AnswerRecord):
@@ -198,7 +198,7 @@ class ResultRow(AnswerRecord):
         return [lead.cause for lead in self.recommendation.leads if lead.cause][:_OTHER_CAUSES]
 
     @classmethod
-    def of(cls, key: Key, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
+    def of(cls, key: AnswerKey, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
         return cls(

@@ -1,27 +1,32 @@
 """Runs a replay: drafts the reports, gets the answers it lacks, grades and reports."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oncall_memory.diagnosis.models import Evidence
 from oncall_memory.diagnosis.pipeline import BUDGET_SHARES, conclude, too_long
+from oncall_memory.errors import ConflictError, InputError
+from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.batch import Batch
+from oncall_memory.evals.replay.batch import QUESTIONS, BatchFiles
 from oncall_memory.evals.replay.collector import EvidenceCollector
 from oncall_memory.evals.replay.drafts import draft_report
 from oncall_memory.evals.replay.folder import HISTORY, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS
 from oncall_memory.evals.replay.grading.service import grade
-from oncall_memory.evals.replay.prepare import Prepared, RunLimits
+from oncall_memory.evals.replay.prepare import Design, Prepared, RunLimits, prepare
 from oncall_memory.evals.replay.report.summary import write_report
 from oncall_memory.evals.replay.rows import (
     PROVIDER_FAULTS,
+    AnswerKey,
+    AnswerRecord,
     DraftRow,
-    Key,
+    Manifest,
     ResultRow,
 )
 from oncall_memory.evals.replay.schedule import LEDGER, Source
@@ -34,14 +39,19 @@ from oncall_memory.evals.runs.progress import (
     Paused,
     Progress,
     Stage,
+    check_folder,
+    lock_folder,
     save_progress,
     supervise,
 )
+from oncall_memory.evals.runs.runlog import read_lines
+from oncall_memory.llm.batch import require_batch_format
 from oncall_memory.llm.factory import (
     judge_target,
     make_gateway,
     make_judge,
     model_target,
+    without_servers,
 )
 from oncall_memory.llm.gateway import BeforeCall
 from oncall_memory.llm.protocol import Gateway
@@ -57,7 +67,7 @@ class _CaseAnswers:
     """The answers of one case. If a prompt is too long all of them shrink, as in a comparison."""
 
     shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
-    saved: list[tuple[Key, Evidence, float]] = field(default_factory=list)
+    saved: list[tuple[AnswerKey, Evidence, float]] = field(default_factory=list)
 
 
 class Replay:
@@ -73,14 +83,14 @@ class Replay:
     ) -> None:
         self.folder = folder
         self.manifest = manifest = prepared.manifest
-        self.pending: set[Key] = set()
+        self.pending: set[AnswerKey] = set()
         self._source = source
         self._schedule = prepared.schedule
         self._settings = settings
         self._limits = limits
         self._meter = SpendingMeter(limits, completion_tokens=settings.completion_tokens)
         self._stage: Stage = "starting"
-        self._batch: Batch | None = None
+        self._batch: BatchFiles | None = None
         self._undrafted: set[str] = set()
         self._to_draft = len(manifest.to_draft)
         self._connect(None)  # so that a faulty setting is refused before anything is written
@@ -103,7 +113,7 @@ class Replay:
         save_progress(self.folder.path, self.progress())
 
     @property
-    def unasked(self) -> set[Key]:
+    def unasked(self) -> set[AnswerKey]:
         """The answers whose evidence is still to be gathered, which takes Hindsight."""
         return self.pending - self._batch.questions.keys() if self._batch else self.pending
 
@@ -155,7 +165,7 @@ class Replay:
         """Put files in place of the model and the judge."""
         model, judge = model_target(self._settings), judge_target(self._settings)
         assert model
-        self._batch = batch = Batch(
+        self._batch = batch = BatchFiles(
             self.folder.path, self.manifest.run_id, model, retry_failed=self._limits.retry_failed
         )
         self._gateway = batch.gateway(model)
@@ -219,7 +229,7 @@ class Replay:
                     self._outage.report(case, None)
         self._outage.finish()
 
-    async def _answer_in_batch(self, banks: Banks, batch: Batch) -> None:
+    async def _answer_in_batch(self, banks: Banks, batch: BatchFiles) -> None:
         """Gather the evidence that is still lacking, then take what replies there are."""
         if self.unasked:
             async with aclosing(self._collector.evidence(banks)) as found:
@@ -266,7 +276,9 @@ class Replay:
                     await self._answer_without_model(key, evidence)
         self._outage.finish()
 
-    async def _ask(self, key: Key, evidence: Evidence, case: _CaseAnswers, calls: "Calls") -> None:
+    async def _ask(
+        self, key: AnswerKey, evidence: Evidence, case: _CaseAnswers, calls: "Calls"
+    ) -> None:
         share = 0.0
         while share != case.shares[0]:
             share = case.shares[0]
@@ -280,7 +292,7 @@ class Replay:
             case.saved.remove(larger)
             await self._ask(*larger[:2], case, calls)
 
-    async def _answer_without_model(self, key: Key, evidence: Evidence) -> None:
+    async def _answer_without_model(self, key: AnswerKey, evidence: Evidence) -> None:
         self._save(ResultRow.of(key, await conclude(evidence, None, ARMS[key.arm].value)))
 
     def _take(self, row: ResultRow) -> None:
@@ -318,3 +330,95 @@ async def _until_fewer(running: set[asyncio.Task[None]], than: int) -> None:
         if len(running) < than:
             return
         await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+
+
+@contextmanager
+def open_replay(
+    path: Path,
+    source: Source,
+    design: Design,
+    settings: Settings,
+    limits: RunLimits,
+    reports: Sequence[FirstReport] = (),
+) -> Iterator[Replay]:
+    """Audit the history, then hold the folder. A run that is refused writes nothing."""
+    folder = RunFolder(path)
+    check_folder(path)
+    if folder.exists():
+        design = design.model_copy(update={"grader": design.grader or folder.manifest().grader})
+        source = folder.kept_history(source.name) or source
+    if reports:
+        source = source.asking(reports)
+    prepared = prepare(source, design, settings)
+    if limits.batch:
+        settings = _for_batch(settings, prepared.manifest)
+    replay = Replay(folder, source, prepared, settings, limits)
+    with lock_folder(path):
+        if folder.exists():
+            _require_same(folder, prepared.manifest, all_asked=limits.batch and _all_asked(folder))
+            if prepared.manifest.history_digest != folder.manifest().history_digest:
+                folder.follow_labels(source.incidents)
+        else:
+            folder.create(prepared.manifest, prepared.cases)
+            if source.name == LEDGER or limits.batch:
+                folder.keep_history(source)
+        replay.begin()
+        yield replay
+
+
+def _for_batch(settings: Settings, manifest: Manifest) -> Settings:
+    """The settings for writing requests, if this run has any that a batch file can carry."""
+    if settings.model == "none":
+        raise InputError(
+            "A batch names its model in each request. Set ONCALL_MODEL.", field="batch"
+        )
+    if manifest.model == "none":
+        raise InputError(
+            f"The {manifest.grader} grader asks no model, so there is nothing to batch. "
+            "Set ONCALL_JUDGE_MODEL, or choose another grader.",
+            field="batch",
+        )
+    settings = without_servers(settings)
+    for target in filter(None, (model_target(settings), judge_target(settings))):
+        require_batch_format(target)
+    return settings
+
+
+def _all_asked(folder: RunFolder) -> bool:
+    run = folder.load()
+    asked = {row.key for row in read_lines(folder.path / QUESTIONS, AnswerRecord)}
+    return asked.union(run.results) >= set(run.manifest.planned())
+
+
+def _require_same(folder: RunFolder, wanted: Manifest, *, all_asked: bool) -> None:
+    """Refuse to resume a run as another. Once every prompt is fixed, no setting can change one."""
+    saved = folder.manifest()
+    names = saved.differences(
+        wanted.model_copy(update={"settings": saved.settings}) if all_asked else wanted
+    )
+    if saved.unlabelled_digest == wanted.unlabelled_digest:
+        names = [name for name in names if name != "history_digest"]
+    if not names:
+        return
+    changes = [
+        f"{name} was {_value(saved, name)} and is now {_value(wanted, name)}"
+        for name in names
+        if name not in ("history_digest", "reports_digest", "labels")
+        and not ("model" in names and name not in dict(saved))
+    ]
+    if "reports_digest" in names:
+        changes.insert(0, "it began with other first reports, or none")
+    if "history_digest" in names:
+        changes.insert(0, f"the history has changed since it was read from {saved.source}")
+    raise ConflictError(
+        f"The replay {folder.path.name} is a different run: "
+        f"{'; '.join(changes) or 'its labels differ'}. "
+        "Resume it with its first settings, or start a new one elsewhere."
+    )
+
+
+def _value(manifest: Manifest, name: str) -> str:
+    value = {**manifest.settings, **dict(manifest)}.get(name)
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "unset" if value is None else str(value)

@@ -133,7 +133,7 @@ class Replays:
         limits: RunLimits,
         reports: Sequence[FirstReport] = (),
     ) -> ReplayStatus:
-        from oncall_memory.evals.replay.opening import open_replay
+        from oncall_memory.evals.replay.run import open_replay
 
         app = self._app
         async with self._starting, AsyncExitStack() as stack:

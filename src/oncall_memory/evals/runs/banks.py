@@ -32,7 +32,7 @@ class Bank:
     made: float
 
     @property
-    def worn(self) -> bool:
+    def expiring(self) -> bool:
         """Whether to move to a new bank, well before other homes may sweep this one."""
         return time.time() - self.made > LIFETIME / 2
 

@@ -17,7 +17,7 @@ from oncall_memory.terminal.output import print_json, say
 
 if TYPE_CHECKING:
     from oncall_memory.evals.replay.leaks import Audit
-    from oncall_memory.evals.replay.plan import Estimate, GraderPlan, Plan
+    from oncall_memory.evals.replay.plan import CostEstimate, GraderPlan, Plan
 
 
 LEAKS_FOUND = 3
@@ -100,7 +100,7 @@ def _grader(plan: "GraderPlan", *, default: bool) -> Iterator[str]:
     yield from (f"  {sentence}" for sentence in plan.missing)
 
 
-def _cost(cost: "Estimate") -> str:
+def _cost(cost: "CostEstimate") -> str:
     retains = f"{cost.retains:,} retains"
     if not cost.most_tokens:
         return f"{retains} and no model call"

@@ -205,8 +205,8 @@ def run(
     from oncall_memory.evals.first_reports import FirstReport, read_reports
     from oncall_memory.evals.replay.arms import parse_arms
     from oncall_memory.evals.replay.folder import RunFolder
-    from oncall_memory.evals.replay.opening import open_replay
     from oncall_memory.evals.replay.prepare import AllLeak, Design, RunLimits
+    from oncall_memory.evals.replay.run import open_replay
     from oncall_memory.evals.replay.schedule import parse_split
 
     given |= {"split": parse_split(split), "arms": None if arms is None else parse_arms(arms)}

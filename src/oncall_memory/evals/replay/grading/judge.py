@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from oncall_memory.evals.replay.grading.blind import BlindItem
-from oncall_memory.evals.replay.rows import JudgementRow, Key
+from oncall_memory.evals.replay.rows import AnswerKey, JudgementRow
 from oncall_memory.llm.protocol import Gateway, Prompt
 from oncall_memory.text.stemming import sentences
 from oncall_memory.text.tokens import estimate_tokens, shorten
@@ -63,7 +63,7 @@ def judge_prompt(item: BlindItem, budget: int) -> Prompt:
     )
 
 
-async def ask_judge(judge: Gateway, item: BlindItem, key: Key, grader: str) -> JudgementRow:
+async def ask_judge(judge: Gateway, item: BlindItem, key: AnswerKey, grader: str) -> JudgementRow:
     prompt = judge_prompt(item, judge.prompt_budget)
     reply = await judge.ask(prompt, Ruling)
     row = JudgementRow(

@@ -9,11 +9,11 @@ from typing import Literal
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ArmName
-from oncall_memory.evals.replay.folder import Run, RunFolder
+from oncall_memory.evals.replay.folder import LoadedRun, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS, Grader, GraderName
 from oncall_memory.evals.replay.grading.blind import BlindItem, blind_item
 from oncall_memory.evals.replay.grading.judge import ask_judge
-from oncall_memory.evals.replay.rows import CaseRow, Judgement, JudgementRow, Key, ResultRow
+from oncall_memory.evals.replay.rows import AnswerKey, CaseRow, Judgement, JudgementRow, ResultRow
 from oncall_memory.evals.runs.budget import Cap, SpendingMeter
 from oncall_memory.evals.runs.outage import OutageWatch
 from oncall_memory.evals.runs.progress import AwaitingReply
@@ -48,17 +48,17 @@ class Graded:
         )
 
 
-def graded_answers(run: Run, grader: Grader) -> dict[ArmName, list[Graded]]:
+def graded_answers(run: LoadedRun, grader: Grader) -> dict[ArmName, list[Graded]]:
     """Every arm's list has the same cases and repeats in the same order."""
     cases = [case for case in run.counted() if grader.gradable(case)]
     return {arm: list(_of_arm(run, grader, arm, cases)) for arm in run.manifest.arms}
 
 
-def _of_arm(run: Run, grader: Grader, arm: ArmName, cases: list[CaseRow]) -> Iterator[Graded]:
+def _of_arm(run: LoadedRun, grader: Grader, arm: ArmName, cases: list[CaseRow]) -> Iterator[Graded]:
     judgements = run.judgements.get(grader.name, {})
     for case in cases:
         for repeat in range(run.manifest.repeats):
-            key = Key(case.case, arm, repeat)
+            key = AnswerKey(case.case, arm, repeat)
             result, judgement = run.results.get(key), judgements.get(key)
             yield Graded(case, result, judgement, _correctness(result, judgement, grader))
 
@@ -110,7 +110,7 @@ class Task:
     """One blind item, and the answers that its judgement stands for."""
 
     item: BlindItem
-    answers: dict[Key, Graded] = field(default_factory=dict)
+    answers: dict[AnswerKey, Graded] = field(default_factory=dict)
 
 
 async def grade(
@@ -143,7 +143,7 @@ async def grade(
     return Grading(failed=sum(row.error is not None for row in added), ungraded=counts["ungraded"])
 
 
-def require_gradable(run: Run, grader: Grader) -> None:
+def require_gradable(run: LoadedRun, grader: Grader) -> None:
     if grader.needs_labels and not run.manifest.labels:
         raise InputError("This run offered its arms no labels, so it cannot be graded by label.")
     if not any(grader.gradable(case) for case in run.counted()):
@@ -153,7 +153,7 @@ def require_gradable(run: Run, grader: Grader) -> None:
 
 
 def grade_by_rule(
-    folder: RunFolder, run: Run, grader: Grader, *, again: bool = False
+    folder: RunFolder, run: LoadedRun, grader: Grader, *, again: bool = False
 ) -> list[JudgementRow]:
     """Save what takes no judge: every grade by a rule, and misses under any grader."""
     rows = []
@@ -168,7 +168,7 @@ def grade_by_rule(
     return _save(folder, run, rows)
 
 
-def blind_tasks(run: Run, grader: Grader) -> list[Task]:
+def blind_tasks(run: LoadedRun, grader: Grader) -> list[Task]:
     """What a judge or a person has to grade, in an order that the arm has no part in."""
     tasks: dict[str, Task] = {}
     for key, answer in _saved(run, grader):
@@ -180,7 +180,7 @@ def blind_tasks(run: Run, grader: Grader) -> list[Task]:
     return [tasks[item] for item in sorted(tasks)]
 
 
-def _saved(run: Run, grader: Grader) -> Iterator[tuple[Key, Graded]]:
+def _saved(run: LoadedRun, grader: Grader) -> Iterator[tuple[AnswerKey, Graded]]:
     for answers in graded_answers(run, grader).values():
         yield from ((answer.result.key, answer) for answer in answers if answer.result)
 
@@ -196,7 +196,7 @@ def _rule(answer: Graded, grader: Grader) -> tuple[Judgement, str] | None:
 
 async def _grade_by_judge(
     folder: RunFolder,
-    run: Run,
+    run: LoadedRun,
     grader: Grader,
     judge: Gateway,
     watch: OutageWatch,
@@ -234,13 +234,13 @@ async def _grade_by_judge(
     return added
 
 
-def _copies(row: JudgementRow, keys: list[Key]) -> list[JudgementRow]:
+def _copies(row: JudgementRow, keys: list[AnswerKey]) -> list[JudgementRow]:
     """The call's prompt and tokens are saved once, on the line of the answer that made it."""
     shared = {"prompt": None, "raw_reply": None, "usage": Usage()}
     return [row.model_copy(update=key._asdict() | shared) for key in keys]
 
 
-def _save(folder: RunFolder, run: Run, rows: list[JudgementRow]) -> list[JudgementRow]:
+def _save(folder: RunFolder, run: LoadedRun, rows: list[JudgementRow]) -> list[JudgementRow]:
     """Append to the folder, and keep the loaded run in step with it."""
     if rows:
         folder.add_judgements(*rows)

@@ -6,7 +6,7 @@ The sentences name no command or page. Each way of showing them adds its own, by
 from collections.abc import Iterable, Iterator, Mapping
 
 from oncall_memory.evals.replay.arms import ARMS, ArmName
-from oncall_memory.evals.replay.folder import Run
+from oncall_memory.evals.replay.folder import LoadedRun
 from oncall_memory.evals.replay.graders import GRADERS, Grader
 from oncall_memory.evals.replay.grading.blind import not_blind
 from oncall_memory.evals.replay.labels import not_a_cause
@@ -35,7 +35,7 @@ _RIVALS = {
 }
 
 
-def warnings(report: ReplayReport, run: Run, at_first: GraderVerdict | None) -> Iterator[str]:
+def warnings(report: ReplayReport, run: LoadedRun, at_first: GraderVerdict | None) -> Iterator[str]:
     """What must be read together with the verdict. `at_first` is that of the first grades."""
     if report.recorded:
         yield (
@@ -160,7 +160,7 @@ def _unknown(*arms: ArmReport) -> str:
 
 
 def limits(
-    run: Run, grader: Grader, effect: Effect | None, secondary: Mapping[ArmName, Effect]
+    run: LoadedRun, grader: Grader, effect: Effect | None, secondary: Mapping[ArmName, Effect]
 ) -> Iterator[str]:
     manifest = run.manifest
     if effect and effect.verdict == "helps":
@@ -201,7 +201,7 @@ def limits(
     )
 
 
-def _about_arms(run: Run, grader: Grader) -> Iterator[str]:
+def _about_arms(run: LoadedRun, grader: Grader) -> Iterator[str]:
     manifest = run.manifest
     degraded = sum(
         key.arm == "memory" and result.recalled_by == "keyword"
@@ -220,7 +220,7 @@ def _about_arms(run: Run, grader: Grader) -> Iterator[str]:
             yield "Each question was asked once, so the model's own variation was not measured."
 
 
-def judges(run: Run, grader: Grader) -> list[str]:
+def judges(run: LoadedRun, grader: Grader) -> list[str]:
     return sorted({row.by for row in run.judgements.get(grader.name, {}).values() if row.by})
 
 
@@ -255,7 +255,7 @@ def _resolved(report: ReplayReport) -> str:
     return counted(report.resolved, "incident")
 
 
-def summary(report: ReplayReport, run: Run) -> Iterator[str]:
+def summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
     """What was found. Beside a verdict on answers, what recurs is left to the report's body."""
     if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
         yield from _about_the_answers(report)

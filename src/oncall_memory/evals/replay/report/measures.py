@@ -8,7 +8,7 @@ from typing import get_args
 
 from oncall_memory.diagnosis.models import Confidence
 from oncall_memory.evals.replay.arms import ARMS, ArmName
-from oncall_memory.evals.replay.folder import Run
+from oncall_memory.evals.replay.folder import LoadedRun
 from oncall_memory.evals.replay.graders import GRADERS, Grader, same_problem_rank
 from oncall_memory.evals.replay.grading.service import (
     Graded,
@@ -28,7 +28,7 @@ from oncall_memory.evals.replay.report.shapes import (
     Repeat,
     Retrieval,
 )
-from oncall_memory.evals.replay.rows import Key, ResultRow
+from oncall_memory.evals.replay.rows import AnswerKey, ResultRow
 from oncall_memory.evals.runs.shapes import Agreement, Cost, Count
 from oncall_memory.evals.runs.statistics import agreement, compare
 from oncall_memory.matching.remedies import RemedyPair, same_remedy
@@ -40,7 +40,7 @@ _GROWTH_STEPS = 6
 _CASES_A_STEP = 5
 
 
-def arm_report(run: Run, arm: ArmName, answers: list[Graded], grader: Grader) -> ArmReport:
+def arm_report(run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grader) -> ArmReport:
     """The figures of one arm, from its answers as this grader sees them."""
     counts = Counter(answer.correctness for answer in answers)
     results = _results(run, arm)
@@ -78,7 +78,7 @@ def arm_report(run: Run, arm: ArmName, answers: list[Graded], grader: Grader) ->
     )
 
 
-def scores_any_cause(run: Run, grader: Grader) -> bool:
+def scores_any_cause(run: LoadedRun, grader: Grader) -> bool:
     """Whether the answers offer causes after their first, and this grader reads them."""
     return grader.needs_judge and any(result.other_causes for result in run.results.values())
 
@@ -88,7 +88,7 @@ def _cautioned(answers: list[Graded], *marks: str) -> Count:
     return Count.of(bool(result.recommendation.cautions) for result in marked if result)
 
 
-def _results(run: Run, arm: ArmName) -> list[ResultRow]:
+def _results(run: LoadedRun, arm: ArmName) -> list[ResultRow]:
     """The arm's saved answers on every counted case, gradable or not."""
     counted = {case.case for case in run.counted()}
     return [row for key, row in run.results.items() if key.arm == arm and key.case in counted]
@@ -114,7 +114,7 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
     return {level: Count.of(hits[level]) for level in get_args(Confidence) if level in hits}
 
 
-def _failed_remedies(run: Run, results: list[ResultRow]) -> Count:
+def _failed_remedies(run: LoadedRun, results: list[ResultRow]) -> Count:
     """By the case's own record. Memory's warnings as the list would let it grade its own work."""
     asked: list[list[RemedyPair]] = []
     for result in results:
@@ -126,12 +126,12 @@ def _failed_remedies(run: Run, results: list[ResultRow]) -> Count:
     return Count.of(sum(next(judged).sure for _ in pairs) > 0 for pairs in asked)
 
 
-def _retrieval(run: Run, arm: ArmName) -> Retrieval | None:
+def _retrieval(run: LoadedRun, arm: ArmName) -> Retrieval | None:
     linked: list[tuple[int | None, bool]] = []
     unlinked: list[bool] = []
     for case in run.counted():
         for repeat in range(run.manifest.repeats):
-            result = run.results.get(Key(case.case, arm, repeat))
+            result = run.results.get(AnswerKey(case.case, arm, repeat))
             if result is None or result.status == "failed":
                 linked += [(None, False)] if case.same_problem else []
             elif case.same_problem:
@@ -153,7 +153,7 @@ def _cost(results: list[ResultRow]) -> Cost:
     return Cost.of([row.usage for row in results if row.prompt], [row.seconds for row in results])
 
 
-def judge_cost(run: Run) -> Cost:
+def judge_cost(run: LoadedRun) -> Cost:
     """What the judgements that stand took."""
     standing = (row for rows in run.judgements.values() for row in rows.values())
     return Cost.of([row.usage for row in standing if row.prompt])
@@ -183,14 +183,14 @@ def poisoning(poisoned: list[Graded], baseline: list[Graded]) -> Poisoning:
     )
 
 
-def memory_sizes(run: Run) -> dict[str, int]:
+def memory_sizes(run: LoadedRun) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for key, result in run.results.items():
         sizes[key.case] = max(sizes.get(key.case, 0), result.memory_size)
     return sizes
 
 
-def growth(run: Run, arms: Mapping[ArmName, list[Graded]]) -> list[GrowthStep]:
+def growth(run: LoadedRun, arms: Mapping[ArmName, list[Graded]]) -> list[GrowthStep]:
     """Accuracy in equal shares of the cases, by memory size. Only a `time` split has growth."""
     if run.manifest.split != "time" or not arms:
         return []
@@ -212,7 +212,7 @@ def growth(run: Run, arms: Mapping[ArmName, list[Graded]]) -> list[GrowthStep]:
     return steps
 
 
-def agreements(run: Run) -> list[Agreement]:
+def agreements(run: LoadedRun) -> list[Agreement]:
     """Failures and abstentions are left out: graders agree on those by construction."""
     calls = {
         grader: {
@@ -232,7 +232,7 @@ def agreements(run: Run) -> list[Agreement]:
     return found
 
 
-def mentions(run: Run) -> dict[str, Mention]:
+def mentions(run: LoadedRun) -> dict[str, Mention]:
     """By id, every record whose title the folder knows."""
     known = {id: Mention(id=id, title=case.seen.title) for id, case in run.cases.items()}
     if run.survey:
@@ -242,11 +242,11 @@ def mentions(run: Run) -> dict[str, Mention]:
     return known
 
 
-def days(run: Run) -> Iterator[DayView]:
+def days(run: LoadedRun) -> Iterator[DayView]:
     """The cases that `memory` has answered, in the order of the run."""
     known, leaks = mentions(run), {leak.case: leak.detail for leak in run.manifest.leaks}
     for id, case in run.cases.items():
-        if (result := run.results.get(Key(id, "memory", 0))) is None:
+        if (result := run.results.get(AnswerKey(id, "memory", 0))) is None:
             continue
         said = result.recommendation
         cited, leads = (
@@ -268,13 +268,13 @@ def days(run: Run) -> Iterator[DayView]:
         )
 
 
-def repeats(run: Run) -> Iterator[Repeat]:
+def repeats(run: LoadedRun) -> Iterator[Repeat]:
     if run.survey is None:
         return
     problems = Problems(run.survey.records)
     for pairing in run.survey.recurrence.pairings:
         later, earlier = pairing.incident, pairing.earlier
-        result = run.results.get(Key(later.id, "memory", 0))
+        result = run.results.get(AnswerKey(later.id, "memory", 0))
         yield Repeat(
             incident=later.id,
             earlier=earlier.id,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from oncall_memory.errors import InputError
-from oncall_memory.evals.replay.folder import Run, RunFolder
+from oncall_memory.evals.replay.folder import LoadedRun, RunFolder
 from oncall_memory.evals.replay.rows import AnswerRecord, LeakRow
 
 Row = TypeVar("Row", bound=AnswerRecord | LeakRow)
@@ -13,7 +13,7 @@ Row = TypeVar("Row", bound=AnswerRecord | LeakRow)
 _MUST_MATCH = ("model", "grader", "split", "repeats", "margin", "lookup_test")
 
 
-def pool(folders: Sequence[RunFolder]) -> Run:
+def pool(folders: Sequence[RunFolder]) -> LoadedRun:
     """The replays as one run, in the arms that all of them have.
 
     An event that two of them asked, of histories with one name, still counts once.
@@ -44,7 +44,7 @@ def pool(folders: Sequence[RunFolder]) -> Run:
         "notes": [f"{m.source}: {note}" for m in manifests for note in m.notes],
     }
     results = [_numbered(row, n) for n, run in numbered for row in run.results.values()]
-    pooled = Run(
+    pooled = LoadedRun(
         manifest=manifests[0].model_copy(update=together),
         cases=cases,
         results={row.key: row for row in results},

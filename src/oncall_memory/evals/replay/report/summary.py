@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from oncall_memory.evals.replay.arms import ARMS, ArmName
-from oncall_memory.evals.replay.folder import Run, RunFolder
+from oncall_memory.evals.replay.folder import LoadedRun, RunFolder
 from oncall_memory.evals.replay.graders import GRADERS, Grader, GraderName
 from oncall_memory.evals.replay.grading.service import (
     Graded,
@@ -77,14 +77,14 @@ def read_report(folder: RunFolder) -> ReplayReport:
     return read_json(folder.path / REPORT_JSON, ReplayReport)
 
 
-def _default_grader(run: Run) -> GraderName:
+def _default_grader(run: LoadedRun) -> GraderName:
     """The one fixed beforehand or, if it has nothing to grade, one that has graded since."""
     names = (run.manifest.grader, *sorted(run.first_judgements))
     able = (name for name in names if any(map(GRADERS[name].gradable, run.counted())))
     return next(able, run.manifest.grader)
 
 
-def summarize(run: Run, grader: Grader) -> ReplayReport:
+def summarize(run: LoadedRun, grader: Grader) -> ReplayReport:
     """The report by this grader. The run need not be finished."""
     manifest = run.manifest
     baseline = _baseline(run, grader)
@@ -195,11 +195,11 @@ def summarize(run: Run, grader: Grader) -> ReplayReport:
     return report.model_copy(update=first_screen)
 
 
-def _baseline(run: Run, grader: Grader) -> ArmName:
+def _baseline(run: LoadedRun, grader: Grader) -> ArmName:
     return grader.baseline(run.manifest.model, prior="prior" in run.manifest.arms)
 
 
-def _verdict_by(run: Run, grader: Grader) -> GraderVerdict | None:
+def _verdict_by(run: LoadedRun, grader: Grader) -> GraderVerdict | None:
     arms, baseline = graded_answers(run, grader), _baseline(run, grader)
     if _no_comparison(run, arms, baseline, grader):
         return None
@@ -214,7 +214,7 @@ def _verdict_by(run: Run, grader: Grader) -> GraderVerdict | None:
     )
 
 
-def _no_comparison(run: Run, arms: Arms, baseline: ArmName, grader: Grader) -> str | None:
+def _no_comparison(run: LoadedRun, arms: Arms, baseline: ArmName, grader: Grader) -> str | None:
     for arm, role in (("memory", "arm"), (baseline, "baseline")):
         if arm not in arms:
             why = f" {run.manifest.not_run[arm]}" if arm in run.manifest.not_run else ""
@@ -267,14 +267,14 @@ def _secondary(
     return compare_family(family, margin)
 
 
-def _unusable(run: Run, grader: Grader) -> dict[str, int]:
+def _unusable(run: LoadedRun, grader: Grader) -> dict[str, int]:
     unusable = dict(run.manifest.unusable)
     if ungradable := sum(not grader.gradable(case) for case in run.counted()):
         unusable[grader.ungradable] = unusable.get(grader.ungradable, 0) + ungradable
     return unusable
 
 
-def _case_views(run: Run, arms: Arms, baseline: ArmName) -> Iterator[CaseView]:
+def _case_views(run: LoadedRun, arms: Arms, baseline: ArmName) -> Iterator[CaseView]:
     sizes = measures.memory_sizes(run)
     grouped = {arm: measures.by_case(answers) for arm, answers in arms.items()}
     for name in next(iter(grouped.values()), {}):
