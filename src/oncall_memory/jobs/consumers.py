@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.jobs.engine import is_running, open_jobs, reserving
+from oncall_memory.jobs.engine import is_running, open_jobs, reserving, wake
 from oncall_memory.jobs.queues import WORKFLOW, JobQueue
 
 _POLL = 1.0  # seconds, as are the next three
@@ -155,6 +155,7 @@ def _register_workflow() -> None:
             await _attempt(_consumers[queue], Job(key, failures))
         finally:
             del _running[task]
+            task.get_loop().call_later(0.05, wake, queue)  # for a job that waited on this one
 
 
 async def _attempt(consumer: Consumer, job: Job) -> None:

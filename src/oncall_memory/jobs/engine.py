@@ -32,15 +32,15 @@ class _Engine:
         self.reserved: dict[str, Callable[[], None]] = {}
         self.users = 0
         self._database_url = ""
-        self._queues: set[str] = set()
+        self.queues: set[str] = set()
         self._changing = False
 
     async def join(self, database_url: str, queues: Sequence[str]) -> None:
         async with self._alone():
             if not self.users:
-                self._database_url, self._queues = database_url, {*self.reserved, *queues}
-                await _launch(database_url, sorted(self._queues), list(self.reserved.values()))
-            elif database_url != self._database_url or not self._queues.issuperset(queues):
+                self._database_url, self.queues = database_url, {*self.reserved, *queues}
+                await _launch(database_url, sorted(self.queues), list(self.reserved.values()))
+            elif database_url != self._database_url or not self.queues.issuperset(queues):
                 raise UnavailableError("The job engine is open on another database or queue.")
             self.users += 1
 
@@ -106,7 +106,8 @@ async def _launch(
             # Behind a pooler it would stay on the session, and end the ledger's long transactions.
             "sys_db_idle_transaction_timeout_sec": 0,
             "use_listen_notify": False,  # a pooler drops notifications, and no job waits for one
-            "notification_listener_polling_interval_sec": 60,
+            # Stopping waits out this sleep. With nobody listening, a poll sends no query.
+            "notification_listener_polling_interval_sec": 0.2,
             "log_level": "ERROR",
         }
     )
@@ -158,4 +159,13 @@ def reserving(queues: Sequence[str], *, before_launch: Callable[[], None]) -> It
 
 
 def is_running() -> bool:
+    """Whether DBOS is launched in this process."""
     return _engine.users > 0
+
+
+def wake(queue: str) -> None:
+    """Have this process look for the queue's jobs at once, if it is one of their workers."""
+    if is_running() and queue in _engine.queues:
+        from dbos import DBOS
+
+        DBOS.wake_queue(queue)

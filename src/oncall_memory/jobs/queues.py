@@ -5,10 +5,10 @@ import time
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from sqlalchemy import column, func, select, table, text
+from sqlalchemy import column, event, func, select, table, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.jobs.engine import APPLICATION_VERSION, install
+from oncall_memory.jobs.engine import APPLICATION_VERSION, install, wake
 
 WORKFLOW = "job"
 UNFINISHED = ("ENQUEUED", "DELAYED", "PENDING")
@@ -90,6 +90,11 @@ class JobQueue:
             "not_before": int(1000 * (time.time() + delay)) if delay else None,
         }
         await connection.execute(_ENQUEUE, values)
+        # The event comes just before the commit. A wake that is still too early costs one poll.
+        loop, name = asyncio.get_running_loop(), await self.name()
+        event.listen(
+            connection.sync_connection, "commit", lambda _: loop.call_later(0.05, wake, name)
+        )
 
     async def unfinished(self) -> set[str]:
         """The keys of the jobs that are waiting or running."""
