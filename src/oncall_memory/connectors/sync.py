@@ -19,7 +19,7 @@ from oncall_memory.connectors.revising import revise
 from oncall_memory.connectors.sources.base import Fetched, Item, Source, SourceError
 from oncall_memory.connectors.store import Link, SyncStore
 from oncall_memory.db.database import Database
-from oncall_memory.imports.importing import Effect
+from oncall_memory.imports.importing import RecordResult
 from oncall_memory.imports.models import Notice, ReadOptions
 from oncall_memory.imports.service import Transfer
 from oncall_memory.imports.sources import digest
@@ -121,7 +121,7 @@ class Sync:
 
     async def _import(
         self, found: Iterable[Found[Incident]], *, dry_run: bool = False
-    ) -> list[Effect]:
+    ) -> list[RecordResult]:
         records = [(one.record, one.origin) for one in found]
         if not records:
             return []

@@ -64,7 +64,7 @@ class Imported(FrozenModel):
 
 
 @dataclass(frozen=True)
-class Effect:
+class RecordResult:
     """What an import does with one record."""
 
     action: Literal["created", "updated", "unchanged", "refused"]
@@ -82,7 +82,7 @@ async def run_import(
     *,
     dry_run: bool,
     progress: Callable[[int, int], None],
-) -> tuple[Imported, dict[str, Effect]]:
+) -> tuple[Imported, dict[str, RecordResult]]:
     """A dry run takes every step but the writing, so it tells what the import will do."""
     records = list({record.id: record for record in records}.values())
     largest = max(map(size_of, records), default=0)
@@ -91,7 +91,7 @@ async def run_import(
         candidates = await _candidates(connection, arrivals)
     targets = await asyncio.to_thread(identify, arrivals, candidates)
     refusals |= {a.read_id: target.refusal for a, target in targets.items() if target.refusal}
-    effects = {id: Effect("refused", notes=[reason]) for id, reason in refusals.items()}
+    effects = {id: RecordResult("refused", notes=[reason]) for id, reason in refusals.items()}
     known_ids = {*(c.incident.id for c in candidates), *(target.id for target in targets.values())}
     for chunk in _chunks((a, target) for a, target in targets.items() if not target.refusal):
         if dry_run:
@@ -185,12 +185,12 @@ class _Merged:
     entries: dict[str, Entry]
     revisions: Mapping[str, Sequence[Revision]]  # of those that no import created
     attached: Mapping[str, Mapping[str, list[Any]]]  # by kind, then by record
-    effects: dict[str, Effect] = field(default_factory=dict)
+    effects: dict[str, RecordResult] = field(default_factory=dict)
     _unsaved: dict[str, dict[str, list[Any]]] = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(list))
     )
 
-    def take(self, arrival: Arrival, target: Target, author: str | None) -> Effect:
+    def take(self, arrival: Arrival, target: Target, author: str | None) -> RecordResult:
         id, entry = target.id, self.entries.get(target.id)
         if entry is None:
             record = replace(
@@ -198,11 +198,13 @@ class _Merged:
             )
             self.entries[id] = entries.created(record, "imported", author, arrival.past)
             self._attach(id, arrival, said_something=True)
-            return Effect("created", record.incident, notes=[target.note] if target.note else [])
+            return RecordResult(
+                "created", record.incident, notes=[target.note] if target.note else []
+            )
         stored, offered = entry.incident, arrival.incident
         differs = (stored.title, stored.occurred_at) != (offered.title, offered.occurred_at)
         if target.is_new and differs:
-            return Effect("refused", notes=[_TAKEN])
+            return RecordResult("refused", notes=[_TAKEN])
         events: list[Any] = [*self.attached["timeline"][id], *arrival.attached["timeline"]]
         notes = notes_in(sorted(events, key=lambda event: event.at))
         result = merge(
@@ -211,7 +213,7 @@ class _Merged:
         self.entries[id] = result.entry
         changes = [*result.changes, *self._attach(id, arrival, bool(result.changes))]
         action: Literal["updated", "unchanged"] = "updated" if changes else "unchanged"
-        return Effect(action, result.entry.incident, changes, result.kept, result.notes)
+        return RecordResult(action, result.entry.incident, changes, result.kept, result.notes)
 
     def _source(self, id: str, arrival: Arrival) -> Source | None:
         known: Sequence[Source] = self.attached[SOURCES.name][id]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.imports.importing import Effect, Imported
+from oncall_memory.imports.importing import Imported, RecordResult
 from oncall_memory.imports.merging import FieldChange, KeptField
 from oncall_memory.imports.models import Notice, Preview, Reading, TableReading, cause_of, fix_of
 from oncall_memory.imports.service import Transfer
@@ -90,7 +90,7 @@ async def import_reading(
     return await asyncio.to_thread(report)
 
 
-def _record(id: str, result: Incident, effect: Effect, reading: Reading) -> ReadRecord:
+def _record(id: str, result: Incident, effect: RecordResult, reading: Reading) -> ReadRecord:
     proposed = None if result.service else reading.proposed_services.get(id)
     cause, fix = cause_of(result), fix_of(result)
     return ReadRecord(

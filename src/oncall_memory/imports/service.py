@@ -12,7 +12,7 @@ from oncall_memory.db.database import Database
 from oncall_memory.errors import NotFoundError
 from oncall_memory.imports.attachments import SOURCES
 from oncall_memory.imports.exporting import Format, write_export
-from oncall_memory.imports.importing import Effect, Imported, run_import
+from oncall_memory.imports.importing import Imported, RecordResult, run_import
 from oncall_memory.imports.sources import Origin, Provenance, provenance
 from oncall_memory.imports.tables import sources
 from oncall_memory.records import rows
@@ -33,7 +33,7 @@ class Transfer:
         actor: Actor,
         dry_run: bool = False,
         progress: Callable[[int, int], None] = lambda done, total: None,
-    ) -> tuple[Imported, dict[str, Effect]]:
+    ) -> tuple[Imported, dict[str, RecordResult]]:
         """Import records, and tell by id what became of each.
 
         Doing it twice changes nothing, so an interrupted import can be repeated.

@@ -1,6 +1,6 @@
-"""The table of which file said what. A change here needs a migration."""
+"""The tables of sources and of possible duplicates. A change here needs a migration."""
 
-from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Table, Text
 
 from oncall_memory.db.schema import Time, incident_reference, metadata
 
@@ -18,4 +18,14 @@ sources = Table(
     Column("said", JSON, nullable=False),
     Column("boilerplate", JSON, nullable=False, server_default="[]"),
     Column("at", Time, nullable=False),
+)
+
+# A record that an import created, and the earlier one that it may be a copy of.
+possible_duplicates = Table(
+    "possible_duplicates",
+    metadata,
+    incident_reference(primary_key=True),
+    Column(
+        "earlier_id", ForeignKey("incidents.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
 )
