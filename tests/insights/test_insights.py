@@ -8,7 +8,7 @@ import pytest
 from oncall_memory.demo.sample import sample_history
 from oncall_memory.imports.reader import read_paths
 from oncall_memory.insights.failures import Grouping
-from oncall_memory.insights.models import Reading
+from oncall_memory.insights.models import HistoryReading
 from oncall_memory.insights.page import render_page
 from oncall_memory.insights.promises import promises_of
 from oncall_memory.insights.reader import HistoryReader
@@ -28,7 +28,7 @@ def incident(id, day, **fields):
 
 def report(incidents, reading=None, **scope):
     grouping, promises = (
-        Grouping(incidents, reading or Reading()),
+        Grouping(incidents, reading or HistoryReading()),
         promises_of(incidents, Services()),
     )
     return Report(grouping, promises, Services(), Scope(**scope), 100).figures()

@@ -14,7 +14,7 @@ from oncall_memory.diagnosis.answer.checks import verify
 from oncall_memory.diagnosis.answer.claim import claim_schema
 from oncall_memory.diagnosis.answer.contrast import contrast_summary
 from oncall_memory.diagnosis.answer.memory import LINE_TOKENS
-from oncall_memory.diagnosis.answer.prompt import Request, build_request
+from oncall_memory.diagnosis.answer.prompt import DiagnosisRequest, build_request
 from oncall_memory.diagnosis.answer.remedies import (
     failed_in,
     failed_today,
@@ -225,7 +225,7 @@ async def conclude(
     gateway: Gateway | None,
     arm: Arm = WITH_MEMORY,
     budget_share: float = 1.0,
-    request: Request | None = None,
+    request: DiagnosisRequest | None = None,
 ) -> Diagnosis:
     """Answer, and check the answer. A failure is returned as one, never replaced.
 
@@ -267,7 +267,7 @@ async def _conclude_together(
 
 
 async def _ask_model(
-    evidence: Evidence, gateway: Gateway, request: Request
+    evidence: Evidence, gateway: Gateway, request: DiagnosisRequest
 ) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
     """One call, in which the model reads the candidates and answers. Code then checks both."""
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))

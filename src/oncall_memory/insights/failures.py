@@ -11,14 +11,14 @@ from typing import Any
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.insights.models import (
     LISTED,
-    Match,
+    HistoryReading,
     Occurrence,
     Pairing,
     QuotedRemedy,
-    Reading,
     Recurrence,
     RecurringFailure,
     RemedyRecord,
+    RepeatMatch,
     ServiceOutages,
 )
 from oncall_memory.matching.remedies import RemedyPair, same_remedy
@@ -128,7 +128,7 @@ class Grouping:
     they told apart, and a doubtful match never joins two failures that each recur by themselves.
     """
 
-    def __init__(self, incidents: Iterable[Incident], reading: Reading) -> None:
+    def __init__(self, incidents: Iterable[Incident], reading: HistoryReading) -> None:
         everything = sorted(incidents, key=by_time)
         self._records = {one.id: one for one in everything if one.status == "resolved"}
         self.reading = reading
@@ -197,7 +197,7 @@ class Grouping:
         )
         return NewDecision("split", summary, edits)
 
-    def _stands(self, match: Match) -> bool:
+    def _stands(self, match: RepeatMatch) -> bool:
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
         if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False

@@ -10,7 +10,7 @@ from oncall_memory.records.models import FrozenModel
 LISTED = 20  # incidents and remedies shown for a failure
 
 
-class Match(FrozenModel):
+class RepeatMatch(FrozenModel):
     """The matching's opinion that an incident repeats an earlier one. No label enters into it."""
 
     incident: str
@@ -19,10 +19,10 @@ class Match(FrozenModel):
     sure: bool = False
 
 
-class Reading(FrozenModel):
+class HistoryReading(FrozenModel):
     """All that has to be read from the records' text. Labels can change without changing it."""
 
-    matches: list[Match] = []  # each incident's best first
+    matches: list[RepeatMatch] = []  # each incident's best first
     causes: dict[str, str] = {}  # by id
     subjects: dict[str, list[str]] = {}  # by id, the names in the title of a record with no service
 

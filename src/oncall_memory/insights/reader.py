@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from oncall_memory.insights.failures import by_time
-from oncall_memory.insights.models import Match, Reading
+from oncall_memory.insights.models import HistoryReading, RepeatMatch
 from oncall_memory.insights.wording import stated_cause, title_subjects
 from oncall_memory.matching.causes import CausePair, same_cause
 from oncall_memory.matching.failures.features import Candidate
@@ -57,10 +57,10 @@ class HistoryReader:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._reading = Reading()
+        self._reading = HistoryReading()
         self._start_over()
 
-    def read(self, incidents: Iterable[Incident]) -> Reading:
+    def read(self, incidents: Iterable[Incident]) -> HistoryReading:
         """In a large history, only new and reworded records are compared. Labels change nothing."""
         now = {
             incident.id: incident.model_copy(update=_LABELS)
@@ -81,7 +81,7 @@ class HistoryReader:
                 self._history.remove(id)
                 self._matches.pop(id, None)
         asyncio.run(self._add([one for one in now.values() if not self._history.get(one.id)]))
-        self._reading = Reading(
+        self._reading = HistoryReading(
             matches=[match for id in now for match in self._matches.get(id, {}).values()],
             causes={id: self._causes[id] for id in now if self._causes[id]},
             subjects=title_subjects(list(now.values())),
@@ -91,7 +91,9 @@ class HistoryReader:
     def _start_over(self) -> None:
         self._history = IncidentIndex(None, services=self._services, recency=False)
         self._causes: dict[str, str] = {}
-        self._matches: dict[str, dict[str, Match]] = defaultdict(dict)  # by later, then earlier id
+        self._matches: dict[str, dict[str, RepeatMatch]] = defaultdict(
+            dict
+        )  # by later, then earlier id
         self._changes = 0
 
     async def _add(self, incidents: Sequence[Incident]) -> None:
@@ -159,7 +161,9 @@ class HistoryReader:
         least = _CLEAR if stated and cause.probability is not None else _PROPOSED_FROM
         if sure or score >= least:
             earlier, later = sorted((incident, other), key=by_time)
-            new = Match(incident=later.id, earlier=earlier.id, score=round(score, 3), sure=sure)
+            new = RepeatMatch(
+                incident=later.id, earlier=earlier.id, score=round(score, 3), sure=sure
+            )
             found = {**self._matches[later.id], earlier.id: new}
             best = sorted(found.values(), key=lambda match: (not match.sure, -match.score))[:_KEPT]
             kept = [best[0], *(one for one in best[1:] if one.sure or one.score >= _CLEAR)]

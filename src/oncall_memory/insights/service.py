@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.insights.failures import Grouping
 from oncall_memory.insights.figures import Insights
-from oncall_memory.insights.models import Reading, Recurrence
+from oncall_memory.insights.models import HistoryReading, Recurrence
 from oncall_memory.insights.promises import Promise, change_of, promises_of
 from oncall_memory.insights.report import Report, Scope, service_filter
 from oncall_memory.masking.secrets import mask
@@ -84,7 +84,7 @@ class RecurringFailures:
         self._warming = self._warming or asyncio.create_task(self.grouping())
         if self._warming.done():  # it failed, and the caller is to hear why
             return None
-        return await asyncio.to_thread(Grouping, incidents, Reading())
+        return await asyncio.to_thread(Grouping, incidents, HistoryReading())
 
     def _group(self, incidents: list[Incident]) -> Grouping:
         reading, self._has_compared = self._reader.read(incidents), True

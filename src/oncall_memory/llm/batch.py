@@ -12,7 +12,7 @@ from oncall_memory.errors import InputError
 from oncall_memory.llm.attempt import Attempt, Outcome
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import ModelTarget
 from oncall_memory.text.decoding import decode
 
 _LONGEST_MESSAGE = 600
@@ -25,7 +25,7 @@ class BatchRequest:
     schema: type[BaseModel]
 
 
-def require_batch_format(target: Target) -> None:
+def require_batch_format(target: ModelTarget) -> None:
     """Refuse a provider whose requests are not chat completions."""
     if target.provider == "anthropic":
         raise InputError(
@@ -35,7 +35,9 @@ def require_batch_format(target: Target) -> None:
         )
 
 
-async def request_lines(target: Target, requests: Iterable[BatchRequest]) -> AsyncIterator[bytes]:
+async def request_lines(
+    target: ModelTarget, requests: Iterable[BatchRequest]
+) -> AsyncIterator[bytes]:
     """The lines of a file of requests. Each body is the one that a live call would send."""
     from oncall_memory.llm.connection import Connection
 
@@ -72,7 +74,7 @@ class ReplyLine(BaseModel):
     response: _Response | None = None
     error: Any = None
 
-    def reply(self, target: Target, schema: type[Answer]) -> Reply[Answer]:
+    def reply(self, target: ModelTarget, schema: type[Answer]) -> Reply[Answer]:
         """The answer or the failure, read as that of a live call is."""
         outcome = self._outcome(target)
         raw = target.without_secrets(storable(outcome.text))
@@ -85,7 +87,7 @@ class ReplyLine(BaseModel):
             failure=Failure(kind=result.kind, message=message), raw=raw, usage=outcome.usage
         )
 
-    def _outcome(self, target: Target) -> Outcome:
+    def _outcome(self, target: ModelTarget) -> Outcome:
         if self.response is None:  # the batch expired or was cancelled before its turn came
             said = self.error.get("message") if isinstance(self.error, dict) else self.error
             return Outcome(failure=Failure(kind="unavailable", message=str(said or "No response.")))

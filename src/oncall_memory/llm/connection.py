@@ -28,7 +28,7 @@ from oncall_memory.llm import ollama
 from oncall_memory.llm.attempt import Attempt, Outcome
 from oncall_memory.llm.failures import ReplyTooLargeError, outcome_of
 from oncall_memory.llm.protocol import TEMPERATURE, Failure, Prompt, Usage
-from oncall_memory.llm.target import Effort, Target
+from oncall_memory.llm.target import Effort, ModelTarget
 
 _CONNECT_SECONDS = 10.0
 _LOOKUP_SECONDS = 2.0
@@ -36,13 +36,13 @@ _LOOKUP_SECONDS = 2.0
 _STRICT_ON_GROQ = ("openai/gpt-oss", "qwen/qwen3.8-")
 
 
-def build_model(target: Target) -> tuple[Model, Any]:
+def build_model(target: ModelTarget) -> tuple[Model, Any]:
     """The model and its HTTP client, which is of httpx or httpx2."""
     build = {"groq": _groq, "anthropic": _anthropic}.get(target.provider, _openai_protocol)
     return build(target)
 
 
-def _groq(target: Target) -> tuple[Model, Any]:
+def _groq(target: ModelTarget) -> tuple[Model, Any]:
     from pydantic_ai.models.groq import GroqModel
     from pydantic_ai.providers.groq import GroqProvider
 
@@ -52,7 +52,7 @@ def _groq(target: Target) -> tuple[Model, Any]:
     return GroqModel(target.model, provider=provider), http
 
 
-def _anthropic(target: Target) -> tuple[Model, Any]:
+def _anthropic(target: ModelTarget) -> tuple[Model, Any]:
     import httpx2
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -63,7 +63,7 @@ def _anthropic(target: Target) -> tuple[Model, Any]:
     return AnthropicModel(target.model, provider=provider), http
 
 
-def _openai_protocol(target: Target) -> tuple[Model, Any]:
+def _openai_protocol(target: ModelTarget) -> tuple[Model, Any]:
     import httpx2
     from pydantic_ai.models.ollama import OllamaModel
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -90,7 +90,7 @@ def _openai_protocol(target: Target) -> tuple[Model, Any]:
     return model, http
 
 
-def _client_options(target: Target) -> dict[str, Any]:
+def _client_options(target: ModelTarget) -> dict[str, Any]:
     is_local = urlsplit(target.url).hostname in ("127.0.0.1", "localhost", "::1")
     return {
         # The gateway bounds the whole call, so only connecting has a limit here.
@@ -138,7 +138,7 @@ warnings.filterwarnings("ignore", "Sampling parameters", UserWarning, "pydantic_
 
 
 class Connection:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: ModelTarget) -> None:
         self._target = target
         self._model, self._http = build_model(target)
         self._profile = self._model.profile

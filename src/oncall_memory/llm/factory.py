@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from oncall_memory.errors import InputError
 from oncall_memory.llm.gateway import BeforeCall, ModelGateway
 from oncall_memory.llm.protocol import Gateway
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import ModelTarget
 from oncall_memory.settings import Settings
 
 DEFAULT_URLS = {
@@ -30,7 +30,7 @@ def make_gateway(settings: Settings, *, before_call: BeforeCall | None = None) -
     return ModelGateway(target, before_call) if target else None
 
 
-def model_target(settings: Settings) -> Target | None:
+def model_target(settings: Settings) -> ModelTarget | None:
     """Where the model is and how it is reached. None with model `none`."""
     if settings.model == "none":
         return None
@@ -44,7 +44,7 @@ def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> 
     return ModelGateway(target, before_call) if target else None
 
 
-def judge_target(settings: Settings) -> Target | None:
+def judge_target(settings: Settings) -> ModelTarget | None:
     """A judge of the model's provider, with no URL of its own, shares the model's server."""
     model = settings.judge_model
     if model == "none":
@@ -68,7 +68,7 @@ def _target(
     url: str | None,
     secret: SecretStr | None,
     context: int | None,
-) -> Target:
+) -> ModelTarget:
     provider, _, name = model.partition(":")
     key = secret.get_secret_value().strip() if secret else ""
     key_variables = f"ONCALL_{role}_API_KEY"
@@ -84,7 +84,7 @@ def _target(
         if "model_timeout" not in settings.model_fields_set:
             timeout = _OLLAMA_TIMEOUT
     url, query = _base_url(provider, url, f"ONCALL_{role}_BASE_URL")
-    return Target(
+    return ModelTarget(
         provider=provider,
         model=name,
         url=url,

@@ -9,7 +9,7 @@ from pydantic_ai import exceptions
 from oncall_memory.llm.attempt import Outcome, Parameter
 from oncall_memory.llm.parsing import CUT_OFF
 from oncall_memory.llm.protocol import Failure, FailureKind
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import ModelTarget
 
 _DAILY = re.compile(r"\([TR]PD\)|per[- _]?day|credit balance is too low", re.IGNORECASE)
 _TOO_LARGE = re.compile(
@@ -37,7 +37,7 @@ class ReplyTooLargeError(Exception):
     """The server sent far more than any answer takes."""
 
 
-def outcome_of(error: Exception, target: Target) -> Outcome:
+def outcome_of(error: Exception, target: ModelTarget) -> Outcome:
     if oversized := next((e for e in _causes(error) if isinstance(e, ReplyTooLargeError)), None):
         return _failed("rejected", f"{oversized} The server ignores the cap on tokens.")
     if isinstance(error, exceptions.ModelHTTPError):
@@ -56,7 +56,7 @@ def outcome_of(error: Exception, target: Target) -> Outcome:
     return _failed("unavailable", f"{said} {type(error).__name__}: {error}")
 
 
-def _from_status(error: exceptions.ModelHTTPError, target: Target) -> Outcome:
+def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> Outcome:
     status, fields = error.status_code, _fields(error.body)
     detail = str(fields.get("message") or error.body or "no detail")
     said = f"HTTP {status}: {detail}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from oncall_memory.llm.attempt import Attempt, Outcome, Parameter
 from oncall_memory.llm.parsing import parse, storable
 from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import ModelTarget
 from oncall_memory.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _importing = threading.Lock()  # two threads in one circular import see half-mad
 class ModelGateway:
     """Holds no connection between questions, so any event loop may use it and none closes it."""
 
-    def __init__(self, target: Target, before_call: BeforeCall | None = None) -> None:
+    def __init__(self, target: ModelTarget, before_call: BeforeCall | None = None) -> None:
         self.target = target
         self._before_call = before_call
         # Learned once for every later call, so that the arms of a comparison are asked alike.
@@ -144,7 +144,7 @@ class ModelGateway:
         return failure.model_copy(update={"message": text})
 
 
-def _connect(target: Target) -> "Connection":
+def _connect(target: ModelTarget) -> "Connection":
     """For a thread: the provider libraries take seconds to import."""
     with _importing:
         from oncall_memory.llm.connection import Connection

@@ -13,7 +13,7 @@ _SHORTEST_KEY = 8  # a shorter one is a stand-in such as "none", and a common wo
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target:
+class ModelTarget:
     provider: str
     model: str
     url: str

@@ -14,7 +14,7 @@ from oncall_memory.diagnosis.answer.causes import (
     recommendation,
 )
 from oncall_memory.diagnosis.answer.claim import Claim, ClaimedLead, ClaimedReading, named_in, whole
-from oncall_memory.diagnosis.answer.prompt import Request
+from oncall_memory.diagnosis.answer.prompt import DiagnosisRequest
 from oncall_memory.diagnosis.answer.remedies import Repeat, repeated_failures, warn
 from oncall_memory.diagnosis.answer.sources import invented_quotations, is_quoted_from, unsupported
 from oncall_memory.diagnosis.models import (
@@ -46,7 +46,7 @@ class Ceiling(NamedTuple):
 
 
 async def verify(
-    claim: Claim, evidence: Evidence, request: Request
+    claim: Claim, evidence: Evidence, request: DiagnosisRequest
 ) -> tuple[Recommendation, Evidence]:
     """The checked answer, and the evidence with the model's readings in it."""
     # A reading never silences a warning: what failed in a match counts, whatever the model says.
@@ -97,7 +97,7 @@ async def verify(
 class _Checker:
     """Checks the parts of one reply against its request, and collects the flags."""
 
-    def __init__(self, evidence: Evidence, request: Request) -> None:
+    def __init__(self, evidence: Evidence, request: DiagnosisRequest) -> None:
         self.flags: list[Flag] = []
         self.warned_of: list[Precedent] = []  # whose failed remedies no advice may repeat unwarned
         self._evidence = evidence
@@ -209,7 +209,7 @@ def _is_ruled_out(claimed: ClaimedLead, evidence: Evidence) -> bool:
     return any(is_quoted_from(claimed.cause, cause) for cause in ruled_out)
 
 
-def _with_readings(claim: Claim, evidence: Evidence, request: Request) -> Evidence:
+def _with_readings(claim: Claim, evidence: Evidence, request: DiagnosisRequest) -> Evidence:
     seen, shown = evidence.seen, evidence.context[: len(request.shown)]
     read = {
         precedent.id: _regraded(precedent, _reading(claimed, request.report, seen.service), seen)

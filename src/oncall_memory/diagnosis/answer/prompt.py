@@ -45,7 +45,7 @@ _INCIDENT_SHARE = 0.55  # fixed, so that the incident reads the same with and wi
 _MOST_FACTS = 12
 
 
-class Request(FrozenModel):
+class DiagnosisRequest(FrozenModel):
     """A prompt, and what the checks must know of how it was made."""
 
     prompt: Prompt
@@ -55,7 +55,7 @@ class Request(FrozenModel):
     notes: list[str]
 
 
-def build_request(evidence: Evidence, budget: int) -> Request:
+def build_request(evidence: Evidence, budget: int) -> DiagnosisRequest:
     """The prompt within `budget` tokens. Memory gets the room that the report leaves."""
     instructions, seen = INSTRUCTIONS, evidence.seen
     if labels := evidence.labels:
@@ -72,7 +72,7 @@ def build_request(evidence: Evidence, budget: int) -> Request:
     )
     if left_out := sum(p.same_failure != "no" for p in evidence.context[len(shown) :]):
         notes.append(f"The model's prompt had no room for {left_out} of the possible matches.")
-    return Request(
+    return DiagnosisRequest(
         prompt=Prompt(instructions=instructions, text=report + block),
         report=report,
         memory_block=block,

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field, JsonValue
 
 from oncall_memory.diagnosis.answer.claim import claim_schema
-from oncall_memory.diagnosis.answer.prompt import Request, build_request
+from oncall_memory.diagnosis.answer.prompt import DiagnosisRequest, build_request
 from oncall_memory.diagnosis.models import Diagnosis, Evidence
 from oncall_memory.diagnosis.pipeline import conclude
 from oncall_memory.errors import InputError
@@ -26,7 +26,7 @@ from oncall_memory.evals.runs.runlog import (
 )
 from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines
 from oncall_memory.llm.protocol import Answer, Gateway, Prompt, Reply
-from oncall_memory.llm.target import Target
+from oncall_memory.llm.target import ModelTarget
 from oncall_memory.retrieval.models import Precedent
 from oncall_memory.text.decoding import decode
 from oncall_memory.text.wording import counted
@@ -44,7 +44,7 @@ class QuestionRow(AnswerRecord):
     custom_id: str
     occurred_at: datetime | None = Field(description="The case's.")
     evidence: Evidence
-    request: Request
+    request: DiagnosisRequest
     details: dict[str, dict[str, JsonValue]] = Field(
         description="By id, what precedents leave out of JSON, unless an earlier line has the same."
     )
@@ -53,7 +53,9 @@ class QuestionRow(AnswerRecord):
 class BatchFiles:
     """The requests and replies of one run folder. Use it with the folder locked."""
 
-    def __init__(self, folder: Path, run_id: str, model: Target, *, retry_failed: bool) -> None:
+    def __init__(
+        self, folder: Path, run_id: str, model: ModelTarget, *, retry_failed: bool
+    ) -> None:
         self.questions: dict[AnswerKey, QuestionRow] = {}
         self._details: dict[str, dict[str, JsonValue]] = {}
         for row in read_lines(folder / QUESTIONS, QuestionRow):
@@ -65,11 +67,11 @@ class BatchFiles:
         path = folder / REPLIES
         self._replies = ReplyFile.read(path.read_bytes()) if path.exists() else ReplyFile()
         # By id, the requests of this pass that have no usable reply.
-        self._waiting: dict[str, tuple[Target, BatchRequest]] = {}
-        self._failed: dict[str, tuple[Target, BatchRequest]] = {}
+        self._waiting: dict[str, tuple[ModelTarget, BatchRequest]] = {}
+        self._failed: dict[str, tuple[ModelTarget, BatchRequest]] = {}
         self._errors: list[str] = []
 
-    def gateway(self, target: Target, key: AnswerKey | None = None) -> Gateway:
+    def gateway(self, target: ModelTarget, key: AnswerKey | None = None) -> Gateway:
         """A gateway that answers from the replies, or notes the request and raises `AwaitingReply`.
 
         `key` keeps apart the answers that have the same prompt.
@@ -106,7 +108,7 @@ class BatchFiles:
         return any(line.reply(self._model, schema).value for line in lines)
 
     def reply(
-        self, target: Target, key: AnswerKey | None, prompt: Prompt, schema: type[Answer]
+        self, target: ModelTarget, key: AnswerKey | None, prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
         """The first usable reply to a request, so that no later one can improve on it."""
         id = self._id(target, key, prompt)
@@ -158,7 +160,7 @@ class BatchFiles:
         evidence = row.evidence.model_copy(update=whole)
         self.questions[row.key] = row.model_copy(update={"evidence": evidence})
 
-    def _id(self, target: Target, key: AnswerKey | None, prompt: Prompt) -> str:
+    def _id(self, target: ModelTarget, key: AnswerKey | None, prompt: Prompt) -> str:
         # Most of the run's id stays in the folder, so nobody else can try out cases and arms.
         parts = (self._run_id, target.name, *(key or ()), prompt.instructions, prompt.text)
         return _prefix(self._run_id) + hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
@@ -167,7 +169,7 @@ class BatchFiles:
 @dataclass(frozen=True)
 class _FromFile:
     batch: BatchFiles
-    target: Target
+    target: ModelTarget
     key: AnswerKey | None
 
     @property

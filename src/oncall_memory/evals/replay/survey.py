@@ -9,13 +9,13 @@ from pydantic import Field
 from oncall_memory.evals.replay.rows import CaseRow
 from oncall_memory.evals.replay.schedule import Schedule
 from oncall_memory.evals.runs.runlog import VersionedModel
-from oncall_memory.insights.models import Reading, Recurrence
+from oncall_memory.insights.models import HistoryReading, Recurrence
 from oncall_memory.records.links import Problems
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 
 _KEPT = {"id", "title", "service", "occurred_at", "resolved_at", "status", "root_cause"}
-_KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings"}
+_KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings", "impact_minutes"}
 
 
 class Survey(VersionedModel):
@@ -25,7 +25,7 @@ class Survey(VersionedModel):
     service_aliases: dict[str, str]
     retained: list[list[str]] = Field(description="For each fold, ids in the order of retaining.")
     asked: dict[str, tuple[int, int]] = Field(description="A case's fold, and its memory's size.")
-    reading: Reading
+    reading: HistoryReading
     recurrence: Recurrence = Recurrence()
     relabelled: list[str] = Field(default=[], description="Ids linked or unlinked since the run.")
 
