@@ -25,7 +25,7 @@ from oncall_memory.llm.rate_limit import RateLimit
 from oncall_memory.ops.deleting import Deleter
 from oncall_memory.ops.health import HealthCheck
 from oncall_memory.ops.retention import Retention
-from oncall_memory.records.decision_store import Decisions
+from oncall_memory.records.decisions import Decisions
 from oncall_memory.records.feed import Extracts, Feed
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.listing import Listing

@@ -43,6 +43,7 @@ SECTIONS = {
         "correct": "records:correct",
         "undo": "records:undo",
         "retire": "records:retire",
+        "unretire": "records:unretire",
         "delete": "records:delete",
         "export": "imports:export",
     },
@@ -60,7 +61,7 @@ SECTIONS = {
         "token": "access:app",
         "doctor": "ops:doctor",
         "backup": "ops:backup",
-        "restore": "records:restore",
+        "restore": "ops:restore",
         "reindex": "ops:reindex",
     },
 }

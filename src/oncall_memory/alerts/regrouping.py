@@ -22,7 +22,7 @@ from oncall_memory.records.intake import MaskedRecord, digest_of
 from oncall_memory.records.ledger import load_entry, save_entry
 from oncall_memory.records.models import MAX_ITEMS, MAX_TITLE, Incident
 from oncall_memory.records.names import Services
-from oncall_memory.records.retries import Request
+from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.records.timeline import Event, append, copy_events
@@ -73,21 +73,19 @@ class Regrouping:
                 related.append(RelatedIncident(**row._mapping, reason="In the same alert group"))
         return related[:_MOST_RELATED]
 
-    async def merge(
-        self, incident_id: str, into: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> str:
+    async def merge(self, incident_id: str, into: str, *, actor: Actor) -> str:
         """Give `into` all that the incident holds, and retire it. Returns the id that goes on.
 
         What `into` has already, as from an earlier merge of the two, is not added again.
         """
         author, now = actor.author, datetime.now(UTC)
-        request = await Request.of(actor, [incident_id, into])
+        request = await IdempotentRequest.of(actor, [incident_id, into])
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
             if first := await request.earlier(connection, ["merge"]):
                 return str(first.incident_id)
             source, target = [await _open(connection, id) for id in (incident_id, into)]
-            entries.expect(source, expected_revision)
+            entries.expect(source, actor.expected_revision)
             old, new = source.incident.id, target.incident.id
             if old == new:
                 raise InputError("into: an incident cannot be merged into itself", field="into")
@@ -126,23 +124,16 @@ class Regrouping:
                 await self._jobs.add(connection, changed)
         return new
 
-    async def split(
-        self,
-        incident_id: str,
-        keys: Collection[str],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
-    ) -> str:
+    async def split(self, incident_id: str, keys: Collection[str], *, actor: Actor) -> str:
         """Give some of its alerts a new incident, which is diagnosed and announced."""
         author, now = actor.author, datetime.now(UTC)
-        request = await Request.of(actor, [incident_id, sorted(keys)])
+        request = await IdempotentRequest.of(actor, [incident_id, sorted(keys)])
         await self._jobs.queue.prepare()
         async with self._database.writing() as (connection, change):
             if first := await request.earlier(connection, ["split"]):
                 return str(first.incident_id)
             entry = await _open(connection, incident_id)
-            entries.expect(entry, expected_revision)
+            entries.expect(entry, actor.expected_revision)
             old, keys = entry.incident.id, set(keys)
             query = select(alerts).where(alerts.c.episode == old).order_by(alerts.c.starts_at)
             held = (await connection.execute(query)).all()

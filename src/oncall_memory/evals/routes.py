@@ -17,7 +17,7 @@ from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.evals.trials.folder import known_reports
 from oncall_memory.evals.trials.rows import TrialReport
 from oncall_memory.records.models import FrozenModel, Name
-from oncall_memory.surfaces.http import ActorDep, AppDep, ExpectedRevision
+from oncall_memory.surfaces.http import AppDep, EditorDep
 
 router = APIRouter(prefix="/api")
 
@@ -40,16 +40,11 @@ async def label_queue(
 
 @router.post("/labels", tags=["labels"])
 @needs("responder")
-async def save_label(
-    app: AppDep, actor: ActorDep, label: IncidentLabel, expected_revision: ExpectedRevision = None
-) -> Labelled:
+async def save_label(app: AppDep, actor: EditorDep, label: IncidentLabel) -> Labelled:
     """Save a person's answers about one incident, as a decision."""
     labeller = Labeller(list(await app.diagnoses.history()))
     decision = await app.decisions.make(
-        lambda: labeller.decision(label.id, label),
-        actor=actor,
-        sent=label,
-        expected_revision=expected_revision,
+        lambda: labeller.decision(label.id, label), actor=actor, sent=label
     )
     incident = await app.ledger.get(label.id)
     warnings = labeller.warnings(incident, label)

@@ -13,8 +13,7 @@ from oncall_memory.insights.models import HistoryReading, Recurrence
 from oncall_memory.insights.promises import Promise, change_of, promises_of
 from oncall_memory.insights.report import Report, Scope, service_filter
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.decision_store import Decisions
-from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.records.decisions import Decisions, Edit, NewDecision
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.models import ActionItem, ActionStatus, Incident
 from oncall_memory.records.names import Services

@@ -11,19 +11,13 @@ from oncall_memory.alerts.models import OpenIncidents
 from oncall_memory.live.questions import HistoryAnswer, Question
 from oncall_memory.live.ruled_out import RuledOut
 from oncall_memory.live.state import LiveIncident, Rediagnosis
-from oncall_memory.records.models import (
-    MAX_ITEMS,
-    MAX_NAME,
-    FrozenModel,
-    Name,
-    Observation,
-)
+from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, FrozenModel, Name, Observation
 from oncall_memory.records.timeline import Update
 from oncall_memory.surfaces.http import (
     SPELLED_RIGHT,
     ActorDep,
     AppDep,
-    ExpectedRevision,
+    EditorDep,
     IncidentId,
     only_text,
 )
@@ -44,7 +38,7 @@ class CauseToRuleOut(FrozenModel):
     diagnosis_id: Name | None = Field(default=None, description="Refuse unless it is the latest.")
 
 
-class Merge(FrozenModel):
+class MergeTarget(FrozenModel):
     into: Name = Field(description="The open incident that goes on.")
 
 
@@ -85,20 +79,9 @@ async def timeline(app: AppDep, id: IncidentId) -> LiveIncident:
 
 @router.post("/incidents/{id}/updates")
 @needs("responder")
-async def add_update(
-    app: AppDep,
-    id: IncidentId,
-    update: Update,
-    actor: ActorDep,
-    expected_revision: ExpectedRevision = None,
-) -> LiveIncident:
+async def add_update(app: AppDep, id: IncidentId, update: Update, actor: EditorDep) -> LiveIncident:
     """Add a note, logs or remedies. Those for a merged incident go to the one that goes on."""
-    id = await app.timelines.add(
-        id,
-        update,
-        actor=actor,
-        expected_revision=expected_revision,
-    )
+    id = await app.timelines.add(id, update, actor=actor)
     return await app.live.view(id)
 
 
@@ -133,32 +116,20 @@ async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
 @router.post("/incidents/{id}/merge")
 @needs("responder")
 async def merge(
-    app: AppDep,
-    id: IncidentId,
-    sent: Merge,
-    actor: ActorDep,
-    expected_revision: ExpectedRevision = None,
+    app: AppDep, id: IncidentId, sent: MergeTarget, actor: EditorDep
 ) -> IncidentReference:
     """Hand all that it holds to another open incident, and retire it."""
-    kept = await app.regrouping.merge(
-        id, sent.into, actor=actor, expected_revision=expected_revision
-    )
+    kept = await app.regrouping.merge(id, sent.into, actor=actor)
     return IncidentReference(id=kept)
 
 
 @router.post("/incidents/{id}/split")
 @needs("responder")
 async def split(
-    app: AppDep,
-    id: IncidentId,
-    sent: AlertsToSplit,
-    actor: ActorDep,
-    expected_revision: ExpectedRevision = None,
+    app: AppDep, id: IncidentId, sent: AlertsToSplit, actor: EditorDep
 ) -> IncidentReference:
     """Move some of its alerts to a new incident."""
-    new = await app.regrouping.split(
-        id, sent.alerts, actor=actor, expected_revision=expected_revision
-    )
+    new = await app.regrouping.split(id, sent.alerts, actor=actor)
     return IncidentReference(id=new)
 
 

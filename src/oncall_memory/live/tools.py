@@ -99,9 +99,7 @@ def add_tools(server: MCPServer, app: App) -> None:
     ) -> dict[str, str]:
         """Add a note, logs or remedies to an incident's timeline."""
         update = validate(Update, {"text": text, "logs": logs, "remedies": remedies or []})
-        id = await app.timelines.add(
-            id, update, actor=tool_actor(author), expected_revision=expected_revision
-        )
+        id = await app.timelines.add(id, update, actor=tool_actor(author, expected_revision))
         return {"id": id}
 
     @server.tool(annotations=_ADDS)
@@ -173,7 +171,6 @@ def add_tools(server: MCPServer, app: App) -> None:
             raise InputError("confirmed_by: only what a person confirmed is remembered.")
         return await app.resolver.resolve(
             record,
-            actor=tool_actor(confirmed_by),
-            expected_revision=expected_revision,
+            actor=tool_actor(confirmed_by, expected_revision),
             dry_run=dry_run,
         )

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gc
+import os
 import socket
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -216,6 +217,37 @@ def backup(
         print_json({"file": str(file), "incidents": count})
     else:
         say(f"Wrote {count:,} incidents to {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `oncall backup` wrote.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard what the ledger holds, for the backup.")
+    ] = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+    # Accepted only so that whoever means `unretire` gets the message below.
+    _record: Annotated[str, typer.Option("--author", "--expected-revision", hidden=True)] = "",
+) -> None:
+    """Restore the whole ledger from a backup."""
+    from oncall_memory.ops.backup import restore_backup
+
+    if not os.path.isfile(file):  # noqa: PTH113 (a very long name makes Path raise)
+        raise InputError(
+            f"There is no backup file {file}. "
+            "To bring back a retired record, use `oncall unretire ID`."
+        )
+
+    async def work(app: "App") -> tuple[int, int]:
+        count = await restore_backup(app.database, file, replace=replace)
+        return count, (await app.indexing.catch_up()).pending
+
+    count, pending = with_app(work, demo=demo, hindsight=False)
+    if as_json:
+        print_json({"incidents": count, "pending": pending})
+    else:
+        later = f" Found by keyword only until Hindsight is up: {pending:,}." if pending else ""
+        say(f"Restored {count:,} incidents from {file}.{later}")
 
 
 def reindex(demo: DemoOption = False, as_json: JsonOption = False) -> None:

@@ -33,15 +33,14 @@ class Deleter:
         self._ledger = ledger
         self._indexing = indexing
 
-    async def delete(
-        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> Deletion:
+    async def delete(self, incident_id: str, *, actor: Actor) -> Deletion:
         """Erase an incident, with those that were merged into it: they hold part of its text."""
         entry = await self._ledger.entry(incident_id)
-        entries.expect(entry, expected_revision)
+        entries.expect(entry, actor.expected_revision)
         key = entry.incident.id
         # They go first, so that a deletion that is interrupted still finds them when repeated.
-        parts = [await self.delete(id, actor=actor) for id in await self._ledger.merged_from(key)]
+        merged = await self._ledger.merged_from(key)
+        parts = [await self.delete(id, actor=Actor(actor.name)) for id in merged]
         redacted: set[str] = set()
         deleted: set[str] = set()
 
@@ -60,9 +59,7 @@ class Deleter:
             subjects |= {row.subject for row in own}
             await erase_reports(connection, subjects, lambda seen: profile_of(seen).terms)
 
-        relinked = await self._ledger.delete(
-            key, erase_copies, actor=actor, expected_revision=expected_revision
-        )
+        relinked = await self._ledger.delete(key, erase_copies, actor=actor)
         return Deletion(
             id=key,
             merged=[id for part in parts for id in (part.id, *part.merged)],

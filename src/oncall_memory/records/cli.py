@@ -1,15 +1,13 @@
 """The commands that list, show, write and change records."""
 
-import os
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.surfaces.client import Api, call, incident_path, segment, with_api
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption, with_app
+from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption
 from oncall_memory.surfaces.record_input import (
     QUEUED,
     CategoryOption,
@@ -29,25 +27,7 @@ from oncall_memory.surfaces.record_input import (
 )
 from oncall_memory.terminal.output import print_json, printable, progress, say
 
-if TYPE_CHECKING:
-    from oncall_memory.app import App
-
 _REVISIONS_AT_ONCE = 200
-
-
-def restore_backup(file: Path, *, replace: bool, demo: bool, as_json: bool) -> None:
-    from oncall_memory.ops.backup import restore_backup
-
-    async def work(app: "App") -> tuple[int, int]:
-        count = await restore_backup(app.database, file, replace=replace)
-        return count, (await app.indexing.catch_up()).pending
-
-    count, pending = with_app(work, demo=demo, hindsight=False)
-    if as_json:
-        print_json({"incidents": count, "pending": pending})
-    else:
-        later = f" Found by keyword only until Hindsight is up: {pending:,}." if pending else ""
-        say(f"Restored {count:,} incidents from {file}.{later}")
 
 
 def resolve(
@@ -123,32 +103,24 @@ def retire(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Take a record out of memory. It stays in the ledger, and can be restored."""
+    """Take a record out of memory. It stays in the ledger, and `unretire` brings it back."""
     signed = {"author": author, "expected_revision": expected_revision}
     _print_change(
         "Retired", call("POST", f"{incident_path(id)}/retire", demo=demo, **signed), as_json
     )
 
 
-def restore(
-    what: Annotated[
-        str, typer.Argument(metavar="FILE|ID", help="A backup, or a retired record's id.")
-    ],
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Discard what the ledger holds, for the backup.")
-    ] = False,
+def unretire(
+    id: IdArgument,
     author: AuthorOption = None,
     expected_revision: RevisionOption = None,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Restore the ledger from a backup, or bring a retired record back."""
-    if replace or what.endswith(".zip") or os.path.isfile(what):  # noqa: PTH113 (long ids raise)
-        restore_backup(Path(what), replace=replace, demo=demo, as_json=as_json)
-    else:
-        signed = {"author": author, "expected_revision": expected_revision}
-        restored = call("POST", f"{incident_path(what)}/restore", demo=demo, **signed)
-        _print_change("Restored", restored, as_json)
+    """Bring a retired record back."""
+    signed = {"author": author, "expected_revision": expected_revision}
+    restored = call("POST", f"{incident_path(id)}/restore", demo=demo, **signed)
+    _print_change("Brought back", restored, as_json)
 
 
 def undo(

@@ -16,21 +16,10 @@ from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.records import entries, rows, tables
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.erasing import erase_merged_text
-from oncall_memory.records.intake import (
-    RecordPatch,
-    admit_patch,
-    masked_id,
-    subject,
-)
-from oncall_memory.records.models import (
-    Incident,
-    Observation,
-    Remedy,
-    describe,
-    validate,
-)
+from oncall_memory.records.intake import RecordPatch, admit_patch, masked_id, subject
+from oncall_memory.records.models import Incident, Observation, Remedy, describe, validate
 from oncall_memory.records.outbox import enqueue
-from oncall_memory.records.retries import Request
+from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import FIELDS, Actor, Revision, versions
 from oncall_memory.records.timeline import forget_title, merged_from, merged_into
 
@@ -115,45 +104,27 @@ class Ledger:
             return await doubts_of(connection, incident)
 
     async def correct(
-        self,
-        incident_id: str,
-        changes: Mapping[str, Any],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
+        self, incident_id: str, changes: Mapping[str, Any], *, actor: Actor
     ) -> Incident:
         """Set the fields in `changes`, and keep later imports from setting them back."""
         sent = await admit_correction(changes)
         edit = partial(entries.corrected, sent=sent, author=actor.author)
-        return (
-            await self._edit(incident_id, actor, expected_revision, sent.content, edit)
-        ).incident
+        return (await self._edit(incident_id, actor, sent.content, edit)).incident
 
     async def add_remedies(
-        self,
-        incident_id: str,
-        remedies: Sequence[Remedy],
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
+        self, incident_id: str, remedies: Sequence[Remedy], *, actor: Actor
     ) -> Incident:
         sent = replace(await admit_patch({"remedies": list(remedies)}), adds_remedies=True)
         edit = partial(entries.corrected, sent=sent, author=actor.author)
-        return (
-            await self._edit(incident_id, actor, expected_revision, sent.content, edit)
-        ).incident
+        return (await self._edit(incident_id, actor, sent.content, edit)).incident
 
-    async def retire(
-        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> Incident:
+    async def retire(self, incident_id: str, *, actor: Actor) -> Incident:
         """Take a record out of memory, and keep it out of later imports."""
         values = {"status": "retired"}
         edit = partial(entries.revised, values=values, kind="retired", author=actor.author)
-        return (await self._edit(incident_id, actor, expected_revision, "retire", edit)).incident
+        return (await self._edit(incident_id, actor, "retire", edit)).incident
 
-    async def restore(
-        self, incident_id: str, *, actor: Actor, expected_revision: int | None = None
-    ) -> Incident:
+    async def restore(self, incident_id: str, *, actor: Actor) -> Incident:
         """Give a retired record the status that it had before."""
         author = actor.author
         changes = [c for revision in await self.revisions(incident_id) for c in revision.changes]
@@ -167,17 +138,10 @@ class Ledger:
             retired = entry.incident.status == "retired"
             return entries.revised(entry, values, "restored", author) if retired else entry
 
-        return (
-            await self._edit(incident_id, actor, expected_revision, "restore", restored)
-        ).incident
+        return (await self._edit(incident_id, actor, "restore", restored)).incident
 
     async def delete(
-        self,
-        incident_id: str,
-        erase_copies: EraseCopies,
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
+        self, incident_id: str, erase_copies: EraseCopies, *, actor: Actor
     ) -> list[str]:
         """Erase a record for good, and return the ids of those that were linked to it.
 
@@ -189,7 +153,7 @@ class Ledger:
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
             key = entry.incident.id
-            entries.expect(entry, expected_revision)
+            entries.expect(entry, actor.expected_revision)
             history = (await rows.load_revisions(connection, [key]))[key]
             merged = await erase_merged_text(connection, entry.incident, history, change)
             await connection.execute(delete(tables.incidents).where(tables.incidents.c.id == key))
@@ -203,21 +167,16 @@ class Ledger:
         return relinked
 
     async def _edit(
-        self,
-        incident_id: str,
-        actor: Actor,
-        expected_revision: int | None,
-        content: object,
-        edit: Callable[[Entry], Entry],
+        self, incident_id: str, actor: Actor, content: object, edit: Callable[[Entry], Entry]
     ) -> Entry:
         """Apply `edit` to one record, unless the request with this `content` is a retry."""
-        request = await Request.of(actor, content)
+        request = await IdempotentRequest.of(actor, content)
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
             scope = f"edit {entry.incident.id} "
             if await request.earlier(connection, [scope]):
                 return entry
-            entries.expect(entry, expected_revision)
+            entries.expect(entry, actor.expected_revision)
             entry = await asyncio.to_thread(edit, entry)
             await save_entry(connection, entry, change)
             await request.done(connection, scope, entry.incident.id)

@@ -20,7 +20,7 @@ from oncall_memory.records.models import (
 from oncall_memory.records.names import Services
 from oncall_memory.records.outbox import PENDING
 from oncall_memory.records.rows import SEARCHED, among, to_incident
-from oncall_memory.records.search import Match, Search
+from oncall_memory.records.search import SearchMatch, SearchQuery
 from oncall_memory.records.tables import incidents, outbox
 
 _columns = incidents.c
@@ -47,7 +47,7 @@ class Filters(FrozenModel):
     offset: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
 
 
-class Listed(FrozenModel):
+class IncidentSummary(FrozenModel):
     """A record without its logs, write-up and extra fields."""
 
     id: str
@@ -74,11 +74,11 @@ class Listed(FrozenModel):
     indexed: bool = Field(description="Memory is up to date with this record.")
     revision: int
     cut: list[str] = Field(default=[], description="Fields too long to list whole.")
-    matches: list[Match] = Field(default=[], description="Where `q` matched.")
+    matches: list[SearchMatch] = Field(default=[], description="Where `q` matched.")
 
 
-class Page(FrozenModel):
-    items: list[Listed]
+class IncidentPage(FrozenModel):
+    items: list[IncidentSummary]
     total: int
 
 
@@ -98,11 +98,11 @@ class Listing:
         self._database = database
         self._services = services
 
-    async def page(self, filters: Filters) -> Page:
+    async def page(self, filters: Filters) -> IncidentPage:
         conditions = await self._conditions(filters)
         if not filters.q:
             return await self._page(filters, conditions, [])
-        search = Search(filters.q)
+        search = SearchQuery(filters.q)
         first: list[ColumnElement[Any]] = [search.is_id().desc()]
         if filters.order in (None, "best"):
             first.append(search.rank().desc())
@@ -119,14 +119,14 @@ class Listing:
             }
         )
         items = [i.model_copy(update={"matches": matches.get(i.id, [])}) for i in page.items]
-        return Page(items=items, total=page.total)
+        return IncidentPage(items=items, total=page.total)
 
     async def _page(
         self,
         filters: Filters,
         conditions: list[ColumnElement[bool]],
         first: list[ColumnElement[Any]],
-    ) -> Page:
+    ) -> IncidentPage:
         time = _columns.listed_at if filters.order == "oldest" else _columns.listed_at.desc()
         record = func.coalesce(_columns.summary, _columns.record).label("record")
         indexed = (~exists().where(outbox.c.id == _columns.id, PENDING)).label("indexed")
@@ -141,12 +141,12 @@ class Listing:
             total = await connection.scalar(select(func.count(_columns.id)).where(*conditions))
             found = (await connection.execute(query)).mappings().all()
         items = [
-            Listed.model_validate(
+            IncidentSummary.model_validate(
                 {**row["record"], **row, "updated_at": row["updated_at"].astimezone(UTC)}
             )
             for row in found
         ]
-        return Page(items=items, total=total or 0)
+        return IncidentPage(items=items, total=total or 0)
 
     async def counts(self) -> Counts:
         query = select(_columns.status, func.count()).group_by(_columns.status)

@@ -33,7 +33,7 @@ class Lag(FrozenModel):
 
 
 @dataclass
-class Batch:
+class OutboxBatch:
     """Records that nobody else may send until this batch is over."""
 
     retain: list[Incident] = field(default_factory=list)
@@ -120,7 +120,7 @@ class Outbox:
             await connection.execute(update(state).where(state.c.bank.is_(None)).values(bank=bank))
 
     @asynccontextmanager
-    async def claim(self, size: int, only: str | None = None) -> AsyncIterator[Batch]:
+    async def claim(self, size: int, only: str | None = None) -> AsyncIterator[OutboxBatch]:
         """
         The next records that are due. The caller sends them and says how it went on the batch.
 
@@ -131,7 +131,7 @@ class Outbox:
             ids = await _lock(locks, size, only)
             before = await self._mark_sent(ids) if ids else []
             ids = [attempt.id for attempt in before]
-            batch = Batch()
+            batch = OutboxBatch()
             if ids:
                 wanted = rows.among(incidents.c.id, ids) & (incidents.c.status == "resolved")
                 found = (await locks.execute(rows.REMEMBERED.where(wanted))).all()

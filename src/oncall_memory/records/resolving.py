@@ -18,7 +18,7 @@ from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import MaskedRecord, RecordPatch, admit_patch, digest_of
 from oncall_memory.records.ledger import doubts_of, find_entry, load_entry, require_open, save_entry
 from oncall_memory.records.models import IDENTITY, FrozenModel, Incident
-from oncall_memory.records.retries import Request
+from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses
 
@@ -52,7 +52,6 @@ class Resolver:
         *,
         actor: Actor,
         diagnosis_id: str | None = None,
-        expected_revision: int | None = None,
         overwrite: bool | None = None,
         only_if_open: bool = False,
         dry_run: bool = False,
@@ -66,7 +65,7 @@ class Resolver:
         if str(record.get("status") or "resolved").strip().lower() != "resolved":
             raise InputError("status: a resolution's status is resolved", field="status")
         sent = await admit_patch(record)
-        request = await Request.of(actor, sent.content)
+        request = await IdempotentRequest.of(actor, sent.content)
         id = None if record.get("id") in (None, "") else sent.admitted.incident.id
 
         async def run(connection: AsyncConnection, change: int | None) -> tuple[Entry, list[str]]:
@@ -80,7 +79,7 @@ class Resolver:
             known, patch, warnings = await _target(
                 connection, sent, id, diagnosis_id, overwrite, keyed=bool(request.key)
             )
-            entries.expect(known, expected_revision)
+            entries.expect(known, actor.expected_revision)
             if known:
                 entry = await _revised(connection, known, patch, actor.author)
             else:

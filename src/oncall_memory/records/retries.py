@@ -20,7 +20,7 @@ from oncall_memory.records.tables import requests
 
 
 @dataclass(frozen=True)
-class Request:
+class IdempotentRequest:
     """A write that may be a retry. Without a key it never is.
 
     A key counts within a scope, such as the updates of one incident, so that a script may use one

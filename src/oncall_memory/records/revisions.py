@@ -139,13 +139,13 @@ def _same_start(old: list[Any], new: list[Any]) -> list[Any]:
 
 
 class _Exported(FrozenModel):
-    class Entry(FrozenModel):
+    class ExportedRevision(FrozenModel):
         at: OptionalTime
         kind: Kind
         author: OptionalName = None
         changes: list[Change] = []
 
-    revisions: list[Entry]
+    revisions: list[ExportedRevision]
 
 
 def read_revisions(exported: Sequence[object]) -> list[Revision]:
@@ -178,10 +178,11 @@ class _Signature(FrozenModel):
 
 @dataclass(frozen=True)
 class Actor:
-    """Who makes a write, and the key under which they may send it again."""
+    """Who makes a write, and the two guards that they may send with it."""
 
     name: str | None = None
-    idempotency_key: str | None = None
+    idempotency_key: str | None = None  # under which they may send it again
+    expected_revision: int | None = None  # of the record, as they last read it
 
     def or_named(self, name: str | None) -> "Actor":
         """With the name that a request gave, unless it has one already."""

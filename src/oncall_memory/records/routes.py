@@ -12,15 +12,8 @@ from oncall_memory.alerts.models import Episode
 from oncall_memory.app import App
 from oncall_memory.ops.deleting import Deletion
 from oncall_memory.records.decisions import Decision
-from oncall_memory.records.listing import Filters, Page, ServiceCount
-from oncall_memory.records.models import (
-    MAX_ITEMS,
-    MAX_NAME,
-    FrozenModel,
-    Incident,
-    Outcome,
-    Remedy,
-)
+from oncall_memory.records.listing import Filters, IncidentPage, ServiceCount
+from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, FrozenModel, Incident, Outcome, Remedy
 from oncall_memory.records.resolving import Resolution
 from oncall_memory.records.revisions import Revision
 from oncall_memory.retrieval.document import to_document
@@ -28,7 +21,7 @@ from oncall_memory.surfaces.http import (
     SPELLED_RIGHT,
     ActorDep,
     AppDep,
-    ExpectedRevision,
+    EditorDep,
     IncidentId,
     only_text,
 )
@@ -91,7 +84,7 @@ class RecordFields(_AnyFields):
 @needs("responder")
 async def resolve(
     app: AppDep,
-    actor: ActorDep,
+    actor: EditorDep,
     record: RecordFields,
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be kept.")] = False,
     diagnosis_id: Annotated[
@@ -105,7 +98,6 @@ async def resolve(
         ),
     ] = None,
     only_if_open: Annotated[bool, Query(description="Refuse unless `id` is still open.")] = False,
-    expected_revision: ExpectedRevision = None,
 ) -> Resolution:
     """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
     return await app.resolver.resolve(
@@ -114,14 +106,13 @@ async def resolve(
         overwrite=overwrite,
         only_if_open=only_if_open,
         diagnosis_id=diagnosis_id,
-        expected_revision=expected_revision,
         dry_run=dry_run,
     )
 
 
 @router.get("/incidents")
 @needs("viewer")
-async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> Page:
+async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> IncidentPage:
     return await app.listing.page(filters)
 
 
@@ -153,64 +144,43 @@ async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
 @router.patch("/incidents/{id}")
 @needs("responder")
 async def correct(
-    app: AppDep,
-    id: IncidentId,
-    changes: RecordFields,
-    actor: ActorDep,
-    expected_revision: ExpectedRevision = None,
+    app: AppDep, id: IncidentId, changes: RecordFields, actor: EditorDep
 ) -> IncidentDetail:
     """Change the sent fields. No later import sets them back."""
-    incident = await app.ledger.correct(
-        id,
-        changes.sent(),
-        actor=actor,
-        expected_revision=expected_revision,
-    )
+    incident = await app.ledger.correct(id, changes.sent(), actor=actor)
     return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/remedies")
 @needs("responder")
 async def add_remedies(
-    app: AppDep,
-    id: IncidentId,
-    added: AddedRemedies,
-    actor: ActorDep,
-    expected_revision: ExpectedRevision = None,
+    app: AppDep, id: IncidentId, added: AddedRemedies, actor: EditorDep
 ) -> IncidentDetail:
     """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
-    incident = await app.ledger.add_remedies(
-        id, added.remedies, actor=actor, expected_revision=expected_revision
-    )
+    incident = await app.ledger.add_remedies(id, added.remedies, actor=actor)
     return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/retire")
 @needs("responder")
-async def retire(
-    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
-) -> IncidentDetail:
+async def retire(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
     """Take it out of memory. The record stays, and no import revives it."""
-    incident = await app.ledger.retire(id, actor=actor, expected_revision=expected_revision)
+    incident = await app.ledger.retire(id, actor=actor)
     return await _changed(app, incident)
 
 
 @router.post("/incidents/{id}/restore")
 @needs("admin")
-async def restore(
-    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
-) -> IncidentDetail:
-    incident = await app.ledger.restore(id, actor=actor, expected_revision=expected_revision)
+async def restore(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
+    incident = await app.ledger.restore(id, actor=actor)
     return await _changed(app, incident)
 
 
 @router.delete("/incidents/{id}")
 @needs("admin")
-async def delete(
-    app: AppDep, id: IncidentId, actor: ActorDep, expected_revision: ExpectedRevision = None
-) -> Deletion:
+async def delete(app: AppDep, id: IncidentId, actor: EditorDep) -> Deletion:
     """Erase it for good, with its revisions. Other diagnoses that quote it lose only its part."""
-    return await app.deleter.delete(id, actor=actor, expected_revision=expected_revision)
+    return await app.deleter.delete(id, actor=actor)
 
 
 @router.post("/decisions/{id}/undo")

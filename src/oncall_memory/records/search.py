@@ -43,7 +43,7 @@ _BETWEEN_WORDS = "[^0-9a-z\u00c0-\u1fff\u3040-\ud7ff\n]*"
 _PART_START = r"(?:(?<![0-9a-z])|(?-i:(?<![A-Z])(?=[A-Z])|(?=[A-Z][a-z])))"
 
 
-class Match(FrozenModel):
+class SearchMatch(FrozenModel):
     """Where a search matched."""
 
     field: str
@@ -126,7 +126,7 @@ class _Term:
         return start + _BETWEEN_WORDS.join(self.words) + (end if closed else "")
 
 
-class Search:
+class SearchQuery:
     """A query: words in any order and form, and "phrases in quotes". All must occur."""
 
     def __init__(self, query: str) -> None:
@@ -163,11 +163,11 @@ class Search:
 
     def matches(
         self, incident: Incident, notes: str | None, *, fragments: bool = False
-    ) -> list[Match]:
+    ) -> list[SearchMatch]:
         """The first place of each term, in the weightiest fields."""
         patterns = [term.pattern(fragment=fragments) for term in self._terms]
         missing = list(patterns)
-        found: list[Match] = []
+        found: list[SearchMatch] = []
         for field, text in _texts(incident, notes):
             plain = text if text.isascii() else "".join(map(_plain_letter, text))
             while len(found) < _MOST_MATCHES and (hit := _first(missing, plain)):
@@ -176,7 +176,9 @@ class Search:
                 missing = [p for p in missing if p not in {h.re for h in (hit, *hits)}]
                 excerpt = f"{'…' * (start > 0)}{text[start:end]}{'…' * (end < len(text))}"
                 words = dict.fromkeys(" ".join(text[slice(*h.span())].split()) for h in hits)
-                found.append(Match(field=field, excerpt=" ".join(excerpt.split()), words=[*words]))
+                found.append(
+                    SearchMatch(field=field, excerpt=" ".join(excerpt.split()), words=[*words])
+                )
             if not missing or len(found) == _MOST_MATCHES:
                 break
         return found

@@ -18,7 +18,7 @@ from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import admit, admit_patch, digest_of, offloaded, size_of
 from oncall_memory.records.ledger import find_entry, load_entry, require_open, save_entry
 from oncall_memory.records.models import MAX_LOGS, Incident, Observation
-from oncall_memory.records.retries import Request
+from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses, incidents
 from oncall_memory.records.timeline import Event, Update, append, merge_partners, merged_into, read
@@ -52,7 +52,7 @@ class Timelines:
         record = await offloaded(size_of(new), admit, new)
         id = record.incident.id
         as_sent = dict(record.incident.seen()) | {"occurred_at": seen.occurred_at}
-        request = await Request.of(actor, [as_sent, origin])
+        request = await IdempotentRequest.of(actor, [as_sent, origin])
         async with self._database.writing() as (connection, change):
             if first := await request.earlier(connection, ["open"]):
                 return str(first.incident_id)
@@ -75,7 +75,6 @@ class Timelines:
         actor: Actor,
         origin: str | None = None,
         at: datetime | None = None,
-        expected_revision: int | None = None,
     ) -> str:
         """Add all of an update or none of it, and return the id of the incident that has it.
 
@@ -85,7 +84,7 @@ class Timelines:
         author = actor.author
         text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
         tried = replace(await admit_patch({"remedies": sent.remedies}), adds_remedies=True)
-        request = await Request.of(actor, [text, logs, tried.admitted.incident.remedies])
+        request = await IdempotentRequest.of(actor, [text, logs, tried.admitted.incident.remedies])
         joined = None
         if logs:  # digested before the ledger is locked, since that is slow
             async with self._database.reading() as connection:
@@ -103,7 +102,7 @@ class Timelines:
                 return id
             if entry.incident.status == "retired":
                 await require_open(connection, entry.incident)
-            entries.expect(named, expected_revision)
+            entries.expect(named, actor.expected_revision)
             if text or logs:
                 note = Event(
                     at=at or datetime.now(UTC),

@@ -12,8 +12,7 @@ from oncall_memory.db.database import Database
 from oncall_memory.db.schema import state
 from oncall_memory.errors import NotFoundError
 from oncall_memory.records import rows
-from oncall_memory.records.decision_store import in_force, store
-from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.records.decisions import Edit, NewDecision, in_force, store
 from oncall_memory.records.intake import masked_and_shortened, offloaded, size_of, subject
 from oncall_memory.records.models import Observation, validate
 from oncall_memory.records.revisions import Actor

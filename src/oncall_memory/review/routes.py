@@ -8,7 +8,7 @@ from oncall_memory.access.models import needs
 from oncall_memory.records.models import Incident
 from oncall_memory.review.decisions import ReviewDecision
 from oncall_memory.review.models import ReviewQueue, ReviewTask
-from oncall_memory.surfaces.http import ActorDep, AppDep, ExpectedRevision, IncidentId, only_text
+from oncall_memory.surfaces.http import AppDep, EditorDep, IncidentId, only_text
 
 router = APIRouter(prefix="/api", tags=["review"], dependencies=[Depends(only_text)])
 
@@ -33,22 +33,16 @@ async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
 @router.post("/incidents/{id}/review")
 @needs("responder")
 async def save_review(
-    app: AppDep,
-    actor: ActorDep,
-    id: IncidentId,
-    decision: ReviewDecision,
-    expected_revision: ExpectedRevision = None,
+    app: AppDep, actor: EditorDep, id: IncidentId, decision: ReviewDecision
 ) -> Incident:
     """Write the accepted sentences as the record's cause and remedies, and reject the others."""
     store = app.findings.store
-    return await store.review(id, decision, actor=actor, expected_revision=expected_revision)
+    return await store.review(id, decision, actor=actor)
 
 
 @router.post("/incidents/{id}/review/undo")
 @needs("responder")
-async def undo_review(
-    app: AppDep, actor: ActorDep, id: IncidentId, expected_revision: ExpectedRevision = None
-) -> Incident:
+async def undo_review(app: AppDep, actor: EditorDep, id: IncidentId) -> Incident:
     """Take back the last review. What was changed since stays."""
-    review = await app.findings.store.last_review(id, expected_revision)
+    review = await app.findings.store.last_review(id, actor)
     return (await app.decisions.undo(review, actor=actor))[0]

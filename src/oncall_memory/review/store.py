@@ -15,12 +15,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows
-from oncall_memory.records.decision_store import IN_FORCE, in_force, store
-from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.records.decisions import IN_FORCE, Edit, NewDecision, in_force, store
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.ledger import load_entry
 from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy
-from oncall_memory.records.retries import Request
+from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import AUTOMATIC_KINDS, Actor
 from oncall_memory.records.tables import decisions, incidents
 from oncall_memory.review.decisions import ReviewDecision, decided, rejected_by
@@ -115,21 +114,14 @@ class FindingStore:
                     write_up = replace(write_up, incident=merged, change=change)
                 await _note(connection, write_up, asked_model=asked_model or write_up.asked_model)
 
-    async def review(
-        self,
-        incident_id: str,
-        review: ReviewDecision,
-        *,
-        actor: Actor,
-        expected_revision: int | None = None,
-    ) -> Incident:
+    async def review(self, incident_id: str, review: ReviewDecision, *, actor: Actor) -> Incident:
         """Write what was accepted as this person's cause and remedies, and drop the rest."""
-        request = await Request.of(actor, [incident_id, review])
+        request = await IdempotentRequest.of(actor, [incident_id, review])
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
             if await request.earlier(connection, ["review"]):
                 return entry.incident
-            entries.expect(entry, expected_revision)
+            entries.expect(entry, actor.expected_revision)
             incident, before = entry.incident, await _load(connection, entry)
             values = decided(incident, review, await _imported_remedies(connection, entry))
             if not before.is_reviewed or incident.model_copy(update=values) != incident:
@@ -141,11 +133,11 @@ class FindingStore:
             await request.done(connection, "review", incident.id)
         return entry.incident
 
-    async def last_review(self, incident_id: str, expected_revision: int | None = None) -> str:
+    async def last_review(self, incident_id: str, actor: Actor) -> str:
         """Return the id of the record's last review that has not been undone."""
         async with self._database.snapshot() as connection:
             entry = await load_entry(connection, incident_id)
-            entries.expect(entry, expected_revision)
+            entries.expect(entry, actor.expected_revision)
             reviews = await in_force(connection, "review", [entry.incident.id])
         if not reviews:
             raise ConflictError("This incident has no review to undo.")

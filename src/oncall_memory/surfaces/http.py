@@ -1,6 +1,7 @@
 """What routers depend on."""
 
 import re
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Annotated
 from urllib.parse import unquote
@@ -33,6 +34,17 @@ async def _actor(
 ) -> Actor:
     """Who sent the request. Every route that writes gets its actor from here."""
     return Actor(request.state.caller.actor.or_named(author).name, idempotency_key)
+
+
+async def _editor(
+    actor: Annotated[Actor, Depends(_actor)],
+    expected_revision: Annotated[
+        int | None,
+        Query(ge=0, description="The revision that was read. 409 unless it is still the latest."),
+    ] = None,
+) -> Actor:
+    """Return the sender of a change to one record, with the revision that they read."""
+    return replace(actor, expected_revision=expected_revision)
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:
@@ -86,8 +98,5 @@ def _holds_no_text(value: object) -> bool:
 AppDep = Annotated[App, Depends(get_app)]
 IncidentId = Annotated[str, Depends(_incident_id)]
 ActorDep = Annotated[Actor, Depends(_actor)]
-ExpectedRevision = Annotated[
-    int | None,
-    Query(ge=0, description="The revision that was read. 409 unless it is still the latest."),
-]
+EditorDep = Annotated[Actor, Depends(_editor)]
 SPELLED_RIGHT = [Depends(no_misspelt_field)]

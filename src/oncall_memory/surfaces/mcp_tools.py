@@ -86,6 +86,6 @@ class GuardedServer(MCPServer):
                 raise ToolError(f"{name} has no argument {named}. It takes {', '.join(known)}.")
 
 
-def tool_actor(name: str | None) -> Actor:
+def tool_actor(name: str | None, expected_revision: int | None = None) -> Actor:
     """Who was authenticated or, failing that, the `name` that the agent gave."""
-    return _caller.get().actor.or_named(name)
+    return Actor(_caller.get().actor.or_named(name).name, expected_revision=expected_revision)

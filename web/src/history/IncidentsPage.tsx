@@ -89,7 +89,7 @@ export function IncidentsPage() {
 
 const IN_EVERY_ROW = ["title", "id", "service", "category"];
 
-function Row({ incident }: { incident: Schemas["Listed"] }) {
+function Row({ incident }: { incident: Schemas["IncidentSummary"] }) {
   const { id, title, service, occurred_at, category, status, root_cause, description } = incident;
   const failures = incident.remedies.filter(
     ({ outcome }) => outcome === "FAILED" || outcome === "MADE_WORSE",
