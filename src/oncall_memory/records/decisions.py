@@ -32,7 +32,7 @@ from oncall_memory.records.tables import decisions
 IN_FORCE = decisions.c.undone_at.is_(None)
 _LONGEST_SUMMARY = 500
 
-DecisionKind = Literal["review", "label", "split", "relevance", "action_item"]
+DecisionKind = Literal["review", "label", "split", "relevance", "action_item", "duplicate"]
 
 
 class Decision(FrozenModel):
