@@ -58,6 +58,7 @@ STORY = (
     ("record", "folder", "services"),
     [
         ({"title": "Traefik pods Pending on Cloud Platform"}, "", ["Traefik"]),
+        ({"title": "20260301-TraefikDNSOutage"}, "", ["Traefik"]),
         ({"title": "Pods stay down"}, "", []),
         ({"title": "Pods stay down"}, "Order_Service", ["order-service"]),
         ({"title": "Order service is slow"}, "2026", ["order-service"]),

@@ -16,6 +16,7 @@ _WORD = re.compile(r"[^\W_]+(?:[._-][^\W_]+)*")  # whole, so `payments-api-v2` i
 # A word in mid-sentence, where only a name has a capital, and the word after it.
 _MID_SENTENCE = re.compile(r"(?<=[a-z,] )([^\W\d_][^\W_]+)(?![\w/@:-]|\.\w)(?= ?(\w*))")
 _NOT_POSSESSIVE = re.compile(r"[^\W_]++(?!['’]s)")  # "From Kim's notes" names no service
+_RUN_TOGETHER = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")  # Mail|DNS|Outage
 _NOT_SERVICES = {
     *map(str.casefold, [*calendar.month_name, *calendar.month_abbr, *calendar.day_name]),
     *"""utc cet cest bst gmt pst pdt est edt cpu ram http https api url ip ips pr id oom ssl tls
@@ -60,7 +61,10 @@ class ServiceGuesser:
 
     def subjects(self, incident: Incident) -> list[str]:
         """List the products and components that the title of a write-up names."""
-        words = _NOT_POSSESSIVE.findall(incident.title.casefold()) if incident.narrative else ()
+        words: list[str] = []
+        for word in _NOT_POSSESSIVE.findall(incident.title) if incident.narrative else ():
+            parts = [word] if word.casefold() in self._names else _RUN_TOGETHER.split(word)
+            words += map(str.casefold, parts)
         return [self._names[word] for word in dict.fromkeys(words) if word in self._names]
 
 
@@ -81,7 +85,7 @@ def _proper_names(write_ups: Sequence[str]) -> dict[str, str]:
     return {
         word.casefold(): word
         for word, count in reversed(uses.most_common())
-        if not word.islower() and count >= max(_LEAST_MENTIONS, uses[word.lower()] / 2)
+        if not word.islower() and count >= max(_LEAST_MENTIONS, uses[word.lower()] / 3)
         if spread[word.casefold()] <= max(_FEW, len(found) / 3)
         if 2 * halves[word] <= count and _fits(word)
     }
