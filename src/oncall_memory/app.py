@@ -52,7 +52,7 @@ DEMO_SCHEMA = "oncall_demo"
 
 
 class App:
-    """What routes, commands and MCP call. A service is a class in its own file, and a line here."""
+    """Every service of the product, for routes, commands and MCP tools to call."""
 
     def __init__(
         self, settings: Settings, endpoints: Endpoints, database: Database, progress: Progress
@@ -147,7 +147,7 @@ class App:
 
     @cached_property
     def gateway(self) -> Gateway | None:
-        """Made on first use, so that commands that ask no model need no key."""
+        """The language model's client, or None. It is made on first use, when it needs a key."""
         from oncall_memory.llm.factory import make_gateway
 
         return make_gateway(self.settings, before_call=self.rate_limit.wait)
@@ -161,7 +161,7 @@ class App:
 async def open_app(
     settings: Settings, progress: Progress = lambda message: None, *, hindsight: bool = True
 ) -> AsyncIterator[App]:
-    """Yields once the ledger is up; Hindsight may still be starting, or not be asked for."""
+    """Connect to the ledger, migrate it and yield the `App`. Hindsight may still be starting."""
     async with AsyncExitStack() as stack:
         services = open_services(settings, progress, hindsight=hindsight)
         endpoints = await stack.enter_async_context(entered(services))

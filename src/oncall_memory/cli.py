@@ -124,6 +124,7 @@ def oncall(
 
 
 def main() -> None:
+    """Run the `oncall` command, and print any error as one masked line."""
     if sys.platform == "win32":
         sys.exit("Error: OnCall Memory does not run on Windows itself. Use WSL 2 or Docker.")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -39,6 +39,8 @@ State = Literal["ok", "warning", "failed"]
 
 
 class Check(FrozenModel):
+    """What `oncall doctor` found about one part, and what to do about it."""
+
     part: Part
     state: State
     finding: str
@@ -50,9 +52,10 @@ class _Probe(BaseModel):
 
 
 async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check]:
+    """Check the database, connectors, Hindsight, its index and the model, one after another."""
     try:
         async with open_app(settings, progress) as app:
-            async for check in _storage(app):
+            async for check in _check_storage(app):
                 yield check
     except OncallError as error:
         advice = (
@@ -61,11 +64,11 @@ async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check
             else f"See the logs in {settings.home / 'logs'}, and check that its disk has room."
         )
         yield Check(part="database", state="failed", finding=str(error), advice=advice)
-    yield await _model(settings)
+    yield await _check_model(settings)
 
 
 async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator[Check]:
-    """Four sample incidents: enough to show a model that is unfit, not to rank good ones."""
+    """Try the model on four sample incidents: enough to show one unfit, not to rank good ones."""
     gateway = make_gateway(settings)
     if gateway is None:
         raise InputError("No model is set. Set ONCALL_MODEL or GROQ_API_KEY, and try again.")
@@ -107,7 +110,7 @@ async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator
         yield Check(part="cost", state="ok", finding=finding)
 
 
-async def _storage(app: App) -> AsyncIterator[Check]:
+async def _check_storage(app: App) -> AsyncIterator[Check]:
     await app.database.check_room()
     await app.database.check_writable()
     try:
@@ -123,7 +126,7 @@ async def _storage(app: App) -> AsyncIterator[Check]:
         part="database", state="warning" if advice else "ok", finding=finding, advice=advice
     )
     for connector in await app.connectors.all():
-        yield _connector(connector)
+        yield _check_connector(connector)
 
     if not await app.indexing.wait_for_hindsight():
         advice = (
@@ -136,10 +139,10 @@ async def _storage(app: App) -> AsyncIterator[Check]:
         yield Check(part="hindsight", state="failed", finding=finding, advice=advice)
         return
     yield Check(part="hindsight", state="ok", finding=f"It answers. The bank is {app.memory.name}.")
-    yield await _index(app)
+    yield await _check_index(app)
 
 
-def _connector(connector: Connector) -> Check:
+def _check_connector(connector: Connector) -> Check:
     name, since = connector.config.name, connector.succeeded_at
     error = connector.last_run and connector.last_run.error
     last = f"was last synced at {since:%F %H:%M} UTC" if since else "has never been synced"
@@ -151,7 +154,7 @@ def _connector(connector: Connector) -> Check:
     return Check(part="connector", state=state, finding=finding, advice=advice)
 
 
-async def _index(app: App) -> Check:
+async def _check_index(app: App) -> Check:
     lag, (expected, _) = await app.outbox.lag(), await app.outbox.expected()
     held = await app.memory.count()
     if lag.stuck or held < expected:
@@ -165,7 +168,7 @@ async def _index(app: App) -> Check:
     return Check(part="index", state="ok", finding=f"Up to date, with {expected:,} incidents.")
 
 
-async def _model(settings: Settings) -> Check:
+async def _check_model(settings: Settings) -> Check:
     try:
         gateway = make_gateway(settings)
     except OncallError as error:

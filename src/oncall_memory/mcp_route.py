@@ -13,7 +13,7 @@ MCP_PATHS = ("/mcp", "/mcp/")
 
 
 class McpRoute:
-    """Loaded at the first call, so that a server starts as fast without it."""
+    """An ASGI app that serves MCP. It loads at the first call, so that a server starts sooner."""
 
     def __init__(self, app: App, max_body: int) -> None:
         self._app = app
@@ -29,6 +29,7 @@ class McpRoute:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Accept MCP calls while this is open."""
         self._ready = asyncio.get_running_loop().create_future()
         task = asyncio.create_task(self._run(self._ready))
         try:

@@ -68,7 +68,7 @@ ROUTERS = (
 def create_app(
     app: App, *, host: str = "127.0.0.1", port: int = 8000, static: Path = STATIC
 ) -> FastAPI:
-    """Serve it in the event loop that opened `app`. `host` is the address to be listened on."""
+    """Make the whole web server for the address `host`. Run it in the loop that opened `app`."""
     check_listening(app.settings, host)
     warn_if_nobody_can_get_in(app.settings)
     _ = app.gateway  # a model that is set up wrongly is reported now, not at the first incident
@@ -88,13 +88,14 @@ def create_app(
 
 
 def guarded_routes(app: App) -> Guards:
-    """The API alone, with no pages and no background work, for a command that finds no server."""
+    """Make the API with no pages and no background work, for a command that finds no server."""
     api = routes()
     api.state.oncall = app
     return Guards(api, app, "localhost")
 
 
 def routes() -> FastAPI:
+    """Make a FastAPI app with every feature's routes, not yet tied to an `App`."""
     api = FastAPI(
         title="OnCall Memory",
         version=VERSION,
@@ -115,13 +116,13 @@ def routes() -> FastAPI:
 
 
 async def health(app: AppDep, request: Request) -> Health:
-    """Needs no token, but without one it gives only the states."""
+    """Report the state of the ledger, Hindsight and the model. Details need a token."""
     report = await app.health.report()
     return report if request.state.caller else report.public()
 
 
 async def ready(app: AppDep) -> dict[str, bool]:
-    """For probes: 503 unless the ledger takes writes. A server still answers without Hindsight."""
+    """Tell a probe whether the ledger takes writes: 200 or 503. Hindsight may be down."""
     try:
         await app.database.check_room()
     except UnavailableError:  # why is for those with a token, at /api/health
@@ -131,6 +132,7 @@ async def ready(app: AppDep) -> dict[str, bool]:
 
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
+    """Run the server's background work: indexing, expiry, jobs, MCP and Slack."""
     app = api.state.oncall
     async with (
         app.indexing.keeping_up(),
@@ -143,6 +145,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
 
 
 def _slack(app: App) -> AbstractAsyncContextManager[object]:
+    """Listen to Slack while this is open, if that is set up."""
     if not app.settings.slack_listens:
         return nullcontext()
     from oncall_memory.slack.listeners import listening  # Bolt is slow to import

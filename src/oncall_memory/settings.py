@@ -50,6 +50,8 @@ Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
 class Settings(BaseSettings):
+    """Everything that can be configured. docs/reference.md describes each."""
+
     model_config = SettingsConfigDict(env_prefix="ONCALL_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(default_factory=lambda: user_data_path("oncall-memory"))

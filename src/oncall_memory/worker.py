@@ -9,7 +9,10 @@ from oncall_memory.slack.worker import Conversation
 
 
 def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncContextManager[None]:
-    """Take jobs while this is open. Links lead to `site`, unless ONCALL_PUBLIC_URL is set."""
+    """Handle the jobs of alerts, Slack, findings and connectors while this is open.
+
+    Links in their messages lead to `site`, unless ONCALL_PUBLIC_URL is set.
+    """
     site = app.settings.public_url or site
     alerts = AlertResponder(app, site)
     consumers = [Consumer(app.alert_jobs.queue, alerts.handle, recover=app.alert_jobs.recover)]

@@ -19,7 +19,9 @@ def _secret() -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Credentials:
+class ServiceSecrets:
+    """The generated passwords and key of one home's Postgres and Hindsight."""
+
     oncall_password: str = field(default_factory=_secret)
     hindsight_password: str = field(default_factory=_secret)
     hindsight_key: str = field(default_factory=_secret)
@@ -27,9 +29,11 @@ class Credentials:
 
 @dataclass(frozen=True)
 class Access:
+    """The ports and secrets with which to reach one home's Postgres and Hindsight."""
+
     postgres_port: int
     hindsight_port: int
-    credentials: Credentials
+    credentials: ServiceSecrets
 
     @property
     def database_url(self) -> str:
@@ -54,17 +58,18 @@ def read_access(folder: Folder) -> Access:
             f"Files in {folder.root} were removed while in use. "
             "Stop every oncall command on this home, then try again."
         )
-    return Access(ports["postgres"], ports["hindsight"], Credentials(**credentials))
+    return Access(ports["postgres"], ports["hindsight"], ServiceSecrets(**credentials))
 
 
 def prepare_access(folder: Folder, *, keep_ports: bool) -> None:
-    """Make what is missing. A home keeps its ports from run to run for as long as they are free.
+    """Write the home's ports and secrets, making any that are missing.
 
-    `keep_ports` is for when running commands already know them.
+    A home keeps its ports for as long as they are free. `keep_ports` keeps them regardless, for
+    when running commands already know them.
     """
     stored = read_json(folder.credentials) or {}
-    if stored.keys() != {item.name for item in fields(Credentials)}:
-        write_json(folder.credentials, asdict(Credentials()))
+    if stored.keys() != {item.name for item in fields(ServiceSecrets)}:
+        write_json(folder.credentials, asdict(ServiceSecrets()))
     folder.credentials.chmod(0o600)
 
     previous = read_json(folder.ports) or {}

@@ -17,11 +17,13 @@ logger = logging.getLogger(__name__)
 
 
 class Service(Protocol):
+    """A server program that the supervisor can start, check and stop."""
+
     name: str
     log: Path
 
     def activity(self) -> str:
-        """What the user is waiting for while it starts."""
+        """Say what the user is waiting for while it starts."""
 
     def start(self) -> subprocess.Popen[bytes]: ...
 
@@ -30,7 +32,9 @@ class Service(Protocol):
     def stop(self) -> None: ...
 
 
-class Child:
+class SupervisedService:
+    """Keeps one service running, and reports each change of its status."""
+
     def __init__(self, service: Service, on_change: Callable[[], None]) -> None:
         self.status = ServiceStatus()
         self._service = service
@@ -40,8 +44,8 @@ class Child:
         self._failures = 0
         self._next_start = 0.0
 
-    def tend(self) -> None:
-        """Take the next step. A failure to start stays on show until a later start succeeds."""
+    def supervise(self) -> None:
+        """Start the service, or check on it. A failed start is shown until a later one works."""
         if self._process is None:
             if time.monotonic() >= self._next_start:
                 self._start()
@@ -51,12 +55,14 @@ class Child:
             logs.rotate(self._service.log)
         elif self._service.is_ready():
             self._failures = 0
-            self._show(ServiceStatus("ready", f"{self._service.name} is ready", self._process.pid))
+            self._set_status(
+                ServiceStatus("ready", f"{self._service.name} is ready", self._process.pid)
+            )
         elif not self._failures:
-            self._show(ServiceStatus("starting", self._service.activity(), self._process.pid))
+            self._set_status(ServiceStatus("starting", self._service.activity(), self._process.pid))
 
     def stop(self) -> None:
-        """Stop it cleanly. A later `tend` starts it again."""
+        """Stop the service cleanly. A later `supervise` starts it again."""
         process, self._process = self._process, None
         self._failures, self._next_start = 0, 0.0
         self.status = ServiceStatus()
@@ -69,7 +75,7 @@ class Child:
 
     def _start(self) -> None:
         if not self._failures:
-            self._show(ServiceStatus("starting", self._service.activity()))
+            self._set_status(ServiceStatus("starting", self._service.activity()))
         logs.rotate(self._service.log)
         self._log_start = logs.size(self._service.log)
         try:
@@ -81,18 +87,21 @@ class Child:
         self._process = None
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         if self.status.state == "ready":
-            self._show(ServiceStatus("starting", f"{self._service.name} {how}; restarting it"))
+            self._set_status(
+                ServiceStatus("starting", f"{self._service.name} {how}; restarting it")
+            )
         else:
             self._fail(logs.reason(self._service.log, self._log_start) or f"it {how}")
 
     def _fail(self, reason: str) -> None:
+        """Report a failed start, and put off the next one for longer each time."""
         self._next_start = time.monotonic() + min(2 ** min(self._failures, 10), LONGEST_PAUSE)
         self._failures += 1
         name, log = self._service.name, self._service.log
         message = f"{name} did not start: {reason.rstrip('.')}. Its log is {log}"
-        self._show(ServiceStatus("failed", message))
+        self._set_status(ServiceStatus("failed", message))
 
-    def _show(self, status: ServiceStatus) -> None:
+    def _set_status(self, status: ServiceStatus) -> None:
         previous, self.status = self.status, status
         if status.message != previous.message:
             logger.info(status.message)

@@ -21,6 +21,8 @@ from oncall_memory.text.embedding_files import model_folder
 
 @dataclass(frozen=True)
 class ServiceStatus:
+    """Whether one embedded service is up, with a message for the user."""
+
     state: Literal["waiting", "starting", "ready", "failed"] = "waiting"
     message: str = ""
     pid: int | None = None
@@ -28,7 +30,7 @@ class ServiceStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """What the supervisor publishes. `run` tells one supervisor from the next."""
+    """The state of a home's services, as its supervisor publishes it. `run` names that one."""
 
     run: str
     supervisor_pid: int | None = None
@@ -38,6 +40,8 @@ class Status:
 
 
 class Folder:
+    """The paths of the files that the embedded services keep in one home."""
+
     def __init__(self, home: Path) -> None:
         self.home = home
         self.root = home / "services"
@@ -63,7 +67,7 @@ class Folder:
 
     @property
     def tag(self) -> str:
-        """Marks this home's processes. It follows the folder if moved, and differs in a copy."""
+        """A name that marks this home's processes. A moved home keeps it, and a copy does not."""
         stat = self.root.stat()
         return "oncall-" + hashlib.sha256(f"{stat.st_dev}:{stat.st_ino}".encode()).hexdigest()[:16]
 
@@ -72,7 +76,7 @@ class Folder:
 
     @contextmanager
     def gate(self) -> Iterator[None]:
-        """Held to join, to leave, to test a lock and to shut down, so that those never overlap."""
+        """Hold the lock under which commands and the supervisor start and stop, one at a time."""
         descriptor = lock(self.root / "gate.lock", fcntl.LOCK_EX)
         try:
             yield
@@ -109,7 +113,7 @@ def is_locked(path: Path) -> bool:
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
-    """None if the file is missing or damaged: each of ours can be made again."""
+    """Read a JSON object, or return None if the file is missing or damaged."""
     try:
         value = json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):

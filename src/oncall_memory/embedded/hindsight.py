@@ -64,7 +64,7 @@ def _settings() -> dict[str, str]:
 
 
 def environment(folder: Folder, own: dict[str, str]) -> dict[str, str]:
-    """For a Hindsight that runs in `folder.root`. `own` holds its address, database and key."""
+    """Build the environment of a Hindsight in `folder`. `own` has its address, database and key."""
     # The nearest .env at or above Hindsight's working folder overrides its environment.
     (folder.root / ".env").write_text("")
     usual, model = _settings(), folder.embedding_model
@@ -83,6 +83,8 @@ def environment(folder: Folder, own: dict[str, str]) -> dict[str, str]:
 
 
 class Hindsight:
+    """Starts, checks and stops one home's Hindsight server."""
+
     name = "Hindsight"
 
     def __init__(self, folder: Folder, access: Access) -> None:
@@ -122,10 +124,11 @@ class Hindsight:
 
     def stop(self) -> None:
         # One that is still starting has nothing to finish, and can be slow to notice a signal.
-        end_hindsight(self._folder, patience=10 if self.is_ready() else 1)
+        end_hindsight(self._folder, timeout=10 if self.is_ready() else 1)
 
 
-def end_hindsight(folder: Folder, patience: float = 5) -> None:
+def end_hindsight(folder: Folder, timeout: float = 5) -> None:
+    """Stop this home's Hindsight, also one that a killed supervisor left."""
     ending = ["-m", MODULE, folder.tag]
     found = processes.find(lambda command: command[-3:] == ending, {os.geteuid()})
-    processes.end(found, signal.SIGTERM, patience)
+    processes.end(found, signal.SIGTERM, timeout)

@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _use_openai_timeouts() -> None:
-    """Hindsight 1.2 gives OpenAI's client httpx's `Timeout`, which that client now refuses."""
+    """Make Hindsight 1.2 pass OpenAI's own `Timeout`, since OpenAI's client refuses httpx's."""
     import openai
     from hindsight_api.engine.llm_transport import build_sdk_timeout
 

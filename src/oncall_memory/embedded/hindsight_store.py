@@ -1,4 +1,4 @@
-"""Hindsight's own Postgres store, less work that a bank will never use. Hindsight loads this.
+"""A plug-in for Hindsight that skips work which a bank will never use.
 
 Retain links each passage to its neighbours in meaning and in time. Only the graph and temporal
 strategies follow those links, so a bank that has turned both off does without them.
@@ -15,6 +15,8 @@ _USES_LINKS = """
 
 
 class LeanMemories(PostgresMemories):
+    """Hindsight's Postgres store, making links between passages only for banks that use them."""
+
     async def compute_semantic_links_ann(self, **arguments: Any) -> list[tuple[Any, ...]]:
         if await _uses_links(**arguments):
             return await super().compute_semantic_links_ann(**arguments)

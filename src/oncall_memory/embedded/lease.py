@@ -45,6 +45,8 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Endpoints:
+    """The addresses of the Postgres and Hindsight that this process uses."""
+
     database_url: str = field(repr=False)
     # Empty only if Hindsight was not asked for and nothing embedded is running.
     hindsight_url: str
@@ -63,7 +65,10 @@ class Endpoints:
 def open_services(
     settings: Settings, progress: Progress, *, hindsight: bool = True
 ) -> Iterator[Endpoints]:
-    """Yield as soon as Postgres is up. Hindsight may still be starting, at its known URL."""
+    """Yield where Postgres and Hindsight are, starting embedded ones for those not configured.
+
+    It yields as soon as Postgres is up. Hindsight may still be starting, at its known URL.
+    """
     database_url = settings.database_url.get_secret_value() if settings.database_url else ""
     url = settings.hindsight_url or ""
     key = settings.hindsight_key.get_secret_value() if settings.hindsight_key else None
@@ -111,7 +116,7 @@ class _Lease:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The last to leave returns only when the services have stopped."""
+        """Give up the lease. The last holder returns only when the services have stopped."""
         self._closing.set()
         folder = self._folder
         with suppress(FileNotFoundError):  # the home was deleted; the supervisor notices too
@@ -151,6 +156,7 @@ class _Lease:
     def _wait_for(
         self, name: str, pick: Callable[[Status], ServiceStatus], say: Progress
     ) -> Status:
+        """Block until the service that `pick` selects is ready, and raise if it cannot start."""
         deadline = time.monotonic() + START_TIMEOUT
         give_up_at = self._runs_seen + _SUPERVISOR_TRIES
         said = ""
@@ -172,7 +178,7 @@ class _Lease:
         raise UnavailableError(f"{name} is not up after {START_TIMEOUT:.0f} s. Its log is {log}")
 
     def _status(self) -> Status:
-        """The status of a live supervisor that knows what this command needs."""
+        """Return the services' status, first starting a supervisor if none is alive."""
         folder = self._folder
         with folder.gate():
             if self._closing.is_set():
@@ -207,7 +213,7 @@ class _Lease:
 
 
 def _start_supervisor(folder: Folder) -> None:
-    """Call it inside the gate. The new process is handed its lock already taken."""
+    """Start the home's supervisor process, with its lock taken. Call it inside the gate."""
     supervisor.clear_up(folder)
     prepare_access(folder, keep_ports=is_locked(folder.lease_lock))
     run = uuid.uuid4().hex
@@ -234,7 +240,7 @@ def _start_supervisor(folder: Folder) -> None:
 
 @asynccontextmanager
 async def entered(manager: AbstractContextManager[Value]) -> AsyncIterator[Value]:
-    """`with manager`, off the event loop. If cancelled while entering, it is left once entered."""
+    """Enter and leave a blocking context manager off the event loop, even if cancelled."""
     future: Future[Value] = Future()
     future.set_running_or_notify_cancel()
 

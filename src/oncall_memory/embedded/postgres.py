@@ -46,6 +46,8 @@ _FIXED = {
 
 
 class Postgres:
+    """Creates, starts, checks and stops one home's Postgres server."""
+
     name = "Postgres"
 
     def __init__(self, folder: Folder, access: Access) -> None:
@@ -65,7 +67,7 @@ class Postgres:
             self._programs = programs.install(self._folder)
         if not self._data.exists():
             self._create()
-        _hand_over(self._data)
+        _give_to_postgres(self._data)
         self._clear_pid_file()
         self._set_passwords()
         port = {"port": str(self._access.postgres_port)}
@@ -84,11 +86,11 @@ class Postgres:
         for abandoned in self._folder.root.glob("new-database-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(prefix="new-database-", dir=self._folder.root))
-        _hand_over(draft)
+        _give_to_postgres(draft)
         self._run(
             draft,
             "initdb",
-            *("--pgdata", _name_of(draft), "--username=oncall", "--auth=reject"),
+            *("--pgdata", _path_for_postgres(draft), "--username=oncall", "--auth=reject"),
             # The built-in locale sorts the same after an upgrade of the system's C library.
             *("--encoding=UTF8", "--locale=C", "--locale-provider=builtin"),
             *("--builtin-locale=C.UTF-8", "--no-instructions", *_settings(_DEFAULTS)),
@@ -102,7 +104,7 @@ class Postgres:
             "CREATE DATABASE hindsight OWNER hindsight",
         )
         self._sql(draft, "hindsight", "CREATE EXTENSION vector", "CREATE EXTENSION pg_trgm")
-        self._run(draft, "initdb", "--sync-only", "--pgdata", _name_of(draft))
+        self._run(draft, "initdb", "--sync-only", "--pgdata", _path_for_postgres(draft))
         draft.rename(self._data)
 
     def _set_passwords(self) -> None:
@@ -117,10 +119,10 @@ class Postgres:
         if not applied.exists() or applied.read_bytes() != fingerprint:
             self._sql(self._data, "postgres", *statements)
             applied.write_bytes(fingerprint)
-            _hand_over(applied)
+            _give_to_postgres(applied)
 
     def _clear_pid_file(self) -> None:
-        """Postgres will not start while the pid in this file is alive, even if it was reused."""
+        """Delete a stale postmaster.pid, which stops Postgres if another process has its pid."""
         with suppress(psutil.NoSuchProcess, IndexError, ValueError):
             process = psutil.Process(abs(int(self._pid_file()[0])))
             if processes.is_alive(process) and process.name() == "postgres":
@@ -162,13 +164,18 @@ class Postgres:
         return self._programs / "bin" / name
 
     def _flags(self, data: Path) -> list[str]:
-        return ["-D", _name_of(data), *_settings({**_FIXED, "cluster_name": self._folder.tag})]
+        return [
+            "-D",
+            _path_for_postgres(data),
+            *_settings({**_FIXED, "cluster_name": self._folder.tag}),
+        ]
 
     def _options(self, data: Path) -> dict[str, Any]:
+        """Return the folder, environment and user with which to run a Postgres program."""
         libraries = [f"{self._programs}/lib", *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         environment = {"LD_LIBRARY_PATH": ":".join(libraries), "LC_ALL": "C", "TZ": "UTC"}
         options: dict[str, Any] = {"cwd": data, "env": {"PATH": os.defpath, **environment}}
-        if account := _account():
+        if account := _postgres_account():
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         return options
 
@@ -189,16 +196,16 @@ def end_postgres(folder: Folder) -> None:
     def is_worker(command: list[str]) -> bool:
         return " ".join(command).startswith(f"postgres: {tag}: ")
 
-    processes.end(processes.find(is_server, owners), _FAST_SHUTDOWN, patience=60)
-    processes.end(processes.find(is_worker, owners), signal.SIGQUIT, patience=5)
+    processes.end(processes.find(is_server, owners), _FAST_SHUTDOWN, timeout=60)
+    processes.end(processes.find(is_worker, owners), signal.SIGQUIT, timeout=5)
 
 
 def _settings(values: dict[str, str]) -> list[str]:
     return [part for name, value in values.items() for part in ("-c", f"{name}={value}")]
 
 
-def _account() -> pwd.struct_passwd | None:
-    """Whom Postgres runs as, if not as the current user."""
+def _postgres_account() -> pwd.struct_passwd | None:
+    """Return `nobody` when root runs this, or None if Postgres can run as the current user."""
     if os.geteuid() != 0:
         return None
     with suppress(KeyError):
@@ -207,13 +214,13 @@ def _account() -> pwd.struct_passwd | None:
     raise UnavailableError("as root it needs /proc and the user nobody. Run as an ordinary user")
 
 
-def _name_of(data: Path) -> str:
-    return _OWN_FOLDER if _account() else str(data)
+def _path_for_postgres(data: Path) -> str:
+    return _OWN_FOLDER if _postgres_account() else str(data)
 
 
-def _hand_over(path: Path) -> None:
+def _give_to_postgres(path: Path) -> None:
     """Give Postgres its files the way it demands them, also after a restore from a backup."""
-    account = _account()
+    account = _postgres_account()
     if account and path.stat().st_uid != account.pw_uid:
         try:
             for item in (*path.rglob("*"), path):

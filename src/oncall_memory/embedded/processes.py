@@ -59,7 +59,7 @@ def _die_with_parent(stop_signal: signal.Signals) -> Callable[[], object] | None
 
 
 def find(matches: Callable[[list[str]], bool], owners: set[int]) -> list[psutil.Process]:
-    """Live processes known by their command line. A pid on disk may be a stranger's by now."""
+    """Find live processes by their command line, since a stored pid may be another's by now."""
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error):
@@ -69,19 +69,19 @@ def find(matches: Callable[[list[str]], bool], owners: set[int]) -> list[psutil.
     return found
 
 
-def end(processes: list[psutil.Process], stop_signal: signal.Signals, patience: float) -> None:
-    """Ask, then kill. psutil checks before each signal that the pid has not been reused."""
+def end(processes: list[psutil.Process], stop_signal: signal.Signals, timeout: float) -> None:
+    """Signal the processes, and kill those that are still alive after `timeout` seconds."""
     for next_signal in (stop_signal, signal.SIGKILL):
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(next_signal)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while (processes := list(filter(is_alive, processes))) and time.monotonic() < deadline:
             time.sleep(0.05)
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """A zombie counts as gone: in a container, nothing may ever reap it."""
+    """Whether the process still runs. A zombie does not: in a container nothing may reap it."""
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

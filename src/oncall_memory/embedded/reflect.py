@@ -8,7 +8,7 @@ MODEL_SETTING = "REFLECT_LLM_MODEL"
 
 
 def reflect_settings(settings: Settings) -> dict[str, str]:
-    """Empty unless reflect is on and has a model that Hindsight can start with."""
+    """Return Hindsight's settings for reflect, or none unless it is on and has a usable model."""
     try:
         target = model_target(settings) if settings.reflect else None
     except InputError:  # reported when the model is first needed

@@ -52,7 +52,7 @@ def announcing(settings: Settings, server: Server, port: int) -> Iterator[None]:
 
 
 def running_server(settings: Settings) -> Server | None:
-    """A live server of this home and ledger that has every setting that the command was given."""
+    """Find a live server on this home and ledger that has every setting given to this command."""
     asked = _digests(settings)
     for path in sorted(_folder(settings).glob("*.json")):
         found = read_json(path)
@@ -62,11 +62,12 @@ def running_server(settings: Settings) -> Server | None:
 
 
 def _folder(settings: Settings) -> Path:
-    """One for each machine, since several may share a home."""
+    """Return where this machine's servers announce themselves. Several may share a home."""
     return settings.home / "servers" / socket.gethostname()
 
 
 def _digests(settings: Settings) -> dict[str, str]:
+    """Hash each setting that could change an answer, to compare it without storing secrets."""
     given = {
         name: value
         for name, value in os.environ.items()

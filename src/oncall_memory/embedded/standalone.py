@@ -24,7 +24,7 @@ _ASYNCPG_PARAMETERS = re.compile(
 
 
 def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
-    """It keeps its index in a database beside the ledger's, which is made if it is missing."""
+    """Replace this process with a Hindsight server, on a database made beside the ledger's."""
     if not (settings.database_url and settings.hindsight_key):
         raise InputError(
             "Set ONCALL_DATABASE_URL (Postgres with pgvector) and ONCALL_HINDSIGHT_KEY."
@@ -59,6 +59,6 @@ def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
 
 
 def for_asyncpg(url: URL) -> str:
-    """Without the likes of `channel_binding`, which hosted databases put in their URLs."""
+    """Render a database URL without the parameters that asyncpg lacks, as `channel_binding`."""
     unknown = [name for name in url.query if not _ASYNCPG_PARAMETERS.fullmatch(name)]
     return url.difference_update_query(unknown).render_as_string(hide_password=False)

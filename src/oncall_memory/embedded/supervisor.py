@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oncall_memory.embedded import programs
 from oncall_memory.embedded.access import read_access
-from oncall_memory.embedded.child import Child
+from oncall_memory.embedded.child import SupervisedService
 from oncall_memory.embedded.folder import Folder, Status, is_locked, read_json
 from oncall_memory.embedded.hindsight import Hindsight, end_hindsight
 from oncall_memory.embedded.postgres import Postgres, end_postgres
@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
+    """Runs a home's services until no command holds a lease on them."""
+
     def __init__(self, folder: Folder, run: str, lock: int) -> None:
         """`lock` is the supervisor's lock, taken by the command that started this process."""
         access = read_access(folder)
@@ -29,8 +31,8 @@ class Supervisor:
         self._run = run
         self._lock = lock
         self._engine = Hindsight(folder, access)
-        self._postgres = Child(Postgres(folder, access), self._publish)
-        self._hindsight = Child(self._engine, self._publish)
+        self._postgres = SupervisedService(Postgres(folder, access), self._publish)
+        self._hindsight = SupervisedService(self._engine, self._publish)
         self._hindsight_wanted = False
         self._told_to_stop = False
 
@@ -40,9 +42,9 @@ class Supervisor:
         try:
             while not self._stop_if_unneeded():
                 self._take_requests()
-                self._postgres.tend()
+                self._postgres.supervise()
                 if self._hindsight_wanted and self._postgres.status.state == "ready":
-                    self._hindsight.tend()
+                    self._hindsight.supervise()
                 time.sleep(_IDLE_TICK if self._hindsight.status.state == "ready" else TICK)
         finally:
             try:
@@ -51,7 +53,7 @@ class Supervisor:
                 self._postgres.stop()
 
     def _stop_if_unneeded(self) -> bool:
-        """A command that arrives meanwhile waits at the gate, then starts a new supervisor."""
+        """Stop the services if nobody needs them, and return whether they were stopped."""
         with self._folder.gate():
             if is_locked(self._folder.lease_lock) and not self._told_to_stop:
                 return False
@@ -63,7 +65,7 @@ class Supervisor:
             return True
 
     def _take_requests(self) -> None:
-        """Each file asks for Hindsight. The first to bring a model for reflect decides it."""
+        """Read commands' requests for Hindsight. The first with a model for reflect sets it."""
         for path in self._folder.requests.glob("*.json"):
             reflect = read_json(path)
             path.unlink()  # it may hold a provider's key
@@ -89,7 +91,7 @@ class Supervisor:
 
 
 def clear_up(folder: Folder) -> None:
-    """Leave nothing of a run behind, however it ended. Call it inside the gate."""
+    """End the home's services and delete their temporary files. Call it inside the gate."""
     end_hindsight(folder)
     end_postgres(folder)
     programs.remove_temporary(folder)

@@ -1,4 +1,4 @@
-"""The working side of a job: who handles a queue's jobs, and what becomes of a failure."""
+"""Runs the handlers of background jobs, and tries again those that fail."""
 
 import asyncio
 import logging
@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
+    """One attempt at the work for a key, such as an incident's id."""
+
     key: str
     failures: int  # of earlier attempts
 
@@ -38,9 +40,10 @@ class RetryLater(Exception):
 
 @dataclass(frozen=True)
 class Consumer:
-    """`handle` runs at least once for a job, so it records each step that must not be repeated.
+    """A queue and the function that handles its jobs.
 
-    If it raises, the job is tried again after 1, 2, 4 and at most 1,024 seconds, until it returns.
+    `handle` runs at least once for a job, so it records each step that must not be repeated. If it
+    raises, the job is tried again after 1, 2, 4 and at most 1,024 seconds, until it returns.
     """
 
     queue: JobQueue
@@ -65,13 +68,13 @@ async def consuming(database_url: str, *consumers: Consumer) -> AsyncIterator[No
         try:
             yield
         finally:
-            await _abandon(ours)
+            await _cancel_running(ours)
             task.cancel()
             await asyncio.wait([task])
 
 
 async def _keep_consuming(database_url: str, ours: dict[str, Consumer]) -> None:
-    await _give_way_to_start_up(list(ours.values()))
+    await _wait_for_start_up(list(ours.values()))
     while True:
         try:
             await _consume(database_url, ours)
@@ -81,8 +84,8 @@ async def _keep_consuming(database_url: str, ours: dict[str, Consumer]) -> None:
             await asyncio.sleep(_RECOVER_EVERY)
 
 
-async def _give_way_to_start_up(consumers: Sequence[Consumer]) -> None:
-    """Unless there is work, DBOS waits while the server and Hindsight have the processor."""
+async def _wait_for_start_up(consumers: Sequence[Consumer]) -> None:
+    """Delay loading DBOS until there is a job, so that the server and Hindsight start sooner."""
     until = time.monotonic() + _START_UP
     await _recover(consumers)
     while not (
@@ -109,6 +112,7 @@ async def _consume(database_url: str, ours: dict[str, Consumer]) -> None:
 
 
 async def _recover(consumers: Sequence[Consumer]) -> None:
+    """Have each consumer queue again the jobs that its queue has lost."""
     for recover in filter(None, (consumer.recover for consumer in consumers)):
         try:
             with suppress(UnavailableError):  # the health report says what is down
@@ -118,6 +122,7 @@ async def _recover(consumers: Sequence[Consumer]) -> None:
 
 
 async def _prune(queues: list[str]) -> None:
+    """Delete the queues' jobs that finished over a day ago."""
     from dbos import DBOS
 
     while finished := await DBOS.list_workflows_async(
@@ -131,8 +136,8 @@ async def _prune(queues: list[str]) -> None:
         await DBOS.delete_workflows_async([job.workflow_id for job in finished])
 
 
-async def _abandon(ours: dict[str, Consumer]) -> None:
-    """A cancelled workflow stays pending, which is what has it taken over."""
+async def _cancel_running(ours: dict[str, Consumer]) -> None:
+    """Cancel this process's running jobs. They stay pending, so another process takes them over."""
     for name in ours:
         _consumers.pop(name, None)
     tasks = [task for task, queue in _running.items() if queue in ours]
@@ -159,7 +164,10 @@ def _register_workflow() -> None:
 
 
 async def _attempt(consumer: Consumer, job: Job) -> None:
-    """A retry is a new, delayed job, so that waiting takes no slot."""
+    """Run a job's handler, and queue a delayed retry if it fails.
+
+    DBOS's own retries would hold a slot and the job's key for as long as they wait.
+    """
     queue = consumer.queue
     try:
         return await consumer.handle(job)

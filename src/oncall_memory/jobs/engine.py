@@ -1,4 +1,4 @@
-"""Starts and stops DBOS. It is one to a process, so its users share a launch."""
+"""Starts and stops DBOS. A process can run only one, so all who need it share a launch."""
 
 import asyncio
 import uuid
@@ -21,13 +21,17 @@ _NO_TIMEOUT = " -c idle_in_transaction_session_timeout=0"
 
 
 @event.listens_for(Engine, "do_connect")
-def _send_no_timeout(_dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]) -> None:
-    """Take that option out again before connecting, since a pooler would refuse it."""
+def _strip_timeout_option(
+    _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]
+) -> None:
+    """Strip `_NO_TIMEOUT` from a connection's options, since a pooler would refuse it."""
     if others := parameters.pop("options", "").removesuffix(_NO_TIMEOUT):
         parameters["options"] = others
 
 
 class _Engine:
+    """The process's DBOS: launched for its first user, and stopped after its last."""
+
     def __init__(self) -> None:
         self.reserved: dict[str, Callable[[], None]] = {}
         self.users = 0
@@ -36,7 +40,7 @@ class _Engine:
         self._changing = False
 
     async def join(self, database_url: str, queues: Sequence[str]) -> None:
-        async with self._alone():
+        async with self._locked():
             if not self.users:
                 self._database_url, self.queues = database_url, {*self.reserved, *queues}
                 await _launch(database_url, sorted(self.queues), list(self.reserved.values()))
@@ -47,7 +51,7 @@ class _Engine:
     async def leave(self) -> None:
         from dbos import DBOS
 
-        async with self._alone():
+        async with self._locked():
             self.users -= 1
             if not self.users:
                 # DBOS lends the loop its own thread pool, and shuts that pool down as it ends.
@@ -55,7 +59,7 @@ class _Engine:
                 await asyncio.to_thread(DBOS.destroy)
 
     @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
+    async def _locked(self) -> AsyncIterator[None]:
         # Not an asyncio.Lock, which would tie the engine to the first event loop that used it.
         while self._changing:
             await asyncio.sleep(0.01)
@@ -82,7 +86,7 @@ async def install(database_url: str) -> None:
         except error.DBOSException as failure:
             raise UnavailableError(f"The job engine cannot start: {failure}") from failure
 
-    with _availability():
+    with _as_unavailable():
         await asyncio.to_thread(migrate)
 
 
@@ -112,7 +116,7 @@ async def _launch(
         }
     )
     try:
-        with _availability():
+        with _as_unavailable():
             DBOS.listen_queues(queues)
             DBOS.launch()  # on this thread, so that DBOS adopts this event loop
     except BaseException:
@@ -121,7 +125,8 @@ async def _launch(
 
 
 @contextmanager
-def _availability() -> Iterator[None]:
+def _as_unavailable() -> Iterator[None]:
+    """Turn the database's errors into an `UnavailableError` that says what to do."""
     try:
         yield
     except DBAPIError as error:
@@ -135,10 +140,10 @@ def _availability() -> Iterator[None]:
 
 @asynccontextmanager
 async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIterator[None]:
-    """Workflows may run while this is open. It may be opened many times at once.
+    """Keep DBOS running while this is open. It may be opened many times at once.
 
-    The process takes jobs from `queues`. DBOS fixes them at its launch, so a later opener can
-    name only those that were named, or reserved, by then.
+    The process takes jobs from `queues`. DBOS fixes them at its launch, so a later opener can name
+    only those that were named, or reserved, by then.
     """
     await _engine.join(database_url, queues)
     try:

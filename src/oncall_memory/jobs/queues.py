@@ -1,4 +1,4 @@
-"""The writer's side of a job: one SQL call, in the transaction that makes the work."""
+"""Adds a job with one SQL call, in the transaction that makes the work."""
 
 import asyncio
 import time
@@ -33,7 +33,7 @@ _ENQUEUE = text(
 
 
 class Transactions(Protocol):
-    """The ledger's database, which lies in a layer above this one."""
+    """A database that opens transactions."""
 
     def transaction(self) -> AbstractAsyncContextManager[AsyncConnection]: ...
 
@@ -53,14 +53,14 @@ class JobQueue:
         self._preparing = asyncio.Lock()
 
     async def name(self) -> str:
-        """It holds the ledger's schema, so the demo and the team never take each other's jobs."""
+        """Return the queue's name in DBOS. It holds the schema, to keep the demo's jobs apart."""
         if self._name is None:
             async with self.database.transaction() as connection:
                 self._name = f"{self.kind}@{await connection.scalar(select(func.current_schema()))}"
         return self._name
 
     async def prepare(self) -> None:
-        """Call it before opening the transaction for `add`. It is free after the first time."""
+        """Create DBOS's tables, once. Call it before opening the transaction for `add`."""
         async with self._preparing:
             if not self.prepared:
                 await self.name()
@@ -78,7 +78,7 @@ class JobQueue:
         failures: int = 0,
         delay: float = 0,
     ) -> None:
-        """The job exists once the transaction commits. A second with the same `id` is dropped."""
+        """Queue a job for when the transaction commits. A second with its `id` is dropped."""
         assert self.prepared, "call prepare() first"
         values = {
             "workflow": WORKFLOW,
@@ -97,7 +97,7 @@ class JobQueue:
         )
 
     async def unfinished(self) -> set[str]:
-        """The keys of the jobs that are waiting or running."""
+        """Return the keys of the jobs that are waiting or running."""
         await self.prepare()
         keys = select(_STATUS.c.queue_partition_key).where(
             _STATUS.c.queue_name == await self.name(), _STATUS.c.status.in_(UNFINISHED)

@@ -1,7 +1,7 @@
-"""Who is working on a queue, and taking over the jobs of those who died.
+"""Tracks who is working on a queue, and takes over the jobs of those who died.
 
-DBOS does not notice a dead process, so each keeps a heartbeat in Postgres.
-Importing this module loads DBOS.
+DBOS recovers only a process's own jobs when it restarts under the same id, and does not notice a
+dead one, so each keeps a heartbeat in Postgres. Importing this module loads DBOS.
 """
 
 import asyncio
@@ -44,25 +44,26 @@ class WorkerPool:
 
     def __init__(self, database: Transactions, queue: str) -> None:
         self.queue = queue
-        self.slots = 0  # jobs that they can run at once, as of the last look
+        self.slots = 0  # jobs that they can run at once, as of the last refresh
         self._database = database
 
-    async def look(self) -> None:
-        """Count the living, and put the jobs of the dead back on the queue."""
+    async def refresh(self) -> None:
+        """Count the live workers' slots, and put dead workers' jobs back on the queue."""
         ours, alive = _WORKERS.c.queue == self.queue, _WORKERS.c.alive_until > sa.func.now()
         executor = sa.func.split_part(_WORKERS.c.id, "/", 1)
         async with self._database.transaction() as connection:
             # One at a time, so that no job is put back twice.
             alone = sa.func.pg_try_advisory_xact_lock(sa.func.hashtext(self.queue))
             if await connection.scalar(sa.select(alone)):
-                burial = sa.delete(_WORKERS).where(ours, ~alive).returning(executor)
-                dead = set(await connection.scalars(burial))
+                expired = sa.delete(_WORKERS).where(ours, ~alive).returning(executor)
+                dead = set(await connection.scalars(expired))
                 living = set(await connection.scalars(sa.select(executor).where(ours)))
                 await self._take_over(dead, living)
             total = sa.select(sa.func.sum(_WORKERS.c.slots)).where(ours, alive)
             self.slots = await connection.scalar(total) or 0
 
     async def _take_over(self, dead: set[str], living: set[str]) -> None:
+        """Queue again the running jobs of workers that are gone."""
         running = await DBOS.list_workflows_async(
             status="PENDING", queue_name=self.queue, load_input=False, load_output=False
         )
@@ -77,8 +78,8 @@ class WorkerPool:
         if orphans:
             await DBOS.resume_workflows_async(orphans, queue_name=self.queue)
 
-    async def beat(self, slots: int, lasting: timedelta) -> None:
-        """Say that this process is a worker, for that long."""
+    async def heartbeat(self, slots: int, lasting: timedelta) -> None:
+        """Record that this process is a live worker, for as long as `lasting`."""
         state = {"queue": self.queue, "slots": slots, "alive_until": sa.func.now() + lasting}
         row = insert(_WORKERS).values(id=f"{DBOS.executor_id}/{self.queue}", **state)
         async with self._database.transaction() as connection:
@@ -89,13 +90,13 @@ class WorkerPool:
 async def watching(
     database: Transactions, queue: str, every: float = _LOOK
 ) -> AsyncIterator[WorkerPool]:
-    """A pool that is kept up to date. Call it with the job engine open."""
+    """Yield a queue's `WorkerPool`, and keep it up to date. The job engine must be open."""
     async with database.transaction() as connection:
         await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATION_LOCK)))
         await connection.execute(CreateTable(_WORKERS, if_not_exists=True))
     pool = WorkerPool(database, queue)
-    await pool.look()
-    async with _repeating(pool.look, every):
+    await pool.refresh()
+    async with _repeating(pool.refresh, every):
         yield pool
 
 
@@ -113,7 +114,7 @@ async def working(
     `by_key` runs the jobs of one partition key one after another.
     """
     async with watching(database, queue, BEAT) as pool:
-        await pool.beat(slots, DEAD_AFTER)
+        await pool.heartbeat(slots, DEAD_AFTER)
         await DBOS.register_queue_async(
             queue,
             worker_concurrency=slots,
@@ -122,16 +123,18 @@ async def working(
             on_conflict="always_update",
         )
         try:
-            async with _repeating(lambda: pool.beat(slots, DEAD_AFTER), BEAT):
+            async with _repeating(lambda: pool.heartbeat(slots, DEAD_AFTER), BEAT):
                 yield
         finally:
             # It may take jobs until the engine has stopped, so those too must be taken over.
             with suppress(UnavailableError):
-                await pool.beat(0, timedelta(seconds=2 * _LOOK))
+                await pool.heartbeat(0, timedelta(seconds=2 * _LOOK))
 
 
 @asynccontextmanager
 async def _repeating(action: Callable[[], Awaitable[None]], every: float) -> AsyncIterator[None]:
+    """Run `action` every so many seconds while this is open."""
+
     async def repeat() -> None:
         while True:
             await asyncio.sleep(every)

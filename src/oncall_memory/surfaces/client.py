@@ -56,7 +56,7 @@ class Api:
                 file.write(block)
 
     async def catch_up(self, seen: "Observation | None" = None) -> None:
-        """With no server, do the little of its background work that an answer depends on."""
+        """With no server, index recent changes and read the write-ups that an answer needs."""
         if self.app:
             if 0 < (await self.app.outbox.lag()).pending <= _SHORT_QUEUE:
                 await self.app.indexing.catch_up()
@@ -93,7 +93,10 @@ async def _parsed(response: httpx.Response) -> Any:
 
 
 def find_server(settings: Settings) -> Server | None:
-    """The server to call, if there is one. ONCALL_TOKEN is only ever paired with ONCALL_URL."""
+    """Return the server at ONCALL_URL, or this home's running one, or None.
+
+    ONCALL_TOKEN is only ever paired with ONCALL_URL.
+    """
     if not is_remote(settings):
         return running_server(settings)
     token = settings.token.get_secret_value().strip() if settings.token else ""
@@ -103,7 +106,7 @@ def find_server(settings: Settings) -> Server | None:
 
 
 def connection_to(server: Server) -> dict[str, Any]:
-    """An HTTP client's options: no redirects and no proxy, which would both see the token."""
+    """Return an HTTP client's options, with no redirects or proxy, which would see the token."""
     return {
         "base_url": server.url,
         "headers": server.headers,
@@ -139,7 +142,7 @@ def with_api(
 
 
 def call(method: str, path: str, body: object = None, *, demo: bool, **query: Any) -> Any:
-    """`Api.call`, for a command that makes one request."""
+    """Make one request to the API from a command, and return the route's JSON."""
     return with_api(lambda api: api.call(method, path, body, **query), demo=demo)
 
 
@@ -158,7 +161,7 @@ def ask(
 
 
 def segment(name: str) -> str:
-    """An id or a name as one part of a path, whatever slashes and dots it holds."""
+    """Encode an id or a name as one part of a URL's path, whatever slashes and dots it holds."""
     if not name:
         raise InputError("An id or a name may not be empty.")
     return quote(name, safe="", errors="replace").replace(".", "%2E")

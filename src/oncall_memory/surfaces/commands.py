@@ -36,7 +36,7 @@ AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the recor
 
 
 def actor(author: str | None) -> "Actor":
-    """Whoever runs a command has the database's address, so their word is taken for their name."""
+    """Name the author of a command's change. They have the database, so their word is taken."""
     from oncall_memory.records.revisions import Actor
 
     return Actor(author)
@@ -84,7 +84,7 @@ def interrupt_on_termination() -> None:
 
 @contextmanager
 def destination(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file is replaced only by a whole export, so that a failure spares the last one."""
+    """Open a file for output, or standard output. A file is replaced only once all is written."""
     if path is None:
         yield sys.stdout.buffer
     elif path.exists() and not path.is_file():  # a pipe or a device

@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def check_listening(settings: Settings, host: str) -> None:
+    """Refuse to listen beyond loopback unless requests need a token or a sign-in."""
     if not (settings.is_guarded or is_loopback(host)):
         raise InputError(
             f"Others can reach {host or 'every address'}, so set ONCALL_TOKEN, "
@@ -49,7 +50,10 @@ def warn_if_nobody_can_get_in(settings: Settings) -> None:
 
 
 class Guards:
-    """Leaves who is calling in `request.state.caller`. Their role is checked after routing."""
+    """Middleware that refuses a foreign host or origin, an unknown caller or too large a body.
+
+    It leaves who is calling in `request.state.caller`. Their role is checked after routing.
+    """
 
     def __init__(self, app: ASGIApp, oncall: App, host: str) -> None:
         self._app = app
@@ -81,6 +85,7 @@ class Guards:
         await answer(scope, _limited(receive, limit), send_with_headers)
 
     async def _refusal(self, scope: Scope, limit: int) -> Response | None:
+        """Return the response that refuses this request, or None if it may go on."""
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_ours(host_name(host)):
@@ -97,6 +102,7 @@ class Guards:
         return None
 
     async def _identify(self, request: HTTPConnection) -> Response | None:
+        """Record who is calling, and return a refusal if the route needs a caller and has none."""
         is_open = needs_no_caller(request.scope["method"], request.scope["path"])
         request.state.caller = None
         try:
@@ -119,7 +125,7 @@ class Guards:
         return host_name(origin) in self._allowed and not is_sibling
 
     def _is_ours(self, name: str) -> bool:
-        """A foreign name that resolves to this server is how another site would read it."""
+        """Whether a host name is this server's. Other names are how DNS rebinding reads it."""
         by_address = self._is_guarded and ip_address(name) is not None
         return is_loopback(name) or by_address or name in self._allowed | self._own
 
@@ -137,7 +143,7 @@ def _how_to_get_in(settings: Settings) -> str:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """For a body that does not state its length."""
+    """Wrap `receive` to stop a body at `limit` bytes, even if it does not state its length."""
     size = 0
 
     async def limited() -> Message:

@@ -1,4 +1,4 @@
-"""What routers depend on."""
+"""FastAPI dependencies that the features' routes share."""
 
 import re
 from dataclasses import replace
@@ -48,12 +48,12 @@ async def _editor(
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:
-    """The guards leave this part of the path encoded, so that an id may hold slashes."""
+    """Decode the id in the path, which the guards leave encoded so that it may hold slashes."""
     return unquote(id)
 
 
 async def only_text(request: Request) -> None:
-    """Refuse NUL and half a surrogate pair. Real logs hold both, so there they are replaced."""
+    """Refuse a request with NUL or half a surrogate pair, except in logs, which often have them."""
     fields: list[tuple[str, object]] = list(request.query_params.multi_items())
     is_json = "json" in request.headers.get("content-type", "")
     sent = await request.body() if is_json else b""
@@ -70,7 +70,7 @@ async def only_text(request: Request) -> None:
 
 
 async def no_misspelt_field(request: Request) -> None:
-    """Other fields are let through, so `log` for `logs` would silently drop the logs."""
+    """Refuse a field that is nearly a record's, as `log` for `logs`, which would be dropped."""
     try:
         body = await request.json()
     except (ValueError, RecursionError):

@@ -21,7 +21,7 @@ INSTRUCTIONS = (
 
 
 class Relay(MCPServer):
-    """Looks for the server at each call, since an agent's session may outlast a restart."""
+    """An MCP server that forwards each call to `oncall serve`, which it finds anew each time."""
 
     def __init__(self, settings: Settings, version: str) -> None:
         super().__init__("oncall-memory", instructions=INSTRUCTIONS, version=version)

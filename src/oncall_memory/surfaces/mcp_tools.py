@@ -87,5 +87,5 @@ class GuardedServer(MCPServer):
 
 
 def tool_actor(name: str | None, expected_revision: int | None = None) -> Actor:
-    """Who was authenticated or, failing that, the `name` that the agent gave."""
+    """Return who is calling a tool: the token's holder, or else the `name` that the agent gave."""
     return Actor(_caller.get().actor.or_named(name).name, expected_revision=expected_revision)

@@ -17,6 +17,8 @@ from oncall_memory.records.models import FrozenModel, describe
 
 
 class Problem(FrozenModel):
+    """Why a request was not served."""
+
     detail: str
     field: str | None = Field(default=None, description="The part of the request that is wrong.")
 
@@ -24,24 +26,28 @@ class Problem(FrozenModel):
 def problem(
     status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
+    """Make an error response, with any secret in its message masked."""
     safe = mask(detail).encode(errors="replace").decode()
     return JSONResponse(Problem(detail=safe, field=field).model_dump(), status, headers)
 
 
 def problem_of(error: OncallError) -> JSONResponse:
+    """Make the response for one of our own errors, with the status of its kind."""
     status = next((code for kind, code in STATUS.items() if isinstance(error, kind)), 400)
     headers = {"Retry-After": "5"} if status == 503 else None
     return problem(status, str(error), getattr(error, "field", None), headers)
 
 
 def handle_errors(api: FastAPI) -> None:
+    """Have `api` answer every error as a `Problem`."""
+
     @api.exception_handler(OncallError)
     async def ours(request: Request, error: OncallError) -> JSONResponse:
         return problem_of(error)
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        """FastAPI's own answer would repeat the input, secrets and all."""
+        """Name the field at fault. FastAPI would repeat the input, secrets and all."""
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             return problem(422, f"body: not valid JSON, at character {first['loc'][1]}", "body")

@@ -51,7 +51,7 @@ QUEUED = "Hindsight will get the change when it next runs; diagnoses have it alr
 
 
 def read_record(file: str | None, *, json_only: bool = False, **options: object) -> dict[str, Any]:
-    """The fields of `file`, overridden by those options that were given. Not yet validated."""
+    """Read a record's fields from `file`, with any options on top. They are not yet validated."""
     given = {name: value for name, value in options.items() if value is not None}
     if file is None:
         return given
@@ -70,6 +70,7 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
 
 
 def read_text(file: str, name: str) -> str:
+    """Read a file, or standard input for `-`, as text. Errors call it `name`."""
     from oncall_memory.text.decoding import decode
 
     if file == "-":
@@ -88,7 +89,10 @@ def read_text(file: str, name: str) -> str:
 
 
 def _as_json(text: str, name: str) -> dict[str, Any] | None:
-    """None for text, JSON logs included. A record with a slip in it is an error, never text."""
+    """Parse text as one JSON record, or return None if it is prose or JSON logs.
+
+    A record with a slip in it is an error, never text.
+    """
     declared = name.lower().endswith(".json")
     if not (declared or text.removeprefix("[").lstrip().startswith("{")):
         return None
@@ -112,7 +116,7 @@ def _as_json(text: str, name: str) -> dict[str, Any] | None:
 
 
 def _as_report(text: str) -> dict[str, Any]:
-    """The rest goes in as logs, which are digested to fit and not cut off."""
+    """Split text into a title, from its first line, and logs."""
     first, *rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", 1)
     # Masked while whole: a secret can span lines, and half of one is no longer recognised.
     title = mask(text[: len(first) + 10_000]).splitlines()[0].lstrip("# ") or first
@@ -123,6 +127,7 @@ def _as_report(text: str) -> dict[str, Any]:
 
 
 def read_report(file: str | None, title: str | None, service: str | None) -> "Observation":
+    """Read the incident to be diagnosed, from a file and the command's options."""
     from oncall_memory.records.models import Observation, validate
 
     if file is None and title is None:
@@ -147,11 +152,12 @@ def remember(
 
 
 def minute(moment: str) -> str:
-    """A time that the API gave, as YYYY-MM-DD HH:MM in UTC."""
+    """Format an ISO time as YYYY-MM-DD HH:MM in UTC."""
     return f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%d %H:%M}"
 
 
 def day(moment: str | None) -> str:
+    """Format an ISO time as its date in UTC, or as `undated`."""
     return minute(moment)[:10] if moment else "undated"
 
 
@@ -161,6 +167,7 @@ def warn(warnings: list[str]) -> None:
 
 
 def with_failures(record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
+    """Return the record with these actions added as remedies that failed."""
     from oncall_memory.records.models import Incident, validate
 
     remedies = validate(Incident, {"title": "-", "remedies": record.get("remedies")}).remedies

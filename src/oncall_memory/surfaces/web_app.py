@@ -16,7 +16,7 @@ _NOT_BUILT = (
 
 
 def web_app(folder: Path) -> ASGIApp:
-    """Answers whatever no route does. Any page's address gives index.html, which routes itself."""
+    """Serve the built web app. Any page's address gives index.html, which routes itself."""
     files = StaticFiles(directory=folder, check_dir=False)
 
     async def answer(scope: Scope) -> Response:

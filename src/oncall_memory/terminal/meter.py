@@ -14,7 +14,7 @@ _LINE_INTERVAL = 5.0
 
 @contextmanager
 def meter(label: str) -> Iterator[Meter]:
-    """A bar in a terminal; in a log, a line every few seconds."""
+    """Yield a function that shows progress: a bar in a terminal, or a line every few seconds."""
     if not sys.stderr.isatty():
         yield _lines(label)
         return

@@ -17,7 +17,7 @@ _progress = logging.getLogger("oncall_memory.progress")
 
 
 def say(text: str = "") -> None:
-    """A line of the result, on standard output."""
+    """Print a line of the result on standard output."""
     print(printable(text), flush=True)
 
 
@@ -27,16 +27,16 @@ def print_json(value: object) -> None:
 
 
 def printable(text: str) -> str:
-    """Text that cannot move the cursor or restyle the terminal."""
+    """Replace the characters that could move the cursor or restyle the terminal."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
@@ -49,21 +49,21 @@ class _Json(logging.Formatter):
 
 
 def configure_logging(format: str = "text", level: str = "warning") -> None:
-    """Masked records on standard error, as text or as JSON lines.
+    """Send masked logs to standard error, as text or as JSON lines.
 
     `level` is ours alone: libraries would log addresses and payloads below warning.
     """
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(MaskingFilter())
-    plain = _Text("%(asctime)s %(levelname)s %(name)s: %(message)s")
-    handler.setFormatter(_Json() if format == "json" else plain)
+    plain = _TextFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler.setFormatter(_JsonFormatter() if format == "json" else plain)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("oncall_memory").setLevel(level.upper())
     _progress.setLevel(logging.INFO if format == "json" else logging.CRITICAL)
 
 
 def progress(message: str) -> None:
-    """A line for the person waiting, on standard error."""
+    """Print a line on standard error for the person who is waiting."""
     if _progress.level == logging.INFO:
         _progress.info("%s", message)
     else:

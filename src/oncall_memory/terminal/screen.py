@@ -21,7 +21,7 @@ def one_line(text: str) -> str:
 
 
 class Screen:
-    """Standard output. A pipe gets unbroken lines, for grep, unless COLUMNS is set."""
+    """Prints wrapped, styled text. A pipe gets unbroken lines, for grep, unless COLUMNS is set."""
 
     def __init__(self) -> None:
         self._console = Console(soft_wrap=True)
@@ -39,7 +39,7 @@ class Screen:
         self.line((text.upper(), "bold underline"))
 
     def text(self, text: str, style: str = "", *, lead: Span = ("", "")) -> None:
-        """A paragraph that hangs from `lead`, so that no line of it can pass for a label."""
+        """Print a paragraph indented under `lead`, so that no line of it can pass for a label."""
         room = max(self._width - len(lead[0]), _NARROWEST_TEXT)
         for paragraph in text.splitlines():
             # Ids, addresses and paths stay whole, to be copied.
@@ -50,7 +50,7 @@ class Screen:
                 lead = (" " * len(lead[0]), "")
 
     def field(self, label: str, *values: str | None, style: str = "", indent: int = 0) -> None:
-        """Values beside their label, a line each. With no value, nothing is shown."""
+        """Print values beside their label, a line each. With no value, nothing is shown."""
         margin = " " * indent
         if len(label) > _LABEL and any(values):
             self.line((margin + label, style or "bold"))
