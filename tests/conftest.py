@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
+from dbos import DBOS
 from sqlalchemy import create_engine, make_url
 
 from oncall_memory.db.database import upgrade
@@ -50,8 +51,10 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def shared_settings(tmp_path_factory):
+    # The processes of one `pytest -n` run share a home, and so its services, as commands do.
+    run = tmp_path_factory.getbasetemp()
     return Settings(
-        home=tmp_path_factory.mktemp("services"),
+        home=(run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "services",
         database_url=os.environ.get("ONCALL_TEST_DATABASE_URL") or None,
         hindsight_url=os.environ.get("ONCALL_TEST_HINDSIGHT_URL") or None,
         hindsight_key=os.environ.get("ONCALL_TEST_HINDSIGHT_KEY") or None,
@@ -83,6 +86,7 @@ def migrated(postgres):
         with engine.begin() as connection:
             upgrade(connection)
         engine.dispose()
+        DBOS.migrate(url)
         yield url
 
 

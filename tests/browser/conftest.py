@@ -27,13 +27,15 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def serve(endpoints, tmp_path_factory):
+def serve(endpoints, migrated, tmp_path_factory):
     """Run `oncall serve` on an empty ledger and bank."""
 
     @contextmanager
     def serving(*arguments, **options):
         with (
-            isolated_oncall(endpoints, tmp_path_factory.mktemp("browser")) as oncall,
+            isolated_oncall(
+                endpoints, tmp_path_factory.mktemp("browser"), template=migrated
+            ) as oncall,
             oncall.serve(*arguments, **options) as server,
         ):
             server.oncall = oncall
