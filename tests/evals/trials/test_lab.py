@@ -11,11 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from oncall_memory import Document, Turn
 from oncall_memory.errors import InputError
 from oncall_memory.evals.lab.builtin import TELCO_TRAP, generate_quirk
-from oncall_memory.evals.lab.config import clamp_config
 from oncall_memory.evals.lab.dataset import load_dataset
-from oncall_memory.evals.lab.fitting import Fitter
+from oncall_memory.evals.lab.experiment import Scores, clamp_config, read_note, write_note
+from oncall_memory.evals.lab.fitting import fit
 from oncall_memory.evals.lab.proposers import Sampler, lab_settings
-from oncall_memory.evals.lab.scores import Scores, read_note, write_note
 from oncall_memory.evals.lab.task import LabTask, Trainer
 from oncall_memory.evals.trials.folder import read_rows
 from oncall_memory.settings import Settings
@@ -95,16 +94,15 @@ def test_on_groq_the_lab_defaults_to_the_smaller_model(monkeypatch):
     assert lab_settings(Settings(model="groq:openai/gpt-oss-120b")).model.endswith("120b")
 
 
-def test_a_seed_reproduces_a_keyless_trial(oncall):
-    def runs(name, seed, *more):
-        report = oncall.json(*SHORT, "--arms", "memory", "--out", name, "--seed", seed, *more)
+def test_a_seed_reproduces_a_keyless_trial(oncall, command, service_settings, tmp_path):
+    def runs(program, name, seed, *more):
+        out = tmp_path / name
+        report = program.json(*SHORT, "--arms", "memory", "--out", out, "--seed", seed, *more)
         assert "not a language model" in report["limits"][0]
-        return [
-            row.model_dump(exclude={"seconds", "memory_seconds"})
-            for row in read_rows(oncall.folder / name)
-        ]
+        return [row.model_dump(exclude={"seconds", "memory_seconds"}) for row in read_rows(out)]
 
-    assert runs("a", 1) == runs("b", 1, "--concurrency", 2) != runs("c", 2)
+    first = runs(oncall, "a", 1)  # in another process, whose hashes differ
+    assert first == runs(command, "b", 1, "--concurrency", 2) != runs(command, "c", 2)
 
 
 def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_server):
@@ -122,14 +120,14 @@ def test_a_model_proposes_and_a_malformed_reply_is_a_bad_run(oncall, model_serve
         assert "hold" not in row["note"] + row["prompt"]["text"]
 
 
-def test_a_notebook_lasts_from_one_day_to_the_next(oncall):
-    data = ["--data", table(oncall.folder / "sales.csv")]
-    trained = oncall.json("lab", "train", *data, "--config", '{"model": "logreg"}')
+def test_a_notebook_lasts_from_one_day_to_the_next(command, service_settings, tmp_path):
+    data = ["--data", table(tmp_path / "sales.csv")]
+    trained = command.json("lab", "train", *data, "--config", '{"model": "logreg"}')
     assert (trained["status"], trained["test"]) == ("ok", 1)
-    oncall.run("lab", "next", *data, "--runs", 2)
-    (latest,) = oncall.json("lab", "next", *data)
+    command("lab", "next", *data, "--runs", 2)
+    (latest,) = command.json("lab", "next", *data)
     assert (latest["id"], len(latest["cites"])) == ("run-004", 3)
-    assert "Led here by: run-00" in oncall.run("lab", "show", "sales").stdout
+    assert "Led here by: run-00" in command("lab", "show", "sales").stdout
 
 
 def test_cross_validation_gives_scikit_learns_own_figures(tmp_path):
@@ -146,7 +144,7 @@ def test_cross_validation_gives_scikit_learns_own_figures(tmp_path):
         config, _ = clamp_config(
             json.dumps({"model": "logreg", "params": {"class_weight": weight}}), ["x"]
         )
-        scores = Fitter(dataset).fit(config)
+        scores = fit(dataset, config)
         model = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weight))
         folds = StratifiedKFold(5, shuffle=True, random_state=42)
         known = cross_val_score(model, values[:, None], labels, scoring=metric, cv=folds)

@@ -1,7 +1,6 @@
 """The lab's built-in tasks, `telco`, `quirk` and `csv`, put together as trials."""
 
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +9,15 @@ import numpy as np
 
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.evals.lab.dataset import METRICS, Dataset, find_name, load_dataset, split_rows
-from oncall_memory.evals.lab.proposers import ModelProposer
+from oncall_memory.evals.lab.proposers import ModelProposer, Sampler
 from oncall_memory.evals.lab.task import LabTask, Trainer
 from oncall_memory.evals.runs.runlog import write_bytes
-from oncall_memory.evals.trials.protocol import Proposal, Trial, Turn
+from oncall_memory.evals.trials.protocol import Trial
 from oncall_memory.llm.protocol import Gateway
 
+TASKS = ("telco", "quirk", "csv")
+
 # Telco Customer Churn, published by IBM under Apache-2.0.
-TELCO_TARGET = "Churn"
 TELCO_TRAP = "customerID"  # unique to each row, so a model can only learn it by heart
 _URL = (
     "https://raw.githubusercontent.com/IBM/telco-customer-churn-on-icp4d/"
@@ -26,18 +26,18 @@ _URL = (
 _SHA256 = "16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
 
 
-def fetch_telco(home: Path, url: str = _URL, sha256: str = _SHA256) -> Path:
-    """The home's copy of the file, downloaded if it is absent or damaged."""
+def fetch_telco(home: Path) -> Path:
+    """Return the home's copy of the Telco table, downloaded if it is absent or damaged."""
     path = home / "data" / "Telco-Customer-Churn.csv"
-    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
+    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == _SHA256:
         return path
     advice = "Get the file another way, and give it with --data."
     try:
-        data = httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
+        data = httpx.get(_URL, follow_redirects=True, timeout=60).raise_for_status().content
     except httpx.HTTPError as error:
-        raise UnavailableError(f"{url} cannot be downloaded. {advice}") from error
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise UnavailableError(f"What {url} sent does not have the expected checksum. {advice}")
+        raise UnavailableError(f"{_URL} cannot be downloaded. {advice}") from error
+    if hashlib.sha256(data).hexdigest() != _SHA256:
+        raise UnavailableError(f"What {_URL} sent does not have the expected checksum. {advice}")
     write_bytes(path, data)
     return path
 
@@ -50,7 +50,7 @@ _QUIRK_SHIFT = 2.0  # between the classes, in standard deviations
 
 
 def generate_quirk(seed: int) -> tuple[Dataset, str]:
-    """Data with a column that predicts in training and misleads in test, and that column's name.
+    """Generate data with a column that predicts in training and misleads in test, and name it.
 
     Which column it is changes with the seed. Neither its name nor the brief gives it away.
     """
@@ -73,9 +73,6 @@ def generate_quirk(seed: int) -> tuple[Dataset, str]:
     return dataset, names[order.index(0)]
 
 
-TASKS = ("telco", "quirk", "csv")
-
-
 @dataclass(frozen=True, kw_only=True)
 class TableSource:
     """Where a task's table is, and how to read and score it."""
@@ -90,54 +87,42 @@ class TableSource:
 
 @dataclass(frozen=True)
 class LabTrial:
+    """A built-in task with the lab's agent, and what a trial's manifest says of them."""
+
     trial: Trial
-    trap: str | None
+    trap: str | None  # the mistake that the report counts
     score_name: str
     fingerprint: str  # of the data, so that a trial is not resumed on another table
-
-
-def lab_agent(
-    gateway: Gateway | None, columns: Sequence[str]
-) -> Callable[[Turn], Awaitable[Proposal]]:
-    if gateway:
-        return ModelProposer(gateway)
-    from oncall_memory.evals.lab.proposers import Sampler
-
-    return Sampler(columns)
 
 
 def lab_trial(
     task: str, data: TableSource, home: Path, trainer: Trainer, gateway: Gateway | None
 ) -> LabTrial:
+    """Set up one of `TASKS` as a trial. With no gateway, the sampler proposes."""
+    trap: str | None
     if task == "quirk":
         if data.path:
-            raise InputError("--data: the task quirk generates its own.", field="data")
+            raise InputError("--data: the task quirk generates its own.")
         if data.folds:
-            raise InputError("--folds: the trap of quirk lies in its one split.", field="folds")
+            raise InputError("--folds: the trap of quirk lies in its one split.")
+        dataset, trap = generate_quirk(0)[0].scored_by(data.metric), "the misleading column"
+        fingerprint = "quirk" if dataset.metric == "f1" else f"quirk by {dataset.metric}"
+    elif task == "csv" and not data.path:
+        raise InputError("--data: the task csv needs a file.")
+    else:
+        path, target = data.path or fetch_telco(home), "Churn" if task == "telco" else None
+        dataset = load_dataset(
+            path, target=data.target or target, positive=data.positive, holdout=data.holdout
+        ).scored_by(data.metric, data.folds)
+        trap = find_name(TELCO_TRAP, dataset.columns) if task == "telco" else None
+        fingerprint = dataset.fingerprint
 
-        def generated(seed: int) -> LabTask:
-            dataset, column = generate_quirk(seed)
-            return LabTask(dataset.scored_by(data.metric), trainer, column)
+    def make_task(seed: int) -> LabTask:
+        table, column = generate_quirk(seed) if task == "quirk" else (dataset, trap)
+        return LabTask(table.scored_by(data.metric), trainer, column)
 
-        first = generated(0).dataset
-        return LabTrial(
-            Trial(task=generated, agent=lab_agent(gateway, list(first.columns))),
-            "Kept the misleading column",
-            f"test {METRICS[first.metric]}",
-            "quirk" if first.metric == "f1" else f"quirk by {first.metric}",
-        )
-
-    if task == "csv" and not data.path:
-        raise InputError("--data: the task csv needs a file.", field="data")
-    dataset = load_dataset(
-        data.path or fetch_telco(home),
-        target=data.target or (TELCO_TARGET if task == "telco" else None),
-        positive=data.positive,
-        holdout=data.holdout,
-    ).scored_by(data.metric, data.folds)
-    trap = find_name(TELCO_TRAP, dataset.columns) if task == "telco" else None
-    fixed = LabTask(dataset, trainer, trap)
-    trial = Trial(task=lambda seed: fixed, agent=lab_agent(gateway, list(dataset.columns)))
+    agent = ModelProposer(gateway) if gateway else Sampler(list(dataset.columns))
+    score_name = f"test {METRICS[dataset.metric]}"
     return LabTrial(
-        trial, trap and f"Kept {trap}", f"test {METRICS[dataset.metric]}", dataset.fingerprint
+        Trial(task=make_task, agent=agent), trap and f"Kept {trap}", score_name, fingerprint
     )

@@ -1,4 +1,4 @@
-"""`oncall lab`."""
+"""The `oncall lab` commands."""
 
 import asyncio
 from pathlib import Path
@@ -34,9 +34,7 @@ def train(
     data: DataOption,
     config: Annotated[
         str,
-        typer.Option(
-            help="JSON, or a file of it: model, params, drop_columns, scale, class_weight."
-        ),
+        typer.Option(help="JSON, or a file: model, params, drop_columns, scale, class_weight."),
     ],
     project: ProjectOption = None,
     target: TargetOption = None,
@@ -47,9 +45,10 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train one configuration, and write it into the project's notebook."""
-    from oncall_memory.evals.lab.config import clamp_config
+    from oncall_memory.evals.lab.experiment import clamp_config
     from oncall_memory.evals.lab.notebook import Notebook
     from oncall_memory.evals.lab.task import LabTask, Trainer
+    from oncall_memory.evals.trials.protocol import Proposal
     from oncall_memory.text.decoding import decode
 
     notebook = Notebook(get_settings().home, project or data.stem)
@@ -59,7 +58,7 @@ def train(
     _, changes = clamp_config(config, dataset.columns)  # a person's slip is an error, not a run
     with Trainer() as trainer:
         experiment = asyncio.run(LabTask(dataset, trainer).experiment(config))
-    entry = notebook.add(dataset.fingerprint, experiment)
+    entry = notebook.add(dataset.fingerprint, *experiment, Proposal(action=config))
     if as_json:
         used = entry.config and entry.config.model_dump()
         print_json({**entry.scores.model_dump(), "config": used, "changes": changes})
@@ -144,8 +143,7 @@ def _dataset(path: Path, target: str | None, positive: str | None, holdout: bool
 def _show(entry: "NotebookEntry") -> None:
     lines = entry.note.splitlines()
     if entry.scores.holdout is not None:
-        held = f"{entry.scores.metric_name} {entry.scores.holdout:.4f}"
-        lines.append(f"Hold-out {held}; the agent is not told.")
+        lines.append(f"Hold-out score {entry.scores.holdout:.4f}; the agent is not told.")
     if entry.reason:
         lines.append(f"Why: {' '.join(entry.reason.split())}")
     if entry.cites:

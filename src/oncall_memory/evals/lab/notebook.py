@@ -1,7 +1,4 @@
-"""A project's lasting notebook, and a day's work in it.
-
-The file is the truth; a Hindsight bank indexes it.
-"""
+"""Keeps a project's experiments in a file, with a Hindsight bank as its index, and adds more."""
 
 import hashlib
 import re
@@ -14,10 +11,9 @@ from filelock import FileLock
 from pydantic import Field
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evals.lab.builtin import lab_agent
-from oncall_memory.evals.lab.config import Config
 from oncall_memory.evals.lab.dataset import Dataset
-from oncall_memory.evals.lab.scores import Scores
+from oncall_memory.evals.lab.experiment import Config, Scores
+from oncall_memory.evals.lab.proposers import ModelProposer, Sampler
 from oncall_memory.evals.lab.task import LabTask, Trainer
 from oncall_memory.evals.runs.runlog import VersionedModel, append_lines, read_lines
 from oncall_memory.evals.trials.protocol import Proposal, Turn
@@ -33,6 +29,8 @@ _BEST = 3
 
 
 class NotebookEntry(VersionedModel):
+    """One experiment, as a line of a project's notebook."""
+
     id: str
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     data: str = Field(description="The table's fingerprint: scores on another do not compare.")
@@ -47,37 +45,36 @@ class NotebookEntry(VersionedModel):
 
 
 class Notebook:
+    """A project's experiments, in a file of the home that is only appended to."""
+
     def __init__(self, home: Path, project: str) -> None:
         self.name = "-".join(re.findall(r"[^\W_]+", project.casefold()))[:60]
         if not self.name:
-            raise InputError("--project: give a name with a letter or a digit.", field="project")
+            raise InputError("--project: give a name with a letter or a digit.")
         self._path = home / "lab" / f"{self.name}.jsonl"
 
     def bank_name(self, team_bank: str) -> str:
-        """By the notebook's place, since several homes may share one Hindsight."""
+        """Name its bank after the file's path, since several homes may share one Hindsight."""
         return f"{team_bank}-lab-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
 
     def entries(self, data: str | None = None) -> list[NotebookEntry]:
+        """Read the entries, or only those of the table with the fingerprint `data`."""
         return [e for e in read_lines(self._path, NotebookEntry) if data in (None, e.data)]
 
     def add(
-        self,
-        data: str,
-        experiment: tuple[Config | None, Scores, str],
-        proposal: Proposal | None = None,
+        self, data: str, config: Config | None, scores: Scores, note: str, why: Proposal
     ) -> NotebookEntry:
-        config, scores, note = experiment
+        """Append an experiment under the next id, with the proposal that led to it."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._path.with_suffix(".lock")):
-            known = [entry.id for entry in self.entries()]
             entry = NotebookEntry(
-                id=f"run-{len(known) + 1:03}",
+                id=f"run-{len(self.entries()) + 1:03}",
                 data=data,
                 config=config,
                 scores=scores,
                 note=mask(note),
-                reason=mask(proposal.reason) if proposal else "",
-                cites=[id for id in proposal.cites if id in known] if proposal else [],
+                reason=mask(why.reason),
+                cites=list(why.cites),
             )
             append_lines(self._path, entry)
         return entry
@@ -85,7 +82,7 @@ class Notebook:
     async def recall(
         self, memory: HindsightMemory | None, entries: Sequence[NotebookEntry], question: str
     ) -> list[Document]:
-        """The best runs, then those that memory finds closest. With no memory, the latest."""
+        """Return the best runs, then those closest to the question or, with no memory, newest."""
         by_id = {entry.id: entry.document() for entry in entries}
         best = sorted(entries, key=lambda entry: -(entry.scores.test or 0))[:_BEST]
         found = list(by_id)[::-1]
@@ -104,7 +101,8 @@ async def run_experiments(
     memory: HindsightMemory | None,
     gateway: Gateway | None,
 ) -> AsyncIterator[NotebookEntry]:
-    agent = lab_agent(gateway, list(dataset.columns))
+    """Recall, propose and train `runs` times, and yield each new entry of the notebook."""
+    agent = ModelProposer(gateway) if gateway else Sampler(list(dataset.columns))
     earlier = notebook.entries(dataset.fingerprint)
     history: list[Document] = []
     with Trainer() as trainer:
@@ -116,11 +114,11 @@ async def run_experiments(
             proposal = await agent(turn)
             if isinstance(proposal, LoggedProposal) and proposal.fault:
                 raise UnavailableError(
-                    f"The model gave no usable proposal ({proposal.fault.kind}). Try again."
+                    f"The model proposed nothing usable ({proposal.fault.kind})."
                 )
             shown = {note.id for note in (*history, *recalled)}
             proposal = replace(proposal, cites=[id for id in proposal.cites if id in shown])
             experiment = await task.experiment(proposal.action)
-            entry = notebook.add(dataset.fingerprint, experiment, proposal)
+            entry = notebook.add(dataset.fingerprint, *experiment, proposal)
             history.append(entry.document())
             yield entry

@@ -1,10 +1,4 @@
-"""The lab's proposers: a language model or, with none, a sampler told only what the turn holds.
-
-They only propose: `clamp_config` has the last word.
-
-Optuna's TPE explores. Alone it keeps to what its first good runs had in common, such as a useful
-column that they happened to drop, so most proposals instead change one thing in the best run.
-"""
+"""The lab's agents, which propose the next experiment: a language model, or else a sampler."""
 
 import asyncio
 import json
@@ -14,16 +8,19 @@ from dataclasses import replace
 from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna import distributions
 from pydantic import BaseModel
 
-from oncall_memory.evals.lab.config import DEFAULTS, RANGES, Config, ModelName
-from oncall_memory.evals.lab.scores import OVERFIT_GAP, NotedRun, read_note
+from oncall_memory.evals.lab.experiment import (
+    DEFAULTS,
+    OVERFIT_GAP,
+    RANGES,
+    Config,
+    ModelName,
+    NotedRun,
+    clamp,
+    read_note,
+)
 from oncall_memory.evals.runs.progress import Paused
 from oncall_memory.evals.trials.protocol import Proposal, Turn
 from oncall_memory.evals.trials.turns import LoggedProposal
@@ -37,7 +34,6 @@ STARTUP_RUNS = 3
 _CITED = 3
 _STEP_SHARE = 0.6
 _DRAWS = 20  # for a configuration that has not been tried
-_EITHER = CategoricalDistribution([False, True])
 
 GROQ_LAB_MODEL = "groq:openai/gpt-oss-20b"
 
@@ -56,7 +52,11 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Sampler:
-    """Starts afresh for every proposal, so it cannot remember by itself."""
+    """Proposes experiments with no language model, knowing only the notes that a turn holds.
+
+    Optuna's TPE explores. Alone it keeps to what its first good runs had in common, such as a
+    useful column that they dropped, so most proposals instead change one thing in the best run.
+    """
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns = columns
@@ -91,7 +91,7 @@ class Sampler:
         )
 
     def _step(self, runs: Sequence[NotedRun], draw: random.Random) -> Config:
-        """The best run with another column, class weight or model; if possible, one not tried."""
+        """Change one column, the class weight or the model of the best run, if possible anew."""
         best, tried = runs[0].config, [run.config for run in runs]
         for _ in range(_DRAWS):
             values, kind = self._values(best), draw.random()
@@ -127,13 +127,12 @@ class Sampler:
         return self._config(study.ask(self._space(*DEFAULTS)).params)
 
     def _config(self, values: dict[str, Any]) -> Config:
+        """Build a configuration from the sampler's flat values, as `_values` gives them."""
         model = values["model"]
         dropped = [column for column in self._columns if values[f"drop {column}"]]
         return Config(
             model=model,
-            params={
-                n: RANGES[n].clamp(float(f"{values[f'{model} {n}']:.3g}")) for n in DEFAULTS[model]
-            },
+            params={n: clamp(n, float(f"{values[f'{model} {n}']:.3g}")) for n in DEFAULTS[model]},
             # A narrow table would otherwise often lose every column.
             drop_columns=dropped if len(dropped) < len(self._columns) else [],
             scale=values["scale"],
@@ -141,38 +140,39 @@ class Sampler:
         )
 
     def _values(self, config: Config) -> dict[str, Any]:
-        values: dict[str, Any] = {"model": config.model, "scale": config.scale}
-        values["balanced"] = config.class_weight is not None
-        values |= {f"{config.model} {name}": value for name, value in config.params.items()}
-        return values | {
-            f"drop {column}": column in config.drop_columns for column in self._columns
+        values = {
+            "model": config.model,
+            "scale": config.scale,
+            "balanced": bool(config.class_weight),
         }
+        params = {f"{config.model} {name}": value for name, value in config.params.items()}
+        dropped = {f"drop {column}": column in config.drop_columns for column in self._columns}
+        return values | params | dropped
 
-    def _space(self, *models: ModelName) -> dict[str, BaseDistribution]:
-        """Every column is treated alike: nothing here knows of a trap."""
-        space: dict[str, BaseDistribution] = {
-            "model": CategoricalDistribution(list(DEFAULTS)),
-            "scale": _EITHER,
-            "balanced": _EITHER,
-        }
-        for model in models:
-            for name in DEFAULTS[model]:
-                limits = RANGES[name]
-                space[f"{model} {name}"] = (
-                    IntDistribution(int(limits.low), int(limits.high), log=True)
-                    if limits.whole
-                    else FloatDistribution(limits.low, limits.high, log=True)
-                )
-        return space | {f"drop {column}": _EITHER for column in self._columns}
+    def _space(self, *models: ModelName) -> dict[str, Any]:
+        """Return the search space. Every column is treated alike: nothing here knows of a trap."""
+        either = distributions.CategoricalDistribution([False, True])
+        kinds = distributions.CategoricalDistribution(list(DEFAULTS))
+        params = {f"{model} {name}": _range(name) for model in models for name in DEFAULTS[model]}
+        dropped = {f"drop {column}": either for column in self._columns}
+        return {"model": kinds, "scale": either, "balanced": either, **params, **dropped}
+
+
+def _range(parameter: str) -> distributions.BaseDistribution:
+    low, high = RANGES[parameter]
+    if isinstance(low, int):
+        return distributions.IntDistribution(low, int(high), log=True)
+    return distributions.FloatDistribution(low, high, log=True)
 
 
 def _worth(run: NotedRun) -> float:
-    """An overfit run's test score is not one to build on."""
+    """Return a run's test score, less a penalty if it is overfit and so nothing to build on."""
     return run.score - OVERFIT_GAP * run.bad
 
 
+# The model reads this docstring. The fields are flat, since local servers mishandle nested schemas.
 class Experiment(BaseModel):
-    """Flat, since local servers mishandle nested schemas."""
+    """The next experiment to run, and the reason for it."""
 
     reason: str
     cites: list[str]
@@ -187,13 +187,15 @@ class Experiment(BaseModel):
 
 
 def lab_settings(settings: Settings) -> Settings:
-    """Unless a model was named, Groq's smaller one: a lab makes many easy calls."""
+    """Switch to Groq's smaller model unless one was named, as a lab makes many easy calls."""
     if settings.model == GROQ_MODEL and "model" not in settings.model_fields_set:
         return settings.model_copy(update={"model": GROQ_LAB_MODEL})
     return settings
 
 
 class ModelProposer:
+    """Proposes experiments by asking a language model."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
@@ -223,18 +225,19 @@ class ModelProposer:
 
 
 def _prompt(turn: Turn, budget: int) -> Prompt:
-    """Recent runs come first in the budget, so recalled ones never crowd them out."""
+    """Fit the brief and the notes into a prompt. Recent runs have first call on the budget."""
     brief = shorten(turn.brief, budget // 2)
     room = budget - estimate_tokens(_INSTRUCTIONS + brief) - 30
-    history = _fitting(turn.history[::-1], room)[::-1]
-    recalled = _fitting(turn.recalled, room - sum(map(estimate_tokens, history)))
+    history = _notes_within(turn.history[::-1], room)[::-1]
+    recalled = _notes_within(turn.recalled, room - sum(map(estimate_tokens, history)))
     parts = [brief]
     for heading, notes in (("Recalled notes:", recalled), ("Your latest runs:", history)):
         parts += ["\n".join([heading, *notes])] if notes else []
     return Prompt(instructions=_INSTRUCTIONS, text="\n\n".join(parts))
 
 
-def _fitting(notes: Sequence[Document], room: int) -> list[str]:
+def _notes_within(notes: Sequence[Document], room: int) -> list[str]:
+    """Return the first notes that fit into `room` tokens, each on one line."""
     lines = []
     for note in notes:
         line = f"[{note.id}] {' '.join(note.text.split())}"

@@ -1,7 +1,4 @@
-"""The lab as a task: a configuration goes in, and scores come out.
-
-Training runs in a process of its own, which a time-out can end and whose crash we survive.
-"""
+"""The lab as a trial's task: a configuration goes in, and scores come out."""
 
 import asyncio
 import json
@@ -9,122 +6,121 @@ import os
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
-
-import numpy as np
+from typing import Any
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evals.lab.config import DEFAULTS, RANGES, Config, clamp_config
 from oncall_memory.evals.lab.dataset import METRICS, Dataset, is_numeric
-from oncall_memory.evals.lab.scores import DEFAULT_TIMEOUT, OVERFIT_GAP, Scores, write_note
+from oncall_memory.evals.lab.experiment import (
+    DEFAULTS,
+    OVERFIT_GAP,
+    RANGES,
+    Config,
+    Scores,
+    clamp_config,
+    write_note,
+)
 from oncall_memory.evals.trials.protocol import Result
 
+_LONGEST_FIT = 120.0  # seconds
 # One thread is faster on tables of this size, and gives the same sums on every run.
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _PROCESS_GONE = (EOFError, OSError, pickle.UnpicklingError)
 
+_Process = subprocess.Popen[bytes]
 
-class Trainer:
-    """Trains as many configurations at once as it has processes, and remembers their scores."""
 
-    def __init__(self, timeout: float = DEFAULT_TIMEOUT, at_once: int = 1) -> None:
-        self._timeout = timeout
-        self._workers = [_Worker() for _ in range(min(at_once, os.cpu_count() or 1))]
-        self._idle = asyncio.LifoQueue[_Worker]()  # so that none starts before it is needed
-        for worker in self._workers:
-            self._idle.put_nowait(worker)
+class Trainer(ExitStack):
+    """Trains configurations in child processes, so that one can time out or die, and caches scores.
+
+    Use it in a `with` block, which ends the processes.
+    """
+
+    def __init__(self, timeout: float = _LONGEST_FIT, at_once: int = 1) -> None:
+        super().__init__()
+        self._timeout = min(timeout, _LONGEST_FIT)
+        self._slots = asyncio.Semaphore(min(at_once, os.cpu_count() or 1))
+        self._idle: list[_Process] = []
         self._cache: dict[tuple[str, str], Scores] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for worker in self._workers:
-            worker.stop()
 
     async def train(self, dataset: Dataset, config: Config) -> Scores:
         key = dataset.fingerprint, config.model_dump_json()
         if key in self._cache:
             return self._cache[key]
         timeout = self._timeout * (len(dataset.folds) or 1)
-        worker = await self._idle.get()
-        try:
-            await worker.load(dataset)  # before the clock starts
-            async with asyncio.timeout(timeout):
-                self._cache[key] = await worker.ask(config)
-        except TimeoutError:
-            return Scores.crashed(f"training took more than {timeout:g} s")
-        except _PROCESS_GONE:
-            return Scores.crashed("the training process died, perhaps for lack of memory")
-        finally:
-            self._idle.put_nowait(worker)
+        async with self._slots:
+            process = await self._ready_process()  # before the clock starts
+            try:
+                async with asyncio.timeout(timeout):
+                    self._cache[key] = await _exchange(process, (dataset, config))
+            except TimeoutError:
+                return Scores.crashed(f"training took more than {timeout:g} s")
+            except _PROCESS_GONE:
+                return Scores.crashed("the training process died, perhaps for lack of memory")
+            self._idle.append(process)
         return self._cache[key]
 
-
-class _Worker:
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._loaded: str | None = None
-
-    async def load(self, dataset: Dataset) -> None:
-        if self._process and self._process.poll() is not None:
-            self.stop()
-        try:
-            if self._loaded != dataset.fingerprint:
-                await self.ask(dataset)
-                self._loaded = dataset.fingerprint
-        except _PROCESS_GONE as error:
-            raise UnavailableError("The training process could not be started.") from error
-
-    async def ask(self, request: Dataset | Config) -> Any:
-        self._process = self._process or subprocess.Popen(
+    async def _ready_process(self) -> _Process:
+        while self._idle:
+            if (process := self._idle.pop()).poll() is None:
+                return process
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.fitting"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | dict.fromkeys(_THREADS, "1"),
         )
+        self.callback(_stop, process)
         try:
-            return await asyncio.to_thread(_exchange, self._process, request)
-        except BaseException:
-            self.stop()
-            raise
-
-    def stop(self) -> None:
-        process, self._process, self._loaded = self._process, None, None
-        if process:
-            process.kill()
-            with suppress(OSError), process:  # closes its pipes, and waits for it
-                pass
+            await _exchange(process, None)
+        except _PROCESS_GONE as error:
+            raise UnavailableError("The training process could not be started.") from error
+        return process
 
 
-def _exchange(process: "subprocess.Popen[bytes]", request: Dataset | Config) -> Any:
-    assert process.stdin and process.stdout
-    pickle.dump(request, process.stdin)
-    process.stdin.flush()
-    return pickle.load(process.stdout)
+async def _exchange(process: _Process, request: tuple[Dataset, Config] | None) -> Any:
+    """Send the request, if there is one, and return the next reply. A failure ends the process."""
+
+    def call() -> Any:
+        assert process.stdin and process.stdout
+        if request:
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+        return pickle.load(process.stdout)
+
+    try:
+        return await asyncio.to_thread(call)
+    except BaseException:
+        _stop(process)
+        raise
+
+
+def _stop(process: _Process) -> None:
+    with suppress(OSError), process:  # leaving it closes the pipes, and waits
+        process.kill()
 
 
 @dataclass(frozen=True)
 class LabTask:
+    """The task of finding the configuration that scores best on a data set."""
+
     dataset: Dataset
     trainer: Trainer
     trap: str | None = None  # a column that is better dropped; the brief does not say so
 
-    @cached_property
+    @property
     def brief(self) -> str:
+        """The task as the agent is told it."""
         dataset = self.dataset
         train, metric = dataset.split.train, METRICS[dataset.metric]
-        kinds = {name: is_numeric(column) for name, column in dataset.columns.items()}
-        numbers = [name for name, numeric in kinds.items() if numeric]
-        categories = [name for name, numeric in kinds.items() if not numeric]
-        ranges = ", ".join(f"{name} {r.low:g} to {r.high:g}" for name, r in RANGES.items())
+        numbers = [name for name, column in dataset.columns.items() if is_numeric(column)]
+        categories = [name for name, column in dataset.columns.items() if not is_numeric(column)]
+        ranges = ", ".join(f"{name} {low:g} to {high:g}" for name, (low, high) in RANGES.items())
         models = "; ".join(f"{model} ({', '.join(params)})" for model, params in DEFAULTS.items())
         return (
             f"Predict whether {dataset.target} is {dataset.positive}, as it is in "
-            f"{np.mean(dataset.labels[train]):.0%} of the {len(train):,} training rows.\n"
+            f"{dataset.labels[train].mean():.0%} of the {len(train):,} training rows.\n"
             f"Number columns: {json.dumps(numbers, ensure_ascii=False)}\n"
             f"Category columns: {json.dumps(categories, ensure_ascii=False)}\n"
             f"Models and their parameters: {models}.\n"
@@ -137,7 +133,7 @@ class LabTask:
         )
 
     async def experiment(self, action: str) -> tuple[Config | None, Scores, str]:
-        """What was trained, if the proposal made sense, how it scored, and the note on it."""
+        """Train a proposal. Returns its configuration (None if malformed), scores and note."""
         try:
             config, changes = clamp_config(action, self.dataset.columns)
         except InputError as error:

@@ -92,7 +92,6 @@ def run(
     """Run an agent with and without memory. Exits with 4 if it must be run again to end."""
     given = dict(locals())
     from oncall_memory.evals.lab.proposers import lab_settings
-    from oncall_memory.evals.lab.scores import DEFAULT_TIMEOUT
     from oncall_memory.evals.lab.task import Trainer
     from oncall_memory.evals.trials.folder import open_folder, read_report
     from oncall_memory.evals.trials.runner import TrialRunner
@@ -101,7 +100,7 @@ def run(
     limit = _SharedLimit(settings)
     # What an agent prints must not end up in the report's JSON.
     with (
-        Trainer(min(timeout, DEFAULT_TIMEOUT), concurrency) as trainer,
+        Trainer(timeout, concurrency) as trainer,
         redirect_stdout(sys.stderr),
         resumable(),
     ):
