@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from oncall_memory.connectors.sources.git import link_pattern
+from oncall_memory.connectors.git import link_pattern
 from tests.support.sources import TOKEN, VARIABLE, GitHost, Site, postmortem
 
 POOL = postmortem("Checkout returns 503", "2025-03-04", "The voucher check leaks a connection.")
@@ -129,6 +129,15 @@ async def test_what_an_admin_deleted_does_not_come_back(team, repository):
     assert await team.sync() == {"fetched": 1, "updated": 1}
 
 
+async def test_a_recurrence_under_a_deleted_records_file_name_is_taken(team, repository):
+    await follow(team, repository, {"march/postmortem.md": POOL})
+    [record] = (await team.records()).values()
+    (await team.delete(f"/api/incidents/{record.id}")).raise_for_status()
+    again = postmortem("Checkout returns 503", "2025-07-08", "A deploy halved the pool.")
+    repository.commit({"july/postmortem.md": again})
+    assert await team.sync() == {"fetched": 1, "created": 1}
+
+
 async def test_a_history_imported_by_hand_gains_links_and_no_copies(team, repository):
     await team.post("/api/import", files={"files": ("pool.md", POOL)})
     assert await follow(team, repository, {"pm/pool.md": POOL}) == {"fetched": 1, "updated": 1}
@@ -173,6 +182,7 @@ async def test_runbooks_follow_renames_and_stay_deleted(team, repository):
     [runbook] = await team.oncall.runbooks.all()
     assert (runbook.id, runbook.source_url) == ("disk", f"{PAGES}/rb/full.md")
     assert len(runbook.steps) == 3
+    assert (await team.read("/api/connectors/team"))["changes"][0]["title"] == "Disk is full"
 
 
 async def test_a_token_opens_a_repository_and_follows_no_redirect(team, repository, tmp_path):

@@ -229,6 +229,7 @@ async def test_a_connector_that_cannot_work_is_refused_with_the_reason(team, con
         (confluence.config | {"token_env": "ONCALL_DATABASE_URL"}, "starts with ONCALL_CONNECTOR_"),
         (confluence.config | {"token_env": pasted}, "starts with ONCALL_CONNECTOR_"),
         (confluence.config | {"url": confluence.url.replace("//", f"//{pasted}@")}, "leave the"),
+        (confluence.config | {"url": f"{confluence.url}/?token={pasted}"}, "leave the"),
         (confluence.config | {"user": None}, "e-mail address"),
         (confluence.config | {"branch": "main"}, "does not apply"),
         (confluence.config | {"timezone": "Mars"}, "unknown time zone"),

@@ -1,35 +1,28 @@
-"""A connector's settings, its state, and what a sync did."""
+"""A connector's settings and state, what its source lists, and what a sync did."""
 
+import os
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal, NoReturn, Self
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    StringConstraints,
-    computed_field,
-    field_validator,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, StringConstraints, computed_field, model_validator
 
-from oncall_memory.errors import InputError
+from oncall_memory.errors import InputError, OncallError
 from oncall_memory.hosts import host_name, is_loopback
-from oncall_memory.imports.models import DateOrder, ReadOptions
-from oncall_memory.records.models import FrozenModel, OptionalName, validate
+from oncall_memory.imports.models import DateOrder
+from oncall_memory.imports.sources import digest
+from oncall_memory.masking.secrets import mask
+from oncall_memory.records.models import FrozenModel, OptionalName
 
 Kind = Literal["git", "confluence", "jira", "github"]
-Action = Literal["created", "updated", "missing"]
-Line = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=2_000, pattern=r"^[^\x00-\x1f\x7f]*$"
-    ),
-]
+_PRINTABLE = r"^[^\x00-\x1f\x7f]+$"
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=_PRINTABLE)]
 
-AUDIENCE = "Every viewer here can read what is synced, whatever its permissions at the source."
 # Any other variable could be one of the server's own secrets, which an admin may not read.
-TOKEN_PREFIX = "ONCALL_CONNECTOR_"
+_TOKEN_PREFIX = "ONCALL_CONNECTOR_"
 
 _ONLY_FOR: dict[str, tuple[Kind, ...]] = {
     "branch": ("git",),
@@ -41,6 +34,10 @@ _ONLY_FOR: dict[str, tuple[Kind, ...]] = {
     "user": ("git", "confluence", "jira"),
     "api_url": ("confluence", "jira", "github"),
 }
+
+
+class SourceError(OncallError):
+    """A source cannot be read. The message says why, and holds no credential."""
 
 
 class ConnectorConfig(FrozenModel):
@@ -67,62 +64,91 @@ class ConnectorConfig(FrozenModel):
     timezone: str = Field(default="UTC", description="The IANA zone of times written without one.")
     date_order: DateOrder | None = None
 
-    @field_validator("name")
-    @classmethod
-    def _plain_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,59}", name):
-            raise ValueError("use up to 60 letters, digits and dashes, such as postmortems")
-        return name
-
-    @field_validator("token_env")
-    @classmethod
-    def _own_variable(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(rf"{TOKEN_PREFIX}[A-Z0-9_]{{1,60}}", name):
-            raise ValueError(f"give the name of a variable that starts with {TOKEN_PREFIX}")
-        return name
-
-    @field_validator("url", "api_url", "link")
-    @classmethod
-    def _no_credentials(cls, url: str | None) -> str | None:
-        if url and re.match(r"(?i)https?://[^/]*@|\w+://[^/@:]*:[^/]*@", url):
-            raise ValueError("leave the user and password out, and name the token's variable")
-        return url
-
     @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
-        def refuse(field: str, reason: str) -> NoReturn:
+    def _refuse_the_first_fault(self) -> Self:
+        for field, reason in self._faults():
             raise InputError(f"{field}: {reason}", field=field)
-
-        for name, kinds in _ONLY_FOR.items():
-            if getattr(self, name) and self.kind not in kinds:
-                refuse(name, f"it does not apply to a {self.kind} connector")
-        if self.kind == "jira" and not self.query:
-            refuse("query", "a Jira connector needs one, such as project = OPS")
-        if self.kind == "github" and not self.labels:
-            refuse("labels", "a GitHub connector needs one, such as incident")
-        if self.kind in ("jira", "confluence") and self.token_env and not self.user:
-            refuse("user", "an Atlassian token needs its account's e-mail address")
-        if self.link and not (is_web_address(self.link) and "{path}" in self.link):
-            refuse("link", "it must be a web address with {path} in it")
-        for name in ("url", "api_url") if self.kind != "git" or self.token_env else ():
-            if address := getattr(self, name):
-                is_private = address.lower().startswith("https") or is_loopback(host_name(address))
-                if not is_web_address(address):
-                    refuse(name, "it must start with https://")
-                if self.token_env and not is_private:
-                    refuse(name, "a token is sent only to an https:// address")
         return self
 
-    def read_options(self, known_services: list[str]) -> ReadOptions:
-        chosen = self.model_dump(include={"service", "timezone", "date_order"})
-        return validate(ReadOptions, {**chosen, "known_services": known_services})
+    def _faults(self) -> Iterator[tuple[str, str]]:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,59}", self.name):
+            yield "name", "use up to 60 letters, digits and dashes, such as postmortems"
+        if self.token_env and not re.fullmatch(rf"{_TOKEN_PREFIX}[A-Z0-9_]+", self.token_env):
+            yield "token_env", f"give the name of a variable that starts with {_TOKEN_PREFIX}"
+        for name, kinds in _ONLY_FOR.items():
+            if getattr(self, name) and self.kind not in kinds:
+                yield name, f"it does not apply to a {self.kind} connector"
+        if self.kind == "jira" and not self.query:
+            yield "query", "a Jira connector needs one, such as project = OPS"
+        if self.kind == "github" and not self.labels:
+            yield "labels", "a GitHub connector needs one, such as incident"
+        if self.kind in ("jira", "confluence") and self.token_env and not self.user:
+            yield "user", "an Atlassian token needs its account's e-mail address"
+        if self.link and not (is_web_address(self.link) and "{path}" in self.link):
+            yield "link", "it must be a web address with {path} in it"
+        for name, url in self.model_dump(include={"url", "api_url", "link"}).items():
+            if url and _holds_credentials(url):
+                yield name, "leave the user, password or token out, and name the token's variable"
+            if url and name != "link" and (self.kind != "git" or self.token_env):
+                is_private = url.lower().startswith("https") or is_loopback(host_name(url))
+                if not is_web_address(url):
+                    yield name, "it must start with https://"
+                if self.token_env and not is_private:
+                    yield name, "a token is sent only to an https:// address"
+
+    def read_token(self) -> str | None:
+        """Read the connector's token from the environment, if it names a variable."""
+        if not (name := self.token_env):
+            return None
+        if not (token := os.environ.get(name, "").strip()):
+            raise SourceError(f"{name} is not set. Set it for every server and worker.")
+        if not (token.isascii() and token.isprintable()):
+            raise SourceError(f"{name} holds characters that no token has. Copy it again.")
+        return token
+
+    def access_error(self, host: str) -> SourceError:
+        """Return the error to raise when `host` refuses access."""
+        if not self.token_env:
+            return SourceError(f"{host} wants a token. Add the connector with the variable of one.")
+        why = "It may have expired, or lack the right to read this."
+        return SourceError(f"{host} refused the token in {self.token_env}. {why}")
 
 
 def is_web_address(text: str | None) -> bool:
     return bool(text and re.match(r"(?i)https?://", text) and host_name(text))
 
 
-class Run(FrozenModel):
+def _holds_credentials(url: str) -> bool:
+    query = "".join(url.partition("?")[1:])
+    return bool(re.match(r"(?i)https?://[^/]*@|\w+://[^/@:]*:[^/]*@", url)) or mask(query) != query
+
+
+@dataclass(frozen=True)
+class Item:
+    """A file, page or issue, as its source lists it."""
+
+    site: str  # the repository or site, within which `id` is unique
+    id: str
+    version: str  # differs whenever the content does
+    name: str  # the file name that the importers see; unique in a listing
+    link: str
+    is_issue: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        """A digest that identifies it. Its path is not kept: it may be a deleted record's title."""
+        return digest([self.site, self.id])
+
+    @cached_property
+    def state(self) -> str:
+        """A digest that differs whenever the item must be read again."""
+        return digest([self.version, self.name, self.link])
+
+
+Fetched = tuple[Item, bytes]
+
+
+class SyncRun(FrozenModel):
     """What one sync did. If it failed, the counts are of what it had done by then."""
 
     at: datetime
@@ -155,7 +181,7 @@ class SyncedRecord(FrozenModel):
 
     id: str
     title: str
-    action: Action
+    action: Literal["created", "updated", "missing"]
     at: datetime
 
 
@@ -163,18 +189,22 @@ class Connector(FrozenModel):
     """A connector and its state."""
 
     config: ConnectorConfig
-    last_run: Run | None
+    last_run: SyncRun | None
     succeeded_at: datetime | None
     due_at: datetime
     stale: bool = Field(description="No sync has succeeded for three intervals.")
 
 
 class ConnectorDetails(Connector):
+    """A connector with what it last changed, and what it could not read."""
+
     changes: list[SyncedRecord] = Field(description="The latest 50, newest first.")
     not_read: list[str] = Field(description="Up to 100 files that gave no record, with the reason.")
 
 
 class SampleRecord(FrozenModel):
+    """An incident or a runbook as a connector would store it."""
+
     title: str
     link: str | None
     occurred_at: datetime | None = None

@@ -2,28 +2,23 @@
 
 import asyncio
 import logging
-import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, delete, func, select
+from sqlalchemy import JSON, Row, cast, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from oncall_memory.connectors.action_items import follow_issues
 from oncall_memory.connectors.models import (
-    AUDIENCE,
     Connector,
     ConnectorConfig,
     ConnectorDetails,
     ConnectorPreview,
-    Run,
     SyncedRecord,
+    SyncRun,
 )
-from oncall_memory.connectors.sources.base import Tracker
-from oncall_memory.connectors.sources.registry import open_source
-from oncall_memory.connectors.store import SyncStore
+from oncall_memory.connectors.reading import open_source, read_sample
 from oncall_memory.connectors.sync import Sync
 from oncall_memory.connectors.tables import connectors, items, synced
 from oncall_memory.db.database import Database
@@ -35,20 +30,24 @@ from oncall_memory.jobs.consumers import Consumer, Job
 from oncall_memory.jobs.queues import JobQueue
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.listing import Listing
+from oncall_memory.records.models import validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import incidents
 from oncall_memory.runbooks.service import Runbooks
+from oncall_memory.runbooks.tables import runbooks
 from oncall_memory.settings import Settings
 
 _STALE_AFTER = 3  # intervals
 _CHANGES_SHOWN = 50
 _NOT_READ_SHOWN = 100
-_NO_SUCH_CONNECTOR = "There is no connector of that name."
+_AUDIENCE = "Every viewer here can read what is synced, whatever its permissions at the source."
 
 logger = logging.getLogger(__name__)
 
 
 class Connectors:
+    """The sources that the team follows. `consumer` syncs each when it is due."""
+
     def __init__(
         self,
         settings: Settings,
@@ -77,26 +76,14 @@ class Connectors:
             if shares_token and (host := _token_host(other)) != _token_host(config):
                 reason = f"token_env: {other.token_env} is for {host}. Use another variable."
                 raise InputError(reason, field="token_env")
-        from oncall_memory.connectors.preview import preview  # the readers are slow to import
-
-        listed, records, notes = await preview(config, await self._options(config))
+        listed, records, notes = await read_sample(config, await self._options(config))
         if not dry_run:
-            now = datetime.now(UTC)
-            adding = insert(connectors).values(
-                id=uuid.uuid4().hex,
-                name=config.name,
-                config=config.model_dump(mode="json"),
-                author=actor.author,
-                added_at=now,
-                due_at=now,
-                boilerplate=[],
-                issue_statuses={},
-            )
+            row = {"name": config.name, "config": config.model_dump(), "author": actor.author}
+            adding = insert(connectors).values(row).on_conflict_do_nothing()
             async with self._database.transaction() as connection:
-                adding = adding.on_conflict_do_nothing()
                 if not await connection.scalar(adding.returning(connectors.c.id)):
                     raise taken
-        notices = [AUDIENCE]
+        notices = [_AUDIENCE]
         if self._settings.model != "none" and self._settings.model_reads_write_ups:
             notices.append(f"{self._settings.model} will be sent write-ups, with secrets masked.")
         return ConnectorPreview(
@@ -110,30 +97,21 @@ class Connectors:
 
     async def get(self, name: str) -> ConnectorDetails:
         row = await self._row(name)
+        id = func.coalesce(incidents.c.id, runbooks.c.id)
+        titles = (incidents.c.record["title"], cast(runbooks.c.body, JSON)["title"])
+        title = func.coalesce(*(one.as_string() for one in titles))
         latest = (
-            select(synced, incidents.c.record["title"].as_string().label("title"))
-            .outerjoin(incidents)
-            .where(synced.c.connector_id == row.id, synced.c.action != "")
-            .where(func.coalesce(synced.c.incident_id, synced.c.runbook_id).is_not(None))
+            select(id.label("id"), title.label("title"), synced.c.action, synced.c.at)
+            .select_from(synced.outerjoin(incidents).outerjoin(runbooks))
+            .where(synced.c.connector_id == row.id, synced.c.action != "", id.is_not(None))
             .order_by(synced.c.at.desc())
             .limit(_CHANGES_SHOWN)
         )
         note = func.unnest(items.c.not_read).label("note")
         notes = select(note).where(items.c.connector_id == row.id).order_by(note)
         async with self._database.reading() as connection:
-            found = (await connection.execute(latest)).all()
+            changes = [SyncedRecord(**one) for one in (await connection.execute(latest)).mappings()]
             not_read = list(await connection.scalars(notes.limit(_NOT_READ_SHOWN)))
-        books = await self._runbooks.all() if row.config["runbooks"] else []
-        titles = {runbook.id: runbook.title for runbook in books}
-        changes = [
-            SyncedRecord(
-                id=one.incident_id or one.runbook_id,
-                title=one.title or titles.get(one.runbook_id, ""),
-                action=one.action,
-                at=one.at,
-            )
-            for one in found
-        ]
         return ConnectorDetails(**dict(_connector(row)), changes=changes, not_read=not_read)
 
     async def remove(self, name: str) -> None:
@@ -144,26 +122,18 @@ class Connectors:
 
     async def sync(self, name: str, *, only_if_due: bool = False) -> ConnectorDetails:
         """Sync now, after any sync that is under way. A failure is in `last_run.error`."""
-        async with self._alone((await self._row(name)).id):
+        async with self._locked((await self._row(name)).id):
             row = await self._row(name)
             if not only_if_due or row.due_at <= datetime.now(UTC):
                 await self._run(row)
         return await self.get(name)
 
     async def _run(self, row: Row[Any]) -> None:
-        config, began = ConnectorConfig.model_validate(row.config), datetime.now(UTC)
-        store, options = SyncStore(self._database, row.id), await self._options(config)
-        sync = Sync(
-            config, options, row.boilerplate, store, self._database, self._transfer, self._runbooks
-        )
-        error = None
+        sync = Sync(row, self._database, self._transfer, self._runbooks)
+        config, began, error = sync.config, datetime.now(UTC), None
         try:
             async with open_source(config) as source:
-                await sync.run(source)
-                if isinstance(source, Tracker):
-                    sync.counts["action_items"] = await follow_issues(
-                        self._database, store, source, row.issue_statuses, sync.actor
-                    )
+                await sync.run(source, await self._options(config))
         except OncallError as failure:
             error = mask(str(failure))
             logger.warning("The connector %s failed: %s", config.name, error)
@@ -171,14 +141,14 @@ class Connectors:
             error = f"The sync failed with an unexpected {type(failure).__name__}. See the log."
             logger.exception("The connector %s failed", config.name)
         now = datetime.now(UTC)
-        await store.update(
-            last_run=Run(at=now, error=error, **sync.counts).model_dump(mode="json"),
+        await sync.save(
+            last_run=SyncRun(at=now, error=error, **sync.counts).model_dump(mode="json"),
             succeeded_at=row.succeeded_at if error else now,
             due_at=began + timedelta(minutes=config.every_minutes),
         )
 
     @asynccontextmanager
-    async def _alone(self, connector_id: str) -> AsyncIterator[None]:
+    async def _locked(self, connector_id: str) -> AsyncIterator[None]:
         """Hold the connector's lock, which Postgres frees if this process dies."""
         lock = select(func.pg_try_advisory_xact_lock(func.hashtext(connector_id)))
         while True:
@@ -205,11 +175,13 @@ class Connectors:
         query = select(connectors).where(connectors.c.name == name)
         async with self._database.reading() as connection:
             if not (name.isprintable() and (row := (await connection.execute(query)).first())):
-                raise NotFoundError(_NO_SUCH_CONNECTOR)
+                raise NotFoundError("There is no connector of that name.")
         return row
 
     async def _options(self, config: ConnectorConfig) -> ReadOptions:
-        return config.read_options([service.name for service in await self._listing.services()])
+        chosen = config.model_dump(include={"service", "timezone", "date_order"})
+        known = [service.name for service in await self._listing.services()]
+        return validate(ReadOptions, {**chosen, "known_services": known})
 
 
 def _connector(row: Row[Any]) -> Connector:

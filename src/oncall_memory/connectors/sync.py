@@ -1,63 +1,69 @@
-"""One sync: list the source, read what changed, and mark what is gone. It deletes nothing."""
+"""Runs one sync: lists the source, reads what changed, marks what is gone. It deletes nothing."""
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from oncall_memory.connectors.models import Action, ConnectorConfig
-from oncall_memory.connectors.reading import (
-    Batch,
-    Found,
-    described,
-    read_incidents,
-    read_runbooks,
-)
-from oncall_memory.connectors.revising import revise
-from oncall_memory.connectors.sources.base import Fetched, Item, Source, SourceError
-from oncall_memory.connectors.store import Link, SyncStore
+from sqlalchemy import Row, case, delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from oncall_memory.connectors import reading
+from oncall_memory.connectors.models import ConnectorConfig, Fetched, Item, SourceError
+from oncall_memory.connectors.reading import ParsedItems, Source, SourceRecord
+from oncall_memory.connectors.sites import GitHub, Jira
+from oncall_memory.connectors.tables import connectors, items, synced
 from oncall_memory.db.database import Database
+from oncall_memory.errors import NotFoundError
 from oncall_memory.imports.importing import RecordResult
 from oncall_memory.imports.models import Notice, ReadOptions
 from oncall_memory.imports.service import Transfer
 from oncall_memory.imports.sources import digest
+from oncall_memory.records import entries, rows
 from oncall_memory.records.entries import MISSING_AT_SOURCE
+from oncall_memory.records.ledger import find_entry, save_entry
 from oncall_memory.records.models import MAX_NAME, Incident
-from oncall_memory.records.revisions import Actor
+from oncall_memory.records.revisions import AUTOMATIC_KINDS, Actor, Revision
+from oncall_memory.records.tables import incidents
 from oncall_memory.runbooks.models import Runbook
 from oncall_memory.runbooks.service import Runbooks
 
 _BATCH_ITEMS = 250
 _BATCH_BYTES = 100_000_000
 _NOTES_KEPT = 10  # of one item
+_ISSUES_CHECKED = 200  # in one sync: at the usual interval, a sixth of GitHub's hourly limit
+_RECORD_ID = func.coalesce(synced.c.incident_id, synced.c.runbook_id).label("record_id")
 
-Links = Mapping[str, Sequence[Link]]  # by fingerprint
+Links = Mapping[str, Sequence[Row[Any]]]  # rows of `synced`, by each of their fingerprints
 
 
-@dataclass
 class Sync:
-    """Progress is saved after each batch, so the next sync goes on where a failed one ended."""
+    """One sync of a connector. It saves each batch, so the next goes on where a failed one ends."""
 
-    config: ConnectorConfig
-    options: ReadOptions
-    boilerplate: list[str]
-    store: SyncStore
-    database: Database
-    transfer: Transfer
-    runbooks: Runbooks
-    counts: Counter[str] = field(default_factory=Counter)  # by the fields of `Run`
-    _listed: dict[str, Item] = field(default_factory=dict)
+    def __init__(
+        self, connector: Row[Any], database: Database, transfer: Transfer, runbooks: Runbooks
+    ) -> None:
+        self.config = ConnectorConfig.model_validate(connector.config)
+        self.counts: Counter[str] = Counter()  # by the fields of `SyncRun`
+        self._id = connector.id
+        self._boilerplate = connector.boilerplate
+        self._issues = connector.issue_statuses
+        self._database = database
+        self._transfer = transfer
+        self._runbooks = runbooks
+        self._actor = Actor(f"connector {connector.name}")
+        self._listed: dict[str, Item] = {}
 
-    @property
-    def actor(self) -> Actor:
-        return Actor(f"connector {self.config.name}")
-
-    async def run(self, source: Source) -> None:
+    async def run(self, source: Source, options: ReadOptions) -> None:
         self._listed = {item.key: item for item in await source.listing()}
         self.counts["listed"] = len(self._listed)
-        known = await self.store.versions()
+        ours = items.c.connector_id == self._id
+        async with self._database.reading() as connection:
+            read = await connection.execute(select(items.c.key, items.c.version).where(ours))
+            known = {row.key: row.version for row in read}
         if known and not self._listed:
             raise SourceError(
                 f"The source lists nothing, where it had {len(known):,}. Nothing was changed. "
@@ -65,201 +71,280 @@ class Sync:
             )
         changed = [item for key, item in self._listed.items() if known.get(key) != item.state]
         if changed and self.config.runbooks:
-            # A runbook may take its steps from another, so they are read together.
-            await self._take_runbooks([one async for one in source.fetch([*self._listed.values()])])
+            if fetched := [one async for one in source.fetch([*self._listed.values()])]:
+                await self._store_runbooks(fetched, options)
         elif changed:
             async for fetched in _batches(source.fetch(changed)):
-                await self._take_incidents(fetched)
+                await self._store_incidents(fetched, options)
         if gone := known.keys() - self._listed.keys():
-            await self._mark_missing([n for n in await self.store.present() if n.item_key in gone])
-            await self.store.forget_items(gone)
+            await self._mark_missing(gone)
+            async with self._database.transaction() as connection:  # read them if they come back
+                await connection.execute(delete(items).where(ours, rows.among(items.c.key, gone)))
+        if isinstance(source, Jira | GitHub):
+            await self._follow_issues(source)
 
-    async def _take_incidents(self, fetched: Sequence[Fetched]) -> None:
-        batch = await asyncio.to_thread(read_incidents, fetched, self.options, self.boilerplate)
-        self.boilerplate = batch.boilerplate
-        links = await self.store.links(mark for one in batch.found for mark in one.fingerprints)
+    async def save(self, **columns: object) -> None:
+        """Store what the next sync needs to know, and these columns, in the connector's row."""
+        state = {"boilerplate": self._boilerplate, "issue_statuses": self._issues, **columns}
+        saving = update(connectors).where(connectors.c.id == self._id).values(state)
+        async with self._database.transaction() as connection:
+            if not (await connection.execute(saving)).rowcount:
+                raise NotFoundError("The connector was removed while it was being synced.")
+
+    async def _store_incidents(self, fetched: Sequence[Fetched], options: ReadOptions) -> None:
+        read = partial(reading.read_incidents, fetched, options, self._boilerplate)
+        parsed = await asyncio.to_thread(read)
+        self._boilerplate = parsed.boilerplate
+        links = await self._links(parsed.records)
 
         # What is known to be a stored record goes in under that id, however it was edited.
         # The importer refuses that if it is plainly another incident, and then decides by itself.
-        known, unknown = [], []
-        for one, link in zip(batch.found, self._recognise(batch.found, links), strict=True):
-            if link:
-                record = one.record.model_copy(update={"id": link.record_id})
-                origin = replace(one.origin, made_id=None, file_key=link.file_key)
-                known.append((one, replace(one, record=record, origin=origin)))
-            else:
-                unknown.append(one)
-        results = []
-        for (one, same), effect in zip(known, await self._import(k for _, k in known), strict=True):
-            if effect.incident:
-                results.append((same, effect))
-            else:
-                unknown.append(one)
+        recognised = list(zip(parsed.records, self._recognise(parsed.records, links), strict=True))
+        known = [(one, _as_stored(one, link)) for one, link in recognised if link]
+        unknown = [one for one, link in recognised if not link]
+        results = await self._import([stored for _, stored in known])
+        unknown += [one for (one, _), (_, r) in zip(known, results, strict=True) if not r.incident]
+        results = [(one, result) for one, result in results if result.incident]
 
         # One that resembles a deleted record may only update a record that is still here.
-        doubted = [one for one in unknown if _deleted(one, links)]
-        effects = await self._import(doubted, dry_run=True)
-        barred = [one for one, e in zip(doubted, effects, strict=True) if e.action == "created"]
-        barred_ids = {one.record.id for one in barred}
-        admitted = [one for one in unknown if one.record.id not in barred_ids]
-        results += zip(admitted, await self._import(admitted), strict=True)
+        trial = await self._import([one for one in unknown if _deleted(one, links)], dry_run=True)
+        barred = {one.record.id: one for one, result in trial if result.action == "created"}
+        results += await self._import([one for one in unknown if one.record.id not in barred])
 
-        saved: list[tuple[Link, Action | None]] = []
-        for one, effect in results:
-            if effect.incident is None:
-                batch.problems.append(Notice.at(one.origin, effect.notes[0]))
-            else:
-                action = effect.action if effect.action in ("created", "updated") else None
-                saved.append((_link(one, incident_id=effect.incident.id), action))
-        back = [
-            e.incident.id
-            for _, e in results
-            if e.incident and MISSING_AT_SOURCE in e.incident.extra
-        ]
-        await revise(self.database, back, _without_mark, self.actor)
-        await self._finish(fetched, batch, saved, barred, links)
+        held = []
+        for one, result in results:
+            if not (incident := result.incident):
+                parsed.unread.append(Notice.at(one.origin, result.notes[0]))
+                continue
+            held.append(await self._link(one, result.action, incident_id=incident.id))
+            if MISSING_AT_SOURCE in incident.extra:
+                await self._revise(incident.id, _without_mark)
+        await self._finish(fetched, parsed, held, barred.values(), links)
 
     async def _import(
-        self, found: Iterable[Found[Incident]], *, dry_run: bool = False
-    ) -> list[RecordResult]:
-        records = [(one.record, one.origin) for one in found]
-        if not records:
+        self, found: Sequence[SourceRecord], *, dry_run: bool = False
+    ) -> list[tuple[SourceRecord, RecordResult]]:
+        if not found:
             return []
-        origins = {record.id: origin for record, origin in records}
-        _, effects = await self.transfer.take(
-            [record for record, _ in records], origins, actor=self.actor, dry_run=dry_run
+        origins = {one.record.id: one.origin for one in found}
+        _, results = await self._transfer.take(
+            [one.record for one in found], origins, actor=self._actor, dry_run=dry_run
         )
-        return [effects[record.id] for record, _ in records]
+        return [(one, results[one.record.id]) for one in found]
 
-    async def _take_runbooks(self, fetched: Sequence[Fetched]) -> None:
-        if not fetched:
-            return
-        batch = await asyncio.to_thread(read_runbooks, fetched, self.options)
-        links = await self.store.links(mark for one in batch.found for mark in one.fingerprints)
-        held = {runbook.id: runbook for runbook in await self.runbooks.all()}
-        wanted: dict[str, tuple[Found[Runbook], Runbook]] = {}
-        barred = []
-        recognised = self._recognise(batch.found, links)
+    async def _store_runbooks(self, fetched: Sequence[Fetched], options: ReadOptions) -> None:
+        parsed = await asyncio.to_thread(reading.read_runbooks, fetched, options)
+        links = await self._links(parsed.records)
+        before = {runbook.id: runbook for runbook in await self._runbooks.all()}
+        recognised = self._recognise(parsed.records, links)
         taken = {link.record_id for link in recognised if link}
-        for one, link in zip(batch.found, recognised, strict=True):
-            id = (link and link.record_id) or _runbook_id(one.record, held, taken, self.config)
-            if id not in held and _deleted(one, links):
+        wanted, barred = {}, []
+        for one, link in zip(parsed.records, recognised, strict=True):
+            id = link.record_id if link else _runbook_id(one.record, before, taken, self.config)
+            if id not in before and _deleted(one, links):
                 barred.append(one)
             else:
-                wanted[id] = one, one.record.model_copy(update={"id": id})
-        stored = await self.runbooks.store([book for _, book in wanted.values()], actor=self.actor)
-        actions: dict[str, Action | None] = dict.fromkeys(held)
-        actions |= dict.fromkeys(stored.created, "created")
+                wanted[id] = one
+        books = [one.record.model_copy(update={"id": id}) for id, one in wanted.items()]
+        stored = await self._runbooks.store(books, actor=self._actor)
+        actions = dict.fromkeys(before, "unchanged") | dict.fromkeys(stored.created, "created")
         actions |= dict.fromkeys(stored.replaced, "updated")
-        # A copy of another runbook is not stored, and so has no link.
-        saved = [
-            (_link(one, runbook_id=id), actions[id])
-            for id, (one, _) in wanted.items()
-            if id in actions
-        ]
-        await self._finish(fetched, batch, saved, barred, links)
+        linked = [id for id in wanted if id in actions]  # a copy of another is not stored
+        held = [await self._link(wanted[id], actions[id], runbook_id=id) for id in linked]
+        await self._finish(fetched, parsed, held, barred, links)
 
-    def _recognise(self, found: Sequence[Found[Any]], links: Links) -> list[Link | None]:
+    async def _links(self, found: Sequence[SourceRecord]) -> Links:
+        """Load the links of any connector that may be to these records, the current ones first."""
+        wanted = [fingerprint for one in found for fingerprint in one.fingerprints]
+        query = select(synced, _RECORD_ID).where(synced.c.fingerprints.overlap(wanted))
+        query = query.order_by(synced.c.action == "missing", synced.c.at.desc())
+        links = defaultdict(list)
+        async with self._database.reading() as connection:
+            for link in await connection.execute(query):
+                for fingerprint in link.fingerprints:
+                    links[fingerprint].append(link)
+        return links
+
+    def _recognise(self, found: Sequence[SourceRecord], links: Links) -> list[Row[Any] | None]:
         """Find the stored record of each: the one from its item, or from an item that is gone."""
         claimed = set()
 
-        def claim(candidates: Sequence[Link]) -> Link | None:
+        def claim(candidates: Iterable[Row[Any]]) -> Row[Any] | None:
             for link in candidates:
                 if link.record_id and link.record_id not in claimed:
                     claimed.add(link.record_id)
                     return link
             return None
 
-        def renamed(one: Found[Any]) -> list[Link]:
-            alike = (link for mark in one.content for link in links.get(mark, ()))
+        def renamed(one: SourceRecord) -> list[Row[Any]]:
+            alike = (link for fingerprint in one.content for link in links[fingerprint])
             return [link for link in alike if one.place and link.item_key not in self._listed]
 
-        in_place = [claim(links.get(one.place or "", ())) for one in found]
+        in_place = [claim(links[one.place or ""]) for one in found]
         return [link or claim(renamed(one)) for one, link in zip(found, in_place, strict=True)]
+
+    async def _link(self, one: SourceRecord, action: str, key: str = "", **record_id: str) -> str:
+        """Save which record came of an item and what was done to it. Returns the link's key."""
+        key, now = key or digest(record_id), func.clock_timestamp()
+        link = {"item_key": one.item.key, "file_key": one.origin.file_key, **record_id}
+        row: dict[str, Any] = {**link, "fingerprints": one.fingerprints, "action": "", "at": now}
+        # An unchanged record keeps its last action, unless that was to mark it as missing.
+        is_back = synced.c.action == "missing"
+        changes = row | {
+            "action": case((is_back, "updated"), else_=synced.c.action),
+            "at": case((is_back, now), else_=synced.c.at),
+        }
+        if action != "unchanged":
+            self.counts[action] += 1
+            row = changes = row | {"action": action}
+        adding = insert(synced).values(connector_id=self._id, key=key, **row)
+        async with self._database.transaction() as connection:
+            await connection.execute(adding.on_conflict_do_update(synced.primary_key, set_=changes))
+        return key
 
     async def _finish(
         self,
         fetched: Sequence[Fetched],
-        batch: Batch[Any],
-        saved: list[tuple[Link, Action | None]],
-        barred: Sequence[Found[Any]],
+        parsed: ParsedItems,
+        held: Collection[str],
+        barred: Collection[SourceRecord],
         links: Links,
     ) -> None:
-        """Save what became of a batch, and mark the records that its items no longer hold."""
-        self.counts.update(action for _, action in saved if action)
+        """Note that a batch was read, and mark its items' records as missing but those `held`."""
         self.counts.update(fetched=len(fetched), kept_out=len(barred))
-        # A deleted record's link follows its item's edits, so that a later rename is seen too.
-        followed = [
-            (replace(_link(one), key=link.key), None)
-            for one in barred
-            for link in _deleted(one, links)[:1]
-        ]
-        await self.store.save_links([*saved, *followed])
-
+        for one in barred:  # its link follows its item's edits, so that a later rename is seen too
+            await self._link(one, "unchanged", _deleted(one, links)[0].key)
         notices = defaultdict(list)
-        gave_records = {one.item.name for one in batch.found}
-        for notice in (*batch.problems, *(n for n in batch.skipped if n.file not in gave_records)):
+        for notice in parsed.unread:
             notices[notice.file].append(notice)
+        notes = {
+            item: reading.notice_lines(notices[item.name][:_NOTES_KEPT]) for item, _ in fetched
+        }
         # Of an item that could not be read, nothing is known to be gone.
-        read = {item.key for item, _ in fetched if item.name not in notices}
-        held = {link.key for link, _ in saved}
-        present = await self.store.present()
-        await self._mark_missing([n for n in present if n.item_key in read and n.key not in held])
-        notes = {item: described(notices[item.name][:_NOTES_KEPT]) for item, _ in fetched}
-        await self.store.save_items(notes, self.boilerplate)
+        await self._mark_missing([item.key for item in notes if not notes[item]], held)
+        await self.save()
+        adding = insert(items).values(connector_id=self._id)
+        fresh = {name: adding.excluded[name] for name in ("version", "not_read")}
+        async with self._database.transaction() as connection:
+            await connection.execute(
+                adding.on_conflict_do_update(items.primary_key, set_=fresh),
+                [{"key": one.key, "version": one.state, "not_read": notes[one]} for one in notes],
+            )
 
-    async def _mark_missing(self, links: Sequence[Link]) -> None:
+    async def _mark_missing(self, item_keys: Collection[str], held: Collection[str] = ()) -> None:
+        """Mark the records that came of these items, but for the links that are still `held`."""
+        gone = (synced.c.connector_id == self._id) & (synced.c.action != "missing")
+        gone &= rows.among(synced.c.item_key, item_keys) & ~rows.among(synced.c.key, held)
+        gone &= _RECORD_ID.is_not(None)
+        async with self._database.reading() as connection:
+            ids = list(await connection.scalars(select(synced.c.incident_id).where(gone)))
         mark = {MISSING_AT_SOURCE: f"{datetime.now(UTC):%F}"}
-        ids = [link.incident_id for link in links if link.incident_id]
-        await revise(self.database, ids, lambda one: {"extra": mark | one.extra}, self.actor)
-        await self.store.save_links([(link, "missing") for link in links])
-        self.counts["missing"] += len(links)
+        for id in filter(None, ids):
+            await self._revise(id, lambda incident: {"extra": mark | incident.extra})
+        marking = update(synced).where(gone).values(action="missing", at=func.clock_timestamp())
+        async with self._database.transaction() as connection:
+            await connection.execute(marking)
+        self.counts["missing"] += len(ids)
+
+    async def _follow_issues(self, tracker: Jira | GitHub) -> None:
+        """Give action items the status of the issues that they link to, longest unchecked first."""
+        listed = incidents.c.record["action_items"]
+        query = select(incidents.c.id, listed).where(listed.as_string().contains('"http'))
+        linking = defaultdict(list)
+        async with self._database.reading() as connection:
+            for id, action_items in await connection.execute(query):
+                for item in action_items:
+                    if issue := tracker.issue_at(item["url"] or ""):
+                        linking[issue].append((id, item))
+        self._issues = {issue: seen for issue, seen in self._issues.items() if issue in linking}
+        for issue in [*sorted(linking.keys() - self._issues), *self._issues][:_ISSUES_CHECKED]:
+            status = await tracker.status(issue)
+            self._issues.pop(issue, None)
+            self._issues[issue] = status  # at the end of the queue
+            for id, item in linking[issue]:
+                if status and status != item["status"]:
+                    await self._set_status(id, item["url"], status)
+
+    async def _set_status(self, id: str, url: str, status: str) -> None:
+        """Set the status of an incident's action item, unless a person has changed it."""
+        async with self._database.reading() as connection:
+            revisions = (await rows.load_revisions(connection, [id])).get(id, [])
+        if not _was_set_by_a_person(url, revisions):
+            await self._revise(id, partial(_with_status, url, status))
+            self.counts["action_items"] += 1
+
+    async def _revise(self, id: str, values: Callable[[Incident], dict[str, Any]]) -> None:
+        """Change an incident as an import does, so that no field becomes a person's word."""
+        author = self._actor.author
+        async with self._database.writing() as (connection, change):
+            if entry := await find_entry(connection, id):
+                entry = entries.revised(entry, values(entry.incident), "imported", author)
+                await save_entry(connection, entry, change)
 
 
 async def _batches(fetching: AsyncIterator[Fetched]) -> AsyncIterator[list[Fetched]]:
     """Group what is fetched. If the source fails, what it gave before is still yielded."""
     batch: list[Fetched] = []
-    failure = None
     try:
         async for one in fetching:
             batch.append(one)
             if len(batch) >= _BATCH_ITEMS or sum(len(data) for _, data in batch) > _BATCH_BYTES:
                 yield batch
                 batch = []
-    except SourceError as error:
-        failure = error
+    except SourceError:
+        if batch:
+            yield batch
+        raise
     if batch:
         yield batch
-    if failure:
-        raise failure
 
 
-def _link(one: Found[Any], incident_id: str | None = None, runbook_id: str | None = None) -> Link:
-    key = digest([incident_id, runbook_id])
-    return Link(key, one.item.key, one.origin.file_key, one.fingerprints, incident_id, runbook_id)
+def _as_stored(one: SourceRecord, link: Row[Any]) -> SourceRecord:
+    """Give a record the id and the file key by which the importer knows it."""
+    record = one.record.model_copy(update={"id": link.record_id})
+    origin = replace(one.origin, made_id=None, file_key=link.file_key)
+    return replace(one, record=record, origin=origin)
 
 
-def _deleted(one: Found[Any], links: Links) -> list[Link]:
+def _deleted(one: SourceRecord, links: Links) -> list[Row[Any]]:
     """Return the links of the deleted records that this may be."""
-    return [link for mark in one.fingerprints for link in links.get(mark, ()) if not link.record_id]
+    return [link for mark in one.fingerprints for link in links[mark] if not link.record_id]
 
 
 def _without_mark(incident: Incident) -> dict[str, Any]:
-    return {
-        "extra": {name: text for name, text in incident.extra.items() if name != MISSING_AT_SOURCE}
-    }
+    return {"extra": {k: v for k, v in incident.extra.items() if k != MISSING_AT_SOURCE}}
+
+
+def _with_status(url: str, status: str, incident: Incident) -> dict[str, Any]:
+    action_items = [
+        item.model_copy(update={"status": status}) if item.url == url else item
+        for item in incident.action_items
+    ]
+    return {"action_items": action_items}
+
+
+def _was_set_by_a_person(url: str, revisions: Sequence[Revision]) -> bool:
+    """Whether a person changed the status of the action item with this link, and left it so."""
+
+    def status_in(action_items: Any) -> str | None:
+        return next((one["status"] for one in action_items or () if one.get("url") == url), None)
+
+    changes = (c for r in revisions if r.kind not in AUTOMATIC_KINDS for c in r.changes)
+    pairs = [
+        (status_in(c.before), status_in(c.after)) for c in changes if c.field == "action_items"
+    ]
+    edits = [(before, after) for before, after in pairs if before and after and before != after]
+    return bool(edits) and edits[0][0] != edits[-1][1]
 
 
 def _runbook_id(
-    runbook: Runbook, held: Mapping[str, Runbook], taken: set[str | None], config: ConnectorConfig
+    runbook: Runbook, held: Mapping[str, Runbook], taken: set[str], config: ConnectorConfig
 ) -> str:
     """Choose an id that replaces an uploaded copy of a runbook, and never another source's."""
-    uploaded = [book for book in held.values() if "://" not in (book.source_url or "")]
-    for book in uploaded:
-        is_copy = (book.title, book.steps) == (runbook.title, runbook.steps)
-        if book.id not in taken and (
-            is_copy or (book.id, book.title) == (runbook.id, runbook.title)
-        ):
+    for book in held.values():
+        is_uploaded = "://" not in (book.source_url or "") and book.id not in taken
+        is_alike = book.id == runbook.id or book.steps == runbook.steps
+        if is_uploaded and is_alike and book.title == runbook.title:
             return book.id
     if runbook.id not in held:
         return runbook.id

@@ -1,6 +1,8 @@
 """The connectors' tables. A change here needs a migration."""
 
-from sqlalchemy import JSON, Column, ForeignKey, Index, Table, Text
+from secrets import token_hex
+
+from sqlalchemy import JSON, Column, ForeignKey, Index, Table, Text, func
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from oncall_memory.db.schema import Time, metadata
@@ -8,16 +10,16 @@ from oncall_memory.db.schema import Time, metadata
 connectors = Table(
     "connectors",
     metadata,
-    Column("id", Text, primary_key=True),  # random: a name may be used again for another source
+    Column("id", Text, primary_key=True, default=lambda: token_hex(16)),  # a name may be reused
     Column("name", Text, nullable=False, unique=True),
     Column("config", JSON, nullable=False),
     Column("author", Text),
-    Column("added_at", Time, nullable=False),
-    Column("due_at", Time, nullable=False),
+    Column("added_at", Time, nullable=False, default=func.now()),
+    Column("due_at", Time, nullable=False, default=func.now()),
     Column("succeeded_at", Time),
     Column("last_run", JSON(none_as_null=True)),
-    Column("boilerplate", JSON, nullable=False),  # lines that many of its documents share
-    Column("issue_statuses", JSON, nullable=False),  # by issue, the longest unchecked first
+    Column("boilerplate", JSON, nullable=False, default=list),  # lines that its documents share
+    Column("issue_statuses", JSON, nullable=False, default=dict),  # the longest unchecked first
 )
 
 # The version of each file, page or issue that was last read.
@@ -30,8 +32,8 @@ items = Table(
     Column("not_read", ARRAY(Text), nullable=False),
 )
 
-# The record that came of an item. A row holds only digests, and outlives both its connector and
-# its record: one that refers to no record is what keeps a deleted record from coming back.
+# Links a record to the item that it came of. A link holds only digests, and outlives its connector
+# and its record: one that refers to no record is what keeps a deleted record from coming back.
 synced = Table(
     "synced_records",
     metadata,

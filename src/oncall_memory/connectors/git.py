@@ -1,4 +1,4 @@
-"""The files on one branch of a git repository, read with the `git` program."""
+"""Lists and fetches the files on one branch of a repository, with the `git` program."""
 
 import asyncio
 import base64
@@ -12,13 +12,12 @@ from pathlib import Path, PurePosixPath
 from subprocess import PIPE
 from urllib.parse import quote
 
-from oncall_memory.connectors.models import ConnectorConfig, is_web_address
-from oncall_memory.connectors.sources.base import (
+from oncall_memory.connectors.models import (
+    ConnectorConfig,
     Fetched,
     Item,
     SourceError,
-    read_token,
-    refused_access,
+    is_web_address,
 )
 from oncall_memory.hosts import host_name
 from oncall_memory.imports.postmortems.importer import DOCUMENT_SUFFIXES, TABLE_SUFFIXES
@@ -52,7 +51,7 @@ def is_local_path(url: str) -> bool:
 
 
 class Git:
-    """Clones into `folder` the last commit's file names, and then only the files asked for."""
+    """The files of a git branch. It clones their names into `folder`, and fetches those wanted."""
 
     def __init__(self, config: ConnectorConfig, folder: Path) -> None:
         if is_local_path(config.url) and not Path(config.url).is_absolute():
@@ -93,6 +92,7 @@ class Git:
             yield item, await self._git("cat-file", "blob", item.version)
 
     def _is_wanted(self, path: str) -> bool:
+        """Whether a file is a document or a table, and under one of the connector's paths."""
         file = PurePosixPath(path)
         if file.suffix.lower() not in (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES):
             return False
@@ -137,7 +137,7 @@ class Git:
     def _failure(self, errors: str) -> SourceError:
         host = host_name(self._config.url)
         if _REFUSED.search(errors):
-            return refused_access(self._config, host)
+            return self._config.access_error(host)
         if "returned error: 30" in errors:
             return SourceError(
                 f"{host} redirects, which was not followed. "
@@ -154,7 +154,7 @@ def _environment(config: ConnectorConfig) -> dict[str, str]:
     """Configure git through its environment, which keeps the token off disk and out of `ps`."""
     settings = {"credential.helper": "", "fetch.negotiationAlgorithm": "noop", "gc.auto": "0"}
     settings["maintenance.auto"] = "false"
-    if token := read_token(config):
+    if token := config.read_token():
         login = base64.b64encode(f"{config.user or 'x-access-token'}:{token}".encode()).decode()
         settings[f"http.{config.url}.extraHeader"] = f"Authorization: Basic {login}"
         settings[f"http.{config.url}.followRedirects"] = "false"  # the header would go along

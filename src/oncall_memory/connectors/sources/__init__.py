@@ -1,1 +1,0 @@
-"""The places that a connector can follow, one module each."""
