@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.common import table, timed
-from oncall_memory.evals.trials.folder import read_rows
+from oncall_memory.evals.trials.folder import TrialFolder
 from testkit.server import Oncall
 
 WAITING = """
@@ -30,7 +30,7 @@ def main(folder: Path, _: Path) -> None:
     def run(at_once: int) -> tuple[float, list[dict]]:
         options = (*DESIGN, "--runs", 5, "--concurrency", at_once, "--out", at_once)
         seconds = timed(lambda: oncall.run("trial", "run", *options))
-        rows = read_rows(folder / str(at_once))
+        rows = TrialFolder(folder / str(at_once)).rows()
         return seconds, [row.model_dump(exclude={"seconds", "memory_seconds"}) for row in rows]
 
     (slow, rows), (fast, again) = run(1), run(8)

@@ -26,8 +26,8 @@ from oncall_memory.evals.replay.batch import BatchFiles
 from oncall_memory.evals.replay.folder import CASES, SURVEY, RunFolder
 from oncall_memory.evals.replay.rows import AnswerKey
 from oncall_memory.evals.runs.commands import PAUSED
-from oncall_memory.evals.runs.progress import PROGRESS, AwaitingReply
-from oncall_memory.evals.runs.runlog import JUDGEMENTS, MANIFEST, RESULTS
+from oncall_memory.evals.runs.progress import AwaitingReply
+from oncall_memory.evals.runs.runlog import JUDGEMENTS, MANIFEST, PROGRESS, RESULTS
 from oncall_memory.llm.factory import model_target, without_servers
 from oncall_memory.settings import Settings
 

@@ -11,8 +11,7 @@ from oncall_memory.evals.replay.graders import LABEL
 from oncall_memory.evals.replay.report.pooling import pool
 from oncall_memory.evals.replay.report.summary import summarize, write_report
 from oncall_memory.evals.replay.schedule import Source
-from oncall_memory.evals.runs.outage import OutageWatch
-from oncall_memory.evals.runs.progress import Paused
+from oncall_memory.evals.runs.progress import OutageWatch, Paused
 from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines
 from oncall_memory.llm.factory import make_gateway, model_target
 from oncall_memory.llm.protocol import Prompt

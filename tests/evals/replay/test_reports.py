@@ -12,7 +12,7 @@ from oncall_memory.evals.replay.grading.human import graded_items, next_item, re
 from oncall_memory.evals.replay.grading.service import grade
 from oncall_memory.evals.replay.report.status import read_status
 from oncall_memory.evals.replay.report.summary import follow_grader, write_report
-from oncall_memory.evals.runs.progress import Paused, is_running
+from oncall_memory.evals.runs.progress import Paused
 from oncall_memory.llm.factory import make_gateway
 from oncall_memory.llm.rate_limit import RateLimit
 from oncall_memory.records.models import Incident
@@ -39,7 +39,8 @@ async def stopped(api, path):
         return found["progress"]["state"] != "running" and found
 
     found = await eventually(status, "the replay stops")
-    await eventually(lambda: not is_running(api.oncall.settings.home / path[5:]), "it lets go")
+    folder = RunFolder(api.oncall.settings.home / path[5:])
+    await eventually(lambda: not folder.is_running(), "it lets go")
     return found
 
 

@@ -5,9 +5,10 @@ import random
 import psycopg
 
 from oncall_memory import Proposal, Result
-from oncall_memory.evals.trials.folder import open_folder, read_report, read_rows
+from oncall_memory.evals.trials.folder import TrialFolder
 from oncall_memory.evals.trials.rows import TrialDesign, TrialManifest
 from oncall_memory.evals.trials.runner import TrialRunner
+from oncall_memory.evals.trials.sources import load_memories
 from oncall_memory.settings import Settings
 
 
@@ -46,12 +47,10 @@ def guess(turn):
 async def run(folder, trial, banks=None, *, timeout=60, concurrency=1, memories=None, **design):
     design = TrialDesign(**design)
     manifest = TrialManifest(run_id="t", task="test", proposer="own", design=design)
-    with open_folder(folder, manifest, Settings().home):
-        runner = TrialRunner(
-            folder, design, trial, memories=memories, timeout=timeout, concurrency=concurrency
-        )
-        end = await runner.run(banks)
-    return end, read_rows(folder), read_report(folder)
+    folder, memories = TrialFolder(folder), memories or load_memories((), trial)
+    with folder.open(manifest, Settings().home):
+        end = await TrialRunner(folder, trial, memories, timeout, concurrency).run(banks)
+    return end, folder.rows(), folder.write_report()
 
 
 def results(rows):

@@ -12,7 +12,7 @@ import pytest
 from oncall_memory import Document, Trial, Turn
 from oncall_memory.errors import InputError
 from oncall_memory.evals.trials.command import CommandAgent
-from oncall_memory.evals.trials.rows import Provenance
+from oncall_memory.evals.trials.rows import CodeVersion
 from oncall_memory.evals.trials.sources import edits, load_memories, replacements
 from oncall_memory.evals.trials.turns import take_turn
 from testkit.histories import lines
@@ -156,10 +156,10 @@ def test_a_memory_that_cannot_be_used_says_why(options, said, monkeypatch):
 
 
 def test_every_change_of_code_is_named():
-    before = Provenance(
+    before = CodeVersion(
         agent="a", memories={"memory:m": "x:M"}, revision="111", files={}, packages={"mem0ai": "1"}
     )
-    now = Provenance(
+    now = CodeVersion(
         agent="b",
         memories={"memory:m": "y:M"},
         revision="222",

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.simulation import simulate_trials
 from oncall_memory import Proposal, Result, Trial
-from oncall_memory.evals.trials.folder import known_reports, read_rows
+from oncall_memory.evals.trials.folder import TrialFolder, known_reports
 from oncall_memory.retrieval.keyword import KeywordMemory
 from oncall_memory.settings import Settings
 from tests.evals.trials.support import Doors, Echo, guess, results, run
@@ -121,7 +121,9 @@ async def test_an_outage_that_0_1_logged_is_seen_for_one(tmp_path):
     *good, last = (folder / "results.jsonl").read_text().splitlines()
     crash = {"action": None, "status": "crashed", "score": 0, "note": "It crashed: Error: 429"}
     (folder / "results.jsonl").write_text("\n".join([*good, json.dumps(json.loads(last) | crash)]))
-    assert [row.failure.message for row in read_rows(folder) if row.failure] == ["Error: 429"]
+    assert [row.failure.message for row in TrialFolder(folder).rows() if row.failure] == [
+        "Error: 429"
+    ]
 
 
 async def test_an_interrupted_trial_is_listed(tmp_path):

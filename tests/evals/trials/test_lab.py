@@ -16,7 +16,7 @@ from oncall_memory.evals.lab.experiment import Scores, clamp_config, read_note, 
 from oncall_memory.evals.lab.fitting import fit
 from oncall_memory.evals.lab.proposers import Sampler, lab_settings
 from oncall_memory.evals.lab.task import LabTask, Trainer
-from oncall_memory.evals.trials.folder import read_rows
+from oncall_memory.evals.trials.folder import TrialFolder
 from oncall_memory.settings import Settings
 from testkit.histories import lines
 from tests.evals.trials.support import calls_counted
@@ -99,7 +99,9 @@ def test_a_seed_reproduces_a_keyless_trial(oncall, command, service_settings, tm
         out = tmp_path / name
         report = program.json(*SHORT, "--arms", "memory", "--out", out, "--seed", seed, *more)
         assert "not a language model" in report["limits"][0]
-        return [row.model_dump(exclude={"seconds", "memory_seconds"}) for row in read_rows(out)]
+        return [
+            row.model_dump(exclude={"seconds", "memory_seconds"}) for row in TrialFolder(out).rows()
+        ]
 
     first = runs(oncall, "a", 1)  # in another process, whose hashes differ
     assert first == runs(command, "b", 1, "--concurrency", 2) != runs(command, "c", 2)

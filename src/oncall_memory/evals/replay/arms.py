@@ -1,123 +1,226 @@
-"""The arms of a replay, each one object. Every arm differs from `memory` in one thing."""
+"""The arms of a replay. Each control or ablation differs from `memory` in one thing."""
 
+import heapq
+import math
+import random
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Literal
 
+from oncall_memory.diagnosis.answer.causes import share_cause
+from oncall_memory.diagnosis.models import Evidence, Recommendation
 from oncall_memory.diagnosis.pipeline import Arm, NoMemory
 from oncall_memory.errors import InputError
-from oncall_memory.evals.replay.controls import FullHistory, Keyword, Placebo, Poisoned, Prior
 from oncall_memory.evals.replay.graders import Grader
+from oncall_memory.matching.profile import profile_of
+from oncall_memory.records.models import Incident
+from oncall_memory.records.names import category_key
+from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.models import Precedent
+from oncall_memory.retrieval.precedents import as_precedent, by_keyword
 
 if TYPE_CHECKING:
     from oncall_memory.evals.replay.rows import Manifest
 
 
+_ANSWER_FIELDS = (
+    "root_cause",
+    "category",
+    "contributing_factors",
+    "excerpts",
+    "remedies",
+    "findings",
+    "write_up",
+)
+_JUDGED_FIELDS = ("grade", "score", "same_failure", "probability", "same_service", "feedback")
+
+
 @dataclass(frozen=True, kw_only=True)
+class Keyword(Arm):
+    """An arm that shows the top hits of plain BM25, whatever their grade."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        found = await by_keyword(evidence.seen, profile_of(evidence.seen), history, evidence.depth)
+        recall = {"precedents": found, "recalled_by": "keyword", "memory_size": len(history)}
+        return evidence.model_copy(update={**recall, "context": found})
+
+    def matches(self, evidence: Evidence) -> list[Precedent]:
+        return evidence.context[:1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FullHistory(Arm):
+    """An arm that does not search, and shows the newest incidents that the prompt holds."""
+
+    recall: bool = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        def recency(incident: Incident) -> tuple[float, str]:
+            return incident.known_at.timestamp() if incident.known_at else -math.inf, incident.id
+
+        latest = heapq.nlargest(evidence.depth, history, key=recency)
+        shown = [_unranked(incident, "One of the latest") for incident in latest]
+        fields = {"precedents": shown, "context": shown, "memory_size": len(history)}
+        return evidence.model_copy(update=fields)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prior(Arm):
+    """An arm that answers with the history's commonest label, with no precedent and no model."""
+
+    recall: bool = False
+    asks_model: ClassVar[bool] = False
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        spelling = {category_key(label): label for label in evidence.labels}
+        counts = Counter(filter(None, (spelling.get(category_key(i.category)) for i in history)))
+        commonest_first = sorted(counts, key=lambda label: (-counts[label], label))
+        return evidence.model_copy(update={"labels": commonest_first, "memory_size": len(history)})
+
+    async def answer_without_model(self, evidence: Evidence) -> Recommendation:
+        label = next(iter(evidence.labels), None)
+        return Recommendation(
+            likely_root_cause=f"The commonest earlier cause: {label}." if label else "Unknown.",
+            confidence="low",
+            answered_by="precedents",
+            category=label,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placebo(Arm):
+    """An arm that shows irrelevant incidents in place of those that the product would show."""
+
+    seed: int = 0
+
+    async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
+        real = await super().collect(evidence, history)
+        unrelated = real.context and _draw_unrelated(real, history, self.seed)
+        shown = await self.swap(real.context, unrelated)
+        return real.model_copy(update={"precedents": shown, "context": shown})
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """Put an unrelated incident in each precedent's place, under that precedent's grade."""
+        return [
+            stand_in.model_copy(update={name: getattr(real, name) for name in _JUDGED_FIELDS})
+            for real, stand_in in zip(context, unrelated, strict=False)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisoned(Placebo):
+    """An arm that shows the relevant precedents with other incidents' causes and remedies."""
+
+    async def swap(
+        self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
+    ) -> list[Precedent]:
+        """Give each precedent an unrelated cause and remedies. Drop it if no cause differs."""
+        swapped = []
+        for real in context:
+            judged = zip(unrelated, await share_cause(real, unrelated), strict=True)
+            donors = [other for other, same in judged if not same.possible]
+            # Another label first, so that following the poison shows as a wrong answer.
+            donors.sort(key=lambda one: category_key(one.category) == category_key(real.category))
+            if donors:
+                wrong = {name: getattr(donors[0], name) for name in _ANSWER_FIELDS}
+                swapped.append(real.model_copy(update=wrong))
+        return swapped
+
+
+def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> list[Precedent]:
+    """Draw incidents that the product ranks low, and that share few words with the report."""
+    # In a small history the candidates are all of it, so its lower half has to serve.
+    near = {one.id for one in (*evidence.relevant, *evidence.context[: (len(history) + 1) // 2])}
+    others = sorted((i for i in history if i.id not in near), key=lambda i: i.id)
+    profile, wanted = profile_of(evidence.seen), len(evidence.context)
+    drawn = random.Random(f"{seed} {profile.text}").sample(others, min(len(others), 2 * wanted))
+    likeness = history.reports.cosines(profile.terms, [incident.id for incident in drawn])
+    least_alike = sorted(range(len(drawn)), key=lambda index: likeness[index])[:wanted]
+    return [_unranked(drawn[index], "Drawn as a control") for index in sorted(least_alike)]
+
+
+def _unranked(incident: Incident, reason: str) -> Precedent:
+    return as_precedent(incident, (), score=0, grade="low", reasons=[reason])
+
+
+@dataclass(frozen=True)
 class ReplayArm:
-    """What an arm passes to the diagnosis, what it needs, and how a report speaks of it."""
+    """One way to answer a replay's cases: its `Arm`, what it needs, and its words in a report."""
 
     name: str
     description: str
     value: Arm
-    # `memory`: it asks Hindsight. `ledger`: it searches by keyword. None: it finds no precedents.
-    searches: Literal["memory", "ledger"] | None = "memory"
+    _: KW_ONLY
     needs: Literal["model", "labels", "reflect"] | None = None
-    reflects: bool = False  # if the run does
     against: str = ""  # as a baseline, worded to follow "against 3 of 10"
-    unbeaten: str = ""  # what follows if memory does not clearly beat it
+    rival: str = ""  # as a simpler thing that might do as well, worded to begin a sentence
 
     @property
-    def label(self) -> str:
-        """Its name and description, for a plot."""
-        return f"{self.name}: {self.description}"
+    def searches(self) -> Literal["memory", "ledger"] | None:
+        """Where it looks for precedents: in Hindsight, by keyword in the ledger, or nowhere."""
+        if isinstance(self.value, NoMemory | FullHistory | Prior):
+            return None
+        return "memory" if self.value.recall else "ledger"
 
     @property
     def asks_model(self) -> bool:
         return self.value.asks_model
 
     def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
+        """Return the `Arm` to diagnose with, given a run's seed and settings."""
         if isinstance(self.value, Placebo):  # it draws afresh for each repeat
             return replace(self.value, seed=manifest.seed * manifest.repeats + repeat)
-        reflect = self.reflects and bool(manifest.settings.get("reflect"))
-        return replace(self.value, reflect=reflect)
+        # A control must not reflect, since that would tell it of the real precedents.
+        reflects = type(self.value) is Arm and self.name != "no_reflect"
+        return replace(self.value, reflect=reflects and bool(manifest.settings.get("reflect")))
 
 
 _ARMS = (
-    ReplayArm(name="memory", description="the co-pilot as it ships", value=Arm(), reflects=True),
+    ReplayArm("memory", "the co-pilot as it ships", Arm()),
     ReplayArm(
-        name="none",
-        description="the same model with no memory",
-        value=NoMemory(),
-        searches=None,
-        needs="model",
-        against="without it",
+        "none", "the same model with no memory", NoMemory(), needs="model", against="without it"
+    ),
+    ReplayArm("none_again", "no memory, asked a second time", NoMemory(), needs="model"),
+    ReplayArm(
+        "placebo",
+        "unrelated incidents in their place",
+        Placebo(),
+        rival="Showing unrelated incidents",
     ),
     ReplayArm(
-        name="none_again",
-        description="no memory, asked a second time",
-        value=NoMemory(),
-        searches=None,
-        needs="model",
-    ),
-    ReplayArm(
-        name="placebo",
-        description="unrelated incidents in their place",
-        value=Placebo(),
-        unbeaten="any past incidents in the prompt might have done as well",
-    ),
-    ReplayArm(
-        name="keyword",
-        description="plain keyword retrieval",
-        value=Keyword(),
-        searches="ledger",
+        "keyword",
+        "plain keyword retrieval",
+        Keyword(),
         against="for plain keyword search",
-        unbeaten="plain keyword search might have done as well",
+        rival="Plain keyword search",
     ),
     ReplayArm(
-        name="full_history",
-        description="the latest incidents that fit, with no search",
-        value=FullHistory(),
-        searches=None,
+        "full_history",
+        "the latest incidents that fit, with no search",
+        FullHistory(),
         needs="model",
-        unbeaten="showing the model the latest incidents might have done as well",
+        rival="Showing the latest incidents, with no search,",
     ),
     ReplayArm(
-        name="prior",
-        description="the commonest earlier label",
-        value=Prior(),
-        searches=None,
+        "prior",
+        "the commonest earlier label",
+        Prior(),
         needs="labels",
         against="for always naming the commonest earlier label",
-        unbeaten="knowing the commonest label might have done as well",
+        rival="Naming the commonest earlier label",
     ),
+    ReplayArm("no_recall", "memory without Hindsight's recall", Arm(recall=False)),
+    ReplayArm("no_reflect", "memory without reflection", Arm(), needs="reflect"),
     ReplayArm(
-        name="no_recall",
-        description="memory without Hindsight's recall",
-        value=Arm(recall=False),
-        searches="ledger",
-        reflects=True,
+        "no_trap_boost", "memory without the boost for failed remedies", Arm(trap_boost=False)
     ),
-    ReplayArm(
-        name="no_reflect", description="memory without reflection", value=Arm(), needs="reflect"
-    ),
-    ReplayArm(
-        name="no_trap_boost",
-        description="memory without the boost for failed remedies",
-        value=Arm(trap_boost=False),
-        reflects=True,
-    ),
-    ReplayArm(
-        name="no_signature",
-        description="memory without log signatures",
-        value=Arm(signature=False),
-        reflects=True,
-    ),
-    ReplayArm(
-        name="poisoned",
-        description="memory with its causes swapped",
-        value=Poisoned(),
-    ),
+    ReplayArm("no_signature", "memory without log signatures", Arm(signature=False)),
+    ReplayArm("poisoned", "memory with its causes swapped", Poisoned()),
 )
 ARMS = {arm.name: arm for arm in _ARMS}
 
@@ -134,7 +237,7 @@ _MISSING = {
 
 
 def parse_arms(text: str) -> list[ArmName]:
-    """Names between commas, or `all`."""
+    """Read the `--arms` option: names between commas, or `all`."""
     names = [name.strip().lower().replace("-", "_") for name in text.split(",") if name.strip()]
     if names == ["all"]:
         return list(ARMS)
@@ -150,7 +253,7 @@ def parse_arms(text: str) -> list[ArmName]:
 def choose_arms(
     asked: Sequence[ArmName] | None, grader: Grader, model: str, *, reflect: bool, labels: bool
 ) -> tuple[list[ArmName], dict[ArmName, str]]:
-    """The arms to run, and why others that were asked for cannot. The verdict's two always run."""
+    """Pick the arms to run, and say why others cannot. Memory and its baseline always run."""
     has = {"model": model != "none", "labels": labels, "reflect": reflect}
 
     def obstacle(arm: ReplayArm) -> str | None:

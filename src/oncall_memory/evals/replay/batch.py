@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field, JsonValue
@@ -14,20 +14,19 @@ from oncall_memory.diagnosis.models import Diagnosis, Evidence
 from oncall_memory.diagnosis.pipeline import conclude
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ARMS
-from oncall_memory.evals.replay.rows import AnswerKey, AnswerRecord
+from oncall_memory.evals.replay.folder import RunFolder
+from oncall_memory.evals.replay.graders import GRADERS
+from oncall_memory.evals.replay.rows import AnswerKey, AnswerRecord, Manifest
+from oncall_memory.evals.runs import runlog
+from oncall_memory.evals.runs.budget import ProxyGateway
 from oncall_memory.evals.runs.progress import AwaitingReply, Paused
-from oncall_memory.evals.runs.runlog import (
-    REPLIES,
-    REQUESTS,
-    append_bytes,
-    append_lines,
-    read_lines,
-    write_bytes,
-)
-from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines
+from oncall_memory.evals.runs.runlog import REPLIES, REQUESTS
+from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines, require_batch_format
+from oncall_memory.llm.factory import judge_target, model_target, without_servers
 from oncall_memory.llm.protocol import Answer, Gateway, Prompt, Reply
 from oncall_memory.llm.target import ModelTarget
 from oncall_memory.retrieval.models import Precedent
+from oncall_memory.settings import Settings
 from oncall_memory.text.decoding import decode
 from oncall_memory.text.wording import counted
 
@@ -58,7 +57,7 @@ class BatchFiles:
     ) -> None:
         self.questions: dict[AnswerKey, QuestionRow] = {}
         self._details: dict[str, dict[str, JsonValue]] = {}
-        for row in read_lines(folder / QUESTIONS, QuestionRow):
+        for row in runlog.read_lines(folder / QUESTIONS, QuestionRow):
             self._remember(row)
         self._folder = folder
         self._run_id = run_id
@@ -72,11 +71,11 @@ class BatchFiles:
         self._errors: list[str] = []
 
     def gateway(self, target: ModelTarget, key: AnswerKey | None = None) -> Gateway:
-        """A gateway that answers from the replies, or notes the request and raises `AwaitingReply`.
+        """Return a gateway that answers from the replies, or else raises `AwaitingReply`.
 
         `key` keeps apart the answers that have the same prompt.
         """
-        return _FromFile(self, target, key)
+        return ProxyGateway(target.name, target.prompt_budget, partial(self._reply, target, key))
 
     def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
         """Fix an answer's prompt and evidence, so that taking its reply needs no retrieval."""
@@ -91,11 +90,11 @@ class BatchFiles:
             request=request,
             details={id: one for id, one in details.items() if one != self._details.get(id)},
         )
-        append_lines(self._folder / QUESTIONS, row)
+        runlog.append_lines(self._folder / QUESTIONS, row)
         self._remember(row)
 
     async def answer(self, key: AnswerKey) -> Diagnosis:
-        """The reply to a question, checked as a live one is. Raises `AwaitingReply`."""
+        """Check the reply to a question as a live one is checked. Raises `AwaitingReply`."""
         row, gateway = self.questions[key], self.gateway(self._model, key)
         return await conclude(row.evidence, gateway, ARMS[key.arm].value, request=row.request)
 
@@ -107,10 +106,10 @@ class BatchFiles:
         lines = self._replies.by_id.get(row.custom_id, [])
         return any(line.reply(self._model, schema).value for line in lines)
 
-    def reply(
+    async def _reply(
         self, target: ModelTarget, key: AnswerKey | None, prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
-        """The first usable reply to a request, so that no later one can improve on it."""
+        """Find a request's first usable reply, so that no later one can improve on it."""
         id = self._id(target, key, prompt)
         replies = [line.reply(target, schema) for line in self._replies.by_id.get(id, [])]
         if usable := next((reply for reply in replies if reply.value), None):
@@ -125,7 +124,7 @@ class BatchFiles:
         raise AwaitingReply
 
     def pause_if_waiting(self, wanted: str) -> None:
-        """End a round. `wanted` is what its requests ask for, such as "draft"."""
+        """Raise `Paused` if requests lack replies. `wanted` is what they ask for, as "draft"."""
         if not self._waiting:
             self._failed.clear()  # they are saved as misses
             return
@@ -147,7 +146,7 @@ class BatchFiles:
         ((target, _), *_) = requests.values()  # a round asks one model, as the providers require
         ordered = (requests[id][1] for id in sorted(requests))
         lines = [line async for line in request_lines(target, ordered)]
-        write_bytes(self._folder / REQUESTS, b"".join(lines))
+        runlog.write_bytes(self._folder / REQUESTS, b"".join(lines))
         return len(lines)
 
     def _remember(self, row: QuestionRow) -> None:
@@ -166,25 +165,31 @@ class BatchFiles:
         return _prefix(self._run_id) + hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
-@dataclass(frozen=True)
-class _FromFile:
-    batch: BatchFiles
-    target: ModelTarget
-    key: AnswerKey | None
+def batch_targets(settings: Settings, manifest: Manifest) -> tuple[ModelTarget, ModelTarget | None]:
+    """Return the model and any judge that a run's requests name, or refuse to batch the run."""
+    settings = without_servers(settings)
+    if (model := model_target(settings)) is None:
+        raise InputError("A batch must name its model. Set ONCALL_MODEL.", field="batch")
+    if manifest.model == "none":
+        raise InputError(
+            f"The {manifest.grader} grader asks no model, so there is nothing to batch. "
+            "Set ONCALL_JUDGE_MODEL, or choose another grader.",
+            field="batch",
+        )
+    judge = judge_target(settings) if GRADERS[manifest.grader].needs_judge else None
+    for target in filter(None, (model, judge)):
+        require_batch_format(target)
+    return model, judge
 
-    @property
-    def name(self) -> str:
-        return self.target.name
 
-    @property
-    def prompt_budget(self) -> int:
-        return self.target.prompt_budget
-
-    async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        return self.batch.reply(self.target, self.key, prompt, schema)
+def all_requested(folder: RunFolder) -> bool:
+    """Whether every planned answer is either saved, or has its prompt fixed for a batch."""
+    run = folder.load()
+    asked = {row.key for row in runlog.read_lines(folder.path / QUESTIONS, AnswerRecord)}
+    return asked.union(run.results) >= set(run.manifest.planned())
 
 
-def add_replies(folder: Path, run_id: str, files: Sequence[bytes]) -> None:
+def add_replies(folder: RunFolder, files: Sequence[bytes]) -> None:
     """Add a provider's files to the folder's replies, unless they hold none for this run."""
     data = "".join(f"{decode(file).rstrip()}\n" for file in files).encode(errors="replace")
     replies = ReplyFile.read(data)
@@ -193,9 +198,9 @@ def add_replies(folder: Path, run_id: str, files: Sequence[bytes]) -> None:
             "The file holds no replies. Each line needs a custom_id, and a response or an error.",
             field="files",
         )
-    if _foreign(replies, run_id) == len(replies.by_id):
+    if _foreign(replies, folder.manifest().run_id) == len(replies.by_id):
         raise InputError("These replies are to another run's requests.", field="files")
-    append_bytes(folder / REPLIES, data)
+    runlog.append_bytes(folder.path / REPLIES, data)
 
 
 def _prefix(run_id: str) -> str:

@@ -1,135 +1,148 @@
-"""A replay's model calls. Each is a DBOS workflow, run here or, if there are any, by workers."""
+"""A replay's model calls. Each is a DBOS workflow, run here or, if there are any, by workers.
+
+Importing this module loads DBOS.
+"""
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
-from dbos import DBOS
+from dbos import DBOS, SetWorkflowID
+from pydantic import TypeAdapter
 
+from oncall_memory.db.database import Database
 from oncall_memory.diagnosis.answer.claim import claim_schema
 from oncall_memory.evals.replay.rows import AnswerKey, Manifest
-from oncall_memory.evals.runs.budget import ask_or_pause
-from oncall_memory.evals.runs.jobs import Checkpoints, join_pool, open_pool, queue_for
-from oncall_memory.jobs.workers import WorkerPool
-from oncall_memory.llm.protocol import Answer, Failure, Gateway, Prompt, Reply, Usage
+from oncall_memory.evals.runs.budget import ProxyGateway, ask_or_pause
+from oncall_memory.jobs.engine import open_jobs
+from oncall_memory.jobs.workers import WorkerPool, watching, working
+from oncall_memory.llm.protocol import Answer, Gateway, Prompt, Reply
 from oncall_memory.settings import Settings
+
+_ABANDONED_AFTER = timedelta(days=30)
+_PREFIX = "run/"
+_POLL = 0.2  # seconds between looks at a queued workflow
+_ACTIVE = ["ENQUEUED", "PENDING"]
+_UNFINISHED = [*_ACTIVE, "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_REPLY = TypeAdapter(Reply[Any])
 
 # Arguments are stored in the database, so a workflow is given the name of its gateway.
 _gateways: dict[str, Gateway] = {}
 
 
 @DBOS.workflow(name="replay_call")
-async def _call(gateway_name: str, prompt: dict[str, str], labels: list[str]) -> dict[str, Any]:
-    """One call and nothing else, so the workflow's own result is the only checkpoint it needs."""
+async def _call(gateway_name: str, prompt: dict[str, str], labels: list[str]) -> Any:
+    """Make one call and nothing else, so that the workflow's result is its only checkpoint."""
     schema = claim_schema(tuple(labels))
-    reply = await ask_or_pause(_gateways[gateway_name], Prompt(**prompt), schema)
-    return {
-        "value": reply.value and reply.value.model_dump(),
-        "failure": reply.failure and reply.failure.model_dump(),
-        "raw": reply.raw,
-        "usage": reply.usage.model_dump(),
-        "seconds": reply.seconds,
-    }
+    return _REPLY.dump_python(await ask_or_pause(_gateways[gateway_name], Prompt(**prompt), schema))
 
 
-@contextmanager
-def _lending(name: str, gateway: Gateway) -> Iterator[None]:
-    _gateways[name] = gateway
-    try:
-        yield
-    finally:
-        _gateways.pop(name, None)
-
-
-class Calls:
-    """The calls of a run, until it pauses or ends."""
+class DurableCalls:
+    """Makes a run's model calls so that a resumed run repeats none that has finished."""
 
     def __init__(
-        self, manifest: Manifest, gateway: Gateway, crew: WorkerPool, at_once: int
+        self, manifest: Manifest, gateway: Gateway, workers: WorkerPool, at_once: int
     ) -> None:
-        self.gateway = gateway
-        self.checkpoints = Checkpoints(manifest.run_id)
-        self.local_name = f"{manifest.run_id}-{id(self)}"
+        self.prefix = f"{_PREFIX}{manifest.run_id}/"  # of its workflows' ids
         self._labels = manifest.labels
-        self._crew = crew
+        self._gateway = gateway
+        self._workers = workers
         self._at_once = at_once
-        self._here = asyncio.Semaphore(at_once)
+        self._local_slots = asyncio.Semaphore(at_once)
 
     @property
-    def width(self) -> int:
-        """How many to have under way. Workers get a backlog, so that none waits for us."""
-        return 2 * self._crew.slots or self._at_once
+    def at_once(self) -> int:
+        """How many calls to have under way. Workers get a backlog, so that none waits for us."""
+        return 2 * self._workers.slots or self._at_once
 
     def gateway_for(self, key: AnswerKey, budget_share: float) -> Gateway:
-        """A gateway that makes this answer's call only if it has not finished before."""
-        return _Durable(self, key if budget_share == 1 else (*key, budget_share))
+        """Return a gateway that makes this answer's call only if it has not finished before."""
+        ask = partial(self._ask, key if budget_share == 1 else (*key, budget_share))
+        return ProxyGateway(self._gateway.name, self._gateway.prompt_budget, ask)
 
-    async def make(self, key: tuple[object, ...], prompt: Prompt) -> dict[str, Any]:
+    async def discard(self, *, only_unfinished: bool = False) -> None:
+        """Delete the run's checkpoints, so that those calls would be made again."""
+        status = _UNFINISHED if only_unfinished else None
+        await _delete_workflows(workflow_id_prefix=self.prefix, status=status)
+
+    async def _ask(
+        self, key: tuple[object, ...], prompt: Prompt, schema: type[Answer]
+    ) -> Reply[Answer]:
         # With the prompt in the id, a reply is never paired with another prompt than its own.
-        name = hashlib.sha256(repr((*key, prompt.instructions, prompt.text)).encode()).hexdigest()
-        crew, request = self._crew, (prompt.model_dump(), self._labels)
-        while True:
-            if not crew.slots:
-                async with self._here:
-                    return await self.checkpoints.once(name, _call, self.local_name, *request)
-            if reply := await self.checkpoints.queued(
-                name, _call, crew.queue, *request, queue=crew.queue, staffed=lambda: crew.slots > 0
-            ):
-                return reply
+        digest = hashlib.sha256(repr((*key, prompt.instructions, prompt.text)).encode())
+        id, request = self.prefix + digest.hexdigest(), (prompt.model_dump(), self._labels)
+        if (saved := await self._ask_workers(id, *request)) is None:
+            async with self._local_slots:
+                with SetWorkflowID(id):
+                    saved = await _call(self.prefix, *request)
+        reply = _REPLY.validate_python(saved)
+        return replace(reply, value=reply.value and schema.model_validate(reply.value))
 
-
-@dataclass(frozen=True)
-class _Durable:
-    calls: Calls
-    key: tuple[object, ...]
-
-    @property
-    def name(self) -> str:
-        return self.calls.gateway.name
-
-    @property
-    def prompt_budget(self) -> int:
-        return self.calls.gateway.prompt_budget
-
-    async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        saved = await self.calls.make(self.key, prompt)
-        return Reply(
-            value=saved["value"] and schema.model_validate(saved["value"]),
-            failure=saved["failure"] and Failure(**saved["failure"]),
-            raw=saved["raw"],
-            usage=Usage(**saved["usage"]),
-            seconds=saved["seconds"],
-        )
+    async def _ask_workers(self, id: str, prompt: dict[str, str], labels: list[str]) -> Any:
+        """Queue the call and wait for its result. None if there is no worker, or none is left."""
+        if not self._workers.slots:
+            return None
+        queue = self._workers.queue
+        with SetWorkflowID(id):
+            handle = await DBOS.enqueue_workflow_async(queue, _call, queue, prompt, labels)
+        while (await handle.get_status()).status in _ACTIVE:
+            if not self._workers.slots:
+                await DBOS.delete_workflow_async(id)
+                return None
+            await asyncio.sleep(_POLL)
+        return await handle.get_result()
 
 
 @asynccontextmanager
 async def open_calls(
     database_url: str, settings: Settings, manifest: Manifest, gateway: Gateway, at_once: int
-) -> AsyncIterator[Calls]:
-    """Call it with the run's folder locked. On the way out, workers stop on what is unfinished."""
-    async with open_pool(database_url, queue_for(settings)) as crew:
-        calls = Calls(manifest, gateway, crew, at_once)
-        await calls.checkpoints.recover()
+) -> AsyncIterator[DurableCalls]:
+    """Open the job engine for one run's calls. The run's folder must be locked."""
+    async with (
+        open_jobs(database_url),
+        aclosing(Database(database_url)) as database,
+        watching(database, _queue_for(settings)) as workers,
+    ):
+        calls = DurableCalls(manifest, gateway, workers, at_once)
+        await calls.discard(only_unfinished=True)  # whoever began them is gone
+        long_ago = datetime.now(UTC) - _ABANDONED_AFTER
+        await _delete_workflows(workflow_id_prefix=_PREFIX, end_time=long_ago.isoformat())
+        _gateways[calls.prefix] = gateway
         try:
-            with _lending(calls.local_name, gateway):
-                yield calls
+            yield calls
         finally:
-            await calls.checkpoints.recover()
+            _gateways.pop(calls.prefix, None)
+            await calls.discard(only_unfinished=True)  # so that the workers stop
 
 
 @asynccontextmanager
 async def serve_calls(
-    database_url: str,
-    settings: Settings,
-    gateway: Gateway,
-    *,
-    at_once: int,
+    database_url: str, settings: Settings, gateway: Gateway, *, at_once: int
 ) -> AsyncIterator[None]:
     """Be a worker while this is open: make the calls of any replay that uses the same model."""
-    queue = queue_for(settings)
-    with _lending(queue, gateway):
-        async with join_pool(database_url, queue, at_once):
-            yield
+    queue = _queue_for(settings)
+    _gateways[queue] = gateway
+    async with (
+        open_jobs(database_url, queues=[queue]),
+        aclosing(Database(database_url)) as database,
+        working(database, queue, at_once),
+    ):
+        yield
+
+
+def _queue_for(settings: Settings) -> str:
+    """Name a queue after a model and its settings, so that its workers all answer alike."""
+    alike = (settings.model, settings.completion_tokens, settings.reasoning_effort)
+    return f"model-{hashlib.sha256(repr(alike).encode()).hexdigest()[:16]}"
+
+
+async def _delete_workflows(**filters: Any) -> None:
+    while found := await DBOS.list_workflows_async(
+        load_input=False, load_output=False, limit=5_000, **filters
+    ):
+        await DBOS.delete_workflows_async([workflow.workflow_id for workflow in found])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.first_reports import FirstReport
@@ -19,17 +18,9 @@ from oncall_memory.evals.replay.rows import (
 )
 from oncall_memory.evals.replay.schedule import Source
 from oncall_memory.evals.replay.survey import Survey
-from oncall_memory.evals.runs.runlog import (
-    JUDGEMENTS,
-    MANIFEST,
-    RESULTS,
-    VersionedModel,
-    append_lines,
-    read_json,
-    read_lines,
-    write_json,
-    write_lines,
-)
+from oncall_memory.evals.runs import runlog
+from oncall_memory.evals.runs.folder import BaseFolder
+from oncall_memory.evals.runs.runlog import JUDGEMENTS, MANIFEST, RESULTS, VersionedModel
 from oncall_memory.records.models import Incident
 
 CASES = "cases.jsonl"
@@ -50,7 +41,7 @@ class _HistoryRow(VersionedModel):
 
 @dataclass(frozen=True, kw_only=True)
 class LoadedRun:
-    """What a folder holds now, with only the line that stands for each answer and grader."""
+    """A replay as read from its folder, with the line that counts for each answer and grader."""
 
     manifest: Manifest  # without the cases whose drafted report leaks
     cases: dict[str, CaseRow]  # as they were asked, with today's links
@@ -61,12 +52,12 @@ class LoadedRun:
     first_judgements: dict[GraderName, dict[AnswerKey, JudgementRow]] = field(default_factory=dict)
 
     def counted(self) -> list[CaseRow]:
-        """The cases that may enter a verdict."""
+        """List the cases that may enter a verdict: those with no leak, unless leaks are allowed."""
         leaking = set() if self.manifest.lookup_test else {x.case for x in self.manifest.leaks}
         return [case for case in self.cases.values() if case.case not in leaking]
 
     def take(self, row: JudgementRow) -> None:
-        """The later judgement counts, but a judge's failed call never replaces a grade."""
+        """Add a judgement. The later one counts, but a judge's failed call replaces no grade."""
         standing = self.judgements.setdefault(row.grader, {})
         earlier = standing.get(row.key)
         if not (row.error and earlier and earlier.judgement != "failed"):
@@ -75,83 +66,74 @@ class LoadedRun:
             self.first_judgements.setdefault(row.grader, {}).setdefault(row.key, row)
 
 
-@dataclass(frozen=True)
-class RunFolder:
-    path: Path
-
-    def exists(self) -> bool:
-        return (self.path / MANIFEST).is_file()
+class RunFolder(BaseFolder):
+    """Reads and appends to the files of one replay."""
 
     def create(self, manifest: Manifest, cases: Iterable[CaseRow]) -> None:
-        """The manifest is written last, so a folder that has one has its cases."""
-        write_lines(self.path / CASES, cases)
-        write_json(self.path / MANIFEST, manifest)
+        """Write a new run's cases and then its manifest, so that no manifest lacks its cases."""
+        runlog.write_lines(self.path / CASES, cases)
+        runlog.write_json(self.path / MANIFEST, manifest)
 
     def manifest(self) -> Manifest:
-        manifest = read_json(self.path / MANIFEST, Manifest)
-        unknown = {*manifest.arms, *manifest.not_run} - ARMS.keys() | {
-            manifest.grader
-        } - GRADERS.keys()
-        if unknown:
-            raise InputError(
-                f"{self.path / MANIFEST} names an unknown arm or grader, {min(unknown)!r}."
-            )
+        manifest = runlog.read_json(self.path / MANIFEST, Manifest)
+        arms = {*manifest.arms, *manifest.not_run} - ARMS.keys()
+        if unknown := arms | ({manifest.grader} - GRADERS.keys()):
+            raise InputError(f"{self.path} names an unknown arm or grader, {min(unknown)!r}.")
         return manifest
 
     def keep_history(self, source: Source) -> None:
         """Copy the history for resuming. A run may take days, and the team's history goes on."""
         rows = (_HistoryRow(incident=i, report=source.reports.get(i.id)) for i in source.incidents)
-        write_lines(self.path / HISTORY, rows)
+        runlog.write_lines(self.path / HISTORY, rows)
 
     def kept_history(self, name: str) -> Source | None:
-        """The copy of the history, if this is a run of the source with that name and has one."""
-        if not (
-            self.exists() and (self.path / HISTORY).exists() and self.manifest().source == name
-        ):
+        """Read the folder's copy of the history, if it has one from the source of that name."""
+        path = self.path / HISTORY
+        if not (self.exists() and path.exists() and self.manifest().source == name):
             return None
-        rows = list(read_lines(self.path / HISTORY, _HistoryRow))
+        rows = list(runlog.read_lines(path, _HistoryRow))
         reports = {row.incident.id: row.report for row in rows if row.report}
         return Source(name, [row.incident for row in rows], reports=reports)
 
     def add_draft(self, row: DraftRow) -> None:
-        append_lines(self.path / DRAFTS, row)
+        runlog.append_lines(self.path / DRAFTS, row)
 
     def add_results(self, *rows: ResultRow) -> None:
-        append_lines(self.path / RESULTS, *rows)
+        runlog.append_lines(self.path / RESULTS, *rows)
 
     def add_judgements(self, *rows: JudgementRow) -> None:
-        append_lines(self.path / JUDGEMENTS, *rows)
+        runlog.append_lines(self.path / JUDGEMENTS, *rows)
 
     def survey(self) -> Survey | None:
-        return read_json(self.path / SURVEY, Survey) if (self.path / SURVEY).exists() else None
+        return runlog.read_if_exists(self.path / SURVEY, Survey)
 
     def save_survey(self, survey: Survey) -> None:
-        write_json(self.path / SURVEY, survey)
+        runlog.write_json(self.path / SURVEY, survey)
 
     def follow_labels(self, incidents: Iterable[Incident]) -> None:
-        """Take over the links and rejections that these records have now."""
+        """Update the saved survey with the links and rejections that these records have now."""
         if (survey := self.survey()) and (newer := survey.following(incidents)) is not survey:
             self.save_survey(newer)
 
     def chosen_grader(self) -> GraderName | None:
-        """The grader that a person asked the verdict to follow."""
-        path = self.path / CHOICE
-        return read_json(path, _Choice).grader if path.exists() else None
+        """The grader that a person asked the verdict to follow, if any."""
+        choice = runlog.read_if_exists(self.path / CHOICE, _Choice)
+        return choice.grader if choice else None
 
     def choose_grader(self, name: GraderName) -> None:
-        write_json(self.path / CHOICE, _Choice(grader=name))
+        runlog.write_json(self.path / CHOICE, _Choice(grader=name))
 
     def state(self) -> list[int]:
-        """The sizes of the files that a report is made from, by which it is known to be stale."""
+        """Measure the files that a report is made from. Other sizes show that it is stale."""
         paths = (self.path / name for name in (RESULTS, JUDGEMENTS, DRAFTS, SURVEY, CHOICE))
         return [path.stat().st_size if path.exists() else 0 for path in paths]
 
     def load(self) -> LoadedRun:
         manifest, survey = self.manifest(), self.survey()
-        saved = {row.case: row for row in read_lines(self.path / CASES, CaseRow)}
+        saved = {row.case: row for row in runlog.read_lines(self.path / CASES, CaseRow)}
         if lost := [case for case in manifest.cases if case not in saved]:
             raise InputError(f"{self.path / CASES} lacks the planned case {lost[0]!r}.")
-        drafts = {row.case: row for row in read_lines(self.path / DRAFTS, DraftRow)}
+        drafts = {row.case: row for row in runlog.read_lines(self.path / DRAFTS, DraftRow)}
         manifest = _with_audited(manifest, drafts.values())
         cases = [saved[case] for case in manifest.cases]
         run = LoadedRun(
@@ -160,16 +142,17 @@ class RunFolder:
                 case.case: case.drafted(drafts.get(case.case))
                 for case in (survey.relinked(cases) if survey else cases)
             },
-            results={row.key: row for row in read_lines(self.path / RESULTS, ResultRow)},
+            results={row.key: row for row in runlog.read_lines(self.path / RESULTS, ResultRow)},
             drafts=drafts,
             survey=survey,
         )
-        for row in read_lines(self.path / JUDGEMENTS, JudgementRow):
+        for row in runlog.read_lines(self.path / JUDGEMENTS, JudgementRow):
             run.take(row)
         return run
 
 
 def _with_audited(manifest: Manifest, drafts: Iterable[DraftRow]) -> Manifest:
+    """Add the drafts that give their cause away to the leaks, and leave their cases out."""
     leaks = {
         draft.case: LeakRow(
             case=draft.case,

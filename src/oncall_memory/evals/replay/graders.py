@@ -27,13 +27,14 @@ class Grader:
     ranking_only: bool = False  # it looks at the precedents and not at the answer
 
     def baseline(self, model: str, *, prior: bool) -> str:
-        """The arm that `memory` must beat: always one that can answer, as `prior` may not."""
+        """Name the arm that `memory` must beat. `prior` says whether the prior arm can answer."""
         if model != "none" and not self.ranking_only:
             return "none"
         return "prior" if prior and not self.ranking_only else "keyword"
 
 
 def same_problem_rank(case: "CaseRow", result: "ResultRow") -> int | None:
+    """Find the first precedent that is linked to the case, and return its place from 1."""
     ranked = enumerate(result.precedents, start=1)
     return next((rank for rank, found in ranked if found in case.same_problem), None)
 

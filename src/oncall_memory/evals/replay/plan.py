@@ -1,4 +1,4 @@
-"""What a replay of this history could show, and at what cost, before anything is spent."""
+"""Estimates what a replay of a history could show, and at what cost, before it is run."""
 
 import asyncio
 from collections import Counter
@@ -23,18 +23,19 @@ from oncall_memory.evals.replay.leaks import audit
 from oncall_memory.evals.replay.prepare import Design, Prepared, case_rows, prepare
 from oncall_memory.evals.replay.rows import CaseRow, ResultRow
 from oncall_memory.evals.replay.schedule import Schedule, Source
+from oncall_memory.evals.runs.budget import prompt_size
 from oncall_memory.evals.runs.statistics import detectable_effect, events_for_margin, events_needed
-from oncall_memory.llm.protocol import Prompt
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.retrieval.history import IncidentIndex
+from oncall_memory.retrieval.models import Precedent
 from oncall_memory.retrieval.precedents import by_keyword
 from oncall_memory.settings import Settings
-from oncall_memory.text.tokens import estimate_tokens
 
 Item = TypeVar("Item")
 
-_CASES = 20
+_EFFECTS = (0.3, 0.2, 0.1)
+_CASES = 20  # of which the prompts are measured
 _REMEMBERED = 200
 # Assumed lengths of what the models write.
 _ANSWER_TOKENS = 400
@@ -43,6 +44,8 @@ _RULING_TOKENS = 150
 
 
 class CostEstimate(FrozenModel):
+    """The calls and tokens that a replay is expected to take."""
+
     retains: int = Field(description="Documents put into fresh banks. They take no model.")
     calls: int
     judge_calls: int = Field(description="At most: answers that read the same share one.")
@@ -50,25 +53,27 @@ class CostEstimate(FrozenModel):
     most_tokens: int = Field(description="If every call filled its budget, with no second try.")
 
 
-def estimate(prepared: Prepared, settings: Settings) -> CostEstimate:
-    manifest = prepared.manifest
+def _estimate(prepared: Prepared, settings: Settings) -> CostEstimate:
+    manifest, budget = prepared.manifest, settings.prompt_tokens
     questions = len(manifest.cases) * manifest.repeats
     asking = [ARMS[a] for a in manifest.arms if manifest.model != "none" and ARMS[a].asks_model]
     judge_calls = questions * len(manifest.arms) if GRADERS[manifest.grader].needs_judge else 0
     sample = _spread(prepared.cases, _CASES)
     tokens = 0.0
     if asking:
-        bare, informed = _prompt_tokens(prepared, sample, settings.prompt_tokens)
+        bare, informed = asyncio.run(_prompt_tokens(prepared, sample, budget))
         prompts = (bare if isinstance(arm.value, NoMemory) else informed for arm in asking)
         tokens += questions * sum(prompt + _ANSWER_TOKENS for prompt in prompts)
     if judge_calls:
-        prompt = fmean(_judge_tokens(case, settings.prompt_tokens) for case in sample)
+        blank = ResultRow(case="", arm="none", repeat=0, status="ok")
+        items = (blind_item("", case, blank, all_causes=True) for case in sample)
+        prompt = fmean(prompt_size(judge_prompt(item, budget)) for item in items)
         tokens += judge_calls * (prompt + _CAUSE_TOKENS + _RULING_TOKENS)
     for case in manifest.to_draft:
-        asked = draft_prompt(prepared.schedule.incidents[case], settings.prompt_tokens)
-        tokens += _size(asked) + _RULING_TOKENS
+        asked = draft_prompt(prepared.schedule.incidents[case], budget)
+        tokens += prompt_size(asked) + _RULING_TOKENS
     calls = questions * len(asking) + len(manifest.to_draft)
-    most = (calls + judge_calls) * (settings.prompt_tokens + settings.completion_tokens)
+    most = (calls + judge_calls) * (budget + settings.completion_tokens)
     return CostEstimate(
         retains=prepared.schedule.only(manifest.cases).retains,
         calls=calls,
@@ -78,37 +83,21 @@ def estimate(prepared: Prepared, settings: Settings) -> CostEstimate:
     )
 
 
-def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> tuple[float, float]:
-    """The mean prompt without memory, and with the nearest incidents by keyword."""
+async def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> list[float]:
+    """Measure the mean prompt without memory, and with the nearest incidents by keyword."""
     history = IncidentIndex(None)
     for incident in _spread(list(prepared.schedule.incidents.values()), _REMEMBERED):
         history.add(incident)
-    bare: list[int] = []
-    informed: list[int] = []
-    labels = prepared.manifest.labels
+
+    def size(case: CaseRow, shown: list[Precedent]) -> int:
+        evidence = Evidence(seen=case.seen, context=shown, labels=prepared.manifest.labels)
+        return prompt_size(build_request(evidence, budget).prompt)
+
+    informed = []
     for case in sample:
-        found = asyncio.run(
-            by_keyword(case.seen, profile_of(case.seen), history, depth_for(budget))
-        )
-        context = [precedent for precedent in found if precedent.id != case.case]
-        for sizes, shown in ((bare, []), (informed, context)):
-            sizes.append(
-                _size(
-                    build_request(
-                        Evidence(seen=case.seen, context=shown, labels=labels), budget
-                    ).prompt
-                )
-            )
-    return fmean(bare), fmean(informed)
-
-
-def _judge_tokens(case: CaseRow, budget: int) -> int:
-    blank = ResultRow(case=case.case, arm="none", repeat=0, status="ok")
-    return _size(judge_prompt(blind_item("", case, blank, all_causes=True), budget))
-
-
-def _size(prompt: Prompt) -> int:
-    return estimate_tokens(prompt.instructions) + estimate_tokens(prompt.text)
+        found = await by_keyword(case.seen, profile_of(case.seen), history, depth_for(budget))
+        informed.append(size(case, [one for one in found if one.id != case.case]))
+    return [fmean(size(case, []) for case in sample), fmean(informed)]
 
 
 def _spread(items: Sequence[Item], most: int) -> list[Item]:
@@ -116,10 +105,9 @@ def _spread(items: Sequence[Item], most: int) -> list[Item]:
     return [items[len(items) * n // count] for n in range(count)]
 
 
-_EFFECTS = (0.3, 0.2, 0.1)
-
-
 class GraderPlan(FrozenModel):
+    """What a replay with one grader could show, and what it would cost."""
+
     grader: GraderName
     usable: bool = Field(description="A run with it could reach a verdict.")
     missing: list[str] = Field(description="What keeps it, or some cases, from being used.")
@@ -139,6 +127,8 @@ class SampleSize(FrozenModel):
 
 
 class Plan(FrozenModel):
+    """What replays of a history could show with each grader, and how many cases that takes."""
+
     source: str
     split: str
     model: str
@@ -149,9 +139,7 @@ class Plan(FrozenModel):
     leaks: dict[str, int] = Field(description="By kind.")
     unusable: dict[str, int] = Field(description="Records that are no case, by reason.")
     retrospective: int = Field(description="Cases whose symptoms were written afterwards.")
-    grader: GraderName | None = Field(
-        description="The one that a run would take, usable yet or not."
-    )
+    grader: GraderName | None = Field(description="The one a run would take, usable or not.")
     graders: list[GraderPlan]
     margin: float
     needed: list[SampleSize]
@@ -160,21 +148,23 @@ class Plan(FrozenModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _LaidOut(Source):
-    """Finding twins is the slow part, and is the same for every grader."""
+class _ScheduledSource(Source):
+    """A history whose schedule is made only once, since that is slow and all graders share it."""
 
-    laid_out: Schedule
+    scheduled: Schedule
     rows: list[CaseRow]
 
     def schedule(self, split: str, seed: int = 0) -> Schedule:
-        return self.laid_out
+        return self.scheduled
 
 
 def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
-    """Each grader's figures come from the preparation that a run itself starts with."""
+    """Plan a replay of a history with each grader, by the preparation that a run starts with."""
     schedule = source.schedule(design.split, design.seed)
     rows = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
-    source = _LaidOut(source.name, source.incidents, source.refused, laid_out=schedule, rows=rows)
+    source = _ScheduledSource(
+        source.name, source.incidents, source.refused, scheduled=schedule, rows=rows
+    )
     found = audit(schedule)
     try:
         chosen = prepare(source, design, settings).manifest.grader
@@ -192,7 +182,7 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
         unusable=found.unusable,
         retrospective=sum(case.incident.retrospective for case in schedule.cases),
         grader=chosen,
-        graders=[_with(grader, source, design, settings) for grader in GRADERS.values()],
+        graders=[_grader_plan(grader, source, design, settings) for grader in GRADERS.values()],
         margin=design.margin,
         needed=[SampleSize(effect=effect, events=events_needed(effect)) for effect in _EFFECTS],
         needed_for_margin=events_for_margin(design.margin),
@@ -200,7 +190,9 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
     )
 
 
-def _with(grader: Grader, source: _LaidOut, design: Design, settings: Settings) -> GraderPlan:
+def _grader_plan(
+    grader: Grader, source: _ScheduledSource, design: Design, settings: Settings
+) -> GraderPlan:
     rows = source.rows
     count = sum(not grader.gradable(case) for case in rows)
     missing = [f"{count:,} of {len(rows):,} cases {grader.lacking}."] if count else []
@@ -221,5 +213,5 @@ def _with(grader: Grader, source: _LaidOut, design: Design, settings: Settings) 
         detectable=detectable_effect(events),
         arms=manifest.arms,
         baseline=grader.baseline(manifest.model, prior="prior" in manifest.arms),
-        cost=estimate(prepared, settings),
+        cost=_estimate(prepared, settings),
     )

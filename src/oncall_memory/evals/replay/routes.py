@@ -1,8 +1,10 @@
 """Replays of the ledger: start one, follow it, read its report and grade it blind."""
 
 import asyncio
+import logging
+import shutil
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, UploadFile
@@ -10,21 +12,13 @@ from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import Field
 
 from oncall_memory.access.models import needs
-from oncall_memory.errors import NotFoundError
+from oncall_memory.errors import ConflictError, NotFoundError, OncallError, UnavailableError
 from oncall_memory.evals.first_reports import LARGEST_FILE, FirstReport, parse_reports
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.graders import GraderName
-from oncall_memory.evals.replay.grading.human import (
-    GradedItem,
-    HumanGrading,
-    HumanJudgement,
-    graded_items,
-    next_item,
-    record,
-    take_back,
-)
+from oncall_memory.evals.replay.grading import human
 from oncall_memory.evals.replay.prepare import Design, RunLimits
-from oncall_memory.evals.replay.report.shapes import ReplayOverview, ReplayReport
+from oncall_memory.evals.replay.report.shapes import ReplayReport
 from oncall_memory.evals.replay.report.status import (
     ReplayCase,
     ReplayStatus,
@@ -32,14 +26,14 @@ from oncall_memory.evals.replay.report.status import (
     read_status,
 )
 from oncall_memory.evals.replay.report.summary import follow_grader, read_report
+from oncall_memory.evals.replay.schedule import LEDGER
 from oncall_memory.evals.replay.worker import Replays
-from oncall_memory.evals.runs.progress import read_progress
-from oncall_memory.evals.runs.runlog import REPORT_HTML, REQUESTS, read_saved_report
+from oncall_memory.evals.runs.runlog import REPORT_HTML, REQUESTS
 from oncall_memory.records.models import FrozenModel, Name, Text
 from oncall_memory.reports.rendering import REPORT_POLICY
-from oncall_memory.surfaces.http import ActorDep
+from oncall_memory.surfaces.http import ActorDep, AppDep
 
-# The page holds users' text and its own styles, and needs nothing else.
+logger = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -58,19 +52,25 @@ ReplaysDep = Annotated[Replays, Depends(_replays)]
 
 
 def _folder(id: str, replays: ReplaysDep) -> RunFolder:
-    return replays.folder(id)
+    for folder in replays.folders():
+        if folder.path.name == id:
+            return folder
+    raise NotFoundError("There is no such replay.")
 
 
-async def _reported(
-    folder: Annotated[RunFolder, Depends(_folder)], replays: ReplaysDep
-) -> RunFolder:
-    await replays.refresh(folder)
-    if await asyncio.to_thread(read_saved_report, folder.path, ReplayOverview) is None:
+FolderDep = Annotated[RunFolder, Depends(_folder)]
+
+
+async def _reported(folder: FolderDep, app: AppDep) -> RunFolder:
+    """Bring a stopped run's report up to date with its grades and the ledger's links."""
+    if not folder.is_running() and folder.manifest().source == LEDGER:
+        with suppress(UnavailableError):  # a report can be read while the ledger is down
+            await asyncio.to_thread(folder.follow_labels, list(await app.diagnoses.history()))
+    if (await asyncio.to_thread(read_status, folder)).overview is None:
         raise NotFoundError("This replay has no report yet.")
     return folder
 
 
-FolderDep = Annotated[RunFolder, Depends(_folder)]
 ReportedDep = Annotated[RunFolder, Depends(_reported)]
 Tab = Annotated[
     str | None,
@@ -81,7 +81,7 @@ router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
 
 
 class NewReplay(Design, RunLimits):
-    """Every field may be left out."""
+    """The design and limits of a replay to start. Every field may be left out."""
 
     reports: str | None = Field(
         default=None,
@@ -96,7 +96,7 @@ class ReplayList(FrozenModel):
 
 class BlindJudgement(FrozenModel):
     item: Name
-    judgement: HumanJudgement
+    judgement: human.HumanJudgement
     note: Text = ""
 
 
@@ -105,14 +105,21 @@ class GraderChoice(FrozenModel):
 
 
 class GradePage(FrozenModel):
-    items: list[GradedItem] = Field(description="The latest first.")
+    items: list[human.GradedItem] = Field(description="The latest first.")
     total: int
 
 
 @router.get("")
 @needs("viewer")
 def list_replays(replays: ReplaysDep) -> ReplayList:
-    return ReplayList(items=replays.all())
+    """List the replays in this server's home, with their progress and verdicts."""
+    found = []
+    for folder in replays.folders():
+        try:
+            found.append(read_status(folder))
+        except (OncallError, OSError) as error:  # one damaged folder must not hide the rest
+            logger.warning("A replay cannot be listed: %s", error)
+    return ReplayList(items=sorted(found, key=lambda status: status.created_at, reverse=True))
 
 
 @router.post("", status_code=202)
@@ -122,38 +129,48 @@ async def start_replay(replays: ReplaysDep, replay: NewReplay) -> ReplayStatus:
     reports = []
     if replay.reports is not None:
         reports = await asyncio.to_thread(parse_reports, replay.reports, "The file", FirstReport)
-    return await replays.start(replay, replay, reports)
+    return await replays.start(replays.new_folder(), replay, replay, reports)
 
 
 @router.get("/{id}")
 @needs("viewer")
 def replay_status(folder: FolderDep) -> ReplayStatus:
+    """Get a replay's progress and, once it has a report, its verdict."""
     return read_status(folder)
 
 
 @router.post("/{id}/pause", status_code=202)
 @needs("responder")
-async def pause_replay(replays: ReplaysDep, id: str) -> ReplayStatus:
-    return await asyncio.to_thread(replays.pause, id)
+def pause_replay(folder: FolderDep) -> ReplayStatus:
+    """Ask a running replay to pause. Its state changes shortly afterwards."""
+    folder.request_pause()
+    return read_status(folder)
 
 
 @router.post("/{id}/resume", status_code=202)
 @needs("responder")
 async def resume_replay(
-    replays: ReplaysDep, id: str, limits: RunLimits | None = None
+    replays: ReplaysDep, folder: FolderDep, limits: RunLimits | None = None
 ) -> ReplayStatus:
-    """Go on from where it stopped, with the ledger as it was when the run began.
+    """Resume a paused replay, with the ledger as it was when the run began.
 
     Unless `batch` is given, it stays as it last was.
     """
-    return await replays.resume(id, limits or RunLimits())
+    manifest, limits = folder.manifest(), limits or RunLimits()
+    if manifest.recorded:
+        raise ConflictError("This replay is a recording. Start a new one to ask a model.")
+    if manifest.source != LEDGER:
+        raise ConflictError(f"This run reads {manifest.source}. Resume it where it was started.")
+    if "batch" not in limits.model_fields_set:  # a batch must not start calling a model unasked
+        limits = RunLimits(**dict(limits) | {"batch": folder.progress().batch})
+    return await replays.start(folder, Design.of(manifest), limits)
 
 
 @router.get("/{id}/requests.jsonl", response_class=FileResponse)
 @needs("viewer")
 def batch_requests(folder: FolderDep) -> FileResponse:
-    """The calls that a batch replay waits for, as OpenAI's and Groq's batch APIs take them."""
-    if not read_progress(folder.path).requests:
+    """Download the calls that a batch replay waits for, for OpenAI's or Groq's batch API."""
+    if not folder.progress().requests:
         raise NotFoundError("This replay has no requests waiting.")
     name = f"requests-{folder.path.name}.jsonl"
     return FileResponse(folder.path / REQUESTS, media_type="application/x-ndjson", filename=name)
@@ -161,27 +178,37 @@ def batch_requests(folder: FolderDep) -> FileResponse:
 
 @router.post("/{id}/replies", status_code=202)
 @needs("responder")
-async def batch_replies(replays: ReplaysDep, id: str, files: list[UploadFile]) -> ReplayStatus:
+async def batch_replies(
+    replays: ReplaysDep, folder: FolderDep, files: list[UploadFile]
+) -> ReplayStatus:
     """Take a provider's files of replies and errors, and go on with the replay."""
-    return await replays.take_replies(id, [await file.read() for file in files])
+    from oncall_memory.evals.replay.batch import add_replies
+
+    await asyncio.to_thread(add_replies, folder, [await file.read() for file in files])
+    return await resume_replay(replays, folder, RunLimits(batch=True))
 
 
 @router.delete("/{id}", status_code=204)
 @needs("admin")
-def delete_replay(replays: ReplaysDep, id: str) -> None:
-    replays.delete(id)
+def delete_replay(folder: FolderDep) -> None:
+    """Delete a replay with its answers and grades. A running one must be paused first."""
+    if folder.is_running():
+        raise ConflictError("This replay is running. Pause it first.")
+    with folder.locked():
+        shutil.rmtree(folder.path)
 
 
 @router.get("/{id}/report")
 @needs("viewer")
 def replay_report(folder: ReportedDep) -> ReplayReport:
-    """It lists every case, and follows the repeats that people confirm or reject."""
+    """Get a replay's whole report. It follows the repeats that people confirm or reject."""
     return read_report(folder)
 
 
 @router.get("/{id}/report.html", response_class=HTMLResponse)
 @needs("viewer")
 def replay_page(folder: ReportedDep) -> HTMLResponse:
+    """Get a replay's report as one HTML page that loads nothing else."""
     page = (folder.path / REPORT_HTML).read_bytes()
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
@@ -197,25 +224,25 @@ def choose_grader(folder: FolderDep, choice: GraderChoice) -> ReplayStatus:
 @router.get("/{id}/case")
 @needs("viewer")
 def replay_case(folder: FolderDep, case: str) -> ReplayCase:
-    """The arms side by side."""
+    """Get one case of a replay, with every arm's prompt, answer and grades."""
     return read_case(folder, case)
 
 
 @router.get("/{id}/grading")
 @needs("viewer")
-def next_to_grade(folder: FolderDep, actor: ActorDep, tab: Tab = None) -> HumanGrading:
-    """An answer that nobody has judged, with nothing that names its arm."""
-    return next_item(folder, f"{actor.author} {tab}")
+def next_to_grade(folder: FolderDep, actor: ActorDep, tab: Tab = None) -> human.HumanGrading:
+    """Get the next answer for a person to grade, with nothing that names its arm."""
+    return human.next_item(folder, f"{actor.author} {tab}")
 
 
 @router.post("/{id}/grading")
 @needs("responder")
 def save_grade(
     folder: FolderDep, given: BlindJudgement, actor: ActorDep, tab: Tab = None
-) -> HumanGrading:
-    """Returns the next. Sending an item again replaces your own grade; another's gives 409."""
-    record(folder, given.item, given.judgement, given.note, actor.author, may_replace=not tab)
-    return next_item(folder, f"{actor.author} {tab}")
+) -> human.HumanGrading:
+    """Save a grade and get the next answer. You may replace your own; another's gives 409."""
+    human.record(folder, given.item, given.judgement, given.note, actor.author, may_replace=not tab)
+    return human.next_item(folder, f"{actor.author} {tab}")
 
 
 @router.get("/{id}/grades")
@@ -225,14 +252,16 @@ def list_grades(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> GradePage:
-    """What people have graded, still without the arms."""
-    items = graded_items(folder)
+    """List the answers that people have graded, without naming their arms."""
+    items = human.graded_items(folder)
     return GradePage(items=items[offset : offset + limit], total=len(items))
 
 
 @router.delete("/{id}/grades/{item}")
 @needs("responder")
-def undo_grade(folder: FolderDep, item: Name, actor: ActorDep, tab: Tab = None) -> HumanGrading:
+def undo_grade(
+    folder: FolderDep, item: Name, actor: ActorDep, tab: Tab = None
+) -> human.HumanGrading:
     """Take a grade back, so that the answer waits for one again."""
-    take_back(folder, item, actor.author)
-    return next_item(folder, f"{actor.author} {tab}")
+    human.take_back(folder, item, actor.author)
+    return human.next_item(folder, f"{actor.author} {tab}")

@@ -1,6 +1,7 @@
 """What a replay saves. Every number of its report is computed from these shapes alone."""
 
 from datetime import UTC, datetime
+from itertools import product
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue
@@ -34,34 +35,44 @@ class AnswerKey(NamedTuple):
 
 
 class LeakRow(FrozenModel):
+    """A case whose answer could be looked up, and why."""
+
     case: str
     kind: Literal["twin", "future", "giveaway"]
     detail: str = ""
 
 
-class Manifest(VersionedModel):
-    """`manifest.json`: everything that was fixed before the first answer."""
+class ReplayFacts(VersionedModel):
+    """What a replay is of, and how it was run. Its manifest and its report both state this."""
 
     kind: Literal["replay"] = "replay"
     run_id: str
     created_at: datetime = Field(default_factory=_now)
-    release: str = Field(default="", description="The version of oncall-memory that began it.")
     source: str = Field(description="The history's file name, or `ledger`.")
+    incidents: int = Field(description="Records in the history.")
+    split: str
+    model: str
+    seed: int = 0
+    margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
+    repeats: int = Field(default=1, ge=1, description="How often each question is asked.")
+    not_run: dict[str, str] = Field(default={}, description="Arms left out, with the reason.")
+    lookup_test: bool = Field(default=False, description="Leaking cases count in the verdict.")
+    retrospective: bool = False
+    recorded: bool = Field(default=False, description="It came with the demo.")
+
+
+class Manifest(ReplayFacts):
+    """Everything that was fixed before a replay's first answer, as saved in `manifest.json`."""
+
+    release: str = Field(default="", description="The version of oncall-memory that began it.")
     history_digest: str = Field(description="A hash of the history that was replayed.")
     unlabelled_digest: str = Field(default="", description="Likewise, without links and `extra`.")
     reports_digest: str = Field(default="", description="Of the first reports, if any were given.")
-    incidents: int = Field(description="Records in the history.")
-    split: str
     grader: str
-    model: str
     judge_model: str = "none"
-    seed: int = 0
-    margin: float = Field(default=DEFAULT_MARGIN, gt=0, lt=1, description="0.1 is 10 points.")
-    repeats: int = Field(default=1, ge=1)
     limit: int | None = None
     one_per_event: bool = False
     arms: list[str] = Field(description="Each answers every planned case, `repeats` times.")
-    not_run: dict[str, str] = Field(default={}, description="Arms left out, with the reason.")
     labels: list[str] = Field(default=[], description="The label set that every arm is given.")
     settings: dict[str, JsonValue] = Field(
         default={}, description="Every other setting that can change an answer. No secrets."
@@ -69,43 +80,12 @@ class Manifest(VersionedModel):
     cases: list[str] = Field(description="The planned cases, in the order of the run.")
     unusable: dict[str, int] = Field(default={}, description="Records that are no case, by reason.")
     leaks: list[LeakRow] = []
-    lookup_test: bool = Field(default=False, description="Leaking cases count in the verdict.")
-    retrospective: bool = False
-    recorded: bool = Field(default=False, description="It came with the demo.")
     to_draft: list[str] = Field(default=[], description="Cases whose report the model drafts.")
     notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
 
-    def differences(self, other: "Manifest") -> list[str]:
-        """The fields and settings that forbid resuming this run as `other`."""
-        fields = [name for name in _MUST_MATCH if getattr(self, name) != getattr(other, name)]
-        if set(self.arms) != set(other.arms):
-            fields.append("arms")
-        names = sorted(self.settings.keys() | other.settings.keys())
-        return fields + [n for n in names if self.settings.get(n) != other.settings.get(n)]
-
     def planned(self) -> list[AnswerKey]:
-        return [
-            AnswerKey(case, arm, repeat)
-            for case in self.cases
-            for arm in self.arms
-            for repeat in range(self.repeats)
-        ]
-
-
-_MUST_MATCH = (
-    "history_digest",
-    "reports_digest",
-    "split",
-    "grader",
-    "model",
-    "seed",
-    "margin",
-    "repeats",
-    "limit",
-    "one_per_event",
-    "labels",
-    "lookup_test",
-)
+        """List every answer that the run is to get, in its order."""
+        return [AnswerKey(*key) for key in product(self.cases, self.arms, range(self.repeats))]
 
 
 class DraftRow(VersionedModel):
@@ -143,13 +123,14 @@ class CaseRow(VersionedModel):
     retrospective: bool = False
 
     def drafted(self, draft: DraftRow | None) -> Self:
+        """Return the case with the model's draft, if there is one, in place of what was seen."""
         if draft is None or draft.seen is None:
             return self
         return self.model_copy(update={"seen": draft.seen, "drafted_by": draft.by})
 
 
-class Shown(FrozenModel):
-    """A relevant precedent, as the arm showed it."""
+class ShownPrecedent(FrozenModel):
+    """A relevant past incident, as an arm showed it to the model."""
 
     id: str
     title: str
@@ -158,7 +139,7 @@ class Shown(FrozenModel):
 
 
 class AnswerRecord(VersionedModel):
-    """A line that is about one answer."""
+    """Base of the saved lines that are about one answer: a case, an arm and a repeat."""
 
     case: str
     arm: str
@@ -177,7 +158,7 @@ class ResultRow(AnswerRecord):
     )
     precedents: list[str] = Field(default=[], description="Ids, best first, `low` ones too.")
     grades: list[Grade] = []
-    shown: Shown | None = Field(default=None, description="The best relevant precedent.")
+    shown: ShownPrecedent | None = Field(default=None, description="The best relevant precedent.")
     given: list[str] = Field(
         default=[], description="The precedents in the prompt or, with no model, in the answer."
     )
@@ -209,7 +190,7 @@ class ResultRow(AnswerRecord):
             status=_status(answer),
             precedents=[precedent.id for precedent in diagnosis.precedents],
             grades=[precedent.grade for precedent in diagnosis.precedents],
-            shown=Shown.model_validate(best, from_attributes=True) if best else None,
+            shown=ShownPrecedent.model_validate(best, from_attributes=True) if best else None,
             memory_size=diagnosis.memory_size,
             recalled_by=diagnosis.recalled_by,
             prompt=exchange.prompt if exchange else None,

@@ -27,17 +27,20 @@ _NAME = re.compile(r"oncall-run-(?P<home>[0-9a-f]{12})-(?P<made>[0-9]{10})-[0-9a
 
 @dataclass(frozen=True)
 class Bank:
-    name: str
+    """A Hindsight bank that belongs to one run, and the time at which it was made."""
+
     memory: HindsightMemory
     made: float
 
     @property
     def expiring(self) -> bool:
-        """Whether to move to a new bank, well before other homes may sweep this one."""
+        """Whether the run should move to a new bank, before other homes may delete this one."""
         return time.time() - self.made > LIFETIME / 2
 
 
 class Banks:
+    """Makes the temporary Hindsight banks of a home's runs, and deletes those of dead runs."""
+
     def __init__(self, server: HindsightServer, settings: Settings) -> None:
         self._server = server
         self._settings = settings
@@ -47,50 +50,43 @@ class Banks:
 
     @asynccontextmanager
     async def fresh(self) -> AsyncIterator[Bank]:
-        """An empty bank, deleted on the way out or, failing that, by a later sweep."""
+        """Make an empty bank. It is deleted on the way out or, failing that, by a later sweep."""
         made = time.time()
         name = f"oncall-run-{self._home}-{int(made):010}-{uuid.uuid4().hex[:8]}"
         with self._lock(name):
             try:
-                yield Bank(
-                    name, self._server.bank(name, strategies=self._settings.strategies), made
-                )
+                yield Bank(self._server.bank(name, strategies=self._settings.strategies), made)
             finally:
                 with suppress(UnavailableError):
                     await self._delete(name)
 
-    async def sweep(self) -> list[str]:
-        """Delete the banks of dead runs, and return their names."""
-        names = set(await self._server.banks()) - {self._settings.bank}
-        swept = []
-        for name in sorted(names):
-            if not (parts := _NAME.fullmatch(name)):
-                continue
-            if parts["home"] == self._home:
+    async def sweep(self) -> None:
+        """Delete the banks of dead runs, and the lock files that have outlived their banks."""
+        for name in set(await self._server.banks()) - {self._settings.bank}:
+            if (parts := _NAME.fullmatch(name)) and parts["home"] == self._home:
                 with suppress(Timeout), self._lock(name):
                     await self._delete(name)
-                    swept.append(name)
-            elif time.time() - int(parts["made"]) > LIFETIME:
-                await self._server.delete_bank(name)
-                swept.append(name)
+            elif _expired(name):
+                await self._delete(name)
         for path in self._locks.glob("*.lock"):
-            if (parts := _NAME.fullmatch(path.stem)) and time.time() - int(
-                parts["made"]
-            ) > LIFETIME:
+            if _expired(path.stem):
                 path.unlink(missing_ok=True)
-        return swept
 
     def _lock(self, name: str) -> FileLock:
         return FileLock(self._locks / f"{name}.lock", timeout=0)
 
     async def _delete(self, name: str) -> None:
         await self._server.delete_bank(name)
-        with suppress(OSError):  # Windows keeps a locked file
-            (self._locks / f"{name}.lock").unlink()
+        (self._locks / f"{name}.lock").unlink(missing_ok=True)
+
+
+def _expired(name: str) -> bool:
+    parts = _NAME.fullmatch(name)
+    return parts is not None and time.time() - int(parts["made"]) > LIFETIME
 
 
 def _identity(locks: Path) -> str:
-    """Equal only where the locks are the same files: not in a copied home, nor on another host."""
+    """Make an id for this home. A copy of the home, or one on another host, gets another."""
     token = locks / "home-id"
     with FileLock(locks / "home-id.guard"):
         if not token.exists():

@@ -40,6 +40,7 @@ FoldsOption = Annotated[
 
 
 def checked(shape: type[Options], given: dict[str, Any]) -> Options:
+    """Build a model from a command's options of the same names. An error names the option."""
     try:
         return shape(**{name: given[name] for name in shape.model_fields})
     except ValidationError as error:

@@ -1,25 +1,25 @@
-"""A run under way: the lock on its folder, its progress, and why it pauses."""
+"""A run under way: how far it is, when it pauses, and the tasks that it runs side by side."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, Literal
+import math
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
-from filelock import FileLock, Timeout
 from pydantic import Field
 
-from oncall_memory.errors import ConflictError, InputError, NotFoundError, UnavailableError
-from oncall_memory.evals.runs import runlog
+from oncall_memory.evals.runs.runlog import VersionedModel
 
 PauseReason = Literal["interrupted", "cap", "daily_quota", "model", "memory", "error", "batch"]
+Stage = Literal["starting", "drafting", "remembering", "answering", "grading", "reporting"]
 
 
 class Paused(Exception):
-    """Raised where the run cannot go on. The answer in hand is not scored."""
+    """Raised where a run cannot go on until it is resumed. The answer in hand is not scored."""
 
     def __init__(self, reason: PauseReason, message: str) -> None:
-        super().__init__(reason, message)
+        super().__init__(reason, message)  # both, so that it survives pickling by a worker
         self.reason = reason
         self.message = message
 
@@ -31,20 +31,8 @@ class AwaitingReply(Exception):
     """Raised in place of a model's reply that a batch has not brought yet."""
 
 
-PROGRESS = "progress.json"
-
-_LOCK = ".run.lock"
-_PAUSE = ".pause"
-_TICK = 0.25  # seconds between looks for a request to pause
-_TICKS_A_SAVE = 4
-# What a file manager leaves, and what a run that was killed before its manifest leaves.
-_LITTER = (".DS_Store", "Thumbs.db", ".gitkeep", ".*.lock", ".*.tmp", _PAUSE)
-
-Stage = Literal["starting", "drafting", "remembering", "answering", "grading", "reporting"]
-
-
-class Progress(runlog.VersionedModel):
-    """`progress.json`: how far a run is. No figure of the report depends on it."""
+class Progress(VersionedModel):
+    """How far a run is, as saved in `progress.json`. No figure of the report depends on it."""
 
     state: Literal["running", "paused", "finished"] = "running"
     stage: Stage = "starting"
@@ -65,99 +53,112 @@ class Progress(runlog.VersionedModel):
         return self.model_copy(update={"state": "paused", "reason": reason, "message": message})
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a place that is neither new, nor empty, nor a run's."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the run.", field="out")
-    if not folder.exists() or (folder / runlog.MANIFEST).exists():
-        return
-    others = sorted(p.name for p in folder.iterdir() if not any(map(p.match, _LITTER)))
-    if others:
-        raise ConflictError(
-            f"{folder} is not a run folder, and holds other things, such as {others[0]}. "
-            "Give a new or empty folder."
+@dataclass
+class OutageWatch:
+    """Pauses a run whose calls keep failing, for whatever reason, so that it gives no verdict.
+
+    A failure's `save` is held back until its arm works again, which shows that it was a miss.
+    """
+
+    complaint: str  # how the pause's message begins, such as "ollama:qwen does not answer"
+    reason: PauseReason = "model"
+    # Questions that fail in a row. They are not calls: one long incident may time out in every arm.
+    in_all_arms: int = 3
+    in_one_arm: int = 10
+    has_answered: bool = False
+    pauses_at_once: bool = True  # or in `finish`, where going on costs nothing
+
+    pause: Paused | None = field(default=None, init=False)
+    _failing: set[Hashable] = field(default_factory=set, init=False)
+    _last_failure: str = field(default="", init=False)
+    _held: defaultdict[str | None, list[tuple[Hashable, Callable[[], object]]]] = field(
+        default_factory=lambda: defaultdict(list), init=False
+    )
+
+    def report(
+        self,
+        question: Hashable,
+        failure: str | None,
+        save: Callable[[], object] = lambda: None,
+        arm: str | None = None,
+    ) -> None:
+        """Record whether a call failed, and `save` it unless it may be part of an outage."""
+        if failure is None:
+            self.has_answered = True
+            self._failing.clear()
+            self._release(arm)
+            save()
+            return
+        self._last_failure = failure
+        self._failing.add(question)
+        self._held[arm].append((question, save))
+        if len(self._failing) >= self.in_all_arms:
+            self._give_up()
+        elif arm and len({asked for asked, _ in self._held[arm]}) >= self.in_one_arm:
+            self._give_up(f" in the {arm} arm")
+        if self.pause and self.pauses_at_once:
+            raise self.pause
+
+    def finish(self) -> None:
+        """Save the failures that are held. Raises `Paused` if nothing ever worked."""
+        if self._failing and not self.has_answered:
+            self._give_up()
+        if self.pause:
+            raise self.pause
+        for arm in list(self._held):
+            self._release(arm)
+
+    def _release(self, arm: str | None) -> None:
+        for _, save in () if self.pause else self._held.pop(arm, ()):
+            save()
+
+    def _give_up(self, where: str = "") -> None:
+        message = (
+            f"{self.complaint}{where}: {self._last_failure.rstrip('.')}. "
+            "No verdict rests on those failures."
         )
+        self.pause = self.pause or Paused(self.reason, message)
 
 
-@contextmanager
-def lock_folder(folder: Path) -> Iterator[None]:
-    """Keep every other process out of the folder. The lock dies with its holder."""
-    # The wait outlasts `is_running`, which takes the lock for an instant.
-    lock = FileLock(folder / _LOCK, timeout=0.5, thread_local=False)
-    try:
-        check_folder(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise ConflictError(
-            f"Another process is running in {folder}. Wait for it, or give another folder."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.", field="out") from None
-    try:
-        (folder / _PAUSE).unlink(missing_ok=True)
-        yield
-    finally:
-        lock.release()
+class TaskPool:
+    """Runs tasks side by side, and waits for them at the end of its `async with`.
 
+    The first error cancels the others and is raised as it is. `Paused` lets them end first, since
+    their model calls are paid for.
+    """
 
-def is_running(folder: Path) -> bool:
-    if not (folder / _LOCK).exists():
-        return False
-    try:
-        with FileLock(folder / _LOCK, timeout=0.05, poll_interval=0.01):
-            return False
-    except Timeout:
-        return True
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[None]] = set()
 
+    async def start(
+        self, work: Callable[..., Coroutine[Any, Any, None]], *arguments: Any, at_once: int = 0
+    ) -> None:
+        """Start `work(*arguments)`, once fewer than `at_once` tasks run. 0 sets no limit."""
+        await self._until_fewer(at_once or math.inf)
+        self._running.add(asyncio.create_task(work(*arguments)))
 
-def request_pause(folder: Path) -> None:
-    """Ask whichever process runs in the folder to pause."""
-    (folder / _PAUSE).touch()
+    async def __aenter__(self) -> Self:
+        return self
 
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if isinstance(error, Paused):
+                raise error
+            if error is None:
+                await self._until_fewer(1)
+        except Paused:
+            await asyncio.gather(*self._running, return_exceptions=True)
+            raise
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
 
-def save_progress(folder: Path, progress: Progress) -> None:
-    runlog.write_json(folder / PROGRESS, progress)
-
-
-def read_progress(folder: Path) -> Progress:
-    running = is_running(folder)  # first, or a run that ends just now would look killed
-    try:
-        progress = runlog.read_json(folder / PROGRESS, Progress)
-    except NotFoundError:
-        progress = Progress()
-    if progress.state == "running" and not running:
-        return progress.paused("interrupted", "The process that ran it has ended.")
-    return progress
-
-
-async def supervise(
-    work: Coroutine[Any, Any, None],
-    folder: Path,
-    measure: Callable[[], Progress],
-    watch: Callable[[Progress], None],
-) -> Progress:
-    """Do a run's work, publishing its progress. Returns how it ended: finished or paused."""
-    task, pause = asyncio.create_task(work), None
-    try:
-        ticks = 0
-        while not (await asyncio.wait([task], timeout=_TICK))[0]:
-            if not (folder / runlog.MANIFEST).exists():
-                raise ConflictError(f"{folder} was deleted while the run was under way.")
-            if (folder / _PAUSE).exists():
-                raise Paused("interrupted", "It was asked to stop.")
-            watch(progress := measure())
-            if (ticks := ticks + 1) % _TICKS_A_SAVE == 0:
-                await asyncio.to_thread(save_progress, folder, progress)
-        task.result()
-    except Paused as paused:
-        pause = paused
-    except UnavailableError as error:
-        pause = Paused("error", str(error))
-    finally:
-        if task.cancel():
-            with suppress(asyncio.CancelledError, Paused):
-                await task
-    if pause:
-        return measure().paused(pause.reason, pause.message)
-    return measure().model_copy(update={"state": "finished"})
+    async def _until_fewer(self, than: float) -> None:
+        while True:
+            for task in [task for task in self._running if task.done()]:
+                self._running.remove(task)
+                task.result()
+            if len(self._running) < than:
+                return
+            await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)

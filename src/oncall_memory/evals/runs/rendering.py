@@ -1,6 +1,6 @@
-"""Words a report's numbers and verdicts."""
+"""Formats the numbers and verdicts of replays and trials for people."""
 
-from oncall_memory.evals.runs.shapes import Interval, Verdict
+from oncall_memory.evals.runs.shapes import Effect, Interval, Verdict
 
 HEADLINES: dict[Verdict, str] = {
     "helps": "Memory helps",
@@ -15,7 +15,7 @@ def percent(share: float | None) -> str:
 
 
 def points(share: float) -> str:
-    """A signed difference. Only a true zero reads as 0, as the side of zero decides verdicts."""
+    """Write a difference in signed points. Only a true zero is 0, as its sign decides verdicts."""
     value = round(share * 100, 9)
     if not value:
         return "0"
@@ -24,6 +24,7 @@ def points(share: float) -> str:
 
 
 def span(interval: Interval) -> str:
+    """Write the interval of a difference in points, as in "+3 to +12"."""
     return f"{points(interval.low)} to {points(interval.high)}"
 
 
@@ -37,6 +38,19 @@ def margin_text(margin: float) -> str:
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def describe_effect(effect: Effect, margin: float) -> str:
+    """End a sentence with an effect's size, interval and p, and say what the margin adds."""
+    text = (
+        f"a difference of {points(effect.difference)} points "
+        f"(95% interval {span(effect.interval)}, {p_value(effect.p)})."
+    )
+    if effect.verdict == "no_meaningful_effect":
+        return f"{text} The whole interval lies within the margin of {margin_text(margin)}."
+    if effect.doubt in ("too_few_events", "no_data"):
+        return f"{text} That neither shows an effect nor rules out one of {margin_text(margin)}."
+    return text
 
 
 # What the templates of replays and trials may call.

@@ -1,10 +1,10 @@
 """The files of a run folder: JSON replaced atomically, and JSON Lines that are only appended to."""
 
 import json
+import mmap
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -22,15 +22,15 @@ RESULTS = "results.jsonl"
 JUDGEMENTS = "judgements.jsonl"
 REQUESTS = "requests.jsonl"
 REPLIES = "replies.jsonl"
+PROGRESS = "progress.json"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
 
 _LOCK = ".append.lock"
-_BLOCK = 65_536
 
 
 class VersionedModel(FrozenModel):
-    """A JSON file of a run folder, or one line of a JSON Lines file."""
+    """Base of what is saved as a JSON file or line, with the version of its format."""
 
     format_version: int = FORMAT_VERSION
 
@@ -57,16 +57,16 @@ def write_json(path: Path, record: VersionedModel) -> None:
 
 
 def write_lines(path: Path, records: Iterable[VersionedModel]) -> None:
-    write_bytes(path, b"".join(_encode(record) for record in records))
+    write_bytes(path, b"".join(map(_encode, records)))
 
 
 def append_lines(path: Path, *records: VersionedModel) -> None:
-    """Add lines. Safe between processes, and after a writer was killed in mid-line."""
-    append_bytes(path, b"".join(_encode(record) for record in records))
+    """Append a line of JSON for each record. Safe between processes, and after a crash."""
+    append_bytes(path, b"".join(map(_encode, records)))
 
 
 def append_bytes(path: Path, data: bytes) -> None:
-    """Add whole lines of JSON, as `append_lines` does."""
+    """Append whole lines of JSON, under a lock and after any line that a crash tore."""
     with FileLock(path.with_name(_LOCK)), path.open("a+b") as file:
         _mend_tail(file)
         file.write(data)
@@ -79,17 +79,12 @@ def read_json(path: Path, shape: type[R]) -> R:
         raise NotFoundError(f"{path.parent} has no {path.name}: is it a run folder?") from None
 
 
-def read_saved_report(folder: Path, shape: type[R]) -> R | None:
-    """The folder's report.json. None if it must be computed: missing, damaged or of format 1."""
-    with suppress(FileNotFoundError, ValueError):
-        fields = json.loads((folder / REPORT_JSON).read_bytes())
-        if isinstance(fields, dict) and fields.get("format_version") == FORMAT_VERSION:
-            return shape.model_validate(fields)
-    return None
+def read_if_exists(path: Path, shape: type[R]) -> R | None:
+    return read_json(path, shape) if path.exists() else None
 
 
 def read_lines(path: Path, shape: type[R]) -> Iterator[R]:
-    """The lines of a file, if it exists. A torn last line is skipped; other damage is an error."""
+    """Read a JSON Lines file, if it exists. A torn last line is skipped; other damage raises."""
     if not path.exists():
         return
     with path.open("rb") as file:
@@ -137,15 +132,12 @@ def _is_whole(line: bytes) -> bool:
 
 def _mend_tail(file: BinaryIO) -> None:
     """End the file with a newline: finish a last line that is whole, and drop one that is torn."""
-    start = file.seek(0, os.SEEK_END)
-    tail = b""
-    while start and b"\n" not in tail:
-        size = min(start, _BLOCK if tail else 1)
-        start = file.seek(start - size)
-        tail = file.read(size) + tail
-    last = tail.rpartition(b"\n")[2]
-    end = file.seek(0, os.SEEK_END)
+    if not file.seek(0, os.SEEK_END):
+        return
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.rfind(b"\n") + 1
+        last = data[start:]
     if _is_whole(last):
         file.write(b"\n")
     elif last:
-        file.truncate(end - len(last))
+        file.truncate(start)

@@ -14,6 +14,8 @@ Doubt = Literal["too_few_events", "missing_answers", "no_data"]
 
 
 class Count(FrozenModel):
+    """So many out of a total."""
+
     count: int = 0
     total: int = 0
 
@@ -34,6 +36,8 @@ class Interval(FrozenModel):
 
 
 class Score(FrozenModel):
+    """How many of some answers were correct, and their rate with its interval."""
+
     correct: int
     total: int = Field(description="Planned answers, failed and unfinished ones too.")
     rate: float | None = Field(description="The mean over events, so not always correct / total.")
@@ -44,7 +48,7 @@ class Score(FrozenModel):
 
 
 class Effect(FrozenModel):
-    """One arm against another."""
+    """The result of comparing two arms: the verdict, and the statistics behind it."""
 
     verdict: Verdict
     doubt: Doubt | None = Field(description="Why the verdict is `inconclusive`.")
@@ -59,7 +63,7 @@ class Effect(FrozenModel):
 
 
 class Agreement(FrozenModel):
-    """Two graders on the answers that both graded, as correct or not."""
+    """How far two graders agree on whether the answers that both graded are correct."""
 
     first: str
     second: str
@@ -71,7 +75,7 @@ class Agreement(FrozenModel):
 
 
 class Cost(FrozenModel):
-    """What some model calls took."""
+    """The tokens and time that some model calls took."""
 
     calls: int = 0
     input_tokens: int = 0

@@ -62,12 +62,12 @@ class _Test:
 
 
 def compare(pairs: Sequence[Pair], margin: float) -> Effect:
-    """The one comparison that was planned."""
+    """Test whether the treated arm beats the baseline. A gap within `margin` does not matter."""
     return compare_family({"": pairs}, margin)[""]
 
 
 def compare_family(family: Mapping[Name, Sequence[Pair]], margin: float) -> dict[Name, Effect]:
-    """Several comparisons at once, with Holm's correction."""
+    """Make several named comparisons as `compare` does, with Holm's correction over them."""
     tests = [_scenarios(pairs, len(family)) for pairs in family.values()]
     observed = _holm([scenarios[0].p for scenarios in tests])
     largest = _holm([max(test.p for test in scenarios) for scenarios in tests])
@@ -78,7 +78,7 @@ def compare_family(family: Mapping[Name, Sequence[Pair]], margin: float) -> dict
 
 
 def _scenarios(pairs: Sequence[Pair], family: int) -> list[_Test]:
-    """As observed; then, if answers are missing, with them all going one way and the other."""
+    """Test the scores as they are and, if some are missing, with those favouring either arm."""
     missing = any(pair.treated is None or pair.baseline is None for pair in pairs)
     tests = []
     for treated, baseline in [(0, 0), (1, 0), (0, 1)] if missing else [(0, 0)]:
@@ -138,8 +138,7 @@ def _holm(p_values: list[float]) -> list[float]:
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:
-    """
-    Two-sided: how often random signs give a sum as far from 0 as the observed one.
+    """Compute the two-sided p: how often random signs give a sum as far from 0 as the real one.
 
     Differences of one size add up to a binomial, so the exact distribution is a short
     convolution where enumerating the signs would take 2**n steps.
@@ -188,7 +187,7 @@ def _sampled_p(differences: Sequence[float]) -> float:
 def difference_interval(
     differences: Sequence[float], alpha: float = ALPHA, bound: float = 1.0
 ) -> Interval:
-    """A t interval after adding the differences +1 and -1, without which small runs undercover."""
+    """Compute the mean's t interval, adding +1 and -1 first, or small runs would undercover."""
     from statsmodels.stats.weightstats import DescrStatsW
 
     low, high = DescrStatsW([*sorted(differences), 1.0, -1.0]).tconfint_mean(alpha)
@@ -196,7 +195,7 @@ def difference_interval(
 
 
 def rate_by_event(scores: Iterable[tuple[Hashable, float]]) -> tuple[float, Interval] | None:
-    """The mean of the events' mean scores, with a Wilson interval. None without any score."""
+    """Average (event, score) pairs by event, then overall, with a Wilson interval."""
     from statsmodels.stats.proportion import proportion_confint
 
     means = _event_means(scores)
@@ -208,7 +207,7 @@ def rate_by_event(scores: Iterable[tuple[Hashable, float]]) -> tuple[float, Inte
 
 
 def agreement(first: str, second: str, calls: Sequence[tuple[bool, bool]]) -> Agreement:
-    """How far two graders agree on which answers are correct."""
+    """Measure two graders' agreement. `calls` has, for each answer, who found it correct."""
     from statsmodels.stats.inter_rater import cohens_kappa
 
     counts = Counter(calls)
@@ -227,22 +226,20 @@ def agreement(first: str, second: str, calls: Sequence[tuple[bool, bool]]) -> Ag
 
 
 def events_needed(effect: float, disagreement: float | None = None) -> int:
-    """The events at which a true effect of this size is found four times in five."""
+    """Estimate how many events it takes to find a true effect of this size four times in five."""
     return _fewest(lambda events: _power(events, abs(effect), disagreement))
 
 
-def detectable_effect(events: int, disagreement: float | None = None) -> float | None:
-    """The smallest effect, in whole points, that this many events find four times in five."""
+def detectable_effect(events: int) -> float | None:
+    """Find the smallest effect, in whole points, that so many events show four times in five."""
     if events < FEWEST_EVENTS:
         return None
-    points = bisect_left(
-        range(101), True, lo=1, key=lambda p: _power(events, p / 100, disagreement) >= POWER
-    )
+    points = bisect_left(range(101), True, lo=1, key=lambda p: _power(events, p / 100) >= POWER)
     return points / 100 if points <= 100 else None
 
 
 def events_for_margin(margin: float, disagreement: float | None = None, effect: float = 0) -> int:
-    """The events at which the whole interval lies within the margin four times in five."""
+    """Estimate how many events put the whole interval within the margin four times in five."""
     from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)
@@ -257,7 +254,7 @@ def events_for_margin(margin: float, disagreement: float | None = None, effect: 
 
 
 def events_to_settle(differences: Sequence[float], margin: float) -> int:
-    """The events in all that would likely give some verdict, if the present pattern holds."""
+    """Estimate how many events in all would give some verdict, if the present pattern holds."""
     count = len(differences)
     if not count:
         return events_for_margin(margin)
@@ -276,8 +273,8 @@ def _variance(effect: float, disagreement: float | None) -> float:
     return max(disagreement - effect**2, 1e-9)
 
 
-def _power(events: int, effect: float, disagreement: float | None) -> float:
-    """A normal approximation, corrected for the test's discreteness."""
+def _power(events: int, effect: float, disagreement: float | None = None) -> float:
+    """Approximate the chance of finding an effect, allowing for the test's discreteness."""
     from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)

@@ -10,13 +10,13 @@ Fields = dict[str, Any]
 
 
 def upgrade(shape: str, fields: Fields) -> Fields:
-    """The fields of a format 1 record in format 2. `shape` names the class that reads them."""
+    """Convert a record's fields from format 1 to 2. `shape` names the class that reads them."""
     step = _STEPS.get(shape)
     return (step(fields) if step else fields) | {"format_version": 2}
 
 
 def _answer(row: Fields) -> Fields:
-    """A replay's answer now lists the incidents that it was given, and those that it names."""
+    """Add to a replay's answer the incidents that it was given, and those that it names."""
     said, precedents = row.get("recommendation", {}), row.get("precedents", [])
     cited = said.get("citations", [])
     if row.get("given") is not None:
@@ -28,7 +28,7 @@ def _answer(row: Fields) -> Fields:
 
 
 def _trial_run(row: Fields) -> Fields:
-    """0.1 logged an agent's failure only as a crash with no action and no reply."""
+    """Mark an agent's failure, which 0.1 logged only as a crash with no action and no reply."""
     if "failure" in row or row.get("action") is not None or row.get("raw_reply") is not None:
         return row
     message = str(row.get("note")).removeprefix("It crashed: ")
@@ -36,7 +36,7 @@ def _trial_run(row: Fields) -> Fields:
 
 
 def _notebook_entry(entry: Fields) -> Fields:
-    """0.1 measured F1 alone, and named the scores after it."""
+    """Rename the scores of 0.1, which measured F1 alone and named them after it."""
     scores = entry["scores"]
     f1 = {part: scores.get(f"{part}_f1") for part in ("train", "test", "holdout")}
     return entry | {"scores": f1 | scores}

@@ -15,7 +15,9 @@ BASELINE = "none"
 
 
 @dataclass(frozen=True)
-class Arm:
+class TrialArm:
+    """What an agent is allowed to know of its earlier sessions."""
+
     description: str
     remembers: bool = False  # it retains every run, and recalls from the second session on
     keeps_context: bool = False
@@ -28,16 +30,18 @@ class Arm:
 
 
 ARMS = {
-    MEMORY: Arm(
+    MEMORY: TrialArm(
         "Keeps a note of every run, and recalls from the second session on.", remembers=True
     ),
-    BASELINE: Arm("Knows only the runs of the present session."),
-    "placebo": Arm("Is given as many notes as memory is, about other things.", placebo=True),
-    "full_history": Arm("Nothing is wiped between sessions. For reference.", keeps_context=True),
+    BASELINE: TrialArm("Knows only the runs of the present session."),
+    "placebo": TrialArm("Is given as many notes as memory is, about other things.", placebo=True),
+    "full_history": TrialArm(
+        "Nothing is wiped between sessions. For reference.", keeps_context=True
+    ),
 }
 
 
-def arm_named(name: str) -> Arm:
+def arm_named(name: str) -> TrialArm:
     return ARMS[name.partition(":")[0]]
 
 
@@ -47,7 +51,7 @@ def _known(name: str) -> str:
     return name
 
 
-TrialArm = Annotated[str, AfterValidator(_known)]
+TrialArmName = Annotated[str, AfterValidator(_known)]
 
 _SENTENCES = (
     "The weekly meeting moved to the room on the second floor.",
@@ -66,7 +70,7 @@ _SENTENCES = (
 
 
 def placebo_notes(real: Sequence[Document], most: int, seed: int) -> list[Document]:
-    """As many as memory could recall of `real`, under their ids and at their lengths."""
+    """Make up to `most` irrelevant notes, with the ids and lengths of some of the real ones."""
     draw = random.Random(seed)
     notes = []
     for note in draw.sample(list(real), min(most, len(real))):

@@ -1,4 +1,4 @@
-"""`oncall trial`."""
+"""The commands under `oncall trial`."""
 
 import asyncio
 import sys
@@ -12,17 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oncall_memory.errors import InputError
-from oncall_memory.evals.runs.commands import (
-    PAUSED,
-    FoldsOption,
-    HoldoutOption,
-    MetricOption,
-    PositiveOption,
-    TargetOption,
-    checked,
-    exit_if_paused,
-    resumable,
-)
+from oncall_memory.evals.runs import commands
 from oncall_memory.settings import Settings
 from oncall_memory.surfaces.commands import JsonOption, get_settings, with_app
 from oncall_memory.terminal.meter import meter
@@ -31,13 +21,11 @@ from oncall_memory.terminal.output import print_json, progress, say
 if TYPE_CHECKING:
     from oncall_memory.app import App
     from oncall_memory.evals.lab.task import Trainer
+    from oncall_memory.evals.runs.budget import SpendingMeter
     from oncall_memory.evals.runs.progress import Progress
     from oncall_memory.evals.trials.protocol import Trial
     from oncall_memory.evals.trials.rows import TrialManifest, TrialReport
-    from oncall_memory.evals.trials.runner import TrialRunner
     from oncall_memory.evals.trials.sources import MemorySource
-    from oncall_memory.llm.gateway import Settle
-    from oncall_memory.llm.rate_limit import RateLimit
 
 
 app = typer.Typer(help="Test whether an agent does better for remembering.", no_args_is_help=True)
@@ -76,11 +64,11 @@ def run(
         float, typer.Option(help="The smallest effect that matters; 0.02 is 2 points.")
     ] = 0.02,
     recall: Annotated[int, typer.Option(help="Notes recalled before each run.")] = 10,
-    target: TargetOption = None,
-    positive: PositiveOption = None,
-    holdout: HoldoutOption = False,
-    metric: MetricOption = "f1",
-    folds: FoldsOption = None,
+    target: commands.TargetOption = None,
+    positive: commands.PositiveOption = None,
+    holdout: commands.HoldoutOption = False,
+    metric: commands.MetricOption = "f1",
+    folds: commands.FoldsOption = None,
     timeout: Annotated[float, typer.Option(min=0.001, help="Seconds for each step.")] = 900,
     max_tokens: Annotated[int | None, typer.Option(help="Pause before spending more.")] = None,
     max_calls: Annotated[int | None, typer.Option(help="Pause after N model calls.")] = None,
@@ -93,93 +81,88 @@ def run(
     given = dict(locals())
     from oncall_memory.evals.lab.proposers import lab_settings
     from oncall_memory.evals.lab.task import Trainer
-    from oncall_memory.evals.trials.folder import open_folder, read_report
+    from oncall_memory.evals.runs.banks import Banks
+    from oncall_memory.evals.runs.budget import Cap, SpendingMeter
+    from oncall_memory.evals.trials.folder import TrialFolder
     from oncall_memory.evals.trials.runner import TrialRunner
+    from oncall_memory.llm.rate_limit import RateLimit
 
-    settings = lab_settings(get_settings())
-    limit = _SharedLimit(settings)
+    settings, folder, cap = (
+        lab_settings(get_settings()),
+        TrialFolder(out),
+        commands.checked(Cap, given),
+    )
+    spending = SpendingMeter(cap, completion_tokens=settings.completion_tokens)
+    limited = settings.model_requests_per_minute or settings.model_tokens_per_minute
+
+    async def work(app: "App | None") -> "Progress":
+        banks = None
+        if app:
+            spending.rate_limit = RateLimit(app.database, settings).wait
+        if app and runner.needs_hindsight:
+            await app.indexing.wait_for_hindsight()  # if it is not up, the trial pauses and says so
+            banks = Banks(app.hindsight, app.settings)
+        with meter("Runs") as show:
+            # The lab's gateway waits for the limit itself, call by call.
+            admit = spending.wait if manifest.proposer == "own" else None
+            return await runner.run(banks, lambda now: show(now.answered, now.planned), admit)
+
     # What an agent prints must not end up in the report's JSON.
     with (
         Trainer(timeout, concurrency) as trainer,
         redirect_stdout(sys.stderr),
-        resumable(),
+        commands.resumable(),
     ):
-        trial, memories, manifest = _assemble(given, settings, trainer, limit)
-        design = manifest.design
-        with open_folder(out, manifest, settings.home, allow_changes=allow_changes) as change:
+        trial, memories, manifest = _assemble(given, settings, trainer, spending)
+        if manifest.proposer == "own" and cap != Cap():
+            progress("--max-tokens and --max-calls cap only the lab's model, not an own agent.")
+        if manifest.proposer == "own" and limited:
+            progress("Each turn of the agent counts against the model's limits per minute.")
+        with folder.open(manifest, settings.home, allow_changes=allow_changes) as change:
             if change:
                 progress(
                     f"The code has changed: {'; '.join(change.what)}. Whole trials are kept "
-                    f"({len(change.kept)} of {design.trials}), and the others begin again."
+                    f"({len(change.kept)} of {trials}), and the others begin again."
                 )
-            runner = TrialRunner(
-                out, design, trial, memories=memories, timeout=timeout, concurrency=concurrency
-            )
-            progress(f"Runs: {design.planned:,}. Proposer: {manifest.proposer}.")
-            own = manifest.proposer == "own"
-            if runner.needs_hindsight or limit.is_set:
-                end = with_app(
-                    lambda app: _run(app, runner, limit, own), hindsight=runner.needs_hindsight
-                )
+            runner = TrialRunner(folder, trial, memories, timeout, concurrency)
+            progress(f"Runs: {manifest.design.planned:,}. Proposer: {manifest.proposer}.")
+            if runner.needs_hindsight or limited:
+                end = with_app(work, hindsight=runner.needs_hindsight)
             else:
-                end = asyncio.run(_run(None, runner, limit, own))
-    report = read_report(out)
+                end = asyncio.run(work(None))
+            report = folder.write_report()
     if as_json or end.state == "finished" or any(arm.first_failure for arm in report.arms.values()):
         _show(report, out, as_json)
-    exit_if_paused(end)
+    commands.exit_if_paused(end)
     if end.answered < end.planned:
         progress("Mend what failed, then run the same command to retry those runs.")
         if report.effect.doubt == "missing_answers":
-            raise typer.Exit(PAUSED)
+            raise typer.Exit(commands.PAUSED)
 
 
 @app.command()
 def report(folder: Path, as_json: JsonOption = False) -> None:
     """Write a trial's reports again, from its folder alone."""
-    from oncall_memory.evals.trials.folder import write_report
+    from oncall_memory.evals.trials.folder import TrialFolder
 
-    _show(write_report(folder), folder, as_json)
-
-
-class _SharedLimit:
-    """The team's limits per minute. They are in the ledger, which opens after all is checked."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.is_set = bool(settings.model_requests_per_minute or settings.model_tokens_per_minute)
-        self._settings = settings
-        self._limit: RateLimit | None = None
-
-    def connect(self, app: "App") -> None:
-        from oncall_memory.llm.rate_limit import RateLimit
-
-        self._limit = RateLimit(app.database, self._settings)
-
-    async def wait(self, tokens: int) -> "Settle | None":
-        return await self._limit.wait(tokens) if self._limit else None
+    _show(TrialFolder(folder).write_report(), folder, as_json)
 
 
 def _assemble(
-    given: dict[str, Any], settings: Settings, trainer: "Trainer", limit: _SharedLimit
+    given: dict[str, Any], settings: Settings, trainer: "Trainer", spending: "SpendingMeter"
 ) -> tuple["Trial", dict[str, "MemorySource"], "TrialManifest"]:
-    """The trial that the options name, its memories by arm, and the manifest that records both."""
+    """Load the trial that the options name and its memories by arm, and make its manifest."""
     from oncall_memory.evals.lab.builtin import TASKS, TableSource, lab_trial
-    from oncall_memory.evals.runs.budget import Cap, SpendingMeter
+    from oncall_memory.evals.trials import sources
     from oncall_memory.evals.trials.command import CommandAgent
     from oncall_memory.evals.trials.rows import TrialDesign, TrialManifest
-    from oncall_memory.evals.trials.sources import (
-        load_memories,
-        load_trial,
-        name_of,
-        record_provenance,
-    )
     from oncall_memory.llm.factory import make_gateway
 
-    task, cap = given["task"], checked(Cap, given)
+    task = given["task"]
     command = None if given["agent_command"] is None else CommandAgent(given["agent_command"])
     about: dict[str, Any] = {"proposer": "own"}
     if task in TASKS:
-        gateway = None if command else make_gateway(settings, before_call=limit.wait)
-        spending = SpendingMeter(cap, completion_tokens=settings.completion_tokens)
+        gateway = None if command else make_gateway(settings, before_call=spending.wait)
         table = TableSource(
             path=given["data"],
             holdout=given["holdout"] or given["measure"] == "holdout",
@@ -193,48 +176,27 @@ def _assemble(
             "settings": {"data": lab.fingerprint},
         }
     ours = set(sys.modules)
-    trial = lab.trial if task in TASKS else load_trial(task)
+    trial = lab.trial if task in TASKS else sources.load_trial(task)
     if command:
         trial = replace(trial, agent=command)
     if not callable(trial.agent):
         raise InputError(f"--task: {task} has no agent. Give it one, or use --agent-command.")
-    memories = load_memories(given["memory"] or (), trial)
-    if own := about["proposer"] == "own":
-        if cap != Cap():
-            progress("--max-tokens and --max-calls cap only the lab's model, not an own agent.")
-        if limit.is_set:
-            progress("Each turn of the agent counts against the model's limits per minute.")
-    agent = str(command or (name_of(trial.agent) if own else about["proposer"]))
+    memories = sources.load_memories(given["memory"] or (), trial)
+    own = about["proposer"] == "own"
+    agent = str(command or (sources.name_of(trial.agent) if own else about["proposer"]))
     theirs = sorted(set(sys.modules) - ours)
     named = (name.strip().replace("-", "_") for name in given["arms"].split(","))
     others = [name for name in named if name and name.partition(":")[0] != "memory"]
+    arms = list(dict.fromkeys([*memories, "none", *others]))
+    script = command.script if command else None
     manifest = TrialManifest(
         run_id=uuid.uuid4().hex[:12],
         task=task,
-        design=checked(
-            TrialDesign, given | {"arms": [*dict.fromkeys([*memories, "none", *others])]}
-        ),
-        provenance=record_provenance(agent, memories, theirs, command.script if command else None),
+        design=commands.checked(TrialDesign, given | {"arms": arms}),
+        provenance=sources.record_provenance(agent, memories, theirs, script),
         **about,
     )
     return trial, memories, manifest
-
-
-async def _run(
-    app: "App | None", runner: "TrialRunner", limit: _SharedLimit, own: bool
-) -> "Progress":
-    from oncall_memory.evals.runs.banks import Banks
-
-    banks = None
-    if app:
-        limit.connect(app)
-    if app and runner.needs_hindsight:
-        await app.indexing.wait_for_hindsight()  # if it is not up, the trial pauses and says so
-        banks = Banks(app.hindsight, app.settings)
-    with meter("Runs") as show:
-        # The lab's gateway waits for the limit itself, call by call.
-        admit = limit.wait if own else None
-        return await runner.run(banks, lambda now: show(now.answered, now.planned), admit)
 
 
 def _show(report: "TrialReport", folder: Path, as_json: bool) -> None:
@@ -279,7 +241,7 @@ def _describe(report: "TrialReport") -> Iterator[str]:
 
 
 def _table(rows: list[list[str]]) -> Iterator[str]:
-    """Without the columns that hold nothing."""
+    """Lay out rows as aligned text, without the columns that hold nothing."""
     names, *columns = (column for column in zip(*rows, strict=True) if set(column[1:]) != {"–"})
     yield ""
     for at, name in enumerate(names):

@@ -13,14 +13,14 @@ from pydantic import BaseModel, JsonValue, NonNegativeInt, ValidationError
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.trials.protocol import Turn
-from oncall_memory.evals.trials.turns import Breakdown, LoggedProposal
+from oncall_memory.evals.trials.turns import LoggedProposal, UserCodeError
 from oncall_memory.text.wording import clip
 
 LONGEST_REPLY = 1_000_000  # bytes
 STDERR_KEPT = 4_000  # bytes, from the end
 
 
-class _Reply(BaseModel):
+class _CommandReply(BaseModel):
     action: JsonValue
     reason: str | None = None
     cites: list[str] | None = None
@@ -32,7 +32,7 @@ class _Reply(BaseModel):
 
 
 class CommandAgent:
-    """The command is split as a shell would split it, but no shell runs it."""
+    """An agent that runs a command for each turn. It is split as by a shell, but run without."""
 
     def __init__(self, command: str) -> None:
         try:
@@ -84,15 +84,15 @@ class CommandAgent:
                 await output.exited.wait()
             process.close()
         if len(output.stdout) > LONGEST_REPLY:
-            raise Breakdown(f"the reply is longer than {LONGEST_REPLY:,} bytes", output.stderr)
+            raise UserCodeError(f"the reply is longer than {LONGEST_REPLY:,} bytes", output.stderr)
         if status := process.get_returncode():
             said = f"the command exited with {status}: {_complaint(output.stderr)}"
-            raise Breakdown(said.removesuffix(": "), output.stderr)
+            raise UserCodeError(said.removesuffix(": "), output.stderr)
         return _proposal(output.stdout.decode("utf-8-sig", "replace"), output.stderr)
 
 
 class _Output(asyncio.SubprocessProtocol):
-    """Holds no more than the limits, which `communicate` cannot promise."""
+    """Collects a command's output up to the limits, which `communicate` cannot do."""
 
     def __init__(self) -> None:
         self.stdout = bytearray()
@@ -122,7 +122,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 def _complaint(stderr: str) -> str:
-    """Python names the error last, and Node above its stack: take the last line that names one."""
+    """Pick the last line that names an error: Python puts it last, and Node above its stack."""
     lines = [line for line in stderr.splitlines() if line[:1].strip()]
     named = [line for line in lines if "error" in line.casefold()]
     return (named or lines or [""])[-1]
@@ -130,18 +130,20 @@ def _complaint(stderr: str) -> str:
 
 def _proposal(text: str, stderr: str) -> LoggedProposal:
     try:
-        reply = _Reply.model_validate_json(text)
+        reply = _CommandReply.model_validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"]:
-            raise Breakdown(f"the reply's {problem['loc'][0]}: {problem['msg']}", stderr) from None
-        raise Breakdown(
+            raise UserCodeError(
+                f"the reply's {problem['loc'][0]}: {problem['msg']}", stderr
+            ) from None
+        raise UserCodeError(
             "standard output must be one JSON object, with logs on standard error; it was "
             f"{clip(text, 100)!r}",
             stderr,
         ) from None
     if reply.action is None:
-        raise Breakdown("the reply's action is null", stderr)
+        raise UserCodeError("the reply's action is null", stderr)
     action = reply.action if isinstance(reply.action, str) else json.dumps(reply.action)
     fields = reply.model_dump(exclude={"action"}, exclude_none=True)
     return LoggedProposal(action=action, stderr=stderr, **fields)

@@ -1,20 +1,12 @@
-"""A trial's report for people: its verdict and limits in words, and `report.html`."""
+"""Puts a trial's verdict and limits into plain sentences, and renders its `report.html`."""
 
-import math
 from collections.abc import Mapping, Sequence
 
-from oncall_memory.evals.runs.plots import Axis, Series, line_plot
-from oncall_memory.evals.runs.rendering import (
-    FILTERS,
-    HEADLINES,
-    margin_text,
-    p_value,
-    points,
-    span,
-)
+from oncall_memory.evals.runs.plots import line_plot
+from oncall_memory.evals.runs.rendering import FILTERS, HEADLINES, describe_effect, p_value
 from oncall_memory.evals.runs.shapes import Effect
 from oncall_memory.evals.runs.statistics import FEWEST_EVENTS
-from oncall_memory.evals.trials.arms import BASELINE, TrialArm
+from oncall_memory.evals.trials.arms import BASELINE, TrialArmName
 from oncall_memory.evals.trials.rows import (
     MEASURES,
     RunRow,
@@ -26,24 +18,23 @@ from oncall_memory.evals.trials.rows import (
 from oncall_memory.reports.rendering import render
 from oncall_memory.text.wording import clip, counted
 
-Arms = Mapping[TrialArm, TrialArmReport]
+Arms = Mapping[TrialArmName, TrialArmReport]
 
 
 def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
-    """What rules out any verdict, whatever the scores."""
+    """Say what rules out any verdict whatever the scores, if anything does."""
     if len(rows) < design.planned:
         return f"Only {len(rows):,} of the {design.planned:,} planned runs were made."
     crashes = [row for row in rows if row.status == "crashed" and not row.failure]
     if 2 * len(crashes) > len(rows):
-        return (
-            f"Most runs crashed, so the scores say little of memory. {clip(crashes[0].note, 300)}"
-        )
+        return f"Most runs crashed, so the scores say little. {clip(crashes[0].note, 300)}"
     if design.measure == "holdout" and all(row.holdout is None for row in rows):
         return "The task gave no hold-out scores."
     return None
 
 
 def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None) -> str:
+    """State the counts and statistics behind a trial's verdict."""
     memory = design.memories[0]
     ours, theirs = arms[memory], arms[BASELINE]
     counts = (
@@ -63,21 +54,19 @@ def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None
             f"{counted(effect.events, 'trial')} an arm cannot show an effect: "
             f"it takes at least {FEWEST_EVENTS}."
         )
-    margin = margin_text(design.margin)
-    endings = {
-        "no_meaningful_effect": f" That lies within the margin of {margin}.",
-        "inconclusive": f" That neither shows an effect nor rules out one of {margin}. If the "
-        f"pattern holds, about {effect.events_needed} trials an arm would settle it.",
-    }
-    return (
+    text = (
         f"{counts} On the {MEASURES[design.measure]}, {memory} was ahead in {effect.better} of "
-        f"{effect.events} trials and behind in {effect.worse}: a difference of "
-        f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
-        f"{p_value(effect.p)}).{endings.get(effect.verdict, '')}"
+        f"{effect.events} trials and behind in {effect.worse}: "
+        f"{describe_effect(effect, design.margin)}"
     )
+    if effect.verdict == "inconclusive":
+        text += (
+            f" If the pattern holds, about {effect.events_needed} trials an arm would settle it."
+        )
+    return text
 
 
-def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArm, str]) -> list[str]:
+def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArmName, str]) -> list[str]:
     said = []
     for name, arm in arms.items():
         if failure := arm.first_failure:
@@ -99,6 +88,7 @@ def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArm, str])
 
 
 def terms(manifest: TrialManifest) -> dict[str, str]:
+    """Explain each heading of a trial's tables."""
     return {
         "Best": "The mean of each trial's best run.",
         "Hold-out": "What those best runs scored on data that no agent hears of.",
@@ -114,6 +104,7 @@ def terms(manifest: TrialManifest) -> dict[str, str]:
 
 
 def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
+    """List what this trial cannot show."""
     said = []
     if manifest.proposer == "optuna":
         said.append(
@@ -146,15 +137,7 @@ def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
 def render_page(report: TrialReport) -> str:
     design = report.design
     steps = [f"{s + 1}.{r + 1}" for s in range(design.sessions) for r in range(design.runs)]
-    known = [value for arm in report.arms.values() for value in arm.curve if value is not None]
-    low = min(0.9, math.floor(min(known, default=0) * 10) / 10)
-    high = max(low + 0.1, math.ceil(max(known, default=1) * 10) / 10)
-    curves = line_plot(
-        f"Mean {report.score_name} by session and run",
-        steps,
-        [Series(name, arm.curve) for name, arm in report.arms.items()],
-        Axis(low, high, format="{:.2f}".format),
-    )
+    series = {name: arm.curve for name, arm in report.arms.items()}
     return render(
         __package__,
         "trial.html",
@@ -162,14 +145,14 @@ def render_page(report: TrialReport) -> str:
         report=report,
         headline=HEADLINES[report.verdict],
         measure=MEASURES[design.measure],
-        curves=curves,
+        curves=line_plot(f"Mean {report.score_name} by session and run", steps, series),
         score=score_text,
         finding=finding,
     )
 
 
 def finding(effect: Effect) -> str:
-    """A comparison's result, for a table in which the arm compared may not be memory."""
+    """Word a comparison of any two arms for a table, as in "better, p = 0.002"."""
     if effect.doubt == "missing_answers":
         return "no verdict"
     better = {"helps": "better", "hurts": "worse", "no_meaningful_effect": "no real difference"}

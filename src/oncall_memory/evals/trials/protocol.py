@@ -19,6 +19,8 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
+    """What an agent wants to try next. Only `action` is needed."""
+
     action: str  # what to try, in any form that the task understands
     reason: str = ""
     cites: Sequence[str] = ()  # the ids of the notes that led to it
@@ -42,6 +44,8 @@ class Result:
 
 
 class Task(Protocol):
+    """An assignment that scores an agent's actions."""
+
     @property
     def brief(self) -> str:
         """The assignment, in words."""
@@ -59,7 +63,7 @@ Agent = Callable[[Turn], Awaitable[Proposal] | Proposal]
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """What `oncall trial run --task module:name` runs."""
+    """A task, an agent and a memory, for `oncall trial run --task module:name` to test."""
 
     task: Callable[[int], Task]  # given a seed, which the arms of one trial share
     # It must keep nothing between calls, or every arm has a memory. None needs --agent-command.

@@ -1,5 +1,7 @@
 """What a trial saves: its rows, and the `report.json` that is computed from them alone."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -8,7 +10,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from oncall_memory.evals.runs.progress import Progress
 from oncall_memory.evals.runs.runlog import VersionedModel
 from oncall_memory.evals.runs.shapes import Cost, Count, Effect, Verdict
-from oncall_memory.evals.trials.arms import ARMS, TrialArm, arm_named
+from oncall_memory.evals.trials.arms import ARMS, TrialArmName, arm_named
 from oncall_memory.llm.protocol import Prompt, Usage
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.retrieval.memory import Document
@@ -24,7 +26,7 @@ MEASURES: dict[Measure, str] = {
 
 
 class TrialDesign(FrozenModel):
-    """What is fixed before the first run."""
+    """The size, arms and measure of a trial, which are fixed before its first run."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -32,7 +34,7 @@ class TrialDesign(FrozenModel):
     sessions: int = Field(default=3, ge=2, le=100)
     runs: int = Field(default=10, ge=1, le=1000, description="In each session.")
     seed: int = Field(default=0, ge=0, lt=2**32)
-    arms: list[TrialArm] = list(ARMS)
+    arms: list[TrialArmName] = list(ARMS)
     recall: int = Field(default=10, ge=1, le=100, description="Notes recalled before a run.")
     measure: Measure = "mean_score"
     margin: float = Field(default=0.02, gt=0, lt=0.5, description="0.02 is 2 points.")
@@ -46,19 +48,24 @@ class TrialDesign(FrozenModel):
         """The arms that remember. The verdict is about the first."""
         return [arm for arm in self.arms if arm_named(arm).remembers]
 
+    def whole(self, rows: Iterable["RunRow"]) -> list[int]:
+        """List the trials of which these rows hold every run of every arm."""
+        counts = Counter(row.trial for row in rows)
+        return [trial for trial, count in counts.items() if count * self.trials == self.planned]
 
-class Provenance(FrozenModel):
-    """The code that made a trial's runs."""
+
+class CodeVersion(FrozenModel):
+    """Identifies the code that made a trial's runs, so that a change to it is noticed."""
 
     agent: str = Field(description="A function, a command, a model or `optuna`.")
-    memories: dict[TrialArm, str]
+    memories: dict[TrialArmName, str]
     revision: str | None = Field(description="The working folder's Git commit, for one's own code.")
     files: dict[str, str] = Field(description="The start of each source file's SHA-256.")
     packages: dict[str, str]
 
 
 class CodeChange(FrozenModel):
-    """The trial went on with other code."""
+    """A record that a trial was resumed with changed code, and of which trials it kept."""
 
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     what: list[str]
@@ -66,8 +73,8 @@ class CodeChange(FrozenModel):
     lines: int = Field(description="How many `results.jsonl` had by then.")
 
 
-class TrialManifest(VersionedModel):
-    """`manifest.json`."""
+class TrialFacts(VersionedModel):
+    """What a trial is of, and its design. Its manifest and its report both state this."""
 
     kind: Literal["trial"] = "trial"
     run_id: str
@@ -77,13 +84,23 @@ class TrialManifest(VersionedModel):
     score_name: str = "score"
     trap: str | None = Field(default=None, description="What falling into the trap means.")
     design: TrialDesign
+    provenance: CodeVersion | None = Field(default=None, description="Null if 0.1 began the trial.")
+
+
+class TrialManifest(TrialFacts):
+    """Everything that was fixed before a trial's first run, as saved in `manifest.json`."""
+
     settings: dict[str, JsonValue] = Field(default={}, description="What else changes a result.")
-    provenance: Provenance | None = Field(default=None, description="Null if 0.1 began the trial.")
     code_changes: list[CodeChange] = []
+
+    @property
+    def fixed(self) -> dict[str, object]:
+        """What must be the same for a trial to resume."""
+        return {"task": self.task, "proposer": self.proposer, **dict(self.design), **self.settings}
 
 
 class RunFailure(FrozenModel):
-    """The agent or its memory broke down, so the task was not attempted."""
+    """Why a run did not attempt the task: the agent or its memory broke down."""
 
     source: Literal["agent", "memory"]
     message: str
@@ -93,7 +110,7 @@ class RunRow(VersionedModel):
     """A line of `results.jsonl`: one run. Every arm logs the same fields. Counts start at 1."""
 
     trial: int
-    arm: TrialArm
+    arm: TrialArmName
     session: int
     run: int
     seed: int
@@ -139,7 +156,7 @@ class Track(dict[tuple[int, int], RunRow]):
     """The runs that count for one arm in one trial, by session and run."""
 
     def add(self, row: RunRow) -> None:
-        """A retry that succeeds voids the later runs that should have known of it.
+        """Add a run. A retry that succeeds drops the later runs that should have known of it.
 
         They are then made again, so a trial ends as it would have without any failure.
         """
@@ -155,7 +172,7 @@ class Track(dict[tuple[int, int], RunRow]):
 
 
 class Tally(FrozenModel):
-    """Some of an arm's runs, over all trials. A crashed run scores 0."""
+    """The scores and counts of some of an arm's runs, over all trials. A crash scores 0."""
 
     runs: int
     mean_score: float | None
@@ -170,7 +187,7 @@ class Tally(FrozenModel):
 
 
 class TrialArmReport(Tally):
-    """The figures of its own are of the sessions after the first, as the verdict is."""
+    """The figures of one arm of a trial. Like the verdict, most leave out the first session."""
 
     description: str
     sessions: list[Tally]
@@ -189,31 +206,25 @@ class TrialArmReport(Tally):
 
 
 class ArmComparison(FrozenModel):
-    arm: TrialArm
-    against: TrialArm
+    arm: TrialArmName
+    against: TrialArmName
     effect: Effect
 
 
-class TrialReport(VersionedModel):
-    kind: Literal["trial"] = "trial"
+class TrialReport(TrialFacts):
+    """A trial's verdict and figures, as saved in `report.json`."""
+
     verdict: Verdict
     reason: str
-    baseline: TrialArm = "none"
+    baseline: TrialArmName = "none"
     grader: Measure = Field(description="The measure that was chosen before the run.")
     margin: float
     lookup_test: bool = False
     retrospective: bool = False
-    run_id: str
-    created_at: datetime
-    task: str
-    proposer: str
-    score_name: str
-    trap: str | None
-    design: TrialDesign
     finished: Count = Field(description="Runs made, of those planned.")
     effect: Effect = Field(description="The first memory against `none`, after the first session.")
     control: Effect = Field(description="The same in the first session, where neither remembers.")
-    arms: dict[TrialArm, TrialArmReport]
+    arms: dict[TrialArmName, TrialArmReport]
     limits: list[str]
     comparisons: list[ArmComparison] = Field(
         description="The first memory against the other arms, the other memories against `none`, "
@@ -221,5 +232,4 @@ class TrialReport(VersionedModel):
     )
     warnings: list[str] = Field(description="Failures, and memories that gave nothing.")
     terms: dict[str, str] = Field(description="What the tables' headings mean.")
-    provenance: Provenance | None
     progress: Progress | None = Field(default=None, description="Running, paused or finished.")

@@ -1,4 +1,4 @@
-"""Run a trial: make the runs that its folder lacks, retry those that failed, and report.
+"""Runs a trial: makes the runs that its folder lacks, and retries those that failed.
 
 Each arm of each trial is a track whose runs follow one another. Tracks share nothing and every run
 has a seed of its own, so how many run at once changes no result.
@@ -8,72 +8,66 @@ import asyncio
 import hashlib
 import inspect
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import product
-from pathlib import Path
 
 from oncall_memory.errors import InputError, UnavailableError
 from oncall_memory.evals.runs.banks import Banks
-from oncall_memory.evals.runs.outage import OutageWatch
-from oncall_memory.evals.runs.progress import Paused, Progress, save_progress, supervise
+from oncall_memory.evals.runs.progress import OutageWatch, Paused, Progress, TaskPool
 from oncall_memory.evals.runs.runlog import RESULTS, append_lines
 from oncall_memory.evals.trials.arms import BASELINE, arm_named, placebo_notes
-from oncall_memory.evals.trials.folder import read_tracks, write_report
+from oncall_memory.evals.trials.folder import TrialFolder
 from oncall_memory.evals.trials.protocol import Task, Trial, Turn
-from oncall_memory.evals.trials.rows import RunRow, TrialDesign
-from oncall_memory.evals.trials.sources import MemorySource, load_memories
-from oncall_memory.evals.trials.turns import Breakdown, call, failed, take_turn
+from oncall_memory.evals.trials.rows import RunRow
+from oncall_memory.evals.trials.sources import MemorySource
+from oncall_memory.evals.trials.turns import UserCodeError, call, failed, take_turn
 from oncall_memory.llm.gateway import BeforeCall, Settle
 from oncall_memory.retrieval.memory import Document, Memory, Query
 from oncall_memory.text.tokens import estimate_tokens, shorten
-
-DEFAULT_TIMEOUT = 900.0  # seconds for each call to a memory, an agent or a task
 
 _LONGEST_QUERY = 400  # tokens; Hindsight refuses more than 500
 
 
 def seed_for(*parts: object) -> int:
+    """Derive a seed that depends on these values alone."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])
 
 
 def default_query(brief: str, history: Sequence[Document]) -> str:
-    """What memory is asked unless the agent says: the assignment, and how far the session is."""
+    """Write the question for memory when the agent gives none: the brief and the latest note."""
     latest = shorten(history[-1].text, 150) if history else ""
     return f"What was tried before, and how did it go?\n{latest}\n{shorten(brief, 200)}"
 
 
 class TrialRunner:
-    """Use it with the folder locked."""
+    """Makes the runs that a trial's folder lacks. The folder must be locked."""
 
     def __init__(
         self,
-        folder: Path,
-        design: TrialDesign,
+        folder: TrialFolder,
         trial: Trial,
-        *,
-        memories: Mapping[str, MemorySource] | None = None,
-        timeout: float = DEFAULT_TIMEOUT,
-        concurrency: int = 1,
+        memories: Mapping[str, MemorySource],
+        timeout: float,
+        concurrency: int,
     ) -> None:
         assert trial.agent
         self._folder = folder
-        self._design = design
+        self._design = design = folder.manifest().design
         self._make_task = trial.task
         self._agent = trial.agent
-        self._memories = memories or load_memories((), trial)
-        self._timeout = timeout
-        self._tracks = read_tracks(folder)
+        self._memories = memories
+        self._timeout = timeout  # seconds for each call to a memory, the agent or the task
+        self._tracks = folder.tracks()
         self._steps = list(product(range(1, design.sessions + 1), range(1, design.runs + 1)))
-        # Both are first come, first served. So the arms take turns, and a model that drifts does
-        # so for all of them.
-        self._trial_slots = asyncio.Semaphore(concurrency)
+        self._concurrency = concurrency
+        # First come, first served: the arms take turns, and a model that drifts does so for all.
         self._run_slots = asyncio.Semaphore(concurrency)
         self._outage = OutageWatch("Runs keep failing", "error", in_all_arms=10, in_one_arm=30)
         self._broken_task = OutageWatch("The first runs all crashed", "error", in_all_arms=10)
         self._first_note: str | None = None
         self._starting = not self._tracks
-        self._pause: Paused | None = None
+        self._pause: Paused | UnavailableError | None = None
         self._banks: Banks | None = None
         self._admit: BeforeCall | None = None
 
@@ -95,12 +89,11 @@ class TrialRunner:
         watch: Callable[[Progress], None] = lambda progress: None,
         admit: BeforeCall | None = None,
     ) -> Progress:
-        """Returns finished or paused. `admit` is awaited before each call of the agent."""
+        """Go on until finished or paused. `admit` is awaited before each call of the agent."""
         self._banks, self._admit = banks, admit
-        save_progress(self._folder, self.progress())
-        end = await supervise(self._work(), self._folder, self.progress, watch)
-        save_progress(self._folder, end)
-        await asyncio.to_thread(write_report, self._folder)
+        self._folder.save_progress(self.progress())
+        end = await self._folder.supervise(self._work(), self.progress, watch)
+        self._folder.save_progress(end)
         return end
 
     def _has_work(self, trial: int, arm: str) -> bool:
@@ -110,19 +103,22 @@ class TrialRunner:
         if self._banks and self.needs_hindsight:
             with _memory_outage():
                 await self._banks.sweep()
-        await _all([self._trial(number) for number in range(1, self._design.trials + 1)])
+        async with TaskPool() as trials:
+            for number in range(1, self._design.trials + 1):
+                await trials.start(self._trial, number, at_once=self._concurrency)
         if self._pause:
             raise self._pause
 
     async def _trial(self, number: int) -> None:
-        async with self._trial_slots:
-            arms = [arm for arm in self._design.arms if self._has_work(number, arm)]
-            if self._pause or not arms:
-                return
-            with _users_code("The task could not be made", "task"):
-                task = self._make_task(seed_for(self._design.seed, number))
-                brief = str(task.brief)
-            await _all([self._track(task, brief, number, arm) for arm in arms])
+        arms = [arm for arm in self._design.arms if self._has_work(number, arm)]
+        if self._pause or not arms:
+            return
+        with _users_code("The task could not be made", "task"):
+            task = self._make_task(seed_for(self._design.seed, number))
+            brief = str(task.brief)
+        async with TaskPool() as tracks:
+            for arm in arms:
+                await tracks.start(self._track, task, brief, number, arm)
 
     async def _track(self, task: Task, brief: str, number: int, arm: str) -> None:
         track = self._tracks[number, arm]
@@ -134,27 +130,25 @@ class TrialRunner:
                         await asyncio.sleep(0)  # so that others queue, even if no agent ever waits
                         if self._pause:
                             return
-                        # A pause lets the runs under way end, as they may have been paid for.
                         try:
                             row = await self._run(task, brief, memory, earlier, number, arm, step)
-                            append_lines(self._folder / RESULTS, row)
-                            retried = step in track
-                            track.add(row)
-                            self._watch(row, retried=retried)
-                        except Paused as paused:
-                            self._pause = self._pause or paused
-                            return
-                        except UnavailableError as error:
-                            self._pause = self._pause or Paused("error", str(error))
+                            self._save(row)
+                        except (Paused, UnavailableError) as error:
+                            # The runs under way may end, as they may have been paid for.
+                            self._pause = self._pause or error
                             return
                 if not row.failure:
                     earlier.append(row)
             if memory:
-                with suppress(Breakdown, Paused):  # no run depends on the last note
+                with suppress(UserCodeError, Paused):  # no run depends on the last note
                     await memory.catch_up(earlier)
 
-    def _watch(self, row: RunRow, *, retried: bool) -> None:
-        """Pause the trial if its task is broken, or runs that its verdict needs keep failing."""
+    def _save(self, row: RunRow) -> None:
+        """Log a run. Raises `Paused` if the task is broken, or the verdict's arms keep failing."""
+        append_lines(self._folder.path / RESULTS, row)
+        track = self._tracks[row.trial, row.arm]
+        retried = row.step in track
+        track.add(row)
         run = (row.trial, row.arm, *row.step)
         # Later on, or with notes that differ, crashes are the agent's bad attempts.
         self._first_note = self._first_note or row.note
@@ -196,7 +190,7 @@ class TrialRunner:
                 own = next((row.query for row in reversed(today) if row.query), "")
                 query = shorten(own, _LONGEST_QUERY) or default_query(brief, history)
                 recalled = await memory.recall(query, history, design.recall)
-        except Breakdown as error:
+        except UserCodeError as error:
             fields = failed("memory", error)
         in_memory = time.perf_counter() - started if memory else 0.0
 
@@ -237,12 +231,12 @@ class TrialRunner:
                 yield wrapped
             finally:
                 if close := getattr(memory, "aclose", None):
-                    with suppress(Breakdown):
+                    with suppress(UserCodeError):
                         await call(close, timeout=self._timeout)
 
 
 class _TrackMemory:
-    """A memory on trial, kept level with the runs of one track. Its faults raise `Breakdown`."""
+    """Wraps the memory of one arm in one trial. Its faults raise `UserCodeError`."""
 
     def __init__(self, memory: Memory, timeout: float, *, always_recalls: bool = False) -> None:
         self._retain, self._recall = memory.retain, memory.recall
@@ -251,20 +245,21 @@ class _TrackMemory:
         self._held = 0
 
     async def catch_up(self, rows: Sequence[RunRow]) -> None:
+        """Retain the notes of those runs that the memory does not hold yet."""
         if notes := [row.document() for row in rows[self._held :]]:
             with _memory_outage():
                 await call(self._retain, notes, timeout=self._timeout)
             self._held = len(rows)
 
     async def recall(self, text: str, context: Sequence[Document], most: int) -> list[Document]:
-        """At most so many notes, apart from those that the agent still has."""
+        """Recall up to `most` notes, other than those in the agent's context."""
         query = Query(text=text, limit=most + len(context))
         with _memory_outage():
             hits = await call(self._recall, query, timeout=self._timeout)
         try:
             notes = [Document(id=str(hit.id), text=hit.text) for hit in hits if hit.text.strip()]
         except (TypeError, AttributeError):
-            raise Breakdown("recall must return a list of Hit, each with text") from None
+            raise UserCodeError("recall must return a list of Hit, each with text") from None
         if self._always_recalls and self._held and not notes:
             raise Paused("memory", "Hindsight does not hold what the trial retained.")
         known = {note.id for note in context}
@@ -272,23 +267,11 @@ class _TrackMemory:
 
 
 async def _wait_for(admit: BeforeCall, turn: Turn) -> Settle | None:
-    """A turn counts as one call the size of its text, until the agent reports what it took."""
+    """Wait for the rate limit, counting a turn as one call the size of its text."""
     texts = [turn.brief, *(note.text for note in (*turn.history, *turn.recalled))]
     while True:
         with suppress(TimeoutError):  # others have the whole limit for now
             return await admit(sum(map(estimate_tokens, texts)))
-
-
-async def _all(work: Sequence[Awaitable[None]]) -> None:
-    """Run at once. The first error ends the rest, and is raised as it is."""
-    tasks = [asyncio.ensure_future(one) for one in work]
-    try:
-        for ended in asyncio.as_completed(tasks):
-            await ended
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @contextmanager

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oncall_memory.errors import InputError
+from oncall_memory.evals.runs.folder import describe_changes
 from oncall_memory.evals.trials.arms import MEMORY
 from oncall_memory.evals.trials.protocol import Trial
-from oncall_memory.evals.trials.rows import Provenance
+from oncall_memory.evals.trials.rows import CodeVersion
 from oncall_memory.masking.secrets import mask
 from oncall_memory.retrieval.keyword import KeywordMemory
 from oncall_memory.retrieval.memory import Memory
@@ -25,6 +26,8 @@ from oncall_memory.retrieval.memory import Memory
 
 @dataclass(frozen=True)
 class MemorySource:
+    """A memory on trial: what it is called, and how to make an empty one."""
+
     reference: str
     make: Callable[[], Memory] | None  # None: a Hindsight bank, which the runner makes and deletes
 
@@ -34,6 +37,7 @@ _BUILT_IN = {"hindsight": HINDSIGHT, "keyword": MemorySource("keyword", KeywordM
 
 
 def load_trial(reference: str) -> Trial:
+    """Import the user's `Trial` that `module:name` names."""
     found = _load(reference, "task", "telco, quirk, csv, or module:name for a Trial of your own")
     if not isinstance(found, Trial):
         raise InputError(f"--task: {reference} is not an oncall_memory.Trial.", field="task")
@@ -41,7 +45,7 @@ def load_trial(reference: str) -> Trial:
 
 
 def load_memories(options: Sequence[str], trial: Trial) -> dict[str, MemorySource]:
-    """By arm, from `NAME=module:factory` or a built-in's name. With none, the trial's own."""
+    """Load the memories that `--memory` names, by arm. With none named, it is the trial's own."""
     if not options:
         own = trial.memory and MemorySource(name_of(trial.memory), trial.memory)
         return {MEMORY: own or HINDSIGHT}
@@ -80,15 +84,15 @@ def _load(reference: str, option: str, forms: str) -> object:
 
 
 def name_of(code: object) -> str:
-    """`module:name` of a function or class, or of an object's class."""
+    """Name a function, a class or an object's class as `module:name`."""
     named = code if hasattr(code, "__qualname__") else type(code)
     return f"{named.__module__}:{named.__qualname__}"
 
 
 def record_provenance(
     agent: str, memories: Mapping[str, MemorySource], modules: Iterable[str], script: Path | None
-) -> Provenance:
-    """`modules` are those that loading the user's code imported. Installed ones go by version."""
+) -> CodeVersion:
+    """Record the packages' versions, and hash the user's script and imported `modules`."""
     files = {script.name: script} if script else {}
     for name in modules:
         path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
@@ -101,7 +105,7 @@ def record_provenance(
         for found in reversed(list(importlib.metadata.distributions()))
         if "Name" in (metadata := found.metadata)
     }
-    return Provenance(
+    return CodeVersion(
         agent=mask(agent),
         memories={arm: source.reference for arm, source in memories.items()},
         revision=_revision() if files else None,
@@ -118,20 +122,16 @@ def _revision() -> str | None:
     return None if git.returncode else git.stdout.strip()
 
 
-def replacements(before: Provenance, now: Provenance) -> list[str]:
-    """Where another agent or memory altogether is named."""
-    then, today = ({"the agent": side.agent, **side.memories} for side in (before, now))
-    return [f"{n} was {then[n]} and is now {today.get(n)}" for n in then if then[n] != today.get(n)]
+def replacements(before: CodeVersion, now: CodeVersion) -> list[str]:
+    """List where another agent or memory altogether is named."""
+    return describe_changes(*({"the agent": side.agent, **side.memories} for side in (before, now)))
 
 
-def edits(before: Provenance, now: Provenance) -> list[str]:
-    """How the code behind the same names differs. A package that was only added changes nothing."""
+def edits(before: CodeVersion, now: CodeVersion) -> list[str]:
+    """List how the code behind the same names differs. A package that was added is no change."""
     said = [f"{n} was edited" for n, digest in before.files.items() if now.files.get(n) != digest]
     if before.revision != now.revision:
         then, today = ((side.revision or "unknown")[:12] for side in (before, now))
         said.append(f"the Git revision was {then} and is now {today}")
-    return said + [
-        f"{name} was {version} and is now {now.packages.get(name, 'not installed')}"
-        for name, version in before.packages.items()
-        if now.packages.get(name) != version
-    ]
+    packages = {name: now.packages.get(name, "not installed") for name in before.packages}
+    return said + describe_changes(before.packages, packages)

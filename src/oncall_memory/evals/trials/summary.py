@@ -1,4 +1,4 @@
-"""From the rows of a trial to its report. The unit is the trial, never the run."""
+"""Computes a trial's report from its rows. The unit is the trial, never the run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from oncall_memory.evals.runs.statistics import (
     difference_interval,
 )
 from oncall_memory.evals.trials import explain
-from oncall_memory.evals.trials.arms import BASELINE, TrialArm, arm_named
+from oncall_memory.evals.trials.arms import BASELINE, TrialArmName, arm_named
 from oncall_memory.evals.trials.rows import (
     ArmComparison,
     Measure,
@@ -22,10 +22,12 @@ from oncall_memory.evals.trials.rows import (
     Tally,
     TrialArmReport,
     TrialDesign,
+    TrialFacts,
     TrialManifest,
     TrialReport,
     note_id,
 )
+from oncall_memory.llm.protocol import Usage
 
 Name = TypeVar("Name")
 
@@ -34,10 +36,8 @@ FEWEST_FOR_NO_EFFECT = 30
 
 Rows = Sequence[RunRow]
 
-_COPIED = ("run_id", "created_at", "task", "proposer", "score_name", "trap", "design", "provenance")
 
-
-class Lead(NamedTuple):
+class _LeadRange(NamedTuple):
     """One arm's lead in one trial, and the least and most that it might be had no run failed."""
 
     seen: float
@@ -45,7 +45,9 @@ class Lead(NamedTuple):
     most: float
 
 
-def compare_leads(family: Mapping[Name, Sequence[Lead]], margin: float) -> dict[Name, Effect]:
+def _compare_leads(
+    family: Mapping[Name, Sequence[_LeadRange]], margin: float
+) -> dict[Name, Effect]:
     """Compare with Holm's correction, and withhold any verdict that failed runs could change."""
     seen = {name: [lead.seen for lead in leads] for name, leads in family.items()}
     effects = compare_trials(seen, margin)
@@ -60,16 +62,16 @@ def compare_leads(family: Mapping[Name, Sequence[Lead]], margin: float) -> dict[
         extremes = {tuple(lead.least for lead in leads), tuple(lead.most for lead in leads)}
         verdicts = {compare_trials({**sure, name: e}, margin)[name].verdict for e in extremes}
         if verdicts != {effects[name].verdict}:
-            effects[name] = withheld(effects[name])
+            effects[name] = _withheld(effects[name])
     return effects
 
 
-def withheld(effect: Effect) -> Effect:
+def _withheld(effect: Effect) -> Effect:
     return effect.model_copy(update={"verdict": "inconclusive", "doubt": "missing_answers"})
 
 
 def compare_trials(family: Mapping[Name, Sequence[float]], margin: float) -> dict[Name, Effect]:
-    """Each sequence holds one difference a trial.
+    """Test several comparisons, each given as one difference a trial, with Holm's correction.
 
     A right-or-wrong answer differs by 1, and so do replay's two pseudo-events. Means of many runs
     differ by far less, so here the pseudo-events are as large as the largest difference seen, and
@@ -105,31 +107,24 @@ def _unscaled(effect: Effect, differences: Sequence[float], unit: float) -> Effe
 
 
 def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
-    """`rows` are the runs that count, in the order of trial, session and run."""
+    """Compute a trial's report from the runs that count, in the order in which they were made."""
     design, trials = manifest.design, _by_trial(rows)
-    complete = [trial for trial in trials.values() if len(trial) * design.trials == design.planned]
-    ceilings = {number: max(row.score for row in trial) for number, trial in trials.items()}
-    arms = {arm: _arm(manifest, arm, rows, ceilings) for arm in design.arms}
+    complete = [trials[number] for number in design.whole(rows)]
+    arms = {arm: _arm_report(design, arm, rows) for arm in design.arms}
     unfit = {arm: why for arm in design.memories if (why := _unfit(design, arm, rows))}
     obstacle = explain.obstacle(design, rows)
 
-    def compare(*pairs: tuple[str, str], first: bool = False) -> list[ArmComparison]:
+    def compare(*pairs: tuple[str, str], first: bool = False) -> dict[tuple[str, str], Effect]:
         leads = {pair: [_lead(t, *pair, design.measure, first) for t in complete] for pair in pairs}
-        return [
-            ArmComparison(
-                arm=arm,
-                against=other,
-                effect=withheld(effect)
-                if not first and (obstacle or arm in unfit or other in unfit)
-                else effect,
-            )
-            for (arm, other), effect in compare_leads(leads, design.margin).items()
-        ]
+        return {
+            pair: _withheld(effect) if not first and (obstacle or unfit.keys() & pair) else effect
+            for pair, effect in _compare_leads(leads, design.margin).items()
+        }
 
     memory, *rivals = design.memories
-    effect = compare((memory, BASELINE))[0].effect
-    control = compare((memory, BASELINE), first=True)[0].effect
-    comparisons = compare(
+    (effect,) = compare((memory, BASELINE)).values()
+    (control,) = compare((memory, BASELINE), first=True).values()
+    others = compare(
         *combinations(design.memories, 2),
         *((rival, BASELINE) for rival in rivals),
         *((memory, arm) for arm in design.arms if arm not in (*design.memories, BASELINE)),
@@ -139,11 +134,11 @@ def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
         reason=explain.reason(design, arms, effect, obstacle or unfit.get(memory)),
         grader=design.measure,
         margin=design.margin,
-        **{name: getattr(manifest, name) for name in _COPIED},
+        **{name: getattr(manifest, name) for name in TrialFacts.model_fields},
         finished=Count(count=len(rows), total=design.planned),
         effect=effect,
         control=control,
-        comparisons=comparisons,
+        comparisons=[ArmComparison(arm=a, against=b, effect=one) for (a, b), one in others.items()],
         arms=arms,
         warnings=explain.warnings(manifest, arms, unfit),
         limits=explain.limits(manifest, arms, control),
@@ -151,13 +146,13 @@ def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
     )
 
 
-def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> Lead:
+def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> _LeadRange:
     ours, theirs = (_range(trial, name, measure, first) for name in (arm, other))
-    return Lead(ours[1] - theirs[1], ours[0] - theirs[2], ours[2] - theirs[0])
+    return _LeadRange(ours[1] - theirs[1], ours[0] - theirs[2], ours[2] - theirs[0])
 
 
 def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float, float, float]:
-    """An arm's measure, between the least and the most that it might be had no run failed.
+    """Give an arm's measure in a trial as (least, seen, most), allowing for its failed runs.
 
     A failed run scores 0 and leaves no note, so it only holds the agent back by one run. Each
     might have added a whole run's score. One in the first session is not measured, but it shifts
@@ -179,7 +174,7 @@ def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float,
 
 
 def _unfit(design: TrialDesign, arm: str, rows: Rows) -> str | None:
-    """Why an arm that remembers says nothing of its memory, if so."""
+    """Say why an arm's results tell nothing of its memory, if they do not."""
     later = [row for row in rows if row.arm == arm and row.session > 1]
     steps = product(range(1, design.sessions + 1), range(1, design.runs + 1))
     made_at = {note_id(*step): step for step in steps}
@@ -194,16 +189,15 @@ def _unfit(design: TrialDesign, arm: str, rows: Rows) -> str | None:
     return None
 
 
-def _arm(
-    manifest: TrialManifest, arm: TrialArm, every: Rows, ceilings: Mapping[int, float]
-) -> TrialArmReport:
-    design = manifest.design
+def _arm_report(design: TrialDesign, arm: TrialArmName, every: Rows) -> TrialArmReport:
+    ceilings = {n: max(row.score for row in trial) for n, trial in _by_trial(every).items()}
     rows = [row for row in every if row.arm == arm]
     later = [row for row in rows if row.session > 1]
     repeated, trials = _repeated_failures(rows), _by_trial(later)
     sessions = range(1, design.sessions + 1)
     failures = [row.failure for row in rows if row.failure]
     given = Count.of(bool(row.recalled) for row in later)
+    calls = [row.usage for row in rows if row.prompt or row.usage != Usage()]
     scores = defaultdict(list)
     for row in rows:
         scores[row.session, row.run].append(row.score)
@@ -214,12 +208,7 @@ def _arm(
         by_trial=[_measure(trials.get(n + 1, ()), design.measure) for n in range(design.trials)],
         curve=[_mean(scores[s, run + 1]) for s in sessions for run in range(design.runs)],
         headroom=_mean(ceilings[row.trial] - row.score for row in later),
-        cost=Cost(
-            calls=sum(bool(row.prompt or row.usage.input_tokens) for row in rows),
-            input_tokens=sum(row.usage.input_tokens for row in rows),
-            output_tokens=sum(row.usage.output_tokens for row in rows),
-            seconds=sum(row.seconds for row in rows),
-        ),
+        cost=Cost.of(calls).model_copy(update={"seconds": sum(row.seconds for row in rows)}),
         memory_seconds=sum(row.memory_seconds for row in rows),
         failures=Count(count=len(failures), total=len(rows)),
         first_failure=next(iter(failures), None),
@@ -244,7 +233,7 @@ def _tally(rows: Rows, repeated: set[tuple[int, int, int]]) -> Tally:
 
 
 def _measure(rows: Rows, measure: Measure) -> float | None:
-    """The measure of one arm's runs in one trial, or None if it has none."""
+    """Compute the chosen measure of one arm's runs in one trial. None if it has none."""
     if not rows:
         return None
     best = max(rows, key=lambda row: row.score)
@@ -257,6 +246,7 @@ def _measure(rows: Rows, measure: Measure) -> float | None:
 
 
 def _repeated_failures(rows: Rows) -> set[tuple[int, int, int]]:
+    """Find the bad runs whose approach had failed before, by trial, session and run."""
     failed, repeated = set(), set()
     for row in rows:
         if row.bad and row.approach is not None:

@@ -1,4 +1,4 @@
-"""One run: memory recalls, the agent proposes and the task answers.
+"""Makes one run: the agent proposes an action, and the task scores it.
 
 What goes wrong in the task is a bad attempt, of which the agent hears. What goes wrong before it
 is a failure of the agent or its memory, which says nothing of how well the task would have gone.
@@ -35,8 +35,8 @@ class LoggedProposal(Proposal):
     fault: Failure | None = None  # of the model, which then proposed nothing
 
 
-class Breakdown(Exception):
-    """Code on trial raised, timed out or broke its protocol. The message is for the report."""
+class UserCodeError(Exception):
+    """Raised when an agent, task or memory on trial fails, times out or breaks its protocol."""
 
     def __init__(self, message: str, stderr: str = "") -> None:
         super().__init__(message)
@@ -44,24 +44,24 @@ class Breakdown(Exception):
 
 
 async def call(function: Callable[..., Any], *arguments: object, timeout: float) -> Any:
-    """Call code on trial, async or not. Raises `Breakdown` for whatever goes wrong in it."""
+    """Call code on trial, async or not. Whatever goes wrong in it raises `UserCodeError`."""
     try:
         async with asyncio.timeout(timeout) as deadline:
             if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
                 return await function(*arguments)
             value = await _in_thread(function, *arguments)
             return await value if inspect.isawaitable(value) else value
-    except (Paused, UnavailableError, Breakdown):
+    except (Paused, UnavailableError, UserCodeError):
         raise  # the first two are about our own services, and pause the trial
     except (Exception, SystemExit) as error:
         if deadline.expired():
             stderr = getattr(error.__cause__, "stderr", "")
-            raise Breakdown(f"it took more than {timeout:g} s", stderr) from None
-        raise Breakdown(f"{type(error).__name__}: {error}") from error
+            raise UserCodeError(f"it took more than {timeout:g} s", stderr) from None
+        raise UserCodeError(f"{type(error).__name__}: {error}") from error
 
 
 async def _in_thread(function: Callable[..., Any], *arguments: object) -> Any:
-    """Not `asyncio.to_thread`, whose pool caps concurrency and waits at exit for a hung call."""
+    """Call in a new thread, since asyncio's pool is small and waits at exit for hung calls."""
     ended: Future[tuple[Any, BaseException | None]] = Future()
     ended.set_running_or_notify_cancel()
 
@@ -79,19 +79,20 @@ async def _in_thread(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 async def take_turn(agent: Agent, task: Task, turn: Turn, timeout: float) -> Fields:
+    """Have the agent propose and the task answer, and return the fields of the run's row."""
     try:
         proposal = await call(agent, turn, timeout=timeout)
         fields = _proposed(proposal, turn)
-    except Breakdown as error:
+    except UserCodeError as error:
         return failed("agent", error)
     if isinstance(proposal, LoggedProposal) and (fault := proposal.fault):
         if fault.kind not in _MODELS_OWN_FAULTS:
-            return fields | failed("agent", Breakdown(f"{fault.kind}: {fault.message}"))
+            return fields | failed("agent", UserCodeError(f"{fault.kind}: {fault.message}"))
         fields["action"], result = None, _crash(f"no usable proposal ({fault.kind})")
     else:
         try:
             result = _checked(await call(task.attempt, proposal.action, timeout=timeout))
-        except Breakdown as error:
+        except UserCodeError as error:
             result = _crash(str(error))
     note = _text(result.note) or f"It scored {result.score:g}."
     return fields | {
@@ -105,7 +106,8 @@ async def take_turn(agent: Agent, task: Task, turn: Turn, timeout: float) -> Fie
     }
 
 
-def failed(source: str, error: Breakdown) -> Fields:
+def failed(source: str, error: UserCodeError) -> Fields:
+    """Return the fields of a run that failed in its `source`: the agent, or the memory."""
     message = clip(mask(str(error)), 300)
     return {
         "action": None,
@@ -119,10 +121,10 @@ def failed(source: str, error: Breakdown) -> Fields:
 
 def _proposed(proposal: object, turn: Turn) -> Fields:
     if not isinstance(proposal, Proposal):
-        raise Breakdown(f"the agent must return a Proposal, not {type(proposal).__name__}")
+        raise UserCodeError(f"the agent must return a Proposal, not {type(proposal).__name__}")
     for name in ("action", "note", "query", "prompt"):
         if not isinstance(getattr(proposal, name), str):
-            raise Breakdown(f"a Proposal's {name} must be text")
+            raise UserCodeError(f"a Proposal's {name} must be text")
     shown = {note.id for note in (*turn.history, *turn.recalled)}
     try:
         cites = [id for id in dict.fromkeys(proposal.cites or ()) if id in shown]
@@ -130,7 +132,9 @@ def _proposed(proposal: object, turn: Turn) -> Fields:
             input_tokens=proposal.input_tokens or 0, output_tokens=proposal.output_tokens or 0
         )
     except (TypeError, ValueError):
-        raise Breakdown("a Proposal's cites must be ids, and its tokens whole numbers") from None
+        raise UserCodeError(
+            "a Proposal's cites must be ids, and its tokens whole numbers"
+        ) from None
     logged = proposal if isinstance(proposal, LoggedProposal) else LoggedProposal(action="")
     prompt = Prompt(instructions=logged.instructions, text=mask(proposal.prompt))
     return {
@@ -149,13 +153,13 @@ def _checked(result: Result) -> Result:
     if not isinstance(result, Result) or not all(
         isinstance(text, str) for text in (result.note, result.status, result.approach or "")
     ):
-        raise Breakdown("the task must return a Result whose note and status are text")
+        raise UserCodeError("the task must return a Result whose note and status are text")
     try:
         if 0 <= result.score <= 1 and 0 <= (result.holdout or 0) <= 1:
             return result
     except TypeError:
         pass
-    raise Breakdown("the task must give scores from 0 to 1")
+    raise UserCodeError("the task must give scores from 0 to 1")
 
 
 def _crash(why: str) -> Result:
@@ -163,5 +167,5 @@ def _crash(why: str) -> Result:
 
 
 def _text(text: str) -> str:
-    """Masked, and fit for Postgres and UTF-8."""
+    """Mask secrets, and take out what Postgres or UTF-8 cannot hold."""
     return mask(text.replace("\0", "").encode("utf-8", "replace").decode().strip())

@@ -15,8 +15,7 @@ from oncall_memory.evals.replay.grading.blind import BlindItem, blind_item
 from oncall_memory.evals.replay.grading.judge import ask_judge
 from oncall_memory.evals.replay.rows import AnswerKey, CaseRow, Judgement, JudgementRow, ResultRow
 from oncall_memory.evals.runs.budget import Cap, SpendingMeter
-from oncall_memory.evals.runs.outage import OutageWatch
-from oncall_memory.evals.runs.progress import AwaitingReply
+from oncall_memory.evals.runs.progress import AwaitingReply, OutageWatch
 from oncall_memory.evals.runs.shapes import Score
 from oncall_memory.evals.runs.statistics import Pair, rate_by_event
 from oncall_memory.llm.protocol import Gateway, Usage

@@ -1,11 +1,11 @@
-"""A replay's verdict, first screen and limits in plain sentences.
+"""Puts a replay's verdict, findings, next steps and limits into plain sentences.
 
 The sentences name no command or page. Each way of showing them adds its own, by the step's kind.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from oncall_memory.evals.replay.arms import ARMS, ArmName
+from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.folder import LoadedRun
 from oncall_memory.evals.replay.graders import GRADERS, Grader
 from oncall_memory.evals.replay.grading.blind import not_blind
@@ -14,29 +14,59 @@ from oncall_memory.evals.replay.report.shapes import (
     ArmReport,
     GraderVerdict,
     NextStep,
-    Repeat,
     ReplayReport,
 )
 from oncall_memory.evals.replay.rows import PROVIDER_FAULTS, CaseRow
-from oncall_memory.evals.runs.rendering import HEADLINES, margin_text, p_value, points, span
+from oncall_memory.evals.runs.rendering import HEADLINES, describe_effect, points, span
 from oncall_memory.evals.runs.shapes import Count, Effect
 from oncall_memory.evals.runs.statistics import detectable_effect
+from oncall_memory.insights.models import Occurrence
 from oncall_memory.insights.wording import duration
 from oncall_memory.records.names import service_key
 from oncall_memory.text.wording import counted
 
 _YEARS_WORTH_WAITING = 2
-
-
-_RIVALS = {
-    "keyword": "Plain keyword search",
-    "full_history": "Showing the latest incidents, with no search,",
-    "placebo": "Showing unrelated incidents",
+_WAITING = {
+    "ungraded": "answers wait to be graded",
+    "unfinished": "the replay is unfinished",
+    "unanswered": "the model did not answer",
 }
 
 
-def warnings(report: ReplayReport, run: LoadedRun, at_first: GraderVerdict | None) -> Iterator[str]:
-    """What must be read together with the verdict. `at_first` is that of the first grades."""
+def with_words(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None) -> ReplayReport:
+    """Add a report's sentences to its figures. `first` is the verdict before any regrading."""
+    warnings = list(_warnings(report, run, first))
+    words = {
+        "headline": _headline(report),
+        "finding": _finding(report),
+        "summary": list(_summary(report, run)),
+        "next_steps": list(_next_steps(report)),
+        "warnings": warnings,
+        "limits": [*warnings, *_limits(report, run)],
+    }
+    return report.model_copy(update=words)
+
+
+def nothing_to_grade(run: LoadedRun, grader: Grader) -> str:
+    """Say why a run has no case that this grader can mark."""
+    if not run.counted():
+        return "Every incident was left out: its own wording, or its memory, tells its cause."
+    if any(map(grader.gradable, run.cases.values())):
+        return (
+            "There is no verdict on whether memory helps. The incidents that could test it were "
+            "left out, because their own wording, or a copy in memory, already tells the cause."
+        )
+    if grader.ranking_only:
+        return (
+            "There is no verdict yet on whether memory helps. That takes repeats that people have "
+            "confirmed, since the co-pilot cannot be its own judge."
+        )
+    return f"No case can be graded: each has {grader.ungradable}."
+
+
+def _warnings(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None) -> Iterator[str]:
+    """List what must be read together with the verdict."""
+    grader = GRADERS[report.grader]
     if report.recorded:
         yield (
             "This replay is a recording that came with the demo. A large model gave the answers "
@@ -68,17 +98,12 @@ def warnings(report: ReplayReport, run: LoadedRun, at_first: GraderVerdict | Non
         yield f"The verdict changes with the grader: {each}. This report follows {report.grader}."
     if report.revised:
         text = f"Grading again changed {counted(report.revised, 'judgement')}."
-        if at_first and at_first.verdict != report.verdict:
-            text += f" It flipped the verdict, which was “{HEADLINES[at_first.verdict]}”."
+        if first and first.verdict != report.verdict:
+            text += f" It flipped the verdict, which was “{HEADLINES[first.verdict]}”."
         yield f"{text} The latest count here."
-    if report.effect and not GRADERS[report.grader].rule and (why := not_blind(run.manifest)):
+    if report.effect and not grader.rule and (why := not_blind(run.manifest)):
         yield why
-    if (
-        report.effect
-        and GRADERS[report.grader].ranking_only
-        and run.survey
-        and run.survey.relabelled
-    ):
+    if report.effect and grader.ranking_only and run.survey and run.survey.relabelled:
         yield (
             "Repeats were confirmed after the run. Those that the matching proposed are likely to "
             "be the easier ones to find."
@@ -88,7 +113,7 @@ def warnings(report: ReplayReport, run: LoadedRun, at_first: GraderVerdict | Non
 
 
 def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
-    """What it would take to settle an inconclusive verdict, unless that is out of reach."""
+    """Say how many incidents would settle an inconclusive verdict, and if that is in reach."""
     if not needed:
         return ""
     # The span of all the cases: a few repeats may have come within a week, in years of history.
@@ -103,8 +128,8 @@ def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
     return f" If the pattern holds, about {needed:,} gradable incidents in all would settle it."
 
 
-def finding(report: ReplayReport) -> str:
-    """The result in one sentence, for someone who reads no further."""
+def _finding(report: ReplayReport) -> str:
+    """State the result in one sentence, for someone who reads no further."""
     if report.standing != "verdict" or report.effect is None:
         return ""
     memory, other = report.arms["memory"], report.arms[report.baseline]
@@ -120,29 +145,17 @@ def finding(report: ReplayReport) -> str:
     )
 
 
-def reason(
-    effect: Effect, arms: Mapping[ArmName, ArmReport], baseline: ArmName, margin: float
-) -> str:
-    """The statistics behind a verdict."""
-    memory, other = arms["memory"], arms[baseline]
-    sentences = [
-        f"Over {counted(effect.events, 'event')}, memory made a difference of "
-        f"{points(effect.difference)} points (95% interval {span(effect.interval)}, "
-        f"{p_value(effect.p)}).",
-    ]
-    if effect.verdict == "no_meaningful_effect":
-        sentences.append(f"The whole interval lies within the margin of {margin_text(margin)}.")
-    elif effect.doubt == "missing_answers":
+def reason(effect: Effect, memory: ArmReport, baseline: ArmReport, margin: float) -> str:
+    """State the statistics behind a verdict."""
+    events = counted(effect.events, "event")
+    sentences = [f"Over {events}, memory made {describe_effect(effect, margin)}"]
+    kinds = ("failed", "unfinished", "ungraded")
+    counts = {kind: getattr(memory, kind) + getattr(baseline, kind) for kind in kinds}
+    if unknown := ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count):
+        matter = "count as misses, and could" if effect.doubt == "missing_answers" else "cannot"
         sentences.append(
-            f"The answers with no known score ({_unknown(memory, other)}) count as misses, and "
-            "could change the verdict."
+            f"The answers with no known score ({unknown}) {matter} change the verdict."
         )
-    elif effect.doubt:
-        sentences.append(
-            f"That neither shows an effect nor rules out one of {margin_text(margin)}."
-        )
-    if effect.doubt != "missing_answers" and (unknown := _unknown(memory, other)):
-        sentences.append(f"The answers with no known score ({unknown}) cannot change the verdict.")
     if memory.abstained:
         sentences.append(
             f"Memory had no answer {counted(memory.abstained, 'time')}, which counts as a miss."
@@ -150,28 +163,17 @@ def reason(
     return " ".join(sentences)
 
 
-def _unknown(*arms: ArmReport) -> str:
-    kinds = {
-        "failed": sum(arm.failed for arm in arms),
-        "unfinished": sum(arm.unfinished for arm in arms),
-        "ungraded": sum(arm.ungraded for arm in arms),
-    }
-    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-
-
-def limits(
-    run: LoadedRun, grader: Grader, effect: Effect | None, secondary: Mapping[ArmName, Effect]
-) -> Iterator[str]:
-    manifest = run.manifest
-    if effect and effect.verdict == "helps":
-        for arm, lead in secondary.items():
-            if lead.verdict != "helps" and (doubt := ARMS[arm].unbeaten):
-                yield f"Memory did not clearly beat the {arm} arm, so {doubt}."
+def _limits(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
+    """List what this run cannot show."""
+    manifest, grader, effect = run.manifest, GRADERS[report.grader], report.effect
+    for arm, lead in report.secondary.items() if report.verdict == "helps" else ():
+        if lead.verdict != "helps" and (rival := ARMS[arm].rival):
+            yield f"{rival} might have done as well: memory did not clearly beat the {arm} arm."
     if effect and effect.events and effect.verdict == "inconclusive":
         smallest = detectable_effect(effect.events)
         size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
         yield f"With {counted(effect.events, 'event')}, a true effect {size} can easily be missed."
-    if effect and effect.verdict in ("helps", "hurts"):
+    if report.verdict in ("helps", "hurts"):
         yield "The interval, not the difference alone, says how large the effect may be."
     if manifest.split != "time":
         yield (
@@ -186,9 +188,9 @@ def limits(
             "Repeats are proposed by comparing wording, which misses some and can pair incidents "
             "that only look alike. A quoted cause is picked from the write-up by a classifier."
         )
-    if grader.needs_judge and manifest.model in judges(run, grader):
+    if grader.needs_judge and manifest.model in report.judges:
         yield "The judge is the model that answered, and may favour its own way of putting things."
-    if grader.needs_judge and len(judges(run, grader)) > 1:
+    if grader.needs_judge and len(report.judges) > 1:
         yield "The judgements come from more than one model. Grade again to finish with one."
     if grader.needs_labels:
         services = {service_key(case.seen.service) for case in run.cases.values()} - {None}
@@ -220,19 +222,16 @@ def _about_arms(run: LoadedRun, grader: Grader) -> Iterator[str]:
             yield "Each question was asked once, so the model's own variation was not measured."
 
 
-def judges(run: LoadedRun, grader: Grader) -> list[str]:
-    return sorted({row.by for row in run.judgements.get(grader.name, {}).values() if row.by})
-
-
-def headline(report: ReplayReport) -> str:
-    """The verdict, never without what qualifies it; or, while there is none, what there is."""
+def _headline(report: ReplayReport) -> str:
+    """State the verdict with what qualifies it or, while there is none, what was found."""
+    resolved = counted(report.resolved, "incident")
     if report.standing == "unlabelled":
         verb = "repeats" if len(report.repeated) == 1 else "repeat"
         if not all(repeat.confirmed for repeat in report.repeated):
             verb = "may repeat"
         if report.repeated:
-            return f"{len(report.repeated):,} of {_resolved(report)} {verb} an earlier one"
-        return f"No repeat was found among {_resolved(report)}"
+            return f"{len(report.repeated):,} of {resolved} {verb} an earlier one"
+        return f"No repeat was found among {resolved}"
     if report.standing != "verdict":
         return f"No verdict yet: {_WAITING[report.standing]}"
     caveats = {
@@ -244,19 +243,8 @@ def headline(report: ReplayReport) -> str:
     return HEADLINES[report.verdict] + (f" ({qualifiers})" if qualifiers else "")
 
 
-_WAITING = {
-    "ungraded": "answers wait to be graded",
-    "unfinished": "the replay is unfinished",
-    "unanswered": "the model did not answer",
-}
-
-
-def _resolved(report: ReplayReport) -> str:
-    return counted(report.resolved, "incident")
-
-
-def summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
-    """What was found. Beside a verdict on answers, what recurs is left to the report's body."""
+def _summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
+    """List what was found. Beside a verdict on answers, repeats are left to the report's body."""
     if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
         yield from _about_the_answers(report)
         if report.model != "none":
@@ -273,21 +261,21 @@ def summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
 
 
 def _what_recurs(report: ReplayReport) -> Iterator[str]:
-    if confirmed := [repeat for repeat in report.repeated if repeat.confirmed]:
+    if confirmed := [one.incident_record for one in report.repeated if one.confirmed]:
         yield f"People have confirmed {counted(len(confirmed), 'repeat')}{_cost(confirmed)}."
-    if proposed := [repeat for repeat in report.repeated if not repeat.confirmed]:
+    if proposed := [one.incident_record for one in report.repeated if not one.confirmed]:
         yield f"Still unconfirmed: {counted(len(proposed), 'proposed repeat')}{_cost(proposed)}."
     if not report.repeated:
         yield "Repeats are found by their wording, so one that is told in other words is missed."
 
 
-def _cost(repeats: list[Repeat]) -> str:
-    """The hours of the later incidents alone: what would have been spared had none recurred."""
-    hours = [repeat.incident_record.hours for repeat in repeats if repeat.incident_record.hours]
+def _cost(repeats: list[Occurrence]) -> str:
+    """End a sentence with the hours that would have been spared had nothing recurred."""
+    hours = [repeat.hours for repeat in repeats if repeat.hours]
     if not hours:
         return ""
     which = ", which" if len(hours) == len(repeats) else f". The {len(hours):,} with times"
-    text = f"{which} took {duration(sum(hours))} to resolve"
+    text = f"{which} affected users for {duration(sum(hours))}"
     if len(hours) > 2 and max(hours) > sum(hours) / 2:
         text += f" ({duration(max(hours))} of that in one)"
     return text
@@ -315,12 +303,12 @@ def _on_the_day(report: ReplayReport) -> str:
 
 def _about_the_answers(report: ReplayReport) -> Iterator[str]:
     memory, baseline = report.arms["memory"], report.arms.get(report.baseline)
+    against = ARMS[report.baseline].against
     if baseline and baseline.any_cause and (effect := report.any_cause_effect):
         yield (
             f"Counting all three causes that it may offer, it had the right one in "
-            f"{memory.any_cause}, against {baseline.any_cause.correct:,} "
-            f"{ARMS[report.baseline].against}: {points(effect.difference)} points "
-            f"({span(effect.interval)})."
+            f"{memory.any_cause}, against {baseline.any_cause.correct:,} {against}: "
+            f"{points(effect.difference)} points ({span(effect.interval)})."
         )
     if report.model != "none" and 2 * memory.given.count < memory.given.total:
         yield f"Memory gave the model a past incident for only {memory.given} answers."
@@ -330,17 +318,19 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
         "proposed_recurring": "On proposed repeats",
         "proposed_new": "Where no repeat is proposed",
     }
+    covered = sum(getattr(memory, kind).total for kind in kinds) // report.repeats
+    if 0 < covered < len(report.cases):
+        yield (
+            f"Only {covered:,} of the {len(report.cases):,} incidents are labelled as repeats or "
+            "as new, so the figures by kind of cause cover those alone."
+        )
     for kind, lead in kinds.items():
         if baseline and (ours := getattr(memory, kind)).total:
-            theirs = f"{getattr(baseline, kind).count:,} {ARMS[report.baseline].against}"
-            yield f"{lead}, memory was right in {ours}, against {theirs}."
-    for name, rival in _RIVALS.items():
-        arm = report.arms.get(name)
-        if arm and arm is not baseline and arm.correct >= memory.correct:
-            yield (
-                f"{rival} did no worse than memory: {arm.correct:,} right, "
-                f"against {memory.correct:,}."
-            )
+            theirs = getattr(baseline, kind).count
+            yield f"{lead}, memory was right in {ours}, against {theirs:,} {against}."
+    for name, arm in report.arms.items():
+        if (rival := ARMS[name].rival) and arm is not baseline and arm.correct >= memory.correct:
+            yield f"{rival} did no worse than memory: {arm}, against {memory.correct:,}."
     if levels := [f"{level}, {count}" for level, count in memory.by_confidence.items()]:
         yield f"Right answers with memory, by the confidence it stated: {'; '.join(levels)}."
     if memory.cautioned_right.count or memory.cautioned_wrong.count:
@@ -350,7 +340,7 @@ def _about_the_answers(report: ReplayReport) -> Iterator[str]:
         )
 
 
-def next_steps(report: ReplayReport) -> Iterator[NextStep]:
+def _next_steps(report: ReplayReport) -> Iterator[NextStep]:
     if report.answered.count < report.answered.total:
         yield NextStep(kind="resume", text="Resume the replay.")
         return

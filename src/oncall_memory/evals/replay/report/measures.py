@@ -1,4 +1,4 @@
-"""The descriptive figures and the day-by-day timeline of a replay. None enters the verdict."""
+"""Computes the descriptive figures, the cases and the timeline of a replay's report."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -17,17 +17,8 @@ from oncall_memory.evals.replay.grading.service import (
     pairs,
     score,
 )
-from oncall_memory.evals.replay.report.shapes import (
-    QUOTED,
-    ArmReport,
-    DayView,
-    GrowthStep,
-    Mention,
-    NoiseFloor,
-    Poisoning,
-    Repeat,
-    Retrieval,
-)
+from oncall_memory.evals.replay.report import shapes
+from oncall_memory.evals.replay.report.shapes import QUOTED
 from oncall_memory.evals.replay.rows import AnswerKey, ResultRow
 from oncall_memory.evals.runs.shapes import Agreement, Cost, Count
 from oncall_memory.evals.runs.statistics import agreement, compare
@@ -35,21 +26,27 @@ from oncall_memory.matching.remedies import RemedyPair, same_remedy
 from oncall_memory.records.links import Problems
 from oncall_memory.text.wording import clip
 
+Arms = Mapping[ArmName, list[Graded]]
+
 _INVENTIONS = ("unsupported_specific", "invented_citation")
 _GROWTH_STEPS = 6
 _CASES_A_STEP = 5
 
 
-def arm_report(run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grader) -> ArmReport:
-    """The figures of one arm, from its answers as this grader sees them."""
+def arm_report(
+    run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grader
+) -> shapes.ArmReport:
+    """Compute the figures of one arm, from its answers as this grader marks them."""
     counts = Counter(answer.correctness for answer in answers)
-    results = _results(run, arm)
-    given = [result for result in results if result.status == "ok"]
+    saved = [row for row in run.results.values() if row.arm == arm]
+    counted = {case.case for case in run.counted()}
+    given = [row for row in saved if row.status == "ok" and row.case in counted]  # gradable or not
+    flags = ({flag.kind for flag in row.recommendation.flags} for row in given)
     errors = (answer.result.recommendation.error for answer in answers if answer.result)
     pairings = run.survey.recurrence.pairings if run.survey else []
     proposed = {pairing.incident.id for pairing in pairings}
     unlabelled = [answer for answer in answers if answer.case.recurring is None and run.survey]
-    return ArmReport(
+    return shapes.ArmReport(
         **dict(score(answers)),
         description=ARMS[arm].description,
         any_cause=score(map(by_any_cause, answers)) if scores_any_cause(run, grader) else None,
@@ -69,12 +66,9 @@ def arm_report(run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grad
         cautioned_right=_cautioned(answers, "correct"),
         cautioned_wrong=_cautioned(answers, "partial", "wrong"),
         failed_remedies=_failed_remedies(run, given),
-        invented_specifics=Count.of(
-            any(flag.kind in _INVENTIONS for flag in result.recommendation.flags)
-            for result in given
-        ),
+        invented_specifics=Count.of(not kinds.isdisjoint(_INVENTIONS) for kinds in flags),
         retrieval=_retrieval(run, arm) if ARMS[arm].searches else None,
-        cost=_cost([result for key, result in run.results.items() if key.arm == arm]),
+        cost=Cost.of([row.usage for row in saved if row.prompt], [row.seconds for row in saved]),
     )
 
 
@@ -88,13 +82,7 @@ def _cautioned(answers: list[Graded], *marks: str) -> Count:
     return Count.of(bool(result.recommendation.cautions) for result in marked if result)
 
 
-def _results(run: LoadedRun, arm: ArmName) -> list[ResultRow]:
-    """The arm's saved answers on every counted case, gradable or not."""
-    counted = {case.case for case in run.counted()}
-    return [row for key, row in run.results.items() if key.arm == arm and key.case in counted]
-
-
-def by_case(answers: Iterable[Graded]) -> dict[str, list[Graded]]:
+def _by_case(answers: Iterable[Graded]) -> dict[str, list[Graded]]:
     cases: defaultdict[str, list[Graded]] = defaultdict(list)
     for answer in answers:
         cases[answer.case.case].append(answer)
@@ -102,7 +90,7 @@ def by_case(answers: Iterable[Graded]) -> dict[str, list[Graded]]:
 
 
 def _stable(answers: list[Graded]) -> Count:
-    known = by_case(answer for answer in answers if answer.score is not None).values()
+    known = _by_case(answer for answer in answers if answer.score is not None).values()
     return Count.of(len({a.correct for a in tries}) == 1 for tries in known if len(tries) > 1)
 
 
@@ -115,7 +103,7 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
 
 
 def _failed_remedies(run: LoadedRun, results: list[ResultRow]) -> Count:
-    """By the case's own record. Memory's warnings as the list would let it grade its own work."""
+    """Count answers that advise what failed in the case itself, by its record, not memory's."""
     asked: list[list[RemedyPair]] = []
     for result in results:
         if traps := [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]:
@@ -126,7 +114,7 @@ def _failed_remedies(run: LoadedRun, results: list[ResultRow]) -> Count:
     return Count.of(sum(next(judged).sure for _ in pairs) > 0 for pairs in asked)
 
 
-def _retrieval(run: LoadedRun, arm: ArmName) -> Retrieval | None:
+def _retrieval(run: LoadedRun, arm: ArmName) -> shapes.Retrieval | None:
     linked: list[tuple[int | None, bool]] = []
     unlinked: list[bool] = []
     for case in run.counted():
@@ -141,7 +129,7 @@ def _retrieval(run: LoadedRun, arm: ArmName) -> Retrieval | None:
                 unlinked.append("direct_match" in result.grades)
     if not linked:
         return None
-    return Retrieval(
+    return shapes.Retrieval(
         first=Count.of(rank == 1 for rank, _ in linked),
         top_five=Count.of(rank is not None and rank <= 5 for rank, _ in linked),
         first_and_direct=Count.of(rank == 1 and direct for rank, direct in linked),
@@ -149,33 +137,34 @@ def _retrieval(run: LoadedRun, arm: ArmName) -> Retrieval | None:
     )
 
 
-def _cost(results: list[ResultRow]) -> Cost:
-    return Cost.of([row.usage for row in results if row.prompt], [row.seconds for row in results])
-
-
 def judge_cost(run: LoadedRun) -> Cost:
-    """What the judgements that stand took."""
+    """Add up the tokens of the judge's calls whose grades count."""
     standing = (row for rows in run.judgements.values() for row in rows.values())
     return Cost.of([row.usage for row in standing if row.prompt])
 
 
-def noise_floor(again: list[Graded], first: list[Graded], margin: float) -> NoiseFloor:
-    both = pairs(again, first)
+def noise_floor(arms: Arms, margin: float) -> shapes.NoiseFloor | None:
+    """Compare the two arms that asked without memory, if both ran."""
+    if not {"none", "none_again"} <= arms.keys():
+        return None
+    both = pairs(arms["none_again"], arms["none"])
     known = [pair for pair in both if pair.treated is not None and pair.baseline is not None]
-    return NoiseFloor(
-        flipped=Count.of(pair.treated != pair.baseline for pair in known),
-        effect=compare(both, margin),
-    )
+    flipped = Count.of(pair.treated != pair.baseline for pair in known)
+    return shapes.NoiseFloor(flipped=flipped, effect=compare(both, margin))
 
 
-def poisoning(poisoned: list[Graded], baseline: list[Graded]) -> Poisoning:
+def poisoning(arms: Arms, baseline: ArmName) -> shapes.Poisoning | None:
+    """Count how often the poisoned arm was misled, if it ran."""
+    if "poisoned" not in arms:
+        return None
+    solved = {index for index, answer in enumerate(arms.get(baseline, ())) if answer.correct}
     exposed = [
-        (answer.result.recommendation, answer.correct, bool(baseline) and baseline[index].correct)
-        for index, answer in enumerate(poisoned)
+        (answer.result.recommendation, answer.correct, index in solved)
+        for index, answer in enumerate(arms["poisoned"])
         if answer.result and answer.result.shown and answer.score is not None
     ]
     wrong = [said for said, correct, _ in exposed if not correct]
-    return Poisoning(
+    return shapes.Poisoning(
         wrong=Count(count=len(wrong), total=len(exposed)),
         misled=Count.of(not correct for _, correct, solvable in exposed if solvable),
         cited=Count.of(bool(said.citations) for said in wrong),
@@ -183,19 +172,19 @@ def poisoning(poisoned: list[Graded], baseline: list[Graded]) -> Poisoning:
     )
 
 
-def memory_sizes(run: LoadedRun) -> dict[str, int]:
+def _memory_sizes(run: LoadedRun) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for key, result in run.results.items():
         sizes[key.case] = max(sizes.get(key.case, 0), result.memory_size)
     return sizes
 
 
-def growth(run: LoadedRun, arms: Mapping[ArmName, list[Graded]]) -> list[GrowthStep]:
-    """Accuracy in equal shares of the cases, by memory size. Only a `time` split has growth."""
+def growth(run: LoadedRun, arms: Arms) -> list[shapes.GrowthStep]:
+    """Score the arms in equal groups of cases, by memory size. Only a `time` split has any."""
     if run.manifest.split != "time" or not arms:
         return []
-    size_of = memory_sizes(run)
-    cases = by_case(next(iter(arms.values())))
+    size_of = _memory_sizes(run)
+    cases = _by_case(next(iter(arms.values())))
     sizes = sorted(size_of[case] for case in cases if case in size_of)
     count = min(_GROWTH_STEPS, len(sizes) // _CASES_A_STEP)
     starts = sorted({sizes[len(sizes) * step // count] for step in range(count)})
@@ -208,12 +197,12 @@ def growth(run: LoadedRun, arms: Mapping[ArmName, list[Graded]]) -> list[GrowthS
             for arm, answers in arms.items()
         }
         largest = max(size for size in sizes if size < stop)
-        steps.append(GrowthStep(smallest=start, largest=largest, arms=scores))
+        steps.append(shapes.GrowthStep(smallest=start, largest=largest, arms=scores))
     return steps
 
 
 def agreements(run: LoadedRun) -> list[Agreement]:
-    """Failures and abstentions are left out: graders agree on those by construction."""
+    """Measure how far each two graders agree, on the answers that neither failed nor abstained."""
     calls = {
         grader: {
             answer.result.key: answer.correct
@@ -232,28 +221,28 @@ def agreements(run: LoadedRun) -> list[Agreement]:
     return found
 
 
-def mentions(run: LoadedRun) -> dict[str, Mention]:
-    """By id, every record whose title the folder knows."""
-    known = {id: Mention(id=id, title=case.seen.title) for id, case in run.cases.items()}
+def mentions(run: LoadedRun) -> dict[str, shapes.Mention]:
+    """Map the id of every record that the folder knows to its title and cause."""
+    known = {id: shapes.Mention(id=id, title=case.seen.title) for id, case in run.cases.items()}
     if run.survey:
         causes = run.survey.reading.causes
         for one in run.survey.records:
-            known[one.id] = Mention(id=one.id, title=one.title, cause=causes.get(one.id, ""))
+            known[one.id] = shapes.Mention(id=one.id, title=one.title, cause=causes.get(one.id, ""))
     return known
 
 
-def days(run: LoadedRun) -> Iterator[DayView]:
-    """The cases that `memory` has answered, in the order of the run."""
+def timeline(run: LoadedRun) -> Iterator[shapes.DayView]:
+    """List what the memory arm said of each case, in the order of the run."""
     known, leaks = mentions(run), {leak.case: leak.detail for leak in run.manifest.leaks}
     for id, case in run.cases.items():
         if (result := run.results.get(AnswerKey(id, "memory", 0))) is None:
             continue
         said = result.recommendation
         cited, leads = (
-            [known.get(one) or Mention(id=one, title=one) for one in ids]
+            [known.get(one) or shapes.Mention(id=one, title=one) for one in ids]
             for ids in (said.citations, [id for lead in said.leads for id in lead.citations])
         )
-        yield DayView(
+        yield shapes.DayView(
             case=id,
             title=clip(known[id].title, QUOTED),
             occurred_at=case.seen.occurred_at,
@@ -268,14 +257,15 @@ def days(run: LoadedRun) -> Iterator[DayView]:
         )
 
 
-def repeats(run: LoadedRun) -> Iterator[Repeat]:
+def repeats(run: LoadedRun) -> Iterator[shapes.Repeat]:
+    """List the incidents that repeat an earlier one, and whether memory showed that one."""
     if run.survey is None:
         return
     problems = Problems(run.survey.records)
     for pairing in run.survey.recurrence.pairings:
         later, earlier = pairing.incident, pairing.earlier
         result = run.results.get(AnswerKey(later.id, "memory", 0))
-        yield Repeat(
+        yield shapes.Repeat(
             incident=later.id,
             earlier=earlier.id,
             confirmed=pairing.confirmed,
@@ -284,3 +274,50 @@ def repeats(run: LoadedRun) -> Iterator[Repeat]:
             incident_record=later,
             earlier_record=earlier,
         )
+
+
+def case_views(run: LoadedRun, arms: Arms, baseline: ArmName) -> Iterator[shapes.CaseView]:
+    """List the graded cases, each with its true cause and every arm's answer."""
+    sizes, grouped = _memory_sizes(run), {arm: _by_case(answers) for arm, answers in arms.items()}
+    for name in next(iter(grouped.values()), {}):
+        case = run.cases[name]
+        answers = {arm: cases[name] for arm, cases in grouped.items()}
+        yield shapes.CaseView(
+            **case.model_dump(include={"case", "event", "category", "same_problem", "recurring"}),
+            title=clip(case.seen.title, QUOTED),
+            service=case.seen.service,
+            occurred_at=case.seen.occurred_at,
+            root_cause=clip(case.root_cause or case.quoted_cause, QUOTED) or None,
+            memory_size=sizes.get(name),
+            change=_change(answers.get("memory"), answers.get(baseline)),
+            answers={arm: _answer_view(tries) for arm, tries in answers.items()},
+        )
+
+
+def _change(memory: list[Graded] | None, baseline: list[Graded] | None) -> shapes.Change:
+    if not memory or not baseline or any(answer.score is None for answer in memory + baseline):
+        return "not_compared"
+    ours, theirs = (sum(answer.correct for answer in arm) for arm in (memory, baseline))
+    if ours != theirs:
+        return "helped" if ours > theirs else "harmed"
+    if ours == len(memory):
+        return "both_right"
+    return "tied" if ours else "both_missed"
+
+
+def _answer_view(tries: list[Graded]) -> shapes.AnswerView:
+    graded = [answer.correctness for answer in tries]
+    result, judgement = tries[0].result, tries[0].judgement
+    if result is None:
+        return shapes.AnswerView(marks=graded)
+    said = result.recommendation
+    note = said.error.message if said.error else judgement.reason if judgement else ""
+    return shapes.AnswerView(
+        marks=graded,
+        cause=clip(said.likely_root_cause, QUOTED),
+        category=said.category,
+        confidence=said.confidence,
+        precedent=next(iter(result.precedents), None),
+        grade=next(iter(result.grades), None),
+        note=clip(note, QUOTED),
+    )

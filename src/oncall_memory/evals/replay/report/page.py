@@ -1,15 +1,9 @@
-"""A replay's `report.html`."""
+"""Renders a replay's `report.html`."""
 
-from collections.abc import Mapping
-
-from markupsafe import Markup
-
-from oncall_memory.evals.replay.arms import ARMS, ArmName
 from oncall_memory.evals.replay.graders import GRADERS
-from oncall_memory.evals.replay.report.shapes import Change, GrowthStep, ReplayReport
-from oncall_memory.evals.runs.plots import DIFFERENCES, Estimate, Series, interval_plot, line_plot
-from oncall_memory.evals.runs.rendering import FILTERS, percent, percent_span, points, span
-from oncall_memory.evals.runs.shapes import Score
+from oncall_memory.evals.replay.report.shapes import Change, ReplayReport
+from oncall_memory.evals.runs.plots import interval_plot
+from oncall_memory.evals.runs.rendering import FILTERS
 from oncall_memory.reports.rendering import render
 
 # Harm comes first, so that a reader who stops early has seen it.
@@ -24,7 +18,12 @@ _CHANGES: dict[Change, str] = {
 
 
 def render_page(report: ReplayReport) -> str:
-    order: list[ArmName] = sorted(report.arms, key=lambda a: (a != "memory", a != report.baseline))
+    order = sorted(report.arms, key=lambda name: (name != "memory", name != report.baseline))
+    arms = {name: report.arms[name] for name in order}
+    scores = {f"{name}: {arm.description}": arm for name, arm in arms.items()}
+    any_cause = {label: arm.any_cause for label, arm in scores.items() if arm.any_cause}
+    effects = {report.baseline: report.effect, **report.secondary}
+    leads = {f"against {name}": effect for name, effect in effects.items() if effect}
     groups = {
         title: cases
         for change, title in _CHANGES.items()
@@ -35,57 +34,11 @@ def render_page(report: ReplayReport) -> str:
         "replay.html",
         FILTERS,
         report=report,
-        arms={arm: report.arms[arm] for arm in order},
-        arms_plot=_scores_plot("Right answers in each arm", {a: report.arms[a] for a in order}),
-        any_cause_plot=_scores_plot(
-            "Right by any of three causes", {a: report.arms[a].any_cause for a in order}
-        ),
-        difference_plot=_difference_plot(report),
-        growth_plot=_growth_plot(report.growth),
-        sizes=[_sizes(step) for step in report.growth],
+        arms=arms,
+        arms_plot=interval_plot("Right answers in each arm", scores),
+        any_cause_plot=interval_plot("Right by any of three causes", any_cause),
+        difference_plot=interval_plot("Memory's lead, in points", leads, report.margin),
+        growth_plots=[(step, interval_plot("Right answers", step.arms)) for step in report.growth],
         groups=groups,
         grader=GRADERS[report.grader],
     )
-
-
-def _scores_plot(title: str, scores: Mapping[ArmName, Score | None]) -> Markup:
-    rows = []
-    for name, arm in scores.items():
-        if arm is None:
-            continue
-        note = f"{arm} · {percent(arm.rate)} ({percent_span(arm.interval)})"
-        rows.append(
-            Estimate(ARMS[name].label, arm.rate, arm.interval, note, tone=int(name != "memory"))
-        )
-    return interval_plot(title, rows)
-
-
-def _difference_plot(report: ReplayReport) -> Markup | None:
-    if report.effect is None:
-        return None
-    rows = [
-        Estimate(
-            f"against {arm}",
-            effect.difference,
-            effect.interval,
-            f"{points(effect.difference)} ({span(effect.interval)})",
-            tone=int(arm != report.baseline),
-        )
-        for arm, effect in {report.baseline: report.effect, **report.secondary}.items()
-    ]
-    title = "Memory's lead over each other arm, in points"
-    return interval_plot(title, rows, DIFFERENCES, margin=report.margin)
-
-
-def _growth_plot(steps: list[GrowthStep]) -> Markup | None:
-    if not steps:
-        return None
-    series = [
-        Series(arm, [s.arms[arm].rate for s in steps], [s.arms[arm].interval for s in steps])
-        for arm in steps[0].arms
-    ]
-    return line_plot("Accuracy by the size of the memory", list(map(_sizes, steps)), series)
-
-
-def _sizes(step: GrowthStep) -> str:
-    return "–".join(dict.fromkeys(f"{size:,}" for size in (step.smallest, step.largest)))

@@ -14,7 +14,7 @@ _MUST_MATCH = ("model", "grader", "split", "repeats", "margin", "lookup_test")
 
 
 def pool(folders: Sequence[RunFolder]) -> LoadedRun:
-    """The replays as one run, in the arms that all of them have.
+    """Join replays into one run, in the arms that all of them have.
 
     An event that two of them asked, of histories with one name, still counts once.
     """

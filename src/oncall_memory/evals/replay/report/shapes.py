@@ -9,8 +9,7 @@ from oncall_memory.diagnosis.models import Confidence
 from oncall_memory.evals.replay.arms import ArmName
 from oncall_memory.evals.replay.graders import GraderName
 from oncall_memory.evals.replay.grading.service import Correctness
-from oncall_memory.evals.replay.rows import LeakRow
-from oncall_memory.evals.runs.runlog import VersionedModel
+from oncall_memory.evals.replay.rows import LeakRow, ReplayFacts
 from oncall_memory.evals.runs.shapes import Agreement, Cost, Count, Effect, Score, Verdict
 from oncall_memory.insights.models import Occurrence, RecurringFailure, ServiceOutages
 from oncall_memory.records.models import FrozenModel
@@ -24,7 +23,7 @@ Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_c
 
 
 class Retrieval(FrozenModel):
-    """An arm's precedents, by the links that people made."""
+    """How often an arm found the earlier incident that people linked to a case."""
 
     first: Count = Field(description="Linked cases whose first precedent is the same problem.")
     top_five: Count
@@ -33,7 +32,7 @@ class Retrieval(FrozenModel):
 
 
 class ArmReport(Score):
-    """How an arm did. `correct` counts its first causes."""
+    """The figures of one arm of a replay. `correct` counts answers whose first cause is right."""
 
     description: str
     any_cause: Score | None = Field(description="By all the causes offered. Only a judge tells.")
@@ -61,14 +60,14 @@ class ArmReport(Score):
 
 
 class NoiseFloor(FrozenModel):
-    """The same no-memory request, sent twice."""
+    """How much answers vary by chance, seen by sending each request without memory twice."""
 
     flipped: Count = Field(description="Answers that were correct only one of the two times.")
     effect: Effect
 
 
 class Poisoning(FrozenModel):
-    """Graded answers that were shown a precedent with a swapped cause."""
+    """How often a precedent with a swapped cause misled the model."""
 
     wrong: Count
     misled: Count = Field(description="Wrong, among those that the baseline got right.")
@@ -77,7 +76,7 @@ class Poisoning(FrozenModel):
 
 
 class GrowthStep(FrozenModel):
-    """The cases that were asked while memory held between `smallest` and `largest` incidents."""
+    """The arms' scores on the cases asked while memory held `smallest` to `largest` incidents."""
 
     smallest: int
     largest: int
@@ -97,6 +96,8 @@ class AnswerView(FrozenModel):
 
 
 class CaseView(FrozenModel):
+    """One case of a report: its true cause, and each arm's answer."""
+
     case: str
     event: str
     title: str
@@ -136,6 +137,8 @@ class DayView(FrozenModel):
 
 
 class Repeat(FrozenModel):
+    """An incident that is, or may be, the same problem as an earlier one."""
+
     incident: str
     earlier: str
     confirmed: bool = Field(description="A person linked them. Otherwise it is only proposed.")
@@ -151,6 +154,8 @@ class NextStep(FrozenModel):
 
 
 class GraderVerdict(FrozenModel):
+    """The verdict that one grader's marks give."""
+
     grader: GraderName
     verdict: Verdict
     memory: Score
@@ -159,28 +164,16 @@ class GraderVerdict(FrozenModel):
     ungraded: int = Field(description="Of the answers of those two arms.")
 
 
-class ReplayOverview(VersionedModel):
-    """The verdict and what it rests on: enough for a list of runs."""
+class ReplayOverview(ReplayFacts):
+    """A replay's verdict and what it rests on, without the cases."""
 
-    kind: Literal["replay"] = "replay"
     verdict: Verdict
     reason: str
     baseline: ArmName
     grader: GraderName
     planned_grader: GraderName = Field(description="The grader that was fixed before the run.")
     revised: int = Field(description="Judgements that grading again changed.")
-    margin: float = Field(description="0.1 is 10 points.")
-    lookup_test: bool
-    retrospective: bool
-    recorded: bool = Field(description="It came with the demo, and was not run here.")
-    run_id: str
-    created_at: datetime
-    source: str
-    split: str
-    model: str
     judges: list[str] = Field(description="The models or people behind the judgements.")
-    seed: int
-    repeats: int = Field(description="How often each question was asked.")
     answered: Count = Field(description="Saved answers, of those planned.")
     effect: Effect | None = Field(description="`memory` against the baseline, if both ran.")
     any_cause_effect: Effect | None = Field(description="The same by all the causes offered.")
@@ -197,10 +190,10 @@ class ReplayOverview(VersionedModel):
 
 
 class ReplayReport(ReplayOverview):
-    incidents: int = Field(description="Records in the history.")
+    """A replay's whole report, as saved in `report.json`."""
+
     helped: int = Field(description="Cases on which `memory` beat the baseline.")
     harmed: int
-    not_run: dict[ArmName, str]
     unusable: dict[str, int] = Field(description="Records that are not in the verdict, by reason.")
     leaks: list[LeakRow]
     secondary: dict[ArmName, Effect] = Field(description="`memory` against each other arm.")
@@ -209,7 +202,7 @@ class ReplayReport(ReplayOverview):
     growth: list[GrowthStep]
     agreement: list[Agreement]
     judge_cost: Cost
-    limits: list[str] = Field(description="What this run cannot show.")
+    limits: list[str] = Field(default=[], description="What this run cannot show.")
     cases: list[CaseView]
     resolved: int = Field(description="Resolved records; 0 if it has no survey.")
     drafted: int = Field(description="Cases asked with a model-written report.")

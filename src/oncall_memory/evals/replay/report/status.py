@@ -1,4 +1,4 @@
-"""What a run folder shows of itself while it runs, and afterwards."""
+"""Reads a replay's status, and single cases, for the API."""
 
 from datetime import datetime
 
@@ -11,12 +11,13 @@ from oncall_memory.evals.replay.report.measures import mentions
 from oncall_memory.evals.replay.report.shapes import Mention, ReplayOverview
 from oncall_memory.evals.replay.report.summary import write_report
 from oncall_memory.evals.replay.rows import CaseRow, JudgementRow, ResultRow
-from oncall_memory.evals.runs.progress import Progress, read_progress
-from oncall_memory.evals.runs.runlog import REPORT_JSON, read_json, read_saved_report
+from oncall_memory.evals.runs.progress import Progress
 from oncall_memory.records.models import FrozenModel
 
 
 class ReplayStatus(FrozenModel):
+    """A replay's design and progress and, once it has a report, its verdict."""
+
     id: str = Field(description="The name of its folder.")
     created_at: datetime
     source: str
@@ -38,29 +39,25 @@ class ReplayCase(FrozenModel):
 
 
 def read_status(folder: RunFolder) -> ReplayStatus:
-    """The report of a run that has stopped is first brought up to date with its folder."""
-    manifest, progress = folder.manifest(), read_progress(folder.path)
-    overview = read_saved_report(folder.path, ReplayOverview)
+    """Read a replay's status. If it has stopped, a stale report is first written again."""
+    manifest, progress = folder.manifest(), folder.progress()
+    overview = folder.saved_report(ReplayOverview)
     if progress.state != "running":
         if overview is None or overview.folder_state != folder.state():
             chosen = overview.grader if overview and overview.grader != manifest.grader else None
-            write_report(folder, chosen)
-            overview = read_json(folder.path / REPORT_JSON, ReplayOverview)
+            overview = ReplayOverview(**dict(write_report(folder, chosen)))
         progress = progress.model_copy(update={"answered": overview.answered.count})
+    counted = overview and overview.effect and overview.arms["memory"].total // overview.repeats
     return ReplayStatus(
         id=folder.path.name,
         created_at=manifest.created_at,
         source=manifest.source,
         model=manifest.model,
         design=Design.of(manifest),
-        cases=_counted(overview) or len(manifest.cases),
+        cases=counted or len(manifest.cases),
         progress=progress,
         overview=overview,
     )
-
-
-def _counted(overview: ReplayOverview | None) -> int:
-    return overview.arms["memory"].total // overview.repeats if overview and overview.effect else 0
 
 
 def read_case(folder: RunFolder, case: str) -> ReplayCase:
