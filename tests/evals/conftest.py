@@ -12,6 +12,8 @@ def command(monkeypatch, tmp_path):
     """Runs `oncall` in this process, which spares its start, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(logging.root, "handlers", [])  # a command sets its own
+    # DBOS would keep one on the first command's standard error, which is closed afterwards.
+    monkeypatch.setattr(logging.getLogger("dbos"), "handlers", [logging.NullHandler()])
 
     def run(*arguments, exit_codes=(0,), **options):
         words = list(map(str, arguments))

@@ -20,7 +20,7 @@ from testkit.histories import FAILURES, history, lines, write
 from testkit.model_server import batch_error, batch_reply, error
 from testkit.scripted import scripted_diagnosis
 from tests.evals.replay.test_reports import load, replay, stopped, without
-from tests.support.runs import make_run
+from tests.support.runs import case, make_run
 
 BATCH = {"ONCALL_MODEL": "openai-compatible:scripted", "ONCALL_JUDGE_MODEL": "groq:judge"}
 DISK = FAILURES["full_disk"][1]
@@ -46,24 +46,24 @@ def judge(request):
     }
 
 
-def test_a_batch_gives_the_verdict_of_a_live_run(oncall, tmp_path, model_server):
+def test_a_batch_gives_the_verdict_of_a_live_run(command, service_settings, tmp_path, model_server):
     source = write(tmp_path / "history.jsonl", without(("category",), history(6)))
     out = tmp_path / "batch"
-    command = ["eval", "run", source, "--arms", "memory,none,full_history", "--out"]
+    arguments = ["eval", "run", source, "--arms", "memory,none,full_history", "--out"]
 
     def send(replies, **env):
         write(out / "replies.jsonl", replies)  # each round's file replaces the last
-        ended = oncall.run(*command, out, "--batch", env=BATCH | env, check=False)
+        ended = command(*arguments, out, "--batch", env=BATCH | env, exit_codes=[0, 4])
         return ended, lines(out / "requests.jsonl")
 
-    ended = oncall.run(*command, out, "--batch", env=BATCH, check=False)
+    ended = command(*arguments, out, "--batch", env=BATCH, exit_codes=[0, 4])
     asked = lines(out / "requests.jsonl")
-    assert (ended.returncode, len({one["custom_id"] for one in asked})) == (4, 18)
+    assert (ended.exit_code, len({one["custom_id"] for one in asked})) == (4, 18)
     assert not any(word in one["custom_id"] for one in asked for word in ("INC", "memory", "none"))
 
     model_server.respond(lambda r: judge(r) if "true_cause" in r.instructions else model(r))
     env = model_server.env() | {"ONCALL_JUDGE_MODEL": "openai-compatible:judge"}
-    live = oncall.json(*command, tmp_path / "live", env=env)
+    live = command.json(*arguments, tmp_path / "live", env=env)
     sent = [r.body for r in model_server.requests if r.body["model"] == "scripted"]
     assert sorted(map(json.dumps, sent)) == sorted(json.dumps(one["body"]) for one in asked)
 
@@ -80,7 +80,7 @@ def test_a_batch_gives_the_verdict_of_a_live_run(oncall, tmp_path, model_server)
     _, judging = send([batch_reply(one, model) for one in waiting], **gone)
     assert {one["body"]["model"] for one in judging} == {"judge"}
     ended, waiting = send([batch_reply(one, judge) for one in judging], **gone)
-    assert (ended.returncode, waiting) == (0, [])
+    assert (ended.exit_code, waiting) == (0, [])
 
     def answers(folder):
         rows = lines(folder / "results.jsonl")
@@ -163,9 +163,9 @@ def test_a_folder_of_nothing_but_failures_has_no_verdict(tmp_path):
 
 def test_one_arm_that_keeps_failing_pauses_the_run_and_is_not_scored():
     watch, saved = OutageWatch("It does not answer", in_one_arm=4), []
-    for case in range(3):
-        watch.report(case, "Too large", lambda: saved.append("memory"), "memory")
-        watch.report(case, None, lambda: saved.append("none"), "none")
+    for number in range(3):
+        watch.report(number, "Too large", lambda: saved.append("memory"), "memory")
+        watch.report(number, None, lambda: saved.append("none"), "none")
     with pytest.raises(Paused, match="in the memory arm: Too large"):
         watch.report(3, "Too large", lambda: saved.append("memory"), "memory")
     assert saved == ["none"] * 3
@@ -205,3 +205,14 @@ def test_pooled_replays_give_one_verdict_and_count_an_event_once(tmp_path):
     assert (report.verdict, report.effect.events, report.arms["memory"].total) == ("helps", 8, 12)
     with pytest.raises(InputError, match="differ in model"):
         pool([*folders, make_run(tmp_path / "d", codes, model="ollama:other")])
+
+
+def test_a_pooled_report_says_how_many_incidents_are_labelled_as_repeats_or_new(tmp_path):
+    codes, cases = {"memory": "110", "none": "000"}, [case(n, recurring=n > 0) for n in range(3)]
+    labelled = make_run(tmp_path / "a", codes, cases=cases, run_id="a", source="shop")
+    unlabelled = make_run(tmp_path / "b", codes, run_id="b", source="bank")
+    assert "Only" not in " ".join(write_report(labelled).summary)
+    write_report(unlabelled)
+    said = " ".join(summarize(pool([labelled, unlabelled]), LABEL).summary)
+    assert "Only 3 of the 6 incidents are labelled" in said
+    assert "On causes seen before, memory was right in 1 of 2" in said

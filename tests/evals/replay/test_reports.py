@@ -20,7 +20,6 @@ from oncall_memory.records.revisions import Actor
 from testkit.histories import FAILURES, history, lines, write
 from testkit.model_server import ModelServer, error
 from testkit.scripted import scripted_diagnosis
-from testkit.server import Oncall
 from tests.support.api import eventually, open_api
 from tests.support.runs import RIGHT_CAUSE, make_run, result
 
@@ -263,11 +262,11 @@ async def test_random_labels_do_not_make_memory_help(api):
     assert overview["verdict"] != "helps"
 
 
-def test_labelling_keeps_its_numbers_and_undoes(tmp_path):
+def test_labelling_keeps_its_numbers_and_undoes(command, tmp_path):
     records = history(4)
     for one in records[2:]:
         del one["category"]
     source, out = write(tmp_path / "history.jsonl", records), tmp_path / "labelled.jsonl"
     answers = "wrong_one\nu\na_first\n1\n"
-    Oncall(tmp_path).run("eval", "label", source, "--out", out, input=answers)
+    command("eval", "label", source, "--out", out, input=answers)
     assert [one["category"] for one in lines(out)[2:]] == ["a_first", "expired_certificate"]

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from scipy.stats import binomtest
 
@@ -27,6 +29,14 @@ def test_a_gain_of_30_points_is_found_at_100_incidents():
 
 def test_the_sign_flip_test_is_the_binomial_one_for_equal_sizes():
     assert sign_flip_p([1] * 9 + [-1] * 2 + [0] * 5) == pytest.approx(binomtest(9, 11).pvalue)
+
+
+@pytest.mark.parametrize("gain", [0, 0.01, 0.02])
+def test_sampling_gives_the_p_of_the_exact_test(gain):
+    draw = random.Random(1)
+    few_sums = [round(draw.gauss(gain, 0.05), 3) for _ in range(30)]
+    too_many_sums = [one + draw.uniform(-1e-5, 1e-5) for one in few_sums]
+    assert sign_flip_p(too_many_sums) == pytest.approx(sign_flip_p(few_sums), abs=0.015)
 
 
 @pytest.mark.parametrize(

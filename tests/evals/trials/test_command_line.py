@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from oncall_memory import Document, Trial, Turn
-from oncall_memory.errors import InputError
+from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.evals.trials.command import CommandAgent
 from oncall_memory.evals.trials.rows import CodeVersion
 from oncall_memory.evals.trials.sources import edits, load_memories, replacements
@@ -36,35 +36,50 @@ trial = replace(guess.trial, agent=agent)
 """
 
 
+@pytest.fixture
+def trial_run(command, monkeypatch):
+    """Runs `oncall trial run` in this process, loading the user's code afresh each time."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(*arguments, **options):
+        try:
+            return command("trial", "run", *arguments, **options)
+        finally:
+            for name in ("mine", "guess"):
+                sys.modules.pop(name, None)
+
+    run.json = lambda *arguments, **options: json.loads(run(*arguments, "--json", **options).stdout)
+    return run
+
+
 def test_the_manual_shows_the_examples_as_they_are():
     manual = (ROOT / "docs" / "trials.md").read_text()
     assert all((EXAMPLES / name).read_text() in manual for name in ("guess.py", "guess.mjs"))
 
 
-def test_a_mended_agent_completes_its_trial_and_a_changed_one_is_refused(tmp_path):
-    oncall, script = Oncall(tmp_path), tmp_path / "mine.py"
+def test_a_mended_agent_completes_its_trial_and_a_changed_one_is_refused(trial_run, tmp_path):
+    script = tmp_path / "mine.py"
     shutil.copy(EXAMPLES / "guess.py", tmp_path)
     script.write_text(MINE)
-    command = ["trial", "run", "--task", "mine:trial", "--memory", "keyword", "--out", "out"]
-    command += ["--trials", 6, "--sessions", 2, "--runs", 2]
+    options = ["--task", "mine:trial", "--memory", "keyword", "--out", "out"]
+    options += ["--trials", 6, "--sessions", 2, "--runs", 2]
 
-    broken = oncall.run(*command, check=False)
-    assert (broken.returncode, broken.stdout.split(".")[0]) == (4, "Inconclusive")
+    broken = trial_run(*options, exit_codes=[4])
+    assert broken.stdout.startswith("Inconclusive.")
     assert "memory:keyword: 12 of 24 runs failed" in broken.stdout
     assert "429 Too Many Requests" in broken.stdout
 
     script.write_text(MINE.replace("if turn.recalled", "if False"))
-    report = oncall.json(*command)
+    report = trial_run.json(*options)
     assert report["finished"] == {"count": 96, "total": 96}
     assert [arm["failures"]["count"] for arm in report["arms"].values()] == [0] * 4
     assert report["provenance"]["files"].keys() == {"mine.py", "guess.py"}
     assert len(lines(tmp_path / "out" / "results.jsonl")) == 2 * 96  # no pair spans two versions
 
     script.write_text(MINE)
-    refused = oncall.run(*command, check=False)
-    assert refused.returncode != 0
-    assert "mine.py was edited" in refused.stderr
-    (warning,) = oncall.json(*command, "--allow-changes")["warnings"]
+    with pytest.raises(ConflictError, match=r"mine\.py was edited"):
+        trial_run(*options)
+    (warning,) = trial_run.json(*options, "--allow-changes")["warnings"]
     assert "6 trials had ended before the code changed" in warning
 
 
@@ -94,12 +109,12 @@ def test_a_node_agent_meets_two_memories_under_the_rate_limit(oncall):
     assert calls_counted(oncall) == report["finished"]["count"] == 12
 
 
-def test_a_trial_that_0_1_began_resumes(oncall):
-    folder = shutil.copytree(ROOT / "tests/formats/0.1/trial", oncall.folder / "old")
+def test_a_trial_that_0_1_began_resumes(trial_run, service_settings, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats/0.1/trial", tmp_path / "old")
     begun = (folder / "results.jsonl").read_text().splitlines(keepends=True)[:6]
     (folder / "results.jsonl").write_text("".join(begun))
     design = ["--trials", 1, "--sessions", 2, "--runs", 2, "--arms", "memory,none"]
-    report = oncall.json("trial", "run", "--task", "quirk", "--out", folder, *design)
+    report = trial_run.json("--task", "quirk", "--out", folder, *design)
     assert report["finished"] == {"count": 8, "total": 8}
     assert (folder / "results.jsonl").read_text().startswith("".join(begun))
 

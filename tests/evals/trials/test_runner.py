@@ -73,7 +73,10 @@ def test_the_verdict_on_means_holds_its_level_and_finds_a_clear_gain(trials):
     draw = random.Random(trials)
 
     def effects(gain):
-        differences = ([draw.gauss(gain, 0.05) for _ in range(trials)] for _ in range(200))
+        # Whole points have few distinct sums, so the test is exact and need not sample.
+        differences = (
+            [round(draw.gauss(gain, 0.05), 2) for _ in range(trials)] for _ in range(200)
+        )
         return [compare_trials({"": one}, 0.02)[""] for one in differences]
 
     assert sum(effect.verdict in ("helps", "hurts") for effect in effects(0)) <= 10
