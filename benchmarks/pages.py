@@ -13,8 +13,8 @@ import httpx
 
 from benchmarks.common import stock_recall, table
 from oncall_memory.evals.pages import (
-    Asked,
-    Page,
+    LabelledReport,
+    ReportAnswer,
     Share,
     ask_pages,
     match_to_history,
@@ -62,11 +62,13 @@ def fitted_without(name: str, examples: Sequence[Example]):
 
 async def foreign_leads(history: IncidentIndex) -> Share:
     """How many reports from other fields get a lead or a citation. Fitting never saw these."""
-    pages = [Page(**dict(seen), relevant=[]) for seen in other_fields()[1::2]]
+    pages = [LabelledReport(**dict(seen), relevant=[]) for seen in other_fields()[1::2]]
     return Share.among([one.leads + one.citations async for one in ask_pages(pages, history)])
 
 
-async def baselines(page: Page, history: IncidentIndex, stock: httpx.Client) -> dict[str, list]:
+async def baselines(
+    page: LabelledReport, history: IncidentIndex, stock: httpx.Client
+) -> dict[str, list]:
     """The first few of each plain ranker."""
     profile = profile_of(page)
     query, when = memory_query(page, profile).text, page.occurred_at.isoformat()
@@ -145,7 +147,7 @@ async def first_reports(
 
 async def written_reports(
     data: Path, name: str, server: HindsightServer, vectors: PassageVectors
-) -> tuple[list[Asked], Share]:
+) -> tuple[list[ReportAnswer], Share]:
     """The answers to one organisation's reports, which were written from its write-ups."""
     history = IncidentIndex(server.bank(name), vectors=vectors)
     for record in read_records(data / "postmortems" / name):
@@ -160,7 +162,7 @@ async def written_reports(
     return answers, await foreign_leads(history)
 
 
-def report(found: Mapping[str, tuple[list[Asked], Share]]) -> None:
+def report(found: Mapping[str, tuple[list[ReportAnswer], Share]]) -> None:
     columns = {name: score_pages(asked) for name, (asked, _) in found.items()}
     columns["All"] = together = score_pages([one for asked, _ in found.values() for one in asked])
     measures = [dict(scores.measures()) for scores in columns.values()]

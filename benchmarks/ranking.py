@@ -10,7 +10,7 @@ import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
 from oncall_memory.diagnosis.pipeline import find_precedents
-from oncall_memory.evals.replay.schedule import Case, Schedule, make_schedule
+from oncall_memory.evals.replay.schedule import Case, Schedule, Source
 from oncall_memory.evals.runs.rendering import p_value, points, span
 from oncall_memory.evals.runs.statistics import Pair, compare
 from oncall_memory.matching.embedding import embed
@@ -39,18 +39,17 @@ class Race:
     async def run(self, schedule: Schedule) -> None:
         behind = []
         (fold,) = schedule.folds
-        self.problems = schedule.problems
-        for step in fold.steps:
-            await self.history.memory.retain([to_document(incident) for incident in step.retain])
-            for incident in step.retain:
+        for retain, case in fold.steps():
+            if retain:
+                await self.history.memory.retain([to_document(incident) for incident in retain])
+            for incident in retain:
                 self.history.add(incident)
-            behind += step.retain
-            for case in step.cases:
-                await self._ours(case)
-                if case.linked:
-                    stock_retain(self.stock, behind, stock_text)
-                    behind = []
-                    await self._others(case)
+            behind += retain
+            await self._ours(case)
+            if case.same_problem:
+                stock_retain(self.stock, behind, stock_text)
+                behind = []
+                await self._others(case)
 
     async def _ours(self, case: Case) -> None:
         await self.history.embed_all()
@@ -72,12 +71,12 @@ class Race:
 
     def found(self, name: str, case: Case, within: int = 1) -> bool:
         best = self.orders[name][case.id][:within]
-        return any(self.problems.same(case.id, id) for id in best)
+        return any(id in case.same_problem for id in best)
 
 
 def report(race: Race, cases: Sequence[Case]) -> None:
-    linked = [case for case in cases if case.linked]
-    later = [case for case in cases[len(cases) // 2 :] if case.linked]
+    linked = [case for case in cases if case.same_problem]
+    later = [case for case in cases[len(cases) // 2 :] if case.same_problem]
 
     def count(name: str, among: Sequence[Case], within: int = 1) -> int:
         return sum(race.found(name, case, within) for case in among)
@@ -113,7 +112,7 @@ def report(race: Race, cases: Sequence[Case]) -> None:
 
 
 def main(folder: Path, history: Path) -> None:
-    schedule = make_schedule(read_history(history), "time")
+    schedule = Source(history.name, read_history(history)).schedule("time")
     with stock_hindsight(folder) as stock, open_team(folder, ["hindsight"]) as ours:
         race = Race(
             HindsightServer(ours.url("hindsight"), KEY, timeout=120), stock.client("hindsight")

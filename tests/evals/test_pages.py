@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.pages import (
-    Page,
+    LabelledReport,
     ask_pages,
     match_to_history,
     read_pages,
@@ -24,15 +24,15 @@ from testkit.histories import history, write
 from tests.support.api import open_api
 
 
-def test_reports_are_scored_with_and_without_their_incidents(oncall, tmp_path):
-    oncall.run("import", write(tmp_path / "history.jsonl", history(3)))
+def test_reports_are_scored_with_and_without_their_incidents(command, service_settings, tmp_path):
+    command("import", write(tmp_path / "history.jsonl", history(3)))
     reports = [
         {"title": "Writes fail with ENOSPC", "service": "edge", "relevant": ["INC-1"]},
         {"title": "Pods are OOMKilled every hour", "service": "edge", "relevant": ["INC-0"]},
         {"title": "Refunds are short by a penny", "relevant": []},
         {"title": "Of another history", "relevant": ["OTHER-1"]},
     ]
-    scores = oncall.json("eval", "pages", write(tmp_path / "pages.jsonl", reports))
+    scores = command.json("eval", "pages", write(tmp_path / "pages.jsonl", reports))
     for measure in ("first", "cited", "only_wrong_cited"):  # the second label is wrong on purpose
         assert scores[measure] == {"count": 1, "of": 2}
     assert scores["cited_when_absent"] == scores["high_right"] == {"count": 1, "of": 3}
@@ -44,7 +44,7 @@ async def test_a_first_report_is_asked_once_with_only_earlier_records():
     ledger = IncidentIndex(None)
     for day in (1, 2, 3):
         ledger.add(Incident(id=f"D{day}", title="The disk is full", occurred_at=f"2026-01-0{day}"))
-    page = Page(
+    page = LabelledReport(
         title="disk full", occurred_at="2026-01-02T23:00Z", file="D2", relevant=[], related=["D1"]
     )
     (asked,) = [one async for one in ask_pages([page], ledger)]
@@ -59,7 +59,7 @@ def test_an_incident_may_be_named_by_its_file():
     dated = read_files([(names[1], b"# The disk filled up\n\nWrites failed for an hour.")])
     (imported,) = dated.incidents
     records.append(imported)
-    (page,), notes = match_to_history([Page(title="Down", relevant=names)], records)
+    (page,), notes = match_to_history([LabelledReport(title="Down", relevant=names)], records)
     assert page.relevant == ["PM-10", imported.id]
     assert imported.id != "2020-02-25"  # a date alone does not tell two write-ups apart
     assert notes == ["Not among the resolved incidents: PM-100."]

@@ -1,96 +1,59 @@
-"""`oncall eval`, with its `pages`, and `oncall check`."""
+"""The `oncall check` command, and the group `oncall eval`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from oncall_memory.errors import InputError, UnavailableError
-from oncall_memory.evals.replay.cli.before_run import audit, plan
-from oncall_memory.evals.replay.cli.confirm import confirm
-from oncall_memory.evals.replay.cli.grade import grade, sheet
-from oncall_memory.evals.replay.cli.label import label
-from oncall_memory.evals.replay.cli.run import pool, report, run
 from oncall_memory.surfaces.commands import DemoOption, JsonOption, with_app
 from oncall_memory.terminal.output import print_json, progress, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.diagnosis.presets import Preset
-    from oncall_memory.evals.pages import PageScores
-    from oncall_memory.evals.regression import Baseline, CheckResult
+
+REGRESSED = 3  # an exit code
+_BASELINE = Path("oncall-baseline.json")
 
 
-_PROGRESS_EVERY = 25  # diagnoses
+class _EvalCommands(TyperGroup):
+    """Imports its commands only when one is asked for, so that `oncall --help` stays quick."""
 
-REGRESSED = 3
+    def list_commands(self, ctx: Any) -> list[str]:
+        from oncall_memory.evals.replay import cli
+
+        self.commands = typer.main.get_group(cli.app).commands
+        return list(self.commands)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return self.commands[cmd_name] if cmd_name in self.list_commands(ctx) else None
 
 
-def pages(
-    file: Annotated[
-        Path,
-        typer.Argument(help="JSON lines: a report each, with the ids of its `relevant` incidents."),
-    ],
-    corpus: Annotated[str | None, typer.Option(help="Only the reports with this `corpus`.")] = None,
-    with_model: Annotated[
-        bool, typer.Option("--with-model", help="Ask the model too: up to two calls a report.")
-    ] = False,
-    demo: DemoOption = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Score how well reports find their incidents in your history. Nothing is saved."""
-    from oncall_memory.evals.pages import (
-        ask_pages,
-        describe_scores,
-        match_to_history,
-        read_pages,
-        score_pages,
-    )
-
-    given = read_pages(file, corpus)
-
-    async def score(app: "App") -> "PageScores":
-        gateway = app.gateway if with_model else None
-        if with_model and gateway is None:
-            raise InputError("--with-model needs a model. Set ONCALL_MODEL.")
-        if not (history := list(await app.diagnoses.history())):
-            raise InputError("The ledger has no resolved incident. Run `oncall import PATH` first.")
-        matched, notes = match_to_history(given, history)
-        await app.indexing.catch_up()
-        total, answers = sum(2 if page.relevant and not page.file else 1 for page in matched), []
-        async for asked in ask_pages(matched, await app.diagnoses.history(), gateway):
-            answers.append(asked)
-            if len(answers) % _PROGRESS_EVERY == 0:
-                progress(f"Diagnosed {len(answers):,} of {total:,}")
-        return score_pages(answers, notes)
-
-    scores = with_app(score, demo=demo)
-    if as_json:
-        print_json(scores)
-    else:
-        say("\n".join(describe_scores(scores)))
+app = typer.Typer(
+    cls=_EvalCommands,
+    help="Measure whether memory helps on your own history.",
+    no_args_is_help=True,
+)
 
 
 def check(
     presets: Annotated[
-        Path | None,
-        typer.Argument(help="Incidents to try, as JSON Lines. Default: those in the baseline."),
+        Path | None, typer.Argument(help="Incidents, as JSON Lines. Default: the baseline's.")
     ] = None,
-    baseline: Annotated[Path, typer.Option(help="The saved baseline.")] = Path(
-        "oncall-baseline.json"
-    ),
-    save: Annotated[
-        bool, typer.Option("--save", help="Accept the present answers as the baseline.")
-    ] = False,
+    baseline: Annotated[Path, typer.Option(help="The saved baseline.")] = _BASELINE,
+    save: Annotated[bool, typer.Option("--save", help="Make these answers the baseline.")] = False,
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run presets through compare and diff against a baseline. Exits with 3 on a regression."""
-    from oncall_memory.evals.regression import Baseline, read_baseline, run_check
+    from oncall_memory.demo.sample import sample_presets
+    from oncall_memory.diagnosis.presets import read_presets
+    from oncall_memory.evals.regression import Baseline, CheckResult, read_baseline, run_check
     from oncall_memory.evals.runs.runlog import write_json
 
     saved = read_baseline(baseline)  # also with --save, so that no other file is overwritten
-    if saved is None and not save:
+    if saved is None and not (save and (presets or demo)):
         raise InputError(
             f"There is no baseline at {baseline}. Save one with `oncall check PRESETS --save`, "
             "or try `oncall check --demo --save`."
@@ -102,9 +65,10 @@ def check(
         raise InputError(f"{baseline} is of the sample history. Add --demo, or --save a new one.")
     if sample:
         progress("Checking the fictional sample history, not the team's.")
-    chosen = _presets(presets, saved, sample)
+    kept = [snapshot.preset for snapshot in saved.snapshots] if saved else []
+    chosen = read_presets(presets) if presets else kept or sample_presets()
 
-    async def run(app: "App") -> "CheckResult":
+    async def run(app: "App") -> CheckResult:
         model = app.settings.model
         if model == "none":
             progress("No model is set, so there is no answer without memory to check.")
@@ -113,10 +77,8 @@ def check(
         lag = await app.indexing.catch_up()
         if lag.pending > lag.stuck or (await app.health.report()).memory.state != "up":
             raise UnavailableError("Hindsight does not hold the history, so nothing was checked.")
-        history = await app.diagnoses.history()
-        result, snapshots = await run_check(
-            chosen, app.diagnoses.compare, history, None if save else saved
-        )
+        history, earlier = await app.diagnoses.history(), None if save else saved
+        result, snapshots = await run_check(chosen, app.diagnoses.compare, history, earlier)
         if save and result.passed:
             write_json(baseline, Baseline(model=model, demo=sample, snapshots=snapshots))
         return result
@@ -125,39 +87,5 @@ def check(
     if as_json:
         print_json(result)
     else:
-        _show(result, baseline, save)
-    if not result.passed:
-        raise typer.Exit(REGRESSED)
-
-
-def _presets(file: Path | None, saved: "Baseline | None", sample: bool) -> list["Preset"]:
-    from oncall_memory.demo.sample import sample_presets
-    from oncall_memory.diagnosis.presets import read_presets
-
-    if file:
-        return read_presets(file)
-    if saved:
-        return [snapshot.preset for snapshot in saved.snapshots]
-    if sample:
-        return sample_presets()
-    raise InputError("Give a file of presets, or --demo for the sample's.")
-
-
-def _show(result: "CheckResult", baseline: Path, save: bool) -> None:
-    from oncall_memory.text.wording import counted
-
-    for finding in result.regressions:
-        say(f"FAILED   {finding.preset}: {finding.message} ({finding.kind})")
-    for change in result.changes:
-        say(f"note     {change}")
-    presets = counted(len(result.presets), "preset")
-    if result.passed:
-        say(f"Saved {presets} to {baseline}." if save else f"No regression in {presets}.")
-    else:
-        outcome = "No baseline was saved." if save else "To accept a change, use --save."
-        say(f"{counted(len(result.regressions), 'failure')} in {presets}. {outcome}")
-
-
-app = typer.Typer(help="Measure whether memory helps on your own history.", no_args_is_help=True)
-for _command in (plan, label, audit, run, confirm, report, pool, grade, sheet, pages):
-    app.command()(_command)
+        say("\n".join(result.lines(baseline if save else None)))
+    raise typer.Exit(0 if result.passed else REGRESSED)

@@ -3,14 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.records.models import Incident, Observation, OptionalText
+from oncall_memory.records.models import Incident, Observation, OptionalText, validate
 from oncall_memory.text.decoding import decode
 
 LARGEST_FILE = 50_000_000  # bytes
@@ -37,62 +37,48 @@ Report = TypeVar("Report", bound=Observation)
 
 
 def read_reports(path: Path, shape: type[Report]) -> list[Report]:
-    """The reports in a file. See `parse_reports`."""
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is larger than {LARGEST_FILE // 1_000_000} MB.")
-        return parse_reports(decode(path.read_bytes()), str(path), shape)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    """Read a file of reports, as `parse_reports` parses them."""
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is larger than {LARGEST_FILE // 1_000_000} MB.")
+    return parse_reports(decode(path.read_bytes()), str(path), shape)
 
 
 def parse_reports(text: str, name: str, shape: type[Report]) -> list[Report]:
     """Parse JSON lines, or a JSON array. A fault in any report stops all, and names its line."""
     reports: list[Report] = []
-    for position, value in _values(text, name):
+    decoder, end = json.JSONDecoder(), 0
+    while (gap := _SEPARATORS.match(text, end)) and (start := gap.end()) < len(text):
         try:
-            reports += map(shape.model_validate, value if isinstance(value, list) else [value])
-        except ValidationError as error:
-            problem, line = error.errors()[0], text.count("\n", 0, position) + 1
-            field = ".".join(map(str, problem["loc"])) or "a report"
-            raise InputError(f"{name}, line {line}: {field}: {problem['msg']}.") from None
+            value, end = decoder.raw_decode(text, start)
+            reports += (validate(shape, one) for one in (value if type(value) is list else [value]))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: not JSON ({error.msg}).") from None
+        except InputError as error:
+            line = text.count("\n", 0, start) + 1
+            raise InputError(f"{name}, line {line}: {error}.") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{name} holds JSON that is too deep or too long to read.") from None
     if not reports:
         raise InputError(f"{name} holds no reports.")
     return reports
 
 
 def find_records(names: Iterable[str], history: Collection[Incident]) -> dict[str, str | None]:
-    """The id of the record that each name means, by its id or its file. None if there is none."""
+    """Map each name, which is an id or a file's name, to its record's id, or else to None."""
     ids = {incident.id for incident in history}
-    by_key = _by_file(history) | {id.casefold(): id for id in ids}
+    files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
+    counts = Counter(files.values())
+    by_key = {name: id for id, name in files.items() if counts[name] == 1}
+    by_key |= {id.casefold(): id for id in ids}
     return {name: name if name in ids else _id_of(name, by_key) for name in names}
-
-
-def _values(text: str, name: str) -> Iterator[tuple[int, object]]:
-    decoder, position = json.JSONDecoder(), 0
-    while (gap := _SEPARATORS.match(text, position)) and (start := gap.end()) < len(text):
-        try:
-            value, position = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {error.lineno}: not JSON ({error.msg}).") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{name} holds JSON that is too deep or too long to read.") from None
-        yield start, value
 
 
 def _file_name(path: str) -> str:
     return PureWindowsPath(path).name.casefold()  # either kind of slash
 
 
-def _by_file(history: Collection[Incident]) -> dict[str, str]:
-    """Ids by the name of their source, where no other record's has that name."""
-    files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
-    counts = Counter(files.values())
-    return {name: id for id, name in files.items() if counts[name] == 1}
-
-
 def _id_of(name: str, by_key: dict[str, str]) -> str | None:
-    """By its file's name, or else by the longest id that the name starts with."""
+    """Find a record by its file's name, or else by the longest id that the name starts with."""
     key = _file_name(name)
     if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
         return by_key.get(key)

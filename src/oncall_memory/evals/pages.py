@@ -1,6 +1,6 @@
 """Scores matching on a file of labelled reports, by what the user would see."""
 
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
@@ -16,11 +16,11 @@ from oncall_memory.records.models import FrozenModel, Incident, Observation, Opt
 from oncall_memory.retrieval.candidates import began_after
 from oncall_memory.retrieval.history import IncidentIndex
 
-_NAMES_SHOWN = 3
+_NAMED = 3  # missing records that a note names
 _BANDS = 5
 
 
-class Page(Observation):
+class LabelledReport(Observation):
     """A report, with the incidents that are the same failure: none, if it is new."""
 
     relevant: Names
@@ -29,9 +29,9 @@ class Page(Observation):
     corpus: str | None = None
 
 
-def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
-    """The labelled reports in a file, or those of one corpus."""
-    pages = read_reports(path, Page)
+def read_pages(path: Path, corpus: str | None = None) -> list[LabelledReport]:
+    """Read the labelled reports in a file, or those of one corpus."""
+    pages = read_reports(path, LabelledReport)
     if not (chosen := [page for page in pages if corpus in (None, page.corpus)]):
         known = ", ".join(sorted({page.corpus for page in pages if page.corpus})) or "none"
         raise InputError(f"{path} has no report of the corpus {corpus}. Its corpora: {known}.")
@@ -39,11 +39,11 @@ def read_pages(path: Path, corpus: str | None = None) -> list[Page]:
 
 
 def match_to_history(
-    pages: Sequence[Page], history: Collection[Incident]
-) -> tuple[list[Page], list[str]]:
-    """The pages with their records named by id, and notes on what the history lacks.
+    pages: Sequence[LabelledReport], history: Collection[Incident]
+) -> tuple[list[LabelledReport], list[str]]:
+    """Return the reports with their records named by id, and notes on what the history lacks.
 
-    A page none of whose incidents is there is left out, since it could only miss.
+    A report none of whose incidents is there is left out, since it could only miss.
     """
     names = (name for page in pages for name in (*page.relevant, *page.related, page.file))
     found = find_records(filter(None, names), history)
@@ -51,7 +51,7 @@ def match_to_history(
     def ids(names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(id for name in names if (id := found[name])))
 
-    def by_id(page: Page) -> Page:
+    def by_id(page: LabelledReport) -> LabelledReport:
         own = page.file and (found[page.file] or page.file)
         named = {"relevant": ids(page.relevant), "related": ids(page.related), "file": own}
         return page.model_copy(update=named)
@@ -59,10 +59,8 @@ def match_to_history(
     matched = [by_id(page) for page in pages if ids(page.relevant) or not page.relevant]
     notes = []
     if missing := [name for name, id in found.items() if id is None]:
-        more = f" and {len(missing) - _NAMES_SHOWN:,} more" if len(missing) > _NAMES_SHOWN else ""
-        notes.append(
-            f"Not among the resolved incidents: {', '.join(missing[:_NAMES_SHOWN])}{more}."
-        )
+        more = f" and {len(missing) - _NAMED:,} more" if len(missing) > _NAMED else ""
+        notes.append(f"Not among the resolved incidents: {', '.join(missing[:_NAMED])}{more}.")
     if left_out := len(pages) - len(matched):
         notes.append(f"Reports left out, since none of their incidents is there: {left_out:,}.")
     if left_out and not any(page.relevant for page in matched):
@@ -70,8 +68,8 @@ def match_to_history(
     return matched, notes
 
 
-class Asked(FrozenModel):
-    """One diagnosis of a report."""
+class ReportAnswer(FrozenModel):
+    """What one diagnosis of a labelled report ranked, cited and offered."""
 
     title: str
     relevant: list[str] = Field(description="Those in the history when it was asked.")
@@ -93,11 +91,14 @@ class Asked(FrozenModel):
 
 
 class Share(FrozenModel):
+    """A count out of a total."""
+
     count: int
     of: int
 
     @classmethod
     def among(cls, outcomes: Iterable[object]) -> "Share":
+        """Count the outcomes that are true."""
         listed = list(map(bool, outcomes))
         return cls(count=sum(listed), of=len(listed))
 
@@ -107,7 +108,7 @@ class Share(FrozenModel):
 
 
 class Band(FrozenModel):
-    """The precedents whose probability lay from `low` up to `high`."""
+    """How often the precedents with a probability from `low` up to `high` were right."""
 
     low: float
     high: float
@@ -116,6 +117,8 @@ class Band(FrozenModel):
 
 
 class PageScores(FrozenModel):
+    """How well a file of labelled reports found their incidents."""
+
     first: Share = Field(title="Right incident first")
     cited_or_lead: Share = Field(title="Right incident cited or a lead")
     cited: Share = Field(title="Right incident cited")
@@ -128,17 +131,35 @@ class PageScores(FrozenModel):
     high_right: Share = Field(title="`high` is right")
     reliability: list[Band]
     notes: list[str]
-    answers: list[Asked]
+    answers: list[ReportAnswer]
 
     def measures(self) -> Iterator[tuple[str, Share]]:
+        """Yield each measure with its title."""
         for name, field in PageScores.model_fields.items():
             if field.title:
                 yield field.title, getattr(self, name)
 
 
+async def evaluate_pages(
+    pages: Sequence[LabelledReport],
+    history: IncidentIndex,
+    gateway: Gateway | None,
+    progress: Callable[[int, int], None],
+) -> PageScores:
+    """Match the reports to a history, diagnose each, and score the answers."""
+    if not len(history):
+        raise InputError("The ledger has no resolved incident. Run `oncall import PATH` first.")
+    matched, notes = match_to_history(pages, list(history))
+    total, answers = sum(2 if page.relevant and not page.file else 1 for page in matched), []
+    async for answer in ask_pages(matched, history, gateway):
+        answers.append(answer)
+        progress(len(answers), total)
+    return score_pages(answers, notes)
+
+
 async def ask_pages(
-    pages: Sequence[Page], history: IncidentIndex, gateway: Gateway | None = None
-) -> AsyncIterator[Asked]:
+    pages: Sequence[LabelledReport], history: IncidentIndex, gateway: Gateway | None = None
+) -> AsyncIterator[ReportAnswer]:
     """Diagnose each page with only what came before it. Nothing else may use `history` meanwhile.
 
     A page with no `file` was not a real incident, so it is asked again without its `relevant`
@@ -167,7 +188,8 @@ async def _hold_only(history: IncidentIndex, records: Sequence[Incident]) -> Non
         await history.embed_all()
 
 
-def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScores:
+def score_pages(answers: Sequence[ReportAnswer], notes: Sequence[str] = ()) -> PageScores:
+    """Count how often the answers ranked, cited or offered the right incidents, and wrong ones."""
     present = [asked for asked in answers if asked.relevant]
     absent = [asked for asked in answers if not asked.relevant]
     notes = list(notes)
@@ -201,38 +223,33 @@ def score_pages(answers: Sequence[Asked], notes: Sequence[str] = ()) -> PageScor
 
 
 def reliability(judged: Sequence[tuple[float, bool]]) -> list[Band]:
-    """By fifths of probability, how often a precedent was in fact the same failure."""
+    """Count, by fifths of probability, how often a precedent was in fact the same failure."""
     bands = []
     for band in range(_BANDS):
         inside = [pair for pair in judged if min(int(pair[0] * _BANDS), _BANDS - 1) == band]
-        bands.append(
-            Band(
-                low=band / _BANDS,
-                high=(band + 1) / _BANDS,
-                mean=round(fmean(probability for probability, _ in inside), 3) if inside else None,
-                right=Share.among(right for _, right in inside),
-            )
-        )
+        mean = round(fmean(probability for probability, _ in inside), 3) if inside else None
+        right = Share.among(right for _, right in inside)
+        bands.append(Band(low=band / _BANDS, high=(band + 1) / _BANDS, mean=mean, right=right))
     return bands
 
 
-def describe_scores(scores: PageScores) -> Iterator[str]:
-    """Lines for a terminal."""
+def score_lines(scores: PageScores) -> Iterator[str]:
+    """Word the scores as tables for a terminal."""
     for title, share in scores.measures():
         yield f"{title:<42}{share}"
     yield f"\n{'Probability':<14}{'Mean':<7}Precedents that were right"
     for band in scores.reliability:
         mean = "" if band.mean is None else f"{band.mean:.2f}"
         yield f"{f'{band.low:.1f} to {band.high:.1f}':<14}{mean:<7}{band.right}"
-    if scores.notes:
-        yield ""
-        yield from scores.notes
+    yield from (f"\n{note}" for note in scores.notes)
 
 
-async def _ask(page: Page, history: IncidentIndex, gateway: Gateway | None) -> Asked:
+async def _ask(
+    page: LabelledReport, history: IncidentIndex, gateway: Gateway | None
+) -> ReportAnswer:
     evidence = await gather(page.seen(), history)
     answer = (await conclude(evidence, gateway)).recommendation
-    return Asked(
+    return ReportAnswer(
         title=evidence.seen.title,
         relevant=[id for id in page.relevant if history.get(id)],
         related=[id for id in page.related if history.get(id)],

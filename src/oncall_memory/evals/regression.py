@@ -11,14 +11,15 @@ from oncall_memory.diagnosis.answer.citing import day
 from oncall_memory.diagnosis.answer.sources import is_quoted_from, unsupported
 from oncall_memory.diagnosis.models import Comparison, Confidence, Recommendation
 from oncall_memory.diagnosis.presets import Preset
-from oncall_memory.errors import InputError, NotFoundError
+from oncall_memory.errors import InputError
 from oncall_memory.evals.runs.runlog import VersionedModel, read_json
 from oncall_memory.matching.profile import seen_text
 from oncall_memory.records.models import FrozenModel, Incident, Observation
 from oncall_memory.retrieval.history import IncidentIndex
-from oncall_memory.retrieval.models import Grade, Precedent
+from oncall_memory.retrieval.models import Grade
+from oncall_memory.text.wording import counted
 
-FindingKind = Literal[
+FaultKind = Literal[
     "citation_lost",
     "wrong_date",
     "baseline_leak",
@@ -26,73 +27,90 @@ FindingKind = Literal[
     "unearned_confidence",
     "not_checked",
 ]
-
-Fault = tuple[FindingKind, str]
+Fault = tuple[FaultKind, str]
 
 _DAY_AFTER_AN_ID = r"[\s,(]{1,3}(?:on |of |from )?(\d{4}-\d\d-\d\d|undated)"
 
 
 class Snapshot(FrozenModel):
-    """What a preset's comparison came to, without the wording, which varies from call to call."""
+    """The result of one preset's comparison, without the wording, which varies between calls."""
 
     preset: Preset
     citations: dict[str, str] = Field(description="The day of each cited incident, by id.")
     grades: dict[str, Grade] = Field(description="Of every precedent, by id.")
     confidence: Confidence
-    specifics: list[str] = Field(
-        description="Names from the precedents that the answer without memory used."
-    )
+    specifics: list[str] = Field(description="Precedents' names in the answer without memory.")
 
 
 class Baseline(VersionedModel):
+    """The accepted results of some presets, against which later ones are checked."""
+
     kind: Literal["baseline"] = "baseline"
     model: str
     demo: bool = Field(description="It was taken on the sample history.")
     snapshots: list[Snapshot] = Field(min_length=1)
 
 
-class Finding(FrozenModel):
+class Regression(FrozenModel):
     preset: str
-    kind: FindingKind
+    kind: FaultKind
     message: str
 
 
 class CheckResult(FrozenModel):
+    """What `oncall check` found."""
+
     passed: bool
     presets: list[str]
-    regressions: list[Finding]
+    regressions: list[Regression]
     changes: list[str] = Field(description="Differences from the baseline that fail nothing.")
+
+    def lines(self, saving_to: Path | None) -> Iterator[str]:
+        """Word the result for a terminal. `saving_to` is the baseline, if one was to be saved."""
+        yield from (
+            f"FAILED   {one.preset}: {one.message} ({one.kind})" for one in self.regressions
+        )
+        yield from (f"note     {change}" for change in self.changes)
+        tried = counted(len(self.presets), "preset")
+        if self.passed:
+            yield f"Saved {tried} to {saving_to}." if saving_to else f"No regression in {tried}."
+        else:
+            outcome = "No baseline was saved." if saving_to else "To accept a change, use --save."
+            yield f"{counted(len(self.regressions), 'failure')} in {tried}. {outcome}"
 
 
 def read_baseline(path: Path) -> Baseline | None:
+    """Read a saved baseline, or return None if there is no such file."""
     try:
-        return read_json(path, Baseline)
-    except NotFoundError:
-        return None
+        return read_json(path, Baseline) if path.exists() else None
     except InputError as error:
-        raise InputError(f"{error} Is it a baseline of `oncall check`?", field="baseline") from None
+        raise InputError(f"{error} Is it a baseline of `oncall check`?") from None
 
 
-def snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
+def _snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
     days = {precedent.id: day(precedent.occurred_at) for precedent in comparison.precedents}
+    # Identifiers and versions that the incident does not give and its precedents do.
+    records = [p.model_dump_json(exclude={"score", "reasons"}) for p in comparison.precedents]
+    said, given = _prose(comparison.without_memory), _given(preset)
+    invented = unsupported(said, "\n".join([given, *records]), counts=False)
     return Snapshot(
         preset=preset,
         citations={id: days.get(id, "undated") for id in comparison.with_memory.citations},
         grades={precedent.id: precedent.grade for precedent in comparison.precedents},
         confidence=comparison.with_memory.confidence,
-        specifics=_remembered_names(preset, comparison),
+        specifics=sorted(set(unsupported(said, given, counts=False)) - set(invented)),
     )
 
 
-def find_faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
-    """What is wrong whatever the baseline says, and so can never be saved as one."""
+def _faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
+    """Yield what is wrong whatever the baseline says, and so can never be saved as one."""
     arms = {"with": comparison.with_memory, "without": comparison.without_memory}
     for name, answer in arms.items():
         if answer.error and answer.error.kind != "no_model":
             yield "not_checked", f"The answer {name} memory failed: {answer.error.message}"
     if comparison.recalled_by == "keyword":
         yield "not_checked", "Recall fell back to keywords, so Hindsight's part was not checked."
-    yield from _wrong_dates(comparison.with_memory, comparison.precedents, history)
+    yield from _wrong_dates(comparison, history)
     yield from _leaks(preset, comparison)
 
     if comparison.without_memory.confidence == "high":
@@ -100,21 +118,17 @@ def find_faults(preset: Preset, comparison: Comparison, history: IncidentIndex) 
     service, answer = preset.incident.service, comparison.with_memory
     cited = [incident for id in answer.citations if (incident := history.get(id))]
     if answer.confidence == "high" and not any(_is_of(one, service, history) for one in cited):
-        where = service or "this incident"
-        yield (
-            "unearned_confidence",
-            f"Confidence with memory is high, but it cites no history of {where}.",
-        )
+        yield "unearned_confidence", f"Confidence is high, citing no history of {service or 'it'}."
 
 
 def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> bool:
-    """Whether a record may be of this service. One that has no service must name it."""
+    """Tell whether a record may be of this service. One that has no service must name it."""
     if service and incident.service is None:
         return is_quoted_from(service, incident.model_dump_json())
     return not service or history.services.key(incident.service) == history.services.key(service)
 
 
-def regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
+def _regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
     for id, saved in before.citations.items():
         if id not in now.citations:
             if now.confidence != "unknown":  # a failed answer is reported as that
@@ -130,7 +144,7 @@ def regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
             yield "baseline_leak", f"The answer without memory names “{name}”, from a precedent."
 
 
-def find_changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
+def _changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
     if before.preset.incident != now.preset.incident:
         yield "its text was edited."
     if before.confidence != now.confidence:
@@ -142,22 +156,22 @@ def find_changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
             yield f"{id} went from {grade} to {current or 'not recalled'}."
 
 
-def _wrong_dates(
-    answer: Recommendation, precedents: Sequence[Precedent], history: IncidentIndex
-) -> Iterator[Fault]:
-    """Citations that are not in the ledger, and any day after an id that is not its day."""
+def _wrong_dates(comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
+    """Find citations that are not in the ledger, and any day after an id that is not its day."""
+    answer = comparison.with_memory
     for id in answer.incident_ids:
         if (incident := history.get(id)) is None:
             yield "citation_lost", f"{id} is cited, but is not in the history."
             continue
         true = day(incident.occurred_at)
         stated = set(re.findall(_whole(id) + _DAY_AFTER_AN_ID, _prose(answer)))
-        stated |= {day(p.occurred_at) for p in precedents if p.id == id}
+        stated |= {day(p.occurred_at) for p in comparison.precedents if p.id == id}
         for wrong in sorted(stated - {true}):
             yield "wrong_date", f"{id} is cited as of {wrong}, but the ledger says {true}."
 
 
 def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
+    """Find traces of memory in the prompt or the answer that should have none."""
     answer, exchange = comparison.without_memory, comparison.without_memory_exchange
     if answer.incident_ids or any(not avoid.today for avoid in answer.avoid):
         yield "baseline_leak", "The answer without memory carries citations or warnings."
@@ -170,14 +184,6 @@ def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
         is_a_word = id.isdigit() or id.isalpha()
         if not is_a_word and re.search(_whole(id), said) and not re.search(_whole(id), given):
             yield "baseline_leak", f"The arm without memory mentions {id}."
-
-
-def _remembered_names(preset: Preset, comparison: Comparison) -> list[str]:
-    """Identifiers and versions that the incident does not give and its precedents do."""
-    records = [p.model_dump_json(exclude={"score", "reasons"}) for p in comparison.precedents]
-    said, given = _prose(comparison.without_memory), _given(preset)
-    invented = unsupported(said, "\n".join([given, *records]), counts=False)
-    return sorted(set(unsupported(said, given, counts=False)) - set(invented))
 
 
 def _given(preset: Preset) -> str:
@@ -199,7 +205,7 @@ async def run_check(
     history: IncidentIndex,
     baseline: Baseline | None,
 ) -> tuple[CheckResult, list[Snapshot]]:
-    """Without a baseline, only the rules that need none apply."""
+    """Compare each preset, and check it against fixed rules and the baseline, if there is one."""
     saved = {one.preset.name: one for one in baseline.snapshots} if baseline else {}
     names = [preset.name for preset in presets]
     if not len(history):
@@ -211,11 +217,11 @@ async def run_check(
     changes = [f"{name}: in the baseline, but not run." for name in saved if name not in names]
     for preset in presets:
         comparison = await compare(preset.incident)
-        now = snapshot(preset, comparison)
-        faults = list(find_faults(preset, comparison, history))
+        now = _snapshot(preset, comparison)
+        faults = list(_faults(preset, comparison, history))
         if before := saved.get(preset.name):
-            faults += regressions(before, now)
-            changes += [f"{preset.name}: {change}" for change in find_changes(before, now)]
+            faults += _regressions(before, now)
+            changes += [f"{preset.name}: {change}" for change in _changes(before, now)]
         elif baseline:
             changes.append(f"{preset.name}: not in the baseline.")
         elif now.specifics:
@@ -223,7 +229,7 @@ async def run_check(
                 f"{preset.name}: the answer without memory shares these names with a precedent, "
                 f"which the baseline accepts as general knowledge: {', '.join(now.specifics)}."
             )
-        findings += [Finding(preset=preset.name, kind=kind, message=text) for kind, text in faults]
+        findings += [Regression(preset=preset.name, kind=kind, message=m) for kind, m in faults]
         snapshots.append(now)
     result = CheckResult(passed=not findings, presets=names, regressions=findings, changes=changes)
     return result, snapshots

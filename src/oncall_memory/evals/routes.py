@@ -13,7 +13,7 @@ from oncall_memory.errors import NotFoundError
 from oncall_memory.evals.replay.labels import Label, Labelled, Labeller, LabelQueue
 from oncall_memory.evals.replay.plan import Plan, make_plan
 from oncall_memory.evals.replay.prepare import Design
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import LEDGER, Source
 from oncall_memory.evals.trials.folder import known_reports
 from oncall_memory.evals.trials.rows import TrialReport
 from oncall_memory.records.models import FrozenModel, Name
@@ -23,6 +23,8 @@ router = APIRouter(prefix="/api")
 
 
 class IncidentLabel(Label):
+    """A label, with the id of the incident that it is for."""
+
     id: Name
 
 
@@ -33,7 +35,7 @@ async def label_queue(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> LabelQueue:
-    """The resolved incidents whose symptoms, category or recurrence nobody has confirmed."""
+    """List the resolved incidents whose symptoms, category or recurrence nobody has confirmed."""
     labeller = Labeller(list(await app.diagnoses.history()))
     return await asyncio.to_thread(labeller.queue, offset=offset, limit=limit)
 
@@ -54,8 +56,8 @@ async def save_label(app: AppDep, actor: EditorDep, label: IncidentLabel) -> Lab
 @router.get("/plan", tags=["replays"])
 @needs("viewer")
 async def plan_replay(app: AppDep, design: Annotated[Design, Query()]) -> Plan:
-    """The usable graders, what the others lack, the incidents needed and the cost."""
-    source = Source("ledger", await app.ledger.all())
+    """Say which graders the ledger allows, how many incidents a verdict needs, and the cost."""
+    source = Source(LEDGER, await app.ledger.all())
     return await asyncio.to_thread(make_plan, source, design, app.settings)
 
 
@@ -66,13 +68,14 @@ class TrialList(FrozenModel):
 @router.get("/trials", tags=["trials"])
 @needs("viewer")
 def list_trials(app: AppDep) -> TrialList:
-    """Those that were run with this server's home, the newest first."""
+    """List the trials that were run with this server's home, the newest first."""
     return TrialList(items=known_reports(app.settings.home))
 
 
 @router.get("/trials/{id}", tags=["trials"])
 @needs("viewer")
 def trial_report(app: AppDep, id: str) -> TrialReport:
+    """Return the report of one trial."""
     for report in known_reports(app.settings.home):
         if report.run_id == id:
             return report

@@ -2,20 +2,17 @@ import json
 
 import pytest
 
+from oncall_memory.errors import InputError
 from testkit.histories import history, write
-from testkit.server import Oncall
 
 
 @pytest.fixture
-def audit(tmp_path):
+def audit(command, tmp_path):
     def audit(source, split):
         path = write(tmp_path / "history.jsonl", source) if isinstance(source, list) else source
-        result = Oncall(tmp_path).run(
-            "eval", "audit", path, "--split", split, "--json", check=False
-        )
-        assert result.stdout, result.stderr
+        result = command("eval", "audit", path, "--split", split, "--json", exit_codes=(0, 3))
         leaks = {(leak["case"], leak["kind"]) for leak in json.loads(result.stdout)["leaks"]}
-        assert result.returncode == (3 if leaks else 0)
+        assert result.exit_code == (3 if leaks else 0)
         return leaks
 
     return audit
@@ -46,19 +43,18 @@ def test_a_query_that_gives_away_its_answer(audit):
     assert audit(records, "time") == {("INC-3", "giveaway")}
 
 
-def test_an_undated_file_is_refused_for_the_time_split(tmp_path):
+def test_an_undated_file_is_refused_for_the_time_split(command, tmp_path):
     path = write(tmp_path / "undated.jsonl", [{"title": "One"}, {"title": "Two"}])
-    result = Oncall(tmp_path).run("eval", "audit", path, check=False)
-    assert result.returncode == 1
-    assert "group" in result.stderr
+    with pytest.raises(InputError, match="group"):
+        command("eval", "audit", path)
 
 
-def test_the_public_data(audit, shared_data, tmp_path):
+def test_the_public_data(audit, command, shared_data):
     leaky = audit(shared_data / "opensre" / "leaky.jsonl", "first:10")
     assert len([case for case, kind in leaky if kind == "twin"]) == 10
     grouped = audit(shared_data / "opensre" / "incidents.jsonl", "group")
     assert "twin" not in {kind for _, kind in grouped}
-    plan = Oncall(tmp_path).json("eval", "plan", shared_data / "hadoop" / "incidents.jsonl")
+    plan = command.json("eval", "plan", shared_data / "hadoop" / "incidents.jsonl")
     assert [one["cases"] for one in plan["graders"] if one["grader"] == "precedent"] == [66]
 
 

@@ -176,7 +176,7 @@ def test_a_report_is_asked_at_its_own_time_and_memory_keeps_the_records_words():
     late = {"file": "INC-1", "occurred_at": "2020-03-15T00:00Z", "mechanism": "A full disk"}
     reports = [FirstReport(title="Slow", **late), FirstReport(title="Down", file="INC-3")]
     (fold,) = source.asking(reports).schedule("time").folds
-    assert [[one.id for one in step.retain] for step in fold.steps] == [
+    assert [[one.id for one in retain] for retain, _ in fold.steps()] == [
         ["INC-0", "INC-2"],
         ["INC-1"],
     ]
@@ -184,7 +184,7 @@ def test_a_report_is_asked_at_its_own_time_and_memory_keeps_the_records_words():
         "Slow",
         "A full disk",
     )
-    assert fold.steps[1].retain[0].title == FAILURES["full_disk"][0]
+    assert fold.memory[2].title == FAILURES["full_disk"][0]
     for faulty, said in (
         ({}, "needs a `file`"),
         ({"file": "INC-9"}, "INC-9"),

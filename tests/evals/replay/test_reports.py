@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from oncall_memory.evals.replay.cli.grade import grade as grade_command
+from oncall_memory.evals.replay.cli import grade as grade_command
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.grading.human import graded_items, next_item, record, take_back
 from oncall_memory.evals.replay.grading.service import grade

@@ -1,26 +1,19 @@
-"""Follow a schedule: retain what each case may know, and only then gather its evidence."""
+"""Follows a schedule: retains what each case may know, and only then gathers its evidence."""
 
 import asyncio
 import random
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Callable,
-    Collection,
-    Iterable,
-    Iterator,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing, suppress
-from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from typing import TypeVar
 
 from oncall_memory.diagnosis.models import Evidence, Situation
-from oncall_memory.diagnosis.pipeline import Arm, depth_for, gather
+from oncall_memory.diagnosis.pipeline import depth_for, gather
 from oncall_memory.errors import UnavailableError
 from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.folder import LoadedRun
-from oncall_memory.evals.replay.rows import AnswerKey, Manifest
+from oncall_memory.evals.replay.rows import AnswerKey
 from oncall_memory.evals.replay.schedule import Case, Fold, Schedule
 from oncall_memory.evals.runs.banks import Bank, Banks
 from oncall_memory.evals.runs.progress import Paused
@@ -33,41 +26,28 @@ from oncall_memory.retrieval.memory import Document, Hit, Query
 from oncall_memory.settings import Settings
 from oncall_memory.text.tokens import shorten
 
+_BATCH = 50  # documents between two reports of progress
+_HEAD_START = 0.01  # seconds for a request to get on its way, before ranking takes the event loop
+_GRACE = 2.0  # seconds for a retain to end
+_PROBE_TOKENS = 100
+
 T = TypeVar("T")
+Gathered = tuple[AnswerKey, Evidence]
 
 
+@dataclass
 class RecallSnapshot:
-    """A read-only `Memory` that all the arms of a case share.
+    """A read-only `Memory` of what a bank recalled for one case, which all its arms share.
 
     Its recalls never reach the bank, which may hold the case itself by then. `reflect` does, so a
     run that reflects must keep the bank still.
     """
 
-    def __init__(self, bank: HindsightMemory, hits: dict[Query, Sequence[Hit]], size: int) -> None:
-        self.size = size
-        self._bank = bank
-        self._hits = hits
-        self._reflections: dict[str, str] = {}
-        self._unanswered: str | None = None
-
-    @classmethod
-    async def of(cls, bank: HindsightMemory, queries: Iterable[Query]) -> Self:
-        size = asyncio.create_task(_twice(bank.count))
-        try:
-            hits = {query: await _twice(partial(bank.recall, query)) for query in queries}
-            return cls(bank, hits, await size)
-        finally:
-            size.cancel()
-            await asyncio.gather(size, return_exceptions=True)
-
-    @property
-    def recalled(self) -> set[str]:
-        return {hit.id for hits in self._hits.values() for hit in hits}
-
-    def check(self) -> None:
-        """The diagnosis carries on without a reflection, but a run must not score that answer."""
-        if self._unanswered:
-            raise UnavailableError(self._unanswered)
+    bank: HindsightMemory
+    hits: dict[Query, Sequence[Hit]]
+    size: int  # documents in the bank
+    reflections: dict[str, str] = field(default_factory=dict)
+    unanswered: int = 0  # reflections that failed, or that the caller's deadline cancelled
 
     async def retain(self, documents: Sequence[Document]) -> None:
         raise TypeError("The past is read-only.")
@@ -76,47 +56,26 @@ class RecallSnapshot:
         raise TypeError("The past is read-only.")
 
     async def recall(self, query: Query) -> Sequence[Hit]:
-        return self._hits[query]
+        return self.hits[query]
 
     async def reflect(self, question: str) -> str:
-        if question not in self._reflections:
-            earlier = self._unanswered
-            # This stands if the caller's own deadline cancels the call.
-            self._unanswered = earlier or "Hindsight did not answer in time."
-            try:
-                self._reflections[question] = await _twice(partial(self._bank.reflect, question))
-            except UnavailableError as error:
-                self._unanswered = str(error)
-                raise
-            self._unanswered = earlier
-        return self._reflections[question]
+        if question not in self.reflections:
+            self.unanswered += 1
+            self.reflections[question] = await _twice(self.bank.reflect, question)
+            self.unanswered -= 1
+        return self.reflections[question]
 
 
-async def _twice(call: Callable[[], Awaitable[T]]) -> T:
-    """One hiccup should not pause a long run."""
+async def _twice(call: Callable[..., Awaitable[T]], *arguments: object) -> T:
+    """Call Hindsight, and once more if that fails: one hiccup should not pause a long run."""
     try:
-        return await call()
+        return await call(*arguments)
     except UnavailableError:
-        return await call()
-
-
-_BATCH = 50  # documents between two reports of progress
-# Seconds for a request to get on its way, before ranking takes over the event loop.
-_HEAD_START = 0.01
-_GRACE = 2.0  # seconds
-_PROBE_TOKENS = 100
-
-Gathered = tuple[AnswerKey, Evidence]
-
-
-class _Turn(NamedTuple):
-    retain: Sequence[Incident]
-    case: Case
-    queries: Collection[Query]
+        return await call(*arguments)
 
 
 class EvidenceCollector:
-    """The evidence for the answers that a run still lacks, in the order of the run."""
+    """Gathers the evidence for the answers that a run still lacks, in the order of the run."""
 
     def __init__(
         self, schedule: Schedule, run: LoadedRun, pending: Collection[AnswerKey], settings: Settings
@@ -131,128 +90,93 @@ class EvidenceCollector:
         self.to_retain = self._schedule.retains
 
     async def evidence(self, banks: Banks) -> AsyncGenerator[Gathered, None]:
-        """Close it when done, so that its bank is deleted."""
+        """Yield each answer's key and evidence. Close it when done, so that its bank is deleted."""
         try:
             await banks.sweep()
             for fold in self._schedule.folds:
-                left: Fold | None = fold
-                while left:
-                    async with banks.fresh() as bank, aclosing(self._fold(left, bank)) as items:
+                while fold.cases:  # more than once if a bank is given up for its age
+                    async with banks.fresh() as bank, aclosing(self._fold(fold, bank)) as items:
                         async for key, evidence in items:
                             self._pending.discard(key)
                             yield key, evidence
-                    left = self._rest(fold)
+                    fold = fold.only({key.case for key in self._pending})
+                    self.to_retain += fold.cases[-1].memory_size if fold.cases else 0
         except UnavailableError as error:
             raise Paused("memory", f"{error} No answer is scored without it.") from error
 
-    def _rest(self, fold: Fold) -> Fold | None:
-        """What is left of a fold whose bank was given up for its age."""
-        rest = fold.only({key.case for key in self._pending})
-        self.to_retain += sum(len(step.retain) for step in rest.steps)
-        return rest if rest.steps else None
-
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
-        """The bank works on the next case while this one is ranked and answered."""
+        """Go through a fold. The bank works on the next case while one is ranked and answered."""
         history = IncidentIndex(
             None,
             services=Services(self._settings.service_aliases),
             recency="recency" in self._settings.strategies,
         )
-        lockstep = bool(self._manifest.settings.get("reflect"))
-        turns = self._turns(fold)
-        held: dict[str, Incident] = {}
-        turn = next(turns)
-        visit = asyncio.create_task(self._visit(turn, bank, held))
+        steps, ahead = list(fold.steps()), None
         try:
-            while True:
-                for incident in turn.retain:
+            for (retain, case), following in zip_longest(steps, steps[1:]):
+                ahead = ahead or asyncio.create_task(self._snapshot(bank, fold, retain, case))
+                for incident in retain:
                     await asyncio.sleep(0)
                     history.add(incident)
                 with suppress(UnavailableError):  # a diagnosis says so if the embedder is away
                     await history.embed_all()
-                following = next(turns, None)
-                history.memory = snapshot = await visit
+                history.memory = snapshot = await ahead
+                ahead = None
                 # Hindsight answers for a bank that has lost documents as for any other.
                 if snapshot.size != len(history):
                     raise UnavailableError("Hindsight does not hold what the run retained.")
-                if following and not lockstep:
-                    visit = asyncio.create_task(self._visit(following, bank, held))
-                    await asyncio.wait([visit], timeout=_HEAD_START)
-                gathered = await self._case(turn.case, history)
-                snapshot.check()
+                if following and not self._manifest.settings.get("reflect"):
+                    ahead = asyncio.create_task(self._snapshot(bank, fold, *following))
+                    await asyncio.wait([ahead], timeout=_HEAD_START)
+                gathered = await self._gather(case, history)
+                if snapshot.unanswered:  # a diagnosis goes on without it, but a run must not
+                    raise UnavailableError("Hindsight did not answer when asked to reflect.")
                 for item in gathered:
                     yield item
-                if following is None or bank.expiring:
+                if bank.expiring:
                     return
-                if lockstep:
-                    visit = asyncio.create_task(self._visit(following, bank, held))
-                turn = following
         finally:
-            await _wind_up(visit)
+            if ahead:  # a retain that is cut off can bring back a bank that has been deleted
+                await asyncio.gather(asyncio.wait_for(ahead, _GRACE), return_exceptions=True)
 
-    def _turns(self, fold: Fold) -> Iterator[_Turn]:
-        arms = [ARMS[name] for name in self._manifest.arms]
-        # Arms that agree on the signature ask the same.
-        asking = {arm.value.signature: arm.value for arm in arms if arm.searches == "memory"}
-        for step in fold.steps:
-            for number, case in enumerate(step.cases):
-                seen = self._cases[case.id].seen
-                queries = {query for arm in asking.values() for query in arm.queries(seen)}
-                yield _Turn(() if number else step.retain, case, queries)
-
-    async def _visit(self, turn: _Turn, bank: Bank, held: dict[str, Incident]) -> RecallSnapshot:
-        self.retaining = len(turn.retain) > _BATCH  # long enough to be worth saying
-        for start in range(0, len(turn.retain), _BATCH):
-            batch = turn.retain[start : start + _BATCH]
+    async def _snapshot(
+        self, bank: Bank, fold: Fold, retain: Sequence[Incident], case: Case
+    ) -> RecallSnapshot:
+        """Retain a case's new records, then make every recall that its arms will ask for."""
+        self.retaining = len(retain) > _BATCH  # long enough to be worth saying
+        for start in range(0, len(retain), _BATCH):
+            batch = retain[start : start + _BATCH]
             await bank.memory.retain([to_document(incident) for incident in batch])
             self.retained += len(batch)
         self.retaining = False
-        snapshot = await RecallSnapshot.of(bank.memory, turn.queries)
-        held.update((incident.id, incident) for incident in turn.retain)
-        if held and turn.queries and not any(id in held for id in snapshot.recalled):
-            await _probe(bank, held)
-        return snapshot
+        arms = (ARMS[name] for name in self._manifest.arms)
+        # Arms that agree on the signature ask the same.
+        asking = {arm.value.signature: arm.value for arm in arms if arm.searches == "memory"}
+        queries = {one for arm in asking.values() for one in arm.queries(self._cases[case.id].seen)}
+        recalls = asyncio.gather(*(_twice(bank.memory.recall, query) for query in queries))
+        size, hits = await asyncio.gather(_twice(bank.memory.count), recalls)
+        if case.memory_size and queries and not self._any_known(chain(*hits)):
+            # A bank may rightly find nothing for a case, but not for a document's own words.
+            own_words = Query(text=shorten(to_document(fold.memory[0]).text, _PROBE_TOKENS))
+            if not self._any_known(await _twice(bank.memory.recall, own_words)):
+                raise UnavailableError("Hindsight lists what it retained, but recalls none of it.")
+        return RecallSnapshot(bank.memory, dict(zip(queries, hits, strict=True)), size)
 
-    async def _case(self, case: Case, history: IncidentIndex) -> list[Gathered]:
-        manifest = self._manifest
-        asked = self._cases[case.id]
+    def _any_known(self, hits: Iterable[Hit]) -> bool:
+        return any(hit.id in self._schedule.incidents for hit in hits)
+
+    async def _gather(self, case: Case, history: IncidentIndex) -> list[Gathered]:
+        """Gather a case's evidence in a seeded order, so that no arm always meets a limit first."""
+        manifest, asked = self._manifest, self._cases[case.id]
+        keys = [
+            AnswerKey(case.id, arm, n) for arm in manifest.arms for n in range(manifest.repeats)
+        ]
+        random.Random(f"{manifest.seed} {case.id}").shuffle(keys)
+        arms = {k: ARMS[k.arm].value_for(manifest, k.repeat) for k in keys if k in self._pending}
         known = Situation(changes=asked.changes)
         depth = depth_for(self._settings.prompt_tokens if manifest.model != "none" else 0)
-        by_arm: dict[Arm, Evidence] = {}
-        gathered = []
-        for key in _interleaved(manifest, case.id):
-            if key in self._pending:
-                arm = ARMS[key.arm].value_for(manifest, key.repeat)
-                if arm not in by_arm:
-                    by_arm[arm] = await gather(
-                        asked.seen, history, arm, manifest.labels, known, depth
-                    )
-                gathered.append((key, by_arm[arm]))
-        return gathered
-
-
-async def _probe(bank: Bank, held: dict[str, Incident]) -> None:
-    """A bank may rightly find nothing for a case, but not for a document's own words."""
-    own_words = Query(text=shorten(to_document(next(iter(held.values()))).text, _PROBE_TOKENS))
-    if not any(hit.id in held for hit in await _twice(partial(bank.memory.recall, own_words))):
-        raise UnavailableError(
-            "Hindsight lists what the run retained, but recalls none of it, even by its own words."
-        )
-
-
-def _interleaved(manifest: Manifest, case: str) -> list[AnswerKey]:
-    """A case's answers in a seeded order, so that no arm is always first to meet a limit."""
-    keys = [
-        AnswerKey(case, arm, repeat) for arm in manifest.arms for repeat in range(manifest.repeats)
-    ]
-    random.Random(f"{manifest.seed} {case}").shuffle(keys)
-    return keys
-
-
-async def _wind_up(visit: asyncio.Task[RecallSnapshot]) -> None:
-    """A retain that is cut off can bring back the bank that is about to be deleted."""
-    try:
-        await asyncio.wait([visit], timeout=_GRACE)
-    finally:
-        visit.cancel()
-        await asyncio.gather(visit, return_exceptions=True)
+        by_arm = {
+            arm: await gather(asked.seen, history, arm, manifest.labels, known, depth)
+            for arm in dict.fromkeys(arms.values())
+        }
+        return [(key, by_arm[arm]) for key, arm in arms.items()]

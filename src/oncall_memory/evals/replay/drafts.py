@@ -1,4 +1,4 @@
-"""Symptom-only reports that a model drafts from write-ups, to be asked in their place."""
+"""Has a model draft a report of symptoms from a write-up, to be asked in its place."""
 
 from pydantic import BaseModel, Field
 
@@ -23,7 +23,7 @@ class SymptomReport(BaseModel):
 
 
 def needs_draft(incident: Incident) -> bool:
-    """Whether what was seen was written with hindsight, and there is a write-up to draw on."""
+    """Tell whether an incident's symptoms were written with hindsight, and it has a write-up."""
     return incident.retrospective and bool(incident.narrative)
 
 
@@ -34,7 +34,7 @@ def draft_prompt(incident: Incident, budget: int) -> Prompt:
 
 
 async def draft_report(incident: Incident, gateway: Gateway) -> DraftRow:
-    """A draft and its audit. If the model gives none, the record's own words are audited."""
+    """Ask for a draft and check it for a giveaway. With no draft, the record is checked."""
     reply = await gateway.ask(draft_prompt(incident, gateway.prompt_budget), SymptomReport)
     seen = None
     if reply.value and (title := " ".join(reply.value.title.split())):

@@ -1,4 +1,4 @@
-"""Labelling: what a person is asked about each incident, and what the answer changes."""
+"""Decides what a person is asked about each incident, and what their answer changes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -10,8 +10,8 @@ from pydantic import ConfigDict, Field, model_validator
 
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evals.replay.leaks import audit, giveaway
-from oncall_memory.evals.replay.schedule import make_schedule
-from oncall_memory.evals.replay.twins import AREAS, BOILERPLATE, Likeness
+from oncall_memory.evals.replay.schedule import LEDGER, Source
+from oncall_memory.evals.replay.twins import BOILERPLATE, similarities, stems
 from oncall_memory.insights.wording import stated_cause
 from oncall_memory.records.decisions import Edit, NewDecision
 from oncall_memory.records.links import Problems
@@ -25,11 +25,28 @@ from oncall_memory.records.models import (
     Title,
 )
 from oncall_memory.records.names import category_key, service_key
-from oncall_memory.text.stemming import terms
+
+# Parts of a system and teams. They say where something broke, not why.
+_AREAS = stems("""
+    kubernetes k8s eks gke aks openshift docker container cluster cloud aws azure gcp onprem linux
+    windows infrastructure infra platform network networking dns cdn ingress database db postgres
+    postgresql mysql oracle mongodb redis kafka rabbitmq elasticsearch storage compute server cache
+    queue frontend backend web mobile api application app software data pipeline ci cd devops sre
+    ops operations security auth monitoring observability logging email billing payments support
+""")
+_LEAKS = {
+    "twin": "another record tells of the same event",
+    "future": "memory would hold its future",
+    "giveaway": "what was seen states the cause",
+}
+_PROPOSALS = 3
+_LEAST_LIKENESS = 0.15
+
+Need = Literal["symptoms", "category", "recurrence"]
 
 
 def categories(incidents: Iterable[Incident]) -> dict[str, int]:
-    """Each category in its commonest spelling, with its count, commonest first."""
+    """Return each category in its commonest spelling, with its count, commonest first."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for incident in incidents:
         if incident.category and (key := category_key(incident.category)):
@@ -38,16 +55,12 @@ def categories(incidents: Iterable[Incident]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def service_keys(incidents: Iterable[Incident]) -> set[str | None]:
-    return {service_key(incident.service) for incident in incidents} - {None}
-
-
 def not_a_cause(category: str, services: Collection[str | None]) -> str | None:
-    """A warning if the label says where an incident happened instead of why."""
-    words = set(terms(category_key(category) or ""))
+    """Return a warning if a category says where an incident happened instead of why."""
+    words = stems(category_key(category) or "")
     if service_key(category) in services:
         kind = "the name of a service"
-    elif words & AREAS and words <= AREAS | BOILERPLATE:
+    elif words & _AREAS and words <= _AREAS | BOILERPLATE:
         kind = "an area"
     else:
         return None
@@ -57,23 +70,14 @@ def not_a_cause(category: str, services: Collection[str | None]) -> str | None:
     )
 
 
-def category_warnings(incidents: Collection[Incident]) -> list[str]:
-    services = service_keys(incidents)
-    return [text for name in categories(incidents) if (text := not_a_cause(name, services))]
+def category_warnings(incidents: Collection[Incident], only: str | None = None) -> list[str]:
+    """Return a warning for each of a history's categories that is no cause, or for `only` one."""
+    services = {service_key(incident.service) for incident in incidents} - {None}
+    names = [only] if only else categories(incidents)
+    return [text for name in names if (text := not_a_cause(name, services))]
 
 
-Need = Literal["symptoms", "category", "recurrence"]
-
-_LEAKS = {
-    "twin": "another record tells of the same event",
-    "future": "memory would hold its future",
-    "giveaway": "what was seen states the cause",
-}
-_PROPOSALS = 3
-_LEAST_LIKENESS = 0.15
-
-
-class Proposal(FrozenModel):
+class ProposedRepeat(FrozenModel):
     """An earlier incident that may be the same problem."""
 
     id: str
@@ -86,14 +90,18 @@ class Proposal(FrozenModel):
 
 
 class LabelTask(FrozenModel):
+    """An incident, and what a person is to be asked about it."""
+
     incident: Incident
     cause: str = Field(description="Its root cause, or a quote from its write-up.")
     needs: list[Need]
     giveaway: str | None = Field(description="Why what was seen seems to state the cause.")
-    proposals: list[Proposal]
+    proposals: list[ProposedRepeat]
 
 
 class LabelQueue(FrozenModel):
+    """A page of the incidents that wait for labels, and how ready the history is for a replay."""
+
     items: list[LabelTask] = Field(description="Oldest first.")
     total: int = Field(description="Incidents that still need something.")
     resolved: int = Field(description="All resolved incidents.")
@@ -128,46 +136,40 @@ class Label(FrozenModel):
 
 
 class Labelled(FrozenModel):
+    """An incident whose label has just been saved."""
+
     incident: Incident
     warnings: list[str]
     decision: str | None = Field(description="Its id, to undo it by. Null if nothing changed.")
 
 
 class Labeller:
-    """A history being labelled. It stores nothing: the caller saves, then calls `update`."""
+    """Turns a history into questions, and answers into decisions, which the caller must save."""
 
     def __init__(self, incidents: Sequence[Incident]) -> None:
-        by_id = {incident.id: incident for incident in incidents}
-        resolved = [incident for incident in by_id.values() if incident.status == "resolved"]
+        self.records = {incident.id: incident for incident in incidents}  # keep them up to date
+        resolved = [one for one in self.records.values() if one.status == "resolved"]
         # Undated records keep the order in which they came, after the dated ones.
         resolved.sort(key=lambda one: (one.occurred_at is None, one.occurred_at))
-        self._incidents = resolved
-        self._records = by_id
-        self._numbered: dict[str, None] = {}
         self._rows = {incident.id: row for row, incident in enumerate(resolved)}
 
-    def categories(self) -> dict[str, int]:
-        return categories(self._incidents)
-
-    def numbered_categories(self) -> list[str]:
-        """In an order that only grows, so that a category keeps its number between questions."""
-        self._numbered |= dict.fromkeys(sorted(self.categories(), key=str.casefold))
-        return list(self._numbered)
-
-    def update(self, incident: Incident) -> None:
-        self._incidents[self._rows[incident.id]] = self._records[incident.id] = incident
+    @property
+    def resolved(self) -> list[Incident]:
+        """The resolved incidents, oldest first."""
+        return [self.records[id] for id in self._rows]
 
     def tasks(self, only: str | None = None) -> Iterator[LabelTask]:
-        """The incidents that need something or, given an id, that one with every question."""
-        rows = range(len(self._incidents)) if only is None else [self._row(only)]
-        likeness = Likeness([[incident] for incident in self._incidents])
-        problems = Problems(self._records.values())
-        for row, scores in zip(rows, likeness.to_others(rows), strict=True):
-            incident = self._incidents[row]
-            unasked = not (incident.duplicate_of or incident.is_ruled("first_occurrence"))
-            proposals = (
-                self._proposals(row, scores, problems, bool(only)) if unasked or only else []
-            )
+        """Yield the incidents that need something or, given an id, that one with every question."""
+        resolved, problems = self.resolved, Problems(self.records.values())
+        rows = range(len(resolved)) if only is None else [self._rows[self._get(only).id]]
+        for row, scores in zip(rows, similarities([[one] for one in resolved], rows), strict=True):
+            incident = resolved[row]
+            linked = incident.duplicate_of and not only
+            proposals = [
+                earlier
+                for earlier in ([] if linked else _most_alike(incident, resolved, scores[:row]))
+                if only or not problems.told_apart(incident, self.records[earlier.id])
+            ]
             reason = giveaway(incident)
             doubted = reason is not None and not incident.is_ruled("symptoms_confirmed")
             wanted: dict[Need, bool] = {
@@ -185,20 +187,25 @@ class Labeller:
                 )
 
     def queue(self, *, offset: int = 0, limit: int = 20) -> LabelQueue:
-        tasks, left_out = list(self.tasks()), self._left_out()
+        """Return a page of the tasks, and count the incidents that a replay would leave out."""
+        tasks, resolved = list(self.tasks()), self.resolved
+        left_out = {one.id: "no date" for one in resolved if one.occurred_at is None}
+        if len(left_out) < len(resolved):
+            leaks = audit(Source(LEDGER, resolved).schedule("time")).leaks
+            left_out |= {leak.case: _LEAKS[leak.kind] for leak in leaks}
         return LabelQueue(
             items=tasks[offset : offset + limit],
             total=len(tasks),
-            resolved=len(self._incidents),
-            ready=len(self._incidents) - left_out.total(),
-            left_out=left_out,
-            categories=self.categories(),
-            warnings=category_warnings(self._incidents),
+            resolved=len(resolved),
+            ready=len(resolved) - len(left_out),
+            left_out=Counter(left_out.values()),
+            categories=categories(resolved),
+            warnings=category_warnings(resolved),
         )
 
     def decision(self, incident_id: str, label: Label) -> NewDecision:
         """Return the decision that a label amounts to. Its one edit may change nothing."""
-        incident = self._incidents[self._row(incident_id)]
+        incident = self._get(incident_id)
         values = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
         said, rulings = ["Rewrote what was seen."] if values else [], list(incident.rulings)
         if label.confirm_symptoms:
@@ -206,11 +213,11 @@ class Labeller:
             rulings.append(Ruling(kind="symptoms_confirmed"))
             said.append("Confirmed that the symptoms say only what was seen.")
         if label.category:
-            spellings = {category_key(name): name for name in self.categories()}
+            spellings = {category_key(name): name for name in categories(self.resolved)}
             values["category"] = spellings.get(category_key(label.category), label.category)
             said.append(f"Set the category to {values['category']}.")
         if label.not_the_same_as:
-            self._row(label.not_the_same_as)
+            self._get(label.not_the_same_as)
             rulings.append(Ruling(kind="not_the_same", others=[label.not_the_same_as]))
             said.append(f"Said that it is not the same as {label.not_the_same_as}.")
         if label.duplicate_of:
@@ -222,65 +229,47 @@ class Labeller:
             rulings.append(Ruling(kind="first_occurrence"))
             said.append("Marked it as a first occurrence.")
         values["rulings"] = [one for at, one in enumerate(rulings) if one not in rulings[:at]]
-        changed = {
-            name: value for name, value in values.items() if value != getattr(incident, name)
-        }
+        changed = {name: new for name, new in values.items() if new != getattr(incident, name)}
         return NewDecision("label", " ".join(said), [Edit(incident, changed)])
 
     def warnings(self, incident: Incident, label: Label) -> list[str]:
         """Return what is doubtful about a record that has just been given this label."""
-        doubts = []
-        if incident.category and label.category:
-            doubts.append(not_a_cause(incident.category, service_keys(self._incidents)))
+        doubts = category_warnings(self.resolved, incident.category) if label.category else []
         if reason := giveaway(incident):
             doubts.append(f"{reason} It counts towards no verdict.")
-        return [doubt for doubt in doubts if doubt]
+        return doubts
 
-    def _left_out(self) -> Counter[str]:
-        """By the audit that a replay itself starts with."""
-        reasons = {one.id: "no date" for one in self._incidents if one.occurred_at is None}
-        if len(reasons) < len(self._incidents):
-            for leak in audit(make_schedule(self._incidents)).leaks:
-                reasons[leak.case] = _LEAKS[leak.kind]
-        return Counter(reasons.values())
-
-    def _row(self, incident_id: str) -> int:
+    def _get(self, incident_id: str) -> Incident:
         if incident_id not in self._rows:
             raise NotFoundError(f"There is no resolved incident {incident_id}.")
-        return self._rows[incident_id]
+        return self.records[incident_id]
 
-    def _proposals(
-        self, row: int, scores: Any, problems: Problems, rejected_too: bool
-    ) -> list[Proposal]:
-        incident = self._incidents[row]
-        group = incident.group
-        close = (scores[:row] >= _LEAST_LIKENESS).nonzero()[0]
-        best = close[(-scores[close]).argsort(kind="stable")]
-        others = ((self._incidents[place], scores[place]) for place in best)
-        apart = ((one, score) for one, score in others if group is None or one.group != group)
-        return [
-            Proposal(
-                **one.model_dump(include={"id", "title", "service", "occurred_at", "category"}),
-                cause=stated_cause(one),
-                likeness=round(score, 2),
-            )
-            for one, score in islice(apart, _PROPOSALS)
-            if rejected_too or not problems.told_apart(incident, one)
-        ]
+    def _earliest(self, incident: Incident, target: str) -> str:
+        """Find the first record of the target's problem, apart from this incident's own link."""
+        problems = Problems(one for one in self.records.values() if one.id != incident.id)
+        began = incident.occurred_at
+        if target not in self._rows:
+            problem = f"There is no resolved incident {target}."
+        elif began and (self.records[target].occurred_at or began) > began:
+            problem = f"{target} began after {incident.id}. Link the later incident to the earlier."
+        elif problems.same(incident.id, target):
+            problem = f"That would make {incident.id} a recurrence of itself."
+        else:
+            return next(id for id in self._rows if problems.same(id, target))
+        raise InputError(problem, field="duplicate_of")
 
-    def _earliest(self, incident: Incident, target_id: str) -> str:
-        """The first record of the target's problem, as it is without this incident's own link."""
-        if target_id not in self._rows:
-            raise InputError(f"There is no resolved incident {target_id}.", field="duplicate_of")
-        began, target = incident.occurred_at, self._incidents[self._rows[target_id]]
-        if began and target.occurred_at and target.occurred_at > began:
-            raise InputError(
-                f"{target_id} began after {incident.id}. Link the later incident to the earlier.",
-                field="duplicate_of",
-            )
-        problems = Problems(one for one in self._records.values() if one.id != incident.id)
-        if problems.same(incident.id, target_id):
-            raise InputError(
-                f"That would make {incident.id} a recurrence of itself.", field="duplicate_of"
-            )
-        return next(one.id for one in self._incidents if problems.same(one.id, target_id))
+
+def _most_alike(incident: Incident, history: list[Incident], scores: Any) -> list[ProposedRepeat]:
+    """Return the few records with the highest `scores` that are not of the incident's own group."""
+    close = (scores >= _LEAST_LIKENESS).nonzero()[0]
+    ranked = ((history[row], scores[row]) for row in close[(-scores[close]).argsort(kind="stable")])
+    proposals = (
+        ProposedRepeat(
+            **one.model_dump(include={"id", "title", "service", "occurred_at", "category"}),
+            cause=stated_cause(one),
+            likeness=round(score, 2),
+        )
+        for one, score in ranked
+        if incident.group is None or one.group != incident.group
+    )
+    return list(islice(proposals, _PROPOSALS))

@@ -1,35 +1,44 @@
-"""The leak audit: cases that memory could answer by lookup, or that state their own cause."""
+"""The leak audit: finds cases that memory could answer by lookup, or that state their own cause."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Set
-from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterator
 
 from pydantic import Field
 
-from oncall_memory.evals.replay.twins import BOILERPLATE, SYMPTOMS, Twins, known_from
+from oncall_memory.evals.replay.rows import LeakRow
+from oncall_memory.evals.replay.schedule import Fold, Schedule
+from oncall_memory.evals.replay.twins import BOILERPLATE, Twins, Words, known_from, stems
 from oncall_memory.matching.language import ATTRIBUTION, NEGATION
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.names import category_key
-from oncall_memory.text.stemming import terms
 
-if TYPE_CHECKING:
-    from oncall_memory.evals.replay.schedule import Fold, Schedule
-
-
+_TIME = "%Y-%m-%d %H:%M UTC"
 _NAMED = 10  # records named in one leak
+_CHARACTERS = 20_000  # read of each field
+_RESTATED = 0.8  # the share of the cause's words that makes a query a restatement of it
+
+# What can be observed without knowing why.
+_SYMPTOMS = stems("""
+    error errors fail failure failing failed down unavailable unavailability unreachable offline
+    unresponsive slow slowly slowness latency lag lagging delay delayed late timeout timeouts timing
+    time hang hanging stuck stalled stopped crash crashing crashloop crashloopbackoff oom oomkilled
+    restarting dying killed full high low elevated increased rising climbing growing spike drop
+    dropped falling backlog queued pending missing lost blank empty broken wrong incorrect unable
+    cannot refused rejected denied returns returning alert alerts firing intermittent flapping
+    degraded degradation outage downtime disruption 4xx 5xx 401 403 404 429 500 502 503 504
+    incident issue problem trouble inconsistent
+""")
 
 
-class Leak(FrozenModel):
-    """A case has at most one leak of each kind."""
+class Leak(LeakRow):
+    """A way in which a case is unfairly easy. A case has at most one of each kind."""
 
-    case: str
-    kind: Literal["twin", "future", "giveaway"]
-    detail: str = Field(description="The reason, as a sentence.")
     records: list[str] = Field(default=[], description="Some of the memories that leak.")
 
 
 class Audit(FrozenModel):
+    """The leaks of a history under one split."""
+
     split: str
     cases: int
     clean: int = Field(description="Cases with no leak.")
@@ -37,82 +46,63 @@ class Audit(FrozenModel):
     unusable: dict[str, int] = Field(description="Records that are no case, by reason.")
     notes: list[str]
 
-    @property
-    def leaking(self) -> set[str]:
-        return {leak.case for leak in self.leaks}
 
-
-def audit(schedule: "Schedule") -> Audit:
+def audit(schedule: Schedule) -> Audit:
     """Check each case against what its bank would hold, trusting nothing about the split."""
     leaks = [leak for fold in schedule.folds for leak in _leaks(fold, schedule.twins)]
-    cases = len(schedule.cases)
     return Audit(
         split=schedule.split,
-        cases=cases,
-        clean=cases - len({leak.case for leak in leaks}),
+        cases=len(schedule.cases),
+        clean=len(schedule.cases) - len({leak.case for leak in leaks}),
         leaks=leaks,
-        unusable={reason: len(ids) for reason, ids in schedule.unusable.items()},
+        unusable=schedule.unusable,
         notes=list(schedule.notes()),
     )
 
 
-def _leaks(fold: "Fold", twins: Twins) -> Iterator[Leak]:
+def _leaks(fold: Fold, twins: Twins) -> Iterator[Leak]:
     held: set[str] = set()
     by_event: dict[str, list[str]] = defaultdict(list)
-    latest: tuple[datetime, str] | None = None
-    for step in fold.steps:
-        for memory in step.retain:
+    newest, newest_known = "", None  # the memory whose cause was known last, and when
+    for retained, case in fold.steps():
+        for memory in retained:
             held.add(memory.id)
             by_event[twins.event(memory.id)].append(memory.id)
-            if (known := known_from(memory)) and (latest is None or known > latest[0]):
-                latest = (known, memory.id)
-        for case in step.cases:
-            near = [name for name in twins.paired_with(case.id) if name in held]
-            near += by_event[case.event][: _NAMED + 1]
-            if leak := _twin(case.incident, near, twins):
-                yield leak
-            if latest and (leak := _future(case.incident, *latest)):
-                yield leak
-            if reason := giveaway(case.incident):
-                yield Leak(case=case.id, kind="giveaway", detail=reason)
+            if (known := known_from(memory)) and (newest_known is None or known > newest_known):
+                newest, newest_known = memory.id, known
 
+        near = [id for id in twins.pairs[case.id] if id in held] + by_event[case.event][
+            : _NAMED + 1
+        ]
+        if found := [id for id in dict.fromkeys(near) if twins.reason(case.id, id)]:
+            more = " It holds other twins too." if found[1:] else ""
+            detail = f"Its memory holds {found[0]}, which {twins.reason(case.id, found[0])}.{more}"
+            yield Leak(case=case.id, kind="twin", detail=detail, records=found[:_NAMED])
 
-def _twin(incident: Incident, near: list[str], twins: Twins) -> Leak | None:
-    reasons = {name: why for name in near if (why := twins.reason(incident.id, name))}
-    if not reasons:
-        return None
-    first, reason = next(iter(reasons.items()))
-    detail = f"Its memory holds {first}, which {reason}."
-    if len(reasons) > 1:
-        detail += " It holds other twins too."
-    return Leak(case=incident.id, kind="twin", detail=detail, records=list(reasons)[:_NAMED])
+        began = case.incident.occurred_at or case.incident.resolved_at
+        if began and newest_known and newest_known >= began:
+            detail = (
+                f"Its memory holds {newest}, whose cause was not known until "
+                f"{newest_known:{_TIME}}. The case dates from {began:{_TIME}}."
+            )
+            yield Leak(case=case.id, kind="future", detail=detail, records=[newest])
 
-
-def _future(incident: Incident, known: datetime, memory: str) -> Leak | None:
-    began = incident.occurred_at or incident.resolved_at
-    if began is None or known < began:
-        return None
-    detail = (
-        f"Its memory holds {memory}, whose cause was not known until {known:%Y-%m-%d %H:%M} UTC. "
-        f"The case dates from {began:%Y-%m-%d %H:%M} UTC."
-    )
-    return Leak(case=incident.id, kind="future", detail=detail, records=[memory])
-
-
-# The giveaway check is a heuristic. docs/benchmarks.md has its error rates.
-_CHARACTERS = 20_000  # read of each field
-_RESTATED = 0.8  # the share of the cause's words that makes a query a restatement of it
+        if reason := giveaway(case.incident):
+            yield Leak(case=case.id, kind="giveaway", detail=reason)
 
 
 def giveaway(incident: Incident) -> str | None:
-    """Why what was seen of this incident states its cause, or None. Logs are fair evidence."""
-    stated = [incident.root_cause] if incident.root_cause else incident.contributing_factors
+    """Say why what was seen of an incident states its cause, if it does. Logs are fair evidence.
+
+    This is a heuristic that goes by words. docs/benchmarks.md has its error rates.
+    """
     quotes = [finding.quote for finding in incident.findings if finding.kind == "cause"]
-    stated = stated or quotes
+    stated = incident.root_cause or " ".join(incident.contributing_factors or quotes)
     if not stated and not incident.category:
         return None
-    ignored = BOILERPLATE | _words(incident.service or "")
-    cause = _words(" ".join(stated)) - ignored
+    service = _words(incident.service or "")
+    ignored = BOILERPLATE | service
+    cause = _words(stated) - ignored
     label = _words(category_key(incident.category) or "") - ignored
     query = "\n".join((incident.title, incident.description, *incident.symptoms))[:_CHARACTERS]
 
@@ -122,28 +112,24 @@ def giveaway(incident: Incident) -> str | None:
 
     for match in ATTRIBUTION.finditer(query):
         blamed = _words(match[1]) - ignored
-        named_label = label - SYMPTOMS and label <= blamed
-        if named_label or _mostly_from(blamed - SYMPTOMS, cause):
+        if (label - _SYMPTOMS and label <= blamed) or _mostly_from(blamed - _SYMPTOMS, cause):
             return f"What was seen attributes the cause: “{match[0].strip()}”."
 
-    title = _words(incident.title) - _words(incident.service or "")
-    logged = _words(incident.logs)
-    if len(label) >= 2 and label <= title and not label <= logged | SYMPTOMS:
+    title, logged = _words(incident.title) - service, _words(incident.logs)
+    if len(label) >= 2 and label <= title and not label <= logged | _SYMPTOMS:
         return f"The title spells out the category {incident.category}."
     # "Does not load" and "only half succeed" report symptoms in words that `terms` drops.
-    is_short = NEGATION.search(incident.title) or {"only", "instead"} & {
-        *incident.title.lower().split()
-    }
-    symptomatic = title & SYMPTOMS or is_short
+    partial = {"only", "instead"}.intersection(incident.title.lower().split())
+    symptomatic = title & _SYMPTOMS or partial or NEGATION.search(incident.title)
     if not symptomatic and _mostly_from(title - ignored - logged, cause):
         return "The title names no symptom, and its words come from the cause."
     return None
 
 
-def _words(text: str) -> set[str]:
-    return set(terms(text[:_CHARACTERS]))
+def _words(text: str) -> Words:
+    return stems(text[:_CHARACTERS])
 
 
-def _mostly_from(words: Set[str], cause: Set[str]) -> bool:
+def _mostly_from(words: Words, cause: Words) -> bool:
     shared = len(words & cause)
     return shared >= 2 and 2 * shared >= len(words)

@@ -1,15 +1,13 @@
-"""What is fixed before a replay's first answer: its design, audit, cases, arms and labels."""
+"""Fixes everything before a replay's first answer: its grader, cases, arms and labels."""
 
 import hashlib
 import uuid
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
 from importlib.metadata import version
 from operator import attrgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
@@ -20,8 +18,8 @@ from oncall_memory.evals.replay.drafts import needs_draft
 from oncall_memory.evals.replay.graders import GRADERS, PRECEDENT, Grader, GraderName
 from oncall_memory.evals.replay.labels import categories, category_warnings
 from oncall_memory.evals.replay.leaks import Audit, Leak, audit
-from oncall_memory.evals.replay.rows import DEFAULT_MARGIN, CaseRow, LeakRow, Manifest
-from oncall_memory.evals.replay.schedule import Schedule, Source
+from oncall_memory.evals.replay.rows import DEFAULT_MARGIN, CaseRow, Manifest
+from oncall_memory.evals.replay.schedule import Schedule, Source, seeded_hash
 from oncall_memory.evals.runs.budget import Cap
 from oncall_memory.insights.wording import stated_cause
 from oncall_memory.llm.protocol import TEMPERATURE
@@ -29,12 +27,13 @@ from oncall_memory.records.models import FrozenModel, Incident, Observation
 from oncall_memory.records.names import Services, category_key
 from oncall_memory.settings import Settings
 
+_SHARED = {"split", "repeats", "limit", "one_per_event", "seed", "margin"}  # by design and manifest
 _CHANGES = 10  # as many as a live diagnosis is told
 _WRITE_UP = 24_000  # characters that a grader is given; a spreadsheet's cell holds them
 
 
 class Design(FrozenModel):
-    """What is asked and how it is judged. It is fixed once the run has begun."""
+    """What a replay asks and how it is graded. It cannot change once the run has begun."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -55,16 +54,10 @@ class Design(FrozenModel):
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
-        """The design that resumes a run."""
+        """Return the design with which a run was started, to resume it."""
         return cls(
-            split=manifest.split,
-            grader=manifest.grader,
+            **manifest.model_dump(include={*_SHARED, "grader"}),
             arms=[*manifest.arms, *manifest.not_run],
-            repeats=manifest.repeats,
-            limit=manifest.limit,
-            one_per_event=manifest.one_per_event,
-            seed=manifest.seed,
-            margin=manifest.margin,
             allow_leaks=manifest.lookup_test,
             draft=bool(manifest.to_draft),
         )
@@ -88,10 +81,7 @@ class RunLimits(Cap):
     @model_validator(mode="after")
     def _no_cap_on_a_batch(self) -> Self:
         if self.batch and (self.max_tokens or self.max_calls):
-            raise InputError(
-                "A batch makes no calls, so a cap cannot stop them. Use a limit on the cases.",
-                field="batch",
-            )
+            raise InputError("A batch makes no calls to cap. Limit the cases.", field="batch")
         return self
 
     def calls_at_once(self, model: str) -> int:
@@ -111,26 +101,27 @@ class AllLeak(InputError):
         self.audit = found
 
 
-@dataclass(frozen=True, kw_only=True)
-class Prepared:
+class Prepared(NamedTuple):
+    """A replay that is ready to run: its schedule, its manifest and the cases that it asks."""
+
     schedule: Schedule
     manifest: Manifest
     cases: list[CaseRow]
 
 
 def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
-    """Needs no service. The same history, design and settings give the same cases."""
+    """Audit a history, and choose its grader, cases and arms. This needs no service."""
     schedule = source.schedule(design.split, design.seed)
     found = audit(schedule)
     incidents = list(schedule.incidents.values())
     labels = sorted(categories(incidents))
-    rows = _with_changes(case_rows(schedule, labels), source.changes, settings)
+    rows = list(case_rows(schedule, labels))
     draftable = set()
     if design.draft and settings.model != "none":
         draftable = {case.id for case in schedule.cases if needs_draft(case.incident)}
 
     def leaks_under(grader: Grader) -> list[Leak]:
-        """A draft replaces what was seen, and is audited once it is written."""
+        """Leave out the giveaways that a draft will replace: it is audited once written."""
         replaced = () if grader.ranking_only else draftable
         return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
 
@@ -173,6 +164,7 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         how = "one of each event" if design.one_per_event else "spread over the events"
         notes.append(f"It asked a seeded sample of {len(cases):,} of {len(usable):,} cases, {how}.")
     manifest = Manifest(
+        **design.model_dump(include=_SHARED) | {"split": schedule.split},
         run_id=uuid.uuid4().hex,
         release=version("oncall-memory"),
         source=source.name,
@@ -180,15 +172,9 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         unlabelled_digest=history_digest(source.incidents, "duplicate_of", "extra", "rulings"),
         reports_digest=_reports_digest(source),
         incidents=schedule.records,
-        split=schedule.split,
         grader=grader.name,
         model=model,
         judge_model=settings.judge_model if grader.needs_judge else "none",
-        seed=design.seed,
-        margin=design.margin,
-        repeats=design.repeats,
-        limit=design.limit,
-        one_per_event=design.one_per_event,
         arms=arms,
         not_run=not_run,
         # Under a judge, a list of causes would be a hint, unless no model is there to take it.
@@ -196,13 +182,13 @@ def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
         settings=_settings(settings, model, reflect),
         cases=[row.case for row in cases],
         unusable=unusable,
-        leaks=[LeakRow(case=leak.case, kind=leak.kind, detail=leak.detail) for leak in leaks],
+        leaks=leaks,
         to_draft=[row.case for row in cases if row.case in drafted],
         lookup_test=design.allow_leaks,
         retrospective=any(row.retrospective for row in cases),
         notes=notes,
     )
-    return Prepared(schedule=schedule, manifest=manifest, cases=cases)
+    return Prepared(schedule, manifest, _with_changes(cases, source.changes, settings))
 
 
 # Read from a write-up, and so apt to change with a release.
@@ -210,6 +196,7 @@ _READ = ("findings", "impact_minutes", "trigger", "trigger_proposed_by", "action
 
 
 def history_digest(incidents: Sequence[Incident], *without: str) -> str:
+    """Hash a history, leaving out the fields `without`, so that a change in it is noticed."""
     digest = hashlib.sha256()
     for incident in incidents:
         # Without defaults and findings, so that what a later release adds changes nothing.
@@ -225,27 +212,23 @@ def _reports_digest(source: Source) -> str:
 
 
 def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
+    """Yield each case as the run's folder keeps it, with its category spelt as in `labels`."""
     spelling = {category_key(label): label for label in labels}
-    for fold in schedule.folds:
-        held: dict[str, list[str]] = defaultdict(list)  # by problem
-        for step in fold.steps:
-            for memory in step.retain:
-                held[schedule.problems.of(memory.id)].append(memory.id)
-            for case in step.cases:
-                incident = case.incident
-                yield CaseRow(
-                    case=case.id,
-                    event=case.event,
-                    seen=incident.seen(),
-                    root_cause=incident.root_cause,
-                    category=spelling.get(category_key(incident.category)),
-                    write_up=(incident.narrative or "")[:_WRITE_UP],
-                    quoted_cause=stated_cause(incident) if incident.narrative else "",
-                    remedies=incident.remedies,
-                    recurring=None if case.cause == "unknown" else case.cause == "recurring",
-                    same_problem=held[schedule.problems.of(case.id)] if case.linked else [],
-                    retrospective=incident.retrospective,
-                )
+    for case in schedule.cases:
+        incident = case.incident
+        yield CaseRow(
+            case=case.id,
+            event=case.event,
+            seen=incident.seen(),
+            root_cause=incident.root_cause,
+            category=spelling.get(category_key(incident.category)),
+            write_up=(incident.narrative or "")[:_WRITE_UP],
+            quoted_cause=stated_cause(incident) if incident.narrative else "",
+            remedies=incident.remedies,
+            recurring=case.recurring,
+            same_problem=case.same_problem,
+            retrospective=incident.retrospective,
+        )
 
 
 def _with_changes(
@@ -261,9 +244,8 @@ def _with_changes(
         if not (seen.service and seen.occurred_at):
             return []
         own = by_service[services.key(seen.service)]
-        start, end = (
-            bisect_left(own, seen.occurred_at - ago, key=when) for ago in (WINDOW, timedelta())
-        )
+        start = bisect_left(own, seen.occurred_at - WINDOW, key=when)
+        end = bisect_left(own, seen.occurred_at, key=when)
         return own[start:end][::-1][:_CHANGES]
 
     return [row.model_copy(update={"changes": recent(row.seen)}) for row in rows]
@@ -272,7 +254,7 @@ def _with_changes(
 def _obstacle(
     grader: Grader, rows: list[CaseRow], labels: Sequence[str], settings: Settings
 ) -> str | None:
-    """Why the grader cannot give a verdict on these cases, if it cannot."""
+    """Say why the grader cannot give a verdict on these cases, if it cannot."""
     if not any(map(grader.gradable, rows)):
         return f"every case has {grader.ungradable}"
     if grader.needs_labels and len(labels) < 2:
@@ -283,26 +265,24 @@ def _obstacle(
 
 
 def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]) -> list[CaseRow]:
-    """A draw by seed and id alone. Every event gives one record before any gives a second."""
+    """Draw the cases to ask: those that count first, and one of each event before any second."""
 
     def lot(name: str) -> bytes:
-        return hashlib.sha256(f"{design.seed}:sample:{name}".encode()).digest()
+        return seeded_hash(design.seed, f"sample:{name}")
 
-    def not_counted(row: CaseRow) -> tuple[bool, bool]:
-        return row.case not in clean, not grader.gradable(row)
-
+    not_counted = {row.case: (row.case not in clean, not grader.gradable(row)) for row in rows}
     drawn: Counter[str] = Counter()
     places = {}
-    for row in sorted(rows, key=lambda row: (not_counted(row), lot(row.case))):
+    for row in sorted(rows, key=lambda row: (not_counted[row.case], lot(row.case))):
         if not (design.one_per_event and drawn[row.event]):
-            places[row.case] = (not_counted(row), drawn[row.event], lot(row.event))
+            places[row.case] = (not_counted[row.case], drawn[row.event], lot(row.event))
         drawn[row.event] += 1
     chosen = set(sorted(places, key=places.__getitem__)[: design.limit])
     return [row for row in rows if row.case in chosen]
 
 
 def _settings(settings: Settings, model: str, reflect: bool) -> dict[str, JsonValue]:
-    """What else can change an answer. Addresses may move, and may hold secrets."""
+    """Return the settings that can change an answer, but no address, which may hold a secret."""
     chosen: dict[str, JsonValue] = {
         "strategies": [*sorted(settings.strategies)],
         "service_aliases": {**settings.service_aliases},

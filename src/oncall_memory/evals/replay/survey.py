@@ -1,4 +1,4 @@
-"""What recurs in a replay's history. It is kept in the folder, and follows people's answers."""
+"""Keeps what recurs in a replay's history, and updates it as people confirm or reject repeats."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings", "impact_mi
 
 
 class Survey(VersionedModel):
-    """`survey.json`. Making and relabelling one block, so do both off the event loop."""
+    """The recurring failures of a replay's history, and its cases' memories: `survey.json`."""
 
     records: list[Incident] = Field(description="Without their logs and write-ups.")
     service_aliases: dict[str, str]
@@ -31,6 +31,7 @@ class Survey(VersionedModel):
 
     @classmethod
     def of(cls, incidents: Iterable[Incident], schedule: Schedule, aliases: dict[str, str]) -> Self:
+        """Read a history for repeats. This is slow, so call it off the event loop."""
         from oncall_memory.insights.reader import HistoryReader
 
         records = {incident.id: incident for incident in incidents}.values()
@@ -38,14 +39,14 @@ class Survey(VersionedModel):
         survey = cls(
             records=[_abridged(record) for record in records],
             service_aliases=aliases,
-            retained=[[one.id for step in fold.steps for one in step.retain] for fold in folds],
+            retained=[[one.id for one in fold.memory] for fold in folds],
             asked={c.id: (n, c.memory_size) for n, fold in enumerate(folds) for c in fold.cases},
             reading=HistoryReader(Services(aliases)).read(records),
         )
         return survey._regrouped()
 
     def following(self, incidents: Iterable[Incident]) -> Self:
-        """The survey with the links and rejections that these records have now."""
+        """Return the survey with the links and rejections that these records have now."""
         now = {incident.id: incident for incident in incidents}
         records = [
             old.model_copy(update={"duplicate_of": new.duplicate_of, "rulings": new.rulings})
@@ -60,7 +61,7 @@ class Survey(VersionedModel):
         return self.model_copy(update={"records": records, "relabelled": relabelled})._regrouped()
 
     def relinked(self, cases: Iterable[CaseRow]) -> list[CaseRow]:
-        """The cases, with the links that people have made or taken back since the run began."""
+        """Return the cases with the links that people have made or undone since the run began."""
         problems, records = Problems(self.records), {one.id: one for one in self.records}
         held: dict[tuple[int, str], list[tuple[int, str]]] = defaultdict(list)
         for fold, ids in enumerate(self.retained):
@@ -89,6 +90,7 @@ class Survey(VersionedModel):
 
 
 def _abridged(incident: Incident) -> Incident:
+    """Copy what a report needs of a record: of its write-up, only the quoted remedies."""
     remedies = [finding for finding in incident.findings if finding.kind != "cause"]
     return Incident(
         **incident.model_dump(include=_KEPT),

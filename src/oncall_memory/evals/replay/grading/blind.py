@@ -1,4 +1,4 @@
-"""What a judge or a person gets to see: the case, its true cause and an answer with no tells."""
+"""Blinds an answer for grading, by taking out whatever shows which arm gave it."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ _ASIDE = re.compile(rf"[(\[][^()\[\]]*(?:{_GAP}|\b{_MEMORY})[^()\[\]]*[)\]]", re
 
 
 class BlindItem(FrozenModel):
-    """Answers to one case that read the same are one item, and so get one judgement."""
+    """A case, its true cause and a blinded answer. Answers that read the same are one item."""
 
     item: str = Field(description="An id that says nothing of the arm.")
     incident: str
@@ -50,9 +50,12 @@ class BlindItem(FrozenModel):
 
 
 def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: bool) -> BlindItem:
-    """The item for an answer's first cause or, with `all_causes`, for each that it offers."""
-    answer = blind_answer(result)
-    others = [_without_tells(cause, result) for cause in result.other_causes if all_causes]
+    """Make the item for an answer's first cause or, with `all_causes`, for each that it offers."""
+    given = result.recommendation
+    # The wording around the prior's label is the same every time, and would name the arm.
+    stated = given.likely_root_cause if ARMS[result.arm].asks_model else ""
+    answer = _blinded(stated or given.category or "", result)
+    others = [_blinded(cause, result) for cause in result.other_causes if all_causes]
     digest = hashlib.sha256(json.dumps([run_id, case.case, answer, *others]).encode()).hexdigest()
     seen = case.seen
     lines = [seen.title, seen.service and f"Service: {seen.service}", *seen.symptoms]
@@ -66,7 +69,7 @@ def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: boo
 
 
 def _truth(case: CaseRow) -> str:
-    """What bears most on the cause comes first, since a judge may not have room for the rest."""
+    """Return a case's cause, then its write-up, for all of which a judge may have no room."""
     if not case.write_up:
         return case.root_cause or case.category or ""
     lead = case.root_cause or (case.quoted_cause and f"From the write-up: {case.quoted_cause}")
@@ -74,7 +77,7 @@ def _truth(case: CaseRow) -> str:
 
 
 def not_blind(manifest: Manifest) -> str | None:
-    """Why a reader can tell this run's arms apart by the form of their answers, if they can."""
+    """Say why a reader can tell this run's arms apart by the form of their answers, if so."""
     if manifest.model == "none":
         return (
             "Grading is not blind: with no model, each arm words its answers in its own way, by "
@@ -85,15 +88,8 @@ def not_blind(manifest: Manifest) -> str | None:
     return None
 
 
-def blind_answer(result: ResultRow) -> str:
-    """The stated cause alone, without ids, dates or talk of earlier incidents."""
-    answer = result.recommendation
-    # The wording around the prior's label is the same every time, and would name the arm.
-    stated = answer.likely_root_cause if ARMS[result.arm].asks_model else ""
-    return _without_tells(stated or answer.category or "", result)
-
-
-def _without_tells(cause: str, result: ResultRow) -> str:
+def _blinded(cause: str, result: ResultRow) -> str:
+    """Take ids, dates and talk of earlier incidents out of a stated cause."""
     text = " ".join(cause.replace(_GAP, "").split())
     ids = {*result.precedents, *result.given, *result.recommendation.citations}
     for known in sorted(ids, key=len, reverse=True):
@@ -101,13 +97,8 @@ def _without_tells(cause: str, result: ResultRow) -> str:
         cue = r"(?:incident #?|#|(?<=\[))" if known.isdigit() or known.isalpha() else ""
         text = re.sub(rf"(?<![\w-]){cue}{re.escape(known)}(?![\w-])", _GAP, text, flags=re.I)
     text = re.sub(rf"{_ID}|\b(?:{_DATE})", _GAP, text, flags=re.IGNORECASE)
-    text = _CITATION.sub("", _ASIDE.sub("", text))
-    return _tidy(text)
-
-
-def _tidy(text: str) -> str:
-    """Close the holes, which would themselves show that something was cited."""
-    text = " ".join(text.split())
+    text = " ".join(_CITATION.sub("", _ASIDE.sub("", text)).split())
+    # Close the holes, which would themselves show that something was cited.
     text = re.sub(r" (?=[,;:.](?: |$))", "", text)
     text = re.sub(r"[,;:.]+([,;:.])(?= |$)", r"\1", text)
     text = re.sub(r"^(?:[,;:.–—-]+ )+", "", text).rstrip(" ,;:.–—-")

@@ -5,8 +5,7 @@ import io
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -17,9 +16,10 @@ from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.graders import HUMAN
 from oncall_memory.evals.replay.grading.blind import BlindItem, not_blind
-from oncall_memory.evals.replay.grading.service import Task, blind_tasks, require_gradable
+from oncall_memory.evals.replay.grading.service import GradingTask, blind_tasks, require_gradable
 from oncall_memory.evals.replay.rows import Judgement, JudgementRow
 from oncall_memory.evals.runs.runlog import write_bytes
+from oncall_memory.imports.exporting import guarded
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.text.decoding import decode
@@ -37,88 +37,13 @@ _WORDS: dict[HumanJudgement, tuple[str, ...]] = {
 _OFFERS, _LOCK = ".grading.json", ".grading.lock"
 _HELD_FOR = 600  # seconds for which an answer that someone was shown is not shown to others
 _MAX_CELL = 30_000  # Excel holds 32,767 characters
-# A cell's start, and wherever a spreadsheet that splits at semicolons would start one.
-_FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
+_SWALLOWED_ROW = re.compile(r"[\r\n]item-[0-9a-f]{12}[,;\t|]")  # within a cell
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-@dataclass(frozen=True)
-class Entry:
-    row: int
-    item: str
-    judgement: HumanJudgement
-    note: str
-
-
-def write_sheet(items: Iterable[BlindItem]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_HEADER)
-    for item in items:
-        cells = map(_inert, (item.incident, item.true_cause, item.answer))
-        writer.writerow([item.item, *cells, "", ""])
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads UTF-8
-
-
-def _inert(text: str) -> str:
-    line = clip(_UNPRINTABLE.sub(" ", text.replace("\n", " | ")), _MAX_CELL)
-    return _FORMULA.sub(r"\1'", line)
-
-
-def read_sheet(data: bytes) -> list[Entry]:
-    """The rows that carry a judgement."""
-    if is_workbook(data):
-        tables = read_workbook(data)
-    else:
-        tables = [read_csv(decode(data), lambda rows: any(_is_header(row) for _, row in rows))]
-    for table in tables:
-        rows = [cells for _, cells in table.rows]
-        for number, row in enumerate(rows, start=1):
-            if _is_header(row):
-                return _entries(list(map(_column_name, row)), rows[number:], first_row=number + 1)
-    raise InputError("The sheet has no header row with the columns item and judgement.")
-
-
-def _is_header(row: list[str]) -> bool:
-    return {"item", "judgement"} <= set(map(_column_name, row))
-
-
-def _plain(cell: str) -> str:
-    return " ".join(cell.casefold().split()).strip("='\".! \ufeff\u200b")
-
-
-def _column_name(cell: str) -> str:
-    name = re.split(r"[\s_(]", _plain(cell))[0]
-    return {"judgment": "judgement", "notes": "note"}.get(name, name)
-
-
-def _entries(names: list[str], rows: list[list[str]], first_row: int) -> list[Entry]:
-    if names.count("judgement") > 1:
-        raise InputError("The sheet has two judgement columns. Keep one.")
-    entries: dict[str, Entry] = {}
-    for number, row in enumerate(rows, start=first_row):
-        cells = dict(zip(names, row, strict=False))
-        item, word = _plain(cells.get("item", "")), _plain(cells.get("judgement", ""))
-        if any(_swallowed_rows(cell) for cell in row):
-            raise InputError(f"Row {number} has a quotation mark that is never closed.")
-        if not word or item == "item":  # not judged yet, or the header of a sheet pasted below
-            continue
-        judgement = next((name for name, words in _WORDS.items() if word in words), None)
-        if judgement is None:
-            raise InputError(
-                f"Row {number}: the judgement {clip(word, 40)!r} is not correct, partial or wrong."
-            )
-        entry = Entry(number, clip(item, 40), judgement, cells.get("note", "").strip())
-        if entries.setdefault(item, entry).judgement != judgement:
-            raise InputError(f"Rows {entries[item].row} and {number} judge one item differently.")
-    return list(entries.values())
-
-
-def _swallowed_rows(cell: str) -> bool:
-    return bool(re.search(r"[\r\n]item-[0-9a-f]{12}[,;\t|]", cell))
-
-
 class HumanGrading(FrozenModel):
+    """The next answer for a person to grade, and how far grading has come."""
+
     item: BlindItem | None = Field(description="The next to judge; null when none is left.")
     graded: int
     total: int
@@ -126,6 +51,8 @@ class HumanGrading(FrozenModel):
 
 
 class GradedItem(BlindItem):
+    """A blind item, with the grade that a person gave it."""
+
     judgement: Judgement
     note: str
     by: str | None
@@ -135,7 +62,7 @@ class GradedItem(BlindItem):
 def next_item(folder: RunFolder, grader: str) -> HumanGrading:
     """Offer a grader an answer that waits, and if possible one that nobody else is reading."""
     tasks = _tasks(folder)
-    waiting = [name for name, task in tasks.items() if _is_waiting(task)]
+    waiting = [name for name, task in tasks.items() if not task.standing]
     item = _offer(folder, grader, waiting) if waiting else None
     return HumanGrading(
         item=tasks[item].item if item else None,
@@ -146,13 +73,13 @@ def next_item(folder: RunFolder, grader: str) -> HumanGrading:
 
 
 def graded_items(folder: RunFolder) -> list[GradedItem]:
-    """What people have judged, the latest first."""
+    """List what people have graded, the latest first."""
     items = [
         GradedItem(
             **dict(task.item), judgement=row.judgement, note=row.reason, by=row.by, at=row.at
         )
         for task in _tasks(folder).values()
-        if not _is_waiting(task) and (row := next(iter(task.answers.values())).judgement)
+        if (row := task.standing)
     ]
     return sorted(items, key=lambda item: item.at, reverse=True)
 
@@ -169,8 +96,7 @@ def record(
     """Save one judgement. It replaces only a grade of the same person, and only if it may."""
     with FileLock(folder.path / _LOCK):
         task = _task(folder, item)
-        earlier = None if _is_waiting(task) else next(iter(task.answers.values())).judgement
-        if earlier and (earlier.by != by or not may_replace):
+        if (earlier := task.standing) and (earlier.by != by or not may_replace):
             if earlier.judgement == judgement and not note:
                 return
             raise ConflictError(
@@ -186,24 +112,67 @@ def take_back(folder: RunFolder, item: str, by: str | None = None) -> None:
 
 
 def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes, int]:
-    """A CSV sheet of the items that nobody has judged yet, and their number."""
-    items = [task.item for task in _tasks(folder).values() if everything or _is_waiting(task)]
-    return write_sheet(items), len(items)
+    """Return a CSV sheet of the items that nobody has graded yet, and their number."""
+    items = [task.item for task in _tasks(folder).values() if everything or not task.standing]
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(_HEADER)
+    for item in items:
+        lines = (one.replace("\n", " | ") for one in (item.incident, item.true_cause, item.answer))
+        cells = (guarded(clip(_UNPRINTABLE.sub(" ", line), _MAX_CELL)) for line in lines)
+        writer.writerow([item.item, *cells, "", ""])
+    return text.getvalue().encode("utf-8-sig"), len(items)  # without the mark, Excel misreads it
 
 
 def import_sheet(folder: RunFolder, data: bytes, by: str | None = None) -> int:
     """Save a sheet's judgements, all or none, and return their number. Blank rows can wait."""
-    tasks = _tasks(folder)
-    entries = read_sheet(data)
-    if stranger := next((entry for entry in entries if entry.item not in tasks), None):
-        raise InputError(
-            f"Row {stranger.row}: {stranger.item!r} is no item of this run. "
-            "Was the sheet made from another folder?"
-        )
-    folder.add_judgements(
-        *(row for e in entries for row in _rows(tasks[e.item], e.judgement, e.note, by))
-    )
-    return len(entries)
+    tasks, rows = _tasks(folder), list[JudgementRow]()
+    judged: dict[str, HumanJudgement] = {}
+    for number, cells in _sheet_rows(data):
+        item, word = _plain(cells.get("item", "")), _plain(cells.get("judgement", ""))
+        if not word or item == "item":  # not judged yet, or the header of a sheet pasted below
+            continue
+        judgement = next((name for name, words in _WORDS.items() if word in words), None)
+        if judgement is None:
+            raise InputError(f"Row {number}: {clip(word, 40)!r} is not correct, partial or wrong.")
+        if item not in tasks:
+            raise InputError(f"Row {number}: {clip(item, 40)!r} is no item of this run's folder.")
+        if item not in judged:
+            rows += _rows(tasks[item], judgement, cells.get("note", ""), by)
+        if judged.setdefault(item, judgement) != judgement:
+            raise InputError(f"Row {number} grades {item} differently from an earlier row.")
+    folder.add_judgements(*rows)
+    return len(judged)
+
+
+def _sheet_rows(data: bytes) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each row below the header of a CSV file or workbook: its number, and cells by name."""
+    if is_workbook(data):
+        tables = read_workbook(data)
+    else:
+        tables = [read_csv(decode(data), lambda rows: any(_header(row) for _, row in rows))]
+    for table in tables:
+        names: list[str] = []
+        for number, (_, row) in enumerate(table.rows, start=1):
+            if any(map(_SWALLOWED_ROW.search, row)):
+                raise InputError(f"Row {number} has a quotation mark that is never closed.")
+            if names:
+                yield number, dict(zip(names, row, strict=False))
+            elif (names := _header(row)).count("judgement") > 1:
+                raise InputError("The sheet has two judgement columns. Keep one.")
+        if names:
+            return
+    raise InputError("The sheet has no header row with the columns item and judgement.")
+
+
+def _header(row: list[str]) -> list[str]:
+    """Return the names of a row's columns, or none if the row is not the sheet's header."""
+    words = (re.split(r"[\s_(]", _plain(cell))[0] for cell in row)
+    names = [{"judgment": "judgement", "notes": "note"}.get(word, word) for word in words]
+    return names if {"item", "judgement"} <= set(names) else []
+
+
+def _plain(cell: str) -> str:
+    return " ".join(cell.casefold().split()).strip("='\".! \ufeff\u200b")
 
 
 def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
@@ -211,9 +180,7 @@ def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
     path, now = folder.path / _OFFERS, time.time()
     with FileLock(folder.path / _LOCK):
         offers = json.loads(path.read_bytes()) if path.exists() else {}
-        held = {
-            who: one for who, one in offers.items() if one["item"] in waiting and one["until"] > now
-        }
+        held = {who: x for who, x in offers.items() if x["item"] in waiting and x["until"] > now}
         own = held.pop(grader, {}).get("item")
         taken = {one["item"] for one in held.values()}
         item: str = own or next((name for name in waiting if name not in taken), waiting[0])
@@ -222,24 +189,20 @@ def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
     return item
 
 
-def _task(folder: RunFolder, item: str) -> Task:
+def _task(folder: RunFolder, item: str) -> GradingTask:
     if task := _tasks(folder).get(item):
         return task
     raise NotFoundError("This run has no such item to grade.")
 
 
-def _tasks(folder: RunFolder) -> dict[str, Task]:
+def _tasks(folder: RunFolder) -> dict[str, GradingTask]:
     run = folder.load()
     require_gradable(run, HUMAN)
     return {task.item.item: task for task in blind_tasks(run, HUMAN)}
 
 
-def _is_waiting(task: Task) -> bool:
-    return any(answer.correctness == "ungraded" for answer in task.answers.values())
-
-
-def _rows(task: Task, judgement: Judgement, note: str, by: str | None) -> Iterator[JudgementRow]:
-    for key in task.answers:
-        yield JudgementRow(
-            **key._asdict(), grader=HUMAN.name, judgement=judgement, reason=mask(note), by=by
-        )
+def _rows(task: GradingTask, grade: Judgement, note: str, by: str | None) -> list[JudgementRow]:
+    return [
+        JudgementRow(**key._asdict(), grader=HUMAN.name, judgement=grade, reason=mask(note), by=by)
+        for key in task.answers
+    ]

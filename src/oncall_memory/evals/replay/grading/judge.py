@@ -4,7 +4,7 @@ import json
 import re
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from oncall_memory.evals.replay.grading.blind import BlindItem
 from oncall_memory.evals.replay.rows import AnswerKey, JudgementRow
@@ -38,7 +38,9 @@ _TO_THE_JUDGE = re.compile(
 )
 
 
-class Ruling(BaseModel):
+class JudgeReply(BaseModel):
+    model_config = ConfigDict(title="Ruling")  # as the judge, and saved batch requests, know it
+
     reason: str = Field(description="One sentence.")
     lists_alternatives: bool
     judgement: Literal["correct", "partial", "wrong"]
@@ -46,41 +48,41 @@ class Ruling(BaseModel):
 
 
 def judge_prompt(item: BlindItem, budget: int) -> Prompt:
+    """Quote an item for the judge within `budget` tokens, most of which go to the true cause."""
     room = (budget - estimate_tokens(INSTRUCTIONS)) // 10
 
     def quoted(cause: str, tokens: int) -> str:
         kept = (one for one in sentences(cause) if not _TO_THE_JUDGE.search(one))
         return shorten(" ".join(kept), tokens)
 
-    material = {
+    quotes = {
         "incident": shorten(item.incident, room),
         "true_cause": shorten(item.true_cause, 6 * room),
         "answer": quoted(item.answer, room),
         "other_causes": [quoted(cause, room // 2) for cause in item.other_causes],
     }
-    return Prompt(
-        instructions=INSTRUCTIONS, text=json.dumps(material, ensure_ascii=False, indent=1)
-    )
+    return Prompt(instructions=INSTRUCTIONS, text=json.dumps(quotes, ensure_ascii=False, indent=1))
 
 
 async def ask_judge(judge: Gateway, item: BlindItem, key: AnswerKey, grader: str) -> JudgementRow:
+    """Have the judge grade an item. If its call fails, the judgement is `failed`."""
     prompt = judge_prompt(item, judge.prompt_budget)
-    reply = await judge.ask(prompt, Ruling)
-    row = JudgementRow(
+    reply = await judge.ask(prompt, JudgeReply)
+    ruling, failure = reply.value, reply.failure
+    if ruling and ruling.lists_alternatives:
+        reason = f"It lists several causes. {ruling.reason}"
+        ruling = ruling.model_copy(update={"judgement": "wrong", "reason": reason})
+    return JudgementRow(
         **key._asdict(),
         grader=grader,
-        judgement="failed",
-        reason=f"The judge's call failed: {reply.failure.message}" if reply.failure else "",
+        judgement=ruling.judgement if ruling else "failed",
+        others=[*ruling.other_judgements[: len(item.other_causes)]] if ruling else [],
+        reason=ruling.reason
+        if ruling
+        else f"The judge's call failed: {failure and failure.message}",
         by=judge.name,
-        error=reply.failure,
+        error=failure,
         prompt=prompt,
         raw_reply=reply.raw,
         usage=reply.usage,
     )
-    if reply.value is None:
-        return row
-    judgement, reason = reply.value.judgement, reply.value.reason
-    if reply.value.lists_alternatives:
-        judgement, reason = "wrong", f"It lists several causes. {reason}"
-    others = reply.value.other_judgements[: len(item.other_causes)]
-    return row.model_copy(update={"judgement": judgement, "others": others, "reason": reason})

@@ -1,11 +1,11 @@
-"""Grade the saved answers of a run folder. Safe to interrupt and to repeat."""
+"""Grades the saved answers of a run folder. It is safe to interrupt and to repeat."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from itertools import chain, product
+from typing import Literal, NamedTuple
 
 from oncall_memory.errors import InputError
 from oncall_memory.evals.replay.arms import ArmName
@@ -24,10 +24,16 @@ from oncall_memory.llm.protocol import Gateway, Usage
 Correctness = Literal[
     "correct", "partial", "wrong", "abstained", "failed", "unfinished", "ungraded"
 ]
+_MISSES: dict[Correctness, tuple[Judgement, str]] = {
+    "failed": ("failed", "The answer failed."),
+    "abstained": ("wrong", "It gave no answer."),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Graded:
+    """One planned answer of a run, with its result and its grade, as far as it has them."""
+
     case: CaseRow
     result: ResultRow | None
     judgement: JudgementRow | None
@@ -39,27 +45,24 @@ class Graded:
 
     @property
     def score(self) -> float | None:
-        """None for a miss that might have been a hit."""
-        return (
-            None
-            if self.correctness in ("failed", "unfinished", "ungraded")
-            else float(self.correct)
-        )
+        """1 or 0, or None for a miss that might have been a hit."""
+        unknown = self.correctness in ("failed", "unfinished", "ungraded")
+        return None if unknown else float(self.correct)
 
 
 def graded_answers(run: LoadedRun, grader: Grader) -> dict[ArmName, list[Graded]]:
-    """Every arm's list has the same cases and repeats in the same order."""
-    cases = [case for case in run.counted() if grader.gradable(case)]
-    return {arm: list(_of_arm(run, grader, arm, cases)) for arm in run.manifest.arms}
-
-
-def _of_arm(run: LoadedRun, grader: Grader, arm: ArmName, cases: list[CaseRow]) -> Iterator[Graded]:
+    """Return each arm's answers, all with the same cases and repeats in the same order."""
     judgements = run.judgements.get(grader.name, {})
-    for case in cases:
-        for repeat in range(run.manifest.repeats):
-            key = AnswerKey(case.case, arm, repeat)
-            result, judgement = run.results.get(key), judgements.get(key)
-            yield Graded(case, result, judgement, _correctness(result, judgement, grader))
+
+    def graded(case: CaseRow, key: AnswerKey) -> Graded:
+        result, judgement = run.results.get(key), judgements.get(key)
+        return Graded(case, result, judgement, _correctness(result, judgement, grader))
+
+    asked = [*product(filter(grader.gradable, run.counted()), range(run.manifest.repeats))]
+    return {
+        arm: [graded(case, AnswerKey(case.case, arm, repeat)) for case, repeat in asked]
+        for arm in run.manifest.arms
+    }
 
 
 def _correctness(
@@ -72,13 +75,11 @@ def _correctness(
     # A ranking exists even where no answer was given.
     if result.status == "abstained" and not (grader.ranking_only and result.precedents):
         return "abstained"
-    if judgement is None or judgement.judgement == "failed":
-        return "ungraded"
-    return judgement.judgement
+    return judgement.judgement if judgement and judgement.judgement != "failed" else "ungraded"
 
 
 def by_any_cause(answer: Graded) -> Graded:
-    """The answer, correct if any of the causes that it offers is."""
+    """Regrade an answer as correct if any of the causes that it offers is."""
     if not (answer.result and answer.judgement and answer.correctness in ("partial", "wrong")):
         return answer
     if "correct" in (others := answer.judgement.others):
@@ -88,28 +89,36 @@ def by_any_cause(answer: Graded) -> Graded:
 
 
 def pairs(treated: list[Graded], baseline: list[Graded]) -> list[Pair]:
+    """Pair two arms' scores, question by question, for a statistical comparison."""
     return [Pair(a.case.event, a.score, b.score) for a, b in zip(treated, baseline, strict=True)]
 
 
 def score(answers: Iterable[Graded]) -> Score:
+    """Count the correct answers, and give their rate by event with its interval."""
     scores = [(answer.case.event, answer.correct) for answer in answers]
     rate, interval = rate_by_event(scores) or (None, None)
     correct = sum(hit for _, hit in scores)
     return Score(correct=correct, total=len(scores), rate=rate, interval=interval)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Grading:
+class Grading(NamedTuple):
+    """What a pass of grading left undone."""
+
     failed: int  # answers on which the judge's call failed; any earlier grade of theirs stands
     ungraded: int  # answers still waiting for a person, or whose judge's call failed
 
 
-@dataclass
-class Task:
+class GradingTask(NamedTuple):
     """One blind item, and the answers that its judgement stands for."""
 
     item: BlindItem
-    answers: dict[AnswerKey, Graded] = field(default_factory=dict)
+    answers: dict[AnswerKey, Graded]
+
+    @property
+    def standing(self) -> JudgementRow | None:
+        """Its judgement, or None while any of its answers waits for one."""
+        waiting = any(answer.correctness == "ungraded" for answer in self.answers.values())
+        return None if waiting else next(iter(self.answers.values())).judgement
 
 
 async def grade(
@@ -119,30 +128,61 @@ async def grade(
     *,
     again: bool = False,
     batch: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Grading:
-    """
-    Judge the answers that this grader has not judged yet, or all of them `again`.
+    """Judge the answers that this grader has not judged yet, or all of them `again`.
 
     Raises `Paused` if the judge is down, or at its quota or cap. The grades until then are saved.
     With `batch` the judge answers from a file, and those that it has no reply for stay ungraded.
     """
     run, grader = folder.load(), GRADERS[name]
     require_gradable(run, grader)
-    added = grade_by_rule(folder, run, grader, again=again)
+    grade_by_rule(folder, run, grader, again=again)
+    added: list[JudgementRow] = []
+
+    def save(rows: list[JudgementRow]) -> None:
+        added.extend(_save(folder, run, rows))
+
     if grader.needs_judge:
         if judge is None:
             raise InputError("The judge grader needs a model: set ONCALL_JUDGE_MODEL.")
         pausing = SpendingMeter(Cap(), completion_tokens=0).around(judge)
         watch = OutageWatch(f"The judge {judge.name} does not answer", pauses_at_once=not batch)
-        added += await _grade_by_judge(folder, run, grader, pausing, watch, again, progress)
-    counts = Counter(
-        a.correctness for answers in graded_answers(run, grader).values() for a in answers
+        tasks = blind_tasks(run, grader)
+        for done, task in enumerate(tasks, start=1):
+            with suppress(AwaitingReply):
+                rows = await _judge(task, pausing, grader, again)
+                failure = rows[0].error.message if rows and rows[0].error else None
+                watch.report(task.item.item, failure, partial(save, rows))
+            progress(done, len(tasks))
+        watch.finish()
+    ungraded = sum(answer.correctness == "ungraded" for _, answer in _saved(run, grader))
+    return Grading(failed=sum(row.error is not None for row in added), ungraded=ungraded)
+
+
+async def _judge(
+    task: GradingTask, judge: Gateway, grader: Grader, again: bool
+) -> list[JudgementRow]:
+    """Return the grades that a task's answers lack, asking only if this judge gave none of them."""
+    known = {
+        key: row
+        for key, answer in task.answers.items()
+        if not again
+        and (row := answer.judgement)
+        and row.by == judge.name
+        and answer.score is not None
+    }
+    waiting = [key for key in task.answers if key not in known]
+    new = [] if known else [await ask_judge(judge, task.item, waiting.pop(0), grader.name)]
+    # A call's prompt and tokens are saved once, on the line of the answer that made it.
+    shared = [*new, *known.values()][0].model_copy(
+        update={"prompt": None, "raw_reply": None, "usage": Usage()}
     )
-    return Grading(failed=sum(row.error is not None for row in added), ungraded=counts["ungraded"])
+    return new + [shared.model_copy(update=key._asdict()) for key in waiting]
 
 
 def require_gradable(run: LoadedRun, grader: Grader) -> None:
+    """Raise an `InputError` unless this grader can grade some case of the run."""
     if grader.needs_labels and not run.manifest.labels:
         raise InputError("This run offered its arms no labels, so it cannot be graded by label.")
     if not any(grader.gradable(case) for case in run.counted()):
@@ -154,89 +194,36 @@ def require_gradable(run: LoadedRun, grader: Grader) -> None:
 def grade_by_rule(
     folder: RunFolder, run: LoadedRun, grader: Grader, *, again: bool = False
 ) -> list[JudgementRow]:
-    """Save what takes no judge: every grade by a rule, and misses under any grader."""
+    """Save and return the new grades that take no judge: by a rule, and misses."""
     rows = []
-    for key, answer in _saved(run, grader):
-        ruling = _rule(answer, grader)
-        if ruling and (again or not answer.judgement or answer.judgement.judgement != ruling[0]):
-            rows.append(
-                JudgementRow(
-                    **key._asdict(), grader=grader.name, judgement=ruling[0], reason=ruling[1]
-                )
-            )
+    for result, answer in _saved(run, grader):
+        if answer.correctness in _MISSES:
+            judgement, reason = _MISSES[answer.correctness]
+        elif grader.rule:
+            judgement, reason = grader.rule(answer.case, result)
+        else:
+            continue
+        if again or not answer.judgement or answer.judgement.judgement != judgement:
+            key = result.key._asdict()
+            rows.append(JudgementRow(**key, grader=grader.name, judgement=judgement, reason=reason))
     return _save(folder, run, rows)
 
 
-def blind_tasks(run: LoadedRun, grader: Grader) -> list[Task]:
-    """What a judge or a person has to grade, in an order that the arm has no part in."""
-    tasks: dict[str, Task] = {}
-    for key, answer in _saved(run, grader):
-        if answer.result and answer.result.status == "ok":
+def blind_tasks(run: LoadedRun, grader: Grader) -> list[GradingTask]:
+    """List what a judge or a person has to grade, in an order that the arm has no part in."""
+    tasks: dict[str, GradingTask] = {}
+    for result, answer in _saved(run, grader):
+        if result.status == "ok":
             item = blind_item(
-                run.manifest.run_id, answer.case, answer.result, all_causes=grader.needs_judge
+                run.manifest.run_id, answer.case, result, all_causes=grader.needs_judge
             )
-            tasks.setdefault(item.item, Task(item)).answers[key] = answer
+            tasks.setdefault(item.item, GradingTask(item, {})).answers[result.key] = answer
     return [tasks[item] for item in sorted(tasks)]
 
 
-def _saved(run: LoadedRun, grader: Grader) -> Iterator[tuple[AnswerKey, Graded]]:
-    for answers in graded_answers(run, grader).values():
-        yield from ((answer.result.key, answer) for answer in answers if answer.result)
-
-
-def _rule(answer: Graded, grader: Grader) -> tuple[Judgement, str] | None:
-    assert answer.result
-    if answer.correctness == "failed":
-        return "failed", "The answer failed."
-    if answer.correctness == "abstained":
-        return "wrong", "It gave no answer."
-    return grader.rule(answer.case, answer.result) if grader.rule else None
-
-
-async def _grade_by_judge(
-    folder: RunFolder,
-    run: LoadedRun,
-    grader: Grader,
-    judge: Gateway,
-    watch: OutageWatch,
-    again: bool,
-    progress: Callable[[int, int], None] | None,
-) -> list[JudgementRow]:
-    tasks = blind_tasks(run, grader)
-    added: list[JudgementRow] = []
-
-    def save(rows: list[JudgementRow]) -> None:
-        added.extend(_save(folder, run, rows))
-
-    for done, task in enumerate(tasks, start=1):
-        known = {
-            key: answer.judgement
-            for key, answer in task.answers.items()
-            if not again
-            and answer.correctness != "ungraded"
-            and answer.judgement
-            and answer.judgement.by == judge.name
-        }
-        waiting = [key for key in task.answers if key not in known]
-        if known:
-            rows = _copies(next(iter(known.values())), waiting)
-            watch.report(task.item.item, None, partial(save, rows))
-        else:
-            with suppress(AwaitingReply):
-                row = await ask_judge(judge, task.item, waiting[0], grader.name)
-                rows = [row, *_copies(row, waiting[1:])]
-                failure = row.error.message if row.error else None
-                watch.report(task.item.item, failure, partial(save, rows))
-        if progress:
-            progress(done, len(tasks))
-    watch.finish()
-    return added
-
-
-def _copies(row: JudgementRow, keys: list[AnswerKey]) -> list[JudgementRow]:
-    """The call's prompt and tokens are saved once, on the line of the answer that made it."""
-    shared = {"prompt": None, "raw_reply": None, "usage": Usage()}
-    return [row.model_copy(update=key._asdict() | shared) for key in keys]
+def _saved(run: LoadedRun, grader: Grader) -> Iterator[tuple[ResultRow, Graded]]:
+    answers = chain(*graded_answers(run, grader).values())
+    return ((answer.result, answer) for answer in answers if answer.result)
 
 
 def _save(folder: RunFolder, run: LoadedRun, rows: list[JudgementRow]) -> list[JudgementRow]:

@@ -1,1 +1,0 @@
-"""The `oncall eval` commands of a replay."""
