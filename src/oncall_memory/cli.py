@@ -38,6 +38,7 @@ SECTIONS = {
     },
     "Keep the history": {
         "import": "imports:import_history",
+        "duplicates": "imports:duplicates",
         "connector": "connectors:app",
         "review": "review:review",
         "correct": "records:correct",

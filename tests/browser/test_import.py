@@ -67,3 +67,17 @@ def test_each_choice_is_previewed_and_the_export_holds_the_result(page, server):
         "Search is stale": "search",
     }
     audit(page)
+
+
+def test_a_possible_duplicate_is_merged_and_the_merge_undone(page, server):
+    for name, title in (("a.csv", "Mail is late"), ("b.csv", "Mail is very late")):
+        files = {"files": (name, f"Title,Date\n{title},2026-01-05")}
+        server.client.post("/api/import", files=files).raise_for_status()
+    page.goto("/history/import")
+    listed = region(page, "Possible duplicates")
+    expect(listed).to_contain_text("Mail is very late")
+    audit(page)
+    button(page, "Merge them").click()
+    expect(listed).not_to_contain_text("Mail is very late")
+    button(page, "Undo").click()
+    expect(listed).to_contain_text("Mail is very late")

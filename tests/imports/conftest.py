@@ -1,5 +1,6 @@
 import asyncio
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,7 @@ from sqlalchemy import text
 from oncall_memory.db.database import Database
 from oncall_memory.imports.models import ReadOptions
 from oncall_memory.imports.reader import read_files, read_paths
-from oncall_memory.imports.report import import_reading
-from oncall_memory.imports.service import Transfer
+from oncall_memory.imports.service import Transfer, report_on
 from oncall_memory.records.ledger import Ledger
 from oncall_memory.records.resolving import Resolver
 from oncall_memory.records.revisions import Actor
@@ -35,10 +35,9 @@ class Store:
         else:
             uploads = [(n, t.encode() if isinstance(t, str) else t) for n, t in files]
             reading = read_files(uploads, ReadOptions(**options))
-        preview, report = [
-            await import_reading(self.transfer, reading, actor=Actor(), dry_run=dry_run)
-            for dry_run in (True, False)
-        ]
+        take = partial(self.transfer.take, reading.incidents, reading.origins, actor=Actor())
+        preview = report_on(reading, await take(dry_run=True), dry_run=True)
+        report = report_on(reading, await take(), dry_run=False)
         assert preview.model_dump(exclude={"dry_run"}) == report.model_dump(exclude={"dry_run"})
         return report
 

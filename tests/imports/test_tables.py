@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from oncall_memory.imports.models import ReadOptions
+from oncall_memory.imports.models import Preview, ReadOptions
 from oncall_memory.imports.reader import read_files
 
 ROWS = [
@@ -59,7 +59,8 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
     assert (reading.incidents, reading.problems) == (plain, [])
     assert (plain[0].title, plain[0].root_cause) == ("Café menu; empty", "Two\nlines")
     assert plain[0].remedies[0].outcome == "WORKED"
-    assert (reading.preview.without_cause, reading.preview.without_fix) == (1, 1)
+    preview = Preview.of(reading.incidents)
+    assert (preview.without_cause, preview.without_fix) == (1, 1)
 
 
 def test_an_ambiguous_date_gets_a_message_and_an_option():

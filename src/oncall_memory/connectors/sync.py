@@ -18,8 +18,7 @@ from oncall_memory.connectors.sites import GitHub, Jira
 from oncall_memory.connectors.tables import connectors, items, synced
 from oncall_memory.db.database import Database
 from oncall_memory.errors import NotFoundError
-from oncall_memory.imports.importing import RecordResult
-from oncall_memory.imports.models import Notice, ReadOptions
+from oncall_memory.imports.models import Notice, ReadOptions, RecordResult
 from oncall_memory.imports.service import Transfer
 from oncall_memory.imports.sources import digest
 from oncall_memory.records import entries, rows
@@ -127,7 +126,7 @@ class Sync:
         if not found:
             return []
         origins = {one.record.id: one.origin for one in found}
-        _, results = await self._transfer.take(
+        results = await self._transfer.take(
             [one.record for one in found], origins, actor=self._actor, dry_run=dry_run
         )
         return [(one, results[one.record.id]) for one in found]

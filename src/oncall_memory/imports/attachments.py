@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.sources import Attached, Digest, Source
+from oncall_memory.imports.sources import Attached, Digest, RecordSource
 from oncall_memory.imports.tables import sources
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import rows, tables
@@ -36,7 +36,7 @@ Item = TypeVar("Item", bound=Attached)
 
 @dataclass(frozen=True)
 class Attachment(Generic[Item]):
-    """A table whose primary key is `incident_id` and perhaps `key`, exported under `name`."""
+    """A table whose rows are exported under `name`. Its key is `incident_id` and perhaps `key`."""
 
     name: str
     table: Table
@@ -53,7 +53,7 @@ class Attachment(Generic[Item]):
         return found
 
     def read(self, exported: Sequence[object]) -> list[Item]:
-        """The file may have been edited, so each item is checked and masked."""
+        """Check and mask the items of an export, which may have been edited."""
         try:
             items = [validate(self.shape, item).masked() for item in exported]
             return [validate(self.shape, dict(item)) for item in items]  # a mask can be longer
@@ -61,7 +61,7 @@ class Attachment(Generic[Item]):
             raise InputError(f"{self.name}.{error}", field=self.name) from None
 
     def newer(self, offered: Sequence[Item], known: Sequence[Item]) -> list[Item]:
-        """The offered items that the ledger lacks, or has from an earlier time."""
+        """Return the offered items that the ledger lacks, or has from an earlier time."""
         times = {self._key_of(item): item.changed_at for item in known}
         latest = {self._key_of(item): item for item in offered}
         return [
@@ -144,7 +144,7 @@ class _Decision(Attached):
         return self.model_dump()
 
 
-SOURCES = Attachment("sources", sources, Source, key="file_key")
+SOURCES = Attachment("sources", sources, RecordSource, key="file_key")
 ATTACHMENTS: Sequence[Attachment[Any]] = (
     Attachment("feedback", tables.feedback, _Feedback, key="subject"),
     Attachment("timeline", tables.events, _TimelineEvent, key="key"),

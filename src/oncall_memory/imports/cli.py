@@ -1,12 +1,13 @@
-"""`oncall import` and `oncall export`."""
+"""`oncall import`, `oncall duplicates` and `oncall export`."""
 
 import asyncio
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,8 +15,7 @@ import typer
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.folders import as_uploads
-from oncall_memory.masking.secrets import mask
-from oncall_memory.surfaces.client import Api, with_api
+from oncall_memory.surfaces.client import Api, call, with_api
 from oncall_memory.surfaces.commands import (
     AuthorOption,
     DemoOption,
@@ -26,18 +26,18 @@ from oncall_memory.surfaces.commands import (
     is_remote,
     with_app,
 )
-from oncall_memory.terminal.meter import Meter, meter
+from oncall_memory.terminal.meter import meter
 from oncall_memory.terminal.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
     from oncall_memory.app import App
-    from oncall_memory.imports.models import ReadOptions
-    from oncall_memory.imports.report import ImportReport, ReadRecord
+    from oncall_memory.imports.models import ImportReport, ReadOptions, RecordSummary
 
 
 _SHOWN = 15  # notices of each kind; --json has them all
 _QUIET = 1.0  # seconds of reading before progress is shown
 _VALUE = 80  # characters
+_STORING = "Storing"
 
 
 def import_history(
@@ -84,143 +84,105 @@ def import_history(
     as_json: JsonOption = False,
 ) -> None:
     """Import past incidents. Exits with 1 if any was refused; the rest are kept."""
-    from oncall_memory.imports.models import ReadOptions
+    from oncall_memory.imports.models import ImportReport, ReadOptions
     from oncall_memory.records.models import validate
 
-    options = validate(
-        ReadOptions,
-        {
-            "service": service,
-            "accept_services": accept_services,
-            "columns": dict(map(_field_and_header, column or ())),
-            "date_order": date_order,
-            "timezone": timezone,
-            "encoding": encoding,
-            "sheets": sheet or [],
-            "leave_out": leave_out or [],
-        },
-    )
+    chosen = {
+        "service": service,
+        "accept_services": accept_services,
+        "columns": dict(map(_field_and_header, column or ())),
+        "date_order": date_order,
+        "timezone": timezone,
+        "encoding": encoding,
+        "sheets": sheet or [],
+        "leave_out": leave_out or [],
+    }
+    options = validate(ReadOptions, chosen)
     for path in paths:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
     if runbooks:
         _import_runbooks(paths, options, author=author, dry_run=dry_run, demo=demo, as_json=as_json)
         return
+    tell: Callable[[str], None] = (lambda text: None) if as_json else say
 
-    async def here(app: "App") -> "ImportReport":
-        report, proposed = await _read_and_store(app, paths, options, author, dry_run, as_json)
-        total = report.preview.total
-        with _telling_what_is_stored(lambda: total, total):
-            waits = wait and total and not dry_run
+    async def here(app: "App") -> tuple[ImportReport, dict[str, int]]:
+        from oncall_memory.imports.reader import read_paths
+        from oncall_memory.imports.service import report_on
+        from oncall_memory.llm.background import sending_notice
+
+        known, earlier = await _with_known_services(app, options), await app.transfer.boilerplate()
+        with _progress() as show:
+            read = read_paths(paths, known, earlier=earlier, progress=show)
+        if sent := sending_notice(app.settings, [found.narrative for found in read.incidents]):
+            tell(sent)
+        with _progress() as show:
+            stage = partial(show, "Checking" if dry_run else _STORING)
+            results = await app.transfer.take(
+                read.incidents, read.origins, actor=actor(author), dry_run=dry_run, progress=stage
+            )
+            report = report_on(read, results, dry_run).model_copy(update={"model_notice": sent})
+            tell("\n".join(_describe(report, accept_services)))
+            waits = wait and results and not dry_run
             lag = await (app.indexing.catch_up() if waits else app.outbox.lag())
-        if as_json:
-            found = report.model_dump(mode="json") | {"proposed_services": proposed}
-            print_json(found | lag.model_dump())
-        elif lag.pending and not dry_run:
-            say(f"Found by keyword only, until `oncall serve` indexes them: {lag.pending:,}.")
-        return report
+        if lag.pending and not dry_run:
+            tell(f"Found by keyword only, until `oncall serve` indexes them: {lag.pending:,}.")
+        return report, lag.model_dump()
 
-    async def by_upload(api: Api) -> "ImportReport":
-        from oncall_memory.imports.report import ImportReport
-
+    async def by_upload(api: Api) -> tuple[ImportReport, dict[str, int]]:
         with as_uploads(paths) as files:
             form = {"options": options.model_dump_json()}
             found = await api.upload("/import", files, form, author=author, dry_run=dry_run)
         report = ImportReport(**found)
-        proposed = {one.id: one.proposed_service for one in report.records if one.proposed_service}
-        if as_json:
-            index = (await api.call("GET", "/health"))["memory"]["index"] or {}
-            lag = {name: index.get(name, 0) for name in ("pending", "stuck")}
-            print_json(found | {"proposed_services": proposed} | lag)
-        else:
-            say("\n".join(filter(None, [report.model_notice, *_describe(report, proposed, False)])))
-        return report
+        tell("\n".join(filter(None, [report.model_notice, *_describe(report, accept_services)])))
+        index = (await api.call("GET", "/health"))["memory"]["index"] or {}
+        return report, {name: index.get(name, 0) for name in ("pending", "stuck")}
 
     # This machine's files are read where they lie: with progress, and with no limit on an upload.
     if is_remote(get_settings(demo=demo)):
-        report = with_api(by_upload)
+        report, lag = with_api(by_upload)
     else:
-        report = with_app(here, demo=demo, hindsight=False)
+        report, lag = with_app(here, demo=demo, hindsight=False)
+    if as_json:
+        print_json(report.model_dump(mode="json") | lag)
     if not (report.records or report.problems):
         raise InputError("No incident was found there.")
     if report.problems or report.refused:
         raise typer.Exit(1)
 
 
-async def _read_and_store(
-    app: "App",
-    paths: Sequence[Path],
-    options: "ReadOptions",
-    author: str | None,
-    dry_run: bool,
-    quiet: bool,
-) -> tuple["ImportReport", dict[str, str]]:
-    """Import with progress, and describe the result. Also returns the proposed services."""
-    from oncall_memory.imports.reader import read_paths
-    from oncall_memory.imports.report import import_reading
-    from oncall_memory.llm.background import sending_notice
-
+async def _with_known_services(app: "App", options: "ReadOptions") -> "ReadOptions":
     known = [service.name for service in await app.listing.services()]
-    earlier = await app.transfer.boilerplate()
-    with _telling_what_is_stored(lambda: 0), _stages() as stage:
-        with_known = options.model_copy(update={"known_services": known})
-        reading = read_paths(paths, with_known, earlier=earlier, progress=stage)
-    sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
-    if sent and not quiet:
-        say(sent)
-    stored = 0
-    with (
-        _telling_what_is_stored(lambda: 0 if dry_run else stored, len(reading.incidents)),
-        meter("Checking" if dry_run else "Storing") as show,
-    ):
-
-        def count(done: int, total: int) -> None:
-            nonlocal stored
-            stored = done
-            show(done, total)
-
-        report = await import_reading(
-            app.transfer, reading, actor=actor(author), dry_run=dry_run, progress=count
-        )
-    proposed = _proposed(report, reading.proposed_services, options.accept_services)
-    if not quiet:
-        say("\n".join(_describe(report, proposed, options.accept_services)))
-    return report.model_copy(update={"model_notice": sent}), proposed
+    return options.model_copy(update={"known_services": known})
 
 
 @contextmanager
-def _stages() -> Iterator[Callable[[str, int, int], None]]:
-    """Show each stage of reading in turn, once it is clear that reading takes a while."""
-    started, meters = time.monotonic(), dict[str, Meter]()
-    with ExitStack() as current:
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Show a bar for each stage that takes a while. If interrupted, say how much is stored."""
+    started, fate = time.monotonic(), ". Nothing was stored."
+    bar, bar_stage, bars = None, "", ExitStack()
 
-        def show(stage: str, done: int, total: int) -> None:
-            # Reading holds up the event loop, which would act on Ctrl-C only afterwards.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
-            if total > 1 and time.monotonic() - started > _QUIET:
-                if stage not in meters:
-                    current.close()
-                    meters[stage] = current.enter_context(meter(stage))
-                meters[stage](done, total)
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal bar, bar_stage, fate
+        if stage == _STORING and done < total:
+            fate = f": {done:,} of {total:,} are stored. Import again for the rest."
+        elif stage == _STORING:
+            fate = f". All {total:,} are stored, and `oncall serve` will index them."
+        # Reading holds up the event loop, which would act on Ctrl-C only afterwards.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
+        if stage != bar_stage or done == total:
+            bars.close()
+            bar, bar_stage = None, stage
+        if 0 < done < total and time.monotonic() - started > _QUIET:
+            bar = bar or bars.enter_context(meter(stage))
+            bar(done, total)
 
-        yield show
-
-
-@contextmanager
-def _telling_what_is_stored(stored: Callable[[], int], total: int = 0) -> Iterator[None]:
-    """Say how far the import came, if it is interrupted."""
     try:
-        yield
+        with bars:
+            yield show
     except (asyncio.CancelledError, KeyboardInterrupt):
-        if not stored():
-            progress("Interrupted. Nothing was stored.")
-        elif stored() < total:
-            progress(
-                f"Interrupted: {stored():,} of {total:,} are stored. Import again for the rest."
-            )
-        else:
-            progress(f"Interrupted. All {total:,} are stored, and `oncall serve` will index them.")
+        progress(f"Interrupted{fate}")
         raise
 
 
@@ -231,27 +193,22 @@ def _field_and_header(pair: str) -> tuple[str, str]:
     return field, header
 
 
-def _proposed(report: "ImportReport", read: Mapping[str, str], accepted: bool) -> dict[str, str]:
-    """By id: the services that were applied, or else those that would be."""
-    from oncall_memory.records.intake import masked_id
-
-    proposals = {masked_id(id): mask(name) for id, name in read.items()}
-    return {
-        record.id: proposals[record.id]
-        for record in report.records
-        if record.id in proposals and record.service == (proposals[record.id] if accepted else None)
-    }
-
-
-def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: bool) -> Iterator[str]:
+def _describe(report: "ImportReport", accepted: bool) -> Iterator[str]:
+    """Yield the lines of an import's report. `accepted` is the option --accept-services."""
     from oncall_memory.imports.sources import place_name
 
-    new = [record for record in report.records if record.action == "created"]
-    if report.dry_run:
-        yield from _section("New", [_new(record) for record in new[:_SHOWN]], len(new))
-    changed = [_changed(record) for record in report.records if record.changes]
+    new, changed, kept = [], [], []
+    for record in report.records:
+        name = f"{record.stored_as} ({record.place})"
+        if record.action == "created" and report.dry_run:
+            new.append(_summary(record, record.stored_as or ""))
+        if lines := [f"{c.field}: {_short(c.before)} -> {_short(c.after)}" for c in record.changes]:
+            changed.append("\n".join([name, *lines]))
+        if lines := [f"{k.field}: not set to {_short(k.after)}. {k.reason}" for k in record.kept]:
+            kept.append("\n".join([name, *lines]))
+    yield from _section("New", new)
     yield from _section("To update" if report.dry_run else "Updated", changed)
-    yield from _section("Kept as in the ledger", [_kept(r) for r in report.records if r.kept])
+    yield from _section("Kept as in the ledger", kept)
     encodings = [f"{file}: read as {name}" for file, name in report.encodings.items()]
     yield from _section("Not UTF-8; if the text looks wrong, give --encoding", encodings)
     unused = [
@@ -263,7 +220,7 @@ def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: boo
     yield from _section("Skipped", report.skipped)
     yield from _section("Warnings", report.warnings)
     heading = "Services applied" if accepted else "Services that --accept-services would apply"
-    yield from _section(heading, [f"{id}: {name}" for id, name in proposed.items()])
+    yield from _section(heading, [f"{id}: {name}" for id, name in report.proposed_services.items()])
     refused = [f"{refusal.place}: {refusal.id}: {refusal.reason}" for refusal in report.refused]
     yield from _section("Refused", [*report.problems, *refused])
 
@@ -271,7 +228,7 @@ def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: boo
     yield f"Incidents read: {preview.total:,}."
     gaps = {
         "without a date": preview.without_date,
-        "without a service (--service gives one)": (preview.without_service),
+        "without a service (--service gives one)": preview.without_service,
         "without a cause": preview.without_cause,
         "without a fix": preview.without_fix,
         "still open, and not memory until resolved": preview.open,
@@ -283,23 +240,11 @@ def _describe(report: "ImportReport", proposed: Mapping[str, str], accepted: boo
         yield "`oncall review` confirms the causes and fixes that were read."
 
 
-def _new(record: "ReadRecord") -> str:
-    from oncall_memory.diagnosis.answer.citing import day
-
-    facts = [record.stored_as, day(record.occurred_at), record.service or "no service"]
+def _summary(record: "RecordSummary", name: str) -> str:
+    day = f"{record.occurred_at:%F}" if record.occurred_at else "undated"
+    facts = [name, day, record.service or "no service", " ".join(record.title.split())]
     read = {"cause": record.cause, "fix": record.fix}
-    lines = [f"{name}: {_short(text)}" for name, text in read.items() if text]
-    return "\n".join([" | ".join(map(str, [*facts, " ".join(record.title.split())])), *lines])
-
-
-def _changed(record: "ReadRecord") -> str:
-    lines = [f"{c.field}: {_short(c.before)} -> {_short(c.after)}" for c in record.changes]
-    return "\n".join([f"{record.stored_as} ({record.place})", *lines])
-
-
-def _kept(record: "ReadRecord") -> str:
-    lines = [f"{k.field}: not set to {_short(k.after)}. {k.reason}" for k in record.kept]
-    return "\n".join([f"{record.stored_as} ({record.place})", *lines])
+    return "\n".join([" | ".join(facts), *(f"{k}: {_short(v)}" for k, v in read.items() if v)])
 
 
 def _short(value: str) -> str:
@@ -307,13 +252,43 @@ def _short(value: str) -> str:
     return f'"{text[: _VALUE - 1]}…"' if len(text) > _VALUE else f'"{text}"' if text else "blank"
 
 
-def _section(heading: str, items: Sequence[object], total: int = 0) -> Iterator[str]:
-    total = total or len(items)
-    if total:
-        yield f"{heading} ({total:,}):"
+def _section(heading: str, items: Sequence[object]) -> Iterator[str]:
+    if items:
+        yield f"{heading} ({len(items):,}):"
         yield from ("  " + str(item).replace("\n", "\n    ") for item in items[:_SHOWN])
-        if total > _SHOWN:
-            yield f"  … and {total - _SHOWN:,} more"
+    if len(items) > _SHOWN:
+        yield f"  … and {len(items) - _SHOWN:,} more"
+
+
+def duplicates(
+    id: Annotated[str | None, typer.Argument(help="The possible duplicate to decide on.")] = None,
+    same: Annotated[
+        bool | None, typer.Option("--same/--different", help="Merge the two, or keep both.")
+    ] = None,
+    author: AuthorOption = None,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the imported records that may be duplicates, or decide on one."""
+    from oncall_memory.imports.models import RecordSummary
+
+    if (id is None) != (same is None):
+        raise InputError("To decide, give both an id and --same or --different.")
+    if id:
+        made = call("POST", "/duplicates", {"id": id, "same": same}, demo=demo, author=author)
+        undo = f"`oncall undo {made['decision']}` takes that back."
+        print_json(made) if as_json else say(f"{'Merged' if same else 'Both are kept'}. {undo}")
+        return
+    found, lines = call("GET", "/duplicates", demo=demo), []
+    for pair in found["items"]:
+        for opening, side in (("", "record"), ("may be ", "earlier")):
+            record = RecordSummary(**pair[side])
+            name = f"{opening}{record.id} ({record.place or 'not from a file'})"
+            lines.append(_summary(record, name).replace("\n", "\n    "))
+        lines.append("")
+    advice = " Decide with `oncall duplicates ID --same` or `--different`." if lines else ""
+    lines.append(f"Possible duplicates: {found['total']:,}.{advice}")
+    print_json(found) if as_json else say("\n".join(lines))
 
 
 def export(
@@ -326,7 +301,7 @@ def export(
     ] = None,
     demo: DemoOption = False,
 ) -> None:
-    """Write the records out, for `oncall import`. Runbooks and deploys are only in a backup."""
+    """Write all records to a file that `oncall import` reads. A backup holds more."""
     chosen = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     on_screen = out is None and sys.stdout.isatty()
 
@@ -354,7 +329,7 @@ def _import_runbooks(
     demo: bool,
     as_json: bool,
 ) -> None:
-    """Exits with 1 if any file was refused; the rest are kept."""
+    """Import files as runbooks. Exits with 1 if any was refused; the rest are kept."""
     from oncall_memory.imports.models import Notice
 
     if options.model_dump(exclude_defaults=True).keys() - {"service", "encoding"}:
@@ -363,8 +338,7 @@ def _import_runbooks(
     async def here(app: "App") -> dict[str, Any]:
         from oncall_memory.runbooks.reader import read_runbook_paths
 
-        known = [service.name for service in await app.listing.services()]
-        read = read_runbook_paths(paths, options.model_copy(update={"known_services": known}))
+        read = read_runbook_paths(paths, await _with_known_services(app, options))
         found = list(read.runbooks.values())
         stored = await app.runbooks.store(found, actor=actor(author), dry_run=dry_run)
         notices = {"skipped": read.skipped, "problems": read.problems}

@@ -1,13 +1,13 @@
-"""Dates, times and zones in any common spelling. Unlike a general parser, this never guesses."""
+"""Reads dates, times and zones in any common spelling. Unlike other parsers, it never guesses."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from oncall_memory.errors import InputError
@@ -93,18 +93,12 @@ _PLACE = re.compile(r"\b(?=([^\W\d_a-z][^\W\d_]+(?: [^\W\d_a-z][^\W\d_]+){0,2}))
 _PLACE_AFTER_CLOCK = re.compile(
     r" ?(?:\(([^\W\d][\w ]{2,30})\)|([^\W\d][\w ]{2,30}?)(?: time\b|$))"
 )
-_NUMBERS = {
-    word: number
-    for words, step in (
-        (
-            "one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-            " fifteen sixteen seventeen eighteen nineteen",
-            1,
-        ),
-        ("ten twenty thirty forty fifty sixty seventy eighty ninety", 10),
-    )
-    for word, number in zip(words.split(), range(step, 100, step), strict=False)
-} | {"a": 1, "an": 1, "half an": 0.5, "half a": 0.5}
+_ONES = "one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS: dict[str, float] = {word: n for n, word in enumerate(f"{_ONES} {_TEENS}".split(), 1)}
+_NUMBERS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_NUMBERS |= {"a": 1, "an": 1, "half an": 0.5, "half a": 0.5}
 _NUMBERS |= {"a quarter of an": 0.25, "three quarters of an": 0.75}
 _NUMBER = "|".join(sorted(_NUMBERS, key=len, reverse=True))
 _SPAN_PART = re.compile(
@@ -122,12 +116,7 @@ _IN_PROSE = re.compile(
 )
 
 
-class DateError(InputError):
-    """Something that is meant as a date cannot be read as one."""
-
-
-@dataclass(frozen=True)
-class Written:
+class WrittenDate(NamedTuple):
     """A date found in text. It has either a `day` or a `fault`."""
 
     start: int
@@ -136,8 +125,9 @@ class Written:
     fault: str | None = None
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(NamedTuple):
+    """A time of day found in text, and the position at which it ends."""
+
     time: time  # with a zone if one was written
     end: int
 
@@ -151,7 +141,7 @@ class Dates:
         self._seen: set[str] = set()
 
     def learn(self, values: Iterable[object]) -> None:
-        """A date such as 25/03/2026 settles how the others are read."""
+        """Note whether days or months come first, from any date such as 25/03/2026."""
         for value in values:
             if isinstance(value, str):
                 for found in _SPELLINGS[3].finditer(value):
@@ -159,14 +149,13 @@ class Dates:
                     if 0 < min(first, second) <= 12 < max(first, second) <= 31:
                         self._seen.add("dmy" if first > 12 else "mdy")
 
-    def parse(self, value: object, zone: tzinfo | None = None) -> datetime | None:
-        """A whole cell or JSON value. None if it says that there is no date."""
-        zone = zone or self.zone
-        text = tidy("" if value is None else str(value)[:200]).strip("'\"")
+    def parse(self, cell: str) -> datetime | None:
+        """Read a whole cell as a moment. Returns None if it says that there is no date."""
+        text = tidy(cell[:200]).strip("'\"")
         if _NOTHING.fullmatch(text):
             return None
         if re.fullmatch(r"\d{5}(?:[.,]\d+)?|\d{9,10}(?:\.\d+)?|\d{13}", text):
-            return _from_number(float(text.replace(",", ".")), zone)
+            return _from_number(float(text.replace(",", ".")), self.zone)
         if ctime := _CTIME.fullmatch(text):
             text = f"{ctime[1]} {ctime[3]} {ctime[2]}"
         for pattern in (*_SPELLINGS, *_SHORT_YEAR):
@@ -175,13 +164,22 @@ class Dates:
                 clock = self.clock(text, found.end())
                 rest = text[clock.end if clock else found.end() :]
                 if re.fullmatch(r"(?i)(?: ?(?:uhr|z|utc|\([\w ]+\)|\[[\w/]+\]))?[ .]*", rest):
-                    return at(self._day(found, foreign=True), clock, zone)
+                    return at(self._day(found, foreign=True), clock, self.zone)
                 if clock and re.fullmatch(r" [A-Z]{2,5}", rest):
-                    raise DateError(f"{text!r} has an unknown time zone. {HINTS['timezone']}")
-        raise DateError(f"{text[:60]!r} is not a date. Write it as 2026-03-25 14:30.")
+                    raise InputError(f"{text!r} has an unknown time zone. {HINTS['timezone']}")
+        raise InputError(f"{text[:60]!r} is not a date. Write it as 2026-03-25 14:30.")
 
-    def parse_parts(self, cells: Sequence[str], after: datetime | None = None) -> datetime | None:
-        """A day and a time of day may stand in two cells. A time alone is the next one `after`."""
+    def read(self, field: str, *cells: object, after: datetime | None = None) -> datetime | None:
+        """Read a field's moment, whose day and time of day may stand in two cells.
+
+        A time with no day is the next such time `after`. An error names the field.
+        """
+        try:
+            return self._joined([str(cell) for cell in cells if cell], after)
+        except InputError as error:
+            raise InputError(f"{field}: {error}") from None
+
+    def _joined(self, cells: Sequence[str], after: datetime | None) -> datetime | None:
         clocks = {cell: self.clock(tidy(cell[:200])) for cell in cells if not cell.isdecimal()}
         times = {cell: c for cell, c in clocks.items() if c and c.end == len(tidy(cell))}
         days = [cell for cell in cells if cell not in times]
@@ -192,24 +190,24 @@ class Dates:
         if not (day := moment or after):
             if days:
                 return None
-            raise DateError(f"{cells[0][:60]!r} is a time with no date.")
+            raise InputError(f"{cells[0][:60]!r} is a time with no date.")
         joined = at(day.date(), clock, day.tzinfo or self.zone)
         return joined + timedelta(days=1) if not moment and joined < day else joined
 
-    def find(self, text: str) -> Iterator[Written]:
-        """The dates in a line of prose, in order."""
+    def find(self, text: str) -> Iterator[WrittenDate]:
+        """Yield the dates in a line of prose, in order."""
         matches = [found for pattern in _SPELLINGS for found in pattern.finditer(text)]
         position = 0
         for found in sorted(matches, key=lambda m: m.start()):
             if found.start() >= position and _meant_as_date(found):
                 position = found.end()
                 try:
-                    yield Written(*found.span(), self._day(found, foreign=False))
-                except DateError as error:
-                    yield Written(*found.span(), None, str(error))
+                    yield WrittenDate(*found.span(), self._day(found, foreign=False))
+                except InputError as error:
+                    yield WrittenDate(*found.span(), None, str(error))
 
     def clock(self, text: str, position: int = 0) -> Clock | None:
-        """The time of day that stands at `position`, if one does."""
+        """Read the time of day that stands at `position`, if one does."""
         found = _CLOCK.match(text, position)
         if not found or (found["m2"] and not position):
             return None
@@ -248,12 +246,12 @@ class Dates:
         with suppress(ValueError):
             if 1971 <= year <= 2999:
                 return date(year, month, day)
-        raise DateError(f"{written!r} is not a valid date.")
+        raise InputError(f"{written!r} is not a valid date.")
 
     def _in_order(self, found: re.Match[str]) -> tuple[int, int]:
         first, second = int(found["a"]), int(found["b"])
         if found["s"] == "-" and len(found["y"]) == 2 and not self._told:
-            raise DateError(
+            raise InputError(
                 f"{found[0]!r} is ambiguous: the year may come first. If it comes last: "
                 + HINTS["date_order"]
             )
@@ -261,7 +259,7 @@ class Dates:
             return max(first, second), min(first, second)
         order = next(iter(self._seen)) if len(self._seen) == 1 else self._told
         if order is None:
-            raise DateError(
+            raise InputError(
                 f"{found[0]!r} is ambiguous: the day or the month may come first. "
                 + HINTS["date_order"]
             )
@@ -269,32 +267,33 @@ class Dates:
 
 
 def at(day: date, clock: Clock | None, zone: tzinfo) -> datetime:
+    """Join a day and a time of day. `zone` counts if the time has none of its own."""
     moment = datetime.combine(day, clock.time if clock else time())
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def span_in(text: str, position: int = 0) -> tuple[timedelta, int] | None:
-    """Read the length of time at `position`, such as "1h 5m" or "ninety minutes", and its end."""
+    """Read a duration at `position`, such as "1h 5m" or "ninety minutes", and where it ends."""
     seconds, last_unit = 0.0, float("inf")
-    while (part := _SPAN_PART.match(text, position)) and _SECONDS[
-        part["unit"][0].lower()
-    ] < last_unit:
+    while part := _SPAN_PART.match(text, position):
+        if (unit := _SECONDS[part["unit"][0].lower()]) >= last_unit:
+            break
         words = (_NUMBERS[word.lower()] for word in (part["word"], part["ones"]) if word)
         count = float(part["digits"].replace(",", ".")) if part["digits"] else sum(words)
-        last_unit, position = _SECONDS[part["unit"][0].lower()], part.end()
+        last_unit, position = unit, part.end()
         seconds += last_unit * (count + 0.5 * bool(part["half"] or part["more"]))
         seconds += 60 * int(part["minutes"] or 0)  # 2h10
     return (timedelta(seconds=seconds), position) if 0 < seconds < 1e8 else None
 
 
 def tidy(text: str) -> str:
-    """With plain digits, spaces and hyphens."""
+    """Replace unusual digits, spaces and hyphens with plain ones."""
     text = unicodedata.normalize("NFKC", text)
     return " ".join(re.sub("[\u200b-\u200f\ufeff]", "", re.sub("[‐‑]", "-", text)).split())
 
 
 def _meant_as_date(found: re.Match[str]) -> bool:
-    """Versions, addresses and counts look like dates too."""
+    """Whether a match is a date, and not a version, an address or a count."""
     parts = found.groupdict()
     if "n" in parts:
         return _fold(parts["n"]) in _ENGLISH
@@ -304,11 +303,11 @@ def _meant_as_date(found: re.Match[str]) -> bool:
 
 
 def _from_number(number: float, zone: tzinfo) -> datetime:
-    """Unix time in seconds or milliseconds, or a spreadsheet's count of days."""
+    """Read Unix time in seconds or milliseconds, or a spreadsheet's count of days."""
     if number >= 100_000:
         return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
     if not 32_874 <= number <= 73_050:  # 1990 to 2099
-        raise DateError(f"{number:g} is not a date. Write it as 2026-03-25 14:30.")
+        raise InputError(f"{number:g} is not a date. Write it as 2026-03-25 14:30.")
     return (_SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))).replace(tzinfo=zone)
 
 
@@ -318,7 +317,7 @@ def _fold(name: str) -> str:
 
 @cache
 def _foreign_months() -> dict[str, int]:
-    """Month names of other languages, except any that means two different months."""
+    """Map month names of other languages to numbers, except any that means two months."""
     meanings: dict[str, set[int]] = {}
     for language in _LANGUAGES:
         names = import_module(f"dateparser.data.date_translation_data.{language}").info
@@ -329,7 +328,10 @@ def _foreign_months() -> dict[str, int]:
 
 
 def zone_named(name: str, home: tzinfo = UTC) -> tzinfo | None:
-    """The user's own zone, `home`, settles abbreviations that several places use, such as IST."""
+    """Return the zone that an offset, an abbreviation or an IANA name stands for.
+
+    The user's own zone, `home`, settles abbreviations that several places use, such as IST.
+    """
     name = name.strip().replace("−", "-")
     if offset := _OFFSET.fullmatch(name):
         span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))

@@ -1,12 +1,11 @@
-"""Which column or key holds which part of a record, and what other tools call a status."""
+"""Maps other tools' words to ours: the names of columns, statuses and the outcomes of fixes."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
-from oncall_memory.errors import InputError
-from oncall_memory.records.models import Status
+from oncall_memory.records.models import Outcome, Status
 
 # The best name comes first. `fix`, `failed_fix` and `workaround` become remedies.
 SYNONYMS = {
@@ -76,7 +75,7 @@ _ELABORATIONS = ("description", "details", "detail", "steps", "notes", "summary"
 
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
-    """A header without its case, accents, punctuation, or a note such as `(UTC)`."""
+    """Reduce a header to its letters and digits, without case, accents or a note in brackets."""
     letters = unicodedata.normalize("NFKD", header[:200])
     text = "".join(c for c in letters if not unicodedata.combining(c)).casefold().strip()
     if custom := _CUSTOM_FIELD.fullmatch(text):
@@ -93,9 +92,10 @@ def _listed(synonyms: str) -> list[str]:
 def find_columns(
     headers: Sequence[str], names: Mapping[str, str], chosen: Mapping[str, str]
 ) -> Columns:
-    """The positions that hold each field; a header may repeat. `chosen` is the user's own map.
+    """Map each field to the positions of the headers that hold it; a header may repeat.
 
-    A field that it maps to no header is not read.
+    `names` has each field's synonyms. `chosen` is the user's own map, and a field that it maps to
+    no header is not read.
     """
     free: dict[str, list[int]] = {}
     for position, header in enumerate(headers):
@@ -120,12 +120,6 @@ def find_columns(
     return columns
 
 
-def require_chosen(columns: Columns, chosen: Mapping[str, str]) -> None:
-    for field, header in chosen.items():
-        if header and field not in columns:
-            raise InputError(f"There is no column {header!r}, which was given for {field}.")
-
-
 _STATUS_WORDS: dict[Status, str] = {
     "resolved": "resolved, closed, done, complete, completed, fixed, solved, postmortem, final,"
     " closed complete, mitigated, recovered, true, yes, wont do, wont fix, duplicate,"
@@ -147,7 +141,7 @@ _STATUS = {
 
 
 def status_of(text: str) -> Status | None:
-    """Of the whole text or, as in "Ongoing - still looking", of its first part."""
+    """Read a status from the whole text or, as in "Ongoing - still looking", its first part."""
     return _STATUS.get(plain(text)) or _STATUS.get(plain(re.split(r"[,;:(]| [-–—] ", text)[0]))
 
 
@@ -169,6 +163,7 @@ _MENDED = re.compile(
 
 
 def closed_unfixed(code: str) -> bool:
+    """Whether a ticket's close code, such as "Won't fix", says that nothing was mended."""
     return bool(_NO_FIX.fullmatch(plain(code))) and len(code.split()) <= 6
 
 
@@ -179,21 +174,52 @@ def is_close_code(text: str) -> bool:
 
 
 def is_yes_or_no(text: str) -> bool:
-    """A field called Resolved holds this as often as a date."""
+    """Whether the text is yes or no, which a field called Resolved holds as often as a date."""
     return plain(text) in ("yes", "no", "true", "false")
 
 
 def is_no_id(text: str) -> bool:
-    """What people write in the id column of a row that has no ticket."""
-    return plain(text) in (
-        "",
-        "na",
-        "nan",
-        "none",
-        "null",
-        "nil",
-        "tbd",
-        "tbc",
-        "unknown",
-        "noticket",
-    )
+    """Whether the text is what people write in the id column of a row that has no ticket."""
+    return bool(re.fullmatch("|nan?|none|null|nil|tb[cd]|unknown|noticket", plain(text)))
+
+
+_GOOD = (
+    "(?:work(?:ed|s)?|help(?:ed|s)?|fix(?:ed)?|(?:re)?solved?|succe(?:ss(?:ful)?|eded)|effect(?:ive)?"
+    "|mitigated|recovered|restored|ok(?:ay)?|erfolgreich|geholfen|behoben|gelost|reussi|resolu"
+    "|funciono|resuelto|funcionou|resolvido)(?:it)?"
+)
+_NOT = "(?:(?:did|does|was|had|has|made)?(?:not?|nt)|un|in|nicht|non|pas|nao)"
+# Of a whole phrase, without its spaces and punctuation.
+_PHRASES: dict[Outcome, str] = {
+    "MADE_WORSE": r"(?:made(?:it|things|matters)?|got)?worse(?:ned)?|backfired|schlimmer|pire|peor",
+    "FAILED": rf"{_NOT}(?:{_GOOD}|change|difference|luck|improvement)|fail(?:ed|ure|s)?|no?|false"
+    r"|nein|non|nao|fehlgeschlagen|echec|fallo|falhou",
+    "WORKED": rf"{_GOOD}|y(?:es)?|true|ja|oui|si|sim",
+    "UNVERIFIED": rf"{_NOT}(?:known|verified|confirmed|tested|clear|sure)|pending|tb[cd]|na"
+    rf"|(?:{_GOOD})?(?:partial(?:ly)?|partly|temporar(?:y|ily))(?:{_GOOD})?",
+}
+_MARKS = str.maketrans(dict.fromkeys("❌✗✘✖👎", ",no,") | dict.fromkeys("✅✓✔☑👍", ",yes,"))
+_SOLVED = re.compile(r"(?:solution|workaround)provided|solved|fixed")
+
+
+def outcome_of(text: str) -> Outcome | None:
+    """Read what an Outcome cell says of a fix. Returns None if unclear, as in "worked, but"."""
+    parts = re.split(r"[,;:(\n]| [-–—] ", text[:200].translate(_MARKS))
+    read = [_phrase(words) for words in map(plain, parts) if words]
+    if not read:
+        return "UNVERIFIED"
+    if "MADE_WORSE" in read and read[0] == "FAILED":
+        return "MADE_WORSE"
+    return None if read[0] == "WORKED" and len(set(read)) > 1 else read[0]
+
+
+def outcome_of_close_code(code: str) -> Outcome | None:
+    """Read what a ticket's close code says of its fix. Returns None if it says there was none."""
+    if closed_unfixed(code):
+        return None
+    return "WORKED" if _SOLVED.match(plain(code)) else "UNVERIFIED"
+
+
+def _phrase(words: str) -> Outcome | None:
+    words = words.removeprefix("it")
+    return next((name for name, form in _PHRASES.items() if re.fullmatch(form, words)), None)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -11,22 +11,23 @@ from zipfile import ZipFile
 _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 
 
-def files_in(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """The files of a folder and those below it, in order, without the hidden ones."""
-    for folder, folders, names in os.walk(root, onerror=on_error):
+def files_in(root: Path) -> Iterator[Path]:
+    """Yield the files in and below a folder, in order, without the hidden ones.
+
+    A folder that cannot be listed is yielded too, so that opening it tells why.
+    """
+    errors: list[OSError] = []
+    for folder, folders, names in os.walk(root, onerror=errors.append):
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_OURS)
         # `~$` marks the lock file of a workbook that is open.
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
         yield from filter(os.path.isfile, paths)
+    yield from (Path(error.filename) for error in errors)
 
 
 @contextmanager
 def as_uploads(paths: Sequence[Path]) -> Iterator[list[tuple[str, IO[bytes]]]]:
-    """Each path's name and content. A folder goes as a ZIP, whose other files are then skipped."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
+    """Open each path as a name and its content, for an upload. A folder goes as a ZIP."""
     with ExitStack() as stack:
         uploads: list[tuple[str, IO[bytes]]] = []
         for path in paths:
@@ -34,8 +35,8 @@ def as_uploads(paths: Sequence[Path]) -> Iterator[list[tuple[str, IO[bytes]]]]:
                 uploads.append((str(path), stack.enter_context(path.open("rb"))))
                 continue
             packed = stack.enter_context(tempfile.TemporaryFile())
-            with ZipFile(packed, "w", strict_timestamps=False) as archive:
-                for file in files_in(path, fail):
-                    archive.write(file, file.relative_to(path))
+            with ZipFile(packed, "w") as archive:
+                for file in files_in(path):
+                    archive.writestr(str(file.relative_to(path)), file.read_bytes())
             uploads.append((f"{path if path.name else path.resolve().name}.zip", packed))
         yield uploads

@@ -1,397 +1,334 @@
-"""Which stored record an arriving one is, if any. Nothing here does I/O.
+"""Finds the stored record that an incoming one is, by a few exact rules. Nothing here does I/O.
 
 An id that a file gives is believed, unless the two are plainly different incidents. Many rows and
-postmortems give none, and the id made for them changes when they are edited, or is another file's
-too. Those are recognised by what they say. In doubt they are two records, which loses nothing.
+postmortems give none, so `_RULES` recognise them. What no rule settles becomes a new record, which
+loses nothing. If it resembles a stored one, it is a possible duplicate, and a person decides.
 """
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import time, timedelta
 from functools import cached_property
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
+from pathlib import PurePath
 
-from oncall_memory.imports.arrivals import Arrival
-from oncall_memory.imports.sources import DATED, NUMBER, Source, digest
+from oncall_memory.imports.sources import DATED, Attached, Origin, RecordSource, digest
 from oncall_memory.masking.secrets import mask
+from oncall_memory.records.intake import MaskedRecord
 from oncall_memory.records.models import MAX_NAME, Incident
 from oncall_memory.records.names import service_key
+from oncall_memory.records.revisions import Revision
 
-_CONTENT_ID = re.compile(r"inc-[0-9a-f]{12}")
+_CONTENT_ID = re.compile(r"inc-[0-9a-f]{12}")  # a hash of what the record says
 TITLE_HASH = r"(-[0-9a-f]{6})+$"  # ends the id of a postmortem whose file's name says little
 _COMPARED = 20_000  # characters of a text
-_CANDIDATES = 25  # of each kind, so that many look-alikes cost no more than a few
-_TELLING = 8  # pairs of words: fewer can be shared by chance
+_CANDIDATES = 25  # under each key, so that many look-alikes cost no more than a few
 _A_DAY = timedelta(days=1)
+_COMPARED_AS: Mapping[str, Callable[[str], object]] = {"service": service_key, "narrative": str}
+
+
+@dataclass(frozen=True, eq=False)
+class IncomingRecord(MaskedRecord):
+    """A record from a file, checked and masked, that is not stored yet."""
+
+    read_id: str  # before masking, which is how the importer knows it
+    origin: Origin
+    source: RecordSource
+    past: Sequence[Revision]  # from an export
+    attached: Mapping[str, Sequence[Attached]]
+
+    @property
+    def is_write_up(self) -> bool:
+        """Whether it is a whole document that was written after the incident."""
+        return self.incident.retrospective and self.origin.line is None
 
 
 @dataclass(eq=False)
-class Candidate:
-    """A record that an arrival might be."""
+class StoredRecord:
+    """A record of the ledger that an incoming one might be."""
 
     incident: Incident
-    sources: Sequence[Source] = ()  # none if it is a person's, an alert's or an earlier release's
+    sources: Sequence[RecordSource]  # none if it is a person's, an alert's or from release 0.1
     imported: bool = True  # an import created it
     corrected: frozenset[str] = frozenset()
-
-    @property
-    def is_unreadable(self) -> bool:
-        """Whether its files said nothing that could be read, so its text cannot be compared."""
-        return bool(self.sources) and not any(source.said for source in self.sources)
+    merged_into: str | None = None
 
     @cached_property
     def title(self) -> str:
         # Masked again, in case more is masked now than when it was stored.
         return _plain(self.incident.title if self.sources else mask(self.incident.title))
 
-    @cached_property
-    def phrases(self) -> set[tuple[str, str]]:
-        told = [self.incident.description, *(self.incident.narrative or "").splitlines()]
-        text = " ".join(line for line in told if not line.startswith("#"))
-        return set(pairwise(word for word in _plain(text).split() if not word.isdecimal()))
+    def __str__(self) -> str:
+        facts = [repr(self.incident.title[:80]), day_of(self.incident)]
+        facts += [f"from {source.place}" for source in self.sources[:1]]
+        return f"{self.incident.id} ({', '.join(filter(None, facts))})"
 
 
 @dataclass(frozen=True)
-class Target:
-    """The id under which an arrival is stored."""
+class Placement:
+    """The id under which an incoming record is stored, or why it is refused."""
 
     id: str
     is_new: bool = False
     refusal: str | None = None
-    note: str | None = None
+    resembles: StoredRecord | None = None
 
 
-@dataclass(frozen=True)
-class _Likeness:
-    """True where two records agree, False where they differ, None where one does not say."""
+class _Pair:
+    """An incoming record and a stored one, with the facts that the rules ask about."""
 
-    title: bool | None
-    near_title: bool
-    when: bool | None
-    service: bool | None
-    substance: bool | None  # the cause and the text
-    same_text: bool  # all but a few words
-    own: bool  # the record came from this very file before
+    def __init__(self, new: IncomingRecord, old: StoredRecord) -> None:
+        self.new, self.old = new, old
+        # What the same file said of the stored record before, if it came from there.
+        self.earlier = next((s for s in old.sources if s.file_key == new.source.file_key), None)
+        self.same_line = bool(self.earlier and self.earlier.location == new.source.location)
+        self.same_name = new.is_write_up and stem_of(new.source.key) == stem_of(old.incident.id)
+        times = (new.incident.occurred_at, old.incident.occurred_at)
+        self.times = [moment for moment in times if moment]
+        is_redated = len(self.times) == 2 and not self._said_before(DATED, "occurred_at")
+        self.apart = abs(self.times[0] - self.times[1]) if is_redated else timedelta()
 
-    @property
-    def score(self) -> int:
-        aspects = (self.title, self.when, self.service, self.substance)
-        return 2 * (aspects.count(True) - aspects.count(False)) + self.near_title + self.own
+    def is_allowed(self) -> bool:
+        """Whether the rules may pair the two. A new id can only be for a record that had none."""
+        new, old = self.new, self.old
+        if not new.source.stated:
+            return old.imported or old.incident.id == new.incident.id
+        had_none = _CONTENT_ID.match(old.incident.id) and not any(s.stated for s in old.sources)
+        return old.imported and bool(had_none) and not new.origin.export
+
+    def is_id_clash(self) -> bool:
+        """Whether the two are different incidents, although they have one id."""
+        attaches = self.new.is_write_up and not self.old.imported
+        if self.new.past or attaches or self.old.corrected & {"title", "occurred_at"}:
+            return False
+        other_title, other_day = not self._agrees("title"), self.apart >= 2 * _A_DAY
+        if not self.new.origin.local_id or self.earlier or not self.old.sources:
+            return other_title and other_day  # an edit changes one or the other
+        if other_day:  # next year's sheet may count from INC-1 again
+            return other_title or not self._has_same_text()
+        is_tied = self._has_similar_title() or self._has_same_text()
+        return other_title and not (is_tied or (len(self.times) == 2 and self._has_same_time()))
+
+    def is_same_document(self) -> bool:
+        """Whether a postmortem has the record's file name, and its text or else its title."""
+        is_named_alike = self.same_name or (self.new.is_write_up and self.same_line)
+        if not (is_named_alike and self.old.incident.retrospective):
+            return False
+        # Failures recur, so under another date only the very same text is an edit.
+        is_edit = self._has_same_title() or self._agrees("root_cause")
+        return bool(self._agrees("narrative") or (is_edit and self.apart <= _A_DAY))
+
+    def has_same_title_and_date(self) -> bool:
+        """Whether the title and date are the same, and no other file tells another story."""
+        if not (self._has_same_title() and self._has_same_time()):
+            return False
+        if self.earlier:
+            return True
+        service = self._agrees("service")
+        if service is False or len(self.times) == 1:
+            return False
+        is_tied = self.times and (service or time() not in (t.time() for t in self.times))
+        return bool(is_tied) or False not in map(self._agrees, ("root_cause", "description"))
+
+    def is_retitled_row(self) -> bool:
+        """Whether a row's file gave the record its date and its text."""
+        return bool(self.earlier and self.times) and self._has_same_text()
+
+    def was_misread(self) -> bool:
+        """Whether the record is this one as release 0.1 stored it, in the wrong encoding."""
+        says_nothing = self.old.sources and not any(source.said for source in self.old.sources)
+        ours, theirs = self.new.incident, self.old.incident
+        is_alike = service_key(ours.service) == service_key(theirs.service)
+        return bool(
+            says_nothing and is_alike and self._has_same_time() and not ours.title.isascii()
+        )
+
+    def is_possible_duplicate(self) -> bool:
+        """Whether two of the title, the day, the text and the place in a file are alike."""
+        old = self.old
+        both_have_ids = self.new.source.stated and all(source.stated for source in old.sources)
+        is_other = self.apart > _A_DAY or self._agrees("service") is False
+        if old.incident.status == "retired" or both_have_ids or (is_other and not self.earlier):
+            return False
+        signs = [self._has_similar_title(), self._has_same_text(), self.same_line or self.same_name]
+        return sum(signs) + (self.apart < _A_DAY) >= 2
+
+    def _agrees(self, name: str) -> bool | None:
+        """Compare one field. Returns None if either side gives no value, or a person gave it."""
+        ours, theirs = getattr(self.new.incident, name), getattr(self.old.incident, name)
+        if name not in self.new.source.said or not theirs:
+            return None
+        simplify = _COMPARED_AS.get(name, _plain)
+        theirs = self.old.title if name == "title" else theirs
+        if simplify(ours) == simplify(theirs) or self._said_before(name):
+            return True
+        is_from_a_file = not self.old.sources or any(name in s.said for s in self.old.sources)
+        return False if is_from_a_file else None
+
+    def _said_before(self, *names: str) -> bool:
+        """Whether a file once gave one of these values, whatever a person has made of it since."""
+        said = self.new.source.said
+        return any(n in said and s.said.get(n) == said[n] for n in names for s in self.old.sources)
+
+    def _has_same_title(self) -> bool:
+        # A document with no heading is titled by its file's name, which other folders may use too.
+        is_file_name = self.new.incident.title == PurePath(self.new.source.file).stem
+        is_from_another = self.new.is_write_up and self.old.sources and not self.earlier
+        return bool(self._agrees("title")) and not (is_file_name and is_from_another)
+
+    def _has_similar_title(self) -> bool:
+        ours, theirs = set(_plain(self.new.incident.title).split()), set(self.old.title.split())
+        return 2 * len(ours & theirs) > len(ours | theirs)
+
+    def _has_same_text(self) -> bool:
+        return any(map(self._agrees, ("root_cause", "description", "narrative")))
+
+    def _has_same_time(self) -> bool:
+        """Whether the starts do not differ. A day without a time is any time of that day."""
+        is_whole_day = time() in (moment.time() for moment in self.times)
+        return not self.apart or (is_whole_day and self.times[0].date() == self.times[1].date())
 
 
-def needs_search(arrival: Arrival, known_ids: Iterable[str]) -> bool:
-    """Whether its id leaves open which record it is."""
-    id = arrival.incident.id
-    sure = id in known_ids and (arrival.source.stated or _CONTENT_ID.fullmatch(id))
-    return not sure and not arrival.origin.export
+# The surest first: the keys under which to look for a record, and what must then hold.
+_RULES: Sequence[tuple[str, Callable[[_Pair], bool]]] = (
+    ("same-row same-content", lambda pair: True),
+    ("id", lambda pair: bool(_CONTENT_ID.fullmatch(pair.new.incident.id))),
+    ("location name", _Pair.is_same_document),
+    ("location as-written title-and-day title", _Pair.has_same_title_and_date),
+    ("all-but-title", _Pair.is_retitled_row),
+    ("day", _Pair.was_misread),
+)
+_RESEMBLANCE_KEYS = "location name all-but-date title-and-day day title"
+
+
+def _keys(incident: Incident, source: RecordSource | None) -> dict[str, Hashable]:
+    """Return, by name, the keys under which a record is filed and looked for."""
+    title, day = _plain(incident.title), day_of(incident)
+    keys: dict[str, Hashable] = {"id": incident.id, "name": stem_of(incident.id), "day": day}
+    keys |= {"title": title, "title-and-day": (title, day)}
+    if source is None:
+        return keys
+    said = source.said
+
+    def without(*names: str) -> Hashable:
+        return source.file_key, digest({n: value for n, value in said.items() if n not in names})
+
+    return keys | {
+        "id": source.key,
+        "location": source.location,
+        "same-row": without(),
+        "same-content": (source.key, digest(said)),
+        "as-written": (said.get("title"), said.get(DATED) or said.get("occurred_at")),
+        "all-but-title": without("title", "source_url"),  # a log's link holds the title's hash
+        "all-but-date": without("occurred_at", "resolved_at", "impact_minutes", DATED),
+    }
+
+
+class _Matcher:
+    """Places the records of an import file by file, each on a different stored record."""
+
+    def __init__(self, incoming: Sequence[IncomingRecord], stored: Sequence[StoredRecord]) -> None:
+        self.placed: dict[str, Placement] = {}  # by `read_id`
+        self._keys = {new.read_id: _keys(new.incident, new.source) for new in incoming}
+        self._stated_ids = {new.incident.id for new in incoming if new.source.stated}
+        self._rows_of_file = Counter(source.file_key for old in stored for source in old.sources)
+        self._by_id = {old.incident.id: old for old in stored}
+        self._index: dict[Hashable, dict[StoredRecord, None]] = defaultdict(dict)
+        self._pairs: list[_Pair] = []  # of the file that is being placed
+        self._offer(stored)
+
+    def place_file(self, records: Sequence[IncomingRecord]) -> None:
+        for new in (new for new in records if new.source.stated):
+            self._place_by_id(new)
+        for keys, holds in _RULES:
+            self._apply(records, keys, holds)
+        # If most rows are still on their lines, one that differs in a single cell was edited.
+        stayed = sum(pair.same_line for pair in self._pairs)
+        if self._rows_of_file[records[0].source.file_key] <= 2 * stayed:
+            self._apply(records, "all-but-title all-but-date", lambda pair: pair.same_line)
+        created = [self._create(new) for new in records if new.read_id not in self.placed]
+        self._offer([*(pair.old for pair in self._pairs), *created])  # for the files that follow
+        self._pairs = []
+
+    def _place_by_id(self, new: IncomingRecord) -> None:
+        id = new.incident.id
+        # A record that had no id when it was stored keeps its own, and its source has the new one.
+        renamed = (p.old for p in self._find(new, "id") if any(s.stated for s in p.old.sources))
+        if not (old := self._by_id.get(id) or (None if new.origin.export else next(renamed, None))):
+            return
+        if (pair := _Pair(new, old)).is_id_clash():
+            reason = f"This id is that of another incident in the ledger, {old}. Give it its own."
+            self.placed[new.read_id] = Placement(id, refusal=reason)
+        else:
+            self._accept(pair)
+
+    def _apply(
+        self, records: Sequence[IncomingRecord], keys: str, holds: Callable[[_Pair], bool]
+    ) -> None:
+        for new in (new for new in records if new.read_id not in self.placed):
+            if pair := next(
+                (p for p in self._find(new, keys) if p.is_allowed() and holds(p)), None
+            ):
+                self._accept(pair)
+
+    def _accept(self, pair: _Pair) -> None:
+        new, old = pair.new, pair.old
+        # What a file has newly to say of a merged duplicate goes to the record that was kept.
+        is_news = not new.origin.export and all(s.said != new.source.said for s in old.sources)
+        self.placed[new.read_id] = Placement((is_news and old.merged_into) or old.incident.id)
+        self._pairs.append(pair)
+        for key in _filed_under(old):
+            self._index[key].pop(old, None)
+
+    def _create(self, new: IncomingRecord) -> StoredRecord:
+        id, attempt = new.incident.id, 0
+        while not new.source.stated and (id in self._by_id or id in self._stated_ids):
+            suffix = digest([new.source.said, attempt := attempt + 1])[:6]
+            id = f"{new.incident.id[: MAX_NAME - 7]}-{suffix}"
+        pairs = () if new.origin.export else self._find(new, _RESEMBLANCE_KEYS)
+        alike = next((pair.old for pair in pairs if pair.is_possible_duplicate()), None)
+        self.placed[new.read_id] = Placement(id, is_new=True, resembles=alike)
+        self._by_id[id] = StoredRecord(new.incident.model_copy(update={"id": id}), [new.source])
+        return self._by_id[id]
+
+    def _find(self, new: IncomingRecord, names: str) -> Iterator[_Pair]:
+        for name in names.split():
+            found = self._index.get((name, self._keys[new.read_id][name]), ())
+            yield from (_Pair(new, old) for old in list(islice(found, _CANDIDATES)))
+
+    def _offer(self, stored: Iterable[StoredRecord]) -> None:
+        for old in stored:
+            for key in _filed_under(old):
+                self._index[key][old] = None
+
+
+def identify(
+    incoming: Sequence[IncomingRecord], stored: Sequence[StoredRecord]
+) -> dict[str, Placement]:
+    """Place each incoming record, by its `read_id`. A later file can update an earlier one's."""
+    matcher = _Matcher(incoming, stored)
+    for _, of_file in groupby(incoming, lambda new: new.source.file_key):
+        matcher.place_file(list(of_file))
+    return matcher.placed
+
+
+def _filed_under(old: StoredRecord) -> set[Hashable]:
+    return {key for source in (None, *old.sources) for key in _keys(old.incident, source).items()}
 
 
 def stem_of(id: str) -> str:
+    """Return a postmortem's id without the hashes that tell files of one name apart."""
     return re.sub(TITLE_HASH, "", id)
 
 
-def identify(arrivals: Sequence[Arrival], stored: Iterable[Candidate]) -> dict[Arrival, Target]:
-    """File by file, so that a later file can update what an earlier one creates."""
-    index = _Index(stored)
-    targets: dict[Arrival, Target] = {}
-    stated = {arrival.incident.id for arrival in arrivals if arrival.source.stated}
-    for _, of_file in groupby(arrivals, lambda arrival: arrival.source.file_key):
-        targets |= _FileMatch(index, list(of_file), stated).targets()
-    return targets
-
-
-class _Index:
-    """The candidates, under every key by which an arrival may look for them."""
-
-    def __init__(self, candidates: Iterable[Candidate]) -> None:
-        self.by_id: dict[str, Candidate] = {}
-        self.rows_of_file: Counter[str] = Counter()
-        self._under: dict[Hashable, dict[Candidate, None]] = defaultdict(dict)
-        for candidate in candidates:
-            self.rows_of_file.update(source.file_key for source in candidate.sources)
-            self.offer(candidate)
-
-    def offer(self, candidate: Candidate) -> None:
-        self.by_id[candidate.incident.id] = candidate
-        for key in _keys(candidate):
-            self._under[key][candidate] = None
-
-    def withdraw(self, candidate: Candidate) -> None:
-        for key in _keys(candidate):
-            self._under[key].pop(candidate, None)
-
-    def find(self, keys: Iterable[Hashable]) -> list[Candidate]:
-        found = (c for key in keys for c in islice(self._under.get(key, ()), _CANDIDATES))
-        return list(dict.fromkeys(found))
-
-
-@dataclass
-class _FileMatch:
-    """Pairs the records of one file with candidates, the surest first, and each only once."""
-
-    index: _Index
-    arrivals: Sequence[Arrival]
-    stated_ids: set[str]  # of the whole import
-    _targets: dict[Arrival, Target] = field(default_factory=dict)
-    _paired: dict[Candidate, Arrival] = field(default_factory=dict)
-
-    def targets(self) -> dict[Arrival, Target]:
-        for arrival in self.arrivals:
-            self._by_stated_id(arrival)
-        for arrival in self._open():
-            said = ("said", digest(arrival.source.said))
-            keys = [(arrival.source.file_key, *said), (arrival.source.key, *said)]
-            self._pair_first(arrival, self.index.find(keys))
-        for arrival in self._open():
-            if _CONTENT_ID.fullmatch(arrival.incident.id):
-                self._pair_first(arrival, self.index.find([("key", arrival.incident.id)]))
-        self._by_likeness(in_place=False)
-        if self._edited_in_place():
-            self._by_likeness(in_place=True)
-        created = [self._create(arrival) for arrival in self._open()]
-        for candidate in (*self._paired, *created):
-            self.index.offer(candidate)
-        return {arrival: self._targets[arrival] for arrival in self.arrivals}
-
-    def _open(self) -> list[Arrival]:
-        return [arrival for arrival in self.arrivals if arrival not in self._targets]
-
-    def _pair(self, arrival: Arrival, candidate: Candidate) -> None:
-        self._targets[arrival] = Target(candidate.incident.id)
-        self._paired[candidate] = arrival
-        self.index.withdraw(candidate)
-
-    def _pair_first(self, arrival: Arrival, candidates: Sequence[Candidate]) -> None:
-        if found := next((c for c in candidates if _may_be(arrival, c)), None):
-            self._pair(arrival, found)
-
-    def _by_stated_id(self, arrival: Arrival) -> None:
-        id = arrival.incident.id
-        if not arrival.source.stated:
-            return
-        known = self.index.by_id.get(id)
-        if not known and not arrival.origin.export:
-            known = next(iter(self.index.find([("stated", id)])), None)
-        if known and _clashes(arrival, known):
-            self._targets[arrival] = Target(id, refusal=_clash(known))
-        elif known:
-            self._pair(arrival, known)
-
-    def _by_likeness(self, *, in_place: bool) -> None:
-        pairs = []
-        for arrival in self._open():
-            new, keys = Candidate(arrival.incident, [arrival.source]), _wanted(arrival)
-            for old in self.index.find([_line(arrival.source)] if in_place else keys):
-                if _may_be(arrival, old):
-                    likeness = _likeness(arrival, new, old)
-                    if _is_same(arrival, old, likeness, in_place=in_place):
-                        stayed = _line(arrival.source) in map(_line, old.sources)
-                        pairs.append((likeness.score + stayed, arrival, old))
-        for _, arrival, old in sorted(pairs, key=lambda pair: -pair[0]):
-            if arrival not in self._targets and old not in self._paired:
-                self._pair(arrival, old)
-
-    def _edited_in_place(self) -> bool:
-        """Whether most of the rows that this file had are still on their lines."""
-        stayed = sum(_line(a.source) in map(_line, c.sources) for c, a in self._paired.items())
-        return 0 < self.index.rows_of_file[self.arrivals[0].source.file_key] <= 2 * stayed
-
-    def _create(self, arrival: Arrival) -> Candidate:
-        incident, note = arrival.incident, None
-        id, attempt = incident.id, 0
-        while not arrival.source.stated and (id in self.index.by_id or id in self.stated_ids):
-            suffix = digest([arrival.source.said, attempt := attempt + 1])[:6]
-            id = f"{incident.id[: MAX_NAME - 7]}-{suffix}"
-        if not arrival.source.stated:
-            keys = [("key", incident.id), ("title", _plain(incident.title), _day(incident))]
-            if alike := next((c for c in self.index.find(keys) if c.imported), None):
-                note = f"It is taken for another incident than {_described(alike)}."
-        self._targets[arrival] = Target(id, is_new=True, note=note)
-        candidate = Candidate(incident.model_copy(update={"id": id}), [arrival.source])
-        self.index.by_id[id] = candidate
-        return candidate
-
-
-def _keys(candidate: Candidate) -> Iterator[Hashable]:
-    incident = candidate.incident
-    yield "key", incident.id
-    if incident.retrospective:
-        yield "stem", stem_of(incident.id)
-    yield "title", candidate.title, _day(incident)
-    if incident.occurred_at:
-        yield "day", _day(incident)
-    for source in candidate.sources:
-        said = digest(source.said)
-        yield from ((source.file_key, "said", said), (source.key, "said", said))
-        yield from _marks(source)
-        if source.stated:
-            yield "stated", source.key
-
-
-def _wanted(arrival: Arrival) -> Iterator[Hashable]:
-    yield from _marks(arrival.source)
-    if arrival.is_write_up:
-        yield "stem", stem_of(arrival.source.key)
-    title = _plain(arrival.incident.title)
-    yield from (("title", title, _day(arrival.incident)), ("title", title, None))
-    yield "day", _day(arrival.incident)
-
-
-def _marks(source: Source) -> Iterator[Hashable]:
-    yield "key", source.key
-    yield "written", source.said.get("title"), source.said.get(DATED)
-    yield _line(source)
-    if NUMBER in source.said:
-        yield "number", source.file_key, source.sheet, source.said[NUMBER]
-
-
-def _line(source: Source) -> Hashable:
-    return "line", source.file_key, source.sheet, source.line
-
-
-def _may_be(arrival: Arrival, old: Candidate) -> bool:
-    """A new id that a file gives can be only for a record that had none."""
-    if arrival.origin.export:
-        return False
-    if not arrival.source.stated:
-        return old.imported or old.incident.id == arrival.incident.id
-    nameless = _CONTENT_ID.match(old.incident.id) and not any(s.stated for s in old.sources)
-    return old.imported and bool(nameless)
-
-
-def _is_same(arrival: Arrival, old: Candidate, like: _Likeness, *, in_place: bool) -> bool:
-    if in_place or _has_its_name(arrival, old):
-        return _is_edit(arrival, old, like, in_place=in_place)
-    if like.when is False or (like.service is False and not (like.own and like.title)):
-        return False
-    if like.title is False:
-        return bool(like.when and like.substance and (like.own or like.near_title))
-    if like.title is None or (old.incident.occurred_at and not like.when and not like.own):
-        return bool(like.substance and like.when)
-    began = arrival.incident.occurred_at
-    to_the_minute = began and began == old.incident.occurred_at and began.time() != time()
-    pinned = like.when and (like.service or to_the_minute)
-    return like.own or like.substance is not False or bool(pinned)
-
-
-def _has_its_name(arrival: Arrival, old: Candidate) -> bool:
-    """Whether it comes under the record's file name or row number."""
-    source = arrival.source
-    own = [s for s in old.sources if s.file_key == source.file_key]
-    if arrival.is_write_up and old.incident.retrospective:
-        return any(s.line is None for s in own) or stem_of(source.key) == stem_of(old.incident.id)
-    numbered = NUMBER in source.said and any(s.said.get(NUMBER) == source.said[NUMBER] for s in own)
-    return numbered or source.key in (old.incident.id, *(s.key for s in old.sources))
-
-
-def _is_edit(arrival: Arrival, old: Candidate, like: _Likeness, *, in_place: bool) -> bool:
-    """Of a record in its old place, one of the title, the date and the substance may differ."""
-    if arrival.is_write_up and like.same_text and like.substance:
-        return True
-    # Failures recur, so another date is an edit only if more than the name says so.
-    redated = in_place or (like.own and like.substance and not arrival.is_write_up)
-    if like.when is False and not redated and _apart(arrival.incident, old.incident) > _A_DAY:
-        return False
-    title = True if like.near_title and like.substance is not False else like.title
-    differences = (title, like.when, like.substance).count(False)
-    backed = title or like.substance or (like.own and like.when and like.substance is None)
-    return differences == 0 or (differences == 1 and bool(backed))
-
-
-def _clashes(arrival: Arrival, old: Candidate) -> bool:
-    """Whether two records with one id are different incidents."""
-    attaches = arrival.is_write_up and not old.imported
-    if arrival.past or attaches or old.corrected & {"title", "occurred_at"}:
-        return False
-    like = _likeness(arrival, Candidate(arrival.incident, [arrival.source]), old)
-    other_day = like.when is False and _apart(arrival.incident, old.incident) >= 2 * _A_DAY
-    if not arrival.origin.local_id or like.own or not old.sources:
-        return like.title is False and other_day  # an edit changes one or the other
-    if other_day:  # next year's sheet may count from INC-1 again
-        return not (like.title and like.substance)
-    return like.title is False and not (like.near_title or like.when or like.substance)
-
-
-def _clash(old: Candidate) -> str:
-    return f"This id is that of another incident in the ledger, {_described(old)}. Give it its own."
-
-
-def _described(old: Candidate) -> str:
-    facts = [repr(old.incident.title[:80]), _day(old.incident)]
-    facts += [f"from {source.place}" for source in old.sources[:1]]
-    return f"{old.incident.id} ({', '.join(str(fact) for fact in facts if fact)})"
-
-
-def _likeness(arrival: Arrival, new: Candidate, old: Candidate) -> _Likeness:
-    source, ours, theirs = arrival.source, new.incident, old.incident
-    own = any(s.file_key == source.file_key for s in old.sources)
-
-    if old.is_unreadable and not ours.title.isascii():
-        same = _same_time(ours, theirs) and service_key(ours.service) == service_key(theirs.service)
-        return _Likeness(same, same, same, None, None, same_text=False, own=own)
-
-    def as_before(name: str) -> bool:
-        """A file said so before, whatever a person has made of it since."""
-        return any(name in s.said and s.said[name] == source.said.get(name) for s in old.sources)
-
-    def agree(name: str, alike: bool) -> bool | None:
-        by_a_file = not old.sources or any(name in s.said for s in old.sources)
-        if name not in source.said or not getattr(theirs, name):
-            return None
-        return alike or as_before(name) or (False if by_a_file else None)
-
-    title: bool | None = old.title == new.title or as_before("title")
-    if title and not own and old.sources and new.title in _plain(source.file) and not source.line:
-        title = None  # it has no heading, and its name may be another folder's too
-    cause = agree("root_cause", _overlap(_words(ours.root_cause), _words(theirs.root_cause)) >= 0.6)
-    shorter = min(len(new.phrases), len(old.phrases))
-    shared = len(new.phrases & old.phrases)
-    # A template's own sentences can make up most of a short write-up.
-    text = shared >= (0.6 if title else 0.8) * shorter if shorter else None
-    substance = cause if text is None else text
-    if cause is not None and text is not None and cause != text:
-        # One cause can strike twice in a day, and a cause can be corrected.
-        twice = old.sources and not own and not arrival.is_write_up
-        substance = not twice if cause else bool(title)
-    when = agree("occurred_at", as_before(DATED) or _same_time(ours, theirs))
-    return _Likeness(
-        title=title,
-        near_title=_overlap(_words(ours.title), _words(theirs.title)) >= 0.5,
-        when=when,
-        service=agree("service", service_key(ours.service) == service_key(theirs.service)),
-        substance=substance,
-        same_text=shared >= max(0.9 * shorter, _TELLING),
-        own=own,
-    )
-
-
-def _same_time(one: Incident, other: Incident) -> bool:
-    """Or the same day, if one of them gives no time."""
-    a, b = one.occurred_at, other.occurred_at
-    return a == b or bool(a and b and a.date() == b.date() and time() in (a.time(), b.time()))
-
-
-def _apart(one: Incident, other: Incident) -> timedelta:
-    a, b = one.occurred_at, other.occurred_at
-    return abs(a - b) if a and b else timedelta()
-
-
-def _day(incident: Incident) -> str | None:
-    moment: datetime | None = incident.occurred_at
-    return f"{moment:%F}" if moment else None
+def day_of(incident: Incident) -> str | None:
+    return f"{incident.occurred_at:%F}" if incident.occurred_at else None
 
 
 def _plain(text: str) -> str:
+    """Return the words of a text, without case or punctuation."""
     folded = unicodedata.normalize("NFKC", text[:_COMPARED]).casefold()
     return " ".join(re.findall(r"[^\W_]+", folded)) or text
-
-
-def _words(text: str | None) -> set[str]:
-    return set(_plain(text or "").split())
-
-
-def _overlap(one: set[str], other: set[str]) -> float:
-    return len(one & other) / (len(one | other) or 1)

@@ -1,9 +1,10 @@
-"""JSON objects as records: our own, tickets, status pages' incidents, or any with a title."""
+"""Reads JSON as records: our own, tickets, status pages' incidents, or any object with a title."""
 
 import json
 import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,16 +12,20 @@ from oncall_memory.db.release_0_1 import repair
 from oncall_memory.db.release_0_2 import with_decisions
 from oncall_memory.errors import InputError
 from oncall_memory.imports.attachments import ATTACHMENTS
-from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile
-from oncall_memory.imports.dates import DateError
 from oncall_memory.imports.fields import SYNONYMS, find_columns, is_no_id, plain, status_of
+from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile
+from oncall_memory.imports.formats.wiki import from_adf, from_jira, objects_in
 from oncall_memory.imports.models import HINTS
 from oncall_memory.imports.postmortems.impact import minutes_between
 from oncall_memory.imports.postmortems.writeup import discussion
-from oncall_memory.imports.sheets.ticket_apis import api_ticket
-from oncall_memory.imports.sheets.ticket_tools import tool_of
-from oncall_memory.imports.sheets.tickets import add_row, cells_by_field
-from oncall_memory.imports.sources import Origin
+from oncall_memory.imports.tickets import (
+    JIRA,
+    PAGERDUTY,
+    TicketTool,
+    add_row,
+    cells_by_field,
+    tool_of,
+)
 from oncall_memory.records.models import MAX_TITLE, Incident, validate
 
 _WRAPPERS = ("incidents", "issues", "records", "items", "result", "results", "data", "rows")
@@ -35,29 +40,41 @@ _ATTACHED = ("revisions", *(kind.name for kind in ATTACHMENTS))
 _ALSO_NAMED = ("service", "description", "occurred_at", "resolved_at", "root_cause", "fix")
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
+# Its texts are Markdown by the time that they are cells.
+_JIRA_API = replace(JIRA, markdown=lambda text: text, comment=str)
+_OPSGENIE = TicketTool(name="Opsgenie", prefix="opsgenie:")
+_JIRA_CATEGORIES = {"new": "open", "indeterminate": "open", "done": "resolved"}
+
 Object = Mapping[str, Any]
 
 
-def is_json(file: SourceFile) -> bool:
+def _is_json(file: SourceFile) -> bool:
     return bool(_OPENING.match(file.text)) or file.suffix in (".json", ".jsonl", ".ndjson")
 
 
-def json_values(text: str, file: SourceFile) -> list[tuple[int, Any]]:
-    """What cannot be parsed is refused, and the rest is returned."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+def _values(file: SourceFile) -> Iterator[tuple[int, Any]]:
+    """Yield each value with its line. What cannot be parsed is refused."""
+    text = file.text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n")
-    if _one_a_line(lines):
-        return list(_by_line(lines, file))
-    values, line, counted = [], 1, 0
+    if not _one_a_line(lines):
+        yield from _parsed(text, 1, file, lost=" The rest of the file was not read.")
+        return
+    for number, line in enumerate(lines, start=1):
+        if line.strip() not in ("[", "]") and not line.lstrip().startswith(("#", "//")):
+            yield from _parsed(line, number, file)
+
+
+def _parsed(text: str, first: int, file: SourceFile, lost: str = "") -> Iterator[tuple[int, Any]]:
+    line, counted = first, 0
     try:
         for position, value in _stream(text):
             line, counted = line + text.count("\n", counted, position), position
-            values.append((line, value))
+            yield line, value
     except json.JSONDecodeError as error:
-        file.refuse(error.lineno, f"{_invalid(error)} The rest of the file was not read.")
+        fault = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        file.refuse(first + error.lineno - 1, f"This is not valid JSON: {fault}.{lost}")
     except (RecursionError, ValueError):
         file.refuse(line, _TOO_DEEP)
-    return values
 
 
 def _one_a_line(lines: list[str]) -> bool:
@@ -68,20 +85,8 @@ def _one_a_line(lines: list[str]) -> bool:
     return whole > 0
 
 
-def _by_line(lines: list[str], file: SourceFile) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(lines, start=1):
-        if line.strip() in ("[", "]") or line.lstrip().startswith(("#", "//")):
-            continue
-        try:
-            yield from [(number, value) for _, value in _stream(line)]
-        except json.JSONDecodeError as error:
-            file.refuse(number, _invalid(error))
-        except (RecursionError, ValueError):
-            file.refuse(number, _TOO_DEEP)
-
-
 def _stream(text: str) -> Iterator[tuple[int, Any]]:
-    """Values one after another, as `jq` and paged downloads write them, with lists unpacked."""
+    """Yield the values that follow each other in the text, by position, with lists unpacked."""
     position = _skip(text, 0)
     while position < len(text):
         if text[position] == "[":
@@ -112,7 +117,7 @@ def _wrapper(value: object) -> str | None:
 
 
 def _member(text: str, position: int, wanted: str) -> int:
-    """Where the list under `wanted` starts, in the valid object at `position`."""
+    """Find where the list under the key `wanted` starts, in the valid object at `position`."""
     position += 1
     while True:
         key, position = _decoder.raw_decode(text, _skip(text, position))
@@ -127,12 +132,8 @@ def _skip(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _invalid(error: json.JSONDecodeError) -> str:
-    return f"This is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
-
-
 def _read(file: SourceFile) -> None:
-    values = json_values(file.text, file)
+    values = list(_values(file))
     if not values and not re.search(r"[^\s,\[\]\x1e\ufeff]", file.text):
         raise NoIncidentsError("It holds no records.")
     objects = [value for _, value in values if isinstance(value, dict)]
@@ -148,7 +149,7 @@ def _read(file: SourceFile) -> None:
             if "incident_updates" in value:
                 file.read_as("Statuspage")
                 file.add(line, _statuspage(value, file))
-            elif ticket := api_ticket(value):
+            elif ticket := _api_ticket(value):
                 file.read_as(ticket[0].name)
                 add_row(ticket[1], ticket[0], file, line)
             elif {"begin", "external_desc"} <= value.keys():
@@ -170,31 +171,33 @@ def _read(file: SourceFile) -> None:
         file.list_table(columns, list(unused), read=True)
 
 
-JSON = Importer(is_json, _read)
+JSON = Importer(_is_json, _read)
 
 
 def _could_be_incident(value: Object, file: SourceFile) -> bool:
     columns = find_columns(list(value), SYNONYMS, file.options.columns)
-    is_known = value.keys() & {"title", "external_desc"} or api_ticket(value)
+    is_known = value.keys() & {"title", "external_desc"} or _api_ticket(value)
     return bool(is_known) or ("title" in columns and "version" not in value)
 
 
 def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
-    """Only a line with revisions is an export's. In any other, `feedback` is the user's own."""
+    """Add a record in our own format. Only one with revisions is taken for an export's."""
     if not value.get("revisions"):
         value.pop("revisions", None)
         nameless = isinstance(value.get("id"), str) and is_no_id(value["id"])
         record = _own(value | {"id": ""} if nameless else value, file)
-        file.add(line, record, origin=Origin(dated=str(value.get("occurred_at") or "")))
+        file.add(line, record, dated=str(value.get("occurred_at") or ""))
         return
     for name in _ATTACHED:
-        if not isinstance(items := value.get(name, []), list) or len(_objects(items)) < len(items):
+        if not isinstance(items := value.get(name, []), list) or len(objects_in(items)) < len(
+            items
+        ):
             raise InputError(f"{name}: it must be a list of objects, as an export writes it")
     # What is not shaped as an export is refused below, with the field at fault.
     with suppress(AttributeError, LookupError, TypeError, ValueError):
         value = with_decisions(repair(value))
     attached = {name: value.pop(name) for name in _ATTACHED if name in value}
-    file.add(line, _own(value, file), origin=Origin(export="jsonl", attached=attached))
+    file.add(line, _own(value, file), export="jsonl", attached=attached)
 
 
 def _own(value: Object, file: SourceFile) -> Record:
@@ -205,7 +208,8 @@ def _own(value: Object, file: SourceFile) -> Record:
             extra = record.get("extra") or {}
             if isinstance(extra, dict):
                 record["extra"] = extra | {name: own if isinstance(own, str) else json.dumps(own)}
-    others = [name for name in value if name not in _OURS and _is_prose(value[name])]
+    prose = [name for name, text in value.items() if isinstance(text, str) and not status_of(text)]
+    others = [name for name in prose if name not in _OURS]
     lacking = {name: SYNONYMS[name] for name in _ALSO_NAMED if name not in value}
     for name, at in find_columns(others, lacking, {}).items():
         if name != "title":
@@ -222,7 +226,7 @@ def _is_valid(field: str, value: object) -> bool:
 
 
 def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, str]:
-    """Returns the key that each field was read from."""
+    """Add an object as if it were a row. Returns the key that each field was read from."""
     keys, tool = list(value), tool_of(list(value))
     columns = find_columns(keys, tool.names, file.options.columns)
     cells = cells_by_field(columns, keys, lambda at: _texts(value[keys[at]]))
@@ -234,7 +238,7 @@ def _github(issue: Object, file: SourceFile) -> Record:
     url = str(issue.get("html_url") or issue.get("url") or "")
     repository = re.search(r"([^/]+/[^/]+)/issues/", url)
     closed = str(issue.get("state") or "closed").lower() == "closed"
-    comments = [str(comment.get("body") or "") for comment in _objects(issue.get("comments"))]
+    comments = [str(comment.get("body") or "") for comment in objects_in(issue.get("comments"))]
     reason = str(issue.get("stateReason") or issue.get("state_reason")).upper()
     return discussion(str(issue.get("body") or ""), comments) | {
         "id": f"github:{repository[1] if repository else ''}#{issue['number']}",
@@ -249,56 +253,56 @@ def _github(issue: Object, file: SourceFile) -> Record:
 
 
 def _statuspage(incident: Object, file: SourceFile) -> Record:
-    updates = sorted(
-        _objects(incident["incident_updates"]),
-        key=lambda update: _moment(update, file, "display_at", "created_at") or _LONG_AGO,
-    )
+    updates = _by_time(incident["incident_updates"], file, "display_at", "created_at")
     # From "identified" on, an update may name the cause.
-    early = [u for u in updates if _stage(u) == "investigating"]
+    early = [str(u.get("body") or "") for u in updates if _stage(u) == "investigating"]
     later = [u.get("body") for u in updates if _stage(u) != "investigating"]
     bodies = dict.fromkeys(str(body) for body in [*later, incident.get("postmortem_body")] if body)
-    over = _stage(incident) in ("resolved", "postmortem", "completed")
-    report = "\n\n".join(str(update.get("body") or "") for update in early)
-    components = _texts(incident.get("components"))
     began = _moment(incident, file, "started_at", "created_at")
     ended = _moment(incident, file, "resolved_at")
-    return discussion(report, list(bodies)) | {
+    over = _stage(incident) in ("resolved", "postmortem", "completed")
+    outage = _outage(_texts(incident.get("components")), began, ended, over=over)
+    outage |= discussion("\n\n".join(early), list(bodies))
+    return outage | {
         "id": f"statuspage:{incident['id']}" if incident.get("id") else "",
         "title": incident.get("name"),
-        "status": "resolved" if over else "open",
-        "service": components[0] if len(components) == 1 else None,
-        "tags": [f"component: {name}" for name in components if len(components) > 1],
         "source_url": incident.get("shortlink"),
-        "occurred_at": began,
-        "resolved_at": ended,
-        "impact_minutes": minutes_between(began, ended),
     }
 
 
 def _google(incident: Object, file: SourceFile) -> Record:
-    updates = sorted(
-        _objects(incident.get("updates")),
-        key=lambda update: _moment(update, file, "when", "created") or _LONG_AGO,
-    )
+    updates = _by_time(incident.get("updates"), file, "when", "created")
     texts = list(dict.fromkeys(str(update["text"]) for update in updates if update.get("text")))
     began, ended = _moment(incident, file, "begin"), _moment(incident, file, "end")
     # A lone update of an incident that is over is its report, and names the cause.
     report = "" if not texts or (ended and len(texts) == 1) else texts.pop(0)
-    products = [
-        str(p["title"]) for p in _objects(incident.get("affected_products")) if "title" in p
-    ]
+    products = _texts(_each(incident.get("affected_products"), "title"))
     title = re.sub(r"^\W*Summary\W*", "", str(incident["external_desc"] or "")).strip()
-    return discussion(report, texts) | {
+    outage = _outage(products, began, ended, over=bool(ended)) | discussion(report, texts)
+    return outage | {
         "id": incident.get("id"),
         "title": title.partition("\n")[0][:MAX_TITLE],
-        "status": "resolved" if ended else "open",
-        "service": products[0] if len(products) == 1 else None,
-        "tags": [f"component: {name}" for name in products if len(products) > 1],
         "uri": incident.get("uri"),  # Google's several dashboards share this format
-        "occurred_at": began,
-        "impact_minutes": minutes_between(began, ended),
-        "resolved_at": ended,
     }
+
+
+def _outage(
+    components: list[str], began: datetime | None, ended: datetime | None, *, over: bool
+) -> Record:
+    return {
+        "status": "resolved" if over else "open",
+        "service": components[0] if len(components) == 1 else None,
+        "tags": [f"component: {name}" for name in components if len(components) > 1],
+        "occurred_at": began,
+        "resolved_at": ended,
+        "impact_minutes": minutes_between(began, ended),
+    }
+
+
+def _by_time(updates: object, file: SourceFile, *names: str) -> list[Object]:
+    return sorted(
+        objects_in(updates), key=lambda update: _moment(update, file, *names) or _LONG_AGO
+    )
 
 
 def _stage(value: Object) -> str:
@@ -306,23 +310,13 @@ def _stage(value: Object) -> str:
 
 
 def _moment(value: Object, file: SourceFile, *names: str) -> datetime | None:
+    """Read the first of these keys that has a value, as a moment."""
     name = next((name for name in names if value.get(name)), names[0])
-    try:
-        return file.dates.parse(value.get(name))
-    except DateError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
-def _is_prose(value: object) -> bool:
-    return isinstance(value, str) and not status_of(value)
-
-
-def _objects(value: object) -> list[Object]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return file.dates.read(name, value.get(name))
 
 
 def _texts(value: object) -> list[str]:
-    """A nested object stands for its name."""
+    """List a value or its items as text. A nested object stands for its name."""
     found = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
@@ -330,3 +324,89 @@ def _texts(value: object) -> list[str]:
         if item not in (None, ""):
             found.append(item.strip() if isinstance(item, str) else json.dumps(item))
     return found
+
+
+def _api_ticket(value: Object) -> tuple[TicketTool, dict[str, list[str]]] | None:
+    """Recognise a ticket from an API, and return its tool and its cells by field."""
+    for envelope in ("event", "incident", "data", "issue"):
+        value = value[envelope] if isinstance(value.get(envelope), dict) else value
+    is_v3 = "number" in value and value.get("type") == "incident"  # as its webhooks have it
+    if "key" in value and isinstance(value.get("fields"), dict):
+        tool, fields = _JIRA_API, _jira(value)
+    elif (is_v3 or "incident_number" in value) and isinstance(value.get("service"), dict):
+        tool, fields = PAGERDUTY, _pagerduty(value)
+    elif {"tinyId", "message"} <= value.keys():
+        tool, fields = _OPSGENIE, _opsgenie(value)
+    else:
+        return None
+    listed = {name: v if isinstance(v, list) else [v] for name, v in fields.items()}
+    return tool, {name: [str(v).strip() for v in all if v] for name, all in listed.items()}
+
+
+def _jira(issue: Object) -> dict[str, Any]:
+    fields = issue["fields"]
+    site = re.match(r"(https?://(?!api\.).+?)/rest/api/", str(issue.get("self")))
+    status = _at(fields, "status", "name")
+    return {
+        "id": issue["key"],
+        "title": fields.get("summary"),
+        "description": _rich_text(fields.get("description")),
+        "comments": list(map(_rich_text, _each(_at(fields, "comment", "comments"), "body"))),
+        "status": _JIRA_CATEGORIES.get(str(_at(fields, "status", "statusCategory", "key")), status),
+        "workflow_status": status,
+        "outcome": _at(fields, "resolution", "name"),
+        "service": _each(fields.get("components"), "name"),
+        "tags": fields.get("labels"),
+        "occurred_at": fields.get("created"),
+        "resolved_at": fields.get("resolutiondate"),
+        "source_url": site and f"{site[1]}/browse/{issue['key']}",
+    }
+
+
+def _pagerduty(incident: Object) -> dict[str, Any]:
+    last_change = incident.get("status") == "resolved" and incident.get("last_status_change_at")
+    details = _at(incident, "body", "details")
+    return {
+        "id": incident.get("id"),
+        "title": incident.get("title") or incident.get("description") or incident.get("summary"),
+        "description": details if isinstance(details, str) else incident.get("description"),
+        "status": incident.get("status"),
+        "service": _at(incident, "service", "summary") or _at(incident, "service", "name"),
+        "occurred_at": incident.get("created_at") or incident.get("created_on"),
+        "resolved_at": incident.get("resolved_at") or last_change,
+        "source_url": incident.get("html_url"),
+    }
+
+
+def _opsgenie(incident: Object) -> dict[str, Any]:
+    """Read an incident or an alert. `impactedServices` holds only ids, and names no service."""
+    return {
+        "id": incident.get("id"),
+        "title": incident["message"],
+        "description": incident.get("description"),
+        "status": incident.get("status"),
+        "service": incident.get("entity"),
+        "tags": incident.get("tags"),
+        "occurred_at": incident.get("impactStartDate") or incident.get("createdAt"),
+        "resolved_at": incident.get("impactEndDate"),
+        "marks_impact": incident.get("impactStartDate"),
+        "source_url": _at(incident, "links", "web"),
+    }
+
+
+def _rich_text(value: object) -> str:
+    """Convert Jira's text to Markdown: a tree of nodes in API 3, and wiki markup in API 2."""
+    try:
+        return from_jira(value) if isinstance(value, str) else from_adf(value)
+    except RecursionError:
+        raise InputError("Its description or a comment is nested too deeply.") from None
+
+
+def _at(value: object, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _each(items: object, key: str) -> list[Any]:
+    return [item.get(key) for item in objects_in(items)]

@@ -28,7 +28,7 @@ _ADVICE = "Split it, or save it in a simpler format such as Markdown or CSV."
 
 @dataclass(frozen=True)
 class Limits:
-    """What reading one file may use."""
+    """The time and memory that reading one file may use."""
 
     seconds: float  # of the processor, so that a busy machine refuses no more than an idle one
     memory: int  # bytes
@@ -40,7 +40,7 @@ class Limits:
         return cls(seconds=30 + 20 * size / _MB, memory=memory)
 
 
-class _Reader:
+class _Worker:
     """The process that reads. It takes one file at a time, and is started when it is needed."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class _Reader:
             )
 
     def ask(self, limits: Limits, work: Callable[..., object], arguments: object) -> Any:
-        """Return what `work` returned or raised."""
+        """Have the process call `work`, and return what that returned or raised."""
         try:
             self._pipe.send((limits.seconds, work, arguments))
             while not self._pipe.poll(0.02):
@@ -70,7 +70,7 @@ class _Reader:
             raise InputError(f"The reader crashed on it. {_ADVICE}") from None
 
     def memory(self) -> int:
-        """The bytes that it holds, or 0 if it has ended."""
+        """Return the bytes that the process holds, or 0 if it has ended."""
         with suppress(psutil.Error):
             return psutil.Process(self._process.pid).memory_info().rss
         return 0
@@ -82,15 +82,15 @@ class _Reader:
 
 
 _turn = threading.Lock()  # so that many uploads at once take no more memory than one
-_idle: list[_Reader] = []
+_idle: list[_Worker] = []
 
 
 def run_within(limits: Limits, work: Callable[..., Result], *arguments: object) -> Result:
-    """Call `work`, a module's own function. Raises InputError if it passes the limits."""
+    """Call a module-level function in another process. Raises `InputError` past the limits."""
     with _turn:
         if _idle and not _idle[0].memory():
             _stop_idle()
-        _idle[:] = _idle or [_Reader()]
+        _idle[:] = _idle or [_Worker()]
         try:
             outcome: Result | Exception = _idle[0].ask(limits, work, arguments)
         except BaseException:

@@ -1,23 +1,21 @@
-"""What an import may change in a stored record. Nothing here does I/O.
+"""Decides what an import may change in a stored record. Nothing here does I/O.
 
 It fills and updates fields. It blanks none, leaves a person's word alone, and does not take a field
 back to what the same file said before another file changed it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import Field
-
-from oncall_memory.imports.arrivals import Arrival
 from oncall_memory.imports.exporting import as_text
-from oncall_memory.imports.sources import Source, persons_fields
+from oncall_memory.imports.identity import IncomingRecord
+from oncall_memory.imports.models import FieldChange, KeptField, RecordResult
+from oncall_memory.imports.sources import RecordSource, persons_fields
 from oncall_memory.records import entries
 from oncall_memory.records.action_items import with_imported
 from oncall_memory.records.combining import with_notes, with_quoted_notes
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.models import MAX_ITEMS, MAX_TEXT, FrozenModel, Incident, Observation
+from oncall_memory.records.models import MAX_ITEMS, MAX_TEXT, Incident, Observation
 from oncall_memory.records.revisions import FIELDS, Revision, corrected_fields
 
 _SHOWN = 200  # characters of a value
@@ -27,50 +25,32 @@ _RESOLUTION = ("resolved_at", "root_cause", "contributing_factors", "remedies")
 _SEEN = Observation.model_fields.keys() - {"service"} | {"retrospective"}
 
 
-class FieldChange(FrozenModel):
-    field: str
-    before: str = Field(description="In the ledger. Long values are cut around the difference.")
-    after: str = Field(description="In the file.")
-
-
-class KeptField(FieldChange):
-    """The file says something else, and the ledger's value stays."""
-
-    reason: str
-
-
-@dataclass
-class Merge:
-    entry: Entry
-    changes: list[FieldChange] = field(default_factory=list)
-    kept: list[KeptField] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
 def merge(
     entry: Entry,
     revisions: Sequence[Revision],
-    earlier: Source | None,
-    arrival: Arrival,
+    earlier: RecordSource | None,
+    incoming: IncomingRecord,
     author: str | None,
     notes: Sequence[str],
-) -> Merge:
-    """`earlier` is what this file last said. `revisions` are empty if an import created it.
+) -> tuple[Entry, RecordResult]:
+    """Apply an incoming record to its stored entry, and return what changed and what was kept.
 
+    `earlier` is what this file last said. `revisions` are empty if an import created the record.
     The `notes` of its timeline stay in the write-up, or join it if the import closes the incident.
     """
-    stored, result = entry.incident, Merge(entry)
+    stored, result = entry.incident, RecordResult("unchanged")
     persons = persons_fields(entry, revisions)
-    theirs = corrected_fields(arrival.past)  # corrections made in the ledger that was exported
-    values = _offered(stored, arrival, blanking=theirs)
+    theirs = corrected_fields(incoming.past)  # corrections made in the ledger that was exported
+    values = _offered(stored, incoming, blanking=theirs)
     if notes and stored.status == "resolved" and "narrative" in values:
         values["narrative"] = with_quoted_notes(values["narrative"], stored.narrative, notes)
         if values["narrative"] == stored.narrative or len(values["narrative"] or "") > MAX_TEXT:
             del values["narrative"]
-    if revisions and arrival.is_write_up:
+    if revisions and incoming.is_write_up:
         # What was seen at the time is what later reports are matched against.
         witnessed = _SEEN | ({"source_url"} if stored.source_url else set())
-        retitled = "title" in values  # all else that it saw is in its text
+        if "title" in values:  # all else that it saw is in its text
+            result.notes.append("The incident keeps the title that it had.")
         values = {
             name: value
             for name, value in values.items()
@@ -78,41 +58,38 @@ def merge(
         }
         if _holds_only_notes(revisions):
             persons -= {"narrative"}
-        if retitled:
-            result.notes.append("The incident keeps the title that it had.")
     if "action_items" in persons & values.keys():  # one tick must not shut out the file's new items
         items = with_imported(stored.action_items, values["action_items"])
         said = earlier.said.get("action_items") if earlier else None
-        if items != stored.action_items and said != arrival.source.said.get("action_items"):
+        if items != stored.action_items and said != incoming.source.said.get("action_items"):
             values["action_items"], persons = items, persons - {"action_items"}
     for name, value in list(values.items()):
         change = _change(name, getattr(stored, name), value)
-        if reason := _reason_to_keep(name, stored, persons, earlier, arrival):
+        if reason := _reason_to_keep(name, stored, persons, earlier, incoming):
             result.kept.append(KeptField(**dict(change), reason=reason))
             del values[name]
         else:
             result.changes.append(change)
     plain = {name: value for name, value in values.items() if name not in theirs}
-    confirms = stored.trigger and stored.trigger == arrival.incident.confirmed_trigger
+    confirms = stored.trigger and stored.trigger == incoming.incident.confirmed_trigger
     if "trigger" in values or confirms:
-        plain["trigger_proposed_by"] = arrival.incident.trigger_proposed_by
+        plain["trigger_proposed_by"] = incoming.incident.trigger_proposed_by
     if "narrative" in plain:
         confirmed = {(f.kind, f.quote): f for f in stored.findings if f.confirmed}
-        fresh = [f for f in arrival.incident.findings if (f.kind, f.quote) not in confirmed]
+        fresh = [f for f in incoming.incident.findings if (f.kind, f.quote) not in confirmed]
         plain["findings"] = [*confirmed.values(), *fresh]
     corrections = {name: value for name, value in values.items() if name in theirs}
-    log_digest = arrival.record.log_digest
-    entry = entries.revised(entry, plain, "imported", author, log_digest=log_digest)
-    entry = entries.revised(entry, corrections, "corrected", author, log_digest=log_digest)
+    entry = entries.revised(entry, plain, "imported", author, log_digest=incoming.log_digest)
+    entry = entries.revised(entry, corrections, "corrected", author, log_digest=incoming.log_digest)
     if notes and (stored.status, entry.incident.status) == ("open", "resolved"):
         write_up = (with_notes(entry.incident.narrative, notes) or "")[:MAX_TEXT]
         entry = entries.revised(entry, {"narrative": write_up}, "noted", author)
-    result.entry = entry
-    return result
+    result.incident = entry.incident
+    return entry, result
 
 
 def _retells(stored: Incident, name: str, value: Any) -> bool:
-    """A postmortem repeats the cause and the remedies, laid out in its own way."""
+    """Whether a postmortem's cause or remedies only repeat the stored ones in another layout."""
     if name == "remedies":
         known = {
             (outcome, word)
@@ -125,44 +102,50 @@ def _retells(stored: Incident, name: str, value: Any) -> bool:
 
 
 def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
-    """Closing an incident makes its notes the write-up, until the postmortem drafted from them."""
+    """Whether the write-up is still just the notes that closing the incident put there."""
     edits = [r for r in revisions if any(change.field == "narrative" for change in r.changes)]
     kinds = [revision.kind for revision in edits if revision.kind != "noted"]
     return bool(edits) and kinds[-1:] != ["corrected"]
 
 
-def _offered(stored: Incident, arrival: Arrival, blanking: frozenset[str]) -> dict[str, Any]:
-    """The fields in which the arrival says something new."""
+def _offered(
+    stored: Incident, incoming: IncomingRecord, blanking: frozenset[str]
+) -> dict[str, Any]:
+    """Return the fields in which the incoming record says something new."""
     values = {}
     for name in FIELDS:
-        old, new = getattr(stored, name), getattr(arrival.incident, name)
+        old, new = getattr(stored, name), getattr(incoming.incident, name)
         if name == "extra" and name not in blanking and len(old | new) <= MAX_ITEMS:
             new = old | new
         # A spreadsheet changes line ends, and release 0.1 did not mark where an item ended.
-        as_exported = arrival.origin.export == "csv" and _words(old) == _words(new)
-        as_exported = as_exported or (arrival.origin.export == "csv" and _was_cut(old, new))
+        is_csv = incoming.origin.export == "csv"
+        as_exported = is_csv and (_words(old) == _words(new) or _was_cut(old, new))
         is_given = new is not None if name == "impact_minutes" else bool(new)
         if (is_given or name in blanking) and new != old and not as_exported:
             values[name] = new
-    if arrival.incident.trigger_proposed_by and stored.trigger:
+    if incoming.incident.trigger_proposed_by and stored.trigger:
         values.pop("trigger", None)  # a proposal only fills a gap
     values.pop("trigger_proposed_by", None)  # it follows the trigger
     return values
 
 
 def _reason_to_keep(
-    name: str, stored: Incident, persons: frozenset[str], earlier: Source | None, arrival: Arrival
+    name: str,
+    stored: Incident,
+    persons: frozenset[str],
+    earlier: RecordSource | None,
+    incoming: IncomingRecord,
 ) -> str | None:
     if name == "status" and stored.status == "retired":
         return "The record is retired."
     if name in persons or (name == "trigger" and "trigger_proposed_by" in persons):
         return "A person gave this."
-    stale = arrival.incident.status == "open" and stored.status == "resolved"
+    stale = incoming.incident.status == "open" and stored.status == "resolved"
     if name in _RESOLUTION and stale and "status" in persons:
         return "A person resolved it, and in this file it is still open."
-    if name == "service" and arrival.origin.assumed_service and stored.service:
+    if name == "service" and incoming.origin.assumed_service and stored.service:
         return "The service given for the import is only for records that have none."
-    said = arrival.source.said.get(name)
+    said = incoming.source.said.get(name)
     if said and earlier and earlier.said.get(name) == said and getattr(stored, name):
         return "It has changed since this file last said this."
     return None

@@ -1,8 +1,9 @@
-"""What an import is told, and what it found."""
+"""The options of an import, and what it reports."""
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePath
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,9 +12,13 @@ from pydantic import Field, field_validator
 from oncall_memory.imports.fields import SYNONYMS
 from oncall_memory.imports.sources import Origin, place_name
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.models import FrozenModel, Incident, OptionalName
+from oncall_memory.records.models import FrozenModel, Incident, OptionalName, Status
 
 DateOrder = Literal["dmy", "mdy"]
+Action = Literal["created", "updated", "unchanged", "refused"]
+
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_QUOTED = 300  # characters of a cause or a fix
 
 # What a notice advises, in the command's terms and in those of the API and the web app.
 _ADVICE = {
@@ -23,11 +28,14 @@ _ADVICE = {
     "outcome": ("--column outcome= ignores the column.", "Or map outcome to no column."),
     "encoding": ("Give --encoding.", "Set the encoding."),
     "sheets": ("--sheet names the sheets to read.", "Choose it among the sheets to read it."),
+    "duplicates": ("Decide with `oncall duplicates`.", "Decide on it after the import."),
 }
 HINTS = {name: for_command for name, (for_command, _) in _ADVICE.items()}
 
 
 class ReadOptions(FrozenModel):
+    """How the files of an import are read."""
+
     service: OptionalName = Field(default=None, description="For records that name no service.")
     date_order: DateOrder | None = Field(
         default=None, description="How to read 03/04/2026 where the file does not settle it."
@@ -87,11 +95,11 @@ class Notice(FrozenModel):
 
     @classmethod
     def at(cls, origin: Origin, reason: str) -> Self:
-        sheet = origin.sheet and mask(origin.sheet)
-        return cls(file=origin.file, sheet=sheet, line=origin.line, reason=reason)
+        file, sheet = UNPRINTABLE.sub("?", origin.file), origin.sheet and mask(origin.sheet)
+        return cls(file=file, sheet=sheet, line=origin.line, reason=shown(reason))
 
     def without_flags(self) -> Self:
-        """For those who do not use the command."""
+        """Reword the advice for the API and the web app, which have no command-line flags."""
         reason = self.reason
         for for_command, for_others in _ADVICE.values():
             reason = reason.replace(for_command, for_others)
@@ -110,20 +118,14 @@ class TableReading(FrozenModel):
     columns: dict[str, str] = Field(description="Record field to column header.")
     unused_columns: list[str] = Field(description="They are filled, and were not imported.")
 
-    @property
-    def names(self) -> list[str]:
-        """By which an option may name the sheet."""
-        files = (self.file, PurePath(self.file).name)
-        return [self.sheet, *(place_name(f, self.sheet, None) for f in files)] if self.sheet else []
-
 
 def cause_of(record: Incident) -> str | None:
-    """As it is stated, or else as it was found in the write-up."""
+    """Return a record's stated cause, or else the one that was found in its write-up."""
     return record.root_cause or next((f.quote for f in record.findings if f.kind == "cause"), None)
 
 
 def fix_of(record: Incident) -> str | None:
-    """What worked, or else what may have."""
+    """Return the fix that worked, or else one that may have."""
     fixes = [r.action for r in record.remedies if r.outcome == "WORKED"]
     fixes += [r.action for r in record.remedies if r.outcome == "UNVERIFIED"]
     return next(iter(fixes or [f.quote for f in record.findings if f.kind == "fix"]), None)
@@ -153,21 +155,113 @@ class Preview(FrozenModel):
         )
 
 
-class Reading(FrozenModel):
-    """The outcome of reading files. Incidents are not masked yet."""
+class ReadNotes(FrozenModel):
+    """What the user is told about the files that were read."""
 
-    incidents: list[Incident] = []
-    origins: dict[str, Origin] = Field(default={}, description="By incident id.")
     problems: list[Notice] = Field(default=[], description="Rows and files that were refused.")
     warnings: list[Notice] = Field(default=[], description="Doubts about records that were read.")
-    skipped: list[Notice] = Field(default=[], description="What was not read.")
+    skipped: list[Notice] = Field(default=[], description="Files, sheets and rows left unread.")
     formats: dict[str, str] = Field(default={}, description="By file: what it was read as.")
     encodings: dict[str, str] = Field(default={}, description="By file, where it is not UTF-8.")
     tables: list[TableReading] = []
-    proposed_services: dict[str, str] = Field(
-        default={}, description="By incident id, for records that name no service."
-    )
 
-    @property
-    def preview(self) -> Preview:
-        return Preview.of(self.incidents)
+    def extend(self, other: "ReadNotes") -> None:
+        for name in ("problems", "warnings", "skipped", "tables"):
+            getattr(self, name).extend(getattr(other, name))
+        self.formats.update(other.formats)
+        self.encodings.update(other.encodings)
+
+
+class ReadResult(ReadNotes):
+    """The records that were read from files, not yet masked or stored."""
+
+    incidents: list[Incident] = []
+    origins: dict[str, Origin] = {}  # by incident id
+    proposed_services: dict[str, str] = {}  # likewise, for records that name no service
+
+
+class FieldChange(FrozenModel):
+    """A field in which a file differs from the ledger."""
+
+    field: str
+    before: str = Field(description="In the ledger. Long values are cut around the difference.")
+    after: str = Field(description="In the file.")
+
+
+class KeptField(FieldChange):
+    """A field in which a file differs from the ledger, and the ledger's value stays."""
+
+    reason: str
+
+
+@dataclass
+class RecordResult:
+    """What an import does with one record."""
+
+    action: Action
+    incident: Incident | None = None  # as it is stored afterwards
+    changes: list[FieldChange] = field(default_factory=list)
+    kept: list[KeptField] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # warnings, or the reason for a refusal
+    possible_duplicate_of: str | None = None
+
+
+class RecordSummary(FrozenModel):
+    """A few facts by which a person can recognise a record."""
+
+    id: str
+    place: str = Field(description="The file that it came from, with its sheet and line.")
+    title: str
+    status: Status
+    occurred_at: datetime | None
+    service: str | None
+    cause: str | None = Field(description="The start of the stated cause, or else of a finding.")
+    fix: str | None = Field(description="Likewise.")
+
+
+def summary_of(record: Incident, place: str) -> RecordSummary:
+    cause, fix = (
+        text and (text if len(text) <= _QUOTED else f"{text[: _QUOTED - 1]}…")
+        for text in (cause_of(record), fix_of(record))
+    )
+    facts = {name: value for name, value in record if name in RecordSummary.model_fields}
+    return RecordSummary(**facts, place=place, cause=cause, fix=fix)
+
+
+class ReadRecord(RecordSummary):
+    """A record as the ledger holds it after the import, and what the import changes in it."""
+
+    id: str = Field(description="As it was read. The options name a record by this.")
+    stored_as: str | None = Field(description="Its id in the ledger, unless it is refused.")
+    action: Action
+    changes: list[FieldChange]
+    kept: list[KeptField]
+    proposed_service: str | None = Field(description="Confirm it in `options.services`.")
+    possible_duplicate_of: str | None = Field(description="Decide at /api/duplicates.")
+
+
+class Refusal(FrozenModel):
+    """A record that was read and cannot be stored."""
+
+    id: str
+    reason: str
+    place: str = Field(description="The file, with its sheet and line.")
+
+
+class ImportReport(ReadNotes):
+    """What an import did, or in a dry run would do."""
+
+    dry_run: bool = Field(description="The counts are what would happen; nothing was stored.")
+    created: int
+    updated: int
+    unchanged: int
+    refused: list[Refusal]
+    preview: Preview
+    records: list[ReadRecord]
+    proposed_services: dict[str, str] = Field(description="By id: those applied, or else on offer.")
+    model_notice: str | None = Field(default=None, description="What is sent to the model.")
+
+
+def shown(text: str) -> str:
+    """Make text from a file fit to show, with no secrets and no control characters."""
+    return UNPRINTABLE.sub(" ", mask(text))

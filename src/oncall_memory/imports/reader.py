@@ -1,35 +1,51 @@
-"""Read files, folders and uploads into records, each by its importer. Nothing is stored here."""
+"""Reads files, folders and uploads into records, each by its importer. Nothing is stored here."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path, PurePath
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.batch import ImportBatch, Importer, NoIncidentsError, SourceFile
+from oncall_memory.imports.files import (
+    FileResult,
+    Importer,
+    NoIncidentsError,
+    SourceFile,
+    sheet_names,
+    short_hash,
+)
 from oncall_memory.imports.folders import files_in
+from oncall_memory.imports.formats.archive import unpack
 from oncall_memory.imports.json_records import JSON
 from oncall_memory.imports.limits import Limits, run_within
-from oncall_memory.imports.models import Notice, Reading, ReadOptions
+from oncall_memory.imports.models import Notice, ReadOptions, ReadResult
 from oncall_memory.imports.postmortems.boilerplate import find_boilerplate
-from oncall_memory.imports.postmortems.importer import ARCHIVE, DOCUMENT, MARKDOWN
-from oncall_memory.imports.proposals import settle_services
-from oncall_memory.imports.sheets.importer import CSV, WORKBOOK
+from oncall_memory.imports.postmortems.importer import (
+    DOCUMENT_SUFFIXES,
+    DOCUMENTS,
+    PROSE,
+    TABLE_SUFFIXES,
+)
+from oncall_memory.imports.sheets import CSV, WORKBOOK
+from oncall_memory.imports.sources import Origin
 from oncall_memory.masking.secrets import mask
 from oncall_memory.matching.findings.proposing import with_proposals_if_few
+from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.intake import masked_id
+from oncall_memory.records.models import MAX_NAME, Incident
 from oncall_memory.text.decoding import NotTextError
 from oncall_memory.text.tabular import DamagedWorkbookError
 
-# The first that recognises a file reads it, so formats that are not text come first.
-IMPORTERS = (DOCUMENT, ARCHIVE, WORKBOOK, JSON, CSV, MARKDOWN)
-
 MAX_FILE = 500_000_000  # bytes
-
+# Notion adds a table of its pages' titles to the pages themselves.
+_NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
 
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
-Boilerplate = Mapping[str, frozenset[str]]  # lines, by the name of a file without its folder
+Boilerplate = Mapping[str, frozenset[str]]  # lines, by the name of a file
 
 
 @dataclass(frozen=True)
@@ -48,192 +64,204 @@ def read_paths(
     *,
     findings: bool = True,
     earlier: Boilerplate | None = None,
-    progress: Progress = lambda stage, done, total: None,
-) -> Reading:
+    progress: Progress = lambda *_: None,
+) -> ReadResult:
     """Read files and whole folders. Only a path or an option that names nothing raises.
 
-    `findings=False` leaves the write-ups unread by the classifier. `earlier` is what other
-    imports left out of files of the same names, which is left out again.
+    `findings=False` leaves the write-ups unread by the classifier. `earlier` holds the lines that
+    other imports left out of files of the same names, which are left out again.
     """
-    batch = _batch(options)
-    roots = [Path(path) for path in paths]
-    for root in roots:
+    inputs: dict[str, InputFile] = {}
+    for root in map(Path, paths):
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a name too long)
             raise InputError(f"There is no file or folder {root}.", field="path")
-    inputs: dict[str, InputFile] = {}
-    for root in roots:
-        for path in _walk(root, batch) if root.is_dir() else [root]:
+        for path in files_in(root) if root.is_dir() else [root]:
             key = str(path.resolve())
             inputs.setdefault(key, InputFile(str(path), key, path, named=path == root))
-    _read_all(list(inputs.values()), batch, earlier or {}, progress)
-    return _reading(batch, findings=findings, progress=progress)
+    return _read_all(list(inputs.values()), options, earlier, set(), findings, progress)
 
 
 def read_files(
     files: Iterable[tuple[str, bytes]],
     options: ReadOptions | None = None,
     earlier: Boilerplate | None = None,
-) -> Reading:
-    """Read uploads or standard input, each as a name and its content."""
-    batch = _batch(options)
-    _read_all(
-        [InputFile(name, name, data, named=True) for name, data in files], batch, earlier or {}
-    )
-    return _reading(batch)
+) -> ReadResult:
+    """Read uploads, each given as a name and its content."""
+    inputs = [InputFile(name, name, data, named=True) for name, data in files]
+    return _read_all(inputs, options, earlier, set())
 
 
 def read_inputs(
     inputs: Sequence[InputFile], options: ReadOptions, boilerplate: Iterable[str]
-) -> tuple[Reading, set[str]]:
+) -> tuple[ReadResult, set[str]]:
     """Read some files of a larger set, without the `boilerplate` that was found in the others.
 
     Also returns that boilerplate, with what these files add to it.
     """
-    batch = replace(_batch(options), template_lines=set(boilerplate))
-    _read_all(inputs, batch, {})
-    return _reading(batch), batch.template_lines
-
-
-def _batch(options: ReadOptions | None) -> ImportBatch:
-    return ImportBatch(options or ReadOptions(), partial(_read, named=False))
-
-
-def _walk(root: Path, batch: ImportBatch) -> Iterator[Path]:
-    def unreadable(error: OSError) -> None:
-        folder = SourceFile(str(error.filename), b"", batch)
-        folder.refuse(None, f"It cannot be read: {error.strerror}.")
-
-    return files_in(root, unreadable)
+    shared = set(boilerplate)
+    return _read_all(inputs, options, None, shared), shared
 
 
 def _read_all(
     inputs: Sequence[InputFile],
-    batch: ImportBatch,
-    earlier: Boilerplate,
+    options: ReadOptions | None,
+    earlier: Boilerplate | None,
+    shared: set[str],
+    findings: bool = True,
     progress: Progress = lambda *_: None,
-) -> None:
-    """Read every file, and then once more each that holds lines which many of them share."""
-    parts: list[ImportBatch] = []
+) -> ReadResult:
+    """Read every file, and once more each that holds boilerplate, which is added to `shared`."""
+    options, read = options or ReadOptions(), ReadResult()
+    parts: list[FileResult] = []
     for one in inputs:
         progress("Reading files", len(parts), len(inputs))
-        parts.append(_read_within_limits(one, _batch(batch.options)))
+        parts.append(_read_within_limits(one, options, {}))
+        shared.update(parts[-1].template_lines)
     narratives = {
         origin.file: incident.narrative
         for part in parts
         for incident, origin in part.found
         if incident.narrative and incident.retrospective and origin.line is None
     }
-    batch.template_lines.update(line for part in parts for line in part.template_lines)
-    boilerplate = find_boilerplate(narratives, batch.template_lines)
-    for name, narrative in narratives.items():
-        lines = earlier.get(PurePath(name).name, frozenset())
-        if any(line in narrative for line in lines):
-            boilerplate[name] = lines | boilerplate.get(name, frozenset())
-    batch.template_lines.update(*boilerplate.values())
+    boilerplate = find_boilerplate(narratives, shared, earlier or {})
+    shared.update(*boilerplate.values())
+    left_out, repeats = set[str](), Counter[str]()
+    found: dict[str, Incident] = {}
     for done, (one, part) in enumerate(zip(inputs, parts, strict=True)):
-        own = {o.file: boilerplate[o.file] for _, o in part.found if o.file in boilerplate}
-        if own:
+        if own := {o.file: boilerplate[o.file] for _, o in part.found if o.file in boilerplate}:
             progress("Leaving out shared lines", done, len(inputs))
-            part = _read_within_limits(one, replace(_batch(batch.options), boilerplate=own))
-        batch.take(part)
+            part = _read_within_limits(one, options, own)
+        read.extend(part)
+        left_out |= part.left_out
+        for incident, origin in part.found:
+            _add(incident, origin, found, read, repeats)
     if boilerplate:
         name, lines = next(iter(boilerplate.items()))
-        SourceFile(name, b"", batch).skip(
-            "Lines that many of the files share were left out, "
-            f"such as {mask(max(sorted(lines), key=len))[:80]!r}. Files: {len(boilerplate):,}."
-        )
+        example = f"such as {mask(max(sorted(lines), key=len))[:80]!r}. Files: {len(boilerplate):,}"
+        reason = f"Lines that many of the files share were left out, {example}."
+        read.skipped.append(Notice.at(Origin(file=name), reason))
+    unwanted = set(options.leave_out)
+    for id in list(found) if unwanted else ():
+        if entries := unwanted & {id, masked_id(id) or ""}:  # a preview shows ids masked
+            left_out |= entries
+            read.skipped.append(Notice.at(read.origins[found.pop(id).id], "Left out, as asked."))
+    _check_names(options, read, left_out)
+    incidents = _with_services(list(found.values()), read, options)
+    if findings:
+        exported = {id for id, origin in read.origins.items() if origin.export}
+        stage = partial(progress, "Finding causes and fixes")
+        incidents = with_proposals_if_few(incidents, exported, stage)
+    read.incidents.extend(incidents)
+    return read
 
 
-def _read_within_limits(one: InputFile, part: ImportBatch) -> ImportBatch:
-    """A file that is too large, or takes too much time or memory, is refused whole."""
-    with SourceFile(one.name, b"", part).row(None):
-        data = _content(one.content)
-        if len(data) > MAX_FILE:
+def _read_within_limits(one: InputFile, options: ReadOptions, lines: Boilerplate) -> FileResult:
+    """Read one file in another process. One that takes too much time or memory is refused whole."""
+    file = SourceFile(one.name, b"", options, key=one.key, boilerplate=lines)
+    with file.row(None):
+        file.data = one.content if isinstance(one.content, bytes) else _content(one.content)
+        if len(file.data) > MAX_FILE:
             raise InputError(f"A file may hold {MAX_FILE // 10**6} MB at most. Split it.")
-        return run_within(Limits.for_size(len(data)), _read_alone, replace(one, content=data), part)
-    return part
+        return run_within(Limits.for_size(len(file.data)), _read, file, one.named)
+    return file.result
 
 
-def _content(source: Path | bytes) -> bytes:
-    if isinstance(source, bytes):
-        return source
+def _content(path: Path) -> bytes:
     try:
-        with source.open("rb") as stream:
+        with path.open("rb") as stream:
             return stream.read(MAX_FILE + 1)
     except OSError as error:
         raise InputError(f"It cannot be read: {error.strerror}.") from None
 
 
-def _read_alone(one: InputFile, part: ImportBatch) -> ImportBatch:
-    _read(SourceFile(one.name, _content(one.content), part, one.key), named=one.named)
-    return replace(part)  # without its cached matches, which cannot be sent between processes
-
-
-def _read(file: SourceFile, *, named: bool) -> None:
-    """A file that holds no incidents is refused if it was `named`, and skipped if it was found."""
+def _read(file: SourceFile, named: bool) -> FileResult:
+    """Read a file. One that holds no incidents is refused if it was `named`, and else skipped."""
     if file.leave_out():
-        return
+        return file.result
     with file.row(None):
         try:
-            _importer_of(file).read(file)
+            if not (importer := next((one for one in IMPORTERS if one.recognises(file)), None)):
+                advice = "Export it as Markdown, PDF, Word, HTML, CSV or .xlsx."
+                raise NoIncidentsError(f"This is not a document, a table or JSON. {advice}")
+            importer.read(file)
         except (NoIncidentsError, NotTextError, DamagedWorkbookError) as error:
             if named:
                 raise
             file.skip(str(error))
+    return file.result
 
 
-def _importer_of(file: SourceFile) -> Importer:
-    for importer in IMPORTERS:
-        if importer.recognises(file):
-            return importer
-    raise NoIncidentsError(
-        "This is not a document, a table or JSON. "
-        "Export it as Markdown, PDF, Word, HTML, CSV or .xlsx."
-    )
+def _read_archive(file: SourceFile) -> None:
+    members = unpack(file.data, (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES))
+    read = [(n, data) for n, data in members if data is not None and not _NOTION_TABLE.search(n)]
+    if not read:
+        raise NoIncidentsError("This ZIP holds no documents, tables or JSON.")
+    for name, data in read:
+        _read(file.member(name, data), named=False)
+    if others := len(members) - len(read):
+        file.skip(f"Files in it that were not read, such as images: {others:,}.")
 
 
-def _reading(
-    batch: ImportBatch, *, findings: bool = True, progress: Progress = lambda *_: None
-) -> Reading:
-    _leave_out_ids(batch)
-    _check_names(batch)
-    proposals = settle_services(batch)
-    incidents = list(batch.incidents.values())
-    if findings:
-        exported = {id for id, origin in batch.origins.items() if origin.export}
-        stage = partial(progress, "Finding causes and fixes")
-        incidents = with_proposals_if_few(incidents, exported, stage)
-    # Every part is valid already, and what is attached is checked when it is stored.
-    return Reading.model_construct(
-        incidents=incidents,
-        origins=batch.origins,
-        problems=batch.problems,
-        warnings=batch.warnings,
-        skipped=batch.skipped,
-        formats=batch.formats,
-        encodings=batch.encodings,
-        tables=batch.tables,
-        proposed_services=proposals,
-    )
+ARCHIVE = Importer(lambda file: file.suffix == ".zip", _read_archive)
+# The first that recognises a file reads it, so formats that are not text come first.
+IMPORTERS = (*DOCUMENTS, ARCHIVE, WORKBOOK, JSON, CSV, PROSE)
 
 
-def _leave_out_ids(batch: ImportBatch) -> None:
-    unwanted = set(batch.options.leave_out)
-    for id in list(batch.incidents) if unwanted else ():
-        if entries := unwanted & {id, masked_id(id) or ""}:  # a preview shows ids masked
-            batch.left_out |= entries
-            del batch.incidents[id]
-            batch.skipped.append(Notice.at(batch.origins[id], "Left out, as asked."))
+def _add(
+    incident: Incident,
+    origin: Origin,
+    found: dict[str, Incident],
+    read: ReadResult,
+    repeats: Counter[str],
+) -> None:
+    """Add a record to those `found` so far, so that each id belongs to one incident."""
+    id = incident.id
+    if (earlier := found.get(id)) and origin.made_id and earlier != incident:
+        repeats[id] += 1
+        id = f"{id[: MAX_NAME - 7]}-{short_hash(incident.title, repeats[id])}"
+        incident = incident.model_copy(update={"id": id})
+    elif earlier:
+        place, then, now = read.origins[id].place, earlier.occurred_at, incident.occurred_at
+        other_day = then and now and abs(then - now) >= timedelta(days=2)
+        if earlier.title != incident.title or (other_day and origin.local_id):
+            reason = f"id: {id!r} belongs to another incident, at {place}"
+            read.problems.append(Notice.at(origin, reason))
+            return
+        later = "" if earlier == incident else " This one counts."
+        read.warnings.append(Notice.at(origin, f"The same incident is at {place}.{later}"))
+        del found[id]  # each file's records stay together
+    found[id], read.origins[id] = incident, origin
 
 
-def _check_names(batch: ImportBatch) -> None:
-    """A slip in these options would import just what the user meant to keep out."""
-    for entry in batch.options.leave_out:
-        if entry not in batch.left_out:
-            reason = f"Nothing to leave out is called {mask(entry)[:200]!r}. Nothing was stored."
-            raise InputError(reason, field="leave_out")
-    sheets = {name for table in batch.tables for name in table.names}
-    for entry in batch.options.sheets:
-        if entry not in sheets:
-            reason = f"No workbook has a sheet {mask(entry)[:200]!r}. Nothing was stored."
-            raise InputError(reason, field="sheets")
+def _check_names(options: ReadOptions, read: ReadResult, left_out: set[str]) -> None:
+    """Refuse options that name nothing: a slip would import what the user meant to keep out."""
+    sheets = {name for table in read.tables for name in sheet_names(table.file, table.sheet)}
+    for field, known, lack in (
+        ("leave_out", left_out, "Nothing to leave out is called"),
+        ("sheets", sheets, "No workbook has a sheet"),
+    ):
+        for entry in getattr(options, field):
+            if entry not in known:
+                raise InputError(f"{lack} {mask(entry)[:200]!r}. Nothing was stored.", field=field)
+
+
+def _with_services(
+    incidents: list[Incident], read: ReadResult, options: ReadOptions
+) -> list[Incident]:
+    """Give records that name no service the one that the user chose, and note what is proposed."""
+    names = [*options.known_services, *(i.service for i in incidents if i.service)]
+    guesser = ServiceGuesser(names, incidents)
+
+    def settled(incident: Incident) -> Incident:
+        id, origin = incident.id, read.origins[incident.id]
+        proposal = next(iter(guesser.propose(incident, PurePath(origin.file).parent.name)), None)
+        accepted = proposal if options.accept_services else None
+        confirmed = options.services and options.services.get(masked_id(id) or "")
+        service = confirmed or accepted or options.service
+        if proposal and service in (None, accepted):
+            read.proposed_services[id] = proposal
+        read.origins[id] = replace(origin, assumed_service=bool(service and not confirmed))
+        # The id stays, so importing again with another service makes no second record.
+        return incident.model_copy(update={"service": service})
+
+    return [incident if incident.service else settled(incident) for incident in incidents]

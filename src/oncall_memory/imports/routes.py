@@ -1,4 +1,4 @@
-"""Files into and out of the ledger."""
+"""The routes that import and export records, and that settle possible duplicates."""
 
 import asyncio
 import json
@@ -6,19 +6,20 @@ import os
 from collections.abc import Awaitable, Iterator
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, File, Form, HTTPException, Query, Request, UploadFile
+from fastapi import APIRouter, Body, Depends, File, Form, HTTPException, Query, Request, UploadFile
 from fastapi.responses import StreamingResponse
 
 from oncall_memory.access.models import needs
 from oncall_memory.errors import ForbiddenError, InputError
+from oncall_memory.imports.duplicates import PossibleDuplicates, decide_duplicate, list_duplicates
 from oncall_memory.imports.exporting import Format
-from oncall_memory.imports.models import Reading, ReadOptions
+from oncall_memory.imports.models import ImportReport, ReadOptions
 from oncall_memory.imports.reader import read_files
-from oncall_memory.imports.report import ImportReport, import_reading
-from oncall_memory.imports.sources import Provenance
+from oncall_memory.imports.service import report_on
+from oncall_memory.imports.sources import RecordSources
 from oncall_memory.llm.background import sending_notice
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.models import validate
+from oncall_memory.records.models import Name, validate
 from oncall_memory.surfaces.http import ActorDep, AppDep, only_text
 
 router = APIRouter(prefix="/api", tags=["transfer"], dependencies=[Depends(only_text)])
@@ -39,42 +40,53 @@ async def import_files(
         Form(
             description="A JSON object of `service`, `date_order`, `timezone`, `columns` (field "
             "to header), `encoding`, `sheets` (those to read), `leave_out` (files, sheets, record "
-            "ids, or rows such as `log.csv:12-20`), `accept_services` "
-            " and `services` (record id to confirmed service)."
+            "ids, or rows such as `log.csv:12-20`), `accept_services` and `services` (id to name)."
         ),
     ] = "{}",
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be.")] = False,
 ) -> ImportReport:
-    """Records are found by keyword at once. /api/health shows their indexing in Hindsight."""
+    """Import incidents from files, or preview that. They are found by keyword at once."""
     chosen = _read_options(options)
     known = [service.name for service in await app.listing.services()]
     chosen = chosen.model_copy(update={"known_services": [*chosen.known_services, *known]})
-    earlier = await app.transfer.boilerplate()
-
-    def read() -> Reading:
-        contents = ((mask(file.filename or "upload"), file.file.read()) for file in files)
-        return read_files(contents, chosen, earlier)
-
-    reading = await asyncio.to_thread(read)
-    restores = any(any(origin.attached.values()) for origin in reading.origins.values())
+    contents = ((mask(file.filename or "upload"), file.file.read()) for file in files)
+    read = await asyncio.to_thread(read_files, contents, chosen, await app.transfer.boilerplate())
+    restores = any(any(origin.attached.values()) for origin in read.origins.values())
     if restores and request.state.caller.role != "admin":
         raise ForbiddenError(
             "An export in JSON Lines holds revisions under other people's names, so importing one "
             "needs the role admin. A CSV export holds none."
         )
-    report = await import_reading(app.transfer, reading, actor=actor, dry_run=dry_run)
+    results = await app.transfer.take(read.incidents, read.origins, actor=actor, dry_run=dry_run)
+    report = await asyncio.to_thread(report_on, read, results, dry_run)
     kinds = ("problems", "warnings", "skipped")
     notices = {kind: [notice.without_flags() for notice in getattr(report, kind)] for kind in kinds}
-    sent = sending_notice(app.settings, [incident.narrative for incident in reading.incidents])
+    sent = sending_notice(app.settings, [incident.narrative for incident in read.incidents])
     return report.model_copy(update={**notices, "model_notice": sent})
+
+
+@router.get("/duplicates")
+@needs("viewer")
+async def possible_duplicates(app: AppDep) -> PossibleDuplicates:
+    """List the imported records that may be the same incident as an earlier record."""
+    return await list_duplicates(app.database)
+
+
+@router.post("/duplicates")
+@needs("responder")
+async def decide_on_duplicate(
+    app: AppDep, actor: ActorDep, id: Annotated[Name, Body()], same: Annotated[bool, Body()]
+) -> dict[str, str]:
+    """Merge a possible duplicate into its earlier record, or keep both. This can be undone."""
+    return {"decision": await decide_duplicate(app.database, id, same=same, actor=actor)}
 
 
 @router.get("/sources")
 @needs("viewer")
 async def sources_of_record(
     app: AppDep, incident: Annotated[str, Query(description="The record's id.")]
-) -> Provenance:
-    """The files that a record came from, and whose word each of its fields is."""
+) -> RecordSources:
+    """List the files that a record came from, and who gave each of its fields."""
     return await app.transfer.provenance(incident)
 
 
@@ -87,7 +99,7 @@ async def sources_of_record(
 async def export_ledger(
     app: AppDep, request: Request, format: Format = "jsonl"
 ) -> StreamingResponse:
-    """Every record, retired ones too. Only JSON Lines holds revisions, feedback and sources."""
+    """Download every record, retired ones too. Only JSON Lines holds revisions and sources."""
     file = await _while_wanted(request, app.transfer.export(format))
 
     def blocks() -> Iterator[bytes]:
@@ -103,7 +115,7 @@ async def export_ledger(
 
 
 async def _while_wanted(request: Request, export: Awaitable[IO[bytes]]) -> IO[bytes]:
-    """Abandoned downloads would otherwise each be written whole, ahead of the next person's."""
+    """Await an export, and cancel it if the client leaves, since others wait their turn."""
     writing = asyncio.ensure_future(export)
     try:
         while not writing.done():

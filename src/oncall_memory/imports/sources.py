@@ -1,4 +1,4 @@
-"""Who said it: the files that a record came from, and whose word each field is."""
+"""Tracks the files that a record came from, and who gave each of its fields."""
 
 import hashlib
 import json
@@ -12,10 +12,19 @@ from pydantic import AwareDatetime, Field
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import masked_id
-from oncall_memory.records.models import FrozenModel, Incident, Name, OptionalName, Text, Title
+from oncall_memory.records.models import (
+    MAX_NAME,
+    MAX_TITLE,
+    FrozenModel,
+    Incident,
+    Name,
+    OptionalName,
+    Text,
+    Title,
+)
 from oncall_memory.records.revisions import AUTOMATIC_KINDS, FIELDS, Revision
 
-# Keys of `Source.said` beside the fields: a row's running number, and its date as it was written.
+# Keys of `RecordSource.said` beside the fields: a row's running number, and its date as written.
 NUMBER, DATED = "#number", "#dated"
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
@@ -45,7 +54,7 @@ class Origin:
 
 
 class Attached(FrozenModel):
-    """A row of another table that belongs to a record, as an export holds it."""
+    """A row of another table that is exported with its record, such as a timeline event."""
 
     at: Annotated[AwareDatetime, Field(gt=datetime(1971, 1, 1, tzinfo=UTC))]
 
@@ -61,8 +70,8 @@ class Attached(FrozenModel):
         return dict(self)
 
 
-class Source(Attached):
-    """What one file last said of a record."""
+class RecordSource(Attached):
+    """What one file last said of a record, as a hash of each field."""
 
     file_key: Digest
     file: Title
@@ -77,6 +86,10 @@ class Source(Attached):
     @property
     def place(self) -> str:
         return place_name(self.file, self.sheet, self.line)
+
+    @property
+    def location(self) -> tuple[str, str | None, int | None]:
+        return self.file_key, self.sheet, self.line
 
     def masked(self) -> Self:
         names = {"file": mask(self.file), "sheet": self.sheet and mask(self.sheet)}
@@ -95,15 +108,15 @@ class FileSource(FrozenModel):
     at: datetime = Field(description="When it last said something new.")
 
 
-class Provenance(FrozenModel):
-    """Where a record came from."""
+class RecordSources(FrozenModel):
+    """The files that a record came from, and who gave each of its fields."""
 
     files: list[FileSource]
     fields: dict[str, FieldSource] = Field(description="For each field that is not blank.")
 
 
 def place_name(file: str, sheet: str | None, line: int | None) -> str:
-    """Such as `log.xlsx[2025]:12`."""
+    """Name a place in a file, such as `log.xlsx[2025]:12`."""
     return file + (f"[{sheet}]" if sheet else "") + (f":{line}" if line else "")
 
 
@@ -111,14 +124,34 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def source_of(masked: Incident, origin: Origin, read_id: str) -> RecordSource:
+    """Note what a file says of a record, which was read under `read_id` and is now masked."""
+    said = digests(masked)
+    said |= {k: digest(v) for k, v in ((NUMBER, origin.number), (DATED, origin.dated)) if v}
+    if origin.assumed_service:
+        said.pop("service", None)
+    renamed = origin.made_id not in (None, read_id)  # another record of the import had it
+    return RecordSource(
+        at=datetime.now(UTC),
+        file_key=digest(origin.file_key),
+        file=mask(origin.file)[-MAX_TITLE:].strip() or "-",
+        sheet=origin.sheet and mask(origin.sheet)[:MAX_NAME],
+        line=origin.line,
+        key=(renamed and masked_id(origin.made_id)) or masked.id,
+        stated=origin.made_id is None,
+        said=said,
+        boilerplate=sorted(map(mask, origin.boilerplate)),
+    )
+
+
 def digests(incident: Incident) -> dict[str, str]:
-    """Of each field that is not blank. The record must be masked: a digest confirms a guess."""
+    """Hash each field that is not blank. Mask the record first: a hash can confirm a secret."""
     values = incident.model_dump(mode="json", include=set(FIELDS))
     return {name: digest(value) for name, value in values.items() if value}
 
 
 def persons_fields(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str]:
-    """What a person changed, and what stands as they gave it in a record that they created.
+    """Return the fields that a person changed, or gave in a record that they created.
 
     `revisions` may be left empty for a record that an import created.
     """
@@ -130,9 +163,9 @@ def persons_fields(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str
     return entry.corrected | (given - {"status"} if entry.incident.status == "open" else given)
 
 
-def provenance(
-    entry: Entry, revisions: Sequence[Revision], sources: Sequence[Source]
-) -> Provenance:
+def sources_of(
+    entry: Entry, revisions: Sequence[Revision], sources: Sequence[RecordSource]
+) -> RecordSources:
     latest = {change.field: revision for revision in revisions for change in revision.changes}
     sources = sorted(sources, key=lambda source: source.at)
     fields = {}
@@ -145,4 +178,4 @@ def provenance(
             fields[name] = FieldSource(kind="file", name=place, at=revision.at)
         else:
             fields[name] = FieldSource(kind="person", name=revision.author, at=revision.at)
-    return Provenance(files=[FileSource(place=s.place, at=s.at) for s in sources], fields=fields)
+    return RecordSources(files=[FileSource(place=s.place, at=s.at) for s in sources], fields=fields)

@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Table, Text
 
 from oncall_memory.db.schema import Time, incident_reference, metadata
 
-# The fields are those of `sources.Source`.
+# The fields are those of `sources.RecordSource`.
 sources = Table(
     "sources",
     metadata,

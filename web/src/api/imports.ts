@@ -1,5 +1,6 @@
 import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { download } from "../lib/download";
+import { useAuthor } from "../records/author";
 import { api, data } from "./client";
 
 interface Upload {
@@ -24,6 +25,19 @@ export function useImport() {
   return useMutation({
     mutationFn: (chosen: Upload) => upload(chosen, false),
     onSuccess: () => void client.invalidateQueries(),
+  });
+}
+
+export const useDuplicates = () =>
+  useQuery({ queryKey: ["duplicates"], queryFn: () => data(api.GET("/api/duplicates")) });
+
+export function useDecideDuplicate() {
+  const client = useQueryClient();
+  const query = { author: useAuthor() };
+  return useMutation({
+    mutationFn: (body: { id: string; same: boolean }) =>
+      data(api.POST("/api/duplicates", { params: { query }, body })),
+    onSettled: () => client.invalidateQueries(),
   });
 }
 

@@ -15,6 +15,7 @@ import { Actions, Section, StickyActions } from "../ui/Page";
 import { Waiting } from "../ui/States";
 import { Fold } from "../ui/Text";
 import { carriedOver, type Choices, NO_CHOICES, type ReadRecord } from "./choices";
+import { Duplicates } from "./Duplicates";
 import { ImportReport } from "./ImportReport";
 
 const ORDERS = { "": "Ask if it is unclear", dmy: "Day first", mdy: "Month first" };
@@ -138,16 +139,16 @@ export function ImportPage() {
               <ButtonLink to="/history/review">Review the causes and fixes</ButtonLink>
             )}
           </Actions>
-          <ImportReport report={stored} choices={choices} />
         </>
       )}
+      {(stored || !shown) && <Duplicates />}
+      {stored && <ImportReport report={stored} choices={choices} />}
       {shown && !stored && (
         <ImportReport report={shown} choices={choices} onChoices={choose} old={!preview.data} />
       )}
       <ErrorNotice autoFocus error={preview.error ?? store.error} title="Not imported." />
       {importable > 0 && !stored && !preview.isError && (
         <StickyActions>
-          {" "}
           <Button
             look="primary"
             busy={store.isPending || preview.isPending}

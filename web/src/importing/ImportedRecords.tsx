@@ -15,6 +15,7 @@ const ACTIONS: Terms<ReadRecord["action"]> = {
   unchanged: { label: "Unchanged", tone: "neutral" },
   refused: { label: "Refused", tone: "bad" },
 };
+const POSSIBLE = { label: "New, possible duplicate", tone: "warn" } as const;
 
 interface Props {
   choices: Choices;
@@ -62,7 +63,7 @@ function Row({ record, choices, onChoices }: Props & { record: ReadRecord }) {
   const others = choices.leftOut.filter((other) => other.id !== id);
   const leftOut = others.length < choices.leftOut.length;
   const proposal = choices.services[id] || record.proposed_service;
-  const { label, tone } = ACTIONS[record.action];
+  const { label, tone } = record.possible_duplicate_of ? POSSIBLE : ACTIONS[record.action];
   const facts = [record.stored_as ?? id, record.place, service, day(record.occurred_at)];
   const changes = [
     ...record.changes.map(({ field, before, after }) => (

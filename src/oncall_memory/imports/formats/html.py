@@ -1,7 +1,8 @@
-"""Web pages, and the HTML that Confluence, Notion and Google Docs export."""
+"""Converts web pages, and what Confluence, Notion and Google Docs export, to Markdown."""
 
 import email
 import email.policy
+import html
 import re
 from collections import defaultdict
 from copy import copy
@@ -11,7 +12,6 @@ from markdownify import MarkdownConverter
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.formats.archive import check_size
-from oncall_memory.imports.formats.confluence import as_plain_html, resolve_macros
 from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting
 from oncall_memory.imports.headings import role_of
 from oncall_memory.text.decoding import decode
@@ -29,7 +29,7 @@ _NOT_CONTENT = (
 )
 _CHECKBOX = "input[type=checkbox], div.checkbox, ul.inline-task-list > li"
 _TICKED = {"checkbox-on", "checked"}
-EMBEDDED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
+_EMBEDDED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 _CSS_ASIDE = re.compile(r"/\*.{0,5000}?\*/|@media[^{]{0,200}\{(?:[^{}]*+\{[^{}]*+\})*+", re.DOTALL)
 _SIMPLE_SELECTOR = re.compile(r"\w*([.#][\w-]+)")
 # Such as `div.body span.old`. One with a state, such as `:hover`, does not apply to a saved page.
@@ -38,6 +38,21 @@ _NESTED_SELECTOR = re.compile(
 )
 _MOST_NESTED = 50  # each takes a search of the page
 _LONGEST_SPAN = 100  # rows
+
+# Confluence stores a page as XHTML, in which macros hold the code, links, dates and tasks.
+_SELF_CLOSED = re.compile(r"<((?:ac|ri):[\w-]+|time)\b([^<>]{0,2000}?)\s*/>")
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_RENAMED = {
+    "ac:plain-text-body": "pre",
+    "ac:task-list": "ul",
+    "ac:task": "li",
+    "ac:rich-text-body": "div",
+    "ac:layout-cell": "div",
+}
+_UNSEEN = ["ac:placeholder", "ac:image", "ac:task-id", "ac:task-uuid", "ac:adf-attribute"]
+# The parameter that a macro shows in the text. All others are settings.
+_SHOWN = {("status", "title"), ("jira", "key")}
+_TARGETS = ("ri:content-title", "ri:filename", "ri:username", "ri:value", "ri:space-key")
 
 
 class _Converter(MarkdownConverter):
@@ -52,12 +67,13 @@ _converter = _Converter(heading_style="ATX", table_infer_header=True, escape_mis
 
 
 def from_html(text: str) -> Document:
-    text = EMBEDDED_FILE.sub("", text)
+    """Convert a page to Markdown, without its navigation and its hidden or struck-out text."""
+    text = _EMBEDDED_FILE.sub("", text)
     check_size(len(text), MAX_MARKUP)
     check_nesting(text, r"<table\b", "</table", "tables")
-    page = BeautifulSoup(as_plain_html(text), "lxml")
+    page = BeautifulSoup(_as_plain_html(text), "lxml")
     title, address = _title(page), _address(page, text)
-    resolve_macros(page)
+    _resolve_macros(page)
     _spell_out_controls(page)
     _apply_styles(page)
     for element in page.select(_NOT_CONTENT):
@@ -186,3 +202,31 @@ def _simplify_table(table: Tag) -> None:
         for column, cell in enumerate(cells):
             if (span := str(cell.attrs.pop("rowspan", ""))[:9]).isdecimal():
                 spanning[column] = cell, number + min(int(span), _LONGEST_SPAN) - 1
+
+
+def _as_plain_html(text: str) -> str:
+    """Rewrite the two XML forms that an HTML parser misreads: CDATA and self-closed tags."""
+    return _SELF_CLOSED.sub(r"<\1\2></\1>", _CDATA.sub(lambda found: html.escape(found[1]), text))
+
+
+def _resolve_macros(page: BeautifulSoup) -> None:
+    """Turn Confluence's own elements into the HTML that a reader of the page would see."""
+    for element in page.find_all(re.compile("^ac:")):
+        if element.name in _RENAMED:
+            element.name = _RENAMED[element.name]
+        elif element.name == "ac:link" and not element.get_text(strip=True):
+            element.string = _target(element)
+        elif element.name == "ac:task-status":
+            element.string = "[x] " if element.get_text(strip=True) == "complete" else "[ ] "
+        elif element.name == "ac:parameter":
+            macro = element.parent.get("ac:name") if element.parent else None
+            shown = (macro, element.get("ac:name")) in _SHOWN
+            element.string = f" {element.get_text()} " if shown else ""
+        elif element.name in _UNSEEN:
+            element.clear()
+
+
+def _target(link: Tag) -> str:
+    """Name what a link with no text of its own points at."""
+    names = (child.get(name) for child in link.find_all(True) for name in _TARGETS)
+    return str(next(filter(None, names), link.get("ac:anchor") or ""))

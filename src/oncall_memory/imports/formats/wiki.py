@@ -1,9 +1,11 @@
-"""Wiki markup: MediaWiki's, and that of Jira and Confluence."""
+"""Converts MediaWiki's markup, and Atlassian's markup and Document Format, to Markdown."""
 
 import re
+from datetime import UTC, datetime
+from typing import Any
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting
+from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting, escaped
 
 MAX_WIKI = 1_000_000  # characters
 
@@ -26,7 +28,7 @@ _JIRA_MARKUP = [
 
 
 def from_wiki(text: str) -> Document | None:
-    """None if the text has the headings of neither markup."""
+    """Convert MediaWiki's or Jira's markup. Returns None if the text has neither's headings."""
     if _JIRA_HEADING.search(text):
         return Document(from_jira(text), "wiki markup")
     if _MEDIAWIKI_HEADING.search(text) and not re.search(r"^#{2,6} ", text, re.MULTILINE):
@@ -35,7 +37,7 @@ def from_wiki(text: str) -> Document | None:
 
 
 def from_jira(text: str) -> str:
-    """Jira's wiki markup as Markdown."""
+    """Convert Jira's wiki markup to Markdown."""
     parts = re.split(r"\{(?:code|noformat)(?::[^{}\n]*)?\}", text)
     for index in range(0, len(parts), 2):
         for pattern, replacement in _JIRA_MARKUP:
@@ -79,3 +81,56 @@ def _from_mediawiki(text: str) -> str:
         else:
             parts.append(node.contents.strip_code() if node.contents else " ")
     return "".join(parts)
+
+
+def from_adf(node: object) -> str:
+    """Convert a node of Atlassian Document Format, and all within it, to Markdown."""
+    if not isinstance(node, dict):
+        return ""
+    kind, attrs = node.get("type"), node.get("attrs")
+    attrs = attrs if isinstance(attrs, dict) else {}
+    children = objects_in(node.get("content"))
+    parts = [from_adf(child) for child in children]
+    inner = "".join(parts)
+    match kind:
+        case "text":
+            return _marked(str(node.get("text") or ""), objects_in(node.get("marks")))
+        case "hardBreak":
+            return "\n"
+        case "heading":
+            level = attrs["level"] if attrs.get("level") in range(2, 7) else 2
+            return f"{'#' * int(level)} {inner}\n\n"
+        case "codeBlock":
+            code = "".join(str(child.get("text", "")) for child in children)
+            return f"~~~~\n{code}\n~~~~\n\n"
+        case "listItem" | "taskItem":
+            box = {"DONE": "[x] ", "TODO": "[ ] "}.get(str(attrs.get("state")), "")
+            return f"- {box}" + inner.strip().replace("\n", "\n  ") + "\n"
+        case "tableRow":
+            return "| " + " | ".join(" ".join(cell.split()) for cell in parts) + " |\n"
+        case "table" if parts:
+            rule = "|---" * (parts[0].count(" | ") + 1) + "|\n"
+            return "".join([parts[0], rule, *parts[1:], "\n"])
+        case "date" if (stamp := str(attrs.get("timestamp"))).isdecimal() and len(stamp) < 14:
+            return f"{datetime.fromtimestamp(int(stamp) / 1000, UTC):%F}"
+        case "placeholder":
+            return ""
+    if children:
+        return f"{inner}\n\n"
+    return escaped(str(attrs.get("text") or attrs.get("url") or ""))  # a mention, an emoji, a card
+
+
+def _marked(text: str, marks: list[dict[str, Any]]) -> str:
+    kinds = {str(mark.get("type")): mark.get("attrs") for mark in marks}
+    if "strike" in kinds:
+        return ""
+    if isinstance(link := kinds.get("link"), dict):
+        return f"[{escaped(text)}](<{link.get('href', '')}>)"
+    if "strong" in kinds and text.strip():
+        return text.replace(text.strip(), f"**{escaped(text.strip())}**", 1)
+    return escaped(text)
+
+
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """Return the objects in a JSON value that should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

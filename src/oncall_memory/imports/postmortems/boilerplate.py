@@ -1,4 +1,4 @@
-"""Lines that many write-ups of one import share: a site's banner, a footer, a template's prompts.
+"""Finds the lines that many write-ups share: a site's banner, a footer, a template's prompts.
 
 Nobody wrote them about the incident. But failures recur, so a cause or a fix may be shared too.
 """
@@ -23,7 +23,7 @@ _ACCOUNT = ("summary", "symptoms", "cause", "factors", "fix", "failed", "setback
 _FACTS = ("service", "date", "start", "end", "duration")
 
 
-class _Line(NamedTuple):
+class _Passage(NamedTuple):
     text: str
     section: int
     in_account: bool
@@ -31,10 +31,16 @@ class _Line(NamedTuple):
 
 
 def find_boilerplate(
-    narratives: Mapping[str, str], of_templates: Collection[str]
+    narratives: Mapping[str, str],
+    of_templates: Collection[str],
+    earlier: Mapping[str, frozenset[str]],
 ) -> dict[str, frozenset[str]]:
-    """By file name, the lines to read it without. `of_templates` are those of blank templates."""
-    groups: defaultdict[tuple[PurePath, str], dict[str, list[_Line]]] = defaultdict(dict)
+    """Return, by file name, the lines to read each write-up without.
+
+    `of_templates` are the lines of blank templates, and `earlier` those that other imports left
+    out.
+    """
+    groups: defaultdict[tuple[PurePath, str], dict[str, list[_Passage]]] = defaultdict(dict)
     for name, narrative in narratives.items() if of_templates or len(narratives) >= _FEWEST else ():
         groups[PurePath(name).parent, PurePath(name).suffix][name] = list(_lines(narrative))
     found = {}
@@ -47,23 +53,27 @@ def find_boilerplate(
             notices |= {n.text for n in lines for text in legal if n.text[:60] == text[:60]}
             if unwanted := prompts | notices | _shared(lines, uses, len(group)):
                 found[name] = frozenset(unwanted)
+    for name, narrative in narratives.items():
+        before = earlier.get(PurePath(name).name, frozenset())
+        if any(line in narrative for line in before):
+            found[name] = before | found.get(name, frozenset())
     return found
 
 
-def _lines(narrative: str) -> Iterator[_Line]:
+def _lines(narrative: str) -> Iterator[_Passage]:
     """Yield the lines that could be boilerplate: not code, tables, properties or a time zone."""
     for number, section in enumerate(outline_of_narrative(narrative)):
         if section.heading:
-            yield _Line(section.heading, number, in_account=False, is_heading=True)
+            yield _Passage(section.heading, number, in_account=False, is_heading=True)
         for line in section.lines if role_of(section.heading) not in _FACTS else ():
             is_data = line.code or " | " in line.text or is_property(line.text)
             is_status = role_of(section.heading) == "status" and len(section.lines) == 1
             if not (is_data or is_status or ZONE_REMARK.search(line.text)):
-                yield _Line(line.text, number, section.role in _ACCOUNT)
+                yield _Passage(line.text, number, section.role in _ACCOUNT)
 
 
-def _shared(lines: Sequence[_Line], uses: Counter[str], total: int) -> set[str]:
-    def is_common(line: _Line) -> bool:
+def _shared(lines: Sequence[_Passage], uses: Counter[str], total: int) -> set[str]:
+    def is_common(line: _Passage) -> bool:
         count, is_sentence = uses[line.text], len(line.text.split()) >= _SENTENCE
         is_frequent = count >= _MANY and (is_sentence or count >= _SHARE * total / 2)
         return is_frequent or count >= max(_FEWEST, _SHARE * total)

@@ -1,4 +1,4 @@
-"""Postmortems as records: one a file, or several from a log or a table of incidents."""
+"""Reads postmortems as records: one a file, or several from a log or a table of incidents."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,23 +7,23 @@ from itertools import groupby, takewhile
 from pathlib import PurePath
 from typing import Any, get_args
 
-from oncall_memory.imports.batch import Importer, NoIncidentsError, Record, SourceFile, short_hash
 from oncall_memory.imports.fields import (
     SYNONYMS,
     find_columns,
     is_close_code,
     is_yes_or_no,
+    outcome_of,
     plain,
     status_of,
 )
-from oncall_memory.imports.formats.archive import check_size, is_docx, unpack
+from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile, short_hash
+from oncall_memory.imports.formats.archive import check_size, is_docx
 from oncall_memory.imports.formats.document import Document, is_pdf
 from oncall_memory.imports.formats.html import from_html, from_web_archive
 from oncall_memory.imports.formats.pdf import from_pdf
 from oncall_memory.imports.formats.wiki import from_wiki
 from oncall_memory.imports.formats.word import from_docx
 from oncall_memory.imports.headings import AFTERWARDS, Role
-from oncall_memory.imports.outcomes import outcome_of
 from oncall_memory.imports.postmortems.actions import items_in
 from oncall_memory.imports.postmortems.impact import impact_minutes, minutes_between, minutes_in
 from oncall_memory.imports.postmortems.outline import (
@@ -36,7 +36,6 @@ from oncall_memory.imports.postmortems.outline import (
 from oncall_memory.imports.postmortems.placeholders import is_blank
 from oncall_memory.imports.postmortems.timeline import time_to_repair, times_of
 from oncall_memory.imports.postmortems.writeup import narrative_of, passages, stated_in
-from oncall_memory.imports.sources import Origin
 from oncall_memory.records.models import MAX_NAME, MAX_TITLE, Trigger
 from oncall_memory.text.stemming import sentences
 
@@ -63,7 +62,6 @@ _PROSE = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".wiki", ".mediawiki", ".wikitext"
 _PAGES = (".html", ".htm", ".xhtml", ".mhtml", ".mht")
 DOCUMENT_SUFFIXES = (*_PROSE, *_PAGES, ".pdf", ".docx", ".doc")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
-_NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
 
 _LICENCE = re.compile(
     r"(?i)\b(?:permission is hereby granted|redistribution and use in|licensed under the"
@@ -84,12 +82,12 @@ _FEWEST_WORDS = 4
 _WORDS_TO_A_BLANK = 25
 
 
-def fields_among(names: Sequence[str]) -> dict[str, int]:
-    """Which key of front matter, or column of a table, holds which field."""
+def _fields_among(names: Sequence[str]) -> dict[str, int]:
+    """Map each field to the position of the front matter key or table column that holds it."""
     return {field: at[0] for field, at in find_columns(names, _FIELDS, {}).items()}
 
 
-def record_of(
+def _record_of(
     sections: Sequence[Section],
     front: Mapping[str, Any],
     file: SourceFile,
@@ -97,9 +95,12 @@ def record_of(
     stem: str = "",
     fallback_title: str = "",
 ) -> Record:
-    """`stem` is the file's name without its suffixes. It gives the id, and may give the date."""
+    """Build a record from a postmortem's sections and front matter.
+
+    `stem` is the file's name without its suffixes. It gives the id, and may give the date.
+    """
     values = list(front.values())
-    given = {field: values[at] for field, at in fields_among(list(map(str, front))).items()}
+    given = {field: values[at] for field, at in _fields_among(list(map(str, front))).items()}
     texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
     flags = [v for k, v in front.items() if plain(str(k)) == "resolved" and is_yes_or_no(str(v))]
     if is_yes_or_no(texts.get("resolved_at", "")):
@@ -115,7 +116,7 @@ def record_of(
 
     dated = [texts.get("occurred_at", ""), stated_title or fallback_title, heading, stem]
     times = times_of(sections, list(dict.fromkeys(dated)), file, texts.get("timezone", ""))
-    resolved = file.dates.parse(texts.get("resolved_at"))
+    resolved = file.dates.parse(texts.get("resolved_at", ""))
     unit = "min" if any("min" in str(key).lower() for key in front) else ""
     impacts = (
         minutes_in(texts.get("impact_minutes", ""), unit),
@@ -126,22 +127,21 @@ def record_of(
     services = _services(_listed(given.get("service")) or passages(sections, "service"))
     loose = passages(sections, None, "summary", "service", "aside")
     facts = [line for line in loose if _FACT.fullmatch(line)]
+    trigger = texts.get("trigger", "").lower()
     lone = len(services) == 1 and len(services[0].split()) <= 4
     outcome = outcome_of(texts.get("outcome", ""))  # None if unclear, and it may have failed
     if outcome and not (record["remedies"] or is_blank(texts.get("fix", ""))):
         is_fix = not is_close_code(texts["fix"])
         record["remedies"] = [{"action": texts["fix"], "outcome": outcome}] if is_fix else []
     return record | {
-        "id": texts.get("id") or id_from_name(stem, stated_title or stem),
+        "id": texts.get("id") or _id_from_name(stem, stated_title or stem),
         "title": title[:MAX_TITLE],
         "service": services[0][:MAX_NAME] if lone else None,
         "status": status_of(state) or "resolved",
         "occurred_at": times.began,
         "resolved_at": resolved or times.ended,
         "impact_minutes": next((minutes for minutes in impacts if minutes is not None), None),
-        "trigger": next(
-            (t for t in get_args(Trigger) if t == texts.get("trigger", "").lower()), None
-        ),
+        "trigger": trigger if trigger in get_args(Trigger) else None,
         "action_items": record["action_items"]
         or items_in("\n".join(_listed(given.get("action_items")))),
         "description": record["description"] or texts.get("description"),
@@ -164,7 +164,7 @@ def _services(lines: Sequence[str]) -> list[str]:
 
 
 def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
-    """The title, if a heading is one, and the sections with the text under it as a summary."""
+    """Return the heading that is the title, if any, and the sections with its text as a summary."""
     headed = [section for section in sections if section.heading]
     if len(headed) > 1 and headed[0].is_link and (headed[1].level, headed[1].role) == (1, None):
         return _titled(sections[sections.index(headed[1]) :])  # a saved page's site comes first
@@ -188,13 +188,13 @@ def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
 
 
 def _title_from(sections: Sequence[Section], description: str, stem: str) -> str:
-    """With no title: a first line that looks like one, the file's name, or what was seen."""
-    opening = next((s.heading or s.lines[0].text for s in sections if s.heading or s.lines), "")
-    is_loose = next((not (s.heading and s.role) for s in sections if s.heading or s.lines), False)
-    lines = next((s.lines[:2] for s in sections if s.heading or s.lines), [])
+    """Make up a missing title from the first line, the file's name or the description."""
+    if not (first := next((s for s in sections if s.heading or s.lines), None)):
+        return stem
+    opening, lines = first.heading or first.lines[0].text, first.lines[:2]
     opens_list = any(n.depth and (n is lines[0] or n.text[0].isalpha()) for n in lines)
     is_title = 1 < len(opening.split()) <= _TITLE_WORDS and opening[-1] not in ".:"
-    if is_loose and is_title and not (opens_list and _is_telling(stem)):
+    if is_title and not (first.heading and first.role) and not (opens_list and _is_telling(stem)):
         return opening
     seen = next(iter(sentences(description)), "")
     return stem if _is_telling(stem) or not 0 < len(seen.split()) <= _TITLE_WORDS else seen
@@ -202,13 +202,11 @@ def _title_from(sections: Sequence[Section], description: str, stem: str) -> str
 
 def _is_telling(stem: str) -> bool:
     words = re.findall(r"[^\W\d_]{3,}", stem)
-    return bool(re.search(r"\d{4}", stem)) and any(
-        word.lower() not in ("incident", "rca") for word in words
-    )
+    return bool(re.search(r"\d{4}", stem) and set(map(str.lower, words)) - {"incident", "rca"})
 
 
-def id_from_name(stem: str, title: str) -> str:
-    """From the file's name, so that an edited postmortem updates its record."""
+def _id_from_name(stem: str, title: str) -> str:
+    """Make an id from a file's name, so that an edited postmortem updates its record."""
     if ticket := _TICKET.match(stem):
         return ticket[0]
     name = "-".join(re.findall(r"[^\W_]+", stem))[:80]
@@ -221,51 +219,39 @@ def _listed(value: object) -> list[str]:
     return [item for item in items if isinstance(item, str) and item.strip()]
 
 
+def _importer(
+    recognises: Callable[[SourceFile], bool], convert: Callable[[SourceFile], Document]
+) -> Importer:
+    return Importer(recognises, lambda file: _read(convert(file), file))
+
+
+def _is_web_archive(file: SourceFile) -> bool:
+    """Whether a file is MHTML, which Confluence calls `.doc`."""
+    return file.suffix in (".doc", ".mht", ".mhtml") and b"MIME-Version:" in file.data[:2_000]
+
+
+def _is_page(file: SourceFile) -> bool:
+    is_xml = file.data[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
+    return file.suffix in _PAGES or (is_xml and b"<ac:" in file.data)
+
+
 def _is_prose(file: SourceFile) -> bool:
-    """By its suffix, or for lack of one."""
     return file.suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", file.suffix)
 
 
-def _read_prose(file: SourceFile) -> None:
+def _from_prose(file: SourceFile) -> Document:
     text = file.text.replace("\r\n", "\n").replace("\r", "\n")
     wiki = None if file.suffix in MARKDOWN_SUFFIXES else from_wiki(text)
-    _read(wiki or Document(text, "Markdown"), file)
+    return wiki or Document(text, "Markdown")
 
 
-def _converter(file: SourceFile) -> Callable[[], Document] | None:
-    """By the content where that shows the format, since Confluence calls a web page `.doc`."""
-    if is_pdf(file.data):
-        return lambda: from_pdf(file.data)
-    if is_docx(file.data):
-        return lambda: from_docx(file.data)
-    if file.suffix in (".doc", ".mht", ".mhtml") and b"MIME-Version:" in file.data[:2_000]:
-        return lambda: from_web_archive(file.data)
-    is_xml = file.data[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<")
-    if file.suffix in _PAGES or (is_xml and b"<ac:" in file.data):
-        return lambda: from_html(file.text)
-    return None
-
-
-def _read_document(file: SourceFile) -> None:
-    if convert := _converter(file):
-        _read(convert(), file)
-
-
-def _read_archive(file: SourceFile) -> None:
-    members = unpack(file.data, (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES))
-    # Notion adds a table of its pages' titles to the pages themselves.
-    read = [(n, data) for n, data in members if data is not None and not _NOTION_TABLE.search(n)]
-    if not read:
-        raise NoIncidentsError("This ZIP holds no documents, tables or JSON.")
-    for name, data in read:
-        file.read_member(name, data)
-    if others := len(members) - len(read):
-        file.skip(f"Files in it that were not read, such as images: {others:,}.")
-
-
-MARKDOWN = Importer(_is_prose, _read_prose)
-DOCUMENT = Importer(lambda file: _converter(file) is not None, _read_document)
-ARCHIVE = Importer(lambda file: file.suffix == ".zip", _read_archive)
+PROSE = _importer(_is_prose, _from_prose)
+DOCUMENTS = (
+    _importer(lambda file: is_pdf(file.data), lambda file: from_pdf(file.data)),
+    _importer(lambda file: is_docx(file.data), lambda file: from_docx(file.data)),
+    _importer(_is_web_archive, lambda file: from_web_archive(file.data)),
+    _importer(_is_page, lambda file: from_html(file.text)),
+)
 
 
 def _read(document: Document, file: SourceFile) -> None:
@@ -282,35 +268,34 @@ def _read(document: Document, file: SourceFile) -> None:
         file.warn(None, document.warning)
 
     if parts := _incident_log(sections, file) or list(_incident_table(sections)):
-        origin = Origin(whole_id=id_from_name(stem, stem))
         # Rows under one merged title differ only in the remedy that they tell of.
         for _, rows in groupby(parts, key=_without_remedy):
             (line, name, part, row), *further = rows
             with file.row(line):
-                record = record_of(part, row, file)
+                record = _record_of(part, row, file)
                 for *_, more in further:
-                    record["remedies"] += record_of(part, more, file)["remedies"]
-                is_stated = "id" in fields_among(list(row))
+                    record["remedies"] += _record_of(part, more, file)["remedies"]
+                is_stated = "id" in _fields_among(list(row))
                 key = record["id"] if is_stated else f"{stem}-{name}"
                 link = record["source_url"] or f"{source}#{name}"
                 record |= {"id": key, "source_url": link}
-                file.add(line, record, id_stated=is_stated, origin=origin)
+                file.add(line, record, id_stated=is_stated, whole_id=_id_from_name(stem, stem))
         return
 
-    record = record_of(sections, fields, file, stem=stem, fallback_title=document.title)
+    record = _record_of(sections, fields, file, stem=stem, fallback_title=document.title)
     if _is_index(record, sections, body, stem):
         raise NoIncidentsError("It is an index page, or tells of no incident.")
     if _is_template(record, sections, body):
         prompts = (line.text for section in sections for line in section.lines)
-        file.note_template(text for text in prompts if len(text.split()) >= _FEWEST_WORDS)
+        file.result.template_lines.update(t for t in prompts if len(t.split()) >= _FEWEST_WORDS)
         file.skip("It is a template, or says nothing of an incident.")
     else:
         record["source_url"] = record["source_url"] or source
-        file.add(None, record, id_stated="id" in fields_among(list(map(str, fields))))
+        file.add(None, record, id_stated="id" in _fields_among(list(map(str, fields))))
 
 
 def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:
-    """It has no account of its own, and is mostly links or is a folder's front page."""
+    """Whether a document tells of no incident, and is mostly links or a folder's front page."""
     if record["root_cause"] or passages(sections, "timeline", "fix", "symptoms", "factors"):
         return False
     lines = [line for line in body.splitlines() if line.strip() and line[0] != "#"]
@@ -321,7 +306,7 @@ def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str)
 
 
 def _is_template(record: Record, sections: Sequence[Section], body: str) -> bool:
-    """It calls itself one, or has only empty sections and blanks to fill in."""
+    """Whether a document calls itself a template, or has only empty sections and blanks."""
     told = [line for line in passages(sections, *_ACCOUNT, "timeline") if not is_property(line)]
     if record["occurred_at"]:  # a tool fills in the date when it makes the page
         heading = next((s.heading for s in sections if s.heading), "")
@@ -345,12 +330,12 @@ _Part = tuple[int, str, list[Section], dict[str, str]]  # its line, name, sectio
 
 def _without_remedy(part: _Part) -> object:
     line, _, _, row = part
-    own = {at for name, at in fields_among(list(row)).items() if name in ("fix", "outcome")}
+    own = {at for name, at in _fields_among(list(row)).items() if name in ("fix", "outcome")}
     return [cell for at, cell in enumerate(row.values()) if at not in own] or line
 
 
 def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
-    """A file of many incidents: each has a dated heading, and a cause, impact or fix below it."""
+    """Split a file of many incidents, each with a dated heading and a cause, impact or fix."""
     for level in (1, 2, 3):
         starts = [
             index
@@ -364,17 +349,17 @@ def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
 
 
 def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
-    """The rows of tables that have a title and a cause or fix, in a file with no other account."""
+    """Yield the rows of tables with a title and a cause or fix, if the file tells no more."""
     if passages(sections, "cause", "fix", "timeline"):
         return
     for section in sections:
         header: tuple[str, ...] = ()
         for line in section.lines if section.role not in AFTERWARDS else ():
             if line.is_header or not line.cells:
-                fields = set(fields_among(line.cells) if line.cells else ())
+                fields = set(_fields_among(line.cells) if line.cells else ())
                 header = line.cells if "title" in fields and fields & {"root_cause", "fix"} else ()
             elif header:
-                columns = fields_among(header)
+                columns = _fields_among(header)
                 name = short_hash(*(line.cells[columns[f]] for f in _ROW_KEY if f in columns))
                 yield line.number, name, [], dict(zip(header, line.cells, strict=False))
 
@@ -387,5 +372,5 @@ def _stem(name: str) -> str:
 
 
 def _source(name: str) -> str:
-    """The file's name, with its folder's if every folder may hold a file of that name."""
+    """Return the file's name, with its folder's if any folder may hold a file of that name."""
     return "/".join(PurePath(name).parts[-2 if _ANY_FOLDERS.fullmatch(_stem(name)) else -1 :])

@@ -1,8 +1,8 @@
-"""Reading a write-up that is already in the ledger for what its import did not take from it."""
+"""Reads a write-up that is already in the ledger for what its import did not take from it."""
 
 from typing import Any
 
-from oncall_memory.imports.batch import ImportBatch, SourceFile
+from oncall_memory.imports.files import SourceFile
 from oncall_memory.imports.models import ReadOptions
 from oncall_memory.imports.postmortems.actions import action_items
 from oncall_memory.imports.postmortems.impact import impact_minutes
@@ -14,7 +14,7 @@ from oncall_memory.records.models import Incident
 def facts_of(incident: Incident) -> dict[str, Any]:
     """Return the `impact_minutes` and `action_items` that the record's write-up gives."""
     sections = outline_of_narrative(incident.narrative or "")
-    file = SourceFile("", b"", ImportBatch(ReadOptions(), lambda file: None))
+    file = SourceFile("", b"", ReadOptions(), key="", boilerplate={})
     days = [f"{incident.occurred_at:%F}"] if incident.occurred_at else []
     entries = times_of(sections, days, file).entries
     return {

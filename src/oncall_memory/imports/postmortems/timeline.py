@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import chain, pairwise
 
-from oncall_memory.imports.batch import SourceFile
 from oncall_memory.imports.dates import at, span_in, tidy, zone_in
+from oncall_memory.imports.files import SourceFile
 from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
 from oncall_memory.imports.models import HINTS
 from oncall_memory.imports.postmortems.outline import Line, Section, is_property

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.batch import Record
 from oncall_memory.imports.fields import is_close_code
+from oncall_memory.imports.files import Record
 from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
 from oncall_memory.imports.postmortems.actions import action_items
 from oncall_memory.imports.postmortems.outline import Section, is_property, outline

@@ -1,20 +1,19 @@
-"""Tables as records: find the header, recognise the tool, and read each row."""
+"""Reads CSV files and workbooks: finds the header, recognises the tool, and reads each row."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from pathlib import PurePath
+from typing import NamedTuple
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.batch import Importer, NoIncidentsError, SourceFile
 from oncall_memory.imports.exporting import COLUMNS, unguarded
-from oncall_memory.imports.fields import Columns, find_columns, plain, require_chosen
+from oncall_memory.imports.fields import Columns, find_columns, plain
+from oncall_memory.imports.files import Importer, NoIncidentsError, SourceFile, sheet_names
 from oncall_memory.imports.models import HINTS
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
-from oncall_memory.imports.sheets.ticket_tools import tool_of
-from oncall_memory.imports.sheets.tickets import add_row, cells_by_field
+from oncall_memory.imports.tickets import add_row, cells_by_field, tool_of
 from oncall_memory.text.tabular import Row, Table, is_workbook, read_csv, read_workbook
 
 _HEADER_WITHIN = 30  # filled rows
@@ -35,31 +34,24 @@ _TASK_HEADERS = {"due", "duedate", "deadline", "phone", "email"}
 _TASK_SHEETS = re.compile(r"action|todo|task|followup|contact|rota|roster")
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     line: int
     names: Sequence[str]
     columns: Columns
 
 
 def _is_csv(file: SourceFile) -> bool:
-    """By its suffix, or because its first lines name three fields or more."""
+    """Whether a file is CSV, by its suffix or because its first lines name three fields."""
     if file.suffix in (".csv", ".tsv", *MARKDOWN_SUFFIXES):
         return file.suffix not in MARKDOWN_SUFFIXES
-
-    def fields(rows: Iterable[Row]) -> int:
-        return len(_header(islice(rows, 5), file).columns)
-
+    fields = partial(_count_fields, file, within=5)
     return fields(read_csv(file.text[:_SAMPLE], fields, separators=",;\t", strict=True).rows) >= 3
 
 
 def _read_csv(file: SourceFile) -> None:
-    def fields(rows: Iterable[Row]) -> int:
-        return len(_header(rows, file).columns)
-
     # Only an export as we wrote it: elsewhere, line ends depend on the program that saved it.
     is_ours = file.text.startswith(_OUR_HEADER)
-    table = read_csv(file.text, fields, strict=True, keep_line_ends=is_ours)
+    table = read_csv(file.text, partial(_count_fields, file), strict=True, keep_line_ends=is_ours)
     for line in table.misquoted:
         file.refuse(line, "A quoted cell is not closed, or has a stray quote in it.")
     header = _header(table.rows, file)
@@ -101,12 +93,9 @@ WORKBOOK = Importer(lambda file: is_workbook(file.data), _read_workbook)
 
 
 def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFile) -> list[bool]:
-    """The sheets that the user chose, or else those that list incidents, or else the likeliest."""
+    """Say for each sheet whether to read it: as chosen, or else if it seems to list incidents."""
     if chosen := set(file.options.sheets):
-        forms = ("{1}", "{0}[{1}]")
-        files = (file.name, PurePath(file.name).name)
-        names = ({form.format(f, t.sheet) for form in forms for f in files} for t in tables)
-        return [not chosen.isdisjoint(of_sheet) for of_sheet in names]
+        return [not chosen.isdisjoint(sheet_names(file.name, table.sheet)) for table in tables]
     shown = [header for table, header in zip(tables, headers, strict=True) if not table.hidden]
     wanted = list(map(_lists_incidents, tables, headers))
     best = max(shown, key=lambda header: len(header.columns), default=None)
@@ -114,10 +103,8 @@ def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFil
 
 
 def _lists_incidents(table: Table, header: _Header) -> bool:
-    columns = header.columns
-    fields = {
-        name for name in _OF_INCIDENTS if columns.get(name) not in (None, columns.get("title"))
-    }
+    title = header.columns.get("title")
+    fields = {name for name in _OF_INCIDENTS if header.columns.get(name, title) != title}
     tasks = _TASK_SHEETS.match(plain(table.sheet or "")) or _TASK_HEADERS & {*_names(header.names)}
     return not table.hidden and bool(fields & {"root_cause", "fix"} or (fields and not tasks))
 
@@ -130,7 +117,9 @@ def _no_title(file: SourceFile) -> str:
 
 def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
     headers, columns, tool = header.names, header.columns, tool_of(header.names)
-    require_chosen(columns, file.options.columns)
+    for field, name in file.options.columns.items():
+        if name and field not in columns:
+            raise InputError(f"There is no column {name!r}, which was given for {field}.")
     file.read_as(tool.name)
     body = [(line, cells) for line, cells in table.rows if line > header.line and any(cells)]
     times = ("occurred_at", "resolved_at", "start_part", "end_part")
@@ -186,13 +175,17 @@ def _is_remark(cells: Sequence[str], fields: int) -> bool:
 
 
 def _header(rows: Iterable[Row], file: SourceFile) -> _Header:
-    """The early row that names the most fields, a title among them. It may name none."""
+    """Find the early row that names the most fields, a title among them. There may be none."""
     best = _Header(0, [], {})
     for line, cells in islice((row for row in rows if any(row[1])), _HEADER_WITHIN):
         columns = find_columns(cells, tool_of(cells).names, file.options.columns)
         if "title" in columns and len(columns) > len(best.columns):
             best = _Header(line, cells, columns)
     return best
+
+
+def _count_fields(file: SourceFile, rows: Iterable[Row], within: int | None = None) -> int:
+    return len(_header(islice(rows, within), file).columns)
 
 
 def _names(cells: Sequence[str]) -> list[str]:

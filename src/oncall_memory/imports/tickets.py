@@ -1,31 +1,128 @@
-"""One row of a table, with its cells by field, as a record."""
+"""Reads one row of a table as a record, by the conventions of the tool that exported it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from dataclasses import dataclass, field
 from typing import get_args
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.batch import Record, SourceFile, short_hash
-from oncall_memory.imports.dates import DateError
-from oncall_memory.imports.exporting import from_cell
+from oncall_memory.imports.exporting import COLUMNS, from_cell
 from oncall_memory.imports.fields import (
+    SYNONYMS,
     Columns,
     is_close_code,
     is_no_id,
     is_yes_or_no,
+    outcome_of,
+    outcome_of_close_code,
+    plain,
     status_of,
 )
+from oncall_memory.imports.files import Record, SourceFile, short_hash
+from oncall_memory.imports.formats.wiki import from_jira
 from oncall_memory.imports.models import HINTS
-from oncall_memory.imports.outcomes import outcome_of, outcome_of_close_code
 from oncall_memory.imports.postmortems.actions import items_in
 from oncall_memory.imports.postmortems.impact import minutes_between, minutes_in
 from oncall_memory.imports.postmortems.placeholders import is_blank
 from oncall_memory.imports.postmortems.writeup import discussion, without_markup
-from oncall_memory.imports.sheets.ticket_tools import ANY, OURS, Tool
-from oncall_memory.imports.sources import Origin
 from oncall_memory.matching.language import is_plan
 from oncall_memory.records.models import Status, Trigger
+
+
+@dataclass(frozen=True, kw_only=True)
+class TicketTool:
+    """How one tool heads its columns and marks up its text."""
+
+    name: str
+    prefix: str = ""  # of its ids
+    signs: Sequence[str] = ()  # for each, the header has one of its names
+    names: Mapping[str, str] = field(default_factory=lambda: SYNONYMS)
+    markdown: Callable[[str], str] = str
+    comment: Callable[[str], str] = str
+    open_until_resolved: bool = False
+
+
+def _jira_comment(cell: str) -> str:
+    """Take the text from a cell that holds `date;author;text`."""
+    parts = cell.split(";", 2)
+    return parts[2] if len(parts) == 3 and re.match(r"\d.{5,25}$", parts[0]) else cell
+
+
+def _work_notes(cell: str) -> str:
+    """Put ServiceNow's notes oldest first, without their `DATE - Name (Work notes)` lines."""
+    entries = re.split(r"(?m)^\d[\d/. :APM-]{8,24} - .* \([\w ]+\)[ \t]*$", cell)
+    return "\n\n".join(entry.strip() for entry in reversed(entries))
+
+
+_JIRA_KEY = (
+    "issue key, clave de incidencia, vorgangsschlussel, cle de ticket, chave do item, chave da item"
+)
+_JIRA_STATUS = "status, estado, etat, situacao"
+
+ANY = TicketTool(name="a table")
+OURS = TicketTool(
+    name="an OnCall Memory export",
+    signs=("id", "title", "extra", "retrospective", "remedies"),
+    names={name: name for name in COLUMNS},
+)
+JIRA = TicketTool(
+    name="Jira",
+    prefix="jira:",
+    signs=[_JIRA_KEY],
+    names={
+        **SYNONYMS,
+        "title": "summary, resumen, zusammenfassung, resume, resumo",
+        "id": _JIRA_KEY,
+        "service": "components, component/s, componentes, komponenten, composants,"
+        " affected services",
+        "occurred_at": "incident start, created, creada, erstellt, creation, criado",
+        "resolved_at": "resolved, resuelta, erledigt, resolue, resolu, resolvido",
+        "status": "status category, categoria de estado, statuskategorie, categorie d'etat,"
+        f" categoria do status, categoria de status, {_JIRA_STATUS}",
+        "workflow_status": _JIRA_STATUS,  # a cancelled ticket's category is Done
+        "fix": "fix, solution, resolution notes",  # Resolution is only a word, such as Done
+        "outcome": "resolution, resolucion, resolucao, losung",
+        "comments": "comment, comentario, kommentar, commentaire, comentar",
+        "tags": "labels, etiquetas, stichworter, etiquettes, rotulos, categorias",
+    },
+    markdown=from_jira,
+    comment=_jira_comment,
+    open_until_resolved=True,
+)
+SERVICENOW = TicketTool(
+    name="ServiceNow",
+    prefix="servicenow:",
+    signs=["number", "short description"],
+    names={
+        **SYNONYMS,
+        "id": "number",
+        "service": "cmdb ci, configuration item, business service, service",
+        "category": "root cause category",  # its Category is an area, such as Network
+        "tags": "category",
+        "outcome": "close code, resolution code",
+        "comments": "work notes, comments and work notes, additional comments, comments",
+    },
+    comment=_work_notes,
+    open_until_resolved=True,
+)
+PAGERDUTY = TicketTool(
+    name="PagerDuty",
+    prefix="pagerduty:",
+    signs=["service name", "escalation policy name, escalation policy id, seconds to resolve"],
+    names={**SYNONYMS, "title": "title, description"},
+    open_until_resolved=True,
+)
+TOOLS = (OURS, JIRA, SERVICENOW, PAGERDUTY)
+
+
+def tool_of(headers: Sequence[str]) -> TicketTool:
+    present = set(map(plain, headers))
+
+    def shows(sign: str) -> bool:
+        return not present.isdisjoint(map(plain, sign.split(",")))
+
+    return next((tool for tool in TOOLS if all(map(shows, tool.signs))), ANY)
+
 
 Cells = Mapping[str, Sequence[str]]  # the filled ones; a header may repeat
 
@@ -35,7 +132,7 @@ _AS_WRITTEN = ("category", "source_url", "group", "duplicate_of", "logs")
 def cells_by_field(
     columns: Columns, headers: Sequence[str], values: Callable[[int], Sequence[str]]
 ) -> dict[str, list[str]]:
-    """Gather a row's cells. What only a header says of them is put among the cells."""
+    """Gather a row's cells by field, with hints that only the headers give, such as a unit."""
     cells = {field: [v for at in places for v in values(at)] for field, places in columns.items()}
     named = {field: headers[places[0]].casefold() for field, places in columns.items()}
     if unit := re.search(r"min|hour|hr|sec|day", named.get("impact_minutes", "")):
@@ -47,9 +144,9 @@ def cells_by_field(
 
 
 def add_row(
-    cells: Cells, tool: Tool, file: SourceFile, line: int, further: Sequence[Cells] = ()
+    cells: Cells, tool: TicketTool, file: SourceFile, line: int, further: Sequence[Cells] = ()
 ) -> None:
-    """`further` are the rows below that a merged title spans: each may tell of another remedy."""
+    """Add a row to the file as a record. `further` are the rows that its merged title spans."""
 
     def first(field: str) -> str:
         return next(iter(cells.get(field, ())), "")
@@ -58,23 +155,16 @@ def add_row(
         raise InputError("title: this row has none.")
     if is_yes_or_no(first("resolved_at")):
         cells = {"status": cells["resolved_at"], **cells, "resolved_at": ()}
-    began = _moment("occurred_at", [first("occurred_at"), first("start_part")], file)
-    ended = _moment("resolved_at", [first("resolved_at"), first("end_part")], file, began)
+    began = file.dates.read("occurred_at", first("occurred_at"), first("start_part"))
+    ended = file.dates.read("resolved_at", first("resolved_at"), first("end_part"), after=began)
     times = {"occurred_at": began, "resolved_at": ended}
     if tool is OURS:  # nothing in it is prose to be taken apart
-        record = {
-            field: from_cell(field, first(field)) for field in cells if field in tool.names
-        } | times
-        file.add(line, record, origin=Origin(export="csv" if first("id") else None))
+        record = {field: from_cell(field, first(field)) for field in cells if field in tool.names}
+        file.add(line, record | times, export="csv" if first("id") else None)
         return
     given = "" if is_no_id(first("id")) else first("id")
     counted = tool is ANY and given.isdecimal()  # next year's sheet counts from 1 again
     id = f"{given}-{short_hash(first('title'))}" if counted else given and tool.prefix + given
-    origin = Origin(
-        local_id=tool is ANY,
-        number=given if counted else "",
-        dated=(began and f"{first('occurred_at')} {first('start_part')}") or "",
-    )
     record = _ticket(cells, tool, file, line, over=ended is not None)
     for row in further:
         more = _ticket(row, tool, file, line, over=ended is not None)
@@ -87,10 +177,13 @@ def add_row(
     record["impact_minutes"] = minutes_in(first("impact_minutes"), first("impact_unit"))
     if record["impact_minutes"] is None and first("marks_impact"):
         record["impact_minutes"] = minutes_between(began, ended)
-    file.add(line, record | times | {"id": id}, id_stated=not counted, origin=origin)
+    record |= times | {"id": id}
+    dated = f"{first('occurred_at')} {first('start_part')}" if began else ""
+    number = given if counted else ""
+    file.add(line, record, id_stated=not counted, local_id=tool is ANY, number=number, dated=dated)
 
 
-def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool) -> Record:
+def _ticket(cells: Cells, tool: TicketTool, file: SourceFile, line: int, *, over: bool) -> Record:
     def text(field: str) -> str:
         return "\n".join(cells.get(field, ()))
 
@@ -147,12 +240,9 @@ def _ticket(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
     }
 
 
-def _status(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool) -> Status:
-    closing = [
-        *cells.get("workflow_status", ()),
-        *(cells.get("outcome", ()) if tool.prefix else ()),
-    ]
-    if "retired" in map(status_of, closing):
+def _status(cells: Cells, tool: TicketTool, file: SourceFile, line: int, *, over: bool) -> Status:
+    close_codes = cells.get("outcome", ()) if tool.prefix else ()
+    if "retired" in map(status_of, [*cells.get("workflow_status", ()), *close_codes]):
         return "retired"
     written = "\n".join(cells.get("status", ()))
     if not written:
@@ -161,12 +251,3 @@ def _status(cells: Cells, tool: Tool, file: SourceFile, line: int, *, over: bool
         status = "resolved" if over else "open"
         file.warn(line, f"The status {written[:40]!r} is unknown, and was read as {status}.")
     return status
-
-
-def _moment(
-    field: str, parts: Sequence[str], file: SourceFile, after: datetime | None = None
-) -> datetime | None:
-    try:
-        return file.dates.parse_parts(list(filter(None, parts)), after)
-    except DateError as error:
-        raise InputError(f"{field}: {error}") from None

@@ -1,1 +1,0 @@
-"""Reads spreadsheets and ticket tools' CSV files as records."""
