@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import audit, button, field, link
+from tests.browser.support import audit, button, field, fill, link
 from tests.support.api import POOL, POOL_FIX, POOL_RESOLVED, RESTART
 
 
@@ -48,6 +48,18 @@ def test_two_tabs_each_add_a_remedy(page, record):
     page.wait_for_url("**/history/incident?*")
     actions = [remedy["action"] for remedy in record()["remedies"]]
     assert actions == [RESTART, POOL_FIX, "Add a replica", "Flush the cache"]
+
+
+def test_a_correction_sets_the_impact_the_trigger_and_action_items(page, record):
+    page.goto("/history/correct?id=INC-1")
+    field(page, "Trigger").select_option("release")
+    button(page, "Add an action item").click()
+    fill(page, {"Users affected for (minutes)": "40", "To do": "Alert on the pool", "Owner": "Kim"})
+    audit(page)
+    button(page, "Save the correction").click()
+    expect(page.get_by_text("users affected for 40 minutes")).to_be_visible()
+    item = {"text": "Alert on the pool", "status": "open", "owner": "Kim", "url": None}
+    assert (record()["trigger"], record()["action_items"]) == ("release", [item])
 
 
 def test_a_reloaded_resolve_page_makes_no_second_incident(page, server, record):

@@ -1,5 +1,5 @@
 import { ApiError } from "../api/client";
-import type { Schemas } from "../api/types";
+import type { Remedy, Schemas } from "../api/types";
 import { useDraft, type Draft } from "../lib/draft";
 import { fieldLabel } from "../lib/fields";
 import { dayAndTime } from "../lib/format";
@@ -8,8 +8,8 @@ import { WordDiff } from "../ui/Diff";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { Actions } from "../ui/Page";
 import { changedByBoth, combined, conflictingFields, type Bases, type Field } from "./conflicts";
-import { filled, type RecordForm } from "./record";
-import { OUTCOMES } from "./terms";
+import type { ActionItem, RecordForm } from "./record";
+import { ACTION_STATUSES, OUTCOMES } from "./terms";
 
 type Detail = Schemas["IncidentDetail"];
 
@@ -116,10 +116,12 @@ function Conflict({ field, draft }: { field: Field; draft: RecordDraft }) {
 }
 
 const asText = (value: RecordForm[Field]) =>
-  typeof value === "string"
-    ? value.slice(0, 20_000)
-    : filled(value)
-        .map(({ action, outcome, note }) =>
-          [`${OUTCOMES[outcome].label}: ${action}`, note].filter(Boolean).join(" · "),
-        )
-        .join("\n");
+  typeof value === "string" ? value.slice(0, 20_000) : value.map(asLine).filter(Boolean).join("\n");
+
+function asLine(item: Remedy | ActionItem) {
+  const [state, text, ...details] =
+    "action" in item
+      ? [OUTCOMES[item.outcome].label, item.action, item.note]
+      : [ACTION_STATUSES[item.status], item.text, item.owner, item.url];
+  return text.trim() && [`${state}: ${text}`, ...details].filter(Boolean).join(" · ");
+}

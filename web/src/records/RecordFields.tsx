@@ -1,21 +1,33 @@
 import type { ReactNode } from "react";
-import type { Draft } from "../lib/draft";
-import { TextArea, TextField } from "../ui/Field";
+import { TRIGGERS } from "../review/terms";
+import { Select, TextArea, TextField } from "../ui/Field";
 import { Section } from "../ui/Page";
 import { Fold } from "../ui/Text";
-import type { RecordForm } from "./record";
+import { ActionItemsEditor } from "./ActionItemsEditor";
+import { UNCONFIRMED, type RecordForm } from "./record";
+import type { RecordDraft } from "./RecordDraft";
 import { RemediesEditor } from "./RemediesEditor";
 import { ReportFields } from "./ReportFields";
 
 interface Props {
-  draft: Draft<RecordForm>;
+  draft: RecordDraft;
   /** Shown under the cause and under the remedies: text that a person may choose to take over. */
   offers?: { cause?: ReactNode; remedies?: ReactNode };
 }
 
+/** The choices of a trigger. A proposal is one of its own, so that picking the same confirms it. */
+function triggers(stored: string) {
+  const proposal = Object.entries(TRIGGERS).find(([name]) => UNCONFIRMED + name === stored);
+  return {
+    "": "Not known",
+    ...(proposal && { [stored]: `${proposal[1]} (not confirmed)` }),
+    ...TRIGGERS,
+  };
+}
+
 export function RecordFields({ draft, offers }: Props) {
   const { value, update } = draft;
-  const field = (name: Exclude<keyof RecordForm, "remedies">) => ({
+  const field = (name: Exclude<keyof RecordForm, "remedies" | "action_items">) => ({
     value: value[name],
     onChange: (text: string) => update({ [name]: text }),
   });
@@ -27,6 +39,15 @@ export function RecordFields({ draft, offers }: Props) {
       <Section title="What it was">
         <TextArea label="Root cause" {...field("root_cause")} />
         {offers?.cause}
+        <div className="grid gap-3 sm:grid-cols-2">
+          <Select label="Trigger" options={triggers(draft.stored.trigger)} {...field("trigger")} />
+          <TextField
+            label="Users affected for (minutes)"
+            type="number"
+            min={0}
+            {...field("impact_minutes")}
+          />
+        </div>
         <Fold summary="Category, times, write-up and links">
           <div className="grid gap-3 sm:grid-cols-2">
             <TextField label="Category" placeholder="The kind of cause" {...field("category")} />
@@ -52,6 +73,12 @@ export function RecordFields({ draft, offers }: Props) {
       <Section title="What was tried" aside="Failures warn the next person">
         <RemediesEditor remedies={value.remedies} onChange={(remedies) => update({ remedies })} />
         {offers?.remedies}
+      </Section>
+      <Section title="What is left to do">
+        <ActionItemsEditor
+          items={value.action_items}
+          onChange={(action_items) => update({ action_items })}
+        />
       </Section>
     </>
   );

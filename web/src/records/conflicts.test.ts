@@ -37,3 +37,11 @@ test("keeping both leaves one remedy that both gave an outcome, with both notes"
     form("FAILED", "Back in an hour. At first.").remedies,
   );
 });
+
+test("keeping both leaves one action item, with the changes of both", () => {
+  const form = (status: "open" | "done", owner: string | null) =>
+    toForm({ action_items: [{ text: "Alert on lag", status, owner, url: null }] });
+  expect(
+    combined("action_items", form("done", null), form("open", null), form("open", "Kim")),
+  ).toEqual(form("done", "Kim").action_items);
+});

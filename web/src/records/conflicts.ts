@@ -1,5 +1,5 @@
 import type { Remedy } from "../api/types";
-import { changedFields, filled, type RecordForm } from "./record";
+import { changedFields, filled, type ActionItem, type RecordForm } from "./record";
 
 export type Field = keyof RecordForm;
 
@@ -23,6 +23,9 @@ export function combined(field: Field, stored: RecordForm, bases: Bases, mine: R
   if (field === "remedies") {
     return combinedRemedies(bases.remedies ?? [], filled(stored.remedies), filled(mine.remedies));
   }
+  if (field === "action_items") {
+    return combinedActionItems(bases.action_items ?? [], stored.action_items, mine.action_items);
+  }
   if (!SEVERAL_LINES.includes(field)) return undefined;
   const split = (text = "") => (text ? text.split("\n") : []);
   return merge(split(bases[field]), split(stored[field]), split(mine[field])).join("\n");
@@ -40,6 +43,17 @@ function combinedRemedies(base: Remedy[], theirs: Remedy[], mine: Remedy[]) {
     const notes = ([was, remedy, my] as const).map((one) => (one?.note ? [one.note] : []));
     return [{ ...remedy, outcome, note: merge(notes[0]!, notes[1]!, notes[2]!).join(" ") || null }];
   });
+}
+
+/** An item that both people changed stays one, with my changes on top of theirs. */
+function combinedActionItems(base: ActionItem[], theirs: ActionItem[], mine: ActionItem[]) {
+  const byText = new Map<string, ActionItem>();
+  for (const item of merge(base, theirs, mine)) {
+    const was: Record<string, unknown> | undefined = base.find(({ text }) => text === item.text);
+    const changed = Object.entries(item).filter(([name, value]) => value !== (was?.[name] ?? null));
+    byText.set(item.text, { ...(byText.get(item.text) ?? item), ...Object.fromEntries(changed) });
+  }
+  return [...byText.values()];
 }
 
 /** Pairs of their and my version of one remedy. */

@@ -25,3 +25,12 @@ test("a blank row or line is no change", () => {
   const remedies = [...form.remedies, newRemedy(" ")];
   expect(changedFields(form, { ...form, remedies, symptoms: `${form.symptoms}\n` })).toEqual({});
 });
+
+test("a proposed trigger is sent only when it is confirmed or cleared", () => {
+  const proposed = toForm({ trigger: "expiry", trigger_proposed_by: "model", impact_minutes: 0 });
+  expect(fromForm(proposed)).toMatchObject({ trigger: undefined, impact_minutes: 0 });
+  expect(changedFields(proposed, { ...proposed, trigger: "expiry" })).toEqual({
+    trigger: "expiry",
+  });
+  expect(changedFields(proposed, { ...proposed, trigger: "" })).toEqual({ trigger: null });
+});

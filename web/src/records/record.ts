@@ -2,6 +2,8 @@ import type { Incident, Remedy } from "../api/types";
 import { lines } from "../lib/format";
 import { fromReport, toReport, type Report } from "./report";
 
+export type ActionItem = Incident["action_items"][number];
+
 /** An incident record, as the fields of a form hold it. */
 export interface RecordForm extends Report {
   root_cause: string;
@@ -14,7 +16,13 @@ export interface RecordForm extends Report {
   duplicate_of: string;
   occurred_at: string;
   resolved_at: string;
+  impact_minutes: string;
+  /** After `UNCONFIRMED` while it is only a proposal. */
+  trigger: string;
+  action_items: ActionItem[];
 }
+
+export const UNCONFIRMED = "?";
 
 export const newRemedy = (action = ""): Remedy => ({ action, outcome: "UNVERIFIED", note: null });
 
@@ -38,6 +46,11 @@ export const toForm = (incident: Partial<Incident> = {}): RecordForm => ({
   duplicate_of: incident.duplicate_of ?? "",
   occurred_at: toField(incident.occurred_at),
   resolved_at: toField(incident.resolved_at),
+  impact_minutes: String(incident.impact_minutes ?? ""),
+  trigger: incident.trigger
+    ? (incident.trigger_proposed_by ? UNCONFIRMED : "") + incident.trigger
+    : "",
+  action_items: incident.action_items ?? [],
 });
 
 export const fromForm = (form: RecordForm) => ({
@@ -52,6 +65,12 @@ export const fromForm = (form: RecordForm) => ({
   duplicate_of: form.duplicate_of || null,
   occurred_at: fromField(form.occurred_at),
   resolved_at: fromField(form.resolved_at),
+  impact_minutes: form.impact_minutes ? Number(form.impact_minutes) : null,
+  // To send a proposal would confirm it.
+  trigger: form.trigger.startsWith(UNCONFIRMED)
+    ? undefined
+    : ((form.trigger || null) as Incident["trigger"]),
+  action_items: form.action_items.filter(({ text }) => text.trim()),
 });
 
 /** Only these are sent for a stored record, so that a colleague's change to another survives. */
