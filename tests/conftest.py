@@ -23,7 +23,7 @@ from testkit.services import (
 )
 from tests.support.ollama import run_ollama
 
-pytest_plugins = ["testkit.model_server", "tests.support.api"]
+pytest_plugins = ["testkit.model_server", "tests.support.api", "tests.support.commands"]
 
 
 def pytest_configure():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from oncall_memory.imports.reader import read_paths
+from oncall_memory.records.ledger import admit_correction
 
 CASES = Path(__file__).parent / "cases"
 SHEETS = CASES / "sheets"
@@ -163,7 +164,8 @@ async def test_a_table_that_the_last_release_took_for_one_incident(store, edited
     other = old | {"id": "table-0a1b2c", "title": "Outage", "narrative": "Search down, again"}
     await store.take_as_the_last_release([old, other])
     if edited:
-        await store.ledger.correct(old["id"], {"root_cause": "Both were ours"}, actor=store.actor)
+        correction = await admit_correction({"root_cause": "Both were ours"})
+        await store.ledger.correct(old["id"], correction, actor=store.actor)
     report = await store.take(table)
     assert report.created == 2
     assert [old["id"] in warning.reason for warning in report.warnings] == [True]

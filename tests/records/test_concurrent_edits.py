@@ -2,6 +2,9 @@
 
 import asyncio
 
+import pytest
+
+from oncall_memory.errors import ConflictError, InputError
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, POOL_RESOLVED, RESTART
 from tests.support.ledger import RESOLVE, record_of, sql
 
@@ -123,20 +126,27 @@ async def test_slips_are_stored_and_warned_of(ledger_api):
     assert "replaces its root cause; revision 1" in said
 
 
-def test_commands_take_a_revision_and_show_what_it_was(oncall, no_real_provider):
-    oncall.env["ONCALL_HINDSIGHT_URL"] = no_real_provider
-    oncall.run(
-        "resolve", "--id", "a", "--title", "Queue stalls", "--cause", "Old", "--fix", "Drain"
-    )
-    again = oncall.run("resolve", "--id", "a", "--cause", "New", "--failed", "Wait")
+def test_commands_take_a_revision_and_show_what_it_was(ledger_settings, command):
+    command("resolve", "--id", "a", "--title", "Queue stalls", "--cause", "Old", "--fix", "Drain")
+    again = command("resolve", "--id", "a", "--cause", "New", "--failed", "Wait")
     assert "Warning: It was resolved already. This replaces its root cause;" in again.stderr
     assert "Drain" in again.stdout
-    stale = oncall.run("correct", "a", "--cause", "Third", "--expected-revision", 1, check=False)
-    assert (stale.returncode, "revision 2, not 1" in stale.stderr) == (1, True)
-    assert oncall.json("show", "a", "--revision", 1)["root_cause"] == "Old"
+    with pytest.raises(ConflictError, match="revision 2, not 1"):
+        command("correct", "a", "--cause", "Third", "--expected-revision", 1)
+    assert command.json("show", "a", "--revision", 1)["root_cause"] == "Old"
 
-    id = oncall.json("incident", "open", "--title", "Queue stalls again")["id"]
-    oncall.run("incident", "update", id, "Only on Mondays", "--failed", "Wait")
-    stale = oncall.run("incident", "close", id, "--expected-revision", 1, check=False)
-    assert (stale.returncode, "revision 2, not 1" in stale.stderr) == (1, True)
-    assert "Only on Mondays" in oncall.run("resolve", "--id", id, "--fix", "Drain").stdout
+    id = command.json("incident", "open", "--title", "Queue stalls again")["id"]
+    command("incident", "update", id, "Only on Mondays", "--failed", "Wait")
+    with pytest.raises(ConflictError, match="revision 2, not 1"):
+        command("incident", "close", id, "--expected-revision", 1)
+    assert "Only on Mondays" in command("resolve", "--id", id, "--fix", "Drain").stdout
+
+
+def test_unretire_brings_a_record_back_and_restore_names_it(ledger_settings, command):
+    command("resolve", "--id", "a", "--title", "Queue stalls")
+    command("retire", "a")
+    with pytest.raises(InputError, match="oncall unretire"):
+        command("restore", "a", "--author", "Kim", "--expected-revision", 2)
+    assert "Brought back a." in command("unretire", "a", "--author", "Kim").stdout
+    record = command.json("show", "a")
+    assert (record["status"], record["revisions"][-1]["author"]) == ("resolved", "Kim")

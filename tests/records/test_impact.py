@@ -51,3 +51,15 @@ async def test_action_items_are_masked(ledger_api):
 async def test_a_files_own_field_of_the_same_name_is_kept_aside(ledger_api):
     record = await upload(ledger_api, json.dumps({"id": "A", "title": "T", "trigger": "cron"}))
     assert (record["trigger"], record["extra"]) == (None, {"trigger": "cron"})
+
+
+def test_the_commands_set_and_clear_them(ledger_settings, command):
+    def stored():
+        record = command.json("show", "A")
+        return record["impact_minutes"], record["trigger"], record["action_items"]
+
+    command("resolve", "--id", "A", "--title", "T", "--impact-minutes", 0, "--trigger", "Expiry")
+    assert stored() == (0, "expiry", [])
+    items = json.dumps({"action_items": [ITEM]})
+    command("correct", "A", "-", "--impact-minutes", 40, "--trigger", "", input=items)
+    assert stored() == (40, None, [ITEM])

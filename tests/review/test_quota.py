@@ -7,6 +7,7 @@ from oncall_memory.app import open_app
 from oncall_memory.imports.reader import read_files
 from oncall_memory.jobs.consumers import Job, RetryLater
 from oncall_memory.records.revisions import Actor
+from oncall_memory.review.store import FOR_THE_MODEL
 from oncall_memory.settings import Settings
 from testkit.model_server import Completion
 
@@ -27,7 +28,7 @@ async def test_a_key_in_the_environment_sends_nothing(ledger_settings, model_ser
     monkeypatch.setenv("GROQ_BASE_URL", model_server.origin)
     async with open_app(Settings(), hindsight=False) as app:
         await import_and_read(app)
-        assert app.gateway and await app.findings.store.for_the_model(1)
+        assert app.gateway and await app.findings.store.page(FOR_THE_MODEL, 1)
     assert model_server.requests == []
 
 

@@ -167,7 +167,7 @@ async def test_a_stored_write_up_gets_its_impact_and_action_items(ledger_api):
     assert (await record(ledger_api))["impact_minutes"] is None
 
 
-async def test_a_large_import_is_read_later_and_its_precedents_first(service_settings):
+async def test_a_large_import_is_read_later_and_its_precedents_first(ledger_settings):
     others = [{"title": f"Printer {n} jams", "narrative": "It was old paper."} for n in range(501)]
     lines = "\n".join(map(json.dumps, [UNREAD.model_dump(mode="json"), *others]))
     incidents = read_files([("history.jsonl", lines.encode())]).incidents
@@ -213,12 +213,15 @@ async def test_a_model_picks_by_number_and_code_checks_its_picks(with_model):
         assert {finding["by"] for finding in refused["findings"]} == {"classifier"}
 
 
-def test_the_command_accepts_undoes_and_picks(oncall):
-    (oncall.folder / f"{NAME}.md").write_text(WRITE_UP)
-    oncall.run("import", f"{NAME}.md", "--no-wait")
-    shown = oncall.run("review", input="a\nu\n77\nw\nc2 x3 s=edge proxy\n\n").stdout
+def test_the_command_accepts_undoes_and_picks(ledger_settings, command, tmp_path):
+    (tmp_path / f"{NAME}.md").write_text(WRITE_UP)
+    command("import", f"{NAME}.md", "--no-wait")
+    shown = command("review", input="a\nu\n77\nw\nc2 x3 s=edge proxy\n\n").stdout
     assert "'77' is not one of the choices" in shown
     assert "Reviewed: 1. Still to review: 0." in shown
-    saved = json.loads(oncall.run("export").stdout)
+    saved = command.json("show", NAME)
     assert (saved["root_cause"], saved["service"]) == (CAUSE, "edge proxy")
     assert [(r["action"], r["outcome"]) for r in saved["remedies"]] == [(FAILED, "FAILED")]
+    assert command.json("review", NAME)["findings"][0]["confirmed"]
+    assert command.json("review", NAME, "--undo")["root_cause"] is None
+    assert command.json("review")["total"] == 1

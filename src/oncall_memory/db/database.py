@@ -26,6 +26,19 @@ _CONNECTION = {
     "tcp_user_timeout": 20_000,
     "client_encoding": "utf8",
 }
+_DOWN = (
+    "Postgres, which holds the ledger, is down or refuses the connection. "
+    "Try again when it is back."
+)
+_LOCKED = "The ledger is locked, as during a restore or an upgrade. Try again."
+_FAULTS: dict[type, str] = {
+    errors.DiskFull: "The database's disk is full. Nothing was stored.",
+    errors.ReadOnlySqlTransaction: "The database is read-only. Nothing was stored.",
+    errors.LockNotAvailable: _LOCKED,
+    errors.DeadlockDetected: _LOCKED,
+    errors.InsufficientPrivilege: "The user in ONCALL_DATABASE_URL may not create or change the "
+    "ledger's tables.",
+}
 # Errors in connecting carry no code, so these are Postgres's and PgBouncer's words.
 _REFUSALS = {
     "authentication failed": "Postgres refused the user or password in ONCALL_DATABASE_URL.",
@@ -41,7 +54,7 @@ _REFUSALS = {
 
 @event.listens_for(Engine, "do_connect")
 def _prepare_nothing(dialect: Dialect, _record: Any, _args: Any, options: dict[str, Any]) -> None:
-    """Behind transaction pooling, a prepared statement is on some other server connection.
+    """Turn off prepared statements, which a pooler would run on some other connection.
 
     It is set for every engine, since DBOS makes some that it does not let us configure.
     """
@@ -50,10 +63,10 @@ def _prepare_nothing(dialect: Dialect, _record: Any, _args: Any, options: dict[s
 
 
 class Database:
-    """Each way in raises `UnavailableError` when Postgres is down or cannot write."""
+    """The ledger's connection pool. Any use raises `UnavailableError` if Postgres is down."""
 
     def __init__(self, url: str, *, schema: str | None = None) -> None:
-        """A ledger in a `schema` of its own sees no other ledger in the database."""
+        """Set up the pools. With a `schema`, the ledger is kept apart from any other."""
         try:
             address = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -86,7 +99,7 @@ class Database:
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[AsyncConnection]:
-        """For single statements, which need no transaction."""
+        """Yield a connection for single statements, which need no transaction."""
         async with _availability(), self._engine.connect() as connection:
             if not self._schema:  # which only a transaction can choose
                 await connection.execution_options(isolation_level="AUTOCOMMIT")
@@ -94,20 +107,20 @@ class Database:
 
     @asynccontextmanager
     async def probing(self) -> AsyncIterator[AsyncConnection]:
-        """For the health report: a connection that requests cannot use up, and no long wait."""
+        """Yield a connection for health checks: requests cannot use it up, and it never waits."""
         async with _availability(), self._probe.begin() as connection:
             await connection.execute(text("SET LOCAL lock_timeout = 400"))
             yield connection
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
-        """Every statement sees the ledger as of the first."""
+        """Yield a connection on which every statement sees the ledger as the first did."""
         async with _availability(), self._engine.connect() as connection:
             yield await connection.execution_options(isolation_level="REPEATABLE READ")
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[tuple[AsyncConnection, int]]:
-        """The one writer at a time, and the number of its change."""
+        """Take the ledger's one write lock, and yield the transaction and its change number."""
         count = state.c.change
         async with self._writers, self.transaction() as connection:
             raised = update(state).values(change=count + 1).returning(count)
@@ -143,36 +156,23 @@ class Database:
 
 @asynccontextmanager
 async def _availability() -> AsyncIterator[None]:
+    """Turn the driver's errors into an `UnavailableError` that says what is wrong."""
     try:
         yield
     except exc.TimeoutError as error:
         raise UnavailableError("The database is too busy. Try again.") from error
     except exc.DBAPIError as error:
-        if isinstance(error.orig, errors.DiskFull):
-            raise UnavailableError("The database's disk is full. Nothing was stored.") from error
-        if isinstance(error.orig, errors.ReadOnlySqlTransaction):
-            raise UnavailableError("The database is read-only. Nothing was stored.") from error
-        if isinstance(error.orig, errors.LockNotAvailable | errors.DeadlockDetected):
-            raise UnavailableError(
-                "The ledger is locked, as during a restore or an upgrade. Try again."
-            ) from error
-        if isinstance(error.orig, errors.InsufficientPrivilege):
-            raise UnavailableError(
-                "The user in ONCALL_DATABASE_URL may not create or change the ledger's tables."
-            ) from error
-        if isinstance(error, exc.OperationalError | exc.InterfaceError):
-            if error.statement is None:
-                for words, message in _REFUSALS.items():
-                    if words in str(error.orig):
-                        raise UnavailableError(message) from error
-            raise UnavailableError(
-                "Postgres, which holds the ledger, is down or refuses the connection. "
-                "Try again when it is back."
-            ) from error
-        raise
+        if message := _FAULTS.get(type(error.orig)):
+            raise UnavailableError(message) from error
+        if not isinstance(error, exc.OperationalError | exc.InterfaceError):
+            raise
+        refusal = str(error.orig) if error.statement is None else ""
+        known = (message for words, message in _REFUSALS.items() if words in refusal)
+        raise UnavailableError(next(known, _DOWN)) from error
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:
+    """Run the migrations up to `revision`, in the connection's transaction."""
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError

@@ -59,7 +59,10 @@ def _labels(export: Json, rulings: list[Json]) -> Iterator[Json]:
 
 
 def _reviews(export: Json) -> Iterator[Json]:
-    """Only a record's last review was noted, by when it began. Its revision came right after."""
+    """Yield a decision for the record's last review, the only one that was noted.
+
+    Its revision is the correction that came right after the review began.
+    """
     for review in export.get("review") or []:
         began = datetime.fromisoformat(review["at"])
         made = (

@@ -28,7 +28,10 @@ def whole_schema() -> MetaData:
 
 
 def incident_reference(*, primary_key: bool = False) -> Column[str]:
-    """A reference that goes when its incident is deleted."""
+    """Return an `incident_id` column whose rows are deleted with their incident.
+
+    Migrations use it too, so what it creates must not change.
+    """
     target = ForeignKey("incidents.id", ondelete="CASCADE")
     return Column(
         "incident_id", Text, target, nullable=False, primary_key=primary_key, index=not primary_key

@@ -1,4 +1,4 @@
-"""An incident as Markdown: the handover, and the draft of its postmortem."""
+"""Writes an incident as Markdown: the handover, and the draft of its postmortem."""
 
 import json
 import re
@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from oncall_memory.diagnosis.outline import parts_of, verdict
-from oncall_memory.live.ruled_out import RULINGS
-from oncall_memory.live.state import LiveIncident, answer_of
+from oncall_memory.live.state import RULINGS, LiveIncident, answer_of
 from oncall_memory.records.action_items import STATUS_WORDS, undone
 from oncall_memory.records.models import Incident, Remedy
 from oncall_memory.records.timeline import Event
@@ -19,19 +18,12 @@ _OUTCOMES = {
     "MADE_WORSE": "Made it worse",
     "UNVERIFIED": "Tried, outcome not known",
 }
-_KINDS = {
-    "opened": "Opened",
-    "alert": "Alert",
+# Any other kind of event is labelled by its own name. A merge's or a split's text says it all.
+_LABELS = {
     "alert_stopped": "The alerts stopped",
-    "note": "Note",
     "diagnosis": "Diagnosed",
-    "ruled_out": "Ruled out",
-    "reconsidered": "Reconsidered",
-    "change": "Change",
-    "corrected": "Corrected",
-    "resolved": "Resolved",
-    "retired": "Retired",
-    "restored": "Restored",
+    "merged": "",
+    "split": "",
 }
 _MOST_SYMPTOMS = 10
 _LATEST_NOTES = 5
@@ -41,16 +33,18 @@ _MARKUP = re.compile(r"[\\]|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>=|~+*_-]|`(?=``
 
 
 def _described(event: Event) -> str:
-    """What happened, without its time and author."""
-    label = _OUTCOMES[event.outcome] if event.outcome else _KINDS.get(event.kind)
-    if event.kind == "note" and event.logs:
+    """Say what happened in an event, without its time and author."""
+    label = _LABELS.get(event.kind, event.kind.replace("_", " ").capitalize())
+    if event.outcome:
+        label = _OUTCOMES[event.outcome]
+    elif event.kind == "note" and event.logs:
         label = "Note, with logs" if event.text else "Pasted logs"
     text = event.text.replace("\n", "; ") if event.kind == "alert" else event.text  # one a line
     return ": ".join(filter(None, (label, text)))
 
 
 def handover(live: LiveIncident) -> str:
-    """The present state first, for someone who is taking over."""
+    """Write an incident's present state as Markdown, for someone who is taking over."""
     incident, episode = live.incident, live.episode
     facts = [incident.id, incident.service, incident.status]
     facts += [f"began {_time(incident.occurred_at)}"] if incident.occurred_at else []
@@ -58,28 +52,30 @@ def handover(live: LiveIncident) -> str:
         flaps = f" ({episode.firings:,} firings)" if episode.firings > 1 else ""
         facts.append(f"alerts {'firing' if episode.firing else 'stopped'}{flaps}")
     changes = [f"Change at {_time(one.at)}: {one.summary}" for one in live.changes]
-    notes = [_signed(f"Note: {e.text}", e) for e in live.timeline if e.kind == "note" and e.text]
+    notes = [
+        _with_author(f"Note: {e.text}", e) for e in live.timeline if e.kind == "note" and e.text
+    ]
     sections = {
         "What we know": [
-            *_seen(incident),
+            *_report_blocks(incident),
             *_bullets([*changes, *notes[-_LATEST_NOTES:]]),
-            *([f"Cause: {_text(incident.root_cause)}"] if incident.root_cause else []),
+            *([f"Cause: {_escaped(incident.root_cause)}"] if incident.root_cause else []),
         ],
         "What was tried": _bullets(
-            f"{_OUTCOMES[remedy.outcome]}: {_tried(remedy)}" for remedy in incident.remedies
+            f"{_OUTCOMES[remedy.outcome]}: {_with_note(remedy)}" for remedy in incident.remedies
         )
         or ["Nothing is recorded."],
         "What was ruled out": _bullets(one.cause or "" for one in live.ruled_out),
-        "What to try next": _advice(live) if incident.status == "open" else [],
-        "Logs, in short": _code(incident.logs),
+        "What to try next": _advice_blocks(live) if incident.status == "open" else [],
+        "Logs, in short": _log_block(incident.logs),
         "Related": _bullets(f"{one.id} ({one.status}): {one.title}" for one in live.related),
         "Timeline": _timeline(live.timeline),
     }
-    return _document(incident, [_text(" · ".join(filter(None, facts)))], sections)
+    return _document(incident, [_escaped(" · ".join(filter(None, facts)))], sections)
 
 
 def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
-    """People's words and the times only: imported again, it becomes memory.
+    """Draft a postmortem in Markdown from people's words and the times, and nothing of a model's.
 
     `cited` are the past incidents whose undone action items its author is reminded of.
     """
@@ -100,20 +96,20 @@ def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
     noted = {part for e in live.timeline if e.kind == "note" for part in e.text.split("\n\n")}
     written = (incident.narrative or "").split("\n\n")
     sections = {
-        "Summary": _seen(incident) or _missing("What was seen?"),
-        "Impact": _missing("Who was affected, and how badly?"),
-        "Root cause": [_text(incident.root_cause)]
+        "Summary": _report_blocks(incident) or _placeholder("What was seen?"),
+        "Impact": _placeholder("Who was affected, and how badly?"),
+        "Root cause": [_escaped(incident.root_cause)]
         if incident.root_cause
-        else _missing("Why did it break?"),
+        else _placeholder("Why did it break?"),
         "Contributing factors": _bullets(incident.contributing_factors),
-        "Resolution": _bullets(map(_tried, worked)) or _missing("What ended it?"),
-        "What did not work": _bullets(map(_tried, failed)),
+        "Resolution": _bullets(map(_with_note, worked)) or _placeholder("What ended it?"),
+        "What did not work": _bullets(map(_with_note, failed)),
         "Timeline": _timeline(
             [e for e in live.timeline if e.kind not in ("diagnosis", "corrected", *RULINGS)]
         ),
-        "Notes": [_text(part) for part in written if part.strip() and part not in noted],
+        "Notes": [_escaped(part) for part in written if part.strip() and part not in noted],
         "Action items": [
-            *(_action_items(incident) or _missing("What will keep it from happening again?")),
+            *(_action_items(incident) or _placeholder("What will keep it from happening again?")),
             *filter(None, map(_promised_before, cited)),
         ],
     }
@@ -126,8 +122,8 @@ def _action_items(incident: Incident) -> list[str]:
     for item in incident.action_items:
         box = {"open": "[ ] ", "done": "[x] "}.get(item.status, "")
         details = {"Status": item.status == "dropped" and "dropped", "Owner": item.owner}
-        lines.append(f"- {box}{_text(item.text)}")
-        lines += [f"  - {name}: {_text(value)}" for name, value in details.items() if value]
+        lines.append(f"- {box}{_escaped(item.text)}")
+        lines += [f"  - {name}: {_escaped(value)}" for name, value in details.items() if value]
     return ["\n".join(lines)] if lines else []
 
 
@@ -139,64 +135,64 @@ def _promised_before(past: Incident) -> str | None:
     return f"<!-- {text}\n-->" if lines else None
 
 
-def _advice(live: LiveIncident) -> list[str]:
+def _advice_blocks(live: LiveIncident) -> list[str]:
     if live.diagnosis is None:
         return ["It has not been diagnosed."]
     answer = answer_of(live.diagnosis)
     by = "the model" if answer.answered_by == "model" else "the precedents"
     stale = f" It does not know of {live.not_diagnosed} since." if live.not_diagnosed else ""
     when = _time(live.diagnosis.created_at)
-    blocks = [f"Suggested by {by} at {when}, and not confirmed.{stale} {_text(verdict(answer))}"]
+    blocks = [f"Suggested by {by} at {when}, and not confirmed.{stale} {_escaped(verdict(answer))}"]
     for part in parts_of(answer, live.diagnosis.precedents):
-        blocks += [f"### {_text(part.heading)}"] if part.heading else []
+        blocks += [f"### {_escaped(part.heading)}"] if part.heading else []
         blocks += _bullets(f"{label}: {text}" for label, text in part.rows)
     runbooks = (f"Runbook: {one.title} {one.source_url or ''}" for one in live.diagnosis.runbooks)
-    return [*blocks, *map(_text, runbooks)]
+    return [*blocks, *map(_escaped, runbooks)]
 
 
 def _document(incident: Incident, lead: list[str], sections: dict[str, list[str]]) -> str:
-    parts = [f"# {_text(incident.title)}", *lead]
+    parts = [f"# {_escaped(incident.title)}", *lead]
     for heading, blocks in sections.items():
         parts += [f"## {heading}", *blocks] if blocks else []
     return "\n\n".join(parts) + "\n"
 
 
-def _seen(incident: Incident) -> list[str]:
+def _report_blocks(incident: Incident) -> list[str]:
     more = len(incident.symptoms) - _MOST_SYMPTOMS
     symptoms = [*incident.symptoms[:_MOST_SYMPTOMS], *([f"and {more:,} more"] if more > 0 else [])]
-    said = [_text(line) for line in incident.description.splitlines() if line.strip()]
+    said = [_escaped(line) for line in incident.description.splitlines() if line.strip()]
     return [*said, *_bullets(symptoms)]
 
 
 def _timeline(events: Sequence[Event]) -> list[str]:
-    return _bullets(_signed(f"{_time(one.at)}: {_described(one)}", one) for one in events)
+    return _bullets(_with_author(f"{_time(one.at)}: {_described(one)}", one) for one in events)
 
 
-def _signed(text: str, event: Event) -> str:
+def _with_author(text: str, event: Event) -> str:
     return f"{text} ({event.author})" if event.author else text
 
 
-def _tried(remedy: Remedy) -> str:
+def _with_note(remedy: Remedy) -> str:
     return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
 
 
-def _code(logs: str) -> list[str]:
-    """Indented, which no line of a log can end as it could a fence."""
+def _log_block(logs: str) -> list[str]:
+    """Digest logs into an indented code block, which no line can end as it could a fence."""
     lines = digest_logs(logs, _LOG_TOKENS).text.splitlines()
     return ["\n".join(f"    {line}" for line in lines)] if lines else []
 
 
-def _missing(question: str) -> list[str]:
+def _placeholder(question: str) -> list[str]:
     return [f"TBD <!-- {question} -->"]
 
 
 def _bullets(items: Iterable[str]) -> list[str]:
-    """One block, or none."""
-    return [block] if (block := "\n".join(f"- {_text(item)}" for item in items)) else []
+    """Return the items as one Markdown list, or no block if there are none."""
+    return [block] if (block := "\n".join(f"- {_escaped(item)}" for item in items)) else []
 
 
-def _text(text: str) -> str:
-    """Someone's words on one line, where they cannot pass for the document's own structure."""
+def _escaped(text: str) -> str:
+    """Put someone's words on one line, escaped so that they cannot pass for Markdown structure."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 

@@ -1,4 +1,4 @@
-"""The passages of past incidents that bear on a question, best first."""
+"""Finds the passages of past incidents that bear on a question."""
 
 import math
 import re
@@ -51,7 +51,7 @@ _BLOCK = re.compile(r"\S(?:.|\n(?![ \t]*(?:\n|#|[-*+] |\d+[.)] )))*")
 
 @dataclass(frozen=True)
 class Passage:
-    """`text` stands in the record exactly so."""
+    """A verbatim piece of a past incident's record, and how well it answers a question."""
 
     incident: Incident
     where: str
@@ -63,36 +63,37 @@ class Passage:
     close: bool = False  # enough to be shown with no model to read it
 
     @property
-    def headed(self) -> str:
-        """“3h 21m” means little without “Time to repair”."""
+    def with_heading(self) -> str:
+        """The text after its heading, since “3h 21m” means little without “Time to repair”."""
         return f"{self.heading}: {self.text}" if self.heading else self.text
 
 
 def best_passages(
     question: str, subject: str, incidents: Sequence[Incident], same_failure: Collection[str]
 ) -> list[Passage]:
-    """CPU-bound. Every passage of the incidents is scored, however long their write-ups are.
+    """Score every passage of the incidents against a question, and return them best first.
 
-    `subject` is today's title and service.
+    `subject` is the title and service of the incident at hand, and `same_failure` holds the ids of
+    those like it. This is CPU-bound.
     """
     passages = [passage for incident in incidents for passage in _passages(incident)]
     wanted = set(terms(NEGATION.sub(" ", question))) - _ASKING or set(terms("cause fix"))
     if wanted <= _ROLE_TERMS:
         wanted |= set(terms("fail")) if NEGATION.search(question) else set()
-        scored = _by_role(wanted, passages, same_failure)
+        scored = _score_by_field(wanted, passages, same_failure)
     else:
         # Nearly every passage of a precedent names the subject, so that alone answers nothing.
         telling = wanted - _ROLE_TERMS - set(terms(subject)) or wanted
-        scored = _by_meaning(
-            question, _by_words(wanted, passages, same_failure), telling, same_failure
+        scored = _score_by_meaning(
+            question, _score_by_words(wanted, passages, same_failure), telling, same_failure
         )
-    return sorted(scored, key=_order)
+    return sorted(scored, key=_sort_key)
 
 
-def _by_role(
+def _score_by_field(
     wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
 ) -> list[Passage]:
-    """“What fixed it?” fits every record, so it asks for a field of one like this incident."""
+    """Score passages by their field, for a question with no subject such as “What fixed it?”"""
     scores = [
         len(wanted.intersection(terms(one.role or one.heading))) / len(wanted)
         if one.incident.id in same_failure
@@ -106,10 +107,11 @@ def _by_role(
     ]
 
 
-def _by_words(
+def _score_by_words(
     wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
 ) -> list[Passage]:
-    own = [wanted.intersection(terms(passage.headed)) for passage in passages]
+    """Score passages by the share of the question's terms that they hold, rare ones most."""
+    own = [wanted.intersection(terms(passage.with_heading)) for passage in passages]
     frequency = Counter(term for found in own for term in found)
     rarity = {t: math.log(1 + (len(passages) + 1) / (frequency[t] + 1)) for t in sorted(wanted)}
 
@@ -128,17 +130,18 @@ def _by_words(
         score = (words + share(found | role)) / 2 * about + _SAME_FAILURE * alike
         close = words >= _ENOUGH_WORDS
         scored.append(replace(passage, score=score, close=close, found=frozenset(found)))
-    return sorted(scored, key=_order)
+    return sorted(scored, key=_sort_key)
 
 
-def _by_meaning(
+def _score_by_meaning(
     question: str, scored: list[Passage], telling: set[str], same_failure: Collection[str]
 ) -> list[Passage]:
+    """Raise the scores of the best passages by how close their meaning is to the question."""
     alike = [one for one in scored[_EMBEDDED:] if one.incident.id in same_failure]
     head = [*scored[:_EMBEDDED], *alike[:_EMBEDDED_ALIKE]]
     others = [one for one in scored[_EMBEDDED:] if one.incident.id not in same_failure]
     try:
-        vectors = embed_blocking([question, *(passage.headed for passage in head)])
+        vectors = embed_blocking([question, *(passage.with_heading for passage in head)])
     except UnavailableError:  # words alone will do
         return scored
     judged = [
@@ -153,21 +156,21 @@ def _by_meaning(
 
 
 def sentences_around(text: str, start: int, end: int) -> str:
-    """The whole sentences that hold a span, so that no "not" is left outside a quotation."""
+    """Return the whole sentences that hold a span, so that no “not” is left out of a quotation."""
     breaks = list(SENTENCE_BREAK.finditer(text))
     first = max((found.end() for found in breaks if found.end() <= start), default=0)
     last = min((found.start() for found in breaks if found.start() >= end), default=len(text))
     return text[first:last].strip()
 
 
-def _order(passage: Passage) -> tuple[float, float]:
-    """Of equal passages, the latest incident's."""
+def _sort_key(passage: Passage) -> tuple[float, float]:
+    """Order passages by score, and equal ones by the latest incident."""
     when = passage.incident.known_at
     return -round(passage.score, 3), -(when.timestamp() if when else 0)
 
 
 def _passages(incident: Incident) -> Iterator[Passage]:
-    """Where fields repeat the write-up, a text is given once, under the first that has it."""
+    """Yield a record's fields and write-up as passages. A text that is repeated is given once."""
     fields = [("Root cause", incident.root_cause, _CAUSE)]
     fields += [("Contributing factor", text, _CAUSE) for text in incident.contributing_factors]
     worked = any(remedy.outcome == "WORKED" for remedy in incident.remedies)
@@ -182,15 +185,15 @@ def _passages(incident: Incident) -> Iterator[Passage]:
     fields += [("What was seen", text, "") for text in (incident.description, *incident.symptoms)]
     parts = [Passage(incident, where, text or "", role) for where, text, role in fields]
     said = set()
-    for part in [*parts, *_write_up(incident)]:
+    for part in [*parts, *_write_up_passages(incident)]:
         for piece in _pieces(part.text):
             if (piece, part.role) not in said:
                 said |= {(piece, part.role), (piece, "")}
                 yield replace(part, text=piece)
 
 
-def _write_up(incident: Incident) -> Iterator[Passage]:
-    """Its paragraphs, list items and code, each with its heading."""
+def _write_up_passages(incident: Incident) -> Iterator[Passage]:
+    """Yield the paragraphs, list items and code of a write-up, each with its heading."""
     heading = ""
     for found in _BLOCK.finditer(incident.narrative or ""):
         block = found[0]
@@ -202,6 +205,7 @@ def _write_up(incident: Incident) -> Iterator[Passage]:
 
 
 def _pieces(text: str) -> Iterator[str]:
+    """Cut a long text into pieces, between sentences where it can."""
     start = 0
     while start < len(text):
         end = start + _LONGEST

@@ -1,4 +1,4 @@
-"""From a question to an answer. The model reads the passages; code checks what it quotes."""
+"""Answers questions about the history. The model reads passages; code checks what it quotes."""
 
 import asyncio
 import re
@@ -50,7 +50,7 @@ class Question(FrozenModel):
 
 
 class Quotation(FrozenModel):
-    """A past incident's own words."""
+    """A quotation from a past incident's record, and where it stands."""
 
     incident_id: str
     title: str
@@ -63,6 +63,8 @@ class Quotation(FrozenModel):
 
 
 class HistoryAnswer(FrozenModel):
+    """The answer to a question about past incidents, with the quotations that it rests on."""
+
     answer: str
     sources: list[Quotation] = Field(description="Empty when the history does not say.")
     answered_by: Literal["model", "passages", "records"]
@@ -78,27 +80,29 @@ class _Reading(BaseModel):
 async def ask(
     question: str, seen: Observation | None, history: IncidentIndex, gateway: Gateway | None
 ) -> HistoryAnswer:
-    """Answer from the history. `seen`, the incident at hand if any, says what "last time" means."""
+    """Answer a question from the history. `seen`, the incident at hand, gives “last time”."""
     question = mask(question)
     incidents, alike, notes = await _incidents_for(question, seen, history)
     if _ACTION_ITEMS.search(question):
-        return await asyncio.to_thread(_action_items, question, list(history), alike)
+        return await asyncio.to_thread(_answer_from_action_items, question, list(history), alike)
     subject = f"{seen.title} {seen.service or ''}" if seen else ""
     passages = await asyncio.to_thread(best_passages, question, subject, incidents, alike)
     if gateway is None or not passages:
-        return _closest(passages, alike, notes)
+        return _answer_from_passages(passages, alike, notes)
 
     prompt, shown = _prompt(question, subject, passages, alike, gateway.prompt_budget)
     reply = await gateway.ask(prompt, _Reading)
     notes += reply.notes
     if reply.value is None:
         notes.append("The model gave no answer, so these are the closest passages.")
-        return _closest(passages, alike, notes).model_copy(update={"error": reply.failure})
+        return _answer_from_passages(passages, alike, notes).model_copy(
+            update={"error": reply.failure}
+        )
     claimed = [quote for quote in reply.value.quotes if quote.strip()]
     if not claimed:
         return HistoryAnswer(answer=NOT_SAID, sources=[], answered_by="model", notes=notes)
 
-    found = [_located(quote, shown, alike) for quote in claimed[:_MOST_READ]]
+    found = [_find_quote(quote, shown, alike) for quote in claimed[:_MOST_READ]]
     sources = list({(q.incident_id, q.quote): q for q in found if q}.values())
     known = [
         question,
@@ -111,13 +115,16 @@ async def ask(
         notes.append("The model's answer was set aside: its quotations do not bear it out.")
     else:
         return HistoryAnswer(answer=answer, sources=sources, answered_by="model", notes=notes)
-    return _closest(passages, alike, notes)
+    return _answer_from_passages(passages, alike, notes)
 
 
 async def _incidents_for(
     question: str, seen: Observation | None, history: IncidentIndex
 ) -> tuple[list[Incident], set[str], list[str]]:
-    """Those like the incident, like the question, or with its words anywhere in a write-up."""
+    """Find the incidents that may answer a question.
+
+    Also returns the ids of those that are like the incident at hand, and notes for the user.
+    """
     service = seen.service if seen else None
     queries = [*([seen] if seen else []), Observation(title=question, service=service)]
     found = await asyncio.gather(*(find_precedents(one, history) for one in queries))
@@ -131,10 +138,10 @@ async def _incidents_for(
     return incidents, set(alike), notes
 
 
-def _action_items(
+def _answer_from_action_items(
     question: str, history: Sequence[Incident], alike: Collection[str]
 ) -> HistoryAnswer:
-    """List the items asked for. The records hold their status, so no model is needed."""
+    """Answer a question about action items by listing them, which needs no model."""
     asked = set(terms(NEGATION.sub(" ", _ACTION_ITEMS.sub(" ", question))))
     statuses: Collection[str] = STATUS_WORDS
     if asked & (_DONE | _LEFT):
@@ -165,9 +172,10 @@ def _action_items(
     return HistoryAnswer(answer=answer, sources=sources, answered_by="records")
 
 
-def _closest(
+def _answer_from_passages(
     passages: Sequence[Passage], alike: Collection[str], notes: list[str]
 ) -> HistoryAnswer:
+    """Answer with the closest passages themselves, when no model's answer can be used."""
     sources: list[Quotation] = []
     for one in (passage for passage in passages if passage.close):
         shown = [source.quote for source in sources if source.incident_id == one.incident.id]
@@ -186,8 +194,9 @@ def _closest(
 def _prompt(
     question: str, subject: str, passages: Sequence[Passage], alike: Collection[str], most: int
 ) -> tuple[Prompt, list[Passage]]:
-    today = _line(shorten(subject, _QUESTION_TOKENS)) or "none"
-    tail = f"Today's incident: {today}\nQuestion: {_line(shorten(question, _QUESTION_TOKENS))}"
+    """Build the model's prompt from the passages that fit in `most` tokens, and return those."""
+    today = _one_line(shorten(subject, _QUESTION_TOKENS)) or "none"
+    tail = f"Today's incident: {today}\nQuestion: {_one_line(shorten(question, _QUESTION_TOKENS))}"
     room = most - estimate_tokens(_INSTRUCTIONS + tail)
     blocks, shown = [], []
     for passage in passages[:_MOST_READ]:
@@ -200,8 +209,8 @@ def _prompt(
             passage.where,
         ]
         about += ["like today's"] if past.id in alike else []
-        heading = _line(" | ".join(filter(None, about)))
-        block = f"<passage>\n{heading}\n{_line(passage.text)}\n</passage>"
+        heading = _one_line(" | ".join(filter(None, about)))
+        block = f"<passage>\n{heading}\n{_one_line(passage.text)}\n</passage>"
         if (room := room - estimate_tokens(block)) < 0:
             break
         blocks.append(block)
@@ -209,8 +218,8 @@ def _prompt(
     return Prompt(instructions=_INSTRUCTIONS, text="\n".join([*blocks, "", tail])), shown
 
 
-def _located(quote: str, shown: Sequence[Passage], alike: Collection[str]) -> Quotation | None:
-    """Only case and spacing may differ. What is returned is the record's text, not the model's."""
+def _find_quote(quote: str, shown: Sequence[Passage], alike: Collection[str]) -> Quotation | None:
+    """Find the model's quote in a passage, in any case and spacing, and quote the record itself."""
     words = quote.strip(' \n"“”.…').split()
     spaced = r"\s+".join(map(re.escape, words))
     pattern = re.compile(rf"(?i)(?<![a-z0-9]){spaced}(?![a-z0-9])")
@@ -234,6 +243,6 @@ def _quotation(passage: Passage, quote: str, alike: Collection[str]) -> Quotatio
     )
 
 
-def _line(text: str) -> str:
-    """On one line, and unable to open or close a passage."""
+def _one_line(text: str) -> str:
+    """Put text on one line, unable to open or close a passage in the prompt."""
     return re.sub(r"(?i)<(?=\s*/?\s*passage)", "‹", " ".join(text.split()))

@@ -1,5 +1,6 @@
-"""Working an open incident."""
+"""The routes by which people work an open incident."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
@@ -8,9 +9,9 @@ from pydantic import Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.alerts.models import OpenIncidents
+from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question
-from oncall_memory.live.ruled_out import RuledOut
-from oncall_memory.live.state import LiveIncident, Rediagnosis
+from oncall_memory.live.state import LiveIncident, Rediagnosis, RuledOut
 from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, FrozenModel, Name, Observation
 from oncall_memory.records.timeline import Update
 from oncall_memory.surfaces.http import (
@@ -66,21 +67,21 @@ async def open_incident(
 async def open_incidents(
     app: AppDep, limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> OpenIncidents:
-    """Those that people work on, then those whose alerts have not stopped, then the newest."""
+    """List the open incidents: those being worked, then those still firing, then the newest."""
     return await app.alerts.open_incidents(limit)
 
 
 @router.get("/incidents/{id}/timeline")
 @needs("viewer")
 async def timeline(app: AppDep, id: IncidentId) -> LiveIncident:
-    """Its present state, its latest diagnosis and its timeline."""
+    """Get an incident's present state, its latest diagnosis and its timeline."""
     return await app.live.view(id)
 
 
 @router.post("/incidents/{id}/updates")
 @needs("responder")
 async def add_update(app: AppDep, id: IncidentId, update: Update, actor: EditorDep) -> LiveIncident:
-    """Add a note, logs or remedies. Those for a merged incident go to the one that goes on."""
+    """Add a note, logs or remedies. If the incident was merged, they follow the merge."""
     id = await app.timelines.add(id, update, actor=actor)
     return await app.live.view(id)
 
@@ -88,7 +89,7 @@ async def add_update(app: AppDep, id: IncidentId, update: Update, actor: EditorD
 @router.post("/incidents/{id}/diagnose")
 @needs("responder")
 async def diagnose(app: AppDep, id: IncidentId, actor: ActorDep) -> Rediagnosis:
-    """As `analyze`, with all that is known of an open incident so far."""
+    """Diagnose an open incident with all that is known of it, and say what changed."""
     return await app.live.diagnose(id, actor=actor)
 
 
@@ -102,14 +103,14 @@ async def rule_out(app: AppDep, id: IncidentId, sent: CauseToRuleOut, actor: Act
 @router.delete("/incidents/{id}/ruled-out/{key}")
 @needs("responder")
 async def reconsider(app: AppDep, id: IncidentId, key: str, actor: ActorDep) -> RuledOut:
-    """Take back the ruling out of a cause."""
+    """Make a cause that was ruled out possible again."""
     return await app.live.reconsider(id, key, actor=actor)
 
 
 @router.post("/incidents/{id}/ask")
 @needs("responder")
 async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
-    """Ask about past incidents. Each source is a quotation that was checked against its record."""
+    """Answer a question from past incidents, with quotations that were checked against them."""
     return await app.live.ask(id, sent.question)
 
 
@@ -118,7 +119,7 @@ async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
 async def merge(
     app: AppDep, id: IncidentId, sent: MergeTarget, actor: EditorDep
 ) -> IncidentReference:
-    """Hand all that it holds to another open incident, and retire it."""
+    """Move all that an open incident holds to another, and retire it."""
     kept = await app.regrouping.merge(id, sent.into, actor=actor)
     return IncidentReference(id=kept)
 
@@ -128,7 +129,7 @@ async def merge(
 async def split(
     app: AppDep, id: IncidentId, sent: AlertsToSplit, actor: EditorDep
 ) -> IncidentReference:
-    """Move some of its alerts to a new incident."""
+    """Move some of an incident's alerts to a new incident."""
     new = await app.regrouping.split(id, sent.alerts, actor=actor)
     return IncidentReference(id=new)
 
@@ -136,12 +137,12 @@ async def split(
 @router.get("/incidents/{id}/handover", response_class=MarkdownResponse)
 @needs("viewer")
 async def handover(app: AppDep, id: IncidentId) -> str:
-    """What is known, what was tried, what to try next, and the timeline."""
-    return await app.live.handover(id)
+    """Get the handover as Markdown: what is known, what was tried, and what to try next."""
+    return await asyncio.to_thread(documents.handover, await app.live.view(id))
 
 
 @router.get("/incidents/{id}/postmortem", response_class=MarkdownResponse)
 @needs("viewer")
 async def postmortem(app: AppDep, id: IncidentId) -> str:
-    """A draft in people's own words. Edited and imported, it attaches to this incident."""
+    """Get a draft of the postmortem as Markdown. Edited and imported, it joins this incident."""
     return await app.live.postmortem(id)

@@ -1,8 +1,9 @@
-"""An incident from its opening to its close."""
+"""Takes an incident from its opening to its close."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from oncall_memory.alerts.regrouping import Regrouping
@@ -14,20 +15,17 @@ from oncall_memory.diagnosis.service import Diagnoses, SavedAnalysis
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question, ask
-from oncall_memory.live.ruled_out import (
-    RULINGS,
-    RuledOut,
-    causes_by_key,
-    keyed_causes,
-    still_ruled_out,
-)
 from oncall_memory.live.state import (
+    RULINGS,
     LiveIncident,
-    Prefill,
     Rediagnosis,
+    ResolutionDraft,
+    RuledOut,
     answer_of,
-    news,
+    count_new_events,
+    keyed_causes,
     since_last,
+    still_ruled_out,
 )
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.records.combining import with_notes
@@ -37,29 +35,20 @@ from oncall_memory.records.revisions import Actor
 from oncall_memory.records.timeline import Event, EventKind, end_of_alerts, notes_in
 from oncall_memory.records.updates import Timelines, id_for
 
-_RETOLD = 5  # the latest diagnoses, whose cause the timeline shows beside their link
+_DESCRIBED = 5  # the latest diagnoses, whose cause the timeline shows beside their link
 
 
+@dataclass(frozen=True)
 class LiveIncidents:
     """Opens, diagnoses and shows the incidents that people are working."""
 
-    def __init__(
-        self,
-        timelines: Timelines,
-        ledger: Ledger,
-        diagnoses: Diagnoses,
-        changes: Changes,
-        alerts: Alerts,
-        regrouping: Regrouping,
-        gateway: Callable[[], Gateway | None],
-    ) -> None:
-        self._timelines = timelines
-        self._ledger = ledger
-        self._diagnoses = diagnoses
-        self._changes = changes
-        self._alerts = alerts
-        self._regrouping = regrouping
-        self._gateway = gateway
+    timelines: Timelines
+    ledger: Ledger
+    diagnoses: Diagnoses
+    changes: Changes
+    alerts: Alerts
+    regrouping: Regrouping
+    gateway: Callable[[], Gateway | None]
 
     async def open(
         self,
@@ -71,33 +60,33 @@ class LiveIncidents:
     ) -> str:
         """Open an incident and return its id. It may begin with a saved diagnosis of its report."""
         if diagnosis_id:
-            saved = await self._diagnoses.load(diagnosis_id)
+            saved = await self.diagnoses.load(diagnosis_id)
             if saved.kind != "analysis" or saved.incident_id not in (None, id_for(diagnosis_id)):
                 reason = "it is a comparison, or belongs to an incident already"
                 raise InputError(f"diagnosis_id: {reason}", field="diagnosis_id")
-        id = await self._timelines.open(seen, actor=actor, origin=origin or diagnosis_id)
+        id = await self.timelines.open(seen, actor=actor, origin=origin or diagnosis_id)
         if diagnosis_id:
-            await self._timelines.diagnosed(id, diagnosis_id, author=actor.author)
+            await self.timelines.diagnosed(id, diagnosis_id, author=actor.author)
         return id
 
     async def diagnose(
         self, incident_id: str, *, actor: Actor, without_model: str | None = None
     ) -> Rediagnosis:
-        """With the notes, logs, remedies and changes so far. It goes on the timeline."""
+        """Diagnose an open incident with all that is known of it, and put that on its timeline."""
         author, asked_at = actor.author, datetime.now(UTC)
-        incident = await self._ledger.get_open(incident_id)
-        changes = await self._changes_of(incident)
-        events = _with_changes((await self._timelines.snapshot(incident.id)).events, changes)
-        ruled_out = still_ruled_out(events, await causes_by_key(events, self._diagnoses))
-        saved = await self._diagnoses.analyze_and_save(
-            _all_that_was_seen(incident, events),
-            situation=Situation(tried=incident.remedies, ruled_out=[*ruled_out], changes=changes),
-            of=incident.id,
-            without_model=without_model,
+        incident = await self.ledger.get_open(incident_id)
+        live = await self.view(incident.id)
+        so_far = Situation(
+            tried=incident.remedies, ruled_out=[*live.ruled_out], changes=live.changes
+        )
+        seen = _report_with_notes(incident, live.timeline)
+        saved = await self.diagnoses.analyze_and_save(
+            seen, situation=so_far, of=incident.id, without_model=without_model
         )
         if saved.id:
-            await self._timelines.diagnosed(incident.id, saved.id, author=author, at=asked_at)
-        return _compared(saved, await self._saved(events, 1), events)
+            await self.timelines.diagnosed(incident.id, saved.id, author=author, at=asked_at)
+        said = since_last(live.diagnosis, saved, live.not_diagnosed) if live.diagnosis else []
+        return Rediagnosis(**dict(saved), since_last=said)
 
     async def rule_out(
         self, incident_id: str, number: int, *, actor: Actor, diagnosis_id: str | None = None
@@ -130,85 +119,88 @@ class LiveIncidents:
         return found[-1]
 
     async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
-        """Answer from past incidents, those like this one first. Nothing is recorded."""
+        """Answer a question from past incidents, those like this one first. Nothing is recorded."""
         question = validate(Question, {"question": question}).question
-        snapshot = await self._timelines.snapshot(incident_id)
-        seen = _all_that_was_seen(snapshot.incident, snapshot.events)
-        return await ask(question, seen, await self._diagnoses.history(), self._gateway())
+        incident, _, events = await self.timelines.snapshot(incident_id)
+        seen = _report_with_notes(incident, events)
+        return await ask(question, seen, await self.diagnoses.history(), self.gateway())
 
     async def view(self, incident_id: str) -> LiveIncident:
-        snapshot = await self._timelines.snapshot(incident_id)
-        incident, changes = snapshot.incident, await self._changes_of(snapshot.incident)
-        events = _with_changes(snapshot.events, changes)
-        saved = await self._saved(events, _RETOLD)
-        for position, one in saved.items():
-            told = {"text": answer_of(one).likely_root_cause}
-            events[position] = events[position].model_copy(update=told)
-        causes = await causes_by_key(events, self._diagnoses)
-        for position, event in enumerate(events):
-            if event.kind in RULINGS and event.about in causes:
-                events[position] = event.model_copy(update={"text": causes[event.about].cause})
-        diagnosis, unseen = None, None
-        if saved:
-            position, latest = saved.popitem()
-            diagnosis = _compared(latest, saved, events[:position])
-            unseen = news(latest, events[position:], changes)
+        """Return an incident's present state, with its timeline and its latest diagnosis."""
+        incident, revision, events = await self.timelines.snapshot(incident_id)
+        changes = await self._changes_of(incident)
+        events = sorted([*map(_change_event, changes), *events], key=lambda event: event.at)
+        saved = await self._saved_diagnoses(events)
+        causes = {cause.key: cause for one in saved.values() for cause in keyed_causes(one)}
+        made = []  # each diagnosis with its place on the timeline
+        for place, event in enumerate(events):
+            if event.kind == "diagnosis" and event.about in saved:
+                made.append((place, saved[event.about]))
+                cause = answer_of(saved[event.about]).likely_root_cause
+                events[place] = event.model_copy(update={"text": cause})
+            elif event.kind in RULINGS and event.about in causes:
+                events[place] = event.model_copy(update={"text": causes[event.about].cause})
+        diagnosis, unseen, said = None, None, []
+        if made:
+            place, latest = made.pop()
+            for start, last in made[-1:]:
+                learned = count_new_events(last, events[start:place], latest.changes)
+                said = since_last(last, latest, learned)
+            diagnosis = Rediagnosis(**dict(latest), since_last=said)
+            unseen = count_new_events(latest, events[place:], changes)
         write_up = await asyncio.to_thread(with_notes, incident.narrative, notes_in(events))
-        end = end_of_alerts(incident, events)
+        end = incident.resolved_at or end_of_alerts(incident, events)
         return LiveIncident(
             incident=incident,
-            revision=snapshot.revision,
+            revision=revision,
             timeline=events,
-            episode=await self._alerts.episode(incident.id),
-            related=await self._regrouping.related(incident),
+            episode=await self.alerts.episode(incident.id),
+            related=await self.regrouping.related(incident),
             changes=changes,
             diagnosis=diagnosis,
             ruled_out=still_ruled_out(events, causes),
             not_diagnosed=unseen,
-            resolution=Prefill(narrative=write_up, resolved_at=incident.resolved_at or end),
+            resolution=ResolutionDraft(narrative=write_up, resolved_at=end),
         )
 
-    async def handover(self, incident_id: str) -> str:
-        return await asyncio.to_thread(documents.handover, await self.view(incident_id))
-
     async def postmortem(self, incident_id: str) -> str:
-        live, history = await self.view(incident_id), await self._diagnoses.history()
+        """Draft an incident's postmortem, as Markdown."""
+        live, history = await self.view(incident_id), await self.diagnoses.history()
         ids = [live.incident.duplicate_of or ""]
         ids += answer_of(live.diagnosis).citations if live.diagnosis else []
         cited = [one for id in dict.fromkeys(ids) if (one := history.get(id))]
         return await asyncio.to_thread(documents.postmortem, live, cited)
 
     async def _mark(self, incident_id: str, kind: EventKind, cause: RuledOut, actor: Actor) -> None:
+        """Note on the timeline that a cause was ruled out or reconsidered."""
         event = Event(at=datetime.now(UTC), kind=kind, author=actor.author, about=cause.key)
-        await self._timelines.mark(incident_id, event)
+        await self.timelines.mark(incident_id, event)
 
     async def _changes_of(self, incident: Incident) -> list[RecentChange]:
+        """Return the service's changes from a day before the incident began until it ended."""
         now = datetime.now(UTC)
         until = now if incident.status == "open" else incident.known_at or now
-        return await self._changes.around(
+        return await self.changes.around(
             incident.service, incident.occurred_at or until, until=until
         )
 
-    async def _saved(self, events: Sequence[Event], most: int) -> dict[int, SavedAnalysis]:
-        """The latest diagnoses, by their place among the events, but for any that was erased."""
+    async def _saved_diagnoses(self, events: Sequence[Event]) -> dict[str, SavedAnalysis]:
+        """Load, by id, a timeline's latest diagnoses and any of which a cause was ruled out."""
+        ids = [event.about or "" for event in events if event.kind == "diagnosis"][-_DESCRIBED:]
+        ids += [str(event.about).partition("-")[0] for event in events if event.kind in RULINGS]
         found = {}
-        for position in [n for n, event in enumerate(events) if event.kind == "diagnosis"][-most:]:
-            with suppress(NotFoundError):
-                saved = await self._diagnoses.load(events[position].about or "")
-                if isinstance(saved, SavedAnalysis):
-                    found[position] = saved
+        for id in set(ids):
+            with suppress(NotFoundError):  # it has been erased, or has expired
+                if isinstance(saved := await self.diagnoses.load(id), SavedAnalysis):
+                    found[id] = saved
         return found
 
 
-def _with_changes(events: Sequence[Event], changes: Sequence[RecentChange]) -> list[Event]:
-    made = [
-        Event(at=one.at, kind="change", author=one.author, text=one.summary, about=one.url)
-        for one in changes
-    ]
-    return sorted([*made, *events], key=lambda event: event.at)
+def _change_event(one: RecentChange) -> Event:
+    return Event(at=one.at, kind="change", author=one.author, text=one.summary, about=one.url)
 
 
-def _all_that_was_seen(incident: Incident, events: Sequence[Event]) -> Observation:
+def _report_with_notes(incident: Incident, events: Sequence[Event]) -> Observation:
     """Return the incident's report with its notes added to the description.
 
     Their authors and times are left out, since they would only mislead a search.
@@ -216,12 +208,3 @@ def _all_that_was_seen(incident: Incident, events: Sequence[Event]) -> Observati
     notes = "\n".join(notes_in(events))
     description = f"{incident.description[: MAX_TEXT // 2]}\n{notes[1 - MAX_TEXT // 2 :]}"
     return incident.seen().model_copy(update={"description": description.strip()})
-
-
-def _compared(
-    latest: SavedAnalysis, earlier: Mapping[int, SavedAnalysis], events: Sequence[Event]
-) -> Rediagnosis:
-    """`events` are those that came before `latest`."""
-    last = max(earlier, default=None)
-    said = [] if last is None else since_last(earlier[last], latest, events[last:])
-    return Rediagnosis(**dict(latest), since_last=said)

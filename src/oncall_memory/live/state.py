@@ -1,5 +1,6 @@
 """The present state of an incident, and how one diagnosis of it differs from the last."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,12 +9,12 @@ from pydantic import Field
 
 from oncall_memory.alerts.models import Episode, RelatedIncident
 from oncall_memory.changes.models import RecentChange
-from oncall_memory.diagnosis.models import Recommendation
+from oncall_memory.diagnosis.models import Cause, Recommendation
 from oncall_memory.diagnosis.service import SavedAnalysis
-from oncall_memory.live.ruled_out import RuledOut
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.timeline import Event
 
+RULINGS = ("ruled_out", "reconsidered")
 # The events that give a diagnosis something new to go on.
 _NEWS = {
     "alert": "alert",
@@ -27,20 +28,30 @@ _NEWS = {
 }
 
 
+class RuledOut(Cause):
+    """A cause that people have ruled out during an incident."""
+
+    key: str = Field(description="By which it can be reconsidered.")
+
+
 class Rediagnosis(SavedAnalysis):
+    """A diagnosis of an open incident, with how it differs from the one before."""
+
     since_last: list[str] = Field(
         default=[], description="How it differs from the incident's last. Empty for the first."
     )
 
 
-class Prefill(FrozenModel):
-    """What the timeline gives a resolution, beyond the record's own fields and remedies."""
+class ResolutionDraft(FrozenModel):
+    """The write-up and end that an incident would get if it were closed now."""
 
     narrative: str | None = Field(description="The write-up so far, and people's notes.")
     resolved_at: datetime | None = Field(description="When the alerts stopped, if they have.")
 
 
 class LiveIncident(FrozenModel):
+    """An incident's present state: its record, timeline, alerts, changes and latest diagnosis."""
+
     incident: Incident = Field(description="With its logs digested.")
     revision: int
     timeline: list[Event] = Field(description="Oldest first.")
@@ -50,18 +61,43 @@ class LiveIncident(FrozenModel):
     diagnosis: Rediagnosis | None = Field(description="The latest.")
     ruled_out: list[RuledOut] = Field(description="Causes that the next diagnosis leaves out.")
     not_diagnosed: str | None = Field(description="What came after it, such as “2 notes”.")
-    resolution: Prefill
+    resolution: ResolutionDraft
 
 
 def answer_of(diagnosis: SavedAnalysis) -> Recommendation:
-    """The answer to act on: the precedents' if the model failed."""
+    """Return the answer to act on: the model's, or the precedents' if the model failed."""
     return diagnosis.fallback or diagnosis.recommendation
 
 
-def news(
+def keyed_causes(diagnosis: SavedAnalysis) -> list[RuledOut]:
+    """Return a saved diagnosis's causes, best first, each with the key that ruling it out records.
+
+    The timeline holds only that key. The text stays in the saved diagnosis, from which deleting a
+    past incident can still remove it.
+    """
+    found = []
+    for one in answer_of(diagnosis).causes:
+        digest = hashlib.sha256(f"{one.cause}{one.citations[:1]}".encode()).hexdigest()[:8]
+        key = f"{diagnosis.id}-{digest}"
+        found.append(RuledOut(key=key, cause=one.cause, citations=one.citations))
+    return found
+
+
+def still_ruled_out(events: Sequence[Event], causes: dict[str, RuledOut]) -> list[RuledOut]:
+    """Return those of `causes` that the events ruled out and did not reconsider, in that order."""
+    standing: dict[str, RuledOut] = {}
+    for event in events:
+        if event.kind == "ruled_out" and event.about in causes:
+            standing[event.about] = causes[event.about]
+        elif event.kind == "reconsidered":
+            standing.pop(event.about or "", None)
+    return list(standing.values())
+
+
+def count_new_events(
     last: SavedAnalysis, events: Sequence[Event], changes: Sequence[RecentChange]
 ) -> str | None:
-    """What `last` did not know, counted: “1 note, 2 remedies”. `events` are those after it."""
+    """Count the `events` and changes that came after a diagnosis, as in “1 note, 2 remedies”."""
     # A remedy and its later outcome are one.
     distinct = dict.fromkeys(
         (e.kind, e.text if e.kind == "remedy" else n) for n, e in enumerate(events)
@@ -75,8 +111,8 @@ def news(
     )
 
 
-def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Event]) -> list[str]:
-    """How a diagnosis differs from the last, in sentences.
+def since_last(last: SavedAnalysis, latest: SavedAnalysis, learned: str | None) -> list[str]:
+    """Say in sentences how a diagnosis differs from the last, and what was `learned` between.
 
     They are compared by their words, so a model that only rephrases is shown as having changed.
     """
@@ -97,7 +133,6 @@ def since_last(last: SavedAnalysis, latest: SavedAnalysis, between: Sequence[Eve
         said.append(f"Confidence went from {old.confidence} to {new.confidence}.")
     warned = {avoid.action for avoid in old.avoid}
     said += [f"New to avoid: {avoid.action}" for avoid in new.avoid if avoid.action not in warned]
-    learned = news(last, between, latest.changes)
     return [
         f"New since the last diagnosis: {learned}." if learned else "Nothing new was recorded.",
         *(said or ["The answer is the same."]),

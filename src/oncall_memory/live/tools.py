@@ -1,4 +1,4 @@
-"""Tools to browse the ledger and to work an incident until it is resolved."""
+"""The MCP tools that browse the ledger and work an incident until it is resolved."""
 
 from typing import Annotated, Any, Literal
 
@@ -46,7 +46,7 @@ def add_tools(server: MCPServer, app: App) -> None:
         limit: int = 20,
         offset: int = 0,
     ) -> dict[str, Any]:
-        """Incidents, the newest first. By default those that are open now."""
+        """List incidents, the newest first. By default, those that are open now."""
         return await listed(status=status, service=service, limit=limit, offset=offset)
 
     @server.tool(annotations=READS)
@@ -56,13 +56,13 @@ def add_tools(server: MCPServer, app: App) -> None:
         service: str | None = None,
         limit: int = 20,
     ) -> dict[str, Any]:
-        """Open and resolved incidents by keyword. For ones like a failure, use find_precedents."""
+        """Search incidents by keyword. To find ones like a failure, use find_precedents."""
         return await listed(q=words, service=service, limit=limit)
 
     @server.tool(annotations=READS)
     @needs("viewer")
     async def get_incident(id: str) -> dict[str, Any]:
-        """One incident: its record, alerts, recent changes, latest diagnosis and timeline."""
+        """Get one incident: its record, alerts, recent changes, latest diagnosis and timeline."""
         live = await app.live.view(id)
         shown = live.model_copy(update={"timeline": live.timeline[-_LATEST_EVENTS:]})
         return shown.model_dump(mode="json", exclude={"diagnosis", "resolution"}) | {

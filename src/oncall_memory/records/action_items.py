@@ -1,4 +1,4 @@
-"""A record's action items: which may be undone, how to say so, and what an import adds to them."""
+"""Counts a record's action items by status, and merges imported ones into them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

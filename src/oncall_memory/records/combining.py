@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from oncall_memory.records.models import Incident, Remedy, validate
+from oncall_memory.records.models import Incident, Remedy, validate_fields
 
 _FILLED_BY_A_MERGE = ("service", "category", "source_url", "trigger", "impact_minutes")
 _NOT_MERGED = ("findings", "rulings")
@@ -58,13 +58,8 @@ def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
     gaps += ["trigger_proposed_by"] if "trigger" in gaps else []
     fields = {*offered, *growing, *gaps, "logs", "narrative"}
     values = added_to(target, source.model_copy(update=offered), fields)
-    check_limits(values)
+    validate_fields(values)
     return values
-
-
-def check_limits(values: Mapping[str, Any]) -> None:
-    """Raise `InputError` if values that were put together have outgrown a record's limits."""
-    validate(Incident, {"id": "-", "title": "-", **values})
 
 
 def with_lines(known: str | None, added: str | None) -> str:
@@ -107,7 +102,7 @@ def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
 def with_quoted_notes(
     write_up: str | None, replaced: str | None, notes: Iterable[str]
 ) -> str | None:
-    """Return a new write-up with the notes that the one it replaces had.
+    """Return a new write-up, with the notes added that the write-up it replaces had.
 
     A note that someone has corrected out of the write-up stays out.
     """
@@ -116,4 +111,5 @@ def with_quoted_notes(
 
 
 def _words(text: str) -> str:
+    """Reduce a text to its words in lower case, so that it can be compared in any layout."""
     return f" {' '.join(_WORD.findall(text.casefold())) or text} "

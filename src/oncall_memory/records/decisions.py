@@ -20,11 +20,10 @@ from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, NotFoundError
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import entries, rows
-from oncall_memory.records.combining import check_limits
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import clipped
 from oncall_memory.records.ledger import admit_correction, load_entry, save_entry
-from oncall_memory.records.models import FrozenModel, Incident, validate
+from oncall_memory.records.models import FrozenModel, Incident, validate_fields
 from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor, Change, corrected_fields
 from oncall_memory.records.tables import decisions
@@ -49,7 +48,7 @@ class Decision(FrozenModel):
 
 @dataclass(frozen=True)
 class Edit:
-    """New values for some fields of a record, which is given as the person saw it."""
+    """New values for some fields of a record, with the record as the person saw it."""
 
     seen: Incident
     values: Mapping[str, Any]
@@ -130,7 +129,7 @@ class Decisions:
             for part in parts:
                 entry = await load_entry(connection, part.incident_id)
                 if part.undone_at is None:
-                    entry = await _taken_back(connection, entry, part, actor.author)
+                    entry = await _without_decision(connection, entry, part, actor.author)
                     await _save(connection, entry, change)
                     if undo_elsewhere := self._undo_elsewhere.get(part.kind):
                         await undo_elsewhere(connection, part, change)
@@ -151,7 +150,7 @@ async def store(connection: AsyncConnection, change: int, new: NewDecision, acto
         "author": actor.author,
     }
     for edit in new.edits:
-        check_limits(edit.values)
+        validate_fields(edit.values)
         entry = await load_entry(connection, edit.seen.id)
         after = entries.revised(entry, dict(edit.values), "decided", actor.author)
         old, now = (
@@ -176,9 +175,10 @@ async def in_force(
     return found
 
 
-async def _taken_back(
+async def _without_decision(
     connection: AsyncConnection, entry: Entry, decision: Row[Any], author: str | None
 ) -> Entry:
+    """Return the entry with a decision's changes taken back, and all later ones kept."""
     id, fields = entry.incident.id, {change["field"] for change in decision.changes}
     others = await _load(connection, decisions.c.incident_id == id)
     # What this one replaced may be the work of a decision that has been undone in the meantime.
@@ -187,7 +187,7 @@ async def _taken_back(
     for change in (c for one in (decision, *reversed(overtaken)) for c in one.changes):
         if (name := change["field"]) in fields:
             values[name] = reverted(Change.model_validate(change), values[name])
-    checked = validate(Incident, {"id": "-", "title": "-", **values})
+    checked = validate_fields(values)
     undone = entries.revised(entry, {n: getattr(checked, n) for n in fields}, "undone", author)
 
     # Imports may again update a field that no other word of a person's stands on.
@@ -220,12 +220,13 @@ def reverted(change: Change, value: Any) -> Any:
     if value == after and not change.unchanged:
         return before
     if isinstance(value, str) and after:
-        lines = _without((before or "").splitlines(), after.splitlines(), value.splitlines())
+        lines = _reverted_items((before or "").splitlines(), after.splitlines(), value.splitlines())
         return "\n".join(lines)
-    return _without(before or [], after or [], value) if isinstance(value, list) else value
+    return _reverted_items(before or [], after or [], value) if isinstance(value, list) else value
 
 
-def _without(before: list[Any], after: list[Any], items: list[Any]) -> list[Any]:
+def _reverted_items(before: list[Any], after: list[Any], items: list[Any]) -> list[Any]:
+    """Take out of `items` what a change added, and put back what it removed."""
     added = [item for item in after if item not in before]
     kept = [item for item in items if item not in added]
     if any(item not in items for item in added):  # someone has replaced it, and what it replaced

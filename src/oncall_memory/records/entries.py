@@ -19,6 +19,8 @@ _TIME = "%Y-%m-%d %H:%M UTC"
 
 @dataclass(frozen=True)
 class Entry(MaskedRecord):
+    """A record as the ledger holds it, with its revision and the fields that people changed."""
+
     corrected: frozenset[str]
     revision: int
     created_at: datetime
@@ -29,6 +31,7 @@ class Entry(MaskedRecord):
 def created(
     record: MaskedRecord, kind: Kind, author: str | None, past: Sequence[Revision] = ()
 ) -> Entry:
+    """Make the entry of a new record. `past` are the revisions that an export brought with it."""
     history = tuple(past) or (Revision(number=1, at=datetime.now(UTC), kind=kind, author=author),)
     return Entry(
         record.incident,
@@ -49,7 +52,10 @@ def revised(
     *,
     log_digest: str = "",
 ) -> Entry:
-    """Return the entry with new values. `log_digest` goes with new logs among them."""
+    """Return the entry with new values, as one more revision if they change anything.
+
+    `log_digest` goes with new logs among them.
+    """
     incident = entry.incident.model_copy(update=values)
     incident = incident.with_findings(incident.findings)
     changes = differences(entry.incident, incident)
@@ -70,7 +76,7 @@ def revised(
 
 
 def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
-    """The fields in which `sent` would take away something that the record says."""
+    """List the fields in which a patch would take away something that the record says."""
     found = []
     for name, new in sorted(sent_values(entry, sent).items()):
         old = getattr(entry.incident, name)
@@ -89,7 +95,7 @@ def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
 
 
 def expect(entry: Entry | None, revision: int | None) -> None:
-    """Refuse a write that was prepared from another revision. A new record is at 0."""
+    """Raise `ConflictError` unless the record is at `revision`. One that is absent is at 0."""
     if revision is None or revision == (entry.revision if entry else 0):
         return
     if entry is None:
@@ -101,7 +107,7 @@ def expect(entry: Entry | None, revision: int | None) -> None:
 
 
 def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
-    """What is probably a slip. It is stored all the same, so that nothing typed is lost."""
+    """Return a warning for each likely slip in a record, such as an end before its start."""
     found = []
     start, end, link = incident.occurred_at, incident.resolved_at, incident.duplicate_of
     if start and end and end < start:
@@ -121,6 +127,7 @@ def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
 
 
 def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:
+    """Return the entry with a person's correction applied, as one more revision."""
     values = sent_values(entry, sent)
     kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
     return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
@@ -142,6 +149,6 @@ def sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
 
 
 def touches_memory(entry: Entry) -> bool:
-    """Whether the unsaved revisions put the record into memory, change it there or take it out."""
+    """Say whether the unsaved revisions put the record into memory, change it or take it out."""
     earlier = (c.before for r in entry.unsaved for c in r.changes if c.field == "status")
     return "resolved" in (entry.incident.status, *earlier)

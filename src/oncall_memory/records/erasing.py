@@ -101,6 +101,7 @@ def _entry_without(entry: Entry, revisions: Sequence[Revision], lines: Set[str])
 
 
 def _field_without(name: str, value: Any, lines: Set[str]) -> Any:
+    """Return a field's JSON value without these lines, and without items that were only those."""
     if name not in _GROWN or not value:
         return value
     if isinstance(value, str):
@@ -125,6 +126,7 @@ def _all_lines(record: Mapping[str, Any]) -> set[str]:
 
 
 def _lines(value: Any) -> Iterator[str]:
+    """Yield each line of text in a field's JSON value."""
     if isinstance(value, str):
         yield from filter(None, map(str.strip, value.split("\n")))
     elif value:

@@ -1,4 +1,4 @@
-"""What changed in the ledger since a reader last looked, and its cache of what it derived."""
+"""Tells the indexes what changed in the ledger since they last looked, and caches their text."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _POSITION = select(state.c.change, _pending, state.c.last_deletion)
 
 @dataclass(frozen=True)
 class Position:
-    """Joining the outbox is a change and leaving it lowers `pending`, so this names a state."""
+    """How far the ledger and its outbox have got. It differs after any change to either."""
 
     change: int = -1
     pending: int = 0
@@ -29,6 +29,8 @@ class Position:
 
 @dataclass(frozen=True)
 class RelevanceFeedback:
+    """A person's mark on whether a past incident was relevant to a report."""
+
     subject: str
     incident_id: str
     seen: Observation
@@ -37,6 +39,8 @@ class RelevanceFeedback:
 
 @dataclass(frozen=True, kw_only=True)
 class LedgerDelta:
+    """What changed in the ledger since a reader's last position."""
+
     position: Position
     unindexed: set[str]
     incidents: list[Incident] = field(default_factory=list)  # with digested logs
@@ -47,6 +51,8 @@ class LedgerDelta:
 
 
 class Feed:
+    """Reads the ledger's changes, for the indexes that follow it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -55,6 +61,7 @@ class Feed:
             return await _position(connection)
 
     async def since(self, known: Position) -> LedgerDelta:
+        """Return the records and feedback that changed since a known position."""
         async with self._database.snapshot() as connection:
             position = await _position(connection)
             unindexed = set(await connection.scalars(select(outbox.c.id).where(PENDING)))
@@ -95,7 +102,7 @@ async def _position(connection: AsyncConnection) -> Position:
 
 
 class Extracts:
-    """Text derived from incidents. An entry holds until its incident changes or goes.
+    """Caches text that was derived from incidents, until the incident changes or goes.
 
     `extractor_version` names the code that derives the text; `as_of`, the change last read.
     """
@@ -106,6 +113,7 @@ class Extracts:
     async def load(
         self, ids: Collection[str], extractor_version: str, as_of: int
     ) -> dict[str, str]:
+        """Return, by id, the cached texts that are still current."""
         query = (
             select(extracts.c.incident_id, extracts.c.body)
             .join_from(extracts, incidents)
@@ -116,7 +124,7 @@ class Extracts:
             return {row.incident_id: row.body for row in await connection.execute(query)}
 
     async def save(self, bodies: Mapping[str, str], extractor_version: str, as_of: int) -> None:
-        """Does nothing while a write is under way, since a reader must not wait for one."""
+        """Cache texts by incident id. During a write it does nothing, so that no reader waits."""
         arrays = (literal(list(part), ARRAY(Text)) for part in (bodies, bodies.values()))
         given = func.unnest(*arrays).table_valued("id", "body").render_derived()
         current = (

@@ -1,16 +1,23 @@
-"""What happens to a record on its way in and out: it is masked, digested and cut to size."""
+"""Masks, digests and shortens records on their way into the ledger and out of it."""
 
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.models import MAX_NAME, Incident, Observation, validate
+from oncall_memory.records.models import (
+    MAX_NAME,
+    Incident,
+    Observation,
+    Remedy,
+    validate,
+    validate_fields,
+)
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs
 
 _REFERENCES = ("id", "group", "duplicate_of")
@@ -28,7 +35,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class MaskedRecord:
-    """A masked record, fit to store."""
+    """A record whose secrets are masked, with the digest of its logs: ready to be stored."""
 
     incident: Incident
     log_digest: str
@@ -41,7 +48,7 @@ class MaskedRecord:
 
 @dataclass(frozen=True)
 class RecordPatch:
-    """A record of which only `fields` were sent."""
+    """A change to a record: a masked record of which only `fields` were sent."""
 
     admitted: MaskedRecord
     fields: frozenset[str]
@@ -49,7 +56,7 @@ class RecordPatch:
 
     @property
     def content(self) -> list[object]:
-        """What was sent, for telling a retry from another request."""
+        """The sent values as JSON, by which a retry is told from another request."""
         sent = self.admitted.incident.model_dump(mode="json", include={"id", *self.fields})
         return [sent, self.adds_remedies]
 
@@ -68,7 +75,7 @@ async def offloaded(size: int, work: Callable[..., Result], *arguments: object) 
 
 
 def size_of(value: object) -> int:
-    """The characters of text in a JSON value or a record."""
+    """Count the characters of text in a JSON value or a record."""
     if isinstance(value, BaseModel | Mapping):
         value = list(dict(value).values())
     if isinstance(value, list):
@@ -77,7 +84,7 @@ def size_of(value: object) -> int:
 
 
 def admit(incident: Incident) -> MaskedRecord:
-    """CPU-bound on large logs, so call it through `offloaded`."""
+    """Mask a record and digest its logs. It is slow on large logs, so call it by `offloaded`."""
     incident = masked(incident)
     return MaskedRecord(incident, digest_logs(incident.logs, REMEMBERED_LOG_TOKENS).text)
 
@@ -88,12 +95,17 @@ async def digest_of(logs: str) -> str:
 
 
 async def admit_patch(record: Mapping[str, Any]) -> RecordPatch:
-    """Check and mask some fields of a record."""
+    """Check and mask the sent fields of a record, off the event loop."""
     try:
         size = size_of(record)
     except RecursionError:  # which validation reports
         size = 0
     return await offloaded(size, _admit_patch, dict(record))
+
+
+async def admit_remedies(remedies: Sequence[Remedy]) -> RecordPatch:
+    """Check and mask remedies that are to be added to a record's own."""
+    return replace(await admit_patch({"remedies": list(remedies)}), adds_remedies=True)
 
 
 def _admit_patch(record: Mapping[str, Any]) -> RecordPatch:
@@ -110,6 +122,7 @@ def _admit_patch(record: Mapping[str, Any]) -> RecordPatch:
 
 
 def masked(incident: Incident) -> Incident:
+    """Return the record with its secrets masked, in its id and links too."""
     safe = incident.masked()
     safe = safe.with_findings(safe.findings)  # a quote cut from a secret must not outlive it
     if safe == incident:
@@ -122,33 +135,36 @@ def masked(incident: Incident) -> Incident:
 
 
 def masked_id(name: str | None) -> str | None:
-    """Ids that differ only in a masked part stay distinct."""
+    """Mask an id. If that changes it, a hash is added so that different ids stay distinct."""
     if name is None or (safe := mask(name)) == name:
         return name
     return f"{safe[: MAX_NAME - 9]}-{_hash(name)[:8]}"
 
 
 def masked_value(field: str, value: JsonValue) -> JsonValue:
-    """One field's value, checked and masked as it would be in a record."""
-    record = validate(Incident, {"id": "-", "title": "-", field: value})
+    """Check and mask one field's value, as it would be in a record."""
+    record = validate_fields({field: value})
     record = record.masked() if field == "findings" else masked(record)  # it has no write-up here
     result: JsonValue = record.model_dump(mode="json", include={field})[field]
     return result
 
 
 def shortened(seen: Observation, log_tokens: int) -> Observation:
-    """What was seen, already masked, with its logs digested for keeping."""
+    """Return a masked report with its logs digested to `log_tokens`."""
     return seen.model_copy(update={"logs": digest_logs(seen.logs, log_tokens).text})
 
 
 def masked_and_shortened(seen: Observation, log_tokens: int) -> tuple[Observation, Observation]:
-    """Masked before it is shortened: a cut could leave a secret unrecognisable."""
+    """Return a report masked, and the same with its logs digested.
+
+    Masking comes first, since a cut could leave a secret unrecognisable.
+    """
     safe = seen.masked()
     return safe, shortened(safe, log_tokens)
 
 
 def abridged(incident: Incident) -> Incident:
-    """With each long field cut to what a list or a diagnosis shows. The write-up stays whole."""
+    """Cut each long field to what a list or a diagnosis shows. The write-up stays whole."""
     long = {name for name in _LONG_FIELDS if not _fits(getattr(incident, name), _SHOWN)}
     if not long:
         return incident
@@ -156,12 +172,12 @@ def abridged(incident: Incident) -> Incident:
     if len(fields.get("remedies", ())) > _SHOWN_ITEMS:
         fields["remedies"].sort(key=lambda remedy: remedy["outcome"] == "UNVERIFIED")
     cut = {name: clipped(value, _SHOWN) for name, value in fields.items()}
-    short = validate(Incident, {"id": "-", "title": "-", **cut})
+    short = validate_fields(cut)
     return incident.model_copy(update={name: getattr(short, name) for name in long})
 
 
 def clipped(value: Any, size: int) -> Any:
-    """A JSON value of about `size` characters. A cut text ends in an ellipsis."""
+    """Cut a JSON value to about `size` characters. A text that was cut ends in an ellipsis."""
     if _fits(value, size):
         return value
     if isinstance(value, str):
@@ -178,7 +194,7 @@ def _fits(value: object, size: int) -> bool:
 
 
 def subject(seen: Observation) -> str:
-    """Identifies a report by its words, so that what was kept about it can be found again."""
+    """Return a hash of a report's words, by which its diagnoses and feedback are found again."""
     return _hash([seen.title, seen.service, seen.description, seen.symptoms])
 
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,13 @@ from oncall_memory.records import entries, rows, tables
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.erasing import erase_merged_text
 from oncall_memory.records.intake import RecordPatch, admit_patch, masked_id, subject
-from oncall_memory.records.models import Incident, Observation, Remedy, describe, validate
+from oncall_memory.records.models import (
+    Incident,
+    Observation,
+    describe,
+    validate,
+    validate_fields,
+)
 from oncall_memory.records.outbox import enqueue
 from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import FIELDS, Actor, Revision, versions
@@ -32,16 +37,17 @@ EraseCopies = Callable[[AsyncConnection, str, set[str]], Awaitable[None]]
 
 
 class Ledger:
-    """A write that has returned is on disk, and is queued for memory in the same transaction.
+    """Reads, changes and deletes incident records.
 
-    With `expected_revision`, it raises `ConflictError` unless that is the record's latest.
+    A write that has returned is on disk, and is queued for memory in the same transaction. It
+    raises `ConflictError` if the actor expects a revision that is not the record's latest.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def all(self) -> list[Incident]:
-        """Every record, whatever its status, with whole logs."""
+        """Return every record, whatever its status, with whole logs."""
         async with self._database.reading() as connection:
             found = (await connection.execute(rows.WHOLE.order_by(tables.incidents.c.id))).all()
             return await rows.to_incidents(found)
@@ -50,7 +56,7 @@ class Ledger:
         return (await self.entry(incident_id)).incident
 
     async def get_open(self, incident_id: str) -> Incident:
-        """Return an open incident. Of any other, raise `ConflictError`."""
+        """Return an open incident, or raise `ConflictError` if it is not open."""
         async with self._database.reading() as connection:
             incident = (await load_entry(connection, incident_id)).incident
             await require_open(connection, incident)
@@ -60,17 +66,8 @@ class Ledger:
         async with self._database.reading() as connection:
             return await load_entry(connection, incident_id)
 
-    async def revisions(self, incident_id: str) -> list[Revision]:
-        """All of them, as stored."""
-        key = _stored_id(incident_id)
-        async with self._database.reading() as connection:
-            found = await rows.load_revisions(connection, [key])
-        if key not in found:
-            raise NotFoundError(_NO_SUCH_INCIDENT)
-        return found[key]
-
     async def summaries(self, incident_id: str, numbers: range) -> tuple[list[Revision], int]:
-        """These revisions, each of a bounded size, and how many the record has."""
+        """Return a record's revisions of these numbers, cut to size, and how many it has."""
         key, columns = _stored_id(incident_id), tables.incidents.c
         async with self._database.snapshot() as connection:
             total = await connection.scalar(select(columns.revision).where(columns.id == key))
@@ -79,7 +76,7 @@ class Ledger:
             return await rows.load_summaries(connection, key, numbers), total
 
     async def as_of(self, incident_id: str, number: int) -> Incident:
-        """The whole record as one of its revisions left it."""
+        """Return the whole record as the revision of this number left it."""
         async with self._database.snapshot() as connection:
             entry = await load_entry(connection, incident_id)
             if not 1 <= number <= entry.revision:
@@ -95,50 +92,44 @@ class Ledger:
         return await asyncio.to_thread(rebuild)
 
     async def merged_from(self, incident_id: str) -> list[str]:
-        """Return the ids of the incidents that go on as this one."""
+        """Return the ids of the incidents that were merged into this one."""
         async with self._database.reading() as connection:
             return await merged_from(connection, incident_id)
 
     async def doubts(self, incident: Incident) -> list[str]:
+        """Return a warning for each likely slip in the record."""
         async with self._database.reading() as connection:
             return await doubts_of(connection, incident)
 
-    async def correct(
-        self, incident_id: str, changes: Mapping[str, Any], *, actor: Actor
-    ) -> Incident:
-        """Set the fields in `changes`, and keep later imports from setting them back."""
-        sent = await admit_correction(changes)
+    async def correct(self, incident_id: str, sent: RecordPatch, *, actor: Actor) -> Incident:
+        """Apply a person's change to a record. No later import sets those fields back."""
         edit = partial(entries.corrected, sent=sent, author=actor.author)
-        return (await self._edit(incident_id, actor, sent.content, edit)).incident
-
-    async def add_remedies(
-        self, incident_id: str, remedies: Sequence[Remedy], *, actor: Actor
-    ) -> Incident:
-        sent = replace(await admit_patch({"remedies": list(remedies)}), adds_remedies=True)
-        edit = partial(entries.corrected, sent=sent, author=actor.author)
-        return (await self._edit(incident_id, actor, sent.content, edit)).incident
+        return await self._edit(incident_id, actor, sent.content, edit)
 
     async def retire(self, incident_id: str, *, actor: Actor) -> Incident:
         """Take a record out of memory, and keep it out of later imports."""
         values = {"status": "retired"}
         edit = partial(entries.revised, values=values, kind="retired", author=actor.author)
-        return (await self._edit(incident_id, actor, "retire", edit)).incident
+        return await self._edit(incident_id, actor, "retire", edit)
 
-    async def restore(self, incident_id: str, *, actor: Actor) -> Incident:
+    async def unretire(self, incident_id: str, *, actor: Actor) -> Incident:
         """Give a retired record the status that it had before."""
         author = actor.author
-        changes = [c for revision in await self.revisions(incident_id) for c in revision.changes]
+        async with self._database.reading() as connection:
+            incident = (await load_entry(connection, incident_id)).incident
+            history = (await rows.load_revisions(connection, [incident.id]))[incident.id]
+            was_merged = await merged_into(connection, incident)
+        changes = (change for revision in history for change in revision.changes)
         before = [c.before for c in changes if c.field == "status" and c.after == "retired"]
         values: dict[str, Any] = {"status": "open" if before[-1:] == ["open"] else "resolved"}
-        async with self._database.reading() as connection:
-            if await merged_into(connection, (await load_entry(connection, incident_id)).incident):
-                values["duplicate_of"] = None  # the link was the merge's, and is no recurrence
+        if was_merged:
+            values["duplicate_of"] = None  # the link was the merge's, and is no recurrence
 
         def restored(entry: Entry) -> Entry:
             retired = entry.incident.status == "retired"
             return entries.revised(entry, values, "restored", author) if retired else entry
 
-        return (await self._edit(incident_id, actor, "restore", restored)).incident
+        return await self._edit(incident_id, actor, "restore", restored)
 
     async def delete(
         self, incident_id: str, erase_copies: EraseCopies, *, actor: Actor
@@ -158,7 +149,7 @@ class Ledger:
             merged = await erase_merged_text(connection, entry.incident, history, change)
             await connection.execute(delete(tables.incidents).where(tables.incidents.c.id == key))
             for incident, revisions in [(entry.incident, history), *merged]:
-                subjects = await asyncio.to_thread(_subjects, incident, revisions)
+                subjects = await asyncio.to_thread(_report_hashes, incident, revisions)
                 await erase_copies(connection, incident.id, subjects)
             await forget_title(connection, key)
             relinked = await _relink(connection, entry.incident, author, change)
@@ -168,19 +159,18 @@ class Ledger:
 
     async def _edit(
         self, incident_id: str, actor: Actor, content: object, edit: Callable[[Entry], Entry]
-    ) -> Entry:
+    ) -> Incident:
         """Apply `edit` to one record, unless the request with this `content` is a retry."""
         request = await IdempotentRequest.of(actor, content)
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
             scope = f"edit {entry.incident.id} "
-            if await request.earlier(connection, [scope]):
-                return entry
-            entries.expect(entry, actor.expected_revision)
-            entry = await asyncio.to_thread(edit, entry)
-            await save_entry(connection, entry, change)
-            await request.done(connection, scope, entry.incident.id)
-        return entry
+            if not await request.earlier(connection, [scope]):
+                entries.expect(entry, actor.expected_revision)
+                entry = await asyncio.to_thread(edit, entry)
+                await save_entry(connection, entry, change)
+                await request.done(connection, scope, entry.incident.id)
+        return entry.incident
 
 
 async def admit_correction(changes: Mapping[str, Any]) -> RecordPatch:
@@ -193,16 +183,16 @@ async def admit_correction(changes: Mapping[str, Any]) -> RecordPatch:
 
 
 async def doubts_of(connection: AsyncConnection, incident: Incident) -> list[str]:
-    """Return what looks like a slip in the record."""
+    """Return a warning for each likely slip in the record, such as a link that leads nowhere."""
     ids = tables.incidents.c.id
     linked = await connection.scalars(select(ids).where(ids == incident.duplicate_of))
     return entries.doubts(incident, set(linked))
 
 
 def _stored_id(incident_id: str) -> str:
-    """The id as a record that bore it was stored."""
+    """Return an id as the ledger stores it, which is masked."""
     try:
-        return masked_id(validate(Incident, {"id": incident_id, "title": "-"}).id) or ""
+        return masked_id(validate_fields({"id": incident_id}).id) or ""
     except InputError:
         raise NotFoundError(_NO_SUCH_INCIDENT) from None
 
@@ -230,22 +220,22 @@ async def require_open(connection: AsyncConnection, incident: Incident) -> None:
 
 
 async def save_entry(connection: AsyncConnection, entry: Entry, change: int) -> None:
-    """Store its new revisions, if any, and queue it for memory."""
+    """Store an entry's new revisions, if it has any, and queue the record for memory."""
     if entry.unsaved:
         await rows.store(connection, [entry], change)
         if entries.touches_memory(entry):
             await enqueue(connection, [entry.incident.id], change, urgent=True)
 
 
-def _subjects(incident: Incident, revisions: Sequence[Revision]) -> set[str]:
-    """What was seen of the incident, in each wording that it has had."""
+def _report_hashes(incident: Incident, revisions: Sequence[Revision]) -> set[str]:
+    """Return the `subject` of each wording that the incident's report has had."""
     return {subject(Observation.model_construct(**then)) for then in versions(incident, revisions)}
 
 
 async def _relink(
     connection: AsyncConnection, gone: Incident, author: str | None, change: int
 ) -> list[str]:
-    """Its recurrences stay linked: to what it was a recurrence of, or else to their earliest."""
+    """Link a deleted record's recurrences to what it repeated, or else to their earliest."""
     columns = tables.incidents.c
     query = select(columns.id).where(columns.duplicate_of == gone.id)
     ids = list(await connection.scalars(query.order_by(columns.listed_at, columns.id)))

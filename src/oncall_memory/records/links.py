@@ -1,4 +1,4 @@
-"""The one reading of `duplicate_of` and `group`, and of people's word that records differ."""
+"""Groups records into problems, by `duplicate_of`, `group` and what people have said."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from oncall_memory.records.models import Incident
 
 
 class Clusters:
-    """Disjoint sets of names. Each is known by its least name, whatever the order of joining."""
+    """Disjoint sets of names (union-find). Each set is known by its least name."""
 
     def __init__(self) -> None:
         self._parent: dict[str, str] = {}
@@ -27,10 +27,10 @@ class Clusters:
 
 
 class Problems:
-    """Records are one problem if any chain of `duplicate_of` links and shared groups joins them.
+    """Says which records are one problem: those that `duplicate_of` or a shared group joins.
 
-    A link counts in both directions, across services, and through a record that is open, retired
-    or missing. It cannot be taken back: after a record's links change, make a new `Problems`.
+    A link counts in both directions, across services, and through a record that is open, retired or
+    missing. It cannot be taken back: after a record's links change, make a new `Problems`.
     """
 
     def __init__(self, incidents: Iterable[Incident] = ()) -> None:
@@ -47,14 +47,14 @@ class Problems:
             self._clusters.join(incident.id, first)
 
     def of(self, incident_id: str) -> str:
-        """A name that the records of its problem share, and no others."""
+        """Return a name that all the records of this one's problem share, and no others."""
         return self._clusters.find(incident_id)
 
     def same(self, one: str, other: str) -> bool:
         return self.of(one) == self.of(other)
 
     def told_apart(self, later: Incident, earlier: Incident) -> bool:
-        """Whether a person said that the later does not repeat the earlier.
+        """Say whether a person ruled that the later record does not repeat the earlier.
 
         A record that was split off several others, and is linked to one of them again, has come
         back to them all.

@@ -1,25 +1,18 @@
-"""Browsing the ledger. A page is of a bounded size, however long its records are."""
+"""Lists and searches the ledger. A page is of a bounded size, however long its records are."""
 
 import asyncio
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 from sqlalchemy import ColumnElement, exists, func, select
 
 from oncall_memory.db.database import Database
-from oncall_memory.records.models import (
-    FrozenModel,
-    OptionalName,
-    OptionalTime,
-    Remedy,
-    Status,
-    Trigger,
-)
+from oncall_memory.records.models import FrozenModel, Incident, OptionalName, OptionalTime, Status
 from oncall_memory.records.names import Services
 from oncall_memory.records.outbox import PENDING
-from oncall_memory.records.rows import SEARCHED, among, to_incident
+from oncall_memory.records.rows import SEARCHED, UNLISTED, among, to_incident
 from oncall_memory.records.search import SearchMatch, SearchQuery
 from oncall_memory.records.tables import incidents, outbox
 
@@ -27,6 +20,8 @@ _columns = incidents.c
 
 
 class Filters(FrozenModel):
+    """Which records to list, in what order, and which page of them."""
+
     q: OptionalName = Field(
         default=None,
         description='Words that must all occur, in any order and form, and "phrases in quotes".',
@@ -47,28 +42,17 @@ class Filters(FrozenModel):
     offset: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
 
 
-class IncidentSummary(FrozenModel):
-    """A record without its logs, write-up and extra fields."""
+_LISTED: dict[str, Any] = {
+    name: (field.annotation, field.default)
+    for name, field in Incident.model_fields.items()
+    if name not in UNLISTED
+}
+_ListedFields: Any = create_model("_ListedFields", __base__=FrozenModel, **_LISTED)
 
-    id: str
-    title: str
-    service: str | None
-    status: Status
-    description: str
-    symptoms: list[str]
-    occurred_at: datetime | None
-    resolved_at: datetime | None
-    root_cause: str | None
-    contributing_factors: list[str]
-    category: str | None
-    remedies: list[Remedy]
-    source_url: str | None
-    group: str | None
-    duplicate_of: str | None
-    tags: list[str]
-    impact_minutes: int | None = None
-    trigger: Trigger | None = None
-    trigger_proposed_by: str | None = None
+
+class IncidentSummary(_ListedFields):
+    """A record as a list shows it: without its logs, write-up, action items and extra fields."""
+
     updated_at: datetime
     corrected: list[str] = Field(description="Fields that a person changed.")
     indexed: bool = Field(description="Memory is up to date with this record.")
@@ -83,6 +67,8 @@ class IncidentPage(FrozenModel):
 
 
 class Counts(FrozenModel):
+    """The number of records of each status."""
+
     open: int = 0
     resolved: int = 0
     retired: int = 0
@@ -94,11 +80,14 @@ class ServiceCount(FrozenModel):
 
 
 class Listing:
+    """Searches and counts the ledger's records."""
+
     def __init__(self, database: Database, services: Services) -> None:
         self._database = database
         self._services = services
 
     async def page(self, filters: Filters) -> IncidentPage:
+        """Return one page of the records that pass the filters, with where a search matched."""
         conditions = await self._conditions(filters)
         if not filters.q:
             return await self._page(filters, conditions, [])
@@ -127,6 +116,7 @@ class Listing:
         conditions: list[ColumnElement[bool]],
         first: list[ColumnElement[Any]],
     ) -> IncidentPage:
+        """Return a page of the records that meet `conditions`, ordered by `first`, then by time."""
         time = _columns.listed_at if filters.order == "oldest" else _columns.listed_at.desc()
         record = func.coalesce(_columns.summary, _columns.record).label("record")
         indexed = (~exists().where(outbox.c.id == _columns.id, PENDING)).label("indexed")
@@ -154,7 +144,7 @@ class Listing:
             return Counts.model_validate(dict((await connection.execute(query)).tuples().all()))
 
     async def services(self) -> list[ServiceCount]:
-        """The services of open and resolved incidents, the busiest first."""
+        """List the services of open and resolved incidents, the busiest first."""
         spellings: dict[str | None, Counter[str]] = defaultdict(Counter)
         for name, count in await self._spellings(_columns.status != "retired"):
             spellings[self._services.key(name) or name][name] = count
@@ -165,6 +155,7 @@ class Listing:
         return sorted(found, key=lambda service: (-service.incidents, service.name))
 
     async def _spellings(self, *conditions: ColumnElement[bool]) -> list[tuple[str, int]]:
+        """Count the records under each spelling of a service's name."""
         service = _columns.service
         query = select(service, func.count()).where(service.is_not(None), *conditions)
         async with self._database.reading() as connection:

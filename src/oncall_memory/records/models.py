@@ -41,16 +41,16 @@ Trigger = Literal[
 ]
 
 # Postgres stores neither NUL nor half a surrogate pair, and real logs hold both.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
-def _storable(value: object) -> object:
+def _storable_text(value: object) -> object:
     if not isinstance(value, str):
         return value
     # Most logs are ASCII, and a pattern over 25 MB of them would hold up the event loop.
     if value.isascii():
         return value.replace("\x00", "\ufffd").strip()
-    return _UNSTORABLE.sub("\ufffd", value).strip()
+    return UNSTORABLE.sub("\ufffd", value).strip()
 
 
 def _none_if_blank(value: object) -> object:
@@ -66,6 +66,7 @@ def _name_from_number(value: object) -> object:
 
 
 def _as_list(value: object) -> object:
+    """Read None as no items and a text as its lines, and drop blank items."""
     if value is None:
         return []
     if isinstance(value, str):
@@ -75,26 +76,28 @@ def _as_list(value: object) -> object:
     return value
 
 
-def _joined_lines(value: object) -> object:
+def joined_lines(value: object) -> object:
+    """Read a list of lines as one text, and None as an empty one."""
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "\n".join(value)
     return _empty_if_none(value)
 
 
-def _outcome(value: object) -> object:
+def _normal_outcome(value: object) -> object:
     if _none_if_blank(value) is None:
         return "UNVERIFIED"
     return re.sub(r"[\s-]+", "_", value.strip().upper()) if isinstance(value, str) else value
 
 
-def _status(value: object) -> object:
-    if _none_if_blank(value) is None:
-        return "resolved"
-    return value.strip().lower() if isinstance(value, str) else value
+def _keyword(default: str | None) -> BeforeValidator:
+    """Return a validator that puts a word in lower case, and takes `default` for a blank."""
 
+    def normal(value: object) -> object:
+        if _none_if_blank(value) is None:
+            return default
+        return value.strip().lower() if isinstance(value, str) else value
 
-def _keyword(value: object) -> object:
-    return value.strip().lower() or None if isinstance(value, str) else value
+    return BeforeValidator(normal)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -103,7 +106,7 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
 
 
-_clean = BeforeValidator(_storable)
+_clean = BeforeValidator(_storable_text)
 _optional = BeforeValidator(_none_if_blank)
 
 Title = Annotated[str, StringConstraints(min_length=1, max_length=MAX_TITLE), _clean]
@@ -118,7 +121,7 @@ OptionalTime = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _o
 
 
 class FrozenModel(BaseModel):
-    """Base of the values that cross the API: immutable, with every field present on the way out."""
+    """The base of the API's values: immutable, and sent out with every field present."""
 
     model_config = ConfigDict(
         frozen=True, hide_input_in_errors=True, json_schema_serialization_defaults_required=True
@@ -126,10 +129,10 @@ class FrozenModel(BaseModel):
 
 
 class Remedy(FrozenModel):
-    """Something that was tried, and how it went."""
+    """An action that was tried against an incident, and how it went."""
 
     action: Item
-    outcome: Annotated[Outcome, BeforeValidator(_outcome)] = "UNVERIFIED"
+    outcome: Annotated[Outcome, BeforeValidator(_normal_outcome)] = "UNVERIFIED"
     note: OptionalText = None
 
     @model_validator(mode="before")
@@ -158,7 +161,7 @@ class ActionItem(FrozenModel):
     """Work that an incident left to be done."""
 
     text: Item
-    status: Annotated[ActionStatus, BeforeValidator(lambda v: _keyword(v) or "unknown")] = "unknown"
+    status: Annotated[ActionStatus, _keyword("unknown")] = "unknown"
     owner: OptionalName = None
     url: OptionalText = None
 
@@ -169,30 +172,33 @@ class ActionItem(FrozenModel):
 
 
 class Ruling(FrozenModel):
-    """A person's answer that no other field can hold, so that the question is not asked again."""
+    """A person's answer that no other field can hold, such as that two incidents differ."""
 
     kind: Literal["symptoms_confirmed", "first_occurrence", "not_the_same"]
     others: list[Name] = Field(default=[], description="The incidents that it is not the same as.")
 
 
 class Observation(FrozenModel):
-    """What was seen of an incident. Nothing else is ever a query."""
+    """The report of an incident: what was seen, without its cause or fix.
+
+    Nothing else is ever a query.
+    """
 
     title: Title
     service: OptionalName = None
     description: Annotated[Text, BeforeValidator(_empty_if_none)] = ""
     symptoms: Items = []
-    logs: Annotated[Logs, BeforeValidator(_joined_lines)] = ""
+    logs: Annotated[Logs, BeforeValidator(joined_lines)] = ""
     occurred_at: OptionalTime = None
 
     def seen(self) -> "Observation":
-        """A whole record may be passed as an `Observation`; its answer must not come along."""
+        """Return only the report's fields, so that a whole record's answer stays behind."""
         return Observation.model_construct(
             **{name: getattr(self, name) for name in Observation.model_fields}
         )
 
     def masked(self) -> Self:
-        """A copy with the secrets in every field masked."""
+        """Return a copy with the secrets in every field masked."""
         return self.model_copy(update={name: _masked(value) for name, value in self})
 
 
@@ -201,7 +207,7 @@ class Incident(Observation):
 
     id: Name = Field(default="", description="Derived from the content when missing.")
     source_url: OptionalText = None
-    status: Annotated[Status, BeforeValidator(_status)] = "resolved"
+    status: Annotated[Status, _keyword("resolved")] = "resolved"
     resolved_at: OptionalTime = None
     root_cause: OptionalText = None
     contributing_factors: Items = []
@@ -228,7 +234,7 @@ class Incident(Observation):
     impact_minutes: Annotated[
         Annotated[int, Field(ge=0, le=MAX_IMPACT_MINUTES)] | None, _optional
     ] = Field(default=None, description="How long users were affected, if that can be told.")
-    trigger: Annotated[Trigger | None, BeforeValidator(_keyword)] = Field(
+    trigger: Annotated[Trigger | None, _keyword(None)] = Field(
         default=None, description="The kind of event that set the incident off."
     )
     trigger_proposed_by: Annotated[Literal["classifier", "model"] | None, _optional] = Field(
@@ -241,7 +247,8 @@ class Incident(Observation):
 
     @model_validator(mode="before")
     @classmethod
-    def _expand(cls, data: object) -> object:
+    def _sort_fields(cls, data: object) -> object:
+        """Turn `fix` into a remedy, and move fields of unknown names into `extra`."""
         if not isinstance(data, Mapping):
             return data
         record: dict[str, Any] = dict(data)
@@ -249,12 +256,12 @@ class Incident(Observation):
         if _none_if_blank(record.get("fix")) is not None:
             remedies = _as_list(record.get("remedies"))
             if isinstance(remedies, list):
-                record["remedies"] = [*remedies, _shorthand(record)]
+                record["remedies"] = [*remedies, _pop_fix(record)]
         # A user's own column may have the name of one of our lists.
         own = {
             name: record.pop(name)
             for name, keys in (("findings", {"kind", "quote"}), ("rulings", {"kind"}))
-            if not _all_have(keys, record.get(name, []))
+            if not _all_have_keys(keys, record.get(name, []))
         }
         unknown = {
             str(name): _as_text(value)
@@ -278,7 +285,7 @@ class Incident(Observation):
 
     @property
     def known_at(self) -> datetime | None:
-        """When this record could first have been remembered."""
+        """The time from which this record could have been remembered: its end, or its start."""
         return self.resolved_at or self.occurred_at
 
     @property
@@ -287,11 +294,11 @@ class Incident(Observation):
         return None if self.trigger_proposed_by else self.trigger
 
     def is_ruled(self, kind: str) -> bool:
-        """Whether a person has made a ruling of this kind."""
+        """Say whether a person has made a ruling of this kind about the record."""
         return any(ruling.kind == kind for ruling in self.rulings)
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
-        """A copy that holds those of `findings` that its write-up does say."""
+        """Return a copy that holds those of `findings` whose quotes are in its write-up."""
         said = [finding for finding in findings if finding.quote in (self.narrative or "")]
         return self if said == self.findings else self.model_copy(update={"findings": said})
 
@@ -312,15 +319,15 @@ IDENTITY = {
 }
 
 
-def _shorthand(record: dict[str, Any]) -> dict[str, Any]:
+def _pop_fix(record: dict[str, Any]) -> dict[str, Any]:
     """Take `fix` and `outcome` out of a record, as one remedy."""
-    fix, outcome = record.pop("fix"), _outcome(record.pop("outcome", None))
+    fix, outcome = record.pop("fix"), _normal_outcome(record.pop("outcome", None))
     if not isinstance(fix, str) or len(fix) > MAX_ITEM:
         raise ValueError(f"fix must be text of at most {MAX_ITEM:,} characters")
     return {"action": fix, "outcome": outcome}
 
 
-def _all_have(keys: set[str], value: object) -> bool:
+def _all_have_keys(keys: set[str], value: object) -> bool:
     return isinstance(value, list) and all(
         isinstance(item, BaseModel) or (isinstance(item, Mapping) and keys <= item.keys())
         for item in value
@@ -351,7 +358,7 @@ def _masked_under(name: str, text: str) -> str:
 
 
 def validate(shape: type[Model], data: object) -> Model:
-    """Raises an error in the user's terms: the field is named and its value is not repeated."""
+    """Parse `data` as a model, or raise an `InputError` that names the field but not its value."""
     try:
         return shape.model_validate(data)
     except ValidationError as error:
@@ -361,8 +368,13 @@ def validate(shape: type[Model], data: object) -> Model:
         raise InputError("body: it is nested too deeply", field="body") from None
 
 
+def validate_fields(values: Mapping[str, Any]) -> Incident:
+    """Check some of a record's fields, limits included, and return a record that holds them."""
+    return validate(Incident, {"id": "-", "title": "-", **values})
+
+
 # In place of pydantic's own words, which speak of strings, inputs and validation.
-_PLAINLY = {
+_MESSAGES = {
     "extra_forbidden": "there is no such field",
     "missing": "it is required",
     "string_type": "it must be text",
@@ -385,9 +397,9 @@ _PLAINLY = {
 
 
 def describe(location: Sequence[int | str], problem: Mapping[str, Any]) -> InputError:
-    """One of pydantic's problems, at `location`."""
-    if plainly := _PLAINLY.get(problem["type"]):
-        reason = plainly.format_map(problem.get("ctx", {}))
+    """Turn one of pydantic's problems, found at `location`, into an error in plain words."""
+    if message := _MESSAGES.get(problem["type"]):
+        reason = message.format_map(problem.get("ctx", {}))
     else:
         reason = str(problem["msg"]).removeprefix("Value error, ")
     parts = [str(part) for part in location]

@@ -1,11 +1,12 @@
-"""The incidents that memory does not hold up to date, and who is sending which."""
+"""The outbox: the queue of records whose latest change memory has yet to get."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import Select, Text, bindparam, delete, exists, func, literal, select, update
+from sqlalchemy import Row, Select, Text, bindparam, delete, exists, func, literal, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -34,7 +35,7 @@ class Lag(FrozenModel):
 
 @dataclass
 class OutboxBatch:
-    """Records that nobody else may send until this batch is over."""
+    """Records that one sender has claimed: those to put in memory, and ids to take out."""
 
     retain: list[Incident] = field(default_factory=list)
     forget: list[str] = field(default_factory=list)
@@ -48,6 +49,7 @@ class OutboxBatch:
 async def enqueue(
     connection: AsyncConnection, ids: Collection[str], change: int, *, urgent: bool
 ) -> None:
+    """Queue records for memory, in the transaction that changed them. Urgent ones go first."""
     fresh = {
         "change": literal(change),
         "urgent": literal(urgent),
@@ -61,6 +63,8 @@ async def enqueue(
 
 
 class Outbox:
+    """Reports on the queue of records for memory, and hands them to senders in batches."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -69,8 +73,8 @@ class Outbox:
             return Lag.model_validate(dict((await connection.execute(_LAG)).mappings().one()))
 
     async def progress(self) -> tuple[int, Lag]:
-        """For the health report: how many documents memory should hold already, and the lag."""
-        held = select(func.count()).select_from(_delivered("resolved").subquery())
+        """Return how many documents memory should hold, and the lag, for the health report."""
+        held = select(func.count()).select_from(_delivered_ids("resolved").subquery())
         async with self._database.probing() as connection:
             found = await connection.execute(
                 _LAG.add_columns(held.correlate(None).scalar_subquery().label("held"))
@@ -79,34 +83,36 @@ class Outbox:
         return counts["held"], Lag.model_validate(counts)
 
     async def waiting(self, incident_id: str) -> bool:
-        return await self._holds(select(exists().where(outbox.c.id == incident_id, PENDING)))
+        """Say whether memory has yet to get this record's latest change."""
+        return await self._is_true(select(exists().where(outbox.c.id == incident_id, PENDING)))
 
     async def due(self) -> bool:
-        return await self._holds(select(exists().where(outbox.c.due_at <= func.now())))
+        """Say whether any record is due to be sent now."""
+        return await self._is_true(select(exists().where(outbox.c.due_at <= func.now())))
 
-    async def _holds(self, question: Select[tuple[bool]]) -> bool:
+    async def _is_true(self, question: Select[tuple[bool]]) -> bool:
         async with self._database.reading() as connection:
             return bool(await connection.scalar(question))
 
     async def expected(self) -> tuple[int, str | None]:
-        """How many documents memory should hold already, and the bank that they went to."""
-        count = select(func.count()).select_from(_delivered("resolved").subquery())
+        """Return how many documents memory should hold already, and the bank they went to."""
+        count = select(func.count()).select_from(_delivered_ids("resolved").subquery())
         async with self._database.reading() as connection:
             found = (await connection.execute(select(count.scalar_subquery(), state.c.bank))).one()
         return found[0], found[1]
 
     async def delivered_ids(self) -> tuple[set[str], set[str]]:
-        """The ids that memory should hold, and those that it should have dropped."""
+        """Return the ids that memory should hold, and those that it should have dropped."""
         async with self._database.snapshot() as connection:
-            held = set(await connection.scalars(_delivered("resolved")))
-            return held, set(await connection.scalars(_delivered("open", "retired")))
+            held = set(await connection.scalars(_delivered_ids("resolved")))
+            return held, set(await connection.scalars(_delivered_ids("open", "retired")))
 
     async def add(self, ids: Collection[str]) -> None:
         async with self._database.writing() as (connection, change):
             await enqueue(connection, ids, change, urgent=False)
 
     async def add_all(self, bank: str) -> None:
-        """Queue every resolved incident, for `bank`."""
+        """Queue every resolved incident, and note that `bank` is the one being filled."""
         async with self._database.writing() as (connection, change):
             resolved = select(incidents.c.id).where(incidents.c.status == "resolved")
             await enqueue(
@@ -115,17 +121,16 @@ class Outbox:
             await connection.execute(update(state).values(bank=bank))
 
     async def adopt(self, bank: str) -> None:
-        """Note the first bank. All that was written before it is still queued."""
+        """Note `bank` as the one being filled, unless one is noted already."""
         async with self._database.transaction() as connection:
             await connection.execute(update(state).where(state.c.bank.is_(None)).values(bank=bank))
 
     @asynccontextmanager
     async def claim(self, size: int, only: str | None = None) -> AsyncIterator[OutboxBatch]:
-        """
-        The next records that are due. The caller sends them and says how it went on the batch.
+        """Claim the next records that are due. The caller sends them, and marks the batch.
 
-        Claims are advisory locks, so they block no write and end with the process. Records are
-        read after they are claimed, so that no sender holds an older version than the last one.
+        Claims are advisory locks, so they block no write and end with the process. Records are read
+        after they are claimed, so that no sender holds an older version than the last one.
         """
         async with self._database.transaction() as locks:
             ids = await _lock(locks, size, only)
@@ -141,37 +146,29 @@ class Outbox:
             if batch.delivered or batch.refused:
                 await _settle(locks, before, delivered=batch.delivered)
 
-    async def _mark_sent(self, ids: Sequence[str]) -> list["_Attempt"]:
-        """Committed before sending, so that it outlives a crash."""
+    async def _mark_sent(self, ids: Sequence[str]) -> Sequence[Row[Any]]:
+        """Mark records as sent, in a commit that outlives a crash. Returns their rows before it."""
+        in_doubt = (outbox.c.unanswered & PENDING).label("in_doubt")
         async with self._database.transaction() as connection:
             await _keep_writers_out(connection)
             chosen = rows.among(outbox.c.id, ids)
-            found = (await connection.execute(select(outbox).where(chosen))).all()
+            before = (await connection.execute(select(outbox, in_doubt).where(chosen))).all()
             await connection.execute(update(outbox).where(chosen).values(unanswered=True))
-        return [
-            _Attempt(r.id, r.change, r.failures, r.unanswered and not r.delivered) for r in found
-        ]
+        return before
 
 
-@dataclass(frozen=True)
-class _Attempt:
-    id: str
-    change: int
-    failures: int
-    in_doubt: bool
-
-
-def _delivered(*statuses: str) -> Select[tuple[str]]:
+def _delivered_ids(*statuses: str) -> Select[tuple[str]]:
     waiting = exists().where(outbox.c.id == incidents.c.id, PENDING)
     return select(incidents.c.id).where(incidents.c.status.in_(statuses), ~waiting)
 
 
 async def _keep_writers_out(connection: AsyncConnection) -> None:
-    """Two transactions that each change many outbox rows could otherwise deadlock."""
+    """Lock out the ledger's writers, with whom a change of many outbox rows could deadlock."""
     await connection.execute(select(state.c.id).with_for_update(read=True))
 
 
 async def _lock(connection: AsyncConnection, size: int, only: str | None) -> list[str]:
+    """Take the locks of up to `size` due records that no other sender has, and return their ids."""
     query = select(outbox.c.id, outbox.c.failures).where(outbox.c.due_at <= func.now())
     if only is not None:
         query = query.where(outbox.c.id == only)
@@ -191,9 +188,9 @@ async def _lock(connection: AsyncConnection, size: int, only: str | None) -> lis
 
 
 async def _settle(
-    connection: AsyncConnection, attempts: Sequence[_Attempt], *, delivered: bool
+    connection: AsyncConnection, attempts: Sequence[Row[Any]], *, delivered: bool
 ) -> None:
-    """A record that changed while it was being sent stays queued."""
+    """Take delivered records off the queue, or delay refused ones. Any changed since stays."""
     await _keep_writers_out(connection)
     unchanged = (outbox.c.id == bindparam("key")) & (outbox.c.change == bindparam("sent"))
     later = update(outbox).where(unchanged).values(due_at=func.now() + bindparam("delay", SETTLING))
@@ -206,12 +203,16 @@ async def _settle(
         steps = [(later.values(failures=outbox.c.failures + 1), list(attempts))]
     for statement, chosen in steps:
         values = [
-            {"key": a.id, "sent": a.change, "delay": SETTLING if delivered else _pause(a.failures)}
+            {
+                "key": a.id,
+                "sent": a.change,
+                "delay": SETTLING if delivered else _retry_delay(a.failures),
+            }
             for a in chosen
         ]
         if values:
             await connection.execute(statement, values)
 
 
-def _pause(failures: int) -> timedelta:
+def _retry_delay(failures: int) -> timedelta:
     return timedelta(seconds=min(4 ** min(failures, 5) - 1, 600))

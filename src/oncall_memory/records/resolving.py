@@ -13,11 +13,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.records import entries, rows, timeline
-from oncall_memory.records.combining import added_to, check_limits, with_notes, with_quoted_notes
+from oncall_memory.records.combining import added_to, with_notes, with_quoted_notes
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.intake import MaskedRecord, RecordPatch, admit_patch, digest_of
 from oncall_memory.records.ledger import doubts_of, find_entry, load_entry, require_open, save_entry
-from oncall_memory.records.models import IDENTITY, FrozenModel, Incident
+from oncall_memory.records.models import IDENTITY, FrozenModel, Incident, validate_fields
 from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses
@@ -27,6 +27,8 @@ _KEY_SCOPE = ""  # as the keys that are stored already were hashed
 
 
 class Resolution(FrozenModel):
+    """What resolving an incident stored, or would store."""
+
     id: str
     retained: str = Field(description="The exact text that memory keeps.")
     indexed: bool = Field(
@@ -76,14 +78,14 @@ class Resolver:
                 return replace(entry, incident=then, log_digest=then.logs), []
             if only_if_open:
                 await require_open(connection, (await load_entry(connection, id or "")).incident)
-            known, patch, warnings = await _target(
+            known, patch, warnings = await _find_record(
                 connection, sent, id, diagnosis_id, overwrite, keyed=bool(request.key)
             )
             entries.expect(known, actor.expected_revision)
             if known:
-                entry = await _revised(connection, known, patch, actor.author)
+                entry = await _resolved_entry(connection, known, patch, actor.author)
             else:
-                entry = _created(patch, actor.author)
+                entry = _new_entry(patch, actor.author)
             if change is not None:
                 key = entry.incident.id
                 await save_entry(connection, entry, change)
@@ -109,7 +111,7 @@ class Resolver:
         )
 
 
-def _created(sent: RecordPatch, author: str | None) -> Entry:
+def _new_entry(sent: RecordPatch, author: str | None) -> Entry:
     if "title" not in sent.fields:
         raise InputError("title: a new incident needs a title", field="title")
     incident = sent.admitted.incident
@@ -119,7 +121,7 @@ def _created(sent: RecordPatch, author: str | None) -> Entry:
     return entries.created(MaskedRecord(incident, sent.admitted.log_digest), "resolved", author)
 
 
-async def _revised(
+async def _resolved_entry(
     connection: AsyncConnection, known: Entry, sent: RecordPatch, author: str | None
 ) -> Entry:
     """Apply a resolution to a known record, with what its timeline says at this moment."""
@@ -138,17 +140,17 @@ async def _revised(
     else:
         write_up = await asyncio.to_thread(with_quoted_notes, write_up, stored.narrative, notes)
     values["narrative"] = write_up
-    check_limits(values)
+    validate_fields(values)
     return await asyncio.to_thread(
         entries.revised, known, values, "resolved", author, log_digest=sent.admitted.log_digest
     )
 
 
 # The record that a resolution is of, if it exists; what to write to it; what to tell the sender.
-_Target = tuple[Entry | None, RecordPatch, list[str]]
+_Plan = tuple[Entry | None, RecordPatch, list[str]]
 
 
-async def _target(
+async def _find_record(
     connection: AsyncConnection,
     sent: RecordPatch,
     id: str | None,
@@ -156,8 +158,8 @@ async def _target(
     overwrite: bool | None,
     *,
     keyed: bool,
-) -> _Target:
-    """Find the record by its id, else by the diagnosis that was made of it, else by its words."""
+) -> _Plan:
+    """Find the record that a resolution is of: by its id, its diagnosis, or else its words."""
     if id is None:
         links = select(*diagnoses.c["resolved_as", "incident_id"])
         link = (await connection.execute(links.where(diagnoses.c.id == diagnosis_id))).first()
@@ -177,23 +179,27 @@ async def _target(
     lost = entries.overwritten(known, sent)
     if not lost or (overwrite and not is_resolved):
         return known, sent, []
-    return known, sent, ["It was resolved already. " * is_resolved + _replacing(known, lost)]
+    return (
+        known,
+        sent,
+        ["It was resolved already. " * is_resolved + _replacement_warning(known, lost)],
+    )
 
 
 async def _by_resolved_diagnosis(
     connection: AsyncConnection, known: Entry, sent: RecordPatch
-) -> _Target:
+) -> _Plan:
+    """Plan a second resolution of one diagnosis, which may add to its record but not rewrite it."""
     added = await _additions(known, sent, sent.fields - {"occurred_at", "resolved_at"})
     said = f"This diagnosis was already resolved as {known.incident.id}"
     if lost := IDENTITY.intersection(entries.overwritten(known, added)):
-        raise ConflictError(
-            f"{said}, with another {_listed(lost)}. Nothing was saved; correct that record instead."
-        )
-    return await _repeated(connection, known, added, f"{said}.")
+        advice = "Nothing was saved; correct that record instead."
+        raise ConflictError(f"{said}, with another {_field_names(lost)}. {advice}")
+    return await _sent_again(connection, known, added, f"{said}.")
 
 
-async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool) -> _Target:
-    """A new incident, unless the same words were just sent."""
+async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool) -> _Plan:
+    """Plan a resolution that names no record: a new one, unless the same words were just sent."""
     incident = sent.admitted.incident
     key, number = incident.id, 1
     while known := await find_entry(connection, key):
@@ -202,7 +208,7 @@ async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool)
         if retry or incident.occurred_at:
             added = await _additions(known, sent, sent.fields - IDENTITY)
             said = f"The same words were already recorded as {key}."
-            return await _repeated(connection, known, added, said)
+            return await _sent_again(connection, known, added, said)
         key = f"{incident.id}-{(number := number + 1)}"
     renamed = replace(sent.admitted, incident=incident.model_copy(update={"id": key}))
     return None, replace(sent, admitted=renamed), []
@@ -214,33 +220,35 @@ async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -
     values = await asyncio.to_thread(added_to, stored, sent.admitted.incident, fields)
     if "trigger" in fields and stored.trigger_proposed_by and sent.admitted.incident.trigger:
         values["trigger"] = sent.admitted.incident.trigger  # the same one, sent, is confirmed
-    check_limits(values)
+    validate_fields(values)
     if values.get("logs", sent.admitted.incident.logs) != sent.admitted.incident.logs:
         digest = await digest_of(values["logs"])
     record = MaskedRecord(stored.model_copy(update=values), digest)
     return RecordPatch(record, frozenset(values), adds_remedies=False)
 
 
-async def _repeated(
+async def _sent_again(
     connection: AsyncConnection, known: Entry, added: RecordPatch, said: str
-) -> _Target:
-    """Keep a late retry from undoing what someone has corrected since."""
+) -> _Plan:
+    """Plan what a repeated resolution adds, leaving alone what someone has corrected since."""
     history = await rows.load_summaries(connection, known.incident.id, range(known.revision + 1))
     corrected = {c.field for r in history if r.kind in ("corrected", "decided") for c in r.changes}
     patch = replace(added, fields=added.fields - corrected)
-    parts = [said, f"This adds to its {_listed(patch.fields)}." if patch.fields else ""]
+    parts = [said, f"This adds to its {_field_names(patch.fields)}." if patch.fields else ""]
     if lost := entries.overwritten(known, patch):
-        parts.append(_replacing(known, lost))
+        parts.append(_replacement_warning(known, lost))
     if kept := added.fields & corrected:
-        parts.append(f"Its {_listed(kept)} stays as it was corrected since.")
+        parts.append(f"Its {_field_names(kept)} stays as it was corrected since.")
     if not added.fields:
         parts.append("Nothing in this is new.")
     return known, patch, [" ".join(filter(None, parts))]
 
 
-def _replacing(known: Entry, fields: Collection[str]) -> str:
-    return f"This replaces its {_listed(fields)}; revision {known.revision} keeps what it said."
+def _replacement_warning(known: Entry, fields: Collection[str]) -> str:
+    return (
+        f"This replaces its {_field_names(fields)}; revision {known.revision} keeps what it said."
+    )
 
 
-def _listed(fields: Collection[str]) -> str:
+def _field_names(fields: Collection[str]) -> str:
     return ", ".join(name.replace("_", " ") for name in sorted(fields))

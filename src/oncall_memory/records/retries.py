@@ -21,7 +21,7 @@ from oncall_memory.records.tables import requests
 
 @dataclass(frozen=True)
 class IdempotentRequest:
-    """A write that may be a retry. Without a key it never is.
+    """A write's idempotency key, with a hash of what was sent. Without a key it is never a retry.
 
     A key counts within a scope, such as the updates of one incident, so that a script may use one
     key for several kinds of write. Call both methods in the write's own transaction.
@@ -32,14 +32,17 @@ class IdempotentRequest:
 
     @classmethod
     async def of(cls, actor: Actor, content: object) -> Self:
-        """`content` is all that was sent. Mask it first: a hash would let one test a guess."""
+        """Describe a write by all that was sent. Mask that first: a hash lets one test guesses."""
         if not actor.idempotency_key:
             return cls(None, "")
         written = await asyncio.to_thread(json.dumps, to_jsonable_python(content), sort_keys=True)
         return cls(actor.idempotency_key, _hash(written))
 
     async def earlier(self, connection: AsyncConnection, scopes: Iterable[str]) -> Row[Any] | None:
-        """Return what was noted of the first request with this key. Refuse another content."""
+        """Return the stored row of an earlier request with this key, if there was one.
+
+        Raises `ConflictError` if that request sent something else.
+        """
         if self.key is None:
             return None
         hashes = [_hash(scope + self.key) for scope in scopes]

@@ -1,4 +1,4 @@
-"""What changed in a record, when, and by whom."""
+"""A record's revisions: what changed, when, and by whom."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +37,8 @@ _WHOLE = 2_000  # characters, up to which a value is stored and shown whole
 
 
 class Change(FrozenModel):
+    """One field's value before and after a revision."""
+
     field: str
     before: JsonValue
     after: JsonValue
@@ -53,7 +55,7 @@ class Change(FrozenModel):
     )
 
     def narrowed(self) -> "Change":
-        """With only the lines, items or keys that differ, so that history grows as edits do."""
+        """Return the change with only the lines, items or keys that differ, if it is long."""
         old: Any = self.before
         new: Any = self.after
         if self.unchanged or type(old) is not type(new) or size_of(old) <= _WHOLE:
@@ -69,7 +71,7 @@ class Change(FrozenModel):
         return self.model_copy(update=part) if start or end else self
 
     def undo(self, value: Any) -> Any:
-        """The field's whole value before this change, given its whole value after it."""
+        """Return the field's whole value before this change, given its whole value after it."""
         before: Any = self.before
         after: Any = self.after
         if self.unchanged is None or type(value) is not type(before):
@@ -81,6 +83,8 @@ class Change(FrozenModel):
 
 
 class Revision(FrozenModel):
+    """One numbered change to a record, with its time and author."""
+
     number: int
     at: datetime
     kind: Kind
@@ -88,7 +92,7 @@ class Revision(FrozenModel):
     changes: list[Change] = Field(default=[], description="Empty in the first revision.")
 
     def summary(self) -> "Revision":
-        """As it is listed: of a bounded size, however much it changed."""
+        """Return the revision with its long changes cut, as lists show it."""
         changes = []
         for change in map(Change.narrowed, self.changes):  # earlier releases stored them whole
             sides = {side: clipped(getattr(change, side), _WHOLE) for side in ("before", "after")}
@@ -98,6 +102,7 @@ class Revision(FrozenModel):
 
 
 def differences(before: Incident, after: Incident) -> list[Change]:
+    """Return a change for each field in which two versions of a record differ."""
     names = [name for name in FIELDS if getattr(before, name) != getattr(after, name)]
     old = before.model_dump(mode="json", include=set(names))
     new = after.model_dump(mode="json", include=set(names))
@@ -105,7 +110,7 @@ def differences(before: Incident, after: Incident) -> list[Change]:
 
 
 def versions(incident: Incident, revisions: Sequence[Revision]) -> Iterator[dict[str, Any]]:
-    """The record as JSON, as it is now and as it was before each of `revisions`, latest first."""
+    """Yield the record as JSON: as it is now, then as it was before each revision in turn."""
     record = incident.model_dump(mode="json")
     yield record
     for revision in reversed(revisions):
@@ -114,7 +119,7 @@ def versions(incident: Incident, revisions: Sequence[Revision]) -> Iterator[dict
 
 
 def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
-    """The fields that a person changed. An import leaves them alone."""
+    """Return the fields that a person changed in these revisions. Imports leave them alone."""
     return frozenset(
         change.field
         for revision in revisions
@@ -124,7 +129,7 @@ def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
 
 
 def _common_ends(old: Any, new: Any) -> tuple[int, int]:
-    """How much two lists or texts share at their start and at their end. Lines stay whole."""
+    """Measure how much two lists or texts share at their start and end, in whole lines."""
     is_text = isinstance(old, str)
     if is_text:
         old, new = old.splitlines(keepends=True), new.splitlines(keepends=True)
@@ -138,20 +143,24 @@ def _same_start(old: list[Any], new: list[Any]) -> list[Any]:
     return [item for item, _ in pairs]
 
 
-class _Exported(FrozenModel):
-    class ExportedRevision(FrozenModel):
-        at: OptionalTime
-        kind: Kind
-        author: OptionalName = None
-        changes: list[Change] = []
+class _Signed(FrozenModel):
+    author: OptionalName = None
 
-    revisions: list[ExportedRevision]
+
+class _ExportedRevision(_Signed):
+    at: OptionalTime
+    kind: Kind
+    changes: list[Change] = []
+
+
+class _Export(FrozenModel):
+    revisions: list[_ExportedRevision]
 
 
 def read_revisions(exported: Sequence[object]) -> list[Revision]:
-    """Revisions from an export. The file may have been edited, so they are checked and masked."""
+    """Check and mask the revisions of an exported record, whose file may have been edited."""
     revisions = []
-    for number, entry in enumerate(validate(_Exported, {"revisions": exported}).revisions, start=1):
+    for number, entry in enumerate(validate(_Export, {"revisions": exported}).revisions, start=1):
         if entry.at is None or any(change.field not in FIELDS for change in entry.changes):
             raise InputError("revisions: one lacks its time or names no field", field="revisions")
         changes = [masked_change(change) for change in entry.changes]
@@ -172,10 +181,6 @@ def masked_change(change: Change) -> Change:
     return change.model_copy(update=sides)
 
 
-class _Signature(FrozenModel):
-    author: OptionalName
-
-
 @dataclass(frozen=True)
 class Actor:
     """Who makes a write, and the two guards that they may send with it."""
@@ -185,11 +190,11 @@ class Actor:
     expected_revision: int | None = None  # of the record, as they last read it
 
     def or_named(self, name: str | None) -> "Actor":
-        """With the name that a request gave, unless it has one already."""
+        """Return this actor, under `name` if it has none yet."""
         return self if self.name else replace(self, name=name)
 
     @property
     def author(self) -> str | None:
         """The name as it is stored: checked and masked."""
-        name = validate(_Signature, {"author": self.name}).author
-        return name and validate(_Signature, {"author": mask(name)}).author
+        name = validate(_Signed, {"author": self.name}).author
+        return name and validate(_Signed, {"author": mask(name)}).author

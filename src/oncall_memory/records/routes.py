@@ -1,17 +1,19 @@
-"""Writing to the ledger and browsing it."""
+"""The routes that write to the ledger and browse it."""
 
 import asyncio
 from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
+from pydantic import ConfigDict, Field, SkipValidation, create_model
 
 from oncall_memory.access.models import needs
 from oncall_memory.alerts.models import Episode
 from oncall_memory.app import App
 from oncall_memory.ops.deleting import Deletion
 from oncall_memory.records.decisions import Decision
+from oncall_memory.records.intake import admit_remedies
+from oncall_memory.records.ledger import admit_correction
 from oncall_memory.records.listing import Filters, IncidentPage, ServiceCount
 from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, FrozenModel, Incident, Outcome, Remedy
 from oncall_memory.records.resolving import Resolution
@@ -32,6 +34,8 @@ router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only
 
 
 class IncidentDetail(FrozenModel):
+    """A record with its latest revisions, its decisions, and its state in memory."""
+
     incident: Incident
     revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
     revisions: list[Revision] = Field(description=f"The latest {_REVISIONS}, oldest first.")
@@ -58,17 +62,11 @@ class RevisionPage(FrozenModel):
     total: int
 
 
-def _unchecked(annotation: Any) -> tuple[Any, None]:
-    return Annotated[annotation, SkipValidation], None
-
-
-_FIELDS: dict[str, Any] = {
-    **{name: _unchecked(field.annotation) for name, field in Incident.model_fields.items()},
-    "fix": _unchecked(str | None),
-    "outcome": _unchecked(Outcome | None),
-}
+_TYPES: dict[str, Any] = {name: field.annotation for name, field in Incident.model_fields.items()}
+_TYPES |= {"fix": str | None, "outcome": Outcome | None}
+_FIELDS: dict[str, Any] = {n: (Annotated[kind, SkipValidation], None) for n, kind in _TYPES.items()}
 # Only described here. The ledger validates it, as it does for every other caller.
-_AnyFields: Any = create_model("_AnyFields", __base__=BaseModel, **_FIELDS)
+_AnyFields: Any = create_model("_AnyFields", **_FIELDS)
 
 
 class RecordFields(_AnyFields):
@@ -77,6 +75,7 @@ class RecordFields(_AnyFields):
     model_config = ConfigDict(extra="allow")
 
     def sent(self) -> dict[str, Any]:
+        """Return the fields that the request held."""
         return {n: value for n, value in self if n in self.model_fields_set}
 
 
@@ -99,7 +98,7 @@ async def resolve(
     ] = None,
     only_if_open: Annotated[bool, Query(description="Refuse unless `id` is still open.")] = False,
 ) -> Resolution:
-    """Remember a resolution. With the `id` of a known incident, only the sent fields change."""
+    """Record how an incident ended. Of a known incident, only the sent fields change."""
     return await app.resolver.resolve(
         record.sent(),
         actor=actor,
@@ -113,12 +112,14 @@ async def resolve(
 @router.get("/incidents")
 @needs("viewer")
 async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> IncidentPage:
+    """Search or list the records, a page at a time."""
     return await app.listing.page(filters)
 
 
 @router.get("/incidents/{id}")
 @needs("viewer")
 async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
+    """Get one record, with its latest revisions and its decisions."""
     return await _detail(app, id)
 
 
@@ -130,6 +131,7 @@ async def revisions(
     limit: Annotated[int, Query(ge=1, le=200)] = _REVISIONS,
     offset: Annotated[int, Query(ge=0, le=1_000_000_000)] = 0,
 ) -> RevisionPage:
+    """List a record's revisions, oldest first, a page at a time."""
     items, total = await app.ledger.summaries(id, range(offset + 1, offset + limit + 1))
     return RevisionPage(items=items, total=total)
 
@@ -137,7 +139,7 @@ async def revisions(
 @router.get("/incidents/{id}/revisions/{number}")
 @needs("viewer")
 async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
-    """The whole record, as that revision left it."""
+    """Get the whole record as one of its revisions left it."""
     return await app.ledger.as_of(id, number)
 
 
@@ -146,9 +148,9 @@ async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
 async def correct(
     app: AppDep, id: IncidentId, changes: RecordFields, actor: EditorDep
 ) -> IncidentDetail:
-    """Change the sent fields. No later import sets them back."""
-    incident = await app.ledger.correct(id, changes.sent(), actor=actor)
-    return await _changed(app, incident)
+    """Correct the sent fields of a record. No later import sets them back."""
+    sent = await admit_correction(changes.sent())
+    return await _once_indexed(app, await app.ledger.correct(id, sent, actor=actor))
 
 
 @router.post("/incidents/{id}/remedies")
@@ -156,48 +158,51 @@ async def correct(
 async def add_remedies(
     app: AppDep, id: IncidentId, added: AddedRemedies, actor: EditorDep
 ) -> IncidentDetail:
-    """An outcome for a remedy that was unverified replaces it; any other is one more attempt."""
-    incident = await app.ledger.add_remedies(id, added.remedies, actor=actor)
-    return await _changed(app, incident)
+    """Add remedies to a record. An outcome for an unverified one replaces that one."""
+    sent = await admit_remedies(added.remedies)
+    return await _once_indexed(app, await app.ledger.correct(id, sent, actor=actor))
 
 
 @router.post("/incidents/{id}/retire")
 @needs("responder")
 async def retire(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
-    """Take it out of memory. The record stays, and no import revives it."""
-    incident = await app.ledger.retire(id, actor=actor)
-    return await _changed(app, incident)
+    """Take a record out of memory. It stays in the ledger, and no import revives it."""
+    return await _once_indexed(app, await app.ledger.retire(id, actor=actor))
 
 
 @router.post("/incidents/{id}/restore")
 @needs("admin")
 async def restore(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
-    incident = await app.ledger.restore(id, actor=actor)
-    return await _changed(app, incident)
+    """Bring a retired record back, as open or resolved as it was before."""
+    return await _once_indexed(app, await app.ledger.unretire(id, actor=actor))
 
 
 @router.delete("/incidents/{id}")
 @needs("admin")
 async def delete(app: AppDep, id: IncidentId, actor: EditorDep) -> Deletion:
-    """Erase it for good, with its revisions. Other diagnoses that quote it lose only its part."""
+    """Erase a record for good, with its revisions and any incident merged into it.
+
+    Saved diagnoses that quote it lose only its part.
+    """
     return await app.deleter.delete(id, actor=actor)
 
 
 @router.post("/decisions/{id}/undo")
 @needs("responder")
 async def undo_decision(app: AppDep, id: str, actor: ActorDep) -> UndoneDecision:
-    """Take back a review, label, split or relevance mark. What was changed since stays."""
+    """Take back a decision, such as a review or a label. What was changed since stays."""
     return UndoneDecision(ids=[one.id for one in await app.decisions.undo(id, actor=actor)])
 
 
 @router.get("/services")
 @needs("viewer")
 async def services(app: AppDep) -> list[ServiceCount]:
-    """The services in the history, the busiest first."""
+    """List the services in the history, the busiest first."""
     return await app.listing.services()
 
 
-async def _changed(app: App, incident: Incident) -> IncidentDetail:
+async def _once_indexed(app: App, incident: Incident) -> IncidentDetail:
+    """Wait for memory to have a changed record, and return the record's details."""
     await app.indexing.indexed(incident.id)
     return await _detail(app, incident.id)
 

@@ -1,4 +1,4 @@
-"""Entries to and from their rows."""
+"""Reads and writes the rows of records and their revisions."""
 
 import asyncio
 import json
@@ -31,6 +31,7 @@ from oncall_memory.records.models import Incident
 from oncall_memory.records.revisions import Revision
 from oncall_memory.records.search import search_columns
 
+UNLISTED = {"logs", "narrative", "extra", "findings", "action_items", "rulings"}
 _LISTED_WHOLE = 20_000  # characters, up to which a list reads the record itself
 
 _columns = tables.incidents.c
@@ -53,7 +54,7 @@ _ENTRY = WHOLE.add_columns(
 
 
 def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
-    """Like IN, with one parameter however many the values."""
+    """Build the condition `column IN values`, with one parameter however many the values."""
     return column == any_(literal(list(values), ARRAY(Text)))
 
 
@@ -66,6 +67,7 @@ async def to_incidents(rows: Sequence[Row[Any]]) -> list[Incident]:
 
 
 async def load(connection: AsyncConnection, ids: Iterable[str]) -> dict[str, Entry]:
+    """Load the entries that have these ids, by id. An unknown id is left out."""
     rows = (await connection.execute(_ENTRY.where(among(_columns.id, ids)))).all()
     return {
         incident.id: Entry(
@@ -83,8 +85,8 @@ async def load(connection: AsyncConnection, ids: Iterable[str]) -> dict[str, Ent
 async def load_revisions(
     connection: AsyncConnection, ids: Iterable[str]
 ) -> dict[str, list[Revision]]:
-    """Every revision of each record, oldest first."""
-    query = _revisions(_history.changes).where(among(_history.incident_id, ids))
+    """Load every revision of each of these records, oldest first."""
+    query = _select_revisions(_history.changes).where(among(_history.incident_id, ids))
     rows = (await connection.execute(query)).all()
     found = defaultdict(list)
     for row, revision in zip(rows, await asyncio.to_thread(_to_revisions, rows), strict=True):
@@ -93,8 +95,8 @@ async def load_revisions(
 
 
 async def load_summaries(connection: AsyncConnection, key: str, numbers: range) -> list[Revision]:
-    """Some of a record's revisions, each of a bounded size."""
-    query = _revisions(func.coalesce(_history.summary, _history.changes)).where(
+    """Load a record's revisions of these numbers, each cut to a bounded size."""
+    query = _select_revisions(func.coalesce(_history.summary, _history.changes)).where(
         _history.incident_id == key, _history.number.between(numbers.start, numbers.stop - 1)
     )
     rows = (await connection.execute(query)).all()
@@ -102,6 +104,7 @@ async def load_summaries(connection: AsyncConnection, key: str, numbers: range) 
 
 
 async def store(connection: AsyncConnection, entries: Sequence[Entry], change: int) -> None:
+    """Write entries and their unsaved revisions, as the ledger's change of this number."""
     rows = await asyncio.to_thread(lambda: [_to_row(entry, change) for entry in entries])
     statement = insert(tables.incidents)
     replacing = {name: statement.excluded[name] for name in rows[0] if name != "id"}
@@ -119,7 +122,7 @@ async def store_findings(connection: AsyncConnection, incident: Incident, change
     record = incident.model_dump(mode="json", exclude={"logs"})
     this = update(tables.incidents).where(_columns.id == incident.id)
     await connection.execute(
-        this.values(record=record, change=change, summary=_derived(incident)["summary"])
+        this.values(record=record, change=change, summary=_derived_columns(incident)["summary"])
     )
 
 
@@ -131,20 +134,20 @@ async def index_notes(connection: AsyncConnection, ids: Iterable[str]) -> None:
 
 
 async def derive_missing(connection: AsyncConnection) -> None:
-    """Fill the derived columns of rows that an earlier release wrote, or that got notes."""
+    """Fill the search and summary columns of every row in which they are out of date."""
     stale = _columns.derived.is_distinct_from(_columns.revision)
     batch = SEARCHED.where(stale).limit(200).with_for_update()
     fill = update(tables.incidents).where(_columns.id == bindparam("key"))
 
     def derive(rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
-        return [{"key": row.id, **_derived(to_incident(row), row.notes)} for row in rows]
+        return [{"key": row.id, **_derived_columns(to_incident(row), row.notes)} for row in rows]
 
     while rows := (await connection.execute(batch)).all():
         values = await asyncio.to_thread(derive, rows)
         await connection.execute(fill.values(derived=_columns.revision), values)
 
 
-def _revisions(changes: ColumnElement[Any]) -> Select[Any]:
+def _select_revisions(changes: ColumnElement[Any]) -> Select[Any]:
     about = _history["incident_id", "number", "at", "kind", "author"]
     return select(*about, cast(changes, Text).label("changes")).order_by(_history.number)
 
@@ -181,15 +184,15 @@ def _to_row(entry: Entry, change: int) -> dict[str, Any]:
         "category": incident.category,
         "listed_at": incident.occurred_at or incident.resolved_at or entry.created_at,
         "derived": entry.revision,
-        **_derived(entry.remembered),
+        **_derived_columns(entry.remembered),
     }
 
 
-def _derived(remembered: Incident, notes: str | None = None) -> dict[str, Any]:
+def _derived_columns(remembered: Incident, notes: str | None = None) -> dict[str, Any]:
+    """Compute a record's columns for search, and its summary if it is too long to list whole."""
     summary, short = None, abridged(remembered)
     if short is not remembered or size_of(remembered) > _LISTED_WHOLE:
-        unlisted = {"logs", "narrative", "extra", "findings", "action_items", "rulings"}
-        summary = short.model_dump(mode="json", exclude=unlisted)
+        summary = short.model_dump(mode="json", exclude=UNLISTED)
         summary["cut"] = [name for name, value in remembered if getattr(short, name) != value]
     return {
         "duplicate_of": remembered.duplicate_of,

@@ -44,7 +44,7 @@ _PART_START = r"(?:(?<![0-9a-z])|(?-i:(?<![A-Z])(?=[A-Z])|(?=[A-Z][a-z])))"
 
 
 class SearchMatch(FrozenModel):
-    """Where a search matched."""
+    """The field and the excerpt in which a search matched a record."""
 
     field: str
     excerpt: str
@@ -52,8 +52,10 @@ class SearchMatch(FrozenModel):
 
 
 def search_columns(incident: Incident, notes: str | None) -> dict[str, str]:
-    """`search`, each term with its best weight; and `words`, in which phrases are found."""
-    texts = [(_WEIGHTS[field], _unaccented(text)) for field, text in _texts(incident, notes)]
+    """Compute a record's `search` column, its weighted terms, and `words`, which holds phrases."""
+    texts = [
+        (_WEIGHTS[field], _unaccented(text)) for field, text in _searched_texts(incident, notes)
+    ]
     weights: dict[str, str] = {}
     room = _INDEXED_CHARACTERS
     for weight, word in ((w, word) for w, text in texts for word in sorted({*_WORD.findall(text)})):
@@ -72,7 +74,7 @@ def search_columns(incident: Incident, notes: str | None) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _Term:
-    """A word; or words that must stand together, because they were quoted or joined by signs."""
+    """One word of a query, or words that must stand together: quoted, or joined by signs."""
 
     text: str  # without accents or capitals
     quoted: bool
@@ -87,42 +89,48 @@ class _Term:
 
     @property
     def may_be_fragment(self) -> bool:
-        """Part of a hash, a number or an address is worth finding; `oom` in `room` is not."""
+        """Whether to look inside words too: for part of a hash, yes; for `oom` in `room`, no."""
         return not self.quoted and not self.text.strip(".:?!()'").isalpha()
 
     @property
-    def _open_ended(self) -> bool:
+    def _matches_prefixes(self) -> bool:
         return not self.quoted and not self.words[-1].isdigit()
 
     def condition(self) -> ColumnElement[bool]:
+        """Build the SQL condition that a record holds this term."""
         if not self.words:
             return self.as_fragment()
         *first, last = self.words
-        forms = [f"'{last}':*" if self._open_ended else f"'{last}'"]
+        forms = [f"'{last}':*" if self._matches_prefixes else f"'{last}'"]
         forms += [f"'{_stem(last)}'"] if not (first or self.quoted) else []
-        indexed = _holds(" & ".join([*(f"'{word}'" for word in first), f"({' | '.join(forms)})"]))
+        indexed = _index_matches(
+            " & ".join([*(f"'{word}'" for word in first), f"({' | '.join(forms)})"])
+        )
         written = incidents.c.words.regexp_match(self._phrase(r"(?<![0-9a-z])"))
-        scanned = and_(_holds(f"'{_OVERFLOW}'"), written)
+        scanned = and_(_index_matches(f"'{_OVERFLOW}'"), written)
         return or_(and_(indexed, written) if first else indexed, scanned)
 
     def as_fragment(self) -> ColumnElement[bool]:
         return incidents.c.words.contains(self.text, autoescape=True)
 
     def pattern(self, *, fragment: bool) -> re.Pattern[str]:
-        """Finds it in a text that keeps its capitals."""
+        """Build the pattern that finds this term in a record's text, to show where it matched."""
         if not self.words or (fragment and self.may_be_fragment):
             return re.compile(re.escape(self.text), re.IGNORECASE)
         written = self._phrase(_PART_START)
-        if len(self.words) == 1 and self._open_ended and self.words[0].isascii():
+        if len(self.words) == 1 and self._matches_prefixes and self.words[0].isascii():
             root = _stem(self.words[0]).removesuffix("i")  # of `retry` and `retries` both
             written = f"(?:{written}|{_PART_START}{root or self.words[0]})"
-        return re.compile(written + ("(?-i:[a-z]*)" if self._open_ended else ""), re.IGNORECASE)
+        return re.compile(
+            written + ("(?-i:[a-z]*)" if self._matches_prefixes else ""), re.IGNORECASE
+        )
 
     def _phrase(self, start: str) -> str:
+        """Write the term's words as a regular expression that begins with `start`."""
         start = start if self.words[0].isascii() else ""
         last = self.words[-1]
         end = "(?![0-9])" if last.isdigit() else "(?![0-9a-z])"
-        closed = last.isascii() and not self._open_ended
+        closed = last.isascii() and not self._matches_prefixes
         return start + _BETWEEN_WORDS.join(self.words) + (end if closed else "")
 
 
@@ -144,7 +152,10 @@ class SearchQuery:
         return func.lower(incidents.c.id) == func.lower(self._query)
 
     def condition(self, *, fragments: bool = False) -> ColumnElement[bool]:
-        """With `fragments`, a term that holds digits or signs may be any part of a word."""
+        """Build the SQL condition that a record holds every term.
+
+        With `fragments`, a term that holds digits or signs may be any part of a word.
+        """
         each = [
             term.as_fragment() if fragments and term.may_be_fragment else term.condition()
             for term in self._terms
@@ -152,7 +163,7 @@ class SearchQuery:
         return and_(*each) if each else self.is_id()
 
     def rank(self) -> ColumnElement[float]:
-        """Higher for words in weightier fields, and for whole words over their beginnings."""
+        """Build the SQL score: higher in weightier fields, and for whole words over prefixes."""
         words = dict.fromkeys(word for term in self._terms for word in term.words)
         whole = " | ".join(f"'{_stem(word)}'" for word in words)
         begun = " | ".join(f"'{word}':*" for word in words)
@@ -164,13 +175,13 @@ class SearchQuery:
     def matches(
         self, incident: Incident, notes: str | None, *, fragments: bool = False
     ) -> list[SearchMatch]:
-        """The first place of each term, in the weightiest fields."""
+        """Find where each term first stands in a record, in the weightiest fields first."""
         patterns = [term.pattern(fragment=fragments) for term in self._terms]
         missing = list(patterns)
         found: list[SearchMatch] = []
-        for field, text in _texts(incident, notes):
+        for field, text in _searched_texts(incident, notes):
             plain = text if text.isascii() else "".join(map(_plain_letter, text))
-            while len(found) < _MOST_MATCHES and (hit := _first(missing, plain)):
+            while len(found) < _MOST_MATCHES and (hit := _first_hit(missing, plain)):
                 start, end = max(hit.start() - _CONTEXT, 0), hit.end() + _CONTEXT
                 hits = [h for pattern in patterns for h in pattern.finditer(plain, start, end)]
                 missing = [p for p in missing if p not in {h.re for h in (hit, *hits)}]
@@ -184,16 +195,16 @@ class SearchQuery:
         return found
 
 
-def _first(patterns: Sequence[re.Pattern[str]], text: str) -> re.Match[str] | None:
+def _first_hit(patterns: Sequence[re.Pattern[str]], text: str) -> re.Match[str] | None:
     hits = (hit for pattern in patterns if (hit := pattern.search(text)))
     return min(hits, key=re.Match.start, default=None)
 
 
-def _holds(query: str) -> ColumnElement[bool]:
+def _index_matches(query: str) -> ColumnElement[bool]:
     return incidents.c.search.bool_op("@@")(cast(query, TSQUERY))
 
 
-def _texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
+def _searched_texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
     for field in _WEIGHTS:
         value: Any = notes if field == "notes" else getattr(incident, field)
         if field == "remedies":
@@ -205,7 +216,7 @@ def _texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=100_000)
 def _index_terms(word: str) -> tuple[str, ...]:
-    """`OOMKilled` is found by itself, by `OOM` and by `killing`."""
+    """Return the terms that find a word: `OOMKilled` is found by itself, `OOM` and `killing`."""
     parts = [part for part in _PART.findall(word) if len(part) > 1] if word.isascii() else []
     forms = [form.casefold()[:_LONGEST_WORD] for form in (word, *parts)]
     return tuple(dict.fromkeys([*forms, *map(_stem, forms)]))
@@ -223,5 +234,5 @@ def _unaccented(text: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _plain_letter(letter: str) -> str:
-    """One character for one, so that a match's place holds in the text as written."""
+    """Take the accent off a letter, one character for one, so that a match keeps its place."""
     return _unaccented(letter)[:1] or letter

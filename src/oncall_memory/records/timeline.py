@@ -22,6 +22,7 @@ from oncall_memory.records.models import (
     Outcome,
     Remedy,
     Text,
+    joined_lines,
 )
 from oncall_memory.records.tables import events, incidents, revisions
 
@@ -71,18 +72,15 @@ class Event(FrozenModel):
     )
 
 
-def _as_text(value: object) -> object:
-    is_lines = isinstance(value, list) and all(isinstance(line, str) for line in value)
-    return "\n".join(value) if isinstance(value, list) and is_lines else value or ""
-
-
 class Update(FrozenModel):
-    """What a person has seen or tried since."""
+    """A note, logs or remedies to add to an incident: what a person has seen or tried."""
 
     model_config = ConfigDict(extra="forbid")  # `log` for `logs` would lose them in silence
 
-    text: Annotated[Text, StringConstraints(max_length=MAX_ITEM), BeforeValidator(_as_text)] = ""
-    logs: Annotated[Logs, BeforeValidator(_as_text)] = Field(
+    text: Annotated[Text, StringConstraints(max_length=MAX_ITEM), BeforeValidator(joined_lines)] = (
+        ""
+    )
+    logs: Annotated[Logs, BeforeValidator(joined_lines)] = Field(
         default="", description="Added to the incident's earlier logs."
     )
     remedies: list[Remedy] = Field(default=[], max_length=MAX_ITEMS)
@@ -113,7 +111,7 @@ async def append(
 
 
 async def copy_events(connection: AsyncConnection, source: str, target: str) -> None:
-    """Give `target` the notes, alerts and rulings on causes of `source` that it lacks.
+    """Copy to `target` the notes, alerts and ruled-out causes of `source` that it lacks.
 
     A note or an alert names the incident where it began.
     """
@@ -142,6 +140,7 @@ def _last_number(incident_id: str) -> ColumnElement[int]:
 
 
 async def _check_room(connection: AsyncConnection, incident_id: str) -> None:
+    """Raise `InputError` if the timeline now has more notes than a write-up can take."""
     # Notes that came with a merge are not counted, so that there is room to go on after one.
     sizes = select(
         func.count().filter(events.c.about.is_(None)), func.sum(func.length(events.c.text))
@@ -178,12 +177,12 @@ async def read(connection: AsyncConnection, incident_id: str) -> list[Event]:
         revisions.c.kind.not_in(_NOT_ON_THE_TIMELINE),
     )
     for revision in await connection.execute(told.order_by(revisions.c.number)):
-        found += _told_by(revision)
+        found += _events_of(revision)
     return sorted(found, key=lambda event: event.at)
 
 
 def notes_in(timeline: Sequence[Event]) -> list[str]:
-    """Return what people wrote, oldest first."""
+    """Return the texts of a timeline's notes, oldest first."""
     return [event.text for event in timeline if event.kind == "note" and event.text]
 
 
@@ -201,7 +200,7 @@ def end_of_alerts(incident: Incident, timeline: Sequence[Event]) -> datetime | N
 
 
 async def merged_into(connection: AsyncConnection, incident: Incident) -> str | None:
-    """Return the id of the incident that took this one over, if it is merged away."""
+    """Return the id of the incident that this one was merged into, if it was."""
     if incident.status != "retired" or not incident.duplicate_of:
         return None
     query = select(incidents.c.duplicate_of).where(incidents.c.id == incident.id, _MERGED_AWAY)
@@ -210,7 +209,7 @@ async def merged_into(connection: AsyncConnection, incident: Incident) -> str | 
 
 
 async def merged_from(connection: AsyncConnection, incident_id: str) -> list[str]:
-    """Return the ids of the incidents that this one took over, and that nobody has restored."""
+    """Return the ids of the incidents that were merged into this one, and are still retired."""
     query = select(incidents.c.id).where(incidents.c.duplicate_of == incident_id, _MERGED_AWAY)
     return list(await connection.scalars(query.order_by(incidents.c.id)))
 
@@ -227,7 +226,8 @@ async def merge_partners(connection: AsyncConnection, incident_id: str) -> set[s
     return found
 
 
-def _told_by(revision: Row[Any]) -> Iterator[Event]:
+def _events_of(revision: Row[Any]) -> Iterator[Event]:
+    """Yield the timeline events that a revision stands for, such as remedies and closing."""
     signed = {"at": revision.at.astimezone(UTC), "author": revision.author}
     changes = {change["field"]: change for change in revision.changes}
     if remedies := changes.pop("remedies", None):

@@ -1,9 +1,8 @@
-"""Opening an incident by hand, and adding to it while it is worked."""
+"""Opens incidents by hand, and adds to them while they are worked."""
 
 import asyncio
 import hashlib
 import secrets
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import select, update
@@ -13,11 +12,10 @@ from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records import entries, rows
-from oncall_memory.records.combining import check_limits
 from oncall_memory.records.entries import Entry
-from oncall_memory.records.intake import admit, admit_patch, digest_of, offloaded, size_of
+from oncall_memory.records.intake import admit, admit_remedies, digest_of, offloaded, size_of
 from oncall_memory.records.ledger import find_entry, load_entry, require_open, save_entry
-from oncall_memory.records.models import MAX_LOGS, Incident, Observation
+from oncall_memory.records.models import MAX_LOGS, Incident, Observation, validate_fields
 from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.tables import diagnoses, incidents
@@ -25,15 +23,6 @@ from oncall_memory.records.timeline import Event, Update, append, merge_partners
 
 _SHOWN_LINES = 12
 _SHOWN_CHARACTERS = 2_000
-
-
-@dataclass(frozen=True)
-class IncidentSnapshot:
-    """An incident with its timeline, as of one moment. Its logs are digested."""
-
-    incident: Incident
-    revision: int
-    events: list[Event]
 
 
 class Timelines:
@@ -83,15 +72,11 @@ class Timelines:
         """
         author = actor.author
         text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
-        tried = replace(await admit_patch({"remedies": sent.remedies}), adds_remedies=True)
+        tried = await admit_remedies(sent.remedies)
         request = await IdempotentRequest.of(actor, [text, logs, tried.admitted.incident.remedies])
-        joined = None
-        if logs:  # digested before the ledger is locked, since that is slow
-            async with self._database.reading() as connection:
-                current = await following_merges(
-                    connection, await load_entry(connection, incident_id)
-                )
-            joined = await JoinedLogs.of(current.incident.logs, logs)
+        # Logs are digested before the ledger is locked, since that is slow.
+        joined = _joined_logs((await self.going_on_as(incident_id)).logs, logs) if logs else ""
+        digest = await digest_of(joined) if logs else ""
 
         async with self._database.writing() as (connection, change):
             named = await load_entry(connection, incident_id)
@@ -104,22 +89,17 @@ class Timelines:
                 await require_open(connection, entry.incident)
             entries.expect(named, actor.expected_revision)
             if text or logs:
-                note = Event(
-                    at=at or datetime.now(UTC),
-                    kind="note",
-                    author=author,
-                    text=text,
-                    logs=_start(logs),
-                )
+                when, start = at or datetime.now(UTC), _first_lines(logs)
+                note = Event(at=when, kind="note", author=author, text=text, logs=start)
                 if not (noted := await add_note(connection, entry, note, origin)):
                     return id
                 entry = noted
-            if joined:
-                if joined.earlier != entry.incident.logs:
-                    joined = await JoinedLogs.of(entry.incident.logs, logs)
-                values = {"logs": joined.logs}
+            if logs:
+                values = {"logs": _joined_logs(entry.incident.logs, logs)}
+                if values["logs"] != joined:  # someone has added others meanwhile
+                    digest = await digest_of(values["logs"])
                 entry = await asyncio.to_thread(
-                    entries.revised, entry, values, "updated", author, log_digest=joined.digest
+                    entries.revised, entry, values, "updated", author, log_digest=digest
                 )
             if sent.remedies:
                 entry = entries.corrected(entry, tried, author)
@@ -152,13 +132,13 @@ class Timelines:
             await append(connection, incident.id, event)
 
     async def going_on_as(self, incident_id: str) -> Incident:
-        """Return this incident or, if it was merged, the one that took it over."""
+        """Return this incident or, if it was merged, the one that it was merged into."""
         async with self._database.reading() as connection:
             named = await load_entry(connection, incident_id)
             return (await following_merges(connection, named)).incident
 
-    async def snapshot(self, incident_id: str) -> IncidentSnapshot:
-        """Read an incident and its timeline as of one moment."""
+    async def snapshot(self, incident_id: str) -> tuple[Incident, int, list[Event]]:
+        """Read an incident with digested logs, its revision and its timeline, at one moment."""
         async with self._database.snapshot() as connection:
             query = rows.REMEMBERED.add_columns(incidents.c.revision)
             plain = query.where(incidents.c.id == incident_id)
@@ -167,27 +147,18 @@ class Timelines:
                 stored = (await load_entry(connection, incident_id)).incident.id
                 row = (await connection.execute(query.where(incidents.c.id == stored))).one()
             (incident,) = await rows.to_incidents([row])
-            return IncidentSnapshot(incident, row.revision, await read(connection, incident.id))
+            return incident, row.revision, await read(connection, incident.id)
 
 
-@dataclass(frozen=True)
-class JoinedLogs:
-    """An incident's logs with more added, both masked already."""
-
-    earlier: str
-    logs: str
-    digest: str
-
-    @classmethod
-    async def of(cls, earlier: str, added: str) -> "JoinedLogs":
-        logs = f"{earlier}\n{added}" if earlier else added
-        if len(logs) > MAX_LOGS:
-            raise InputError(
-                f"logs: an incident holds at most {MAX_LOGS:,} characters, and has "
-                f"{len(earlier):,}. Send the part around the fault.",
-                field="logs",
-            )
-        return cls(earlier, logs, await digest_of(logs))
+def _joined_logs(earlier: str, added: str) -> str:
+    logs = f"{earlier}\n{added}" if earlier else added
+    if len(logs) > MAX_LOGS:
+        raise InputError(
+            f"logs: an incident holds at most {MAX_LOGS:,} characters, and has "
+            f"{len(earlier):,}. Send the part around the fault.",
+            field="logs",
+        )
+    return logs
 
 
 def id_for(origin: str | None) -> str:
@@ -212,12 +183,12 @@ async def add_note(
     if not note.text or f"\n{note.text}\n" in f"\n{incident.narrative or ''}\n":
         return entry
     values = {"narrative": "\n\n".join(filter(None, [incident.narrative, note.text]))}
-    check_limits(values)
+    validate_fields(values)
     return await asyncio.to_thread(entries.revised, entry, values, "noted", note.author)
 
 
 async def following_merges(connection: AsyncConnection, entry: Entry) -> Entry:
-    """Return the incident that this one goes on as, which is itself unless it was merged."""
+    """Return the incident that this one was merged into, at the end of any chain, or itself."""
     passed = {entry.incident.id}
     while (into := await merged_into(connection, entry.incident)) and into not in passed:
         passed.add(into)
@@ -225,7 +196,7 @@ async def following_merges(connection: AsyncConnection, entry: Entry) -> Entry:
     return entry
 
 
-def _start(logs: str) -> str | None:
+def _first_lines(logs: str) -> str | None:
     start = "\n".join(logs[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
     lines = logs.count("\n") + 1
     return (start if start == logs else f"{start}\n… ({lines:,} lines in all)") or None

@@ -1,4 +1,4 @@
-"""`oncall review`."""
+"""The `oncall review` command."""
 
 import re
 from functools import partial
@@ -11,7 +11,7 @@ from oncall_memory.records.models import FindingKind, validate
 from oncall_memory.review.decisions import Acceptance, ReviewDecision
 from oncall_memory.review.models import ReviewQueue, ReviewTask
 from oncall_memory.surfaces.client import Api, incident_path, with_api
-from oncall_memory.surfaces.commands import AuthorOption, DemoOption, JsonOption
+from oncall_memory.surfaces.options import WriteOptions, with_options
 from oncall_memory.terminal.interview import Question, Undo, ask, interview
 from oncall_memory.terminal.output import print_json, printable, say
 from oncall_memory.terminal.screen import Screen, one_line
@@ -26,31 +26,25 @@ Answer with what is right; the rest is rejected.
   w  show the write-up    n  none is right"""
 
 
+@with_options
 def review(
     incident: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="Review this one, even if it is done.")
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last review of ID.")] = False,
-    author: AuthorOption = None,
-    demo: DemoOption = False,
-    as_json: JsonOption = False,
+    *,
+    options: WriteOptions,
 ) -> None:
     """Confirm or reject the causes and fixes that were read from write-ups."""
     if undo and not incident:
         raise InputError("--undo needs the id of an incident.")
-
-    async def work(api: Api) -> None:
-        if incident and undo:
-            restored = await api.call("POST", f"{_path(incident)}/undo", author=author)
-            print_json(restored) if as_json else say(f"The review of {restored['id']} is undone.")
-        elif as_json and incident:
-            print_json(await api.call("GET", _path(incident)))
-        elif as_json:
-            print_json(await api.call("GET", "/review", limit=100))
-        else:
-            await _review_all(api, author, incident)
-
-    with_api(work, demo=demo)
+    if incident and undo:
+        restored = options.call("POST", f"{_path(incident)}/undo")
+        options.print(restored, f"The review of {restored['id']} is undone.")
+    elif options.as_json:
+        print_json(options.call("GET", _path(incident) if incident else "/review", limit=100))
+    else:
+        with_api(lambda api: _review_all(api, options.author, incident), demo=options.demo)
 
 
 def _path(id: str) -> str:
@@ -58,6 +52,8 @@ def _path(id: str) -> str:
 
 
 async def _review_all(api: Api, author: str | None, only: str | None) -> None:
+    """Ask about each write-up that waits for a review, or only about the one of this id."""
+
     async def question_at(place: int, skipped: int) -> Question | None:
         if only:
             task = ReviewTask(**await api.call("GET", _path(only)))
@@ -71,7 +67,7 @@ async def _review_all(api: Api, author: str | None, only: str | None) -> None:
 
     async def review_one(task: ReviewTask, position: str) -> Undo | None:
         _show(task, position)
-        if (decision := _answer(task)) is None:
+        if (decision := _ask_for_decision(task)) is None:
             return None
         before, path = await decisions(task.id), _path(task.id)
         sent = decision.model_dump(mode="json")
@@ -115,7 +111,7 @@ def _show(task: ReviewTask, position: str) -> None:
     screen.field("s service", ", or ".join(task.proposed_services))
 
 
-def _answer(task: ReviewTask) -> ReviewDecision | None:
+def _ask_for_decision(task: ReviewTask) -> ReviewDecision | None:
     """Ask until there is a decision. None if the person skips this write-up."""
     while typed := ask("Your answer"):
         if typed.lower() == "w":
@@ -123,13 +119,13 @@ def _answer(task: ReviewTask) -> ReviewDecision | None:
                 say(f"{number:>4}  {' '.join(sentence.split())}")
             continue
         try:
-            return _decision(typed, task)
+            return _parse_answer(typed, task)
         except InputError as error:
             say(f"{error}\n{_KEYS}")
     return None
 
 
-def _decision(typed: str, task: ReviewTask) -> ReviewDecision:
+def _parse_answer(typed: str, task: ReviewTask) -> ReviewDecision:
     choices, _, service = typed.partition("s=")
     proposals, accepted = _proposals(task), []
     trigger: str | None = None

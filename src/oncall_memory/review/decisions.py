@@ -27,12 +27,14 @@ _MOST_CHOICES = 50
 
 
 class Acceptance(FrozenModel):
+    """A sentence of the write-up, named as the cause, the fix, or a remedy that failed."""
+
     kind: FindingKind
     quote: Item = Field(description="Text of the write-up, verbatim.")
 
 
 class ReviewDecision(FrozenModel):
-    """Every unconfirmed finding that is not accepted is rejected."""
+    """A person's review of a write-up. It rejects each unconfirmed finding not accepted."""
 
     accepted: list[Acceptance] = Field(
         max_length=_MOST_CHOICES,
@@ -72,29 +74,31 @@ def rejected_by(decision: ReviewDecision, findings: Sequence[Finding]) -> list[F
 def decided(
     incident: Incident, decision: ReviewDecision, imported: Collection[Remedy]
 ) -> dict[str, Any]:
-    """Return the record's new values. Of its remedies, those in `imported` came from a file."""
+    """Return the values that a review gives a record. `imported` are its remedies from a file."""
     accepted = list(dict.fromkeys(decision.accepted))
-    _check(accepted, incident)
+    _check_quotes(accepted, incident)
     rejected = rejected_by(decision, incident.findings)
     cause = "" if decision.replace_cause else incident.root_cause or ""
     # An import copies a section such as "Resolution" into a remedy, which a review now settles.
     answered: list[Acceptance | Finding] = [*accepted, *rejected]
-    settled = [_plain(one.quote) for one in answered if one.kind != "cause"]
+    settled = [_one_line(one.quote) for one in answered if one.kind != "cause"]
     remedies = [
         rest
         for remedy in incident.remedies
-        if (rest := _unsettled(remedy, settled) if remedy in imported else remedy)
+        if (rest := _without_sentences(remedy, settled) if remedy in imported else remedy)
     ]
     for finding in (one for one in rejected if one.confirmed):
         if finding.kind == "cause":
-            cause = "\n".join(line for line in cause.split("\n") if line != _plain(finding.quote))
+            cause = "\n".join(
+                line for line in cause.split("\n") if line != _one_line(finding.quote)
+            )
         else:
-            remedies = _withdrawn(remedies, _plain(finding.quote), _OUTCOMES[finding.kind])
+            remedies = _withdrawn(remedies, _one_line(finding.quote), _OUTCOMES[finding.kind])
     for choice in accepted:
         if choice.kind != "cause":
-            remedies = _with_outcome(remedies, _plain(choice.quote), _OUTCOMES[choice.kind])
-        elif _plain(choice.quote) not in _plain(cause):
-            cause = f"{cause}\n{_plain(choice.quote)}"
+            remedies = _with_outcome(remedies, _one_line(choice.quote), _OUTCOMES[choice.kind])
+        elif _one_line(choice.quote) not in _one_line(cause):
+            cause = f"{cause}\n{_one_line(choice.quote)}"
     found_by = {(finding.kind, finding.quote): finding.by for finding in incident.findings}
     confirmed = [one for one in incident.findings if one.confirmed and one not in rejected]
     confirmed += [
@@ -111,7 +115,7 @@ def decided(
     }
 
 
-def _check(accepted: Sequence[Acceptance], incident: Incident) -> None:
+def _check_quotes(accepted: Sequence[Acceptance], incident: Incident) -> None:
     for choice in accepted:
         if choice.quote not in (incident.narrative or ""):
             reason = "the write-up does not say that. It may have changed; read it again"
@@ -121,20 +125,20 @@ def _check(accepted: Sequence[Acceptance], incident: Incident) -> None:
             raise InputError(f"accepted: {reason}", field="accepted")
 
 
-def _unsettled(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
+def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
     """Return an unverified remedy without these sentences, or None if nothing else is in it."""
-    action = _plain(remedy.action)
+    action = _one_line(remedy.action)
     if remedy.outcome != "UNVERIFIED" or remedy.note:
         return remedy
     for sentence in settled:
-        action = "" if action in sentence else _plain(action.replace(sentence, ""))
-    if action == _plain(remedy.action):
+        action = "" if action in sentence else _one_line(action.replace(sentence, ""))
+    if action == _one_line(remedy.action):
         return remedy
     return Remedy(action=action) if any(map(str.isalnum, action)) else None
 
 
 def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Take back what `_with_outcome` did. A remedy with a note of its own was there before."""
+    """Take out a remedy that a review confirmed, or its outcome if it was there before."""
     result = []
     for remedy in remedies:
         note = remedy.note or ""
@@ -146,10 +150,10 @@ def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> lis
 
 
 def _with_outcome(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Add a remedy, unless one says so. An unverified one of the same words takes the outcome."""
+    """Add a remedy that a review confirmed, or give its outcome to one of the same words."""
     result = list(remedies)
     for at, remedy in enumerate(remedies):
-        known = _plain(remedy.action)
+        known = _one_line(remedy.action)
         if known == action and remedy.outcome == "UNVERIFIED":
             note = with_lines(remedy.note, _CONFIRMED)
             result[at] = Remedy(action=action, outcome=outcome, note=note)
@@ -160,5 +164,5 @@ def _with_outcome(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> 
     return [*result, Remedy(action=action, outcome=outcome, note=_CONFIRMED)]
 
 
-def _plain(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())

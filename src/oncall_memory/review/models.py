@@ -8,6 +8,8 @@ from oncall_memory.records.models import Finding, FrozenModel, Trigger
 
 
 class ReviewTask(FrozenModel):
+    """A write-up with the findings that a person is to confirm or reject."""
+
     id: str
     title: str
     occurred_at: datetime | None

@@ -1,4 +1,4 @@
-"""Reviewing the findings that were read from write-ups."""
+"""The routes by which people review the findings that were read from write-ups."""
 
 from typing import Annotated
 
@@ -20,13 +20,14 @@ async def review_queue(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> ReviewQueue:
-    """The write-ups whose findings nobody has confirmed or rejected, the newest first."""
+    """List the write-ups whose findings nobody has confirmed or rejected, the newest first."""
     return await app.findings.queue(offset=offset, limit=limit)
 
 
 @router.get("/incidents/{id}/review")
 @needs("viewer")
 async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
+    """Get one incident's write-up with its findings, to review them."""
     return await app.findings.task(id)
 
 
@@ -35,7 +36,7 @@ async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
 async def save_review(
     app: AppDep, actor: EditorDep, id: IncidentId, decision: ReviewDecision
 ) -> Incident:
-    """Write the accepted sentences as the record's cause and remedies, and reject the others."""
+    """Save a review: accepted sentences become the cause and remedies, and others are rejected."""
     store = app.findings.store
     return await store.review(id, decision, actor=actor)
 
@@ -43,6 +44,6 @@ async def save_review(
 @router.post("/incidents/{id}/review/undo")
 @needs("responder")
 async def undo_review(app: AppDep, actor: EditorDep, id: IncidentId) -> Incident:
-    """Take back the last review. What was changed since stays."""
+    """Take back an incident's last review. What was changed since stays."""
     review = await app.findings.store.last_review(id, actor)
     return (await app.decisions.undo(review, actor=actor))[0]

@@ -1,9 +1,10 @@
-"""Findings for the stored write-ups: reading them, asking the model, and a person's review."""
+"""Reads stored write-ups for findings, by classifier and model, and lists them for review."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from oncall_memory.db.database import Database
@@ -20,9 +21,18 @@ from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.feed import Feed
 from oncall_memory.records.listing import Listing
 from oncall_memory.records.models import Incident, Observation
+from oncall_memory.records.rows import among
+from oncall_memory.records.tables import incidents
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.review.models import ReviewQueue, ReviewTask
-from oncall_memory.review.store import FindingStore, StoredWriteUp
+from oncall_memory.review.store import (
+    EVER_READ,
+    FOR_THE_MODEL,
+    TO_REVIEW,
+    UNREAD,
+    FindingStore,
+    StoredWriteUp,
+)
 from oncall_memory.settings import Settings
 
 _BATCH = 20
@@ -42,26 +52,21 @@ _WAITS = {
 logger = logging.getLogger(__name__)
 
 
+@dataclass
 class Findings:
-    def __init__(
-        self,
-        database: Database,
-        listing: Listing,
-        precedents: Callable[[Observation], Awaitable[Recall]],
-        gateway: Callable[[], Gateway | None],
-        settings: Settings,
-        progress: Progress,
-        facts_of: Callable[[Incident], dict[str, Any]],
-    ) -> None:
-        self.store = FindingStore(database)
-        self._database = database
-        self._listing = listing
-        self._precedents = precedents
-        self._gateway = gateway
-        self._settings = settings
-        self._progress = progress
-        self._facts_of = facts_of
-        self._queue = JobQueue(database, "findings")
+    """Reads stored write-ups for their causes and fixes, and offers those for review."""
+
+    database: Database
+    listing: Listing
+    precedents: Callable[[Observation], Awaitable[Recall]]
+    gateway: Callable[[], Gateway | None]
+    settings: Settings
+    progress: Progress
+    facts_of: Callable[[Incident], dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        self.store = FindingStore(self.database)
+        self._queue = JobQueue(self.database, "findings")
         self._idle_at: int | None = None  # the ledger's change at which nothing was left to do
 
     async def catch_up(self, seen: Observation | None = None) -> None:
@@ -74,23 +79,23 @@ class Findings:
             if unread <= _MOST_WHILE_WAITING:
                 await self._read(unread, announce=True)
             elif seen:
-                recall = await self._precedents(seen)
+                recall = await self.precedents(seen)
                 await self._read(_BATCH, [precedent.id for precedent in recall.precedents])
 
     async def queue(self, *, offset: int = 0, limit: int = 1) -> ReviewQueue:
-        """The write-ups to review, the newest first."""
+        """Return a page of the write-ups that wait for a review, the newest first."""
         await self.catch_up()
         counts = await self.store.counts()
         if counts.unread and counts.to_review < offset + limit:
             await self._read(_BATCH)
             counts = await self.store.counts()
-        items = await self._tasks(await self.store.to_review(limit, offset))
+        items = await self._tasks(await self.store.page(TO_REVIEW, limit, offset))
         return ReviewQueue(
             items=items, total=counts.to_review, reviewed=counts.reviewed, unread=counts.unread
         )
 
     async def task(self, incident_id: str) -> ReviewTask:
-        """One write-up, whether or not it waits for a review."""
+        """Return one write-up with its findings, whether or not it waits for a review."""
         key = (await self.store.get(incident_id)).incident.id
         await self._read(1, [key])
         (task,) = await self._tasks([await self.store.get(key)])
@@ -98,53 +103,34 @@ class Findings:
 
     @property
     def consumer(self) -> Consumer:
-        return Consumer(self._queue, self._handle, slots=2, recover=self._recover)
+        return Consumer(self._queue, self._handle, slots=2, recover=self._add_missing_jobs)
 
     async def _tasks(self, write_ups: Sequence[StoredWriteUp]) -> list[ReviewTask]:
         services, history = [], []
         if any(write_up.incident.service is None for write_up in write_ups):
-            services = [service.name for service in await self._listing.services()]
-            history = [write_up.incident for write_up in await self.store.newest(_NAMES_FROM)]
-
-        def task(write_up: StoredWriteUp, names: ServiceGuesser) -> ReviewTask:
-            incident = write_up.incident
-            narrative = incident.narrative or ""
-            return ReviewTask(
-                id=incident.id,
-                title=incident.title,
-                occurred_at=incident.occurred_at,
-                revision=write_up.revision,
-                service=incident.service,
-                proposed_services=[] if incident.service else names.propose(incident),
-                root_cause=incident.root_cause,
-                narrative=narrative,
-                sentences=[sentence.text for sentence in sentences_of(narrative)],
-                findings=incident.findings,
-                trigger=incident.trigger,
-                trigger_is_proposed=bool(incident.trigger and incident.trigger_proposed_by),
-            )
-
-        def tasks() -> list[ReviewTask]:
-            names = ServiceGuesser(services, history)
-            return [task(write_up, names) for write_up in write_ups]
-
-        return await asyncio.to_thread(tasks)
+            services = [service.name for service in await self.listing.services()]
+            history = [
+                write_up.incident for write_up in await self.store.page(EVER_READ, _NAMES_FROM)
+            ]
+        guesser = await asyncio.to_thread(ServiceGuesser, services, history)
+        return await asyncio.to_thread(lambda: [_review_task(one, guesser) for one in write_ups])
 
     async def _read(
         self, most: int, ids: Collection[str] | None = None, *, announce: bool = False
     ) -> int:
         """Give the classifier up to `most` unread write-ups. Returns how many there were."""
-        unread = await self.store.unread(most, ids) if most else []
+        wanted = UNREAD if ids is None else UNREAD & among(incidents.c.id, ids)
+        unread = await self.store.page(wanted, most) if most else []
         if announce and (count := sum(not write_up.is_read for write_up in unread)) > _BATCH:
-            self._progress(f"Reading {count:,} write-ups for causes and fixes. This happens once.")
+            self.progress(f"Reading {count:,} write-ups for causes and fixes. This happens once.")
         for start in range(0, len(unread), _BATCH):
             batch = unread[start : start + _BATCH]
             await self.store.save(
-                batch, dict(await asyncio.to_thread(list, map(self._values, batch)))
+                batch, dict(await asyncio.to_thread(list, map(self._read_one, batch)))
             )
         return len(unread)
 
-    def _values(self, write_up: StoredWriteUp) -> tuple[str, dict[str, Any]]:
+    def _read_one(self, write_up: StoredWriteUp) -> tuple[str, dict[str, Any]]:
         """Read one write-up for findings, and for the fields that its record still lacks."""
         incident, values = write_up.incident, dict[str, Any]()
         if not write_up.is_read:
@@ -152,23 +138,23 @@ class Findings:
         if incident.retrospective:  # the notes of a live incident are no account of it
             proposed = with_trigger(incident)
             values |= {name: getattr(proposed, name) for name in ("trigger", "trigger_proposed_by")}
-            facts = self._facts_of(incident)
+            facts = self.facts_of(incident)
             values |= {name: facts[name] for name in facts if getattr(incident, name) in (None, [])}
         return incident.id, values
 
-    async def _recover(self) -> None:
-        """What is to be done shows in the ledger, so no writer has to add these jobs."""
-        change = (await Feed(self._database).position()).change
+    async def _add_missing_jobs(self) -> None:
+        """Queue a job for the classifier or the model if the ledger shows work for it."""
+        change = (await Feed(self.database).position()).change
         if change == self._idle_at:
             return
         wanted = {_CLASSIFIER} if (await self.store.counts()).unread else set()
-        if await self.store.for_the_model(1) and self._model():
+        if await self.store.page(FOR_THE_MODEL, 1) and self._model():
             wanted.add(_MODEL)
         if not wanted:
             self._idle_at = change
             return
         for key in wanted - await self._queue.unfinished():
-            async with self._database.transaction() as connection:
+            async with self.database.transaction() as connection:
                 await self._queue.add(connection, key)
 
     async def _handle(self, job: Job) -> None:
@@ -176,18 +162,17 @@ class Findings:
             while await self._read(_BATCH):
                 pass
         elif gateway := self._model():
-            background = BackgroundGateway(gateway, self._database, self._settings)
-            while waiting := await self.store.for_the_model(1):
-                await self._ask(background, waiting[0])
+            background = BackgroundGateway(gateway, self.database, self.settings)
+            while waiting := await self.store.page(FOR_THE_MODEL, 1):
+                await self._ask_model(background, waiting[0])
 
     def _model(self) -> Gateway | None:
-        return self._gateway() if self._settings.model_reads_write_ups else None
+        return self.gateway() if self.settings.model_reads_write_ups else None
 
-    async def _ask(self, gateway: BackgroundGateway, write_up: StoredWriteUp) -> None:
-        """The classifier's proposals stay if the model fails on this write-up, or picks nothing."""
+    async def _ask_model(self, gateway: BackgroundGateway, write_up: StoredWriteUp) -> None:
+        """Have the model pick a write-up's findings. If it gives none, the classifier's stay."""
         incident = write_up.incident
-        is_told = incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies)
-        if is_told:
+        if incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies):
             await self.store.save([write_up], {}, asked_model=True)
             return
         if not await gateway.has_room_today(incident.narrative or ""):
@@ -202,3 +187,14 @@ class Findings:
         if picked.trigger:
             values |= {"trigger": picked.trigger, "trigger_proposed_by": "model"}
         await self.store.save([write_up], {incident.id: values}, asked_model=True)
+
+
+def _review_task(write_up: StoredWriteUp, guesser: ServiceGuesser) -> ReviewTask:
+    incident = write_up.incident
+    return ReviewTask(
+        **dict(incident, narrative=incident.narrative or ""),
+        revision=write_up.revision,
+        proposed_services=[] if incident.service else guesser.propose(incident),
+        sentences=[sentence.text for sentence in sentences_of(incident.narrative or "")],
+        trigger_is_proposed=bool(incident.trigger and incident.trigger_proposed_by),
+    )

@@ -4,11 +4,11 @@ What is only read from a write-up makes no revision: nobody said anything new.
 """
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, Select, exists, func, or_, select
+from sqlalchemy import ColumnElement, Row, Select, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -18,7 +18,7 @@ from oncall_memory.records import entries, rows
 from oncall_memory.records.decisions import IN_FORCE, Edit, NewDecision, in_force, store
 from oncall_memory.records.entries import Entry
 from oncall_memory.records.ledger import load_entry
-from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy
+from oncall_memory.records.models import Finding, Incident, Remedy
 from oncall_memory.records.retries import IdempotentRequest
 from oncall_memory.records.revisions import AUTOMATIC_KINDS, Actor
 from oncall_memory.records.tables import decisions, incidents
@@ -29,12 +29,13 @@ _state = write_ups.c
 _both = incidents.outerjoin(write_ups)
 _is_stale = _state.change.is_distinct_from(incidents.c.change)
 _has_write_up = incidents.c.record["narrative"].as_string().is_not(None)
-_UNREAD = _is_stale & or_(_state.change.is_not(None), _has_write_up)
-_TO_REVIEW = _state.to_review & ~_is_stale
+EVER_READ = _state.change.is_not(None)
+UNREAD = _is_stale & (EVER_READ | _has_write_up)  # new, or changed since it was read
+TO_REVIEW = _state.to_review & ~_is_stale
 _is_reviewed = exists().where(
     decisions.c.incident_id == incidents.c.id, decisions.c.kind == "review", IN_FORCE
 )
-_FOR_THE_MODEL = _TO_REVIEW & ~_state.asked_model & ~_is_reviewed
+FOR_THE_MODEL = TO_REVIEW & ~_state.asked_model & ~_is_reviewed
 _WRITE_UPS = rows.REMEMBERED.add_columns(
     *incidents.c["revision", "change", "corrected"], *_state["digest", "asked_model"]
 ).select_from(_both)
@@ -54,40 +55,37 @@ class StoredWriteUp:
     rejected: list[str]  # digests of findings, so that they are not offered again
 
 
-class ReviewCounts(FrozenModel):
+class ReviewCounts(NamedTuple):
     to_review: int
     reviewed: int
     unread: int
 
 
 class FindingStore:
+    """Stores the findings of write-ups, how far each has been read, and their reviews."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def counts(self) -> ReviewCounts:
         done = _is_reviewed & ~_state.to_review
-        counted = (func.count().filter(which) for which in (_TO_REVIEW, done, _UNREAD))
+        counted = (func.count().filter(which) for which in (TO_REVIEW, done, UNREAD))
         async with self._database.reading() as connection:
-            found = (await connection.execute(select(*counted).select_from(_both))).one()
-        return ReviewCounts(to_review=found[0], reviewed=found[1], unread=found[2])
+            return ReviewCounts(
+                *(await connection.execute(select(*counted).select_from(_both))).one()
+            )
 
-    async def unread(self, limit: int, ids: Collection[str] | None = None) -> list[StoredWriteUp]:
-        """Those that are new or changed since they were last looked at, the newest first."""
-        wanted = _UNREAD if ids is None else _UNREAD & rows.among(incidents.c.id, ids)
-        return await self._page(wanted, limit)
-
-    async def for_the_model(self, limit: int) -> list[StoredWriteUp]:
-        return await self._page(_FOR_THE_MODEL, limit)
-
-    async def to_review(self, limit: int, offset: int = 0) -> list[StoredWriteUp]:
-        return await self._page(_TO_REVIEW, limit, offset)
-
-    async def newest(self, limit: int) -> list[StoredWriteUp]:
-        return await self._page(_state.change.is_not(None), limit)
+    async def page(
+        self, which: ColumnElement[bool], limit: int, offset: int = 0
+    ) -> list[StoredWriteUp]:
+        """Return the write-ups that meet a condition, such as `TO_REVIEW`, the newest first."""
+        query = _WRITE_UPS.where(which).order_by(incidents.c.listed_at.desc(), incidents.c.id)
+        async with self._database.snapshot() as connection:
+            return await _select_write_ups(connection, query.limit(limit).offset(offset))
 
     async def get(self, incident_id: str) -> StoredWriteUp:
         async with self._database.snapshot() as connection:
-            return await _load(connection, await load_entry(connection, incident_id))
+            return await _write_up_of(connection, await load_entry(connection, incident_id))
 
     async def save(
         self,
@@ -112,7 +110,7 @@ class FindingStore:
                 if merged != incident:
                     await rows.store_findings(connection, merged, change)
                     write_up = replace(write_up, incident=merged, change=change)
-                await _note(connection, write_up, asked_model=asked_model or write_up.asked_model)
+                await _save_progress(connection, write_up, asked_model)
 
     async def review(self, incident_id: str, review: ReviewDecision, *, actor: Actor) -> Incident:
         """Write what was accepted as this person's cause and remedies, and drop the rest."""
@@ -122,14 +120,16 @@ class FindingStore:
             if await request.earlier(connection, ["review"]):
                 return entry.incident
             entries.expect(entry, actor.expected_revision)
-            incident, before = entry.incident, await _load(connection, entry)
+            incident, before = entry.incident, await _write_up_of(connection, entry)
             values = decided(incident, review, await _imported_remedies(connection, entry))
             if not before.is_reviewed or incident.model_copy(update=values) != incident:
-                details = {"rejected": sorted(map(_key, rejected_by(review, incident.findings)))}
+                details = {
+                    "rejected": sorted(map(_finding_digest, rejected_by(review, incident.findings)))
+                }
                 new = NewDecision("review", review.summary(), [Edit(incident, values)], details)
                 await store(connection, change, new, actor)
                 entry = await load_entry(connection, incident.id)
-            await _note(connection, await _load(connection, entry))
+            await _save_progress(connection, await _write_up_of(connection, entry))
             await request.done(connection, "review", incident.id)
         return entry.incident
 
@@ -143,22 +143,17 @@ class FindingStore:
             raise ConflictError("This incident has no review to undo.")
         return str(reviews[entry.incident.id][-1].id)
 
-    async def _page(
-        self, which: ColumnElement[bool], limit: int, offset: int = 0
-    ) -> list[StoredWriteUp]:
-        query = _WRITE_UPS.where(which).order_by(incidents.c.listed_at.desc(), incidents.c.id)
-        async with self._database.snapshot() as connection:
-            return await _read(connection, query.limit(limit).offset(offset))
 
-
-async def _load(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
+async def _write_up_of(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
     if not entry.incident.narrative:
         raise InputError("This incident has no write-up to review.")
-    (found,) = await _read(connection, _WRITE_UPS.where(incidents.c.id == entry.incident.id))
+    (found,) = await _select_write_ups(
+        connection, _WRITE_UPS.where(incidents.c.id == entry.incident.id)
+    )
     return found
 
 
-async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredWriteUp]:
+async def _select_write_ups(connection: AsyncConnection, query: Select[Any]) -> list[StoredWriteUp]:
     found = (await connection.execute(query)).all()
     records = await rows.to_incidents(found)
     reviews = await in_force(connection, "review", (record.id for record in records))
@@ -183,7 +178,7 @@ async def _read(connection: AsyncConnection, query: Select[Any]) -> list[StoredW
 
 
 def _with_values(write_up: StoredWriteUp, values: Mapping[str, Any]) -> Incident:
-    """A person's word stands: what was confirmed stays, and what was rejected stays out."""
+    """Apply what was read from a write-up, except where a person has confirmed or rejected it."""
     incident, theirs = write_up.incident, {"findings", *write_up.corrected}
     if incident.confirmed_trigger or "trigger" in theirs:
         theirs |= {"trigger", "trigger_proposed_by"}
@@ -192,8 +187,10 @@ def _with_values(write_up: StoredWriteUp, values: Mapping[str, Any]) -> Incident
     offered = values.get("findings", incident.findings)
     incident = incident.model_copy(update={n: v for n, v in values.items() if n not in theirs})
     confirmed = [finding for finding in write_up.incident.findings if finding.confirmed]
-    settled = {*write_up.rejected, *map(_key, confirmed)}
-    return incident.with_findings([*confirmed, *(f for f in offered if _key(f) not in settled)])
+    settled = {*write_up.rejected, *map(_finding_digest, confirmed)}
+    return incident.with_findings(
+        [*confirmed, *(f for f in offered if _finding_digest(f) not in settled)]
+    )
 
 
 async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[Remedy]:
@@ -208,22 +205,24 @@ async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[
     return [remedy for remedy in entry.incident.remedies if remedy.model_dump() not in typed]
 
 
-async def _note(connection: AsyncConnection, write_up: StoredWriteUp, **values: object) -> None:
+async def _save_progress(
+    connection: AsyncConnection, write_up: StoredWriteUp, asked_model: bool = False
+) -> None:
+    """Note that a write-up was read as it is now, and whether it waits for a review."""
     incident = write_up.incident
     is_open = any(not finding.confirmed for finding in incident.findings)
     is_unexplained = incident.narrative and not (incident.root_cause or write_up.is_reviewed)
     values = {
         "change": write_up.change,
         "digest": _digest(incident.narrative or ""),
-        "asked_model": write_up.asked_model,
+        "asked_model": asked_model or write_up.asked_model,
         "to_review": bool(is_open or is_unexplained) and incident.status == "resolved",
-        **values,
     }
     adding = insert(write_ups).values(incident_id=incident.id, **values)
     await connection.execute(adding.on_conflict_do_update(None, ["incident_id"], set_=values))
 
 
-def _key(finding: Finding) -> str:
+def _finding_digest(finding: Finding) -> str:
     return _digest(f"{finding.kind} {finding.quote}")
 
 

@@ -1,4 +1,4 @@
-"""`oncall runbook`."""
+"""The `oncall runbook` commands."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ IdArgument = Annotated[str, typer.Argument(help="As `oncall runbook list` shows 
 
 @app.command("list")
 def list_runbooks(demo: DemoOption = False, as_json: JsonOption = False) -> None:
-    """List them."""
+    """List the runbooks, each with its id, service and title."""
     found = call("GET", "/runbooks", demo=demo)
     if as_json:
         print_json(found)
@@ -26,7 +26,7 @@ def list_runbooks(demo: DemoOption = False, as_json: JsonOption = False) -> None
 
 @app.command()
 def show(id: IdArgument, demo: DemoOption = False, as_json: JsonOption = False) -> None:
-    """Print one, with all its steps."""
+    """Print a runbook, with all its steps."""
     from oncall_memory.diagnosis.render import show_runbook
     from oncall_memory.runbooks.models import Runbook
 
@@ -36,6 +36,6 @@ def show(id: IdArgument, demo: DemoOption = False, as_json: JsonOption = False) 
 
 @app.command()
 def delete(id: IdArgument, demo: DemoOption = False) -> None:
-    """Remove one. Its file is left as it is."""
+    """Remove a runbook. Its file is left as it is."""
     call("DELETE", f"/runbooks/{segment(id)}", demo=demo)
     say(f"Deleted {id}.")

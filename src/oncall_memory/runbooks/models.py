@@ -17,6 +17,8 @@ class RunbookSteps(FrozenModel):
 
 
 class RunbookEntry(FrozenModel):
+    """A runbook as a list shows it, without its steps."""
+
     id: str
     title: str
     service: str | None = None

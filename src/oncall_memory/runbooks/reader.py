@@ -22,7 +22,7 @@ from oncall_memory.imports.models import Notice, ReadOptions
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
 from oncall_memory.imports.postmortems.outline import front_matter
 from oncall_memory.masking.secrets import mask
-from oncall_memory.records.models import MAX_NAME, MAX_TITLE
+from oncall_memory.records.models import MAX_NAME, MAX_TITLE, UNSTORABLE
 from oncall_memory.records.names import service_key
 from oncall_memory.runbooks.models import Runbook
 from oncall_memory.text.decoding import decode_with_name
@@ -57,23 +57,26 @@ _POINTER = re.compile(
     r"|(?P<file>[\w./:%-]+\.(?:md|html)))[^\n\[]{0,40}"
 )
 _ESCAPE = re.compile(r"(```.*?```|`[^`\n]*`)|\\([^\w\s]|_)", re.DOTALL)
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class Block(NamedTuple):
+    """A heading, paragraph, list item or piece of code, as its Markdown source."""
+
     kind: str  # markdown-it's type of the token that opens it
     text: str
     level: int = 0  # of a heading
 
 
 class Procedure(NamedTuple):
+    """A runbook's text: its title, what it says of when it applies, and its steps."""
+
     title: str
     about: str
     steps: list[str]
 
 
 def procedures_in(markdown: str) -> list[Procedure]:
-    """One, or one for each alert if the document is a catalogue with a heading for each."""
+    """Parse Markdown as one procedure, or as one for each alert if each has a heading."""
     blocks = list(_blocks(markdown))
     named = [
         at for at, b in enumerate(blocks) if b.level and _ONLY_AN_ALERT.fullmatch(b.text[:200])
@@ -90,12 +93,8 @@ def procedures_in(markdown: str) -> list[Procedure]:
     return found
 
 
-def alert_names(text: str) -> list[str]:
-    return _ALERT_NAME.findall(text)
-
-
 def _blocks(markdown: str) -> Iterator[Block]:
-    """Headings, paragraphs, code and each item of a list, as their own source lines."""
+    """Split Markdown into its headings, paragraphs, code and list items."""
     lines, tokens = markdown.split("\n"), _parser.parse(markdown)
     for at, token in enumerate(tokens):
         top = token.level == 0 and token.type not in (*_LISTS, "hr")
@@ -109,6 +108,7 @@ def _blocks(markdown: str) -> Iterator[Block]:
 
 
 def _procedure(blocks: Sequence[Block]) -> Procedure:
+    """Sort a document's blocks into its title, its description and its steps."""
     title = ""
     if blocks and blocks[0].level and all(not 0 < b.level <= blocks[0].level for b in blocks[1:]):
         title, blocks = blocks[0].text, blocks[1:]
@@ -126,7 +126,9 @@ def _procedure(blocks: Sequence[Block]) -> Procedure:
             heading = ": ".join(block.text for block in run)
             continue
         # An opening paragraph describes, unless it is all there is or it introduces what follows.
-        while not heading and len(blocks) > 1 and run and _describes(run) and not steps:
+        while (
+            not heading and len(blocks) > 1 and run and _opens_with_description(run) and not steps
+        ):
             about.append(run.pop(0).text)
         # A command is a step under any heading.
         if role == "about" and not any(block.kind in _CODE for block in run):
@@ -138,13 +140,13 @@ def _procedure(blocks: Sequence[Block]) -> Procedure:
     return Procedure(title, "\n".join(about), steps)
 
 
-def _describes(run: Sequence[Block]) -> bool:
+def _opens_with_description(run: Sequence[Block]) -> bool:
     introduces = run[0].text.endswith(":") or (len(run) > 1 and run[1].kind in _CODE)
     return run[0].kind == "paragraph_open" and not introduces
 
 
 def _steps(run: Sequence[Block]) -> list[str]:
-    """Code belongs to the words before it."""
+    """Turn blocks into steps, joining code to the words before it."""
     steps: list[str] = []
     for block in run:
         if steps and block.kind in _CODE:
@@ -155,11 +157,13 @@ def _steps(run: Sequence[Block]) -> list[str]:
 
 
 class NoRunbookError(InputError):
-    """The file is something else. That is a problem if it was named, and not if it was found."""
+    """A file holds no runbook. It is refused if the user named it, and otherwise skipped."""
 
 
 @dataclass
 class RunbookReading:
+    """The runbooks that were read from some files, and the files that gave none."""
+
     runbooks: dict[str, Runbook] = field(default_factory=dict)  # by id, masked
     files: dict[str, str] = field(default_factory=dict)  # by id, the name of its file
     problems: list[Notice] = field(default_factory=list)
@@ -167,6 +171,7 @@ class RunbookReading:
 
 
 def read_runbook_paths(roots: Sequence[Path], options: ReadOptions) -> RunbookReading:
+    """Read files and whole folders as runbooks. Nothing is stored."""
     reading, read = RunbookReading(), set()
     for root in roots:
         for path in _walk(root) if root.is_dir() else [root]:
@@ -179,14 +184,15 @@ def read_runbook_paths(roots: Sequence[Path], options: ReadOptions) -> RunbookRe
             except OSError as error:
                 reading.problems.append(_notice(str(path), f"It cannot be read: {error.strerror}."))
             else:
-                _read(str(path), place, data, options, reading, named=path == root)
+                _read_file(str(path), place, data, options, reading, named=path == root)
     return _with_links_followed(reading)
 
 
 def read_runbook_files(files: Iterable[tuple[str, bytes]], options: ReadOptions) -> RunbookReading:
+    """Read uploads, each a name and its content, as runbooks. Nothing is stored."""
     reading = RunbookReading()
     for name, data in files:
-        _read(name, PurePath(name), data, options, reading, named=True)
+        _read_file(name, PurePath(name), data, options, reading, named=True)
     return _with_links_followed(reading)
 
 
@@ -200,11 +206,8 @@ def _with_links_followed(reading: RunbookReading) -> RunbookReading:
         visited.add(book.id)
         for step in book.steps:
             link = _POINTER.fullmatch(step) if len(step) < 500 else None
-            keys = (
-                map(_page_key, filter(None, link.group("target", "page", "file", "text")))
-                if link
-                else ()
-            )
+            names = link.group("target", "page", "file", "text") if link else ()
+            keys = map(_page_key, filter(None, names))
             target = next((by_name[key] for key in keys if key in by_name), None)
             if target and target.id not in visited and len(visited) <= _MOST_LINKS:
                 yield from steps_of(target, visited)
@@ -235,7 +238,7 @@ def _walk(root: Path) -> Iterator[Path]:
             yield path
 
 
-def _read(
+def _read_file(
     name: str,
     place: PurePath,
     data: bytes,
@@ -244,16 +247,17 @@ def _read(
     *,
     named: bool,
 ) -> None:
+    """Add the runbooks of one file or ZIP to `reading`, or else the reason why it has none."""
     try:
         if len(data) > MAX_FILE:
             raise InputError(f"A runbook may take {MAX_FILE // 10**6} MB at most.")
         if place.suffix.lower() == ".zip" and named:
             for member, content in unpack(data, [s for s in _SUFFIXES if s]):
                 inner = PurePath(member)
-                _read(f"{name}/{member}", inner, content or b"", options, reading, named=False)
+                _read_file(f"{name}/{member}", inner, content or b"", options, reading, named=False)
             return
         limits = Limits.for_size(len(data))
-        for runbook in run_within(limits, _runbooks, name, place, data, options):
+        for runbook in run_within(limits, _runbooks_in, name, place, data, options):
             reading.files.setdefault(runbook.id, name)
             if (other := reading.runbooks.setdefault(runbook.id, runbook)) is not runbook:
                 raise InputError(
@@ -265,8 +269,8 @@ def _read(
         (reading.skipped if found_by_chance else reading.problems).append(_notice(name, str(error)))
 
 
-def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> list[Runbook]:
-    document = _document(place.suffix.lower(), data, options.encoding)
+def _runbooks_in(name: str, place: PurePath, data: bytes, options: ReadOptions) -> list[Runbook]:
+    document = _as_markdown(place.suffix.lower(), data, options.encoding)
     if len(document.markdown) > MAX_TEXT:
         raise InputError(f"A runbook may hold {MAX_TEXT:,} characters at most. Split it.")
     fields, body = front_matter(_clean(document.markdown))
@@ -298,7 +302,7 @@ def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> 
             id, alerts = f"{id} {title}", [title]
         else:
             title = stated("title") or title or document.title or re.sub(r"[_-]+", " ", subject)
-            alerts = alert_names(f"{title[:MAX_TITLE]} {subject}") + re.findall(
+            alerts = _ALERT_NAME.findall(f"{title[:MAX_TITLE]} {subject}") + re.findall(
                 r"[\w:-]+", stated("alert", "alerts", "alertname")
             )
         runbooks.append(
@@ -315,7 +319,7 @@ def _runbooks(name: str, place: PurePath, data: bytes, options: ReadOptions) -> 
     return runbooks
 
 
-def _document(suffix: str, data: bytes, encoding: str | None) -> Document:
+def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> Document:
     if is_pdf(data):
         document = from_pdf(data)
     elif is_docx(data):
@@ -332,8 +336,8 @@ def _document(suffix: str, data: bytes, encoding: str | None) -> Document:
 
 
 def _clean(text: str) -> str:
-    """With no secrets, one kind of line end, and none of the spaces that break a pasted command."""
-    text = re.sub(r"\r\n?", "\n", _UNSTORABLE.sub("\ufffd", text))
+    """Mask a text, and mend its line ends and the spaces that break a pasted command."""
+    text = re.sub(r"\r\n?", "\n", UNSTORABLE.sub("\ufffd", text))
     return mask("\n".join(line.rstrip() for line in text.replace("\xa0", " ").split("\n")))
 
 

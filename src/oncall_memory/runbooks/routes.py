@@ -1,4 +1,4 @@
-"""The team's runbooks."""
+"""The routes that import, list and delete the team's runbooks."""
 
 import asyncio
 from typing import Annotated
@@ -45,17 +45,19 @@ async def import_runbooks(
 @router.get("")
 @needs("viewer")
 async def list_runbooks(app: AppDep) -> list[RunbookEntry]:
+    """List the runbooks, without their steps."""
     return [RunbookEntry(**dict(runbook)) for runbook in await app.runbooks.all()]
 
 
 @router.get("/{id}")
 @needs("viewer")
 async def read_runbook(app: AppDep, id: str) -> Runbook:
+    """Get one runbook, with all its steps."""
     return await app.runbooks.get(id)
 
 
 @router.delete("/{id}", status_code=204)
 @needs("admin")
 async def delete_runbook(app: AppDep, id: str) -> None:
-    """Saved diagnoses keep the steps that they showed."""
+    """Delete a runbook. Saved diagnoses keep the steps that they showed."""
     await app.runbooks.delete(id)

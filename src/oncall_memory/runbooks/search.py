@@ -1,4 +1,4 @@
-"""Find the runbooks that are written for a report."""
+"""Finds the runbooks that are written for a report."""
 
 import re
 from collections.abc import Sequence
@@ -26,15 +26,17 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 class RunbookIndex:
+    """Matches reports to the team's runbooks."""
+
     def __init__(self, runbooks: Sequence[Runbook], services: Services) -> None:
         self._runbooks = {runbook.id: runbook for runbook in runbooks}
         self._services = services
         self._words = WordIndex()
         for runbook in runbooks:
-            self._words.add(runbook.id, telling_terms(_subject(runbook), runbook.service))
+            self._words.add(runbook.id, telling_terms(_indexed_text(runbook), runbook.service))
 
     async def matching(self, seen: Observation) -> list[RunbookSteps]:
-        """Those that the report names, by alert or by address; failing that, the closest.
+        """Return the runbooks that a report names by alert or address, or else the closest.
 
         A runbook of another service never matches unless its address is given.
         """
@@ -62,18 +64,21 @@ class RunbookIndex:
     async def _closest(
         self, seen: Observation, report: str, ours: Sequence[Runbook]
     ) -> list[Runbook]:
+        """Return those of `ours` that are close enough to the report in words and meaning."""
         in_words = self._words.cosines(telling_terms(report, seen.service), [r.id for r in ours])
         near = sorted(zip(in_words, ours, strict=True), key=lambda pair: -pair[0])[:_COMPARED]
         # One word in common, such as a product's name, makes no match.
         told = _whole_terms(report)
         near = [
-            (w, r) for w, r in near if len(told & _whole_terms(_subject(r))) >= min(2, len(told))
+            (w, r)
+            for w, r in near
+            if len(told & _whole_terms(_indexed_text(r))) >= min(2, len(told))
         ]
         if not (near and told):
             return []
         enough = _ENOUGH_IN_WORDS
         with suppress(UnavailableError):
-            texts = [text for _, r in near for text in (r.title, f"{r.title}. {_about(r)}")]
+            texts = [text for _, r in near for text in (r.title, f"{r.title}. {_description(r)}")]
             vectors = await embed([_HUMP.sub(" ", text) for text in (seen.title, report, *texts)])
             if vectors[1].any():
                 meaning = (vectors[2:] @ vectors[:2].T).reshape(len(near), 4).max(axis=1)
@@ -83,22 +88,25 @@ class RunbookIndex:
         return [r for score, r in near if score >= max(enough, _RUNNER_UP_SHARE * near[0][0])]
 
 
-def _subject(runbook: Runbook) -> str:
-    return "\n".join([runbook.title, runbook.title, *runbook.alerts, _about(runbook)])
+def _indexed_text(runbook: Runbook) -> str:
+    return "\n".join([runbook.title, runbook.title, *runbook.alerts, _description(runbook)])
 
 
 def _whole_terms(text: str) -> set[str]:
-    """A term for each word. An alert's name, of three parts or more, counts by its parts."""
+    """Return a term for each word of a text, or for each part of a long alert name."""
     split = map(word_terms, words(text))
     return {term for parts in split for term in (parts if len(parts) > 3 else parts[:1])}
 
 
-def _about(runbook: Runbook) -> str:
+def _description(runbook: Runbook) -> str:
     return (runbook.about or runbook.steps[0])[:_READ]
 
 
 def _is_named(runbook: Runbook, words: set[str]) -> bool:
-    """A name of two humps inside a longer title, as in "Restore PostgreSQL", is a product's."""
+    """Say whether one of a runbook's alerts is among these words.
+
+    A name of two humps inside a longer title, as in “Restore PostgreSQL”, is a product's.
+    """
     return any(
         name.casefold() in words
         for name in runbook.alerts

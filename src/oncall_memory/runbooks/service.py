@@ -1,4 +1,4 @@
-"""Storing runbooks. Their files stay the originals: to change one, import it again."""
+"""Stores runbooks. Their files stay the originals: to change one, import it again."""
 
 import asyncio
 from collections.abc import Hashable, Sequence
@@ -68,7 +68,7 @@ class Runbooks:
                 raise NotFoundError(_MISSING)
 
     async def version(self) -> Hashable:
-        """Differs after any write, by whichever process."""
+        """Return a value that differs after any write of runbooks, by whichever process."""
         times = func.sum(func.extract("epoch", runbooks.c.stored_at))
         async with self._database.reading() as connection:
             return tuple((await connection.execute(select(func.count(), times))).one())
@@ -90,4 +90,5 @@ def _as_known(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
 
 
 def _content(runbook: Runbook) -> Hashable:
+    """Return what a runbook says, by which a copy of it under another id is known."""
     return runbook.title, runbook.service, runbook.about, tuple(runbook.steps)

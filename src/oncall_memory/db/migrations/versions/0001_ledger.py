@@ -4,22 +4,10 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import ARRAY
 
+from oncall_memory.db.schema import Time, incident_reference
+
 revision = "0001"
 down_revision = None
-
-Time = sa.DateTime(timezone=True)
-
-
-def _incident_id(*, primary_key: bool = False) -> sa.Column[str]:
-    target = sa.ForeignKey("incidents.id", ondelete="CASCADE")
-    return sa.Column(
-        "incident_id",
-        sa.Text,
-        target,
-        nullable=False,
-        primary_key=primary_key,
-        index=not primary_key,
-    )
 
 
 def upgrade() -> None:
@@ -50,7 +38,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "revisions",
-        _incident_id(primary_key=True),
+        incident_reference(primary_key=True),
         sa.Column("number", sa.Integer, primary_key=True),
         sa.Column("at", Time, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
@@ -71,13 +59,13 @@ def upgrade() -> None:
         "idempotent_requests",
         sa.Column("key_hash", sa.Text, primary_key=True),
         sa.Column("fingerprint", sa.Text, nullable=False),
-        _incident_id(),
+        incident_reference(),
         sa.Column("remembered", sa.Text, nullable=False),
     )
     op.create_table(
         "marks",
         sa.Column("subject", sa.Text, primary_key=True),
-        _incident_id(primary_key=True),
+        incident_reference(primary_key=True),
         sa.Column("seen", sa.Text, nullable=False),
         sa.Column("relevant", sa.Boolean, nullable=False),
         sa.Column("author", sa.Text),

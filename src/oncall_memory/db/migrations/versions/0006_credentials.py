@@ -1,4 +1,4 @@
-"""Personal tokens and sign-in sessions."""
+"""Add personal tokens and sign-in sessions."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""A word index, short forms of long records and revisions, and what retention and deletion need.
+"""Add a word index, summaries of long records and revisions, and columns for retention.
 
 The ledger fills `search` and `summary` itself, after it has migrated.
 """

@@ -1,7 +1,9 @@
-"""Slack's threads, and the requests that come from them."""
+"""Add Slack's threads, and the requests that come from them."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from oncall_memory.db.schema import incident_reference
 
 revision = "0009"
 down_revision = "0008"
@@ -12,13 +14,7 @@ def upgrade() -> None:
         "slack_threads",
         sa.Column("channel", sa.Text, primary_key=True),
         sa.Column("thread", sa.Text, primary_key=True),
-        sa.Column(
-            "incident_id",
-            sa.Text,
-            sa.ForeignKey("incidents.id", ondelete="CASCADE"),
-            nullable=False,
-            index=True,
-        ),
+        incident_reference(),
         sa.Column("report", sa.Text),
     )
     op.create_table(

@@ -1,7 +1,9 @@
-"""Which file said what of each record. Records that were imported before have no source."""
+"""Note which file said what of each record. Those imported before have no source."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from oncall_memory.db.schema import incident_reference
 
 revision = "0012"
 down_revision = "0011"
@@ -10,12 +12,7 @@ down_revision = "0011"
 def upgrade() -> None:
     op.create_table(
         "sources",
-        sa.Column(
-            "incident_id",
-            sa.Text,
-            sa.ForeignKey("incidents.id", ondelete="CASCADE"),
-            primary_key=True,
-        ),
+        incident_reference(primary_key=True),
         sa.Column("file_key", sa.Text, primary_key=True, index=True),
         sa.Column("file", sa.Text, nullable=False),
         sa.Column("sheet", sa.Text),

@@ -1,7 +1,9 @@
-"""A cache of the embeddings of each incident's passages."""
+"""Add a cache of the embeddings of each incident's passages."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from oncall_memory.db.schema import incident_reference
 
 revision = "0013"
 down_revision = "0012"
@@ -10,12 +12,7 @@ down_revision = "0012"
 def upgrade() -> None:
     op.create_table(
         "passage_vectors",
-        sa.Column(
-            "incident_id",
-            sa.Text,
-            sa.ForeignKey("incidents.id", ondelete="CASCADE"),
-            primary_key=True,
-        ),
+        incident_reference(primary_key=True),
         sa.Column("digest", sa.Text, nullable=False),
         sa.Column("vectors", sa.LargeBinary, nullable=False),
     )

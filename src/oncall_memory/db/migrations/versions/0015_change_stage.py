@@ -1,4 +1,4 @@
-"""Where a change is, if it is not in production."""
+"""Note where a change is, if it is not in production."""
 
 import sqlalchemy as sa
 from alembic import op

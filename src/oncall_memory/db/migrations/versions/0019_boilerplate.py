@@ -1,4 +1,4 @@
-"""The shared lines that each file was read without."""
+"""Note the shared lines that each file was read without."""
 
 import sqlalchemy as sa
 from alembic import op

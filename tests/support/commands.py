@@ -1,3 +1,5 @@
+"""The `oncall` command in the test's own process."""
+
 import json
 import logging
 
