@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from oncall_memory.app import open_app
 from oncall_memory.imports.reader import read_files
 from oncall_memory.records.models import Incident, Observation
@@ -29,6 +31,12 @@ UNREAD = Incident(
     remedies=[{"action": FIX, "outcome": "WORKED"}],
     retrospective=True,
 )
+
+
+@pytest.fixture
+def eager_jobs(monkeypatch):
+    """Background work is looked for often, and not every few seconds."""
+    monkeypatch.setattr("oncall_memory.jobs.consumers._RECOVER_EVERY", 0.2)
 
 
 async def upload(api, text=WRITE_UP, name=f"{NAME}.md"):
@@ -128,7 +136,8 @@ async def test_a_review_settles_the_sentences_that_an_import_took_for_a_remedy(l
     assert remedies(await api.send_json(f"{PATH}/review", withdrawn)) == [(rest, "UNVERIFIED")]
 
 
-async def test_a_stored_write_up_gets_its_findings_in_the_background(api):
+async def test_a_stored_write_up_gets_its_findings_in_the_background(eager_jobs, ledger_api):
+    api = ledger_api
     await api.oncall.transfer.take([UNREAD], actor=Actor())
 
     async def has_findings():
@@ -179,7 +188,7 @@ async def test_a_large_import_is_read_later_and_its_precedents_first(ledger_sett
         assert (await app.findings.store.counts()).unread > 480
 
 
-async def test_a_model_picks_by_number_and_code_checks_its_picks(with_model):
+async def test_a_model_picks_by_number_and_code_checks_its_picks(eager_jobs, with_model):
     def pick(request):
         if "Printer" in request.text:
             return error(400, "refused")

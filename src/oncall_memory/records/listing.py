@@ -53,6 +53,7 @@ _ListedFields: Any = create_model("_ListedFields", __base__=FrozenModel, **_LIST
 class IncidentSummary(_ListedFields):
     """A record as a list shows it: without its logs, write-up, action items and extra fields."""
 
+    id: str
     updated_at: datetime
     corrected: list[str] = Field(description="Fields that a person changed.")
     indexed: bool = Field(description="Memory is up to date with this record.")
