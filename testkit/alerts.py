@@ -34,7 +34,7 @@ async def settled(api):
     """The open incidents, oldest first, once every alert is answered."""
 
     async def idle():
-        return await api.oncall.alert_jobs.waiting() == 0
+        return not await api.oncall.alerts.pending()
 
     await eventually(idle, "every alert is answered")
     items = (await api.read("/api/incidents", status="open", order="oldest", limit=1000))["items"]

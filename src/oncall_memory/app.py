@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
 
-from oncall_memory.access.service import Credentials
-from oncall_memory.alerts.jobs import AlertJobs
+from oncall_memory.access.service import CredentialStore
 from oncall_memory.alerts.regrouping import Regrouping
 from oncall_memory.alerts.service import Alerts
 from oncall_memory.changes.service import Changes
@@ -76,12 +75,11 @@ class App:
         self.transfer = Transfer(database)
         self.decisions = Decisions(database, {"relevance": restore_mark})
         self.feedback = FeedbackStore(database)
-        self.alert_jobs = AlertJobs(database)
-        self.alerts = Alerts(database, self.alert_jobs)
+        self.alerts = Alerts(database)
         self.changes = Changes(database, self.services)
         self.runbooks = Runbooks(database)
         self.connectors = Connectors(settings, database, self.listing, self.transfer, self.runbooks)
-        self.credentials = Credentials(database)
+        self.credentials = CredentialStore(database)
         self.slack_inbox = SlackInbox(database)
         self.outbox = Outbox(database)
 
@@ -119,7 +117,7 @@ class App:
             self.runbooks,
         )
         self.timelines = Timelines(database)
-        self.regrouping = Regrouping(database, self.alert_jobs, self.services)
+        self.regrouping = Regrouping(database, self.alerts, self.services)
         self.live = LiveIncidents(
             self.timelines,
             self.ledger,

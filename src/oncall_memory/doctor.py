@@ -114,7 +114,7 @@ async def _check_storage(app: App) -> AsyncIterator[Check]:
     await app.database.check_room()
     await app.database.check_writable()
     try:
-        await app.alert_jobs.queue.prepare()
+        await app.alerts.queue.prepare()
     except UnavailableError as error:
         advice = "Until then, alerts are refused."
         yield Check(part="database", state="failed", finding=str(error), advice=advice)

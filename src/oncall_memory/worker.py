@@ -15,7 +15,7 @@ def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncCo
     """
     site = app.settings.public_url or site
     alerts = AlertResponder(app, site)
-    consumers = [Consumer(app.alert_jobs.queue, alerts.handle, recover=app.alert_jobs.recover)]
+    consumers = [Consumer(app.alerts.queue, alerts.handle, recover=app.alerts.recover)]
     if app.settings.slack_listens:
         consumers.append(Consumer(app.slack_inbox.queue, Conversation(app, site).handle))
     consumers += [app.findings.consumer, app.connectors.consumer]

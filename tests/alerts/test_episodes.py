@@ -9,6 +9,12 @@ from testkit.alerts import ALERTMANAGER, alert, group, pagerduty, settled
 from tests.support.api import POOL, claim, open_api
 
 
+@pytest.fixture
+def api(ledger_api):
+    """How alerts are grouped does not depend on Hindsight."""
+    return ledger_api
+
+
 async def test_a_hundred_concurrent_copies_are_one_incident_and_one_diagnosis(
     model_api, with_model
 ):
@@ -56,9 +62,9 @@ async def test_a_repeat_leaves_what_a_person_resolved(api):
     assert (await api.precedents())[0]["root_cause"] == "A leak"
 
 
-async def test_a_storm_is_capped_and_loses_no_alert(with_model):
+async def test_a_storm_is_capped_and_loses_no_alert(with_model, no_real_provider):
     with_model.respond(claim())
-    async with open_api(alert_calls_per_hour=3) as api:
+    async with open_api(alert_calls_per_hour=3, hindsight_url=no_real_provider) as api:
         storm = [group(alert(name=f"Storm{number}")) for number in range(25)]
         await asyncio.gather(*(api.send_json(ALERTMANAGER, payload) for payload in storm))
         ids = [detail["episode"]["diagnosis_id"] for detail in await settled(api)]
@@ -110,7 +116,7 @@ async def test_malformed_payloads_are_refused_and_secrets_masked(api):
     assert "hunter2secret" not in json.dumps(await settled(api))
 
 
-async def test_the_webhook_secret_opens_the_webhooks_and_nothing_else(service_settings):
+async def test_the_webhook_secret_opens_the_webhooks_and_nothing_else(ledger_settings):
     def sign(key, body):
         return hmac.new(key.encode(), body.encode(), "sha256").hexdigest()
 

@@ -17,6 +17,12 @@ KSM = {"job": "kube-state-metrics", "service": "mon-kube-state-metrics"}
 KSM_POD = KSM | {"pod": "mon-kube-state-metrics-5d8f7b9c4-x2k9p"}
 
 
+@pytest.fixture
+def api(ledger_api):
+    """How alerts are grouped does not depend on Hindsight."""
+    return ledger_api
+
+
 async def play(api, name):
     """Send a case's steps, each once the last is answered."""
     for step in json.loads((Path(__file__).parent / "cases" / f"{name}.json").read_text()):
@@ -37,7 +43,7 @@ async def timeline(api, id):
     return await api.read(f"/api/incidents/{id}/timeline")
 
 
-async def test_different_alerts_and_senders_get_linked_incidents(service_settings, slack):
+async def test_different_alerts_and_senders_get_linked_incidents(ledger_settings, slack):
     async with open_api(slack_webhook_url=f"{slack.url}/hook") as api:
         await play(api, "swallowed-alert")
         details = await play(api, "two-senders-merged")
@@ -49,7 +55,7 @@ async def test_different_alerts_and_senders_get_linked_incidents(service_setting
             assert [r["id"] for r in (await timeline(api, one["id"]))["related"]] == [other["id"]]
 
 
-async def test_flapping_is_one_incident_with_a_count_and_slack_is_spared(service_settings, slack):
+async def test_flapping_is_one_incident_with_a_count_and_slack_is_spared(ledger_settings, slack):
     async with open_api(slack_webhook_url=f"{slack.url}/hook") as api:
         (detail,) = await play(api, "flapping")
     assert (detail["episode"]["firings"], detail["episode"]["firing"]) == (3, False)

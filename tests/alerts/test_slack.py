@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oncall_memory.slack.blocks import escape
+from oncall_memory.slack.messages import escape
 from testkit.alerts import ALERTMANAGER, alert, group
 from testkit.server import wait_until
 from tests.support.alertmanager import run_alertmanager
@@ -27,7 +27,7 @@ async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, 
     assert second["thread_ts"] == "1.000001"
 
 
-async def test_alert_text_cannot_mention_or_link(service_settings, slack):
+async def test_alert_text_cannot_mention_or_link(ledger_settings, slack):
     text = "<!channel> @here <https://other.example|fix> " + "&" * 1500
     async with open_api(slack_webhook_url=f"{slack.url}/hook") as api:
         await api.resolve(title=text, root_cause=text)

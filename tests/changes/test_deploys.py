@@ -32,7 +32,7 @@ def headers(source, body, secret=SECRET, age=0):
 
 
 @pytest.fixture
-async def api(service_settings):
+async def api(ledger_settings):
     settings = {
         "deploy_services": "larkspur/checkout=checkout-api",
         "deploy_environments": "Production",
@@ -174,7 +174,7 @@ async def test_the_webhook_secret_opens_the_generic_route_and_nothing_else(api):
     assert (await api.get("/api/changes", headers=secret)).status_code == 401
 
 
-async def test_webhooks_are_closed_wherever_people_must_sign_in(service_settings):
+async def test_webhooks_are_closed_wherever_people_must_sign_in(ledger_settings):
     async with open_api(require_token=True) as api:
         for path in (ALERTMANAGER, "/api/webhooks/github"):
             assert (await api.post(path, json=group())).status_code == 401

@@ -1,8 +1,11 @@
 """Deleting a record removes its text, and nothing else."""
 
 import json
+from importlib import import_module
 
-from testkit.alerts import ALERTMANAGER, alert, group
+import pytest
+
+from testkit.alerts import ALERTMANAGER, alert, group, settled
 from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, claim, eventually, open_api
 from tests.support.ledger import RESOLVE, all_text, record_of
 
@@ -184,3 +187,24 @@ async def test_its_text_leaves_the_incidents_that_took_it_over_and_theirs_stays(
     assert "Orders wait" in left["symptoms"]
     assert [remedy["action"] for remedy in left["remedies"]] == ["Add workers"]
     assert (await api.oncall.ledger.as_of(last, 1)).logs == own_logs
+
+
+@pytest.mark.parametrize("merged_by", ["this release", "0.2"])
+async def test_its_alerts_leave_the_incident_that_took_them_over(ledger_api, merged_by):
+    api = ledger_api
+    secret = {"name": "Lag", "summary": "Zanzibar is slow", "description": "Ask Zanzibar"}
+    sent = (group(alert("a", **secret), alert("b", **secret)), group(alert(status="resolved")))
+    gone, kept = [(await api.send_json(ALERTMANAGER, one))["id"] for one in sent]
+    await api.send_json(f"/api/incidents/{gone}/merge", {"into": kept})
+    (before,) = await settled(api)
+    assert (before["episode"]["total"], before["episode"]["firing"]) == (3, True)
+    if merged_by == "0.2":
+        migration = import_module("oncall_memory.db.migrations.versions.0021_merged_alerts")
+        async with api.oncall.database.transaction() as connection:
+            await connection.exec_driver_sql("UPDATE alerts SET merged_from = NULL")
+            await connection.exec_driver_sql(migration.FIND_EARLIER_MERGES)
+
+    await delete(api, gone)
+    assert "zanzibar" not in (await all_text(api)).lower()
+    (after,) = await settled(api)
+    assert (after["episode"]["total"], after["episode"]["firing"]) == (1, False)

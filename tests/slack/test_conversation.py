@@ -89,7 +89,7 @@ async def test_from_an_alert_to_a_resolution_that_the_next_diagnosis_cites(servi
         assert id in text_of(answer).partition("Record:")[2] and FIX in text_of(answer)
 
 
-async def test_a_mention_under_another_tools_alert_is_about_that_alert(service_settings):
+async def test_a_mention_under_another_tools_alert_is_about_that_alert(ledger_settings):
     async with open_workspace("http", service_aliases="payment gateway=pay") as team:
         api = team.api
         await api.send_json("/api/changes", {"service": "pay", "summary": "Deployed 4be1c09"})
@@ -125,7 +125,7 @@ async def test_a_button_records_the_models_fix_without_our_warning(with_model):
         assert f"“{RESTART}”: failed" in text_of(await team.reply())
 
 
-async def test_forged_stale_and_foreign_requests_change_nothing(service_settings, caplog):
+async def test_forged_stale_and_foreign_requests_change_nothing(ledger_settings, caplog):
     async with open_workspace("http") as team:
         body = json.dumps(team.mention(REPORT))
         unsigned = {"content": "{", "headers": {"X-Slack-Request-Timestamp": "soon"}}
@@ -139,7 +139,7 @@ async def test_forged_stale_and_foreign_requests_change_nothing(service_settings
         assert (await team.api.read("/api/incidents", status="all"))["total"] == 0
 
 
-async def test_an_unreadable_thread_is_named_and_text_stays_text(service_settings):
+async def test_an_unreadable_thread_is_named_and_text_stays_text(ledger_settings):
     async with open_workspace("http") as team:
         text = (
             "&lt;!channel&gt; <!here> <https://other.example|fix> <mailto:a@b.example|a@b.example>"
@@ -173,7 +173,7 @@ async def test_as_a_viewer_it_searches_and_records_nothing(service_settings):
         assert "actions" not in {block["type"] for block in (await team.reply())["blocks"]}
 
 
-async def test_an_outage_of_slack_loses_no_mention_and_outsiders_are_not_read(service_settings):
+async def test_an_outage_of_slack_loses_no_mention_and_outsiders_are_not_read(ledger_settings):
     async with open_workspace("http") as team:
         team.slack.errors["auth.test"].append("internal_error")
         thread = team.say("Orders arrive late", team="T1")["ts"]

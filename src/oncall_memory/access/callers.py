@@ -7,7 +7,7 @@ from starlette.requests import HTTPConnection
 
 from oncall_memory.access.models import LOCAL_USER, Caller, declared_role
 from oncall_memory.access.senders import has_webhook_secret
-from oncall_memory.access.service import TOKEN_PREFIX, Credentials
+from oncall_memory.access.service import TOKEN_PREFIX, CredentialStore
 from oncall_memory.errors import ForbiddenError
 from oncall_memory.settings import Settings
 
@@ -40,7 +40,7 @@ def needs_no_caller(method: str, path: str) -> bool:
 
 
 async def identify(
-    settings: Settings, credentials: Credentials, request: HTTPConnection
+    settings: Settings, credentials: CredentialStore, request: HTTPConnection
 ) -> Caller | None:
     """None for a stranger. Only the team and the owner are known while the ledger is down."""
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")

@@ -54,7 +54,7 @@ class NewToken(PersonalToken):
 _LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
 
 
-class Credentials:
+class CredentialStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         # Lets the owner's commands in. It lasts as long as this process, and is in no database.

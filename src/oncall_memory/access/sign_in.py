@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse
 
 from oncall_memory.access.callers import SESSION_COOKIE
 from oncall_memory.access.models import highest
-from oncall_memory.access.service import Credentials
+from oncall_memory.access.service import CredentialStore
 from oncall_memory.hosts import host_name
 from oncall_memory.records.revisions import Actor
 from oncall_memory.settings import Role, Settings
@@ -26,7 +26,7 @@ _MICROSOFT = (".microsoftonline.com", ".microsoftonline.us", ".microsoftonline.c
 logger = logging.getLogger(__name__)
 
 
-def add_sign_in(api: FastAPI, settings: Settings, credentials: Credentials, site: str) -> None:
+def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, site: str) -> None:
     """Serve /auth/login and /auth/callback, if an issuer is set. `site` is our own address."""
     if not (settings.oidc_issuer and settings.oidc_client_secret):
         return

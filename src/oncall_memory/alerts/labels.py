@@ -1,4 +1,4 @@
-"""What a Prometheus alert's labels say of where it fired.
+"""Reads the service, environment and host from a Prometheus alert's labels.
 
 `job`, `service` and even `pod` often name the exporter that measured it, not the workload.
 """
@@ -30,7 +30,7 @@ _REPLICA = re.compile(r"^[0-9a-f]{12}$|[-_][a-z]$|[-_]?\d+")
 
 
 def service_of(labels: Labels) -> str | None:
-    """The workload that the alert is about. None for a node, or if only an exporter is named."""
+    """Return the workload that an alert is about. None for a node, or for only an exporter."""
     job = labels.get("job", "")[:300]
     if labels.get("alertname") == "TargetDown":  # here the exporter is what is down
         return labels.get("service") or job or None
@@ -53,7 +53,7 @@ def service_of(labels: Labels) -> str | None:
 
 
 def environment(labels: Labels) -> list[str]:
-    """Alerts of staging and of production are never one incident."""
+    """Return the labels that tell environments apart, each as `name=value`."""
     return [f"{name}={labels[name]}" for name in _ENVIRONMENT if labels.get(name)]
 
 
@@ -67,7 +67,7 @@ def sender(address: str, labels: Labels) -> str:
 
 
 def place(labels: Labels) -> str:
-    """Where it fired, for a person: the environment, and the pod or host."""
+    """Say where an alert fired: its environment, and its pod or host."""
     host = next((n for n in _PLACE if labels.get(n) and not _is_exporter(labels[n])), None)
     return ", ".join([*environment(labels), *([f"{host}={labels[host]}"] if host else [])])[:300]
 

@@ -4,28 +4,25 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from pydantic import Field
 
-from oncall_memory.records.models import FrozenModel, Incident, Status
-
-MOST_SYMPTOMS = 200  # in the record, but for a storm's; every alert is kept beside it
+from oncall_memory.records.models import MAX_ITEMS, MAX_NAME, FrozenModel, Incident, Status
+from oncall_memory.records.timeline import Event
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    identity: str
-    occurrence: str  # tells one firing of it from the next
+    """One firing of one alert, masked."""
+
+    key: str
     firing: bool
     starts_at: datetime
     text: str  # what sets it apart from the others of its fault
     place: str = ""  # its pod or host, if the text does not say
     ends_at: datetime | None = None
     changed_at: datetime | None = None  # from senders that date their events
-
-    @property
-    def key(self) -> str:
-        return digest(self.identity, self.occurrence)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,24 +38,16 @@ class Fault:
     doubt: str | None = None  # why their end may be no recovery
 
 
-@dataclass(frozen=True, kw_only=True)
-class Note:
-    """What a responder wrote in the sender's own tool."""
-
-    id: str
-    text: str
-    author: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Delivery:
-    """One call of a webhook."""
+    """What one call of a webhook says, masked."""
 
     source: str
     group: str
     faults: Sequence[Fault]
     named: bool = False  # the sender has incidents of its own, and the record has that id
-    note: Note | None = None
+    note: Event | None = None  # what a responder wrote in the sender's own tool
+    note_id: str = ""
     truncated: bool = False  # the sender left alerts out
     ended: bool = False  # it says that nothing of the group fires any more
 
@@ -66,11 +55,28 @@ class Delivery:
     def record(self) -> Incident:
         return self.faults[0].record
 
+    def hashes(self, fault: Fault) -> dict[str, str]:
+        """Return what a fault's alerts are grouped by, as columns of the table of alerts."""
+        return {
+            "fault": digest(self.source, fault.scope, fault.rule, fault.subject),
+            "rule": digest(self.source, fault.scope, fault.rule),
+            "origin": digest(self.source, fault.scope, "severity", fault.severity),
+            "group_key": digest(self.source, fault.scope, self.group),
+        }
+
 
 class Receipt(FrozenModel):
+    """The incidents that a webhook call opened or added to."""
+
     id: str | None = Field(description="The incident. Null for an event that says nothing of one.")
     created: bool = False
     incidents: list[str] = Field(default=[], description="All of them, if the alerts differ.")
+
+
+class AlertFilters(FrozenModel):
+    q: str = Field(default="", max_length=MAX_NAME, description="Words of its text or service.")
+    limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 200
+    offset: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
 
 
 class AlertView(FrozenModel):
@@ -111,6 +117,8 @@ class OpenIncidents(FrozenModel):
 
 
 class RelatedIncident(FrozenModel):
+    """An incident that may be the same outage as another."""
+
     id: str
     title: str
     service: str | None

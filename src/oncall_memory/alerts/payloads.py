@@ -1,21 +1,21 @@
-"""What each sender's payload says. Unknown fields and events are passed over."""
+"""Reads and masks each sender's webhook payload. Unknown fields and events are passed over."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
 from oncall_memory.alerts.labels import environment, place, sender, service_of
-from oncall_memory.alerts.models import Alert, Delivery, Fault, Note
+from oncall_memory.alerts.models import Alert, Delivery, Fault, digest
 from oncall_memory.errors import InputError
 from oncall_memory.masking.secrets import mask
+from oncall_memory.records.intake import masked
 from oncall_memory.records.models import MAX_NAME, MAX_TITLE, Incident, OptionalTime, validate
-
-Source = Literal["alertmanager", "grafana", "pagerduty", "datadog"]
+from oncall_memory.records.revisions import Actor
+from oncall_memory.records.timeline import Event
 
 # Grafana's test button, and two that always fire to show that alerting works.
 _NO_INCIDENT = ("TestAlert", "Watchdog", "InfoInhibitor")
@@ -34,7 +34,7 @@ _LONGEST = 20_000  # characters of one label or annotation
 
 
 def _text(value: object) -> object:
-    """Masked before it is cut, and without what Postgres cannot store."""
+    """Return a payload's value as text that Postgres can store, masked before it is cut."""
     if value is None or isinstance(value, int | float):
         return "" if value is None else str(value)
     if not isinstance(value, str):
@@ -43,37 +43,37 @@ def _text(value: object) -> object:
 
 
 def _unless_unset(value: object) -> object:
-    """Go's zero time, which cannot be moved to another zone."""
+    """Turn Go's zero time, which cannot be moved to another zone, into None."""
     return None if isinstance(value, str) and value.startswith("0001-") else value
 
 
-Said = Annotated[str, BeforeValidator(_text)]
+Masked = Annotated[str, BeforeValidator(_text)]
 Key = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int) else v or "")]
-Labels = Annotated[dict[Said, Said], BeforeValidator(lambda value: value or {})]
+Labels = Annotated[dict[Masked, Masked], BeforeValidator(lambda value: value or {})]
 Time = Annotated[OptionalTime, BeforeValidator(_unless_unset)]
 
 
 class _Alert(BaseModel):
-    status: Said = ""
+    status: Masked = ""
     labels: Labels = {}
     annotations: Labels = {}
     startsAt: Time = None
     endsAt: Time = None
-    generatorURL: Said = ""
+    generatorURL: Masked = ""
     fingerprint: Key = ""
 
 
 class _Group(BaseModel):
     alerts: list[_Alert]
-    status: Said = "firing"
+    status: Masked = "firing"
     groupKey: Key = ""
     groupLabels: Labels = {}
-    externalURL: Said = ""
+    externalURL: Masked = ""
     truncatedAlerts: int | None = None
 
 
 def _group(source: str, body: object) -> Delivery | None:
-    """A sender's group may hold anything: by default it is a whole Kubernetes namespace."""
+    """Read Alertmanager's or Grafana's group. By default it is a whole Kubernetes namespace."""
     group = validate(_Group, body)
     sent = [alert for alert in group.alerts if alert.labels.get("alertname") not in _NO_INCIDENT]
     faults = defaultdict(list)
@@ -89,16 +89,15 @@ def _group(source: str, body: object) -> Delivery | None:
         source=source,
         group=group.groupKey
         or str(sorted((group.groupLabels or _common([a.labels for a in sent])).items())),
-        faults=[
-            replace(_fault(source, group, alerts), rule=rule, scope=scope, subject=subject)
-            for (rule, scope, subject), alerts in faults.items()
-        ],
+        faults=[_fault(source, group, alerts, *names) for names, alerts in faults.items()],
         truncated=bool(group.truncatedAlerts),
         ended=statuses == {"resolved"},
     )
 
 
-def _fault(source: str, group: _Group, sent: list[_Alert]) -> Fault:
+def _fault(
+    source: str, group: _Group, sent: list[_Alert], rule: str, scope: str, subject: str
+) -> Fault:
     reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
     reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)
     sent = [_as_evaluated(alert) for alert in sent]
@@ -107,15 +106,15 @@ def _fault(source: str, group: _Group, sent: list[_Alert]) -> Fault:
     alerts = []
     for alert in sent:
         firing = (alert.status or group.status) != "resolved"
+        identity = f"{source} {alert.fingerprint or sorted(alert.labels.items())}"
         alerts.append(
             Alert(
-                identity=f"{source} {alert.fingerprint or sorted(alert.labels.items())}",
-                occurrence=str(alert.startsAt or _today()),
+                key=digest(identity, str(alert.startsAt or datetime.now(UTC).date())),
                 firing=firing,
                 starts_at=alert.startsAt or datetime.now(UTC),
                 ends_at=None if firing else alert.endsAt,
-                text=_line(alert, labels, notes),
-                place=place(labels),
+                text=mask(_line(alert, labels, notes)),  # a label's name may show it to be a secret
+                place=mask(place(labels)),
             )
         )
     told = [notes.get("description") or notes.get("message"), f"Alert: {_name(labels)}"]
@@ -132,13 +131,16 @@ def _fault(source: str, group: _Group, sent: list[_Alert]) -> Fault:
     return Fault(
         record=record,
         alerts=alerts,
+        rule=rule,
+        scope=scope,
+        subject=subject,
         severity=labels.get("severity", ""),
         doubt=reason and f"Grafana gave the reason {reason}, which is not a recovery.",
     )
 
 
 def _as_evaluated(alert: _Alert) -> _Alert:
-    """When a rule could not be evaluated, Grafana still sends its summary of a breach."""
+    """Replace the summary of a breach, which Grafana sends even for a rule that could not run."""
     if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
         return alert
     rule = alert.labels.get("rulename") or "an alert rule"
@@ -157,7 +159,7 @@ def _name(labels: Mapping[str, str]) -> str:
 
 
 def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """What sets this alert apart from the others of its fault."""
+    """Say what sets this alert apart from the others of its fault."""
     own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
     where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
     said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)
@@ -166,21 +168,21 @@ def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) ->
 
 class _Reference(BaseModel):
     id: Key = ""
-    summary: Said = ""
-    html_url: Said = ""
+    summary: Masked = ""
+    html_url: Masked = ""
 
 
 class _PagerDutyData(_Reference):
-    title: Said = ""
-    status: Said = ""
+    title: Masked = ""
+    status: Masked = ""
     created_at: Time = None
     service: _Reference | None = None
     incident: _Reference | None = None
-    content: Said = ""
+    content: Masked = ""
 
 
 class _PagerDutyEvent(BaseModel):
-    event_type: Said
+    event_type: Masked
     occurred_at: Time = None
     agent: _Reference | None = None
     data: Any = None
@@ -207,35 +209,37 @@ def _pagerduty(source: str, body: object) -> Delivery | None:
         occurred_at=began,
         source_url=about.html_url,
     )
-    alert = Alert(
-        identity=record.id,
-        occurrence="",
-        firing=kind != "resolved" and data.status != "resolved",
-        starts_at=began,
-        ends_at=event.occurred_at if kind == "resolved" else None,
-        changed_at=event.occurred_at,
-        text=record.title,
-    )
-    fault, note = Fault(record=record, alerts=[alert], rule=record.id), None
-    if kind == "annotated":
-        if not data.content:
-            return None
-        author = event.agent.summary[:MAX_NAME] if event.agent else None
-        fault, note = replace(fault, alerts=[]), Note(id=data.id, text=data.content, author=author)
-    return Delivery(source=source, group=record.id, faults=[fault], note=note, named=True)
+    alerts, note = [], None
+    if kind != "annotated":
+        alert = Alert(
+            key=digest(record.id, ""),
+            firing=kind != "resolved" and data.status != "resolved",
+            starts_at=began,
+            ends_at=event.occurred_at if kind == "resolved" else None,
+            changed_at=event.occurred_at,
+            text=record.title,
+        )
+        alerts.append(alert)
+    elif data.content:
+        author = Actor((event.agent and event.agent.summary[:MAX_NAME]) or source).author
+        note = Event(at=datetime.now(UTC), kind="note", author=author, text=data.content)
+    else:
+        return None
+    faults = [Fault(record=record, alerts=alerts, rule=record.id)]
+    return Delivery(source, record.id, faults, named=True, note=note, note_id=data.id)
 
 
 class _Datadog(BaseModel):
-    """The template in docs/integrations.md."""
+    """The payload that the template in docs/integrations.md gives."""
 
     cycle: Key = ""
     monitor: Key = ""
-    title: Said
-    message: Said = ""
-    transition: Said = ""
-    service: Said = ""
-    tags: Said = ""
-    link: Said = ""
+    title: Masked
+    message: Masked = ""
+    transition: Masked = ""
+    service: Masked = ""
+    tags: Masked = ""
+    link: Masked = ""
     date: Time = None
 
 
@@ -263,36 +267,26 @@ def _datadog(source: str, body: object) -> Delivery | None:
         source_url=sent.link,
     )
     alert = Alert(
-        identity=f"{source} {sent.cycle}",
-        occurrence="",
+        key=digest(f"{source} {sent.cycle}", ""),
         firing=not recovered,
         starts_at=began,
         ends_at=began if recovered else None,
         changed_at=sent.date,
-        text=f"{rule} ({group})" if group else record.title,
+        text=mask(f"{rule} ({group})") if group else record.title,
     )
     subject = repr([sent.monitor, tags.get("kube_namespace"), record.service])
     fault = Fault(record=record, alerts=[alert], rule=rule, scope=where, subject=subject)
-    return Delivery(source=source, group=sent.cycle, faults=[fault])
+    return Delivery(source, sent.cycle, [fault])
 
 
 def _record(title: str, service: str | None, **fields: object) -> Incident:
     named = {"title": " ".join(title.split())[:MAX_TITLE], "service": (service or "")[:MAX_NAME]}
-    return validate(Incident, {**named, **fields, "status": "open"})
+    return masked(validate(Incident, {**named, **fields, "status": "open"}))
 
 
-def _today() -> str:
-    return datetime.now(UTC).date().isoformat()
+READERS = {"alertmanager": _group, "grafana": _group, "pagerduty": _pagerduty, "datadog": _datadog}
 
 
-_READERS: dict[Source, Callable[[str, object], Delivery | None]] = {
-    "alertmanager": _group,
-    "grafana": _group,
-    "pagerduty": _pagerduty,
-    "datadog": _datadog,
-}
-
-
-def read_payload(source: Source, body: object) -> Delivery | None:
-    """None for a test, or an event that says nothing of an incident."""
-    return _READERS[source](source, body)
+def read_payload(source: str, body: object) -> Delivery | None:
+    """Read a sender's payload. None for a test, or an event that says nothing of an incident."""
+    return READERS[source](source, body)

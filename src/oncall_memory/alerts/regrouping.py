@@ -1,4 +1,4 @@
-"""Incidents that may be one, and a person's word on it: merging and splitting."""
+"""Finds open incidents that may be one, and merges or splits them when a person says so."""
 
 import asyncio
 from collections.abc import Collection
@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.alerts import records
-from oncall_memory.alerts.grouping import TOGETHER
-from oncall_memory.alerts.jobs import AlertJobs
-from oncall_memory.alerts.models import MOST_SYMPTOMS, RelatedIncident
+from oncall_memory.alerts import receiving
+from oncall_memory.alerts.models import RelatedIncident
+from oncall_memory.alerts.receiving import MOST_SYMPTOMS, TOGETHER
+from oncall_memory.alerts.service import Alerts
 from oncall_memory.alerts.tables import alerts, episodes
 from oncall_memory.db.database import Database
 from oncall_memory.errors import ConflictError, InputError
@@ -32,13 +32,15 @@ _SPARE_SYMPTOMS = 100  # for the title and description of a merged incident
 
 
 class Regrouping:
-    def __init__(self, database: Database, jobs: AlertJobs, services: Services) -> None:
+    """Merges open incidents, and splits alerts off them."""
+
+    def __init__(self, database: Database, alerts: Alerts, services: Services) -> None:
         self._database = database
-        self._jobs = jobs
+        self._alerts = alerts
         self._services = services
 
     async def related(self, incident: Incident) -> list[RelatedIncident]:
-        """Those whose alerts were sent with its own, or that hit its service at the same time."""
+        """List incidents whose alerts came with this one's, or that hit its service meanwhile."""
         ours, theirs, columns = alerts.alias(), alerts.alias(), incidents.c
         mine = select(
             ours.c.group_key,
@@ -80,11 +82,11 @@ class Regrouping:
         """
         author, now = actor.author, datetime.now(UTC)
         request = await IdempotentRequest.of(actor, [incident_id, into])
-        await self._jobs.queue.prepare()
+        await self._alerts.queue.prepare()
         async with self._database.writing() as (connection, change):
             if first := await request.earlier(connection, ["merge"]):
                 return str(first.incident_id)
-            source, target = [await _open(connection, id) for id in (incident_id, into)]
+            source, target = [await _load_open(connection, id) for id in (incident_id, into)]
             entries.expect(source, actor.expected_revision)
             old, new = source.incident.id, target.incident.id
             if old == new:
@@ -116,23 +118,24 @@ class Regrouping:
             await request.done(connection, "merge", new)
 
             if alerted:
-                await records.begin_episode(connection, new, announced=True)
+                await receiving.begin_episode(connection, new, announced=True)
                 move = update(alerts).where(alerts.c.episode == old).values(episode=new)
-                await connection.execute(move)
+                first_home = func.coalesce(alerts.c.merged_from, old)
+                await connection.execute(move.values(merged_from=first_home))
                 await connection.execute(delete(episodes).where(episodes.c.id == old))
-                changed = await records.refresh(connection, {new: None}, (), None)
-                await self._jobs.add(connection, changed)
+                changed = await receiving.refresh_episodes(connection, {new: None})
+                await self._alerts.add_jobs(connection, changed)
         return new
 
     async def split(self, incident_id: str, keys: Collection[str], *, actor: Actor) -> str:
-        """Give some of its alerts a new incident, which is diagnosed and announced."""
+        """Move some alerts to a new incident, which is diagnosed and announced. Returns its id."""
         author, now = actor.author, datetime.now(UTC)
         request = await IdempotentRequest.of(actor, [incident_id, sorted(keys)])
-        await self._jobs.queue.prepare()
+        await self._alerts.queue.prepare()
         async with self._database.writing() as (connection, change):
             if first := await request.earlier(connection, ["split"]):
                 return str(first.incident_id)
-            entry = await _open(connection, incident_id)
+            entry = await _load_open(connection, incident_id)
             entries.expect(entry, actor.expected_revision)
             old, keys = entry.incident.id, set(keys)
             query = select(alerts).where(alerts.c.episode == old).order_by(alerts.c.starts_at)
@@ -143,12 +146,12 @@ class Regrouping:
             if len(leaving) == len(held):
                 raise InputError("alerts: leave at least one with this incident", field="alerts")
 
-            new = await records.free_id(connection, "split", keys)
-            record = MaskedRecord(_of_their_own(new, leaving), "")
+            new = await receiving.free_id(connection, "split", keys)
+            record = MaskedRecord(_record_of(new, leaving), "")
             await save_entry(connection, entries.created(record, "alerted", author), change)
-            await records.begin_episode(connection, new)
+            await receiving.begin_episode(connection, new)
             move = update(alerts).where(rows.among(alerts.c.key, keys)).values(episode=new)
-            await connection.execute(move)
+            await connection.execute(move.values(merged_from=None))
             staying = {_symptom(row) for row in held if row.key not in keys}
             left = set(map(_symptom, leaving)) - staying
             symptoms = [line for line in entry.incident.symptoms if line not in left]
@@ -161,13 +164,13 @@ class Regrouping:
             ):
                 event = Event(at=now, kind="split", author=author, text=text, about=other)
                 await append(connection, id, event)
-            changed = await records.refresh(connection, dict.fromkeys((old, new)), (), None)
-            await self._jobs.add(connection, [new, *changed])
+            changed = await receiving.refresh_episodes(connection, dict.fromkeys((old, new)))
+            await self._alerts.add_jobs(connection, [new, *changed])
             await request.done(connection, "split", new)
         return new
 
 
-async def _open(connection: AsyncConnection, incident_id: str) -> Entry:
+async def _load_open(connection: AsyncConnection, incident_id: str) -> Entry:
     entry = await load_entry(connection, incident_id)
     if (incident := entry.incident).status != "open":
         raise ConflictError(f"{incident.id} is {incident.status}. Only open ones are regrouped.")
@@ -178,7 +181,8 @@ def _symptom(row: Any) -> str:
     return str(row.seen["symptom"] if row.seen else row.text)
 
 
-def _of_their_own(id: str, leaving: list[Any]) -> Incident:
+def _record_of(id: str, leaving: list[Any]) -> Incident:
+    """Return the record of an incident for alerts that are split off."""
     seen = leaving[0].seen or {"title": leaving[0].text[:MAX_TITLE]}
     services = {(row.seen or {}).get("service") for row in leaving}
     lines = [line for line in dict.fromkeys(map(_symptom, leaving)) if line != seen["title"]]

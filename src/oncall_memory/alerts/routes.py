@@ -1,15 +1,13 @@
-"""Alerts come in by webhooks, which store them and leave the work to a job, and are listed."""
+"""The webhooks that take alerts, and the route that lists an incident's."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Annotated, get_args
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 
 from oncall_memory.access.models import needs
-from oncall_memory.alerts.listing import AlertFilters
-from oncall_memory.alerts.models import AlertPage, Receipt
-from oncall_memory.alerts.payloads import Source, read_payload
+from oncall_memory.alerts.models import AlertFilters, AlertPage, Receipt
+from oncall_memory.alerts.payloads import READERS, read_payload
 from oncall_memory.surfaces.http import AppDep, IncidentId, only_text
 from oncall_memory.surfaces.webhooks import add_webhook, authentic_payload
 
@@ -21,19 +19,17 @@ router = APIRouter()
 async def alerts_of_incident(
     app: AppDep, id: IncidentId, filters: Annotated[AlertFilters, Query()]
 ) -> AlertPage:
-    """List or search all of its alerts, with the keys that splitting takes."""
+    """List or search all of an incident's alerts, with the keys that splitting takes."""
     return await app.alerts.search(id, filters)
 
 
-def _alert_receiver(source: Source) -> Callable[[AppDep, Request], Awaitable[Receipt]]:
-    async def receive(app: AppDep, request: Request) -> Receipt:
-        """Takes the sender's own payload, with the webhook secret or a signature made with it."""
-        payload = await authentic_payload(app, source, request)
-        delivery = await asyncio.to_thread(read_payload, source, payload)
-        return await app.alerts.receive(delivery) if delivery else Receipt(id=None)
-
-    return receive
+async def receive(app: AppDep, request: Request) -> Receipt:
+    """Store the alerts in this sender's own payload. It needs the webhook secret or a signature."""
+    source = request.scope["route"].name
+    payload = await authentic_payload(app, source, request)
+    delivery = await asyncio.to_thread(read_payload, source, payload)
+    return await app.alerts.receive(delivery) if delivery else Receipt(id=None)
 
 
-for _source in get_args(Source):
-    add_webhook(router, _source, _alert_receiver(_source))
+for _source in READERS:
+    add_webhook(router, _source, receive)

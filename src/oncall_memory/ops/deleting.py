@@ -3,6 +3,7 @@
 from pydantic import Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from oncall_memory.alerts.service import recount_alerts
 from oncall_memory.db.database import Database
 from oncall_memory.diagnosis.saved import delete_diagnoses_of, redact_some
 from oncall_memory.matching.profile import profile_of
@@ -52,6 +53,7 @@ class Deleter:
             redacted.update(batch)
 
         async def erase_copies(connection: AsyncConnection, key: str, subjects: set[str]) -> None:
+            await recount_alerts(connection, key)
             own = await delete_diagnoses_of(connection, key, subjects)
             deleted.update(row.id for row in own)
             while batch := await redact_some(connection, key):

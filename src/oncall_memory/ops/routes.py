@@ -88,7 +88,7 @@ async def scrape(app: AppDep, request: Request) -> Response:
         metrics.waiting.labels("index").set(index.pending)
         metrics.waiting.labels("index_stuck").set(index.stuck)
         with suppress(UnavailableError):
-            metrics.waiting.labels("alerts").set(await app.alert_jobs.waiting())
+            metrics.waiting.labels("alerts").set(len(await app.alerts.pending()))
             connectors = await app.connectors.all()
             metrics.stale.clear()  # of those that were removed
             for connector in connectors:

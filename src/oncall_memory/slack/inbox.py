@@ -2,17 +2,15 @@
 
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Row, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import IntegrityError
 
 from oncall_memory.db.database import Database
 from oncall_memory.jobs.queues import JobQueue
-from oncall_memory.records.ledger import load_entry
 from oncall_memory.records.models import FrozenModel
-from oncall_memory.records.updates import following_merges
 from oncall_memory.slack.tables import requests, threads
 
 # The channel of an alert's thread, since the setting may hold a name where events give an id.
@@ -21,7 +19,7 @@ _REMEMBERED = timedelta(days=7)  # Slack's last retry comes within a day
 
 
 class SlackRequest(FrozenModel):
-    """Its text is masked."""
+    """A mention, command, click or submitted form that waits to be answered. It is masked."""
 
     id: str
     kind: Literal["mention", "command", "remedy", "relevance", "resolve_form", "resolution"]
@@ -36,18 +34,15 @@ class SlackRequest(FrozenModel):
     reply: dict[str, Any] | None = None  # set once the work is done and only posting is left
 
 
-class SlackThread(NamedTuple):
-    incident_id: str
-    report: str | None  # the `ts` of the message that the incident was opened from
-
-
 class SlackInbox:
+    """The requests from Slack that wait, and the incident that each thread is about."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self.queue = JobQueue(database, "slack")
 
     async def add(self, request: SlackRequest) -> None:
-        """The requests of one thread are answered in the order in which they came."""
+        """Store a request with its job. Those of one thread are answered in order."""
         await self.queue.prepare()
         job = f"{request.channel}/{request.thread or request.id}"
         row = {"id": request.id, "job": job, "at": func.now(), "body": request.model_dump_json()}
@@ -57,6 +52,7 @@ class SlackInbox:
                 await self.queue.add(connection, job)
 
     async def next(self, job: str) -> SlackRequest | None:
+        """Return the oldest request that waits for this job's key."""
         waiting = select(requests.c.body).where(requests.c.job == job, requests.c.body.is_not(None))
         async with self._database.reading() as connection:
             body = await connection.scalar(waiting.order_by(requests.c.number).limit(1))
@@ -71,24 +67,20 @@ class SlackInbox:
         return request
 
     async def finish(self, request: SlackRequest) -> None:
+        """Forget an answered request's text. Its id stays for a week, to keep repeats out."""
         old = requests.c.at < func.now() - _REMEMBERED
         async with self._database.transaction() as connection:
             answered = update(requests).where(requests.c.id == request.id)
             await connection.execute(answered.values(body=None))
             await connection.execute(delete(requests).where(old, requests.c.body.is_(None)))
 
-    async def thread(self, channel: str, thread: str) -> SlackThread | None:
-        """Return what a thread is about. After a merge, that is the incident that goes on."""
+    async def thread(self, channel: str, thread: str) -> Row[Any] | None:
+        """Return a thread's `incident_id`, and as `report` the `ts` that it was opened from."""
         query = select(threads.c.incident_id, threads.c.report).where(
             threads.c.channel.in_([channel, ANNOUNCED]), threads.c.thread == thread
         )
         async with self._database.reading() as connection:
-            if not (row := (await connection.execute(query)).first()):
-                return None
-            entry = await following_merges(
-                connection, await load_entry(connection, row.incident_id)
-            )
-        return SlackThread(entry.incident.id, row.report)
+            return (await connection.execute(query)).first()
 
     async def attach(
         self, channel: str, thread: str, incident_id: str, *, report: str | None = None

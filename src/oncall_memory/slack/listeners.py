@@ -5,24 +5,19 @@ import json
 import logging
 import re
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 from slack_bolt.adapter.fastapi.async_handler import AsyncSlackRequestHandler
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk.signature import SignatureVerifier
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
 
 from oncall_memory.app import App
 from oncall_memory.errors import UnavailableError
 from oncall_memory.masking.secrets import mask
-from oncall_memory.slack.blocks import Message
-from oncall_memory.slack.client import update_form, web_client
-from oncall_memory.slack.forms import REMEDY_FORM, RESOLVE_FORM, notice_form, remedy_form, submitted
+from oncall_memory.slack import messages
+from oncall_memory.slack.client import Message, call, web_client
 from oncall_memory.slack.inbox import SlackRequest
 from oncall_memory.slack.markup import text_and_logs
 
@@ -35,31 +30,15 @@ _READING = "Reading the thread. The form appears here in a moment."
 logger = logging.getLogger(__name__)
 
 
-class SignedHttp:
-    def __init__(self, bolt: AsyncApp, secret: str) -> None:
-        self._handler = AsyncSlackRequestHandler(bolt)
-        self._verifier = SignatureVerifier(secret)
-
-    async def handle(self, request: Request) -> Response:
-        # Before Bolt, which parses a stranger's body first and fails on one that is malformed.
-        with suppress(ValueError, TypeError):
-            if self._verifier.is_valid_request(await request.body(), dict(request.headers)):
-                return await self._handler.handle(request)
-        raise HTTPException(401, "This needs Slack's signature, at most five minutes old.")
-
-
 @asynccontextmanager
-async def listening(app: App) -> AsyncIterator[SignedHttp | None]:
+async def listening(app: App) -> AsyncIterator[AsyncSlackRequestHandler]:
     """Keep a Socket Mode connection, if there is an app token. Yields what takes HTTP calls."""
-    settings, bolt = app.settings, _Listeners(app).bolt
+    bolt = _Listeners(app).bolt
     tasks = [asyncio.create_task(app.slack_inbox.queue.prepare())]  # too slow for a first call
-    if settings.slack_app_token:
-        tasks.append(
-            asyncio.create_task(_connect(bolt, settings.slack_app_token.get_secret_value()))
-        )
-    secret = settings.slack_signing_secret
+    if token := app.settings.slack_app_token:
+        tasks.append(asyncio.create_task(_connect(bolt, token.get_secret_value())))
     try:
-        yield SignedHttp(bolt, secret.get_secret_value().strip()) if secret else None
+        yield AsyncSlackRequestHandler(bolt)
     finally:
         for task in tasks:
             task.cancel()
@@ -67,7 +46,7 @@ async def listening(app: App) -> AsyncIterator[SignedHttp | None]:
 
 
 async def _connect(bolt: AsyncApp, token: str) -> None:
-    """The SDK logs each failure and tries again, until this is cancelled."""
+    """Stay connected in Socket Mode until cancelled. The SDK logs each failure and tries again."""
     socket = AsyncSocketModeHandler(bolt, token.strip()).client
     socket.proxy = bolt.client.proxy
     try:
@@ -82,6 +61,8 @@ async def _authorize() -> AuthorizeResult:
 
 
 class _Listeners:
+    """Bolt's callbacks for mentions, commands, buttons and forms."""
+
     def __init__(self, app: App) -> None:
         self._app = app
         client = web_client(app.settings)
@@ -89,7 +70,7 @@ class _Listeners:
         self.bolt = AsyncApp(
             client=client,
             authorize=_authorize,
-            request_verification_enabled=False,  # `SignedHttp` does it, and a socket needs none
+            request_verification_enabled=False,  # the route does it, and a socket needs none
             # Acknowledged only once it is stored, so that Slack sends again what a crash loses.
             process_before_response=True,
         )
@@ -140,23 +121,24 @@ class _Listeners:
             place = {"channel": channel, "thread": message.get("thread_ts") or message["ts"]}
             user = body["user"]["id"]
             request = {"id": f"click/{user}/{action['action_ts']}", "user": user, **place}
-            if name == REMEDY_FORM:
-                await self._open(remedy_form(place | about), body)
-            elif name == RESOLVE_FORM:
+            if name == messages.REMEDY_FORM:
+                await self._open(messages.remedy_form(place | about), body)
+            elif name == messages.RESOLVE_FORM:
                 # A form must open within three seconds of the click, so a job fills it in later.
-                view = await self._open(notice_form(_READING), body)
+                view = await self._open(messages.notice_form(_READING), body)
                 fields = about | {"view": view}
                 try:
                     await self._store(kind="resolve_form", fields=fields, **request)
                 except UnavailableError as error:
-                    await update_form(self._app.settings, view, notice_form(str(error)))
+                    form = messages.notice_form(str(error))
+                    await call(self._app.settings, "views_update", view_id=view, view=form)
             else:
                 kind, _, choice = name.partition(":")
                 await self._store(kind=kind, fields=about | {"choice": choice}, **request)
         await ack()
 
     async def submission(self, ack: AsyncAck, body: Body, view: Body) -> None:
-        place, fields = submitted(view)
+        place, fields = messages.submitted(view)
         if self._allows(place["channel"], body["team"]["id"], body["user"].get("team_id")):
             await self._store(
                 id=f"form/{view['id']}",
@@ -169,13 +151,14 @@ class _Listeners:
         await ack()
 
     async def _open(self, form: Message, click: Body) -> str:
-        """Returns the id of the form's view."""
-        client = web_client(self._app.settings)
-        opened = await client.views_open(trigger_id=click["trigger_id"], view=form)
+        """Open a form for the person who clicked, and return the id of its view."""
+        opened = await call(
+            self._app.settings, "views_open", trigger_id=click["trigger_id"], view=form
+        )
         return str(opened["view"]["id"])
 
     def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
-        """`home` is the person's own workspace, which differs in a channel that is shared."""
+        """Whether to answer here. `home` is the person's workspace, as a shared channel tells."""
         settings = self._app.settings
         is_ours = workspace == settings.slack_workspace and home in (None, workspace)
         if is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)]):

@@ -1,4 +1,4 @@
-"""A Slack message's markup as the text that its author typed."""
+"""Turns a Slack message's markup back into the text that its author typed."""
 
 import html
 import re
@@ -43,7 +43,7 @@ def _blocks(blocks: Any) -> Iterator[str]:
 
 
 def text_and_logs(markup: str, bot: str | None = None) -> tuple[str, str]:
-    """What was said, without mentions of the `bot`, and what was pasted in code blocks."""
+    """Split markup into what was said, without mentions of `bot`, and what its code blocks hold."""
 
     def typed(match: re.Match[str]) -> str:
         target, label = match[1], match[2]

@@ -9,30 +9,20 @@ from typing import NamedTuple
 from oncall_memory.app import App
 from oncall_memory.errors import ConflictError, InputError, NotFoundError, UnavailableError
 from oncall_memory.jobs.consumers import Job, RetryLater
-from oncall_memory.records.models import Observation, validate
+from oncall_memory.records.models import Incident, Observation, validate
 from oncall_memory.records.revisions import Actor
 from oncall_memory.records.timeline import Update
-from oncall_memory.slack import client
-from oncall_memory.slack.blocks import Message, section
-from oncall_memory.slack.client import SlackError, name_of, read_thread, update_form
-from oncall_memory.slack.forms import notice_form, resolve_form
+from oncall_memory.slack import client, messages
+from oncall_memory.slack.client import Message, SlackError, name_of
 from oncall_memory.slack.inbox import SlackRequest
 from oncall_memory.slack.markup import markup_of, text_and_logs
-from oncall_memory.slack.messages import (
-    answer_message,
-    diagnosis_message,
-    precedents_message,
-    remedy_message,
-    text_message,
-)
+from oncall_memory.slack.messages import notice_form, text_message
 
-_TRIES = 10  # over some 17 minutes
 _REFUSALS = (ConflictError, InputError, NotFoundError)
 _TITLE = 200
 _SEARCHED = 4_000  # characters in which a service's name is looked for
 _NAME_WORDS = 3
 _WORD = re.compile(r"[\w.-]*\w")
-_INVITE = "Invite this app to the channel to work the incident in a thread."
 _AFTER_THE_CLOSE = (
     "This incident is resolved, and what was said here since is now in its write-up. "
     "If it is back, mention me in a new thread."
@@ -42,13 +32,15 @@ _READ_ONLY = "Slack has the role viewer here, so nothing can be opened or record
 logger = logging.getLogger(__name__)
 
 
-class _Said(NamedTuple):
+class _Post(NamedTuple):
     user: str
     text: str
     logs: str
 
 
 class Conversation:
+    """Handles the jobs of Slack's queue. A job's key is a thread."""
+
     def __init__(self, app: App, site: str) -> None:
         self._app = app
         self._inbox = app.slack_inbox
@@ -58,28 +50,23 @@ class Conversation:
     async def handle(self, job: Job) -> None:
         while request := await self._inbox.next(job.key):
             try:
-                await self._answer(request)
-            except SlackError as error:
-                if error.retry_after is not None:
-                    raise RetryLater(error.retry_after) from error
-                if error.passing and job.failures < _TRIES:
-                    raise
-                logger.error("A request from Slack was not answered. %s", error)
+                with client.retried_by(job):
+                    await self._answer(request)
             except Exception as error:
                 # One that can never succeed must not hold up the rest of its thread.
-                if isinstance(error, UnavailableError) or job.failures < _TRIES:
+                if isinstance(error, UnavailableError | RetryLater) or job.failures < client.TRIES:
                     raise
                 logger.exception("A request from Slack was given up")
             await self._inbox.finish(request)
 
     async def _answer(self, request: SlackRequest) -> None:
         settings = self._app.settings
-        self._bot = self._bot or await client.own_user(settings)
+        self._bot = self._bot or (await client.call(settings, "auth_test"))["user_id"]
         text = request.text.replace(f"@{self._bot}", "").strip()
         request = request.model_copy(update={"text": text})
         if request.kind == "resolve_form":
             form = await self._resolve_form(request)
-            await update_form(settings, request.fields["view"], form)
+            await client.call(settings, "views_update", view_id=request.fields["view"], view=form)
             return
         actor = Actor(await name_of(settings, request.user))
         if request.thread is None:
@@ -91,7 +78,7 @@ class Conversation:
                 reply = text_message(f"Nothing was recorded. {error}")
             await self._inbox.note(request, reply=reply)
         if request.response_url and request.thread == request.id:
-            await client.post_to_url(request.response_url, _without_thread(reply))
+            await client.post_to_url(request.response_url, messages.without_thread(reply))
         else:
             await client.post(settings, reply, request.thread, request.channel)
 
@@ -119,20 +106,19 @@ class Conversation:
             return text_message(f"{actor.author} found {fields['precedent']} {verdict}.")
         id = fields.pop("incident")
         if request.kind == "remedy":
-            remedy = {
-                "action": fields.get("fix"),
-                "outcome": fields.get("choice") or fields.get("outcome"),
-            }
-            update = validate(Update, {"remedies": [remedy]})
+            outcome = fields.get("choice") or fields.get("outcome")  # of a button, or of the form
+            update = validate(
+                Update, {"remedies": [{"action": fields.get("fix"), "outcome": outcome}]}
+            )
             await app.timelines.add(id, update, actor=actor)
-            return remedy_message(update.remedies[0], actor.author)
+            return messages.remedy_message(update.remedies[0], actor.author)
         id, _ = await self._catch_up(request, id)  # others may have written while the form was open
         resolution = await app.resolver.resolve(fields | {"id": id}, actor=actor, only_if_open=True)
         said = [f"Resolved by {actor.author}.", *resolution.warnings, "This is remembered:"]
         return text_message(f"{' '.join(said)}\n{resolution.retained}")
 
     async def _resolve_form(self, request: SlackRequest) -> Message:
-        """The fix is usually told after the last mention, so the thread is read once more."""
+        """Make the Resolve form, after reading the thread again: the fix is usually told last."""
         app = self._app
         if app.settings.slack_role == "viewer":
             return notice_form(_READ_ONLY)
@@ -145,28 +131,27 @@ class Conversation:
         except _REFUSALS as error:
             return notice_form(str(error))
         place = {"channel": request.channel, "thread": str(request.thread), "incident": id}
-        return resolve_form(incident, kept.retained, place, notes)
+        return messages.resolve_form(incident, kept.retained, place, notes)
 
     async def _catch_up(self, request: SlackRequest, id: str) -> tuple[str, list[str]]:
         """Record the thread. Returns the incident that has it, and why any could not be read."""
         known = await self._inbox.thread(request.channel, str(request.thread))
         said, notes = await self._thread(request)
-        await self._record(request, id, said, known.report if known else None)
-        return (await self._app.timelines.going_on_as(id)).id, notes
+        return (await self._record(request, id, said, known.report if known else None)).id, notes
 
     async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
-        """A first mention opens an incident; a later one asks a question, or diagnoses again."""
+        """Answer a mention. The first opens an incident; later ones ask, or diagnose again."""
         app, thread = self._app, str(request.thread)
         if app.settings.slack_role == "viewer":
             found = await app.diagnoses.precedents(await self._report(request.text, request.logs))
-            return precedents_message(found, _READ_ONLY, self._site)
+            return messages.precedents_message(found, _READ_ONLY, self._site)
         known = await self._inbox.thread(request.channel, thread)
         said, notes = await self._thread(request)
         if known:
             id, report = known.incident_id, known.report
         else:
             if request.message and (request.text or request.logs):  # even if it is a question
-                said[request.message] = _Said(request.user, request.text, request.logs)
+                said[request.message] = _Post(request.user, request.text, request.logs)
             # "Any ideas?" under a report is about that report.
             report = min(said, key=float, default=None)
             _, text, logs = said.get(report or "", ("", request.text, request.logs))
@@ -174,42 +159,37 @@ class Conversation:
             seen = seen.model_copy(update={"occurred_at": _sent_at(report) if report else None})
             id = await app.live.open(seen, actor=actor, origin=f"slack/{request.channel}/{thread}")
             await self._inbox.attach(request.channel, thread, id, report=report)
-        await self._record(request, id, said, report)
-        incident = await app.timelines.going_on_as(id)
+        incident = await self._record(request, id, said, report)
         id = incident.id
         if known and request.message != report and _is_question(request.text):
             answer = await app.live.ask(id, request.text)
             quotes = [(s.incident_id, s.title, s.quote) for s in answer.sources]
-            return answer_message(answer.answer, quotes, notes, self._site)
+            return messages.answer_message(answer.answer, quotes, notes, self._site)
         if incident.status == "resolved":
             return text_message(" ".join([_AFTER_THE_CLOSE, *notes]))
         diagnosis = await app.live.diagnose(id, actor=actor)
         notes += diagnosis.since_last
-        return diagnosis_message(
+        return messages.diagnosis_message(
             incident, diagnosis, str(diagnosis.id), self._site, notes=notes, interactive=True
         )
 
-    async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Said], list[str]]:
-        """What was said, by `ts`, without questions to us; and why any could not be read.
+    async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Post], list[str]]:
+        """Return a thread's posts by `ts`, less questions to us, and why any could not be read.
 
         Of other bots' messages only the thread's first counts, which is how an alert comes.
         """
-        said: dict[str, _Said] = {}
-        notes, messages = [], []
+        settings, said, notes, read = self._app.settings, {}, [], []
         if request.kind != "command" and request.message != request.thread:
             try:
-                messages = await read_thread(
-                    self._app.settings, request.channel, str(request.thread)
-                )
+                read = await client.read_thread(settings, request.channel, str(request.thread))
             except SlackError as error:
                 if error.passing:
                     raise
-                why = f"the app lacks the scope {error.needed}" if error.needed else error.reason
-                notes.append(f"The thread cannot be read ({why}), so only mentions are used.")
-        ours = [
-            message for message in messages if _is_from(self._app.settings.slack_workspace, message)
-        ]
-        if outside := len(messages) - len(ours):
+                notes.append(f"The thread cannot be read ({error.reason}), so only mentions count.")
+        # In a shared channel, `user_team` is the author's own workspace.
+        teams = (None, settings.slack_workspace)
+        ours = [one for one in read if (one.get("user_team") or one.get("team")) in teams]
+        if outside := len(read) - len(ours):
             notes.append(f"Messages from other workspaces were not read: {outside:,}.")
         for message in ours:
             author = message.get("user") or message.get("bot_id")
@@ -218,16 +198,16 @@ class Conversation:
                 markup = markup_of(message)
                 text, logs = text_and_logs(markup, self._bot)
                 asks = f"<@{self._bot}" in markup and _is_question(text)
-                said[message["ts"]] = _Said(author, "" if asks else text, logs)
+                said[message["ts"]] = _Post(author, "" if asks else text, logs)
         if request.message:
             text = "" if _is_question(request.text) else request.text
-            said[request.message] = _Said(request.user, text, request.logs)
+            said[request.message] = _Post(request.user, text, request.logs)
         return {ts: one for ts, one in said.items() if one.text or one.logs}, notes
 
     async def _record(
-        self, request: SlackRequest, id: str, said: dict[str, _Said], report: str | None
-    ) -> None:
-        """Put all but the `report` on the timeline, each once, with its author and its time."""
+        self, request: SlackRequest, id: str, said: dict[str, _Post], report: str | None
+    ) -> Incident:
+        """Put all but the `report` on the timeline, each once. Returns the incident that has it."""
         app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
         users = {user for user, _, _ in said.values()}
         names = {user: await name_of(app.settings, user) for user in users}
@@ -237,21 +217,20 @@ class Conversation:
             await app.timelines.add(
                 id, update, actor=Actor(names[user]), origin=key, at=_sent_at(ts)
             )
+        return await app.timelines.going_on_as(id)  # after a merge, the one that took over
 
     async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
-        """Its first line is the title. The rest of the `talk` may name its service."""
+        """Make a report whose title is the text's first line. The `talk` may name its service."""
         if not (text or logs):
             raise InputError("Say what is going wrong, after the mention.")
         service = await self._service_in("\n".join([text, *talk]))
         title = (text or logs).partition("\n")[0][:_TITLE]
         description = "" if text == title else text
-        return validate(
-            Observation,
-            {"title": title, "service": service, "description": description, "logs": logs},
-        )
+        seen = {"title": title, "service": service, "description": description, "logs": logs}
+        return validate(Observation, seen)
 
     async def _service_in(self, text: str) -> str | None:
-        """The first service of the history or of a change that it names, in any spelling."""
+        """Return the first known service that a text names, in any spelling."""
         app, words = self._app, _WORD.findall(text[:_SEARCHED])
         names = [*await app.changes.services(), *(s.name for s in await app.listing.services())]
         known = {key: name for name in names if (key := app.services.key(name))}
@@ -260,17 +239,6 @@ class Conversation:
                 if (key := app.services.key(" ".join(words[start : start + length]))) in known:
                     return known[key]
         return None
-
-
-def _is_from(workspace: str | None, message: Message) -> bool:
-    """In a shared channel, `user_team` is the author's own workspace."""
-    return (message.get("user_team") or message.get("team")) in (None, workspace)
-
-
-def _without_thread(reply: Message) -> Message:
-    """Make a reply fit for a channel that the app is not in, where no button could answer."""
-    blocks = [block for block in reply["blocks"] if block["type"] != "actions"]
-    return reply | {"response_type": "in_channel", "blocks": [*blocks, section(_INVITE)]}
 
 
 def _sent_at(ts: str) -> datetime:
