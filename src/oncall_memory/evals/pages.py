@@ -160,9 +160,9 @@ async def evaluate_pages(
 async def ask_pages(
     pages: Sequence[LabelledReport], history: IncidentIndex, gateway: Gateway | None = None
 ) -> AsyncIterator[ReportAnswer]:
-    """Diagnose each page with only what came before it. Nothing else may use `history` meanwhile.
+    """Diagnose each report with only what came before it. Nothing else may use `history` then.
 
-    A page with no `file` was not a real incident, so it is asked again without its `relevant`
+    A report with no `file` was not a real incident, so it is asked again without its `relevant`
     ones. Memory is left as it is: what it recalls counts only if the history holds it.
     """
     records = list(history)

@@ -52,6 +52,8 @@ class Baseline(VersionedModel):
 
 
 class Regression(FrozenModel):
+    """A rule that one preset's answers broke."""
+
     preset: str
     kind: FaultKind
     message: str
@@ -91,7 +93,7 @@ def _snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
     days = {precedent.id: day(precedent.occurred_at) for precedent in comparison.precedents}
     # Identifiers and versions that the incident does not give and its precedents do.
     records = [p.model_dump_json(exclude={"score", "reasons"}) for p in comparison.precedents]
-    said, given = _prose(comparison.without_memory), _given(preset)
+    said, given = _answer_text(comparison.without_memory), _report_text(preset)
     invented = unsupported(said, "\n".join([given, *records]), counts=False)
     return Snapshot(
         preset=preset,
@@ -116,9 +118,10 @@ def _faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> I
     if comparison.without_memory.confidence == "high":
         yield "unearned_confidence", "Confidence without memory is high."
     service, answer = preset.incident.service, comparison.with_memory
+    where = service or "this incident"
     cited = [incident for id in answer.citations if (incident := history.get(id))]
     if answer.confidence == "high" and not any(_is_of(one, service, history) for one in cited):
-        yield "unearned_confidence", f"Confidence is high, citing no history of {service or 'it'}."
+        yield "unearned_confidence", f"Confidence is high, but it cites nothing of {where}."
 
 
 def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> bool:
@@ -129,6 +132,7 @@ def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> b
 
 
 def _regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
+    """Yield what has got worse since the baseline."""
     for id, saved in before.citations.items():
         if id not in now.citations:
             if now.confidence != "unknown":  # a failed answer is reported as that
@@ -145,6 +149,7 @@ def _regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
 
 
 def _changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
+    """Yield the differences from the baseline that fail nothing."""
     if before.preset.incident != now.preset.incident:
         yield "its text was edited."
     if before.confidence != now.confidence:
@@ -164,7 +169,7 @@ def _wrong_dates(comparison: Comparison, history: IncidentIndex) -> Iterator[Fau
             yield "citation_lost", f"{id} is cited, but is not in the history."
             continue
         true = day(incident.occurred_at)
-        stated = set(re.findall(_whole(id) + _DAY_AFTER_AN_ID, _prose(answer)))
+        stated = set(re.findall(_id_pattern(id) + _DAY_AFTER_AN_ID, _answer_text(answer)))
         stated |= {day(p.occurred_at) for p in comparison.precedents if p.id == id}
         for wrong in sorted(stated - {true}):
             yield "wrong_date", f"{id} is cited as of {wrong}, but the ledger says {true}."
@@ -178,24 +183,24 @@ def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
     if exchange and exchange.memory_block:
         yield "baseline_leak", "The prompt without memory holds a memory block."
     # The raw reply too: the checks take a citation out of the answer, and would hide the leak.
-    texts = [_prose(answer), *([exchange.prompt.text, exchange.raw_reply] if exchange else [])]
-    said, given = "\n".join(texts), _given(preset)
+    texts = [_answer_text(answer), *([exchange.prompt.text, exchange.raw_reply] if exchange else [])]
+    said, given = "\n".join(texts), _report_text(preset)
     for id in (precedent.id for precedent in comparison.precedents):
-        is_a_word = id.isdigit() or id.isalpha()
-        if not is_a_word and re.search(_whole(id), said) and not re.search(_whole(id), given):
+        is_a_word, pattern = id.isdigit() or id.isalpha(), re.compile(_id_pattern(id))
+        if not is_a_word and pattern.search(said) and not pattern.search(given):
             yield "baseline_leak", f"The arm without memory mentions {id}."
 
 
-def _given(preset: Preset) -> str:
+def _report_text(preset: Preset) -> str:
     return f"{preset.incident.service or ''}\n{seen_text(preset.incident)}"
 
 
-def _prose(answer: Recommendation) -> str:
+def _answer_text(answer: Recommendation) -> str:
     parts = (part for one in answer.causes for part in (one.cause, one.check, one.fix))
     return "\n".join([*filter(None, parts), *answer.runbook])
 
 
-def _whole(id: str) -> str:
+def _id_pattern(id: str) -> str:
     return rf"(?<![\w-]){re.escape(id)}(?![\w-])"
 
 

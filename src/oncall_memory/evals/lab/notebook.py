@@ -1,4 +1,4 @@
-"""Keeps a project's experiments in a file, with a Hindsight bank as its index, and adds more."""
+"""Runs a project's experiments, and keeps them in a file that a Hindsight bank indexes."""
 
 import hashlib
 import re

@@ -91,7 +91,7 @@ class Sampler:
         )
 
     def _step(self, runs: Sequence[NotedRun], draw: random.Random) -> Config:
-        """Change one column, the class weight or the model of the best run, if possible anew."""
+        """Vary the best run in one column, class weight or model, avoiding what was tried."""
         best, tried = runs[0].config, [run.config for run in runs]
         for _ in range(_DRAWS):
             values, kind = self._values(best), draw.random()
@@ -112,6 +112,7 @@ class Sampler:
         return config
 
     def _sample(self, runs: Sequence[NotedRun], seed: int) -> Config:
+        """Ask a fresh TPE study, told of these runs alone, for a configuration."""
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=STARTUP_RUNS, multivariate=False, seed=seed
         )

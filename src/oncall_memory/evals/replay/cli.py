@@ -64,7 +64,7 @@ SplitOption = Annotated[str, typer.Option(help="time, group, novel or first:N.")
 ArmsOption = Annotated[str | None, typer.Option(help="Such as memory,none,placebo; or all.")]
 RepeatsOption = Annotated[int, typer.Option(help="How often each question is asked.")]
 LimitOption = Annotated[int | None, typer.Option(help="Ask a seeded sample of N cases.")]
-MarginOption = Annotated[float, typer.Option(help="The least effect that matters; 0.1: 10 points.")]
+MarginOption = Annotated[float, typer.Option(help="Least effect that matters: 0.1 is 10 points.")]
 SeedOption = Annotated[int, typer.Option(help="Fixes every random choice.")]
 
 app = typer.Typer(rich_markup_mode=None)
@@ -82,7 +82,7 @@ def plan(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which graders this history allows, what a run could show and what it would cost."""
+    """Say what a replay could show with each grader, and its cost."""
     chosen = {"split": split, "repeats": repeats, "limit": limit, "margin": margin, "seed": seed}
     design = validate(Design, chosen | {"arms": parse_arms(arms) if arms else None})
     made = make_plan(_load_history(file, demo), design, get_settings())
@@ -167,7 +167,7 @@ def run(
         bool, typer.Option("--allow-leaks", help="Ask leaking cases too, as a lookup test.")
     ] = False,
     draft: Annotated[bool, typer.Option(help="Have the model draft reports of symptoms.")] = True,
-    reports: Annotated[Path | None, typer.Option(help="First reports to ask, not drafts.")] = None,
+    reports: Annotated[Path | None, typer.Option(help="JSON lines of first reports to ask.")] = None,
     batch: Annotated[
         bool, typer.Option("--batch", help="Write DIR/requests.jsonl, and read DIR/replies.jsonl.")
     ] = False,
@@ -182,7 +182,7 @@ def run(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Replay a history, and report what recurs, what it cost and whether memory helps.
+    """Replay a history: report its repeats and whether memory helps.
 
     Exits with 3 if every case leaks, and with 4 if the run has paused or waits for a batch.
     """
@@ -307,7 +307,7 @@ def pool(
     out: Annotated[Path, typer.Option(help="A folder for the report.json and report.html.")],
     as_json: JsonOption = False,
 ) -> None:
-    """Give one verdict over several replays, such as those of different teams' histories."""
+    """Give one verdict over several replays. They may be of different teams' histories."""
     if RunFolder(out).exists():
         raise InputError(f"{out} is a run's folder. Give another for the report.")
     together = pooling.pool([RunFolder(folder) for folder in folders])
