@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.common import read_history, table
 from oncall_memory.evals.replay.prepare import Design, RunLimits
 from oncall_memory.evals.replay.run import open_replay
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import ReplaySource
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.models import Incident
 from oncall_memory.retrieval.document import query_text, to_document
@@ -35,7 +35,9 @@ async def replayed(
 ) -> float:
     """From the audit to the written report, with the arms `memory` and its baseline."""
     started, design = time.perf_counter(), Design(grader="label", arms=["memory"], allow_leaks=True)
-    with open_replay(out, Source("benchmark", records), design, settings, RunLimits()) as replay:
+    with open_replay(
+        out, ReplaySource("benchmark", records), design, settings, RunLimits()
+    ) as replay:
         assert (await replay.run(server, url)).state == "finished"
     return time.perf_counter() - started
 

@@ -10,7 +10,7 @@ import httpx
 
 from benchmarks.common import read_history, stock_hindsight, stock_recall, stock_retain, table
 from oncall_memory.diagnosis.pipeline import find_precedents
-from oncall_memory.evals.replay.schedule import Case, Schedule, Source
+from oncall_memory.evals.replay.schedule import Case, ReplaySource, Schedule
 from oncall_memory.evals.runs.rendering import p_value, points, span
 from oncall_memory.evals.runs.statistics import Pair, compare
 from oncall_memory.matching.embedding import embed
@@ -112,7 +112,7 @@ def report(race: Race, cases: Sequence[Case]) -> None:
 
 
 def main(folder: Path, history: Path) -> None:
-    schedule = Source(history.name, read_history(history)).schedule("time")
+    schedule = ReplaySource(history.name, read_history(history)).schedule("time")
     with stock_hindsight(folder) as stock, open_team(folder, ["hindsight"]) as ours:
         race = Race(
             HindsightServer(ours.url("hindsight"), KEY, timeout=120), stock.client("hindsight")

@@ -51,7 +51,7 @@ class Baseline(VersionedModel):
     snapshots: list[Snapshot] = Field(min_length=1)
 
 
-class Regression(FrozenModel):
+class BrokenRule(FrozenModel):
     """A rule that one preset's answers broke."""
 
     preset: str
@@ -64,7 +64,7 @@ class CheckResult(FrozenModel):
 
     passed: bool
     presets: list[str]
-    regressions: list[Regression]
+    regressions: list[BrokenRule]
     changes: list[str] = Field(description="Differences from the baseline that fail nothing.")
 
     def lines(self, saving_to: Path | None) -> Iterator[str]:
@@ -183,7 +183,10 @@ def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
     if exchange and exchange.memory_block:
         yield "baseline_leak", "The prompt without memory holds a memory block."
     # The raw reply too: the checks take a citation out of the answer, and would hide the leak.
-    texts = [_answer_text(answer), *([exchange.prompt.text, exchange.raw_reply] if exchange else [])]
+    texts = [
+        _answer_text(answer),
+        *([exchange.prompt.text, exchange.raw_reply] if exchange else []),
+    ]
     said, given = "\n".join(texts), _report_text(preset)
     for id in (precedent.id for precedent in comparison.precedents):
         is_a_word, pattern = id.isdigit() or id.isalpha(), re.compile(_id_pattern(id))
@@ -234,7 +237,7 @@ async def run_check(
                 f"{preset.name}: the answer without memory shares these names with a precedent, "
                 f"which the baseline accepts as general knowledge: {', '.join(now.specifics)}."
             )
-        findings += [Regression(preset=preset.name, kind=kind, message=m) for kind, m in faults]
+        findings += [BrokenRule(preset=preset.name, kind=kind, message=m) for kind, m in faults]
         snapshots.append(now)
     result = CheckResult(passed=not findings, presets=names, regressions=findings, changes=changes)
     return result, snapshots

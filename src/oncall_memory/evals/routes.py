@@ -13,7 +13,7 @@ from oncall_memory.errors import NotFoundError
 from oncall_memory.evals.replay.labels import Label, Labelled, Labeller, LabelQueue
 from oncall_memory.evals.replay.plan import Plan, make_plan
 from oncall_memory.evals.replay.prepare import Design
-from oncall_memory.evals.replay.schedule import LEDGER, Source
+from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource
 from oncall_memory.evals.trials.folder import known_reports
 from oncall_memory.evals.trials.rows import TrialReport
 from oncall_memory.records.models import FrozenModel, Name
@@ -57,7 +57,7 @@ async def save_label(app: AppDep, actor: EditorDep, label: IncidentLabel) -> Lab
 @needs("viewer")
 async def plan_replay(app: AppDep, design: Annotated[Design, Query()]) -> Plan:
     """Say which graders the ledger allows, how many incidents a verdict needs, and the cost."""
-    source = Source(LEDGER, await app.ledger.all())
+    source = ReplaySource(LEDGER, await app.ledger.all())
     return await asyncio.to_thread(make_plan, source, design, app.settings)
 
 

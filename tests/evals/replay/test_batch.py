@@ -10,7 +10,7 @@ from oncall_memory.evals.replay.drafts import SymptomReport
 from oncall_memory.evals.replay.graders import LABEL
 from oncall_memory.evals.replay.report.pooling import pool
 from oncall_memory.evals.replay.report.summary import summarize, write_report
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import ReplaySource
 from oncall_memory.evals.runs.progress import OutageWatch, Paused
 from oncall_memory.llm.batch import BatchRequest, ReplyFile, request_lines
 from oncall_memory.llm.factory import make_gateway, model_target
@@ -172,7 +172,7 @@ def test_one_arm_that_keeps_failing_pauses_the_run_and_is_not_scored():
 
 
 def test_a_report_is_asked_at_its_own_time_and_memory_keeps_the_records_words():
-    source = Source("history", [Incident(**one) for one in history(4)])
+    source = ReplaySource("history", [Incident(**one) for one in history(4)])
     late = {"file": "INC-1", "occurred_at": "2020-03-15T00:00Z", "mechanism": "A full disk"}
     reports = [FirstReport(title="Slow", **late), FirstReport(title="Down", file="INC-3")]
     (fold,) = source.asking(reports).schedule("time").folds

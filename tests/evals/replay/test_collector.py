@@ -6,7 +6,7 @@ import pytest
 
 from oncall_memory.evals.replay.prepare import Design, RunLimits
 from oncall_memory.evals.replay.run import open_replay
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import ReplaySource
 from oncall_memory.records.models import Incident
 from oncall_memory.settings import Settings
 from testkit.histories import history
@@ -16,7 +16,7 @@ from tests.support.banks import intercept
 @pytest.fixture
 def run(hindsight, database_url, tmp_path):
     async def replay(settings):
-        source = Source("test", [Incident.model_validate(record) for record in history(6)])
+        source = ReplaySource("test", [Incident.model_validate(record) for record in history(6)])
         design = Design(grader="label", arms=["memory", "no_trap_boost"])
         with open_replay(tmp_path / "run", source, design, settings, RunLimits()) as opened:
             return await opened.run(hindsight, database_url)

@@ -29,7 +29,7 @@ from oncall_memory.evals.replay.plan import make_plan
 from oncall_memory.evals.replay.prepare import AllLeak, Design, RunLimits
 from oncall_memory.evals.replay.report import pooling, summary
 from oncall_memory.evals.replay.run import Replay, open_replay
-from oncall_memory.evals.replay.schedule import LEDGER, Source, parse_split
+from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource, parse_split
 from oncall_memory.evals.replay.terminal import audit_lines, plan_lines, report_lines
 from oncall_memory.evals.runs.commands import PAUSED, checked, exit_if_paused, resumable
 from oncall_memory.evals.runs.progress import Paused, Progress
@@ -167,7 +167,9 @@ def run(
         bool, typer.Option("--allow-leaks", help="Ask leaking cases too, as a lookup test.")
     ] = False,
     draft: Annotated[bool, typer.Option(help="Have the model draft reports of symptoms.")] = True,
-    reports: Annotated[Path | None, typer.Option(help="JSON lines of first reports to ask.")] = None,
+    reports: Annotated[
+        Path | None, typer.Option(help="JSON lines of first reports to ask.")
+    ] = None,
     batch: Annotated[
         bool, typer.Option("--batch", help="Write DIR/requests.jsonl, and read DIR/replies.jsonl.")
     ] = False,
@@ -431,21 +433,21 @@ async def _decide(app: "App", author: str | None, new: NewDecision) -> Saved:
     return await app.ledger.get(new.edits[0].seen.id), undo
 
 
-def _load_history(file: Path | None, demo: bool) -> Source:
+def _load_history(file: Path | None, demo: bool) -> ReplaySource:
     """Read a file, which needs no service, or else the ledger."""
     if file and demo:
         raise InputError("Give a FILE or --demo, not both.")
     return _read_file(file) if file else with_app(_read_ledger, demo=demo, hindsight=False)
 
 
-async def _read_ledger(app: "App") -> Source:
+async def _read_ledger(app: "App") -> ReplaySource:
     await app.findings.catch_up()
     if not (incidents := await app.ledger.all()):
         raise InputError("The ledger is empty. Run `oncall import PATH` first, or give a FILE.")
-    return Source(LEDGER, incidents, changes=await app.changes.latest(None, None))
+    return ReplaySource(LEDGER, incidents, changes=await app.changes.latest(None, None))
 
 
-def _read_file(file: Path) -> Source:
+def _read_file(file: Path) -> ReplaySource:
     """Read and mask a history, telling the user of every doubt on standard error."""
     from oncall_memory.imports.models import ReadOptions
     from oncall_memory.imports.reader import read_paths
@@ -460,4 +462,4 @@ def _read_file(file: Path) -> Source:
         if more := notices[_NOTICES_SHOWN:]:
             progress(f"… and {len(more):,} more; see `oncall import --dry-run`.")
     incidents = [masked(incident) for incident in reading.incidents]
-    return Source(file.resolve().name, incidents, tuple(map(str, reading.problems)))
+    return ReplaySource(file.resolve().name, incidents, tuple(map(str, reading.problems)))

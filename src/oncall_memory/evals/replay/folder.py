@@ -16,7 +16,7 @@ from oncall_memory.evals.replay.rows import (
     Manifest,
     ResultRow,
 )
-from oncall_memory.evals.replay.schedule import Source
+from oncall_memory.evals.replay.schedule import ReplaySource
 from oncall_memory.evals.replay.survey import Survey
 from oncall_memory.evals.runs import runlog
 from oncall_memory.evals.runs.folder import BaseFolder
@@ -81,19 +81,19 @@ class RunFolder(BaseFolder):
             raise InputError(f"{self.path} names an unknown arm or grader, {min(unknown)!r}.")
         return manifest
 
-    def keep_history(self, source: Source) -> None:
+    def keep_history(self, source: ReplaySource) -> None:
         """Copy the history for resuming. A run may take days, and the team's history goes on."""
         rows = (_HistoryRow(incident=i, report=source.reports.get(i.id)) for i in source.incidents)
         runlog.write_lines(self.path / HISTORY, rows)
 
-    def kept_history(self, name: str) -> Source | None:
+    def kept_history(self, name: str) -> ReplaySource | None:
         """Read the folder's copy of the history, if it has one from the source of that name."""
         path = self.path / HISTORY
         if not (self.exists() and path.exists() and self.manifest().source == name):
             return None
         rows = list(runlog.read_lines(path, _HistoryRow))
         reports = {row.incident.id: row.report for row in rows if row.report}
-        return Source(name, [row.incident for row in rows], reports=reports)
+        return ReplaySource(name, [row.incident for row in rows], reports=reports)
 
     def add_draft(self, row: DraftRow) -> None:
         runlog.append_lines(self.path / DRAFTS, row)

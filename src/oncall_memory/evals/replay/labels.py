@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.evals.replay.leaks import audit, giveaway
-from oncall_memory.evals.replay.schedule import LEDGER, Source
+from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource
 from oncall_memory.evals.replay.twins import BOILERPLATE, similarities, stems
 from oncall_memory.insights.wording import stated_cause
 from oncall_memory.records.decisions import Edit, NewDecision
@@ -191,7 +191,7 @@ class Labeller:
         tasks, resolved = list(self.tasks()), self.resolved
         left_out = {one.id: "no date" for one in resolved if one.occurred_at is None}
         if len(left_out) < len(resolved):
-            leaks = audit(Source(LEDGER, resolved).schedule("time")).leaks
+            leaks = audit(ReplaySource(LEDGER, resolved).schedule("time")).leaks
             left_out |= {leak.case: _LEAKS[leak.kind] for leak in leaks}
         return LabelQueue(
             items=tasks[offset : offset + limit],

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import TypeVar
 
@@ -22,7 +21,7 @@ from oncall_memory.evals.replay.labels import categories, category_warnings
 from oncall_memory.evals.replay.leaks import audit
 from oncall_memory.evals.replay.prepare import Design, Prepared, case_rows, prepare
 from oncall_memory.evals.replay.rows import CaseRow, ResultRow
-from oncall_memory.evals.replay.schedule import Schedule, Source
+from oncall_memory.evals.replay.schedule import ReplaySource
 from oncall_memory.evals.runs.budget import prompt_size
 from oncall_memory.evals.runs.statistics import detectable_effect, events_for_margin, events_needed
 from oncall_memory.matching.profile import profile_of
@@ -147,29 +146,21 @@ class Plan(FrozenModel):
     notes: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _ScheduledSource(Source):
-    """A history whose schedule is made only once, since that is slow and all graders share it."""
-
-    scheduled: Schedule
-    rows: list[CaseRow]
-
-    def schedule(self, split: str, seed: int = 0) -> Schedule:
-        return self.scheduled
-
-
-def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
+def make_plan(source: ReplaySource, design: Design, settings: Settings) -> Plan:
     """Plan a replay of a history with each grader, by the preparation that a run starts with."""
     schedule = source.schedule(design.split, design.seed)
     rows = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
-    source = _ScheduledSource(
-        source.name, source.incidents, source.refused, scheduled=schedule, rows=rows
-    )
     found = audit(schedule)
     try:
-        chosen = prepare(source, design, settings).manifest.grader
+        chosen = prepare(source, design, settings, schedule).manifest.grader
     except InputError:
         chosen = None
+
+    def prepared_for(grader: Grader) -> Prepared:
+        return prepare(
+            source, design.model_copy(update={"grader": grader.name}), settings, schedule
+        )
+
     return Plan(
         source=source.name,
         split=schedule.split,
@@ -182,7 +173,7 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
         unusable=found.unusable,
         retrospective=sum(case.incident.retrospective for case in schedule.cases),
         grader=chosen,
-        graders=[_grader_plan(grader, source, design, settings) for grader in GRADERS.values()],
+        graders=[_grader_plan(grader, rows, prepared_for, settings) for grader in GRADERS.values()],
         margin=design.margin,
         needed=[SampleSize(effect=effect, events=events_needed(effect)) for effect in _EFFECTS],
         needed_for_margin=events_for_margin(design.margin),
@@ -191,13 +182,15 @@ def make_plan(source: Source, design: Design, settings: Settings) -> Plan:
 
 
 def _grader_plan(
-    grader: Grader, source: _ScheduledSource, design: Design, settings: Settings
+    grader: Grader,
+    rows: list[CaseRow],
+    prepared_for: Callable[[Grader], Prepared],
+    settings: Settings,
 ) -> GraderPlan:
-    rows = source.rows
     count = sum(not grader.gradable(case) for case in rows)
     missing = [f"{count:,} of {len(rows):,} cases {grader.lacking}."] if count else []
     try:
-        prepared = prepare(source, design.model_copy(update={"grader": grader.name}), settings)
+        prepared = prepared_for(grader)
     except InputError as error:
         return GraderPlan(grader=grader.name, usable=False, missing=[str(error), *missing])
     manifest = prepared.manifest

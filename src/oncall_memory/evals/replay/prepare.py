@@ -19,7 +19,7 @@ from oncall_memory.evals.replay.graders import GRADERS, PRECEDENT, Grader, Grade
 from oncall_memory.evals.replay.labels import categories, category_warnings
 from oncall_memory.evals.replay.leaks import Audit, Leak, audit
 from oncall_memory.evals.replay.rows import DEFAULT_MARGIN, CaseRow, Manifest
-from oncall_memory.evals.replay.schedule import Schedule, Source, seeded_hash
+from oncall_memory.evals.replay.schedule import ReplaySource, Schedule, seeded_hash
 from oncall_memory.evals.runs.budget import Cap
 from oncall_memory.insights.wording import stated_cause
 from oncall_memory.llm.protocol import TEMPERATURE
@@ -109,9 +109,11 @@ class Prepared(NamedTuple):
     cases: list[CaseRow]
 
 
-def prepare(source: Source, design: Design, settings: Settings) -> Prepared:
-    """Audit a history, and choose its grader, cases and arms. This needs no service."""
-    schedule = source.schedule(design.split, design.seed)
+def prepare(
+    source: ReplaySource, design: Design, settings: Settings, schedule: Schedule | None = None
+) -> Prepared:
+    """Audit a history, and choose its grader, cases and arms. Pass its schedule if you have it."""
+    schedule = schedule or source.schedule(design.split, design.seed)
     found = audit(schedule)
     incidents = list(schedule.incidents.values())
     labels = sorted(categories(incidents))
@@ -200,13 +202,12 @@ def history_digest(incidents: Sequence[Incident], *without: str) -> str:
     digest = hashlib.sha256()
     for incident in incidents:
         # Without defaults and findings, so that what a later release adds changes nothing.
-        digest.update(
-            incident.model_dump_json(exclude_defaults=True, exclude={*_READ, *without}).encode()
-        )
+        text = incident.model_dump_json(exclude_defaults=True, exclude={*_READ, *without})
+        digest.update(text.encode())
     return digest.hexdigest()
 
 
-def _reports_digest(source: Source) -> str:
+def _reports_digest(source: ReplaySource) -> str:
     reports = sorted(one.model_dump_json(exclude_defaults=True) for one in source.reports.values())
     return hashlib.sha256("".join(reports).encode()).hexdigest() if reports else ""
 

@@ -28,7 +28,7 @@ from oncall_memory.evals.replay.rows import (
     Manifest,
     ResultRow,
 )
-from oncall_memory.evals.replay.schedule import LEDGER, Source
+from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource
 from oncall_memory.evals.replay.survey import Survey
 from oncall_memory.evals.runs.banks import Banks
 from oncall_memory.evals.runs.budget import SpendingMeter
@@ -49,7 +49,7 @@ _FIXED = {"split", "grader", "model", "seed", "margin", "repeats", "limit", "one
 @contextmanager
 def open_replay(
     path: Path,
-    source: Source,
+    source: ReplaySource,
     design: Design,
     settings: Settings,
     limits: RunLimits,
@@ -117,7 +117,7 @@ class Replay:
     def __init__(
         self,
         folder: RunFolder,
-        source: Source,
+        source: ReplaySource,
         prepared: Prepared,
         settings: Settings,
         limits: RunLimits,

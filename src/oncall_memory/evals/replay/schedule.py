@@ -102,7 +102,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Source:
+class ReplaySource:
     """A history to replay: the ledger's records, or a file's."""
 
     name: str  # the file's name, or `ledger`
@@ -111,7 +111,7 @@ class Source:
     changes: Sequence[RecentChange] = ()  # deploys and the like, of any time
     reports: Mapping[str, FirstReport] = field(default_factory=dict)  # by id; only these are asked
 
-    def asking(self, reports: Sequence[FirstReport]) -> "Source":
+    def asking(self, reports: Sequence[FirstReport]) -> "ReplaySource":
         """Return the history with these reports as its cases, in place of their records' words."""
         resolved = [incident for incident in self.incidents if incident.status == "resolved"]
         found = find_records(filter(None, (report.file for report in reports)), resolved)

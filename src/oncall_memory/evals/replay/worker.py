@@ -16,7 +16,7 @@ from oncall_memory.evals.first_reports import FirstReport
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.prepare import Design, RunLimits
 from oncall_memory.evals.replay.report.status import ReplayStatus, read_status
-from oncall_memory.evals.replay.schedule import LEDGER, Source
+from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource
 from oncall_memory.masking.secrets import mask
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Replays:
                 raise InputError("The ledger is empty. Import a history first.")
             if not await app.hindsight.healthy():
                 raise UnavailableError("A replay needs Hindsight, which is not up.")
-            source = Source(LEDGER, incidents, changes=await app.changes.latest(None, None))
+            source = ReplaySource(LEDGER, incidents, changes=await app.changes.latest(None, None))
             opening = open_replay(folder.path, source, design, app.settings, limits, reports)
             replay = await stack.enter_async_context(entered(opening))
             status = read_status(folder)

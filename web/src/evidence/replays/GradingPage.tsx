@@ -64,7 +64,7 @@ export function GradingPage() {
     <Page
       narrow
       title={grading.data?.not_blind ? "Grade the answers" : "Grade blind"}
-      lead="Does the answer name the true cause? Listing many earns nothing."
+      lead="Does the answer name the true cause? A list of possible causes counts as wrong."
     >
       <Loaded query={grading}>
         {({ graded, total, not_blind }) => (
