@@ -6,13 +6,11 @@ from datetime import date
 import pytest
 
 from oncall_memory.demo.sample import sample_history
-from oncall_memory.imports.reader import read_paths
 from oncall_memory.insights.failures import Grouping
 from oncall_memory.insights.models import HistoryReading
-from oncall_memory.insights.page import render_page
-from oncall_memory.insights.promises import promises_of
-from oncall_memory.insights.reader import HistoryReader
-from oncall_memory.insights.report import Report, Scope
+from oncall_memory.insights.promises import PromiseReader
+from oncall_memory.insights.report import InsightsBuilder, Scope
+from oncall_memory.insights.wording import render_page
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 from tests.support.api import POOL
@@ -27,11 +25,9 @@ def incident(id, day, **fields):
 
 
 def report(incidents, reading=None, **scope):
-    grouping, promises = (
-        Grouping(incidents, reading or HistoryReading()),
-        promises_of(incidents, Services()),
-    )
-    return Report(grouping, promises, Services(), Scope(**scope), 100).figures()
+    grouping = Grouping(incidents, reading or HistoryReading())
+    promises = PromiseReader(Services()).read(incidents)
+    return InsightsBuilder(grouping, promises, Services(), Scope(**scope), 100).build()
 
 
 def test_hours_come_from_impact_and_what_is_missing_or_proposed_is_kept_apart():
@@ -86,11 +82,14 @@ def test_the_sample_opens_with_the_leak_that_was_promised_three_times():
     assert "Restart" in found.failing_remedies.rows[0].label
 
 
-def test_a_service_that_keeps_breaking_leads_where_no_failure_is_known_to_recur(shared_data):
-    incidents = read_paths([shared_data / "postmortems" / "moj"]).incidents
-    first, second, _ = report(incidents, HistoryReader(Services()).read(incidents)).priorities
+def test_a_service_that_keeps_breaking_leads_where_no_failure_is_known_to_recur(postmortems):
+    first, second, _ = report(*postmortems("moj")).priorities
     assert (first.label, first.kind, first.count, first.proposed) == ("Prometheus", "service", 0, 5)
-    assert second.summary.startswith("Possibly 3 times")
+    assert second.summary.startswith("3 incidents that look alike")
+    assert second.label.startswith("Apply Pipeline downtime")
+    # Nobody has said that they have one cause, so each tells its own.
+    assert not second.cause
+    assert len({one.cause for one in second.incidents}) == 3
 
 
 def test_a_write_up_that_looks_back_on_undone_items_is_quoted_as_text():
@@ -118,8 +117,36 @@ def test_which_promises_are_one(one, other, is_same):
         incident("a", "2025-01-05", action_items=[{"text": one, "status": "done"}]),
         incident("b", "2025-02-05", action_items=[other]),
     ]
-    statuses = [promise.status for promise in promises_of(history, Services())]
+    statuses = [promise.status for promise in PromiseReader(Services()).read(history)]
     assert statuses == (["unknown"] if is_same else ["done", "unknown"])
+
+
+def test_in_a_large_history_only_changed_promises_are_made_again(monkeypatch):
+    monkeypatch.setattr("oncall_memory.insights.promises._SMALL", 0)
+    a, b, c = (
+        incident(id, f"2025-0{month}-05", action_items=[text])
+        for id, month, text in (("a", 1, ALERT), ("b", 2, ROTATE), ("c", 3, ALERT))
+    )
+    reader = PromiseReader(Services())
+    _, rotate = reader.read([a, b])
+    alert, unchanged = reader.read([a, b, c])
+    assert ([one.incident_id for one in alert.mentions], unchanged is rotate) == (["a", "c"], True)
+
+    done = incident("c", "2025-03-05", action_items=[{"text": ALERT, "status": "done", "url": "x"}])
+    assert [one.status for one in reader.read([a, b, done])] == ["done", "unknown"]
+    assert reader.read([b, done]) == PromiseReader(Services()).read([b, done])
+
+
+def test_recurring_failures_and_the_report_count_the_same_hours():
+    ticket = {"service": "ledger", "resolved_at": "2025-09-01T10:00Z"}
+    history = [
+        incident("a", "2025-01-05", impact_minutes=30, **ticket),
+        incident("b", "2025-02-05", impact_minutes=60, duplicate_of="a", **ticket),
+        incident("c", "2025-03-05", duplicate_of="a", **ticket),
+    ]
+    recurring, found = Grouping(history, HistoryReading()).recurrence(Services()), report(history)
+    figures = (*recurring.failures, *recurring.services, *found.failures, *found.by_service.rows)
+    assert [(one.count, one.hours) for one in figures] == [(3, 1.5)] * 4
 
 
 async def test_a_tick_reaches_every_mention_outlasts_an_import_and_can_be_undone(ledger_api):
@@ -201,10 +228,10 @@ async def test_undone_items_reach_the_diagnosis_the_draft_and_questions(ledger_a
     assert stored == [{"text": "Buy disks", "status": "open", "owner": "Al", "url": None}]
 
 
-def test_the_commands_tick_an_item_and_write_the_report(oncall):
-    (item,) = oncall.json("action", "list", "--demo", "--owner", "orders")["items"]
-    assert "Saved" in oncall.run("action", "set", "--demo", item["key"], "--status", "done").stdout
-    printed = oncall.run("insights", "--demo", "--service", "order", "--out", "a.html").stdout
+def test_the_commands_tick_an_item_and_write_the_report(command, ledger_settings, tmp_path):
+    (item,) = command.json("action", "list", "--demo", "--owner", "orders")["items"]
+    assert "Saved" in command("action", "set", "--demo", item["key"], "--status", "done").stdout
+    printed = command("insights", "--demo", "--service", "order", "--out", "a.html").stdout
     assert "Promised    1 done" in printed
-    assert "Order confirmations are late again" in (oncall.folder / "a.html").read_text()
-    assert "Checkout timeouts" in oncall.run("recurring", "--demo", "--limit", 1).stdout
+    assert "Order confirmations are late again" in (tmp_path / "a.html").read_text()
+    assert "Checkout timeouts" in command("recurring", "--demo", "--limit", 1).stdout

@@ -1,6 +1,5 @@
 import pytest
 
-from oncall_memory.imports.reader import read_paths
 from oncall_memory.insights.failures import Grouping
 from oncall_memory.insights.reader import HistoryReader
 from oncall_memory.records.models import Incident
@@ -16,7 +15,7 @@ DISK = {
 def record(number, **fields):
     day = f"2026-{number:02}-01"
     times = {"occurred_at": f"{day}T10:00Z", "resolved_at": f"{day}T12:00Z"}
-    return {"id": f"R-{number}", **DISK, **times, **fields}
+    return {"id": f"R-{number}", "impact_minutes": 120, **DISK, **times, **fields}
 
 
 def recurrence(*records):
@@ -69,9 +68,8 @@ def test_write_ups_of_one_symptom_repeat_only_if_their_diagnoses_agree():
     assert [(pair.incident.id, pair.earlier.id) for pair in found.pairings] == [("R-3", "R-1")]
 
 
-def test_the_two_prometheus_ooms_of_moj_are_one_failure(shared_data):
-    incidents = read_paths([shared_data / "postmortems" / "moj"]).incidents
-    found = recurrence(*incidents)
+def test_the_two_prometheus_ooms_of_moj_are_one_failure(postmortems):
+    found = Grouping(*postmortems("moj")).recurrence(Services())
     failures = [[id[:10] for id in ids(one.incidents + one.possible)] for one in found.failures]
     assert ["2021-09-04", "2023-07-25"] in failures
     assert (found.services[0].service, found.services[0].count) == ("Prometheus", 5)
@@ -133,7 +131,8 @@ def test_an_update_leaves_the_other_records_matches_alone():
     assert {match.incident for match in after.matches[149:]} == {"T-300"}
 
 
-async def test_a_split_lasts_and_keeps_the_links_on_each_side(api):
+async def test_a_split_lasts_and_keeps_the_links_on_each_side(ledger_api):
+    api = ledger_api
     for number in range(1, 5):
         await api.resolve(record(number, duplicate_of="R-1" if number > 1 else None))
     await api.send_json("/api/recurring/split", {"ids": ["R-1", "R-3"]})
@@ -148,7 +147,7 @@ async def test_a_split_lasts_and_keeps_the_links_on_each_side(api):
     assert (await api.post("/api/recurring/split", json={"ids": ["R-9"]})).status_code == 404
 
 
-def test_the_three_like_titled_outages_of_dfds_are_one_failure(shared_data):
-    found = recurrence(*read_paths([shared_data / "postmortems" / "dfds"]).incidents)
+def test_the_three_like_titled_outages_of_dfds_are_one_failure(postmortems):
+    found = Grouping(*postmortems("dfds")).recurrence(Services())
     failures = [set(ids(one.incidents + one.possible)) for one in found.failures]
     assert any({"PM2021-005", "PM2021-006", "PM2021-007"} <= members for members in failures)

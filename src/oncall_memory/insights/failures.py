@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.insights.models import (
@@ -33,96 +33,66 @@ _GRACE = timedelta(minutes=15)  # two tools seldom agree on the times of one out
 _LONGEST_OUTAGE = timedelta(hours=12)
 _ASSUMED_LENGTH = timedelta(hours=1)
 
-Event = list[Incident]
-
 _QUOTED = 6
 
 
+class Outage(NamedTuple):
+    """The records of one event, oldest first, and how long users were affected.
+
+    `proposed` says that nobody has confirmed that it belongs where it is counted.
+    """
+
+    records: list[Incident]
+    hours: float | None
+    proposed: bool = False
+
+    @classmethod
+    def of(cls, records: list[Incident], proposed: bool = False) -> Self:
+        """Make an outage that lasted as long as the longest impact that its records state."""
+        minutes = [one.impact_minutes for one in records if one.impact_minutes is not None]
+        return cls(records, max(minutes) / 60 if minutes else None, proposed)
+
+    @property
+    def first(self) -> Incident:
+        return self.records[0]
+
+
 def by_time(incident: Incident) -> tuple[datetime, str]:
+    """Return the key that sorts incidents oldest first, after the undated ones."""
     return incident.occurred_at or _UNDATED, incident.id
 
 
-def simultaneous(one: Incident, other: Incident) -> bool:
-    """Whether the later began while the earlier went on, or on its day if either has no time."""
-    first, second = sorted((one, other), key=by_time)
-    start, later = first.occurred_at, second.occurred_at
-    if start is None or later is None:
-        return False
-    if time.min in (start.time(), later.time()):
-        return start.date() == later.date()
-    length = _duration(first) or _ASSUMED_LENGTH
-    return later <= start + min(length, _LONGEST_OUTAGE) + _GRACE
-
-
-def events_of(
-    records: Iterable[Incident], one_event: Callable[[Incident, Incident], bool] = simultaneous
-) -> list[Event]:
-    """Oldest first. Records are one event if they share a `group`, or `one_event` says so."""
-    ordered, clusters = sorted(records, key=by_time), Clusters()
-    groups: dict[str, str] = {}
-    opener = None  # compared with the event's first record, so that overlaps do not chain
-    for record in ordered:
-        if record.group:
-            clusters.join(record.id, groups.setdefault(record.group, record.id))
-        told_apart = opener and len({opener.group, record.group} - {None}) > 1
-        if opener and not told_apart and one_event(opener, record):
-            clusters.join(record.id, opener.id)
-        else:
-            opener = record
-    events: dict[str, Event] = defaultdict(list)
-    for record in ordered:
-        events[clusters.find(record.id)].append(record)
-    return list(events.values())
-
-
-def hours_of(events: Iterable[Sequence[Incident]]) -> float | None:
-    """Each event lasted as long as its longest record. None if no duration is known."""
-    known = [
-        max(lengths) for event in events if (lengths := [*filter(None, map(_duration, event))])
-    ]
-    return round(sum(known, timedelta()) / timedelta(hours=1), 2) if known else None
-
-
-def _duration(incident: Incident) -> timedelta | None:
-    start, end = incident.occurred_at, incident.resolved_at
-    return end - start if start and end and end > start else None
+def hours_of(outages: Iterable[Outage]) -> float | None:
+    """Sum the outages' hours of impact. None if none of them states any."""
+    known = [outage.hours for outage in outages if outage.hours is not None]
+    return round(sum(known), 2) if known else None
 
 
 def outages_by_service(
-    records: Iterable[Incident],
-    subjects: Mapping[str, Sequence[str]],
-    services: Services,
-    same_failure: Callable[[str, str], bool],
-) -> list[ServiceOutages]:
-    """The services with more than one outage. Records that name none are not pooled."""
+    outages: Iterable[Outage], subjects: Mapping[str, Sequence[str]], services: Services
+) -> dict[str, list[Outage]]:
+    """Sort outages by service, oldest first. Those that began together on a service are one.
 
-    def one_outage(first: Incident, second: Incident) -> bool:
-        start, later = first.occurred_at, second.occurred_at
-        together = start and later and start.time() != time.min and later - start <= _GRACE
-        return bool(together) or (same_failure(first.id, second.id) and simultaneous(first, second))
-
-    named: dict[str | None, list[Incident]] = defaultdict(list)
+    One that has no service is proposed under each of the `subjects` of its title.
+    """
+    key_of = cache(services.key)
+    found: dict[str | None, list[Outage]] = defaultdict(list)
     spellings: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for record in records:
-        for name in [record.service] if record.service else subjects.get(record.id, ()):
-            named[services.key(name)].append(record)
-            spellings[services.key(name)][name] += 1
-    found = [
-        ServiceOutages(
-            service=spellings[key].most_common(1)[0][0],
-            from_titles=not all(member.service for member in members),
-            count=len(events),
-            hours=hours_of(events),
-            last_at=max(members, key=by_time).occurred_at,
-        )
-        for key, members in named.items()
-        if len(events := events_of(members, one_outage)) > 1
-    ]
-    return sorted(found, key=lambda one: (-one.count, -(one.hours or 0), one.service))
+    for records, hours, _ in sorted(outages, key=lambda outage: by_time(outage.first)):
+        named = [record.service for record in records if record.service]
+        names = named or subjects.get(records[0].id, ())
+        for key, name in {key_of(name): name for name in names}.items():
+            spellings[key][name] += 1
+            own = found[key]
+            if own and _began_together(own[-1].first, records[0]):
+                own[-1] = Outage.of(own[-1].records + records, own[-1].proposed and not named)
+            else:
+                own.append(Outage(records, hours, not named))
+    return {spellings[key].most_common(1)[0][0]: own for key, own in found.items()}
 
 
 class Grouping:
-    """A history's resolved records, sorted into failures.
+    """Sorts a history's resolved records into failures.
 
     People's links come first. A match never joins two problems that people made, nor records that
     they told apart, and a doubtful match never joins two failures that each recur by themselves.
@@ -145,25 +115,28 @@ class Grouping:
         self._join_possible()
 
     @cached_property
-    def failures(self) -> list[tuple[list[Event], list[Event]]]:
-        """Each failure's known events and its possible ones. Most failures have one event."""
-        return [self._known_and_possible(members) for members in self._members.values()]
+    def failures(self) -> list[list[Outage]]:
+        """The outages of each failure, oldest first. Most failures have only one."""
+        return [self._outages(members) for members in self._members.values()]
 
     def recurrence(self, services: Services) -> Recurrence:
-        """Blocks while remedies are compared, so call it off the event loop."""
-        failures = [
-            self._describe(known, possible)
-            for known, possible in self.failures
-            if len(known) + len(possible) > 1
-        ]
+        """List what recurs. It blocks while remedies are compared, so call it in a thread."""
+        failures = [self._describe(outages) for outages in self.failures if len(outages) > 1]
         failures.sort(key=lambda f: (f.count, f.possible_count, str(f.last_at or "")), reverse=True)
-        outages = outages_by_service(
-            self._records.values(),
-            self.reading.subjects,
-            services,
-            lambda one, other: self._failure_of(one) == self._failure_of(other),
-        )
-        return Recurrence(failures=failures, services=outages, pairings=list(self._pairings()))
+        by_service = outages_by_service(chain(*self.failures), self.reading.subjects, services)
+        failing = [
+            ServiceOutages(
+                service=name,
+                from_titles=any(outage.proposed for outage in outages),
+                count=len(outages),
+                hours=hours_of(outages),
+                last_at=outages[-1].first.occurred_at,
+            )
+            for name, outages in by_service.items()
+            if len(outages) > 1
+        ]
+        failing.sort(key=lambda one: (-one.count, -(one.hours or 0), one.service))
+        return Recurrence(failures=failures, services=failing, pairings=list(self._pairings()))
 
     def split(self, ids: Collection[str]) -> NewDecision:
         """Return the decision that takes these records, with their groups, out of a failure."""
@@ -198,6 +171,7 @@ class Grouping:
         return NewDecision("split", summary, edits)
 
     def _stands(self, match: RepeatMatch) -> bool:
+        """Whether people's rulings and categories allow the match."""
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
         if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False
@@ -207,6 +181,7 @@ class Grouping:
         return self._possible.find(self._problems.of(id))
 
     def _join_sure(self) -> None:
+        """Join the failures of each sure match, unless people made both."""
         by_people = set(self._made_by_people)
         for match in self._matches:
             a, b = self._failure_of(match.incident), self._failure_of(match.earlier)
@@ -216,8 +191,8 @@ class Grouping:
                 by_people |= {root} if by_people & {a, b} else set()
 
     def _join_possible(self) -> None:
-        """The best first. A lone event joins a failure if it is like its core, or half of it."""
-        recurring = {name for name, ones in self._members.items() if len(events_of(ones)) > 1}
+        """Join a lone outage to a failure if it is like its known members, or half of them all."""
+        recurring = {name for name, ones in self._members.items() if len(_events_of(ones)) > 1}
         core = {one.id for name in recurring for one in self._members[name]}
         like: dict[str, set[str]] = defaultdict(set)
         for match in self._matches:
@@ -233,7 +208,7 @@ class Grouping:
             support = sum(one.id in like[ends[0]] for one in self._members[b])
             if b not in recurring or ends[1] in core or 2 * support >= len(self._members[b]):
                 root = self._merge(a, b)
-                if b in recurring or len(events_of(self._members[root])) > 1:
+                if b in recurring or len(_events_of(self._members[root])) > 1:
                     recurring.add(root)
 
     def _merge(self, a: str, b: str) -> str:
@@ -242,27 +217,29 @@ class Grouping:
         return root
 
     def _told_apart(self, a: str, b: str) -> bool:
-        for one in self._members[a]:
-            for other in self._members[b]:
-                if (one.rulings or other.rulings) and self._problems.told_apart(
-                    *sorted((one, other), key=by_time)[::-1]
-                ):
-                    return True
-        return False
+        """Whether a person said of two records of these failures that they are not the same."""
+        return any(
+            self._problems.told_apart(*sorted((ruled, other), key=by_time, reverse=True))
+            for ours, theirs in ((a, b), (b, a))
+            for ruled in self._members[ours]
+            if ruled.rulings
+            for other in self._members[theirs]
+        )
 
     def _pairings(self) -> Iterator[Pairing]:
+        """Pair each repeat, linked or proposed, with the incident that it repeats."""
         proposals: dict[str, Incident] = {}
         for match in self._matches:
             later, earlier = self._records[match.incident], self._records[match.earlier]
-            if not simultaneous(later, earlier) and not self._problems.same(later.id, earlier.id):
+            if not _overlap(earlier, later) and not self._problems.same(later.id, earlier.id):
                 proposals.setdefault(later.id, earlier)
         for members in self._members.values():  # an outage that two tools logged is one repeat
-            for event in events_of(members):
+            for event in _events_of(members):
                 for extra in [one for one in event if one.id in proposals][1:]:
                     del proposals[extra.id]
         pairs = []
         for linked in self._linked.values():
-            first, *later_events = events_of(linked)
+            first, *later_events = _events_of(linked)
             earlier_ids = {one.id for one in first}
             if proposed := next((one for one in first if one.id in proposals), None):
                 pairs.append((proposed, proposals[proposed.id], False))
@@ -282,28 +259,30 @@ class Grouping:
             id=record.id,
             title=record.title,
             occurred_at=record.occurred_at,
-            hours=hours_of([[record]]),
+            hours=hours_of([Outage.of([record])]),
             cause=self.reading.causes.get(record.id, ""),
             confirmed=self._problems.of(record.id) in self._made_by_people,
         )
 
-    def _known_and_possible(self, members: Sequence[Incident]) -> tuple[list[Event], list[Event]]:
+    def _outages(self, members: list[Incident]) -> list[Outage]:
+        """Make a failure's outages. Those outside its largest sure group are only proposed."""
+
         def core_of(record: Incident) -> str:
             return self._sure.find(self._problems.of(record.id))
 
         if len(members) == 1:
-            return [[*members]], []
-        events = events_of(members)
+            return [Outage.of(members)]
+        events = _events_of(members)
         sizes = Counter(core for event in events for core in dict.fromkeys(map(core_of, event)))
         core = sizes.most_common(1)[0][0]  # at a tie, the oldest
-        known = [event for event in events if core in map(core_of, event)]
-        return known, [event for event in events if core not in map(core_of, event)]
+        return [Outage.of(event, core not in map(core_of, event)) for event in events]
 
-    def _describe(self, known: list[Event], possible: list[Event]) -> RecurringFailure:
-        members = [*chain(*known, *possible)]
+    def _describe(self, outages: list[Outage]) -> RecurringFailure:
+        known = [outage for outage in outages if not outage.proposed]
+        possible = [outage for outage in outages if outage.proposed]
         newest = _newest_first(known)
         dates = [one.occurred_at for one in newest if one.occurred_at]
-        titles = [self.reading.subjects.get(one.id, []) for one in members]
+        titles = [self.reading.subjects.get(one.id, []) for one in _newest_first(outages)]
         in_all = (name for name in titles[0] if all(name in names for names in titles))
         return RecurringFailure(
             service=newest[0].service or next(in_all, None),
@@ -319,41 +298,26 @@ class Grouping:
             possible_count=len(possible),
             possible_hours=hours_of(possible),
             remedies=remedies_of(known, newest[0].service),
-            quoted_remedies=quoted_remedies([*known, *possible]),
+            quoted_remedies=quoted_remedies(outages),
         )
 
 
-def _newest_first(events: Iterable[Event]) -> list[Incident]:
-    return sorted(chain.from_iterable(events), key=by_time, reverse=True)
-
-
-def quoted_remedies(events: Iterable[Event]) -> list[QuotedRemedy]:
+def quoted_remedies(outages: Iterable[Outage]) -> list[QuotedRemedy]:
     """Quote what the latest write-ups seem to say was tried."""
     quoted = (
         QuotedRemedy(kind=kind, quote=quotes[0], incident_id=one.id)
-        for one in _newest_first(events)
+        for one in _newest_first(outages)
         for kind in ("fix", "failed")
         if (quotes := [f.quote for f in one.findings if f.kind == kind and not f.confirmed])
     )
     return list(quoted)[:_QUOTED]
 
 
-def remedies_of(events: Sequence[Event], service: str | None) -> list[RemedyRecord]:
-    """Wordings that surely each say to do the other are one remedy, under its commonest."""
-    tried = [[remedy for one in event for remedy in one.remedies] for event in reversed(events)]
+def remedies_of(outages: Sequence[Outage], service: str | None) -> list[RemedyRecord]:
+    """Count the outcomes of each remedy that was tried in these outages, the most tried first."""
+    tried = [[r for one in outage.records for r in one.remedies] for outage in reversed(outages)]
     wordings = Counter(remedy.action for remedies in tried for remedy in remedies)
-    actions = [action for action, _ in wordings.most_common(2 * LISTED)]
-    same = set(combinations(actions, 2))
-    for turned in (False, True):
-        pairs = list(same)
-        asked = [
-            RemedyPair(b, a, [service]) if turned else RemedyPair(a, b, [service]) for a, b in pairs
-        ]
-        judged = asyncio.run(same_remedy(asked)) if asked else []
-        same = {pair for pair, judgement in zip(pairs, judged, strict=True) if judgement.sure}
-    names: dict[str, str] = {}
-    for action in actions:
-        names[action] = next((name for name in names.values() if (name, action) in same), action)
+    names = _remedy_names(tuple(action for action, _ in wordings.most_common(2 * LISTED)), service)
     tallies: dict[str, Counter[str]] = {name: Counter() for name in names.values()}
     for remedies in tried:
         for name, outcome in {(names[r.action], r.outcome) for r in remedies if r.action in names}:
@@ -368,3 +332,65 @@ def remedies_of(events: Sequence[Event], service: str | None) -> list[RemedyReco
         )
         for action, outcomes in sorted(tallies.items(), key=lambda item: -item[1].total())[:LISTED]
     ]
+
+
+@lru_cache(maxsize=1000)  # a report asks the same again after every change of the ledger
+def _remedy_names(actions: tuple[str, ...], service: str | None) -> dict[str, str]:
+    """Map each wording to the first of those that surely say to do the same, both ways round."""
+
+    def sure(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        asked = [RemedyPair(one, other, [service]) for one, other in pairs]
+        judged = asyncio.run(same_remedy(asked)) if asked else []
+        return [pair for pair, judgement in zip(pairs, judged, strict=True) if judgement.sure]
+
+    same = set(sure([(later, first) for first, later in sure(list(combinations(actions, 2)))]))
+    names: dict[str, str] = {}
+    for action in actions:
+        names[action] = next((name for name in names.values() if (action, name) in same), action)
+    return names
+
+
+def _events_of(records: Sequence[Incident]) -> list[list[Incident]]:
+    """Group records into events, oldest first: those that share a `group`, or overlap in time."""
+    if len(records) == 1:
+        return [[*records]]
+    ordered, clusters = sorted(records, key=by_time), Clusters()
+    groups: dict[str, str] = {}
+    opener = None  # compared with the event's first record, so that overlaps do not chain
+    for record in ordered:
+        if record.group:
+            clusters.join(record.id, groups.setdefault(record.group, record.id))
+        if opener and not _in_two_groups(opener, record) and _overlap(opener, record):
+            clusters.join(record.id, opener.id)
+        else:
+            opener = record
+    events: dict[str, list[Incident]] = defaultdict(list)
+    for record in ordered:
+        events[clusters.find(record.id)].append(record)
+    return list(events.values())
+
+
+def _overlap(first: Incident, second: Incident) -> bool:
+    """Whether the later began while the first went on, or on its day if either has no time."""
+    start, end, later = first.occurred_at, first.resolved_at, second.occurred_at
+    if start is None or later is None:
+        return False
+    if time.min in (start.time(), later.time()):
+        return start.date() == later.date()
+    length = end - start if end and end > start else _ASSUMED_LENGTH
+    return later <= start + min(length, _LONGEST_OUTAGE) + _GRACE
+
+
+def _began_together(first: Incident, second: Incident) -> bool:
+    """Whether the later began within minutes of the first. A date alone does not show that."""
+    start, later = first.occurred_at, second.occurred_at
+    is_close = start and later and later - start <= _GRACE and start.time() != time.min
+    return bool(is_close) and not _in_two_groups(first, second)
+
+
+def _in_two_groups(one: Incident, other: Incident) -> bool:
+    return len({one.group, other.group} - {None}) > 1
+
+
+def _newest_first(outages: Iterable[Outage]) -> list[Incident]:
+    return sorted((one for outage in outages for one in outage.records), key=by_time, reverse=True)

@@ -1,13 +1,14 @@
-"""What recurs in a history, as the report, the API, MCP and the command give it."""
+"""The shapes of recurring failures, action items and the insights report."""
 
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import Field
 
-from oncall_memory.records.models import FrozenModel
+from oncall_memory.records.models import ActionStatus, FrozenModel
 
-LISTED = 20  # incidents and remedies shown for a failure
+LISTED = 20  # incidents and remedies shown for a recurring failure
 
 
 class RepeatMatch(FrozenModel):
@@ -20,24 +21,29 @@ class RepeatMatch(FrozenModel):
 
 
 class HistoryReading(FrozenModel):
-    """All that has to be read from the records' text. Labels can change without changing it."""
+    """What was read from the text of a history's records. People's labels do not change it."""
 
     matches: list[RepeatMatch] = []  # each incident's best first
     causes: dict[str, str] = {}  # by id
     subjects: dict[str, list[str]] = {}  # by id, the names in the title of a record with no service
 
 
-class Occurrence(FrozenModel):
+class _Listed(FrozenModel):
     id: str
     title: str
     occurred_at: datetime | None
-    hours: float | None = Field(default=None, description="From its start to its resolution.")
+    hours: float | None = Field(default=None, description="From `impact_minutes`.")
     cause: str = Field(default="", description="Its root cause, or a quote from its write-up.")
+
+
+class Occurrence(_Listed):
+    """One incident of a recurring failure."""
+
     confirmed: bool = Field(default=False, description="A person linked it to another member.")
 
 
 class RemedyRecord(FrozenModel):
-    """In how many events a remedy had each outcome against one failure."""
+    """In how many outages of one failure a remedy had each outcome."""
 
     action: str
     worked: int
@@ -47,7 +53,7 @@ class RemedyRecord(FrozenModel):
 
 
 class QuotedRemedy(FrozenModel):
-    """What a member's write-up seems to say was tried. Nobody has confirmed it."""
+    """What a write-up seems to say was tried. Nobody has confirmed it."""
 
     kind: Literal["fix", "failed"]
     quote: str
@@ -55,32 +61,35 @@ class QuotedRemedy(FrozenModel):
 
 
 class RecurringFailure(FrozenModel):
-    """Every figure but `possible_count` and `possible_hours` leaves the possible members out."""
+    """A failure that came, or may have come, more than once.
+
+    Every figure but `possible_count` and `possible_hours` leaves the possible members out.
+    """
 
     service: str | None
     title: str = Field(description="Of the latest occurrence.")
     root_cause: str | None = Field(description="The latest that was stated.")
     category: str | None
-    count: int = Field(
-        description="Events: records of one group or one time count once. 1 if it may not recur."
-    )
-    hours: float | None = Field(description="The sum of its events' durations, where known.")
+    count: int = Field(description="Records of one outage count once. 1 if it may not recur.")
+    hours: float | None = Field(description="The sum of its outages' impact, where known.")
     first_at: datetime | None
     last_at: datetime | None
     incidents: list[Occurrence] = Field(
         description=f"Linked by people, or stating one cause. The latest {LISTED}, newest first."
     )
     possible: list[Occurrence] = Field(description="Records that resemble them, likewise.")
-    possible_count: int = Field(description="Further events, if the possible members belong.")
+    possible_count: int = Field(description="Further outages, if the possible members belong.")
     possible_hours: float | None
     remedies: list[RemedyRecord] = Field(description="The most tried first.")
     quoted_remedies: list[QuotedRemedy]
 
 
 class ServiceOutages(FrozenModel):
+    """How often a service failed, whatever the cause."""
+
     service: str
     from_titles: bool = Field(description="Some of the records name it only in their title.")
-    count: int = Field(description="Events, whatever their causes.")
+    count: int
     hours: float | None
     last_at: datetime | None
 
@@ -94,12 +103,16 @@ class Pairing(FrozenModel):
 
 
 class RecurringPage(FrozenModel):
+    """A page of recurring failures, the commonest first."""
+
     items: list[RecurringFailure]
     total: int
     services: list[ServiceOutages] = Field(description="Outages by service, the most first.")
 
 
 class Recurrence(FrozenModel):
+    """Everything that recurs in a history: its failures, its services' outages and its repeats."""
+
     failures: list[RecurringFailure] = []  # the commonest first
     services: list[ServiceOutages] = []  # those with several outages, the commonest first
     pairings: list[Pairing] = []  # oldest first
@@ -107,3 +120,95 @@ class Recurrence(FrozenModel):
     def page(self, limit: int, offset: int = 0) -> RecurringPage:
         items = self.failures[offset : offset + limit]
         return RecurringPage(items=items, total=len(self.failures), services=self.services[:limit])
+
+
+# Plain dataclasses, since a large history has tens of thousands.
+@dataclass(slots=True)
+class ItemMention:
+    """An action item as one incident lists it."""
+
+    incident_id: str
+    title: str
+    service: str | None
+    occurred_at: datetime | None
+    text: str
+
+
+@dataclass(slots=True)
+class Promise:
+    """An action item with all the incidents that list it, oldest first. `key` names it."""
+
+    key: str
+    text: str
+    status: ActionStatus
+    owner: str | None
+    url: str | None
+    mentions: list[ItemMention]
+
+
+class CountedIncident(_Listed):
+    """An incident behind a figure. It has a `cause` only where the figure's causes may differ."""
+
+    source_url: str | None
+    proposed: bool = Field(description="Nobody has confirmed that it belongs here.")
+
+
+class Figure(FrozenModel):
+    """Some incidents and their hours of impact. Records of one outage count once."""
+
+    label: str
+    summary: str = Field(description="Its numbers in words.")
+    count: int = Field(description="Without the proposed ones, as is `hours`.")
+    hours: float
+    proposed: int
+    proposed_hours: float
+    without_hours: int = Field(description="Incidents of either kind that state no impact.")
+    incidents: list[CountedIncident] = Field(description="The `listed` longest, oldest first.")
+
+
+class Breakdown(FrozenModel):
+    """The incidents divided into rows, such as quarters or services."""
+
+    rows: list[Figure]
+    not_counted: int = Field(description="Incidents that are in no row.")
+    note: str
+
+
+class FailureFigure(Figure):
+    """A failure that came, or may have come, more than once, or a service that keeps failing."""
+
+    kind: Literal["failure", "service"]
+    note: str = Field(description="When it last happened, and what is unconfirmed.")
+    cause: str = Field(description="Of its latest incident, if it is known to be one failure.")
+    undone: list[Promise] = Field(description="Not known to be done; up to `listed`.")
+    promised: str = Field(description="All of its action items, by status.")
+    came_back: str | None = Field(description="How often, after action items were first listed.")
+    remedies: list[RemedyRecord]
+    quoted_remedies: list[QuotedRemedy]
+
+
+class Admission(FrozenModel):
+    """A write-up's own sentence on the action items of an earlier incident."""
+
+    incident: CountedIncident
+    quote: str
+
+
+class Insights(FrozenModel):
+    """What the resolved incidents of a period and a service say together."""
+
+    since: date | None
+    until: date | None
+    service: str | None
+    complete: bool = Field(default=True, description="False while records are first compared.")
+    headline: str
+    summary: list[str]
+    total: Figure
+    priorities: list[FailureFigure] = Field(description="The three things most worth fixing.")
+    failures: list[FailureFigure] = Field(description="The most worth fixing first; 20 at most.")
+    failure_count: int
+    by_quarter: Breakdown
+    by_trigger: Breakdown
+    by_service: Breakdown
+    failing_remedies: Breakdown
+    admissions: list[Admission]

@@ -1,124 +1,116 @@
-"""Action items across incidents, with the same promise in several write-ups as one."""
+"""Lists action items across incidents, with the same promise in several write-ups as one."""
 
 import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from functools import lru_cache
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oncall_memory.insights.failures import by_time
-from oncall_memory.records.decisions import Edit, NewDecision
+from oncall_memory.insights.models import ItemMention, Promise
 from oncall_memory.records.models import ActionItem, ActionStatus, Incident
 from oncall_memory.records.names import Services
 from oncall_memory.text.stemming import terms
-from oncall_memory.text.wording import clip
 
 _ADDRESS = re.compile(r"https?://\S+")
 _SPECIFIC = 4  # terms; "Add monitoring" is one promise only within one service
 _SHARED = 0.7  # of the longer wording's terms, which must hold all of the shorter's
 _COMPARED = 10  # earlier promises for each of an item's rarest terms
+_SMALL = 1_000  # items, which are all compared again so that the order of changes leaves no trace
 
-
-# Plain dataclasses, since tens of thousands are made again after each change of the ledger.
-@dataclass(slots=True)
-class ItemMention:
-    """An action item as one incident lists it."""
-
-    incident_id: str
-    title: str
-    service: str | None
-    occurred_at: datetime | None
-    text: str
-
-
-@dataclass(slots=True)
-class Promise:
-    """An action item as last worded. `key` names it in a change; `mentions` are oldest first."""
-
-    key: str
-    text: str
-    status: ActionStatus
-    owner: str | None
-    url: str | None
-    mentions: list[ItemMention]
+_Listing = tuple[Incident, ActionItem]
+_ItemKey = tuple[str, str | None, str, str | None]  # an item's incident, service, text and link
 
 
 class _Wording(NamedTuple):
-    incident_id: str
+    """The parts of an action item by which it is compared with others."""
+
+    terms: frozenset[str]
     service: str | None
-    text: str
     url: str | None
 
 
-def promises_of(incidents: Iterable[Incident], services: Services) -> list[Promise]:
-    """List the promises that these incidents made, oldest first. It blocks."""
-    listed = [(one, item) for one in sorted(incidents, key=by_time) for item in one.action_items]
-    keys = {name: services.key(name) for name in {one.service for one, _ in listed}}
-    wordings = tuple(_Wording(one.id, keys[one.service], i.text, i.url) for one, i in listed)
-    return [_promise([listed[at] for at in group]) for group in _same_promises(wordings)]
+@dataclass(slots=True, eq=False)
+class _Group:
+    """The items that are one promise, and the `Promise` that was last made from their listings."""
+
+    wordings: dict[str, _Wording] = field(default_factory=dict)  # by incident
+    listings: list[_Listing] = field(default_factory=list)
+    promise: Promise | None = None
 
 
-def change_of(
-    promise: Promise, records: Sequence[Incident], values: dict[str, ActionStatus | str | None]
-) -> NewDecision:
-    """Return the decision that gives a promise a status or an owner, wherever it is listed."""
-    edits = []
-    for record, mention in zip(records, promise.mentions, strict=True):
-        items = [
-            item.model_copy(update=values) if item.text == mention.text else item
-            for item in record.action_items
-        ]
-        edits.append(Edit(record, {"action_items": items}))
-    changes = ", ".join(f"{name} {value or 'nobody'}" for name, value in values.items())
-    # A summary outlives the deletion of another record, so it quotes none if there are several.
-    name = f"“{clip(promise.text, 200)}”" if len(records) == 1 else promise.key
-    return NewDecision("action_item", f"Action item {name}: {changes}.", edits)
+class PromiseReader:
+    """Reads a history for its promises. It blocks, so call it off the event loop, one at a time."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._groups: dict[_ItemKey, _Group] = {}
+        self._by_term: dict[str, list[_Group]] = defaultdict(list)
+        self._uses: Counter[str] = Counter()
+
+    def read(self, incidents: Iterable[Incident]) -> list[Promise]:
+        """List the promises, oldest first. In a large history, only new items are compared."""
+        listed = {
+            (one.id, one.service, item.text, item.url): (one, item)
+            for one in sorted(incidents, key=by_time)
+            for item in one.action_items
+        }
+        if len(listed) <= _SMALL:
+            self._groups, self._by_term, self._uses = {}, defaultdict(list), Counter()
+        for gone in self._groups.keys() - listed.keys():
+            del self._groups.pop(gone).wordings[gone[0]]
+        self._add([key for key in listed if key not in self._groups])
+        now: dict[_Group, list[_Listing]] = defaultdict(list)
+        for key, listing in listed.items():
+            now[self._groups[key]].append(listing)
+        for group, listings in now.items():
+            if group.listings != listings:
+                group.listings, group.promise = listings, _promise(listings)
+        return [group.promise for group in now if group.promise]
+
+    def _add(self, keys: Sequence[_ItemKey]) -> None:
+        """Put each item into a group. It is compared with a group's first, so that none chain."""
+        stems = [frozenset(terms(_ADDRESS.sub(" ", text[:1000]))) for _, _, text, _ in keys]
+        self._uses.update(term for found in stems for term in found)
+        for key, found in zip(keys, stems, strict=True):
+            incident_id, service, _, url = key
+            wording = _Wording(found, self._services.key(service), url)
+            rarest = sorted(found, key=lambda term: (self._uses[term], term))
+            # A term that no other item has cannot lead to one, but a later item may bring it.
+            leads = [term for term in rarest if self._uses[term] > 1][:2] + ([url] if url else [])
+            for group in (group for term in leads for group in self._by_term[term][-_COMPARED:]):
+                first = next(iter(group.wordings.values()), None)
+                if first and incident_id not in group.wordings and _is_same(first, wording):
+                    break
+            else:
+                group = _Group()
+                for term in {*leads, *rarest[:2]}:
+                    self._by_term[term].append(group)
+            group.wordings[incident_id] = wording
+            self._groups[key] = group
 
 
-def _promise(listed: Sequence[tuple[Incident, ActionItem]]) -> Promise:
+def _is_same(one: _Wording, other: _Wording) -> bool:
+    """Whether two items link one ticket, or one has all the words of the other and few more."""
+    shorter, longer = sorted((one.terms, other.terms), key=len)
+    if one.url and one.url == other.url and one.url[-1].isdigit():  # a ticket, not a manual
+        return 2 * len(shorter & longer) >= len(shorter)
+    if one.service and other.service and one.service != other.service:
+        return False
+    is_specific = len(shorter) >= _SPECIFIC or bool(one.service and other.service)
+    return is_specific and shorter <= longer and len(shorter) >= _SHARED * len(longer)
+
+
+def _promise(listings: Sequence[_Listing]) -> Promise:
+    """Make a promise with the latest wording, status, owner and link of its listings."""
     status: ActionStatus = "unknown"
     owner = url = None
     mentions = []
-    for one, item in listed:
+    for one, item in listings:
         # One that was done and then promised again is not known to be done.
         status = "open" if (status, item.status) == ("open", "unknown") else item.status
         owner, url = item.owner or owner, item.url or url
         mentions.append(ItemMention(one.id, one.title, one.service, one.occurred_at, item.text))
     key = hashlib.sha256(f"{mentions[0].incident_id}\n{mentions[0].text}".encode()).hexdigest()
     return Promise(key[:10], mentions[-1].text, status, owner, url, mentions)
-
-
-@lru_cache(maxsize=1)  # ticking an item changes no wording
-def _same_promises(wordings: tuple[_Wording, ...]) -> list[list[int]]:
-    """Group the wordings' positions. Each is compared with a group's first, so none chain."""
-    stems = [frozenset(terms(_ADDRESS.sub(" ", one.text[:1000]))) for one in wordings]
-    uses = Counter(term for found in stems for term in found)
-
-    def same(a: int, b: int) -> bool:
-        one, other = wordings[a], wordings[b]
-        shorter, longer = sorted((stems[a], stems[b]), key=len)
-        if one.url and one.url == other.url and one.url[-1].isdigit():  # a ticket, not a manual
-            return 2 * len(shorter & longer) >= len(shorter)
-        if one.service and other.service and one.service != other.service:
-            return False
-        is_specific = len(shorter) >= _SPECIFIC or bool(one.service and other.service)
-        return is_specific and shorter <= longer and len(shorter) >= _SHARED * len(longer)
-
-    groups: list[list[int]] = []
-    by_term: dict[str, list[list[int]]] = defaultdict(list)
-    for at, wording in enumerate(wordings):
-        # A term that no other item has cannot lead to one.
-        rarest = sorted((t for t in stems[at] if uses[t] > 1), key=lambda t: (uses[t], t))[:2]
-        rarest += [wording.url] if wording.url else []
-        for group in (group for term in rarest for group in by_term[term][-_COMPARED:]):
-            if wordings[group[-1]].incident_id != wording.incident_id and same(group[0], at):
-                group.append(at)
-                break
-        else:
-            groups.append([at])
-            for term in rarest:
-                by_term[term].append(groups[-1])
-    return groups

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from oncall_memory.insights.failures import by_time
 from oncall_memory.insights.models import HistoryReading, RepeatMatch
-from oncall_memory.insights.wording import stated_cause, title_subjects
+from oncall_memory.insights.wording import stated_cause
 from oncall_memory.matching.causes import CausePair, same_cause
 from oncall_memory.matching.failures.features import Candidate
 from oncall_memory.matching.failures.probability import CERTAIN, LIKELY, judge
 from oncall_memory.matching.fitted import Judgement
 from oncall_memory.matching.language import RECURRENCE
 from oncall_memory.matching.profile import profile_of, write_up_of
+from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 from oncall_memory.retrieval.candidates import Search
@@ -34,7 +35,7 @@ _KEPT = 3  # matches of one incident
 _BRIEF = 400  # characters of a cause that is stated, not told
 _SUMMARY = 600  # characters of a description
 # Rarity drifts as a history grows, so all is read again when that is cheap or overdue.
-_SMALL = 200
+_SMALL = 50
 _DRIFT = 0.2
 
 _NO_CAUSE = frozenset(terms("unknown unclear undetermined none n/a na tbd todo root cause yet not"))
@@ -57,49 +58,48 @@ class HistoryReader:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._records: dict[str, Incident] = {}  # as last read
         self._reading = HistoryReading()
-        self._start_over()
+        self._start_over([])
 
     def read(self, incidents: Iterable[Incident]) -> HistoryReading:
-        """In a large history, only new and reworded records are compared. Labels change nothing."""
-        now = {
-            incident.id: incident.model_copy(update=_LABELS)
-            for incident in sorted(incidents, key=by_time)
-            if incident.status == "resolved"
-        }
-        stale = {known.id for known in self._history if now.get(known.id) != known}
-        changed = stale | {id for id in now if not self._history.get(id)}
-        if not changed:
-            return self._reading
-        self._changes += len(changed)
-        if len(now) <= _SMALL or self._changes > _DRIFT * len(now):
-            self._start_over()
-        else:
+        """Read the history. If it is large, only its new and reworded records are compared."""
+        now = {one.id: one for one in sorted(incidents, key=by_time) if one.status == "resolved"}
+        before = self._records
+        changed = {id for id in now | before if _is_reworded(before.get(id), now.get(id))}
+        if changed:
+            self._changes += len(changed)
+            if len(now) <= _SMALL or self._changes > _DRIFT * len(now):
+                self._start_over(now.values())
             # One that loses a match may have had a next best.
-            orphans = {id for id, found in self._matches.items() if stale & found.keys()}
-            for id in stale | orphans:
+            orphans = {id for id, found in self._matches.items() if not changed.isdisjoint(found)}
+            for id in changed | orphans:
                 self._history.remove(id)
                 self._matches.pop(id, None)
-        asyncio.run(self._add([one for one in now.values() if not self._history.get(one.id)]))
-        self._reading = HistoryReading(
-            matches=[match for id in now for match in self._matches.get(id, {}).values()],
-            causes={id: self._causes[id] for id in now if self._causes[id]},
-            subjects=title_subjects(list(now.values())),
-        )
+            new = [_unlabelled(one) for one in now.values() if not self._history.get(one.id)]
+            asyncio.run(self._add(new))
+            self._reading = HistoryReading(
+                matches=[match for id in now for match in self._matches.get(id, {}).values()],
+                causes={id: self._causes[id] for id in now if self._causes[id]},
+                subjects={id: self._subjects[id] for id in now if self._subjects[id]},
+            )
+        self._records = now
         return self._reading
 
-    def _start_over(self) -> None:
+    def _start_over(self, incidents: Iterable[Incident]) -> None:
         self._history = IncidentIndex(None, services=self._services, recency=False)
+        self._names = ServiceGuesser((), [one for one in incidents if not one.service])
         self._causes: dict[str, str] = {}
-        self._matches: dict[str, dict[str, RepeatMatch]] = defaultdict(
-            dict
-        )  # by later, then earlier id
+        self._subjects: dict[str, list[str]] = {}
+        # By the later incident's id, and then the earlier's.
+        self._matches: dict[str, dict[str, RepeatMatch]] = defaultdict(dict)
         self._changes = 0
 
     async def _add(self, incidents: Sequence[Incident]) -> None:
         """Index these, oldest first, and then compare each with all but those still to come."""
         for incident in incidents:
             self._causes[incident.id] = stated_cause(incident)
+            self._subjects[incident.id] = [] if incident.service else self._names.subjects(incident)
             self._history.add(incident)
         to_come = {incident.id for incident in incidents}
         for incident in incidents:
@@ -113,7 +113,7 @@ class HistoryReader:
                 self._weigh(incident, rival, judgement)
 
     def _rivals(self, incident: Incident, hidden: Collection[str]) -> list[_Rival]:
-        """The records whose cause is worth comparing with this one's."""
+        """Find the records whose cause is worth comparing with this one's."""
         links = self._history.linked_to(incident.id)
         told = incident.description[:_SUMMARY]
         if not _states_cause(incident):  # one component's outages all open alike
@@ -168,6 +168,15 @@ class HistoryReader:
             best = sorted(found.values(), key=lambda match: (not match.sure, -match.score))[:_KEPT]
             kept = [best[0], *(one for one in best[1:] if one.sure or one.score >= _CLEAR)]
             self._matches[later.id] = {match.earlier: match for match in kept}
+
+
+def _unlabelled(incident: Incident) -> Incident:
+    return incident.model_copy(update=_LABELS)
+
+
+def _is_reworded(old: Incident | None, new: Incident | None) -> bool:
+    """Whether a record is new, is gone, or has changed in more than its labels."""
+    return old is not new and not (old and new and _unlabelled(old) == _unlabelled(new))
 
 
 def _states_cause(incident: Incident) -> bool:

@@ -6,30 +6,42 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, cached_property, lru_cache
-from itertools import islice
-from typing import NamedTuple
+from functools import cache, lru_cache
+from itertools import chain, islice
 
-from oncall_memory.insights.failures import Event, Grouping, by_time, quoted_remedies, remedies_of
-from oncall_memory.insights.figures import (
+from oncall_memory.diagnosis.answer.citing import plain_quote
+from oncall_memory.insights.failures import (
+    Grouping,
+    Outage,
+    by_time,
+    hours_of,
+    outages_by_service,
+    quoted_remedies,
+    remedies_of,
+)
+from oncall_memory.insights.models import (
     Admission,
     Breakdown,
-    Counted,
+    CountedIncident,
     FailureFigure,
     Figure,
     Insights,
+    ItemMention,
+    Promise,
 )
-from oncall_memory.insights.promises import Promise
-from oncall_memory.insights.wording import duration
+from oncall_memory.insights.wording import duration, lasting
 from oncall_memory.records.action_items import UNDONE, tally
+from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 from oncall_memory.text.stemming import sentences, terms
 from oncall_memory.text.wording import clip, counted
 
 _PRIORITIES = 3
+_KEEPS_BREAKING = 5  # outages of any cause, from which a service can be a priority
 _MOST_FAILURES = 20
 _MOST_ROWS = 12
 _FEWEST_QUARTERS = 6  # whole ones, to test for a trend
+_DATED_TITLE = re.compile(r"^(?:Incident(?: on)? )?\d{4}-\d\d-\d\d ?[-–:] ")
 _ITEMS = re.compile(r"(?i)\b(?:actions|action items?|actionables?|follow.?ups?)\b")
 _LOOKS_BACK = re.compile(
     r"(?i)\b(?:last|previous|earlier|prior) (?:post.?mortem|incident|review|outage|time)"
@@ -45,32 +57,29 @@ class Scope:
     until: date | None = None
     service: str | None = None
 
-
-class _Member(NamedTuple):
-    """An outage in a figure, and whether it is only proposed to belong there."""
-
-    event: Event
-    hours: float | None
-    proposed: bool = False
-
-    @classmethod
-    def of(cls, event: Event, proposed: bool = False) -> "_Member":
-        """An outage lasted as long as the longest impact that one of its records states."""
-        minutes = [one.impact_minutes for one in event if one.impact_minutes is not None]
-        return cls(event, max(minutes) / 60 if minutes else None, proposed)
+    def holds(self, outage: Outage) -> bool:
+        """Whether the outage is known to have begun in the period."""
+        start, since, until = outage.first.occurred_at, self.since, self.until
+        return start is not None and (since or date.min) <= start.date() <= (until or date.max)
 
 
-def service_filter(typed: str | None, services: Services) -> Callable[[str | None, str], bool]:
-    """Make a test of a record's service and title. The title counts only if it has no service."""
+def service_filter(
+    typed: str | None, services: Services
+) -> Callable[[Iterable[Incident | ItemMention]], bool]:
+    """Make a test of whether any of some records is of a service or, having none, names it."""
     wanted = set(terms(typed or ""))
     covers = cache(lambda name: services.covers(typed or "", name))
-    return lambda name, title: (
-        not typed or (covers(name) if name else bool(wanted) and wanted <= set(terms(title)))
-    )
+
+    def is_ours(one: Incident | ItemMention) -> bool:
+        if one.service:
+            return covers(one.service)
+        return bool(wanted) and wanted <= set(terms(one.title))
+
+    return lambda records: not typed or any(map(is_ours, records))
 
 
-class Report:
-    """The figures of one scope. `listed` is the most incidents that a figure names."""
+class InsightsBuilder:
+    """Works out the report for one scope. `listed` is the most incidents that a figure names."""
 
     def __init__(
         self,
@@ -80,60 +89,64 @@ class Report:
         scope: Scope,
         listed: int,
     ) -> None:
-        self._reading, self._services = grouping.reading, services
-        self._scope, self._listed = scope, listed
+        self._causes, self._scope, self._listed = grouping.reading.causes, scope, listed
+        self._all: list[Outage] = []
+        self._recurring: list[list[Outage]] = []
+        self._undated = 0
         is_ours = service_filter(scope.service, services)
-        ours = [
-            [member for member in failure if any(is_ours(r.service, r.title) for r in member.event)]
-            for failure in (
-                [*map(_Member.of, known), *(_Member.of(event, True) for event in possible)]
-                for known, possible in grouping.failures
-            )
-        ]
-        self._undated = sum(not one.event[0].occurred_at for failure in ours for one in failure)
-        self._failures = [[m for m in failure if self._in_period(m.event)] for failure in ours]
-        self._all = [_Member(one.event, one.hours) for failure in self._failures for one in failure]
-        self._events = [member.event for member in self._all]
+        for outages in grouping.failures:
+            if scope.service:
+                outages = [o for o in outages if is_ours(o.records)]
+            if scope.since or scope.until:
+                self._undated += sum(not outage.first.occurred_at for outage in outages)
+                outages = list(filter(scope.holds, outages))
+            if len(outages) > 1:
+                self._recurring.append(outages)
+            # That it is a repeat is proposed, but not that it happened.
+            self._all += [o._replace(proposed=False) if o.proposed else o for o in outages]
+        self._recurring.sort(key=_worth, reverse=True)
+        self._by_service = outages_by_service(self._all, grouping.reading.subjects, services)
         self._promises: dict[str, list[Promise]] = defaultdict(list)  # by incident
         for promise in promises:
             for mention in promise.mentions:
                 self._promises[mention.incident_id].append(promise)
 
-    def figures(self) -> Insights:
+    def build(self) -> Insights:
         """Work out every figure. It blocks."""
         total = self._figure("All incidents", self._all)
-        recurring = sorted((f for f in self._failures if len(f) > 1), key=_worth, reverse=True)
-        dates = [event[0].occurred_at for event in self._events if event[0].occurred_at]
+        dates = [start for outage in self._all if (start := outage.first.occurred_at)]
         period = f", {min(dates):%B %Y} to {max(dates):%B %Y}" if dates else ""
         of = f" of {self._scope.service}" if self._scope.service else ""
-        write_ups = (one for event in self._events for one in event if one.narrative)
+        admissions = [
+            (record, quote)
+            for outage in self._all
+            for record in outage.records
+            if record.narrative and (quote := _admission(record.narrative))
+        ]
         return Insights(
             **vars(self._scope),
             headline=f"{counted(total.count, 'incident')}{of}{period}",
-            summary=list(self._summary(total, recurring)),
+            summary=list(self._summary(total)),
             total=total,
-            priorities=list(islice(self._priorities(recurring), _PRIORITIES)),
-            failures=[self._failure(members) for members in recurring[:_MOST_FAILURES]],
-            failure_count=len(recurring),
-            by_quarter=self._by_quarter(),
-            by_trigger=self._by_trigger(),
-            by_service=self._by_service(),
+            priorities=list(islice(self._priorities(), _PRIORITIES)),
+            failures=[self._failure(outages) for outages in self._recurring[:_MOST_FAILURES]],
+            failure_count=len(self._recurring),
+            by_quarter=self._quarters(),
+            by_trigger=self._triggers(),
+            by_service=self._breakdown(
+                _largest(self._by_service),
+                lack="of other services, or of none",
+                proposal="A write-up with no service is proposed under each product in its title.",
+            ),
             failing_remedies=self._failing_remedies(),
             admissions=[
-                Admission(incident=_counted(_Member.of([record])), quote=quote)
-                for record in sorted(write_ups, key=by_time, reverse=True)
-                if (quote := _admission(record.narrative or ""))
-            ][:_MOST_ROWS],
+                Admission(incident=_counted(Outage.of([record])), quote=quote)
+                for record, quote in heapq.nlargest(_MOST_ROWS, admissions, lambda a: by_time(a[0]))
+            ],
         )
 
-    def _in_period(self, event: Event) -> bool:
-        since, until, start = self._scope.since, self._scope.until, event[0].occurred_at
-        if start is None:
-            return not (since or until)
-        return (since or date.min) <= start.date() <= (until or date.max)
-
-    def _summary(self, total: Figure, recurring: Sequence[Sequence[_Member]]) -> Iterator[str]:
-        if self._undated and (self._scope.since or self._scope.until):
+    def _summary(self, total: Figure) -> Iterator[str]:
+        if self._undated:
             yield f"Left out for want of a date: {counted(self._undated, 'incident')}."
         if not total.count:
             return
@@ -146,221 +159,226 @@ class Report:
             )
         else:
             yield "None of them states how long users were affected, so no hours are counted."
-        repeats = sum(len(members) - 1 for members in recurring)
-        sure = sum(max(0, sum(not one.proposed for one in members) - 1) for members in recurring)
+        repeats = sum(len(outages) - 1 for outages in self._recurring)
+        sure = sum(len(_known(outages)[1:]) for outages in self._recurring)
         yield (
             f"Repeats of an earlier failure: {sure or 'none'} known "
             f"and {repeats - sure or 'none'} proposed."
             if repeats
             else "No failure was found to have come twice. One told in other words can be missed."
         )
-        if promises := self._promises_of(self._events):
-            listing = sum(any(one.action_items for one in event) for event in self._events)
+        if promises := self._promises_of(self._all):
+            listing = _with_items(self._all)
             yield f"Action items, from {counted(listing, 'incident')}: {_tally(promises)}."
 
-    def _promises_of(self, events: Iterable[Event]) -> list[Promise]:
-        found = (p for event in events for one in event for p in self._promises.get(one.id, ()))
-        return list({promise.key: promise for promise in found}.values())
+    def _promises_of(self, outages: Iterable[Outage]) -> list[Promise]:
+        records = (record for outage in outages for record in outage.records)
+        return list({p.key: p for one in records for p in self._promises.get(one.id, ())}.values())
 
-    def _figure(self, label: str, members: Sequence[_Member]) -> Figure:
-        proposed = [member for member in members if member.proposed]
-        sure = [member for member in members if not member.proposed]
-        longest = heapq.nlargest(self._listed, members, key=lambda m: m.hours or 0)
+    def _figure(self, label: str, outages: Sequence[Outage], *, causes: bool = False) -> Figure:
+        """Count these outages. With `causes`, each incident that is named has its cause."""
+        known, proposed = _known(outages), [outage for outage in outages if outage.proposed]
+        longest = heapq.nlargest(self._listed, outages, key=lambda outage: outage.hours or 0)
+        parts = (counted(len(known), "incident"), known), (f"{len(proposed):,} proposed", proposed)
         return Figure(
             label=label,
-            summary=_in_words(sure, proposed),
-            count=len(sure),
-            hours=round(_sum(sure), 2),
+            summary=_in_words(*parts),
+            count=len(known),
+            hours=hours_of(known) or 0,
             proposed=len(proposed),
-            proposed_hours=round(_sum(proposed), 2),
-            without_hours=sum(member.hours is None for member in members),
-            incidents=list(map(_counted, sorted(longest, key=lambda m: by_time(m.event[0])))),
+            proposed_hours=hours_of(proposed) or 0,
+            without_hours=sum(outage.hours is None for outage in outages),
+            incidents=[
+                _counted(outage, self._cause(outage.first) if causes else "")
+                for outage in sorted(longest, key=lambda outage: by_time(outage.first))
+            ],
         )
 
-    def _priorities(self, recurring: Sequence[Sequence[_Member]]) -> Iterator[FailureFigure]:
+    def _cause(self, record: Incident) -> str:
+        """Return the record's cause, in quotation marks if it was only picked from its write-up."""
+        cause = self._causes.get(record.id, "")
+        if not cause or cause == record.root_cause:
+            return clip(cause, 260)
+        return f"“{clip(plain_quote(cause.partition(' … ')[0]), 200)}”"
+
+    def _priorities(self) -> Iterator[FailureFigure]:
         """Yield what is most worth fixing, with no incident twice.
 
         While few failures are known to recur, a service that keeps breaking says more than a guess
         at which of its outages are one failure.
         """
-        rivals: list[tuple[Sequence[_Member], str | None]] = [(one, None) for one in recurring]
-        known = [members for members in recurring if sum(not m.proposed for m in members) > 1]
-        explained = {member.event[0].id for members in known for member in members}
-        for name, outages in self._of_services.items() if len(known) < _PRIORITIES else ():
-            if len(outages) > 2 and explained.isdisjoint(m.event[0].id for m in outages):
+        rivals: list[tuple[list[Outage], str | None]] = [(one, None) for one in self._recurring]
+        known = [outages for outages in self._recurring if len(_known(outages)) > 1]
+        explained = _ids(chain(*known))
+        for name, outages in self._by_service.items() if len(known) < _PRIORITIES else ():
+            if len(outages) >= _KEEPS_BREAKING and explained.isdisjoint(_ids(outages)):
                 rivals.append((outages, name))
         named: set[str] = set()
-        for members, service in sorted(rivals, key=lambda rival: _worth(rival[0]), reverse=True):
-            if named.isdisjoint(ids := {member.event[0].id for member in members}):
-                named |= ids
-                yield self._failure(members, service)
+        for outages, service in sorted(rivals, key=lambda rival: _worth(rival[0]), reverse=True):
+            if named.isdisjoint(_ids(outages)):
+                named |= _ids(outages)
+                yield self._failure(outages, service)
 
-    def _failure(self, members: Sequence[_Member], service: str | None = None) -> FailureFigure:
+    def _failure(self, outages: list[Outage], service: str | None = None) -> FailureFigure:
         """Describe a recurring failure or, given a `service`, its outages of any cause."""
-        members = sorted(members, key=lambda member: by_time(member.event[0]))
-        events, sure = [m.event for m in members], [m.event for m in members if not m.proposed]
-        latest = (sure if len(sure) > 1 else events)[-1][0]
-        figure = self._figure(service or latest.title, members)
+        known = [] if service else _known(outages)
+        is_one = len(known) > 1  # or else only each incident's own cause is worth telling
+        latest = (known if is_one else outages)[-1].first
+        label = service or _DATED_TITLE.sub("", latest.title)
+        figure, count = self._figure(label, outages, causes=not is_one), len(outages)
+        notes = [f"The latest was in {latest.occurred_at:%B %Y}."] if latest.occurred_at else []
         if service:
-            named = "" if len(sure) == len(events) else ", going by their titles"
-            summary = _in_words(members, []).replace("incidents", f"incidents of any cause{named}")
-        elif len(sure) < 2:  # nothing says yet that it came back at all
-            summary = "Possibly " + _in_words(members, []).replace("incidents", "times")
+            summary = _in_words((f"{count:,} incidents of any cause", outages))
+            notes += ["They are counted by its name in their titles."] if figure.proposed else []
+        elif not is_one:
+            summary = _in_words((f"{count:,} incidents that look alike", outages))
+            notes.append("Nobody has confirmed that they have one cause.")
         else:
             summary = figure.summary
-        promises = self._promises_of(reversed(events))
-        left = sorted(
-            (promise for promise in promises if promise.status in UNDONE),
-            key=lambda promise: (promise.status != "open", -len(promise.mentions)),
-        )
+        promises = self._promises_of(reversed(outages))
+        left = [promise for promise in promises if promise.status in UNDONE]
+        left.sort(key=lambda promise: (promise.status != "open", -len(promise.mentions)))
+        listing = _with_items(outages)
+        whose = f", from {listing:,} of the {count:,} incidents"
         return FailureFigure(
             **dict(figure) | {"summary": summary},
             kind="service" if service else "failure",
-            cause="" if service else self._reading.causes.get(latest.id, ""),
+            note=" ".join(notes),
+            cause=self._cause(latest) if is_one else "",
             undone=left[: self._listed],
-            promised=_tally(promises),
-            came_back=None if service else self._came_back(members),
-            remedies=[] if service else remedies_of(sure, latest.service),
-            quoted_remedies=quoted_remedies(events),
+            promised=_tally(promises) + (whose if 0 < listing < count / 2 else ""),
+            came_back=None if service else self._came_back(outages),
+            remedies=remedies_of(known, latest.service),
+            quoted_remedies=quoted_remedies(outages),
         )
 
-    def _came_back(self, members: Sequence[_Member]) -> str | None:
-        for at, first in enumerate(members[:-1]):
-            listed, start = self._promises_of([first.event]), first.event[0].occurred_at
+    def _came_back(self, outages: list[Outage]) -> str | None:
+        """Say how often a failure returned after its first write-up with action items."""
+        for at, outage in enumerate(outages[:-1]):
+            listed, start = self._promises_of([outage]), outage.first.occurred_at
             if listed and start:
-                later = members[at + 1 :]
-                is_sure = not any(member.proposed for member in (first, *later))
+                later = outages[at + 1 :]
+                is_known = not any(one.proposed for one in (outage, *later))
                 return (
-                    f"After the action items of {start:%Y-%m-%d} ({_tally(listed)}), it "
-                    f"{'came' if is_sure else 'may have come'} back "
+                    f"After the action items of {start:%Y-%m-%d} ({_tally(listed)}), "
+                    f"{'it came back' if is_known else 'something like it happened'} "
                     f"{f'{len(later):,} times' if later[1:] else 'once'}."
                 )
         return None
 
-    def _breakdown(self, rows: dict[str, list[_Member]], note: str, lack: str) -> Breakdown:
-        """Make a figure of each row. `lack` says why an incident is in none."""
-        shown = {member.event[0].id for members in rows.values() for member in members}
-        missing = len(self._events) - len(shown)
+    def _breakdown(
+        self, rows: dict[str, list[Outage]], *, lack: str, note: str = "", proposal: str = ""
+    ) -> Breakdown:
+        """Make a figure of each row.
+
+        `lack` says why an incident is in none, and `proposal` what a proposed one is.
+        """
+        figures = [self._figure(label, outages) for label, outages in rows.items()]
+        shown = _ids(chain(*rows.values()))
+        missing = sum(outage.first.id not in shown for outage in self._all)
+        note += proposal if any(figure.proposed for figure in figures) else ""
         note += f" Not counted: {counted(missing, 'incident')} {lack}." if missing else ""
-        figures = [self._figure(label, members) for label, members in rows.items()]
         return Breakdown(rows=figures, not_counted=missing, note=note.strip())
 
-    def _by_quarter(self) -> Breakdown:
-        found: dict[int, list[_Member]] = defaultdict(list)
-        for event, hours, _ in self._all:
-            if start := event[0].occurred_at:
-                found[start.year * 4 + (start.month - 1) // 3].append(_Member(event, hours))
+    def _quarters(self) -> Breakdown:
+        found: dict[int, list[Outage]] = defaultdict(list)
+        for outage in self._all:
+            if start := outage.first.occurred_at:
+                found[start.year * 4 + (start.month - 1) // 3].append(outage)
         quarters = range(min(found, default=0), max(found, default=-1) + 1)
         rows = {f"{at // 4} Q{at % 4 + 1}": found[at] for at in quarters}
         # The first and the last quarter may be parts of one.
-        trend = _trend([len(members) for members in rows.values()][1:-1])
-        return self._breakdown(rows, trend, "with no date")
+        trend = _trend([len(outages) for outages in rows.values()][1:-1])
+        return self._breakdown(rows, lack="with no date", note=trend)
 
-    def _by_trigger(self) -> Breakdown:
-        found: dict[str, list[_Member]] = defaultdict(list)
-        for event, hours, _ in self._all:
-            one = min(event, key=lambda record: (not record.confirmed_trigger, not record.trigger))
+    def _triggers(self) -> Breakdown:
+        found: dict[str, list[Outage]] = defaultdict(list)
+        for records, hours, _ in self._all:
+            one = min(records, key=lambda r: (not r.confirmed_trigger, not r.trigger))
             if one.trigger:
-                found[one.trigger].append(_Member(event, hours, not one.confirmed_trigger))
-        guessed = any(member.proposed for members in found.values() for member in members)
-        note = "A proposed trigger is a guess from the write-up, until a review confirms it."
-        return self._breakdown(_largest(found), note * guessed, "with no trigger")
-
-    @cached_property
-    def _of_services(self) -> dict[str, list[_Member]]:
-        found: dict[str | None, dict[str, _Member]] = defaultdict(dict)
-        spellings: dict[str | None, str] = {}
-        key_of = cache(self._services.key)
-        for event, hours, _ in self._all:
-            named = [record.service for record in event if record.service]
-            for name in named or self._reading.subjects.get(event[0].id, []):
-                spellings.setdefault(key_of(name), name)
-                found[key_of(name)][event[0].id] = _Member(event, hours, not named)
-        return {spellings[key]: [*members.values()] for key, members in found.items()}
-
-    def _by_service(self) -> Breakdown:
-        rows = _largest(self._of_services)
-        guessed = any(member.proposed for members in rows.values() for member in members)
-        note = "A write-up with no service is proposed under each product that its title names."
-        return self._breakdown(rows, note * guessed, "of other services, or of none")
+                found[one.trigger].append(Outage(records, hours, not one.confirmed_trigger))
+        proposal = "A proposed trigger is a guess from the write-up, until a review confirms it."
+        return self._breakdown(_largest(found), lack="with no trigger", proposal=proposal)
 
     def _failing_remedies(self) -> Breakdown:
-        """Remedies are one if they have the same words, apart from their service's name."""
-        found: dict[frozenset[str], dict[str, _Member]] = defaultdict(dict)
-        wordings: dict[frozenset[str], Counter[str]] = defaultdict(Counter)
-        for event, hours, _ in self._all:
-            for record in event:
-                for remedy in (remedy for remedy in record.remedies if remedy.failed):
-                    key = _remedy_key(remedy.action, record.service)
-                    found[key][event[0].id] = _Member(event, hours)
-                    wordings[key][remedy.action] += 1
+        """Count the remedies that failed in several outages, by their words less the service's."""
+        found: dict[frozenset[str], dict[str, Outage]] = defaultdict(dict)
+        wordings: dict[frozenset[str], list[str]] = defaultdict(list)
+        with_outcome = set()
+        for outage in self._all:
+            for record in outage.records:
+                for remedy in record.remedies:
+                    if remedy.outcome != "UNVERIFIED":
+                        with_outcome.add(outage.first.id)
+                    if remedy.failed and (key := _remedy_key(remedy.action, record.service)):
+                        found[key][outage.first.id] = outage
+                        wordings[key].append(remedy.action)
         rows = {}
-        for key, members in found.items():
-            if key and len(members) > 1:
-                names = [clip(action, 120) for action, _ in wordings[key].most_common(3)]
-                rows[" / ".join(names)] = [*members.values()]
-        missing = sum(
-            all(remedy.outcome == "UNVERIFIED" for one in event for remedy in one.remedies)
-            for event in self._events
-        )
+        for key in heapq.nlargest(_MOST_ROWS, found, key=lambda key: len(found[key])):
+            if len(found[key]) > 1:
+                names = (clip(text, 120) for text, _ in Counter(wordings[key]).most_common(3))
+                rows[" / ".join(names)] = [*found[key].values()]
+        missing = len(self._all) - len(with_outcome)
         note = "" if rows else "No remedy is recorded as having failed twice."
         if missing:
             note += f" Not counted: {counted(missing, 'incident')} with no recorded outcome."
-        figures = [self._figure(label, members) for label, members in _largest(rows).items()]
+        figures = [self._figure(label, outages) for label, outages in _largest(rows).items()]
         return Breakdown(rows=figures, not_counted=missing, note=note.strip())
+
+
+def _known(outages: Iterable[Outage]) -> list[Outage]:
+    return [outage for outage in outages if not outage.proposed]
+
+
+def _ids(outages: Iterable[Outage]) -> set[str]:
+    return {record.id for outage in outages for record in outage.records}
+
+
+def _with_items(outages: Iterable[Outage]) -> int:
+    return sum(any(record.action_items for record in outage.records) for outage in outages)
 
 
 def _tally(promises: Iterable[Promise]) -> str:
     return tally(promise.status for promise in promises)
 
 
-def _sum(members: Iterable[_Member]) -> float:
-    return sum(member.hours or 0 for member in members)
-
-
-def _worth(members: Sequence[_Member]) -> tuple[float, float]:
+def _worth(outages: Sequence[Outage]) -> tuple[float, float]:
     """Rank a failure by its hours times its incidents, a proposed one counting as half."""
-    times = sum(0.5 if member.proposed else 1 for member in members)
-    return _sum(members) * times, times
+    times = sum(0.5 if outage.proposed else 1 for outage in outages)
+    return (hours_of(outages) or 0) * times, times
 
 
-def _largest(rows: dict[str, list[_Member]]) -> dict[str, list[_Member]]:
-    ranked = sorted(rows.items(), key=lambda row: (-len(row[1]), -_sum(row[1]), row[0]))
+def _largest(rows: dict[str, list[Outage]]) -> dict[str, list[Outage]]:
+    """Keep the rows with the most outages, the largest first."""
+    ranked = sorted(rows.items(), key=lambda row: (-len(row[1]), -(hours_of(row[1]) or 0), row[0]))
     return dict(ranked[:_MOST_ROWS])
 
 
-def _counted(member: _Member) -> Counted:
-    first, hours = member.event[0], member.hours
-    return Counted(
-        id=first.id,
-        title=first.title,
-        occurred_at=first.occurred_at,
-        source_url=first.source_url,
-        hours=hours and round(hours, 2),
-        proposed=member.proposed,
+def _counted(outage: Outage, cause: str = "") -> CountedIncident:
+    return CountedIncident(
+        id=outage.first.id,
+        title=outage.first.title,
+        occurred_at=outage.first.occurred_at,
+        hours=hours_of([outage]),
+        cause=cause,
+        source_url=outage.first.source_url,
+        proposed=outage.proposed,
     )
 
 
-def _in_words(sure: Sequence[_Member], proposed: Sequence[_Member]) -> str:
-    """Such as "3 incidents, 5 hours; 1 proposed, 2 hours (1 with no duration)"."""
-    parts = [
-        name + (f", {duration(hours)}" if (hours := _sum(members)) else "")
-        for name, members in (
-            (counted(len(sure), "incident"), sure),
-            (f"{len(proposed):,} proposed", proposed),
-        )
-        if members
-    ]
-    missing = sum(member.hours is None for member in (*sure, *proposed))
-    return ("; ".join(parts) or "none") + (f" ({missing:,} with no duration)" if missing else "")
+def _in_words(*parts: tuple[str, Sequence[Outage]]) -> str:
+    """Add hours to each count, as in "3 incidents, 5 hours; 1 proposed (1 with no duration)"."""
+    said = "; ".join(lasting(count, hours_of(outages)) for count, outages in parts if outages)
+    missing = sum(outage.hours is None for _, outages in parts for outage in outages)
+    return (said or "none") + (f" ({missing:,} with no duration)" if missing else "")
 
 
 def _trend(counts: Sequence[int]) -> str:
-    """Test the quarters' counts by their ranks, which one bad quarter cannot carry."""
-    from scipy.stats import kendalltau
-
+    """Test the quarters' counts for a trend by their ranks, which one bad quarter cannot carry."""
     if len(counts) < _FEWEST_QUARTERS:
         return "There are too few whole quarters to tell a trend from chance."
+    from scipy.stats import kendalltau
+
     tau, p = kendalltau(range(len(counts)), counts) if len(set(counts)) > 1 else (0, 1)
     if p >= 0.05:
         return "The number of incidents shows no trend that chance would not explain."

@@ -1,4 +1,4 @@
-"""Insights, recurring failures, action items, and questions about the whole history."""
+"""The routes for insights, recurring failures, action items and questions to the history."""
 
 import asyncio
 from datetime import date
@@ -10,11 +10,9 @@ from pydantic import ConfigDict, Field
 
 from oncall_memory.access.models import needs
 from oncall_memory.errors import InputError
-from oncall_memory.insights.figures import Insights
-from oncall_memory.insights.models import RecurringPage
-from oncall_memory.insights.page import render_page
-from oncall_memory.insights.promises import Promise
+from oncall_memory.insights.models import Insights, Promise, RecurringPage
 from oncall_memory.insights.report import Scope
+from oncall_memory.insights.wording import render_page
 from oncall_memory.live import questions
 from oncall_memory.records.models import (
     MAX_ITEMS,
@@ -50,7 +48,7 @@ class NewActionItem(FrozenModel):
 
 
 class ActionItemChange(FrozenModel):
-    """Only the fields that are sent change."""
+    """A new status or owner for an action item. Only the fields that are sent change."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -62,7 +60,7 @@ class ActionItemSaved(FrozenModel):
     decision: str | None = Field(description="The id to undo it by. Null if nothing changed.")
 
 
-class Split(FrozenModel):
+class FailureSplit(FrozenModel):
     ids: list[Name] = Field(min_length=1, max_length=MAX_ITEMS, description="Of one failure.")
 
 
@@ -73,10 +71,10 @@ async def insights(
     since: date | None = None,
     until: date | None = None,
     service: NameQuery = None,
-    listed: Annotated[int, Query(ge=1, le=10_000, description="Incidents named a figure.")] = 100,
+    listed: Annotated[int, Query(ge=1, le=10_000, description="The most for a figure.")] = 100,
     wait: Annotated[bool, Query(description="For a large history's first comparison.")] = False,
 ) -> Insights:
-    """The figures of the insights report. The period includes both of its days, in UTC."""
+    """Get the figures of the insights report. The period includes both of its days, in UTC."""
     return await app.insights(Scope(since, until, service), listed, wait=wait)
 
 
@@ -85,7 +83,7 @@ async def insights(
 async def insights_report(
     figures: Annotated[Insights, Depends(insights)], in_app: bool = False
 ) -> HTMLResponse:
-    """The same figures as one HTML file. `in_app` is the form that the web app shows."""
+    """Get the insights report as one HTML file. `in_app` adds the web app's links and buttons."""
     page = await asyncio.to_thread(render_page, figures, in_app=in_app)
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
@@ -109,7 +107,7 @@ async def action_items(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> PromisePage:
-    """The action items of resolved incidents, oldest first. One promise is listed once."""
+    """List the action items of resolved incidents, oldest first. A repeated one is listed once."""
     found = await app.action_items.find(
         statuses=status or (),
         owner=owner,
@@ -123,7 +121,7 @@ async def action_items(
 @router.post("/action-items")
 @needs("responder")
 async def add_action_item(app: AppDep, actor: ActorDep, sent: NewActionItem) -> ActionItemSaved:
-    """Add an open item to an incident, as a decision."""
+    """Add an open action item to an incident, as a decision that can be undone."""
     item = ActionItem(text=sent.text, status="open", owner=sent.owner)
     return ActionItemSaved(decision=await app.action_items.add(sent.incident_id, item, actor=actor))
 
@@ -133,7 +131,7 @@ async def add_action_item(app: AppDep, actor: ActorDep, sent: NewActionItem) -> 
 async def change_action_item(
     app: AppDep, actor: ActorDep, key: str, sent: ActionItemChange
 ) -> ActionItemSaved:
-    """Tick, drop, reopen or assign an item in every incident that lists it, as a decision."""
+    """Tick, drop, reopen or assign an action item wherever it is listed. It can be undone."""
     values = sent.model_dump(exclude_unset=True, exclude=None if sent.status else {"status"})
     if not values:
         raise InputError("body: give a status or an owner", field="body")
@@ -145,12 +143,12 @@ async def change_action_item(
 async def recurring(
     app: AppDep, service: NameQuery = None, limit: Limit = 50, offset: Offset = 0
 ) -> RecurringPage:
-    """Failures that came, or may have come, more than once. The commonest first."""
+    """List the failures that came, or may have come, more than once, the commonest first."""
     return (await app.recurring.find(service)).page(limit, offset)
 
 
 @router.post("/recurring/split", status_code=204)
 @needs("responder")
-async def split_failure(app: AppDep, actor: ActorDep, split: Split) -> None:
-    """Say that these members are not the same failure as the others, as a decision."""
+async def split_failure(app: AppDep, actor: ActorDep, split: FailureSplit) -> None:
+    """Take these incidents out of their recurring failure, as a decision that can be undone."""
     await app.recurring.split(split.ids, actor=actor)

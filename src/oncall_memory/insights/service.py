@@ -1,17 +1,16 @@
-"""The ledger's recurring failures and action items, kept up to date as it changes."""
+"""Keeps the ledger's recurring failures and action items up to date, and changes them."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from oncall_memory.errors import InputError, NotFoundError
 from oncall_memory.insights.failures import Grouping
-from oncall_memory.insights.figures import Insights
-from oncall_memory.insights.models import HistoryReading, Recurrence
-from oncall_memory.insights.promises import Promise, change_of, promises_of
-from oncall_memory.insights.report import Report, Scope, service_filter
+from oncall_memory.insights.models import HistoryReading, Insights, Promise, Recurrence
+from oncall_memory.insights.promises import PromiseReader
+from oncall_memory.insights.report import InsightsBuilder, Scope, service_filter
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.decisions import Decisions, Edit, NewDecision
 from oncall_memory.records.ledger import Ledger
@@ -19,6 +18,7 @@ from oncall_memory.records.models import ActionItem, ActionStatus, Incident
 from oncall_memory.records.names import Services
 from oncall_memory.records.revisions import Actor
 from oncall_memory.retrieval.index_sync import IndexSync
+from oncall_memory.text.wording import clip
 
 if TYPE_CHECKING:
     from oncall_memory.insights.reader import HistoryReader
@@ -28,22 +28,45 @@ _STILL_COMPARING = (
     "The records are still being compared, so for now only repeats that people linked are counted."
 )
 
+Value = TypeVar("Value")
+
+
+class _Derived(Generic[Value]):
+    """A value that is worked out from the history in a thread, once for each change of it."""
+
+    def __init__(self, sync: IndexSync, work: Callable[[list[Incident]], Value]) -> None:
+        self._sync = sync
+        self._work = work
+        self._lock = asyncio.Lock()
+        self._change: int | None = None
+        self._task: asyncio.Task[Value] | None = None
+
+    async def current(self) -> Value:
+        """Return the value for the ledger as it is now. The work outlives a caller that leaves."""
+        async with self._lock:
+            if self._task:
+                await asyncio.wait([self._task])
+            history, change = await self._sync.current(), self._sync.change
+            if self._task is None or change != self._change or self._task.exception():
+                self._task = asyncio.create_task(asyncio.to_thread(self._work, list(history)))
+                self._change = change
+            return await asyncio.shield(self._task)
+
 
 class RecurringFailures:
-    """Only new and reworded records are compared again, and that off the event loop."""
+    """Finds the failures that recur in the ledger, and lets a person split one."""
 
     def __init__(self, sync: IndexSync, decisions: Decisions, services: Services) -> None:
         self._sync = sync
         self._decisions = decisions
         self._services = services
         self._recurrence = lru_cache(1)(lambda grouping: Grouping.recurrence(grouping, services))
-        self._lock = asyncio.Lock()
-        self._change: int | None = None
         self._has_compared = False
         self._warming: asyncio.Task[Grouping] | None = None
-        self._work: asyncio.Task[Grouping] | None = None
+        self.grouping = _Derived(sync, self._group).current
 
     async def find(self, service: str | None = None) -> Recurrence:
+        """List what recurs, in the whole history or on one service."""
         found = await asyncio.to_thread(self._recurrence, await self.grouping())
         if not service:
             return found
@@ -64,26 +87,15 @@ class RecurringFailures:
 
         return HistoryReader(self._services)
 
-    async def grouping(self) -> Grouping:
-        """Sort the history into failures. The work outlives a request that gives up."""
-        async with self._lock:
-            if self._work:
-                await asyncio.wait([self._work])
-            incidents, change = list(await self._sync.current()), self._sync.change
-            if self._work is None or change != self._change or self._work.exception():
-                self._work = asyncio.create_task(asyncio.to_thread(self._group, incidents))
-                self._change = change
-            return await asyncio.shield(self._work)
-
     async def stand_in(self) -> Grouping | None:
         """Group by people's links alone while a large history is compared for the first time."""
-        incidents = list(await self._sync.current())
+        incidents = await self._sync.current()
         if self._has_compared or len(incidents) <= _WORTH_WAITING:
             return None
         self._warming = self._warming or asyncio.create_task(self.grouping())
         if self._warming.done():  # it failed, and the caller is to hear why
             return None
-        return await asyncio.to_thread(Grouping, incidents, HistoryReading())
+        return await asyncio.to_thread(Grouping, list(incidents), HistoryReading())
 
     def _group(self, incidents: list[Incident]) -> Grouping:
         reading, self._has_compared = self._reader.read(incidents), True
@@ -96,20 +108,10 @@ class ActionItems:
     def __init__(
         self, sync: IndexSync, ledger: Ledger, decisions: Decisions, services: Services
     ) -> None:
-        self._sync = sync
         self._ledger = ledger
         self._decisions = decisions
         self._services = services
-        self._known: tuple[int | None, list[Promise]] = None, []  # as of a change of the ledger
-
-    async def all(self) -> list[Promise]:
-        """List every promise, oldest first."""
-        history, change = await self._sync.current(), self._sync.change
-        known = self._known
-        if change != known[0]:
-            found = await asyncio.to_thread(promises_of, list(history), self._services)
-            known = self._known = change, found
-        return known[1]
+        self.all = _Derived(sync, PromiseReader(services).read).current
 
     async def find(
         self,
@@ -129,10 +131,8 @@ class ActionItems:
                 (not statuses or promise.status in statuses)
                 and (owner or "").lstrip("@").casefold() in (promise.owner or "").casefold()
                 and (older_than is None or bool(since and (now - since).days >= older_than))
-                and any(
-                    incident_id in (None, one.incident_id) and is_ours(one.service, one.title)
-                    for one in promise.mentions
-                )
+                and is_ours(promise.mentions)
+                and (not incident_id or incident_id in (m.incident_id for m in promise.mentions))
             )
 
         return await asyncio.to_thread(list, filter(passes, await self.all()))
@@ -142,10 +142,19 @@ class ActionItems:
         promise = next((one for one in await self.all() if one.key == key), None)
         if promise is None:
             raise NotFoundError("There is no action item with that key. List them again.")
-        records = [await self._ledger.get(one.incident_id) for one in promise.mentions]
-        return await self._decisions.make(
-            lambda: change_of(promise, records, values), actor=actor, sent=[key, values]
-        )
+        edits = []
+        for mention in promise.mentions:
+            record = await self._ledger.get(mention.incident_id)
+            items = [
+                item.model_copy(update=values) if item.text == mention.text else item
+                for item in record.action_items
+            ]
+            edits.append(Edit(record, {"action_items": items}))
+        changes = ", ".join(f"{name} {value or 'nobody'}" for name, value in values.items())
+        # A summary outlives the deletion of another record, so it quotes none if there are several.
+        name = f"“{clip(promise.text, 200)}”" if len(edits) == 1 else key
+        new = NewDecision("action_item", f"Action item {name}: {changes}.", edits)
+        return await self._decisions.make(lambda: new, actor=actor, sent=[key, values])
 
     async def add(self, incident_id: str, item: ActionItem, *, actor: Actor) -> str | None:
         """Add an item to an incident, unless it has it. Returns the decision's id."""
@@ -172,7 +181,7 @@ async def insights_of(
     stand_in = None if wait else await recurring.stand_in()
     grouping, promises = stand_in or await recurring.grouping(), await items.all()
     found = await asyncio.to_thread(
-        lambda: Report(grouping, promises, services, scope, listed).figures()
+        lambda: InsightsBuilder(grouping, promises, services, scope, listed).build()
     )
     partial = {"complete": False, "summary": [_STILL_COMPARING, *found.summary]}
     return found.model_copy(update=partial) if stand_in else found

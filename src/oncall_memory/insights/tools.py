@@ -15,13 +15,15 @@ _LISTED = 3  # incidents for each figure, so that the answer fits a model's cont
 
 
 def add_tools(server: MCPServer, app: App) -> None:
+    """Add the tools `recurring_failures` and `insights` to the MCP server."""
+
     @server.tool(annotations=READS)
     @needs("viewer")
     async def recurring_failures(
         service: str | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 10
     ) -> dict[str, Any]:
-        """The failures that came back, the commonest first, with their hours and what worked and
-        failed; and outages by service. `possible` members only resemble the others."""
+        """List the failures that came back, the commonest first, with their hours and what worked
+        and failed; and outages by service. `possible` members only resemble the others."""
         found = await app.recurring.find(service)
         return found.page(limit).model_dump(mode="json")
 
@@ -30,7 +32,7 @@ def add_tools(server: MCPServer, app: App) -> None:
     async def insights(
         since: date | None = None, until: date | None = None, service: str | None = None
     ) -> dict[str, Any]:
-        """What is most worth fixing, with its undone action items; and incidents and hours by
+        """Say what is most worth fixing, with its undone action items; and incidents and hours by
         quarter, trigger and service. Nobody has confirmed what is `proposed`, and an item whose
         status is `unknown` may be done."""
         report = await app.insights(Scope(since, until, service), _LISTED)

@@ -1,12 +1,11 @@
-"""Recurring failures in words: quoted from their records, the same in every rendering."""
+"""Puts causes, durations and remedies into words, and the insights report into HTML."""
 
-from collections.abc import Sequence
-
-from oncall_memory.insights.models import RecurringFailure, RemedyRecord, ServiceOutages
+from oncall_memory.insights.models import Insights, Promise, RemedyRecord
 from oncall_memory.matching.excerpts import excerpts_of
 from oncall_memory.matching.language import explains
-from oncall_memory.matching.services import ServiceGuesser
+from oncall_memory.records.action_items import STATUS_WORDS
 from oncall_memory.records.models import Incident
+from oncall_memory.reports.rendering import render
 from oncall_memory.text.tokens import shorten
 from oncall_memory.text.wording import counted
 
@@ -14,7 +13,7 @@ _TOKENS = 110
 
 
 def stated_cause(incident: Incident, tokens: int = _TOKENS) -> str:
-    """Its root cause or, if that is missing or long, the write-up's likeliest words on it."""
+    """Return the root cause or, if that is missing or long, the write-up's best words on it."""
     stated = incident.root_cause or ""
     if not stated or shorten(stated, tokens) != stated:
         quotes = [finding.quote for finding in incident.findings if finding.kind == "cause"]
@@ -25,39 +24,24 @@ def stated_cause(incident: Incident, tokens: int = _TOKENS) -> str:
     return shorten(" ".join(stated.split()), tokens)
 
 
-def title_subjects(incidents: Sequence[Incident]) -> dict[str, list[str]]:
-    """By id, the products and components that the title names, for write-ups with no service."""
-    unnamed = [incident for incident in incidents if incident.narrative and not incident.service]
-    guesser = ServiceGuesser((), unnamed)
-    return {one.id: named for one in unnamed if (named := guesser.subjects(one))}
-
-
 def duration(hours: float | None) -> str:
+    """Write hours for a reader, as in "40 minutes", "2.5 hours" or "37 hours"."""
     if hours is None:
         return "duration unknown"
     if hours < 1:
-        return counted(max(1, round(hours * 60)), "minute")
-    return (
-        f"{hours:.1f} hours"
-        if hours < 10 and round(hours, 1) % 1
-        else counted(round(hours), "hour")
-    )
+        return counted(max(1, round(hours * 60)), "minute") if hours else "no impact"
+    if hours < 10 and round(hours, 1) % 1:
+        return f"{hours:.1f} hours"
+    return counted(round(hours), "hour")
 
 
-def frequency(failure: RecurringFailure) -> str:
-    """Such as "5 times, 12 hours, and possibly 1 more"."""
-    if failure.count == 1:
-        hours = (failure.hours or 0) + (failure.possible_hours or 0)
-        return f"possibly {1 + failure.possible_count:,} times{_lasting(hours)}"
-    more = f", and possibly {failure.possible_count:,} more" if failure.possible_count else ""
-    return f"{failure.count:,} times{_lasting(failure.hours)}{more}"
-
-
-def outage_count(service: ServiceOutages) -> str:
-    return f"{service.service}: {counted(service.count, 'outage')}{_lasting(service.hours)}"
+def lasting(count: str, hours: float | None) -> str:
+    """Add the hours to a count if there are any, as in "3 outages, 5 hours"."""
+    return f"{count}, {duration(hours)}" if hours else count
 
 
 def track_record(remedy: RemedyRecord) -> str:
+    """Write how often a remedy had each outcome."""
     tallies = {
         "worked": remedy.worked,
         "failed": remedy.failed,
@@ -67,5 +51,13 @@ def track_record(remedy: RemedyRecord) -> str:
     return ", ".join(f"{outcome} ×{count:,}" for outcome, count in tallies.items() if count)
 
 
-def _lasting(hours: float | None) -> str:
-    return f", {duration(hours)}" if hours else ""
+def standing(promise: Promise) -> str:
+    """Write an action item's status and owner, and how often it was promised."""
+    again = f"promised {len(promise.mentions):,} times" if promise.mentions[1:] else None
+    return " · ".join(filter(None, [STATUS_WORDS[promise.status], promise.owner, again]))
+
+
+def render_page(report: Insights, *, in_app: bool = False) -> str:
+    """Render the report as one HTML file. `in_app` adds the web app's links and buttons."""
+    filters = (duration, standing, track_record)
+    return render(__package__, "insights.html", filters, report=report, in_app=in_app)

@@ -46,7 +46,7 @@ export function ActionItemsPage() {
         <Select label="Age" options={AGES} {...field("age")} />
         <Select
           label="Status"
-          options={{ "": "Not known to be done", ...STATUSES }}
+          options={{ "": "Open or unknown", ...STATUSES }}
           {...field("status")}
         />
       </div>
@@ -132,7 +132,7 @@ function Items({ items, except }: { items: Item[]; except?: string }) {
               <input
                 key={owner}
                 aria-label={`Owner of ${text}`}
-                className="input w-36"
+                className="input w-36 max-sm:w-32"
                 placeholder="No owner"
                 disabled={!may}
                 defaultValue={owner ?? ""}
@@ -143,7 +143,7 @@ function Items({ items, except }: { items: Item[]; except?: string }) {
               />
               <select
                 aria-label={`Status of ${text}`}
-                className="input w-40"
+                className="input w-44"
                 disabled={!may}
                 value={status}
                 onChange={({ target }) => change.mutate({ key, status: target.value as Status })}
