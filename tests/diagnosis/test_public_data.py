@@ -3,10 +3,10 @@
 import json
 
 
-def test_dfds_503s_lead_and_each_says_what_happened(oncall, shared_data):
-    oncall.run("import", shared_data / "postmortems" / "dfds", "--service", "kubernetes")
+def test_dfds_503s_lead_and_each_says_what_happened(command, service_settings, shared_data):
+    command("import", shared_data / "postmortems" / "dfds", "--service", "kubernetes")
     title = "every service in the cluster is answering 503"
-    found = oncall.json("compare", "--title", title, "--service", "kubernetes")
+    found = command.json("compare", "--title", title, "--service", "kubernetes")
     told = {p["id"]: " ".join(p["excerpts"]) for p in found["precedents"][:3]}
     assert "VPC CNI" in told["PM2021-005"]
     assert "second occurence" in told["PM2021-006"]
@@ -14,12 +14,12 @@ def test_dfds_503s_lead_and_each_says_what_happened(oncall, shared_data):
     assert found["with_memory"]["confidence"] != "high"
 
 
-def test_moj_shows_what_fixed_prometheus_before(oncall, shared_data):
-    oncall.run("import", shared_data / "postmortems" / "moj")
-    usual = oncall.run("diagnose", "--title", "Prometheus is down", env={"COLUMNS": "100"}).stdout
+def test_moj_shows_what_fixed_prometheus_before(command, service_settings, shared_data):
+    command("import", shared_data / "postmortems" / "moj")
+    usual = command("diagnose", "--title", "Prometheus is down", env={"COLUMNS": "100"}).stdout
     assert len(usual.splitlines()) <= 40
     assert "increasing the container resource limit" in " ".join(usual.split())
-    shown = oncall.run("diagnose", "--full", "--title", "Prometheus is down").stdout
+    shown = command("diagnose", "--full", "--title", "Prometheus is down").stdout
     assert "Increased the memory limit for Prometheus container" in shown
     assert "Increased the readiness probe timeout" in shown
 

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from testkit.scripted import scripted_diagnosis
-from testkit.server import Oncall
 
 
 def careful(request):
@@ -24,9 +23,9 @@ def careful(request):
     ],
     ids=["careful", "credulous", "broken"],
 )
-def test_it_reports_what_the_model_did(tmp_path, model_server, script, states):
+def test_it_reports_what_the_model_did(command, model_server, script, states):
     model_server.respond(script)
-    result = Oncall(tmp_path, model_server.env()).run("doctor", "--model", "--json", check=False)
+    result = command("doctor", "--model", "--json", env=model_server.env(), exit_codes=(0, 1))
     checks = json.loads(result.stdout)["checks"]
     assert [check["state"] for check in checks] == states, checks
-    assert result.returncode == ("failed" in states)
+    assert result.exit_code == ("failed" in states)

@@ -36,7 +36,7 @@ export function CauseCard(props: Props) {
       </div>
       <dl
         hidden={main && isRemote(main)}
-        className="grid grid-cols-[4.25rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]"
+        className="grid grid-cols-[4.75rem_minmax(0,1fr)] gap-x-2 gap-y-1.5 text-sm leading-snug sm:grid-cols-[6rem_minmax(0,1fr)]"
       >
         <Row label="Cause">{main && cause.cause && stated}</Row>
         <Row label="Check">{cause.check}</Row>
