@@ -50,9 +50,9 @@ def run(
         int, typer.Option(min=1, max=256, help="Runs at once. The results do not depend on it.")
     ] = 1,
     data: Annotated[Path | None, typer.Option(help="The CSV file, for telco or csv.")] = None,
-    trials: Annotated[int, typer.Option(help="In each arm. A verdict takes 6 or more.")] = 10,
-    sessions: Annotated[int, typer.Option(help="Context is wiped between them.")] = 3,
-    runs: Annotated[int, typer.Option(help="In each session.")] = 10,
+    trials: Annotated[int, typer.Option(help="Trials an arm. A verdict takes 6 or more.")] = 10,
+    sessions: Annotated[int, typer.Option(help="Sessions a trial, each with no context.")] = 3,
+    runs: Annotated[int, typer.Option(help="Runs in each session.")] = 10,
     seed: Annotated[int, typer.Option(help="The same seed repeats a keyless trial.")] = 0,
     arms: Annotated[
         str, typer.Option(help="memory and none always run.", metavar="A,B")
@@ -77,7 +77,7 @@ def run(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Run an agent with and without memory. Exits with 4 if it must be run again to end."""
+    """Run an agent with and without memory. Exits with 4 if it pauses; run it again to resume."""
     given = dict(locals())
     from oncall_memory.evals.lab.proposers import lab_settings
     from oncall_memory.evals.lab.task import Trainer
@@ -87,11 +87,7 @@ def run(
     from oncall_memory.evals.trials.runner import TrialRunner
     from oncall_memory.llm.rate_limit import RateLimit
 
-    settings, folder, cap = (
-        lab_settings(get_settings()),
-        TrialFolder(out),
-        commands.checked(Cap, given),
-    )
+    settings, cap = lab_settings(get_settings()), commands.checked(Cap, given)
     spending = SpendingMeter(cap, completion_tokens=settings.completion_tokens)
     limited = settings.model_requests_per_minute or settings.model_tokens_per_minute
 
@@ -118,6 +114,7 @@ def run(
             progress("--max-tokens and --max-calls cap only the lab's model, not an own agent.")
         if manifest.proposer == "own" and limited:
             progress("Each turn of the agent counts against the model's limits per minute.")
+        folder = TrialFolder(out)
         with folder.open(manifest, settings.home, allow_changes=allow_changes) as change:
             if change:
                 progress(
@@ -142,7 +139,7 @@ def run(
 
 @app.command()
 def report(folder: Path, as_json: JsonOption = False) -> None:
-    """Write a trial's reports again, from its folder alone."""
+    """Show a trial's verdict, and write report.json and report.html again from its folder."""
     from oncall_memory.evals.trials.folder import TrialFolder
 
     _show(TrialFolder(folder).write_report(), folder, as_json)

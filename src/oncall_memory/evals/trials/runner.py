@@ -10,6 +10,7 @@ import inspect
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import product
 
 from oncall_memory.errors import InputError, UnavailableError
@@ -38,6 +39,19 @@ def default_query(brief: str, history: Sequence[Document]) -> str:
     """Write the question for memory when the agent gives none: the brief and the latest note."""
     latest = shorten(history[-1].text, 150) if history else ""
     return f"What was tried before, and how did it go?\n{latest}\n{shorten(brief, 200)}"
+
+
+@dataclass
+class _TrackState:
+    """One arm of one trial while it runs: its task, its memory and the runs so far."""
+
+    trial: int
+    arm: str
+    task: Task
+    brief: str
+    memory: Memory | None = None
+    earlier: list[RunRow] = field(default_factory=list)  # the agent never hears of a failed run
+    retained: int = 0  # how many of those the memory holds
 
 
 class TrialRunner:
@@ -118,30 +132,27 @@ class TrialRunner:
             brief = str(task.brief)
         async with TaskPool() as tracks:
             for arm in arms:
-                await tracks.start(self._track, task, brief, number, arm)
+                await tracks.start(self._track, _TrackState(number, arm, task, brief))
 
-    async def _track(self, task: Task, brief: str, number: int, arm: str) -> None:
-        track = self._tracks[number, arm]
-        earlier: list[RunRow] = []  # a failed run is not among them: the agent never hears of it
-        async with self._memory(arm) as memory:
+    async def _track(self, state: _TrackState) -> None:
+        async with self._memory(state.arm) as state.memory:
             for step in self._steps:
-                if (row := track.get(step)) is None or row.failure:
+                row = self._tracks[state.trial, state.arm].get(step)
+                if row is None or row.failure:
                     async with self._run_slots:
                         await asyncio.sleep(0)  # so that others queue, even if no agent ever waits
                         if self._pause:
                             return
                         try:
-                            row = await self._run(task, brief, memory, earlier, number, arm, step)
-                            self._save(row)
+                            self._save(row := await self._run(state, *step))
                         except (Paused, UnavailableError) as error:
                             # The runs under way may end, as they may have been paid for.
                             self._pause = self._pause or error
                             return
                 if not row.failure:
-                    earlier.append(row)
-            if memory:
-                with suppress(UserCodeError, Paused):  # no run depends on the last note
-                    await memory.catch_up(earlier)
+                    state.earlier.append(row)
+            with suppress(UserCodeError, Paused):  # no run depends on the last note
+                await self._retain(state)
 
     def _save(self, row: RunRow) -> None:
         """Log a run. Raises `Paused` if the task is broken, or the verdict's arms keep failing."""
@@ -163,44 +174,33 @@ class TrialRunner:
             failure = f"the {row.failure.source} failed with {row.failure.message}"
             self._outage.report(run, failure, arm=arm)
 
-    async def _run(
-        self,
-        task: Task,
-        brief: str,
-        memory: "_TrackMemory | None",
-        earlier: Sequence[RunRow],
-        number: int,
-        arm: str,
-        step: tuple[int, int],
-    ) -> RunRow:
-        design, kind, (session, run) = self._design, arm_named(arm), step
-        seed = seed_for(design.seed, number, arm, session, run)
-        today = [row for row in earlier if row.session == session]
-        history = [row.document() for row in (earlier if kind.keeps_context else today)]
+    async def _run(self, state: _TrackState, session: int, run: int) -> RunRow:
+        """Make one run, with the notes that its arm allows."""
+        design, kind = self._design, arm_named(state.arm)
+        seed = seed_for(design.seed, state.trial, state.arm, session, run)
+        today = [row for row in state.earlier if row.session == session]
+        history = tuple(row.document() for row in (state.earlier if kind.keeps_context else today))
         recalled: list[Document] = []
         if kind.placebo:
-            past = [row.document() for row in earlier if row.session < session]
+            past = [row.document() for row in state.earlier if row.session < session]
             recalled = placebo_notes(past, design.recall, seed)
 
         started, fields = time.perf_counter(), None
         try:
-            if memory:
-                await memory.catch_up(earlier)
-            if memory and session > 1:
-                own = next((row.query for row in reversed(today) if row.query), "")
-                query = shorten(own, _LONGEST_QUERY) or default_query(brief, history)
-                recalled = await memory.recall(query, history, design.recall)
+            await self._retain(state)
+            if kind.remembers and session > 1:
+                recalled = await self._recall(state, today)
         except UserCodeError as error:
             fields = failed("memory", error)
-        in_memory = time.perf_counter() - started if memory else 0.0
+        in_memory = time.perf_counter() - started if kind.remembers else 0.0
 
-        turn = Turn(brief=brief, history=tuple(history), recalled=tuple(recalled), seed=seed)
+        turn = Turn(brief=state.brief, history=history, recalled=tuple(recalled), seed=seed)
         settle = await _wait_for(self._admit, turn) if self._admit and not fields else None
         started = time.perf_counter()
-        fields = fields or await take_turn(self._agent, task, turn, self._timeout)
+        fields = fields or await take_turn(self._agent, state.task, turn, self._timeout)
         row = RunRow(
-            trial=number,
-            arm=arm,
+            trial=state.trial,
+            arm=state.arm,
             session=session,
             run=run,
             seed=seed,
@@ -214,56 +214,53 @@ class TrialRunner:
             await settle(used)
         return row
 
+    async def _retain(self, state: _TrackState) -> None:
+        """Give the memory, if there is one, the notes that it does not hold yet."""
+        if state.memory is not None and (rows := state.earlier[state.retained :]):
+            notes = [row.document() for row in rows]
+            with _memory_outage():
+                await call(state.memory.retain, notes, timeout=self._timeout)
+            state.retained += len(rows)
+
+    async def _recall(self, state: _TrackState, today: Sequence[RunRow]) -> list[Document]:
+        """Recall notes other than those of this session, which the agent still has."""
+        assert state.memory is not None
+        most, context = self._design.recall, [row.document() for row in today]
+        own = next((row.query for row in reversed(today) if row.query), "")
+        text = shorten(own, _LONGEST_QUERY) or default_query(state.brief, context)
+        query = Query(text=text, limit=most + len(context))
+        with _memory_outage():
+            hits = await call(state.memory.recall, query, timeout=self._timeout)
+        try:
+            notes = [Document(id=str(hit.id), text=hit.text) for hit in hits if hit.text.strip()]
+        except (TypeError, AttributeError):
+            raise UserCodeError("recall must return a list of Hit, each with text") from None
+        if self._memories[state.arm].make is None and state.retained and not notes:
+            raise Paused("memory", "Hindsight does not hold what the trial retained.")
+        known = {note.id for note in context}
+        return [note for note in notes if note.id not in known][:most]
+
     @asynccontextmanager
-    async def _memory(self, arm: str) -> AsyncIterator["_TrackMemory | None"]:
+    async def _memory(self, arm: str) -> AsyncIterator[Memory | None]:
+        """Make an empty memory for an arm that remembers, and close it afterwards."""
         if (source := self._memories.get(arm)) is None:
             yield None
         elif source.make is None:
             assert self._banks
             async with self._banks.fresh() as bank:
-                yield _TrackMemory(bank.memory, self._timeout, always_recalls=True)
+                yield bank.memory
         else:
             with _users_code(f"The memory {source.reference} could not be made", "memory"):
                 made = source.make()
                 memory = await made if inspect.isawaitable(made) else made
-                wrapped = _TrackMemory(memory, self._timeout)
+                if not (callable(memory.retain) and callable(memory.recall)):
+                    raise TypeError("its retain and recall must be methods")
             try:
-                yield wrapped
+                yield memory
             finally:
                 if close := getattr(memory, "aclose", None):
                     with suppress(UserCodeError):
                         await call(close, timeout=self._timeout)
-
-
-class _TrackMemory:
-    """Wraps the memory of one arm in one trial. Its faults raise `UserCodeError`."""
-
-    def __init__(self, memory: Memory, timeout: float, *, always_recalls: bool = False) -> None:
-        self._retain, self._recall = memory.retain, memory.recall
-        self._timeout = timeout
-        self._always_recalls = always_recalls
-        self._held = 0
-
-    async def catch_up(self, rows: Sequence[RunRow]) -> None:
-        """Retain the notes of those runs that the memory does not hold yet."""
-        if notes := [row.document() for row in rows[self._held :]]:
-            with _memory_outage():
-                await call(self._retain, notes, timeout=self._timeout)
-            self._held = len(rows)
-
-    async def recall(self, text: str, context: Sequence[Document], most: int) -> list[Document]:
-        """Recall up to `most` notes, other than those in the agent's context."""
-        query = Query(text=text, limit=most + len(context))
-        with _memory_outage():
-            hits = await call(self._recall, query, timeout=self._timeout)
-        try:
-            notes = [Document(id=str(hit.id), text=hit.text) for hit in hits if hit.text.strip()]
-        except (TypeError, AttributeError):
-            raise UserCodeError("recall must return a list of Hit, each with text") from None
-        if self._always_recalls and self._held and not notes:
-            raise Paused("memory", "Hindsight does not hold what the trial retained.")
-        known = {note.id for note in context}
-        return [note for note in notes if note.id not in known][:most]
 
 
 async def _wait_for(admit: BeforeCall, turn: Turn) -> Settle | None:

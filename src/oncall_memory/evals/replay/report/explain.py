@@ -153,13 +153,9 @@ def reason(effect: Effect, memory: ArmReport, baseline: ArmReport, margin: float
     counts = {kind: getattr(memory, kind) + getattr(baseline, kind) for kind in kinds}
     if unknown := ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count):
         matter = "count as misses, and could" if effect.doubt == "missing_answers" else "cannot"
-        sentences.append(
-            f"The answers with no known score ({unknown}) {matter} change the verdict."
-        )
+        sentences.append(f"Answers with no known score ({unknown}) {matter} change the verdict.")
     if memory.abstained:
-        sentences.append(
-            f"Memory had no answer {counted(memory.abstained, 'time')}, which counts as a miss."
-        )
+        sentences.append(f"Memory had no answer {counted(memory.abstained, 'time')}, each a miss.")
     return " ".join(sentences)
 
 
@@ -173,8 +169,6 @@ def _limits(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
         smallest = detectable_effect(effect.events)
         size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
         yield f"With {counted(effect.events, 'event')}, a true effect {size} can easily be missed."
-    if report.verdict in ("helps", "hurts"):
-        yield "The interval, not the difference alone, says how large the effect may be."
     if manifest.split != "time":
         yield (
             f"The {manifest.split} split does not follow the calendar, so it does not show what "
@@ -274,14 +268,15 @@ def _cost(repeats: list[Occurrence]) -> str:
     hours = [repeat.hours for repeat in repeats if repeat.hours]
     if not hours:
         return ""
-    which = ", which" if len(hours) == len(repeats) else f". The {len(hours):,} with times"
-    text = f"{which} affected users for {duration(sum(hours))}"
+    which = ", which" if len(hours) == len(repeats) else f". The {len(hours):,} with a duration"
+    text = f"{which} lasted {duration(sum(hours))}"
     if len(hours) > 2 and max(hours) > sum(hours) / 2:
         text += f" ({duration(max(hours))} of that in one)"
     return text
 
 
 def _on_the_day(report: ReplayReport) -> str:
+    """Say how often the co-pilot, with no model, had an answer, only leads or nothing."""
     days = report.timeline
     answered = [day for day in days if day.status == "ok"]
     leads = sum(day.status != "ok" and bool(day.leads) for day in days)
