@@ -234,7 +234,7 @@ def _describe(report: "TrialReport") -> Iterator[str]:
         if report.comparisons:
             yield from _table(pairs)
         yield f"\nGap in the first session, by chance: {points(report.control.difference)} points."
-    yield from report.limits
+    yield "\n- ".join(["\nWhat this trial cannot show:", *report.limits])
 
 
 def _table(rows: list[list[str]]) -> Iterator[str]:

@@ -63,7 +63,9 @@ export function Repeats({ repeats }: { repeats: Schemas["Repeat"][] }) {
                 {[repeat.earlier_record, repeat.incident_record].map((one) => (
                   <div key={one.id} className="min-w-0">
                     <IncidentLink id={one.id}>{one.title}</IncidentLink>{" "}
-                    <span className="text-xs text-muted">{day(one.occurred_at)}</span>
+                    <span className="text-xs whitespace-nowrap text-muted">
+                      {day(one.occurred_at)}
+                    </span>
                     <p>{one.cause ? `“${one.cause}”` : "No cause is recorded."}</p>
                   </div>
                 ))}

@@ -109,6 +109,18 @@ const costRow = ([name, arm]: [string, Schemas["TrialArmReport"]]) => [
   arm.given_notes ? share(arm.given_notes) : "–",
 ];
 
+/** A table without the columns that hold nothing, such as the hold-out of a task that has none. */
+function FilledTable({ columns, rows, ...rest }: React.ComponentProps<typeof Table>) {
+  const filled = (_: unknown, at: number) => rows.some((row) => row[at] !== "–");
+  return (
+    <Table
+      {...rest}
+      columns={columns.filter(filled)}
+      rows={rows.map((row) => row.filter(filled))}
+    />
+  );
+}
+
 function Unfinished({ report }: { report: Report }) {
   const { progress } = report;
   if (!progress || progress.state === "finished") return null;
@@ -142,7 +154,7 @@ function TrialView({ report }: { report: Report }) {
         ))}
       </Verdict>
       <Section title="After the first session">
-        <Table
+        <FilledTable
           label="Arms"
           columns={["Arm", ...columns, "Headroom"]}
           rows={arms.map(([name, arm]) => [...tallyRow(name, arm), score(arm.headroom)])}
@@ -152,7 +164,7 @@ function TrialView({ report }: { report: Report }) {
         <Curves curves={arms.map(([name, arm]) => [name, arm.curve])} runs={report.design.runs} />
       </Section>
       <Section title="Arm against arm" aside={`On the ${words(report.grader)}`}>
-        <Table
+        <FilledTable
           label="Comparisons"
           columns={["Comparison", "Trials better", "Worse", "Points", "95% interval", "Finding"]}
           rows={[
@@ -168,7 +180,7 @@ function TrialView({ report }: { report: Report }) {
         </p>
       </Section>
       <Section title="Cost and failures" aside="In all sessions">
-        <Table
+        <FilledTable
           label="Costs"
           columns={[
             "Arm",
@@ -184,7 +196,7 @@ function TrialView({ report }: { report: Report }) {
       </Section>
       <Limits limits={report.limits} />
       <Section title="By session">
-        <Table
+        <FilledTable
           label="Sessions"
           columns={["Arm and session", ...columns]}
           rows={arms.flatMap(([name, arm]) =>

@@ -20,8 +20,7 @@ _CHANGES: dict[Change, str] = {
 def render_page(report: ReplayReport) -> str:
     order = sorted(report.arms, key=lambda name: (name != "memory", name != report.baseline))
     arms = {name: report.arms[name] for name in order}
-    scores = {f"{name}: {arm.description}": arm for name, arm in arms.items()}
-    any_cause = {label: arm.any_cause for label, arm in scores.items() if arm.any_cause}
+    any_cause = {name: arm.any_cause for name, arm in arms.items() if arm.any_cause}
     effects = {report.baseline: report.effect, **report.secondary}
     leads = {f"against {name}": effect for name, effect in effects.items() if effect}
     groups = {
@@ -35,7 +34,7 @@ def render_page(report: ReplayReport) -> str:
         FILTERS,
         report=report,
         arms=arms,
-        arms_plot=interval_plot("Right answers in each arm", scores),
+        arms_plot=interval_plot("Right answers in each arm", arms),
         any_cause_plot=interval_plot("Right by any of three causes", any_cause),
         difference_plot=interval_plot("Memory's lead, in points", leads, report.margin),
         growth_plots=[(step, interval_plot("Right answers", step.arms)) for step in report.growth],
