@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.cli import grade as grade_command
 from oncall_memory.evals.replay.folder import RunFolder
 from oncall_memory.evals.replay.grading.human import graded_items, next_item, record, take_back
@@ -270,3 +271,9 @@ def test_labelling_keeps_its_numbers_and_undoes(command, tmp_path):
     answers = "wrong_one\nu\na_first\n1\n"
     command("eval", "label", source, "--out", out, input=answers)
     assert [one["category"] for one in lines(out)[2:]] == ["a_first", "expired_certificate"]
+
+
+def test_only_memory_and_its_ablations_reflect(tmp_path):
+    manifest = make_run(tmp_path, {"memory": "1"}, settings={"reflect": True}).manifest()
+    reflecting = [name for name, arm in ARMS.items() if arm.value_for(manifest).reflect]
+    assert reflecting == ["memory", "no_recall", "no_trap_boost", "no_signature"]
