@@ -15,7 +15,7 @@ from oncall_memory.diagnosis.pipeline import Arm
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.diagnosis.service import Diagnoses
 from oncall_memory.embedded.lease import Endpoints, Progress, entered, open_services
-from oncall_memory.imports.postmortems.stored import facts_of
+from oncall_memory.imports.postmortems.writeup import facts_of
 from oncall_memory.imports.service import Transfer
 from oncall_memory.insights.service import ActionItems, RecurringFailures, insights_of
 from oncall_memory.live.service import LiveIncidents

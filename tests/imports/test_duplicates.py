@@ -8,6 +8,7 @@ HEADER = "Title,Service,Date,Root cause,Fix\n"
 ROW = "Search is stale,search,2026-03-01,The indexer's disk was full,Deleted segments\n"
 RETOLD = "Search is stale again,search,2026-03-01,Old snapshots filled the disk,Pruned them\n"
 OTHERS = "Login fails,auth,2026-03-09,A key expired,\nOrders time out,orders,2026-04-02,A lock,\n"
+HISTORY = ("revisions", "decisions", "timeline")
 DOCUMENT = "# {}\nDate: 2026-03-01\n## Root cause\n{}\n"
 
 
@@ -27,6 +28,11 @@ DOCUMENT = "# {}\nDate: 2026-03-01\n## Root cause\n{}\n"
         (
             ("search.md", DOCUMENT.format("Search is stale", "The disk was full.")),
             ("search.md", DOCUMENT.format("Old results", "Snapshots were never pruned.")),
+            True,
+        ),
+        (
+            ("a/README.md", DOCUMENT.format("Search is stale", "A bad deploy.")),
+            ("b/README.md", DOCUMENT.format("Login fails", "A bad deploy.")),
             True,
         ),
     ],
@@ -57,9 +63,6 @@ async def upload(api, name, rows):
 async def records(api):
     lines = map(json.loads, (await api.get("/api/export")).text.splitlines())
     return {line["id"]: {k: v for k, v in line.items() if k not in HISTORY} for line in lines}
-
-
-HISTORY = ("revisions", "decisions", "timeline")
 
 
 @pytest.fixture

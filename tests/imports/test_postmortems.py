@@ -125,7 +125,7 @@ def test_a_folder_skips_what_is_no_incident_and_proposes_services(tmp_path):
 
 
 def test_all_101_real_postmortems_import(shared_data):
-    reading = read_paths([shared_data / "postmortems"])
+    reading = read_paths([shared_data / "postmortems"], findings=False)
     assert (len(reading.incidents), reading.problems) == (101, [])
     flagged = " ".join(warning.file for warning in reading.warnings)
     for name in ("PM2020-003", "2025-03-18", "2023-07-25", "2022-06-02"):

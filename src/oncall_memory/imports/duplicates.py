@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
 from oncall_memory.errors import NotFoundError
-from oncall_memory.imports.attachments import SOURCES
+from oncall_memory.imports.exporting import SOURCES
 from oncall_memory.imports.models import RecordSummary, summary_of
 from oncall_memory.imports.sources import digest
 from oncall_memory.imports.tables import possible_duplicates

@@ -1,25 +1,45 @@
-"""The ledger as a file: JSON Lines, which an import restores exactly, or CSV for a spreadsheet."""
+"""The formats of an export: JSON Lines, which an import restores exactly, and CSV."""
 
 import asyncio
+import codecs
 import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
-from typing import IO, Any, Literal
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import IO, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, Json
 from pydantic_core import to_jsonable_python
-from sqlalchemy import select
+from sqlalchemy import Table, select
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from oncall_memory.imports.attachments import ATTACHMENTS
-from oncall_memory.records import rows
-from oncall_memory.records.models import ActionItem, Incident, Remedy
-from oncall_memory.records.revisions import FIELDS
-from oncall_memory.records.tables import incidents
+from oncall_memory.errors import InputError
+from oncall_memory.imports.sources import Attached, Digest, RecordSource
+from oncall_memory.imports.tables import sources
+from oncall_memory.masking.secrets import mask
+from oncall_memory.records import rows, tables
+from oncall_memory.records.decisions import DecisionKind
+from oncall_memory.records.intake import shortened
+from oncall_memory.records.models import (
+    ActionItem,
+    Incident,
+    Name,
+    Observation,
+    OptionalName,
+    OptionalTime,
+    Remedy,
+    Text,
+    validate,
+)
+from oncall_memory.records.revisions import FIELDS, Actor, Change, masked_change
+from oncall_memory.records.timeline import Event
+from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
 
 COLUMNS = ("id", *FIELDS)
 
@@ -33,23 +53,23 @@ _REMEDY = re.compile(r"^(WORKED|FAILED|MADE_WORSE|UNVERIFIED): ", re.MULTILINE)
 _LISTS = {name for name, field in Incident.model_fields.items() if field.default == []}
 
 Format = Literal["jsonl", "csv"]
+Item = TypeVar("Item", bound=Attached)
 
 _PAGE = 50  # records in memory at once
 
-_Attached = Mapping[str, Mapping[str, Sequence[BaseModel]]]  # by name, then by incident
-
 
 def guarded(cell: str) -> str:
-    """With an apostrophe wherever a spreadsheet could start a formula."""
+    """Put an apostrophe wherever a spreadsheet could start a formula in this cell."""
     return _UNGUARDED.sub(r"\1'", cell)
 
 
 def unguarded(cell: str) -> str:
+    """Remove the apostrophes that `guarded` put into a cell."""
     return _GUARDED.sub(r"\1", cell)
 
 
 def to_cell(name: str, value: object) -> str:
-    """A list has an item to a line, or is JSON if it would not be read back from that."""
+    """Write a field as a CSV cell. A list has an item to a line, or is JSON if lines won't do."""
     text = as_text(value)
     if isinstance(value, list) and from_cell(name, text) != to_jsonable_python(value):
         return _json(value)
@@ -57,7 +77,7 @@ def to_cell(name: str, value: object) -> str:
 
 
 def from_cell(name: str, text: str) -> Any:
-    """A field's value, still to be validated. Dates stay text."""
+    """Read a CSV cell as a field's value, which is still to be validated. Dates stay text."""
     if name == "extra":
         return _parsed(text, dict) or ({"extra": text} if text else {})
     if name == "retrospective":
@@ -70,7 +90,7 @@ def from_cell(name: str, text: str) -> Any:
 
 
 def as_text(value: object) -> str:
-    """For people to read. Different values can give the same text."""
+    """Format a field's value for people to read. Different values can give the same text."""
     match value:
         case None:
             return ""
@@ -99,7 +119,7 @@ def _remedies(text: str) -> Iterator[dict[str, str | None]]:
 
 
 def _without_note(text: str) -> tuple[str, str | None]:
-    """The note is in the brackets that close the text."""
+    """Split a remedy into its action and the note in the brackets that close it."""
     depth = 0
     for bracket in reversed(list(re.finditer(r"[()]", text)) if text.endswith(")") else []):
         depth += 1 if bracket[0] == ")" else -1
@@ -121,16 +141,21 @@ def _parsed(text: str, kind: type) -> Any:
 
 
 async def write_export(connection: AsyncConnection, format: Format, file: IO[bytes]) -> None:
-    """Every record, retired ones too, in the order of their ids."""
+    """Write every record to the file, retired ones too, in the order of their ids."""
 
-    def write(page: Sequence[Incident], attached: _Attached) -> None:
+    def write(page: Sequence[Incident], attached: Mapping[str, Any]) -> None:
         for incident in page:
-            line = _csv_line(incident) if format == "csv" else _json_line(incident, attached)
-            file.write(line.encode())
+            if format == "csv":
+                file.write(_csv_row(to_cell(name, getattr(incident, name)) for name in COLUMNS))
+                continue
+            line = {"id": incident.id, **incident.model_dump(mode="json")}
+            line |= {name: of[incident.id] for name, of in attached.items() if of.get(incident.id)}
+            # ASCII, so that no reader splits a line at U+2028 and no terminal obeys a control code.
+            file.write(json.dumps(to_jsonable_python(line)).encode() + b"\n")
 
     if format == "csv":  # the byte-order mark makes Excel read UTF-8
-        file.write(_csv_row(COLUMNS).encode("utf-8-sig"))
-    ids = sorted(await connection.scalars(select(incidents.c.id)))
+        file.write(codecs.BOM_UTF8 + _csv_row(COLUMNS))
+    ids = sorted(await connection.scalars(select(tables.incidents.c.id)))
     for start in range(0, len(ids), _PAGE):
         page = ids[start : start + _PAGE]
         found = await rows.load(connection, page)
@@ -141,20 +166,122 @@ async def write_export(connection: AsyncConnection, format: Format, file: IO[byt
         await asyncio.to_thread(write, [found[key].incident for key in page], attached)
 
 
-def _json_line(incident: Incident, attached: _Attached) -> str:
-    line = {"id": incident.id, **incident.model_dump(mode="json")}
-    for name, by_incident in attached.items():
-        if items := by_incident.get(incident.id):
-            line[name] = [item.model_dump(mode="json") for item in items]
-    # ASCII, so that no reader splits a line at U+2028 and no terminal obeys a control code.
-    return json.dumps(line) + "\n"
-
-
-def _csv_line(incident: Incident) -> str:
-    return _csv_row(to_cell(name, getattr(incident, name)) for name in COLUMNS)
-
-
-def _csv_row(cells: Iterable[str]) -> str:
+def _csv_row(cells: Iterable[str]) -> bytes:
     row = io.StringIO()
     csv.writer(row, quoting=csv.QUOTE_ALL).writerow(map(guarded, cells))
-    return row.getvalue()
+    return row.getvalue().encode()
+
+
+@dataclass(frozen=True)
+class Attachment(Generic[Item]):
+    """A table whose rows are exported under `name`. Its key is `incident_id` and perhaps `key`."""
+
+    name: str
+    table: Table
+    shape: type[Item]
+    key: str | None = None
+
+    async def load(self, connection: AsyncConnection, ids: Iterable[str]) -> dict[str, list[Item]]:
+        wanted = rows.among(self.table.c.incident_id, ids)
+        query = select(self.table).where(wanted).order_by(*self.table.primary_key)
+        found = defaultdict(list)
+        for row in (await connection.execute(query)).mappings():
+            item = self.shape.model_validate({**row, "at": row["at"].astimezone(UTC)})
+            found[row["incident_id"]].append(item)
+        return found
+
+    def read(self, exported: Sequence[object]) -> list[Item]:
+        """Check and mask the items of an export, which may have been edited."""
+        try:
+            items = [validate(self.shape, item).masked() for item in exported]
+            return [validate(self.shape, dict(item)) for item in items]  # a mask can be longer
+        except InputError as error:
+            raise InputError(f"{self.name}.{error}", field=self.name) from None
+
+    def newer(self, offered: Sequence[Item], known: Sequence[Item]) -> list[Item]:
+        """Return the offered items that the ledger lacks, or has from an earlier time."""
+        times = {self._key_of(item): item.changed_at for item in known}
+        latest = {self._key_of(item): item for item in offered}
+        return [
+            item for key, item in latest.items() if key not in times or item.changed_at > times[key]
+        ]
+
+    async def store(
+        self, connection: AsyncConnection, items: Mapping[str, Sequence[Item]], change: int
+    ) -> None:
+        stamp = {"change": change} if "change" in self.table.c else {}
+        values = [{"incident_id": id, **stamp, **item.row()} for id in items for item in items[id]]
+        if values:
+            statement = insert(self.table)
+            keys = self.table.primary_key.columns.keys()
+            rest = {name: statement.excluded[name] for name in values[0] if name not in keys}
+            await connection.execute(statement.on_conflict_do_update(None, keys, set_=rest), values)
+
+    def _key_of(self, item: Item) -> object:
+        return self.key and getattr(item, self.key)
+
+
+class _Feedback(Attached):
+    """Someone's verdict on whether the record was relevant to what they saw."""
+
+    subject: Digest
+    seen: Observation | Json[Observation]  # the table holds it as text
+    relevant: bool
+    author: OptionalName = None
+
+    def masked(self) -> Self:
+        seen = shortened(self.seen.masked(), REMEMBERED_LOG_TOKENS)
+        return self.model_copy(update={"seen": dict(seen), "author": Actor(self.author).author})
+
+    def row(self) -> dict[str, Any]:
+        return dict(self) | {"seen": self.seen.model_dump_json()}
+
+
+class _TimelineEvent(Attached):
+    key: Digest
+    number: int = Field(ge=0, lt=2**31)
+    kind: str
+    author: OptionalName = None
+    text: Text
+    logs: Text | None = None
+    about: Text | None = None
+
+    def masked(self) -> Self:
+        validate(Event, dict(self))
+        texts = {"text": mask(self.text), "logs": self.logs and mask(self.logs)}
+        names = {"about": self.about and mask(self.about), "author": Actor(self.author).author}
+        return self.model_copy(update=texts | names)
+
+
+class _Decision(Attached):
+    id: Digest
+    kind: DecisionKind
+    summary: Text
+    changes: list[Change]
+    details: dict[Name, bool | Digest | list[Digest]]
+    author: OptionalName = None
+    undone_at: OptionalTime = None
+    undone_by: OptionalName = None
+
+    @property
+    def changed_at(self) -> datetime:
+        return self.undone_at or self.at
+
+    def masked(self) -> Self:
+        if any(change.field not in (*FIELDS, "findings") for change in self.changes):
+            raise InputError("changes: one names no field")
+        names = {name: Actor(getattr(self, name)).author for name in ("author", "undone_by")}
+        texts = {"summary": mask(self.summary), "changes": list(map(masked_change, self.changes))}
+        return self.model_copy(update=names | texts)
+
+    def row(self) -> dict[str, Any]:
+        return self.model_dump()
+
+
+SOURCES = Attachment("sources", sources, RecordSource, key="file_key")
+ATTACHMENTS: Sequence[Attachment[Any]] = (
+    Attachment("feedback", tables.feedback, _Feedback, key="subject"),
+    Attachment("timeline", tables.events, _TimelineEvent, key="key"),
+    Attachment("decisions", tables.decisions, _Decision, key="id"),
+    SOURCES,
+)

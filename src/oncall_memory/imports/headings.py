@@ -1,4 +1,4 @@
-"""What each heading of a postmortem announces."""
+"""Classifies the headings of postmortems by what their sections hold."""
 
 import re
 from typing import Literal
@@ -101,7 +101,7 @@ _LONGEST = 80
 
 
 def role_of(heading: str) -> Role | None:
-    """What a heading or label announces, if it is one that postmortems commonly have."""
+    """Return what the section under a heading or label holds, if the heading is a common one."""
     if len(heading) > _LONGEST:
         return None
     first, *others = re.split(r"(?i) (?:and|&) |/", heading, maxsplit=1)

@@ -24,13 +24,11 @@ from oncall_memory.records.revisions import Revision
 
 _CONTENT_ID = re.compile(r"inc-[0-9a-f]{12}")  # a hash of what the record says
 TITLE_HASH = r"(-[0-9a-f]{6})+$"  # ends the id of a postmortem whose file's name says little
-_COMPARED = 20_000  # characters of a text
 _CANDIDATES = 25  # under each key, so that many look-alikes cost no more than a few
 _A_DAY = timedelta(days=1)
-_COMPARED_AS: Mapping[str, Callable[[str], object]] = {"service": service_key, "narrative": str}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class IncomingRecord(MaskedRecord):
     """A record from a file, checked and masked, that is not stored yet."""
 
@@ -60,6 +58,11 @@ class StoredRecord:
     def title(self) -> str:
         # Masked again, in case more is masked now than when it was stored.
         return _plain(self.incident.title if self.sources else mask(self.incident.title))
+
+    @cached_property
+    def keys(self) -> set[Hashable]:
+        sources = (None, *self.sources)
+        return {key for one in sources for key in _keys(self.incident, self.title, one).items()}
 
     def __str__(self) -> str:
         facts = [repr(self.incident.title[:80]), day_of(self.incident)]
@@ -118,7 +121,8 @@ class _Pair:
         if not (is_named_alike and self.old.incident.retrospective):
             return False
         # Failures recur, so under another date only the very same text is an edit.
-        is_edit = self._has_same_title() or self._agrees("root_cause")
+        has_its_cause = self._agrees("root_cause") and (self.earlier or not self.old.sources)
+        is_edit = self._has_same_title() or has_its_cause
         return bool(self._agrees("narrative") or (is_edit and self.apart <= _A_DAY))
 
     def has_same_title_and_date(self) -> bool:
@@ -161,9 +165,11 @@ class _Pair:
         ours, theirs = getattr(self.new.incident, name), getattr(self.old.incident, name)
         if name not in self.new.source.said or not theirs:
             return None
-        simplify = _COMPARED_AS.get(name, _plain)
-        theirs = self.old.title if name == "title" else theirs
-        if simplify(ours) == simplify(theirs) or self._said_before(name):
+        if name == "title":
+            ours, theirs = _plain(ours), self.old.title
+        elif name == "service":
+            ours, theirs = service_key(ours), service_key(theirs)
+        if ours == theirs or self._said_before(name):
             return True
         is_from_a_file = not self.old.sources or any(name in s.said for s in self.old.sources)
         return False if is_from_a_file else None
@@ -204,9 +210,9 @@ _RULES: Sequence[tuple[str, Callable[[_Pair], bool]]] = (
 _RESEMBLANCE_KEYS = "location name all-but-date title-and-day day title"
 
 
-def _keys(incident: Incident, source: RecordSource | None) -> dict[str, Hashable]:
+def _keys(incident: Incident, title: str, source: RecordSource | None) -> dict[str, Hashable]:
     """Return, by name, the keys under which a record is filed and looked for."""
-    title, day = _plain(incident.title), day_of(incident)
+    day = day_of(incident)
     keys: dict[str, Hashable] = {"id": incident.id, "name": stem_of(incident.id), "day": day}
     keys |= {"title": title, "title-and-day": (title, day)}
     if source is None:
@@ -232,7 +238,9 @@ class _Matcher:
 
     def __init__(self, incoming: Sequence[IncomingRecord], stored: Sequence[StoredRecord]) -> None:
         self.placed: dict[str, Placement] = {}  # by `read_id`
-        self._keys = {new.read_id: _keys(new.incident, new.source) for new in incoming}
+        self._keys = {
+            n.read_id: _keys(n.incident, _plain(n.incident.title), n.source) for n in incoming
+        }
         self._stated_ids = {new.incident.id for new in incoming if new.source.stated}
         self._rows_of_file = Counter(source.file_key for old in stored for source in old.sources)
         self._by_id = {old.incident.id: old for old in stored}
@@ -280,7 +288,7 @@ class _Matcher:
         is_news = not new.origin.export and all(s.said != new.source.said for s in old.sources)
         self.placed[new.read_id] = Placement((is_news and old.merged_into) or old.incident.id)
         self._pairs.append(pair)
-        for key in _filed_under(old):
+        for key in old.keys:
             self._index[key].pop(old, None)
 
     def _create(self, new: IncomingRecord) -> StoredRecord:
@@ -301,7 +309,7 @@ class _Matcher:
 
     def _offer(self, stored: Iterable[StoredRecord]) -> None:
         for old in stored:
-            for key in _filed_under(old):
+            for key in old.keys:
                 self._index[key][old] = None
 
 
@@ -315,10 +323,6 @@ def identify(
     return matcher.placed
 
 
-def _filed_under(old: StoredRecord) -> set[Hashable]:
-    return {key for source in (None, *old.sources) for key in _keys(old.incident, source).items()}
-
-
 def stem_of(id: str) -> str:
     """Return a postmortem's id without the hashes that tell files of one name apart."""
     return re.sub(TITLE_HASH, "", id)
@@ -330,5 +334,5 @@ def day_of(incident: Incident) -> str | None:
 
 def _plain(text: str) -> str:
     """Return the words of a text, without case or punctuation."""
-    folded = unicodedata.normalize("NFKC", text[:_COMPARED]).casefold()
+    folded = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(re.findall(r"[^\W_]+", folded)) or text

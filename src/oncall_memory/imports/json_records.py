@@ -11,7 +11,7 @@ from typing import Any
 from oncall_memory.db.release_0_1 import repair
 from oncall_memory.db.release_0_2 import with_decisions
 from oncall_memory.errors import InputError
-from oncall_memory.imports.attachments import ATTACHMENTS
+from oncall_memory.imports.exporting import ATTACHMENTS
 from oncall_memory.imports.fields import SYNONYMS, find_columns, is_no_id, plain, status_of
 from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile
 from oncall_memory.imports.formats.wiki import from_adf, from_jira, objects_in

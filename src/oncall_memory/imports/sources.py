@@ -32,7 +32,7 @@ Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Where an importer read a record, and what it knows beyond the record. Not yet masked."""
+    """Where an importer read a record, and what else it knows of it. It is not yet masked."""
 
     file: str = ""  # as the user named it; without one, no source is kept
     file_key: str = ""  # the same at every import of this file
@@ -98,12 +98,16 @@ class RecordSource(Attached):
 
 
 class FieldSource(FrozenModel):
+    """Who or what last gave a field of a record."""
+
     kind: Literal["person", "file", "alert"] = Field(description="More kinds may be added.")
     name: str | None = Field(description="The person, or the place in a file, if it is known.")
     at: datetime
 
 
 class FileSource(FrozenModel):
+    """A file that a record was imported from."""
+
     place: str = Field(description="The file, with its sheet and line.")
     at: datetime = Field(description="When it last said something new.")
 

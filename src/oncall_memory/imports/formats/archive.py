@@ -1,4 +1,4 @@
-"""ZIP files, within limits. Nothing is written to disk."""
+"""Unpacks ZIP files, within limits. Nothing is written to disk."""
 
 import io
 import zlib
@@ -33,7 +33,7 @@ def check_size(unpacked: int, limit: int = MAX_UNPACKED) -> None:
 
 
 def unpack(data: bytes, suffixes: Sequence[str]) -> list[tuple[str, bytes | None]]:
-    """Each file's name, with its content if it has one of the suffixes.
+    """List a ZIP's files by name, each with its content if it has one of the suffixes.
 
     One level of ZIPs within is opened, since Notion packs its exports so.
     """

@@ -1,4 +1,4 @@
-"""What every format is turned into."""
+"""The Markdown document that every format is converted to, and what the converters share."""
 
 import re
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ UNSEEN_STYLE = re.compile(
 
 @dataclass(frozen=True)
 class Document:
+    """A file converted to Markdown."""
+
     markdown: str
     kind: str  # what it was read as, for the user
     title: str = ""  # from outside the text; it counts only if no heading gives one
@@ -27,7 +29,7 @@ def is_pdf(data: bytes) -> bool:
 
 
 def check_nesting(text: str, opening: str, closing: str, what: str) -> None:
-    """Refuse deep nesting, on which the parsers take quadratic time. Both marks are patterns."""
+    """Refuse text that nests two marks, given as patterns, so deeply that a parser would stall."""
     marks = re.finditer(f"({opening})|{closing}", text, re.IGNORECASE)
     depths = accumulate((1 if mark[1] else -1 for mark in marks), lambda a, b: max(0, a + b))
     if any(depth > MAX_NESTING for depth in depths):
@@ -35,5 +37,5 @@ def check_nesting(text: str, opening: str, closing: str, what: str) -> None:
 
 
 def escaped(text: str) -> str:
-    """Plain text that Markdown reads as it is."""
+    """Escape plain text, so that Markdown reads it as it is."""
     return re.sub(r"[\\`*_<>\[\]#|~&]", r"\\\g<0>", text)

@@ -227,6 +227,6 @@ def _resolve_macros(page: BeautifulSoup) -> None:
 
 
 def _target(link: Tag) -> str:
-    """Name what a link with no text of its own points at."""
+    """Name what a Confluence link with no text of its own points at."""
     names = (child.get(name) for child in link.find_all(True) for name in _TARGETS)
     return str(next(filter(None, names), link.get("ac:anchor") or ""))

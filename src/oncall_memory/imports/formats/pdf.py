@@ -1,4 +1,4 @@
-"""PDFs. They mark neither headings nor paragraphs, so both are told from sizes and positions."""
+"""Converts PDFs to Markdown. Headings and paragraphs are told from sizes and positions."""
 
 import ctypes
 import math
@@ -44,7 +44,7 @@ _pdfium = threading.Lock()  # the library is not safe in threads
 
 
 @dataclass(frozen=True)
-class _Line:
+class _PrintedLine:
     text: str
     page: int
     height: float  # of its baseline, as a share of the page's
@@ -64,19 +64,19 @@ def from_pdf(data: bytes) -> Document:
     unreadable = len(re.findall(rf"{_PRIVATE}|[\x00-\x08\ufffd]", text))
     if unreadable > len(text) / 3:
         raise InputError("This PDF's fonts hide its text. Export the original in another format.")
-    body, furniture = _without_furniture(lines)
+    body, running = _without_running_text(lines)
     if sum(letter.isalpha() for line in body for letter in line.text) < _FEWEST_LETTERS:
         raise InputError(
             "This PDF has no text; it is probably a scan. Run OCR on it, or export the original."
         )
-    printed_from = re.search(r"https?://[^\s/]+/[^\s…]+(?<!\.\.\.)(?=\s|$)", " ".join(furniture))
+    printed_from = re.search(r"https?://[^\s/]+/[^\s…]+(?<!\.\.\.)(?=\s|$)", " ".join(running))
     markdown = "\n\n".join(_blocks(body))
     markdown, lost = re.subn(_PRIVATE, " ", markdown)
     warning = f"Signs that its fonts do not name were left out: {lost:,}." if lost else None
     return Document(markdown, "PDF", address=printed_from and printed_from[0], warning=warning)
 
 
-def _read_lines(data: bytes) -> list[_Line]:
+def _read_lines(data: bytes) -> list[_PrintedLine]:
     try:
         with closing(pypdfium2.PdfDocument(data)) as document:
             if len(document) > MAX_PAGES:
@@ -87,7 +87,7 @@ def _read_lines(data: bytes) -> list[_Line]:
         raise InputError(f"This PDF {fault}. Open it and print it to a new PDF.") from None
 
 
-def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_Line]:
+def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_PrintedLine]:
     with closing(document[number]) as page, closing(page.get_textpage()) as glyphs:
         codes = [raw.FPDFText_GetUnicode(glyphs, at) for at in range(glyphs.count_chars())]
         text = "".join(chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes)
@@ -99,7 +99,7 @@ def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_Line]
             samples = (marks[0], marks[len(marks) // 2], marks[-1])
             sizes, bold, monospaced = zip(*(_font(glyphs, at) for at in samples), strict=True)
             first_y = _baseline(glyphs, marks[0])
-            yield _Line(
+            yield _PrintedLine(
                 _tidy(found[0]),
                 number,
                 height=(first_y - bottom) / (top - bottom or 1),
@@ -132,7 +132,7 @@ def _without_struck(text: str, page: pypdfium2.PdfPage, glyphs: pypdfium2.PdfTex
 
 
 def _font(glyphs: pypdfium2.PdfTextPage, at: int) -> tuple[float, bool, bool]:
-    """A glyph's size as printed, whether it is bold, and whether it is monospaced."""
+    """Return a glyph's size as printed, whether it is bold, and whether it is monospaced."""
     matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(200)
     raw.FPDFText_GetMatrix(glyphs, at, matrix)
     raw.FPDFText_GetFontInfo(glyphs, at, name, len(name), ctypes.c_int())
@@ -156,19 +156,19 @@ def _tidy(text: str) -> str:
     return " ".join(re.sub("[\x02\ufffe]", "-", text).split())  # a hyphen at a line's end
 
 
-def _without_furniture(lines: Sequence[_Line]) -> tuple[list[_Line], list[str]]:
-    """The body's lines, and the text of the running headers, footers and page numbers."""
+def _without_running_text(lines: Sequence[_PrintedLine]) -> tuple[list[_PrintedLine], list[str]]:
+    """Separate the body's lines from the text of running headers, footers and page numbers."""
 
-    def shape(line: _Line) -> tuple[str, int]:
+    def shape(line: _PrintedLine) -> tuple[str, int]:
         return re.sub(r"\d+", "0", line.text), round(line.height * 200)
 
-    def from_edge(line: _Line) -> float:
+    def from_edge(line: _PrintedLine) -> float:
         return min(line.height, 1 - line.height)
 
     body_size = _body_size(lines)
     repeats = Counter(shape(line) for line in lines if from_edge(line) < _MARGIN)
     pages = len({line.page for line in lines})
-    body, furniture = [], []
+    body, running = [], []
     for line in lines:
         is_cell = line.size >= body_size and _STAMP_PART.fullmatch(line.text)
         is_running = repeats[shape(line)] >= max(2, pages - 1) and not (
@@ -177,14 +177,14 @@ def _without_furniture(lines: Sequence[_Line]) -> tuple[list[_Line], list[str]]:
         is_number = re.fullmatch(r"(?i)(?:page )?\d+(?: ?(?:/|of) ?\d+)?", line.text)
         is_small_print = from_edge(line) < _EDGE and line.size < body_size
         if is_running or is_small_print or (is_number and from_edge(line) < _MARGIN):
-            furniture.append(line.text)
+            running.append(line.text)
         else:
             body.append(line)
-    return body, furniture
+    return body, running
 
 
-def _body_size(lines: Sequence[_Line]) -> float:
-    """The largest size in which much is set: a long timeline may be smaller than the prose."""
+def _body_size(lines: Sequence[_PrintedLine]) -> float:
+    """Find the font size of the prose: the largest in which much is set."""
     sizes: Counter[float] = Counter()
     for line in lines:
         sizes[line.size] += len(line.text) if len(line.text) > 60 else 0
@@ -194,8 +194,8 @@ def _body_size(lines: Sequence[_Line]) -> float:
     return max(common, default=max(sizes, key=sizes.__getitem__, default=0))
 
 
-def _blocks(lines: Sequence[_Line]) -> Iterator[str]:
-    """Markdown's headings, paragraphs, items and code."""
+def _blocks(lines: Sequence[_PrintedLine]) -> Iterator[str]:
+    """Yield the lines as Markdown's headings, paragraphs, list items and code."""
     body_size = _body_size(lines)
     has_code = sum(line.monospaced for line in lines) < 0.8 * len(lines)
     blocks = _paragraphs(lines, body_size)
@@ -235,8 +235,8 @@ def _blocks(lines: Sequence[_Line]) -> Iterator[str]:
     yield stamp
 
 
-def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
-    """Lines joined where they were only wrapped."""
+def _paragraphs(lines: Sequence[_PrintedLine], body_size: float) -> list[_PrintedLine]:
+    """Join the lines that were only wrapped into one line for each paragraph."""
     # How far the lines that begin at each indentation reach.
     reach: defaultdict[int, float] = defaultdict(float)
     for line in (line for line in lines if line.size <= _HEADING_SIZE * body_size):
@@ -263,8 +263,8 @@ def _paragraphs(lines: Sequence[_Line], body_size: float) -> list[_Line]:
     ]
 
 
-def _leading(lines: Sequence[_Line]) -> dict[float, float]:
-    """For each size of type, how far apart the lines of one paragraph stand."""
+def _leading(lines: Sequence[_PrintedLine]) -> dict[float, float]:
+    """Measure, for each font size, how far apart the lines of one paragraph stand."""
     drops = defaultdict(list)
     for last, line in pairwise(lines):
         is_wrapped = line.text[0].islower() and len(last.text) > 30 and last.text[-1] not in ".!?"
@@ -273,7 +273,7 @@ def _leading(lines: Sequence[_Line]) -> dict[float, float]:
     return {size: median(found) for size, found in drops.items()}
 
 
-def _broken_off(groups: Sequence[list[_Line]], line: _Line) -> list[_Line]:
+def _broken_off(groups: Sequence[list[_PrintedLine]], line: _PrintedLine) -> list[_PrintedLine]:
     """Find the paragraph that a new page may go on with: a sidebar can stand between them."""
     page = groups[-1][-1].page
     alike = (
@@ -286,7 +286,12 @@ def _broken_off(groups: Sequence[list[_Line]], line: _Line) -> list[_Line]:
 
 
 def _continues(
-    group: Sequence[_Line], line: _Line, margin: float, leading: float | None, *, is_large: bool
+    group: Sequence[_PrintedLine],
+    line: _PrintedLine,
+    margin: float,
+    leading: float | None,
+    *,
+    is_large: bool,
 ) -> bool:
     """Whether `line` goes on with the paragraph. `margin` is how far its lines can reach."""
     first, last = group[0], group[-1]

@@ -1,4 +1,4 @@
-"""Word documents, without their hidden text and unfilled placeholders."""
+"""Converts Word documents to Markdown, without their hidden text and unfilled placeholders."""
 
 import io
 from dataclasses import replace

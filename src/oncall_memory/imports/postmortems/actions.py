@@ -1,4 +1,4 @@
-"""A write-up's action items, from its lists, tables and checkboxes."""
+"""Reads a write-up's action items from its lists, tables and checkboxes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -158,6 +158,6 @@ def _owner(line: Line) -> str | None:
 
 
 def _url(line: Line) -> str | None:
-    """The last link, since the ticket usually follows what it is about."""
+    """Return a line's last link, since the ticket usually follows what it is about."""
     links = [link for link in line.links if _ADDRESS.match(link)] or _ADDRESS.findall(line.text)
     return links[-1] if links else None

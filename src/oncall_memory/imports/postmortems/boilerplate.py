@@ -23,7 +23,7 @@ _ACCOUNT = ("summary", "symptoms", "cause", "factors", "fix", "failed", "setback
 _FACTS = ("service", "date", "start", "end", "duration")
 
 
-class _Passage(NamedTuple):
+class _ProseLine(NamedTuple):
     text: str
     section: int
     in_account: bool
@@ -40,7 +40,7 @@ def find_boilerplate(
     `of_templates` are the lines of blank templates, and `earlier` those that other imports left
     out.
     """
-    groups: defaultdict[tuple[PurePath, str], dict[str, list[_Passage]]] = defaultdict(dict)
+    groups: defaultdict[tuple[PurePath, str], dict[str, list[_ProseLine]]] = defaultdict(dict)
     for name, narrative in narratives.items() if of_templates or len(narratives) >= _FEWEST else ():
         groups[PurePath(name).parent, PurePath(name).suffix][name] = list(_lines(narrative))
     found = {}
@@ -60,20 +60,20 @@ def find_boilerplate(
     return found
 
 
-def _lines(narrative: str) -> Iterator[_Passage]:
+def _lines(narrative: str) -> Iterator[_ProseLine]:
     """Yield the lines that could be boilerplate: not code, tables, properties or a time zone."""
     for number, section in enumerate(outline_of_narrative(narrative)):
         if section.heading:
-            yield _Passage(section.heading, number, in_account=False, is_heading=True)
+            yield _ProseLine(section.heading, number, in_account=False, is_heading=True)
         for line in section.lines if role_of(section.heading) not in _FACTS else ():
             is_data = line.code or " | " in line.text or is_property(line.text)
             is_status = role_of(section.heading) == "status" and len(section.lines) == 1
             if not (is_data or is_status or ZONE_REMARK.search(line.text)):
-                yield _Passage(line.text, number, section.role in _ACCOUNT)
+                yield _ProseLine(line.text, number, section.role in _ACCOUNT)
 
 
-def _shared(lines: Sequence[_Passage], uses: Counter[str], total: int) -> set[str]:
-    def is_common(line: _Passage) -> bool:
+def _shared(lines: Sequence[_ProseLine], uses: Counter[str], total: int) -> set[str]:
+    def is_common(line: _ProseLine) -> bool:
         count, is_sentence = uses[line.text], len(line.text.split()) >= _SENTENCE
         is_frequent = count >= _MANY and (is_sentence or count >= _SHARE * total / 2)
         return is_frequent or count >= max(_FEWEST, _SHARE * total)

@@ -1,4 +1,4 @@
-"""How long users were affected, from what a write-up states or from its marked start and end."""
+"""Finds how long users were affected, by what a write-up states or by its marked start and end."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from itertools import chain
 from oncall_memory.imports.dates import Dates, at, span_in
 from oncall_memory.imports.headings import role_of
 from oncall_memory.imports.postmortems.outline import Line, Section
-from oncall_memory.imports.postmortems.timeline import Entry
+from oncall_memory.imports.postmortems.timeline import TimedLine
 from oncall_memory.matching.language import BEFORE_CAUSE, NEGATION, is_plan
 from oncall_memory.text.stemming import sentences
 
@@ -85,9 +85,9 @@ _LONGEST = timedelta(days=90)
 
 
 def impact_minutes(
-    title: str, sections: Sequence[Section], entries: Sequence[Entry], dates: Dates
+    title: str, sections: Sequence[Section], entries: Sequence[TimedLine], dates: Dates
 ) -> int | None:
-    """Take the most direct statement that there is. `entries` are the write-up's timed lines."""
+    """Return the minutes for which users were affected, by the write-up's most direct statement."""
     told = [
         sentence[:600]
         for section in sections
@@ -116,7 +116,7 @@ def impact_minutes(
 
 
 def minutes_in(text: str, unit: str = "") -> int | None:
-    """Read a cell such as "1h 30m" or "01:30", or a bare number if its `unit` is known."""
+    """Read a duration such as "1h 30m" or "01:30" as minutes. A bare number needs its `unit`."""
     text = text.strip().lstrip("~ ")[:100]
     if re.fullmatch(r"0+(?:[.,]0+)?(?: ?[a-z]+)?", text):
         return 0
@@ -127,7 +127,7 @@ def minutes_in(text: str, unit: str = "") -> int | None:
 
 
 def minutes_between(began: datetime | None, ended: datetime | None) -> int | None:
-    """None unless both have a time of day, and are in order."""
+    """Return the minutes between two moments, if both have a time of day and are in order."""
     if not (began and ended) or time() in (began.time(), ended.time()):
         return None
     return _minutes(ended - began) if timedelta() < ended - began <= _LONGEST else None
@@ -151,7 +151,7 @@ def _labelled(sections: Sequence[Section], label: str, dates: Dates) -> Iterator
 
 
 def _stated(sentence: str, dates: Dates) -> Iterator[timedelta]:
-    """Read "was down for 8 minutes", "a two-hour outage" and "failed from 21:20 to 21:55"."""
+    """Yield the durations of harm that a sentence states, as in "was down for 8 minutes"."""
     if _PARTIAL.search(sentence):  # perhaps only in its reason: "because the cache was cold"
         sentence = BEFORE_CAUSE.split(sentence, maxsplit=1)[0]
     sentence = ", and ".join(c for c in sentence.split(", and ") if not _LEAD_UP.search(c))
@@ -188,7 +188,7 @@ def _ranges(text: str, dates: Dates) -> Iterator[timedelta]:
             yield span % timedelta(hours=12 if len(halves) == 1 else 24)
 
 
-def _marked(entries: Sequence[Entry]) -> Iterator[timedelta]:
+def _marked(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
     """Yield the time from what is marked as the start to what is marked as the end."""
     starts = [e for e in entries if e.role == "start" or _BEGINS.search(e.line.text)]
     if not starts:
@@ -201,7 +201,7 @@ def _marked(entries: Sequence[Entry]) -> Iterator[timedelta]:
         yield min(entry.moment for entry in ends) - began
 
 
-def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[Entry]:
+def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[TimedLine]:
     """Yield each clause that has a time of day, if the sentences tell of one day only."""
     if len({written.day for sentence in told for written in dates.find(sentence)}) > 1:
         return
@@ -212,10 +212,10 @@ def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[Entry]:
             moment = at(date(2000, 1, 1), clock, last.tzinfo or UTC if last else UTC)
             is_next_day = last and last - moment > timedelta(hours=12)
             last = moment + timedelta(days=1) if is_next_day else moment
-            yield Entry(Line(0, clause), last)
+            yield TimedLine(Line(0, clause), last)
 
 
-def _inferred(entries: Sequence[Entry]) -> Iterator[timedelta]:
+def _inferred(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
     """Yield the time from the first sign of trouble to the recovery that no relapse follows."""
     began = ended = None
     has_relapsed = True
@@ -231,7 +231,7 @@ def _inferred(entries: Sequence[Entry]) -> Iterator[timedelta]:
         yield ended - began
 
 
-def _tells_of(event: re.Pattern[str], entry: Entry) -> bool:
+def _tells_of(event: re.Pattern[str], entry: TimedLine) -> bool:
     text = entry.line.text[:400]
     found = event.search(text)
     return bool(found and not NEGATION.search(text[max(0, found.start() - 25) : found.start()]))

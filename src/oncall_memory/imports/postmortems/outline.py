@@ -1,4 +1,4 @@
-"""A Markdown document as plain lines under their headings."""
+"""Splits a Markdown document into plain lines under their headings."""
 
 import re
 import tomllib
@@ -44,6 +44,8 @@ _BOLD = "\x01"  # stands on both sides of bold text until a label has been looke
 
 @dataclass(frozen=True)
 class Line:
+    """One paragraph, list item, table row or line of code, as plain text."""
+
     number: int
     text: str
     code: bool = False
@@ -55,6 +57,8 @@ class Line:
 
 @dataclass
 class Section:
+    """A heading or a label, with the lines under it."""
+
     heading: str
     level: int
     number: int
@@ -65,7 +69,7 @@ class Section:
 
 
 def front_matter(text: str) -> tuple[dict[str, Any], str]:
-    """The fields, as text, and the document with blank lines in their place."""
+    """Split off a document's YAML or TOML fields. The body keeps its line numbers."""
     found = _FRONT_MATTER.match(text)
     if not found:
         return {}, text
@@ -168,6 +172,8 @@ def outline_of_narrative(narrative: str) -> list[Section]:
 
 
 class _Builder:
+    """Collects a document's sections from its headings, paragraphs and rows, in order."""
+
     def __init__(self, boilerplate: Collection[str]) -> None:
         self.links: tuple[str, ...] = ()  # of the paragraph or row that is being read
         self._boilerplate = boilerplate
@@ -205,7 +211,7 @@ class _Builder:
         self._around.append(self.sections[-1])
 
     def prose(self, number: int, lines: Sequence[str], depth: int) -> None:
-        """One paragraph. Its lines are joined, except where one starts with a label."""
+        """Add one paragraph. Its lines are joined, except where one starts with a label."""
         # Items often stand beside "Action items:", and not under it.
         opening = role_of(_label(lines[0])[0] or "") if lines else None
         is_item = opening is None or (opening == "fix" and _BOLD not in lines[0])
@@ -258,7 +264,7 @@ class _Builder:
         return is_label and last.role in (*_FACTS, "aside")
 
     def row(self, number: int, cells: Sequence[str], *, is_first: bool) -> None:
-        """A table of facts has a name in every other cell; any other row is one line."""
+        """Add a table's row: as labels and values in a table of facts, and else as one line."""
         # A template's instructions may follow the bold name in its cell.
         names = [_plain(cell.strip().lstrip(_BOLD).partition(_BOLD)[0]) for cell in cells[::2]]
         cells = list(map(_plain, cells))
@@ -313,7 +319,7 @@ class _Builder:
 
 
 def _label(line: str) -> tuple[str | None, str]:
-    """`**Impact**: text`, a line that is all bold, or `Root cause: text`."""
+    """Split a line into its label, if any, and the rest, as in `**Impact**: text`."""
     if bold := re.match(rf"\s*{_BOLD}([^{_BOLD}]{{2,60}}){_BOLD}\s*(:?)(.*)", line):
         name, rest = bold[1].strip(), bold[3]
         set_apart = bold[2] or name.endswith(":") or not rest.strip()
@@ -326,7 +332,7 @@ def _label(line: str) -> tuple[str | None, str]:
 
 
 def _is_bare_heading(line: str, following: Sequence[str]) -> bool:
-    """A known heading on a line of its own, as plain text has them."""
+    """Whether a line is a known heading with no markup, as plain text has them."""
     is_wrapped = bool(following) and following[0][:1].islower()
     is_short = len(line.split()) <= 5 and not re.search(r"[\d.,:|]", line)
     return is_short and not (line[:1].islower() or is_wrapped) and role_of(line) is not None

@@ -1,4 +1,4 @@
-"""Text that stands where an answer should be: a tool's prompt, or a word for "not known"."""
+"""Recognises text that stands in for an answer: a tool's prompt, or a word for "not known"."""
 
 import re
 

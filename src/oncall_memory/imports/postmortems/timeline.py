@@ -1,4 +1,4 @@
-"""When a postmortem's incident began and ended, with a warning wherever its dates disagree."""
+"""Finds when a postmortem's incident began and ended, and warns where its dates disagree."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,8 +35,8 @@ _ANY_DAY = date(2000, 1, 1)  # for the times of a write-up that has no date
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A line that gives a moment."""
+class TimedLine:
+    """A line of a write-up, with the moment that it gives."""
 
     line: Line
     moment: datetime
@@ -48,13 +48,16 @@ class Entry:
 class Times:
     began: datetime | None
     ended: datetime | None  # when the last was done about it, which may be long after the impact
-    entries: list[Entry]  # those with a time of day
+    entries: list[TimedLine]  # those with a time of day
 
 
 def times_of(
     sections: Sequence[Section], names: Sequence[str], file: SourceFile, zone_name: str = ""
 ) -> Times:
-    """`names` may hold the date too: the title, the front matter's date, the file's name."""
+    """Find the incident's start and end, and the write-up's lines that have a time of day.
+
+    `names` may hold the date too: the title, the front matter's date, the file's name.
+    """
     file.dates.learn([*names, *(line.text for section in sections for line in section.lines)])
     sections = _with_years(_with_bounds(sections), names, file)
     zone = _zone(sections, zone_name, file)
@@ -120,7 +123,7 @@ def _zone(sections: Sequence[Section], stated: str, file: SourceFile) -> tzinfo:
 
 def _mentioned(
     sections: Sequence[Section], file: SourceFile, zone: tzinfo, *, warn: bool
-) -> Entry | None:
+) -> TimedLine | None:
     """Find the first date that the account tells of, or else the day when it was written."""
 
     def is_about_document(line: Line) -> bool:
@@ -134,7 +137,9 @@ def _mentioned(
     return next(_entries(ranked, file, zone, anywhere=True, warn=warn), None)
 
 
-def _timed(sections: Sequence[Section], file: SourceFile, zone: tzinfo, day: date) -> list[Entry]:
+def _timed(
+    sections: Sequence[Section], file: SourceFile, zone: tzinfo, day: date
+) -> list[TimedLine]:
     """List the lines that open with a time. A heading that is a time takes the text below it."""
     lines = []
     has_timeline = any(section.role == "timeline" for section in sections)
@@ -153,7 +158,7 @@ def _timed(sections: Sequence[Section], file: SourceFile, zone: tzinfo, day: dat
 
 
 def time_to_repair(sections: Sequence[Section]) -> str | None:
-    """The first time to repair, or duration, that the write-up states, in its own words."""
+    """Return the first time to repair or duration that the write-up states, in its own words."""
     stated = (s.lines[0].text for s in sections if s.lines and role_of(s.heading) == "duration")
     return next((text[:200] for text in stated if _span(text)), None)
 
@@ -165,7 +170,7 @@ def _span(text: str) -> timedelta:
 
 
 def _with_bounds(sections: Sequence[Section]) -> list[Section]:
-    """With a start and an end for "Impact time: A to B", and for "began at A and ended at B"."""
+    """Add start and end sections for "Impact time: A to B" and "began at A and ended at B"."""
     bounds: list[tuple[Role, Line]] = []
     for section in sections:
         for line in section.lines[:5]:
@@ -183,7 +188,7 @@ def _with_bounds(sections: Sequence[Section]) -> list[Section]:
 def _with_years(
     sections: Sequence[Section], names: Sequence[str], file: SourceFile
 ) -> Sequence[Section]:
-    """Gives "Feb 1 at 09:10" the year in which it is nearest to a date that has one."""
+    """Give each date like "Feb 1" the year in which it is nearest to a date that has one."""
     dated = _lines(sections, "date", "timeline")[:50]
     stamps = [stamp for section in sections for stamp in section.print_stamps]
     texts = [*names, *(line.text[:400] for line in dated), *stamps]
@@ -213,8 +218,8 @@ def _with_years(
     ]
 
 
-def _first_day(entries: Sequence[Entry], file: SourceFile) -> date:
-    """Where the timeline's longest run of entries begins. What is months earlier is a lead-up."""
+def _first_day(entries: Sequence[TimedLine], file: SourceFile) -> date:
+    """Return the day on which the timeline's longest run of entries begins, after any lead-up."""
     runs = [[entries[0]]]
     for earlier, entry in pairwise(entries):
         if (entry.moment - earlier.moment).days > _DAYS_APART:
@@ -249,8 +254,11 @@ def _entries(
     day: date | None = None,
     warn: bool = True,
     since: datetime | None = None,
-) -> Iterator[Entry]:
-    """A line that has only a time belongs to the day of the line before it, or of `since`."""
+) -> Iterator[TimedLine]:
+    """Yield the lines that open with a date or time, or that have a date `anywhere`.
+
+    A line that has only a time belongs to the day of the line before it, or to `day`.
+    """
     last = since
     for line in lines:
         text = tidy(line.text[:400])
@@ -259,18 +267,18 @@ def _entries(
             if written.day:
                 day = written.day
                 clock = file.dates.clock(text, written.end)
-                yield Entry(line, last := at(day, clock, zone), timed=clock is not None)
+                yield TimedLine(line, last := at(day, clock, zone), timed=clock is not None)
             elif warn:
                 file.warn(line.number, str(written.fault))
         elif day and not anywhere and (clock := file.dates.clock(text.removeprefix("Resolved "))):
             if last and last - at(day, clock, zone) > timedelta(hours=12):  # past midnight
                 day += timedelta(days=1)
-            yield Entry(line, last := at(day, clock, zone))
+            yield TimedLine(line, last := at(day, clock, zone))
 
 
-def _in_order(entries: Sequence[Entry], file: SourceFile) -> list[Entry]:
-    """Without a resolution that is months from all else, which is likely a slip of the pen."""
-    kept: list[Entry] = []
+def _in_order(entries: Sequence[TimedLine], file: SourceFile) -> list[TimedLine]:
+    """Warn of dates out of order, and drop a resolution that is months after all else."""
+    kept: list[TimedLine] = []
     for entry in entries:
         days = (entry.moment.date() - kept[-1].moment.date()).days if kept else 0
         if days < -1 or (days > _DAYS_APART and _RESOLVED.search(entry.line.text)):

@@ -1,4 +1,4 @@
-"""The parts of a record that a write-up states. What it does not state stays empty.
+"""Takes the parts of a record that a write-up states. What it does not state stays empty.
 
 An outcome is taken only where the text states it outright. Whether anything else helped is for
 the findings to suggest and for a person to confirm.
@@ -7,14 +7,23 @@ the findings to suggest and for a person to confirm.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.fields import is_close_code
-from oncall_memory.imports.files import Record
+from oncall_memory.imports.files import Record, SourceFile
 from oncall_memory.imports.headings import AFTERWARDS, Role, role_of
+from oncall_memory.imports.models import ReadOptions
 from oncall_memory.imports.postmortems.actions import action_items
-from oncall_memory.imports.postmortems.outline import Section, is_property, outline
+from oncall_memory.imports.postmortems.impact import impact_minutes
+from oncall_memory.imports.postmortems.outline import (
+    Section,
+    is_property,
+    outline,
+    outline_of_narrative,
+)
 from oncall_memory.imports.postmortems.placeholders import is_blank
+from oncall_memory.imports.postmortems.timeline import times_of
 from oncall_memory.matching.attempts import is_mitigation
 from oncall_memory.matching.excerpts import PLANS
 from oncall_memory.matching.language import (
@@ -27,7 +36,7 @@ from oncall_memory.matching.language import (
     is_plan,
     is_promise,
 )
-from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT
+from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT, Incident
 from oncall_memory.text.stemming import sentences
 
 _CLAUSE_END = re.compile(r"; |, (?=nor did )|, (?:so|then|and then) ")
@@ -43,14 +52,8 @@ _DANGLING = re.compile(r"(?i)\b(?:is|are|was|were|be|been|being)(?: \w+ly| also|
 _NAMED_VALUE = re.compile(r"[^:.!?]{2,45}: v?[\d.]+")
 
 
-def failed_remedies(failed: Iterable[str], setbacks: Iterable[str]) -> Iterator[Record]:
-    """What stands under "Failed attempts", and the mitigations among "What didn't work"."""
-    for action in (*failed, *filter(is_mitigation, setbacks)):
-        yield {"action": action[:MAX_ITEM], "outcome": "FAILED"}
-
-
-def resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
-    """Each stated outcome, then the rest of the section, without its plans, as UNVERIFIED."""
+def _resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
+    """Yield each remedy whose outcome is stated, then the rest without its plans, as unverified."""
     rest = []
     for line in (line for line in resolution if not is_close_code(line)):
         kept = []
@@ -64,7 +67,7 @@ def resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
 
 
 def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
-    """Reads "A did not help, nor did B; C did". Returns those remedies, and the other clauses."""
+    """Read "A did not help, nor did B; C did". Returns those remedies, and the other clauses."""
     stated: list[Record] = []
     others = []
     for clause in _CLAUSE_END.split(sentence.rstrip(".!")) if len(sentence) < _LONGEST else ():
@@ -82,22 +85,30 @@ def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
 
 
 def stated_in(sections: Sequence[Section]) -> Record:
-    """Fields for a record. Sentences on the cause or the fix are kept out of what was seen."""
+    """Return the record's fields that the sections state.
+
+    Sentences on the cause or the fix are kept out of the description and the symptoms.
+    """
+    # "What didn't work" lists faults of the process as often as remedies.
+    failed = [*passages(sections, "failed"), *filter(is_mitigation, passages(sections, "setbacks"))]
     return {
         "description": _description(sections)[:MAX_TEXT],
         "symptoms": _items(" ".join(_seen([line])) for line in passages(sections, "symptoms")),
         "root_cause": _cause(sections),
         "contributing_factors": _items(passages(sections, "factors")),
         "remedies": [
-            *failed_remedies(passages(sections, "failed"), passages(sections, "setbacks")),
-            *resolution_remedies(_with_code(sections, "fix")),
+            *({"action": action[:MAX_ITEM], "outcome": "FAILED"} for action in failed),
+            *_resolution_remedies(_with_code(sections, "fix")),
         ][:MAX_ITEMS],
         "action_items": action_items(sections),
     }
 
 
 def discussion(report: str, comments: Sequence[str], *, verbatim: bool = False) -> Record:
-    """A report and the comments on it, in Markdown. Only the report can be what was seen."""
+    """Return a record's fields from a ticket's report and its comments, both in Markdown.
+
+    Only the report can give the description. With `verbatim` it does so as it was written.
+    """
     first = outline(report)
     later = [section for comment in comments for section in outline(comment)]
     stated = stated_in([*first, *later])
@@ -120,7 +131,7 @@ def _flat(sections: Sequence[Section]) -> str:
 
 
 def narrative_of(sections: Sequence[Section]) -> str:
-    """One line a paragraph, item or row, with Markdown's headings, list marks and code fences.
+    """Write the sections as a record's `narrative`, with one paragraph, item or row to a line.
 
     Nothing within a line is marked up, so that it can be quoted. Plans have a mark of their own.
     """
@@ -142,6 +153,7 @@ def narrative_of(sections: Sequence[Section]) -> str:
 
 
 def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
+    """Return the lines of prose that say something, from the sections that have these roles."""
     return [
         line.text
         for section in sections
@@ -152,7 +164,7 @@ def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
 
 
 def _with_code(sections: Sequence[Section], role: Role) -> list[str]:
-    """List the passages. One that ends in a colon takes the commands that it introduces."""
+    """List a role's lines. One that ends in a colon takes the commands that it introduces."""
     found: list[str] = []
     for section in (section for section in sections if section.role == role):
         for is_code, run in groupby(section.lines, key=lambda line: line.code):
@@ -184,12 +196,13 @@ def _summary(sections: Sequence[Section]) -> str:
 
 
 def _effects(line: str) -> str:
-    """Of sentences that go from a cause to its effect, only the effects."""
+    """Keep only the effects of the sentences that go from a cause to its effect."""
     effects = (parts[-1] for parts in map(BEFORE_EFFECT.split, sentences(line)) if len(parts) > 1)
     return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
 
 
 def _seen(lines: Iterable[str]) -> list[str]:
+    """Return the sentences that tell what was observed, without their causes or any hindsight."""
     said = []
     for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
         effect, *cause = BEFORE_CAUSE.split(sentence, maxsplit=1)
@@ -205,9 +218,18 @@ def _items(lines: Iterable[str]) -> list[str]:
 
 
 def _cause(sections: Sequence[Section]) -> str | None:
-    said = ([s for s in sentences(line) if _is_finding(s)] for line in passages(sections, "cause"))
+    lines = map(sentences, passages(sections, "cause"))
+    said = ([s for s in line if not (is_blank(s) or is_promise(s))] for line in lines)
     return "\n".join(" ".join(line) for line in said if line)[:MAX_TEXT] or None
 
 
-def _is_finding(sentence: str) -> bool:
-    return not (is_blank(sentence) or is_promise(sentence))
+def facts_of(incident: Incident) -> dict[str, Any]:
+    """Read `impact_minutes` and `action_items` from a stored record's write-up."""
+    sections = outline_of_narrative(incident.narrative or "")
+    file = SourceFile("", b"", ReadOptions(), key="", boilerplate={})
+    days = [f"{incident.occurred_at:%F}"] if incident.occurred_at else []
+    entries = times_of(sections, days, file).entries
+    return {
+        "impact_minutes": impact_minutes(incident.title, sections, entries, file.dates),
+        "action_items": action_items(sections),
+    }
