@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Row, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.records import rows, tables
@@ -23,6 +23,7 @@ _GROWN = frozenset(
     | {"action_items", "extra", "source_url"}
 )
 _TEXTS = _GROWN | {"title", "description"}
+_SIDES = ("before", "after")
 
 History = tuple[Incident, list[Revision]]
 
@@ -30,7 +31,7 @@ History = tuple[Incident, list[Revision]]
 async def erase_merged_text(
     connection: AsyncConnection, gone: Incident, revisions: Sequence[Revision], change: int
 ) -> list[History]:
-    """Erase each line that others have from `gone` alone, in their revisions too.
+    """Erase each line that others have from `gone` alone, in their revisions and decisions too.
 
     Call it before `gone` is deleted. Returns the records that lost something, as they were.
     """
@@ -44,13 +45,16 @@ async def erase_merged_text(
     copied = (await connection.execute(copies.returning(events.incident_id, events.text))).all()
     notes = select(events.text).where(rows.among(events.incident_id, ids), events.kind == "note")
     other_notes = list(await connection.scalars(notes))
+    theirs = select(tables.decisions).where(rows.among(tables.decisions.c.incident_id, ids))
+    decisions = (await connection.execute(theirs)).all()
 
     def lines_to_erase() -> set[str]:
         noted = set(_lines([row.text for row in copied]))
         lines = noted.union(*map(_all_lines, versions(gone, revisions))) - set(_lines(other_notes))
         for id, entry in others.items():
+            merges = [d for d in decisions if (d.incident_id, d.kind) == (id, "duplicate")]
             # Closing puts copied notes in the write-up, which does not make them its own.
-            lines -= _own_lines(entry.incident, past[id], copied=noted)
+            lines -= _own_lines(entry.incident, past[id], noted.union(*map(_added_lines, merges)))
         return lines
 
     lines, changed = await asyncio.to_thread(lines_to_erase), []
@@ -64,6 +68,10 @@ async def erase_merged_text(
             delete(tables.revisions).where(tables.revisions.c.incident_id == id)
         )
         await rows.store(connection, [left], change)
+        for decision in (one for one in decisions if one.incident_id == id):
+            changes = await asyncio.to_thread(_changes_without, decision, lines, left.incident)
+            this = update(tables.decisions).filter_by(incident_id=id, id=decision.id)
+            await connection.execute(this.values(changes=changes))
         answers = update(tables.requests).where(tables.requests.c.incident_id == id)
         await connection.execute(answers.values(remembered=""))
         await enqueue(connection, [id], change, urgent=True)
@@ -82,6 +90,23 @@ def _own_lines(incident: Incident, revisions: Sequence[Revision], copied: Set[st
         else:
             own |= added - merged
     return own
+
+
+def _added_lines(decision: Row[Any]) -> set[str]:
+    """Return the lines that a stored decision added to its record."""
+    before, after = ({c["field"]: c[side] for c in decision.changes} for side in _SIDES)
+    return _all_lines(after) - _all_lines(before)
+
+
+def _changes_without(decision: Row[Any], lines: Set[str], left: Incident) -> list[dict[str, Any]]:
+    """Return a stored decision's changes without these lines. `left` is its record without them."""
+
+    def without(name: str, value: Any) -> Any:
+        if name == "findings":
+            return [finding for finding in value if finding["quote"] in (left.narrative or "")]
+        return _field_without(name, value, lines)
+
+    return [c | {side: without(c["field"], c[side]) for side in _SIDES} for c in decision.changes]
 
 
 def _entry_without(entry: Entry, revisions: Sequence[Revision], lines: Set[str]) -> Entry:
