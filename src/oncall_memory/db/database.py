@@ -136,6 +136,7 @@ class Database:
             await connection.execute(text("SELECT count(*) FROM generate_series(1, 20000)"))
 
     async def check_writable(self) -> None:
+        """Raise `UnavailableError` unless a write to the ledger succeeds."""
         async with self.transaction() as connection:
             await connection.execute(update(state).values(id=state.c.id))
 

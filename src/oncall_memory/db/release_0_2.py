@@ -44,6 +44,7 @@ def with_decisions(export: Json) -> Json:
 
 
 def _labels(export: Json, rulings: list[Json]) -> Iterator[Json]:
+    """Yield a decision for each ruling, dated by the revision that made it."""
     for ruling in rulings:
         made = (
             revision
@@ -85,6 +86,7 @@ def _reviews(export: Json) -> Iterator[Json]:
 
 
 def _marks(export: Json) -> Iterator[Json]:
+    """Yield a decision for each relevance mark."""
     for mark in export.get("feedback") or []:
         summary = f"Marked it {'' if mark['relevant'] else 'not '}relevant to a report."
         details = {"subject": mark["subject"], "relevant": mark["relevant"]}

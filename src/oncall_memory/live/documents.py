@@ -136,6 +136,7 @@ def _promised_before(past: Incident) -> str | None:
 
 
 def _advice_blocks(live: LiveIncident) -> list[str]:
+    """Write the latest diagnosis as Markdown, marked as a suggestion."""
     if live.diagnosis is None:
         return ["It has not been diagnosed."]
     answer = answer_of(live.diagnosis)
@@ -158,6 +159,7 @@ def _document(incident: Incident, lead: list[str], sections: dict[str, list[str]
 
 
 def _report_blocks(incident: Incident) -> list[str]:
+    """Write the incident's description and first symptoms as Markdown."""
     more = len(incident.symptoms) - _MOST_SYMPTOMS
     symptoms = [*incident.symptoms[:_MOST_SYMPTOMS], *([f"and {more:,} more"] if more > 0 else [])]
     said = [_escaped(line) for line in incident.description.splitlines() if line.strip()]

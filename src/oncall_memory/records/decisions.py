@@ -198,6 +198,7 @@ async def _without_decision(
 
 
 async def _save(connection: AsyncConnection, entry: Entry, change: int) -> None:
+    """Store an entry that a decision changed, even if only its findings did."""
     if entry.unsaved:
         await save_entry(connection, entry, change)
     else:

@@ -12,6 +12,7 @@ class Clusters:
         self._parent: dict[str, str] = {}
 
     def find(self, name: str) -> str:
+        """Return the least name of the set that holds this one."""
         root = name
         while root in self._parent:
             root = self._parent[root]
@@ -20,6 +21,7 @@ class Clusters:
         return root
 
     def join(self, one: str, other: str) -> str:
+        """Make one set of those that hold these two names, and return its least name."""
         root, absorbed = sorted((self.find(one), self.find(other)))
         if root != absorbed:
             self._parent[absorbed] = root

@@ -45,6 +45,7 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def _storable_text(value: object) -> object:
+    """Strip a text, and replace the characters that Postgres cannot store."""
     if not isinstance(value, str):
         return value
     # Most logs are ASCII, and a pattern over 25 MB of them would hold up the event loop.
@@ -339,6 +340,7 @@ def _as_text(value: object) -> str:
 
 
 def _masked(value: Any) -> Any:
+    """Mask every text in a field's value."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list):

@@ -158,6 +158,7 @@ class Outbox:
 
 
 def _delivered_ids(*statuses: str) -> Select[tuple[str]]:
+    """Select the ids of records of these statuses that do not wait in the outbox."""
     waiting = exists().where(outbox.c.id == incidents.c.id, PENDING)
     return select(incidents.c.id).where(incidents.c.status.in_(statuses), ~waiting)
 

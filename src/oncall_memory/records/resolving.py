@@ -112,6 +112,7 @@ class Resolver:
 
 
 def _new_entry(sent: RecordPatch, author: str | None) -> Entry:
+    """Make the entry of a newly resolved incident. With no start time, it began when it ended."""
     if "title" not in sent.fields:
         raise InputError("title: a new incident needs a title", field="title")
     incident = sent.admitted.incident

@@ -133,12 +133,12 @@ def _common_ends(old: Any, new: Any) -> tuple[int, int]:
     is_text = isinstance(old, str)
     if is_text:
         old, new = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    start = _same_start(old, new)
-    end = _same_start(old[len(start) :][::-1], new[len(start) :][::-1])
+    start = _common_start(old, new)
+    end = _common_start(old[len(start) :][::-1], new[len(start) :][::-1])
     return (size_of(start), size_of(end)) if is_text else (len(start), len(end))
 
 
-def _same_start(old: list[Any], new: list[Any]) -> list[Any]:
+def _common_start(old: list[Any], new: list[Any]) -> list[Any]:
     pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
     return [item for item, _ in pairs]
 

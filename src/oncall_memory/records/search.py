@@ -149,6 +149,7 @@ class SearchQuery:
         return any(term.may_be_fragment for term in self._terms)
 
     def is_id(self) -> ColumnElement[bool]:
+        """Build the SQL condition that the whole query is a record's id."""
         return func.lower(incidents.c.id) == func.lower(self._query)
 
     def condition(self, *, fragments: bool = False) -> ColumnElement[bool]:
@@ -205,6 +206,7 @@ def _index_matches(query: str) -> ColumnElement[bool]:
 
 
 def _searched_texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
+    """Yield each searched text of a record with its field's name, the weightiest first."""
     for field in _WEIGHTS:
         value: Any = notes if field == "notes" else getattr(incident, field)
         if field == "remedies":

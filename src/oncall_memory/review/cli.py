@@ -126,6 +126,7 @@ def _ask_for_decision(task: ReviewTask) -> ReviewDecision | None:
 
 
 def _parse_answer(typed: str, task: ReviewTask) -> ReviewDecision:
+    """Parse what the person typed, such as `1 f12 t`, into a review."""
     choices, _, service = typed.partition("s=")
     proposals, accepted = _proposals(task), []
     trigger: str | None = None

@@ -116,6 +116,7 @@ def decided(
 
 
 def _check_quotes(accepted: Sequence[Acceptance], incident: Incident) -> None:
+    """Refuse a quote that is not in the write-up, or that is both the fix and a failure."""
     for choice in accepted:
         if choice.quote not in (incident.narrative or ""):
             reason = "the write-up does not say that. It may have changed; read it again"

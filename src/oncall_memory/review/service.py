@@ -103,9 +103,11 @@ class Findings:
 
     @property
     def consumer(self) -> Consumer:
+        """The background worker that reads write-ups."""
         return Consumer(self._queue, self._handle, slots=2, recover=self._add_missing_jobs)
 
     async def _tasks(self, write_ups: Sequence[StoredWriteUp]) -> list[ReviewTask]:
+        """Turn write-ups into review tasks, proposing a service for those that have none."""
         services, history = [], []
         if any(write_up.incident.service is None for write_up in write_ups):
             services = [service.name for service in await self.listing.services()]
@@ -158,6 +160,7 @@ class Findings:
                 await self._queue.add(connection, key)
 
     async def _handle(self, job: Job) -> None:
+        """Run the classifier's or the model's job until no write-up is left for it."""
         if job.key == _CLASSIFIER:
             while await self._read(_BATCH):
                 pass

@@ -85,7 +85,7 @@ class FindingStore:
 
     async def get(self, incident_id: str) -> StoredWriteUp:
         async with self._database.snapshot() as connection:
-            return await _write_up_of(connection, await load_entry(connection, incident_id))
+            return await _load_write_up(connection, await load_entry(connection, incident_id))
 
     async def save(
         self,
@@ -120,7 +120,7 @@ class FindingStore:
             if await request.earlier(connection, ["review"]):
                 return entry.incident
             entries.expect(entry, actor.expected_revision)
-            incident, before = entry.incident, await _write_up_of(connection, entry)
+            incident, before = entry.incident, await _load_write_up(connection, entry)
             values = decided(incident, review, await _imported_remedies(connection, entry))
             if not before.is_reviewed or incident.model_copy(update=values) != incident:
                 details = {
@@ -129,7 +129,7 @@ class FindingStore:
                 new = NewDecision("review", review.summary(), [Edit(incident, values)], details)
                 await store(connection, change, new, actor)
                 entry = await load_entry(connection, incident.id)
-            await _save_progress(connection, await _write_up_of(connection, entry))
+            await _save_progress(connection, await _load_write_up(connection, entry))
             await request.done(connection, "review", incident.id)
         return entry.incident
 
@@ -144,7 +144,7 @@ class FindingStore:
         return str(reviews[entry.incident.id][-1].id)
 
 
-async def _write_up_of(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
+async def _load_write_up(connection: AsyncConnection, entry: Entry) -> StoredWriteUp:
     if not entry.incident.narrative:
         raise InputError("This incident has no write-up to review.")
     (found,) = await _select_write_ups(

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from oncall_memory.errors import InputError
+from oncall_memory.imports.folders import files_in
 from oncall_memory.imports.formats.archive import is_docx, unpack
 from oncall_memory.imports.formats.document import Document, is_pdf
 from oncall_memory.imports.formats.html import from_html
@@ -141,6 +142,7 @@ def _procedure(blocks: Sequence[Block]) -> Procedure:
 
 
 def _opens_with_description(run: Sequence[Block]) -> bool:
+    """Say whether blocks open with a paragraph that does not introduce a list or code."""
     introduces = run[0].text.endswith(":") or (len(run) > 1 and run[1].kind in _CODE)
     return run[0].kind == "paragraph_open" and not introduces
 
@@ -174,7 +176,7 @@ def read_runbook_paths(roots: Sequence[Path], options: ReadOptions) -> RunbookRe
     """Read files and whole folders as runbooks. Nothing is stored."""
     reading, read = RunbookReading(), set()
     for root in roots:
-        for path in _walk(root) if root.is_dir() else [root]:
+        for path in files_in(root) if root.is_dir() else [root]:
             if (place := path.resolve()) in read:
                 continue
             read.add(place)
@@ -231,13 +233,6 @@ def _page_key(address: str) -> str | None:
     return service_key(next((p for p in reversed(parts) if p.lower() not in _FRONT_PAGES), None))
 
 
-def _walk(root: Path) -> Iterator[Path]:
-    for path in sorted(root.rglob("*")):
-        hidden = any(part.startswith((".", "~$")) for part in path.relative_to(root).parts)
-        if path.is_file() and not hidden:
-            yield path
-
-
 def _read_file(
     name: str,
     place: PurePath,
@@ -270,6 +265,7 @@ def _read_file(
 
 
 def _runbooks_in(name: str, place: PurePath, data: bytes, options: ReadOptions) -> list[Runbook]:
+    """Parse one file into runbooks, with their ids, services and alerts."""
     document = _as_markdown(place.suffix.lower(), data, options.encoding)
     if len(document.markdown) > MAX_TEXT:
         raise InputError(f"A runbook may hold {MAX_TEXT:,} characters at most. Split it.")
@@ -320,6 +316,7 @@ def _runbooks_in(name: str, place: PurePath, data: bytes, options: ReadOptions) 
 
 
 def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> Document:
+    """Convert a file of any supported format to Markdown."""
     if is_pdf(data):
         document = from_pdf(data)
     elif is_docx(data):

@@ -16,6 +16,8 @@ _MISSING = "There is no runbook with that id."
 
 
 class Runbooks:
+    """Stores, lists and deletes the team's runbooks."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
