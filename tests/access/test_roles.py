@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from sqlalchemy import text
 
-from oncall_memory.access.callers import is_public
+from oncall_memory.access.callers import needs_no_caller
 from oncall_memory.access.models import declared_role
 from oncall_memory.mcp import make_server
 from oncall_memory.ops.backup import restore_backup, write_backup
@@ -29,7 +29,7 @@ def bearer(token):
 
 
 @pytest.fixture
-async def team(service_settings):
+async def team(ledger_settings):
     """Calls with the team token. `tokens` holds a personal one for each role."""
     async with open_api(token="sesame") as api:
         api.headers.update(bearer("sesame"))
@@ -43,7 +43,9 @@ async def team(service_settings):
 def test_every_route_declares_its_role():
     paths = routes().openapi()["paths"]
     served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    assert {route for route in served if not is_public(route)} | {"GET /metrics"} == set(ROLES)
+    assert {route for route in served if not needs_no_caller(*route.split())} | {
+        "GET /metrics"
+    } == set(ROLES)
 
 
 def test_a_viewer_only_reads_and_searches():
@@ -52,8 +54,8 @@ def test_a_viewer_only_reads_and_searches():
     ]
 
 
-async def test_every_tool_declares_its_role(api):
-    server = make_server(api.oncall)
+async def test_every_tool_declares_its_role(ledger_api):
+    server = make_server(ledger_api.oncall)
     declared = {name for name, role in server.roles.items() if role}
     assert {tool.name for tool in await server.list_tools()} == declared
 
@@ -124,7 +126,7 @@ async def test_a_laptop_needs_no_token_but_honours_one(api):
     assert (await api.get("/api/incidents", headers=bearer("ocm_unknown"))).status_code == 401
 
 
-async def test_the_public_url_is_a_name_of_the_server(service_settings):
+async def test_the_public_url_is_a_name_of_the_server(ledger_settings):
     async with open_api(token="sesame", public_url="https://oncall.shop.example/") as api:
         for host, status in (("oncall.shop.example", 200), ("other.shop.example", 403)):
             assert (await api.get("/api/health", headers={"Host": host})).status_code == status

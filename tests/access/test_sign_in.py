@@ -25,7 +25,7 @@ def provider(tmp_path_factory):
 
 
 @pytest.fixture
-async def browser(provider, service_settings, monkeypatch):
+async def browser(provider, ledger_settings, monkeypatch):
     for name, value in provider.env.items():
         monkeypatch.setenv(name, value)
     async with open_api(public_url=SITE) as api:

@@ -1,5 +1,6 @@
 """Alerts open the right incidents."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,7 +10,6 @@ import pytest
 from oncall_memory.alerts.labels import service_of
 from oncall_memory.alerts.payloads import read_payload
 from testkit.alerts import ALERTMANAGER, alert, group, pagerduty, settled
-from testkit.server import Oncall
 from tests.support.api import claim, open_api
 
 PAGERDUTY = "/api/webhooks/pagerduty"
@@ -267,9 +267,9 @@ async def test_two_full_storms_can_be_merged(ledger_api):
     assert (await ledger_api.read(f"/api/incidents/{kept}/alerts", limit=1))["total"] == 1620
 
 
-async def test_the_command_searches_an_incidents_alerts(ledger_api, tmp_path):
+async def test_the_command_searches_an_incidents_alerts(ledger_api, command):
     sent = group(alert("db-1"), alert("db-2", status="resolved"))
     id = (await ledger_api.send_json(ALERTMANAGER, sent))["id"]
-    oncall = Oncall(tmp_path, {"ONCALL_DATABASE_URL": ledger_api.oncall.endpoints.database_url})
-    (line,) = oncall.run("incident", "show", id, "--alerts", "--search", "DB-2").stdout.splitlines()
+    shown = await asyncio.to_thread(command, "incident", "show", id, "--alerts", "--search", "DB-2")
+    (line,) = shown.stdout.splitlines()
     assert "stopped" in line and line.endswith("(instance=db-2)")

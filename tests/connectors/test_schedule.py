@@ -79,11 +79,11 @@ def test_a_token_is_not_sent_in_the_clear():
         validate(ConnectorConfig, config)
 
 
-def test_the_commands(oncall, repository):
+def test_the_commands(ledger_settings, command, repository):
     repository.commit({"disk.md": DISK})
-    added = oncall.run("connector", "add", "team", "--git", str(repository.folder)).stdout
+    added = command("connector", "add", "team", "--git", str(repository.folder)).stdout
     assert "Search is stale (2025-05-06)" in added and "Every viewer here can read" in added
-    assert "1 new. Read 1 of 1." in oncall.run("connector", "sync").stdout
-    [listed] = json.loads(oncall.run("connector", "list", "--json").stdout)
+    assert "1 new. Read 1 of 1." in command("connector", "sync").stdout
+    [listed] = json.loads(command("connector", "list", "--json").stdout)
     assert listed["last_run"]["created"] == 1
-    assert "Its records stay" in oncall.run("connector", "remove", "team").stdout
+    assert "Its records stay" in command("connector", "remove", "team").stdout

@@ -226,6 +226,8 @@ def test_a_range_selector_outlasts_the_masking_of_a_coloured_log():
         "auth failed for customer cus_Xk29fjQ81mZp0aLw",
         "DEBUG s3a.S3AUtils (S3AUtils.java:createAWSCredentialProvider(691))",
         "mysql -u root -p shop",
+        "docker run -u1000 -p8080:80 shop/api",
+        "rar a -hp a.rar logs",
         "deploy login-service 9fceb02d0ae598e95dc970b74767f19372d61af8 --wait",
         "secrets:\n  name: billing2024\n  uid: 550e8400-e29b-41d4-a716-446655440000",
         "userctl user show 0af7651916cd43dd8448eb211c80319c",
@@ -250,6 +252,13 @@ def test_what_an_engineer_needs_is_left_alone(text):
         "rabbitmqctl add_user app {}",
         "echo {} | sudo -S reboot",
         "sqlplus app/{}@ORCL",
+        "rar a -hp{} a.rar logs",
+        "/usr/bin/rar a -r -hp'{}' a.rar logs",
+        '"C:\\Program Files\\WinRAR\\Rar.exe" x -p{} a.rar',
+        "7zz a -p{} a.7z",
+        "mysqlcheck -uroot -p{} shop",
+        "isql -Usa -P{} -Sdb",
+        "openssl pkcs12 -passin pass:{} -in a.p12",
     ],
 )
 def test_a_plain_word_goes_where_a_command_takes_its_password_and_nothing_else_does(command):

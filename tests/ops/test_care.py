@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 
 from oncall_memory.db.database import Database
 from oncall_memory.doctor import examine
+from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.llm.rate_limit import RateLimit
 from oncall_memory.settings import Settings
 from testkit.alerts import ALERTMANAGER, group
@@ -18,46 +19,51 @@ from testkit.server import wait_until
 from tests.support.api import POOL, POOL_RESOLVED, eventually, open_api
 
 
-def test_a_backup_restores_everything_under_a_running_server(oncall):
+def test_a_backup_restores_everything_under_a_running_server(oncall, command, tmp_path):
+    def run(*arguments):
+        return command.json(*arguments, env=oncall.env)
+
     with oncall.serve() as server:
         client = server.client
         client.post("/api/incidents/resolve", json=POOL_RESOLVED | {"logs": "tab\t\\N\nline"})
         client.post(ALERTMANAGER, json=group())
         wait_until(lambda: '"diagnosis"' in client.get("/api/export").text, "it is diagnosed")
         link = client.post("/api/incidents/analyze", json=POOL).json()["id"]
-        before = oncall.run("export").stdout
-        assert oncall.json("backup", "ledger.zip")["incidents"] == 2
+        before = command("export", env=oncall.env).stdout
+        assert run("backup", "ledger.zip")["incidents"] == 2
         client.delete("/api/incidents/INC-1")
         client.post("/api/incidents/resolve", json=POOL | {"id": "INC-2"})
 
-        whole = (oncall.folder / "ledger.zip").read_bytes()
+        whole = (tmp_path / "ledger.zip").read_bytes()
         at = whole.index(b"incidents.copy") + 60
-        (oncall.folder / "damaged.zip").write_bytes(whole[:at] + b"damage" + whole[at + 6 :])
-        assert "damaged" in oncall.run("restore", "damaged.zip", "--replace", check=False).stderr
-        assert "--replace" in oncall.run("restore", "ledger.zip", check=False).stderr
+        (tmp_path / "damaged.zip").write_bytes(whole[:at] + b"damage" + whole[at + 6 :])
+        with pytest.raises(InputError, match="damaged"):
+            run("restore", "damaged.zip", "--replace")
+        with pytest.raises(ConflictError, match="--replace"):
+            run("restore", "ledger.zip")
         assert client.get("/api/incidents/INC-2").is_success
 
-        assert oncall.json("restore", "ledger.zip", "--replace") == {"incidents": 2, "pending": 0}
-        assert oncall.run("export").stdout == before
+        assert run("restore", "ledger.zip", "--replace") == {"incidents": 2, "pending": 0}
+        assert command("export", env=oncall.env).stdout == before
         assert client.get(f"/api/diagnoses/{link}").is_success
         found = client.post("/api/precedents", json=POOL).json()
         assert [precedent["id"] for precedent in found["precedents"]] == ["INC-1"]
         wait_until(lambda: server.health()["memory"]["index"]["indexed"] == 1, "it is indexed")
 
 
-def test_the_doctor_says_what_is_wrong_and_what_to_do(oncall, model_server, no_real_provider):
+def test_the_doctor_says_what_is_wrong_and_what_to_do(with_model, command, no_real_provider):
     def states(**env):
-        result = oncall.run("doctor", "--json", env=model_server.env() | env, check=False)
+        result = command("doctor", "--json", env=env, exit_codes=(0, 1))
         checks = json.loads(result.stdout)["checks"]
-        assert result.returncode == any(check["state"] == "failed" for check in checks)
+        assert result.exit_code == any(check["state"] == "failed" for check in checks)
         assert all(check["advice"] for check in checks if check["state"] != "ok")
         return {check["part"]: check["state"] for check in checks if check["state"] != "ok"}
 
-    oncall.run("resolve", "--title", "Down")
+    command("resolve", "--title", "Down")
     assert states() == {}
     down = {"ONCALL_HINDSIGHT_URL": no_real_provider, "ONCALL_MODEL_BASE_URL": no_real_provider}
     assert states(**down) == {"hindsight": "failed", "model": "failed"}
-    oncall.run("resolve", "--title", "Down again", env=down)
+    command("resolve", "--title", "Down again", env=down)
     assert states() == {"index": "warning"}
     nowhere = no_real_provider.replace("http", "postgresql") + "/oncall"
     assert states(ONCALL_DATABASE_URL=nowhere) == {"database": "failed"}
@@ -128,7 +134,8 @@ async def test_with_postgres_down_writes_fail_clearly_and_diagnoses_go_on(api, e
     assert (await api.read("/api/incidents"))["total"] == 1
 
 
-async def test_with_the_disk_full_writes_fail_clearly(api):
+async def test_with_the_disk_full_writes_fail_clearly(ledger_api):
+    api = ledger_api
     with psycopg.connect(api.oncall.endpoints.database_url, autocommit=True) as connection:
         connection.execute(
             "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "

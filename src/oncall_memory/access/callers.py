@@ -12,11 +12,8 @@ from oncall_memory.errors import ForbiddenError
 from oncall_memory.settings import Settings
 
 # Open to anyone. The web app must learn how to sign in, and webhooks check their own secrets.
-PUBLIC = ("GET /api/health", "GET /api/ready", "GET /api/me", "POST /api/sign-out")
-PUBLIC_PREFIX = "POST /api/webhooks/"
-WITH_WEBHOOK_SECRET = "POST /api/changes"  # so that a pipeline needs no token that can read
-
-
+_PUBLIC = ("GET /api/health", "GET /api/ready", "GET /api/me", "POST /api/sign-out")
+_FOR_PIPELINES = "POST /api/changes"  # so that a pipeline needs no token that can read
 SESSION_COOKIE = "oncall_session"
 _TEAM = Caller(name=None, role="admin", by="team_token")
 _PIPELINE = Caller(name=None, role="responder", by="webhook_secret")
@@ -28,21 +25,18 @@ _FORWARDING = (
 )  # fmt: skip
 
 
-def is_public(route: str) -> bool:
-    return route in PUBLIC or route.startswith(PUBLIC_PREFIX)
-
-
 def needs_no_caller(method: str, path: str) -> bool:
-    """The public routes, and the web app's files, which must load to offer signing in."""
+    """Whether a stranger may make this request: of a public route, or of the web app's files."""
     if path.startswith(("/api/", "/mcp", "/metrics")):
-        return is_public(f"{method} {path}")
+        route = f"{method} {path}"
+        return route in _PUBLIC or route.startswith("POST /api/webhooks/")
     return method in _READING
 
 
 async def identify(
     settings: Settings, credentials: CredentialStore, request: HTTPConnection
 ) -> Caller | None:
-    """None for a stranger. Only the team and the owner are known while the ledger is down."""
+    """Return who sent a request, or None. With the ledger down, only shared secrets are known."""
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
     sent = sent.strip() if scheme.lower() == "bearer" else ""
     team = settings.token.get_secret_value().strip() if settings.token else ""
@@ -51,7 +45,7 @@ async def identify(
     if secrets.compare_digest(sent.encode("latin-1"), credentials.owner_key.encode()):
         return LOCAL_USER
     route = f"{request.scope['method']} {request.scope['path']}"
-    if route == WITH_WEBHOOK_SECRET and has_webhook_secret(settings, request.headers):
+    if route == _FOR_PIPELINES and has_webhook_secret(settings, request.headers):
         return _PIPELINE
     if sent.startswith(TOKEN_PREFIX):
         return await credentials.caller("token", sent)

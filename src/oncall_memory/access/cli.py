@@ -1,4 +1,4 @@
-"""`oncall token`."""
+"""The commands that make, list and revoke personal tokens."""
 
 from typing import Annotated
 

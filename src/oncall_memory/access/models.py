@@ -1,6 +1,6 @@
 """Who sent a request, and what their role allows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Literal, TypeVar, get_args
 
 from pydantic import Field
@@ -12,10 +12,12 @@ from oncall_memory.settings import Role
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
-_RANK = get_args(Role).index
+rank = get_args(Role).index  # of a role: viewer is the lowest
 
 
 class Caller(FrozenModel):
+    """Who sent a request, their role, and what proved it."""
+
     name: str | None = Field(description="Null for the team token, and where nobody signs in.")
     role: Role
     by: Literal["loopback", "team_token", "webhook_secret", "token", "session"]
@@ -25,15 +27,12 @@ class Caller(FrozenModel):
         return Actor(self.name)
 
     def require(self, role: Role) -> None:
-        if _RANK(self.role) < _RANK(role):
+        """Raise `ForbiddenError` unless the caller has this role or a higher one."""
+        if rank(self.role) < rank(role):
             raise ForbiddenError(f"This needs the role {role}, and yours is {self.role}.")
 
 
 LOCAL_USER = Caller(name=None, role="admin", by="loopback")
-
-
-def highest(roles: Iterable[Role], default: Role) -> Role:
-    return max(roles, key=_RANK, default=default)
 
 
 def needs(role: Role) -> Callable[[Handler], Handler]:

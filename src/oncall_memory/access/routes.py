@@ -1,4 +1,4 @@
-"""Who I am, signing out, and an admin's management of personal tokens."""
+"""The routes that say who the caller is, sign them out, and manage personal tokens."""
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
@@ -25,6 +25,7 @@ class TokenRequest(FrozenModel):
 
 @router.get("/me")
 async def me(app: AppDep, request: Request) -> Me:
+    """Say who the caller is, and whether people can sign in. It needs no token."""
     return Me(caller=request.state.caller, sign_in=app.settings.oidc_issuer is not None)
 
 
@@ -39,18 +40,19 @@ async def sign_out(app: AppDep, request: Request, response: Response) -> None:
 @router.get("/tokens")
 @needs("admin")
 async def list_tokens(app: AppDep) -> list[PersonalToken]:
+    """List the personal tokens by name and role, without their secrets."""
     return await app.credentials.tokens()
 
 
 @router.post("/tokens", status_code=201)
 @needs("admin")
 async def create_token(app: AppDep, actor: ActorDep, wanted: TokenRequest) -> NewToken:
-    """The token is in this reply and nowhere else."""
+    """Make a personal token. Its secret is in this reply and nowhere else."""
     return await app.credentials.create_token(wanted.name, wanted.role, actor=actor)
 
 
 @router.delete("/tokens/{name}", status_code=204)
 @needs("admin")
 async def revoke_token(app: AppDep, name: str) -> None:
-    """End the token at once, or the sessions of a person who signed in under this name."""
+    """Revoke a personal token at once, or end the sessions of the person with this name."""
     await app.credentials.revoke(name)

@@ -1,10 +1,10 @@
-"""Whether a webhook call comes from someone who knows the secret."""
+"""Checks that a webhook call comes from someone who knows the secret."""
 
 import base64
 import binascii
 import hmac
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from pydantic import SecretStr
 
@@ -13,39 +13,35 @@ from oncall_memory.settings import Settings
 Headers = Mapping[str, str]  # with names in lower case
 
 _FRESH = 300  # seconds
+_SIGNATURE_HEADERS = {
+    "pagerduty": "x-pagerduty-signature",
+    "grafana": "x-grafana-alerting-signature",
+    "github": "x-hub-signature-256",
+    "flux": "x-signature",
+    "gitlab": "webhook-signature",
+}
 
 
 def is_authentic(settings: Settings, source: str, headers: Headers, body: bytes) -> bool:
     """Check the sender's signature if it sent one, and else the secret or the team token."""
     shared = _bytes(settings.webhook_secret)
     key = (_bytes(settings.pagerduty_secret) if source == "pagerduty" else b"") or shared
-    if key and source in _SIGNATURES:
-        header, holds = _SIGNATURES[source]
-        if header in headers:
-            return holds(key, headers[header], headers, body)
+    if key and (sent := headers.get(_SIGNATURE_HEADERS.get(source, ""))) is not None:
+        if source == "gitlab":
+            return _is_from_gitlab(key, sent, headers, body)
+        if source == "grafana" and (stamp := headers.get("x-grafana-alerting-timestamp")):
+            return _is_fresh(stamp) and _is_signed(key, f"{stamp}:".encode() + body, sent)
+        return _is_signed(key, body, sent)
     return _is_one_of(_password(headers), shared, _bytes(settings.token))
 
 
 def has_webhook_secret(settings: Settings, headers: Headers) -> bool:
+    """Whether a request presents ONCALL_WEBHOOK_SECRET itself."""
     return _is_one_of(_password(headers), _bytes(settings.webhook_secret))
 
 
-def _pagerduty(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
-    return any(_signed(key, body, one.strip().removeprefix("v1=")) for one in sent.split(","))
-
-
-def _grafana(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
-    if stamp := headers.get("x-grafana-alerting-timestamp"):
-        return _is_fresh(stamp) and _signed(key, f"{stamp}:".encode() + body, sent)
-    return _signed(key, body, sent)
-
-
-def _prefixed(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
-    return _signed(key, body, sent.strip().removeprefix("sha256="))
-
-
-def _gitlab(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
-    """Its signing token is `whsec_` and a key in base64. With any other, the plain token counts."""
+def _is_from_gitlab(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
+    """Check GitLab's signature if the secret is a signing token, and else its plain token."""
     if not key.startswith(b"whsec_"):
         return _is_one_of(_password(headers), key)
     stamp = headers.get("webhook-timestamp", "")
@@ -55,18 +51,10 @@ def _gitlab(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
     return _is_fresh(stamp) and _is_one_of(base64.b64encode(expected), *signatures)
 
 
-_SIGNATURES: dict[str, tuple[str, Callable[[bytes, str, Headers, bytes], bool]]] = {
-    "pagerduty": ("x-pagerduty-signature", _pagerduty),
-    "grafana": ("x-grafana-alerting-signature", _grafana),
-    "github": ("x-hub-signature-256", _prefixed),
-    "flux": ("x-signature", _prefixed),
-    "gitlab": ("webhook-signature", _gitlab),
-}
-
-
-def _signed(key: bytes, body: bytes, signature: str) -> bool:
-    expected = hmac.new(key, body, "sha256").hexdigest()
-    return _is_one_of(signature.strip().lower().encode(), expected.encode())
+def _is_signed(key: bytes, body: bytes, header: str) -> bool:
+    """Check a hexadecimal HMAC. The header may list several, each after `v1=` or `sha256=`."""
+    signatures = (one.rpartition("=")[2].strip().lower().encode() for one in header.split(","))
+    return _is_one_of(hmac.new(key, body, "sha256").hexdigest().encode(), *signatures)
 
 
 def _is_fresh(stamp: str) -> bool:
@@ -78,7 +66,7 @@ def _is_one_of(sent: bytes, *known: bytes) -> bool:
 
 
 def _password(headers: Headers) -> bytes:
-    """A bearer token, GitLab's token, or the password of basic authentication under any name."""
+    """Return the bearer token, GitLab's token, or the password of basic authentication."""
     scheme, _, value = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         return _from_base64(value.encode()).partition(b":")[2]

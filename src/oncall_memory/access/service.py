@@ -1,4 +1,4 @@
-"""Personal tokens and sign-in sessions. Only their hashes are stored."""
+"""Makes, checks and revokes personal tokens and sign-in sessions."""
 
 import hashlib
 import secrets
@@ -30,7 +30,7 @@ credentials = Table(
     Column("kind", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("role", Text, nullable=False),
-    Column("created_at", Time, nullable=False),
+    Column("created_at", Time, nullable=False, default=func.now()),
     Column("created_by", Text),
     Column("expires_at", Time),
     Index(
@@ -55,13 +55,15 @@ _LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
 
 
 class CredentialStore:
+    """The personal tokens and sessions that are in force. Only their hashes are stored."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         # Lets the owner's commands in. It lasts as long as this process, and is in no database.
         self.owner_key = _new_secret()
 
     async def caller(self, kind: Literal["token", "session"], secret: str) -> Caller | None:
-        """Asks Postgres every time, so that a revocation holds at once in every process."""
+        """Look up whose token or session this is. With no cache, a revocation holds at once."""
         is_live = or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > func.now())
         query = select(credentials.c.name, credentials.c.role).where(
             credentials.c.hash == _hash(secret), credentials.c.kind == kind, is_live
@@ -71,24 +73,20 @@ class CredentialStore:
         return Caller(name=row.name, role=row.role, by=kind) if row else None
 
     async def create_token(self, name: str, role: Role, *, actor: Actor) -> NewToken:
+        """Make a personal token. Its secret is in the result, and is kept nowhere."""
         name, secret = " ".join(name.split()), _new_secret()
         if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name.strip(".")):
             raise InputError(f"name: give 1 to {_LONGEST_NAME} printable characters", field="name")
         if "/" in name or Actor(name).author != name:
             reason = "it signs changes, so it may hold no slash, e-mail address or secret"
             raise InputError(f"name: {reason}", field="name")
-        values = {"kind": "token", "name": name, "role": role, "created_by": actor.author}
-        adding = (
-            insert(credentials)
-            .values(hash=_hash(secret), created_at=func.now(), **values)
-            .on_conflict_do_nothing()
-            .returning(*_LISTED)
-        )
+        row = {"kind": "token", "name": name, "role": role, "created_by": actor.author}
+        adding = insert(credentials).values(hash=_hash(secret), **row).on_conflict_do_nothing()
         async with self._database.transaction() as connection:
-            row = (await connection.execute(adding)).mappings().first()
-        if row is None:
+            made = (await connection.execute(adding.returning(*_LISTED))).mappings().first()
+        if made is None:
             raise ConflictError(f"There is a token named {name}. Revoke it, or use another name.")
-        return NewToken(token=secret, **row)
+        return NewToken(token=secret, **made)
 
     async def tokens(self) -> list[PersonalToken]:
         query = select(*_LISTED).where(_IS_TOKEN)
@@ -98,23 +96,18 @@ class CredentialStore:
 
     async def revoke(self, name: str) -> None:
         """End the token of this name, and the sessions of the person who has it."""
-        ended = 0
-        if name.isprintable():  # Postgres takes no NUL
-            async with self._database.transaction() as connection:
-                named = delete(credentials).where(credentials.c.name == name)
-                ended = (await connection.execute(named)).rowcount
-        if not ended:
-            raise NotFoundError("There is no token with that name.")
+        named = delete(credentials).where(credentials.c.name == name)
+        async with self._database.transaction() as connection:  # Postgres takes no NUL
+            if not (name.isprintable() and (await connection.execute(named)).rowcount):
+                raise NotFoundError("There is no token with that name.")
 
     async def open_session(self, name: str, role: Role, lasts: timedelta) -> str:
-        """Returns the secret for the browser's cookie."""
+        """Begin a person's session, and return the secret for the browser's cookie."""
         secret, now = _new_secret(), func.now()
         values = {"kind": "session", "name": name, "role": role, "expires_at": now + lasts}
         async with self._database.transaction() as connection:
             await connection.execute(delete(credentials).where(credentials.c.expires_at < now))
-            await connection.execute(
-                insert(credentials).values(hash=_hash(secret), created_at=now, **values)
-            )
+            await connection.execute(insert(credentials).values(hash=_hash(secret), **values))
         return secret
 
     async def close_session(self, secret: str) -> None:
@@ -128,5 +121,5 @@ def _new_secret() -> str:
 
 
 def _hash(secret: str) -> str:
-    """Unsalted and quick, which is enough for 192 random bits."""
+    """Hash a secret, unsalted and quickly, which is enough for 192 random bits."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""Signing in with OpenID Connect: the code flow with PKCE, and who is let in with which role."""
+"""Signs people in with OpenID Connect (the code flow with PKCE), and gives each their role."""
 
 import hmac
 import logging
@@ -11,7 +11,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.responses import RedirectResponse
 
 from oncall_memory.access.callers import SESSION_COOKIE
-from oncall_memory.access.models import highest
+from oncall_memory.access.models import rank
 from oncall_memory.access.service import CredentialStore
 from oncall_memory.hosts import host_name
 from oncall_memory.records.revisions import Actor
@@ -55,16 +55,13 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, 
     )
 
     @api.get("/auth/login", include_in_schema=False)
-    async def login(request: Request, next: str = "/") -> RedirectResponse:
+    async def login(request: Request, next: str = "/") -> Any:
         request.session.clear()
         request.session["next"] = next[:1000] if next.startswith("/") else "/"
         try:
-            onward: RedirectResponse = await provider.authorize_redirect(
-                request, f"{site}/auth/callback"
-            )
+            return await provider.authorize_redirect(request, f"{site}/auth/callback")
         except Exception as error:  # of the provider, its HTTP client or its JSON
             return _turned_away(site, "unavailable", error)
-        return onward
 
     @api.get("/auth/callback", include_in_schema=False)
     async def callback(request: Request) -> RedirectResponse:
@@ -79,14 +76,8 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, 
         session = await credentials.open_session(name_of(claims), role, lasts)
         # Joined to our own address, so that `next` cannot lead to another site.
         response = RedirectResponse(site + request.session.pop("next", "/"), 303)
-        response.set_cookie(
-            SESSION_COOKIE,
-            session,
-            max_age=int(lasts.total_seconds()),
-            secure=is_https,
-            httponly=True,
-            samesite="lax",
-        )
+        age = int(lasts.total_seconds())  # Starlette adds SameSite=Lax
+        response.set_cookie(SESSION_COOKIE, session, age, secure=is_https, httponly=True)
         return response
 
 
@@ -102,7 +93,7 @@ async def _claims(provider: Any, token: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def role_of(claims: Mapping[str, Any], settings: Settings) -> Role | None:
-    """The highest role that names the person or a group of theirs. None if they are not let in."""
+    """Return the highest role of a person or their groups, or None if they are not let in."""
     email, claimed = _email(claims), claims.get(settings.oidc_groups_claim)
     groups = _group_names(claimed if isinstance(claimed, list) else [claimed])
     allowed_groups = groups & _group_names(settings.oidc_allowed_groups)
@@ -117,7 +108,7 @@ def role_of(claims: Mapping[str, Any], settings: Settings) -> Role | None:
         return name.lower() == email or name in allowed_groups
 
     given = (role for name, role in settings.oidc_roles.items() if is_theirs(name))
-    return highest(given, default=settings.oidc_default_role)
+    return max(given, key=rank, default=settings.oidc_default_role)
 
 
 def _group_names(groups: Iterable[object]) -> set[str]:
@@ -126,7 +117,7 @@ def _group_names(groups: Iterable[object]) -> set[str]:
 
 
 def name_of(claims: Mapping[str, Any]) -> str:
-    """From the address, which people cannot choose as they can a display name.
+    """Name a person by their address, which they cannot choose as they can a display name.
 
     It is written `kim (example.com)`, since masking would hide an e-mail address.
     """

@@ -5,22 +5,15 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from oncall_memory.records.models import (
-    MAX_TITLE,
-    FrozenModel,
-    Name,
-    OptionalText,
-    OptionalTime,
-    Title,
-)
+from oncall_memory.records.models import FrozenModel, Name, OptionalText, OptionalTime, Title
 
 WINDOW = timedelta(hours=24)  # how long before an incident a change counts as recent
 
 
 def _web_address(url: str | None) -> str | None:
-    """It becomes a link, so no other scheme may pass."""
-    if url and not (url.lower().startswith(("http://", "https://")) and len(url) <= MAX_TITLE):
-        raise ValueError(f"it must start with http:// or https://, and fit {MAX_TITLE} characters")
+    """Refuse all but a web address, since it becomes a link."""
+    if url and not (url.lower().startswith(("http://", "https://")) and len(url) <= 2_000):
+        raise ValueError("it must start with http:// or https://, and fit 2,000 characters")
     return url
 
 

@@ -1,7 +1,7 @@
-"""Each sender's payload as a deploy. Events that are not the end of one are passed over."""
+"""Reads each sender's payload as a deploy. Events that end none are passed over."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,8 @@ _HELM_DONE = {
 
 @dataclass(frozen=True, kw_only=True)
 class Deploy:
+    """A finished deploy, as a webhook tells of it."""
+
     origin: str  # such as owner/repository, or namespace/name
     key: str  # from the signed body, so that no header can make a repeat look new
     summary: str
@@ -37,14 +39,18 @@ class Deploy:
     # Set where the sender repeats a failure at every attempt: the start of this object's summaries.
     subject: str = ""
 
+    def is_to(self, environments: Iterable[str]) -> bool:
+        """Whether it went to one of these environments. If either side names none, it did."""
+        wanted = {name.casefold() for name in environments}
+        return not (wanted and self.environment) or self.environment.casefold() in wanted
+
     def change(self, services: Mapping[str, str]) -> NewChange:
-        """Its service is the one that `services` gives, or else the last part of its origin."""
+        """Return it as a change to the service that `services` gives, or its origin names."""
         name = self.origin.rpartition("/")[2]
         service = services.get(self.origin) or services.get(name) or name
         url = self.url if self.url.startswith(("http://", "https://")) else None
-        return validate(
-            NewChange, {"service": service, "summary": self.summary, "at": self.at, "url": url}
-        )
+        change = {"service": service, "summary": self.summary, "at": self.at, "url": url}
+        return validate(NewChange, change)
 
 
 def _github(payload: object) -> Deploy | None:
@@ -94,10 +100,7 @@ def _gitlab(payload: object) -> Deploy | None:
         key=f"deployment/{_required(payload, 'deployment_id')}/{status == 'success'}",
         summary=_outcome(status, what, environment),
         # One of its two spellings has a space before the offset.
-        at=_text(payload, "status_changed_at")
-        .replace(" UTC", "Z")
-        .replace(" +", "+")
-        .replace(" -", "-"),
+        at=re.sub(" (?=[+-])", "", _text(payload, "status_changed_at")).replace(" UTC", "Z"),
         url=_text(payload, "deployable_url") or _text(payload, "commit_url"),
         author=_text(payload, "user.username"),
         environment=environment,
@@ -114,9 +117,8 @@ def _flux(payload: object) -> Deploy | None:
     objects = _FLUX_OBJECT.findall(str(_value(payload, "message")))
     if kind not in _FLUX_KINDS or not (revision and (failed or objects or reason in _HELM_DONE)):
         return None
-    origin = "/".join(
-        _required(payload, f"involvedObject.{part}") for part in ("namespace", "name")
-    )
+    names = (_required(payload, f"involvedObject.{part}") for part in ("namespace", "name"))
+    origin = "/".join(names)
     subject, (label, _, digest) = f"{kind} {origin}: ", revision[:_LONGEST_PART].rpartition(":")
     short = f"{label.removesuffix('sha1').removesuffix('sha256')}{digest[:7]}" if label else digest
     if failed:
@@ -136,11 +138,7 @@ def _flux(payload: object) -> Deploy | None:
     )
 
 
-DEPLOY_READERS: dict[str, Callable[[object], Deploy | None]] = {
-    "github": _github,
-    "gitlab": _gitlab,
-    "flux": _flux,
-}
+DEPLOY_READERS = {"github": _github, "gitlab": _gitlab, "flux": _flux}
 
 
 def _stage(environment: str, marked_as_production: bool) -> str | None:
@@ -163,12 +161,11 @@ def _value(payload: Any, path: str) -> object:
 
 
 def _text(payload: object, path: str) -> str:
-    """The first line of a text or number, and empty for anything else."""
+    """Return the first line of the text or number at a dotted path, and else nothing."""
     value = _value(payload, path)
     line = str(value).strip().partition("\n")[0] if isinstance(value, str | int) else ""
-    return "".join(
-        filter(str.isprintable, line[: 10 * _LONGEST_PART if "url" in path else _LONGEST_PART])
-    )
+    longest = 10 * _LONGEST_PART if "url" in path else _LONGEST_PART
+    return "".join(filter(str.isprintable, line[:longest]))
 
 
 def _required(payload: object, path: str) -> str:

@@ -1,9 +1,8 @@
-"""Deploys and other changes."""
+"""The routes that record and list changes, and the webhooks that take deploys."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import Field
 
 from oncall_memory.access.models import needs
@@ -20,14 +19,9 @@ webhooks = APIRouter()
 
 @router.post("")
 @needs("responder")
-async def record(
-    app: AppDep,
-    change: NewChange,
-    actor: ActorDep,
-    idempotency_key: Annotated[str | None, Header(max_length=MAX_NAME)] = None,
-) -> RecentChange:
+async def record(app: AppDep, change: NewChange, actor: ActorDep) -> RecentChange:
     """Record a change. Diagnoses of its service list it for the next 24 hours."""
-    return await app.changes.record(change, actor=actor, key=idempotency_key)
+    return await app.changes.record(change, actor=actor)
 
 
 @router.get("")
@@ -37,14 +31,14 @@ async def latest(
     service: Annotated[str | None, Query(max_length=MAX_NAME)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> list[RecentChange]:
-    """Newest first."""
+    """List the recorded changes, of one service or of all, the newest first."""
     return await app.changes.latest(service, limit)
 
 
 @router.delete("/{id}", status_code=204)
 @needs("admin")
 async def delete(app: AppDep, id: str) -> None:
-    """Remove one that was recorded by mistake. Saved diagnoses keep what they listed."""
+    """Remove a change that was recorded by mistake. Saved diagnoses keep what they listed."""
     await app.changes.delete(id)
 
 
@@ -52,24 +46,19 @@ class DeployReceipt(FrozenModel):
     change: RecentChange | None = Field(description="Null if the event is not one that is kept.")
 
 
-def _deploy_receiver(source: str) -> Callable[[AppDep, Request], Awaitable[DeployReceipt]]:
-    async def receive(app: AppDep, request: Request) -> DeployReceipt:
-        """Records a finished deploy as a change, once however often it is sent."""
-        deploy = DEPLOY_READERS[source](await authentic_payload(app, source, request))
-        wanted = {name.casefold() for name in app.settings.deploy_environments}
-        if not deploy or (
-            wanted and deploy.environment and deploy.environment.casefold() not in wanted
-        ):
-            return DeployReceipt(change=None)
-        change = deploy.change(app.settings.deploy_services)
-        if deploy.subject and (same := await app.changes.unchanged(change, deploy.subject)):
-            return DeployReceipt(change=same)
-        event, actor = f"{source}/{deploy.origin}/{deploy.key}", Actor(deploy.author or None)
-        kept = await app.changes.record(change, actor=actor, event=event, stage=deploy.stage)
-        return DeployReceipt(change=kept)
-
-    return receive
+async def receive(app: AppDep, request: Request) -> DeployReceipt:
+    """Record a finished deploy from this sender's own payload, once however often it is sent."""
+    source = request.scope["route"].name
+    deploy = DEPLOY_READERS[source](await authentic_payload(app, source, request))
+    if not (deploy and deploy.is_to(app.settings.deploy_environments)):
+        return DeployReceipt(change=None)
+    change = deploy.change(app.settings.deploy_services)
+    if deploy.subject and (same := await app.changes.repeated(change, deploy.subject)):
+        return DeployReceipt(change=same)
+    event, actor = f"{source}/{deploy.origin}/{deploy.key}", Actor(deploy.author or None)
+    kept = await app.changes.record(change, actor=actor, event=event, stage=deploy.stage)
+    return DeployReceipt(change=kept)
 
 
 for _source in DEPLOY_READERS:
-    add_webhook(webhooks, _source, _deploy_receiver(_source))
+    add_webhook(webhooks, _source, receive)

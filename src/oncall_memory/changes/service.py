@@ -1,4 +1,4 @@
-"""Recording changes, and finding those that came shortly before an incident."""
+"""Records changes, and finds those that came shortly before an incident."""
 
 import hashlib
 import secrets
@@ -23,26 +23,21 @@ _MOST_READ = 5_000  # from which those are chosen
 
 
 class Changes:
+    """The recorded deploys and other changes."""
+
     def __init__(self, database: Database, services: Services) -> None:
         self._database = database
         self._services = services
 
     async def record(
-        self,
-        change: NewChange,
-        *,
-        actor: Actor,
-        key: str | None = None,
-        event: str | None = None,
-        stage: str | None = None,
+        self, change: NewChange, *, actor: Actor, event: str | None = None, stage: str | None = None
     ) -> RecentChange:
-        """The same words for a service, with the same `key` or time, are kept once.
+        """Store a change, unless it repeats one: by its `event`, or by its words and key or time.
 
-        A key alone is not enough, since one job may deploy several services. Of the changes that
-        name one `event`, whatever they say, the first is kept.
+        An idempotency key alone is not enough, since one job may deploy several services.
         """
         service, summary = mask(change.service), " ".join(mask(change.summary).split())
-        occasion = key or (change.at and change.at.timestamp())
+        occasion = actor.idempotency_key or (change.at and change.at.timestamp())
         same = event or (repr((service_key(service), summary, occasion)) if occasion else None)
         row = {
             "id": hashlib.sha256(same.encode()).hexdigest()[:16] if same else secrets.token_hex(8),
@@ -58,8 +53,8 @@ class Changes:
             await connection.execute(insert(changes).values(row).on_conflict_do_nothing())
         return (await self._find(changes.c.id == row["id"], limit=1))[0]
 
-    async def unchanged(self, change: NewChange, subject: str) -> RecentChange | None:
-        """The last change whose summary begins with `subject`, if it says just what this does."""
+    async def repeated(self, change: NewChange, subject: str) -> RecentChange | None:
+        """Return the last change whose summary begins with `subject`, if this one says the same."""
         found = await self._find(
             changes.c.service_key == service_key(mask(change.service)),
             changes.c.summary.startswith(mask(subject), autoescape=True),
@@ -69,14 +64,14 @@ class Changes:
         return next((one for one in found if one.summary == mask(change.summary)), None)
 
     async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
-        """The service's latest changes in the day before `at`, or before now."""
+        """List a service's changes in the day before `at`, or before now."""
         at = at or datetime.now(UTC)
         return await self.around(service, at, until=at)
 
     async def around(
         self, service: str | None, began: datetime, *, until: datetime
     ) -> list[RecentChange]:
-        """Those before an incident began, and as many of those made while it lasted.
+        """List up to ten changes from the day before an incident, and ten from while it lasted.
 
         Changes to production come first, since an answer may show only a few. Then the newest.
         """
@@ -89,11 +84,11 @@ class Changes:
         return sorted(found, key=lambda change: (change.stage is not None, -change.at.timestamp()))
 
     async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
-        """Of one service or of all, newest first."""
+        """List the changes of one service or of all, the newest first."""
         return await self._find(*([await self._of(service)] if service else []), limit=limit)
 
     async def services(self) -> list[str]:
-        """Every service that was changed, in each of its spellings."""
+        """List every service that was changed, in each of its spellings."""
         query = select(changes.c.service).distinct().order_by(changes.c.service)
         async with self._database.reading() as connection:
             return list(await connection.scalars(query))
@@ -119,7 +114,7 @@ class Changes:
 
 
 def _most_telling(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
-    """Choose so that previews hide no deploy, and a busy stage or a repeated change no other."""
+    """Choose ten changes, so that previews, a busy stage or repeats hide no other."""
     seen: Counter[str] = Counter()
     rank = {}
     for change in newest_first:

@@ -1,4 +1,4 @@
-"""Secrets that no name introduces, judged by their own shape and by the words near them."""
+"""Finds secrets that no name introduces, by their own shape and by the words near them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -96,35 +96,30 @@ _LONGEST = 4_096
 
 def find_arguments(words: Sequence[Word]) -> Iterator[Span]:
     """Yield the words, or the parts of words, that their shape and neighbours show to be secret."""
-    for at, word in enumerate(words):
-        if 8 <= len(word.text) <= _LONGEST and (found := _candidate(word.text)):
-            parts, part, shape = found
-            if _is_secret(parts, shape, words[max(0, at - _NEAR) : at], words[at + 1 : at + _NEAR]):
-                start = word.end - len(word.text)
-                yield start + parts.start(part), start + parts.end(part), "secret"
+    for at, span, parts, shape in _candidates(words):
+        if _is_secret(parts, shape, words[max(0, at - _NEAR) : at], words[at + 1 : at + _NEAR]):
+            yield span
 
 
 def find_values(words: Sequence[Word]) -> Iterator[Span]:
     """Yield what has the shape of a secret, among words that are known to be about secrets."""
-    for at, word in enumerate(words):
-        if 8 <= len(word.text) <= _LONGEST and (found := _candidate(word.text)):
-            parts, part, _ = found
-            label = parts["name"] or " ".join(w.text for w in words[max(0, at - 2) : at])
-            if not _NAMES_A_THING.search(_spelled_out(label)):
-                start = word.end - len(word.text)
-                yield start + parts.start(part), start + parts.end(part), "secret"
+    for at, span, parts, _ in _candidates(words):
+        label = parts["name"] or " ".join(word.text for word in words[max(0, at - 2) : at])
+        if not _NAMES_A_THING.search(_spelled_out(label)):
+            yield span
+
+
+def _candidates(words: Sequence[Word]) -> Iterator[tuple[int, Span, re.Match[str], Shape]]:
+    """Split words such as `--flag=name=user:value`, and yield those whose value may be a secret."""
+    for at, (text, end) in enumerate(words):
+        if 8 <= len(text) <= _LONGEST and " " not in text and (parts := _PARTS.match(text)):
+            first, last = parts.span("login" if parts["login"] else "value")
+            if shape := _shape(text[first:last]):
+                start = end - len(text)
+                yield at, (start + first, start + last, "secret"), parts, shape
 
 
 @lru_cache(maxsize=4_096)
-def _candidate(word: str) -> tuple[re.Match[str], str, Shape] | None:
-    """Split a word such as `--flag=name=user:value`, if its value has the shape of a secret."""
-    if " " in word or not (parts := _PARTS.match(word)):
-        return None
-    part = "login" if parts["login"] else "value"
-    shape = _shape(parts[part])
-    return (parts, part, shape) if shape else None
-
-
 def _shape(value: str) -> Shape | None:
     if _NO_SECRET.match(value):
         return None
@@ -150,6 +145,7 @@ def _is_generated(value: str) -> bool:
 def _is_secret(
     parts: re.Match[str], shape: Shape, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
+    """Whether a value of this shape is a secret, between these words."""
     previous = before[-1].text if before else ""
     flag = parts["flag"] or (previous if previous.startswith("-") else "")
     label = parts["name"] or flag or previous

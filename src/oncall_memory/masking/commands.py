@@ -1,22 +1,28 @@
-"""Passwords that are known by their place: in a command, a statement or a password file."""
+"""Finds secrets by their place: in a command, a statement, a password file or a block."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from oncall_memory.masking import shell
-from oncall_memory.masking.arguments import HINTS, PROGRAM, find_arguments
+from oncall_memory.masking.arguments import HINTS, PROGRAM, find_arguments, find_values
 from oncall_memory.masking.shell import END, Word
 from oncall_memory.masking.spans import Span, before, is_made_up
 
-# After these words, such an argument is a password whatever it looks like. Each pattern reads a
-# word together with the word before it, and its group is the password.
+# After these programs, such an argument is a password whatever it looks like. Each pattern reads a
+# word after the word before it and a line break, and its group is the password.
+_JOINED_OR_NEXT = r"(?:.*\n{0}|{0}\n)(.+)"
 _PASSWORD_ARGUMENTS = {
-    "mysql mysqldump mysqladmin mysqlsh mariadb mariadb-dump 7z 7za unrar": r".*\n-p(.+)",
-    "redis-cli valkey-cli": r"-a\n(.+)",
+    "mysql mysqldump mysqladmin mysqlsh mysqlcheck mysqlimport mysqlbinlog": r".*\n-p(.+)",
+    "mariadb mariadb-dump mariadb-admin mariadb-check 7z 7za 7zr 7zz": r".*\n-p(.+)",
+    "rar unrar winrar": r".*\n-h?p(.+)",
+    "arj": r".*\n-g(.+)",
+    "redis-cli valkey-cli": _JOINED_OR_NEXT.format("-a"),
     "sshpass": r"(?:sshpass\n-p|-p\n(?!\d+\Z))(.+)",
-    "login mongo mongosh mongodump mongorestore cqlsh": r"-p\n(.+)",
-    "sqlcmd bcp unzip zip": r"(?:.*\n-P|-P\n)(.+)",
-    "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd": r"(?:.*\n-w|-w\n)(.+)",
+    "login mongo": r"-p\n(.+)",
+    "mongosh mongodump mongorestore mongoexport mongoimport cqlsh": _JOINED_OR_NEXT.format("-p"),
+    "sqlcmd osql isql bcp ipmitool unzip zip": _JOINED_OR_NEXT.format("-P"),
+    "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd": _JOINED_OR_NEXT.format("-w"),
+    "openssl": r".*\npass:(.+)",
     "curl": r"(?:-[sSLkfv]*u\n|--user\n|.*\n-u|.*\n--user=)[^:]*:(.+)",
     "http https xh": r"(?:-a|--auth)\n[^:]*:(.+)",
     "smbclient rpcclient": r"(?:-U\n|.*\n-U|.*\n--user=)[^%]*%(.+)",
@@ -31,8 +37,8 @@ _PROGRAMS = {
 _POSITIONS = {"htpasswd": 3, "add_user": 2, "change_password": 2, "wpa_passphrase": 2, "mc": 6}
 _WORTH_SPLITTING = re.compile(f'{HINTS.pattern}|sqlplus|rman |expdp|impdp|"-')
 _COMMAND_START = re.compile(rf" *+(?:{PROGRAM.pattern}) (?<!\bat )")
-_USER_FLAG = re.compile(r"-[uUD]|--user(?:name)?(?:=.*)?")
-_PASSWORD_FLAGS = ("-p", "-P", "-w", "-W")
+_USER_FLAG = re.compile(r"-[uU]\w*|-D|--user(?:name)?(?:=.*)?")
+_AFTER_A_USER = re.compile(r"(?:-[pPwW]\n|.*\n-[pP])(.+)")  # in any command that names a user
 _ADDRESS = re.compile(r"[\d.:]+(?:/(?:tcp|udp))?|\w+://.*")
 
 _QUOTED = r"""(?:'([^'\n]++)'|"([^"\n]++)")"""
@@ -53,8 +59,35 @@ _STATEMENTS = [
 _PASSWORD_FILE = re.compile(r":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+:|\*:){2}(\S++)(?![^\r\n])")
 _HOST_BACKWARDS = re.compile(r"[\w.*-]{1,253}+(?!\S)")
 
+_SECRETS = r"[\w.-]{0,40}?(?:secrets?|credentials?|creds|passwords?|tokens|api_?keys)"
+_INDENTED = r"""["']?+:[ {\[]{0,4}+\r?\n(?P<body>(?:(?P=indent)[ \t-][^\n]*+\n?)++)"""
+_KEY = r"""(?m)^(?P<indent>[ \t]{0,80}+)["']?+"""
+_BLOCKS = [
+    (anchor, re.compile(pattern))
+    for anchor, pattern in [
+        ("\n", rf"{_KEY}(?:{_SECRETS}|stringdata){_INDENTED}"),  # YAML and JSON
+        ("kind: secret", rf"{_KEY}data{_INDENTED}"),
+        ("]", rf"(?m)^\[{_SECRETS}\]\r?\n(?P<body>(?:[\w \t\"][^\n]*+\n?)++)"),  # INI and TOML
+        # A here-document that is a password command's input
+        (
+            "<<",
+            r"(?:passw|login)[^\n<]{0,200}+<<-? ?['\"]?\w++['\"]?\r?\n(?P<body>(?:\S++\r?\n){1,4})",
+        ),
+    ]
+]
+
+
+def find_in_blocks(text: str, lower: str) -> Iterator[Span]:
+    """Find secrets on lines of their own, under a line that says what they are."""
+    for anchor, pattern in _BLOCKS:
+        if anchor in lower:
+            for block in pattern.finditer(lower):
+                for words in shell.split(text, *block.span("body")):
+                    yield from find_values(words)
+
 
 def find_statement_passwords(text: str, lower: str) -> Iterator[Span]:
+    """Find passwords in SQL, in calls that log in, at Redis's prompt and in a .pgpass file."""
     for opening, pattern in _STATEMENTS:
         if opening in lower:
             for match in pattern.finditer(lower):
@@ -94,11 +127,12 @@ def _passwords(command: Sequence[Word], following: Sequence[Word]) -> Iterator[W
     names_a_user = any(map(_USER_FLAG.fullmatch, texts))
     pattern = None
     for at, (previous, word) in enumerate(zip(["", *texts], command, strict=False)):
-        if pattern and (match := pattern.fullmatch(f"{previous}\n{word.text}")):
+        pair = f"{previous}\n{word.text}"
+        if pattern and (match := pattern.fullmatch(pair)):
             yield Word(match[1], word.end - (match.end() - match.end(1)))
-        elif names_a_user and previous in _PASSWORD_FLAGS and _may_be_a_password(word.text):
-            yield word
-        name = word.text.rpartition("/")[2].rpartition("=")[2].removesuffix(".exe")
+        elif names_a_user and (match := _AFTER_A_USER.fullmatch(pair)) and _is_password(match[1]):
+            yield Word(match[1], word.end)
+        name = re.split(r"[/\\=]", word.text[-40:])[-1].lower().removesuffix(".exe")
         pattern = _PROGRAMS.get(name, pattern)
         if name in _POSITIONS:
             plain = [w for w in command[at + 1 : at + 12] if not w.text.startswith("-")]
@@ -106,7 +140,7 @@ def _passwords(command: Sequence[Word], following: Sequence[Word]) -> Iterator[W
                 yield plain[-1]
 
 
-def _may_be_a_password(argument: str) -> bool:
+def _is_password(argument: str) -> bool:
     return is_made_up(argument) and not _ADDRESS.fullmatch(argument)
 
 

@@ -1,4 +1,4 @@
-"""Secrets that are given away by the name in front of them: `password=…`, `"token": "…"`.
+"""Finds secrets by the name in front of them: `password=…`, `"token": "…"`.
 
 The same words fill error messages ("failed to refresh token: connection refused"), so the looser
 the syntax, the more the value itself must look like a secret.
@@ -7,13 +7,7 @@ the syntax, the more the value itself must look like a secret.
 import re
 from collections.abc import Iterator
 
-from oncall_memory.masking.spans import (
-    Span,
-    before,
-    is_made_up,
-    looks_random,
-    mixes_letters_and_digits,
-)
+from oncall_memory.masking.spans import Span, before, has_letter_and_digit, is_made_up, looks_random
 
 _KEY_OWNERS = (
     "api", "access", "secret", "private", "account", "app", "application", "auth", "client",
@@ -111,6 +105,7 @@ _COOKIE = re.compile(rf"cookies?{_IS}({_CRUMB}(?:; ?{_CRUMB})*+)")
 
 
 def find_named(text: str, lower: str) -> Iterator[Span]:
+    """Find the values that follow a name such as `password`, `token` or `api_key`."""
     for anchor, pattern, kind in _NAMES:
         if anchor not in lower:
             continue
@@ -122,6 +117,7 @@ def find_named(text: str, lower: str) -> Iterator[Span]:
 
 
 def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] | None:
+    """Return where the value after a name starts and ends, if that value is a secret."""
     lead = before(text, name.start(), 80)
     stem = _NAME_BACKWARDS.match(lead)
     assert stem
@@ -209,6 +205,7 @@ def _without_closers(value: str) -> str:
 
 
 def find_headers(text: str, lower: str) -> Iterator[Span]:
+    """Find the credentials in Authorization and Cookie headers, and bearer tokens."""
     for match in _AUTHORIZATION.finditer(lower):
         if match["fields"]:
             yield *match.span("fields"), "token"
@@ -219,7 +216,7 @@ def find_headers(text: str, lower: str) -> Iterator[Span]:
             yield *match.span("value"), "token"
     for match in _BEARER.finditer(lower):
         value = text[match.start(1) : match.end()]
-        if looks_random(value) or mixes_letters_and_digits(value):
+        if looks_random(value) or has_letter_and_digit(value):
             yield *match.span(1), "token"
     for match in _COOKIE.finditer(lower):
         yield *match.span(1), "cookie"

@@ -1,26 +1,22 @@
-"""Replace secrets and e-mail addresses with `[MASKED:kind]`, and leave the rest as it is."""
+"""Replaces secrets and e-mail addresses with `[MASKED:kind]`, and leaves the rest as it is."""
 
 import logging
 import re
 
-from oncall_memory.masking.addresses import find_emails, find_url_secrets
-from oncall_memory.masking.blocks import find_in_blocks
-from oncall_memory.masking.commands import find_in_commands, find_statement_passwords
-from oncall_memory.masking.named import find_headers, find_named
-from oncall_memory.masking.shapes import find_private_keys, find_tokens
+from oncall_memory.masking import commands, named, shapes
 from oncall_memory.masking.spans import PLACEHOLDER, Finder, Span
 
 # The surest come first. E-mail is last, because `password@host` looks like an address.
 _FINDERS: tuple[Finder, ...] = (
-    find_private_keys,
-    find_tokens,
-    find_url_secrets,
-    find_headers,
-    find_statement_passwords,
-    find_named,
-    find_in_commands,
-    find_in_blocks,
-    find_emails,
+    shapes.find_private_keys,
+    shapes.find_tokens,
+    shapes.find_url_secrets,
+    named.find_headers,
+    commands.find_statement_passwords,
+    named.find_named,
+    commands.find_in_commands,
+    commands.find_in_blocks,
+    shapes.find_emails,
 )
 _MAX_PASSES = 6
 # As a terminal gets it, as JSON and shells write it out, and as pasting leaves it.
@@ -31,7 +27,7 @@ _COLOUR = re.compile(
 
 
 def mask(text: str) -> str:
-    """Replace each secret. Idempotent, and linear in the length of the text.
+    """Replace each secret and e-mail address in a text. It is idempotent, and takes linear time.
 
     Colour codes can stand between a name and its value, so a text that holds a secret loses them.
     """
@@ -72,7 +68,7 @@ def _replace(text: str, spans: list[Span]) -> str:
 
 
 class MaskingFilter(logging.Filter):
-    """Masks a record's message, arguments, traceback and stack.
+    """Masks a log record's message, arguments, traceback and stack.
 
     Add it to handlers: a logger's filters do not see the records of its children.
     """
@@ -83,10 +79,7 @@ class MaskingFilter(logging.Filter):
         except Exception:
             # Logging would report the bad format itself, and print the arguments unmasked.
             message = f"{record.msg} {record.args!r}"
-            record.msg, record.args = message, None
-        masked = mask(message)
-        if masked != message and not _mask_arguments(record, masked):
-            record.msg, record.args = masked, None
+        record.msg, record.args = mask(message), None
 
         if record.exc_info and not record.exc_text:
             record.exc_text = logging.Formatter().formatException(record.exc_info)
@@ -96,11 +89,3 @@ class MaskingFilter(logging.Filter):
         if record.stack_info:
             record.stack_info = mask(record.stack_info)
         return True
-
-
-def _mask_arguments(record: logging.LogRecord, expected: str) -> bool:
-    """Keep the arguments apart if that is enough: uvicorn's access log unpacks them."""
-    if not record.args or not isinstance(record.args, tuple):
-        return False
-    record.args = tuple(mask(arg) if isinstance(arg, str) else arg for arg in record.args)
-    return record.getMessage() == expected

@@ -1,4 +1,4 @@
-"""What the finders share.
+"""The types and tests of a value that masking's finders share.
 
 Every pattern in this package either consumes what it reads or reads a bounded stretch, which keeps
 masking linear. Most start with a literal, which the regex engine skips to at memory speed.
@@ -14,15 +14,13 @@ Finder = Callable[[str, str], Iterator[Span]]
 PLACEHOLDER = re.compile(r"\[MASKED:[a-z_]+\]")
 
 _LONG_RUN = re.compile(r"[A-Za-z0-9+]{12,}")
-_DIGIT = re.compile(r"\d")
-_LETTER = re.compile(r"[A-Za-z]")
 _WORDS = re.compile(r"(?:[A-Z]{0,4}[a-z]{2,}+)++[A-Z]{0,4}|[A-Z]++")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RESOURCE_NAME = re.compile(r"[a-z0-9]+(?:[-/.][a-z0-9]+)+|[A-Za-z]+(?:\.[A-Za-z]+)+")
 
 
-def mixes_letters_and_digits(value: str) -> bool:
-    return bool(_DIGIT.search(value) and _LETTER.search(value))
+def has_letter_and_digit(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
 
 
 def looks_random(value: str) -> bool:
@@ -34,11 +32,9 @@ def is_made_up(value: str) -> bool:
     """Whether a value is more like `hunter2` than like a word or a resource's name."""
     if _UUID.fullmatch(value):
         return True
-    return (
-        len(value) >= 6 and mixes_letters_and_digits(value) and not _RESOURCE_NAME.fullmatch(value)
-    )
+    return len(value) >= 6 and has_letter_and_digit(value) and not _RESOURCE_NAME.fullmatch(value)
 
 
 def before(text: str, position: int, reach: int) -> str:
-    """The characters before `position`, nearest first, so that a pattern can read backwards."""
+    """Return the characters before `position`, nearest first, for a pattern to read backwards."""
     return text[max(0, position - reach) : position][::-1]

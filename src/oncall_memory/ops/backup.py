@@ -1,4 +1,4 @@
-"""The whole ledger as one file, and back. Hindsight is left out: it is rebuilt from the ledger.
+"""Writes the whole ledger to one file, and restores it. Hindsight is rebuilt from the ledger.
 
 The file is a ZIP archive of `manifest.json` and each table in Postgres's COPY text format.
 """
@@ -34,7 +34,7 @@ _PATIENCE = 30  # seconds that a restore waits for others to finish reading
 
 
 async def write_backup(database: Database, file: IO[bytes]) -> int:
-    """As of one moment, while writes go on. Returns the number of incidents."""
+    """Write the ledger as of one moment, while writes go on. Returns the number of incidents."""
     # Through a file of our own, so that a slow reader of `file` holds no lock.
     with tempfile.TemporaryFile() as spool:
         count = await _dump(database, spool)
@@ -63,7 +63,7 @@ async def _dump(database: Database, file: IO[bytes]) -> int:
 
 
 async def restore_backup(database: Database, path: Path, *, replace: bool) -> int:
-    """All or nothing. A backup of an earlier release is migrated. Returns the incidents."""
+    """Load a backup whole or not at all, migrating an older one. Returns how many incidents."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
@@ -89,7 +89,7 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
 
 
 async def _lock_all(connection: AsyncConnection) -> None:
-    """Take every table or none, in short tries: all other queries queue behind a waiting lock."""
+    """Lock every table or none, in short tries: all other queries queue behind a waiting lock."""
     names = ", ".join(["ledger_version", *(t.name for t in whole_schema().sorted_tables)])
     give_up = time.monotonic() + _PATIENCE
     while True:
@@ -125,7 +125,7 @@ async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest:
 
 
 async def _announce(connection: AsyncConnection, change: int, before: set[str]) -> None:
-    """Make it all one new change, so that running servers and Hindsight follow."""
+    """Make the restored rows one new change, so that running servers and Hindsight follow."""
     change = max(change, await connection.scalar(select(schema.state.c.change)) or 0) + 1
     state = {"change": change, "last_deletion": change, "bank": None}
     await connection.execute(update(schema.state).values(state))

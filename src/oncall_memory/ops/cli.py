@@ -52,7 +52,7 @@ def serve(
 
 
 async def _start(settings: Settings, host: str, listener: socket.socket) -> None:
-    """Hindsight takes the longest, so it is set going before the rest is even imported."""
+    """Start Postgres and Hindsight, which take the longest, before the rest is even imported."""
     from oncall_memory.embedded.lease import entered, open_services
 
     async with entered(open_services(settings, progress)):

@@ -1,6 +1,8 @@
-"""The state of the ledger, the memory and the model."""
+"""Reports the state of the ledger, the memory and the model."""
 
 import asyncio
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
@@ -44,6 +46,8 @@ class ModelHealth(FrozenModel):
 
 
 class Health(FrozenModel):
+    """The state of each part of an installation."""
+
     ready: bool = Field(description="The ledger and the memory are both up.")
     ledger: LedgerHealth
     memory: MemoryHealth
@@ -53,7 +57,7 @@ class Health(FrozenModel):
     version: str
 
     def public(self) -> "Health":
-        """The states alone, for a caller without the token."""
+        """Return the states alone, for a caller without a token."""
         states = {
             "ledger": LedgerHealth(state=self.ledger.state),
             "memory": MemoryHealth(state=self.memory.state),
@@ -62,54 +66,43 @@ class Health(FrozenModel):
         return self.model_copy(update=states)
 
 
+@dataclass
 class HealthCheck:
-    def __init__(
-        self,
-        settings: Settings,
-        database: Database,
-        listing: Listing,
-        outbox: Outbox,
-        watch: HindsightWatch,
-        bank: str,
-    ) -> None:
-        self._settings = settings
-        self._database = database
-        self._listing = listing
-        self._outbox = outbox
-        self._watch = watch
-        self._bank = bank
+    """Asks each part how it is, without calling the model."""
+
+    settings: Settings
+    database: Database
+    listing: Listing
+    outbox: Outbox
+    watch: HindsightWatch
+    bank: str
 
     async def report(self) -> Health:
-        index, watch = None, asyncio.create_task(self._watch.check(_QUICK))
+        index, watch = None, self.watch
+        answering = asyncio.create_task(watch.check(_QUICK))
         try:
-            await self._database.check_room()
-            counts = await self._listing.counts()
-            indexed, lag = await self._outbox.progress()
+            await self.database.check_room()
+            counts = await self.listing.counts()
+            indexed, lag = await self.outbox.progress()
             ledger = LedgerHealth(state="up", incidents=counts)
             index = IndexProgress(indexed=indexed, total=counts.resolved, **dict(lag))
         except UnavailableError as error:
             ledger = LedgerHealth(state="down", message=str(error))
-        memory = self._memory(await watch, index)
-        model = None if self._settings.model == "none" else self._settings.model
+        memory = partial(MemoryHealth, bank=self.bank, index=index)
+        if await answering:
+            hindsight = memory(state="up")
+        elif watch.starting:
+            hindsight = memory(state="starting", message=watch.message or "Hindsight is starting.")
+        else:
+            why = watch.message or watch.fault or "Hindsight does not answer."
+            hindsight = memory(state="down", message=why)
+        model = None if self.settings.model == "none" else self.settings.model
         return Health(
-            ready=ledger.state == memory.state == "up",
+            ready=ledger.state == hindsight.state == "up",
             ledger=ledger,
-            memory=memory,
+            memory=hindsight,
             model=ModelHealth(state="configured" if model else "none", name=model),
-            demo=self._settings.demo,
-            token_required=self._settings.is_guarded,
+            demo=self.settings.demo,
+            token_required=self.settings.is_guarded,
             version=VERSION,
-        )
-
-    def _memory(self, up: bool, index: IndexProgress | None) -> MemoryHealth:
-        watch = self._watch
-        if up:
-            return MemoryHealth(state="up", bank=self._bank, index=index)
-        down = watch.fault or "Hindsight does not answer."
-        usual = "Hindsight is starting." if watch.starting else down
-        return MemoryHealth(
-            state="starting" if watch.starting else "down",
-            message=watch.message or usual,
-            bank=self._bank,
-            index=index,
         )

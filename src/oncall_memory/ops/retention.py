@@ -16,18 +16,20 @@ logger = logging.getLogger(__name__)
 
 
 class Retention:
+    """Expires data by rules: the days to keep (None for ever), and what deletes older data."""
+
     def __init__(self, *rules: tuple[int | None, Expire]) -> None:
-        """A rule is the days to keep, or None for ever, and what deletes all before a moment."""
         self._rules = rules
 
     async def sweep(self) -> None:
-        """Any number of processes may do this at once."""
+        """Delete what has expired. Any number of processes may do this at once."""
         for days, expire in self._rules:
             if days is not None:
                 await expire(datetime.now(UTC) - timedelta(days=days))
 
     @asynccontextmanager
     async def sweeping(self) -> AsyncIterator[None]:
+        """Sweep once an hour while this is open."""
         task = asyncio.create_task(self._sweep_hourly())
         try:
             yield

@@ -1,18 +1,12 @@
-"""Prometheus metrics, and a log line for each request. Neither holds anything that was sent."""
+"""Serves Prometheus metrics, and logs each request. Neither holds anything that was sent."""
 
 import logging
 import time
 from contextlib import suppress
+from functools import partial
 
+import prometheus_client as prometheus
 from fastapi import APIRouter, Request, Response
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oncall_memory.access.models import needs
@@ -27,28 +21,28 @@ _BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
 
 class Metrics:
+    """The Prometheus metrics of one server."""
+
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.requests = Histogram(
+        self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self.registry)
+        self.requests = prometheus.Histogram(
             "oncall_request_seconds",
             "Requests that this process answered.",
             ["method", "route", "status"],
             buckets=_BUCKETS,
-            registry=registry,
+            registry=self.registry,
         )
-        self.up = Gauge("oncall_up", "Whether a part answers.", ["part"], registry=registry)
-        self.incidents = Gauge("oncall_incidents", "Records.", ["status"], registry=registry)
-        self.waiting = Gauge("oncall_waiting", "Background work.", ["queue"], registry=registry)
-        self.stale = Gauge(
-            "oncall_connector_stale",
-            "Whether no sync has succeeded for three intervals.",
-            ["connector"],
-            registry=registry,
-        )
+        gauge = partial(prometheus.Gauge, registry=self.registry)
+        self.up = gauge("oncall_up", "Whether a part answers.", ["part"])
+        self.incidents = gauge("oncall_incidents", "Records.", ["status"])
+        self.waiting = gauge("oncall_waiting", "Background work.", ["queue"])
+        self.stale = gauge("oncall_connector_stale", "No sync for three intervals.", ["connector"])
 
 
 class Measured:
+    """ASGI middleware that times each request, and logs its route and status."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
@@ -78,6 +72,7 @@ class Measured:
 @router.get("/metrics", include_in_schema=False)
 @needs("viewer")
 async def scrape(app: AppDep, request: Request) -> Response:
+    """Give the metrics in Prometheus's text format."""
     metrics: Metrics = request.app.state.metrics
     health = await app.health.report()
     metrics.up.labels("ledger").set(health.ledger.state == "up")
@@ -93,4 +88,5 @@ async def scrape(app: AppDep, request: Request) -> Response:
             metrics.stale.clear()  # of those that were removed
             for connector in connectors:
                 metrics.stale.labels(connector.config.name).set(connector.stale)
-    return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    text = prometheus.generate_latest(metrics.registry)
+    return Response(text, media_type=prometheus.CONTENT_TYPE_LATEST)
