@@ -34,7 +34,6 @@ from training.same_failure.examples import (
     CACHE,
     PUBLIC,
     Example,
-    KeptVectors,
     Shelf,
     all_examples,
     other_fields,
@@ -47,8 +46,8 @@ VARIANTS = {
     "semantic, recency": {"semantic", "recency"},
     "with keyword": {"semantic", "recency", "keyword"},
     "with entity": {"semantic", "recency", "entity"},
-    "with temporal": {"semantic", "recency", "temporal"},
-    "the default: all but keyword": EVERY_STRATEGY - {"keyword"},
+    "with temporal, the default": {"semantic", "recency", "temporal"},
+    "every strategy": EVERY_STRATEGY,
     "semantic alone": {"semantic"},
     "Hindsight down": {"recency"},
 }
@@ -179,10 +178,12 @@ async def measure(data: Path, server: HindsightServer, stock: httpx.Client) -> N
     examples, found = await all_examples(data, CACHE), {}
     with shelve.open(CACHE / "vectors") as shelf:
         with fitted_without("wikimedia", examples):
-            await first_reports(data, server, stock, KeptVectors(Shelf(shelf)))
+            await first_reports(data, server, stock, PassageVectors(Shelf(shelf)))
         for name in PUBLIC:
             with fitted_without(name, examples):
-                found[name] = await written_reports(data, name, server, KeptVectors(Shelf(shelf)))
+                found[name] = await written_reports(
+                    data, name, server, PassageVectors(Shelf(shelf))
+                )
     report(found)
 
 

@@ -24,7 +24,8 @@ PROVIDERS = ("groq", "openai", "anthropic", "ollama", "openai-compatible")
 
 Strategy = Literal["semantic", "keyword", "entity", "temporal", "recency"]
 Role = Literal["viewer", "responder", "admin"]  # each may do all that those before it may
-DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "entity", "temporal", "recency"})
+# Without `entity`: Hindsight draws at random among the many records that share one.
+DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "temporal", "recency"})
 
 
 def _split_commas(value: object) -> object:

@@ -16,7 +16,7 @@ RULES = [
     ),
     (language.DISMISSAL.search, ["a restart won't help", "it failed last time"], ["it failed"]),
     (
-        language.says_it_failed,
+        language.FAILURE.search,
         ["That didn't fix it", "to no avail", "It made things worse"],
         ["The disk failed", "That fixed it"],
     ),

@@ -1,14 +1,17 @@
-"""Each of Hindsight's strategies reaches the answer."""
+"""Each of Hindsight's strategies reaches the answer, and the default ones do so repeatably."""
 
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from oncall_memory.diagnosis.pipeline import find_precedents
+from oncall_memory.diagnosis.pipeline import Arm, find_precedents
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.retrieval import hindsight as client
+from oncall_memory.retrieval.document import to_document
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.memory import Document
+from testkit.histories import history
+from testkit.services import fresh_bank_name
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 SEEN = Observation(title="Invoices are not being sent to quokka customers", occurred_at=NOW)
@@ -30,7 +33,8 @@ KNOWN_TO_HINDSIGHT = {
 async def test_each_strategy_can_change_which_precedent_comes_first(
     hindsight, bank_name, monkeypatch, strategy
 ):
-    monkeypatch.setattr(client, "_CANDIDATES", 2)  # or the semantic search would find everything
+    # With more, the semantic search would find everything.
+    monkeypatch.setattr(client, "_BUDGETS", {"low": 2, "mid": 2})
     twins = [Incident(id=id, **TWIN) for id in "AB"]
     others = [
         Document(id=f"N{n}", text=f"{NEAREST} {n}", timestamp=OLD, entities=("mailer",))
@@ -47,3 +51,25 @@ async def test_each_strategy_can_change_which_precedent_comes_first(
 
     assert await first({"semantic"} - {strategy}) == "B"
     assert await first({"semantic", strategy}) == "A"
+
+
+async def test_the_same_history_gives_the_same_precedents(hindsight, endpoints):
+    """Hindsight gives passages random ids, by which it breaks ties of entities and of dates."""
+    records = [
+        Incident(**record | {"title": f"{record['title']} on host {number}", "resolved_at": None})
+        for number, record in enumerate(history(60))
+    ]
+    for number, record in enumerate(records[:30]):  # a busy day
+        records[number] = record.model_copy(update={"occurred_at": NOW - timedelta(days=3)})
+    reports = [one.seen().model_copy(update={"occurred_at": NOW}) for one in records[-3:]]
+    answers = []
+    for order in (records, records[::-1]):
+        with fresh_bank_name(endpoints) as name:
+            ledger = IncidentIndex(hindsight.bank(name))
+            await ledger.memory.retain([to_document(record) for record in order])
+            for record in order:
+                ledger.add(record)
+            await ledger.embed_all()
+            answers.append([(await Arm().search(seen, ledger))[1] for seen in reports])
+    assert answers[0][0].recalled_by == "hindsight"
+    assert answers[0] == answers[1]

@@ -1,1 +1,1 @@
-"""Fits the weights of `matching.same_failure`, and measures them on organisations left out."""
+"""Fits the weights of `matching.failures`, and measures them on organisations left out."""

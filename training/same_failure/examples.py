@@ -20,9 +20,8 @@ from oncall_memory.matching.failures.features import Table
 from oncall_memory.matching.profile import profile_of
 from oncall_memory.records.links import Problems
 from oncall_memory.records.models import Incident, Observation
-from oncall_memory.retrieval.candidates import by_date
+from oncall_memory.retrieval.candidates import CandidateSearch, by_date
 from oncall_memory.retrieval.history import IncidentIndex
-from oncall_memory.retrieval.precedents import find_candidates
 from oncall_memory.retrieval.vectors import PassageVectors
 
 CACHE = user_cache_path("oncall-memory") / "training"
@@ -65,7 +64,7 @@ class Example:
 
 
 class Shelf:
-    """A `VectorStore` on disk."""
+    """Keeps passage vectors on disk between runs, as `StoredVectors` does in the ledger."""
 
     def __init__(self, shelf: shelve.Shelf) -> None:
         self._shelf = shelf
@@ -77,20 +76,15 @@ class Shelf:
         self._shelf.update(entries)
 
 
-class KeptVectors(PassageVectors):
-    def discard(self, id: str) -> None:
-        """A record that leaves one history is still in the others."""
-
-
 class Organisation:
     """A history from which examples are drawn."""
 
-    def __init__(self, name: str, records: Sequence[Incident], vectors: PassageVectors) -> None:
+    def __init__(self, name: str, records: Sequence[Incident], vectors: Shelf) -> None:
         self.name, self.records, self._vectors = name, records, vectors
         self._extracts = {record.id: Extract.of(record) for record in records}
 
     def history(self, records: Iterable[Incident]) -> IncidentIndex:
-        history = IncidentIndex(None, vectors=self._vectors)
+        history = IncidentIndex(None, vectors=PassageVectors(self._vectors))
         for record in records:
             self.add(history, record)
         return history
@@ -100,13 +94,14 @@ class Organisation:
 
     async def ask(self, asked: Labelled, history: IncidentIndex, whole: bool = True) -> Example:
         await history.embed_all()
-        found = await find_candidates(asked.seen, profile_of(asked.seen), history, recall=False)
-        ids = [one.incident.id for one in found.measured]
+        search = CandidateSearch(asked.seen, profile_of(asked.seen), history)
+        candidates = await search.find()
+        ids = [one.incident.id for one in candidates]
         return Example(
             self.name,
             whole,
             asked,
-            found.search.table(found.measured),
+            search.table(candidates),
             np.isin(ids, list(asked.same)),
             np.isin(ids, list(asked.same | asked.related)),
             any(map(history.get, asked.same)),
@@ -177,7 +172,7 @@ def read_records(path: Path) -> list[Incident]:
 async def all_examples(data: Path, cache: Path) -> list[Example]:
     cache.mkdir(parents=True, exist_ok=True)
     with shelve.open(cache / "vectors") as shelf:
-        vectors = KeptVectors(Shelf(shelf))
+        vectors = Shelf(shelf)
         examples = [example async for example in _wikimedia(data, vectors)]
         sets = {name: _public(data, name) for name in PUBLIC}
         sets |= {name: _invented(name) for name in INVENTED}
@@ -200,7 +195,7 @@ def _public(data: Path, name: str) -> tuple[list[Incident], list[Labelled]]:
     return records, [_labelled(page, records) for page in pages if page["corpus"] == name]
 
 
-async def _wikimedia(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]:
+async def _wikimedia(data: Path, vectors: Shelf) -> AsyncIterator[Example]:
     """Consecutive first reports, each against all that came before it and against the latest."""
     records = read_records(data / "wikimedia" / "reports")
     wikimedia = Organisation("wikimedia", records, vectors)
@@ -251,7 +246,7 @@ def _invented(name: str) -> tuple[list[Incident], list[Labelled]]:
     return records, [Labelled(seen, same) for seen, same in reports]
 
 
-async def _hadoop(data: Path, vectors: PassageVectors) -> AsyncIterator[Example]:
+async def _hadoop(data: Path, vectors: Shelf) -> AsyncIterator[Example]:
     """The earlier half only, each report against those before it. The later half is a test."""
     records = read_records(data / "hadoop" / "incidents.jsonl")
     records = records[: len(records) // 2]

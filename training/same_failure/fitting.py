@@ -113,6 +113,7 @@ def _fit_familiarity(examples: Sequence[Example], likeness: Sequence[str]) -> We
     """Parts reports with a useful precedent from those of other fields, with 0 as the border."""
     examples = [e for e in examples if e.asked.foreign or e.useful.any()]
     names = [name for name in likeness if name != "bm25"] + ["same_service", "known_words"]
+    names += ["on_topic"] if "whole" in likeness else []
     bounds = {**dict.fromkeys(names, _FOR), "size": _AGAINST, "intercept": _FREE}
     table = _matrix([familiarity_features(example.table) for example in examples], bounds)
     ours = np.array([not example.asked.foreign for example in examples])

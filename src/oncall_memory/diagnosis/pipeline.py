@@ -134,7 +134,7 @@ NOTHING_KNOWN = Situation()
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
     """The graded precedents alone. No model is asked."""
-    _, recall = await WITH_MEMORY.search(await _masked(seen), history)
+    _, recall = await WITH_MEMORY.search(await _masked(seen), history, depth=0)
     return _shortlisted(recall)
 
 

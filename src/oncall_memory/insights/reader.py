@@ -21,7 +21,7 @@ from oncall_memory.matching.profile import profile_of, write_up_of
 from oncall_memory.matching.services import ServiceGuesser
 from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
-from oncall_memory.retrieval.candidates import Search
+from oncall_memory.retrieval.candidates import CandidateSearch
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.text.stemming import terms
 
@@ -120,7 +120,7 @@ class HistoryReader:
             fixes = [finding.quote for finding in incident.findings if finding.kind == "fix"]
             told = "\n".join([told, self._known_cause(incident), *fixes])
         seen = incident.seen().model_copy(update={"description": told, "occurred_at": None})
-        search = Search(seen, profile_of(seen), self._history, hidden=hidden)
+        search = CandidateSearch(seen, profile_of(seen), self._history, hidden=hidden)
         candidates = search.measure([*search.choose(search.by_words()), *links])
         verdicts = judge(search.table(candidates)) if candidates else []
         rivals = [

@@ -26,30 +26,29 @@ _REACH = 2  # clauses from an attempt to its result
 _CLAUSE_END = re.compile(r"[,;:(]\s|\s\(|\s(?:[-–—]+|[-=]>)\s|—|\s(?:but|and|yet)\s")
 
 
-class Attempt(NamedTuple):
+class FailedAttempt(NamedTuple):
+    """A remedy that a text says was tried without success, in the text's own words."""
+
     action: str
     result: str | None  # None when `action` tells the result too
     failed: Judgement
 
 
-async def find_failed_attempts(texts: Sequence[str]) -> list[list[Attempt]]:
-    """For each text, the remedies that it may say failed, in its own words."""
+async def find_failed_attempts(texts: Sequence[str]) -> list[list[FailedAttempt]]:
+    """Find the remedies that each text may say have failed, off the event loop."""
     return await asyncio.to_thread(lambda: [failed_attempts(text) for text in texts])
 
 
 def is_mitigation(text: str) -> bool:
-    """Whether the text tells of something done to a system to end an incident.
-
-    It embeds the text, so call it off the event loop.
-    """
+    """Whether the text tells of something done to a system to end an incident. It blocks."""
     clause = " ".join(text.split()[: 2 * _LONGEST_CLAUSE])
     return probability("mitigation", clause_features(clause, meanings_of([clause]))) >= MAYBE_FROM
 
 
 def clause_features(clause: str, meanings: Meanings) -> Features:
+    """Describe a clause by its words, their pairs and its embedding, if `meanings` has one."""
     words = re.findall(r"\w+", re.sub(r"n['’]t\b", " not", clause.lower()))
-    features = dict.fromkeys([*words, *map(" ".join, pairwise(["^", *words]))], 1.0)
-    features = {f"'{gram}'": value for gram, value in features.items()}
+    features = {f"'{gram}'": 1.0 for gram in [*words, *map(" ".join, pairwise(["^", *words]))]}
     features["common remedy"] = any(act.verb for act in acts_in(clause, done=True))
     features["begins in the past"] = bool(words) and words[0].endswith("ed")
     if clause in meanings:
@@ -58,8 +57,8 @@ def clause_features(clause: str, meanings: Meanings) -> Features:
     return features
 
 
-def failed_attempts(text: str) -> list[Attempt]:
-    """As `find_failed_attempts`, for one text. It blocks."""
+def failed_attempts(text: str) -> list[FailedAttempt]:
+    """Find the remedies that one text may say have failed. It blocks."""
     if len(text) > 2 * _LONGEST:
         text = f"{text[:_LONGEST]}\n{text[-_LONGEST:]}"
     parts = (
@@ -68,7 +67,7 @@ def failed_attempts(text: str) -> list[Attempt]:
         for part in _CLAUSE_END.split(line)
     )
     clauses = [part for part in parts if 0 < len(part.split()) <= _LONGEST_CLAUSE]
-    found: list[Attempt] = []
+    found: list[FailedAttempt] = []
     waiting: list[tuple[str, float]] = []  # attempts whose result has not been told yet
     since = 0
     for clause in clauses[:_MOST_CLAUSES] + clauses[_MOST_CLAUSES:][-_MOST_CLAUSES:]:
@@ -80,14 +79,14 @@ def failed_attempts(text: str) -> list[Attempt]:
         if failed >= max(MAYBE_FROM, worked):
             for action, chance in waiting:
                 sure = judgement(min(chance, failed), yes=YES_FROM, maybe=MAYBE_FROM)
-                found.append(Attempt(action, None if action == clause else clause, sure))
+                found.append(FailedAttempt(action, None if action == clause else clause, sure))
         if max(failed, worked) >= MAYBE_FROM or since >= _REACH:
             waiting = []
     return found
 
 
 def _read(clause: str, *, awaited: bool) -> list[float]:
-    """How likely the clause tells of an attempt, a failure and a success."""
+    """Give the probabilities that a clause tells of an attempt, a failure and a success."""
     if not awaited and probability("tried", clause_features(clause, {})) < _WORTH_EMBEDDING:
         return [0, 0, 0]  # most clauses end here, with no embedding
     features = clause_features(clause, meanings_of([clause]))

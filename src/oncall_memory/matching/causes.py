@@ -37,17 +37,20 @@ _OPPOSITES = [
 
 
 class CausePair(NamedTuple):
+    """Two statements of a cause, to be compared."""
+
     one: str | None
     other: str | None
     service: str | None = None  # sharing its name says nothing of the cause
 
 
 async def same_cause(pairs: Sequence[CausePair]) -> list[Judgement]:
-    """Whether each pair states one cause. Maybe, when either says nothing."""
-    return await asyncio.to_thread(_judge_all, pairs) if pairs else []
+    """Judge whether each pair states one cause. It is a maybe if either says nothing."""
+    return await asyncio.to_thread(lambda: list(map(_judge, pairs))) if pairs else []
 
 
 def cause_features(one: str, other: str, service: str | None, meanings: Meanings) -> Features:
+    """Measure how far two causes agree in their words and, if both are embedded, in meaning."""
     a, b = _cause_terms(one, service), _cause_terms(other, service)
     shared = len(a & b)
     features = {
@@ -59,11 +62,8 @@ def cause_features(one: str, other: str, service: str | None, meanings: Meanings
     return features
 
 
-def _judge_all(pairs: Sequence[CausePair]) -> list[Judgement]:
-    return [_judge(one or "", other or "", service) for one, other, service in pairs]
-
-
-def _judge(one: str, other: str, service: str | None) -> Judgement:
+def _judge(pair: CausePair) -> Judgement:
+    one, other, service = pair.one or "", pair.other or "", pair.service
     if not _cause_terms(one, service) or not _cause_terms(other, service):
         return MAYBE
     if one == other:
@@ -75,7 +75,7 @@ def _judge(one: str, other: str, service: str | None) -> Judgement:
 
 
 def _opposed(one: str, other: str) -> bool:
-    """Nearly the same words, but one says high where the other says low, or denies it."""
+    """Whether one text says high where the other says low, or denies what the other says."""
     a, b = (set(re.findall(r"[a-z]+", text[:_LONGEST_CAUSE].casefold())) for text in (one, other))
     only_a, only_b = a - b, b - a
     turned = any(

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +32,12 @@ Vectors = NDArray[np.float32]
 
 
 async def embed(texts: Sequence[str]) -> Vectors:
-    """One row a text, worked out off the event loop. See `embed_blocking`."""
+    """Embed texts off the event loop, as `embed_blocking` does."""
     return await asyncio.to_thread(embed_blocking, texts)
 
 
 def embed_blocking(texts: Sequence[str]) -> Vectors:
-    """One row a text, from its first 200 words or so. A text that is not `readable` gives zeros.
+    """Embed the first 200 words or so of each text, as a row. One not `readable` gives zeros.
 
     Raises `UnavailableError` if the model is not on this machine and cannot be fetched in time.
     The download goes on, or is tried again later, and meanwhile each call fails at once.
@@ -48,6 +49,12 @@ def embed_blocking(texts: Sequence[str]) -> Vectors:
     return vectors
 
 
+def unit(vectors: Vectors) -> Vectors:
+    """Scale a vector, or each row of a matrix, to length 1. Zeros stay as they are."""
+    scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
 def readable(text: str) -> bool:
     """Whether the text is mostly in Latin letters. To the model, all other texts look alike."""
     letters = [character for character in text[:_MOST_CHARACTERS] if character.isalpha()]
@@ -56,34 +63,28 @@ def readable(text: str) -> bool:
 
 @lru_cache(maxsize=_CACHED_TEXTS)
 def _embed_one(text: str) -> Vectors:
-    return _loader.model().embed(text)
+    """Embed one text alone: in a batch, its 8-bit scales would depend on the texts beside it."""
+    tokenizer, session = _loader.model()
+    encodable = text.encode(errors="replace").decode()  # logs may hold half a surrogate pair
+    ids = np.array([tokenizer.encode(encodable).ids], dtype=np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+    mean: Vectors = session.run(None, inputs)[0][0].mean(axis=0)
+    return mean / np.linalg.norm(mean)
 
 
-class _Model:
-    def __init__(self, tokenizer: Path, graph: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer
+def _open_model(tokenizer_file: Path, graph: Path) -> tuple[Any, Any]:
+    """Load the tokenizer and the ONNX session."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from tokenizers import Tokenizer
 
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        options = onnxruntime.SessionOptions()
-        # Requests run side by side already; splitting one between threads costs more in all.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-    def embed(self, text: str) -> Vectors:
-        """Alone, since in a batch a text's 8-bit scales would depend on the texts beside it."""
-        encodable = text.encode(errors="replace").decode()  # logs may hold half a surrogate pair
-        ids = np.array([self._tokenizer.encode(encodable).ids], dtype=np.int64)
-        inputs = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        mean: Vectors = self._session.run(None, inputs)[0][0].mean(axis=0)
-        return mean / np.linalg.norm(mean)
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    options = onnxruntime.SessionOptions()
+    # Requests run side by side already; splitting one between threads costs more in all.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return tokenizer, onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 class _Loader:
@@ -91,16 +92,16 @@ class _Loader:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._model: _Model | None = None
+        self._model: tuple[Any, Any] | None = None
         self._files: Future[tuple[Path, Path]] | None = None
         self._started = 0.0
 
-    def model(self) -> _Model:
+    def model(self) -> tuple[Any, Any]:
         with self._lock:
             if self._model is None:
                 folder = model_folder(load_settings().home)
                 try:
-                    self._model = _Model(*self._wait_for_files(folder))
+                    self._model = _open_model(*self._wait_for_files(folder))
                 except Exception as error:  # the hub and the runtime each have errors of their own
                     raise UnavailableError(
                         f"The embedding model {MODEL_ID} is not available "

@@ -24,7 +24,7 @@ Meanings = Mapping[str, Vectors]
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """Yes, maybe or no. Assert only what is `sure`; show and warn of what is `possible`."""
+    """An answer of yes, maybe or no. Assert only what is `sure`; warn of what is `possible`."""
 
     answer: Answer
     probability: float | None = None  # of yes, where a fitted model gives one
@@ -45,7 +45,7 @@ YES, MAYBE, NO = Judgement("yes"), Judgement("maybe"), Judgement("no")
 
 
 def meanings_of(texts: Iterable[str]) -> Meanings:
-    """The embeddings of the texts that have one. The others are judged by their words alone."""
+    """Embed those of the texts that can be. The others are then judged by their words alone."""
     wanted = [text for text in dict.fromkeys(texts) if readable(text)]
     try:
         return dict(zip(wanted, embed_blocking(wanted), strict=True))
@@ -54,17 +54,16 @@ def meanings_of(texts: Iterable[str]) -> Meanings:
 
 
 def probability(question: str, features: Features) -> float:
-    """By the weights fitted with embeddings if the features include `meaning`, else without."""
+    """Give a question's probability of yes. Features with `meaning` have weights of their own."""
     weights = _weights()[question]["meaning" if "meaning" in features else "words"]
     score = weights["bias"] + sum(weights.get(name, 0) * x for name, x in features.items())
     return 1 / (1 + math.exp(-score))
 
 
 def judgement(probability: float, *, yes: float, maybe: float) -> Judgement:
-    """`yes` and `maybe` are the probabilities from which each is the answer."""
-    if probability >= yes:
-        return Judgement("yes", round(probability, 3))
-    return Judgement("maybe" if probability >= maybe else "no", round(probability, 3))
+    """Turn a probability into an answer. `yes` and `maybe` are the thresholds of each."""
+    answer: Answer = "yes" if probability >= yes else "maybe" if probability >= maybe else "no"
+    return Judgement(answer, round(probability, 3))
 
 
 @cache

@@ -89,11 +89,6 @@ def denied_words(text: str) -> set[str]:
     return set(_DENIED.findall(text.casefold()))
 
 
-def says_it_failed(text: str) -> bool:
-    """Whether the text says outright that something did not help."""
-    return bool(FAILURE.search(text))
-
-
 def explains(text: str) -> bool:
     """Whether the text tells of a cause that it does not rule out."""
     return bool(CAUSAL.search(text)) and not _RULED_OUT.search(text)

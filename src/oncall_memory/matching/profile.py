@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS, digest_logs, error_lines
@@ -38,13 +39,13 @@ _AFFECTED = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    """What was seen, in the parts that are compared. Only `frames` holds stack frames."""
+    """A report or a record's symptoms, split into the parts that matching compares."""
 
     title: str
     prose: str  # symptoms and description
     logs: str  # digested
     errors: list[str]  # the lines of `logs` that tell of an error, the most telling first
-    frames: list[str]
+    frames: list[str]  # of stack traces; no other part holds them
     terms: list[str]
     signature: Signature
 
@@ -54,17 +55,17 @@ class Profile:
 
     @property
     def vague(self) -> bool:
-        """The report says that something is wrong, and not what."""
+        """Whether the report says that something is wrong, and not what."""
         return not self.terms
 
 
 def seen_text(seen: Observation) -> str:
-    """What was seen, densest first, so that a later cut costs the least."""
+    """Join a report's parts, the densest first, so that a later cut costs the least."""
     return "\n".join(dict.fromkeys(part for part in _parts(seen) if part))
 
 
 def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
-    """What the report rules out, as in "not OOMKilled", is left out of its terms."""
+    """Split a report into the parts that are compared, with or without its signature."""
     title, symptoms, description, logs = _parts(seen)
     prose, pasted_frames = split_frames(f"{symptoms}\n{description}".strip())
     logs, frames = split_frames(logs)
@@ -78,32 +79,32 @@ def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
         logs=logs,
         errors=error_lines(logs)[:_MOST_ERRORS],
         frames=[*frames, *pasted_frames],
-        terms=[] if vague else [*affirmed_terms(text), *mode_terms(found)],
+        terms=[] if vague else failure_terms(text, found),
         signature=found,
     )
 
 
 def write_up_of(incident: Incident) -> str:
-    """What was written once the incident was understood."""
+    """Join what was written once the incident was understood: its cause, factors and narrative."""
     parts = (incident.root_cause, *incident.contributing_factors, incident.narrative)
     return "\n".join(part for part in parts if part)[:_LONGEST_WRITE_UP]
 
 
-def affirmed_terms(text: str) -> list[str]:
-    return telling_terms(split_denials(text)[0])
-
-
-def mode_terms(signature: Signature) -> list[str]:
-    """A term for each way of failing, which its spellings then have in common."""
-    return [f"mode:{mode}" for mode in signature.modes]
+def failure_terms(text: str, signature: Signature | None = None) -> list[str]:
+    """List a text's telling terms but those that it rules out, and one for each way of failing."""
+    modes = (signature or extract_signature(text)).modes
+    return [*telling_terms(split_denials(text)[0]), *(f"mode:{mode}" for mode in modes)]
 
 
 def telling_terms(text: str, service: str | None = None) -> list[str]:
+    """List a text's terms, without the service's name and the words that any report holds."""
     ignored = ignored_terms(service)
     return [term for term in terms(text) if term not in ignored]
 
 
+@lru_cache(maxsize=1_024)
 def ignored_terms(service: str | None) -> frozenset[str]:
+    """Give the terms that tell no failure from another: filler, and the service's spellings."""
     name = words(service or "")
     spellings = [joint.join(re.split(r"[ _-]", " ".join(name))) for joint in ("-", "_", "", " ")]
     return _FILLER.union(terms(" ".join([*name, *spellings])))

@@ -75,6 +75,8 @@ _CONJUNCTION = re.compile(r",? and |, ")
 
 
 class RemedyPair(NamedTuple):
+    """A piece of advice, and a past action that it may repeat."""
+
     advice: str
     action: str
     services: Sequence[str | None] = ()  # names that stand for "the service" in either
@@ -84,6 +86,8 @@ class RemedyPair(NamedTuple):
 
 
 class Act(NamedTuple):
+    """One thing that is done to a system, such as "restart the pods"."""
+
     text: str  # with a common verb in its usual form
     target: str  # the words after the verb
     verb: str | None  # one of the common ones
@@ -92,7 +96,7 @@ class Act(NamedTuple):
 
 
 async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
-    """Whether each `advice` says to do an act of its `action`. Advice against it does not."""
+    """Judge whether each `advice` says to do an act of its `action`, and not to avoid it."""
     return await asyncio.to_thread(lambda: [_judge(pair) for pair in pairs]) if pairs else []
 
 
@@ -100,7 +104,7 @@ async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
 def acts_in(
     text: str, services: tuple[str | None, ...] = (), *, done: bool = False
 ) -> tuple[Act, ...]:
-    """What the text says to do, or says was `done`, without its checks and prohibitions."""
+    """List the acts that a text advises, or says were `done`, without checks and prohibitions."""
     generic = _GENERIC.union(terms(" ".join(name for name in services if name)))
     text = DISMISSAL.sub("", text.casefold()) if done else text
     parts = (part.strip() for told in _instructions(text) for part in _CONJUNCTION.split(told))
@@ -108,6 +112,7 @@ def acts_in(
 
 
 def act_features(one: Act, other: Act, meanings: Meanings) -> Features:
+    """Measure how far two acts agree in their verbs, their objects and their meaning."""
     same_verb = one.verb is not None and one.verb == other.verb
     shared = len(one.objects & other.objects)
     a, b = set(terms(one.text)), set(terms(other.text))
@@ -144,7 +149,8 @@ def _judge(pair: RemedyPair) -> Judgement:
     meanings = meanings_of(act.text for acts in (advised, tried, *fixes) for act in acts)
 
     def among(act: Act, others: Sequence[Act]) -> float:
-        return max((_chance(act, other, meanings) for other in others), default=0)
+        chances = (probability("remedy", act_features(act, other, meanings)) for other in others)
+        return 1 if act in others else max(chances, default=0)
 
     def covers(acts: Sequence[Act], fix: Sequence[Act]) -> bool:
         return all(among(act, acts) >= YES_FROM for act in fix)
@@ -162,25 +168,17 @@ def _judge(pair: RemedyPair) -> Judgement:
     return judgement(min(each) if pair.whole else max(each), yes=YES_FROM, maybe=MAYBE_FROM)
 
 
-def _chance(one: Act, other: Act, meanings: Meanings) -> float:
-    return 1 if one == other else probability("remedy", act_features(one, other, meanings))
-
-
 def _unshared(one: Act, other: Act) -> str:
+    """Give the words for what one act is done to and the other is not."""
     own = one.objects - other.objects
     return " ".join(word for word in one.target.split() if not own.isdisjoint(terms(word)))
 
 
-def _clauses(text: str) -> list[str]:
-    plain = re.sub(r"[_`*]", " ", text[:_LONGEST].casefold())
-    return [clause for part in _CLAUSE_END.split(plain) if (clause := " ".join(part.split()))]
-
-
 def _instructions(advice: str) -> list[str]:
-    """The parts of the advice that say to do something."""
+    """List the parts of the advice that say to do something."""
     kept = []
-    for clause in _clauses(advice):
-        clause = _INSPECTION.sub("", _CONDITION.sub("", clause))
+    for part in _CLAUSE_END.split(re.sub(r"[_`*]", " ", advice[:_LONGEST].casefold())):
+        clause = _INSPECTION.sub("", _CONDITION.sub("", " ".join(part.split())))
         if DISMISSAL.search(clause):
             continue
         before, *after = PROHIBITION.split(clause, maxsplit=1)
@@ -193,10 +191,8 @@ def _instructions(advice: str) -> list[str]:
 
 def _act(clause: str, generic: frozenset[str]) -> Act:
     if not (match := _VERB.search(clause)):
-        named = set(terms(clause))
-        return Act(
-            clause, clause.partition(" ")[2], None, frozenset(named - generic), generic=False
-        )
+        objects = frozenset(terms(clause)) - generic
+        return Act(clause, clause.partition(" ")[2], None, objects, generic=False)
     verb = list(_VERBS)[int(str(match.lastgroup).removeprefix("verb"))]
     target = _OBJECT_END.split(clause[match.end() :] + " ", maxsplit=1)[0].strip()
     named = set(terms(target))

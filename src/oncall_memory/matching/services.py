@@ -33,8 +33,10 @@ _LEAST_MENTIONS = 3
 
 
 class ServiceGuesser:
+    """Proposes a service for records that name none."""
+
     def __init__(self, known: Iterable[str], history: Sequence[Incident]) -> None:
-        """`known` are the services that records name. `history` teaches it other names."""
+        """Start from the `known` services, and learn other names from the `history`."""
         self._known = {service_key(name): name for name in reversed(list(known))}
         self._known.pop(None, None)
         self._tag_uses = Counter(tag for incident in history for tag in set(incident.tags))

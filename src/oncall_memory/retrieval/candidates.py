@@ -4,52 +4,51 @@ import asyncio
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import chain, islice, zip_longest
+from functools import cached_property
+from itertools import chain, islice, product
 
 import numpy as np
 
 from oncall_memory.errors import UnavailableError
-from oncall_memory.matching.embedding import Vectors
-from oncall_memory.matching.failures.boilerplate import find_boilerplate
-from oncall_memory.matching.failures.features import Candidate, Report, Table, feature_table
-from oncall_memory.matching.failures.keys import Key, keys_of
-from oncall_memory.matching.failures.passages import title_words
-from oncall_memory.matching.profile import Profile, profile_of, write_up_of
+from oncall_memory.matching.embedding import Vectors, embed, readable
+from oncall_memory.matching.failures.boilerplate import find_boilerplate, without_lines
+from oncall_memory.matching.failures.features import Candidate, Table, feature_table, meaning_table
+from oncall_memory.matching.failures.keys import ExactKey, keys_of
+from oncall_memory.matching.failures.passages import as_passage, title_words, views_of
+from oncall_memory.matching.profile import (
+    Profile,
+    failure_terms,
+    ignored_terms,
+    profile_of,
+    write_up_of,
+)
 from oncall_memory.records.models import Incident, Observation
 from oncall_memory.retrieval.document import query_text
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.memory import Query
-from oncall_memory.retrieval.vectors import mean_of
+from oncall_memory.text.index import in_turn
+from oncall_memory.text.stemming import word_terms, words
 
 _CANDIDATES = 48  # only these are judged, whatever the size of the history
-_EMBEDDED_ON_DEMAND = 24  # of those, so that a diagnosis just after an import is not slow
+_RECALLED = 10  # memory's share of them: asked for more, Hindsight is slower and not repeatable
+_EMBEDDED_ON_DEMAND = 24  # candidates, so that a diagnosis just after an import is not slow
 _LINKS_FOLLOWED = 6  # from this many of the first candidates
 _RARE = 3  # the most failures that a key may stand in and still single them out
 _RECALL_HALVED_AT = 5  # the rank at which one of memory's hits counts half as much as its first
+_USUAL_Z = 3  # beyond it a z-score grows with the history more than with the likeness
 _PLAIN_MENTIONS = 3  # of a service in a write-up, from which it is about that service
-_DEADLINE = 30.0  # seconds; a memory's own timeout is normally shorter
 
 
 def memory_query(seen: Observation, profile: Profile) -> Query:
-    return Query(text=query_text(seen, profile), limit=_CANDIDATES, as_of=seen.occurred_at)
+    """Build the query that a diagnosis of this report sends to memory."""
+    return Query(text=query_text(seen, profile), limit=_RECALLED, as_of=seen.occurred_at)
 
 
-async def ask_memory(seen: Observation, profile: Profile, history: IncidentIndex) -> list[str]:
-    """The ids that memory recalls. Raises `UnavailableError` if it does not answer."""
-    if history.memory is None:
-        raise UnavailableError("Hindsight is not available.")
-    try:
-        hits = await asyncio.wait_for(history.memory.recall(memory_query(seen, profile)), _DEADLINE)
-    except TimeoutError as error:
-        raise UnavailableError("Hindsight did not answer in time.") from error
-    return [hit.id for hit in hits]
-
-
-class Search:
-    """One report, compared with the part of a history that came before it."""
+class CandidateSearch:
+    """Compares one report with the part of a history that came before it."""
 
     def __init__(
         self,
@@ -60,125 +59,137 @@ class Search:
     ) -> None:
         """Prepare the report. The records whose ids are `hidden` are never candidates."""
         self.seen = seen
-        self._hidden = hidden
         self.history = history
-        self.skipped_later = False  # a match was left out for beginning after the report
+        self.notes: list[str] = []  # what was missing or left out, for the user
+        self.recalled: list[str] | None = None  # the ids of memory's hits, if it answered
+        self.meaning: Table = {}  # the candidates' closeness in meaning, if they were embedded
+        self._as_reported = profile
+        self._hidden = hidden
         self._service = history.services.key(seen.service)
-        self._own_records = history.count_of(self._service) if self._service else 0
-        self._boilerplate = find_boilerplate(seen, history.with_line)
-        if self._boilerplate.lines:
-            profile = self._without_boilerplate(profile)
-        # The name of a service that no record has is a word like any other.
-        self.report = Report.of(profile, seen.service if self._own_records else None)
-        self._keys = self._find_keys()
+        self._own_ids = history.by_service.get(self._service, ()) if self._service else ()
+        lines, self._same_form = find_boilerplate(seen, history.with_line)
+        if lines:
+            prose, logs = (without_lines(text, lines) for text in (profile.prose, profile.logs))
+            left = seen.model_copy(update={"symptoms": [], "description": prose, "logs": logs})
+            profile = replace(profile_of(left), frames=profile.frames, signature=profile.signature)
+        self.profile = profile
+        # Sharing a service is measured apart, but a name that no record has is a plain word.
+        ignored = ignored_terms(seen.service if self._own_ids else None)
+        self.terms = [term for term in profile.terms if term not in ignored]
+        kept = set(self.terms)
+        self._views = [[t for t in failure_terms(view) if t in kept] for view in views_of(profile)]
+
+    async def find(self, *, recall: bool = False, also: Collection[str] = ()) -> list[Candidate]:
+        """Choose the candidates from the ledger and, with `recall`, from memory's hits too.
+
+        The ids in `also` are candidates in any case.
+        """
+        history = self.history
+        _, (views, rankings) = await asyncio.gather(self._ask_memory(recall), self._ask_ledger())
+        ids = self.choose([self.recalled or [], *rankings])
+        if views is not None:
+            waiting = [id for id in ids if not history.vectors.holds(history[id])]
+            ids = [id for id in ids if id not in waiting[_EMBEDDED_ON_DEMAND:]]
+        candidates = self.measure([*ids, *also])
+        if views is not None and candidates:
+            passages = await history.vectors.of([one.incident for one in candidates])
+            failures = len({title_words(one.incident.title) for one in candidates})
+            self.meaning = meaning_table(views, passages, history.vectors.centre(), failures)
+        if self.recalled is not None and (lag := len(history.unindexed)):
+            self.notes.append(
+                f"Not in Hindsight yet, so searched in the ledger: {lag:,} of the history."
+            )
+        return candidates
 
     def by_words(self) -> list[list[str]]:
-        """Several rankings of the history by the report's keys and words, each best first."""
-        records, report = self.history.records, self.report
-        views = [view for view in report.views if view != report.terms]
-        found = [records.search(terms, _CANDIDATES) for terms in (report.terms, *views)]
-        if 0 < self._own_records < len(self.history):
+        """Rank the history in several ways by the report's keys and words, each best first."""
+        records = self.history.records
+        views = [view for view in self._views if view != self.terms]
+        found = [records.search(terms, _CANDIDATES) for terms in (self.terms, *views)]
+        if 0 < len(self._own_ids) < len(self.history):
             # The same failure on many other services must not crowd out this one's.
-            found.append(records.search(report.terms, _CANDIDATES, group=self._service))
+            found.append(records.search(self.terms, _CANDIDATES, group=self._service))
         by_key = sorted(self._keys, key=lambda id: -max(self._keys[id].values()))
         return [by_key, *([id for id, _ in ranking] for ranking in found)]
 
-    def by_meaning(self, views: Vectors) -> list[str]:
-        """The embedded incidents that are closest in meaning."""
-        return list(islice(filter(self._earlier, self.history.vectors.nearest(views)), _CANDIDATES))
-
     def choose(self, rankings: Sequence[Sequence[str]]) -> list[str]:
-        """The ids of the candidates, taken from each ranking in turn."""
+        """Take the candidates' ids from each ranking in turn, with linked and recent records."""
         history = self.history
-        listed = {id: past for id in chain(*rankings) if (past := history.get(id))}
-        earlier = {id: past for id, past in listed.items() if self._earlier(id)}
-        self.skipped_later = len(earlier) < len(listed)
+        listed = set(filter(history.get, chain(*rankings)))
+        earlier = set(filter(self._earlier, listed))
+        if earlier != listed:
+            self.notes.append("Incidents that began after this one were left out.")
         rankings = [[id for id in ranking if id in earlier] for ranking in rankings]
-        first = islice(_in_turn(rankings), _LINKS_FOLLOWED)
+        first = islice(in_turn(rankings), _LINKS_FOLLOWED)
         rankings.append([other for id in first for other in history.linked_to(id)])
         if history.recency:
-            rankings.append(_newest(earlier.values(), _CANDIDATES))
-        if 0 < self._own_records <= _CANDIDATES:
+            rankings.append(self._newest(earlier, _CANDIDATES))
+        if len(self._own_ids) <= _CANDIDATES:
             # A report in other words may share none with its record.
-            rankings.append(_newest(history.of_service(self._service), _CANDIDATES))
-        chosen = list(islice(filter(self._earlier, _in_turn(rankings)), _CANDIDATES))
+            rankings.append(self._newest(self._own_ids, _CANDIDATES))
+        chosen = list(islice(filter(self._earlier, in_turn(rankings)), _CANDIDATES))
         return chosen + self.others(chosen, _CANDIDATES - len(chosen))
 
     def others(self, taken: Collection[str], count: int) -> list[str]:
-        """Incidents that are not yet taken: the closest in words, and then the newest."""
+        """List more ids that are not yet taken: the closest in words, and then the newest."""
         if count <= 0:
             return []
         wanted = len(taken) + count
-        closest = [id for id, _ in self.history.records.search(self.report.terms, wanted)]
-        newest = _newest((past for past in self.history if self._earlier(past.id)), wanted)
+        closest = [id for id, _ in self.history.records.search(self.terms, wanted)]
+        newest = self._newest((one.id for one in self.history if self._earlier(one.id)), wanted)
         left = (id for id in dict.fromkeys([*closest, *newest]) if id not in taken)
         return list(islice(filter(self._earlier, left), count))
 
-    def affordable(self, ids: Sequence[str]) -> list[str]:
-        """These candidates, less those that would make a diagnosis wait too long to embed them."""
-        holds = self.history.vectors.holds
-        waiting = [id for id in ids if (past := self.history.get(id)) and not holds(past)]
-        return [id for id in ids if id not in waiting[_EMBEDDED_ON_DEMAND:]]
-
-    def measure(self, ids: Sequence[str], recalled: Sequence[str] = ()) -> list[Candidate]:
-        """Measure by their words these incidents, and any that a person marked for this report."""
-        history, report = self.history, self.report
-        feedback = history.feedback_for(report.profile)
-        ids = sorted(filter(self._earlier, {*ids, *feedback}))
-        indexes = (history.reports, history.records)
-        # The title counts alone too, so that a long story cannot drown it.
-        asked = (report.terms, report.views[0])
-        words = np.max([index.cosines(terms, ids) for index in indexes for terms in asked], axis=0)
-        coverage = np.max([history.records.coverage(view, ids) for view in report.views], axis=0)
-        bm25 = history.records.z_scores(report.terms, ids)
-        ranks = {id: rank for rank, id in enumerate(filter(self._earlier, recalled))}
+    def measure(self, ids: Iterable[str]) -> list[Candidate]:
+        """Make candidates of these incidents, and of any that a person marked for this report."""
+        history = self.history
+        feedback = history.feedback_for(self.profile)
+        chosen = [history[id] for id in sorted(filter(self._earlier, {*ids, *feedback}))]
         return [
             Candidate(
-                incident=past.incident,
-                signature=past.signature,
-                explained=past.explained,
-                errors=past.errors,
-                frames=past.frames,
-                bm25=bm25[row],
-                words=words[row],
-                coverage=coverage[row],
-                keys=self._keys.get(id, {}),
-                links=history.linked_to(id),
-                same_form=id in self._boilerplate.forms,
-                recalled=1 / (1 + ranks[id] / _RECALL_HALVED_AT) if id in ranks else 0,
-                same_service=self._own_records > 0 and self.on_service(past.incident),
-                other_service=bool(self._service) and past.service_key not in (self._service, None),
-                service_rarity=1 - (self._own_records - 1) / len(history),
-                days_apart=self._days_since(past.incident) if history.recency else None,
-                feedback=feedback.get(id),
+                incident=past,
+                extract=history.extracts[past.id],
+                keys=self._keys.get(past.id, {}),
+                links=history.linked_to(past.id),
+                same_form=past.id in self._same_form,
+                same_service=bool(self._own_ids) and self.on_service(past),
+                other_service=bool(self._service and past.service) and past.id not in self._own_ids,
+                days_apart=self._days_since(past) if history.recency else None,
+                feedback=feedback.get(past.id),
             )
-            for row, id in enumerate(ids)
-            if (past := history.remembered(id))
-        ]
-
-    async def with_meaning(
-        self, candidates: Sequence[Candidate], views: Vectors
-    ) -> list[Candidate]:
-        """Add how close in meaning each is. Raises `UnavailableError` without the model."""
-        vectors = await self.history.vectors.of([one.incident for one in candidates])
-        return [
-            replace(candidate, closeness=views @ passages.T, to_mean=views @ mean_of(passages))
-            for candidate, passages in zip(candidates, vectors, strict=True)
+            for past in chosen
         ]
 
     def table(self, candidates: Sequence[Candidate]) -> Table:
-        """The candidates' features, with what the whole history makes of the report."""
-        words = {term for term in self.report.terms if term.isalpha()}
-        known = len(self.history.records.known(words)) / max(1, len(words))
-        return feature_table(self.report, candidates) | {
-            "known_words": np.full(len(candidates), known),
-            "history": np.full(len(candidates), float(len(self.history) - len(self._hidden))),
+        """Compute the candidates' features, adding those that need the whole history."""
+        history, records = self.history, self.history.records
+        ids = [one.incident.id for one in candidates]
+        # The title counts alone too, so that a long story cannot drown it.
+        asked = product((history.reports, records), (self.terms, self._views[0]))
+        hits = enumerate(filter(self._earlier, self.recalled or ()))
+        recalled = {id: 1 / (1 + rank / _RECALL_HALVED_AT) for rank, id in hits}
+        plain = {term for term in self.terms if term.isalpha()}
+        table = feature_table(self.profile, candidates) | self.meaning
+        # It says nothing where nearly all the history is of the report's service.
+        table["same_service"] *= 1 - (len(self._own_ids) - 1) / max(1, len(history))
+        return table | {
+            "bm25": _USUAL_Z * np.arcsinh(records.z_scores(self.terms, ids) / _USUAL_Z),
+            "words": np.max([index.cosines(terms, ids) for index, terms in asked], axis=0),
+            "coverage": np.max([records.coverage(view, ids) for view in self._views], axis=0),
+            "recalled": np.array([recalled.get(id, 0) for id in ids]),
+            "known_words": np.full(len(ids), len(records.known(plain)) / max(1, len(plain))),
+            "history": np.full(len(ids), float(max(1, len(history) - len(self._hidden)))),
         }
+
+    def shared_words(self, id: str) -> list[str]:
+        """List the words that a record shares with the report, as it spells them, rarest first."""
+        held = self.history.records.held(self._spellings, id)
+        return list(dict.fromkeys(word for term, word in self._spellings.items() if term in held))
 
     def on_service(self, past: Incident) -> bool:
         """Whether the record is of the report's service, or has none and is plainly about it."""
         if past.service or not self._service:
-            return self.history.services.same(past.service, self.seen.service)
+            return past.id in self._own_ids
         spelled = "[ _-]?".join(re.findall(r"[^\W_]+", (self.seen.service or "").casefold()))
         name = re.compile(rf"(?<![\w-]){spelled}(?![\w-])")
         text = f"{past.description}\n{write_up_of(past)}".casefold()
@@ -186,16 +197,40 @@ class Search:
             return True
         return len(name.findall(text)) >= _PLAIN_MENTIONS
 
-    def _without_boilerplate(self, profile: Profile) -> Profile:
-        strip = self._boilerplate.removed_from
-        left = {"symptoms": [], "description": strip(profile.prose), "logs": strip(profile.logs)}
-        stripped = profile_of(self.seen.model_copy(update=left))
-        return replace(stripped, frames=profile.frames, signature=profile.signature)
+    async def _ask_memory(self, wanted: bool) -> None:
+        try:
+            if wanted and self.history.memory:
+                hits = await self.history.memory.recall(memory_query(self.seen, self._as_reported))
+                self.recalled = [hit.id for hit in hits]
+            elif wanted:
+                raise UnavailableError("Hindsight is not available.")
+        except UnavailableError as error:
+            self.notes.insert(0, f"{error} Precedents were found in the ledger alone.")
 
-    def _find_keys(self) -> dict[str, dict[Key, float]]:
-        """By id, the report's keys that a record holds, and how far each singles it out."""
-        found: defaultdict[str, dict[Key, float]] = defaultdict(dict)
-        for key in [] if self.report.profile.vague else keys_of(self.report.profile):
+    async def _ask_ledger(self) -> tuple[Vectors | None, list[list[str]]]:
+        """Embed the report's views if that can be done, and rank by meaning and by words."""
+        if self.history and readable(self.profile.title):
+            try:
+                views = await embed([as_passage(view) for view in views_of(self.profile)])
+                nearest = filter(self._earlier, self.history.vectors.nearest(views))
+                return views, [list(islice(nearest, _CANDIDATES)), *self.by_words()]
+            except UnavailableError as error:
+                self.notes.append(f"{error} Precedents were compared by their words alone.")
+        return None, self.by_words()
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Map the report's terms, the rarest first, to the word in which each first stands."""
+        first = {t: word for word in reversed(words(self.profile.text)) for t in word_terms(word)}
+        rarity = self.history.records.rarity
+        terms = sorted(first.keys() & self.terms, key=lambda term: (-rarity(term), term))
+        return {term: first[term] for term in terms}
+
+    @cached_property
+    def _keys(self) -> dict[str, dict[ExactKey, float]]:
+        """Find, by id, the report's keys that a record holds, and how far each singles it out."""
+        found: defaultdict[str, dict[ExactKey, float]] = defaultdict(dict)
+        for key in [] if self.profile.vague else keys_of(self.profile):
             if self.history.services.same(key.text, self.seen.service):
                 continue
             holders = [past for past in self.history.with_key(key) if self._earlier(past.id)]
@@ -210,26 +245,20 @@ class Search:
         return past is not None and id not in self._hidden and not began_after(past, self.seen)
 
     def _days_since(self, past: Incident) -> int | None:
-        """Counts whole dates, which keeps the order steady through a day."""
+        """Count the days from a record to the report, by date, so that a day's order is steady."""
         then, now = past.occurred_at, self.seen.occurred_at or datetime.now(UTC)
         return abs((now.date() - then.date()).days) if then else None
 
+    def _newest(self, ids: Iterable[str], count: int) -> list[str]:
+        return heapq.nlargest(count, ids, key=lambda id: by_date(self.history[id]))
+
 
 def began_after(past: Incident, seen: Observation) -> bool:
-    # With no time given it is now, give or take a wrong time zone.
+    """Whether a record began after the report. An undated report is of now, within a day."""
     as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
     return bool(past.occurred_at and past.occurred_at > as_of)
 
 
 def by_date(past: Incident) -> tuple[float, str]:
-    """A sort key. An incident with no date counts as the oldest."""
+    """Give the key that sorts incidents by date. One with no date counts as the oldest."""
     return (past.occurred_at.timestamp() if past.occurred_at else 0, past.id)
-
-
-def _in_turn(rankings: Iterable[Iterable[str]]) -> Iterator[str]:
-    """The first of each ranking, then the second of each, and so on, without repeats."""
-    return iter(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*rankings)))))
-
-
-def _newest(incidents: Iterable[Incident], count: int) -> list[str]:
-    return [past.id for past in heapq.nlargest(count, incidents, key=by_date)]

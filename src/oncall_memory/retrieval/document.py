@@ -14,6 +14,7 @@ _MOST_REMEDIES = 30
 
 
 def to_document(incident: Incident) -> Document:
+    """Write an incident as the short text, date and entities that memory retains."""
     seen = seen_text(incident)
     lines = [shorten(seen, _SEEN_TOKENS)]
     if incident.service:
@@ -37,7 +38,7 @@ def to_document(incident: Incident) -> Document:
 
 
 def query_text(seen: Observation, profile: Profile) -> str:
-    """Laid out like a document. The signature adds what the cut or the wording left out."""
+    """Write a report as a query that is laid out like a document, with its signature added."""
     text = shorten(profile.text, _SEEN_TOKENS)
     lines = [text]
     if seen.service:
@@ -49,5 +50,6 @@ def query_text(seen: Observation, profile: Profile) -> str:
 
 
 def describe_remedy(remedy: Remedy, tokens: int) -> str:
+    """Write a remedy as `OUTCOME: action (note)`, with the action cut to `tokens`."""
     note = f" ({shorten(remedy.note, tokens // 2)})" if remedy.note else ""
     return f"{remedy.outcome}: {shorten(remedy.action, tokens)}{note}"

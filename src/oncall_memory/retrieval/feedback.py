@@ -16,33 +16,36 @@ from oncall_memory.records.decisions import Edit, NewDecision, in_force, store
 from oncall_memory.records.intake import masked_and_shortened, offloaded, size_of, subject
 from oncall_memory.records.models import Observation, validate
 from oncall_memory.records.revisions import Actor
-from oncall_memory.records.rows import among
 from oncall_memory.records.tables import decisions, feedback
 from oncall_memory.text.digest import REMEMBERED_LOG_TOKENS
 
 _ERASED = "[A deleted incident]"
 
-TermsOf = Callable[[Observation], Iterable[str]]
-
 
 def term_hashes(terms: Iterable[str]) -> frozenset[str]:
-    """Feedback compares reports by these, so that it can outlive a report's text."""
+    """Hash a report's terms, by which feedback can be matched after the text is deleted."""
     return frozenset(hashlib.blake2s(term.encode(), digest_size=4).hexdigest() for term in terms)
 
 
 def kept_hashes(seen: Observation) -> frozenset[str] | None:
-    """Of a report that was deleted with its incident, all that is left. Otherwise None."""
+    """Return the term hashes that are left of an erased report, or None if it is not erased."""
     return frozenset(seen.description.split()) if seen.title == _ERASED else None
 
 
 async def erase_reports(
-    connection: AsyncConnection, subjects: Collection[str], terms_of: TermsOf
+    connection: AsyncConnection,
+    subjects: Collection[str],
+    terms_of: Callable[[Observation], Iterable[str]],
 ) -> None:
     """Take these reports' text out of the feedback on other records, which goes on counting."""
-    naming = update(decisions).where(among(decisions.c.details["subject"].as_string(), subjects))
+    naming = update(decisions).where(
+        rows.among(decisions.c.details["subject"].as_string(), subjects)
+    )
     unnamed = func.regexp_replace(decisions.c.summary, "“.*", "a deleted incident.")
     await connection.execute(naming.values(summary=unnamed))
-    given = select(feedback.c.subject, feedback.c.seen).where(among(feedback.c.subject, subjects))
+    given = select(feedback.c.subject, feedback.c.seen).where(
+        rows.among(feedback.c.subject, subjects)
+    )
     for row in (await connection.execute(given.distinct())).all():
         seen = Observation.model_validate_json(row.seen)
         if kept_hashes(seen) is None:

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 import httpx
-from pydantic import AliasChoices, AwareDatetime, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AliasChoices, AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.retrieval.memory import Document, Hit, Query
@@ -18,11 +18,13 @@ _BANKS = "/v1/default/banks"
 _BATCH = 50
 _PAGE = 1000
 _SLOW_CALL = 300.0  # seconds, for retaining a batch, deleting a bank or reflecting
-_CANDIDATES = 20  # passages that each strategy contributes to a recall
+# The passages that each strategy finds, by budget. Past 10, the temporal one goes on along links
+# between passages, and breaks their ties at random.
+_BUDGETS = {"low": 10, "mid": 40}
 _OTHER_STRATEGIES = 0.4  # what one of their hits counts for beside a semantic hit of its rank
 _FUSION_OFFSET = 5
 TEMPORAL_WINDOW = timedelta(days=30)
-_LARGEST_REPLY = 16_000_000  # bytes
+_LARGEST_REPLY = 16  # MB
 _MOST_LISTED = 10_000_000
 _TOO_OLD = (
     "This Hindsight is too old. Upgrade it to 1.2, or unset ONCALL_HINDSIGHT_URL to use the "
@@ -35,10 +37,9 @@ _NO_BANK_CONFIG = (
 )
 
 Body = TypeVar("Body", bound=BaseModel)
-Item = TypeVar("Item", bound=BaseModel)
 
 
-class _Reply(BaseModel):
+class _Acknowledgement(BaseModel):
     success: bool = False
 
 
@@ -46,27 +47,23 @@ class _Version(BaseModel):
     features: dict[str, object] = {}
 
 
-class _Page(BaseModel, Generic[Item]):
-    items: list[Item] = Field(validation_alias=AliasChoices("items", "banks"))
+class _Listed(BaseModel):
+    id: str = Field(validation_alias=AliasChoices("id", "bank_id"))
+
+
+class _Listing(BaseModel):
+    items: list[_Listed] = Field(validation_alias=AliasChoices("items", "banks"))
     total: int = 0
 
 
-class _Bank(BaseModel):
-    bank_id: str
-
-
-class _Document(BaseModel):
-    id: str
-
-
 class _Scores(BaseModel):
-    semantic: float | None = Field(default=None, allow_inf_nan=False)
-    keyword: float | None = Field(default=None, allow_inf_nan=False)
+    semantic: FiniteFloat | None = None
+    keyword: FiniteFloat | None = None
 
 
 class _Passage(BaseModel):
     text: str
-    document_id: Annotated[str, BeforeValidator(lambda id: id or "")] = ""
+    document_id: str | None = None
     mentioned_at: AwareDatetime | None = None
     scores: _Scores = _Scores()
 
@@ -79,10 +76,9 @@ class _Reflection(BaseModel):
     text: str
 
 
-_Banks, _Documents = _Page[_Bank], _Page[_Document]
-
-
 class HindsightServer:
+    """A client of one Hindsight server. Its calls raise `UnavailableError` when that fails."""
+
     def __init__(
         self,
         url: str,
@@ -91,7 +87,7 @@ class HindsightServer:
         timeout: float = 10.0,
         before_reflect: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
-        """Reflect calls the team's model, so `before_reflect` may wait for its rate limit."""
+        """Connect lazily. `before_reflect` may wait for the rate limit of the team's model."""
         self.before_reflect = before_reflect
         self.fault: str | None = None  # why it was last found unhealthy
         self._is_supported = False
@@ -109,13 +105,14 @@ class HindsightServer:
     def bank(
         self, name: str, *, strategies: Collection[Strategy] = DEFAULT_STRATEGIES
     ) -> "HindsightMemory":
+        """Return the memory in the bank of this name, which the first retain creates."""
         return HindsightMemory(self, name, strategies)
 
     async def healthy(self) -> bool:
         """Whether it is up, accepts our key and is a version that we can use."""
         try:
             # `/health` alone does not try the key.
-            if await self.call("GET", _BANKS, _Banks, params={"limit": 0}, seconds=5) is None:
+            if await self.call("GET", _BANKS, _Listing, params={"limit": 0}, seconds=5) is None:
                 raise UnavailableError(_NOT_HINDSIGHT)
             if not self._is_supported:
                 await self._check_version()
@@ -126,10 +123,10 @@ class HindsightServer:
         return True
 
     async def banks(self) -> list[str]:
-        return [bank.bank_id async for bank in self.pages(_BANKS, _Banks)]
+        return await self.list_ids(_BANKS)
 
     async def delete_bank(self, name: str) -> None:
-        await self.call("DELETE", _bank_path(name), _Reply, seconds=_SLOW_CALL)
+        await self.call("DELETE", _bank_path(name), _Acknowledgement, seconds=_SLOW_CALL)
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -143,38 +140,41 @@ class HindsightServer:
         seconds: float | None = None,
         **options: Any,
     ) -> Body | None:
-        """The reply, or None for a 404. Messages leave out the body, which may echo text."""
+        """Send a request and parse its reply, or give None for a 404. No error quotes a body."""
         try:
             # Not the client's timeout, which a server that sends a byte now and then never meets.
             async with (
                 asyncio.timeout(seconds or self._timeout),
                 self._client.stream(method, path, **options) as response,
             ):
-                body = await _read(response)
-            if response.status_code == 404:
-                return None
-            response.raise_for_status()
-            return shape.model_validate_json(body)
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > _LARGEST_REPLY * 10**6:
+                        raise UnavailableError(f"Hindsight's reply is over {_LARGEST_REPLY} MB.")
+            if response.is_success:
+                return shape.model_validate_json(body)
         except TimeoutError as error:
             raise UnavailableError("Hindsight did not answer in time.") from error
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            hint = " Check ONCALL_HINDSIGHT_KEY." if status in (401, 403) else ""
-            raise UnavailableError(f"Hindsight answered with status {status}.{hint}") from error
         except httpx.HTTPError as error:
             raise UnavailableError("Hindsight cannot be reached.") from error
         except ValidationError:
             raise UnavailableError(_NOT_HINDSIGHT) from None
+        if (status := response.status_code) == 404:
+            return None
+        hint = " Check ONCALL_HINDSIGHT_KEY." if status in (401, 403) else ""
+        raise UnavailableError(f"Hindsight answered with status {status}.{hint}")
 
-    async def pages(self, path: str, shape: type["_Page[Item]"]) -> AsyncIterator[Item]:
-        offset = 0
-        while offset < _MOST_LISTED:
-            page = await self.call("GET", path, shape, params={"limit": _PAGE, "offset": offset})
+    async def list_ids(self, path: str) -> list[str]:
+        """List the ids of all the banks or documents at a path, page by page."""
+        ids: list[str] = []
+        while len(ids) < _MOST_LISTED:
+            page = await self.call(
+                "GET", path, _Listing, params={"limit": _PAGE, "offset": len(ids)}
+            )
             if not page or not page.items:
-                return
-            for item in page.items:
-                yield item
-            offset += len(page.items)
+                return ids
+            ids += [item.id for item in page.items]
         raise UnavailableError("Hindsight's list does not end.")
 
     async def _check_version(self) -> None:
@@ -186,7 +186,7 @@ class HindsightServer:
 
 
 class HindsightMemory:
-    """One bank."""
+    """One bank of a Hindsight server, as a `Memory` that recalls by the given strategies."""
 
     def __init__(
         self, server: HindsightServer, name: str, strategies: Collection[Strategy]
@@ -201,12 +201,16 @@ class HindsightMemory:
         latest = list({document.id: document for document in documents}.values())
         # A bank that was deleted meanwhile would come back with Hindsight's defaults.
         if latest and not (self._configured and await self._exists()):
-            await self._server.call("PUT", self._path, _Reply, json={})
+            await self._server.call("PUT", self._path, _Acknowledgement, json={})
             await self.configure()
         for start in range(0, len(latest), _BATCH):
             items = [self._item(document) for document in latest[start : start + _BATCH]]
             reply = await self._server.call(
-                "POST", f"{self._path}/memories", _Reply, json={"items": items}, seconds=_SLOW_CALL
+                "POST",
+                f"{self._path}/memories",
+                _Acknowledgement,
+                json={"items": items},
+                seconds=_SLOW_CALL,
             )
             if not reply or not reply.success:
                 raise UnavailableError("Hindsight did not store the documents.")
@@ -220,7 +224,7 @@ class HindsightMemory:
         request = {
             "query": query.text,
             "types": ["world"],
-            "budget": "low",
+            "budget": "low" if query.limit <= _BUDGETS["low"] else "mid",
             "max_tokens": 1_000_000,  # the budget bounds the reply; a cut here would be by rank
             "include": {"entities": None},
             "query_timestamp": as_of.isoformat(),
@@ -235,13 +239,12 @@ class HindsightMemory:
         reply = await self._server.call(
             "POST", f"{self._path}/memories/recall", _Recalled, json=request
         )
-        passages = [passage for passage in reply.results if passage.document_id] if reply else []
-        return _fuse(_by_strategy(passages, as_of - TEMPORAL_WINDOW))[: query.limit]
+        return self._fuse(reply.results if reply else [], as_of)[: query.limit]
 
     async def forget(self, ids: Sequence[str]) -> None:
         for id in ids:
             path = f"{self._path}/documents/{quote(_document_id(id), safe='')}"
-            await self._server.call("DELETE", path, _Reply)
+            await self._server.call("DELETE", path, _Acknowledgement)
 
     async def reflect(self, question: str) -> str:
         request = {"query": question, "budget": "low", "max_tokens": 400}
@@ -254,16 +257,15 @@ class HindsightMemory:
 
     async def count(self) -> int:
         page = await self._server.call(
-            "GET", f"{self._path}/documents", _Documents, params={"limit": 1}
+            "GET", f"{self._path}/documents", _Listing, params={"limit": 1}
         )
         return page.total if page else 0
 
     async def ids(self) -> set[str]:
-        documents = self._server.pages(f"{self._path}/documents", _Documents)
-        return {unquote(document.id) async for document in documents}
+        return set(map(unquote, await self._server.list_ids(f"{self._path}/documents")))
 
     async def _exists(self) -> bool:
-        return await self._server.call("GET", f"{self._path}/config", _Reply) is not None
+        return await self._server.call("GET", f"{self._path}/config", _Acknowledgement) is not None
 
     async def configure(self) -> None:
         """Set the bank to our strategies. The first retain or recall does this."""
@@ -276,10 +278,13 @@ class HindsightMemory:
             "enable_graph_retrieval": "entity" in self._strategies,
             "enable_temporal_retrieval": "temporal" in self._strategies,
             "recall_budget_function": "fixed",
-            "recall_budget_fixed_low": _CANDIDATES,
+            **{f"recall_budget_fixed_{name}": size for name, size in _BUDGETS.items()},
         }
         path = f"{self._path}/config"
-        if await self._server.call("PATCH", path, _Reply, json={"updates": updates}) is None:
+        if (
+            await self._server.call("PATCH", path, _Acknowledgement, json={"updates": updates})
+            is None
+        ):
             raise UnavailableError(_NO_BANK_CONFIG)
         self._configured = True
 
@@ -293,14 +298,32 @@ class HindsightMemory:
             "resolve_entities": False,  # or payments-api and payments-api-v2 become one
         }
 
+    def _fuse(self, passages: Sequence[_Passage], as_of: datetime) -> list[Hit]:
+        """Merge each strategy's hits by reciprocal rank. Hindsight's own order ranks far worse.
 
-async def _read(response: httpx.Response) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > _LARGEST_REPLY:
-            raise UnavailableError(f"Hindsight's reply is over {_LARGEST_REPLY // 10**6} MB.")
-    return bytes(body)
+        A reply scores only the semantic and keyword hits. The rest were found by time if they lie
+        in the window, and through entities if not.
+        """
+        ranked: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+        best: dict[str, _Passage] = {}
+        for place, passage in enumerate(passages):
+            scores = passage.scores.model_dump(exclude_none=True)
+            when = passage.mentioned_at
+            if not scores and when and as_of - TEMPORAL_WINDOW <= when <= as_of:
+                scores = {"temporal": when.timestamp()}
+            if id := unquote(passage.document_id or ""):
+                best[id] = max(best.get(id, passage), passage, key=lambda p: p.scores.semantic or 0)
+                for strategy, score in (scores or {"entity": -place}).items():
+                    ranked[strategy].append((-round(score, 4), id))
+        fused: defaultdict[str, float] = defaultdict(float)
+        for strategy in sorted(self._strategies):
+            weight = 1 if strategy == "semantic" else _OTHER_STRATEGIES
+            for rank, id in enumerate(dict.fromkeys(id for _, id in sorted(ranked[strategy]))):
+                fused[id] += weight / (_FUSION_OFFSET + rank)
+        return [
+            Hit(id=id, text=best[id].text, score=fused[id], similarity=best[id].scores.semantic)
+            for id in sorted(fused, key=lambda id: (-fused[id], id))
+        ]
 
 
 def _bank_path(name: str) -> str:
@@ -308,44 +331,5 @@ def _bank_path(name: str) -> str:
 
 
 def _document_id(id: str) -> str:
-    """An id that survives as a URL's last segment, whatever slashes or dots it holds."""
+    """Quote an id so that it survives in a URL, whatever slashes or dots it holds."""
     return quote(id, safe=":") if id.strip(".") else id.replace(".", "%2E")
-
-
-def _by_strategy(passages: Sequence[_Passage], since: datetime) -> dict[Strategy, list[_Passage]]:
-    """What each strategy found, best first. Hindsight's own fused order ranks far worse.
-
-    A reply scores only the semantic and keyword hits. The rest were found by time if they lie in
-    the window, and through entities if not.
-    """
-    rest = [p for p in passages if p.scores.semantic is None and p.scores.keyword is None]
-    recent = [p for p in rest if p.mentioned_at and p.mentioned_at >= since]
-
-    def best_first(found: list[_Passage], score: Callable[[_Passage], float]) -> list[_Passage]:
-        return sorted(found, key=lambda p: (-round(score(p), 4), p.document_id))
-
-    by_meaning = [p for p in passages if p.scores.semantic is not None]
-    by_keyword = [p for p in passages if p.scores.keyword is not None]
-    return {
-        "semantic": best_first(by_meaning, lambda p: p.scores.semantic or 0),
-        "keyword": best_first(by_keyword, lambda p: p.scores.keyword or 0),
-        "temporal": best_first(recent, lambda p: (p.mentioned_at or since).timestamp()),
-        "entity": [p for p in rest if p not in recent],
-    }
-
-
-def _fuse(found: Mapping[Strategy, Sequence[_Passage]]) -> list[Hit]:
-    """Merge the strategies' hits by reciprocal rank, with each document once."""
-    scores: defaultdict[str, float] = defaultdict(float)
-    best: dict[str, _Passage] = {}
-    for strategy, passages in found.items():
-        weight = 1 if strategy == "semantic" else _OTHER_STRATEGIES
-        for passage in passages:
-            best.setdefault(passage.document_id, passage)
-        for rank, id in enumerate(dict.fromkeys(passage.document_id for passage in passages)):
-            scores[id] += weight / (_FUSION_OFFSET + rank)
-    hits = [
-        Hit(id=unquote(id), text=one.text, score=scores[id], similarity=one.scores.semantic)
-        for id, one in best.items()
-    ]
-    return sorted(hits, key=lambda hit: (-hit.score, hit.id))

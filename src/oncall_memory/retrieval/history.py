@@ -2,39 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from oncall_memory.matching.failures.extract import Extract
-from oncall_memory.matching.failures.keys import Key, names_of
-from oncall_memory.matching.profile import Profile, profile_of, write_up_of
-from oncall_memory.records.models import Incident, Observation
+from oncall_memory.matching.failures.keys import ExactKey, names_of
+from oncall_memory.matching.profile import Profile, profile_of, telling_terms, write_up_of
+from oncall_memory.records.feed import RelevanceFeedback
+from oncall_memory.records.models import Incident
 from oncall_memory.records.names import Services
 from oncall_memory.retrieval.feedback import kept_hashes, term_hashes
 from oncall_memory.retrieval.memory import Memory
 from oncall_memory.retrieval.vectors import PassageVectors
 from oncall_memory.text.index import WordIndex
-from oncall_memory.text.signature import Signature
 
 # The share of terms in common at which feedback given for one report holds for another.
 _FEEDBACK_OVERLAP = 0.5
 _MOST_HOLDERS = 30
 _EMBEDDED_AT_ONCE = 20
 _SEARCHED_LOGS = 50_000  # characters
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Remembered:
-    incident: Incident
-    service_key: str | None
-    signature: Signature
-    explained: tuple[str, ...]
-    errors: tuple[str, ...]
-    frames: tuple[str, ...]
-    mentions: tuple[str, ...]
+_INDEXED = dict.fromkeys(("terms", "write_up", "lines"), ())
 
 
 class IncidentIndex:
-    """Resolved incidents as the ledger has them, with their word indexes.
+    """Holds the resolved incidents as the ledger has them, indexed by words and by meaning.
 
     Memory only suggests ids; every text that is shown or sent comes from here. The owner keeps
     this and the memory up to date, and lists in `unindexed` what the memory still lacks.
@@ -58,45 +47,39 @@ class IncidentIndex:
         self._lines = WordIndex()  # of what was seen
         self._names = WordIndex()  # by which other records may mention each
         self._mentions = WordIndex()
-        self._remembered: dict[str, Remembered] = {}
-        self._by_service: defaultdict[str | None, set[str]] = defaultdict(set)
-        self._feedback: dict[str, dict[str, tuple[frozenset[str], bool]]] = {}
+        self._incidents: dict[str, Incident] = {}
+        self.extracts: dict[str, Extract] = {}  # without what the word indexes hold
+        self.by_service: defaultdict[str | None, set[str]] = defaultdict(set)  # ids, by its key
+        # By a report's subject and an incident's id: the report's term hashes, and the verdict.
+        self.feedback: dict[tuple[str, str], tuple[frozenset[str], bool]] = {}
 
     def __len__(self) -> int:
-        return len(self._remembered)
+        return len(self._incidents)
 
     def __iter__(self) -> Iterator[Incident]:
-        return iter([entry.incident for entry in self._remembered.values()])
+        return iter(list(self._incidents.values()))
+
+    def __getitem__(self, id: str) -> Incident:
+        return self._incidents[id]
 
     def get(self, id: str) -> Incident | None:
-        entry = self._remembered.get(id)
-        return entry.incident if entry else None
-
-    def remembered(self, id: str) -> Remembered | None:
-        return self._remembered.get(id)
-
-    def count_of(self, service_key: str | None) -> int:
-        return len(self._by_service.get(service_key, ()))
-
-    def of_service(self, service_key: str | None) -> list[Incident]:
-        return [self._remembered[id].incident for id in self._by_service.get(service_key, ())]
+        return self._incidents.get(id)
 
     def with_line(self, key: str) -> list[Incident]:
-        """The latest incidents whose report holds the line with this `line_key`."""
-        return [self._remembered[id].incident for id in self._lines.holding([key], _MOST_HOLDERS)]
+        """List the latest incidents whose report holds the line with this `line_key`."""
+        return [self[id] for id in self._lines.holding([key], _MOST_HOLDERS)]
 
-    def with_key(self, key: Key) -> list[Incident]:
-        """The incidents that hold the key word for word. None do, if its words are common."""
-        ids = self.records.holding(key.terms, _MOST_HOLDERS)
-        pasts = [self._remembered[id].incident for id in ids if len(ids) < _MOST_HOLDERS]
+    def with_key(self, key: ExactKey) -> list[Incident]:
+        """List the incidents that hold the key word for word. None do, if its words are common."""
+        ids = self.records.holding(telling_terms(key.text), _MOST_HOLDERS)
+        pasts = [self[id] for id in ids if len(ids) < _MOST_HOLDERS]
         return [past for past in pasts if key.stands_in(_searched_text(past))]
 
     def linked_to(self, id: str) -> list[str]:
-        """The ids of the records that this one names, and of those that name it."""
-        past = self._remembered[id]
-        named = [self._names.holding([mention], 2) for mention in past.mentions]
+        """List the ids of the records that this one names, and of those that name it."""
+        named = [self._names.holding([mention], 2) for mention in self.extracts[id].mentions]
         linked = [ids[0] for ids in named if len(ids) == 1]
-        for name in sorted(names_of(past.incident)):
+        for name in sorted(names_of(self[id])):
             if self._names.holding([name], 2) == [id]:
                 linked += self._mentions.holding([name], _MOST_HOLDERS)
         return [other for other in dict.fromkeys(linked) if other != id]
@@ -115,51 +98,38 @@ class IncidentIndex:
             return
         extract, key = extract or Extract.of(incident), self.services.key(incident.service)
         when = incident.occurred_at.timestamp() if incident.occurred_at else 0
-        mentions = (*extract.mentions, *filter(None, [(incident.duplicate_of or "").casefold()]))
         for index, terms in (
             (self.reports, extract.terms),
             (self._lines, extract.lines),
             (self._names, sorted(names_of(incident))),
-            (self._mentions, mentions),
+            (self._mentions, extract.mentions),
             (self.records, extract.terms + extract.write_up),
         ):
             index.add(incident.id, terms, group=key, priority=when)
-        self._by_service[key].add(incident.id)
-        self._remembered[incident.id] = Remembered(
-            incident=incident,
-            service_key=key,
-            signature=extract.signature,
-            explained=extract.explained,
-            errors=tuple(extract.errors),
-            frames=tuple(extract.frames),
-            mentions=mentions,
-        )
+        self.by_service[key].add(incident.id)
+        self._incidents[incident.id] = incident
+        self.extracts[incident.id] = extract.model_copy(update=_INDEXED)
 
     def remove(self, id: str) -> None:
-        if past := self._remembered.pop(id, None):
-            self._by_service[past.service_key].remove(id)
+        if past := self._incidents.pop(id, None):
+            del self.extracts[id]
+            self.by_service[self.services.key(past.service)].remove(id)
             self.vectors.discard(id)
         for index in (self.reports, self.records, self._lines, self._names, self._mentions):
             index.remove(id)
 
-    def add_feedback(
-        self, subject: str, seen: Observation, incident_id: str, relevant: bool
-    ) -> None:
-        """A person said whether this incident was relevant to that report. The latest word wins."""
-        self.forget_feedback(subject, incident_id)
-        report = kept_hashes(seen) or term_hashes(profile_of(seen).terms)
-        self._feedback.setdefault(incident_id, {})[subject] = (report, relevant)
-
-    def forget_feedback(self, subject: str, incident_id: str) -> None:
-        self._feedback.get(incident_id, {}).pop(subject, None)
+    def add_feedback(self, given: RelevanceFeedback) -> None:
+        """Note whether a person found an incident relevant to a report. The latest verdict wins."""
+        report = kept_hashes(given.seen) or term_hashes(profile_of(given.seen).terms)
+        self.feedback.pop((given.subject, given.incident_id), None)
+        self.feedback[given.subject, given.incident_id] = (report, given.relevant)
 
     def feedback_for(self, profile: Profile) -> dict[str, bool]:
-        """What people said of incidents when they saw a report like this one."""
+        """Say, by id, whether people found an incident relevant to a report like this one."""
         report = term_hashes(profile.terms)
         return {
             id: relevant
-            for id, given in self._feedback.items()
-            for earlier, relevant in given.values()
+            for (_, id), (earlier, relevant) in self.feedback.items()
             if report and len(report & earlier) >= _FEEDBACK_OVERLAP * len(report | earlier)
         }
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from oncall_memory.embedded.lease import Endpoints, Progress
@@ -17,118 +17,20 @@ _BATCH = 50
 _LANES = 2  # Hindsight embeds one batch while it stores the other
 _PATIENCE = 15.0  # seconds that a write waits to be indexed before it is answered without
 _POLL = 0.1
-
-logger = logging.getLogger(__name__)
-
 _TICK = 2.0
 _CHECK_EVERY = 10.0  # while Hindsight is up
 _RECONCILE_EVERY = 30.0
 _REPORT_EVERY = 2.0
 
-
-class Indexer:
-    """Any number of processes may index one ledger at once."""
-
-    def __init__(self, outbox: Outbox, server: HindsightServer, memory: HindsightMemory) -> None:
-        self._outbox = outbox
-        self._server = server
-        self._memory = memory
-        # A claim takes two connections, so unbounded claims could starve each other.
-        self._urgent_lanes = asyncio.Semaphore(2)
-        self._urgent: set[asyncio.Task[bool]] = set()
-        self._compared: tuple[int, int] | None = None
-
-    async def send_now(self, incident_id: str) -> bool:
-        """Whether Hindsight is up to date with this record. If not, it stays queued."""
-        task = asyncio.create_task(self._send_until_done(incident_id))
-        self._urgent.add(task)
-        task.add_done_callback(self._urgent.discard)
-        await asyncio.wait([task], timeout=_PATIENCE)
-        return task.done() and task.result()
-
-    async def drain(self) -> None:
-        """Send what is due and unclaimed. Raises `UnavailableError` if Hindsight goes down."""
-
-        async def lane() -> None:
-            while await self._outbox.due():
-                if await self._send() is None:
-                    return
-
-        for outcome in await asyncio.gather(
-            *(lane() for _ in range(_LANES)), return_exceptions=True
-        ):
-            if outcome is not None:
-                raise outcome
-
-    async def reconcile(self) -> None:
-        """Queue what the bank has lost, or all of the ledger if the bank is another one."""
-        expected, bank = await self._outbox.expected()
-        if bank is None:
-            await self._outbox.adopt(self._memory.name)
-        elif bank != self._memory.name:
-            await self._outbox.add_all(self._memory.name)
-            return
-        counts = expected, await self._memory.count()
-        if counts[0] == counts[1] or counts == self._compared:
-            return
-        # The ledger is read first, so that a delivery in between does not look like a loss.
-        wanted, dropped = await self._outbox.delivered_ids()
-        held = await self._memory.ids()
-        if wrong := (wanted - held) | (dropped & held):
-            await self._outbox.add(wrong)
-        # Documents that the ledger never had are left alone: another team may own them.
-        self._compared = None if wrong else counts
-
-    async def start_over(self) -> None:
-        """Empty the bank and queue every resolved incident."""
-        await self._server.delete_bank(self._memory.name)
-        await self._outbox.add_all(self._memory.name)
-
-    async def aclose(self) -> None:
-        for task in self._urgent:
-            task.cancel()
-        await asyncio.gather(*self._urgent, return_exceptions=True)
-
-    async def _send_until_done(self, incident_id: str) -> bool:
-        give_up = asyncio.get_running_loop().time() + _PATIENCE
-        with suppress(UnavailableError):
-            while await self._outbox.waiting(incident_id):
-                if asyncio.get_running_loop().time() > give_up:
-                    return False
-                async with self._urgent_lanes:
-                    sent = await self._send(incident_id)
-                if sent == 0:
-                    return False
-                if sent is None:  # another sender has it
-                    await asyncio.sleep(_POLL)
-            return True
-        return False
-
-    async def _send(self, only: str | None = None) -> int | None:
-        """How many records Hindsight took, or None if there was none to claim."""
-        async with self._outbox.claim(_BATCH, only) as batch:
-            if not batch:
-                return None
-            documents = await asyncio.to_thread(lambda: list(map(to_document, batch.retain)))
-            try:
-                await self._memory.forget(batch.forget)
-                await self._memory.retain(documents)
-            except UnavailableError as error:
-                if not await self._server.healthy():
-                    raise
-                logger.warning("%d records will be sent again: %s", len(batch), error)
-                batch.refused = True
-                return 0
-            batch.delivered = True
-            return len(batch)
+logger = logging.getLogger(__name__)
 
 
 class HindsightWatch:
-    """What was last learned of whether Hindsight answers."""
+    """Remembers whether Hindsight answered when it was last checked."""
 
     def __init__(self, server: HindsightServer) -> None:
         self._server = server
-        self._probe: asyncio.Task[None] | None = None
+        self.probe: asyncio.Task[None] | None = None
         self._misses = 0
         self.up = False
         self.starting = False
@@ -136,24 +38,20 @@ class HindsightWatch:
 
     @property
     def given_up(self) -> bool:
-        """Requests then go by keyword at once, rather than each waiting for a timeout."""
+        """Whether it has missed two checks, so that requests should not wait for it."""
         return self._misses >= 2
 
     @property
     def fault(self) -> str | None:
-        """Why it is of no use, if it answers at all."""
+        """The reason that the last check failed, or None."""
         return self._server.fault
 
     async def check(self, timeout: float | None = None) -> bool:
-        if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(self._ask())
-        await asyncio.wait([self._probe], timeout=timeout)
+        """Ask whether Hindsight is up. After `timeout` seconds the last answer stands."""
+        if self.probe is None or self.probe.done():
+            self.probe = asyncio.create_task(self._ask())
+        await asyncio.wait([self.probe], timeout=timeout)
         return self.up
-
-    async def aclose(self) -> None:
-        if self._probe:
-            self._probe.cancel()
-            await asyncio.wait([self._probe])
 
     async def _ask(self) -> None:
         self.up = await self._server.healthy()
@@ -163,6 +61,8 @@ class HindsightWatch:
 
 
 class Indexing:
+    """Sends the ledger's changes to Hindsight. Any number of processes may do so at once."""
+
     def __init__(
         self,
         outbox: Outbox,
@@ -174,14 +74,25 @@ class Indexing:
     ) -> None:
         self.watch = HindsightWatch(server)
         self._outbox = outbox
-        self._indexer = Indexer(outbox, server, memory)
+        self._server = server
+        self._memory = memory
         self._sync = sync
         self._endpoints = endpoints
         self._progress = progress
+        # A claim takes two connections, so unbounded claims could starve each other.
+        self._urgent_lanes = asyncio.Semaphore(2)
+        self._urgent: set[asyncio.Task[bool]] = set()
+        self._compared: tuple[int, int] | None = None
 
     async def indexed(self, incident_id: str) -> bool:
         """Send a record's change to Hindsight now. False means that it stays queued."""
-        return not self.watch.given_up and await self._indexer.send_now(incident_id)
+        if self.watch.given_up:
+            return False
+        task = asyncio.create_task(self._send_until_done(incident_id))
+        self._urgent.add(task)
+        task.add_done_callback(self._urgent.discard)
+        await asyncio.wait([task], timeout=_PATIENCE)
+        return task.done() and task.result()
 
     async def wait_for_hindsight(self) -> bool:
         """Report the embedded Hindsight's start as progress. Returns whether Hindsight answers."""
@@ -210,12 +121,13 @@ class Indexing:
         """Rebuild the bank from the ledger. Diagnoses go by keyword for what it lacks meanwhile."""
         if not await self.wait_for_hindsight():
             raise UnavailableError("Hindsight does not answer, so the bank was left as it is.")
-        await self._indexer.start_over()
+        await self._server.delete_bank(self._memory.name)
+        await self._outbox.add_all(self._memory.name)
         return await self.catch_up()
 
     @asynccontextmanager
     async def keeping_up(self) -> AsyncIterator[None]:
-        """For a process that stays: follow the ledger and index it in the background."""
+        """Follow the ledger and index it in the background, for as long as the block runs."""
         reconcile_at = 0.0
 
         async def index() -> None:
@@ -224,9 +136,9 @@ class Indexing:
                 reconcile_at = 0.0  # it may come back without its data
                 return
             if time.monotonic() >= reconcile_at:
-                await self._indexer.reconcile()
+                await self._reconcile()
                 reconcile_at = time.monotonic() + _RECONCILE_EVERY
-            await self._indexer.drain()
+            await self._drain()
 
         async def check() -> None:
             if await self.watch.check():
@@ -238,13 +150,10 @@ class Indexing:
         try:
             yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await _cancel(tasks)
 
     async def aclose(self) -> None:
-        await self._indexer.aclose()
-        await self.watch.aclose()
+        await _cancel([*self._urgent, *filter(None, [self.watch.probe])])
 
     async def _catch_up_vectors(self) -> None:
         with suppress(UnavailableError):  # a diagnosis says so if the embedding model is away
@@ -255,16 +164,16 @@ class Indexing:
         # A command that did not ask for Hindsight may find that another has started it.
         if await self.wait_for_hindsight() or await self.watch.check():
             try:
-                await self._indexer.reconcile()
+                await self._reconcile()
                 await self._index_all()
             except UnavailableError as error:
                 self._progress(f"Indexing stopped: {error}")
 
     async def _index_all(self) -> None:
-        """Until only refused records are left. A server on the same ledger may do some of it."""
+        """Send records until only refused ones are left. Another process may send some."""
         total, said = (await self._outbox.lag()).pending, None
         while (lag := await self._outbox.lag()).pending > lag.stuck:
-            drain = asyncio.create_task(self._indexer.drain())
+            drain = asyncio.create_task(self._drain())
             try:
                 while not drain.done():
                     left = (await self._outbox.lag()).pending
@@ -277,8 +186,81 @@ class Indexing:
                 drain.cancel()
             await asyncio.sleep(0.2)
 
+    async def _drain(self) -> None:
+        """Send what is due and unclaimed. Raises `UnavailableError` if Hindsight goes down."""
+
+        async def lane() -> None:
+            while await self._outbox.due():
+                if await self._send() is None:
+                    return
+
+        for outcome in await asyncio.gather(
+            *(lane() for _ in range(_LANES)), return_exceptions=True
+        ):
+            if outcome is not None:
+                raise outcome
+
+    async def _reconcile(self) -> None:
+        """Queue what the bank has lost, or all of the ledger if the bank is another one."""
+        expected, bank = await self._outbox.expected()
+        if bank is None:
+            await self._outbox.adopt(self._memory.name)
+        elif bank != self._memory.name:
+            await self._outbox.add_all(self._memory.name)
+            return
+        counts = expected, await self._memory.count()
+        if counts[0] == counts[1] or counts == self._compared:
+            return
+        # The ledger is read first, so that a delivery in between does not look like a loss.
+        wanted, dropped = await self._outbox.delivered_ids()
+        held = await self._memory.ids()
+        if wrong := (wanted - held) | (dropped & held):
+            await self._outbox.add(wrong)
+        # Documents that the ledger never had are left alone: another team may own them.
+        self._compared = None if wrong else counts
+
+    async def _send_until_done(self, incident_id: str) -> bool:
+        give_up = asyncio.get_running_loop().time() + _PATIENCE
+        with suppress(UnavailableError):
+            while await self._outbox.waiting(incident_id):
+                if asyncio.get_running_loop().time() > give_up:
+                    return False
+                async with self._urgent_lanes:
+                    sent = await self._send(incident_id)
+                if sent == 0:
+                    return False
+                if sent is None:  # another sender has it
+                    await asyncio.sleep(_POLL)
+            return True
+        return False
+
+    async def _send(self, only: str | None = None) -> int | None:
+        """Send one batch. Returns how many Hindsight took, or None if there was none to claim."""
+        async with self._outbox.claim(_BATCH, only) as batch:
+            if not batch:
+                return None
+            documents = await asyncio.to_thread(lambda: list(map(to_document, batch.retain)))
+            try:
+                await self._memory.forget(batch.forget)
+                await self._memory.retain(documents)
+            except UnavailableError as error:
+                if not await self._server.healthy():
+                    raise
+                logger.warning("%d records will be sent again: %s", len(batch), error)
+                batch.refused = True
+                return 0
+            batch.delivered = True
+            return len(batch)
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[object]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
 
 async def _repeat(job: Callable[[], Awaitable[object]]) -> None:
+    """Run a job every few seconds until cancelled, whatever it raises."""
     while True:
         try:
             with suppress(UnavailableError):  # the health report says what is down

@@ -1,4 +1,4 @@
-"""What a memory must do."""
+"""The interface of a memory, and the values that it takes and returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from typing import Protocol, runtime_checkable
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
+    """A text for a memory to keep under an id."""
+
     id: str
     text: str
     timestamp: datetime | None = None
@@ -16,6 +18,8 @@ class Document:
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
+    """A request for the `limit` documents that are closest to a text."""
+
     text: str
     limit: int = 20
     as_of: datetime | None = None  # may affect the order; it does not filter
@@ -23,6 +27,8 @@ class Query:
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
+    """A document that a memory recalled."""
+
     id: str
     text: str
     score: float  # orders one response, higher first
@@ -36,7 +42,7 @@ class Memory(Protocol):
         """Remember the documents, replacing any with the same id."""
 
     async def recall(self, query: Query) -> Sequence[Hit]:
-        """The closest documents, best first, each once."""
+        """Return the closest documents, best first, each once."""
 
     async def forget(self, ids: Sequence[str]) -> None:
         """Drop the documents. An unknown id is not an error."""

@@ -8,12 +8,7 @@ from pydantic import Field
 from oncall_memory.matching.language import explains
 from oncall_memory.records.action_items import undone_line
 from oncall_memory.records.intake import abridged
-from oncall_memory.records.models import (
-    Finding,
-    FrozenModel,
-    Incident,
-    Remedy,
-)
+from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy
 from oncall_memory.text.tokens import shorten
 
 Grade = Literal["direct_match", "analogy", "low"]
@@ -23,7 +18,7 @@ _SUMMARY_TOKENS = 80
 
 
 class Reading(FrozenModel):
-    """What the model made of a precedent. Code has found both quotations in today's report."""
+    """A model's verdict on a precedent, with quotations that were found in today's report."""
 
     verdict: Literal["same", "possibly", "different"]
     agrees: str | None = None
@@ -31,6 +26,7 @@ class Reading(FrozenModel):
 
     @property
     def confirms(self) -> bool:
+        """Whether the model called it the same failure, with evidence and no conflict."""
         return self.verdict == "same" and bool(self.agrees) and not self.conflicts
 
 
@@ -103,7 +99,7 @@ class Precedent(FrozenModel):
         return [remedy.action for remedy in self.remedies if remedy.outcome == "WORKED"]
 
     def found(self, kind: str) -> list[str]:
-        """The write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
+        """List the write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
         return [finding.quote for finding in self.findings if finding.kind == kind]
 
 

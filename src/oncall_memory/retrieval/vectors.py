@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Protocol
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from oncall_memory.db.database import Database
 from oncall_memory.errors import UnavailableError
-from oncall_memory.matching.embedding import DIMENSIONS, Vectors, embed
+from oncall_memory.matching.embedding import DIMENSIONS, Vectors, embed, unit
 from oncall_memory.matching.failures.passages import passages_of, source_digest
 from oncall_memory.records import rows
 from oncall_memory.records.models import Incident
@@ -23,7 +23,7 @@ _Packed = NDArray[np.int8]  # a quarter of the size, and cosines move by about 0
 
 
 class StoredVectors:
-    """By incident id: a digest of the texts, which the caller checks, and the vectors' bytes."""
+    """Keeps vectors in the database: by incident id, a digest of the texts and the bytes."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -35,7 +35,7 @@ class StoredVectors:
             return {row.incident_id: (row.digest, row.vectors) for row in found}
 
     async def save(self, entries: Mapping[str, tuple[str, bytes]]) -> None:
-        """Leaves out an incident that is gone or being deleted, since a reader must not wait."""
+        """Store vectors, but for incidents that are gone or being deleted: no reader may wait."""
         present = (
             select(incidents.c.id)
             .where(rows.among(incidents.c.id, entries))
@@ -56,39 +56,38 @@ class StoredVectors:
                 await connection.execute(replacing, values)
 
 
-class VectorStore(Protocol):
-    """Keeps vectors between processes: by incident id, a digest of the texts and the bytes."""
-
-    async def load(self, ids: Collection[str]) -> dict[str, tuple[str, bytes]]: ...
-
-    async def save(self, entries: Mapping[str, tuple[str, bytes]]) -> None: ...
-
-
 class PassageVectors:
-    """The vectors that this process holds, and a search of them by each incident's mean."""
+    """Holds a history's passage vectors in this process, and searches by each incident's mean."""
 
-    def __init__(self, store: VectorStore | None = None) -> None:
+    def __init__(self, store: StoredVectors | None = None) -> None:
         self._store = store
         self._held: dict[str, tuple[Incident, _Packed]] = {}
         self._rows: dict[str, int] = {}  # an id keeps its row of `_means` for good
         self._means = np.zeros((0, DIMENSIONS), dtype=np.float32)
+        self._sum = np.zeros(DIMENSIONS)  # of the means
 
     def holds(self, incident: Incident) -> bool:
+        """Whether the vectors of this very version of the incident are at hand."""
         held = self._held.get(incident.id)
         return held is not None and held[0] is incident
 
     def discard(self, id: str) -> None:
         if self._held.pop(id, None):
-            self._means[self._rows[id]] = 0
+            self._sum -= self._means[self._rows[id]]
+
+    def centre(self) -> Vectors:
+        """Return the unit vector of what the held incidents have in common."""
+        return unit(self._sum.astype(np.float32))
 
     def nearest(self, views: Vectors) -> Iterator[str]:
-        """The ids of the held incidents, from the closest in meaning to any of these views."""
+        """Yield the held incidents' ids, from the closest in meaning to any of these views."""
         ids = list(self._rows)
-        cosines = (views @ self._means[: len(ids)].T).max(axis=0)
-        return (ids[row] for row in np.argsort(-cosines, kind="stable") if ids[row] in self._held)
+        cosines = (self._means[: len(ids)] @ views.T).max(axis=1).round(5)
+        for _, tied in groupby(np.argsort(-cosines), cosines.__getitem__):
+            yield from sorted(ids[row] for row in tied if ids[row] in self._held)
 
     async def of(self, incidents: Sequence[Incident]) -> list[Vectors]:
-        """A row a passage. Raises `UnavailableError` if the embedding model is needed and away."""
+        """Give each incident's passage vectors, or raise `UnavailableError` without the model."""
         packed = {one.id: self._held[one.id][1] for one in incidents if self.holds(one)}
         packed |= await self.restore(incidents)
         made = {}
@@ -100,7 +99,7 @@ class PassageVectors:
         if made and self._store:
             with suppress(UnavailableError):  # a full disk must not stop a diagnosis
                 await self._store.save(made)
-        return [_unpack(packed[one.id]) for one in incidents]
+        return [unit(packed[one.id].astype(np.float32)) for one in incidents]
 
     async def restore(self, incidents: Sequence[Incident]) -> dict[str, _Packed]:
         """Load those of the incidents' vectors that are stored, up to date and not yet held."""
@@ -116,27 +115,17 @@ class PassageVectors:
         }
 
     def _hold(self, incident: Incident, packed: _Packed) -> _Packed:
+        self.discard(incident.id)
         row = self._rows.setdefault(incident.id, len(self._rows))
         if row == len(self._means):
             self._means = np.pad(self._means, ((0, max(64, row // 2)), (0, 0)))
-        self._means[row] = mean_of(_unpack(packed))
+        self._means[row] = unit(unit(packed.astype(np.float32)).sum(axis=0))
+        self._sum += self._means[row]
         self._held[incident.id] = (incident, packed)
         return packed
-
-
-def mean_of(passages: Vectors) -> Vectors:
-    """The meaning of a whole record, as a unit vector."""
-    total: Vectors = passages.sum(axis=0)
-    return total / max(float(np.linalg.norm(total)), 1e-9)
 
 
 def _pack(vectors: Vectors) -> _Packed:
     largest = np.abs(vectors).max(axis=1, keepdims=True)
     packed: _Packed = np.rint(127 * vectors / np.maximum(largest, 1e-9)).astype(np.int8)
     return packed
-
-
-def _unpack(packed: _Packed) -> Vectors:
-    vectors = packed.astype(np.float32)
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
-    return vectors

@@ -17,12 +17,12 @@ class NotTextError(InputError):
 
 
 def decode(data: bytes) -> str:
-    """The text, without a byte-order mark. Line ends are left as they are."""
+    """Decode bytes in their detected encoding, without a byte-order mark. Line ends are kept."""
     return decode_with_name(data)[0]
 
 
 def decode_with_name(data: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and Python's name for its encoding, which is detected unless it is given.
+    """Return the text and Python's name for its encoding, which is detected unless it is given.
 
     Bytes that the encoding lacks become U+FFFD.
     """

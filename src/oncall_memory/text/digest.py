@@ -65,7 +65,7 @@ _TO_WORDS = bytes(
 
 
 def rank(groups: list[Group], lines: list[str]) -> list[Group]:
-    """Best first: severe lines, lines with unusual words, and one of each kind before a second."""
+    """Sort groups of log lines: the severe and unusual first, and one of each kind before two."""
     if len(groups) < 2:
         return groups
     texts = [group.template.translate(_TO_WORDS) for group in groups]
@@ -93,7 +93,7 @@ def rank(groups: list[Group], lines: list[str]) -> list[Group]:
 
 
 def error_lines(logs: str) -> list[str]:
-    """One of each kind of line that tells of an error, the most telling first."""
+    """List one of each kind of log line that tells of an error, the most telling first."""
     lines = logs.splitlines()
     errors = []
     for group in rank(fold(lines), lines):
@@ -115,6 +115,7 @@ def _discount_repeats(scores: list[float], kinds: Sequence[Hashable], rate: floa
 
 
 def _severity(words: frozenset[bytes], text: bytes, line: str) -> float:
+    """Score how grave a log line is by its words, from `_PLAIN` to `_FATAL`."""
     if not words.isdisjoint(_FATAL_WORDS):
         severity = _FATAL
     elif not words.isdisjoint(_CRASH_WORDS) or (
@@ -142,30 +143,31 @@ def _severity(words: frozenset[bytes], text: bytes, line: str) -> float:
 
 @dataclass(frozen=True)
 class Digest:
+    """Logs that were fitted to a token budget."""
+
     text: str
-    lines: int  # in the logs
-    kept: int  # of those, shown in `text`
     note: str  # what was cut, or ""
 
 
 def digest_logs(logs: str, tokens: int) -> Digest:
-    """The most telling lines, in their order, within `tokens`. Logs that fit are unchanged."""
+    """Keep the most telling lines, in their order, within `tokens`. Logs that fit stay whole."""
     if _fits(logs, tokens):
-        count = len(logs.splitlines())
-        return Digest(logs, count, count, "")
+        return Digest(logs, "")
     lines = _split(logs)
     groups = fold(lines)
     heads = [group for group in groups if not in_trace(lines, group.first)] or groups
-    page = _Page(lines, groups, tokens, line_tokens=_line_tokens(tokens, len(heads)))
+    # A line may take more when few compete.
+    line_tokens = min(tokens, max(min(200, tokens // 3), 80, tokens // max(1, len(heads))))
+    selection = _Selection(lines, groups, tokens, line_tokens)
     ranked = rank(heads, lines)
 
     # Frames get their turn before the least telling lines do.
-    page.fill(ranked, leave=tokens * 2 // 5)
-    page.add_frames()
-    page.fill(ranked)
-    page.add_frames()
-    page.add_last_repeats()
-    return Digest(page.text(), len(lines), len(page.shown), page.note())
+    selection.fill(ranked, leave=tokens * 2 // 5)
+    selection.add_frames()
+    selection.fill(ranked)
+    selection.add_frames()
+    selection.add_last_repeats()
+    return Digest("\n".join(line for _, line in sorted(selection.shown.items())), selection.note())
 
 
 def _fits(text: str, tokens: int) -> bool:
@@ -184,13 +186,8 @@ def _split(logs: str) -> list[str]:
     return lines
 
 
-def _line_tokens(tokens: int, kinds: int) -> int:
-    """What one line may take: more when few lines compete."""
-    return min(tokens, max(min(200, tokens // 3), 80, tokens // max(1, kinds)))
-
-
-class _Page:
-    """The lines chosen so far, by position, and the tokens left."""
+class _Selection:
+    """Collects the log lines to show, by position, until a budget of tokens is spent."""
 
     def __init__(self, lines: list[str], groups: list[Group], tokens: int, line_tokens: int):
         self.shown: dict[int, str] = {}
@@ -203,6 +200,7 @@ class _Page:
         self._excerpts: dict[int, str] = {}
 
     def fill(self, ranked: list[Group], leave: int = 0) -> None:
+        """Add the first line of each group in turn, leaving `leave` tokens unspent."""
         misses = 0
         for group in ranked:
             if group.first in self.shown:
@@ -215,7 +213,7 @@ class _Page:
                 return
 
     def add_frames(self) -> None:
-        """Every exception gets its best frame before any gets a second."""
+        """Add stack frames. Every exception gets its best frame before any gets a second."""
         wanted = [
             (depth, order, at)
             for order, group in enumerate(self._groups)
@@ -226,7 +224,7 @@ class _Page:
                 self._frames.add(at)
 
     def add_last_repeats(self) -> None:
-        """The last repeat shows how long it went on, and where its numbers ended."""
+        """Add each line's last repeat, which shows how long it went on."""
         for group in self._groups:
             if self._lines[group.last] != self._lines[group.first]:
                 self._add(group.last, f" [last of {group.count}]")
@@ -247,10 +245,8 @@ class _Page:
         self._left -= cost
         return True
 
-    def text(self) -> str:
-        return "\n".join(self.shown[at] for at in sorted(self.shown))
-
     def note(self) -> str:
+        """Say how many lines were shown, folded, shortened and left out."""
         covered = sum(group.count for group in self._groups) + len(self._frames)
         counts = {
             "folded into a line marked [×N]": covered - len(self.shown),

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def model_folder(home: Path) -> Path:
 
 
 def has_model(folder: Path, graph: str) -> bool:
+    """Whether the folder holds the embedding model's tokenizer and this graph."""
     return all((folder / name).is_file() for name in (*_TOKENIZER, graph))
 
 
@@ -34,7 +36,7 @@ def fetch_model(folder: Path, graph: str) -> None:
 
 
 def locate_model(folder: Path) -> tuple[Path, Path]:
-    """The tokenizer and the 8-bit graph: from `folder`, or else the machine's shared cache."""
+    """Find the tokenizer and the 8-bit graph in `folder`, or else in the Hugging Face cache."""
     names = ("tokenizer.json", QUANTIZED_GRAPH)
     if not has_model(folder, QUANTIZED_GRAPH):
         try:
@@ -52,10 +54,8 @@ def _cached(name: str, spare_cache: str | None = None) -> str:
     from huggingface_hub import hf_hub_download
 
     download = partial(hf_hub_download, MODEL_ID, name, revision=MODEL_REVISION)
-    try:
+    with suppress(OSError):
         return download(local_files_only=True)
-    except OSError:
-        pass
     try:
         return download()
     except OSError as error:

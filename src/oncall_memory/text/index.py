@@ -4,8 +4,9 @@ import heapq
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +18,22 @@ _LENGTH_WEIGHT = 0.75
 _STAND_INS = 8  # documents that score 0
 _LEAST_SPREAD = 0.5
 
+T = TypeVar("T")
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+
+def in_turn(rankings: Iterable[Iterable[T]]) -> Iterator[T]:
+    """Merge rankings: the first of each, then the second of each, and so on, without repeats."""
+    return (one for one in dict.fromkeys(chain(*zip_longest(*rankings))) if one is not None)
+
+
+class _Entry(NamedTuple):
     slot: int
     term_ids: NDArray[np.int32]
     weights: NDArray[np.float32]  # 1 + log(count)
 
 
 class WordIndex:
-    """BM25 to find documents and TF-IDF cosine to compare with them.
+    """Finds documents by BM25, and compares with them by TF-IDF cosine.
 
     Results depend on what the index holds, not on the order in which it came to hold it.
     """
@@ -47,9 +54,6 @@ class WordIndex:
 
     def __len__(self) -> int:
         return len(self._entries)
-
-    def __contains__(self, id: str) -> bool:
-        return id in self._entries
 
     def add(
         self, id: str, terms: Sequence[str], *, group: str | None = None, priority: float = 0
@@ -83,23 +87,28 @@ class WordIndex:
     def search(
         self, terms: Iterable[str], limit: int, *, group: str | None = None
     ) -> list[tuple[str, float]]:
-        """Ids and BM25 scores, best first; within one group, if given."""
+        """Return the best documents' ids and BM25 scores; within one group, if it is given."""
         scores = self._bm25(terms)
         wanted = scores > 0
         if group is not None:
             wanted &= np.array(self._groups) == self._group_ids.get(group, -1)
-        return self._best(np.flatnonzero(wanted), scores, limit)
+        slots = np.flatnonzero(wanted)
+        if len(slots) > limit > 0:
+            slots = slots[scores[slots] >= np.partition(scores[slots], -limit)[-limit]]
+        rows = zip(slots.tolist(), scores[slots].tolist(), strict=True)
+        ordered = sorted((-score, -self._priorities[s], self._ids[s]) for s, score in rows)
+        return [(id, -score) for score, _, id in ordered[:limit]]
 
-    def z_scores(self, terms: Iterable[str], ids: Sequence[str]) -> list[float]:
-        """By how many standard deviations each document's BM25 score exceeds the index's mean."""
+    def z_scores(self, terms: Iterable[str], ids: Sequence[str]) -> NDArray[np.float64]:
+        """Give each document's BM25 score in standard deviations above the index's mean."""
         scores, count = self._bm25(terms), len(self) + _STAND_INS
         mean = scores.sum() / count
         spread = math.sqrt(max(0, scores @ scores / count - mean**2)) + _LEAST_SPREAD
         found = [scores[entry.slot] if entry else 0 for entry in map(self._entries.get, ids)]
-        return [round(float(score - mean) / spread, 6) for score in found]
+        return np.round(np.subtract(found, mean) / spread, 6)
 
     def holding(self, terms: Iterable[str], limit: int) -> list[str]:
-        """The documents that hold every one of the terms, those of the highest priority first."""
+        """List the documents that hold every one of the terms, the highest priority first."""
         term_ids = [self._vocabulary.get(term, -1) for term in set(terms)]
         if not term_ids or -1 in term_ids:
             return []
@@ -109,11 +118,11 @@ class WordIndex:
         return [id for _, id in heapq.nsmallest(limit, found)]
 
     def known(self, terms: Iterable[str]) -> set[str]:
-        """Those of the terms that any document holds."""
+        """Return those of the terms that any document holds."""
         return {t for t in terms if t in self._vocabulary and self._frequency[self._vocabulary[t]]}
 
     def cosines(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
-        """The TF-IDF cosine of `terms` with each document; 0 for one that is not indexed."""
+        """Give the TF-IDF cosine of `terms` with each document; 0 for one that is not indexed."""
         entries = [self._entries[id] for id in ids if id in self._entries]
         if not terms or not entries:
             return [0.0] * len(ids)
@@ -134,7 +143,7 @@ class WordIndex:
         return [next(found) if id in self._entries else 0.0 for id in ids]
 
     def coverage(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
-        """The share of the terms' IDF weight that each document holds."""
+        """Give the share of the terms' IDF weight that each document holds."""
         rarities = {term: self.rarity(term) for term in sorted(set(terms))}
         shares, total = np.zeros(len(self._frequency)), sum(rarities.values())
         for term, rarity in rarities.items():
@@ -144,18 +153,18 @@ class WordIndex:
         return [round(float(shares[e.term_ids].sum()), 6) if e else 0.0 for e in entries]
 
     def held(self, terms: Iterable[str], id: str) -> set[str]:
-        """Those of the terms that the document holds."""
+        """Return those of the terms that the document holds."""
         term_ids = set(self._entries[id].term_ids.tolist()) if id in self._entries else set()
         return {term for term in terms if self._vocabulary.get(term) in term_ids}
 
     def rarity(self, term: str) -> float:
-        """Smoothed IDF. A new term weighs as one seen once, so that tiny histories still match."""
+        """Give a term's IDF. A new term weighs as one seen once, so that tiny histories match."""
         term_id = self._vocabulary.get(term)
         frequency = 0 if term_id is None else self._frequency[term_id]
         return 1 + math.log((max(len(self), 1) + 1) / (max(frequency, 1) + 1))
 
     def _bm25(self, terms: Iterable[str]) -> NDArray[np.float64]:
-        """A score for each slot."""
+        """Score the document in each slot against the terms."""
         known = [self._vocabulary[term] for term in sorted(self.known(terms))]
         lengths = np.array(self._lengths)
         if not known:
@@ -178,12 +187,3 @@ class WordIndex:
             self._frequency.append(0)
             self._postings.append(array("i"))
         return term_id
-
-    def _best(
-        self, slots: NDArray[np.intp], scores: NDArray[np.floating], limit: int
-    ) -> list[tuple[str, float]]:
-        if len(slots) > limit > 0:
-            slots = slots[scores[slots] >= np.partition(scores[slots], -limit)[-limit]]
-        rows = zip(slots.tolist(), scores[slots].tolist(), strict=True)
-        ordered = sorted((-score, -self._priorities[s], self._ids[s]) for s, score in rows)
-        return [(id, -score) for score, _, id in ordered[:limit]]

@@ -78,6 +78,8 @@ _LONGEST_IDENTIFIER = 80
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Signature:
+    """The error types, codes, ways of failing and components that a text names."""
+
     error_types: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
     modes: tuple[str, ...] = ()
@@ -86,7 +88,7 @@ class Signature:
 
     @property
     def identifiers(self) -> tuple[str, ...]:
-        """What names the failure itself; components only say where."""
+        """The parts that name the failure itself, without the components, which say where."""
         return (*self.error_types, *self.codes, *self.modes)
 
     @property
@@ -99,6 +101,7 @@ class Signature:
 
 
 def extract_signature(text: str) -> Signature:
+    """Find what identifies the failure in a text, apart from what the text rules out."""
     text, denied = split_denials(text[:_LONGEST_TEXT])
     lowered = text.lower()
     numbered = [f"{kind.lower()} {number}" for kind, number in _NUMBERED.findall(text)]
@@ -112,7 +115,7 @@ def extract_signature(text: str) -> Signature:
 
 
 def split_denials(text: str) -> tuple[str, tuple[str, ...]]:
-    """The text without phrases such as "not OOMKilled", and the identifiers that they rule out."""
+    """Return the text without phrases such as "not OOMKilled", and what those rule out."""
     kept: list[str] = []
     denied: list[str] = []
     position = 0
@@ -143,7 +146,7 @@ def _statuses(text: str) -> Iterable[str]:
 
 
 def _is_count(text: str, number: re.Match[str]) -> bool:
-    """As in "400 customers" and "500 ms"."""
+    """Whether a number is a quantity and no status, as in "400 customers" and "500 ms"."""
     if _UNIT.match(text, number.end()):
         return True
     named = _PROTOCOL.search(text[max(0, number.start() - 16) : number.start()])

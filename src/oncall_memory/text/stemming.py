@@ -1,4 +1,4 @@
-"""Text as comparable terms."""
+"""Splits text into sentences, words and the stemmed terms by which texts are compared."""
 
 import re
 import threading
@@ -43,17 +43,18 @@ def stem(word: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """The words as written, without timestamps and masked secrets."""
+    """List a text's words as written, without timestamps and masked secrets."""
     return [w for w in _WORD.findall(_NOISE.sub(" ", text)) if len(w) <= _LONGEST_WORD]
 
 
 def terms(text: str) -> list[str]:
-    """Stems without stop words. An identifier counts both whole and by its parts."""
+    """List a text's stems without stop words. An identifier counts whole and by its parts."""
     return [term for word in words(text) for term in word_terms(word)]
 
 
 @lru_cache(maxsize=100_000)
 def word_terms(word: str) -> tuple[str, ...]:
+    """Give the terms of one word: its stem, or an identifier whole and by its parts."""
     if _UNSPACED.search(word):
         return tuple(term for run in script_runs(word) for term in _unspaced_terms(run))
     whole = word.casefold()
@@ -74,7 +75,7 @@ def script_runs(word: str) -> list[str]:
 
 
 def _unspaced_terms(run: str) -> tuple[str, ...]:
-    """Pairs of characters stand in for words, except in katakana, where a run is one word."""
+    """Cut unspaced text into pairs of characters. A run of katakana is one word."""
     if not _UNSPACED.search(run):
         return word_terms(run)
     if re.fullmatch(f"[{_KATAKANA}]+", run):

@@ -30,6 +30,8 @@ class DamagedWorkbookError(InputError):
 
 @dataclass(frozen=True)
 class Table:
+    """The rows of a CSV file, or of one sheet of a workbook."""
+
     rows: list[Row]  # empty ones too, so that they count as a spreadsheet numbers them
     sheet: str | None = None  # of a workbook
     separator: str = ""  # of a CSV file
@@ -40,7 +42,7 @@ class Table:
 
 
 def _evenness(rows: Iterable[Row]) -> tuple[bool, int, int]:
-    """The right separator cuts the most rows, the header too, into the same number of cells."""
+    """Rate a separator by how many rows it cuts into the same number of cells."""
     widths = Counter(len(cells) for _, cells in islice(rows, _SAMPLE_ROWS) if cells)
     width, count = widths.most_common(1)[0] if widths else (0, 0)
     return width > 1, count, width

@@ -12,7 +12,6 @@ _DIGITS = b"0123456789"
 # UTF-8 never uses these ten bytes, so they can stand in for the digits of a code.
 _STAND_INS = bytes(range(0xF5, 0xFF))
 _PROTECT = bytes.maketrans(_DIGITS, _STAND_INS)
-_RESTORE = bytes.maketrans(_STAND_INS, _DIGITS)
 _ZERO = bytes.maketrans(_DIGITS, b"0" * 10)
 
 _IS = rb"""[\\"' ]{0,3}+[:=(\[#]?+[\\"' ]{0,3}+-?"""
@@ -51,14 +50,8 @@ class Group:
     count: int
 
 
-def template(line: str) -> str:
-    """The line with `<*>` for each word that holds a digit. Status and error codes stay."""
-    shape = _shapes(_encode(line)).replace(b"0", b"<*>")
-    return " ".join(shape.translate(_RESTORE).decode(errors="replace").split())
-
-
 def fold(lines: list[str]) -> list[Group]:
-    """Group lines, none of which holds a line break, in the order they first appear."""
+    """Group the lines that differ only in numbers and ids, in the order they first appear."""
     raw = _encode("\n".join(lines))
     members: defaultdict[bytes, list[int]] = defaultdict(list)
     for position, shape in enumerate(_shapes(raw).split(b"\n")):
@@ -77,7 +70,7 @@ def _encode(text: str) -> bytes:
 
 
 def _shapes(raw: bytes) -> bytes:
-    """Each word that holds a digit becomes `0`."""
+    """Replace each word that holds a digit by `0`, except for status and error codes."""
     lower = raw.lower()
     marked = bytearray(raw)
     for pattern in _CODES:

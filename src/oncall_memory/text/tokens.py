@@ -7,12 +7,12 @@ _PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,3}|\n|[^\S\n]{2,8}|\S")
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs on the high side, so that a budget holds."""
+    """Estimate the tokens in a text. It errs on the high side, so that a budget holds."""
     return len(_PIECE.findall(text))
 
 
 def shorten(text: str, tokens: int) -> str:
-    """The start of `text` within `tokens`, ending in an ellipsis if anything was cut."""
+    """Cut a text to at most `tokens`, ending in an ellipsis if anything was cut."""
     end = 0
     for count, piece in enumerate(_PIECE.finditer(text), start=1):
         if count > tokens:

@@ -32,7 +32,7 @@ def in_trace(lines: list[str], at: int) -> bool:
 
 
 def split_frames(text: str) -> tuple[str, list[str]]:
-    """The text without its stack frames, and those frames."""
+    """Return the text without its stack frames, and those frames."""
     if not _HINTS.search(text):
         return text, []
     lines = text.splitlines()
@@ -41,7 +41,7 @@ def split_frames(text: str) -> tuple[str, list[str]]:
 
 
 def useful_frames(lines: list[str], at: int) -> list[int]:
-    """The frames to show with the exception at `at`: the innermost, and the first in own code."""
+    """Pick the frames to show with the exception at `at`: the innermost, and one in own code."""
     frames = _python_frames(lines, at) or _frames_below(lines, at)
     own = next((frame for frame in frames if not _LIBRARY.search(lines[frame])), None)
     chosen = frames[:1] + ([] if own is None else [own]) + frames[1:_TOP_FRAMES]
@@ -68,7 +68,7 @@ def _is_go_location(line: str) -> bool:
 
 
 def _python_frames(lines: list[str], at: int) -> list[int]:
-    """Python prints the exception last, under its innermost frame."""
+    """List the frames above the exception at `at`, where Python prints them, innermost first."""
     frames = []
     for above in range(at - 1, max(-1, at - _REACH), -1):
         if not in_trace(lines, above):

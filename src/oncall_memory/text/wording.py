@@ -2,6 +2,7 @@
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 day" and "1,200 days"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 

@@ -7,8 +7,7 @@ other failures hold too, says only which form was filled in.
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
 
 from oncall_memory.matching.failures.passages import title_words
 from oncall_memory.matching.profile import telling_terms
@@ -24,60 +23,53 @@ _EVENT = re.compile(r"\d\d:\d\d:\d\d|\blevel\b|\b(?:DEBUG|INFO|WARN)")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-@dataclass(frozen=True)
-class Boilerplate:
-    lines: frozenset[str]  # as `line_key` gives them
-    forms: frozenset[str]  # the ids of the records that were reported on the same form
-
-    def removed_from(self, text: str) -> str:
-        if not self.lines:
-            return text
-        kept = (
-            " ".join(part for part in sentences(line) if line_key(part) not in self.lines)
-            for line in text.splitlines()
-        )
-        return "\n".join(filter(None, kept))
+def without_lines(text: str, keys: Container[str]) -> str:
+    """Remove from the text the sentences and log lines that have these keys."""
+    kept = (
+        " ".join(part for part in sentences(line) if line_key(part) not in keys)
+        for line in text.splitlines()
+    )
+    return "\n".join(filter(None, kept))
 
 
 def lines_of(seen: Observation) -> dict[str, str]:
-    """A report's sentences and log lines, by their keys."""
+    """Split a report into its sentences and log lines, by their keys."""
     parts = ("\n".join(seen.symptoms), seen.description, seen.logs)
     return {line_key(line): line for part in parts for line in sentences(part[:_READ])}
 
 
 def line_key(line: str) -> str:
-    """A short hash that is the same whatever numbers, times and hashes the line holds."""
+    """Hash a line so that its numbers, times and ids make no difference."""
     fixed = "".join(_WORD.findall(_FILLED_IN.sub("", line.casefold())))
     return f"{zlib.crc32(fixed.encode(errors='replace')):x}"
 
 
 def find_boilerplate(
     seen: Observation, holders_of: Callable[[str], Iterable[Incident]]
-) -> Boilerplate:
-    """The report's boilerplate. `holders_of` gives the past reports that hold a line's key."""
+) -> tuple[set[str], set[str]]:
+    """Find the keys of a report's boilerplate lines, and the ids of records on the same form.
+
+    `holders_of` gives the past reports that hold a line's key.
+    """
     shared: dict[str, list[Incident]] = {}
     for key, line in lines_of(seen).items():
         others = [past for past in holders_of(key) if _of_another_failure(line, seen, past)]
-        if others and not _tells_of_trouble(line):
+        if others and not (error_lines(line) or extract_signature(line).identifiers):
             shared[key] = others
     counts = Counter(past.id for others in shared.values() for past in others)
-    forms = frozenset(id for id, count in counts.items() if count >= _FORM_LINES)
-    lines = frozenset(
+    forms = {id for id, count in counts.items() if count >= _FORM_LINES}
+    lines = {
         key
         for key, others in shared.items()
         if len({title_words(past.title) for past in others}) > 1
         or any(past.id in forms for past in others)
-    )
-    return Boilerplate(lines, forms)
+    }
+    return lines, forms
 
 
 def _of_another_failure(line: str, seen: Observation, past: Incident) -> bool:
-    """A logged event may be the very sign of a failure, so then the titles must be wholly apart."""
-    if _EVENT.search(line):
+    """Whether the titles of two reports that share a line tell of different failures."""
+    if _EVENT.search(line):  # it may be the very sign of a failure, so no word may be shared
         now, then = (set(telling_terms(one.title, seen.service)) for one in (seen, past))
         return now.isdisjoint(then)
     return title_words(seen.title) != title_words(past.title)
-
-
-def _tells_of_trouble(line: str) -> bool:
-    return bool(error_lines(line) or extract_signature(line).identifiers)

@@ -5,18 +5,18 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oncall_memory.matching.embedding import Vectors
-from oncall_memory.matching.failures.keys import Key
-from oncall_memory.matching.failures.passages import as_passage, title_words, views_of
-from oncall_memory.matching.profile import Profile, affirmed_terms, ignored_terms, mode_terms
+from oncall_memory.matching.embedding import Vectors, unit
+from oncall_memory.matching.failures.extract import Extract
+from oncall_memory.matching.failures.keys import ExactKey
+from oncall_memory.matching.failures.passages import title_words
+from oncall_memory.matching.profile import Profile
 from oncall_memory.records.models import Incident
-from oncall_memory.text.signature import Signature, extract_signature
-from oncall_memory.text.stemming import terms, words
+from oncall_memory.text.stemming import terms
 
 Column = NDArray[np.float64]
 Table = dict[str, Column]
@@ -27,90 +27,80 @@ _UNLIKE_ERRORS = 0.3  # the share of words below which two error lines start to 
 _ONE_ERROR = 0.8  # and from which they are one
 _LOG_LEVELS = frozenset(terms("error err exception warn warning fatal info failed"))
 _OLDEST_DAYS = 730  # past which one incident is as old as another
-_USUAL_Z = 3  # beyond it a z-score grows with the history more than with the likeness
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """A report, ready to be compared."""
-
-    profile: Profile
-    views: list[list[str]]  # the terms of each of `views_of`, the title's first
-    terms: list[str]
-    words: list[str]  # as written
-    passages: list[str]  # the views, to be embedded
-
-    @classmethod
-    def of(cls, profile: Profile, service: str | None) -> Self:
-        """Prepare a profile. The words of `service` are left out: sharing it is measured apart."""
-        ignored, texts = ignored_terms(service), views_of(profile)
-        modes = set(mode_terms(profile.signature))
-        views = [
-            [term for term in affirmed_terms(text) if term not in ignored]
-            + [term for term in mode_terms(extract_signature(text)) if term in modes]
-            for text in texts
-        ]
-        return cls(
-            profile=profile,
-            views=[[] if profile.vague else view for view in views],
-            terms=[term for term in profile.terms if term not in ignored],
-            words=list(dict.fromkeys(words(profile.text))),
-            passages=[as_passage(text) for text in texts],
-        )
+_KEYS_SHOWN = 2
+_HALF_CENTRED_AT = 10  # failures; among fewer, what they share may be the failure itself
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A past incident, with the measures that need the whole history."""
+    """A past incident that may be the reported failure, with how it relates to the report."""
 
     incident: Incident
-    signature: Signature
-    explained: Sequence[str]  # the identifiers in its write-up
-    errors: Sequence[str]
-    frames: Sequence[str]
-    bm25: float  # as a z-score over the history
-    words: float  # TF-IDF cosine with what was seen then or the whole record, whichever is closer
-    coverage: float  # the best share of a view's IDF weight that the record holds
-    keys: Mapping[Key, float]  # those of the report that it holds: 1 if rare, less if not
+    extract: Extract
+    keys: Mapping[ExactKey, float]  # those of the report that it holds: 1 if rare, less if not
     links: Collection[str]  # the ids of the records that it names, or that name it
     same_form: bool  # it was reported with the same boilerplate
-    recalled: float  # 1 for memory's first hit, falling to 0 for what memory did not recall
     same_service: bool
     other_service: bool  # both have one, and they differ
-    service_rarity: float  # near 0 where nearly all the history is of the report's service
     days_apart: int | None
     feedback: bool | None  # what a person said of it for a report like this one
-    closeness: Vectors | None = None  # cosines: a row a view of the report, a column a passage
-    to_mean: Vectors | None = None  # of each view with the mean of its passages
+
+    @property
+    def rare_keys(self) -> list[ExactKey]:
+        """The most telling of the report's keys that single this record out."""
+        rare = [key for key, strength in self.keys.items() if strength == 1]
+        return sorted(rare, key=lambda key: (not key.prominent, -len(key.text)))[:_KEYS_SHOWN]
 
 
-def feature_table(report: Report, candidates: Sequence[Candidate]) -> Table:
-    """A column a feature, a row a candidate. Those of meaning are there if all have vectors."""
-    profile = report.profile
-    table = _columns([_likeness(one) | _evidence(profile, one) for one in candidates])
-    if all(one.closeness is not None for one in candidates):
-        table |= _columns([_meaning(one) for one in candidates])
+def feature_table(report: Profile, candidates: Sequence[Candidate]) -> Table:
+    """Compute the features that need no index, with a column for each and a row a candidate."""
+    rows = [_evidence(report, one) for one in candidates]
+    table = {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
     # Records with one title count as one between them: a recurrence is no rival.
     titles = [title_words(one.incident.title) for one in candidates]
     counts = Counter(titles)
     table["share"] = np.array([1 / counts[title] for title in titles])
-    table["same_error"] = _same_error(profile, candidates, table["share"])
+    table["same_error"] = _same_error(report, candidates, table["share"])
     table["recency"] = _recency(candidates)
     # A long story has something in common with any record.
-    length = min(len(set(terms(f"{profile.title} {profile.prose}"))), _LONG_REPORT)
+    length = min(len(set(terms(f"{report.title} {report.prose}"))), _LONG_REPORT)
     table["report_length"] = np.full(len(candidates), math.log(max(1, length)))
     ids = [one.incident.id for one in candidates]
     table["links"] = np.array([[id in one.links for id in ids] for one in candidates], dtype=float)
     return table
 
 
+def meaning_table(
+    views: Vectors, records: Sequence[Vectors], centre: Vectors, failures: int
+) -> Table:
+    """Compute how close the report's views are in meaning to each record's passages.
+
+    The history's `centre` is first taken out, the further the more different `failures` there are.
+    Otherwise the write-up that is most typical of a team would be close to every report.
+    """
+    common = centre * failures / (failures + _HALF_CENTRED_AT)
+
+    def centred(vectors: Vectors) -> Vectors:
+        return unit(vectors - np.outer(vectors @ centre, common))
+
+    asked = centred(views).T
+    cosines = [(centred(passages) @ asked).max(axis=1) for passages in records]
+    means = unit(np.array([passages.sum(axis=0) for passages in records]))
+    return {
+        "best_passage": np.array([row.max() for row in cosines], dtype=float),
+        "opening": np.array([row[:2][-1] for row in cosines], dtype=float),  # after the title
+        "whole": (centred(means) @ asked).max(axis=1).astype(float).round(5),
+        "on_topic": np.full(len(records), float((views @ centre).max())),
+    }
+
+
 def describe_match(report: Profile, candidate: Candidate) -> list[str]:
-    """How the two signatures, errors and titles agree or conflict, for a reader."""
+    """Say how the two signatures, errors and titles agree or conflict, for a reader."""
     evidence, reasons = _evidence(report, candidate), []
     shared = _shared_identifiers(report, candidate)
     now, then = (
         [name for name in one.signature.identifiers if name not in shared]
-        for one in (report, candidate)
+        for one in (report, candidate.extract)
     )
     if shared:
         reasons.append(f"Same signature: {', '.join(shared)}")
@@ -127,35 +117,11 @@ def describe_match(report: Profile, candidate: Candidate) -> list[str]:
     return reasons
 
 
-def _columns(rows: Sequence[dict[str, float]]) -> Table:
-    return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
-
-
-def _likeness(candidate: Candidate) -> dict[str, float]:
-    return {
-        "bm25": _USUAL_Z * math.asinh(candidate.bm25 / _USUAL_Z),
-        "words": candidate.words,
-        "coverage": candidate.coverage,
-        "same_key": max(candidate.keys.values(), default=0),
-        "recalled": candidate.recalled,
-    }
-
-
-def _meaning(candidate: Candidate) -> dict[str, float]:
-    cosines = candidate.closeness
-    assert cosines is not None and candidate.to_mean is not None
-    return {
-        "best_passage": cosines.max(),
-        "opening": cosines[:, min(1, cosines.shape[1] - 1)].max(),
-        "whole": candidate.to_mean.max(),
-    }
-
-
 def _same_error(report: Profile, candidates: Sequence[Candidate], shares: Column) -> Column:
-    """How alike each one's closest error line is. A line that many failures log counts for less."""
+    """Score each candidate's closest error line. One that many failures log counts for less."""
     best = np.zeros(len(candidates))
     for line in report.errors:
-        alike = np.array([_closest(line, one.errors) for one in candidates])
+        alike = np.array([_closest(line, one.extract.errors) for one in candidates])
         failures = shares[alike >= _ONE_ERROR].sum()
         best = np.maximum(best, alike / math.sqrt(max(1, failures - 1)))
     return best
@@ -166,27 +132,30 @@ def _closest(line: str, lines: Sequence[str]) -> float:
 
 
 def _evidence(report: Profile, candidate: Candidate) -> dict[str, float]:
-    now, then, past = report.signature, candidate.signature, candidate.incident
+    """Measure the signs, other than likeness of text, that two failures are the same or differ."""
+    now, then, past = report.signature, candidate.extract.signature, candidate.incident
+    errors, frames = candidate.extract.errors, candidate.extract.frames
     in_common = set(_shared_identifiers(report, candidate))
     shared = bool(in_common - set(now.statuses))
     both_signed = all(len(one.identifiers) > len(one.statuses) for one in (now, then))
-    same_error = max((_closest(line, candidate.errors) for line in report.errors), default=0.0)
+    same_error = max((_closest(line, errors) for line in report.errors), default=0.0)
     # A difference counts as far as nothing more telling agrees.
     unexplained = 0.0 if shared else max(0.0, 1 - same_error / _UNLIKE_ERRORS)
-    frames = _overlap(" ".join(report.frames), " ".join(candidate.frames))
+    same_frames = _overlap(" ".join(report.frames), " ".join(frames))
     swapped = _swapped_word(report.title, past.title)
     # A tool's output has a place for each sign, so one that is missing there is ruled out.
     missing = candidate.same_form and set(then.identifiers) - set(now.identifiers)
     ruled_out = missing or _denied(report, candidate)
     return {
-        "same_service": candidate.same_service * candidate.service_rarity,
+        "same_service": candidate.same_service,
         "other_service": candidate.other_service,
+        "same_key": max(candidate.keys.values(), default=0),
         "same_signature": shared,
         "other_signature": both_signed * unexplained,
         "other_status": bool(now.statuses and then.statuses and not in_common) * unexplained,
-        "other_error": 1.0 if ruled_out else bool(report.errors and candidate.errors) * unexplained,
+        "other_error": 1.0 if ruled_out else bool(report.errors and errors) * unexplained,
         # Frames say where, so they only tell apart records whose errors agree.
-        "other_frames": bool(report.frames and candidate.frames) * same_error * (1 - frames),
+        "other_frames": bool(report.frames and frames) * same_error * (1 - same_frames),
         "other_word": unexplained * (1 - _overlap(report.prose, past.description[:_LONGEST_PROSE]))
         if swapped
         else 0.0,
@@ -194,22 +163,22 @@ def _evidence(report: Profile, candidate: Candidate) -> dict[str, float]:
 
 
 def _shared_identifiers(report: Profile, candidate: Candidate) -> list[str]:
-    then = {*candidate.signature.identifiers, *candidate.explained}
+    then = {*candidate.extract.signature.identifiers, *candidate.extract.explained}
     return [identifier for identifier in report.signature.identifiers if identifier in then]
 
 
 def _denied(report: Profile, candidate: Candidate) -> list[str]:
-    pairs = ((report.signature, candidate.signature), (candidate.signature, report.signature))
+    """List the identifiers that one of the two reports rules out and the other shows."""
     return [
         identifier
-        for one, other in pairs
+        for one, other in permutations((report.signature, candidate.extract.signature))
         for identifier in one.denied
         if identifier in other.identifiers and identifier not in one.identifiers
     ]
 
 
 def _overlap(one: str, other: str) -> float:
-    """The cosine of two sets of words, without log levels and whatever holds a digit."""
+    """Compute the cosine of two texts' words, without log levels and whatever holds a digit."""
     a, b = _plain_terms(one), _plain_terms(other)
     return len(a & b) / math.sqrt(len(a) * len(b)) if a and b else 0.0
 
@@ -220,7 +189,7 @@ def _plain_terms(text: str) -> frozenset[str]:
 
 
 def _swapped_word(now: str, then: str) -> tuple[str, str] | None:
-    """Titles alike but for one word come from a template, and that word is their point."""
+    """Find the one word in which two titles differ. In a template, that word is the point."""
     a, b = title_words(now), title_words(then)
     if len(a) != len(b) or len(a) < 3:
         return None
@@ -229,7 +198,7 @@ def _swapped_word(now: str, then: str) -> tuple[str, str] | None:
 
 
 def _recency(candidates: Sequence[Candidate]) -> Column:
-    """How much more recent each is than the others, in log days; 0 for one with no date."""
+    """Measure how much more recent each is than the others, in log days; 0 if it is undated."""
     days = np.array([one.days_apart for one in candidates], dtype=float)
     age = np.log1p(np.minimum(days, _OLDEST_DAYS))
     if np.isnan(age).all():

@@ -28,17 +28,12 @@ _HYPHENATED = re.compile(r"\b[a-z\d]++(?:-[a-z\d]++)+")
 
 
 @dataclass(frozen=True)
-class Key:
+class ExactKey:
     """Text of a report that identifies its failure wherever it stands word for word."""
 
     text: str
     is_name: bool
     prominent: bool  # it is in the title, an error line or the first sentences
-
-    @property
-    def terms(self) -> list[str]:
-        """The terms that a record must hold if it holds the key."""
-        return telling_terms(self.text)
 
     def stands_in(self, text: str) -> bool:
         """Whether the text holds the key, whatever its case and punctuation."""
@@ -46,8 +41,8 @@ class Key:
         return re.search(rf"{pattern}(?![^\W_])", text.casefold()) is not None
 
 
-def keys_of(report: Profile) -> list[Key]:
-    """The report's compound names, such as an alert's, and the fixed wording of its messages."""
+def keys_of(report: Profile) -> list[ExactKey]:
+    """Find a report's compound names, such as an alert's, and its messages' fixed wording."""
     text, _ = split_denials(report.text)
     names = [
         name
@@ -57,20 +52,20 @@ def keys_of(report: Profile) -> list[Key]:
     # Two people may well write the same few words, so prose needs more of them than an error.
     phrases = [*_phrases("\n".join(report.errors), 2), *_phrases(text, 4)]
     opening = " ".join(" ".join([report.title, *report.errors, report.prose[:_OPENING]]).split())
-    keys = [Key(key, key in names, key in opening) for key in (*names, *phrases)]
+    keys = [ExactKey(key, key in names, key in opening) for key in (*names, *phrases)]
     keys.sort(key=lambda key: not key.prominent)
     return list(dict.fromkeys(keys))[:_MOST_KEYS]
 
 
 def mentions_in(text: str) -> list[str]:
-    """Whatever in a write-up may be the id, file name or address of another."""
+    """Find whatever in a write-up may be the id, file name or address of another."""
     text = text.casefold()
     ids = [id for id in _HYPHENATED.findall(text) if re.search(r"\d", id) and id.islower()]
     return list(dict.fromkeys([*ids, *_ADDRESS.findall(text)]))[:_MOST_MENTIONS]
 
 
 def names_of(incident: Incident) -> set[str]:
-    """What `mentions_in` finds where another write-up refers to this one."""
+    """List the names by which another write-up may refer to this one: its id, address or file."""
     source = incident.source_url or ""
     names = {incident.id.casefold(), source.casefold()}
     if incident.narrative:  # a table's rows all come from one file

@@ -24,18 +24,18 @@ _ADDRESS = re.compile(r"https?://\S+")
 
 
 def source_digest(incident: Incident) -> str:
-    """A hash that changes when `passages_of` would, and costs far less."""
+    """Hash an incident's text, to tell cheaply whether its stored vectors are up to date."""
     parts = [incident.title, *incident.symptoms, incident.description, incident.logs]
     text = "\n".join([_RECIPE, MODEL_ID, *parts, write_up_of(incident)])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def passages_of(incident: Incident) -> list[str]:
-    """The title first, then what was seen, then what was written afterwards."""
+    """Cut an incident into the texts to embed: its title, what was seen, then the write-up."""
     seen = profile_of(incident)
     cause = "\n".join([incident.root_cause or "", *incident.contributing_factors])
     return [
-        " ".join(plain_words(seen.title)[:_LONGEST]),
+        as_passage(seen.title),
         *_cut(seen.prose, _FROM_PROSE),
         *_cut(_log_lines(seen), _FROM_LOGS),
         *_cut(cause, _FROM_CAUSE),
@@ -44,7 +44,7 @@ def passages_of(incident: Incident) -> list[str]:
 
 
 def views_of(report: Profile) -> list[str]:
-    """The title alone, with the prose, and with the logs.
+    """Write a report in up to three ways: its title alone, with the prose, and with the logs.
 
     A record is compared with each and the best counts, so that more evidence cannot drown a match.
     """
@@ -53,18 +53,19 @@ def views_of(report: Profile) -> list[str]:
 
 
 def as_passage(view: str) -> str:
+    """Shorten a text to the plain words that are embedded."""
     return " ".join(plain_words(view)[:_LONGEST])
 
 
 def plain_words(text: str) -> list[str]:
-    """`KubePodCrashLooping` is four words; addresses, times and what is ruled out are none."""
+    """Split text into words, camel case too, without addresses, times and what it rules out."""
     text, _ = split_denials(_ADDRESS.sub(" ", text[:_LONGEST_TEXT]))
     return [part for word in words(text) for part in _CAMEL_CASE.split(word)]
 
 
 @lru_cache(maxsize=20_000)
 def title_words(title: str) -> tuple[str, ...]:
-    """The words by which two titles are the same, whatever their numbers and punctuation."""
+    """Give the words by which two titles are the same, whatever their numbers and punctuation."""
     runs = (run for word in plain_words(title) for run in script_runs(word))
     found = tuple(run.casefold() for run in runs if run.isalpha())
     return found if len(found) > 1 else (title.casefold(),)  # "2019-03-20 ORES" is only a label
@@ -75,7 +76,7 @@ def _log_lines(seen: Profile) -> str:
 
 
 def _cut(text: str, most: int) -> list[str]:
-    """Passages of whole sentences, without headings."""
+    """Cut text into about `most` passages of whole sentences, without headings."""
     passages: list[str] = []
     current: list[str] = []
     for sentence in dict.fromkeys(sentences(text[:_LONGEST_TEXT])):

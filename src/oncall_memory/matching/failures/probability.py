@@ -6,9 +6,9 @@ Which is nearest? Is each the same failure? And is the report about these system
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ LIKENESS = ("bm25", "words", "coverage", "best_passage", "opening", "whole")
 # likeness elsewhere would outweigh it, and a look-alike would be certain.
 CONFLICTS = ("other_signature", "other_status", "other_error", "other_frames", "other_word")
 # What a record with nothing to do with the report measures. These stand in for missing rivals.
-_UNRELATED = {"words": 0.03, "coverage": 0.1, "best_passage": 0.27, "opening": 0.17, "whole": 0.25}
+_UNRELATED = {"words": 0.03, "coverage": 0.1, "best_passage": 0.15, "opening": 0.05, "whole": 0.07}
 _STAND_INS, _STAND_IN_SPREAD = 4, 2.0
 _RIVALS = 24
 _SPREAD_FLOOR = 0.3  # so that a tiny lead among near-equals does not look large
@@ -40,9 +40,8 @@ Weights = Mapping[str, float]
 Model = Mapping[str, Weights]  # of `nearness`, `sameness` and `familiarity`
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What the models make of one candidate."""
+class Verdict(NamedTuple):
+    """The fitted models' result for one candidate."""
 
     nearness: float  # orders the candidates of one report
     probability: float  # that it is the same failure
@@ -51,13 +50,13 @@ class Verdict:
 
 @cache
 def fitted_weights() -> dict[str, Model]:
-    """The models with embeddings, as `meaning`, and for when there are none, as `words`."""
+    """Load the models with embeddings, as `meaning`, and for when there are none, as `words`."""
     weights: dict[str, Model] = json.loads((files(__package__) / "weights.json").read_bytes())
     return weights
 
 
 def judge(table: Table, model: Model | None = None) -> list[Verdict]:
-    """A verdict for each row of a feature table. The rows are compared with each other."""
+    """Give a verdict for each row of a feature table. The rows are compared with each other."""
     model = model or fitted_weights()["meaning" if "whole" in table else "words"]
     near = nearness(table, model["nearness"])
     table = with_likeness(table, model["nearness"])
@@ -73,7 +72,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
 
 
 def nearness(table: Table, weights: Weights) -> Column:
-    """The log-odds of being the precedent to read. A near one lifts those that it is linked to."""
+    """Score each row as the precedent to read, in log-odds. A near one lifts those linked to it."""
     scores = _weighted(table, weights)
     odds = np.exp(scores - scores.max())
     lifted: Column = scores + _LINK_WEIGHT * table["links"] @ odds / odds.sum()
@@ -105,7 +104,7 @@ def with_likeness(table: Table, nearness_weights: Weights) -> Table:
 
 
 def sameness(table: Table, weights: Weights) -> Column:
-    """The probability that each is the same failure. The table is from `with_likeness`."""
+    """Give the probability that each row of a `with_likeness` table is the same failure."""
     conflicts = {name: weights[name] for name in CONFLICTS}
     agreement = _weighted(table, {n: w for n, w in weights.items() if n not in CONFLICTS})
     chances: Column = np.exp(_weighted(table, conflicts)) / (1 + np.exp(-agreement))
@@ -113,10 +112,10 @@ def sameness(table: Table, weights: Weights) -> Column:
 
 
 def familiarity_features(table: Table) -> Table:
-    """What tells a report about these systems from one about something else, as a single row."""
+    """Sum a table up in one row that tells whether the report is about these systems at all."""
     best = {
         name: table[name].max(keepdims=True)
-        for name in (*LIKENESS, "same_service", "known_words")
+        for name in (*LIKENESS, "same_service", "known_words", "on_topic")
         if name in table
     }
     return best | {"size": np.log(table["history"][:1])}

@@ -1,4 +1,4 @@
-"""Findings with no model: one fitted logistic regression for each kind.
+"""Finds a write-up's cause, fix and failed remedies with one logistic regression for each.
 
 Training uses the same features, so refit after a change to them.
 """
@@ -10,21 +10,21 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 from typing import Any, get_args
 
 import numpy as np
-import snowballstemmer
 from numpy.typing import NDArray
 
 from oncall_memory.errors import UnavailableError
 from oncall_memory.matching.attempts import failed_attempts, is_mitigation
 from oncall_memory.matching.embedding import embed_blocking
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
-from oncall_memory.matching.language import FAILURE, is_plan, says_it_failed
+from oncall_memory.matching.language import FAILURE, is_plan
 from oncall_memory.records.models import Finding, FindingKind
+from oncall_memory.text.stemming import stem
 
 Matrix = NDArray[np.float32]
 
@@ -73,7 +73,7 @@ _ACT, _FAILURE, _RELAPSE, _ATTEMPT, _CONTRAST = (
 _STAMP = re.compile(r"(?i)^(?:[\W\d]|\b(?:utc|[ap]m|hh|mm)\b){4,}")
 _CLOCK = re.compile(r"\b\d\d?:\d\d\b")
 
-log = logging.getLogger(__name__)
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 MOST_OF_A_KIND = 2
@@ -87,25 +87,20 @@ _MOST_EMBEDDED = 400  # sentences of one write-up; beyond that, the likeliest by
 
 
 def wording(sentence: Sentence) -> str:
-    """The sentence without the time that leads it."""
+    """Return a sentence's text without the timestamp that leads it."""
     return _STAMP.sub("", sentence.text) or sentence.text
 
 
 def stems(text: str) -> list[str]:
+    """Stem every word of the text, stop words too, with all numbers made alike."""
     text = re.sub(r"\d+", "0", text.casefold()).replace("’", "'")
-    return [_stem(word[:40]) for word in re.findall(r"\w+", text.replace("n't", " not"))]
+    return [stem(word[:40]) for word in re.findall(r"\w+", text.replace("n't", " not"))]
 
 
 def grams(sentence: Sentence) -> list[str]:
-    """List its stems, alone and in pairs."""
+    """List a sentence's stems, alone and in pairs."""
     words = stems(wording(sentence))
     return [*words, *map(" ".join, pairwise(words))]
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    """Not the search's stems, which may change without these weights."""
-    return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
 def tf_idf(words: Sequence[str], idf: Mapping[str, float]) -> dict[str, float]:
@@ -117,7 +112,7 @@ def tf_idf(words: Sequence[str], idf: Mapping[str, float]) -> dict[str, float]:
 
 
 def cues(sentences: Sequence[Sentence]) -> Matrix:
-    """The kinds of word in each sentence of a write-up."""
+    """Flag the kinds of cue word in each sentence of a write-up, and in its neighbours."""
     own = np.array([[bool(p.search(s.text)) for p in _PATTERNS] for s in sentences], np.float32)
     tried = np.maximum(own[:, _ACT], own[:, _ATTEMPT])[:, None]
     following = np.vstack([own[1:], np.zeros_like(own[:1])])[:, _OF_THE_NEXT]
@@ -127,7 +122,7 @@ def cues(sentences: Sequence[Sentence]) -> Matrix:
 
 
 def layout(sentences: Sequence[Sentence]) -> Matrix:
-    """Where each sentence stands in its write-up, in the order of `PLACES`."""
+    """Describe where each sentence stands in its write-up, in the order of `PLACES`."""
     sizes = Counter(sentence.headings for sentence in sentences)
     flags = {
         headings: [any(map(pattern.search, headings)) for pattern in _HEADING_PATTERNS]
@@ -160,27 +155,22 @@ def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
     later: Counter[tuple[str, ...]] = Counter()
     counts = []
     for sentence in reversed(sentences):
-        section, is_act = sentence.headings[:1], _names_an_act(sentence.text)
+        section, is_act = sentence.headings[:1], bool(_PATTERNS[_ACT].search(sentence.text))
         counts.append(later[section] if is_act or _PATTERNS[_ATTEMPT].search(sentence.text) else 0)
         later[section] += is_act and not sentence.afterwards
     return counts[::-1]
 
 
 def meaning(vectors: Matrix) -> Matrix:
-    """Each sentence's embedding, and how near it is to the subject of the whole write-up."""
+    """Add to each sentence's embedding how near it is to the subject of the whole write-up."""
     subject = vectors.mean(axis=0)
     nearness = vectors @ subject / (np.linalg.norm(subject) or 1)
     return np.column_stack([vectors, nearness - nearness.mean()]).astype(np.float32)
 
 
-def _names_an_act(text: str) -> bool:
-    """Whether the text has a word for something done to a system, such as a restart."""
-    return bool(_PATTERNS[_ACT].search(text))
-
-
 @dataclass(frozen=True)
 class Regression:
-    """Each array has a column for each kind."""
+    """The weights of a logistic regression, with a column for each kind of finding."""
 
     grams: dict[str, Matrix]
     dense: Matrix
@@ -196,6 +186,8 @@ class Regression:
 
 @dataclass(frozen=True)
 class Classifier:
+    """Scores the sentences of a write-up as its cause, its fix or a failed remedy."""
+
     idf: dict[str, float]
     by_meaning: Regression
     by_words: Regression  # for when the embedding model cannot be had
@@ -221,14 +213,17 @@ class Classifier:
             return []
         words = [tf_idf(grams(sentence), self.idf) for sentence in sentences]
         dense = np.hstack([cues(sentences), layout(sentences)])
-        by_words = self.by_words.probabilities(words, dense)
-        kept = np.sort(np.argsort(-by_words.max(axis=1), kind="stable")[:_MOST_EMBEDDED])
-        likeliest = [sentences[at] for at in kept]
-        if embed and (vectors := _embedded(likeliest)) is not None:
-            dense = np.hstack([dense[kept], meaning(vectors)])
-            by_meaning = self.by_meaning.probabilities([words[at] for at in kept], dense)
-            return choose(write_up, likeliest, by_meaning)
-        return choose(write_up, sentences, by_words)
+        chances = self.by_words.probabilities(words, dense)
+        kept = np.sort(np.argsort(-chances.max(axis=1), kind="stable")[:_MOST_EMBEDDED])
+        try:
+            if embed:
+                vectors = embed_blocking([wording(sentences[at]) for at in kept])
+                dense = np.hstack([dense[kept], meaning(vectors)])
+                chances = self.by_meaning.probabilities([words[at] for at in kept], dense)
+                sentences = [sentences[at] for at in kept]
+        except UnavailableError as error:
+            _warn_once(f"Findings are chosen by their words alone. {error}")
+        return choose(write_up, sentences, chances)
 
 
 def choose(write_up: str, sentences: Sequence[Sentence], chances: Matrix) -> list[Finding]:
@@ -266,7 +261,7 @@ def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> st
         sure = max(
             (attempt.failed.probability or 0 for attempt in failed_attempts(told)), default=0
         )
-        is_outright = says_it_failed(told) and is_mitigation(wording(own))
+        is_outright = FAILURE.search(told) and is_mitigation(wording(own))
         if sure >= _STATED_FROM or (is_outright and quote is quotes[0]):
             return quote
     return ""
@@ -274,17 +269,5 @@ def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> st
 
 @cache
 def fitted_classifier() -> Classifier:
+    """Load the classifier with the weights that ship with the product."""
     return Classifier.from_json(json.loads((files(__package__) / "weights.json").read_bytes()))
-
-
-def _embedded(sentences: Sequence[Sentence]) -> Matrix | None:
-    try:
-        return embed_blocking([wording(sentence) for sentence in sentences])
-    except UnavailableError as error:
-        _warn_once(f"Findings are chosen by their words alone. {error}")
-        return None
-
-
-@cache
-def _warn_once(message: str) -> None:
-    log.warning(message)

@@ -1,7 +1,7 @@
-"""Findings with a model. It answers only with sentences' numbers, so it cannot invent a quote."""
+"""Asks a model for findings. It answers with sentences' numbers, so it cannot invent a quote."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ from oncall_memory.llm.protocol import Failure, Gateway, Prompt
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
 from oncall_memory.matching.language import is_plan
 from oncall_memory.records.models import Finding, FindingKind, Trigger
+from oncall_memory.text.index import in_turn
 from oncall_memory.text.tokens import estimate_tokens
 
 _INSTRUCTIONS = """\
@@ -38,6 +39,8 @@ class _Picks(BaseModel):
 
 
 class Picked(NamedTuple):
+    """The findings and the trigger that a model read from a write-up."""
+
     findings: list[Finding]
     trigger: Trigger | None = None
 
@@ -60,12 +63,12 @@ async def pick_findings(write_up: str, gateway: Gateway) -> Picked | Failure:
             trigger = reply.value.trigger
         for kind, numbers in picked.items():
             numbers.append([n - 1 for n in getattr(reply.value, kind) if n - 1 in part])
-    best = {kind: _best_first(by_part) for kind, by_part in picked.items()}
+    best = {kind: list(in_turn(by_part)) for kind, by_part in picked.items()}
     return Picked(_checked(write_up, sentences, best), trigger)
 
 
 def _parts(sentences: Sequence[Sentence], room: int) -> Iterator[dict[int, str]]:
-    """Numbered lines by their sentence's index, as many at a time as fit."""
+    """Yield the numbered sentences, by index, in parts of at most `room` tokens."""
     part: dict[int, str] = {}
     used = 0
     for at, sentence in enumerate(sentences):
@@ -82,22 +85,15 @@ def _parts(sentences: Sequence[Sentence], room: int) -> Iterator[dict[int, str]]
         yield part
 
 
-def _best_first(by_part: Sequence[Sequence[int]]) -> list[int]:
-    ranked = chain.from_iterable(zip_longest(*by_part))
-    return list(dict.fromkeys(at for at in ranked if at is not None))
-
-
 def _checked(
     write_up: str, sentences: Sequence[Sentence], picked: dict[FindingKind, list[int]]
 ) -> list[Finding]:
-    """Without plans among the remedies. What is called both fix and failure counts as neither."""
+    """Quote the picks, but for remedies that are plans or were called both fix and failure."""
     both = set(picked["fix"]) & set(picked["failed"])
+    plans = {at for at, one in enumerate(sentences) if one.afterwards and is_plan(one.text)}
     findings = []
     for kind, indexes in picked.items():
         if kind != "cause":
-            plans = {
-                at for at in indexes if sentences[at].afterwards and is_plan(sentences[at].text)
-            }
             indexes = [at for at in indexes if at not in both | plans]
         quotes = dict.fromkeys(quote_at(write_up, sentences, at) for at in indexes[: _MOST[kind]])
         findings += [Finding(kind=kind, quote=quote, by="model") for quote in quotes]

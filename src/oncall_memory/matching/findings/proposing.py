@@ -1,10 +1,10 @@
-"""Giving records what the classifiers propose from their write-ups: findings and a trigger."""
+"""Gives records what the classifiers propose from their write-ups: findings and a trigger."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from functools import lru_cache
 
 from oncall_memory.matching.findings.classifier import fitted_classifier
-from oncall_memory.matching.findings.triggers import propose_trigger
+from oncall_memory.matching.findings.triggers import evidence, fitted_triggers
 from oncall_memory.records.models import Finding, Incident
 
 _MOST_AT_ONCE = 500  # records
@@ -17,21 +17,12 @@ def find_in_write_up(write_up: str) -> tuple[Finding, ...]:
     return tuple(fitted_classifier().find(write_up))
 
 
-def with_findings(incidents: Iterable[Incident]) -> list[Incident]:
-    """Give findings to each record that has a write-up and none yet. It blocks."""
-    return [
-        incident.with_findings(find_in_write_up(incident.narrative))
-        if incident.narrative and not incident.findings
-        else incident
-        for incident in incidents
-    ]
-
-
 def with_trigger(incident: Incident) -> Incident:
     """Propose a trigger for a record that has a write-up and none yet. It blocks."""
     if incident.trigger or not incident.narrative:
         return incident
-    trigger = propose_trigger(incident.title, incident.narrative)
+    told = evidence(incident.title, incident.narrative, fitted_classifier())
+    trigger = fitted_triggers().propose(told)
     proposal = {"trigger": trigger, "trigger_proposed_by": "classifier"}
     return incident.model_copy(update=proposal) if trigger else incident
 
@@ -49,5 +40,7 @@ def with_proposals_if_few(
     read: list[Incident] = []
     for incident in incidents:
         progress(len(read), len(incidents))
-        read += with_findings([incident if incident.id in exported else with_trigger(incident)])
+        if incident.narrative and not incident.findings:
+            incident = incident.with_findings(find_in_write_up(incident.narrative))
+        read.append(incident if incident.id in exported else with_trigger(incident))
     return read

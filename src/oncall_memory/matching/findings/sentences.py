@@ -1,4 +1,4 @@
-"""A write-up as the sentences that a finding can point at."""
+"""Splits a write-up into the sentences that a finding can point at."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_]{2,}")  # where there are no spaces
 
 @dataclass(frozen=True)
 class Sentence:
-    """`text` stands in the write-up exactly so, from `start`."""
+    """A sentence of a write-up, which holds `text` exactly so from the offset `start`."""
 
     text: str
     start: int
@@ -36,7 +36,7 @@ class Sentence:
 
 
 def sentences_of(write_up: str) -> list[Sentence]:
-    """In order, without headings, code, and scraps of fewer than three words."""
+    """Split a write-up into sentences, without headings, code and scraps of under three words."""
     found = []
     for number, (start, end, headings) in enumerate(_paragraphs(write_up)):
         item = _ITEM.match(write_up, start, end)
@@ -52,7 +52,7 @@ def sentences_of(write_up: str) -> list[Sentence]:
 
 
 def quote_at(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
-    """The sentence, after the one before it if it says little alone, as "This did not help"."""
+    """Quote a sentence, with the one before if it refers back, as "This did not help" does."""
     own, before = sentences[at], sentences[max(0, at - 1)]
     end = own.start + len(own.text)
     is_together = before.paragraph == own.paragraph or (before.listed and own.listed)
@@ -63,7 +63,7 @@ def quote_at(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
 
 
 def _paragraphs(write_up: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """Each line's span and heading lines. Lines that were wrapped in mid-sentence are one."""
+    """Yield each line's span and its headings. Lines wrapped in mid-sentence count as one."""
     headings: dict[int, str] = {}
     held: tuple[int, int, tuple[str, ...]] | None = None
     in_code = False

@@ -1,4 +1,4 @@
-"""What set an incident off, with no model: a logistic regression on its likeliest causes.
+"""Names what set an incident off, by a logistic regression on its likeliest causes.
 
 `python -m training.findings` fits it and writes `triggers.json`.
 """
@@ -11,14 +11,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from oncall_memory.matching.embedding import DIMENSIONS, Vectors
-from oncall_memory.matching.findings.classifier import (
-    Classifier,
-    fitted_classifier,
-    stems,
-    tf_idf,
-    wording,
-)
+from oncall_memory.matching.embedding import DIMENSIONS, Vectors, unit
+from oncall_memory.matching.findings.classifier import Classifier, stems, tf_idf, wording
 from oncall_memory.matching.findings.sentences import sentences_of
 from oncall_memory.matching.fitted import meanings_of
 from oncall_memory.records.models import Trigger
@@ -29,6 +23,8 @@ _OPENING, _CAUSES = 2, 5  # sentences
 
 @dataclass(frozen=True)
 class TriggerClassifier:
+    """Tells from a write-up what kind of event set its incident off."""
+
     answers: list[Trigger | None]  # None is for a fault of hardware, or a cause never found
     idf: Mapping[str, float]
     weights: Mapping[str, list[float]]  # by stem, one for each answer
@@ -36,16 +32,12 @@ class TriggerClassifier:
     intercept: list[float]
 
     def propose(self, told: Sequence[str]) -> Trigger | None:
+        """Name the likeliest trigger for what `evidence` gave, or none if it is unsure."""
         logits = self.intercept + gist(told) @ np.array(self.meaning)
         for stem, weight in tf_idf(stems(" ".join(told)), self.idf).items():
             logits += weight * np.array(self.weights[stem])
         chances = np.exp(logits) / np.exp(logits).sum()
         return self.answers[chances.argmax()] if chances.max() >= SURE_FROM else None
-
-
-def propose_trigger(title: str, write_up: str) -> Trigger | None:
-    """Name the likeliest trigger, or none if it is unsure."""
-    return _fitted().propose(evidence(title, write_up, fitted_classifier()))
 
 
 def evidence(title: str, write_up: str, classifier: Classifier) -> list[str]:
@@ -60,10 +52,10 @@ def evidence(title: str, write_up: str, classifier: Classifier) -> list[str]:
 def gist(told: Sequence[str]) -> Vectors:
     """Sum the texts' embeddings to a vector of unit length, or of zeros if there are none."""
     meanings = meanings_of(told)
-    total: Vectors = sum((meanings[t] for t in told if t in meanings), np.zeros(DIMENSIONS, "f"))
-    return total / (np.linalg.norm(total) or 1)
+    return unit(sum((meanings[t] for t in told if t in meanings), np.zeros(DIMENSIONS, "f")))
 
 
 @cache
-def _fitted() -> TriggerClassifier:
+def fitted_triggers() -> TriggerClassifier:
+    """Load the trigger classifier with the weights that ship with the product."""
     return TriggerClassifier(**json.loads((files(__package__) / "triggers.json").read_bytes()))
