@@ -7,20 +7,20 @@ from functools import cache
 from pathlib import Path
 from zipfile import ZipFile
 
-from oncall_memory.diagnosis.service import SavedComparison
+from oncall_memory.diagnosis.models import SavedComparison
 from oncall_memory.evals.runs.runlog import MANIFEST, write_bytes
 
 RECORDINGS = Path(__file__).with_name("recordings.zip")
 
 
 def recording_id(preset: str) -> str:
-    """The id under which a preset's recorded comparison is shown."""
+    """Return the id under which a preset's recorded comparison is shown."""
     return f"recorded-{preset}"
 
 
 @cache
 def recorded_comparisons() -> dict[str, SavedComparison]:
-    """The presets, each answered with and without memory, by `recording_id`."""
+    """Load the presets' recorded answers with and without memory, by `recording_id`."""
     comparisons = {}
     for name, data in _files("comparisons/").items():
         id = recording_id(name.removesuffix(".json"))
@@ -30,7 +30,7 @@ def recorded_comparisons() -> dict[str, SavedComparison]:
 
 
 def unpack_replay(folder: Path) -> None:
-    """Make this the folder of the recorded replay, unless it is already."""
+    """Write the recorded replay into this folder, unless it is there already."""
     if not (folder / MANIFEST).exists():
         files = _files("replay/")
         for name in sorted(files, key=MANIFEST.__eq__):  # a folder with a manifest must be whole

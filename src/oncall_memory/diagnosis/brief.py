@@ -1,4 +1,4 @@
-"""Answers for an agent's context: the answer first, and about 2,000 tokens in all."""
+"""Shortens answers for an agent's context: the answer first, and about 2,000 tokens in all."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _AS_THEY_ARE = {"id", "created_at", "since_last", "notes", "recalled_by", "memor
 
 
 def brief_answer(found: Diagnosis | Comparison) -> dict[str, Any]:
-    """The answer or answers, then the past incidents that they name, each by its title."""
+    """Shorten a diagnosis or comparison to its answers and the titles of the incidents named."""
     if isinstance(found, Comparison):
         answer = found.with_memory
         reply: dict[str, Any] = {
@@ -45,7 +45,7 @@ def brief_answer(found: Diagnosis | Comparison) -> dict[str, Any]:
 
 
 def brief_recall(found: Recall) -> dict[str, Any]:
-    """The best few precedents, each with its cause, its fix and what else was tried."""
+    """Shorten precedents to the best few, each with its cause, its fix and what else was tried."""
     precedents = [_precedent(precedent) for precedent in found.precedents[:_MOST_ITEMS]]
     return {"precedents": precedents, **found.model_dump(mode="json", include=_AS_THEY_ARE)}
 
@@ -68,7 +68,7 @@ def _precedent(precedent: Precedent) -> dict[str, Any]:
 
 
 def _cut(value: Any, name: str = "") -> Any:
-    """A copy with its lists cut to their first items, and people's long texts shortened."""
+    """Copy a value with its lists cut to their first items, and its long texts shortened."""
     if isinstance(value, dict):
         return {key: _cut(part, key) for key, part in value.items()}
     if isinstance(value, list):

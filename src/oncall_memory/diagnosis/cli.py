@@ -1,4 +1,4 @@
-"""`oncall diagnose` and `oncall compare`."""
+"""The commands `oncall diagnose` and `oncall compare`."""
 
 from collections.abc import Callable
 from typing import Annotated

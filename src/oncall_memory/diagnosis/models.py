@@ -65,7 +65,7 @@ class Lead(Cause):
 
 
 class Flag(FrozenModel):
-    """Something that the checks found in an answer."""
+    """A fault that code found in an answer, such as an invented citation."""
 
     kind: Literal[
         "failed_remedy",
@@ -109,7 +109,7 @@ class Recommendation(FrozenModel):
 
     @property
     def causes(self) -> list[Cause]:
-        """All of its causes in one shape, best first."""
+        """All of the answer's causes in one shape, best first."""
         first = Cause(
             cause=self.likely_root_cause,
             check=self.check,
@@ -126,12 +126,12 @@ class Recommendation(FrozenModel):
 
     @property
     def cautions(self) -> list[Flag]:
-        """What the checks found, apart from what the advice and the confidence already show."""
+        """The flags to show beside a cause: those that its advice and confidence do not show."""
         return [f for f in self.flags if f.kind not in ("failed_remedy", "confidence_lowered")]
 
 
 class Situation(FrozenModel):
-    """What is known of an incident under way, beyond what was seen."""
+    """What is known of an incident under way: what was tried, ruled out and changed."""
 
     tried: list[Remedy] = Field(default=[], description="In order, with any outcome.")
     ruled_out: list[Cause] = Field(default=[], description="By a person, in order.")
@@ -155,13 +155,18 @@ class Evidence(Recall):
     reflection: str = ""
 
     @property
+    def matches(self) -> list[Precedent]:
+        """The candidates that are judged to be the same failure."""
+        return [precedent for precedent in self.context if precedent.same_failure == "yes"]
+
+    @property
     def relevant(self) -> list[Precedent]:
         """The candidates that are, or may be, the same failure."""
         return [precedent for precedent in self.context if precedent.same_failure != "no"]
 
 
 class Exchange(FrozenModel):
-    """One call to the model, as it happened."""
+    """One call to the model: its prompt, its raw reply and what it cost."""
 
     model: str
     prompt: Prompt
@@ -180,6 +185,8 @@ class _Answered(Recall):
 
 
 class Diagnosis(_Answered):
+    """The answer to one report, with the past incidents that were found for it."""
+
     recommendation: Recommendation
     fallback: Recommendation | None = Field(
         default=None, description="The precedents' answer, when the model failed. Never scored."
@@ -189,6 +196,8 @@ class Diagnosis(_Answered):
 
 
 class Comparison(_Answered):
+    """Two answers of one model to one report, with and without memory."""
+
     with_memory: Recommendation
     without_memory: Recommendation
     contrast_summary: str
@@ -198,3 +207,27 @@ class Comparison(_Answered):
     with_memory_exchange: Exchange | None = None
     without_memory_exchange: Exchange | None = None
     seconds: float = 0.0
+
+
+class _Linked(FrozenModel):
+    id: str | None = Field(description="For /api/diagnoses/{id}. Null if it was not saved.")
+    created_at: datetime
+    seen: Observation = Field(description="The report, masked, with long logs digested.")
+    outdated: list[str] = Field(
+        default=[], description="Precedents that were corrected or retired since."
+    )
+    resolved_as: str | None = Field(default=None, description="The incident that it became.")
+    incident_id: str | None = Field(default=None, description="The open incident that it is of.")
+
+
+class SavedAnalysis(Diagnosis, _Linked):
+    """A diagnosis that is kept under a permanent link."""
+
+    kind: Literal["analysis"] = "analysis"
+
+
+class SavedComparison(Comparison, _Linked):
+    """A comparison that is kept under a permanent link."""
+
+    kind: Literal["comparison"] = "comparison"
+    recorded: bool = Field(default=False, description="It came with the demo; nobody asked here.")

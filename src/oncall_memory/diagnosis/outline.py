@@ -1,4 +1,4 @@
-"""An answer as headed groups of labelled lines, which the terminal, Slack and documents lay out."""
+"""Outlines an answer as headed groups of labelled lines, for the terminal, Slack and documents."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -21,18 +21,22 @@ _RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
 
 
 class Row(NamedTuple):
+    """One labelled line of an answer, such as its Fix."""
+
     label: str
     text: str
 
 
 class Part(NamedTuple):
+    """A heading and its lines, as a rule for one cause."""
+
     heading: str
     rows: list[Row]
     cause: Cause | None = None
 
 
 def verdict(answer: Recommendation) -> str:
-    """The line that opens an answer: how sure it is, or that nothing fits."""
+    """Write the line that opens an answer: how sure it is, or that nothing fits."""
     if answer.answered_by == "model":
         return f"{answer.confidence.capitalize()} confidence."
     said = f"{answer.confidence.capitalize()} confidence, from past incidents alone."
@@ -45,7 +49,7 @@ def verdict(answer: Recommendation) -> str:
 
 
 def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Part]:
-    """A part for each cause, best first. What to avoid follows the first cause, or leads."""
+    """Outline each cause, best first. If there is no first cause, what to avoid comes first."""
     by_id = {precedent.id: precedent for precedent in precedents}
     named: set[str] = set()
     parts = []
@@ -76,7 +80,7 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
 
 
 def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Precedent]:
-    """The matches that the answer leaves out or, if it names no incident, the nearest ones."""
+    """List the matches that the answer leaves out or, if it has no cause, the nearest incidents."""
     rest = [p for p in precedents if p.id not in answer.incident_ids and p.feedback is not False]
     if answer.causes:
         rest = [precedent for precedent in rest if precedent.same_failure == "yes"]
@@ -84,13 +88,13 @@ def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pre
 
 
 def nearest_rows(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Row]:
-    """A line for each of the `nearest`."""
+    """Make a line for each past incident that is near, and that the answer does not name."""
     label = "Also alike" if answer.causes else "Nearest"
     return [Row(label, reference(precedent)) for precedent in nearest(answer, precedents)]
 
 
 def change_rows(changes: Sequence[RecentChange]) -> list[Row]:
-    """A line for each of the latest changes."""
+    """Make a line for each of the service's latest changes."""
     return [
         Row("Changed", f"{c.at:%Y-%m-%d %H:%M} UTC  {shorten(c.summary, 60)} {c.url or ''}".strip())
         for c in changes[:_MOST_CHANGES]
@@ -98,7 +102,7 @@ def change_rows(changes: Sequence[RecentChange]) -> list[Row]:
 
 
 def first_steps(runbook: RunbookSteps) -> RunbookSteps:
-    """The runbook with the steps that fit a few lines. None is cut: half a command can do harm."""
+    """Keep a runbook's steps that fit a few lines. None is cut: half a command can do harm."""
     lines = accumulate(1 + step.count("\n") + len(step) // 200 for step in runbook.steps)
     count = max(1, sum(total <= _RUNBOOK_LINES for total in lines))
     more = runbook.more_steps + len(runbook.steps[count:])
@@ -106,19 +110,19 @@ def first_steps(runbook: RunbookSteps) -> RunbookSteps:
 
 
 def name_of(precedent: Precedent, *facts: str | None) -> str:
-    """A past incident by its title, then its day and these facts, unless the title has them."""
+    """Name a past incident by its title, then its day and any of these facts that are new."""
     title = " ".join(shorten(precedent.title, _TITLE_TOKENS).split())
     known = [fact for fact in (day(precedent.occurred_at), *facts) if fact and fact not in title]
     return f"{title} ({', '.join(known)})" if known else title
 
 
 def reference(precedent: Precedent) -> str:
-    """A past incident by its title and day, with the id by which it can be looked up."""
+    """Name a past incident by its title and day, with the id by which it can be looked up."""
     return name_of(precedent, precedent.id)
 
 
 def likelihood(precedent: Precedent) -> str | None:
-    """How likely it is the same failure, in words that never call it certain."""
+    """Say how likely a precedent is the same failure, in words that never call it certain."""
     if precedent.feedback:
         return "marked relevant by your team"
     probability = precedent.probability
@@ -132,7 +136,7 @@ def _is_remote(probability: float | None) -> bool:
 
 
 def _cautions(answer: Recommendation, number: int) -> list[str]:
-    """What the checks found in this cause. The first also has what concerns no other."""
+    """List what the checks found in one cause. The first also gets what concerns no other."""
     texts = [f"{one.cause} {one.fix}" for one in answer.causes]
     return [
         flag.message
@@ -142,7 +146,7 @@ def _cautions(answer: Recommendation, number: int) -> list[str]:
 
 
 def _about(cited: Sequence[Precedent]) -> list[Row]:
-    """Where to read the incident that heads a card, and which others had the same cause."""
+    """Say where to read the incident that heads a card, and which others had the same cause."""
     main, *others = cited
     return [
         Row("Both have", "; ".join(shorten(key, 30) for key in main.shared_keys[:2])),
@@ -161,12 +165,12 @@ def _is_quoted(text: str | None) -> bool:
 
 
 def _address(precedent: Precedent) -> str:
-    """The write-up's web address. A file's name is of no use to the reader."""
+    """Return the write-up's web address. A file's name is of no use to the reader."""
     return precedent.source_url if precedent.source_url and "://" in precedent.source_url else ""
 
 
 def _avoided(avoid: Sequence[Avoid], cited: Sequence[str] = ()) -> Iterator[Row]:
-    """A line for each remedy, however often it failed."""
+    """Make one line for each failed remedy, however often it failed."""
     by_action: dict[str, Avoid] = {}
     for one in avoid:
         by_action.setdefault(one.action.casefold(), one)

@@ -13,8 +13,7 @@ from typing import ClassVar, TypeVar
 from oncall_memory.diagnosis.answer.checks import verify
 from oncall_memory.diagnosis.answer.claim import claim_schema
 from oncall_memory.diagnosis.answer.contrast import contrast_summary
-from oncall_memory.diagnosis.answer.memory import LINE_TOKENS
-from oncall_memory.diagnosis.answer.prompt import DiagnosisRequest, build_request
+from oncall_memory.diagnosis.answer.prompt import LINE_TOKENS, DiagnosisRequest, build_request
 from oncall_memory.diagnosis.answer.remedies import (
     failed_in,
     failed_today,
@@ -59,7 +58,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, kw_only=True)
 class Arm:
-    """What an answer may draw on: the one thing that differs between two runs of a diagnosis.
+    """One way to answer, as an evaluation varies it. The defaults are the product's.
 
     As it stands it is the product. An ablation turns a field off; a control overrides a method.
     """
@@ -72,7 +71,7 @@ class Arm:
     asks_model: ClassVar[bool] = True
 
     def queries(self, seen: Observation) -> list[Query]:
-        """What `collect` will ask of memory."""
+        """List the queries that `collect` will put to memory for this report."""
         if not self.recall:
             return []
         seen = seen.seen().masked()
@@ -81,7 +80,7 @@ class Arm:
     async def search(
         self, seen: Observation, history: IncidentIndex, depth: int = USUAL_DEPTH
     ) -> tuple[Profile, Recall]:
-        """The report's profile, and the history ranked against it."""
+        """Profile the report, and rank the history against it."""
         profile = await _offload_if_large(seen, partial(profile_of, seen, signature=self.signature))
         found = await recall_precedents(seen, profile, history, recall=self.recall, depth=depth)
         return profile, found
@@ -106,18 +105,18 @@ class Arm:
         )
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        """The answer when no model is set, or when the model has failed."""
+        """Answer from the precedents, when no model is set or the model has failed."""
         today = await _offload_if_large(evidence.seen, partial(telling_lines, evidence.seen.logs))
         return await from_precedents(evidence, self.matches(evidence), today)
 
     def matches(self, evidence: Evidence) -> list[Precedent]:
-        """What an answer without a model takes to be the same failure."""
-        return [precedent for precedent in evidence.context if precedent.same_failure == "yes"]
+        """List the precedents that an answer without a model takes to be the same failure."""
+        return evidence.matches
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoMemory(Arm):
-    """The baseline: the report alone."""
+    """The baseline arm, which answers from the report alone."""
 
     recall: bool = False
 
@@ -133,13 +132,13 @@ NOTHING_KNOWN = Situation()
 
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
-    """The graded precedents alone. No model is asked."""
+    """Find and grade the past incidents that are like a report. No model is asked."""
     _, recall = await WITH_MEMORY.search(await _masked(seen), history, depth=0)
     return _shortlisted(recall)
 
 
 def depth_for(prompt_budget: int) -> int:
-    """How many candidates to rank, so that a prompt of so many tokens can be filled."""
+    """Return how many candidates to rank, so that a prompt of so many tokens can be filled."""
     return max(USUAL_DEPTH, prompt_budget // LINE_TOKENS)
 
 
@@ -150,7 +149,7 @@ async def analyze(
     arm: Arm = WITH_MEMORY,
     situation: Situation = NOTHING_KNOWN,
 ) -> Diagnosis:
-    """A diagnosis. If the model fails, the precedents' answer comes beside it, as `fallback`."""
+    """Diagnose a report. If the model fails, the precedents' answer is added as `fallback`."""
     started = time.perf_counter()
     depth = depth_for(gateway.prompt_budget if gateway else 0)
     evidence = await gather(seen, history, arm, situation=situation, depth=depth)
@@ -167,12 +166,12 @@ async def compare(
     arm: Arm = WITH_MEMORY,
     situation: Situation = NOTHING_KNOWN,
 ) -> Comparison:
-    """One incident, answered with and without memory."""
+    """Diagnose one report twice at once, with and without memory."""
     started = time.perf_counter()
     depth = depth_for(gateway.prompt_budget if gateway else 0)
     evidence = await gather(seen, history, arm, situation=situation, depth=depth)
-    known = {name: getattr(evidence, name) for name in ("seen", "situation", "failed_today")}
-    arms = [(evidence, arm), (Evidence(**known), WITHOUT_MEMORY)]
+    bare = Evidence(seen=evidence.seen, situation=situation, failed_today=evidence.failed_today)
+    arms = [(evidence, arm), (bare, WITHOUT_MEMORY)]
     informed, baseline = await _conclude_together(arms, gateway)
     comparison = await comparison_of(evidence, informed, baseline)
     return comparison.model_copy(update={"seconds": time.perf_counter() - started})
@@ -227,7 +226,7 @@ async def conclude(
     budget_share: float = 1.0,
     request: DiagnosisRequest | None = None,
 ) -> Diagnosis:
-    """Answer, and check the answer. A failure is returned as one, never replaced.
+    """Answer from the evidence, and check the answer. A failure is returned, never replaced.
 
     Pass `request` if it was built earlier from this evidence, as for a batch.
     """
@@ -250,7 +249,7 @@ async def conclude(
 
 
 def too_long(diagnosis: Diagnosis) -> bool:
-    """Whether to conclude again with the next of `BUDGET_SHARES`."""
+    """Whether the prompt was too long, so that the next of `BUDGET_SHARES` should be tried."""
     error = diagnosis.recommendation.error
     return error is not None and error.kind in _TOO_LONG
 
@@ -269,7 +268,7 @@ async def _conclude_together(
 async def _ask_model(
     evidence: Evidence, gateway: Gateway, request: DiagnosisRequest
 ) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
-    """One call, in which the model reads the candidates and answers. Code then checks both."""
+    """Make the one call, in which the model reads the candidates and answers, and check it."""
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
     exchange = Exchange(
         model=gateway.name,
@@ -283,15 +282,14 @@ async def _ask_model(
     notes = [*request.notes, *reply.notes]
     if reply.value is None:
         # What failed before is known without the model, and matters just as much.
-        matches = [precedent for precedent in evidence.context if precedent.same_failure == "yes"]
-        avoid = evidence.failed_today + failed_in(matches)
+        avoid = evidence.failed_today + failed_in(evidence.matches)
         return evidence, Recommendation(error=reply.failure, avoid=avoid), exchange, notes
     recommendation, evidence = await verify(reply.value, evidence, request)
     return evidence, recommendation, exchange, notes
 
 
 async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:
-    """The reflection, or why there is none."""
+    """Ask memory to reflect on the report. Returns its text, or a note on why there is none."""
     if history.unindexed:  # it could still repeat corrected or retired text
         return "", "Reflect was skipped: indexing is behind."
     if not isinstance(history.memory, Reflecting):
@@ -299,9 +297,8 @@ async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str |
     report = shorten(profile.text, 300)
     question = f"What do past incidents suggest about the cause of this one?\n{report}"
     try:
-        return mask(
-            await asyncio.wait_for(history.memory.reflect(question), _REFLECT_DEADLINE)
-        ), None
+        async with asyncio.timeout(_REFLECT_DEADLINE):
+            return mask(await history.memory.reflect(question)), None
     except TimeoutError:
         return "", "Reflect was skipped: it took too long."
     except UnavailableError as error:
@@ -323,7 +320,7 @@ async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Re
 
 
 def _shortlisted(found: Recall, answer: Recommendation | None = None) -> Recall:
-    """The best few precedents, and any further down that may match or that the answer names."""
+    """Keep the best few precedents, and any further down that may match or that are cited."""
     named = set(answer.incident_ids if answer else ())
     precedents = [
         precedent

@@ -1,4 +1,4 @@
-"""Presets: named incidents to try against a history."""
+"""Reads presets: named incidents to try against a history."""
 
 import json
 import re
@@ -15,6 +15,8 @@ _BLANKS = re.compile(r"[\s\ufeff]*")
 
 
 class Preset(FrozenModel):
+    """A named incident to try against a history."""
+
     name: Title = Field(description="Identifies the preset in a baseline.")
     label: str = ""
     purpose: str = Field(default="", description="What trying it should show.")
@@ -22,7 +24,7 @@ class Preset(FrozenModel):
 
 
 def read_presets(path: Path) -> list[Preset]:
-    """JSON Lines or a JSON list, masked. A bare incident is a preset named by its title."""
+    """Read and mask presets from JSON Lines or a list. A bare incident is named by its title."""
     presets: dict[str, Preset] = {}
     try:
         for number, record in enumerate(_records(decode(path.read_bytes())), start=1):

@@ -1,4 +1,4 @@
-"""Diagnoses, records and runbooks in a terminal. An answer fits one screen unless `full`."""
+"""Prints diagnoses, records and runbooks. An answer fits one screen unless `full`."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -59,6 +59,7 @@ def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
 
 
 def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
+    """Print an incident's fields, and a line for each of its revisions."""
     screen = Screen()
     screen.field("Id", incident.id)
     screen.field("Title", incident.title)
@@ -85,6 +86,7 @@ def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
 
 
 def show_runbook(runbook: Runbook) -> None:
+    """Print a runbook, with its steps as they were written."""
     screen = Screen()
     screen.field("Title", runbook.title)
     screen.field("Service", runbook.service)
@@ -124,7 +126,7 @@ def _failure(screen: Screen, answer: Recommendation) -> None:
 def _surroundings(
     screen: Screen, found: Diagnosis | Comparison, answer: Recommendation, *, full: bool
 ) -> None:
-    """What follows the causes: the changes, the runbook, other past incidents and the notes."""
+    """Print what follows the causes: changes, the runbook, other past incidents and notes."""
     if found.changes:
         screen.line()
         _rows(screen, change_rows(found.changes))

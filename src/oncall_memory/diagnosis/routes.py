@@ -1,4 +1,4 @@
-"""From what was seen to precedents, a diagnosis or a comparison."""
+"""The routes that find precedents, diagnose and compare."""
 
 from typing import Annotated
 
@@ -8,8 +8,8 @@ from pydantic import Field
 from oncall_memory.access.models import needs
 from oncall_memory.demo.recordings import recorded_comparisons, recording_id
 from oncall_memory.demo.sample import sample_presets
+from oncall_memory.diagnosis.models import SavedAnalysis, SavedComparison
 from oncall_memory.diagnosis.presets import Preset
-from oncall_memory.diagnosis.service import SavedAnalysis, SavedComparison
 from oncall_memory.records.models import MAX_ITEMS, FrozenModel, Name, Observation
 from oncall_memory.retrieval.models import Recall
 from oncall_memory.surfaces.http import SPELLED_RIGHT, ActorDep, AppDep, only_text
@@ -29,21 +29,21 @@ class SamplePreset(Preset):
 @router.post("/precedents", dependencies=SPELLED_RIGHT)
 @needs("viewer")
 async def precedents(app: AppDep, seen: Observation) -> Recall:
-    """Past incidents, graded against this one. No model is called."""
+    """Find the past incidents that are like this one, and grade each. No model is called."""
     return await app.diagnoses.precedents(seen)
 
 
 @router.post("/incidents/analyze", dependencies=SPELLED_RIGHT)
 @needs("responder")
 async def analyze(app: AppDep, seen: Observation) -> SavedAnalysis:
-    """A diagnosis. A model's failure is in `recommendation.error`, with a `fallback`."""
+    """Diagnose an incident. A model's failure is in `recommendation.error`, with a `fallback`."""
     return await app.diagnoses.analyze_and_save(seen)
 
 
 @router.post("/incidents/compare", dependencies=SPELLED_RIGHT)
 @needs("responder")
 async def compare(app: AppDep, seen: Observation) -> SavedComparison:
-    """The same model's answer with and without memory."""
+    """Diagnose an incident twice with the same model, with and without memory."""
     return await app.diagnoses.compare_and_save(seen)
 
 
@@ -52,7 +52,7 @@ async def compare(app: AppDep, seen: Observation) -> SavedComparison:
 async def saved_diagnosis(
     app: AppDep, id: str
 ) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
-    """A diagnosis or comparison as it was answered."""
+    """Get a saved diagnosis or comparison, as it was answered."""
     if app.settings.demo and (recorded := recorded_comparisons().get(id)):
         return recorded
     return await app.diagnoses.load(id)
@@ -68,6 +68,6 @@ async def mark_relevance(app: AppDep, marks: RelevanceMarks, actor: ActorDep) ->
 @router.get("/presets")
 @needs("viewer")
 async def presets(app: AppDep) -> list[SamplePreset]:
-    """Incidents to try against the sample history. The team's own history has none."""
+    """List the incidents to try against the demo's history. Outside the demo there are none."""
     found = sample_presets() if app.settings.demo else []
     return [SamplePreset(**dict(one), recording=recording_id(one.name)) for one in found]

@@ -1,24 +1,27 @@
-"""Diagnoses kept for their permanent links, and what a deletion takes out of them."""
+"""Stores diagnoses for their permanent links, and takes a deleted incident's text out of them."""
 
 import asyncio
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import bindparam, delete, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from oncall_memory.db.database import Database
+from oncall_memory.diagnosis.models import SavedAnalysis, SavedComparison
 from oncall_memory.errors import ConflictError, NotFoundError
 from oncall_memory.records.intake import subject
-from oncall_memory.records.models import Observation
+from oncall_memory.records.models import FrozenModel
 from oncall_memory.records.rows import among
 from oncall_memory.records.tables import diagnoses, incidents
 
 _BATCH = 50
+_KEY = re.compile(r"[0-9A-Za-z]+")
+_NO_SUCH = "There is no such diagnosis. It may have expired, or been deleted with its incident."
 
 REMOVED = "[Removed with a deleted incident]"
 _NOTE = "An incident that this answer drew on has been deleted, and its text removed from here."
@@ -37,12 +40,8 @@ _NOT_PROSE = {
 }
 
 
-@dataclass(frozen=True)
-class Kept:
-    body: str
-    resolved_as: str | None
-    incident_id: str | None
-    outdated: list[str]  # quoted incidents that changed after it was made
+class _Stored(FrozenModel):
+    saved: SavedAnalysis | SavedComparison = Field(discriminator="kind")
 
 
 class SavedDiagnoses:
@@ -51,35 +50,36 @@ class SavedDiagnoses:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(
-        self, key: str, body: str, *, about: Observation, quotes: Collection[str], at: datetime
-    ) -> None:
-        """Store a diagnosis. `body` is masked JSON; `quotes` are the incidents that it quotes."""
-        of = json.loads(body)["saved"].get("incident_id")
-        needed = {*quotes, *filter(None, [of])}
+    async def save(self, saved: SavedAnalysis | SavedComparison, quotes: Collection[str]) -> None:
+        """Store a masked answer. `quotes` are the incidents whose text it may hold."""
+        needed = {*quotes, *filter(None, [saved.incident_id])}
+        row = saved.model_dump(include={"id", "created_at", "incident_id"})
+        row |= {"subject": subject(saved.seen), "body": _Stored(saved=saved).model_dump_json()}
         async with self._database.transaction() as connection:
             # The lock makes a deletion that races with this either see the row or prevent it.
             quoted = select(incidents.c.id).where(among(incidents.c.id, needed))
             found = await connection.scalars(quoted.with_for_update(read=True, key_share=True))
             if set(found) != needed:
                 raise ConflictError("An incident that it quotes was deleted meanwhile.")
-            row = {"id": key, "created_at": at, "subject": subject(about), "incident_id": of}
-            await connection.execute(insert(diagnoses).values(**row, quotes=[*quotes], body=body))
+            await connection.execute(insert(diagnoses).values(**row, quotes=[*quotes]))
 
-    async def get(self, key: str) -> Kept:
-        if key.isascii() and key.isalnum():
-            async with self._database.snapshot() as connection:
-                query = select(diagnoses).where(diagnoses.c.id == key)
-                if row := (await connection.execute(query)).first():
-                    quoted = select(incidents.c.id).where(among(incidents.c.id, row.quotes))
-                    changed = quoted.where(incidents.c.updated_at > row.created_at)
-                    outdated = sorted(await connection.scalars(changed))
-                    return Kept(row.body, row.resolved_as, row.incident_id, outdated)
-        raise NotFoundError(
-            "There is no such diagnosis. It may have expired, or been deleted with its incident."
-        )
+    async def load(self, key: str) -> SavedAnalysis | SavedComparison:
+        """Return an answer as it was given, with what has become of it and its precedents since."""
+        query = select(diagnoses).where(diagnoses.c.id == key)
+        async with self._database.snapshot() as connection:
+            row = (await connection.execute(query)).first() if _KEY.fullmatch(key) else None
+            if row is None:
+                raise NotFoundError(_NO_SUCH)
+            saved = _Stored.model_validate_json(row.body).saved
+            # The prompt quotes many more incidents than the answer shows.
+            shown = among(incidents.c.id, {one.id for one in saved.precedents} & {*row.quotes})
+            changed = select(incidents.c.id).where(shown, incidents.c.updated_at > row.created_at)
+            outdated = sorted(await connection.scalars(changed))
+        owners = {"resolved_as": row.resolved_as, "incident_id": row.incident_id}
+        return saved.model_copy(update={"outdated": outdated, **owners})
 
     async def expire(self, before: datetime) -> None:
+        """Delete the diagnoses that were made before this time."""
         async with self._database.transaction() as connection:
             await connection.execute(delete(diagnoses).where(diagnoses.c.created_at < before))
 
@@ -103,7 +103,7 @@ async def redact_some(connection: AsyncConnection, key: str) -> list[str]:
     batch = quoting.order_by(diagnoses.c.id).limit(_BATCH).with_for_update()
     if found := (await connection.execute(batch)).all():
         bodies = await asyncio.to_thread(
-            lambda: [{"link": row.id, "redacted": redacted(row.body, key)} for row in found]
+            lambda: [{"link": row.id, "redacted": _redacted(row.body, key)} for row in found]
         )
         others = func.array_remove(diagnoses.c.quotes, key)
         rewrite = update(diagnoses).where(diagnoses.c.id == bindparam("link"))
@@ -111,8 +111,8 @@ async def redact_some(connection: AsyncConnection, key: str) -> list[str]:
     return [row.id for row in found]
 
 
-def redacted(body: str, key: str) -> str:
-    """A saved body without one record's part.
+def _redacted(body: str, key: str) -> str:
+    """Return a saved answer's JSON without the text of the incident `key`.
 
     It goes by the body's own shape, so that it holds for the answers of every release.
     """
@@ -123,6 +123,8 @@ def redacted(body: str, key: str) -> str:
 
 
 class _Redaction:
+    """Removes one incident's text from a saved answer, also where others quote it."""
+
     def __init__(self, saved: dict[str, Any], key: str) -> None:
         self._key = key
         self._named = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
@@ -148,6 +150,7 @@ class _Redaction:
         self._paraphrased = by_model and any(key in c.get("citations", ()) for c in causes)
 
     def clean(self, value: Any, name: str = "") -> Any:
+        """Copy a part of the answer without the incident. `name` is the part's field."""
         if value == self._key and name == "duplicate_of":
             return None
         if name == "citations":
@@ -217,6 +220,7 @@ def _is_of_one_record(value: object) -> bool:
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Yield every JSON object inside a value, at any depth."""
     if isinstance(value, dict):
         yield value
         value = list(value.values())
@@ -226,6 +230,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yield the texts in these parts that a person or a model wrote."""
     for part in _objects(list(parts)):
         for name, value in part.items():
             if name not in _NOT_PROSE and name != "reasons":
@@ -234,13 +239,14 @@ def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 
 def _telling(text: str) -> set[str]:
-    """What gives a quotation of the text away: words in a row, or an identifier."""
+    """Find what would give a quotation of the text away: words in a row, or an identifier."""
     tokens = _TOKEN.findall(text)
     identifiers = {token.casefold() for token in tokens if _IDENTIFIER.match(token)}
     return _runs(tokens, min(_QUOTED_WORDS, len(tokens))) | identifiers if tokens else set()
 
 
 def _pieces(text: str) -> set[str]:
+    """Find every run of up to three words in the text."""
     tokens = _TOKEN.findall(text)
     return {run for size in range(1, _QUOTED_WORDS + 1) for run in _runs(tokens, size)}
 

@@ -1,22 +1,27 @@
-"""Diagnoses and comparisons against the team's history, and their permanent links."""
+"""Diagnoses reports against the team's history, and saves the answers."""
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
-
-from pydantic import Field
+from typing import Any, TypeVar
 
 from oncall_memory.changes.service import Changes
-from oncall_memory.diagnosis.models import NO_MODEL_NOTE, Comparison, Diagnosis, Situation
+from oncall_memory.diagnosis.models import (
+    NO_MODEL_NOTE,
+    Comparison,
+    Exchange,
+    SavedAnalysis,
+    SavedComparison,
+    Situation,
+)
 from oncall_memory.diagnosis.pipeline import Arm, analyze, compare, find_precedents
 from oncall_memory.diagnosis.saved import SavedDiagnoses
 from oncall_memory.errors import ConflictError, UnavailableError
 from oncall_memory.llm.protocol import Gateway
 from oncall_memory.records.intake import masked_and_shortened, offloaded, size_of
-from oncall_memory.records.models import FrozenModel, Observation
+from oncall_memory.records.models import Observation
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.index_sync import IndexSync
 from oncall_memory.retrieval.indexing import HindsightWatch
@@ -29,33 +34,12 @@ _KEPT_LOG_TOKENS = 8_000
 _LEDGER_DOWN = "The ledger is down, so this draws on the history as it was last read."
 
 Answer = TypeVar("Answer", bound=Recall)
-
-
-class _Linked(FrozenModel):
-    id: str | None = Field(description="For /api/diagnoses/{id}. Null if it was not saved.")
-    created_at: datetime
-    seen: Observation = Field(description="The report, masked, with long logs digested.")
-    outdated: list[str] = Field(
-        default=[], description="Precedents that were corrected or retired since."
-    )
-    resolved_as: str | None = Field(default=None, description="The incident that it became.")
-    incident_id: str | None = Field(default=None, description="The open incident that it is of.")
-
-
-class SavedAnalysis(Diagnosis, _Linked):
-    kind: Literal["analysis"] = "analysis"
-
-
-class SavedComparison(Comparison, _Linked):
-    kind: Literal["comparison"] = "comparison"
-    recorded: bool = Field(default=False, description="It came with the demo; nobody asked here.")
-
-
-class _Stored(FrozenModel):
-    saved: SavedAnalysis | SavedComparison = Field(discriminator="kind")
+Saved = TypeVar("Saved", SavedAnalysis, SavedComparison)
 
 
 class Diagnoses:
+    """Runs the pipeline on the team's own history, with its model, changes and runbooks."""
+
     def __init__(
         self,
         sync: IndexSync,
@@ -73,40 +57,27 @@ class Diagnoses:
         self._gateway = gateway
         self._arm = arm
         self._saved = saved
+        self.load = saved.load
         self._changes = changes
         self._runbooks = runbooks
         self._runbooks_read: tuple[Hashable, RunbookIndex] | None = None
 
     async def history(self) -> IncidentIndex:
-        """The resolved incidents, with every write that any process has acknowledged."""
+        """Return the resolved incidents, with every write that any process has acknowledged."""
         history = await self._sync.current()
         history.memory = None if self._watch.given_up else self._memory
         return history
 
     async def precedents(self, seen: Observation) -> Recall:
-        return await self._ask(lambda history, _: find_precedents(seen, history))
-
-    async def analyze(
-        self,
-        seen: Observation,
-        *,
-        situation: Situation | None = None,
-        without_model: str | None = None,
-    ) -> Diagnosis:
-        """Diagnose a report. `without_model` is the reason for leaving out a model that is set."""
-        gateway = None if without_model else self._gateway()
-        diagnosis = await self._ask(
-            lambda history, known: analyze(seen, history, gateway, self._arm, known),
-            seen,
-            situation,
-        )
-        notes = [without_model or n if n == NO_MODEL_NOTE else n for n in diagnosis.notes]
-        return diagnosis.model_copy(update={"notes": notes})
+        """Find and grade the past incidents that are like this report. No model is asked."""
+        history, notes = await self._history_or_last()
+        return _with_notes(await find_precedents(seen, history), notes)
 
     async def compare(self, seen: Observation) -> Comparison:
-        return await self._ask(
-            lambda history, known: compare(seen, history, self._gateway(), self._arm, known), seen
-        )
+        """Diagnose a report with and without memory, and save nothing."""
+        history, situation, notes = await self._surroundings(seen, Situation())
+        comparison = await compare(seen, history, self._gateway(), self._arm, situation)
+        return _with_notes(comparison, notes)
 
     async def analyze_and_save(
         self,
@@ -116,62 +87,47 @@ class Diagnoses:
         of: str | None = None,
         without_model: str | None = None,
     ) -> SavedAnalysis:
+        """Diagnose a report, and save the answer under a permanent link.
+
+        `of` is its open incident. `without_model` is a reason to leave out a model that is set.
+        """
         seen, link = await _masked(seen)
-        link = link.model_copy(update={"incident_id": of})
-        diagnosis = await self.analyze(seen, situation=situation, without_model=without_model)
-        saved = SavedAnalysis(**link.__dict__, **dict(diagnosis))
-        prompted = saved.exchange.precedents if saved.exchange else []
-        behind = [id for one in (situation or Situation()).ruled_out for id in one.citations]
-        return saved.model_copy(update=await self._save(saved, [*prompted, *behind]))
+        history, situation, notes = await self._surroundings(seen, situation or Situation())
+        gateway = None if without_model else self._gateway()
+        found = await analyze(seen, history, gateway, self._arm, situation)
+        notes += [without_model or note if note == NO_MODEL_NOTE else note for note in found.notes]
+        saved = SavedAnalysis(**dict(found) | {"notes": notes}, **link, incident_id=of)
+        behind = [id for cause in situation.ruled_out for id in cause.citations]
+        return await self._save(saved, saved.exchange, behind)
 
     async def compare_and_save(self, seen: Observation) -> SavedComparison:
+        """Diagnose a report with and without memory, and save both under a permanent link."""
         seen, link = await _masked(seen)
-        saved = SavedComparison(**link.__dict__, **dict(await self.compare(seen)))
-        prompted = saved.with_memory_exchange.precedents if saved.with_memory_exchange else []
-        return saved.model_copy(update=await self._save(saved, prompted))
+        saved = SavedComparison(**dict(await self.compare(seen)), **link)
+        return await self._save(saved, saved.with_memory_exchange)
 
-    async def load(self, key: str) -> SavedAnalysis | SavedComparison:
-        """A saved diagnosis or comparison, as it was answered."""
-        kept = await self._saved.get(key)
-        saved = _Stored.model_validate_json(kept.body).saved
-        since = {
-            # The prompt quotes many more incidents than the answer shows.
-            "outdated": sorted({*kept.outdated} & {precedent.id for precedent in saved.precedents}),
-            "resolved_as": kept.resolved_as,
-            "incident_id": kept.incident_id,
-        }
-        return saved.model_copy(update=since)
-
-    async def _ask(
-        self,
-        question: Callable[[IncidentIndex, Situation], Awaitable[Answer]],
-        seen: Observation | None = None,
-        situation: Situation | None = None,
-    ) -> Answer:
-        """Put a question to the history, with the recent changes and runbooks of `seen`.
-
-        When Postgres is the incident, the history as last read is better than no answer.
-        """
-        known, notes = situation or Situation(), []
+    async def _history_or_last(self) -> tuple[IncidentIndex, list[str]]:
+        """Return the history or, with a note, its last state: Postgres may be the incident."""
         try:
-            history = await self.history()
+            return await self.history(), []
         except UnavailableError:
             if (last := self._sync.last) is None:
                 raise
-            history, notes = last, [_LEDGER_DOWN]
-            history.memory = None  # Hindsight is on the same Postgres, as a rule
-        if seen and not notes:
+            last.memory = None  # Hindsight is on the same Postgres, as a rule
+            return last, [_LEDGER_DOWN]
+
+    async def _surroundings(
+        self, seen: Observation, known: Situation
+    ) -> tuple[IncidentIndex, Situation, list[str]]:
+        """Return the history, the situation with its recent changes and runbooks, and any notes."""
+        history, notes = await self._history_or_last()
+        changes = known.changes
+        if not notes:
             with suppress(UnavailableError):
-                changes = known.changes or await self._changes.before(
-                    seen.service, seen.occurred_at
-                )
-                known = known.model_copy(update={"changes": changes})
+                changes = changes or await self._changes.before(seen.service, seen.occurred_at)
                 await self._read_runbooks(history)
-        if seen and self._runbooks_read:
-            runbooks = await self._runbooks_read[1].matching(seen)
-            known = known.model_copy(update={"runbooks": runbooks})
-        answer = await question(history, known)
-        return answer.model_copy(update={"notes": [*notes, *answer.notes]})
+        runbooks = await self._runbooks_read[1].matching(seen) if self._runbooks_read else []
+        return history, known.model_copy(update={"changes": changes, "runbooks": runbooks}), notes
 
     async def _read_runbooks(self, history: IncidentIndex) -> None:
         version = await self._runbooks.version()
@@ -180,29 +136,22 @@ class Diagnoses:
             index = await asyncio.to_thread(RunbookIndex, runbooks, history.services)
             self._runbooks_read = version, index
 
-    async def _save(
-        self, saved: SavedAnalysis | SavedComparison, prompted: list[str]
-    ) -> dict[str, object]:
-        """Save an answer. If that fails it is still given, with the changes that are returned.
-
-        `prompted` are the incidents whose text may be in its prompt.
-        """
+    async def _save(self, saved: Saved, call: Exchange | None, quotes: Sequence[str] = ()) -> Saved:
+        """Save an answer. If that fails it is still given, with a note in place of its link."""
+        shown = (precedent.id for precedent in saved.precedents)
         try:
-            await self._saved.save(
-                str(saved.id),
-                _Stored(saved=saved).model_dump_json(),
-                about=saved.seen,
-                quotes={*prompted, *(precedent.id for precedent in saved.precedents)},
-                at=saved.created_at,
-            )
+            await self._saved.save(saved, {*shown, *(call.precedents if call else ()), *quotes})
         except (ConflictError, UnavailableError) as error:
-            return {
-                "id": None,
-                "notes": [*saved.notes, f"This answer has no permanent link. {error}"],
-            }
-        return {}
+            notes = [*saved.notes, f"This answer has no permanent link. {error}"]
+            return saved.model_copy(update={"id": None, "notes": notes})
+        return saved
 
 
-async def _masked(seen: Observation) -> tuple[Observation, _Linked]:
+def _with_notes(answer: Answer, notes: list[str]) -> Answer:
+    return answer.model_copy(update={"notes": [*notes, *answer.notes]})
+
+
+async def _masked(seen: Observation) -> tuple[Observation, dict[str, Any]]:
+    """Mask a report, and make the fields that its saved answer will have."""
     safe, kept = await offloaded(size_of(seen), masked_and_shortened, seen, _KEPT_LOG_TOKENS)
-    return safe, _Linked(id=secrets.token_hex(12), created_at=datetime.now(UTC), seen=kept)
+    return safe, {"id": secrets.token_hex(12), "created_at": datetime.now(UTC), "seen": kept}

@@ -17,6 +17,8 @@ Found = TypeVar("Found", bound=Recall)
 
 
 def add_tools(server: MCPServer, app: App) -> None:
+    """Add the tools `find_precedents`, `diagnose` and `compare` to the MCP server."""
+
     def asking(
         name: str,
         role: Role,

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from sqlalchemy import delete, func, insert, select
 
@@ -17,8 +17,7 @@ from oncall_memory.text.tokens import estimate_tokens
 _SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class _Limits:
+class _Limits(NamedTuple):
     requests_per_minute: int | None = None
     tokens_per_minute: int | None = None
     tokens_per_day: int | None = None
@@ -70,7 +69,7 @@ class BackgroundGateway:
         self._next_call = 0.0
 
     async def has_room_today(self, text: str) -> bool:
-        """Whether the share of the last 24 hours allows reading `text`. The first always fits."""
+        """Whether today's share of tokens allows reading `text`. The day's first always fits."""
         ours = model_calls.c.model == self._account
         is_old = model_calls.c.at < func.now() - timedelta(days=1)
         async with self._database.transaction() as connection:
@@ -80,6 +79,7 @@ class BackgroundGateway:
         return not (daily and spent) or spent + estimate_tokens(text) <= daily
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
+        """Wait for this call's turn, ask the model, and count the tokens that it took."""
         await asyncio.sleep(self._next_call - time.monotonic())
         reply = await self._gateway.ask(prompt, schema)
         used = reply.usage.input_tokens + reply.usage.output_tokens

@@ -1,4 +1,4 @@
-"""The files of OpenAI's and Groq's batch APIs: a line for each request, and one for each reply."""
+"""Writes requests and reads replies in the files of OpenAI's and Groq's batch APIs."""
 
 import json
 import re
@@ -6,20 +6,26 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from oncall_memory.errors import InputError
-from oncall_memory.llm.attempt import Attempt, Outcome
-from oncall_memory.llm.parsing import parse, storable
-from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
+from oncall_memory.llm.parsing import parse
+from oncall_memory.llm.protocol import (
+    Answer,
+    Failure,
+    Prompt,
+    ProviderResponse,
+    Reply,
+    Usage,
+)
 from oncall_memory.llm.target import ModelTarget
 from oncall_memory.text.decoding import decode
-
-_LONGEST_MESSAGE = 600
 
 
 @dataclass(frozen=True)
 class BatchRequest:
+    """One question for a batch, with the id by which its reply is found."""
+
     custom_id: str
     prompt: Prompt
     schema: type[BaseModel]
@@ -38,19 +44,13 @@ def require_batch_format(target: ModelTarget) -> None:
 async def request_lines(
     target: ModelTarget, requests: Iterable[BatchRequest]
 ) -> AsyncIterator[bytes]:
-    """The lines of a file of requests. Each body is the one that a live call would send."""
+    """Yield the lines of a batch file. Each body is the one that a live call would send."""
     from oncall_memory.llm.connection import Connection
 
     connection = Connection(replace(target, key="unused"))
     try:
         for request in requests:
-            prompt = Prompt(**{name: storable(text) for name, text in request.prompt})
-            attempt = Attempt(
-                prompt=prompt,
-                schema=request.schema.model_json_schema(),
-                cap=target.completion_cap,
-                effort=target.effort,
-            )
+            attempt = target.first_request(request.prompt, request.schema)
             line = {
                 "custom_id": request.custom_id,
                 "method": "POST",
@@ -68,46 +68,41 @@ class _Response(BaseModel):
 
 
 class ReplyLine(BaseModel):
-    """What a provider made of one request."""
+    """One line of a batch's replies: the provider's response to a request, or its error."""
 
     custom_id: str = Field(max_length=512)
     response: _Response | None = None
     error: Any = None
 
     def reply(self, target: ModelTarget, schema: type[Answer]) -> Reply[Answer]:
-        """The answer or the failure, read as that of a live call is."""
+        """Read the line as an answer or a failure, as a live call's response is read."""
         outcome = self._outcome(target)
-        raw = target.without_secrets(storable(outcome.text))
+        raw = target.without_secrets(outcome.text)
         result = outcome.failure or parse(outcome.text, schema, ran_out=outcome.ran_out)
-        if not isinstance(result, Failure):
-            return Reply(value=result, raw=raw, usage=outcome.usage)
-        text = " ".join(target.without_secrets(storable(result.message)).split())
-        message = "".join(filter(str.isprintable, text))[:_LONGEST_MESSAGE]
-        return Reply(
-            failure=Failure(kind=result.kind, message=message), raw=raw, usage=outcome.usage
-        )
+        if isinstance(result, Failure):
+            return Reply(failure=target.presentable(result), raw=raw, usage=outcome.usage)
+        return Reply(value=result, raw=raw, usage=outcome.usage)
 
-    def _outcome(self, target: ModelTarget) -> Outcome:
+    def _outcome(self, target: ModelTarget) -> ProviderResponse:
         if self.response is None:  # the batch expired or was cancelled before its turn came
             said = self.error.get("message") if isinstance(self.error, dict) else self.error
-            return Outcome(failure=Failure(kind="unavailable", message=str(said or "No response.")))
+            return ProviderResponse.failed("unavailable", str(said or "No response."))
         status, body = self.response.status_code, self.response.body
         if status != 200:
             from pydantic_ai.exceptions import ModelHTTPError
 
-            from oncall_memory.llm.failures import outcome_of
+            from oncall_memory.llm.failures import read_error
 
-            return outcome_of(ModelHTTPError(status, target.model, body or self.error), target)
+            return read_error(ModelHTTPError(status, target.model, body or self.error), target)
         match body:
             case {"choices": [{"message": dict(message)} as choice, *_]}:
                 text = message.get("content")
-                return Outcome(
+                return ProviderResponse(
                     text=text if isinstance(text, str) else "",
                     usage=_usage(body),
                     ran_out=choice.get("finish_reason") == "length",
                 )
-        said = "The response is not a chat completion."
-        return Outcome(failure=Failure(kind="unavailable", message=said))
+        return ProviderResponse.failed("unavailable", "The response is not a chat completion.")
 
 
 def _usage(body: object) -> Usage:
@@ -126,13 +121,13 @@ class ReplyFile:
 
     @classmethod
     def read(cls, data: bytes) -> "ReplyFile":
-        """Takes the lines that can be read, since a download that broke off still holds most."""
+        """Read the lines that are whole, since a download that broke off still holds most."""
         file = cls()
         for number, text in enumerate(re.split(r"\r\n?|\n", decode(data)), start=1):
             if text := text.strip("\ufeff \t\r"):
                 try:
                     line = ReplyLine.model_validate(json.loads(text))
-                except (ValidationError, ValueError, RecursionError):
+                except (ValueError, RecursionError):
                     line = None
                 if line and (line.response or line.error):
                     file.by_id.setdefault(line.custom_id, []).append(line)

@@ -1,7 +1,7 @@
-"""Send one request through pydantic-ai. Slow to import, so the gateway does that in a thread.
+"""Sends one request through pydantic-ai. It is slow to import, so do that in a thread.
 
-Requests go straight to the model. An `Agent` would add retries of its own, change the prompt
-when it asks again, and check the internet for new versions.
+Requests go straight to the model. An `Agent` would add retries of its own, change the prompt when
+it asks again, and check the internet for new versions.
 """
 
 import asyncio
@@ -16,19 +16,28 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 import httpx
+import httpx2
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
 from oncall_memory.errors import InputError
 from oncall_memory.llm import ollama
-from oncall_memory.llm.attempt import Attempt, Outcome
-from oncall_memory.llm.failures import ReplyTooLargeError, outcome_of
-from oncall_memory.llm.protocol import TEMPERATURE, Failure, Prompt, Usage
-from oncall_memory.llm.target import Effort, ModelTarget
+from oncall_memory.llm.failures import ReplyTooLargeError, read_error
+from oncall_memory.llm.protocol import (
+    TEMPERATURE,
+    Effort,
+    Failure,
+    Prompt,
+    ProviderRequest,
+    ProviderResponse,
+    Usage,
+)
+from oncall_memory.llm.target import ModelTarget
 
 _CONNECT_SECONDS = 10.0
 _LOOKUP_SECONDS = 2.0
@@ -36,58 +45,19 @@ _LOOKUP_SECONDS = 2.0
 _STRICT_ON_GROQ = ("openai/gpt-oss", "qwen/qwen3.8-")
 
 
-def build_model(target: ModelTarget) -> tuple[Model, Any]:
-    """The model and its HTTP client, which is of httpx or httpx2."""
-    build = {"groq": _groq, "anthropic": _anthropic}.get(target.provider, _openai_protocol)
-    return build(target)
-
-
-def _groq(target: ModelTarget) -> tuple[Model, Any]:
-    from pydantic_ai.models.groq import GroqModel
-    from pydantic_ai.providers.groq import GroqProvider
-
-    http = httpx.AsyncClient(**_client_options(target))
-    provider = GroqProvider(api_key=target.key, base_url=target.url, http_client=http)
-    _ = provider.client.chat.completions  # imported on first use, which must not be on the loop
-    return GroqModel(target.model, provider=provider), http
-
-
-def _anthropic(target: ModelTarget) -> tuple[Model, Any]:
-    import httpx2
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-
-    http = httpx2.AsyncClient(**_client_options(target))
-    provider = AnthropicProvider(api_key=target.key, base_url=target.url, http_client=http)
-    _ = provider.client.beta.messages
-    return AnthropicModel(target.model, provider=provider), http
-
-
-def _openai_protocol(target: ModelTarget) -> tuple[Model, Any]:
-    import httpx2
-    from pydantic_ai.models.ollama import OllamaModel
-    from pydantic_ai.models.openai import OpenAIChatModel
+def _provider(target: ModelTarget, http: Any) -> Provider[Any]:
+    """Make pydantic-ai's provider for a model. This imports that provider's library."""
+    access: dict[str, Any] = {"base_url": target.url, "api_key": target.key, "http_client": http}
+    if target.provider != "openai-compatible":
+        return infer_provider_class(target.provider)(**access)
     from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.ollama import OllamaProvider
-    from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    http = httpx2.AsyncClient(**_client_options(target))
-    access: dict[str, Any] = {"base_url": target.url, "api_key": target.key, "http_client": http}
-    model: OpenAIChatModel
-    if target.provider == "openai":
-        model = OpenAIChatModel(target.model, provider=OpenAIProvider(**access))
-    elif target.provider == "ollama":
-        model = OllamaModel(target.model, provider=OllamaProvider(**access))
-    else:
-        # What an unknown server most likely understands, whatever its model is called.
-        profile = OpenAIModelProfile(
-            supports_json_schema_output=True, openai_chat_supports_max_completion_tokens=False
-        )
-        provider = OpenAICompatibleProvider(target.provider, profile=profile, **access)
-        model = OpenAIChatModel(target.model, provider=provider)
-    _ = model.client.chat.completions
-    return model, http
+    # What an unknown server most likely understands, whatever its model is called.
+    profile = OpenAIModelProfile(
+        supports_json_schema_output=True, openai_chat_supports_max_completion_tokens=False
+    )
+    return OpenAICompatibleProvider(target.provider, profile=profile, **access)
 
 
 def _client_options(target: ModelTarget) -> dict[str, Any]:
@@ -127,7 +97,7 @@ async def _receive(most: int, response: Any) -> None:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """The usual authorities, and those that this system trusts besides."""
+    """Load the usual certificate authorities, and those that this system trusts besides."""
     context = httpx.create_ssl_context()
     context.load_default_certs()
     return context
@@ -138,17 +108,25 @@ warnings.filterwarnings("ignore", "Sampling parameters", UserWarning, "pydantic_
 
 
 class Connection:
+    """An HTTP connection to one model, which sends each request once and never retries."""
+
     def __init__(self, target: ModelTarget) -> None:
         self._target = target
-        self._model, self._http = build_model(target)
-        self._profile = self._model.profile
+        library = httpx if target.provider == "groq" else httpx2
+        self._http = library.AsyncClient(**_client_options(target))
+        provider = _provider(target, self._http)
+        kind = "openai-chat" if target.provider.startswith("openai") else target.provider
+        self._model = infer_model(f"{kind}:{target.model}", lambda _: provider)
+        self._client = client = provider.client
+        # These are imported on first use, which must not be on the event loop.
+        _ = client.beta.messages if kind == "anthropic" else client.chat.completions
         _load_usage_tables()
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def unsent_body(self, attempt: Attempt) -> Any:
-        """The JSON that `send` would post. The request is stopped before it leaves."""
+    async def unsent_body(self, attempt: ProviderRequest) -> Any:
+        """Return the JSON that `send` would post. The request is stopped before it leaves."""
         bodies = []
 
         async def intercept(request: Any) -> None:
@@ -164,7 +142,8 @@ class Connection:
             raise InputError(outcome.failure.message if outcome.failure else "No request was made.")
         return bodies[0]
 
-    async def send(self, attempt: Attempt) -> Outcome:
+    async def send(self, attempt: ProviderRequest) -> ProviderResponse:
+        """Send the request. An error of the provider is returned as a failure, never raised."""
         prompt = attempt.prompt
         request = ModelRequest.user_text_prompt(prompt.text, instructions=prompt.instructions)
         settings, parameters = self._settings(attempt), self._parameters(attempt)
@@ -177,14 +156,14 @@ class Connection:
                 instrument=False,
             )
         except Exception as error:  # an odd body makes the libraries raise all sorts
-            return outcome_of(error, self._target)
+            return read_error(error, self._target)
         outcome = _read(response)
         if self._target.provider == "ollama":
             lost = await self._lost_prompt(prompt, outcome.usage.input_tokens)
             return replace(outcome, failure=lost or outcome.failure)
         return outcome
 
-    def _settings(self, attempt: Attempt) -> ModelSettings:
+    def _settings(self, attempt: ProviderRequest) -> ModelSettings:
         settings: dict[str, Any] = {
             "max_retries": 0,
             # It would add a paragraph that grants <system> tags in the text authority.
@@ -206,8 +185,8 @@ class Connection:
         return cast(ModelSettings, settings)
 
     def _effort(self, effort: Effort) -> dict[str, str]:
-        """Keeps a model that thinks unasked from spending the whole cap on it."""
-        profile, provider = self._profile, self._target.provider
+        """Choose the settings that keep a reasoning model from spending the cap on thought."""
+        profile, provider = self._model.profile, self._target.provider
         if profile.get("groq_supports_reasoning_disable"):  # qwen3, which has no levels
             return {"groq_reasoning_effort": "none" if effort == "low" else "default"}
         if provider == "openai-compatible" and "gpt-oss" in self._target.model:
@@ -224,10 +203,9 @@ class Connection:
         )
         return {"thinking": effort} if thinks and provider != "groq" else {}
 
-    def _parameters(self, attempt: Attempt) -> ModelRequestParameters:
-        is_native = "schema" not in attempt.refused and self._profile.get(
-            "supports_json_schema_output"
-        )
+    def _parameters(self, attempt: ProviderRequest) -> ModelRequestParameters:
+        takes_schema = self._model.profile.get("supports_json_schema_output")
+        is_native = takes_schema and "schema" not in attempt.refused
         is_ollama = self._target.provider == "ollama"
         # Strict mode would strip Ollama's bounds.
         is_strict = not is_ollama and (
@@ -244,6 +222,7 @@ class Connection:
         )
 
     async def _lost_prompt(self, prompt: Prompt, read: int) -> Failure | None:
+        """Return a failure if Ollama read only a part of the prompt."""
         context = await self._ollama_context()
         if not ollama.was_truncated(prompt, read, context):
             return None
@@ -255,16 +234,18 @@ class Connection:
         return Failure(kind="prompt_truncated", message=message)
 
     async def _ollama_context(self) -> int | None:
+        """Ask Ollama with how long a context it has loaded the model."""
         url = self._target.url.removesuffix("/v1") + "/api/ps"
-        client = cast(Any, self._model).client
-        with suppress(Exception):  # a proxy may pass on /v1 alone
+        name = self._target.model.lower()
+        with suppress(Exception):  # a proxy may pass on /v1 alone, and old versions give no context
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                running = await client.get(url, cast_to=object, options={"max_retries": 0})
-            return ollama.loaded_context(running, self._target.model)
+                running = await self._client.get(url, cast_to=object, options={"max_retries": 0})
+            loaded = {one["name"].lower(): one for one in running["models"]}
+            return int((loaded.get(name) or loaded[f"{name}:latest"])["context_length"]) or None
         return None
 
 
-def _read(response: ModelResponse) -> Outcome:
+def _read(response: ModelResponse) -> ProviderResponse:
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
     # pydantic-ai hands on Groq's `tool_use_failed` as the call that was rejected.
     call = next((part for part in response.parts if isinstance(part, ToolCallPart)), None)
@@ -276,7 +257,7 @@ def _read(response: ModelResponse) -> Outcome:
     elif response.finish_reason == "error":
         failure = Failure(kind="unparsable", message="The provider found the reply invalid.")
     used = response.usage
-    return Outcome(
+    return ProviderResponse(
         text=text,
         usage=Usage(input_tokens=used.input_tokens, output_tokens=used.output_tokens),
         ran_out=response.finish_reason == "length",
@@ -286,6 +267,6 @@ def _read(response: ModelResponse) -> Outcome:
 
 @cache
 def _load_usage_tables() -> None:
-    """Reading the first reply's usage would load them on the event loop."""
+    """Load pydantic-ai's usage tables now, or the first reply would on the event loop."""
     reply = {"model": "", "usage": {"prompt_tokens": 0, "completion_tokens": 0}}
     RequestUsage.extract(reply, provider="groq", provider_url="", provider_fallback="groq")

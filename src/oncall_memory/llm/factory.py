@@ -1,4 +1,4 @@
-"""Gateways from settings. Making one loads no provider library and calls no server."""
+"""Makes gateways from settings. That loads no provider library and calls no server."""
 
 import os
 from typing import Literal
@@ -25,13 +25,16 @@ _NO_KEY = "unused"  # the client libraries insist on one
 
 
 def make_gateway(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
-    """None with model `none`. `before_call(tokens)` is awaited before each provider request."""
+    """Make the gateway to the model that is set, or None if it is `none`.
+
+    `before_call(tokens)` is awaited before each request to the provider.
+    """
     target = model_target(settings)
     return ModelGateway(target, before_call) if target else None
 
 
 def model_target(settings: Settings) -> ModelTarget | None:
-    """Where the model is and how it is reached. None with model `none`."""
+    """Work out where the model is and how it is reached. None if it is `none`."""
     if settings.model == "none":
         return None
     url, key, context = settings.model_base_url, settings.model_api_key, settings.model_context
@@ -39,13 +42,13 @@ def model_target(settings: Settings) -> ModelTarget | None:
 
 
 def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
-    """The judge's gateway. None with judge `none`."""
+    """Make the gateway to the model that grades answers, or None if it is `none`."""
     target = judge_target(settings)
     return ModelGateway(target, before_call) if target else None
 
 
 def judge_target(settings: Settings) -> ModelTarget | None:
-    """A judge of the model's provider, with no URL of its own, shares the model's server."""
+    """Work out where the judge is. With the model's provider and no URL, it shares its server."""
     model = settings.judge_model
     if model == "none":
         return None
@@ -56,7 +59,7 @@ def judge_target(settings: Settings) -> ModelTarget | None:
 
 
 def without_servers(settings: Settings) -> Settings:
-    """Settings for requests that go into a file, and so need no server's address."""
+    """Return settings for requests that go into a batch file, and so need no server's address."""
     nowhere = "http://batch.invalid/v1"
     return settings.model_copy(update={"model_base_url": nowhere, "judge_base_url": nowhere})
 
@@ -102,7 +105,7 @@ def _target(
 
 
 def _base_url(provider: str, given: str | None, variable: str) -> tuple[str, str]:
-    """As the provider's library wants it, whether or not the user wrote the /v1; and its query."""
+    """Return the URL as the provider's library wants it, with or without /v1, and its query."""
     if not given and provider in DEFAULT_URLS:
         usual = f"{provider.upper()}_BASE_URL"
         given, variable = os.environ.get(usual) or DEFAULT_URLS[provider], usual

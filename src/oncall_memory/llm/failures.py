@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic_ai import exceptions
 
-from oncall_memory.llm.attempt import Outcome, Parameter
 from oncall_memory.llm.parsing import CUT_OFF
-from oncall_memory.llm.protocol import Failure, FailureKind
+from oncall_memory.llm.protocol import Failure, Parameter, ProviderResponse
 from oncall_memory.llm.target import ModelTarget
 
 _DAILY = re.compile(r"\([TR]PD\)|per[- _]?day|credit balance is too low", re.IGNORECASE)
@@ -32,12 +31,15 @@ _TRY_AGAIN = re.compile(r"(?:try again|retry) in ((?:\d{1,6}(?:\.\d+)?(?:ms|[hms
 _DURATION_PART = re.compile(r"([\d.]+)(ms|[hms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
+_failed = ProviderResponse.failed
+
 
 class ReplyTooLargeError(Exception):
     """The server sent far more than any answer takes."""
 
 
-def outcome_of(error: Exception, target: ModelTarget) -> Outcome:
+def read_error(error: Exception, target: ModelTarget) -> ProviderResponse:
+    """Turn an exception of a provider's library into a failure that says what to do."""
     if oversized := next((e for e in _causes(error) if isinstance(e, ReplyTooLargeError)), None):
         return _failed("rejected", f"{oversized} The server ignores the cap on tokens.")
     if isinstance(error, exceptions.ModelHTTPError):
@@ -56,7 +58,7 @@ def outcome_of(error: Exception, target: ModelTarget) -> Outcome:
     return _failed("unavailable", f"{said} {type(error).__name__}: {error}")
 
 
-def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> Outcome:
+def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> ProviderResponse:
     status, fields = error.status_code, _fields(error.body)
     detail = str(fields.get("message") or error.body or "no detail")
     said = f"HTTP {status}: {detail}"
@@ -66,12 +68,14 @@ def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> Outco
         generated = str(fields.get("failed_generation") or "")
         # Nothing at all is generated when reasoning takes every token.
         if not generated or "max completion tokens" in generated:
-            return Outcome(text=generated, failure=CUT_OFF)
+            return ProviderResponse(text=generated, failure=CUT_OFF)
         message = f"The provider found the reply invalid. {said}"
-        return Outcome(text=generated, failure=Failure(kind="unparsable", message=message))
+        return ProviderResponse(text=generated, failure=Failure(kind="unparsable", message=message))
     if _TOO_LARGE.search(detail) and (limit := _OUTPUT_LIMIT.search(detail)):
         message = f"The cap on the reply is too large (ONCALL_COMPLETION_TOKENS). {said}"
-        return Outcome(failure=Failure(kind="rejected", message=message), largest_cap=int(limit[1]))
+        return ProviderResponse(
+            failure=Failure(kind="rejected", message=message), largest_cap=int(limit[1])
+        )
     if (
         status == 413
         or isinstance(error, exceptions.ModelContextWindowExceededError)
@@ -93,21 +97,18 @@ def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> Outco
     failure = Failure(kind="rejected", message=f"The request was refused. {said}")
     about = f"{fields.get('param')} {detail[:1000]}"
     refused = (name for name, pattern in _PARAMETERS.items() if pattern.search(about))
-    return Outcome(failure=failure, refused=next(refused, None))
-
-
-def _failed(kind: FailureKind, message: str, retry_after: float | None = None) -> Outcome:
-    return Outcome(failure=Failure(kind=kind, message=message, retry_after=retry_after))
+    return ProviderResponse(failure=failure, refused=next(refused, None))
 
 
 def _fields(body: object) -> dict[str, Any]:
-    """Some libraries unwrap `error` and some do not. Ollama's may be text, and Gemini's a list."""
+    """Find an error's fields. Libraries wrap them in `error` or a list, or give only text."""
     body = body[0] if isinstance(body, list) and body else body
     inner = body.get("error", body) if isinstance(body, dict) else body
     return inner if isinstance(inner, dict) else {"message": inner}
 
 
 def _retry_after(error: exceptions.ModelHTTPError, detail: str) -> float | None:
+    """Read how many seconds to wait, from the error's header or its message."""
     if error.retry_after is not None and math.isfinite(error.retry_after):
         return max(0.0, error.retry_after)
     # The library reads only whole seconds.

@@ -1,4 +1,4 @@
-"""Ask a model for a typed answer: the one layer of retries, inside one time limit."""
+"""Asks a model for a typed answer. This is the one layer of retries, inside one time limit."""
 
 import asyncio
 import random
@@ -9,9 +9,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oncall_memory.llm.attempt import Attempt, Outcome, Parameter
-from oncall_memory.llm.parsing import parse, storable
-from oncall_memory.llm.protocol import Answer, Failure, Prompt, Reply, Usage
+from oncall_memory.llm.parsing import parse
+from oncall_memory.llm.protocol import (
+    Answer,
+    Failure,
+    Parameter,
+    Prompt,
+    ProviderRequest,
+    ProviderResponse,
+    Reply,
+    Usage,
+)
 from oncall_memory.llm.target import ModelTarget
 from oncall_memory.text.tokens import estimate_tokens
 
@@ -24,7 +32,6 @@ BeforeCall = Callable[[int], Awaitable[Settle | None]]  # told the most that it 
 FIRST_BACKOFF = 0.5  # seconds; doubles each time
 _RETRIES = {"rate_limit": 5, "unavailable": 2, "bad_reply": 1}
 _BAD_REPLIES = ("cut_off", "empty", "unparsable")
-_LONGEST_MESSAGE = 600
 _INSTEAD: dict[Parameter, str] = {
     "schema": "refuses a schema, so the prompt describes it instead",
     "temperature": "refuses a temperature, so it uses its own",
@@ -35,24 +42,19 @@ _importing = threading.Lock()  # two threads in one circular import see half-mad
 
 
 class ModelGateway:
-    """Holds no connection between questions, so any event loop may use it and none closes it."""
+    """Asks a real model. It holds no connection between questions, so any event loop may use it."""
 
     def __init__(self, target: ModelTarget, before_call: BeforeCall | None = None) -> None:
         self.target = target
+        self.name = target.name
+        self.prompt_budget = target.prompt_budget
         self._before_call = before_call
         # Learned once for every later call, so that the arms of a comparison are asked alike.
         self._refused: frozenset[Parameter] = frozenset()
         self._largest_cap: int | None = None
 
-    @property
-    def name(self) -> str:
-        return self.target.name
-
-    @property
-    def prompt_budget(self) -> int:
-        return self.target.prompt_budget
-
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
+        """Ask for an answer in this schema. A provider's fault is in the reply, never raised."""
         if self.target.key is None:
             message = f"{self.name} has no usable key. Set {self.target.key_variables}."
             return Reply(failure=Failure(kind="auth", message=message))
@@ -64,8 +66,8 @@ class ModelGateway:
             await connection.aclose()
         return replace(
             reply,
-            failure=reply.failure and self._presentable(reply.failure),
-            raw=self.target.without_secrets(storable(reply.raw)),
+            failure=reply.failure and self.target.presentable(reply.failure),
+            raw=self.target.without_secrets(reply.raw),
             seconds=time.perf_counter() - started,
             notes=self._notes(),
         )
@@ -73,14 +75,10 @@ class ModelGateway:
     async def _ask(
         self, connection: "Connection", prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
+        """Try until there is an answer, adapting the request to what the server refuses."""
         target = self.target
         size = estimate_tokens(prompt.instructions) + estimate_tokens(prompt.text)
-        attempt = Attempt(
-            prompt=Prompt(instructions=storable(prompt.instructions), text=storable(prompt.text)),
-            schema=schema.model_json_schema(),
-            cap=target.completion_cap,
-            effort=target.effort,
-        )
+        attempt = target.first_request(prompt, schema)
         raw, usage, left = "", Usage(), target.timeout
         refused: frozenset[Parameter] = frozenset()
         retries: Counter[str] = Counter()
@@ -99,7 +97,7 @@ class ModelGateway:
             left -= time.monotonic() - sent
             if settle and outcome.usage.input_tokens:
                 await settle(outcome.usage.input_tokens + outcome.usage.output_tokens)
-            raw, usage = outcome.text or raw, _add(usage, outcome.usage)
+            raw, usage = outcome.text or raw, usage + outcome.usage
             # Only once it has helped: an error may name a parameter just by quoting the prompt.
             if outcome.failure is None or outcome.failure.kind in _BAD_REPLIES:
                 self._refused |= refused
@@ -120,32 +118,27 @@ class ModelGateway:
             await asyncio.sleep(wait)
             left -= wait
 
-    async def _send(self, connection: "Connection", attempt: Attempt, seconds: float) -> Outcome:
+    async def _send(
+        self, connection: "Connection", attempt: ProviderRequest, seconds: float
+    ) -> ProviderResponse:
         # Not the HTTP client's timeout, which a server that sends a byte now and then never meets.
         try:
             async with asyncio.timeout(seconds):
                 return await connection.send(attempt)
         except TimeoutError:
             message = f"No answer within {self.target.timeout:g} s (ONCALL_MODEL_TIMEOUT)."
-            return Outcome(failure=Failure(kind="timeout", message=message))
+            return ProviderResponse.failed("timeout", message)
 
     def _notes(self) -> tuple[str, ...]:
+        """Say how requests to this server differ from the usual one."""
         changes = [said for parameter, said in _INSTEAD.items() if parameter in self._refused]
         if self._largest_cap:
             changes.append(f"allows replies of {self._largest_cap:,} tokens, so that is the cap")
         return tuple(f"{self.name} {change}." for change in changes)
 
-    def _presentable(self, failure: Failure) -> Failure:
-        # Secrets go first: one that is cut in half would no longer be recognised.
-        text = self.target.without_secrets(storable(f"{self.name}: {failure.message}"))
-        text = "".join(filter(str.isprintable, " ".join(text.split())))
-        if len(text) > _LONGEST_MESSAGE:
-            text = text[: _LONGEST_MESSAGE - 1] + "…"
-        return failure.model_copy(update={"message": text})
-
 
 def _connect(target: ModelTarget) -> "Connection":
-    """For a thread: the provider libraries take seconds to import."""
+    """Open a connection. Call it in a thread: the provider libraries take seconds to import."""
     with _importing:
         from oncall_memory.llm.connection import Connection
 
@@ -153,7 +146,7 @@ def _connect(target: ModelTarget) -> "Connection":
 
 
 def _wait_before_retry(failure: Failure, retries: Counter[str]) -> float | None:
-    """Counts the retry. None when there is to be none."""
+    """Count a retry, and return the seconds to wait before it. None if there is to be none."""
     group = "bad_reply" if failure.kind in _BAD_REPLIES else failure.kind
     if retries[group] >= _RETRIES.get(group, 0):
         return None
@@ -164,10 +157,3 @@ def _wait_before_retry(failure: Failure, retries: Counter[str]) -> float | None:
     if failure.retry_after is not None:
         return failure.retry_after + random.uniform(0, FIRST_BACKOFF / 2)
     return FIRST_BACKOFF * 2.0 ** (retries[group] - 1) * random.uniform(0.5, 1)
-
-
-def _add(first: Usage, second: Usage) -> Usage:
-    return Usage(
-        input_tokens=first.input_tokens + second.input_tokens,
-        output_tokens=first.output_tokens + second.output_tokens,
-    )

@@ -13,7 +13,7 @@ _KEPT_TOKENS = 8  # Ollama keeps a few from the very start
 
 
 def bounded(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]:
-    """Small models repeat themselves until the tokens run out, unless the grammar stops them."""
+    """Limit the lengths in a JSON schema, or a small model repeats itself until it is cut off."""
     result = dict(schema)
     for name in schema.keys() & {"properties", "$defs"}:
         result[name] = {key: bounded(part, terse=terse) for key, part in schema[name].items()}
@@ -31,18 +31,8 @@ def bounded(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]:
     return result
 
 
-def loaded_context(running: Any, model: str) -> int | None:
-    """The model's context in an answer of /api/ps."""
-    names = (model.lower(), f"{model.lower()}:latest")
-    try:
-        entry = next(each for each in running["models"] if each["name"].lower() in names)
-        return int(entry["context_length"]) or None
-    except (AttributeError, LookupError, StopIteration, TypeError, ValueError):
-        return None
-
-
 def was_truncated(prompt: Prompt, read: int, context: int | None) -> bool:
-    """Whether `read` tokens are too few for the prompt. Zero means that nobody counted."""
+    """Whether Ollama `read` too few tokens for the prompt. Zero means that it did not count."""
     text = f"{prompt.instructions}\n{prompt.text}"
     fewest = 0.75 * min(len(_COARSE_PIECE.findall(text)), len(text) / 4)
     if 0 < read < fewest:

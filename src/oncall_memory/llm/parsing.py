@@ -1,4 +1,4 @@
-"""Read an answer out of a reply. Wrapping is forgiven; missing or wrong content never is."""
+"""Reads an answer out of a reply. Wrapping is forgiven; missing or wrong content never is."""
 
 import json
 import re
@@ -21,12 +21,12 @@ CUT_OFF = Failure(
 
 
 def storable(text: str) -> str:
-    """Without what UTF-8 or Postgres cannot hold: lone surrogates and NUL."""
+    """Remove what UTF-8 or Postgres cannot hold: lone surrogates and NUL."""
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def parse(text: str, schema: type[Answer], *, ran_out: bool = False) -> Answer | Failure:
-    """The first JSON object that fits, also inside a code fence or between sentences."""
+    """Return the first JSON object that fits the schema, also from a code fence or from prose."""
     if not text.lstrip().startswith("{"):
         text = text.rpartition("</think>")[2]  # some templates leave out the opening tag
     problem = None
@@ -45,7 +45,7 @@ def parse(text: str, schema: type[Answer], *, ran_out: bool = False) -> Answer |
 
 
 def _objects(text: str) -> Iterator[str]:
-    """Stops at a broken object, since what follows could be a mere part of it."""
+    """Yield the JSON objects in a text up to a broken one, of which the rest may be parts."""
     position = 0
     while opening := _OPENING.search(text, position):
         try:

@@ -1,7 +1,7 @@
 """What goes to a model and what comes back. Importing this loads no provider library."""
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,6 +22,10 @@ FailureKind = Literal[
     "rejected",  # any other refusal by the provider
 ]
 
+Effort = Literal["low", "medium", "high"]
+# What a request can do without, or say in another way, if a server refuses it.
+Parameter = Literal["schema", "temperature", "cap", "effort"]
+
 Answer = TypeVar("Answer", bound=BaseModel)
 
 
@@ -30,24 +34,36 @@ class _Value(BaseModel):
 
 
 class Prompt(_Value):
+    """What a model is asked: the system's instructions, and the user's text."""
+
     instructions: str
     text: str
 
 
 class Failure(_Value):
+    """Why a model gave no answer, and in how many seconds it is worth asking again."""
+
     kind: FailureKind
     message: str
     retry_after: float | None = None
 
 
 class Usage(_Value):
+    """The tokens that a model read and wrote."""
+
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply(Generic[Answer]):
-    """Exactly one of `value` and `failure` is set."""
+    """A model's answer or its failure. Exactly one of `value` and `failure` is set."""
 
     value: Answer | None = None
     failure: Failure | None = None
@@ -57,7 +73,37 @@ class Reply(Generic[Answer]):
     notes: tuple[str, ...] = ()  # how the request differed from the usual one, for the user
 
 
+@dataclass(frozen=True, kw_only=True)
+class ProviderRequest:
+    """One try at a question, as it is sent to a provider."""
+
+    prompt: Prompt
+    schema: dict[str, Any]
+    cap: int  # on the reply's tokens
+    effort: Effort
+    refused: frozenset[Parameter] = frozenset()
+    terse: bool = False  # an earlier reply ran out of tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderResponse:
+    """What a provider made of one request, before its text is parsed."""
+
+    text: str = ""
+    usage: Usage = field(default_factory=Usage)
+    ran_out: bool = False
+    failure: Failure | None = None
+    refused: Parameter | None = None
+    largest_cap: int | None = None  # the server's own limit, when the cap was over it
+
+    @classmethod
+    def failed(cls, kind: FailureKind, message: str, retry_after: float | None = None) -> Self:
+        return cls(failure=Failure(kind=kind, message=message, retry_after=retry_after))
+
+
 class Gateway(Protocol):
+    """Anything that can put a question to a language model."""
+
     @property
     def name(self) -> str:
         """The model as configured, such as `ollama:llama3`."""
@@ -67,4 +113,4 @@ class Gateway(Protocol):
         """How many tokens, by `text.estimate_tokens`, a whole prompt may take."""
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        """Never raises for a provider's fault: the failure is in the reply."""
+        """Ask for an answer in this schema. A provider's fault is in the reply, never raised."""

@@ -24,13 +24,18 @@ _LOCK = 0x6F6E63616C6C04
 
 
 class RateLimit:
+    """Makes callers wait so that all processes together keep to a model's limits per minute."""
+
     def __init__(self, database: Database, settings: Settings, window: timedelta = WINDOW) -> None:
         self._database = database
         self._settings = settings
         self._window = window
 
     async def wait(self, tokens: int) -> Settle | None:
-        """Until a call of this size fits. Raises `TimeoutError` if none does within the window."""
+        """Wait until a call of this size fits, or raise `TimeoutError` after a minute.
+
+        Returns a function to be told how many tokens the call really took.
+        """
         settings = self._settings
         if not (settings.model_requests_per_minute or settings.model_tokens_per_minute):
             return None
@@ -42,6 +47,7 @@ class RateLimit:
         return lambda used: self._give_back(tokens - used)
 
     async def _take(self, tokens: int) -> bool:
+        """Reserve a call and its tokens, if the limits have room for them."""
         most_calls = self._settings.model_requests_per_minute
         most_tokens = self._settings.model_tokens_per_minute
         # The provider's own refusals are handled, so without Postgres a call is still worth trying.
@@ -68,7 +74,7 @@ class RateLimit:
                 await connection.execute(less.where(ours, model_calls.c.at == latest))
 
     async def _spent(self, connection: AsyncConnection) -> tuple[int, int]:
-        """Take the lock. Returns the calls in the window, and the tokens not yet refilled."""
+        """Take the lock, and return the calls in the window and the tokens not yet refilled."""
         await connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
         age = func.clock_timestamp() - model_calls.c.at
         ours = model_calls.c.model == self._settings.model

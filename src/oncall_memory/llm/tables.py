@@ -1,11 +1,6 @@
 """The table of recent model calls, by which processes share a rate limit."""
 
-from sqlalchemy import (
-    Column,
-    Integer,
-    Table,
-    Text,
-)
+from sqlalchemy import Column, Integer, Table, Text
 
 from oncall_memory.db.schema import TRANSIENT, Time, metadata
 

@@ -1,19 +1,24 @@
 """Which model to call, where, and within which limits."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
-from oncall_memory.masking.secrets import mask
+from pydantic import BaseModel
 
-Effort = Literal["low", "medium", "high"]
+from oncall_memory.llm.parsing import storable
+from oncall_memory.llm.protocol import Effort, Failure, Prompt, ProviderRequest
+from oncall_memory.masking.secrets import mask
+from oncall_memory.text.wording import clip
 
 _TEMPLATE_TOKENS = 150  # what a chat template adds to a prompt
+_LONGEST_MESSAGE = 600
 _SHORTEST_KEY = 8  # a shorter one is a stand-in such as "none", and a common word
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelTarget:
+    """A model, the server and key by which it is reached, and its limits."""
+
     provider: str
     model: str
     url: str
@@ -34,35 +39,54 @@ class ModelTarget:
 
     @property
     def host(self) -> str:
-        """The server, without any credentials in its URL."""
+        """The server's host and port, without any credentials in its URL."""
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     @property
     def completion_cap(self) -> int:
+        """The most tokens that a reply may take."""
         if self.context is None:
             return self.completion_tokens
         return min(self.completion_tokens, int(self.context * self.completion_share))
 
     @property
     def prompt_budget(self) -> int:
+        """The most tokens that a prompt may take, so that the reply still fits."""
         if self.context is None:
             return self.prompt_tokens
         return min(self.prompt_tokens, self.context - self.completion_cap - _TEMPLATE_TOKENS)
 
     @property
     def largest_reply(self) -> int:
-        """In bytes: far more than the cap allows, so only a server that ignores it gets there."""
+        """The most bytes that are read. Only a server that ignores the cap sends as many."""
         return 200_000 + 50 * self.completion_tokens
 
     def larger_cap(self, prompt_tokens: int) -> int:
-        """For a second try. By default the request stays under Groq's free 8,000 tokens."""
+        """Choose the cap for a second try. By default all stays under Groq's free 8,000 tokens."""
         whole = self.prompt_budget + self.completion_cap * 3 // 2
         if self.context is not None:
             whole = min(whole, self.context - _TEMPLATE_TOKENS)
         return max(self.completion_cap, min(2 * self.completion_cap, whole - prompt_tokens))
 
+    def first_request(self, prompt: Prompt, schema: type[BaseModel]) -> ProviderRequest:
+        """Make the request with which a question is first tried."""
+        return ProviderRequest(
+            prompt=Prompt(instructions=storable(prompt.instructions), text=storable(prompt.text)),
+            schema=schema.model_json_schema(),
+            cap=self.completion_cap,
+            effort=self.effort,
+        )
+
+    def presentable(self, failure: Failure) -> Failure:
+        """Return the failure with a message of one short line, which names the model."""
+        # Secrets go first: one that is cut in half would no longer be recognised.
+        text = " ".join(self.without_secrets(f"{self.name}: {failure.message}").split())
+        message = clip("".join(filter(str.isprintable, text)), _LONGEST_MESSAGE)
+        return failure.model_copy(update={"message": message})
+
     def without_secrets(self, text: str) -> str:
-        """Servers echo keys, also in shapes that masking would not know."""
+        """Mask a server's text, and this model's key and password in whatever shape."""
+        text = storable(text)
         for secret in (self.key, urlsplit(self.url).password):
             if secret and len(secret) >= _SHORTEST_KEY:
                 text = text.replace(secret, "[MASKED:api_key]")

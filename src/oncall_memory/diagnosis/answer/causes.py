@@ -1,4 +1,4 @@
-"""Put an answer together from its causes, whether a model or the precedents gave them."""
+"""Puts an answer together from its causes, whether a model or the precedents gave them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,13 +19,13 @@ _DESCRIBING = ("probability", "title", "service", "occurred_at", "source_url")
 def recommendation(
     first: Cause, others: Sequence[Cause], evidence: Evidence, **fields: Any
 ) -> Recommendation:
-    """The answer with these causes, and with each failed remedy in one place.
+    """Make the answer that has these causes, with each failed remedy in one place.
 
     What failed in a lead's incidents goes on that lead. `fields` are the answer's other fields.
     """
     by_id = {precedent.id: precedent for precedent in evidence.context}
     behind_leads = {id for cause in others for id in cause.citations}
-    matches = [p.id for p in evidence.context if p.same_failure == "yes"]
+    matches = [p.id for p in evidence.matches if p.id not in behind_leads]
     listed = {avoid.action.casefold() for avoid in evidence.failed_today}
 
     def not_yet_listed(ids: Sequence[str]) -> list[Avoid]:
@@ -34,7 +34,7 @@ def recommendation(
         listed.update(avoid.action.casefold() for avoid in found)
         return found
 
-    avoid = not_yet_listed([*first.citations, *(id for id in matches if id not in behind_leads)])
+    avoid = not_yet_listed([*first.citations, *matches])
     leads = [
         Lead(
             **dict(cause) | {"avoid": not_yet_listed(cause.citations)},
@@ -58,7 +58,7 @@ def recommendation(
 
 
 def on_another_service(precedent: Precedent, seen: Observation) -> bool:
-    """Whether both name a service, and not the same one."""
+    """Whether the precedent and the report each name a service, and not the same one."""
     return bool(seen.service and precedent.service) and not precedent.same_service
 
 
@@ -71,14 +71,14 @@ def is_history_of(precedent: Precedent, service: str | None) -> bool:
 
 
 def analogy_note(cited: Sequence[Precedent], seen: Observation) -> str | None:
-    """What to say of a cause that only other services' incidents support."""
+    """Write the warning for a cause that only other services' incidents support."""
     if cited and all(on_another_service(precedent, seen) for precedent in cited):
         return f"Only an analogy: that was on {cited[0].service}, not {seen.service}."
     return None
 
 
 async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judgement]:
-    """Whether each gives the cause of `one`. People's labels and links count before its words."""
+    """Judge whether each of `others` has the cause of `one`. People's labels count before words."""
     pairs = [CausePair(one.explanation, other.explanation, one.service) for other in others]
     judged = await same_cause(pairs)
     problems = Problems(

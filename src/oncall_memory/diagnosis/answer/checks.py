@@ -1,4 +1,4 @@
-"""Check the facts in a model's reply: its ids, quotations, specifics and failed remedies.
+"""Checks the facts in a model's reply: its ids, quotations, specifics and failed remedies.
 
 What the reply means is the model's to judge, and is never overruled here.
 """
@@ -13,7 +13,7 @@ from oncall_memory.diagnosis.answer.causes import (
     on_another_service,
     recommendation,
 )
-from oncall_memory.diagnosis.answer.claim import Claim, ClaimedLead, ClaimedReading, named_in, whole
+from oncall_memory.diagnosis.answer.claim import Claim, ClaimedLead, ClaimedReading
 from oncall_memory.diagnosis.answer.prompt import DiagnosisRequest
 from oncall_memory.diagnosis.answer.remedies import Repeat, repeated_failures, warn
 from oncall_memory.diagnosis.answer.sources import invented_quotations, is_quoted_from, unsupported
@@ -48,7 +48,7 @@ class Ceiling(NamedTuple):
 async def verify(
     claim: Claim, evidence: Evidence, request: DiagnosisRequest
 ) -> tuple[Recommendation, Evidence]:
-    """The checked answer, and the evidence with the model's readings in it."""
+    """Check a model's reply. Returns the answer, and the evidence as the model graded it."""
     # A reading never silences a warning: what failed in a match counts, whatever the model says.
     matched = {precedent.id for precedent in evidence.relevant}
     evidence = _with_readings(claim, evidence, request)
@@ -108,10 +108,10 @@ class _Checker:
         self._repeats: dict[str, list[Repeat]] = {}
 
     def cited(self, names: Sequence[str]) -> list[Precedent]:
-        """The precedents that these citations name. Any other citation is flagged."""
+        """Find the precedents that these citations name, and flag any other citation."""
         found: dict[str, Precedent] = {}
         for name in filter(None, (mask(name.strip()) for name in names)):
-            named = named_in(name, self._shown)
+            named = _named_in(name, self._shown)
             found |= {precedent.id: precedent for precedent in named}
             if not named:
                 self._invented.append(name)
@@ -124,7 +124,7 @@ class _Checker:
     async def cause(
         self, claimed: ClaimedLead, cited: Sequence[Precedent], *, is_first: bool
     ) -> Cause:
-        """One cause as it may be shown."""
+        """Check one cause, and return it as it may be shown."""
         cause = self._cleaned(claimed.cause)
         self.flags += self._unsourced(cause, is_advice=False, strict=is_first)
         against = analogy_note(cited, self._evidence.seen)
@@ -139,7 +139,7 @@ class _Checker:
         )
 
     async def advice(self, claimed: str) -> str:
-        """A fix or a step as it may be shown, with a warning if it has failed before."""
+        """Check a fix or a step, and return it with a warning if it has failed before."""
         text = self._cleaned(claimed)
         self._repeats[claimed] = await repeated_failures(text, self._evidence, self.warned_of)
         warned, flags = warn(text, self._repeats[claimed])
@@ -147,7 +147,7 @@ class _Checker:
         return warned
 
     def ceilings(self, first: ClaimedLead) -> Iterator[Ceiling]:
-        """How far the faults of the first cause limit the answer's confidence."""
+        """Yield the limits that the faults of the first cause put on the answer's confidence."""
         if self._invented:
             yield Ceiling("medium", "the model invented a citation")
         for flag in self._unsourced(self._cleaned(first.cause), is_advice=False, strict=True):
@@ -163,16 +163,16 @@ class _Checker:
                 yield Ceiling("medium", f"the fix {failed} before")
 
     def _cleaned(self, text: str) -> str:
-        """Masked, and without invented ids. A word or a bare number is no id, and stays."""
+        """Mask the text, and remove invented ids. A word or a bare number is no id, and stays."""
         text = mask(text.strip())
         for name in self._invented:
             is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
-            if is_id and not whole(name).search(self._sources):
-                text = whole(name).sub("[citation removed]", text)
+            if is_id and not _whole(name).search(self._sources):
+                text = _whole(name).sub("[citation removed]", text)
         return text
 
     def _unsourced(self, text: str, *, is_advice: bool, strict: bool = False) -> Iterator[Flag]:
-        """Flags for what the text states and no input has.
+        """Flag what the text states and no input has.
 
         Unless `strict`, a name counts only with a digit, as a host, a version or a ticket has: in
         advice and in leads, most others are the settings of well-known software.
@@ -186,7 +186,7 @@ class _Checker:
 
 
 def _support(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
-    """What `high` needs: a cited incident that the model reads as this failure, on this service."""
+    """Limit the confidence, unless the model reads a cited incident of this service as the same."""
     same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
     if not same:
         yield Ceiling("medium", "no cited incident is shown to be the same failure")
@@ -195,7 +195,7 @@ def _support(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]
 
 
 def _distinct(claimed: Sequence[ClaimedLead], evidence: Evidence) -> list[ClaimedLead]:
-    """The first three causes, without repeats and, if any other is left, those ruled out."""
+    """Keep the first three causes, without repeats and, if any other is left, those ruled out."""
     by_text: dict[str, ClaimedLead] = {}
     for one in claimed:
         by_text.setdefault(one.cause.strip(" .\n").casefold(), one)
@@ -204,17 +204,18 @@ def _distinct(claimed: Sequence[ClaimedLead], evidence: Evidence) -> list[Claime
 
 
 def _is_ruled_out(claimed: ClaimedLead, evidence: Evidence) -> bool:
-    """Whether it repeats, word for word, a cause that a person ruled out."""
+    """Whether the cause repeats, word for word, one that a person ruled out."""
     ruled_out = [one.cause for one in evidence.situation.ruled_out if one.cause]
     return any(is_quoted_from(claimed.cause, cause) for cause in ruled_out)
 
 
 def _with_readings(claim: Claim, evidence: Evidence, request: DiagnosisRequest) -> Evidence:
+    """Add the model's reading of each precedent to the evidence."""
     seen, shown = evidence.seen, evidence.context[: len(request.shown)]
     read = {
         precedent.id: _regraded(precedent, _reading(claimed, request.report, seen.service), seen)
         for claimed in claim.readings
-        for precedent in named_in(claimed.id, shown)[:1]
+        for precedent in _named_in(claimed.id, shown)[:1]
     }
     lists = ("precedents", "context")
     return evidence.model_copy(
@@ -223,7 +224,7 @@ def _with_readings(claim: Claim, evidence: Evidence, request: DiagnosisRequest) 
 
 
 def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Reading:
-    """The model's reading, with only those quotations that are in today's report."""
+    """Keep a model's reading with only those quotations that are in today's report."""
 
     def checked(quotation: str) -> str | None:
         quotation = quotation.strip(' \n"“”')
@@ -237,7 +238,7 @@ def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Readi
 
 
 def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Precedent:
-    """The precedent as the model judges it, if it quotes the report in support.
+    """Grade the precedent as the model does, if it quotes the report in support.
 
     A person's feedback is never changed.
     """
@@ -254,3 +255,14 @@ def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Prec
             "reasons": [*precedent.reasons, reason],
         }
     return precedent.model_copy(update=changed)
+
+
+def _named_in(name: str, shown: Sequence[Precedent]) -> list[Precedent]:
+    """Find the precedents that a model means. It decorates ids: "[INC-7]", "inc-7 (2025-01-02)"."""
+    exact = [precedent for precedent in shown if precedent.id == name.strip()]
+    return exact or [precedent for precedent in shown if _whole(precedent.id).search(name)]
+
+
+def _whole(name: str) -> re.Pattern[str]:
+    """Make a pattern that finds the name in any case, but not as part of a longer one."""
+    return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)

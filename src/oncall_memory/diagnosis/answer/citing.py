@@ -1,4 +1,4 @@
-"""How an answer quotes past incidents. Code writes this, never a model."""
+"""Quotes past incidents for an answer. Code writes these words, never a model."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _REPEATED_SHARE = 0.6  # of a sentence's words, from which it only says another 
 
 
 class Fix(NamedTuple):
-    """What a precedent offers as its fix, and on whose word."""
+    """A past incident's fix, and whether it is known to have worked."""
 
     action: str
     worked: bool = False
@@ -36,22 +36,22 @@ class Fix(NamedTuple):
 
 
 def day(moment: datetime | None) -> str:
-    """The date as YYYY-MM-DD, or "undated"."""
+    """Write the date as YYYY-MM-DD, or "undated"."""
     return moment.date().isoformat() if moment else "undated"
 
 
 def plain_quote(quote: str) -> str:
-    """A write-up's sentence on one line, without its timeline's clock or the rest of its list."""
+    """Put a write-up's sentence on one line, without its clock time or the rest of its list."""
     line = _without_clock(quote)
     return without_links(_NEXT_BULLET.split(line, maxsplit=1)[0].replace(": • ", ": "))
 
 
 def without_links(text: str) -> str:
-    """The text with each web address cut to its host. One address can fill a whole line."""
+    """Cut each web address in the text to its host. One address can fill a whole line."""
     return _LINK.sub(r"\1", text)
 
 
-def repeats(sentence: str, said: Sequence[str]) -> bool:
+def _repeats(sentence: str, said: Sequence[str]) -> bool:
     """Whether the sentence holds one of those `said`, or has mostly the words of one."""
     own = set(terms(plain_quote(sentence)))
     others = (set(terms(plain_quote(other))) for other in said)
@@ -59,18 +59,18 @@ def repeats(sentence: str, said: Sequence[str]) -> bool:
 
 
 def cause_quotes(precedent: Precedent) -> list[str]:
-    """The write-up's sentences that best tell the cause. None, if it is stated in short."""
+    """Pick the write-up's sentences that best tell the cause, unless a short one is stated."""
     if precedent.root_cause and len(precedent.root_cause) <= _SECTION:
         return []
     explaining = [excerpt for excerpt in precedent.excerpts if excerpt in precedent.explanation]
     # The likeliest fix is no second sentence on the cause.
     found = _credible(precedent, "cause") or [q for q in explaining if not is_pasted(q)]
     said = [precedent.title, *precedent.found("fix")[:1]]
-    return found[:1] + [q for q in found[1:2] if q not in said and not repeats(q, found[:1])]
+    return found[:1] + [q for q in found[1:2] if q not in said and not _repeats(q, found[:1])]
 
 
 def cause_of(precedent: Precedent) -> str | None:
-    """The stated cause, or else what the record offers towards one."""
+    """Write a precedent's cause: as stated, or else quoted from its write-up or its factors."""
     if quotes := cause_quotes(precedent):
         return _quoted(quotes, _CAUSE_TOKENS)
     if precedent.root_cause:
@@ -81,7 +81,7 @@ def cause_of(precedent: Precedent) -> str | None:
 
 
 def fixes_of(precedent: Precedent) -> list[Fix]:
-    """The remedies that WORKED; failing that, those merely recorded, or the write-up's words."""
+    """List the remedies that WORKED, or else those merely recorded, or the write-up's words."""
     if worked := precedent.worked:
         return [Fix(action, worked=True) for action in worked]
     # A fix names the things that its cause does, so only the very same sentence is a repeat.
@@ -91,7 +91,7 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
     found: list[Fix] = []
     for quote in _credible(precedent, "fix")[:2]:
         said = [fix.action for fix in found]
-        if not (_overlaps(quote, causes) or quote in failed or repeats(quote, said)):
+        if not (_overlaps(quote, causes) or quote in failed or _repeats(quote, said)):
             found.append(Fix(quote, quoted=True))
     tried = [remedy.action for remedy in precedent.remedies if not remedy.failed]
     # An importer makes a remedy of a whole section, which often tells the cause as well.
@@ -105,7 +105,7 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
 
 
 def describe_fixes(fixes: Sequence[Fix]) -> str:
-    """One precedent's fixes as advice, no surer than its record is."""
+    """Write one precedent's fixes as advice, no surer than its record is."""
     if fixes[0].quoted:
         return _quoted([fix.action for fix in fixes], _FIX_TOKENS)
     if fixes[0].worked:
@@ -114,7 +114,7 @@ def describe_fixes(fixes: Sequence[Fix]) -> str:
 
 
 def failed_before(avoid: Avoid, *, named: bool = False) -> str:
-    """A remedy to avoid as a sentence without its full stop, no surer than what is known.
+    """Say that a remedy failed, and where, in a sentence without its full stop.
 
     Pass `named` where the reader already knows which incident it failed in.
     """
@@ -130,26 +130,26 @@ def failed_before(avoid: Avoid, *, named: bool = False) -> str:
 
 
 def as_sentence(text: str) -> str:
-    """The text with a full stop, unless it has an ending."""
+    """Add a full stop to the text, unless it has an ending."""
     return text if text.endswith((".", "!", "?", "…", "”", "。")) else f"{text}."
 
 
-def reads_as(kind: FindingKind, quote: str) -> bool:
+def _reads_as(kind: FindingKind, quote: str) -> bool:
     """Whether the words of a quotation allow that it is a cause, or a fix."""
     is_done = tells_of_work_done(plain_quote(quote), timed=bool(_TIMED.match(quote)))
     return not is_pasted(quote) and (kind != "fix" or is_done)
 
 
 def _credible(precedent: Precedent, kind: FindingKind) -> list[str]:
-    """The findings that are fit to quote.
+    """List the findings of a kind that are fit to quote.
 
-    The classifier names its best sentence even in a write-up that tells of no cause or fix, and
-    to show none is better than to show a false one.
+    The classifier names its best sentence even in a write-up that tells of no cause or fix, and to
+    show none is better than to show a false one.
     """
     return [
         finding.quote
         for finding in precedent.findings
-        if finding.kind == kind and (finding.by == "model" or reads_as(kind, finding.quote))
+        if finding.kind == kind and (finding.by == "model" or _reads_as(kind, finding.quote))
     ]
 
 
@@ -166,7 +166,7 @@ def _stated(text: str, tokens: int) -> str:
 
 
 def _quoted(quotes: Sequence[str], tokens: int) -> str:
-    """The first quotation, and the second if it fits whole."""
+    """Put the first sentence in quotation marks, and the second too if it fits whole."""
     first, *others = (plain_quote(quote).strip('"“”') for quote in quotes[:2])
     others = [quote for quote in others if estimate_tokens(first + quote) <= tokens]
     return " ".join(f"“{quote}”" for quote in (shorten(first, tokens), *others))

@@ -1,7 +1,8 @@
-"""The answer that a model is asked for, before any check. Every arm has the same schema."""
+"""The answer that a model is asked for, before any check. Every arm has the same schema.
 
-import re
-from collections.abc import Sequence
+These classes have no docstrings, which would become part of the schema that the model is sent.
+"""
+
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -15,8 +16,6 @@ from pydantic import (
     create_model,
     field_validator,
 )
-
-from oncall_memory.retrieval.models import Precedent
 
 
 def _any_case(word: object) -> object:
@@ -38,7 +37,7 @@ class ClaimedLead(BaseModel):
 
 
 def _spelled_out(**properties: dict[str, Any]) -> WithJsonSchema:
-    """An object's schema to be used in place, since llama.cpp does not follow a nested $ref."""
+    """Write an object's schema in place, since llama.cpp does not follow a nested $ref."""
     return WithJsonSchema({"type": "object", "properties": properties, "required": [*properties]})
 
 
@@ -88,19 +87,8 @@ class Claim(BaseModel):
 
 @lru_cache(maxsize=16)
 def claim_schema(labels: tuple[str, ...]) -> type[Claim]:
-    """The reply's schema. With labels, it also holds a `category` that is one of them."""
+    """Return the reply's schema. With labels, it also holds a `category` that is one of them."""
     if not labels:
         return Claim
     one_of: Any = Literal[labels]
     return create_model("Claim", __base__=Claim, category=(one_of, ...))
-
-
-def named_in(name: str, shown: Sequence[Precedent]) -> list[Precedent]:
-    """The precedents that a model means. It decorates ids: "[INC-7]", "id: inc-7 (2025-01-02)"."""
-    exact = [precedent for precedent in shown if precedent.id == name.strip()]
-    return exact or [precedent for precedent in shown if whole(precedent.id).search(name)]
-
-
-def whole(name: str) -> re.Pattern[str]:
-    """A pattern that finds the name in any case, but not as part of a longer one."""
-    return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""What memory changed: how the answers with and without it differ, in words."""
+"""Says in words how the answers with and without memory differ."""
 
 from itertools import compress
 
@@ -14,7 +14,7 @@ _SURELY_THE_SAME = 0.97
 async def contrast_summary(
     diagnosis: Diagnosis, baseline: Recommendation, repeated: list[Avoid]
 ) -> str:
-    """How the two lists of causes differ. `repeated` failed before, and the baseline advises it."""
+    """Say how two answers differ. `repeated` failed before, and the baseline advises it."""
     informed = diagnosis.recommendation
     if baseline.error and baseline.error.kind == "no_model":
         return "No model is set, so there is no baseline to compare with."
@@ -33,7 +33,7 @@ async def contrast_summary(
 
 
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
-    """What can be said with confidence. Where it is unclear whether causes differ, nothing is."""
+    """List the differences that are sure. Where it is unclear whether causes differ, none is."""
     first = informed.likely_root_cause
     judged = await same_cause([CausePair(first, one.cause) for one in baseline.causes])
     surely = [same.sure and (same.probability or 1) >= _SURELY_THE_SAME for same in judged]

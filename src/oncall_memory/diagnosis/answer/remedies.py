@@ -1,4 +1,4 @@
-"""What failed, today or in a precedent, and the warnings on advice that would try it again."""
+"""Finds what failed, today or in a precedent, and warns of advice that would try it again."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,7 +18,7 @@ Repeat = tuple[Avoid, Judgement]  # a failed remedy, and how surely some advice 
 
 
 async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid]:
-    """The failures recorded on the open incident, then any others that the report tells of."""
+    """List the failures recorded on the open incident, then any others that the report tells of."""
     failed = [Avoid(**dict(one), incident_id="", today=True) for one in tried if one.failed]
     # Apart, or a result in the description would be taken for that of a title's "restarting".
     parts = await find_failed_attempts([seen.title, "\n".join(seen.symptoms), seen.description])
@@ -35,7 +35,7 @@ async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid
 
 
 def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
-    """What people recorded as failed in these precedents.
+    """List the remedies that people recorded as failed in these precedents.
 
     A write-up's sentences that only seem to tell of a failure are left out: too many are the fix.
     """
@@ -55,7 +55,7 @@ def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
 async def repeated_failures(
     advice: str, evidence: Evidence, precedents: Sequence[Precedent]
 ) -> list[Repeat]:
-    """The remedies that failed today, or in these precedents, and that the advice may repeat."""
+    """Find what failed today or in these precedents, and that the advice may repeat."""
     service = evidence.seen.service
     asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
     for past in precedents:
@@ -84,12 +84,12 @@ def warn(advice: str, repeated: Sequence[Repeat]) -> tuple[str, list[Flag]]:
 
 
 def without_warning(advice: str) -> str:
-    """The advice as it was before `warn`."""
+    """Take the warning about a failed remedy off a piece of advice."""
     return advice.partition(_WARNING)[0]
 
 
 async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> RunbookSteps:
-    """Add warnings beside a runbook's steps, which must stay as they were written."""
+    """Add a warning beside a runbook if a step repeats a failed remedy. No step is changed."""
     asked = [
         (one, RemedyPair(step, one.action))
         for one in avoid[:_MOST_TODAY]
@@ -105,7 +105,7 @@ async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> Runboo
 
 
 async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[citing.Fix]:
-    """A precedent's fixes, without those that surely failed today in full."""
+    """List a precedent's fixes, without those that surely failed today in full."""
     services = [evidence.seen.service, precedent.service]
     tried = "\n".join(avoid.action for avoid in reversed(evidence.failed_today))
     fixes = citing.fixes_of(precedent)

@@ -1,4 +1,4 @@
-"""Find quotations, identifiers, versions and counts that an answer gives and its sources do not."""
+"""Finds quotations, identifiers, versions and counts that an answer has and its sources lack."""
 
 import re
 
@@ -31,8 +31,8 @@ def is_quoted_from(quotation: str, source: str) -> bool:
 
     An ellipsis skips words.
     """
-    text, at = _bare(source), 0
-    pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := _bare(part)).strip()]
+    text, at = bare_words(source), 0
+    pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := bare_words(part)).strip()]
     for piece in pieces:
         # Scripts without spaces can be quoted from anywhere.
         if (at := text.find(piece if piece.isascii() else piece.strip(), at)) < 0:
@@ -41,7 +41,7 @@ def is_quoted_from(quotation: str, source: str) -> bool:
 
 
 def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
-    """The quotations in `text` that are not in `sources`.
+    """Find the quotations in `text` that are not in `sources`.
 
     Pass `of_logs=True` for advice, where other quotations are commands to run.
     """
@@ -57,7 +57,7 @@ def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
 
 
 def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
-    """The identifiers, versions and numbers that `text` states and `sources` do not have.
+    """Find the identifiers, versions and numbers that `text` states and `sources` do not have.
 
     Examples are not statements. Pass `counts=False` where a number is a proposal.
     """
@@ -75,7 +75,8 @@ def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _bare(text: str) -> str:
+def bare_words(text: str) -> str:
+    """Reduce a text to its words in lower case, with a space on both sides of each."""
     return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
 
 

@@ -1,4 +1,4 @@
-"""The answer that needs no model: one cause for each past incident that is or may be this one."""
+"""Answers with no model: one cause for each past incident that is, or may be, this failure."""
 
 import re
 from collections.abc import Sequence
@@ -89,7 +89,7 @@ async def from_precedents(
 
 
 def telling_lines(logs: str) -> list[str]:
-    """The log lines that name a failure, or else the severe ones, without their timestamps."""
+    """Pick the log lines that name a failure, or else the severe ones, without timestamps."""
     lines = digest_logs(logs, REMEMBERED_LOG_TOKENS).text.splitlines() if logs else []
     lines = [_TIMESTAMP.sub("", line).strip() for line in lines]
     return [line for line in lines if _failures_in(line)] or list(filter(_SEVERE.search, lines))
@@ -98,7 +98,7 @@ def telling_lines(logs: str) -> list[str]:
 async def _candidates(
     precedents: Sequence[Precedent], evidence: Evidence, today: list[str]
 ) -> list[_Candidate]:
-    """The precedents that were not ruled out, with those that share a cause put together."""
+    """Group the precedents by cause, and leave out those that were ruled out."""
     ruled_out = {id for cause in evidence.situation.ruled_out for id in cause.citations}
     found: list[_Candidate] = []
     for precedent in precedents[:_MOST_CANDIDATES]:
@@ -125,6 +125,7 @@ async def _candidates(
 async def _cause(
     candidate: _Candidate, evidence: Evidence, warned_of: Sequence[Precedent], today: list[str]
 ) -> tuple[Cause, list[Flag]]:
+    """Write a candidate's cause, check and fix, and flag the fix if it has failed before."""
     fix, flags = None, list[Flag]()
     if candidate.fixes:
         fix = citing.describe_fixes(candidate.fixes)
@@ -149,7 +150,7 @@ async def _cause(
 
 
 def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) -> Confidence:
-    """`medium` for a match; `high` if it is certain, on this service, and a person confirmed it."""
+    """Rate a match `medium`, or `high` if it is certain, on this service, and its fix WORKED."""
     first, main = chosen[0], chosen[0].main
     certain = main.feedback or (main.probability or 0) >= CERTAIN
     contradicted = first.conflict and telling_lines(main.logs)
@@ -165,6 +166,7 @@ def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) 
 
 
 def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
+    """Say why the answer has no first cause."""
     if matched or (evidence.relevant and not leads):
         return "What the history offers has failed or been ruled out today."
     if leads:
@@ -175,7 +177,7 @@ def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
 
 
 def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | None:
-    """A log line or a symptom of that time which today's report does not mention, as a check."""
+    """Suggest looking for a log line or symptom of that time which today's report lacks."""
     told = [seen.title, *seen.symptoms, seen.description[:_LONGEST], *today]
     known = set(telling_terms("\n".join(told)))
     of_the_cause = set(telling_terms(precedent.explanation[:_LONGEST], precedent.service)) - known
@@ -200,7 +202,7 @@ def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | N
 
 
 def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
-    """A line of today's log, if it names failures and the precedent records none of them."""
+    """Return a line of today's log, if it names failures and the precedent records none of them."""
     lines = [line for line in today if _failures_in(line)]
     parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
     parts = ["\n".join([*parts, *telling_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]
@@ -211,5 +213,5 @@ def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
 
 
 def _failures_in(text: str) -> set[str]:
-    """The errors that a text names. An HTTP status is left out, since it explains nothing."""
+    """Find the errors that a text names. An HTTP status is left out, since it explains nothing."""
     return {name for name in extract_signature(text).identifiers if not name.startswith("HTTP ")}
