@@ -11,7 +11,7 @@ from sqlalchemy import Row, func, select, update
 
 from oncall_memory.alerts.tables import episodes
 from oncall_memory.app import App
-from oncall_memory.diagnosis.service import SavedAnalysis
+from oncall_memory.diagnosis.models import SavedAnalysis
 from oncall_memory.errors import ConflictError, NotFoundError, UnavailableError
 from oncall_memory.jobs.consumers import Job
 from oncall_memory.records.revisions import Actor

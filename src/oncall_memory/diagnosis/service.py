@@ -138,9 +138,10 @@ class Diagnoses:
 
     async def _save(self, saved: Saved, call: Exchange | None, quotes: Sequence[str] = ()) -> Saved:
         """Save an answer. If that fails it is still given, with a note in place of its link."""
-        shown = (precedent.id for precedent in saved.precedents)
+        quoted: set[str] = {precedent.id for precedent in saved.precedents}
+        quoted.update(quotes, call.precedents if call else ())
         try:
-            await self._saved.save(saved, {*shown, *(call.precedents if call else ()), *quotes})
+            await self._saved.save(saved, quoted)
         except (ConflictError, UnavailableError) as error:
             notes = [*saved.notes, f"This answer has no permanent link. {error}"]
             return saved.model_copy(update={"id": None, "notes": notes})

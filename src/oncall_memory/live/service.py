@@ -10,8 +10,8 @@ from oncall_memory.alerts.regrouping import Regrouping
 from oncall_memory.alerts.service import Alerts
 from oncall_memory.changes.models import RecentChange
 from oncall_memory.changes.service import Changes
-from oncall_memory.diagnosis.models import Situation
-from oncall_memory.diagnosis.service import Diagnoses, SavedAnalysis
+from oncall_memory.diagnosis.models import SavedAnalysis, Situation
+from oncall_memory.diagnosis.service import Diagnoses
 from oncall_memory.errors import ConflictError, InputError, NotFoundError
 from oncall_memory.live import documents
 from oncall_memory.live.questions import HistoryAnswer, Question, ask

@@ -9,8 +9,7 @@ from pydantic import Field
 
 from oncall_memory.alerts.models import Episode, RelatedIncident
 from oncall_memory.changes.models import RecentChange
-from oncall_memory.diagnosis.models import Cause, Recommendation
-from oncall_memory.diagnosis.service import SavedAnalysis
+from oncall_memory.diagnosis.models import Cause, Recommendation, SavedAnalysis
 from oncall_memory.records.models import FrozenModel, Incident
 from oncall_memory.records.timeline import Event
 

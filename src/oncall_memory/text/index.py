@@ -105,7 +105,7 @@ class WordIndex:
         mean = scores.sum() / count
         spread = math.sqrt(max(0, scores @ scores / count - mean**2)) + _LEAST_SPREAD
         found = [scores[entry.slot] if entry else 0 for entry in map(self._entries.get, ids)]
-        return np.round(np.subtract(found, mean) / spread, 6)
+        return np.asarray(np.subtract(found, mean) / spread).round(6)
 
     def holding(self, terms: Iterable[str], limit: int) -> list[str]:
         """List the documents that hold every one of the terms, the highest priority first."""
