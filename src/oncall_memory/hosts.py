@@ -13,6 +13,7 @@ def host_name(text: str) -> str:
 
 
 def ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Parse an IP address, or return None if the name is not one."""
     try:
         return ipaddress.ip_address(name)
     except ValueError:

@@ -139,12 +139,12 @@ class Settings(BaseSettings):
 
     @property
     def has_way_in(self) -> bool:
-        """Whether tokens or sign-in were asked for."""
+        """Whether a token, personal tokens or sign-in are configured."""
         return bool(self.token or self.require_token or self.oidc_issuer)
 
     @property
     def sign_of_reach(self) -> str | None:
-        """Name a setting which shows that other machines can reach this server.
+        """The name of a setting which implies that other machines reach this server, if any.
 
         A proxy or tunnel leads to every route, and its requests may look just like local ones.
         """

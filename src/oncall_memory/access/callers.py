@@ -26,7 +26,7 @@ _FORWARDING = (
 
 
 def needs_no_caller(method: str, path: str) -> bool:
-    """Whether a stranger may make this request: of a public route, or of the web app's files."""
+    """Whether a request needs no token or session: public routes, and the web app's files."""
     if path.startswith(("/api/", "/mcp", "/metrics")):
         route = f"{method} {path}"
         return route in _PUBLIC or route.startswith("POST /api/webhooks/")
@@ -66,7 +66,7 @@ def _is_forwarded(request: HTTPConnection) -> bool:
 
 
 async def check_role(request: Request) -> None:
-    """Refuse a caller whose role is below the route's. The guards have turned strangers away."""
+    """Refuse a caller whose role is below the route's. `Guards` has already identified them."""
     route = request.scope["route"]
     if not needs_no_caller(request.method, route.path):
         request.state.caller.require(declared_role(route.endpoint) or "admin")

@@ -24,6 +24,7 @@ class Caller(FrozenModel):
 
     @property
     def actor(self) -> Actor:
+        """The caller as the author of a write."""
         return Actor(self.name)
 
     def require(self, role: Role) -> None:

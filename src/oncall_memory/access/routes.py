@@ -14,6 +14,8 @@ router = APIRouter(prefix="/api", tags=["access"])
 
 
 class Me(FrozenModel):
+    """Who the caller is, and whether this server offers sign-in."""
+
     caller: Caller | None = Field(description="Null until you sign in or send a token.")
     sign_in: bool = Field(description="People can sign in, at /auth/login.")
 

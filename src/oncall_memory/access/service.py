@@ -41,6 +41,8 @@ _IS_TOKEN = credentials.c.kind == "token"
 
 
 class PersonalToken(FrozenModel):
+    """A personal access token as it is listed, without its secret."""
+
     name: str = Field(description="The author of every change that is made with it.")
     role: Role
     created_at: datetime
@@ -48,6 +50,8 @@ class PersonalToken(FrozenModel):
 
 
 class NewToken(PersonalToken):
+    """A token that was just made, with its secret."""
+
     token: str = Field(description="Shown this once.")
 
 

@@ -53,6 +53,7 @@ class Delivery:
 
     @property
     def record(self) -> Incident:
+        """The incident record that the first fault would open."""
         return self.faults[0].record
 
     def hashes(self, fault: Fault) -> dict[str, str]:
@@ -80,6 +81,8 @@ class AlertFilters(FrozenModel):
 
 
 class AlertView(FrozenModel):
+    """One alert of an incident, as a list shows it."""
+
     key: str = Field(description="Names it when splitting an incident.")
     firing: bool
     starts_at: datetime
@@ -101,6 +104,8 @@ class Episode(AlertPage):
 
 
 class OpenIncident(FrozenModel):
+    """An open incident as a list shows it."""
+
     id: str
     title: str
     service: str | None
@@ -127,4 +132,5 @@ class RelatedIncident(FrozenModel):
 
 
 def digest(*parts: str) -> str:
+    """Hash these parts into a 32-character key."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

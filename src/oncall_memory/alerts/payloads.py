@@ -140,7 +140,7 @@ def _fault(
 
 
 def _as_evaluated(alert: _Alert) -> _Alert:
-    """Replace the summary of a breach, which Grafana sends even for a rule that could not run."""
+    """Reword Grafana's alert if its rule could not run, since it still claims a breach."""
     if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
         return alert
     rule = alert.labels.get("rulename") or "an alert rule"

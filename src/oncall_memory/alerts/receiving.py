@@ -48,6 +48,7 @@ class _NewAlerts:
 
     @property
     def start(self) -> datetime:
+        """When the first of these alerts began."""
         return min(alert.starts_at for alert in self.alerts)
 
     def symptom(self, alert: Alert) -> str:
@@ -59,6 +60,7 @@ class _NewAlerts:
         return ": ".join(filter(None, parts))
 
     def label(self, alert: Alert) -> str:
+        """Return an alert's line in the record, followed by where it fired."""
         return self.symptom(alert) + (f" ({alert.place})" if alert.place else "")
 
     def row(self, alert: Alert) -> dict[str, object]:
@@ -69,7 +71,7 @@ class _NewAlerts:
         return {**row, "seen": seen, **_state(alert), **self.hashes}
 
     def joins(self, holder: Row[Any]) -> bool:
-        """Whether they belong to an incident that holds other alerts of their fault."""
+        """Whether these alerts belong to `holder`, an incident with alerts of the same fault."""
         if holder.status != "open":
             # Only what fired already when the others began: a person has closed that very outage.
             return all(holder.first - TOGETHER <= a.starts_at <= holder.last for a in self.alerts)
@@ -200,7 +202,7 @@ class DeliveryWriter:
         self.touched.setdefault(id)
 
     async def _follow_group(self) -> None:
-        """End a resolved group's other alerts, and note whether the sender left any out."""
+        """End all alerts of a group that is resolved, and flag incidents whose list was cut off."""
         connection, delivery = self._connection, self._delivery
         groups = {delivery.hashes(fault)["group_key"] for fault in delivery.faults}
         ours = among(alerts.c.group_key, groups)
@@ -239,7 +241,7 @@ def _is_news(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool:
 
 
 async def _find_homes(connection: AsyncConnection, new: Sequence[_NewAlerts]) -> None:
-    """Set `home` where there is an incident to join, and `storm` where there are too many."""
+    """Assign new alerts to the incident that they join (`home`), or to a storm if too many."""
     holders = defaultdict(list)
     query = (
         select(alerts.c.fault, episodes.c.id, episodes.c.storm, incidents.c.status)
@@ -267,7 +269,7 @@ async def _find_homes(connection: AsyncConnection, new: Sequence[_NewAlerts]) ->
 async def _find_storms(
     connection: AsyncConnection, new: Sequence[_NewAlerts], column: Column[str], most: int
 ) -> None:
-    """Send alerts to a storm where over `most` recent incidents would share their `column`."""
+    """Put alerts into one storm incident if over `most` recent ones share their `column`."""
     starts = [some.start for some in new]
     coming = Counter(some.hashes[column.name] for some in new)
     lately = (
@@ -333,7 +335,7 @@ async def refresh_episodes(
     joined: Collection[str] = (),
     source: str | None = None,
 ) -> list[str]:
-    """Note whether any alert of these incidents fires, and return those for which that changed.
+    """Update whether each incident is firing, and return the ids of those that changed.
 
     `doubts` says by incident why an end may be no recovery. Those in `joined` got new alerts: if
     these had all ended, a firing came and went between two notices.

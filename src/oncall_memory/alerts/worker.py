@@ -30,6 +30,7 @@ class AlertResponder:
         self._site = site
 
     async def handle(self, job: Job) -> None:
+        """Diagnose the job's incident, and post the news of its alerts to Slack."""
         while episode := await self._pending(job.key):
             with suppress(ConflictError, NotFoundError):  # a person has closed or deleted it
                 await self._answer(job, episode)

@@ -43,6 +43,8 @@ async def delete(app: AppDep, id: str) -> None:
 
 
 class DeployReceipt(FrozenModel):
+    """The change that a deploy webhook recorded, if any."""
+
     change: RecentChange | None = Field(description="Null if the event is not one that is kept.")
 
 

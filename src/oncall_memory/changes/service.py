@@ -32,7 +32,7 @@ class Changes:
     async def record(
         self, change: NewChange, *, actor: Actor, event: str | None = None, stage: str | None = None
     ) -> RecentChange:
-        """Store a change, unless it repeats one: by its `event`, or by its words and key or time.
+        """Store a change once. A retry is known by its `event`, or its words and key or time.
 
         An idempotency key alone is not enough, since one job may deploy several services.
         """
@@ -54,7 +54,7 @@ class Changes:
         return (await self._find(changes.c.id == row["id"], limit=1))[0]
 
     async def repeated(self, change: NewChange, subject: str) -> RecentChange | None:
-        """Return the last change whose summary begins with `subject`, if this one says the same."""
+        """Return the latest stored change about `subject`, if this change only repeats it."""
         found = await self._find(
             changes.c.service_key == service_key(mask(change.service)),
             changes.c.summary.startswith(mask(subject), autoescape=True),
@@ -114,7 +114,7 @@ class Changes:
 
 
 def _most_telling(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
-    """Choose ten changes, so that previews, a busy stage or repeats hide no other."""
+    """Choose ten changes, taking one of each stage or summary before a second of any."""
     seen: Counter[str] = Counter()
     rank = {}
     for change in newest_first:

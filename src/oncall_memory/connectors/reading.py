@@ -70,6 +70,7 @@ class SourceRecord:
 
     @property
     def fingerprints(self) -> list[str]:
+        """The digests by which a later sync recognises this record."""
         return list(filter(None, [self.place, *self.content, self.own_id]))
 
 

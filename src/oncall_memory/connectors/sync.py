@@ -83,7 +83,7 @@ class Sync:
             await self._follow_issues(source)
 
     async def save(self, **columns: object) -> None:
-        """Store what the next sync needs to know, and these columns, in the connector's row."""
+        """Save the sync's state, and any further `columns`, in the connector's row."""
         state = {"boilerplate": self._boilerplate, "issue_statuses": self._issues, **columns}
         saving = update(connectors).where(connectors.c.id == self._id).values(state)
         async with self._database.transaction() as connection:
@@ -165,7 +165,7 @@ class Sync:
         return links
 
     def _recognise(self, found: Sequence[SourceRecord], links: Links) -> list[Row[Any] | None]:
-        """Find the stored record of each: the one from its item, or from an item that is gone."""
+        """Find each record's link from an earlier sync: by its place, or its content if renamed."""
         claimed = set()
 
         def claim(candidates: Iterable[Row[Any]]) -> Row[Any] | None:
@@ -209,7 +209,7 @@ class Sync:
         barred: Collection[SourceRecord],
         links: Links,
     ) -> None:
-        """Note that a batch was read, and mark its items' records as missing but those `held`."""
+        """Save a batch as read, and mark as missing the records that its items no longer hold."""
         self.counts.update(fetched=len(fetched), kept_out=len(barred))
         for one in barred:  # its link follows its item's edits, so that a later rename is seen too
             await self._link(one, "unchanged", _deleted(one, links)[0].key)
@@ -231,7 +231,7 @@ class Sync:
             )
 
     async def _mark_missing(self, item_keys: Collection[str], held: Collection[str] = ()) -> None:
-        """Mark the records that came of these items, but for the links that are still `held`."""
+        """Mark these items' records as missing at the source, except the links in `held`."""
         gone = (synced.c.connector_id == self._id) & (synced.c.action != "missing")
         gone &= rows.among(synced.c.item_key, item_keys) & ~rows.among(synced.c.key, held)
         gone &= _RECORD_ID.is_not(None)
@@ -299,14 +299,14 @@ async def _batches(fetching: AsyncIterator[Fetched]) -> AsyncIterator[list[Fetch
 
 
 def _as_stored(one: SourceRecord, link: Row[Any]) -> SourceRecord:
-    """Give a record the id and the file key by which the importer knows it."""
+    """Copy a record with the id and file key of its stored version, so that it updates that."""
     record = one.record.model_copy(update={"id": link.record_id})
     origin = replace(one.origin, made_id=None, file_key=link.file_key)
     return replace(one, record=record, origin=origin)
 
 
 def _deleted(one: SourceRecord, links: Links) -> list[Row[Any]]:
-    """Return the links of the deleted records that this may be."""
+    """Return the links that match this record and whose stored incident was deleted."""
     return [link for mark in one.fingerprints for link in links[mark] if not link.record_id]
 
 

@@ -20,7 +20,7 @@ _WRONG_ENCODING = re.compile(r"[\x80-\u02ff\u2013-\u2122\ufffd]{4}")
 
 
 def repair(export: Json) -> Json:
-    """Return a record with its `revisions` and `sources`, as an export holds them, repaired.
+    """Repair a record that release 0.1 imported, given and returned as an export's JSON.
 
     Later releases store a source with every import, so only what no source vouches for is touched.
     """

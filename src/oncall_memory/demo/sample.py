@@ -7,10 +7,12 @@ from oncall_memory.records.models import Incident
 
 
 def sample_history() -> list[Incident]:
+    """Load the demo's past incidents."""
     return [Incident.model_validate_json(line) for line in _lines("history.jsonl")]
 
 
 def sample_presets() -> list[Preset]:
+    """Load the demo's sample reports."""
     return [Preset.model_validate_json(line) for line in _lines("presets.jsonl")]
 
 

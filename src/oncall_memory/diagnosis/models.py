@@ -126,7 +126,7 @@ class Recommendation(FrozenModel):
 
     @property
     def cautions(self) -> list[Flag]:
-        """The flags to show beside a cause: those that its advice and confidence do not show."""
+        """The flags to show beside a cause, except those already shown in its fix or confidence."""
         return [f for f in self.flags if f.kind not in ("failed_remedy", "confidence_lowered")]
 
 

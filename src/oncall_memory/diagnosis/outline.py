@@ -80,7 +80,7 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
 
 
 def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Precedent]:
-    """List the matches that the answer leaves out or, if it has no cause, the nearest incidents."""
+    """List the precedents to show below an answer: uncited matches, or else the closest."""
     rest = [p for p in precedents if p.id not in answer.incident_ids and p.feedback is not False]
     if answer.causes:
         rest = [precedent for precedent in rest if precedent.same_failure == "yes"]
@@ -110,7 +110,7 @@ def first_steps(runbook: RunbookSteps) -> RunbookSteps:
 
 
 def name_of(precedent: Precedent, *facts: str | None) -> str:
-    """Name a past incident by its title, then its day and any of these facts that are new."""
+    """Name a past incident as "title (date, facts)", without what the title already says."""
     title = " ".join(shorten(precedent.title, _TITLE_TOKENS).split())
     known = [fact for fact in (day(precedent.occurred_at), *facts) if fact and fact not in title]
     return f"{title} ({', '.join(known)})" if known else title
@@ -136,7 +136,7 @@ def _is_remote(probability: float | None) -> bool:
 
 
 def _cautions(answer: Recommendation, number: int) -> list[str]:
-    """List what the checks found in one cause. The first also gets what concerns no other."""
+    """List the warnings about the cause of this number. General ones go with the first."""
     texts = [f"{one.cause} {one.fix}" for one in answer.causes]
     return [
         flag.message
@@ -146,7 +146,7 @@ def _cautions(answer: Recommendation, number: int) -> list[str]:
 
 
 def _about(cited: Sequence[Precedent]) -> list[Row]:
-    """Say where to read the incident that heads a card, and which others had the same cause."""
+    """Make a cause's rows on its precedents: shared text, the main one's link, and the others."""
     main, *others = cited
     return [
         Row("Both have", "; ".join(shorten(key, 30) for key in main.shared_keys[:2])),

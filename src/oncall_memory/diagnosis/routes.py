@@ -18,11 +18,15 @@ router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only
 
 
 class RelevanceMarks(FrozenModel):
+    """A report, and whether each of some precedents was relevant to it."""
+
     seen: Observation
     relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
 
 
 class SamplePreset(Preset):
+    """A sample report of the demo, with its recorded comparison."""
+
     recording: str = Field(description="The id of its recorded comparison, for /api/diagnoses.")
 
 

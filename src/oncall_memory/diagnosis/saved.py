@@ -202,7 +202,7 @@ class _Redaction:
         return bool(named) or not self._telling.isdisjoint(_pieces(text))
 
     def _is_ours(self, value: object) -> bool:
-        """Whether it is the record's own part, or a lead that rests on the record."""
+        """Whether this part of a saved answer describes or cites the incident being erased."""
         if not isinstance(value, dict):
             return False
         behind = value.get("citations", []) if "cause" in value else []
@@ -239,7 +239,7 @@ def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 
 def _telling(text: str) -> set[str]:
-    """Find what would give a quotation of the text away: words in a row, or an identifier."""
+    """Return the word runs and identifiers by which a quotation of this text is recognised."""
     tokens = _TOKEN.findall(text)
     identifiers = {token.casefold() for token in tokens if _IDENTIFIER.match(token)}
     return _runs(tokens, min(_QUOTED_WORDS, len(tokens))) | identifiers if tokens else set()

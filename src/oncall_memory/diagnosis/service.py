@@ -119,7 +119,7 @@ class Diagnoses:
     async def _surroundings(
         self, seen: Observation, known: Situation
     ) -> tuple[IncidentIndex, Situation, list[str]]:
-        """Return the history, the situation with its recent changes and runbooks, and any notes."""
+        """Load the history, and add recent changes and runbooks. Also returns any notes."""
         history, notes = await self._history_or_last()
         changes = known.changes
         if not notes:

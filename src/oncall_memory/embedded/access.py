@@ -52,6 +52,7 @@ class Access:
 
 
 def read_access(folder: Folder) -> Access:
+    """Read the ports and secrets that `prepare_access` wrote."""
     ports, credentials = read_json(folder.ports), read_json(folder.credentials)
     if not ports or not credentials:
         raise UnavailableError(

@@ -56,6 +56,7 @@ class Folder:
         self._status = self.root / "status.json"
 
     def create(self) -> None:
+        """Create the services' folders, readable only by their owner."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.root.exists() and self.root.stat().st_uid != os.geteuid():
             raise UnavailableError(
@@ -72,6 +73,7 @@ class Folder:
         return "oncall-" + hashlib.sha256(f"{stat.st_dev}:{stat.st_ino}".encode()).hexdigest()[:16]
 
     def log(self, name: str) -> Path:
+        """Return the path of the log file of this name."""
         return self.logs / f"{name}.log"
 
     @contextmanager
@@ -90,6 +92,7 @@ class Folder:
         return Status(**fields)
 
     def publish(self, status: Status) -> None:
+        """Write the services' status for other processes to read."""
         write_json(self._status, asdict(status))
 
 

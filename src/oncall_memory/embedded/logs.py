@@ -16,10 +16,12 @@ _URL_PASSWORD = re.compile(r"(://[^:/@\s]+):[^@\s]+@")
 
 
 def open_log(path: Path) -> BinaryIO:
+    """Open a log for appending, readable only by its owner."""
     return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
 
 
 def size(path: Path) -> int:
+    """Return a log's size in bytes, or 0 if it does not exist."""
     return path.stat().st_size if path.exists() else 0
 
 

@@ -29,6 +29,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def inherited_environment() -> dict[str, str]:
+    """Return the environment variables that a service may inherit from this process."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -39,7 +39,7 @@ class Server:
 
 @contextmanager
 def announcing(settings: Settings, server: Server, port: int) -> Iterator[None]:
-    """Let commands find `server` while this is open. The lock shows that it is still alive."""
+    """Publish `server`'s address in a locked file while this is open, for commands to find."""
     path = _folder(settings) / f"{port}.json"
     with ExitStack() as stack:
         with suppress(OSError):  # on a Postgres of its own, a server needs no writable home

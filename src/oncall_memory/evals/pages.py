@@ -87,6 +87,7 @@ class ReportAnswer(FrozenModel):
 
     @property
     def useful(self) -> set[str]:
+        """The ids of the incidents that are labelled as the same failure or as related."""
         return {*self.relevant, *self.related}
 
 

@@ -125,7 +125,7 @@ def _faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> I
 
 
 def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> bool:
-    """Tell whether a record may be of this service. One that has no service must name it."""
+    """Whether a record is of this service or, if it has none, mentions this one."""
     if service and incident.service is None:
         return is_quoted_from(service, incident.model_dump_json())
     return not service or history.services.key(incident.service) == history.services.key(service)

@@ -59,7 +59,7 @@ _PAGE = 50  # records in memory at once
 
 
 def guarded(cell: str) -> str:
-    """Put an apostrophe wherever a spreadsheet could start a formula in this cell."""
+    """Escape a CSV cell with apostrophes, so that no spreadsheet runs it as a formula."""
     return _UNGUARDED.sub(r"\1'", cell)
 
 
@@ -174,7 +174,7 @@ def _csv_row(cells: Iterable[str]) -> bytes:
 
 @dataclass(frozen=True)
 class Attachment(Generic[Item]):
-    """A table whose rows are exported under `name`. Its key is `incident_id` and perhaps `key`."""
+    """A table, such as the timeline, whose rows are exported with their record under `name`."""
 
     name: str
     table: Table
@@ -182,6 +182,7 @@ class Attachment(Generic[Item]):
     key: str | None = None
 
     async def load(self, connection: AsyncConnection, ids: Iterable[str]) -> dict[str, list[Item]]:
+        """Load the rows of these incidents, by incident id."""
         wanted = rows.among(self.table.c.incident_id, ids)
         query = select(self.table).where(wanted).order_by(*self.table.primary_key)
         found = defaultdict(list)
@@ -209,6 +210,7 @@ class Attachment(Generic[Item]):
     async def store(
         self, connection: AsyncConnection, items: Mapping[str, Sequence[Item]], change: int
     ) -> None:
+        """Insert or update these rows, which are given by incident id."""
         stamp = {"change": change} if "change" in self.table.c else {}
         values = [{"incident_id": id, **stamp, **item.row()} for id in items for item in items[id]]
         if values:

@@ -83,6 +83,7 @@ class SourceFile:
         return text
 
     def read_as(self, kind: str) -> None:
+        """Note the file's format, for the import's report."""
         self.result.formats.setdefault(self.name, kind)
 
     def list_table(self, columns: Mapping[str, str], unused: list[str], *, read: bool) -> None:
@@ -97,18 +98,21 @@ class SourceFile:
         self.result.tables.append(table)
 
     def refuse(self, line: int | None, reason: str) -> None:
+        """Report a line, or with None the whole file, as an error."""
         if not self.leave_out(line):
             self.result.problems.append(Notice.at(self._origin(line), reason))
 
     def warn(self, line: int | None, reason: str) -> None:
+        """Report a doubt about a line, or with None about the whole file."""
         if line is None or not self._asked_to_leave(line):
             self.result.warnings.append(Notice.at(self._origin(line), reason))
 
     def skip(self, reason: str, line: int | None = None) -> None:
+        """Report that the file, or a line of it, was skipped. That is no error."""
         self.result.skipped.append(Notice.at(self._origin(line), reason))
 
     def leave_out(self, line: int | None = None) -> bool:
-        """Note and return whether the user asked to leave out this line, sheet or file."""
+        """Whether the user asked to leave out this line, sheet or file. If so, report it."""
         if entries := self._asked_to_leave(line):
             self.result.left_out.update(entries)
             self.skip("Left out, as asked.", line)
@@ -116,7 +120,7 @@ class SourceFile:
 
     @contextmanager
     def row(self, line: int | None) -> Iterator[None]:
-        """Refuse only this line, or the whole file for None, if the block raises `InputError`."""
+        """Catch an `InputError` in the block, and refuse this line or, with None, the file."""
         try:
             yield
         except InputError as error:

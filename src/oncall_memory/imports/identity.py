@@ -95,7 +95,7 @@ class _Pair:
         self.apart = abs(self.times[0] - self.times[1]) if is_redated else timedelta()
 
     def is_allowed(self) -> bool:
-        """Whether the rules may pair the two. A new id can only be for a record that had none."""
+        """Whether the incoming record may be matched with this stored one at all."""
         new, old = self.new, self.old
         if not new.source.stated:
             return old.imported or old.incident.id == new.incident.id
@@ -116,7 +116,7 @@ class _Pair:
         return other_title and not (is_tied or (len(self.times) == 2 and self._has_same_time()))
 
     def is_same_document(self) -> bool:
-        """Whether a postmortem has the record's file name, and its text or else its title."""
+        """Whether a postmortem is the stored one again: same file name, and same text or title."""
         is_named_alike = self.same_name or (self.new.is_write_up and self.same_line)
         if not (is_named_alike and self.old.incident.retrospective):
             return False
@@ -126,7 +126,7 @@ class _Pair:
         return bool(self._agrees("narrative") or (is_edit and self.apart <= _A_DAY))
 
     def has_same_title_and_date(self) -> bool:
-        """Whether the title and date are the same, and no other file tells another story."""
+        """Whether the title and date match, and the service and text do not contradict that."""
         if not (self._has_same_title() and self._has_same_time()):
             return False
         if self.earlier:
@@ -138,7 +138,7 @@ class _Pair:
         return bool(is_tied) or False not in map(self._agrees, ("root_cause", "description"))
 
     def is_retitled_row(self) -> bool:
-        """Whether a row's file gave the record its date and its text."""
+        """Whether this is a row imported before from the same file, with a new title."""
         return bool(self.earlier and self.times) and self._has_same_text()
 
     def was_misread(self) -> bool:
@@ -151,7 +151,7 @@ class _Pair:
         )
 
     def is_possible_duplicate(self) -> bool:
-        """Whether two of the title, the day, the text and the place in a file are alike."""
+        """Whether at least two of the title, day, text and place in a file are alike."""
         old = self.old
         both_have_ids = self.new.source.stated and all(source.stated for source in old.sources)
         is_other = self.apart > _A_DAY or self._agrees("service") is False
@@ -175,7 +175,7 @@ class _Pair:
         return False if is_from_a_file else None
 
     def _said_before(self, *names: str) -> bool:
-        """Whether a file once gave one of these values, whatever a person has made of it since."""
+        """Whether an earlier import gave the same value for any of these fields."""
         said = self.new.source.said
         return any(n in said and s.said.get(n) == said[n] for n in names for s in self.old.sources)
 

@@ -152,7 +152,7 @@ def _reason_to_keep(
 
 
 def _was_cut(stored: object, exported: object) -> bool:
-    """Whether a spreadsheet has only cut a long value at the most that its cells hold."""
+    """Whether the exported value is just the stored one, cut at Excel's limit for a cell."""
     text = as_text(exported)
     start = " ".join(text.split()[:-1])
     return _EXCEL_CELL - 2_000 < len(text) <= _EXCEL_CELL + 20 and (

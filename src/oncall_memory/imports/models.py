@@ -95,6 +95,7 @@ class Notice(FrozenModel):
 
     @classmethod
     def at(cls, origin: Origin, reason: str) -> Self:
+        """Make a notice about the place where a record was read."""
         file, sheet = UNPRINTABLE.sub("?", origin.file), origin.sheet and mask(origin.sheet)
         return cls(file=file, sheet=sheet, line=origin.line, reason=shown(reason))
 
@@ -220,6 +221,7 @@ class RecordSummary(FrozenModel):
 
 
 def summary_of(record: Incident, place: str) -> RecordSummary:
+    """Summarise a record for an import's report. `place` is where it was read."""
     cause, fix = (
         text and (text if len(text) <= _QUOTED else f"{text[: _QUOTED - 1]}…")
         for text in (cause_of(record), fix_of(record))

@@ -234,7 +234,7 @@ def _add(
 
 
 def _check_names(options: ReadOptions, read: ReadResult, left_out: set[str]) -> None:
-    """Refuse options that name nothing: a slip would import what the user meant to keep out."""
+    """Refuse a `leave_out` or `sheets` entry that matches nothing, since it may be a typo."""
     sheets = {name for table in read.tables for name in sheet_names(table.file, table.sheet)}
     for field, known, lack in (
         ("leave_out", left_out, "Nothing to leave out is called"),

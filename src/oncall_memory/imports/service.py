@@ -250,7 +250,7 @@ async def _related(
 
 
 def _in_chunks(placed: _Placed) -> Iterator[_Placed]:
-    """Group the records. Those with one id share a chunk, so that a dry run sees each in turn."""
+    """Split records into chunks for storing, keeping those with the same id together."""
     by_id = defaultdict(list)
     for new, place in placed:
         by_id[place.id].append((new, place))
@@ -319,7 +319,7 @@ class _Chunk:
     def _attach(
         self, id: str, new: IncomingRecord, earlier: RecordSource | None, result: RecordResult
     ) -> list[FieldChange]:
-        """Note the record's source, and take the timeline and the like that an export holds."""
+        """Queue the record's source file and an export's related rows, such as events, to save."""
         changes = []
         for kind in ATTACHMENTS:
             known = self._attached[kind.name][id]

@@ -67,6 +67,7 @@ class Attached(FrozenModel):
         raise NotImplementedError
 
     def row(self) -> dict[str, Any]:
+        """Return the values to store in its table."""
         return dict(self)
 
 
@@ -89,6 +90,7 @@ class RecordSource(Attached):
 
     @property
     def location(self) -> tuple[str, str | None, int | None]:
+        """The file, sheet and line at which the record was read."""
         return self.file_key, self.sheet, self.line
 
     def masked(self) -> Self:
@@ -125,6 +127,7 @@ def place_name(file: str, sheet: str | None, line: int | None) -> str:
 
 
 def digest(value: object) -> str:
+    """Hash a JSON value into 12 characters."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -170,6 +173,7 @@ def persons_fields(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str
 def sources_of(
     entry: Entry, revisions: Sequence[Revision], sources: Sequence[RecordSource]
 ) -> RecordSources:
+    """Work out which file, alert or person last set each field of a record."""
     latest = {change.field: revision for revision in revisions for change in revision.changes}
     sources = sorted(sources, key=lambda source: source.at)
     fields = {}

@@ -116,6 +116,7 @@ TOOLS = (OURS, JIRA, SERVICENOW, PAGERDUTY)
 
 
 def tool_of(headers: Sequence[str]) -> TicketTool:
+    """Recognise the ticket tool that exported a table, by its headers."""
     present = set(map(plain, headers))
 
     def shows(sign: str) -> bool:

@@ -171,7 +171,7 @@ class Grouping:
         return NewDecision("split", summary, edits)
 
     def _stands(self, match: RepeatMatch) -> bool:
-        """Whether people's rulings and categories allow the match."""
+        """Whether a match is allowed: nobody rejected it, and the categories do not differ."""
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
         if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False
@@ -181,7 +181,7 @@ class Grouping:
         return self._possible.find(self._problems.of(id))
 
     def _join_sure(self) -> None:
-        """Join the failures of each sure match, unless people made both."""
+        """Merge the groups of each sure match, unless people made both groups."""
         by_people = set(self._made_by_people)
         for match in self._matches:
             a, b = self._failure_of(match.incident), self._failure_of(match.earlier)
@@ -191,7 +191,7 @@ class Grouping:
                 by_people |= {root} if by_people & {a, b} else set()
 
     def _join_possible(self) -> None:
-        """Join a lone outage to a failure if it is like its known members, or half of them all."""
+        """Add a single outage to the recurring failure that it may repeat, as a proposal."""
         recurring = {name for name, ones in self._members.items() if len(_events_of(ones)) > 1}
         core = {one.id for name in recurring for one in self._members[name]}
         like: dict[str, set[str]] = defaultdict(set)
@@ -336,7 +336,7 @@ def remedies_of(outages: Sequence[Outage], service: str | None) -> list[RemedyRe
 
 @lru_cache(maxsize=1000)  # a report asks the same again after every change of the ledger
 def _remedy_names(actions: tuple[str, ...], service: str | None) -> dict[str, str]:
-    """Map each wording to the first of those that surely say to do the same, both ways round."""
+    """Map each wording of a remedy to the first wording that means the same."""
 
     def sure(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
         asked = [RemedyPair(one, other, [service]) for one, other in pairs]

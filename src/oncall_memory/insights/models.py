@@ -12,7 +12,7 @@ LISTED = 20  # incidents and remedies shown for a recurring failure
 
 
 class RepeatMatch(FrozenModel):
-    """The matching's opinion that an incident repeats an earlier one. No label enters into it."""
+    """A computed guess that an incident repeats an earlier one, without people's labels."""
 
     incident: str
     earlier: str
@@ -188,7 +188,7 @@ class FailureFigure(Figure):
 
 
 class Admission(FrozenModel):
-    """A write-up's own sentence on the action items of an earlier incident."""
+    """A sentence in which a write-up mentions the action items of an earlier incident."""
 
     incident: CountedIncident
     quote: str

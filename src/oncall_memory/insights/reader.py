@@ -145,7 +145,7 @@ class HistoryReader:
         return cause if set(terms(cause)) - _NO_CAUSE else ""
 
     def _weigh(self, incident: Incident, rival: _Rival, cause: Judgement) -> None:
-        """Keep the pair if it may be a repeat. Only causes that people stated can make it sure."""
+        """Score a pair of incidents by failure and cause, and keep it if it may be a repeat."""
         other, one_service = rival.candidate.incident, rival.candidate.same_service
         unscored = {"yes": 1.0, "maybe": _UNKNOWN_CAUSE, "no": 0.0}[cause.answer]
         one_cause = unscored if cause.probability is None else cause.probability

@@ -269,7 +269,7 @@ class InsightsBuilder:
     def _breakdown(
         self, rows: dict[str, list[Outage]], *, lack: str, note: str = "", proposal: str = ""
     ) -> Breakdown:
-        """Make a figure of each row.
+        """Make a table with a figure for each row, and a note on the incidents left out.
 
         `lack` says why an incident is in none, and `proposal` what a proposed one is.
         """

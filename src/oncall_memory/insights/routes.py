@@ -61,6 +61,8 @@ class ActionItemSaved(FrozenModel):
 
 
 class FailureSplit(FrozenModel):
+    """The incidents to take out of a recurring failure."""
+
     ids: list[Name] = Field(min_length=1, max_length=MAX_ITEMS, description="Of one failure.")
 
 

@@ -88,7 +88,7 @@ class RecurringFailures:
         return HistoryReader(self._services)
 
     async def stand_in(self) -> Grouping | None:
-        """Group by people's links alone while a large history is compared for the first time."""
+        """Return a quick grouping by people's links, or None if the full one is worth the wait."""
         incidents = await self._sync.current()
         if self._has_compared or len(incidents) <= _WORTH_WAITING:
             return None

@@ -185,7 +185,7 @@ class LiveIncidents:
         )
 
     async def _saved_diagnoses(self, events: Sequence[Event]) -> dict[str, SavedAnalysis]:
-        """Load, by id, a timeline's latest diagnoses and any of which a cause was ruled out."""
+        """Load, by id, a timeline's latest diagnoses and those with a cause that was ruled out."""
         ids = [event.about or "" for event in events if event.kind == "diagnosis"][-_DESCRIBED:]
         ids += [str(event.about).partition("-")[0] for event in events if event.kind in RULINGS]
         found = {}

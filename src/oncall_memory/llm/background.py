@@ -27,7 +27,7 @@ _GROQ_FREE_PLAN = _Limits(30, 8_000, 200_000)
 
 
 def _background_limits(settings: Settings) -> _Limits:
-    """Return the share of each limit that is set or, for Groq, of its free plan's."""
+    """Return the share of the model's rate limits that background work may use."""
     known = _GROQ_FREE_PLAN if settings.model.startswith("groq:") else _Limits()
     whole = (
         settings.model_requests_per_minute or known.requests_per_minute,
@@ -38,7 +38,7 @@ def _background_limits(settings: Settings) -> _Limits:
 
 
 def sending_notice(settings: Settings, write_ups: Sequence[str | None]) -> str | None:
-    """Say whether these write-ups will go to the model. None if there is no model, or no text."""
+    """Write the notice that tells the user whether an import's write-ups go to the model."""
     texts = [text for text in write_ups if text]
     if settings.model == "none" or not texts:
         return None

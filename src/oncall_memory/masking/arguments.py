@@ -200,7 +200,7 @@ def _is_credential_argument(
 def _suits_its_place(
     shape: Shape, flag: str, label: str, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
-    """Weigh the words near a value. The more it looks like an id, the more they must say."""
+    """Whether the words near a value show it to be a secret. An id-like one needs more proof."""
     # In a command, the words around a value are about it. In prose or a log they may not be.
     command = _command(before)
     about, near = _topics(command), _topics([*before, *after])

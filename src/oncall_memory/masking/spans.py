@@ -29,7 +29,7 @@ def looks_random(value: str) -> bool:
 
 
 def is_made_up(value: str) -> bool:
-    """Whether a value is more like `hunter2` than like a word or a resource's name."""
+    """Whether a value looks like a password, such as `hunter2`, and not a word or a name."""
     if _UUID.fullmatch(value):
         return True
     return len(value) >= 6 and has_letter_and_digit(value) and not _RESOURCE_NAME.fullmatch(value)

@@ -97,6 +97,7 @@ class _Loader:
         self._started = 0.0
 
     def model(self) -> tuple[Any, Any]:
+        """Return the tokenizer and the ONNX session, loading them on first use."""
         with self._lock:
             if self._model is None:
                 folder = model_folder(load_settings().home)

@@ -31,10 +31,12 @@ class Judgement:
 
     @property
     def sure(self) -> bool:
+        """Whether the answer is yes."""
         return self.answer == "yes"
 
     @property
     def possible(self) -> bool:
+        """Whether the answer is yes or maybe."""
         return self.answer != "no"
 
     def __bool__(self) -> bool:

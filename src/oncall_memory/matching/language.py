@@ -90,7 +90,7 @@ def denied_words(text: str) -> set[str]:
 
 
 def explains(text: str) -> bool:
-    """Whether the text tells of a cause that it does not rule out."""
+    """Whether the text states a cause, and does not rule it out."""
     return bool(CAUSAL.search(text)) and not _RULED_OUT.search(text)
 
 
@@ -100,12 +100,12 @@ def is_plan(text: str) -> bool:
 
 
 def is_promise(text: str) -> bool:
-    """Whether the writers say what they will do. Unlike a plan, that is never part of a cause."""
+    """Whether the text is the writers' promise of future work."""
     return bool(_PROMISE.search(text))
 
 
 def is_pasted(text: str) -> bool:
-    """Whether the text is a monitor's message or a remark in a chat, and not the account."""
+    """Whether the text was pasted from a monitor or a chat."""
     return bool(_MONITOR.search(text) or _CHAT.match(text))
 
 

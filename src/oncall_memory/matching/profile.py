@@ -51,6 +51,7 @@ class Profile:
 
     @property
     def text(self) -> str:
+        """The title, prose and logs as one text."""
         return "\n".join(dict.fromkeys(filter(None, (self.title, self.prose, self.logs))))
 
     @property
@@ -91,7 +92,7 @@ def write_up_of(incident: Incident) -> str:
 
 
 def failure_terms(text: str, signature: Signature | None = None) -> list[str]:
-    """List a text's telling terms but those that it rules out, and one for each way of failing."""
+    """List a text's distinctive terms and failure modes, without those that it rules out."""
     modes = (signature or extract_signature(text)).modes
     return [*telling_terms(split_denials(text)[0]), *(f"mode:{mode}" for mode in modes)]
 

@@ -169,7 +169,7 @@ def _judge(pair: RemedyPair) -> Judgement:
 
 
 def _unshared(one: Act, other: Act) -> str:
-    """Give the words for what one act is done to and the other is not."""
+    """Return the words of `one`'s target that `other` does not act on."""
     own = one.objects - other.objects
     return " ".join(word for word in one.target.split() if not own.isdisjoint(terms(word)))
 

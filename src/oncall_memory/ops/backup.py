@@ -125,7 +125,7 @@ async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest:
 
 
 async def _announce(connection: AsyncConnection, change: int, before: set[str]) -> None:
-    """Make the restored rows one new change, so that running servers and Hindsight follow."""
+    """Record a restore as one new change, so that running servers and Hindsight reload."""
     change = max(change, await connection.scalar(select(schema.state.c.change)) or 0) + 1
     state = {"change": change, "last_deletion": change, "bank": None}
     await connection.execute(update(schema.state).values(state))

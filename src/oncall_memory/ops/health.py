@@ -27,6 +27,8 @@ class LedgerHealth(FrozenModel):
 
 
 class IndexProgress(FrozenModel):
+    """How much of the ledger Hindsight has indexed."""
+
     indexed: int = Field(description="Resolved incidents that Hindsight holds up to date.")
     total: int = Field(description="Resolved incidents.")
     pending: int = Field(description="Changes that wait for Hindsight, removals included.")

@@ -38,7 +38,7 @@ def undone_line(items: Iterable[ActionItem]) -> str | None:
 
 
 def with_imported(kept: Sequence[ActionItem], imported: Sequence[ActionItem]) -> list[ActionItem]:
-    """Add a file's new items to a list that a person has worked on, and fill only its gaps."""
+    """Merge imported action items into a person's list: add new ones, and only fill gaps."""
     offered = {item.text: item for item in imported}
     merged = []
     for item in kept:

@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+")
 
 
 def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[str, Any]:
-    """Return the values that `other` changes in these fields, without blanking any.
+    """Return the new values of these fields once `other` is added to `stored`.
 
     Lists, `extra`, the logs and the write-up grow. Any other value is replaced.
     """
@@ -34,7 +34,7 @@ def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[s
 
 
 def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
-    """Return the values that a merge changes in `target`. Of a single value, its own is kept."""
+    """Return the fields of `target` that change when `source` is merged into it."""
     lines = [source.title, *source.description.splitlines(), *source.symptoms]
     said = {"", target.title, *target.description.splitlines()}
     judged = {one.action.casefold() for one in target.remedies if one.outcome != "UNVERIFIED"}
@@ -63,7 +63,7 @@ def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
 
 
 def with_lines(known: str | None, added: str | None) -> str:
-    """Return `known` followed by `added`, less the opening lines of it that `known` has already.
+    """Append the lines of `added` to `known`, skipping its first lines if `known` has them.
 
     A text that has grown since it was last added therefore adds only its new lines.
     """
@@ -102,7 +102,7 @@ def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
 def with_quoted_notes(
     write_up: str | None, replaced: str | None, notes: Iterable[str]
 ) -> str | None:
-    """Return a new write-up, with the notes added that the write-up it replaces had.
+    """Return a new write-up, with the notes appended that the replaced one quoted.
 
     A note that someone has corrected out of the write-up stays out.
     """

@@ -31,7 +31,7 @@ History = tuple[Incident, list[Revision]]
 async def erase_merged_text(
     connection: AsyncConnection, gone: Incident, revisions: Sequence[Revision], change: int
 ) -> list[History]:
-    """Erase each line that others have from `gone` alone, in their revisions and decisions too.
+    """Erase the lines that merges copied from `gone` to other records, in revisions too.
 
     Call it before `gone` is deleted. Returns the records that lost something, as they were.
     """

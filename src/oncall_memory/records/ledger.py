@@ -63,6 +63,7 @@ class Ledger:
         return incident
 
     async def entry(self, incident_id: str) -> Entry:
+        """Load a record with its revision number, or raise `NotFoundError`."""
         async with self._database.reading() as connection:
             return await load_entry(connection, incident_id)
 
@@ -235,7 +236,7 @@ def _report_hashes(incident: Incident, revisions: Sequence[Revision]) -> set[str
 async def _relink(
     connection: AsyncConnection, gone: Incident, author: str | None, change: int
 ) -> list[str]:
-    """Link a deleted record's recurrences to what it repeated, or else to their earliest."""
+    """Point a deleted record's repeats at the record it repeated, or else their earliest."""
     columns = tables.incidents.c
     query = select(columns.id).where(columns.duplicate_of == gone.id)
     ids = list(await connection.scalars(query.order_by(columns.listed_at, columns.id)))

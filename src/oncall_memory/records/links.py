@@ -53,6 +53,7 @@ class Problems:
         return self._clusters.find(incident_id)
 
     def same(self, one: str, other: str) -> bool:
+        """Whether two ids belong to the same problem."""
         return self.of(one) == self.of(other)
 
     def told_apart(self, later: Incident, earlier: Incident) -> bool:

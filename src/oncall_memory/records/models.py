@@ -146,6 +146,7 @@ class Remedy(FrozenModel):
 
     @property
     def failed(self) -> bool:
+        """Whether it failed or made things worse."""
         return self.outcome in ("FAILED", "MADE_WORSE")
 
 

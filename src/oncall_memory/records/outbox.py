@@ -108,6 +108,7 @@ class Outbox:
             return held, set(await connection.scalars(_delivered_ids("open", "retired")))
 
     async def add(self, ids: Collection[str]) -> None:
+        """Queue these records to be sent to memory."""
         async with self._database.writing() as (connection, change):
             await enqueue(connection, ids, change, urgent=False)
 
@@ -191,7 +192,7 @@ async def _lock(connection: AsyncConnection, size: int, only: str | None) -> lis
 async def _settle(
     connection: AsyncConnection, attempts: Sequence[Row[Any]], *, delivered: bool
 ) -> None:
-    """Take delivered records off the queue, or delay refused ones. Any changed since stays."""
+    """Remove delivered records from the queue, or delay refused ones, unless changed since."""
     await _keep_writers_out(connection)
     unchanged = (outbox.c.id == bindparam("key")) & (outbox.c.change == bindparam("sent"))
     later = update(outbox).where(unchanged).values(due_at=func.now() + bindparam("delay", SETTLING))

@@ -183,7 +183,7 @@ def masked_change(change: Change) -> Change:
 
 @dataclass(frozen=True)
 class Actor:
-    """Who makes a write, and the two guards that they may send with it."""
+    """The author of a write, with its optional idempotency key and expected revision."""
 
     name: str | None = None
     idempotency_key: str | None = None  # under which they may send it again

@@ -89,7 +89,7 @@ class _Term:
 
     @property
     def may_be_fragment(self) -> bool:
-        """Whether to look inside words too: for part of a hash, yes; for `oom` in `room`, no."""
+        """Whether the term may match inside a word, as a hash may. Plain words may not."""
         return not self.quoted and not self.text.strip(".:?!()'").isalpha()
 
     @property
@@ -111,6 +111,7 @@ class _Term:
         return or_(and_(indexed, written) if first else indexed, scanned)
 
     def as_fragment(self) -> ColumnElement[bool]:
+        """Build the SQL condition that a record holds this term anywhere, even in a word."""
         return incidents.c.words.contains(self.text, autoescape=True)
 
     def pattern(self, *, fragment: bool) -> re.Pattern[str]:
@@ -146,6 +147,7 @@ class SearchQuery:
 
     @property
     def has_fragments(self) -> bool:
+        """Whether any term may match inside a word."""
         return any(term.may_be_fragment for term in self._terms)
 
     def is_id(self) -> ColumnElement[bool]:

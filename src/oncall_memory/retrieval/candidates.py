@@ -228,7 +228,7 @@ class CandidateSearch:
 
     @cached_property
     def _keys(self) -> dict[str, dict[ExactKey, float]]:
-        """Find, by id, the report's keys that a record holds, and how far each singles it out."""
+        """Map each record's id to the report's exact keys in it, weighted by their rarity."""
         found: defaultdict[str, dict[ExactKey, float]] = defaultdict(dict)
         for key in [] if self.profile.vague else keys_of(self.profile):
             if self.history.services.same(key.text, self.seen.service):

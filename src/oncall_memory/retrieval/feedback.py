@@ -97,7 +97,7 @@ class FeedbackStore:
 
 
 async def restore_mark(connection: AsyncConnection, undone: Row[Any], change: int) -> None:
-    """After a verdict is undone, let the last one that stands count again, or none."""
+    """After feedback is undone, restore the earlier verdict or else delete the mark."""
     id, report = undone.incident_id, undone.details.get("subject")
     this = (feedback.c.incident_id == id) & (feedback.c.subject == report)
     if last := await _last_verdict(connection, id, report):

@@ -96,6 +96,7 @@ class Precedent(FrozenModel):
 
     @property
     def worked(self) -> list[str]:
+        """The actions of the remedies that are recorded as having worked."""
         return [remedy.action for remedy in self.remedies if remedy.outcome == "WORKED"]
 
     def found(self, kind: str) -> list[str]:

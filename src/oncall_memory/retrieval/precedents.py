@@ -91,7 +91,7 @@ def as_precedent(incident: Incident, query_terms: Collection[str], **judged: Any
 
 
 def _judge(search: CandidateSearch, candidates: Sequence[Candidate]) -> list[_Judged]:
-    """Judge the candidates. A person's mark decides the answer, and leaves the probability."""
+    """Grade each candidate. A person's feedback overrides the answer, but not the probability."""
     judged = []
     verdicts = judge(search.table(candidates)) if candidates else []
     for candidate, verdict in zip(candidates, verdicts, strict=True):

@@ -35,7 +35,7 @@ class StoredVectors:
             return {row.incident_id: (row.digest, row.vectors) for row in found}
 
     async def save(self, entries: Mapping[str, tuple[str, bytes]]) -> None:
-        """Store vectors, but for incidents that are gone or being deleted: no reader may wait."""
+        """Store vectors, skipping incidents that are gone or being deleted so as never to wait."""
         present = (
             select(incidents.c.id)
             .where(rows.among(incidents.c.id, entries))
@@ -76,7 +76,7 @@ class PassageVectors:
             self._sum -= self._means[self._rows[id]]
 
     def centre(self) -> Vectors:
-        """Return the unit vector of what the held incidents have in common."""
+        """Return the mean of the held incidents' vectors, at unit length."""
         return unit(self._sum.astype(np.float32))
 
     def nearest(self, views: Vectors) -> Iterator[str]:

@@ -94,7 +94,7 @@ class FindingStore:
         *,
         asked_model: bool = False,
     ) -> None:
-        """Note that these were read, and store `values`, by id, where no person has had a say.
+        """Mark write-ups as read and store their `values`, by id, except over a person's.
 
         A record that changed meanwhile is passed over, and so is still unread.
         """

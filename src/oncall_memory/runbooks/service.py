@@ -77,7 +77,7 @@ class Runbooks:
 
 
 def _as_known(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
-    """Give a runbook the id of the stored one that it is, whether or not both name a service."""
+    """Give a runbook the id of its stored version, if there is one."""
     alike = [
         one
         for one in held

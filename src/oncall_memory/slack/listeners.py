@@ -158,7 +158,7 @@ class _Listeners:
         return str(opened["view"]["id"])
 
     def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
-        """Whether to answer here. `home` is the person's workspace, as a shared channel tells."""
+        """Whether this channel and workspace may use the app. `home` is the sender's own."""
         settings = self._app.settings
         is_ours = workspace == settings.slack_workspace and home in (None, workspace)
         if is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)]):

@@ -104,7 +104,7 @@ def remedy_message(remedy: Remedy, author: str | None) -> Message:
 
 
 def without_thread(reply: Message) -> Message:
-    """Make a reply fit for a channel that the app is not in, where no button could answer."""
+    """Remove a reply's buttons and ask for an invitation, for a channel the app is not in."""
     blocks = [block for block in reply["blocks"] if block["type"] != "actions"]
     invite = _section("Invite this app to the channel to work the incident in a thread.")
     return reply | {"response_type": "in_channel", "blocks": [*blocks, invite]}
@@ -203,6 +203,7 @@ def remedy_form(place: Mapping[str, str]) -> Message:
 
 
 def notice_form(text: str) -> Message:
+    """Make a Slack dialog that only shows this text."""
     return {"type": "modal", "title": _plain("OnCall Memory"), "blocks": [_section(text)]}
 
 

@@ -134,7 +134,7 @@ class Conversation:
         return messages.resolve_form(incident, kept.retained, place, notes)
 
     async def _catch_up(self, request: SlackRequest, id: str) -> tuple[str, list[str]]:
-        """Record the thread. Returns the incident that has it, and why any could not be read."""
+        """Copy a thread's posts to the timeline. Returns the incident's id, and any warnings."""
         known = await self._inbox.thread(request.channel, str(request.thread))
         said, notes = await self._thread(request)
         return (await self._record(request, id, said, known.report if known else None)).id, notes
@@ -174,7 +174,7 @@ class Conversation:
         )
 
     async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Post], list[str]]:
-        """Return a thread's posts by `ts`, less questions to us, and why any could not be read.
+        """Read a thread's posts by `ts`, except questions to us. Also returns any warnings.
 
         Of other bots' messages only the thread's first counts, which is how an alert comes.
         """
@@ -207,7 +207,7 @@ class Conversation:
     async def _record(
         self, request: SlackRequest, id: str, said: dict[str, _Post], report: str | None
     ) -> Incident:
-        """Put all but the `report` on the timeline, each once. Returns the incident that has it."""
+        """Add each post except the `report` to the timeline once, and return the incident."""
         app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
         users = {user for user, _, _ in said.values()}
         names = {user: await name_of(app.settings, user) for user in users}

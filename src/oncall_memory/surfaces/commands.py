@@ -43,6 +43,7 @@ def actor(author: str | None) -> "Actor":
 
 
 def get_settings(*, demo: bool = False) -> Settings:
+    """Load the settings for a command, and set up logging by them."""
     settings = load_settings()
     configure_logging(settings.log_format, settings.log_level)
     return settings.model_copy(update={"demo": True}) if demo else settings

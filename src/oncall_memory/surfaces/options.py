@@ -42,16 +42,22 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions(Options):
+    """The options of a command that writes."""
+
     author: AuthorOption = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class EditOptions(WriteOptions):
+    """The options of a command that changes an existing record."""
+
     expected_revision: RevisionOption = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ResolveOptions(EditOptions):
+    """The options of a command that resolves an incident."""
+
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be remembered; store nothing.")
     ] = False

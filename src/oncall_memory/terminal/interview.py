@@ -12,7 +12,7 @@ Question = Callable[[], Awaitable[Undo | None]]
 
 
 class _StopError(Exception):
-    """The person has had enough."""
+    """Raised when the person quits the interview."""
 
 
 class _UndoError(Exception):

@@ -32,6 +32,7 @@ class Screen:
             self._width = self._console.width
 
     def line(self, *spans: Span) -> None:
+        """Print one line, made of (text, style) pairs."""
         self._console.print(Text.assemble(*((printable(text), style) for text, style in spans)))
 
     def heading(self, text: str) -> None:
@@ -60,6 +61,7 @@ class Screen:
             label = ""
 
     def steps(self, label: str, steps: list[str]) -> None:
+        """Print numbered steps beside their label."""
         for number, step in enumerate(steps, start=1):
             self.text(step, lead=(f"{label:<{_LABEL}} {number}. ", "bold"))
             label = ""

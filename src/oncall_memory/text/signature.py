@@ -115,7 +115,7 @@ def extract_signature(text: str) -> Signature:
 
 
 def split_denials(text: str) -> tuple[str, tuple[str, ...]]:
-    """Return the text without phrases such as "not OOMKilled", and what those rule out."""
+    """Remove phrases such as "not OOMKilled". Returns the text, and the things ruled out."""
     kept: list[str] = []
     denied: list[str] = []
     position = 0

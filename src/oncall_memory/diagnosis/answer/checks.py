@@ -186,7 +186,7 @@ class _Checker:
 
 
 def _support(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
-    """Limit the confidence, unless the model reads a cited incident of this service as the same."""
+    """Cap the confidence unless the model confirms a cited incident of this service as the same."""
     same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
     if not same:
         yield Ceiling("medium", "no cited incident is shown to be the same failure")

@@ -52,7 +52,7 @@ def without_links(text: str) -> str:
 
 
 def _repeats(sentence: str, said: Sequence[str]) -> bool:
-    """Whether the sentence holds one of those `said`, or has mostly the words of one."""
+    """Whether the sentence mostly repeats one that was already `said`."""
     own = set(terms(plain_quote(sentence)))
     others = (set(terms(plain_quote(other))) for other in said)
     return any(other <= own or len(own & other) >= _REPEATED_SHARE * len(own) for other in others)
@@ -135,7 +135,7 @@ def as_sentence(text: str) -> str:
 
 
 def _reads_as(kind: FindingKind, quote: str) -> bool:
-    """Whether the words of a quotation allow that it is a cause, or a fix."""
+    """Whether a quotation can serve as a cause or a fix. Pasted chat and alerts cannot."""
     is_done = tells_of_work_done(plain_quote(quote), timed=bool(_TIMED.match(quote)))
     return not is_pasted(quote) and (kind != "fix" or is_done)
 

@@ -33,7 +33,7 @@ async def contrast_summary(
 
 
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
-    """List the differences that are sure. Where it is unclear whether causes differ, none is."""
+    """List, as sentences, how the answers differ in first cause, citations and confidence."""
     first = informed.likely_root_cause
     judged = await same_cause([CausePair(first, one.cause) for one in baseline.causes])
     surely = [same.sure and (same.probability or 1) >= _SURELY_THE_SAME for same in judged]

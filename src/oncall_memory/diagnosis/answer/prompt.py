@@ -98,7 +98,7 @@ def build_request(evidence: Evidence, budget: int) -> DiagnosisRequest:
 
 
 def _facts(evidence: Evidence, tokens: int) -> list[str]:
-    """List what was ruled out and tried today, the failures first, and what changed before."""
+    """Write the prompt's lines on causes ruled out, remedies tried and recent changes."""
     failed = [
         Remedy(action=a.action, outcome=a.outcome, note=a.note) for a in evidence.failed_today
     ]

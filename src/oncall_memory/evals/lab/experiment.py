@@ -122,6 +122,7 @@ class Scores(FrozenModel):
 
     @classmethod
     def crashed(cls, error: str) -> "Scores":
+        """Make the scores of a training that failed with this error."""
         return cls(status="crashed", error=clip(error, 300))
 
 

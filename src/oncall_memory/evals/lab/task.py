@@ -45,6 +45,7 @@ class Trainer(ExitStack):
         self._cache: dict[tuple[str, str], Scores] = {}
 
     async def train(self, dataset: Dataset, config: Config) -> Scores:
+        """Train and score a configuration, or return its cached scores. A crash is a result."""
         key = dataset.fingerprint, config.model_dump_json()
         if key in self._cache:
             return self._cache[key]

@@ -23,11 +23,12 @@ class SymptomReport(BaseModel):
 
 
 def needs_draft(incident: Incident) -> bool:
-    """Tell whether an incident's symptoms were written with hindsight, and it has a write-up."""
+    """Whether a model must draft the incident's report, since it was written with hindsight."""
     return incident.retrospective and bool(incident.narrative)
 
 
 def draft_prompt(incident: Incident, budget: int) -> Prompt:
+    """Write the prompt that asks a model to draft a first report from a write-up."""
     room = budget - 2 * estimate_tokens(_INSTRUCTIONS)
     text = shorten(f"{incident.title}\n\n{incident.narrative}", room)
     return Prompt(instructions=_INSTRUCTIONS, text=text)

@@ -245,7 +245,7 @@ class Labeller:
         return self.records[incident_id]
 
     def _earliest(self, incident: Incident, target: str) -> str:
-        """Find the first record of the target's problem, apart from this incident's own link."""
+        """Return the first record of `target`'s problem, or refuse a link that is not allowed."""
         problems = Problems(one for one in self.records.values() if one.id != incident.id)
         began = incident.occurred_at
         if target not in self._rows:

@@ -121,6 +121,8 @@ class GraderPlan(FrozenModel):
 
 
 class SampleSize(FrozenModel):
+    """How many independent incidents it takes to detect an effect of this size."""
+
     effect: float
     events: int = Field(description="Independent incidents that find it four times in five.")
 

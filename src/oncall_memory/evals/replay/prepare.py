@@ -90,7 +90,7 @@ class RunLimits(Cap):
 
 
 class AllLeak(InputError):
-    """No case is left once those that leak are set aside."""
+    """Raised when every case leaks its answer, so that a replay has nothing to measure."""
 
     def __init__(self, found: Audit) -> None:
         super().__init__(
@@ -123,7 +123,7 @@ def prepare(
         draftable = {case.id for case in schedule.cases if needs_draft(case.incident)}
 
     def leaks_under(grader: Grader) -> list[Leak]:
-        """Leave out the giveaways that a draft will replace: it is audited once written."""
+        """List the leaks under this grader, except in reports that a draft will replace."""
         replaced = () if grader.ranking_only else draftable
         return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
 
@@ -266,7 +266,7 @@ def _obstacle(
 
 
 def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]) -> list[CaseRow]:
-    """Draw the cases to ask: those that count first, and one of each event before any second."""
+    """Sample the cases to ask, preferring gradable ones with no leak, spread over events."""
 
     def lot(name: str) -> bytes:
         return seeded_hash(design.seed, f"sample:{name}")

@@ -62,7 +62,7 @@ FolderDep = Annotated[RunFolder, Depends(_folder)]
 
 
 async def _reported(folder: FolderDep, app: AppDep) -> RunFolder:
-    """Bring a stopped run's report up to date with its grades and the ledger's links."""
+    """Return the folder with its report brought up to date, or raise if it has no report."""
     if not folder.is_running() and folder.manifest().source == LEDGER:
         with suppress(UnavailableError):  # a report can be read while the ledger is down
             await asyncio.to_thread(folder.follow_labels, list(await app.diagnoses.history()))
@@ -95,6 +95,8 @@ class ReplayList(FrozenModel):
 
 
 class BlindJudgement(FrozenModel):
+    """A person's grade for one blind item."""
+
     item: Name
     judgement: human.HumanJudgement
     note: Text = ""

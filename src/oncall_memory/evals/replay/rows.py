@@ -180,6 +180,7 @@ class ResultRow(AnswerRecord):
 
     @classmethod
     def of(cls, key: AnswerKey, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
+        """Make the saved line for a diagnosis."""
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
         return cls(

@@ -54,6 +54,7 @@ class Fold:
             size = case.memory_size
 
     def only(self, ids: Collection[str]) -> "Fold":
+        """Return the fold with only these cases, and the same memory."""
         return Fold(self.memory, [case for case in self.cases if case.id in ids])
 
 
@@ -167,7 +168,7 @@ class ReplaySource:
     def _fold(
         self, memory: list[Incident], asked: "_Asked", twins: Twins, problems: Problems
     ) -> Fold:
-        """Make the cases of a fold, by looking up each one's cause in its part of the memory."""
+        """Build a fold, noting for each case whether its problem is already in memory."""
         cases: list[Case] = []
         categories: set[str | None] = set()
         by_problem: dict[str, list[str]] = defaultdict(list)
@@ -189,7 +190,7 @@ class ReplaySource:
 
 
 def _as_reported(case: Case, report: FirstReport) -> Case:
-    """Change what a case asks and is graded by. Memory keeps the record's own words."""
+    """Return the case with a first report as its question, and that report's labels."""
     changes = dict(report.seen()) | {
         "occurred_at": case.incident.occurred_at,
         "root_cause": report.mechanism or case.incident.root_cause,
@@ -246,7 +247,7 @@ def _holding_out(held: set[str], events: dict[str, list[Incident]]) -> _Layout:
 
 
 def _in_time_order(memory: list[Incident], asked: list[Incident]) -> _Layout:
-    """Let each case know what has no date, and what was known strictly before the case began."""
+    """Order a replay by time: a case's memory is what was known before it, or is undated."""
 
     def known(incident: Incident) -> datetime:
         return known_from(incident) or _BEGINNING

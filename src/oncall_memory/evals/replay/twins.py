@@ -107,7 +107,7 @@ def _period(incident: Incident) -> _Period:
 
 
 class _Traits:
-    """What of a record is compared in looking for its twins."""
+    """The fields of a record that are compared to find other records of the same event."""
 
     def __init__(self, incident: Incident) -> None:
         self.id, self.group, self.duplicate_of = incident.id, incident.group, incident.duplicate_of
@@ -156,7 +156,7 @@ def _source_key(source: str) -> str | None:
 
 
 class Twins:
-    """Sorts records into events. The result does not depend on their order."""
+    """Finds the records that describe the same event ("twins"), whatever their order."""
 
     def __init__(self, incidents: Sequence[Incident]) -> None:
         records = sorted(map(_Traits, incidents), key=lambda r: (not r.dated, r.period.start, r.id))

@@ -60,6 +60,7 @@ def resumable() -> Iterator[None]:
 
 
 def exit_if_paused(end: "Progress") -> None:
+    """If the run paused, say how to resume it and exit with the status for that."""
     if end.state == "paused":
         progress(f"Paused at {end.answered:,} of {end.planned:,}. {end.message} {RESUME}")
         raise typer.Exit(PAUSED)

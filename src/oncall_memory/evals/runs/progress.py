@@ -50,6 +50,7 @@ class Progress(VersionedModel):
     message: str = ""
 
     def paused(self, reason: PauseReason, message: str) -> "Progress":
+        """Return a copy that is paused for this reason."""
         return self.model_copy(update={"state": "paused", "reason": reason, "message": message})
 
 

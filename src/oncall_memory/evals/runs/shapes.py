@@ -85,6 +85,7 @@ class Cost(FrozenModel):
 
     @classmethod
     def of(cls, calls: Sequence[Usage], seconds: Sequence[float] = ()) -> "Cost":
+        """Add up the tokens and time of these calls."""
         return cls(
             calls=len(calls),
             input_tokens=sum(usage.input_tokens for usage in calls),

@@ -51,6 +51,7 @@ class _Test:
     family_interval: Interval  # widened for the number of comparisons made together
 
     def verdict(self, p: float, margin: float) -> Verdict:
+        """Decide the verdict from the p-value, the interval and the margin."""
         # An effect can be certain and still too small to matter, so the margin comes first.
         if -margin < self.family_interval.low and self.family_interval.high < margin:
             return "no_meaningful_effect"
@@ -78,7 +79,7 @@ def compare_family(family: Mapping[Name, Sequence[Pair]], margin: float) -> dict
 
 
 def _scenarios(pairs: Sequence[Pair], family: int) -> list[_Test]:
-    """Test the scores as they are and, if some are missing, with those favouring either arm."""
+    """Run the test as scored and, if scores are missing, with those counted for either arm."""
     missing = any(pair.treated is None or pair.baseline is None for pair in pairs)
     tests = []
     for treated, baseline in [(0, 0), (1, 0), (0, 1)] if missing else [(0, 0)]:

@@ -67,6 +67,7 @@ def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None
 
 
 def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArmName, str]) -> list[str]:
+    """List the warnings to read with a trial's verdict, such as failed runs or changed code."""
     said = []
     for name, arm in arms.items():
         if failure := arm.first_failure:

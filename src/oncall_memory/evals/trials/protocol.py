@@ -48,7 +48,7 @@ class Task(Protocol):
 
     @property
     def brief(self) -> str:
-        """The assignment, in words."""
+        """The task's instructions, as the agent reads them."""
 
     async def attempt(self, action: str) -> Result:
         """Carry out one run, unaffected by any other. An exception is a bad run: a crash.

@@ -41,6 +41,7 @@ class TrialDesign(FrozenModel):
 
     @property
     def planned(self) -> int:
+        """The number of runs in all trials and arms together."""
         return self.trials * len(self.arms) * self.sessions * self.runs
 
     @property
@@ -49,7 +50,7 @@ class TrialDesign(FrozenModel):
         return [arm for arm in self.arms if arm_named(arm).remembers]
 
     def whole(self, rows: Iterable["RunRow"]) -> list[int]:
-        """List the trials of which these rows hold every run of every arm."""
+        """List the numbers of the trials that these rows complete."""
         counts = Counter(row.trial for row in rows)
         return [trial for trial, count in counts.items() if count * self.trials == self.planned]
 
@@ -138,10 +139,12 @@ class RunRow(VersionedModel):
 
     @property
     def step(self) -> tuple[int, int]:
+        """The run's session and its number in that session."""
         return self.session, self.run
 
     @property
     def bad(self) -> bool:
+        """Whether the run's status is anything but `ok`."""
         return self.status != "ok"
 
     def document(self) -> Document:
@@ -149,6 +152,7 @@ class RunRow(VersionedModel):
 
 
 def note_id(session: int, run: int) -> str:
+    """Return the id under which a run's note is remembered."""
     return f"s{session:02}-r{run:02}"
 
 
@@ -168,6 +172,7 @@ class Track(dict[tuple[int, int], RunRow]):
 
     @property
     def attempted(self) -> int:
+        """The number of runs in which neither the agent nor its memory broke down."""
         return sum(not row.failure for row in self.values())
 
 
@@ -206,6 +211,8 @@ class TrialArmReport(Tally):
 
 
 class ArmComparison(FrozenModel):
+    """The effect of one arm against another."""
+
     arm: TrialArmName
     against: TrialArmName
     effect: Effect

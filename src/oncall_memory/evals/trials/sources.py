@@ -123,7 +123,7 @@ def _revision() -> str | None:
 
 
 def replacements(before: CodeVersion, now: CodeVersion) -> list[str]:
-    """List where another agent or memory altogether is named."""
+    """List the agent and memories that were replaced by ones of another name."""
     return describe_changes(*({"the agent": side.agent, **side.memories} for side in (before, now)))
 
 

@@ -152,7 +152,7 @@ def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> _
 
 
 def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float, float, float]:
-    """Give an arm's measure in a trial as (least, seen, most), allowing for its failed runs.
+    """Return an arm's measure in a trial as (lowest, observed, highest), given its failed runs.
 
     A failed run scores 0 and leaves no note, so it only holds the agent back by one run. Each
     might have added a whole run's score. One in the first session is not measured, but it shifts
@@ -174,7 +174,7 @@ def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float,
 
 
 def _unfit(design: TrialDesign, arm: str, rows: Rows) -> str | None:
-    """Say why an arm's results tell nothing of its memory, if they do not."""
+    """Say why an arm did not test its memory, as when it recalled nothing. None if it did."""
     later = [row for row in rows if row.arm == arm and row.session > 1]
     steps = product(range(1, design.sessions + 1), range(1, design.runs + 1))
     made_at = {note_id(*step): step for step in steps}

@@ -28,6 +28,7 @@ def is_docx(data: bytes) -> bool:
 
 
 def check_size(unpacked: int, limit: int = MAX_UNPACKED) -> None:
+    """Raise `InputError` if an archive would unpack to more than `limit` bytes."""
     if unpacked > limit:
         raise InputError(f"It may hold {limit // 10**6} MB of text at most, unpacked. Split it.")
 

@@ -49,6 +49,7 @@ _FEWEST_WORDS = 2
 
 
 def action_items(sections: Sequence[Section]) -> list[ActionItem]:
+    """Read the action items from a postmortem's sections, each once."""
     found = {item.text: item for section in sections for item in _items_of(section)}
     return list(found.values())[:MAX_ITEMS]
 

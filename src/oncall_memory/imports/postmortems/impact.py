@@ -189,7 +189,7 @@ def _ranges(text: str, dates: Dates) -> Iterator[timedelta]:
 
 
 def _marked(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
-    """Yield the time from what is marked as the start to what is marked as the end."""
+    """Yield the duration between the timeline's entries that mark the start and the end."""
     starts = [e for e in entries if e.role == "start" or _BEGINS.search(e.line.text)]
     if not starts:
         return

@@ -164,7 +164,7 @@ def _services(lines: Sequence[str]) -> list[str]:
 
 
 def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
-    """Return the heading that is the title, if any, and the sections with its text as a summary."""
+    """Split off a document's title. Returns it, or "", and the sections without it."""
     headed = [section for section in sections if section.heading]
     if len(headed) > 1 and headed[0].is_link and (headed[1].level, headed[1].role) == (1, None):
         return _titled(sections[sections.index(headed[1]) :])  # a saved page's site comes first

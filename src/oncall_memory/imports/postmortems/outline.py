@@ -258,7 +258,7 @@ class _Builder:
             self._close_label(number)
 
     def _is_in_fact(self, since: int) -> bool:
-        """Whether a label such as "Service:" is open, from the paragraph that began at `since`."""
+        """Whether the paragraph at `since` opened a short field, such as "Service:"."""
         last = self.sections[-1]
         is_label = last.level == LABEL and bool(last.heading) and last.number >= since
         return is_label and last.role in (*_FACTS, "aside")

@@ -46,6 +46,8 @@ class TimedLine:
 
 @dataclass(frozen=True)
 class Times:
+    """The start, end and timed lines that were read from a write-up."""
+
     began: datetime | None
     ended: datetime | None  # when the last was done about it, which may be long after the impact
     entries: list[TimedLine]  # those with a time of day
@@ -124,7 +126,7 @@ def _zone(sections: Sequence[Section], stated: str, file: SourceFile) -> tzinfo:
 def _mentioned(
     sections: Sequence[Section], file: SourceFile, zone: tzinfo, *, warn: bool
 ) -> TimedLine | None:
-    """Find the first date that the account tells of, or else the day when it was written."""
+    """Find the first date in a write-up's prose, or else the date of the document itself."""
 
     def is_about_document(line: Line) -> bool:
         is_short = len(line.text.split()) <= 10

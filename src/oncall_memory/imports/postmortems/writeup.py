@@ -123,6 +123,7 @@ def discussion(report: str, comments: Sequence[str], *, verbatim: bool = False) 
 
 
 def without_markup(markdown: str) -> str:
+    """Reduce Markdown to plain text."""
     return _flat(outline(markdown))
 
 
@@ -196,7 +197,7 @@ def _summary(sections: Sequence[Section]) -> str:
 
 
 def _effects(line: str) -> str:
-    """Keep only the effects of the sentences that go from a cause to its effect."""
+    """Keep only the effect from each sentence of the form "A, which caused B"."""
     effects = (parts[-1] for parts in map(BEFORE_EFFECT.split, sentences(line)) if len(parts) > 1)
     return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
 

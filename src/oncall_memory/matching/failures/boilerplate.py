@@ -47,7 +47,7 @@ def line_key(line: str) -> str:
 def find_boilerplate(
     seen: Observation, holders_of: Callable[[str], Iterable[Incident]]
 ) -> tuple[set[str], set[str]]:
-    """Find the keys of a report's boilerplate lines, and the ids of records on the same form.
+    """Find a report's boilerplate lines, and the past records that use the same template.
 
     `holders_of` gives the past reports that hold a line's key.
     """

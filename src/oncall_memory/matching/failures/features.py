@@ -47,7 +47,7 @@ class Candidate:
 
     @property
     def rare_keys(self) -> list[ExactKey]:
-        """The most telling of the report's keys that single this record out."""
+        """The report's exact keys that this record has and few others do, the best first."""
         rare = [key for key, strength in self.keys.items() if strength == 1]
         return sorted(rare, key=lambda key: (not key.prominent, -len(key.text)))[:_KEYS_SHOWN]
 
@@ -132,7 +132,7 @@ def _closest(line: str, lines: Sequence[str]) -> float:
 
 
 def _evidence(report: Profile, candidate: Candidate) -> dict[str, float]:
-    """Measure the signs, other than likeness of text, that two failures are the same or differ."""
+    """Compute the features from errors, stack frames and identifiers that agree or conflict."""
     now, then, past = report.signature, candidate.extract.signature, candidate.incident
     errors, frames = candidate.extract.errors, candidate.extract.frames
     in_common = set(_shared_identifiers(report, candidate))
@@ -189,7 +189,7 @@ def _plain_terms(text: str) -> frozenset[str]:
 
 
 def _swapped_word(now: str, then: str) -> tuple[str, str] | None:
-    """Find the one word in which two titles differ. In a template, that word is the point."""
+    """Return the differing words if two titles differ in exactly one, or else None."""
     a, b = title_words(now), title_words(then)
     if len(a) != len(b) or len(a) < 3:
         return None

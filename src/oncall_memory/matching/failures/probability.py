@@ -41,7 +41,7 @@ Model = Mapping[str, Weights]  # of `nearness`, `sameness` and `familiarity`
 
 
 class Verdict(NamedTuple):
-    """The fitted models' result for one candidate."""
+    """How one candidate compares with a report: its rank score, probability and yes or no."""
 
     nearness: float  # orders the candidates of one report
     probability: float  # that it is the same failure
@@ -56,7 +56,7 @@ def fitted_weights() -> dict[str, Model]:
 
 
 def judge(table: Table, model: Model | None = None) -> list[Verdict]:
-    """Give a verdict for each row of a feature table. The rows are compared with each other."""
+    """Judge whether each candidate, a row of the feature table, is the reported failure."""
     model = model or fitted_weights()["meaning" if "whole" in table else "words"]
     near = nearness(table, model["nearness"])
     table = with_likeness(table, model["nearness"])
@@ -72,7 +72,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
 
 
 def nearness(table: Table, weights: Weights) -> Column:
-    """Score each row as the precedent to read, in log-odds. A near one lifts those linked to it."""
+    """Compute each candidate's ranking score in log-odds, with a boost from linked records."""
     scores = _weighted(table, weights)
     odds = np.exp(scores - scores.max())
     lifted: Column = scores + _LINK_WEIGHT * table["links"] @ odds / odds.sum()
@@ -80,7 +80,7 @@ def nearness(table: Table, weights: Weights) -> Column:
 
 
 def with_likeness(table: Table, nearness_weights: Weights) -> Table:
-    """Add how alike each text is to the report, and how far that stands out from its rivals'."""
+    """Add columns for each candidate's text similarity, and its lead over the others."""
     weights = {name: weight for name, weight in nearness_weights.items() if name in LIKENESS}
     unrelated = sum(weight * _UNRELATED.get(name, 0) for name, weight in weights.items())
     likeness = _weighted(table, weights) - unrelated
@@ -104,7 +104,7 @@ def with_likeness(table: Table, nearness_weights: Weights) -> Table:
 
 
 def sameness(table: Table, weights: Weights) -> Column:
-    """Give the probability that each row of a `with_likeness` table is the same failure."""
+    """Return each candidate's probability of being the same failure as the report."""
     conflicts = {name: weights[name] for name in CONFLICTS}
     agreement = _weighted(table, {n: w for n, w in weights.items() if n not in CONFLICTS})
     chances: Column = np.exp(_weighted(table, conflicts)) / (1 + np.exp(-agreement))
@@ -112,7 +112,7 @@ def sameness(table: Table, weights: Weights) -> Column:
 
 
 def familiarity_features(table: Table) -> Table:
-    """Sum a table up in one row that tells whether the report is about these systems at all."""
+    """Compute one row of features for whether the report is about this history's systems."""
     best = {
         name: table[name].max(keepdims=True)
         for name in (*LIKENESS, "same_service", "known_words", "on_topic")

@@ -162,7 +162,7 @@ def _acts_that_follow(sentences: Sequence[Sentence]) -> list[int]:
 
 
 def meaning(vectors: Matrix) -> Matrix:
-    """Add to each sentence's embedding how near it is to the subject of the whole write-up."""
+    """Append to each sentence's embedding its similarity to the write-up's mean embedding."""
     subject = vectors.mean(axis=0)
     nearness = vectors @ subject / (np.linalg.norm(subject) or 1)
     return np.column_stack([vectors, nearness - nearness.mean()]).astype(np.float32)
@@ -177,6 +177,7 @@ class Regression:
     intercept: Matrix
 
     def probabilities(self, grams: Sequence[dict[str, float]], dense: Matrix) -> Matrix:
+        """Return each sentence's probability of each kind of finding."""
         logits = dense @ self.dense + self.intercept
         for row, weights in zip(logits, grams, strict=True):
             row += sum(weight * self.grams[gram] for gram, weight in weights.items())

@@ -88,7 +88,7 @@ def _parts(sentences: Sequence[Sentence], room: int) -> Iterator[dict[int, str]]
 def _checked(
     write_up: str, sentences: Sequence[Sentence], picked: dict[FindingKind, list[int]]
 ) -> list[Finding]:
-    """Quote the picks, but for remedies that are plans or were called both fix and failure."""
+    """Turn the model's picks into findings, without plans or remedies picked as both kinds."""
     both = set(picked["fix"]) & set(picked["failed"])
     plans = {at for at, one in enumerate(sentences) if one.afterwards and is_plan(one.text)}
     findings = []

@@ -30,7 +30,7 @@ def with_trigger(incident: Incident) -> Incident:
 def with_proposals_if_few(
     incidents: list[Incident], exported: Container[str], progress: Callable[[int, int], None]
 ) -> list[Incident]:
-    """Give an import's records their proposals, unless that would hold it up: then they come later.
+    """Add proposed findings and triggers to a small import. A large one gets them later.
 
     The records of our own exports, whose ids are `exported`, keep the trigger that they have.
     """

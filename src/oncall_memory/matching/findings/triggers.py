@@ -32,7 +32,7 @@ class TriggerClassifier:
     intercept: list[float]
 
     def propose(self, told: Sequence[str]) -> Trigger | None:
-        """Name the likeliest trigger for what `evidence` gave, or none if it is unsure."""
+        """Return the likeliest trigger for the texts from `evidence`, or None if it is unsure."""
         logits = self.intercept + gist(told) @ np.array(self.meaning)
         for stem, weight in tf_idf(stems(" ".join(told)), self.idf).items():
             logits += weight * np.array(self.weights[stem])
@@ -41,7 +41,7 @@ class TriggerClassifier:
 
 
 def evidence(title: str, write_up: str, classifier: Classifier) -> list[str]:
-    """List the title, which counts twice, the opening, and what most reads like a cause."""
+    """Pick the texts to classify a trigger by: the title twice, the opening, likely causes."""
     if not (sentences := sentences_of(write_up)):
         return [title]
     causes = np.argsort(-classifier.chances_by_words(sentences)[:, 0], kind="stable")[:_CAUSES]

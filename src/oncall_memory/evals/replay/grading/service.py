@@ -116,7 +116,7 @@ class GradingTask(NamedTuple):
 
     @property
     def standing(self) -> JudgementRow | None:
-        """Its judgement, or None while any of its answers waits for one."""
+        """The item's judgement, or None while any of its answers is ungraded."""
         waiting = any(answer.correctness == "ungraded" for answer in self.answers.values())
         return None if waiting else next(iter(self.answers.values())).judgement
 

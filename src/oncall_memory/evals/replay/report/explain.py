@@ -264,7 +264,7 @@ def _what_recurs(report: ReplayReport) -> Iterator[str]:
 
 
 def _cost(repeats: list[Occurrence]) -> str:
-    """End a sentence with the hours that would have been spared had nothing recurred."""
+    """Write the end of a sentence that says how long these repeats lasted in all."""
     hours = [repeat.hours for repeat in repeats if repeat.hours]
     if not hours:
         return ""

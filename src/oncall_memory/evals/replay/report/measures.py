@@ -103,7 +103,7 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
 
 
 def _failed_remedies(run: LoadedRun, results: list[ResultRow]) -> Count:
-    """Count answers that advise what failed in the case itself, by its record, not memory's."""
+    """Count the answers that advise a remedy which the case's own record says failed."""
     asked: list[list[RemedyPair]] = []
     for result in results:
         if traps := [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]:

@@ -149,6 +149,8 @@ class Repeat(FrozenModel):
 
 
 class NextStep(FrozenModel):
+    """Something that the reader of a report should do next."""
+
     kind: Literal["resume", "retry", "judge", "grade", "confirm", "label", "fix", "model"]
     text: str
 
