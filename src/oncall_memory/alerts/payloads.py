@@ -63,7 +63,7 @@ class _Alert(BaseModel):
     fingerprint: Key = ""
 
 
-class _Group(BaseModel):
+class _AlertGroup(BaseModel):
     alerts: list[_Alert]
     status: Masked = "firing"
     groupKey: Key = ""
@@ -74,7 +74,7 @@ class _Group(BaseModel):
 
 def _group(source: str, body: object) -> Delivery | None:
     """Read Alertmanager's or Grafana's group. By default it is a whole Kubernetes namespace."""
-    group = validate(_Group, body)
+    group = validate(_AlertGroup, body)
     sent = [alert for alert in group.alerts if alert.labels.get("alertname") not in _NO_INCIDENT]
     faults = defaultdict(list)
     for alert in sent:
@@ -96,7 +96,7 @@ def _group(source: str, body: object) -> Delivery | None:
 
 
 def _fault(
-    source: str, group: _Group, sent: list[_Alert], rule: str, scope: str, subject: str
+    source: str, group: _AlertGroup, sent: list[_Alert], rule: str, scope: str, subject: str
 ) -> Fault:
     reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
     reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)

@@ -28,7 +28,7 @@ class HistoryReading(FrozenModel):
     subjects: dict[str, list[str]] = {}  # by id, the names in the title of a record with no service
 
 
-class _Listed(FrozenModel):
+class _IncidentRow(FrozenModel):
     id: str
     title: str
     occurred_at: datetime | None
@@ -36,7 +36,7 @@ class _Listed(FrozenModel):
     cause: str = Field(default="", description="Its root cause, or a quote from its write-up.")
 
 
-class Occurrence(_Listed):
+class Occurrence(_IncidentRow):
     """One incident of a recurring failure."""
 
     confirmed: bool = Field(default=False, description="A person linked it to another member.")
@@ -146,7 +146,7 @@ class Promise:
     mentions: list[ItemMention]
 
 
-class CountedIncident(_Listed):
+class CountedIncident(_IncidentRow):
     """An incident behind a figure. It has a `cause` only where the figure's causes may differ."""
 
     source_url: str | None

@@ -32,7 +32,7 @@ class _Wording(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class _Group:
+class _PromiseGroup:
     """The items that are one promise, and the `Promise` that was last made from their listings."""
 
     wordings: dict[str, _Wording] = field(default_factory=dict)  # by incident
@@ -45,8 +45,8 @@ class PromiseReader:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._groups: dict[_ItemKey, _Group] = {}
-        self._by_term: dict[str, list[_Group]] = defaultdict(list)
+        self._groups: dict[_ItemKey, _PromiseGroup] = {}
+        self._by_term: dict[str, list[_PromiseGroup]] = defaultdict(list)
         self._uses: Counter[str] = Counter()
 
     def read(self, incidents: Iterable[Incident]) -> list[Promise]:
@@ -61,7 +61,7 @@ class PromiseReader:
         for gone in self._groups.keys() - listed.keys():
             del self._groups.pop(gone).wordings[gone[0]]
         self._add([key for key in listed if key not in self._groups])
-        now: dict[_Group, list[_Listing]] = defaultdict(list)
+        now: dict[_PromiseGroup, list[_Listing]] = defaultdict(list)
         for key, listing in listed.items():
             now[self._groups[key]].append(listing)
         for group, listings in now.items():
@@ -84,7 +84,7 @@ class PromiseReader:
                 if first and incident_id not in group.wordings and _is_same(first, wording):
                     break
             else:
-                group = _Group()
+                group = _PromiseGroup()
                 for term in {*leads, *rarest[:2]}:
                     self._by_term[term].append(group)
             group.wordings[incident_id] = wording

@@ -47,12 +47,12 @@ class _Version(BaseModel):
     features: dict[str, object] = {}
 
 
-class _Listed(BaseModel):
+class _ListItem(BaseModel):
     id: str = Field(validation_alias=AliasChoices("id", "bank_id"))
 
 
 class _Listing(BaseModel):
-    items: list[_Listed] = Field(validation_alias=AliasChoices("items", "banks"))
+    items: list[_ListItem] = Field(validation_alias=AliasChoices("items", "banks"))
     total: int = 0
 
 

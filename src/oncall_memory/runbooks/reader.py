@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from oncall_memory.errors import InputError
 from oncall_memory.imports.folders import files_in
 from oncall_memory.imports.formats.archive import is_docx, unpack
-from oncall_memory.imports.formats.document import Document, is_pdf
+from oncall_memory.imports.formats.document import ConvertedFile, is_pdf
 from oncall_memory.imports.formats.html import from_html
 from oncall_memory.imports.formats.pdf import from_pdf
 from oncall_memory.imports.formats.word import from_docx
@@ -315,7 +315,7 @@ def _runbooks_in(name: str, place: PurePath, data: bytes, options: ReadOptions) 
     return runbooks
 
 
-def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> Document:
+def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> ConvertedFile:
     """Convert a file of any supported format to Markdown."""
     if is_pdf(data):
         document = from_pdf(data)
@@ -324,12 +324,12 @@ def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> Document:
     elif suffix in _PAGES:
         document = from_html(decode_with_name(data, encoding)[0])
     elif suffix in _PROSE:
-        return Document(decode_with_name(data, encoding)[0], "Markdown")
+        return ConvertedFile(decode_with_name(data, encoding)[0], "Markdown")
     else:
         raise NoRunbookError("It is not Markdown, text, HTML, Word or PDF.")
     # The converters escape what Markdown would read as markup, and a command must not keep that.
     plain = _ESCAPE.sub(lambda match: match[1] or match[2], document.markdown)
-    return Document(plain, document.kind, document.title, document.address)
+    return ConvertedFile(plain, document.kind, document.title, document.address)
 
 
 def _clean(text: str) -> str:

@@ -14,7 +14,7 @@ UNSEEN_STYLE = re.compile(
 
 
 @dataclass(frozen=True)
-class Document:
+class ConvertedFile:
     """A file converted to Markdown."""
 
     markdown: str

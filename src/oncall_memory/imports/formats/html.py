@@ -12,7 +12,7 @@ from markdownify import MarkdownConverter
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.formats.archive import check_size
-from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting
+from oncall_memory.imports.formats.document import UNSEEN_STYLE, ConvertedFile, check_nesting
 from oncall_memory.imports.headings import role_of
 from oncall_memory.text.decoding import decode
 
@@ -66,7 +66,7 @@ class _Converter(MarkdownConverter):
 _converter = _Converter(heading_style="ATX", table_infer_header=True, escape_misc=True)
 
 
-def from_html(text: str) -> Document:
+def from_html(text: str) -> ConvertedFile:
     """Convert a page to Markdown, without its navigation and its hidden or struck-out text."""
     text = _EMBEDDED_FILE.sub("", text)
     check_size(len(text), MAX_MARKUP)
@@ -89,12 +89,12 @@ def from_html(text: str) -> Document:
     elif not content.h1 and (outside := page.find_all("h1")):
         content.insert(0, outside[-1].extract())
     try:
-        return Document(_converter.convert_soup(content), "HTML", title, address)
+        return ConvertedFile(_converter.convert_soup(content), "HTML", title, address)
     except RecursionError:
         raise InputError("Its elements are nested too deeply. Save it as a PDF.") from None
 
 
-def from_web_archive(data: bytes) -> Document:
+def from_web_archive(data: bytes) -> ConvertedFile:
     """Read MHTML, which browsers save and which Confluence's "Export to Word" writes."""
     message = email.message_from_bytes(data, policy=email.policy.default)
     for part in message.walk():

@@ -16,7 +16,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.formats.document import Document, escaped
+from oncall_memory.imports.formats.document import ConvertedFile, escaped
 from oncall_memory.imports.headings import role_of
 
 MAX_PAGES = 200
@@ -57,7 +57,7 @@ class _PrintedLine:
     monospaced: bool
 
 
-def from_pdf(data: bytes) -> Document:
+def from_pdf(data: bytes) -> ConvertedFile:
     with _pdfium:
         lines = _read_lines(data)
     text = "".join(line.text for line in lines)
@@ -73,7 +73,7 @@ def from_pdf(data: bytes) -> Document:
     markdown = "\n\n".join(_blocks(body))
     markdown, lost = re.subn(_PRIVATE, " ", markdown)
     warning = f"Signs that its fonts do not name were left out: {lost:,}." if lost else None
-    return Document(markdown, "PDF", address=printed_from and printed_from[0], warning=warning)
+    return ConvertedFile(markdown, "PDF", address=printed_from and printed_from[0], warning=warning)
 
 
 def _read_lines(data: bytes) -> list[_PrintedLine]:

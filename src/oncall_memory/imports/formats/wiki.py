@@ -5,7 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.formats.document import UNSEEN_STYLE, Document, check_nesting, escaped
+from oncall_memory.imports.formats.document import (
+    UNSEEN_STYLE,
+    ConvertedFile,
+    check_nesting,
+    escaped,
+)
 
 MAX_WIKI = 1_000_000  # characters
 
@@ -27,12 +32,12 @@ _JIRA_MARKUP = [
 ]
 
 
-def from_wiki(text: str) -> Document | None:
+def from_wiki(text: str) -> ConvertedFile | None:
     """Convert MediaWiki's or Jira's markup. Returns None if the text has neither's headings."""
     if _JIRA_HEADING.search(text):
-        return Document(from_jira(text), "wiki markup")
+        return ConvertedFile(from_jira(text), "wiki markup")
     if _MEDIAWIKI_HEADING.search(text) and not re.search(r"^#{2,6} ", text, re.MULTILINE):
-        return Document(_from_mediawiki(text), "wiki markup")
+        return ConvertedFile(_from_mediawiki(text), "wiki markup")
     return None
 
 

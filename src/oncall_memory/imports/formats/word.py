@@ -9,7 +9,7 @@ from lxml import etree  # type: ignore[import-untyped]
 
 from oncall_memory.errors import InputError
 from oncall_memory.imports.formats.archive import check_size
-from oncall_memory.imports.formats.document import Document
+from oncall_memory.imports.formats.document import ConvertedFile
 from oncall_memory.imports.formats.html import MAX_MARKUP, from_html
 
 _STYLE_MAP = """
@@ -23,7 +23,7 @@ _BODY, _STYLES = "word/document.xml", "word/styles.xml"
 _UNSEEN_MARKS = ("{*}vanish", "{*}strike", "{*}dstrike")
 
 
-def from_docx(data: bytes) -> Document:
+def from_docx(data: bytes) -> ConvertedFile:
     archive = ZipFile(io.BytesIO(data))
     parts = [member for member in archive.infolist() if "media/" not in member.filename]
     check_size(sum(member.file_size for member in parts), MAX_MARKUP)

@@ -18,7 +18,7 @@ from oncall_memory.imports.fields import (
 )
 from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile, short_hash
 from oncall_memory.imports.formats.archive import check_size, is_docx
-from oncall_memory.imports.formats.document import Document, is_pdf
+from oncall_memory.imports.formats.document import ConvertedFile, is_pdf
 from oncall_memory.imports.formats.html import from_html, from_web_archive
 from oncall_memory.imports.formats.pdf import from_pdf
 from oncall_memory.imports.formats.wiki import from_wiki
@@ -220,7 +220,7 @@ def _listed(value: object) -> list[str]:
 
 
 def _importer(
-    recognises: Callable[[SourceFile], bool], convert: Callable[[SourceFile], Document]
+    recognises: Callable[[SourceFile], bool], convert: Callable[[SourceFile], ConvertedFile]
 ) -> Importer:
     return Importer(recognises, lambda file: _read(convert(file), file))
 
@@ -239,10 +239,10 @@ def _is_prose(file: SourceFile) -> bool:
     return file.suffix in _PROSE or not re.fullmatch(r"\.[a-z]\w{0,5}", file.suffix)
 
 
-def _from_prose(file: SourceFile) -> Document:
+def _from_prose(file: SourceFile) -> ConvertedFile:
     text = file.text.replace("\r\n", "\n").replace("\r", "\n")
     wiki = None if file.suffix in MARKDOWN_SUFFIXES else from_wiki(text)
-    return wiki or Document(text, "Markdown")
+    return wiki or ConvertedFile(text, "Markdown")
 
 
 PROSE = _importer(_is_prose, _from_prose)
@@ -254,7 +254,7 @@ DOCUMENTS = (
 )
 
 
-def _read(document: Document, file: SourceFile) -> None:
+def _read(document: ConvertedFile, file: SourceFile) -> None:
     stem, source = _stem(file.name), document.address or _source(file.name)
     fields, body = front_matter(document.markdown)
     check_size(len(re.sub(r";base64,[\w+/=]+", "", body)), _MAX_DOCUMENT)
