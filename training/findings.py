@@ -38,7 +38,7 @@ from oncall_memory.matching.findings.classifier import (
     wording,
 )
 from oncall_memory.matching.findings.sentences import Sentence, sentences_of
-from oncall_memory.matching.findings.triggers import TriggerClassifier, evidence, gist
+from oncall_memory.matching.findings.triggers import TriggerClassifier, evidence, mean_embedding
 from oncall_memory.records.models import Incident
 
 TRIGGER_EXAMPLES = Path(__file__).with_name("triggers.txt")
@@ -179,7 +179,7 @@ def fit_triggers(write_ups: Sequence[WriteUp], fitted: Classifier) -> dict[str, 
     spread = Counter(stem for text in stems for stem in set(text))
     idf = {s: round(1 + math.log(len(texts) / n), 2) for s, n in sorted(spread.items()) if n > 1}
     words = DictVectorizer().fit([idf]).transform([tf_idf(text, idf) for text in stems])
-    features = sparse.hstack([words, sparse.csr_matrix([gist(told) for told in texts])])
+    features = sparse.hstack([words, sparse.csr_matrix([mean_embedding(told) for told in texts])])
     model = LogisticRegression(C=5, class_weight="balanced", max_iter=999).fit(features, answers)
     weights = model.coef_.T.round(2).tolist()
     return {

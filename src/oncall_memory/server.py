@@ -29,7 +29,7 @@ from oncall_memory.live import routes as live
 from oncall_memory.mcp_route import MCP_PATHS, McpRoute
 from oncall_memory.ops import routes as ops
 from oncall_memory.ops.health import VERSION, Health
-from oncall_memory.ops.routes import Measured, Metrics
+from oncall_memory.ops.routes import Metrics, MetricsMiddleware
 from oncall_memory.records import routes as records
 from oncall_memory.review import routes as review
 from oncall_memory.runbooks import routes as runbooks
@@ -80,7 +80,7 @@ def create_app(
     add_sign_in(api, app.settings, app.credentials, public_url)
     api.add_middleware(Guards, oncall=app, host=host)
     api.state.metrics = Metrics()
-    api.add_middleware(Measured, metrics=api.state.metrics)
+    api.add_middleware(MetricsMiddleware, metrics=api.state.metrics)
     api.state.mcp = McpRoute(app, MAX_BODY)
     api.router.routes += [Route(path, api.state.mcp, methods=["POST"]) for path in MCP_PATHS]
     api.router.default = web_app(static)

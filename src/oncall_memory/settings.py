@@ -133,17 +133,17 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
 
     @property
-    def is_guarded(self) -> bool:
+    def requires_auth(self) -> bool:
         """Whether every request needs a token or a session."""
-        return self.has_way_in or self.sign_of_reach is not None
+        return self.auth_configured or self.exposing_setting is not None
 
     @property
-    def has_way_in(self) -> bool:
+    def auth_configured(self) -> bool:
         """Whether a token, personal tokens or sign-in are configured."""
         return bool(self.token or self.require_token or self.oidc_issuer)
 
     @property
-    def sign_of_reach(self) -> str | None:
+    def exposing_setting(self) -> str | None:
         """The name of a setting which implies that other machines reach this server, if any.
 
         A proxy or tunnel leads to every route, and its requests may look just like local ones.

@@ -68,7 +68,7 @@ async def test_a_webhook_secret_opens_only_the_webhooks_through_nginx(ledger_set
 
 
 @pytest.mark.parametrize(
-    ("settings", "is_guarded"),
+    ("settings", "requires_auth"),
     [
         ({"public_url": "https://oncall.shop.example"}, True),
         ({"allowed_hosts": "localhost,oncall.shop.example"}, True),
@@ -79,5 +79,5 @@ async def test_a_webhook_secret_opens_only_the_webhooks_through_nginx(ledger_set
         ({}, False),
     ],
 )
-def test_which_settings_show_that_others_can_reach_it(settings, is_guarded):
-    assert Settings(**settings).is_guarded == is_guarded
+def test_which_settings_show_that_others_can_reach_it(settings, requires_auth):
+    assert Settings(**settings).requires_auth == requires_auth

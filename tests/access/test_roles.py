@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from sqlalchemy import text
 
-from oncall_memory.access.callers import needs_no_caller
+from oncall_memory.access.callers import is_public
 from oncall_memory.access.models import declared_role
 from oncall_memory.mcp import make_server
 from oncall_memory.ops.backup import restore_backup, write_backup
@@ -43,9 +43,9 @@ async def team(ledger_settings):
 def test_every_route_declares_its_role():
     paths = routes().openapi()["paths"]
     served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    assert {route for route in served if not needs_no_caller(*route.split())} | {
-        "GET /metrics"
-    } == set(ROLES)
+    assert {route for route in served if not is_public(*route.split())} | {"GET /metrics"} == set(
+        ROLES
+    )
 
 
 def test_a_viewer_only_reads_and_searches():

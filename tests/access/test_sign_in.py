@@ -6,7 +6,7 @@ import pytest
 from authlib.integrations.starlette_client import StarletteOAuth2App
 from sqlalchemy import text
 
-from oncall_memory.access.sign_in import name_of, role_of
+from oncall_memory.access.sign_in import author_name, role_of
 from oncall_memory.errors import InputError
 from oncall_memory.settings import Settings, load_settings
 from tests.support.api import POOL, open_api
@@ -125,7 +125,7 @@ def test_who_is_let_in_and_as_what(claims, role):
 
 
 def test_a_person_with_no_address_is_named_by_their_subject():
-    assert name_of({"sub": "u-17", "name": "Somebody Else"}) == "u-17"
+    assert author_name({"sub": "u-17", "name": "Somebody Else"}) == "u-17"
 
 
 def test_sign_in_for_everyone_at_a_provider_is_refused(monkeypatch):

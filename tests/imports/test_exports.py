@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from oncall_memory.demo.sample import sample_history
-from oncall_memory.imports.exporting import COLUMNS, guarded, to_cell
+from oncall_memory.imports.exporting import COLUMNS, escape_formula, to_cell
 from oncall_memory.imports.reader import read_files
 from oncall_memory.records.models import Incident, Observation
 
@@ -136,6 +136,6 @@ remedies = st.fixed_dictionaries(
 def test_any_record_survives_its_cells(text, items, remedies):
     fields = {"title": text, "logs": text, "symptoms": items, "extra": {text: text}}
     record, file = Incident(id=text, remedies=remedies, **fields), io.StringIO()
-    cells = [guarded(to_cell(name, getattr(record, name))) for name in COLUMNS]
+    cells = [escape_formula(to_cell(name, getattr(record, name))) for name in COLUMNS]
     csv.writer(file, quoting=csv.QUOTE_ALL).writerows([COLUMNS, cells])
     assert read_files([("a.csv", file.getvalue().encode())]).incidents == [record]

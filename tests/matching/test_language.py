@@ -28,7 +28,7 @@ RULES = [
     (language.BEFORE_CAUSE.search, ["It hung because of a lock"], ["It hung, causing errors"]),
     (language.BEFORE_EFFECT.search, ["A lock led to slow pages"], ["It led to errors"]),
     (
-        language.explains,
+        language.states_cause,
         ["It was due to a lock", "The culprit was a job"],
         ["DNS wasn't the cause", "A deploy was ruled out as the cause", "It was slow"],
     ),

@@ -25,7 +25,7 @@ _FORWARDING = (
 )  # fmt: skip
 
 
-def needs_no_caller(method: str, path: str) -> bool:
+def is_public(method: str, path: str) -> bool:
     """Whether a request needs no token or session: public routes, and the web app's files."""
     if path.startswith(("/api/", "/mcp", "/metrics")):
         route = f"{method} {path}"
@@ -49,7 +49,7 @@ async def identify(
         return _PIPELINE
     if sent.startswith(TOKEN_PREFIX):
         return await credentials.caller("token", sent)
-    if not (settings.is_guarded or _is_forwarded(request)):
+    if not (settings.requires_auth or _is_forwarded(request)):
         return LOCAL_USER
     if settings.oidc_issuer and (session := request.cookies.get(SESSION_COOKIE)):
         # A browser sends its cookie whoever asks. It names the asking page, which is checked.
@@ -68,5 +68,5 @@ def _is_forwarded(request: HTTPConnection) -> bool:
 async def check_role(request: Request) -> None:
     """Refuse a caller whose role is below the route's. `Guards` has already identified them."""
     route = request.scope["route"]
-    if not needs_no_caller(request.method, route.path):
+    if not is_public(request.method, route.path):
         request.state.caller.require(declared_role(route.endpoint) or "admin")

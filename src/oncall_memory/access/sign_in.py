@@ -71,9 +71,9 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, 
             return _turned_away(site, "failed", error)
         if (role := role_of(claims, settings)) is None:
             reason = "is in no allowed group, and has no trusted address in an allowed domain"
-            return _turned_away(site, "refused", f"{name_of(claims)} {reason}")
+            return _turned_away(site, "refused", f"{author_name(claims)} {reason}")
         lasts = timedelta(hours=settings.session_hours)
-        session = await credentials.open_session(name_of(claims), role, lasts)
+        session = await credentials.open_session(author_name(claims), role, lasts)
         # Joined to our own address, so that `next` cannot lead to another site.
         response = RedirectResponse(site + request.session.pop("next", "/"), 303)
         age = int(lasts.total_seconds())  # Starlette adds SameSite=Lax
@@ -116,7 +116,7 @@ def _group_names(groups: Iterable[object]) -> set[str]:
     return {group.removeprefix("/") for group in groups if isinstance(group, str)}
 
 
-def name_of(claims: Mapping[str, Any]) -> str:
+def author_name(claims: Mapping[str, Any]) -> str:
     """Name a person by their address, which they cannot choose as they can a display name.
 
     It is written `kim (example.com)`, since masking would hide an e-mail address.

@@ -100,7 +100,7 @@ def _fault(
 ) -> Fault:
     reasons = {alert.annotations.get("grafana_state_reason") for alert in sent}
     reason = next((reason for reason in _NOT_A_RECOVERY if reason in reasons), None)
-    sent = [_as_evaluated(alert) for alert in sent]
+    sent = [_reword_if_not_evaluated(alert) for alert in sent]
     labels = _common([alert.labels for alert in sent])
     notes = _common([alert.annotations for alert in sent])
     alerts = []
@@ -139,7 +139,7 @@ def _fault(
     )
 
 
-def _as_evaluated(alert: _Alert) -> _Alert:
+def _reword_if_not_evaluated(alert: _Alert) -> _Alert:
     """Reword Grafana's alert if its rule could not run, since it still claims a breach."""
     if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
         return alert

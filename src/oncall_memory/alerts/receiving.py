@@ -99,7 +99,7 @@ class DeliveryWriter:
             for some in new:
                 some.home = delivery.record.id
         elif new:
-            await _find_homes(connection, new)
+            await _assign_incidents(connection, new)
         together = defaultdict(list)
         for some in new:
             together[some.home or some.storm or some.hashes["fault"]].append(some)
@@ -134,7 +134,7 @@ class DeliveryWriter:
                 else:
                     self.touched[row.episode] = self.touched.get(row.episode) or fault.doubt
                     beside |= {row.episode} if alert.firing else set()
-                    if _is_news(alert, row, hashes):
+                    if _has_changed(alert, row, hashes):
                         news.append({"stored": alert.key, **_state(alert), **hashes})
             new += [_NewAlerts(fault, hashes, fresh, beside)] if fresh else []
         if news:
@@ -230,7 +230,7 @@ def _state(alert: Alert) -> dict[str, object]:
     return {"firing": alert.firing, "ends_at": alert.ends_at, "changed_at": alert.changed_at}
 
 
-def _is_news(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool:
+def _has_changed(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool:
     """Whether an alert that is sent again changes what is stored of it."""
     if alert.changed_at and stored.changed_at:
         # Of two events with one date, the end is the later.
@@ -240,7 +240,7 @@ def _is_news(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool:
     return now != (stored.firing, stored.fault, stored.group_key)
 
 
-async def _find_homes(connection: AsyncConnection, new: Sequence[_NewAlerts]) -> None:
+async def _assign_incidents(connection: AsyncConnection, new: Sequence[_NewAlerts]) -> None:
     """Assign new alerts to the incident that they join (`home`), or to a storm if too many."""
     holders = defaultdict(list)
     query = (
@@ -263,10 +263,10 @@ async def _find_homes(connection: AsyncConnection, new: Sequence[_NewAlerts]) ->
             some.home, some.storm, some.repeats = best.id, best.storm, True
     for column, most in _STORMS:
         if homeless := [some for some in new if not (some.home or some.storm)]:
-            await _find_storms(connection, homeless, column, most)
+            await _assign_storms(connection, homeless, column, most)
 
 
-async def _find_storms(
+async def _assign_storms(
     connection: AsyncConnection, new: Sequence[_NewAlerts], column: Column[str], most: int
 ) -> None:
     """Put alerts into one storm incident if over `most` recent ones share their `column`."""

@@ -80,7 +80,7 @@ class Changes:
         ours, at = await self._of(service), changes.c.at
         found = []
         for period in ((at > began) & (at <= until), at.between(began - WINDOW, began)):
-            found += _most_telling(await self._find(ours, period, limit=_MOST_READ))
+            found += _varied_sample(await self._find(ours, period, limit=_MOST_READ))
         return sorted(found, key=lambda change: (change.stage is not None, -change.at.timestamp()))
 
     async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
@@ -113,7 +113,7 @@ class Changes:
         return [RecentChange.model_validate({**r, "at": r["at"].astimezone(UTC)}) for r in found]
 
 
-def _most_telling(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
+def _varied_sample(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
     """Choose ten changes, taking one of each stage or summary before a second of any."""
     seen: Counter[str] = Counter()
     rank = {}

@@ -65,10 +65,10 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
         promised = (p.undone for p in cited if p.undone and (is_first or p.same_failure == "yes"))
         rows.append(Row("Promised", next(promised, "")))
         if cited and answer.answered_by != "model":  # then the past incident heads the card
-            heading = name_of(cited[0], likelihood(cited[0]))
+            heading = precedent_label(cited[0], likelihood(cited[0]))
             rows = [Row("Cause", cause.cause or ""), *rows, *_about(cited)]
             if _is_remote(cited[0].probability) and not (is_first or cited[0].feedback):
-                heading, rows = name_of(cited[0], cited[0].id, likelihood(cited[0])), []
+                heading, rows = precedent_label(cited[0], cited[0].id, likelihood(cited[0])), []
         else:
             heading = cause.cause or ""
             rows += [_source(past, again=past.id in named) for past in cited]
@@ -109,7 +109,7 @@ def first_steps(runbook: RunbookSteps) -> RunbookSteps:
     return runbook.model_copy(update={"steps": runbook.steps[:count], "more_steps": more})
 
 
-def name_of(precedent: Precedent, *facts: str | None) -> str:
+def precedent_label(precedent: Precedent, *facts: str | None) -> str:
     """Name a past incident as "title (date, facts)", without what the title already says."""
     title = " ".join(shorten(precedent.title, _TITLE_TOKENS).split())
     known = [fact for fact in (day(precedent.occurred_at), *facts) if fact and fact not in title]
@@ -118,7 +118,7 @@ def name_of(precedent: Precedent, *facts: str | None) -> str:
 
 def reference(precedent: Precedent) -> str:
     """Name a past incident by its title and day, with the id by which it can be looked up."""
-    return name_of(precedent, precedent.id)
+    return precedent_label(precedent, precedent.id)
 
 
 def likelihood(precedent: Precedent) -> str | None:

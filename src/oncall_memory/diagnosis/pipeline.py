@@ -21,7 +21,7 @@ from oncall_memory.diagnosis.answer.remedies import (
     with_warnings,
     without_warning,
 )
-from oncall_memory.diagnosis.answer.without_model import from_precedents, telling_lines
+from oncall_memory.diagnosis.answer.without_model import failure_lines, from_precedents
 from oncall_memory.diagnosis.models import (
     NO_MODEL_NOTE,
     Comparison,
@@ -106,7 +106,7 @@ class Arm:
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
         """Answer from the precedents, when no model is set or the model has failed."""
-        today = await _offload_if_large(evidence.seen, partial(telling_lines, evidence.seen.logs))
+        today = await _offload_if_large(evidence.seen, partial(failure_lines, evidence.seen.logs))
         return await from_precedents(evidence, self.matches(evidence), today)
 
     def matches(self, evidence: Evidence) -> list[Precedent]:

@@ -15,9 +15,9 @@ from oncall_memory.diagnosis.outline import (
     change_rows,
     first_steps,
     likelihood,
-    name_of,
     nearest_rows,
     parts_of,
+    precedent_label,
     verdict,
 )
 from oncall_memory.records.models import Incident, Remedy
@@ -179,7 +179,7 @@ def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
         _JUDGEMENTS[precedent.same_failure],
         likelihood(precedent),
     )
-    screen.text(name_of(precedent, *facts), "bold", lead=(f"{number}. ", "bold"))
+    screen.text(precedent_label(precedent, *facts), "bold", lead=(f"{number}. ", "bold"))
     field("Why", *precedent.reasons, style="dim")
     field("Seen", precedent.summary)
     field("Cause", precedent.root_cause)

@@ -144,7 +144,7 @@ class _Redaction:
         if exchange and (block := self._block.search(prompt := exchange["prompt"]["text"])):
             own += [text for text in _PROMPT_FIELD.findall(block[1] or block[2]) if " " in text]
             shared.append(self._without_block(prompt))
-        self._telling = set().union(*map(_telling, own)).difference(*map(_pieces, shared))
+        self._fingerprints = set().union(*map(_fingerprints, own)).difference(*map(_pieces, shared))
         # A model that relied on the record may have put it in words of its own.
         causes = [answer, *answer.get("leads", [])]
         self._paraphrased = by_model and any(key in c.get("citations", ()) for c in causes)
@@ -199,7 +199,7 @@ class _Redaction:
     def _quotes(self, text: str, *, prompt: bool) -> bool:
         # An id such as `7` also occurs in other people's sentences.
         named = len(self._key) > 3 and not prompt and self._named.search(text)
-        return bool(named) or not self._telling.isdisjoint(_pieces(text))
+        return bool(named) or not self._fingerprints.isdisjoint(_pieces(text))
 
     def _is_ours(self, value: object) -> bool:
         """Whether this part of a saved answer describes or cites the incident being erased."""
@@ -238,7 +238,7 @@ def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
                 yield from (text for text in texts if isinstance(text, str))
 
 
-def _telling(text: str) -> set[str]:
+def _fingerprints(text: str) -> set[str]:
     """Return the word runs and identifiers by which a quotation of this text is recognised."""
     tokens = _TOKEN.findall(text)
     identifiers = {token.casefold() for token in tokens if _IDENTIFIER.match(token)}

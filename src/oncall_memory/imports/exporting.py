@@ -47,8 +47,8 @@ COLUMNS = ("id", *FIELDS)
 # of those or a line end. Apostrophes already there are counted in, so that the guard can be undone.
 _CELL_START = r"(^|[;\t\r\n])"
 _FORMULA = r"""(?='*(?:[^\S\t\r\n]|")*[=+\-@＝＋－＠])"""
-_UNGUARDED = re.compile(_CELL_START + _FORMULA)
-_GUARDED = re.compile(f"{_CELL_START}'{_FORMULA}")
+_UNESCAPED_FORMULA = re.compile(_CELL_START + _FORMULA)
+_ESCAPED_FORMULA = re.compile(f"{_CELL_START}'{_FORMULA}")
 _REMEDY = re.compile(r"^(WORKED|FAILED|MADE_WORSE|UNVERIFIED): ", re.MULTILINE)
 _LISTS = {name for name, field in Incident.model_fields.items() if field.default == []}
 
@@ -58,14 +58,14 @@ Item = TypeVar("Item", bound=Attached)
 _PAGE = 50  # records in memory at once
 
 
-def guarded(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Escape a CSV cell with apostrophes, so that no spreadsheet runs it as a formula."""
-    return _UNGUARDED.sub(r"\1'", cell)
+    return _UNESCAPED_FORMULA.sub(r"\1'", cell)
 
 
-def unguarded(cell: str) -> str:
-    """Remove the apostrophes that `guarded` put into a cell."""
-    return _GUARDED.sub(r"\1", cell)
+def unescape_formula(cell: str) -> str:
+    """Remove the apostrophes that `escape_formula` put into a cell."""
+    return _ESCAPED_FORMULA.sub(r"\1", cell)
 
 
 def to_cell(name: str, value: object) -> str:
@@ -168,7 +168,7 @@ async def write_export(connection: AsyncConnection, format: Format, file: IO[byt
 
 def _csv_row(cells: Iterable[str]) -> bytes:
     row = io.StringIO()
-    csv.writer(row, quoting=csv.QUOTE_ALL).writerow(map(guarded, cells))
+    csv.writer(row, quoting=csv.QUOTE_ALL).writerow(map(escape_formula, cells))
     return row.getvalue().encode()
 
 

@@ -74,7 +74,7 @@ _ELABORATIONS = ("description", "details", "detail", "steps", "notes", "summary"
 
 
 @lru_cache(maxsize=4096)
-def plain(header: str) -> str:
+def header_key(header: str) -> str:
     """Reduce a header to its letters and digits, without case, accents or a note in brackets."""
     letters = unicodedata.normalize("NFKD", header[:200])
     text = "".join(c for c in letters if not unicodedata.combining(c)).casefold().strip()
@@ -86,7 +86,7 @@ def plain(header: str) -> str:
 
 @cache
 def _listed(synonyms: str) -> list[str]:
-    return [plain(name) for name in synonyms.split(",")]
+    return [header_key(name) for name in synonyms.split(",")]
 
 
 def find_columns(
@@ -99,14 +99,14 @@ def find_columns(
     """
     free: dict[str, list[int]] = {}
     for position, header in enumerate(headers):
-        free.setdefault(plain(header), []).append(position)
+        free.setdefault(header_key(header), []).append(position)
     columns: Columns = {}
     for field, header in chosen.items():
         exact = [i for i, name in enumerate(headers) if name.strip() == header.strip()]
-        if header and (found := exact or free.get(plain(header))):
+        if header and (found := exact or free.get(header_key(header))):
             columns[field] = found
     for header in chosen.values():
-        free.pop(plain(header), None)
+        free.pop(header_key(header), None)
     for field, synonyms in names.items():
         name = next((n for n in _listed(synonyms) if n in free), None)
         if name and field not in chosen:
@@ -136,13 +136,15 @@ _STATUS_WORDS: dict[Status, str] = {
     " cancelada, abgebrochen, storniert, abgelehnt",
 }
 _STATUS = {
-    plain(word): status for status, words in _STATUS_WORDS.items() for word in words.split(",")
+    header_key(word): status for status, words in _STATUS_WORDS.items() for word in words.split(",")
 }
 
 
 def status_of(text: str) -> Status | None:
     """Read a status from the whole text or, as in "Ongoing - still looking", its first part."""
-    return _STATUS.get(plain(text)) or _STATUS.get(plain(re.split(r"[,;:(]| [-–—] ", text)[0]))
+    return _STATUS.get(header_key(text)) or _STATUS.get(
+        header_key(re.split(r"[,;:(]| [-–—] ", text)[0])
+    )
 
 
 # How a ticket is closed when nothing was mended.
@@ -164,23 +166,23 @@ _MENDED = re.compile(
 
 def closed_unfixed(code: str) -> bool:
     """Whether a ticket's close code, such as "Won't fix", says that nothing was mended."""
-    return bool(_NO_FIX.fullmatch(plain(code))) and len(code.split()) <= 6
+    return bool(_NO_FIX.fullmatch(header_key(code))) and len(code.split()) <= 6
 
 
 def is_close_code(text: str) -> bool:
     """Whether the text is only a tracker's word for how a ticket ended, and so no fix."""
-    word = plain(text)
+    word = header_key(text)
     return word in _STATUS or closed_unfixed(text) or bool(_MENDED.fullmatch(word))
 
 
 def is_yes_or_no(text: str) -> bool:
     """Whether the text is yes or no, which a field called Resolved holds as often as a date."""
-    return plain(text) in ("yes", "no", "true", "false")
+    return header_key(text) in ("yes", "no", "true", "false")
 
 
 def is_no_id(text: str) -> bool:
     """Whether the text is what people write in the id column of a row that has no ticket."""
-    return bool(re.fullmatch("|nan?|none|null|nil|tb[cd]|unknown|noticket", plain(text)))
+    return bool(re.fullmatch("|nan?|none|null|nil|tb[cd]|unknown|noticket", header_key(text)))
 
 
 _GOOD = (
@@ -205,7 +207,7 @@ _SOLVED = re.compile(r"(?:solution|workaround)provided|solved|fixed")
 def outcome_of(text: str) -> Outcome | None:
     """Read what an Outcome cell says of a fix. Returns None if unclear, as in "worked, but"."""
     parts = re.split(r"[,;:(\n]| [-–—] ", text[:200].translate(_MARKS))
-    read = [_phrase(words) for words in map(plain, parts) if words]
+    read = [_phrase(words) for words in map(header_key, parts) if words]
     if not read:
         return "UNVERIFIED"
     if "MADE_WORSE" in read and read[0] == "FAILED":
@@ -217,7 +219,7 @@ def outcome_of_close_code(code: str) -> Outcome | None:
     """Read what a ticket's close code says of its fix. Returns None if it says there was none."""
     if closed_unfixed(code):
         return None
-    return "WORKED" if _SOLVED.match(plain(code)) else "UNVERIFIED"
+    return "WORKED" if _SOLVED.match(header_key(code)) else "UNVERIFIED"
 
 
 def _phrase(words: str) -> Outcome | None:

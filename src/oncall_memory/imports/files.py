@@ -18,7 +18,7 @@ from oncall_memory.imports.models import (
     ReadNotes,
     ReadOptions,
     TableReading,
-    shown,
+    safe_text,
 )
 from oncall_memory.imports.sources import Origin
 from oncall_memory.records.models import Incident, validate
@@ -90,10 +90,10 @@ class SourceFile:
         """Report which header was taken for each field, and which filled columns for none."""
         table = TableReading(
             file=self.name,
-            sheet=self.sheet and shown(self.sheet),
+            sheet=self.sheet and safe_text(self.sheet),
             read=read,
-            columns={field: shown(header)[:100] for field, header in columns.items()},
-            unused_columns=[shown(header)[:100] for header in dict.fromkeys(unused)],
+            columns={field: safe_text(header)[:100] for field, header in columns.items()},
+            unused_columns=[safe_text(header)[:100] for header in dict.fromkeys(unused)],
         )
         self.result.tables.append(table)
 

@@ -91,7 +91,7 @@ class _Pair:
         self.same_name = new.is_write_up and stem_of(new.source.key) == stem_of(old.incident.id)
         times = (new.incident.occurred_at, old.incident.occurred_at)
         self.times = [moment for moment in times if moment]
-        is_redated = len(self.times) == 2 and not self._said_before(DATED, "occurred_at")
+        is_redated = len(self.times) == 2 and not self._was_imported_before(DATED, "occurred_at")
         self.apart = abs(self.times[0] - self.times[1]) if is_redated else timedelta()
 
     def is_allowed(self) -> bool:
@@ -169,12 +169,12 @@ class _Pair:
             ours, theirs = _plain(ours), self.old.title
         elif name == "service":
             ours, theirs = service_key(ours), service_key(theirs)
-        if ours == theirs or self._said_before(name):
+        if ours == theirs or self._was_imported_before(name):
             return True
         is_from_a_file = not self.old.sources or any(name in s.said for s in self.old.sources)
         return False if is_from_a_file else None
 
-    def _said_before(self, *names: str) -> bool:
+    def _was_imported_before(self, *names: str) -> bool:
         """Whether an earlier import gave the same value for any of these fields."""
         said = self.new.source.said
         return any(n in said and s.said.get(n) == said[n] for n in names for s in self.old.sources)

@@ -12,7 +12,7 @@ from oncall_memory.db.release_0_1 import repair
 from oncall_memory.db.release_0_2 import with_decisions
 from oncall_memory.errors import InputError
 from oncall_memory.imports.exporting import ATTACHMENTS
-from oncall_memory.imports.fields import SYNONYMS, find_columns, is_no_id, plain, status_of
+from oncall_memory.imports.fields import SYNONYMS, find_columns, header_key, is_no_id, status_of
 from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile
 from oncall_memory.imports.formats.wiki import from_adf, from_jira, objects_in
 from oncall_memory.imports.models import HINTS
@@ -306,7 +306,7 @@ def _by_time(updates: object, file: SourceFile, *names: str) -> list[Object]:
 
 
 def _stage(value: Object) -> str:
-    return plain(str(value.get("status") or ""))
+    return header_key(str(value.get("status") or ""))
 
 
 def _moment(value: Object, file: SourceFile, *names: str) -> datetime | None:

@@ -10,7 +10,7 @@ from typing import Any
 from oncall_memory.imports.exporting import as_text
 from oncall_memory.imports.identity import IncomingRecord
 from oncall_memory.imports.models import FieldChange, KeptField, RecordResult
-from oncall_memory.imports.sources import RecordSource, persons_fields
+from oncall_memory.imports.sources import RecordSource, fields_set_by_people
 from oncall_memory.records import entries
 from oncall_memory.records.action_items import with_imported
 from oncall_memory.records.combining import with_notes, with_quoted_notes
@@ -39,9 +39,9 @@ def merge(
     The `notes` of its timeline stay in the write-up, or join it if the import closes the incident.
     """
     stored, result = entry.incident, RecordResult("unchanged")
-    persons = persons_fields(entry, revisions)
+    persons = fields_set_by_people(entry, revisions)
     theirs = corrected_fields(incoming.past)  # corrections made in the ledger that was exported
-    values = _offered(stored, incoming, blanking=theirs)
+    values = _new_values(stored, incoming, blanking=theirs)
     if notes and stored.status == "resolved" and "narrative" in values:
         values["narrative"] = with_quoted_notes(values["narrative"], stored.narrative, notes)
         if values["narrative"] == stored.narrative or len(values["narrative"] or "") > MAX_TEXT:
@@ -54,7 +54,8 @@ def merge(
         values = {
             name: value
             for name, value in values.items()
-            if name not in witnessed and not (name in persons and _retells(stored, name, value))
+            if name not in witnessed
+            and not (name in persons and _only_repeats(stored, name, value))
         }
         if _holds_only_notes(revisions):
             persons -= {"narrative"}
@@ -88,7 +89,7 @@ def merge(
     return entry, result
 
 
-def _retells(stored: Incident, name: str, value: Any) -> bool:
+def _only_repeats(stored: Incident, name: str, value: Any) -> bool:
     """Whether a postmortem's cause or remedies only repeat the stored ones in another layout."""
     if name == "remedies":
         known = {
@@ -108,7 +109,7 @@ def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
     return bool(edits) and kinds[-1:] != ["corrected"]
 
 
-def _offered(
+def _new_values(
     stored: Incident, incoming: IncomingRecord, blanking: frozenset[str]
 ) -> dict[str, Any]:
     """Return the fields in which the incoming record says something new."""

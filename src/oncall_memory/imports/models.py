@@ -97,7 +97,7 @@ class Notice(FrozenModel):
     def at(cls, origin: Origin, reason: str) -> Self:
         """Make a notice about the place where a record was read."""
         file, sheet = UNPRINTABLE.sub("?", origin.file), origin.sheet and mask(origin.sheet)
-        return cls(file=file, sheet=sheet, line=origin.line, reason=shown(reason))
+        return cls(file=file, sheet=sheet, line=origin.line, reason=safe_text(reason))
 
     def without_flags(self) -> Self:
         """Reword the advice for the API and the web app, which have no command-line flags."""
@@ -264,6 +264,6 @@ class ImportReport(ReadNotes):
     model_notice: str | None = Field(default=None, description="What is sent to the model.")
 
 
-def shown(text: str) -> str:
+def safe_text(text: str) -> str:
     """Make text from a file fit to show, with no secrets and no control characters."""
     return UNPRINTABLE.sub(" ", mask(text))

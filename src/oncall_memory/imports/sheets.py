@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from oncall_memory.errors import InputError
-from oncall_memory.imports.exporting import COLUMNS, unguarded
-from oncall_memory.imports.fields import Columns, find_columns, plain
+from oncall_memory.imports.exporting import COLUMNS, unescape_formula
+from oncall_memory.imports.fields import Columns, find_columns, header_key
 from oncall_memory.imports.files import Importer, NoIncidentsError, SourceFile, sheet_names
 from oncall_memory.imports.models import HINTS
 from oncall_memory.imports.postmortems.importer import MARKDOWN_SUFFIXES
@@ -105,7 +105,9 @@ def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFil
 def _lists_incidents(table: Table, header: _Header) -> bool:
     title = header.columns.get("title")
     fields = {name for name in _OF_INCIDENTS if header.columns.get(name, title) != title}
-    tasks = _TASK_SHEETS.match(plain(table.sheet or "")) or _TASK_HEADERS & {*_names(header.names)}
+    tasks = _TASK_SHEETS.match(header_key(table.sheet or "")) or _TASK_HEADERS & {
+        *_names(header.names)
+    }
     return not table.hidden and bool(fields & {"root_cause", "fix"} or (fields and not tasks))
 
 
@@ -131,7 +133,9 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
 
     def by_field(cells: Sequence[str]) -> dict[str, list[str]]:
         return cells_by_field(
-            columns, headers, lambda at: [unguarded(cell) for cell in cells[at : at + 1] if cell]
+            columns,
+            headers,
+            lambda at: [unescape_formula(cell) for cell in cells[at : at + 1] if cell],
         )
 
     # Rows under one merged title are one incident.
@@ -141,7 +145,7 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
     for line, (cells, *further) in spanned.items():
         if line <= header.line:
             continue
-        if plain(cells[0]) == plain(headers[0]) and _names(cells) == _names(headers):
+        if header_key(cells[0]) == header_key(headers[0]) and _names(cells) == _names(headers):
             continue
         if _is_remark(cells, len(columns)):
             file.skip("It was taken for a total or a remark.", line)
@@ -189,4 +193,4 @@ def _count_fields(file: SourceFile, rows: Iterable[Row], within: int | None = No
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    return [plain(cell) for cell in cells if cell]
+    return [header_key(cell) for cell in cells if cell]

@@ -157,7 +157,7 @@ def digests(incident: Incident) -> dict[str, str]:
     return {name: digest(value) for name, value in values.items() if value}
 
 
-def persons_fields(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str]:
+def fields_set_by_people(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str]:
     """Return the fields that a person changed, or gave in a record that they created.
 
     `revisions` may be left empty for a record that an import created.

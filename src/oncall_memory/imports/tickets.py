@@ -10,12 +10,12 @@ from oncall_memory.imports.exporting import COLUMNS, from_cell
 from oncall_memory.imports.fields import (
     SYNONYMS,
     Columns,
+    header_key,
     is_close_code,
     is_no_id,
     is_yes_or_no,
     outcome_of,
     outcome_of_close_code,
-    plain,
     status_of,
 )
 from oncall_memory.imports.files import Record, SourceFile, short_hash
@@ -117,10 +117,10 @@ TOOLS = (OURS, JIRA, SERVICENOW, PAGERDUTY)
 
 def tool_of(headers: Sequence[str]) -> TicketTool:
     """Recognise the ticket tool that exported a table, by its headers."""
-    present = set(map(plain, headers))
+    present = set(map(header_key, headers))
 
     def shows(sign: str) -> bool:
-        return not present.isdisjoint(map(plain, sign.split(",")))
+        return not present.isdisjoint(map(header_key, sign.split(",")))
 
     return next((tool for tool in TOOLS if all(map(shows, tool.signs))), ANY)
 

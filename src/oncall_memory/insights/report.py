@@ -104,7 +104,7 @@ class InsightsBuilder:
                 self._recurring.append(outages)
             # That it is a repeat is proposed, but not that it happened.
             self._all += [o._replace(proposed=False) if o.proposed else o for o in outages]
-        self._recurring.sort(key=_worth, reverse=True)
+        self._recurring.sort(key=_priority, reverse=True)
         self._by_service = outages_by_service(self._all, grouping.reading.subjects, services)
         self._promises: dict[str, list[Promise]] = defaultdict(list)  # by incident
         for promise in promises:
@@ -214,7 +214,7 @@ class InsightsBuilder:
             if len(outages) >= _KEEPS_BREAKING and explained.isdisjoint(_ids(outages)):
                 rivals.append((outages, name))
         named: set[str] = set()
-        for outages, service in sorted(rivals, key=lambda rival: _worth(rival[0]), reverse=True):
+        for outages, service in sorted(rivals, key=lambda rival: _priority(rival[0]), reverse=True):
             if named.isdisjoint(_ids(outages)):
                 named |= _ids(outages)
                 yield self._failure(outages, service)
@@ -342,7 +342,7 @@ def _tally(promises: Iterable[Promise]) -> str:
     return tally(promise.status for promise in promises)
 
 
-def _worth(outages: Sequence[Outage]) -> tuple[float, float]:
+def _priority(outages: Sequence[Outage]) -> tuple[float, float]:
     """Rank a failure by its hours times its incidents, a proposed one counting as half."""
     times = sum(0.5 if outage.proposed else 1 for outage in outages)
     return (hours_of(outages) or 0) * times, times

@@ -2,7 +2,7 @@
 
 from oncall_memory.insights.models import Insights, Promise, RemedyRecord
 from oncall_memory.matching.excerpts import excerpts_of
-from oncall_memory.matching.language import explains
+from oncall_memory.matching.language import states_cause
 from oncall_memory.records.action_items import STATUS_WORDS
 from oncall_memory.records.models import Incident
 from oncall_memory.reports.rendering import render
@@ -20,7 +20,7 @@ def stated_cause(incident: Incident, tokens: int = _TOKENS) -> str:
         stated = " … ".join(quotes[:2]) or stated or "; ".join(incident.contributing_factors)
     if not stated:
         passages = excerpts_of(incident, ())
-        stated = next(filter(explains, passages), passages[0] if passages else "")
+        stated = next(filter(states_cause, passages), passages[0] if passages else "")
     return shorten(" ".join(stated.split()), tokens)
 
 

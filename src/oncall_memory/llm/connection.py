@@ -215,7 +215,9 @@ class Connection:
         return ModelRequestParameters(
             output_mode="native" if is_native else "prompted",
             output_object=OutputObjectDefinition(
-                json_schema=ollama.bounded(schema, terse=attempt.terse) if is_ollama else schema,
+                json_schema=ollama.with_length_limits(schema, terse=attempt.terse)
+                if is_ollama
+                else schema,
                 name="answer",
                 strict=is_strict,
             ),

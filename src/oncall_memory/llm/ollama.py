@@ -12,15 +12,17 @@ _COARSE_PIECE = re.compile(r"[^\w\n]?[^\W\d]+|\d{1,3}|[^\w\s]+")
 _KEPT_TOKENS = 8  # Ollama keeps a few from the very start
 
 
-def bounded(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]:
+def with_length_limits(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]:
     """Limit the lengths in a JSON schema, or a small model repeats itself until it is cut off."""
     result = dict(schema)
     for name in schema.keys() & {"properties", "$defs"}:
-        result[name] = {key: bounded(part, terse=terse) for key, part in schema[name].items()}
+        result[name] = {
+            key: with_length_limits(part, terse=terse) for key, part in schema[name].items()
+        }
     if "anyOf" in schema:
-        result["anyOf"] = [bounded(part, terse=terse) for part in schema["anyOf"]]
+        result["anyOf"] = [with_length_limits(part, terse=terse) for part in schema["anyOf"]]
     if isinstance(schema.get("items"), dict):
-        result["items"] = bounded(schema["items"], terse=terse)
+        result["items"] = with_length_limits(schema["items"], terse=terse)
     if "properties" in schema:
         result["required"] = list(schema["properties"])
     is_free = schema.keys().isdisjoint({"enum", "const", "format", "pattern"})

@@ -170,7 +170,7 @@ def _is_secret(
             return True
     if shape == "weak":
         return _topic(flag or label) in ("password", "secret") and bool(flag or not after)
-    return _suits_its_place(shape, flag, label, before, after)
+    return _context_shows_secret(shape, flag, label, before, after)
 
 
 def _is_credential_argument(
@@ -197,7 +197,7 @@ def _is_credential_argument(
     return is_about_secrets or bool(_HANDLES_A_LOGIN.search(spelled)) or flag in _CREDENTIAL_OPTIONS
 
 
-def _suits_its_place(
+def _context_shows_secret(
     shape: Shape, flag: str, label: str, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
     """Whether the words near a value show it to be a secret. An id-like one needs more proof."""

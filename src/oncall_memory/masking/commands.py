@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from oncall_memory.masking import shell
 from oncall_memory.masking.arguments import HINTS, PROGRAM, find_arguments, find_values
 from oncall_memory.masking.shell import END, Word
-from oncall_memory.masking.spans import Span, before, is_made_up
+from oncall_memory.masking.spans import Span, looks_like_password, reversed_before
 
 # After these programs, such an argument is a password whatever it looks like. Each pattern reads a
 # word after the word before it and a line break, and its group is the password.
@@ -94,7 +94,7 @@ def find_statement_passwords(text: str, lower: str) -> Iterator[Span]:
                 if opening != "> auth " or text.startswith("> AUTH", match.start()):
                     yield *match.span(match.lastindex or 0), "password"
     for match in _PASSWORD_FILE.finditer(text):
-        if _HOST_BACKWARDS.match(before(text, match.start(), 254)):
+        if _HOST_BACKWARDS.match(reversed_before(text, match.start(), 254)):
             yield *match.span(1), "password"
 
 
@@ -141,7 +141,7 @@ def _passwords(command: Sequence[Word], following: Sequence[Word]) -> Iterator[W
 
 
 def _is_password(argument: str) -> bool:
-    return is_made_up(argument) and not _ADDRESS.fullmatch(argument)
+    return looks_like_password(argument) and not _ADDRESS.fullmatch(argument)
 
 
 def _reads_a_password(command: Sequence[Word]) -> bool:

@@ -7,7 +7,13 @@ the syntax, the more the value itself must look like a secret.
 import re
 from collections.abc import Iterator
 
-from oncall_memory.masking.spans import Span, before, has_letter_and_digit, is_made_up, looks_random
+from oncall_memory.masking.spans import (
+    Span,
+    has_letter_and_digit,
+    looks_like_password,
+    looks_random,
+    reversed_before,
+)
 
 _KEY_OWNERS = (
     "api", "access", "secret", "private", "account", "app", "application", "auth", "client",
@@ -118,7 +124,7 @@ def find_named(text: str, lower: str) -> Iterator[Span]:
 
 def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] | None:
     """Return where the value after a name starts and ends, if that value is a secret."""
-    lead = before(text, name.start(), 80)
+    lead = reversed_before(text, name.start(), 80)
     stem = _NAME_BACKWARDS.match(lead)
     assert stem
     is_flag = stem[0].endswith("-")
@@ -163,15 +169,19 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
             not name["space"]
             and not _DESCRIBES.search(name["qualifier"])
             and (is_variable or is_password)
-            and (looks_random(value) or (is_password and is_variable and is_made_up(value)))
+            and (
+                looks_random(value) or (is_password and is_variable and looks_like_password(value))
+            )
         )
     elif word == "auth":
         secret = looks_random(value) and not name["space"]
     elif name["cell"]:  # or the next heading of a table, or the next name in a list
-        secret = looks_random(value) or (is_made_up(value) and (is_password or word != "pass"))
+        secret = looks_random(value) or (
+            looks_like_password(value) and (is_password or word != "pass")
+        )
     elif name["space"] and not is_flag:
         if is_password:
-            secret = bool(enclosed) or is_made_up(value)
+            secret = bool(enclosed) or looks_like_password(value)
         else:
             secret = kind != "secret" and len(value) >= 20 and looks_random(value)
     elif name["colon"] and not enclosed:
@@ -184,7 +194,7 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
         if _PROSE.fullmatch(value) and not looks_random(value.rpartition("/")[2]):
             secret = is_last and is_field and not value.endswith(":")
         else:
-            secret = is_field or looks_random(value) or is_made_up(value)
+            secret = is_field or looks_random(value) or looks_like_password(value)
     elif not (is_password or enclosed) and text[start - 1] == " " == text[end : end + 1]:
         secret = len(value) > 2 and not _NEXT_WORDS.match(text, start)
     else:

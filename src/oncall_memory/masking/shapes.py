@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from oncall_memory.masking.spans import Span, before, looks_random
+from oncall_memory.masking.spans import Span, looks_random, reversed_before
 
 _ALNUM = "[A-Za-z0-9]"
 _URLSAFE = "[A-Za-z0-9_-]"
@@ -112,12 +112,14 @@ def find_private_keys(text: str, lower: str) -> Iterator[Span]:
     position = 0
     while armour := _ARMOUR.search(text, position):
         floor, position = position, armour.end()
-        opening = _OPENING.match(before(text, armour.start() - 1, 60))
+        opening = _OPENING.match(reversed_before(text, armour.start() - 1, 60))
         if not opening:
             continue
         start = armour.start() - 1 - opening.end()
         if opening[1] == "DNE":
-            body = _UNOPENED_BODY.match(before(text, start, min(_LONGEST_KEY, start - floor)))
+            body = _UNOPENED_BODY.match(
+                reversed_before(text, start, min(_LONGEST_KEY, start - floor))
+            )
             if body and looks_random(body[0]):
                 yield start - body.end(), position, "private_key"
             continue
@@ -179,7 +181,7 @@ def find_url_secrets(text: str, lower: str) -> Iterator[Span]:
                 yield *match.span(1), "password"
         for match in _WITHOUT_SCHEME.finditer(text):
             at = match.start()
-            password = _PASSWORD_BACKWARDS.match(before(text, at, 200))
+            password = _PASSWORD_BACKWARDS.match(reversed_before(text, at, 200))
             if password and not text.startswith("@sha", at):
                 yield at - password.end(1), at, "password"
     for anchor, pattern, kind in _BY_PLACE:
@@ -207,7 +209,7 @@ def find_emails(text: str, lower: str) -> Iterator[Span]:
             continue
         for domain in pattern.finditer(lower):
             at = domain.start()
-            mailbox = _MAILBOX_BACKWARDS.match(before(lower, at, 70))
+            mailbox = _MAILBOX_BACKWARDS.match(reversed_before(lower, at, 70))
             if not mailbox or _NOT_A_DOMAIN.fullmatch(domain[1]):
                 continue
             start = at - mailbox.end()

@@ -28,13 +28,13 @@ def looks_random(value: str) -> bool:
     return any(not (run.isdigit() or _WORDS.fullmatch(run)) for run in _LONG_RUN.findall(value))
 
 
-def is_made_up(value: str) -> bool:
+def looks_like_password(value: str) -> bool:
     """Whether a value looks like a password, such as `hunter2`, and not a word or a name."""
     if _UUID.fullmatch(value):
         return True
     return len(value) >= 6 and has_letter_and_digit(value) and not _RESOURCE_NAME.fullmatch(value)
 
 
-def before(text: str, position: int, reach: int) -> str:
+def reversed_before(text: str, position: int, reach: int) -> str:
     """Return the characters before `position`, nearest first, for a pattern to read backwards."""
     return text[max(0, position - reach) : position][::-1]

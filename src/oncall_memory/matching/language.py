@@ -89,7 +89,7 @@ def denied_words(text: str) -> set[str]:
     return set(_DENIED.findall(text.casefold()))
 
 
-def explains(text: str) -> bool:
+def states_cause(text: str) -> bool:
     """Whether the text states a cause, and does not rule it out."""
     return bool(CAUSAL.search(text)) and not _RULED_OUT.search(text)
 

@@ -79,7 +79,7 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
                 before |= set(await connection.scalars(select(tables.outbox.c.id)))
                 change = (await connection.execute(select(schema.state.c.change))).scalar_one()
                 await _load(connection, archive, manifest)
-                await _announce(connection, change, before)
+                await _record_restore(connection, change, before)
                 return await _count(connection)
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError),
@@ -124,7 +124,7 @@ async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest:
     await rows.derive_missing(connection)
 
 
-async def _announce(connection: AsyncConnection, change: int, before: set[str]) -> None:
+async def _record_restore(connection: AsyncConnection, change: int, before: set[str]) -> None:
     """Record a restore as one new change, so that running servers and Hindsight reload."""
     change = max(change, await connection.scalar(select(schema.state.c.change)) or 0) + 1
     state = {"change": change, "last_deletion": change, "bank": None}

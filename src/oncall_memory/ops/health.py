@@ -105,6 +105,6 @@ class HealthCheck:
             memory=hindsight,
             model=ModelHealth(state="configured" if model else "none", name=model),
             demo=self.settings.demo,
-            token_required=self.settings.is_guarded,
+            token_required=self.settings.requires_auth,
             version=VERSION,
         )

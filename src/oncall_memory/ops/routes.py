@@ -40,7 +40,7 @@ class Metrics:
         self.stale = gauge("oncall_connector_stale", "No sync for three intervals.", ["connector"])
 
 
-class Measured:
+class MetricsMiddleware:
     """ASGI middleware that times each request, and logs its route and status."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:

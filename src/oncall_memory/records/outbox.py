@@ -151,7 +151,7 @@ class Outbox:
         """Mark records as sent, in a commit that outlives a crash. Returns their rows before it."""
         in_doubt = (outbox.c.unanswered & PENDING).label("in_doubt")
         async with self._database.transaction() as connection:
-            await _keep_writers_out(connection)
+            await _lock_out_writers(connection)
             chosen = rows.among(outbox.c.id, ids)
             before = (await connection.execute(select(outbox, in_doubt).where(chosen))).all()
             await connection.execute(update(outbox).where(chosen).values(unanswered=True))
@@ -164,7 +164,7 @@ def _delivered_ids(*statuses: str) -> Select[tuple[str]]:
     return select(incidents.c.id).where(incidents.c.status.in_(statuses), ~waiting)
 
 
-async def _keep_writers_out(connection: AsyncConnection) -> None:
+async def _lock_out_writers(connection: AsyncConnection) -> None:
     """Lock out the ledger's writers, with whom a change of many outbox rows could deadlock."""
     await connection.execute(select(state.c.id).with_for_update(read=True))
 
@@ -193,7 +193,7 @@ async def _settle(
     connection: AsyncConnection, attempts: Sequence[Row[Any]], *, delivered: bool
 ) -> None:
     """Remove delivered records from the queue, or delay refused ones, unless changed since."""
-    await _keep_writers_out(connection)
+    await _lock_out_writers(connection)
     unchanged = (outbox.c.id == bindparam("key")) & (outbox.c.change == bindparam("sent"))
     later = update(outbox).where(unchanged).values(due_at=func.now() + bindparam("delay", SETTLING))
     if delivered:

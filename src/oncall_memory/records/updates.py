@@ -75,7 +75,7 @@ class Timelines:
         tried = await admit_remedies(sent.remedies)
         request = await IdempotentRequest.of(actor, [text, logs, tried.admitted.incident.remedies])
         # Logs are digested before the ledger is locked, since that is slow.
-        joined = _joined_logs((await self.going_on_as(incident_id)).logs, logs) if logs else ""
+        joined = _joined_logs((await self.follow_merges(incident_id)).logs, logs) if logs else ""
         digest = await digest_of(joined) if logs else ""
 
         async with self._database.writing() as (connection, change):
@@ -131,7 +131,7 @@ class Timelines:
             await require_open(connection, incident)
             await append(connection, incident.id, event)
 
-    async def going_on_as(self, incident_id: str) -> Incident:
+    async def follow_merges(self, incident_id: str) -> Incident:
         """Return this incident or, if it was merged, the one that it was merged into."""
         async with self._database.reading() as connection:
             named = await load_entry(connection, incident_id)

@@ -29,7 +29,7 @@ from oncall_memory.records.models import Incident, Observation
 from oncall_memory.retrieval.document import query_text
 from oncall_memory.retrieval.history import IncidentIndex
 from oncall_memory.retrieval.memory import Query
-from oncall_memory.text.index import in_turn
+from oncall_memory.text.index import interleave
 from oncall_memory.text.stemming import word_terms, words
 
 _CANDIDATES = 48  # only these are judged, whatever the size of the history
@@ -120,14 +120,14 @@ class CandidateSearch:
         if earlier != listed:
             self.notes.append("Incidents that began after this one were left out.")
         rankings = [[id for id in ranking if id in earlier] for ranking in rankings]
-        first = islice(in_turn(rankings), _LINKS_FOLLOWED)
+        first = islice(interleave(rankings), _LINKS_FOLLOWED)
         rankings.append([other for id in first for other in history.linked_to(id)])
         if history.recency:
             rankings.append(self._newest(earlier, _CANDIDATES))
         if len(self._own_ids) <= _CANDIDATES:
             # A report in other words may share none with its record.
             rankings.append(self._newest(self._own_ids, _CANDIDATES))
-        chosen = list(islice(filter(self._earlier, in_turn(rankings)), _CANDIDATES))
+        chosen = list(islice(filter(self._earlier, interleave(rankings)), _CANDIDATES))
         return chosen + self.others(chosen, _CANDIDATES - len(chosen))
 
     def others(self, taken: Collection[str], count: int) -> list[str]:

@@ -73,7 +73,7 @@ class IncidentIndex:
         """List the incidents that hold the key word for word. None do, if its words are common."""
         ids = self.records.holding(telling_terms(key.text), _MOST_HOLDERS)
         pasts = [self[id] for id in ids if len(ids) < _MOST_HOLDERS]
-        return [past for past in pasts if key.stands_in(_searched_text(past))]
+        return [past for past in pasts if key.occurs_in(_searched_text(past))]
 
     def linked_to(self, id: str) -> list[str]:
         """List the ids of the records that this one names, and of those that name it."""

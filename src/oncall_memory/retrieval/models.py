@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from oncall_memory.matching.language import explains
+from oncall_memory.matching.language import states_cause
 from oncall_memory.records.action_items import undone_line
 from oncall_memory.records.intake import abridged
 from oncall_memory.records.models import Finding, FrozenModel, Incident, Remedy
@@ -91,7 +91,7 @@ class Precedent(FrozenModel):
     @property
     def explanation(self) -> str:
         """The stated cause, or else whatever the record offers towards one."""
-        offered = [*filter(explains, self.excerpts), *self.contributing_factors]
+        offered = [*filter(states_cause, self.excerpts), *self.contributing_factors]
         return self.root_cause or " ".join(self.found("cause")[:2] or offered)
 
     @property

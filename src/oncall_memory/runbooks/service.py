@@ -33,7 +33,7 @@ class Runbooks:
         ids = {runbook.id for runbook in given}
         others = [runbook for runbook in held.values() if runbook.id not in ids]
         for sent in given:
-            runbook = _as_known(sent, [held[sent.id]] if sent.id in held else others)
+            runbook = _with_stored_id(sent, [held[sent.id]] if sent.id in held else others)
             others = [one for one in others if one.id != runbook.id]
             old = held.get(runbook.id)
             if old == runbook or (old is None and _content(runbook) in copies):
@@ -76,7 +76,7 @@ class Runbooks:
             return tuple((await connection.execute(select(func.count(), times))).one())
 
 
-def _as_known(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
+def _with_stored_id(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
     """Give a runbook the id of its stored version, if there is one."""
     alike = [
         one

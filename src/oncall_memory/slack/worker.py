@@ -217,7 +217,7 @@ class Conversation:
             await app.timelines.add(
                 id, update, actor=Actor(names[user]), origin=key, at=_sent_at(ts)
             )
-        return await app.timelines.going_on_as(id)  # after a merge, the one that took over
+        return await app.timelines.follow_merges(id)  # after a merge, the one that took over
 
     async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
         """Make a report whose title is the text's first line. The `talk` may name its service."""

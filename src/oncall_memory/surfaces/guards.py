@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oncall_memory.access.callers import identify, needs_no_caller
+from oncall_memory.access.callers import identify, is_public
 from oncall_memory.app import App
 from oncall_memory.errors import InputError, OncallError
 from oncall_memory.hosts import host_name, ip_address, is_loopback
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 def check_listening(settings: Settings, host: str) -> None:
     """Refuse to listen beyond loopback unless requests need a token or a sign-in."""
-    if not (settings.is_guarded or is_loopback(host)):
+    if not (settings.requires_auth or is_loopback(host)):
         raise InputError(
             f"Others can reach {host or 'every address'}, so set ONCALL_TOKEN, "
             "ONCALL_REQUIRE_TOKEN or ONCALL_OIDC_ISSUER to listen there.",
@@ -45,7 +45,7 @@ def check_listening(settings: Settings, host: str) -> None:
 
 
 def warn_if_nobody_can_get_in(settings: Settings) -> None:
-    if settings.sign_of_reach and not settings.has_way_in:
+    if settings.exposing_setting and not settings.auth_configured:
         logger.warning("%s", _how_to_get_in(settings))
 
 
@@ -59,11 +59,11 @@ class Guards:
         self._app = app
         self._oncall = oncall
         settings = oncall.settings
-        self._is_guarded = settings.is_guarded
+        self._requires_auth = settings.requires_auth
         names = [*settings.allowed_hosts, settings.public_url or ""]
         self._allowed = {host_name(name) for name in names} - {""}
         own = {host.lower(), socket.gethostname().lower()} - {""}
-        self._own = own if self._is_guarded else set()
+        self._own = own if self._requires_auth else set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -103,7 +103,7 @@ class Guards:
 
     async def _identify(self, request: HTTPConnection) -> Response | None:
         """Record who is calling, and return a refusal if the route needs a caller and has none."""
-        is_open = needs_no_caller(request.scope["method"], request.scope["path"])
+        is_open = is_public(request.scope["method"], request.scope["path"])
         request.state.caller = None
         try:
             request.state.caller = await identify(
@@ -126,14 +126,14 @@ class Guards:
 
     def _is_ours(self, name: str) -> bool:
         """Whether a host name is this server's. Other names are how DNS rebinding reads it."""
-        by_address = self._is_guarded and ip_address(name) is not None
+        by_address = self._requires_auth and ip_address(name) is not None
         return is_loopback(name) or by_address or name in self._allowed | self._own
 
 
 def _how_to_get_in(settings: Settings) -> str:
-    if settings.has_way_in:
+    if settings.auth_configured:
         return "This server needs a token, sent as the bearer of the Authorization header."
-    sign = settings.sign_of_reach
+    sign = settings.exposing_setting
     why = f"{sign} is set" if sign else "This request came through a proxy"
     command = f"oncall token create NAME --role admin{' --demo' if settings.demo else ''}"
     return (

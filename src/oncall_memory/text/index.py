@@ -21,7 +21,7 @@ _LEAST_SPREAD = 0.5
 T = TypeVar("T")
 
 
-def in_turn(rankings: Iterable[Iterable[T]]) -> Iterator[T]:
+def interleave(rankings: Iterable[Iterable[T]]) -> Iterator[T]:
     """Merge rankings: the first of each, then the second of each, and so on, without repeats."""
     return (one for one in dict.fromkeys(chain(*zip_longest(*rankings))) if one is not None)
 

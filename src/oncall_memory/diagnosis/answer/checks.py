@@ -72,7 +72,7 @@ async def verify(
     runbook = [await checker.advice(step) for step in steps[:_MOST_STEPS] if step.strip()]
 
     confidence: Confidence = claim.confidence
-    ceilings = [*checker.ceilings(claimed[0]), *_support(cited[0], evidence.seen)]
+    ceilings = [*checker.ceilings(claimed[0]), *_citation_ceilings(cited[0], evidence.seen)]
     if not stands or _is_ruled_out(first, evidence):
         ceilings.append(Ceiling("low", "the model's first cause was ruled out"))
     lowest = min(ceilings, key=lambda ceiling: _LEVELS.index(ceiling.confidence), default=None)
@@ -167,8 +167,8 @@ class _Checker:
         text = mask(text.strip())
         for name in self._invented:
             is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
-            if is_id and not _whole(name).search(self._sources):
-                text = _whole(name).sub("[citation removed]", text)
+            if is_id and not _whole_name_pattern(name).search(self._sources):
+                text = _whole_name_pattern(name).sub("[citation removed]", text)
         return text
 
     def _unsourced(self, text: str, *, is_advice: bool, strict: bool = False) -> Iterator[Flag]:
@@ -185,7 +185,7 @@ class _Checker:
                 yield Flag(kind="unsupported_specific", subject=name, message=said(name))
 
 
-def _support(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
+def _citation_ceilings(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
     """Cap the confidence unless the model confirms a cited incident of this service as the same."""
     same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
     if not same:
@@ -260,9 +260,11 @@ def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Prec
 def _named_in(name: str, shown: Sequence[Precedent]) -> list[Precedent]:
     """Find the precedents that a model means. It decorates ids: "[INC-7]", "inc-7 (2025-01-02)"."""
     exact = [precedent for precedent in shown if precedent.id == name.strip()]
-    return exact or [precedent for precedent in shown if _whole(precedent.id).search(name)]
+    return exact or [
+        precedent for precedent in shown if _whole_name_pattern(precedent.id).search(name)
+    ]
 
 
-def _whole(name: str) -> re.Pattern[str]:
+def _whole_name_pattern(name: str) -> re.Pattern[str]:
     """Make a pattern that finds the name in any case, but not as part of a longer one."""
     return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)

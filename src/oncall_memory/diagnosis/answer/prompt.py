@@ -132,7 +132,7 @@ def _incident_block(seen: Observation, facts: list[str], tokens: int) -> tuple[s
         fitted = shorten(text, share)
         if fitted != text:  # people paste logs here too, so keep the rare lines if there are lines
             several_lines = text.count("\n") > 10
-            fitted = digest_logs(text, share).text if several_lines else _both_ends(text, share)
+            fitted = digest_logs(text, share).text if several_lines else _cut_middle(text, share)
             notes.append(f"The {name.lower()} had to be shortened to fit the model's prompt.")
         lines.append(f"{name}: {_as_data(fitted)}")
     if seen.logs:
@@ -144,7 +144,7 @@ def _incident_block(seen: Observation, facts: list[str], tokens: int) -> tuple[s
     return "<incident>\n" + "\n".join(lines) + "\n</incident>", notes
 
 
-def _both_ends(text: str, tokens: int) -> str:
+def _cut_middle(text: str, tokens: int) -> str:
     """Cut a text in the middle: its start tells how it began, its end has the latest notes."""
     end = " ".join(reversed(shorten(" ".join(text.split()[::-1][:tokens]), tokens // 3).split()))
     return f"{shorten(text, tokens - estimate_tokens(end))} {end.replace('…', '')}"
@@ -164,7 +164,7 @@ def _memory_block(evidence: Evidence, tokens: int) -> tuple[str, list[Precedent]
     room = tokens - estimate_tokens("\n".join(ending)) - _TAG_TOKENS
     lines, left = list[str](), room
     for precedent in context:
-        line = _in_a_line(precedent, now)
+        line = _precedent_line(precedent, now)
         cost = estimate_tokens(line) + 1
         if left - cost < (room * (1 - _LINES_SHARE) if len(lines) >= _AT_LENGTH else 0):
             break
@@ -175,7 +175,7 @@ def _memory_block(evidence: Evidence, tokens: int) -> tuple[str, list[Precedent]
         saved = estimate_tokens(line) + 1
         allowed = min(left // max(1, _AT_LENGTH - len(entries)) + saved, _LONGEST_ENTRY)
         least = _SHORTEST_ENTRY * (1 if len(entries) < _AT_LENGTH else 3)
-        if allowed < least or not (entry := _at_length(precedent, now, allowed)):
+        if allowed < least or not (entry := _precedent_block(precedent, now, allowed)):
             break
         entries.append(entry)
         left -= estimate_tokens(entry) + 1 - saved
@@ -195,7 +195,7 @@ def _as_line(text: str) -> str:
     return _as_data(" ".join(text.split()))
 
 
-def _in_a_line(precedent: Precedent, now: datetime) -> str:
+def _precedent_line(precedent: Precedent, now: datetime) -> str:
     """Write a past incident as one line: its id, age, service, title and cause."""
     cause = precedent.root_cause or " ".join(map(plain_quote, cause_quotes(precedent)))
     parts = [
@@ -213,7 +213,7 @@ def _in_a_line(precedent: Precedent, now: datetime) -> str:
     return _as_line(" | ".join(filter(None, parts)))
 
 
-def _at_length(precedent: Precedent, now: datetime, tokens: int) -> str | None:
+def _precedent_block(precedent: Precedent, now: datetime, tokens: int) -> str | None:
     """Write a record's fields, then its write-up in the room left. None if it cannot fit."""
     for field_tokens in (tokens // 4, tokens // 8, tokens // 16):
         fields = "\n".join(map(_as_line, _fields(precedent, now, field_tokens)))

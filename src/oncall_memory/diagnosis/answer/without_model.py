@@ -88,7 +88,7 @@ async def from_precedents(
     )
 
 
-def telling_lines(logs: str) -> list[str]:
+def failure_lines(logs: str) -> list[str]:
     """Pick the log lines that name a failure, or else the severe ones, without timestamps."""
     lines = digest_logs(logs, REMEMBERED_LOG_TOKENS).text.splitlines() if logs else []
     lines = [_TIMESTAMP.sub("", line).strip() for line in lines]
@@ -153,7 +153,7 @@ def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) 
     """Rate a match `medium`, or `high` if it is certain, on this service, and its fix WORKED."""
     first, main = chosen[0], chosen[0].main
     certain = main.feedback or (main.probability or 0) >= CERTAIN
-    contradicted = first.conflict and telling_lines(main.logs)
+    contradicted = first.conflict and failure_lines(main.logs)
     if main.same_failure != "yes" or contradicted or not citing.cause_of(main):
         return "low"
     if on_another_service(main, evidence.seen) and not certain:
@@ -193,7 +193,7 @@ def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | N
         if len(of_the_cause & {*telling_terms(symptom)}) > 1 and not precedent.write_up
     ]
     for signs, wording in (
-        (telling_lines(precedent.logs), "Look in the logs for “{}”"),
+        (failure_lines(precedent.logs), "Look in the logs for “{}”"),
         (symptoms, "See whether this holds now too: “{}”"),
     ):
         if signs and new_words(sign := max(signs, key=new_words)) >= 0.5:
@@ -205,7 +205,7 @@ def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
     """Return a line of today's log, if it names failures and the precedent records none of them."""
     lines = [line for line in today if _failures_in(line)]
     parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
-    parts = ["\n".join([*parts, *telling_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]
+    parts = ["\n".join([*parts, *failure_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]
     recorded = {failure for part in parts if lines for failure in _failures_in(part)}
     if lines and all(recorded.isdisjoint(_failures_in(line)) for line in lines):
         return shorten(lines[-1], _LINE_TOKENS)

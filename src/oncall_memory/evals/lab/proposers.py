@@ -70,7 +70,7 @@ class Sampler:
         for note in sorted([*turn.recalled, *turn.history], key=lambda note: note.id):
             for run in read_note(note.text):
                 told.setdefault(run.config.model_dump_json(), (note.id, run))
-        ranked = sorted(told.values(), key=lambda pair: -_worth(pair[1]))
+        ranked = sorted(told.values(), key=lambda pair: -_penalized_score(pair[1]))
         runs, cites = [run for _, run in ranked], [id for id, _ in ranked[:_CITED]]
         draw = random.Random(turn.seed)
         if len(runs) < STARTUP_RUNS:
@@ -121,7 +121,7 @@ class Sampler:
             optuna.trial.create_trial(
                 params=self._values(run.config),
                 distributions=self._space(run.config.model),
-                value=_worth(run),
+                value=_penalized_score(run),
             )
             for run in runs
         )
@@ -166,7 +166,7 @@ def _range(parameter: str) -> distributions.BaseDistribution:
     return distributions.FloatDistribution(low, high, log=True)
 
 
-def _worth(run: NotedRun) -> float:
+def _penalized_score(run: NotedRun) -> float:
     """Return a run's test score, less a penalty if it is overfit and so nothing to build on."""
     return run.score - OVERFIT_GAP * run.bad
 

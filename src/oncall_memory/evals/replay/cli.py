@@ -26,7 +26,7 @@ from oncall_memory.evals.replay.interviews import (
     saving_with,
 )
 from oncall_memory.evals.replay.plan import make_plan
-from oncall_memory.evals.replay.prepare import AllLeak, Design, RunLimits
+from oncall_memory.evals.replay.prepare import AllCasesLeakError, Design, RunLimits
 from oncall_memory.evals.replay.report import pooling, summary
 from oncall_memory.evals.replay.run import Replay, open_replay
 from oncall_memory.evals.replay.schedule import LEDGER, ReplaySource, parse_split
@@ -197,7 +197,7 @@ def run(
         with resumable(), open_replay(out, source, design, settings, limits, asked) as replay:
             _announce(replay)
             end = with_app(partial(_replay, replay), demo=demo, hindsight=bool(replay.unasked))
-    except AllLeak as error:
+    except AllCasesLeakError as error:
         _show(error.audit, audit_lines(error.audit), as_json)
         progress(f"Error: {error} (--allow-leaks)")
         raise typer.Exit(LEAKS_FOUND) from None

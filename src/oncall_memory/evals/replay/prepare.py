@@ -89,7 +89,7 @@ class RunLimits(Cap):
         return self.concurrency or (1 if model.startswith("ollama:") else 4)
 
 
-class AllLeak(InputError):
+class AllCasesLeakError(InputError):
     """Raised when every case leaks its answer, so that a replay has nothing to measure."""
 
     def __init__(self, found: Audit) -> None:
@@ -138,7 +138,7 @@ def prepare(
     grader = GRADERS[design.grader] if design.grader else next(usable_now, PRECEDENT)
     leaks, clean = leaks_under(grader), clean_under(grader)
     if not clean:
-        raise AllLeak(found)
+        raise AllCasesLeakError(found)
 
     unusable = dict(found.unusable)
     if grader.ranking_only:
@@ -147,7 +147,7 @@ def prepare(
     elif reason := _obstacle(grader, rows, labels, settings):
         raise InputError(f"The {grader.name} grader cannot be used: {reason}.", field="grader")
     elif not (usable := [row for row in clean if grader.gradable(row)]):
-        raise AllLeak(found)
+        raise AllCasesLeakError(found)
     elif len(usable) < len(clean):
         unusable[grader.ungradable] = len(clean) - len(usable)
     cases = _sample(usable, design, grader, {row.case for row in clean})

@@ -61,7 +61,7 @@ def _folder(id: str, replays: ReplaysDep) -> RunFolder:
 FolderDep = Annotated[RunFolder, Depends(_folder)]
 
 
-async def _reported(folder: FolderDep, app: AppDep) -> RunFolder:
+async def _with_current_report(folder: FolderDep, app: AppDep) -> RunFolder:
     """Return the folder with its report brought up to date, or raise if it has no report."""
     if not folder.is_running() and folder.manifest().source == LEDGER:
         with suppress(UnavailableError):  # a report can be read while the ledger is down
@@ -71,7 +71,7 @@ async def _reported(folder: FolderDep, app: AppDep) -> RunFolder:
     return folder
 
 
-ReportedDep = Annotated[RunFolder, Depends(_reported)]
+ReportedDep = Annotated[RunFolder, Depends(_with_current_report)]
 Tab = Annotated[
     str | None,
     Query(max_length=64, description="Tells apart graders with no name. It replaces no grade."),

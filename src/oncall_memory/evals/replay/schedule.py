@@ -232,7 +232,7 @@ def _split(split: str, resolved: list[Incident], twins: Twins, seed: int) -> lis
             events[twins.event(incident.id)].append(incident)
         if len(events) > 1:
             parts = (
-                _dealt(events, Problems(resolved), seed)
+                _stratified_folds(events, Problems(resolved), seed)
                 if split == "group"
                 else [_novel(events, seed)]
             )
@@ -260,7 +260,9 @@ def _in_time_order(memory: list[Incident], asked: list[Incident]) -> _Layout:
     return memory, [(one, bisect_left(memory, began(one), key=known)) for one in asked]
 
 
-def _dealt(events: dict[str, list[Incident]], problems: Problems, seed: int) -> list[set[str]]:
+def _stratified_folds(
+    events: dict[str, list[Incident]], problems: Problems, seed: int
+) -> list[set[str]]:
     """Deal the events to the folds, a cause at a time, so that no fold takes all of one."""
 
     def place(event: str) -> list[bytes]:

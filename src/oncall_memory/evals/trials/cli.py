@@ -180,7 +180,7 @@ def _assemble(
         raise InputError(f"--task: {task} has no agent. Give it one, or use --agent-command.")
     memories = sources.load_memories(given["memory"] or (), trial)
     own = about["proposer"] == "own"
-    agent = str(command or (sources.name_of(trial.agent) if own else about["proposer"]))
+    agent = str(command or (sources.qualified_name(trial.agent) if own else about["proposer"]))
     theirs = sorted(set(sys.modules) - ours)
     named = (name.strip().replace("-", "_") for name in given["arms"].split(","))
     others = [name for name in named if name and name.partition(":")[0] != "memory"]

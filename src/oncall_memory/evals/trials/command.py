@@ -86,7 +86,7 @@ class CommandAgent:
         if len(output.stdout) > LONGEST_REPLY:
             raise UserCodeError(f"the reply is longer than {LONGEST_REPLY:,} bytes", output.stderr)
         if status := process.get_returncode():
-            said = f"the command exited with {status}: {_complaint(output.stderr)}"
+            said = f"the command exited with {status}: {_error_line(output.stderr)}"
             raise UserCodeError(said.removesuffix(": "), output.stderr)
         return _proposal(output.stdout.decode("utf-8-sig", "replace"), output.stderr)
 
@@ -121,7 +121,7 @@ class _Output(asyncio.SubprocessProtocol):
         self.ended.set()
 
 
-def _complaint(stderr: str) -> str:
+def _error_line(stderr: str) -> str:
     """Pick the last line that names an error: Python puts it last, and Node above its stack."""
     lines = [line for line in stderr.splitlines() if line[:1].strip()]
     named = [line for line in lines if "error" in line.casefold()]

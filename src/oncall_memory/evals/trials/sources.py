@@ -47,7 +47,7 @@ def load_trial(reference: str) -> Trial:
 def load_memories(options: Sequence[str], trial: Trial) -> dict[str, MemorySource]:
     """Load the memories that `--memory` names, by arm. With none named, it is the trial's own."""
     if not options:
-        own = trial.memory and MemorySource(name_of(trial.memory), trial.memory)
+        own = trial.memory and MemorySource(qualified_name(trial.memory), trial.memory)
         return {MEMORY: own or HINDSIGHT}
     forms = f"{', '.join(_BUILT_IN)}, or NAME=module:factory"
     memories = {}
@@ -83,7 +83,7 @@ def _load(reference: str, option: str, forms: str) -> object:
         raise InputError(f"--{option}: {reason}", field=option) from error
 
 
-def name_of(code: object) -> str:
+def qualified_name(code: object) -> str:
     """Name a function, a class or an object's class as `module:name`."""
     named = code if hasattr(code, "__qualname__") else type(code)
     return f"{named.__module__}:{named.__qualname__}"

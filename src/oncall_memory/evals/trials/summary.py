@@ -111,7 +111,7 @@ def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
     design, trials = manifest.design, _by_trial(rows)
     complete = [trials[number] for number in design.whole(rows)]
     arms = {arm: _arm_report(design, arm, rows) for arm in design.arms}
-    unfit = {arm: why for arm in design.memories if (why := _unfit(design, arm, rows))}
+    unfit = {arm: why for arm in design.memories if (why := _why_untested(design, arm, rows))}
     obstacle = explain.obstacle(design, rows)
 
     def compare(*pairs: tuple[str, str], first: bool = False) -> dict[tuple[str, str], Effect]:
@@ -173,7 +173,7 @@ def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float,
     return (seen if measure == "best_score" and not shifted else 0), seen, 1
 
 
-def _unfit(design: TrialDesign, arm: str, rows: Rows) -> str | None:
+def _why_untested(design: TrialDesign, arm: str, rows: Rows) -> str | None:
     """Say why an arm did not test its memory, as when it recalled nothing. None if it did."""
     later = [row for row in rows if row.arm == arm and row.session > 1]
     steps = product(range(1, design.sessions + 1), range(1, design.runs + 1))

@@ -98,14 +98,14 @@ def impact_minutes(
     ]
     everything = " ".join(line.text[:600] for section in sections for line in section.lines)
     spans = chain(
-        _labelled(sections, r"impact|outage|downtime|customer|user", dates),
-        *(_stated(sentence, dates) for sentence in (title, *told)),
-        _labelled(sections, r"duration|length", dates),
-        _marked(entries),
-        _labelled(sections, r"recover|repair|restor|mitigat", dates),
-        _labelled(sections, r"", dates),
-        _inferred(list(_moments_in(told, dates))),
-        () if _BEGAN_EARLIER.search(everything) else _inferred(entries),
+        _labelled_durations(sections, r"impact|outage|downtime|customer|user", dates),
+        *(_stated_durations(sentence, dates) for sentence in (title, *told)),
+        _labelled_durations(sections, r"duration|length", dates),
+        _marked_durations(entries),
+        _labelled_durations(sections, r"recover|repair|restor|mitigat", dates),
+        _labelled_durations(sections, r"", dates),
+        _inferred_durations(list(_moments_in(told, dates))),
+        () if _BEGAN_EARLIER.search(everything) else _inferred_durations(entries),
     )
     if _SECURITY.search(title) and not _HAS_HARM.search(title.lower().replace("incident", "")):
         return None  # its times tell how long something was exposed
@@ -137,7 +137,9 @@ def _minutes(span: timedelta) -> int:
     return max(1, round(span.total_seconds() / 60))
 
 
-def _labelled(sections: Sequence[Section], label: str, dates: Dates) -> Iterator[timedelta]:
+def _labelled_durations(
+    sections: Sequence[Section], label: str, dates: Dates
+) -> Iterator[timedelta]:
     """Yield the values of the durations whose label has this word, such as "Downtime: 8m"."""
     for section in sections:
         is_duration = section.lines and role_of(section.heading) == "duration"
@@ -150,7 +152,7 @@ def _labelled(sections: Sequence[Section], label: str, dates: Dates) -> Iterator
             yield from _ranges(text, dates)
 
 
-def _stated(sentence: str, dates: Dates) -> Iterator[timedelta]:
+def _stated_durations(sentence: str, dates: Dates) -> Iterator[timedelta]:
     """Yield the durations of harm that a sentence states, as in "was down for 8 minutes"."""
     if _PARTIAL.search(sentence):  # perhaps only in its reason: "because the cache was cold"
         sentence = BEFORE_CAUSE.split(sentence, maxsplit=1)[0]
@@ -188,7 +190,7 @@ def _ranges(text: str, dates: Dates) -> Iterator[timedelta]:
             yield span % timedelta(hours=12 if len(halves) == 1 else 24)
 
 
-def _marked(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
+def _marked_durations(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
     """Yield the duration between the timeline's entries that mark the start and the end."""
     starts = [e for e in entries if e.role == "start" or _BEGINS.search(e.line.text)]
     if not starts:
@@ -215,7 +217,7 @@ def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[TimedLine]:
             yield TimedLine(Line(0, clause), last)
 
 
-def _inferred(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
+def _inferred_durations(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
     """Yield the time from the first sign of trouble to the recovery that no relapse follows."""
     began = ended = None
     has_relapsed = True

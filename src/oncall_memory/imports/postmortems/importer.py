@@ -10,10 +10,10 @@ from typing import Any, get_args
 from oncall_memory.imports.fields import (
     SYNONYMS,
     find_columns,
+    header_key,
     is_close_code,
     is_yes_or_no,
     outcome_of,
-    plain,
     status_of,
 )
 from oncall_memory.imports.files import Importer, NoIncidentsError, Record, SourceFile, short_hash
@@ -102,13 +102,15 @@ def _record_of(
     values = list(front.values())
     given = {field: values[at] for field, at in _fields_among(list(map(str, front))).items()}
     texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
-    flags = [v for k, v in front.items() if plain(str(k)) == "resolved" and is_yes_or_no(str(v))]
+    flags = [
+        v for k, v in front.items() if header_key(str(k)) == "resolved" and is_yes_or_no(str(v))
+    ]
     if is_yes_or_no(texts.get("resolved_at", "")):
         flags.append(texts.pop("resolved_at"))
 
     # Further down, "Title" is that of a ticket or of a person.
     labelled = passages(list(takewhile(lambda s: s.role not in _ACCOUNT, sections)), "title")
-    heading, sections = _titled(sections)
+    heading, sections = _split_title(sections)
     titles = [texts.get("title", ""), *labelled[:1], _TITLE_LABEL.sub("", heading)]
     stated_title = next((t for t in titles if not (_GENERIC.fullmatch(t) or is_blank(t))), "")
     record = stated_in(sections)
@@ -163,11 +165,13 @@ def _services(lines: Sequence[str]) -> list[str]:
     return [name for name in names if not is_blank(name)]
 
 
-def _titled(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
+def _split_title(sections: Sequence[Section]) -> tuple[str, Sequence[Section]]:
     """Split off a document's title. Returns it, or "", and the sections without it."""
     headed = [section for section in sections if section.heading]
     if len(headed) > 1 and headed[0].is_link and (headed[1].level, headed[1].role) == (1, None):
-        return _titled(sections[sections.index(headed[1]) :])  # a saved page's site comes first
+        return _split_title(
+            sections[sections.index(headed[1]) :]
+        )  # a saved page's site comes first
     first = next(iter(headed), None)
     is_title = (
         first

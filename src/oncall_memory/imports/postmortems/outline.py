@@ -240,7 +240,7 @@ class _Builder:
                 self._label(label, start, depth)
                 listed = 0
             run.append(rest)
-            if self._is_in_fact(number) and self.sections[-1].role != "aside" and _plain(rest):
+            if self._is_in_field(number) and self.sections[-1].role != "aside" and _plain(rest):
                 self._end_line(start, run, listed, since=number)
                 run, start = [], number + offset + 1
         self._end_line(start, run, listed, since=number)
@@ -253,11 +253,11 @@ class _Builder:
             self.add(Line(number, item, depth=depth + 1))
             first = text = ""
         self.add(Line(number, text, depth=depth))
-        if self._is_in_fact(since) and _plain(" ".join(parts)):
+        if self._is_in_field(since) and _plain(" ".join(parts)):
             self._labels.pop()
             self._close_label(number)
 
-    def _is_in_fact(self, since: int) -> bool:
+    def _is_in_field(self, since: int) -> bool:
         """Whether the paragraph at `since` opened a short field, such as "Service:"."""
         last = self.sections[-1]
         is_label = last.level == LABEL and bool(last.heading) and last.number >= since

@@ -79,7 +79,7 @@ def times_of(
     entries = _in_order(entries, file)
 
     start = list(_entries(_lines(sections, "start"), file, zone, day=day, warn=False))
-    mentioned = _mentioned(sections, file, zone, warn=not entries and not days)
+    mentioned = _first_date_mentioned(sections, file, zone, warn=not entries and not days)
     if mentioned and not day and mentioned.moment.date() in told:
         day = mentioned.moment.date()  # the timeline may begin with a lead-up
     elif mentioned and day and not told and (day - mentioned.moment.date()).days > 1:
@@ -123,7 +123,7 @@ def _zone(sections: Sequence[Section], stated: str, file: SourceFile) -> tzinfo:
     return home
 
 
-def _mentioned(
+def _first_date_mentioned(
     sections: Sequence[Section], file: SourceFile, zone: tzinfo, *, warn: bool
 ) -> TimedLine | None:
     """Find the first date in a write-up's prose, or else the date of the document itself."""

@@ -32,9 +32,9 @@ from oncall_memory.matching.language import (
     DID,
     DID_NOT_HELP,
     NOR_DID,
-    explains,
     is_plan,
     is_promise,
+    states_cause,
 )
 from oncall_memory.records.models import MAX_ITEM, MAX_ITEMS, MAX_TEXT, Incident
 from oncall_memory.text.stemming import sentences
@@ -93,7 +93,9 @@ def stated_in(sections: Sequence[Section]) -> Record:
     failed = [*passages(sections, "failed"), *filter(is_mitigation, passages(sections, "setbacks"))]
     return {
         "description": _description(sections)[:MAX_TEXT],
-        "symptoms": _items(" ".join(_seen([line])) for line in passages(sections, "symptoms")),
+        "symptoms": _items(
+            " ".join(_observations([line])) for line in passages(sections, "symptoms")
+        ),
         "root_cause": _cause(sections),
         "contributing_factors": _items(passages(sections, "factors")),
         "remedies": [
@@ -193,7 +195,7 @@ def _summary(sections: Sequence[Section]) -> str:
         if role_of(section.heading) or not section.heading or len(line.text.split()) > 3
         if not (_NAMED_VALUE.fullmatch(line.text) or is_property(line.text))
     ]
-    return " ".join(_seen(lines) or _seen(map(_effects, lines)))
+    return " ".join(_observations(lines) or _observations(map(_effects, lines)))
 
 
 def _effects(line: str) -> str:
@@ -202,7 +204,7 @@ def _effects(line: str) -> str:
     return " ".join(text[0].upper() + text[1:] for text in effects if len(text.split()) > 3)
 
 
-def _seen(lines: Iterable[str]) -> list[str]:
+def _observations(lines: Iterable[str]) -> list[str]:
     """Return the sentences that tell what was observed, without their causes or any hindsight."""
     said = []
     for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
@@ -211,7 +213,7 @@ def _seen(lines: Iterable[str]) -> list[str]:
             continue
         is_whole = len(effect.split()) > (3 if re.match(r"This|That|It\b", effect) else 1)
         said.append(f"{effect}." if cause and is_whole else sentence)
-    return [s for s in said if not explains(s) and not _HINDSIGHT.search(s)]
+    return [s for s in said if not states_cause(s) and not _HINDSIGHT.search(s)]
 
 
 def _items(lines: Iterable[str]) -> list[str]:

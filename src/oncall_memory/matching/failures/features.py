@@ -54,7 +54,7 @@ class Candidate:
 
 def feature_table(report: Profile, candidates: Sequence[Candidate]) -> Table:
     """Compute the features that need no index, with a column for each and a row a candidate."""
-    rows = [_evidence(report, one) for one in candidates]
+    rows = [_signature_features(report, one) for one in candidates]
     table = {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
     # Records with one title count as one between them: a recurrence is no rival.
     titles = [title_words(one.incident.title) for one in candidates]
@@ -96,7 +96,7 @@ def meaning_table(
 
 def describe_match(report: Profile, candidate: Candidate) -> list[str]:
     """Say how the two signatures, errors and titles agree or conflict, for a reader."""
-    evidence, reasons = _evidence(report, candidate), []
+    evidence, reasons = _signature_features(report, candidate), []
     shared = _shared_identifiers(report, candidate)
     now, then = (
         [name for name in one.signature.identifiers if name not in shared]
@@ -131,7 +131,7 @@ def _closest(line: str, lines: Sequence[str]) -> float:
     return max((_overlap(line, other) for other in lines), default=0.0)
 
 
-def _evidence(report: Profile, candidate: Candidate) -> dict[str, float]:
+def _signature_features(report: Profile, candidate: Candidate) -> dict[str, float]:
     """Compute the features from errors, stack frames and identifiers that agree or conflict."""
     now, then, past = report.signature, candidate.extract.signature, candidate.incident
     errors, frames = candidate.extract.errors, candidate.extract.frames

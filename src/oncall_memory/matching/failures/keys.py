@@ -35,7 +35,7 @@ class ExactKey:
     is_name: bool
     prominent: bool  # it is in the title, an error line or the first sentences
 
-    def stands_in(self, text: str) -> bool:
+    def occurs_in(self, text: str) -> bool:
         """Whether the text holds the key, whatever its case and punctuation."""
         pattern = r"[\W_]{1,3}".join(_WORD.findall(self.text.casefold()))
         return re.search(rf"{pattern}(?![^\W_])", text.casefold()) is not None

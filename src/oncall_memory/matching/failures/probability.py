@@ -37,7 +37,7 @@ _MOST_GROWTH = 30  # the weights have seen no history of more than 1,250 records
 _LINK_WEIGHT = 3.0
 
 Weights = Mapping[str, float]
-Model = Mapping[str, Weights]  # of `nearness`, `sameness` and `familiarity`
+Model = Mapping[str, Weights]  # of `nearness`, `same_failure_probability` and `familiarity`
 
 
 class Verdict(NamedTuple):
@@ -60,7 +60,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
     model = model or fitted_weights()["meaning" if "whole" in table else "words"]
     near = nearness(table, model["nearness"])
     table = with_likeness(table, model["nearness"])
-    chances = np.minimum(sameness(table, model["sameness"]), HIGHEST)
+    chances = np.minimum(same_failure_probability(table, model["sameness"]), HIGHEST)
     familiar = _weighted(familiarity_features(table), model["familiarity"]) >= 0
     ranks = np.argsort(np.argsort(-near, kind="stable"))
     worth_a_look = (ranks < _LEADS) & (table["likeness"] >= _FAINT) & (table["other_service"] == 0)
@@ -103,7 +103,7 @@ def with_likeness(table: Table, nearness_weights: Weights) -> Table:
     }
 
 
-def sameness(table: Table, weights: Weights) -> Column:
+def same_failure_probability(table: Table, weights: Weights) -> Column:
     """Return each candidate's probability of being the same failure as the report."""
     conflicts = {name: weights[name] for name in CONFLICTS}
     agreement = _weighted(table, {n: w for n, w in weights.items() if n not in CONFLICTS})

@@ -10,7 +10,7 @@ from oncall_memory.llm.protocol import Failure, Gateway, Prompt
 from oncall_memory.matching.findings.sentences import Sentence, quote_at, sentences_of
 from oncall_memory.matching.language import is_plan
 from oncall_memory.records.models import Finding, FindingKind, Trigger
-from oncall_memory.text.index import in_turn
+from oncall_memory.text.index import interleave
 from oncall_memory.text.tokens import estimate_tokens
 
 _INSTRUCTIONS = """\
@@ -63,7 +63,7 @@ async def pick_findings(write_up: str, gateway: Gateway) -> Picked | Failure:
             trigger = reply.value.trigger
         for kind, numbers in picked.items():
             numbers.append([n - 1 for n in getattr(reply.value, kind) if n - 1 in part])
-    best = {kind: list(in_turn(by_part)) for kind, by_part in picked.items()}
+    best = {kind: list(interleave(by_part)) for kind, by_part in picked.items()}
     return Picked(_checked(write_up, sentences, best), trigger)
 
 

@@ -33,7 +33,7 @@ class TriggerClassifier:
 
     def propose(self, told: Sequence[str]) -> Trigger | None:
         """Return the likeliest trigger for the texts from `evidence`, or None if it is unsure."""
-        logits = self.intercept + gist(told) @ np.array(self.meaning)
+        logits = self.intercept + mean_embedding(told) @ np.array(self.meaning)
         for stem, weight in tf_idf(stems(" ".join(told)), self.idf).items():
             logits += weight * np.array(self.weights[stem])
         chances = np.exp(logits) / np.exp(logits).sum()
@@ -49,7 +49,7 @@ def evidence(title: str, write_up: str, classifier: Classifier) -> list[str]:
     return [title, title, *map(wording, told)]
 
 
-def gist(told: Sequence[str]) -> Vectors:
+def mean_embedding(told: Sequence[str]) -> Vectors:
     """Sum the texts' embeddings to a vector of unit length, or of zeros if there are none."""
     meanings = meanings_of(told)
     return unit(sum((meanings[t] for t in told if t in meanings), np.zeros(DIMENSIONS, "f")))

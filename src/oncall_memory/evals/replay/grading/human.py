@@ -19,7 +19,7 @@ from oncall_memory.evals.replay.grading.blind import BlindItem, not_blind
 from oncall_memory.evals.replay.grading.service import GradingTask, blind_tasks, require_gradable
 from oncall_memory.evals.replay.rows import Judgement, JudgementRow
 from oncall_memory.evals.runs.runlog import write_bytes
-from oncall_memory.imports.exporting import guarded
+from oncall_memory.imports.exporting import escape_formula
 from oncall_memory.masking.secrets import mask
 from oncall_memory.records.models import FrozenModel
 from oncall_memory.text.decoding import decode
@@ -118,7 +118,7 @@ def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes,
     writer.writerow(_HEADER)
     for item in items:
         lines = (one.replace("\n", " | ") for one in (item.incident, item.true_cause, item.answer))
-        cells = (guarded(clip(_UNPRINTABLE.sub(" ", line), _MAX_CELL)) for line in lines)
+        cells = (escape_formula(clip(_UNPRINTABLE.sub(" ", line), _MAX_CELL)) for line in lines)
         writer.writerow([item.item, *cells, "", ""])
     return text.getvalue().encode("utf-8-sig"), len(items)  # without the mark, Excel misreads it
 

@@ -246,7 +246,7 @@ def _summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
     if run.survey:
         yield from _what_recurs(report)
     if report.timeline and report.model == "none":
-        yield _on_the_day(report)
+        yield _coverage(report)
     for confirmed, kind in ((True, "confirmed"), (False, "proposed")):
         asked = [r for r in report.repeated if r.asked and r.confirmed == confirmed]
         if asked:
@@ -275,7 +275,7 @@ def _cost(repeats: list[Occurrence]) -> str:
     return text
 
 
-def _on_the_day(report: ReplayReport) -> str:
+def _coverage(report: ReplayReport) -> str:
     """Say how often the co-pilot, with no model, had an answer, only leads or nothing."""
     days = report.timeline
     answered = [day for day in days if day.status == "ok"]
