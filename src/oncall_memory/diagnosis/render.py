@@ -76,7 +76,7 @@ def show_record(incident: Incident, revisions: Sequence[Revision]) -> None:
     if incident.impact_minutes is not None:
         screen.field("Impact", f"{incident.impact_minutes:,} min")
     for remedy in incident.remedies:
-        screen.field(_outcome(remedy), _tried(remedy), style=_OUTCOMES[remedy.outcome])
+        screen.field(_outcome(remedy), remedy.with_note, style=_OUTCOMES[remedy.outcome])
     screen.field("Action items", *(f"[{i.status}] {i.text}" for i in incident.action_items))
     screen.field("Source", incident.source_url)
     screen.field("Write-up", incident.narrative)
@@ -185,7 +185,7 @@ def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
     field("Cause", precedent.root_cause)
     field("Contributing factors", *precedent.contributing_factors[:_MOST_ITEMS])
     for remedy in precedent.remedies[:_MOST_ITEMS]:
-        field(_outcome(remedy), _tried(remedy), style=_OUTCOMES[remedy.outcome])
+        field(_outcome(remedy), remedy.with_note, style=_OUTCOMES[remedy.outcome])
     for kind, label in _FINDINGS.items():
         field(label, *(f"“{quote}”" for quote in precedent.found(kind)[:2]))
     if not precedent.findings:
@@ -195,10 +195,6 @@ def _precedent(screen: Screen, number: int, precedent: Precedent) -> None:
 
 def _outcome(remedy: Remedy) -> str:
     return remedy.outcome.replace("_", " ")
-
-
-def _tried(remedy: Remedy) -> str:
-    return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
 
 
 def _revision(revision: Revision) -> str:

@@ -107,9 +107,10 @@ def lock(path: Path, mode: int) -> int:
     return descriptor
 
 
-def is_locked(path: Path) -> bool:
+def is_locked(path: Path, mode: int = fcntl.LOCK_EX) -> bool:
+    """Whether someone holds a lock on `path` that keeps out one of this `mode`."""
     try:
-        os.close(lock(path, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        os.close(lock(path, mode | fcntl.LOCK_NB))
     except BlockingIOError:
         return True
     return False

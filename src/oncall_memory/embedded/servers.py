@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from oncall_memory.embedded.folder import lock, read_json, write_json
+from oncall_memory.embedded.folder import is_locked, lock, read_json, write_json
 from oncall_memory.settings import Settings
 
 _LEDGER = "ONCALL_DATABASE_URL"
@@ -56,7 +56,8 @@ def running_server(settings: Settings) -> Server | None:
     asked = _digests(settings)
     for path in sorted(_folder(settings).glob("*.json")):
         found = read_json(path)
-        if found and asked.items() <= found["settings"].items() and _is_alive(path):
+        # A shared lock, so that two commands that look at once do not take each other for a server.
+        if found and asked.items() <= found["settings"].items() and is_locked(path, fcntl.LOCK_SH):
             return Server(**found["server"])
     return None
 
@@ -75,12 +76,3 @@ def _digests(settings: Settings) -> dict[str, str]:
     }
     values = {_LEDGER: "embedded", **given, "demo": str(settings.demo)}
     return {name: hashlib.sha256(os.fsencode(value)).hexdigest() for name, value in values.items()}
-
-
-def _is_alive(path: Path) -> bool:
-    # A shared lock, so that two commands that look at once do not take each other for the server.
-    try:
-        os.close(lock(path, fcntl.LOCK_SH | fcntl.LOCK_NB))
-    except BlockingIOError:
-        return True
-    return False

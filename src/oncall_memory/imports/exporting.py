@@ -97,7 +97,7 @@ def as_text(value: object) -> str:
         case list():
             return "\n".join(map(as_text, value))
         case Remedy():
-            return f"{value.outcome}: {value.action}" + (f" ({value.note})" if value.note else "")
+            return f"{value.outcome}: {value.with_note}"
         case ActionItem():
             about = ", ".join(filter(None, [value.owner, value.url]))
             return f"{value.status}: {value.text}" + (f" ({about})" if about else "")

@@ -8,7 +8,7 @@ from datetime import datetime
 from oncall_memory.diagnosis.outline import parts_of, verdict
 from oncall_memory.live.state import RULINGS, LiveIncident, answer_of
 from oncall_memory.records.action_items import STATUS_WORDS, undone
-from oncall_memory.records.models import Incident, Remedy
+from oncall_memory.records.models import Incident
 from oncall_memory.records.timeline import Event
 from oncall_memory.text.digest import digest_logs
 
@@ -62,7 +62,7 @@ def handover(live: LiveIncident) -> str:
             *([f"Cause: {_escaped(incident.root_cause)}"] if incident.root_cause else []),
         ],
         "What was tried": _bullets(
-            f"{_OUTCOMES[remedy.outcome]}: {_with_note(remedy)}" for remedy in incident.remedies
+            f"{_OUTCOMES[remedy.outcome]}: {remedy.with_note}" for remedy in incident.remedies
         )
         or ["Nothing is recorded."],
         "What was ruled out": _bullets(one.cause or "" for one in live.ruled_out),
@@ -102,8 +102,8 @@ def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
         if incident.root_cause
         else _placeholder("Why did it break?"),
         "Contributing factors": _bullets(incident.contributing_factors),
-        "Resolution": _bullets(map(_with_note, worked)) or _placeholder("What ended it?"),
-        "What did not work": _bullets(map(_with_note, failed)),
+        "Resolution": _bullets(r.with_note for r in worked) or _placeholder("What ended it?"),
+        "What did not work": _bullets(r.with_note for r in failed),
         "Timeline": _timeline(
             [e for e in live.timeline if e.kind not in ("diagnosis", "corrected", *RULINGS)]
         ),
@@ -172,10 +172,6 @@ def _timeline(events: Sequence[Event]) -> list[str]:
 
 def _with_author(text: str, event: Event) -> str:
     return f"{text} ({event.author})" if event.author else text
-
-
-def _with_note(remedy: Remedy) -> str:
-    return f"{remedy.action} ({remedy.note})" if remedy.note else remedy.action
 
 
 def _log_block(logs: str) -> list[str]:

@@ -149,6 +149,11 @@ class Remedy(FrozenModel):
         """Whether it failed or made things worse."""
         return self.outcome in ("FAILED", "MADE_WORSE")
 
+    @property
+    def with_note(self) -> str:
+        """The action, followed by the note in brackets if there is one."""
+        return f"{self.action} ({self.note})" if self.note else self.action
+
 
 class Finding(FrozenModel):
     """A sentence of a write-up that may state the cause, the fix, or a remedy that failed."""
