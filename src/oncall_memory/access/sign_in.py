@@ -127,7 +127,7 @@ def author_name(claims: Mapping[str, Any]) -> str:
 
 
 def _email(claims: Mapping[str, Any]) -> str:
-    """Return the person's address, or nothing if the provider does not vouch for it."""
+    """Return the person's e-mail address, or "" unless the provider has verified it."""
     email = claims.get("email")
     if not isinstance(email, str) or "@" not in email:
         return ""

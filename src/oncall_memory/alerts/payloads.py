@@ -159,7 +159,7 @@ def _name(labels: Mapping[str, str]) -> str:
 
 
 def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """Say what sets this alert apart from the others of its fault."""
+    """Write an alert's line from the labels and text that its fault's other alerts lack."""
     own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
     where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
     said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)

@@ -92,7 +92,7 @@ class DeliveryWriter:
         self._joined: set[str] = set()  # those that got more
 
     async def write(self) -> list[str]:
-        """Store it all, and return the incidents that now need a diagnosis or a message."""
+        """Store the delivery, and return the incidents that need a diagnosis or a message."""
         connection, delivery = self._connection, self._delivery
         new = await self._update_known()
         if delivery.named:
@@ -185,7 +185,7 @@ class DeliveryWriter:
         self.created.append(incident.id)
 
     async def _add_note(self, note: Event) -> None:
-        """Add a responder's note where its incident's alert is, which a merge may have moved."""
+        """Add a responder's note to the incident that now holds the alert, even after a merge."""
         connection, delivery = self._connection, self._delivery
         key = digest(delivery.record.id, "")
         home = await connection.scalar(select(alerts.c.episode).where(alerts.c.key == key))
@@ -324,7 +324,7 @@ async def free_id(connection: AsyncConnection, source: str, keys: Collection[str
 
 
 async def begin_episode(connection: AsyncConnection, id: str, **columns: object) -> bool:
-    """Give an incident the row that tracks its alerts. Returns False if it has one already."""
+    """Create the row ("episode") that tracks an incident's alerts. False if it exists."""
     adding = insert(episodes).values(id=id, **columns).on_conflict_do_nothing()
     return bool(await connection.scalar(adding.returning(episodes.c.id)))
 

@@ -118,7 +118,7 @@ class Alerts:
 
 
 async def recount_alerts(connection: AsyncConnection, incident_id: str) -> None:
-    """Bring an incident's episode up to date, after alerts that were merged into it are deleted."""
+    """Update an incident's alert state after some of its alerts were deleted."""
     any_left = select(alerts).where(alerts.c.episode == incident_id).exists()
     await connection.execute(delete(episodes).where(episodes.c.id == incident_id, ~any_left))
     await refresh_episodes(connection, {incident_id: None})

@@ -11,7 +11,7 @@ WINDOW = timedelta(hours=24)  # how long before an incident a change counts as r
 
 
 def _web_address(url: str | None) -> str | None:
-    """Refuse all but a web address, since it becomes a link."""
+    """Validate that a URL is http or https, since it is shown as a link."""
     if url and not (url.lower().startswith(("http://", "https://")) and len(url) <= 2_000):
         raise ValueError("it must start with http:// or https://, and fit 2,000 characters")
     return url

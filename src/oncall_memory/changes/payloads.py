@@ -40,12 +40,12 @@ class Deploy:
     subject: str = ""
 
     def is_to(self, environments: Iterable[str]) -> bool:
-        """Whether it went to one of these environments. If either side names none, it did."""
+        """Whether it went to one of these environments. True if either side names none."""
         wanted = {name.casefold() for name in environments}
         return not (wanted and self.environment) or self.environment.casefold() in wanted
 
     def change(self, services: Mapping[str, str]) -> NewChange:
-        """Return it as a change to the service that `services` gives, or its origin names."""
+        """Convert the deploy to a change. `services` maps its origin to a service's name."""
         name = self.origin.rpartition("/")[2]
         service = services.get(self.origin) or services.get(name) or name
         url = self.url if self.url.startswith(("http://", "https://")) else None

@@ -140,7 +140,7 @@ def _linked(record: Incident | Runbook, item: Item) -> Incident | Runbook:
 
 
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
-    """Word the importers' notices for a connector, which has few of an import's options."""
+    """Write the importers' notices as lines, without advice on command-line flags."""
     return list(dict.fromkeys(mask(str(notice.without_flags())) for notice in notices))
 
 

@@ -273,7 +273,7 @@ class Sync:
             self.counts["action_items"] += 1
 
     async def _revise(self, id: str, values: Callable[[Incident], dict[str, Any]]) -> None:
-        """Change an incident as an import does, so that no field becomes a person's word."""
+        """Change an incident as an import would, so that no field counts as set by a person."""
         author = self._actor.author
         async with self._database.writing() as (connection, change):
             if entry := await find_entry(connection, id):

@@ -31,7 +31,7 @@ def split_extra(extra: Mapping[str, Any]) -> tuple[Json, list[Json]]:
 
 
 def with_decisions(export: Json) -> Json:
-    """Return a record with its `revisions`, `review` and `feedback` as today's export holds it."""
+    """Convert a record of release 0.2, turning its labels, review and feedback to decisions."""
     if "rulings" in export:
         return export
     extra, rulings = split_extra(export.get("extra") or {})

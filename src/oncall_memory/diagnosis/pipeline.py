@@ -58,7 +58,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, kw_only=True)
 class Arm:
-    """One way to answer, as an evaluation varies it. The defaults are the product's.
+    """The product's way to answer, with the switches and methods that evaluations vary.
 
     As it stands it is the product. An ablation turns a field off; a control overrides a method.
     """

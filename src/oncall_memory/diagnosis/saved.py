@@ -210,7 +210,7 @@ class _Redaction:
 
 
 def _is_of_one_record(value: object) -> bool:
-    """Whether it holds one record's words, as a precedent or a remedy to avoid does.
+    """Whether this part of an answer quotes one record, as a precedent does.
 
     A flag holds our words, and a lead that has `citations` may hold a model's.
     """

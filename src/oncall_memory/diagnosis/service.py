@@ -107,7 +107,7 @@ class Diagnoses:
         return await self._save(saved, saved.with_memory_exchange)
 
     async def _history_or_last(self) -> tuple[IncidentIndex, list[str]]:
-        """Return the history or, with a note, its last state: Postgres may be the incident."""
+        """Return the history or, if Postgres is down, its last known state and a note."""
         try:
             return await self.history(), []
         except UnavailableError:

@@ -65,7 +65,7 @@ class Supervisor:
             return True
 
     def _take_requests(self) -> None:
-        """Read commands' requests for Hindsight. The first with a model for reflect sets it."""
+        """Handle commands' requests to start Hindsight. The first to name a reflect model wins."""
         for path in self._folder.requests.glob("*.json"):
             reflect = read_json(path)
             path.unlink()  # it may hold a provider's key

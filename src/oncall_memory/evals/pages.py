@@ -109,7 +109,7 @@ class Share(FrozenModel):
 
 
 class Band(FrozenModel):
-    """How often the precedents with a probability from `low` up to `high` were right."""
+    """A calibration bin: how often precedents with a probability in this range were right."""
 
     low: float
     high: float

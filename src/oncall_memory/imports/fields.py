@@ -181,7 +181,7 @@ def is_yes_or_no(text: str) -> bool:
 
 
 def is_no_id(text: str) -> bool:
-    """Whether the text is what people write in the id column of a row that has no ticket."""
+    """Whether an id cell is a placeholder, such as "n/a" or "none"."""
     return bool(re.fullmatch("|nan?|none|null|nil|tb[cd]|unknown|noticket", header_key(text)))
 
 

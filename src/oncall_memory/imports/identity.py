@@ -211,7 +211,7 @@ _RESEMBLANCE_KEYS = "location name all-but-date title-and-day day title"
 
 
 def _keys(incident: Incident, title: str, source: RecordSource | None) -> dict[str, Hashable]:
-    """Return, by name, the keys under which a record is filed and looked for."""
+    """Return, by name, the keys by which a record is indexed for matching with others."""
     day = day_of(incident)
     keys: dict[str, Hashable] = {"id": incident.id, "name": stem_of(incident.id), "day": day}
     keys |= {"title": title, "title-and-day": (title, day)}

@@ -181,7 +181,7 @@ def _could_be_incident(value: Object, file: SourceFile) -> bool:
 
 
 def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
-    """Add a record in our own format. Only one with revisions is taken for an export's."""
+    """Add a record that is in our own JSON format. One with revisions counts as an export."""
     if not value.get("revisions"):
         value.pop("revisions", None)
         nameless = isinstance(value.get("id"), str) and is_no_id(value["id"])

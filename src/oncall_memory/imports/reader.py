@@ -110,7 +110,7 @@ def _read_all(
     findings: bool = True,
     progress: Progress = lambda *_: None,
 ) -> ReadResult:
-    """Read every file, and once more each that holds boilerplate, which is added to `shared`."""
+    """Read every file, then read again without boilerplate. That is added to `shared`."""
     options, read = options or ReadOptions(), ReadResult()
     parts: list[FileResult] = []
     for one in inputs:
@@ -214,7 +214,7 @@ def _add(
     read: ReadResult,
     repeats: Counter[str],
 ) -> None:
-    """Add a record to those `found` so far, so that each id belongs to one incident."""
+    """Add a record to those `found`. If its id is taken, rename, replace or refuse it."""
     id = incident.id
     if (earlier := found.get(id)) and origin.made_id and earlier != incident:
         repeats[id] += 1

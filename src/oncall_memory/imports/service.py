@@ -362,7 +362,7 @@ class _Chunk:
 def _split_documents(
     placed: _Placed, stored: Sequence[StoredRecord]
 ) -> Iterator[tuple[StoredRecord, str]]:
-    """Yield each record whose document is now read as several, with the `read_id` of the first.
+    """Yield each stored record that now imports as several, with the first one's `read_id`.
 
     Left in memory, that record would double each of them.
     """

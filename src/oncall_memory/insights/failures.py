@@ -71,7 +71,7 @@ def hours_of(outages: Iterable[Outage]) -> float | None:
 def outages_by_service(
     outages: Iterable[Outage], subjects: Mapping[str, Sequence[str]], services: Services
 ) -> dict[str, list[Outage]]:
-    """Sort outages by service, oldest first. Those that began together on a service are one.
+    """Group outages by service, oldest first, joining those that began together.
 
     One that has no service is proposed under each of the `subjects` of its title.
     """
@@ -265,7 +265,7 @@ class Grouping:
         )
 
     def _outages(self, members: list[Incident]) -> list[Outage]:
-        """Make a failure's outages. Those outside its largest sure group are only proposed."""
+        """Group a failure's records into outages. Those not surely part of it are `proposed`."""
 
         def core_of(record: Incident) -> str:
             return self._sure.find(self._problems.of(record.id))

@@ -70,7 +70,7 @@ class PromiseReader:
         return [group.promise for group in now if group.promise]
 
     def _add(self, keys: Sequence[_ItemKey]) -> None:
-        """Put each item into a group. It is compared with a group's first, so that none chain."""
+        """Group equal action items, comparing each only with a group's first member."""
         stems = [frozenset(terms(_ADDRESS.sub(" ", text[:1000]))) for _, _, text, _ in keys]
         self._uses.update(term for found in stems for term in found)
         for key, found in zip(keys, stems, strict=True):

@@ -32,7 +32,7 @@ Value = TypeVar("Value")
 
 
 class _Derived(Generic[Value]):
-    """A value that is worked out from the history in a thread, once for each change of it."""
+    """A value computed from the history in a thread, and cached until the history changes."""
 
     def __init__(self, sync: IndexSync, work: Callable[[list[Incident]], Value]) -> None:
         self._sync = sync

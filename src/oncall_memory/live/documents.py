@@ -128,7 +128,7 @@ def _action_items(incident: Incident) -> list[str]:
 
 
 def _promised_before(past: Incident) -> str | None:
-    """List a precedent's undone items in a comment, so that an import does not make them ours."""
+    """List a precedent's undone action items in an HTML comment, which an import ignores."""
     lines = [f"- {item.text} ({STATUS_WORDS[item.status]})" for item in undone(past.action_items)]
     heading = f"Promised after {past.id} ({past.title}), and not known to be done:"
     text = "\n".join(" ".join(line.split()) for line in [heading, *lines]).replace(">", "›")

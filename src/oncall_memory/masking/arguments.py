@@ -102,7 +102,7 @@ def find_arguments(words: Sequence[Word]) -> Iterator[Span]:
 
 
 def find_values(words: Sequence[Word]) -> Iterator[Span]:
-    """Yield what has the shape of a secret, among words that are known to be about secrets."""
+    """Yield the values that look like secrets, in text that is known to be about secrets."""
     for at, span, parts, _ in _candidates(words):
         label = parts["name"] or " ".join(word.text for word in words[max(0, at - 2) : at])
         if not _NAMES_A_THING.search(_spelled_out(label)):
@@ -233,7 +233,7 @@ def _is_piped(before: Sequence[Word], after: Sequence[Word]) -> bool:
 
 
 def _command(words: Sequence[Word]) -> Sequence[Word]:
-    """Return the last of these words, back to where prose or another command ends."""
+    """Return the trailing words that form one command, after any prose or earlier command."""
     for at in range(len(words), 0, -1):
         if words[at - 1].text == END or _PROSE.fullmatch(words[at - 1].text):
             return words[at:]

@@ -56,7 +56,7 @@ class Profile:
 
     @property
     def vague(self) -> bool:
-        """Whether the report says that something is wrong, and not what."""
+        """Whether the report has no distinctive terms, as in "something is wrong"."""
         return not self.terms
 
 

@@ -56,7 +56,7 @@ class RecordPatch:
 
     @property
     def content(self) -> list[object]:
-        """The sent values as JSON, by which a retry is told from another request."""
+        """The sent values as JSON, which are hashed to recognise a retry."""
         sent = self.admitted.incident.model_dump(mode="json", include={"id", *self.fields})
         return [sent, self.adds_remedies]
 

@@ -160,7 +160,7 @@ async def _find_record(
     *,
     keyed: bool,
 ) -> _Plan:
-    """Find the record that a resolution is of: by its id, its diagnosis, or else its words."""
+    """Find the record to resolve: by its id, its diagnosis, or else its text."""
     if id is None:
         links = select(*diagnoses.c["resolved_as", "incident_id"])
         link = (await connection.execute(links.where(diagnoses.c.id == diagnosis_id))).first()

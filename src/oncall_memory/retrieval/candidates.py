@@ -113,7 +113,7 @@ class CandidateSearch:
         return [by_key, *([id for id, _ in ranking] for ranking in found)]
 
     def choose(self, rankings: Sequence[Sequence[str]]) -> list[str]:
-        """Take the candidates' ids from each ranking in turn, with linked and recent records."""
+        """Interleave the rankings into candidate ids, adding linked and recent records."""
         history = self.history
         listed = set(filter(history.get, chain(*rankings)))
         earlier = set(filter(self._earlier, listed))

@@ -37,7 +37,7 @@ async def erase_reports(
     subjects: Collection[str],
     terms_of: Callable[[Observation], Iterable[str]],
 ) -> None:
-    """Take these reports' text out of the feedback on other records, which goes on counting."""
+    """Erase these reports' text from the stored feedback, which still counts in ranking."""
     naming = update(decisions).where(
         rows.among(decisions.c.details["subject"].as_string(), subjects)
     )

@@ -70,7 +70,7 @@ class IncidentIndex:
         return [self[id] for id in self._lines.holding([key], _MOST_HOLDERS)]
 
     def with_key(self, key: ExactKey) -> list[Incident]:
-        """List the incidents that hold the key word for word. None do, if its words are common."""
+        """List the incidents that hold the key verbatim, or none if its words are too common."""
         ids = self.records.holding(telling_terms(key.text), _MOST_HOLDERS)
         pasts = [self[id] for id in ids if len(ids) < _MOST_HOLDERS]
         return [past for past in pasts if key.occurs_in(_searched_text(past))]

@@ -38,7 +38,7 @@ class HindsightWatch:
 
     @property
     def given_up(self) -> bool:
-        """Whether it has missed two checks, so that requests should not wait for it."""
+        """Whether Hindsight has missed two checks, so that requests should not wait for it."""
         return self._misses >= 2
 
     @property
@@ -201,7 +201,7 @@ class Indexing:
                 raise outcome
 
     async def _reconcile(self) -> None:
-        """Queue what the bank has lost, or all of the ledger if the bank is another one."""
+        """Queue again what Hindsight's bank lacks, or every record if the bank has changed."""
         expected, bank = await self._outbox.expected()
         if bank is None:
             await self._outbox.adopt(self._memory.name)

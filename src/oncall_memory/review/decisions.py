@@ -139,7 +139,7 @@ def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
 
 
 def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Take out a remedy that a review confirmed, or its outcome if it was there before."""
+    """Undo a review's confirmation: remove the remedy, or only its outcome if it is older."""
     result = []
     for remedy in remedies:
         note = remedy.note or ""

@@ -83,7 +83,7 @@ class Conversation:
             await client.post(settings, reply, request.thread, request.channel)
 
     async def _new_thread(self, command: SlackRequest, actor: Actor) -> str | None:
-        """Post a command's report. Where the app may not post, the command's id is the thread."""
+        """Start a thread with a command's report, and return its `ts`, or else the command's id."""
         root = text_message(f"{actor.author} reports: {command.text or command.logs}")
         try:
             return await client.post(self._app.settings, root, channel=command.channel)
@@ -220,7 +220,7 @@ class Conversation:
         return await app.timelines.follow_merges(id)  # after a merge, the one that took over
 
     async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
-        """Make a report whose title is the text's first line. The `talk` may name its service."""
+        """Make a report from a message. Its service is looked for in the thread's `talk` too."""
         if not (text or logs):
             raise InputError("Say what is going wrong, after the mention.")
         service = await self._service_in("\n".join([text, *talk]))

@@ -36,7 +36,7 @@ AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the recor
 
 
 def actor(author: str | None) -> "Actor":
-    """Name the author of a command's change. They have the database, so their word is taken."""
+    """Make the `Actor` of a command. Its author is trusted, since they can reach the database."""
     from oncall_memory.records.revisions import Actor
 
     return Actor(author)

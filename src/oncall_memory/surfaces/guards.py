@@ -125,7 +125,7 @@ class Guards:
         return host_name(origin) in self._allowed and not is_sibling
 
     def _is_ours(self, name: str) -> bool:
-        """Whether a host name is this server's. Other names are how DNS rebinding reads it."""
+        """Whether a host name is this server's. Refusing others prevents DNS rebinding."""
         by_address = self._requires_auth and ip_address(name) is not None
         return is_loopback(name) or by_address or name in self._allowed | self._own
 

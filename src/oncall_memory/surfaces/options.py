@@ -22,7 +22,7 @@ from oncall_memory.terminal.output import print_json, say
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The options of every command that calls the API. Those of a subclass go into its query."""
+    """The options of every command that calls the API. A subclass's become query parameters."""
 
     demo: DemoOption = False
     as_json: JsonOption = False
@@ -84,7 +84,7 @@ class ResolutionFields:
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each keyword-only parameter of a command, a dataclass, as that class's fields."""
+    """Expand each dataclass parameter of a command into one Typer option for each field."""
     parameters = signature(command).parameters.values()
     groups = {one.name: one.annotation for one in parameters if one.kind is Parameter.KEYWORD_ONLY}
 

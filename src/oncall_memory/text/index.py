@@ -158,7 +158,7 @@ class WordIndex:
         return {term for term in terms if self._vocabulary.get(term) in term_ids}
 
     def rarity(self, term: str) -> float:
-        """Give a term's IDF. A new term weighs as one seen once, so that tiny histories match."""
+        """Return a term's IDF. An unknown term counts as seen once, which suits tiny histories."""
         term_id = self._vocabulary.get(term)
         frequency = 0 if term_id is None else self._frequency[term_id]
         return 1 + math.log((max(len(self), 1) + 1) / (max(frequency, 1) + 1))

@@ -123,7 +123,7 @@ def read_workbook(data: bytes) -> list[Table]:
 
 
 def _fill_merged(rows: list[Row], source: bytes) -> dict[tuple[int, int], int]:
-    """Copy each merged range's value down its first column, and return where it went."""
+    """Fill each merged range's first column with its value, and return the cells so filled."""
     from openpyxl.utils import column_index_from_string
 
     merged = {}

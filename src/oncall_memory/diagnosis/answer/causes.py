@@ -63,7 +63,7 @@ def on_another_service(precedent: Precedent, seen: Observation) -> bool:
 
 
 def is_history_of(precedent: Precedent, service: str | None) -> bool:
-    """Whether the precedent may be of this service. One that has no service must name it."""
+    """Whether the precedent is of this service or, if it has none, mentions this one."""
     if service is None or precedent.same_service:
         return True
     told = "\n".join([precedent.title, precedent.summary, precedent.explanation])

@@ -147,7 +147,7 @@ class _Checker:
         return warned
 
     def ceilings(self, first: ClaimedLead) -> Iterator[Ceiling]:
-        """Yield the limits that the faults of the first cause put on the answer's confidence."""
+        """Yield a cap on the answer's confidence for each fault in its first cause."""
         if self._invented:
             yield Ceiling("medium", "the model invented a citation")
         for flag in self._unsourced(self._cleaned(first.cause), is_advice=False, strict=True):

@@ -166,7 +166,7 @@ def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) 
 
 
 def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
-    """Say why the answer has no first cause."""
+    """Write the sentence that an answer gives when it has no first cause."""
     if matched or (evidence.relevant and not leads):
         return "What the history offers has failed or been ruled out today."
     if leads:
@@ -202,7 +202,7 @@ def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | N
 
 
 def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
-    """Return a line of today's log, if it names failures and the precedent records none of them."""
+    """Return a failing line of today's log, if the precedent explains none of its errors."""
     lines = [line for line in today if _failures_in(line)]
     parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
     parts = ["\n".join([*parts, *failure_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]

@@ -244,7 +244,7 @@ def _number(cell: str, mark: str) -> float | None:
 
 
 def _decimal_mark(cells: Iterable[str], otherwise: str) -> str:
-    """Return the mark that more cells require. `1,234` reads either way, and so has no say."""
+    """Guess whether a column's decimal mark is "." or ",". `1,234` counts for neither."""
     marked = {cell for cell in cells if "." in cell or "," in cell}
     lead = sum((_number(c, ".") is not None) - (_number(c, ",") is not None) for c in marked)
     return otherwise if not lead else "." if lead > 0 else ","

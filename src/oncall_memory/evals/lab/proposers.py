@@ -151,7 +151,7 @@ class Sampler:
         return values | params | dropped
 
     def _space(self, *models: ModelName) -> dict[str, Any]:
-        """Return the search space. Every column is treated alike: nothing here knows of a trap."""
+        """Return the sampler's search space, which favours no column over another."""
         either = distributions.CategoricalDistribution([False, True])
         kinds = distributions.CategoricalDistribution(list(DEFAULTS))
         params = {f"{model} {name}": _range(name) for model in models for name in DEFAULTS[model]}

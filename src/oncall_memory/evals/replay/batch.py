@@ -38,7 +38,7 @@ _DETAILS = [name for name, field in Precedent.model_fields.items() if field.excl
 
 
 class QuestionRow(AnswerRecord):
-    """A line of `questions.jsonl`: an answer that was requested, and all that checking it takes."""
+    """A line of `questions.jsonl`: a batch request, and what is needed to check its reply."""
 
     custom_id: str
     occurred_at: datetime | None = Field(description="The case's.")
@@ -78,7 +78,7 @@ class BatchFiles:
         return ProxyGateway(target.name, target.prompt_budget, partial(self._reply, target, key))
 
     def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
-        """Fix an answer's prompt and evidence, so that taking its reply needs no retrieval."""
+        """Save an answer's prompt and evidence, so that its reply can be checked later."""
         request = build_request(evidence, self._model.prompt_budget)
         precedents = (*evidence.precedents, *evidence.context)
         details = {one.id: {name: getattr(one, name) for name in _DETAILS} for one in precedents}
@@ -150,7 +150,7 @@ class BatchFiles:
         return len(lines)
 
     def _remember(self, row: QuestionRow) -> None:
-        """Hold a question, with its precedents' write-ups and logs put back."""
+        """Keep a question in memory, restoring the write-ups and logs that its line omits."""
         self._details |= row.details
         whole = {
             name: [p.model_copy(update=self._details[p.id]) for p in getattr(row.evidence, name)]

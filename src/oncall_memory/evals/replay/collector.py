@@ -105,7 +105,7 @@ class EvidenceCollector:
             raise Paused("memory", f"{error} No answer is scored without it.") from error
 
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
-        """Go through a fold. The bank works on the next case while one is ranked and answered."""
+        """Yield the evidence for a fold's cases, while the bank prepares the next case."""
         history = IncidentIndex(
             None,
             services=Services(self._settings.service_aliases),

@@ -41,7 +41,7 @@ class _HistoryRow(VersionedModel):
 
 @dataclass(frozen=True, kw_only=True)
 class LoadedRun:
-    """A replay as read from its folder, with the line that counts for each answer and grader."""
+    """A replay as read from its folder, with the latest result and grade of each answer."""
 
     manifest: Manifest  # without the cases whose drafted report leaks
     cases: dict[str, CaseRow]  # as they were asked, with today's links
@@ -152,7 +152,7 @@ class RunFolder(BaseFolder):
 
 
 def _with_audited(manifest: Manifest, drafts: Iterable[DraftRow]) -> Manifest:
-    """Add the drafts that give their cause away to the leaks, and leave their cases out."""
+    """Return the manifest with the drafts that reveal their cause counted as leaks."""
     leaks = {
         draft.case: LeakRow(
             case=draft.case,

@@ -204,7 +204,7 @@ class Labeller:
         )
 
     def decision(self, incident_id: str, label: Label) -> NewDecision:
-        """Return the decision that a label amounts to. Its one edit may change nothing."""
+        """Turn a person's label into a decision to be saved. It may change nothing."""
         incident = self._get(incident_id)
         values = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
         said, rulings = ["Rewrote what was seen."] if values else [], list(incident.rulings)

@@ -235,7 +235,7 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
 def _with_changes(
     rows: Iterable[CaseRow], changes: Iterable[RecentChange], settings: Settings
 ) -> list[CaseRow]:
-    """Give each case its service's changes from before it began. A later one may be its fix."""
+    """Add to each case its service's changes from just before it began, and none from after."""
     services, when = Services(settings.service_aliases), attrgetter("at")
     by_service: dict[str | None, list[RecentChange]] = defaultdict(list)
     for change in sorted(changes, key=when):

@@ -105,7 +105,7 @@ def _require_same(folder: RunFolder, wanted: Manifest, settings_matter: bool) ->
 
 @dataclass
 class _CaseAnswers:
-    """The answers of one case. If a prompt is too long all of them shrink, as in a comparison."""
+    """The answers of one case, and the share of the prompt budget that they must all use."""
 
     shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
     saved: list[tuple[AnswerKey, Evidence, float]] = field(default_factory=list)
@@ -296,7 +296,7 @@ class Replay:
     async def _ask(
         self, calls: "DurableCalls", case: _CaseAnswers, key: AnswerKey, evidence: Evidence
     ) -> None:
-        """Get one answer, and ask again those of its case that had a longer prompt."""
+        """Get one answer. If its prompt had to shrink, ask the case's earlier answers again."""
         share = 0.0
         while share != case.shares[0]:
             share = case.shares[0]

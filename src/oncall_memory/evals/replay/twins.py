@@ -142,7 +142,7 @@ def _alike(one: Words, other: Words) -> bool:
 
 
 def _source_key(source: str) -> str | None:
-    """Return one spelling of a source, or None for a front page or bare word, which is no event."""
+    """Normalise a source's URL or name. None if it is too general to identify an event."""
     if "://" not in source and not re.match(r"[\w-]+(\.[\w-]+)+/", source):
         return source.casefold() if re.search(r"\d|\w\.\w", source) else None
     try:
@@ -228,7 +228,7 @@ def _sharing(
 def _has_unrelated(
     records: Iterable[_Traits], count: int, related: Callable[[_Traits, _Traits], bool]
 ) -> bool:
-    """Tell whether `count` of the records have nothing to do with one another."""
+    """Whether at least `count` of the records are unrelated to one another."""
     unrelated: list[_Traits] = []
     for record in records:
         if len(unrelated) < count and not any(related(record, other) for other in unrelated):

@@ -83,7 +83,7 @@ class OutageWatch:
         save: Callable[[], object] = lambda: None,
         arm: str | None = None,
     ) -> None:
-        """Record whether a call failed, and `save` it unless it may be part of an outage."""
+        """Record a call's outcome, and call `save` unless its failure may be part of an outage."""
         if failure is None:
             self.has_answered = True
             self._failing.clear()

@@ -50,7 +50,7 @@ class TrialFolder(BaseFolder):
     def _code_change(
         self, saved: TrialManifest, wanted: TrialManifest, allowed: bool
     ) -> CodeChange | None:
-        """Find how the code has changed, and refuse that unless it is allowed or mends a failure.
+        """Return how the code changed since the trial began, or raise if that is not allowed.
 
         Only whole trials are kept, so that no pair of arms is ever compared across two versions.
         """

@@ -160,7 +160,7 @@ class Track(dict[tuple[int, int], RunRow]):
     """The runs that count for one arm in one trial, by session and run."""
 
     def add(self, row: RunRow) -> None:
-        """Add a run. A retry that succeeds drops the later runs that should have known of it.
+        """Add a run. A successful retry drops the later runs, which were made without its note.
 
         They are then made again, so a trial ends as it would have without any failure.
         """

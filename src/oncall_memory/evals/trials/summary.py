@@ -38,7 +38,7 @@ Rows = Sequence[RunRow]
 
 
 class _LeadRange(NamedTuple):
-    """One arm's lead in one trial, and the least and most that it might be had no run failed."""
+    """One arm's lead in one trial, with its bounds had no run failed."""
 
     seen: float
     least: float

@@ -274,7 +274,7 @@ def _leading(lines: Sequence[_PrintedLine]) -> dict[float, float]:
 
 
 def _broken_off(groups: Sequence[list[_PrintedLine]], line: _PrintedLine) -> list[_PrintedLine]:
-    """Find the paragraph that a new page may go on with: a sidebar can stand between them."""
+    """Find the previous page's paragraph that this line may continue, skipping sidebars."""
     page = groups[-1][-1].page
     alike = (
         group

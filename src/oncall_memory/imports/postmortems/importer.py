@@ -353,7 +353,7 @@ def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
 
 
 def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
-    """Yield the rows of tables with a title and a cause or fix, if the file tells no more."""
+    """Yield an incident for each row of a table of incidents, unless the file is a write-up."""
     if passages(sections, "cause", "fix", "timeline"):
         return
     for section in sections:

@@ -180,7 +180,7 @@ def _with_code(sections: Sequence[Section], role: Role) -> list[str]:
 
 
 def _description(sections: Sequence[Section]) -> str:
-    """Take the prose under Summary, or else the opening text. A property describes nothing."""
+    """Return the prose under Summary, or else the opening text, without "Name: value" lines."""
     headed = [at for at, s in enumerate(sections) if role_of(s.heading) == "summary" and s.lines]
     return next(filter(None, (_summary(sections[at:]) for at in [*headed[:1], 0])), "")
 

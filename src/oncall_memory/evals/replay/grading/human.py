@@ -93,7 +93,7 @@ def record(
     *,
     may_replace: bool = True,
 ) -> None:
-    """Save one judgement. It replaces only a grade of the same person, and only if it may."""
+    """Save a person's grade. With `may_replace` it replaces their own, but never another's."""
     with FileLock(folder.path / _LOCK):
         task = _task(folder, item)
         if (earlier := task.standing) and (earlier.by != by or not may_replace):
@@ -176,7 +176,7 @@ def _plain(cell: str) -> str:
 
 
 def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
-    """Choose an item, and note in the folder who has it, so that every server knows."""
+    """Reserve a waiting item for this grader, in a file that every server reads."""
     path, now = folder.path / _OFFERS, time.time()
     with FileLock(folder.path / _LOCK):
         offers = json.loads(path.read_bytes()) if path.exists() else {}

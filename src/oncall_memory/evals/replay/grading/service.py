@@ -102,14 +102,14 @@ def score(answers: Iterable[Graded]) -> Score:
 
 
 class Grading(NamedTuple):
-    """What a pass of grading left undone."""
+    """How many answers a pass of grading failed on, or left ungraded."""
 
     failed: int  # answers on which the judge's call failed; any earlier grade of theirs stands
     ungraded: int  # answers still waiting for a person, or whose judge's call failed
 
 
 class GradingTask(NamedTuple):
-    """One blind item, and the answers that its judgement stands for."""
+    """One blind item to grade, and all the answers that will share its grade."""
 
     item: BlindItem
     answers: dict[AnswerKey, Graded]
@@ -163,7 +163,7 @@ async def grade(
 async def _judge(
     task: GradingTask, judge: Gateway, grader: Grader, again: bool
 ) -> list[JudgementRow]:
-    """Return the grades that a task's answers lack, asking only if this judge gave none of them."""
+    """Return the missing grades of a task's answers, calling the judge at most once."""
     known = {
         key: row
         for key, answer in task.answers.items()

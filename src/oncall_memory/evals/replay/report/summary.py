@@ -57,7 +57,7 @@ def read_report(folder: RunFolder) -> ReplayReport:
 
 
 def _default_grader(run: LoadedRun) -> GraderName:
-    """Pick the planned grader or, if it has nothing to grade, one that has graded since."""
+    """Return the planned grader or, if it can grade no case, another that has been used."""
     names = (run.manifest.grader, *sorted(run.first_judgements))
     able = (name for name in names if any(map(GRADERS[name].gradable, run.counted())))
     return next(able, run.manifest.grader)
