@@ -1,4 +1,5 @@
 # For api.slack.com/apps, "Create New App", "From a manifest". docs/slack.md has the other steps.
+# Each team makes its own app, since Slack limits how often a distributed one may read threads.
 display_information:
   name: OnCall Memory
   description: Remembers what broke, what fixed it and what failed.

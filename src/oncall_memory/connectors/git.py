@@ -1,4 +1,7 @@
-"""Lists and fetches the files on one branch of a repository, with the `git` program."""
+"""Lists and fetches the files on one branch of a repository, with the `git` program.
+
+It needs git 2.31. A host without partial clones sends all files at every sync.
+"""
 
 import asyncio
 import base64

@@ -250,7 +250,7 @@ class Jira:
                 yield item, json.dumps(issue).encode()
 
     def issue_at(self, url: str) -> str | None:
-        """Return the key of the issue at an address, if that is one of this site's."""
+        """Return the key of the issue at an address of this site. A bare key is no address."""
         pattern = r"/(?:browse/|.*[?&]selectedIssue=)([A-Z][A-Z0-9_]*-\d+)\b"
         found = re.match(re.escape(self._site) + pattern, url, re.IGNORECASE)
         return found[1].upper() if found else None

@@ -306,7 +306,10 @@ def _as_stored(one: SourceRecord, link: Row[Any]) -> SourceRecord:
 
 
 def _deleted(one: SourceRecord, links: Links) -> list[Row[Any]]:
-    """Return the links that match this record and whose stored incident was deleted."""
+    """Return the links that match this record and whose stored incident was deleted.
+
+    None matches if the record's place, id, text and dated title have all changed at once.
+    """
     return [link for mark in one.fingerprints for link in links[mark] if not link.record_id]
 
 

@@ -74,7 +74,10 @@ _engine = _Engine()
 
 
 async def install(database_url: str) -> None:
-    """Create or upgrade DBOS's tables. It waits for open transactions, so call it outside one."""
+    """Create or upgrade DBOS's tables. It waits for open transactions, so call it outside one.
+
+    DBOS holds a session lock meanwhile, which PgBouncer's transaction mode cannot keep.
+    """
 
     def migrate() -> None:
         from dbos import DBOS, error

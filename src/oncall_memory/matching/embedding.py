@@ -1,7 +1,8 @@
 """Texts as unit vectors whose dot product says how close they are in meaning.
 
 The model is MiniLM in 8 bits, run in this process, so that fitted weights hold whichever embedder
-a team's Hindsight uses.
+a team's Hindsight uses. It knows topics better than failures, so a new fault that is worded like
+an old one on the same service often becomes a lead.
 """
 
 import asyncio

@@ -60,6 +60,7 @@ class Conversation:
             await self._inbox.finish(request)
 
     async def _answer(self, request: SlackRequest) -> None:
+        """Answer a request in Slack. A crash just after Slack takes the reply can repeat it."""
         settings = self._app.settings
         self._bot = self._bot or (await client.call(settings, "auth_test"))["user_id"]
         text = request.text.replace(f"@{self._bot}", "").strip()
