@@ -120,6 +120,8 @@ class _Pair:
         is_named_alike = self.same_name or (self.new.is_write_up and self.same_line)
         if not (is_named_alike and self.old.incident.retrospective):
             return False
+        if self.old.sources and not self.earlier and self._agrees("title") is False:
+            return False  # another folder's file of that name, which may be a copied template
         # Failures recur, so under another date only the very same text is an edit.
         has_its_cause = self._agrees("root_cause") and (self.earlier or not self.old.sources)
         is_edit = self._has_same_title() or has_its_cause
