@@ -60,3 +60,11 @@ def test_a_file_that_takes_too_long_is_refused_by_name(monkeypatch):
     reading = read_files([GOOD, ("slow.md", (LINE * 10_000).encode())])
     assert len(reading.incidents) == 1
     assert str(reading.problems[0]).startswith("slow.md: Reading it takes over")
+
+
+@pytest.mark.parametrize("name", ["outage.md", "outage.pdf", "incidents.csv"])
+def test_a_git_lfs_pointer_is_no_incident(name):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n"
+    read = read_files([(name, pointer.encode())])
+    assert read.incidents == []
+    assert ["Git LFS pointer" in problem.reason for problem in read.problems] == [True]

@@ -41,6 +41,7 @@ from oncall_memory.text.decoding import NotTextError
 from oncall_memory.text.tabular import DamagedWorkbookError
 
 MAX_FILE = 500_000_000  # bytes
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # Notion adds a table of its pages' titles to the pages themselves.
 _NOTION_TABLE = re.compile(r" [0-9a-f]{32}(?:_all)?\.csv$")
 
@@ -179,6 +180,8 @@ def _read(file: SourceFile, named: bool) -> FileResult:
     if file.leave_out():
         return file.result
     with file.row(None):
+        if file.data.startswith(_LFS_POINTER):
+            raise InputError("This is a Git LFS pointer, not the file. Run `git lfs pull` first.")
         try:
             if not (importer := next((one for one in IMPORTERS if one.recognises(file)), None)):
                 advice = "Export it as Markdown, PDF, Word, HTML, CSV or .xlsx."
