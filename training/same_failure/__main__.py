@@ -1,6 +1,7 @@
 """python -m training.same_failure [--data FOLDER]: fit the weights and write them to the package.
 
-It first prints what weights fitted without each organisation make of that one.
+It first prints what weights fitted without each organisation make of that one. Run it after any
+change to `matching/failures/` or to how candidates are chosen.
 """
 
 import argparse

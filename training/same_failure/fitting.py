@@ -4,6 +4,7 @@ With a few hundred reports, a free fit gives some of the correlated features the
 then a closer record can score lower. scikit-learn has no such bounds.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import expit, log_softmax
 from oncall_memory.matching.failures.features import Table
 from oncall_memory.matching.failures.probability import (
     CONFLICTS,
+    LIKELY,
     LIKENESS,
     Model,
     Weights,
@@ -44,6 +46,8 @@ _SET_BY_HAND: Bounds = {
 }
 _SAMENESS: Bounds = {
     **_EVIDENCE,
+    # "High CPU" and "High disk" are as alike as two titles can be, and must still not be cited.
+    "other_word": (None, math.log(LIKELY)),
     **dict.fromkeys(("likeness", "standing_out", "words", "coverage"), _FOR),
     **dict.fromkeys(("standing_out_in_service", "rivals"), _AGAINST),
     "report_length": (-0.65, 0),  # any lower, and adding a few sentences loses a good match

@@ -50,7 +50,7 @@ async def test_the_bank_stands_still_for_a_reflection(run, monkeypatch, model_se
 
     intercept(monkeypatch, "reflect", slow)
     assert (await run(model_server.settings(reflect=True))).state == "finished"
-    assert sizes == [3, 4, 5]
+    assert sizes[-3:] == [3, 4, 5]  # the repeats; an earlier case reflects only if it has a lead
 
 
 async def test_a_bank_that_lists_documents_and_recalls_none_pauses_the_run(run, monkeypatch):

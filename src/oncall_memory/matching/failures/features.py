@@ -90,6 +90,7 @@ def meaning_table(
         "best_passage": np.array([row.max() for row in cosines], dtype=float),
         "opening": np.array([row[:2][-1] for row in cosines], dtype=float),  # after the title
         "whole": (centred(means) @ asked).max(axis=1).astype(float).round(5),
+        "plain_cosine": (means @ views.T).max(axis=1).astype(float).round(5),  # not centred
         "on_topic": np.full(len(records), float((views @ centre).max())),
     }
 

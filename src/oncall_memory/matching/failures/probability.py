@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oncall_memory.matching.failures.features import Column, Table
 from oncall_memory.matching.fitted import Answer
@@ -20,7 +21,8 @@ CERTAIN = 0.85  # and an answer without a model may be `high`
 HIGHEST = 0.98  # a few hundred labelled reports cannot vouch for more
 _POSSIBLE = 0.2  # a lead, wherever it ranks and whatever its service
 _LEADS = 3  # the nearest few are leads too, if the report is about these systems
-_FAINT = 0.5  # unless they are less alike than this; an unrelated record has 0
+_FAINT_LIKENESS = 0.5  # unless they are less alike than this; an unrelated record has 0
+_FAINT_COSINE = 0.4  # and also further apart in plain meaning, which keeps their shared topic
 
 # How alike two texts are. The other features are evidence of another kind.
 LIKENESS = ("bm25", "words", "coverage", "best_passage", "opening", "whole")
@@ -63,7 +65,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
     chances = np.minimum(same_failure_probability(table, model["sameness"]), HIGHEST)
     familiar = _weighted(familiarity_features(table), model["familiarity"]) >= 0
     ranks = np.argsort(np.argsort(-near, kind="stable"))
-    worth_a_look = (ranks < _LEADS) & (table["likeness"] >= _FAINT) & (table["other_service"] == 0)
+    worth_a_look = (ranks < _LEADS) & ~_faint(table) & (table["other_service"] == 0)
     leads = (table["same_key"] == 1) | (familiar & (worth_a_look | (chances >= _POSSIBLE)))
     return [
         Verdict(score, chance, "yes" if chance >= LIKELY else "maybe" if lead else "no")
@@ -119,6 +121,11 @@ def familiarity_features(table: Table) -> Table:
         if name in table
     }
     return best | {"size": np.log(table["history"][:1])}
+
+
+def _faint(table: Table) -> NDArray[np.bool_]:
+    """Mark the rows that are too little like the report to be leads, however they rank."""
+    return (table["likeness"] < _FAINT_LIKENESS) & (table.get("plain_cosine", 0) < _FAINT_COSINE)
 
 
 def _weighted(table: Table, weights: Weights) -> Column:
