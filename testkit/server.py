@@ -67,11 +67,13 @@ class Server:
 class Oncall:
     """`env`, here and in each call, adds variables; an empty value leaves a setting unset."""
 
-    def __init__(self, folder, env=None, program=PROGRAM, user=None):
+    program = PROGRAM  # the tests put a quicker one in its place
+
+    def __init__(self, folder, env=None, program=None, user=None):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / "home"
-        self.program = program
+        self.program = program or self.program
         self.user = user
         self.env = {"ONCALL_HOME": str(self.home), "NO_COLOR": "1", "COLUMNS": "200", **(env or {})}
 

@@ -13,7 +13,7 @@ from oncall_memory.embedded.access import free_port
 from oncall_memory.embedded.folder import Folder
 from oncall_memory.embedded.lease import open_services
 from oncall_memory.settings import Settings
-from testkit.server import Oncall, wait_until
+from testkit.server import PROGRAM, Oncall, wait_until
 
 COMPOSE = Path(__file__).resolve().parents[1] / "compose.yaml"
 SERVICES = yaml.safe_load(COMPOSE.read_text())["services"]
@@ -47,7 +47,9 @@ class Team:
         return httpx.Client(base_url=self.url(name), headers=headers, timeout=120, trust_env=False)
 
     def oncall(self, name="app"):
-        return Oncall(self.folder / name.partition("-")[0], self.env)
+        # Hindsight's own process id is needed, to freeze it and to measure it.
+        program = PROGRAM if name == "hindsight" else None
+        return Oncall(self.folder / name.partition("-")[0], self.env, program)
 
     def output(self, name):
         return (self.folder / f"{name}.log").read_text(errors="replace")

@@ -14,13 +14,14 @@ from sqlalchemy import create_engine, make_url
 from oncall_memory.db.database import upgrade
 from oncall_memory.embedded.lease import open_services
 from oncall_memory.settings import Settings
-from testkit.server import isolated_oncall
+from testkit.server import Oncall, isolated_oncall
 from testkit.services import (
     fresh_bank_name,
     fresh_database,
     fresh_variables,
     is_configuration,
 )
+from tests.support.forking import forking_oncall
 from tests.support.ollama import run_ollama
 
 pytest_plugins = ["testkit.model_server", "tests.support.api", "tests.support.commands"]
@@ -47,6 +48,13 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("ONCALL_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_commands():
+    with forking_oncall() as program, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Oncall, "program", program)
+        yield
 
 
 @pytest.fixture(scope="session")

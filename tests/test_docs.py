@@ -12,7 +12,7 @@ from oncall_memory.alerts.payloads import read_payload
 from oncall_memory.cli import app
 from oncall_memory.server import routes
 from oncall_memory.settings import Settings
-from testkit.server import PROGRAM, Oncall
+from testkit.server import Oncall
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,7 +47,7 @@ def test_the_examples_run_and_print_what_is_shown(page, oncall):
     steps = _EXAMPLE.findall(page.read_text())
     script = "".join(f"{commands}echo {_END}\n" for commands, _ in steps)
     shell = Oncall(oncall.folder, oncall.env, program="bash")
-    path = {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
+    path = {"PATH": f"{oncall.program.parent}{os.pathsep}{os.environ['PATH']}"}
     outputs = shell.run("-euo", "pipefail", "-c", script, env=path).stdout.split(_END)
     assert any(map(str.strip, outputs))
     for (_, shown), printed in zip(steps, outputs[:-1], strict=True):

@@ -24,12 +24,11 @@ def test_moj_shows_what_fixed_prometheus_before(command, service_settings, share
     assert "Increased the readiness probe timeout" in shown
 
 
-async def test_degraded_performance_is_no_direct_match_for_anything(api, shared_data):
+async def test_degraded_performance_is_no_direct_match_for_anything(ledger_api, shared_data):
     (path,) = (shared_data / "github-status").glob("*.jsonl")
-    await api.post("/api/import", files={"files": (path.name, path.read_bytes())})
-    await api.oncall.indexing.catch_up()
+    await ledger_api.post("/api/import", files={"files": (path.name, path.read_bytes())})
     services = {json.loads(line).get("service") for line in path.read_text().splitlines()}
     for service in services:
         for title in ("degraded performance", f"{service} is experiencing degraded performance"):
-            found = await api.precedents({"title": title, "service": service})
+            found = await ledger_api.precedents({"title": title, "service": service})
             assert "direct_match" not in [p["grade"] for p in found], (title, service)

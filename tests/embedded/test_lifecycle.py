@@ -12,7 +12,7 @@ import pytest
 from oncall_memory.embedded.access import read_access
 from oncall_memory.embedded.folder import Folder
 from oncall_memory.embedded.processes import is_alive
-from testkit.server import Oncall, wait_until
+from testkit.server import PROGRAM, Oncall, wait_until
 from tests.support.ordinary_user import ordinary_oncall
 
 pytestmark = pytest.mark.slow
@@ -48,7 +48,7 @@ def pull_the_plug(server):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     """As whoever runs the tests (root, in CI): a home that was killed and started again."""
-    oncall = Oncall(tmp_path_factory.mktemp("lifecycle"))
+    oncall = Oncall(tmp_path_factory.mktemp("lifecycle"), program=PROGRAM)
     with oncall.serve() as server:
         server.client.post("/api/incidents/resolve", json=RECORD).raise_for_status()
         pull_the_plug(server)

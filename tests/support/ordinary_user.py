@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import oncall_memory
-from testkit.server import Oncall
+from testkit.server import PROGRAM, Oncall
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def ordinary_oncall():
     # Not under pytest's folders, which only their owner may enter.
     with tempfile.TemporaryDirectory(prefix="oncall-user-") as scratch:
         folder = Path(scratch)
-        yield Oncall(folder) if os.geteuid() else _as_nobody(folder)
+        yield Oncall(folder, program=PROGRAM) if os.geteuid() else _as_nobody(folder)
 
 
 def _as_nobody(folder):
