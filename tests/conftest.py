@@ -4,6 +4,7 @@ Tests share one real Postgres and one real Hindsight, started when first needed.
 ones, set ONCALL_TEST_DATABASE_URL, ONCALL_TEST_HINDSIGHT_URL and ONCALL_TEST_HINDSIGHT_KEY.
 """
 
+import gc
 import os
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def pytest_configure():
     # Before any fixture of any scope, so that none sees the developer's settings or keys.
     for variable in filter(is_configuration, list(os.environ)):
         del os.environ[variable]
+    # Tests run side by side, so a numeric library's own threads would only wait for each other.
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(50_000)  # as the command does
 
 
 @pytest.hookimpl(tryfirst=True)
