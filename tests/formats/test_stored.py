@@ -69,6 +69,17 @@ async def test_timelines_changes_and_runbooks_open_too(api, release):
     assert [runbook["title"] for runbook in diagnosis["runbooks"]] == ["Connection pool exhausted"]
 
 
+async def test_connectors_duplicates_and_ruled_out_causes_of_0_3_open_too(ledger_api):
+    backup = Path(__file__).parent / "0.3" / "connected.zip"
+    assert await restore_backup(ledger_api.oncall.database, backup, replace=False) == 8
+    (connector,) = await ledger_api.oncall.connectors.all()
+    assert connector.config.name == "postmortems"
+    (pair,) = (await ledger_api.read("/api/duplicates"))["items"]
+    assert (pair["earlier"]["title"], pair["record"]["title"]) == ("Search is stale", "Old results")
+    handover = (await ledger_api.get("/api/incidents/alertmanager:4d15de2fa5d0/handover")).text
+    assert "ruled out\n\n- The voucher check leaks a database connection." in handover
+
+
 @each_release
 @pytest.mark.parametrize(("command", "kind"), [("eval", "replay"), ("trial", "trial")])
 def test_a_run_folder_gives_the_same_figures(release, command, kind, tmp_path):
