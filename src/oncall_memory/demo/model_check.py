@@ -21,7 +21,10 @@ _PRECEDENTS = {
 
 @dataclass(frozen=True)
 class ModelResult:
-    """How the model did, with presets by name. Its own confidence counts, not the checked one."""
+    """Which of the demo's sample incidents a model failed on, missed or was misled by.
+
+    The confidence that the model stated is judged, before any check lowers it.
+    """
 
     asked: list[str]
     failures: dict[str, str]
@@ -33,7 +36,10 @@ class ModelResult:
 
 
 async def try_model(gateway: Gateway, progress: Callable[[str], None]) -> ModelResult:
-    """One call for each preset, in turn. It uses neither the team's history nor Hindsight."""
+    """Test a model by having it diagnose the demo's sample incidents, whose answers are known.
+
+    It makes one call for each, and uses neither the team's history nor Hindsight.
+    """
     history = IncidentIndex(None)
     for incident in sample_history():
         history.add(incident)

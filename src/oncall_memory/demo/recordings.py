@@ -14,13 +14,13 @@ RECORDINGS = Path(__file__).with_name("recordings.zip")
 
 
 def recording_id(preset: str) -> str:
-    """Return the id under which a preset's recorded comparison is shown."""
+    """Return the id of the demo's pre-recorded diagnoses for the named sample incident."""
     return f"recorded-{preset}"
 
 
 @cache
 def recorded_comparisons() -> dict[str, SavedComparison]:
-    """Load the presets' recorded answers with and without memory, by `recording_id`."""
+    """Load the demo's pre-recorded diagnoses with and without memory, by `recording_id`."""
     comparisons = {}
     for name, data in _files("comparisons/").items():
         id = recording_id(name.removesuffix(".json"))
@@ -30,7 +30,7 @@ def recorded_comparisons() -> dict[str, SavedComparison]:
 
 
 def unpack_replay(folder: Path) -> None:
-    """Write the recorded replay into this folder, unless it is there already."""
+    """Extract the demo's pre-recorded replay into this folder, unless it is there already."""
     if not (folder / MANIFEST).exists():
         files = _files("replay/")
         for name in sorted(files, key=MANIFEST.__eq__):  # a folder with a manifest must be whole

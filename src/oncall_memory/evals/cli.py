@@ -18,7 +18,7 @@ _BASELINE = Path("oncall-baseline.json")
 
 
 class _EvalCommands(TyperGroup):
-    """Imports its commands only when one is asked for, so that `oncall --help` stays quick."""
+    """The `oncall eval` command group, imported lazily so that `oncall --help` stays quick."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         from oncall_memory.evals.replay import cli

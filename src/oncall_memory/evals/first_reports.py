@@ -37,14 +37,17 @@ Report = TypeVar("Report", bound=Observation)
 
 
 def read_reports(path: Path, shape: type[Report]) -> list[Report]:
-    """Read a file of reports, as `parse_reports` parses them."""
+    """Read incident reports from a JSON or JSON Lines file, validating each as a `shape`."""
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE // 1_000_000} MB.")
     return parse_reports(decode(path.read_bytes()), str(path), shape)
 
 
 def parse_reports(text: str, name: str, shape: type[Report]) -> list[Report]:
-    """Parse JSON lines, or a JSON array. A fault in any report stops all, and names its line."""
+    """Parse incident reports from JSON Lines or a JSON array, validating each as a `shape`.
+
+    An invalid one raises an `InputError` with the file's `name` and the line number.
+    """
     reports: list[Report] = []
     decoder, end = json.JSONDecoder(), 0
     while (gap := _SEPARATORS.match(text, end)) and (start := gap.end()) < len(text):
@@ -64,7 +67,7 @@ def parse_reports(text: str, name: str, shape: type[Report]) -> list[Report]:
 
 
 def find_records(names: Iterable[str], history: Collection[Incident]) -> dict[str, str | None]:
-    """Map each name, which is an id or a file's name, to its record's id, or else to None."""
+    """Look up incidents by id or source file name, and map each name to an id or None."""
     ids = {incident.id for incident in history}
     files = {one.id: _file_name(one.source_url) for one in history if one.source_url}
     counts = Counter(files.values())
@@ -78,7 +81,7 @@ def _file_name(path: str) -> str:
 
 
 def _id_of(name: str, by_key: dict[str, str]) -> str | None:
-    """Find a record by its file's name, or else by the longest id that the name starts with."""
+    """Find an incident's id by its file name, or else by the longest id that starts `name`."""
     key = _file_name(name)
     if "." not in key and " " not in key:  # an id, and PM-1-b is not PM-1
         return by_key.get(key)

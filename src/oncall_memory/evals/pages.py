@@ -21,7 +21,7 @@ _BANDS = 5
 
 
 class LabelledReport(Observation):
-    """A report, with the incidents that are the same failure: none, if it is new."""
+    """An incident report for testing search, labelled with the incidents that it should find."""
 
     relevant: Names
     related: Names = Field(default=[], description="Others that a responder would want.")
@@ -30,7 +30,7 @@ class LabelledReport(Observation):
 
 
 def read_pages(path: Path, corpus: str | None = None) -> list[LabelledReport]:
-    """Read the labelled reports in a file, or those of one corpus."""
+    """Read a file of labelled incident reports, keeping only those of `corpus` if given."""
     pages = read_reports(path, LabelledReport)
     if not (chosen := [page for page in pages if corpus in (None, page.corpus)]):
         known = ", ".join(sorted({page.corpus for page in pages if page.corpus})) or "none"
@@ -41,9 +41,9 @@ def read_pages(path: Path, corpus: str | None = None) -> list[LabelledReport]:
 def match_to_history(
     pages: Sequence[LabelledReport], history: Collection[Incident]
 ) -> tuple[list[LabelledReport], list[str]]:
-    """Return the reports with their records named by id, and notes on what the history lacks.
+    """Resolve the incident names in labelled reports to ids, with warnings about unknown ones.
 
-    A report none of whose incidents is there is left out, since it could only miss.
+    A report is left out if none of the incidents that it should find is in the history.
     """
     names = (name for page in pages for name in (*page.relevant, *page.related, page.file))
     found = find_records(filter(None, names), history)
@@ -69,7 +69,7 @@ def match_to_history(
 
 
 class ReportAnswer(FrozenModel):
-    """What one diagnosis of a labelled report ranked, cited and offered."""
+    """The past incidents that a test report's diagnosis ranked and cited, and the right ones."""
 
     title: str
     relevant: list[str] = Field(description="Those in the history when it was asked.")
@@ -109,7 +109,7 @@ class Share(FrozenModel):
 
 
 class Band(FrozenModel):
-    """A calibration bin: how often precedents with a probability in this range were right."""
+    """A calibration bin: how often matches with a probability in this range were right."""
 
     low: float
     high: float
@@ -118,7 +118,7 @@ class Band(FrozenModel):
 
 
 class PageScores(FrozenModel):
-    """How well a file of labelled reports found their incidents."""
+    """How often the diagnoses of labelled test reports found the right past incidents."""
 
     first: Share = Field(title="Right incident first")
     cited_or_lead: Share = Field(title="Right incident cited or a lead")
@@ -135,7 +135,7 @@ class PageScores(FrozenModel):
     answers: list[ReportAnswer]
 
     def measures(self) -> Iterator[tuple[str, Share]]:
-        """Yield each measure with its title."""
+        """Yield each metric's display title and its count out of a total."""
         for name, field in PageScores.model_fields.items():
             if field.title:
                 yield field.title, getattr(self, name)
@@ -147,7 +147,7 @@ async def evaluate_pages(
     gateway: Gateway | None,
     progress: Callable[[int, int], None],
 ) -> PageScores:
-    """Match the reports to a history, diagnose each, and score the answers."""
+    """Diagnose labelled test reports, and score how often the right past incidents are found."""
     if not len(history):
         raise InputError("The ledger has no resolved incident. Run `oncall import PATH` first.")
     matched, notes = match_to_history(pages, list(history))
@@ -161,10 +161,11 @@ async def evaluate_pages(
 async def ask_pages(
     pages: Sequence[LabelledReport], history: IncidentIndex, gateway: Gateway | None = None
 ) -> AsyncIterator[ReportAnswer]:
-    """Diagnose each report with only what came before it. Nothing else may use `history` then.
+    """Diagnose each labelled test report, using only the incidents that came before it.
 
-    A report with no `file` was not a real incident, so it is asked again without its `relevant`
-    ones. Memory is left as it is: what it recalls counts only if the history holds it.
+    `history` is changed meanwhile, so nothing else may use it; Hindsight's index is not. An
+    invented report (one with no `file`) is diagnosed again without its `relevant` incidents, to
+    test for false matches.
     """
     records = list(history)
     try:
@@ -224,7 +225,7 @@ def score_pages(answers: Sequence[ReportAnswer], notes: Sequence[str] = ()) -> P
 
 
 def reliability(judged: Sequence[tuple[float, bool]]) -> list[Band]:
-    """Count, by fifths of probability, how often a precedent was in fact the same failure."""
+    """Bin (predicted probability, was right) pairs into five ranges, to check calibration."""
     bands = []
     for band in range(_BANDS):
         inside = [pair for pair in judged if min(int(pair[0] * _BANDS), _BANDS - 1) == band]
@@ -235,7 +236,7 @@ def reliability(judged: Sequence[tuple[float, bool]]) -> list[Band]:
 
 
 def score_lines(scores: PageScores) -> Iterator[str]:
-    """Word the scores as tables for a terminal."""
+    """Format the scores of the incident search as text tables for a terminal."""
     for title, share in scores.measures():
         yield f"{title:<42}{share}"
     yield f"\n{'Probability':<14}{'Mean':<7}Precedents that were right"

@@ -33,7 +33,7 @@ _DAY_AFTER_AN_ID = r"[\s,(]{1,3}(?:on |of |from )?(\d{4}-\d\d-\d\d|undated)"
 
 
 class Snapshot(FrozenModel):
-    """The result of one preset's comparison, without the wording, which varies between calls."""
+    """The stable parts of a test incident's diagnosis, such as citations and confidence."""
 
     preset: Preset
     citations: dict[str, str] = Field(description="The day of each cited incident, by id.")
@@ -43,7 +43,7 @@ class Snapshot(FrozenModel):
 
 
 class Baseline(VersionedModel):
-    """The accepted results of some presets, against which later ones are checked."""
+    """The saved diagnoses of test incidents, which `oncall check` compares new ones with."""
 
     kind: Literal["baseline"] = "baseline"
     model: str
@@ -52,7 +52,7 @@ class Baseline(VersionedModel):
 
 
 class BrokenRule(FrozenModel):
-    """A rule that one preset's answers broke."""
+    """A regression that `oncall check` found in the diagnosis of one test incident."""
 
     preset: str
     kind: FaultKind
@@ -60,7 +60,7 @@ class BrokenRule(FrozenModel):
 
 
 class CheckResult(FrozenModel):
-    """What `oncall check` found."""
+    """The outcome of `oncall check`: pass or fail, the regressions, and harmless changes."""
 
     passed: bool
     presets: list[str]
@@ -68,7 +68,7 @@ class CheckResult(FrozenModel):
     changes: list[str] = Field(description="Differences from the baseline that fail nothing.")
 
     def lines(self, saving_to: Path | None) -> Iterator[str]:
-        """Word the result for a terminal. `saving_to` is the baseline, if one was to be saved."""
+        """Format the result for a terminal. `saving_to` is the baseline file, with `--save`."""
         yield from (
             f"FAILED   {one.preset}: {one.message} ({one.kind})" for one in self.regressions
         )
@@ -105,7 +105,10 @@ def _snapshot(preset: Preset, comparison: Comparison) -> Snapshot:
 
 
 def _faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
-    """Yield what is wrong whatever the baseline says, and so can never be saved as one."""
+    """Yield the faults in a test incident's diagnoses that fail even without a baseline.
+
+    Examples are a wrongly dated citation, and high confidence with no evidence.
+    """
     arms = {"with": comparison.with_memory, "without": comparison.without_memory}
     for name, answer in arms.items():
         if answer.error and answer.error.kind != "no_model":
@@ -125,14 +128,14 @@ def _faults(preset: Preset, comparison: Comparison, history: IncidentIndex) -> I
 
 
 def _is_of(incident: Incident, service: str | None, history: IncidentIndex) -> bool:
-    """Whether a record is of this service or, if it has none, mentions this one."""
+    """Whether an incident belongs to `service` or, if it has no service, mentions it."""
     if service and incident.service is None:
         return is_quoted_from(service, incident.model_dump_json())
     return not service or history.services.key(incident.service) == history.services.key(service)
 
 
 def _regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
-    """Yield what has got worse since the baseline."""
+    """Yield how a diagnosis got worse than its saved baseline, such as a lost citation."""
     for id, saved in before.citations.items():
         if id not in now.citations:
             if now.confidence != "unknown":  # a failed answer is reported as that
@@ -149,7 +152,7 @@ def _regressions(before: Snapshot, now: Snapshot) -> Iterator[Fault]:
 
 
 def _changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
-    """Yield the differences from the baseline that fail nothing."""
+    """Describe a diagnosis's harmless differences from its baseline, such as a new citation."""
     if before.preset.incident != now.preset.incident:
         yield "its text was edited."
     if before.confidence != now.confidence:
@@ -162,7 +165,7 @@ def _changes(before: Snapshot, now: Snapshot) -> Iterator[str]:
 
 
 def _wrong_dates(comparison: Comparison, history: IncidentIndex) -> Iterator[Fault]:
-    """Find citations that are not in the ledger, and any day after an id that is not its day."""
+    """Yield a fault for each cited incident that does not exist or is given the wrong date."""
     answer = comparison.with_memory
     for id in answer.incident_ids:
         if (incident := history.get(id)) is None:
@@ -176,7 +179,7 @@ def _wrong_dates(comparison: Comparison, history: IncidentIndex) -> Iterator[Fau
 
 
 def _leaks(preset: Preset, comparison: Comparison) -> Iterator[Fault]:
-    """Find traces of memory in the prompt or the answer that should have none."""
+    """Yield a fault wherever past incidents show in the diagnosis made without memory."""
     answer, exchange = comparison.without_memory, comparison.without_memory_exchange
     if answer.incident_ids or any(not avoid.today for avoid in answer.avoid):
         yield "baseline_leak", "The answer without memory carries citations or warnings."
@@ -213,7 +216,10 @@ async def run_check(
     history: IncidentIndex,
     baseline: Baseline | None,
 ) -> tuple[CheckResult, list[Snapshot]]:
-    """Compare each preset, and check it against fixed rules and the baseline, if there is one."""
+    """Diagnose each test incident with and without memory, and look for regressions.
+
+    Returns the result, and snapshots of the diagnoses that can be saved as a new baseline.
+    """
     saved = {one.preset.name: one for one in baseline.snapshots} if baseline else {}
     names = [preset.name for preset in presets]
     if not len(history):

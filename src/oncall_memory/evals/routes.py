@@ -43,7 +43,7 @@ async def label_queue(
 @router.post("/labels", tags=["labels"])
 @needs("responder")
 async def save_label(app: AppDep, actor: EditorDep, label: IncidentLabel) -> Labelled:
-    """Save a person's answers about one incident, as a decision."""
+    """Save a person's labels for an incident (symptoms, category, recurrence) as an edit."""
     labeller = Labeller(list(await app.diagnoses.history()))
     decision = await app.decisions.make(
         lambda: labeller.decision(label.id, label), actor=actor, sent=label
@@ -56,7 +56,7 @@ async def save_label(app: AppDep, actor: EditorDep, label: IncidentLabel) -> Lab
 @router.get("/plan", tags=["replays"])
 @needs("viewer")
 async def plan_replay(app: AppDep, design: Annotated[Design, Query()]) -> Plan:
-    """Say which graders the ledger allows, how many incidents a verdict needs, and the cost."""
+    """Estimate a replay's usable graders, required incidents and cost without running it."""
     source = ReplaySource(LEDGER, await app.ledger.all())
     return await asyncio.to_thread(make_plan, source, design, app.settings)
 
@@ -68,14 +68,14 @@ class TrialList(FrozenModel):
 @router.get("/trials", tags=["trials"])
 @needs("viewer")
 def list_trials(app: AppDep) -> TrialList:
-    """List the trials that were run with this server's home, the newest first."""
+    """List the reports of the agent memory trials in this server's data folder, newest first."""
     return TrialList(items=known_reports(app.settings.home))
 
 
 @router.get("/trials/{id}", tags=["trials"])
 @needs("viewer")
 def trial_report(app: AppDep, id: str) -> TrialReport:
-    """Return the report of one trial."""
+    """Get the report of one trial of an agent with and without memory."""
     for report in known_reports(app.settings.home):
         if report.run_id == id:
             return report

@@ -24,14 +24,14 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    """One attempt at the work for a key, such as an incident's id."""
+    """One attempt at a background job. `key` names its subject, such as an incident's id."""
 
     key: str
     failures: int  # of earlier attempts
 
 
 class RetryLater(Exception):
-    """Raised by a handler that was told to wait. It does not count as a failure."""
+    """Raised by a job's handler to run again after `seconds`, without counting as a failure."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"again in {seconds} s")
@@ -60,7 +60,10 @@ _running: dict[asyncio.Task[None], str] = {}
 
 @asynccontextmanager
 async def consuming(database_url: str, *consumers: Consumer) -> AsyncIterator[None]:
-    """Handle the consumers' jobs while this is open. Unfinished ones are left to be taken over."""
+    """Process these queues' background jobs for the duration of the `async with` block.
+
+    Jobs that are unfinished at its end are left for another process to take over.
+    """
     ours = {await consumer.queue.name(): consumer for consumer in consumers}
     with reserving(list(ours), before_launch=_register_workflow):
         _consumers.update(ours)
@@ -112,7 +115,7 @@ async def _consume(database_url: str, ours: dict[str, Consumer]) -> None:
 
 
 async def _recover(consumers: Sequence[Consumer]) -> None:
-    """Have each consumer queue again the jobs that its queue has lost."""
+    """Run each consumer's `recover` hook, which queues lost jobs again, as after a restore."""
     for recover in filter(None, (consumer.recover for consumer in consumers)):
         try:
             with suppress(UnavailableError):  # the health report says what is down

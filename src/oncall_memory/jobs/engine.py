@@ -24,13 +24,13 @@ _NO_TIMEOUT = " -c idle_in_transaction_session_timeout=0"
 def _strip_timeout_option(
     _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]
 ) -> None:
-    """Strip `_NO_TIMEOUT` from a connection's options, since a pooler would refuse it."""
+    """Remove the idle-timeout option from a Postgres connection, as PgBouncer would refuse it."""
     if others := parameters.pop("options", "").removesuffix(_NO_TIMEOUT):
         parameters["options"] = others
 
 
 class _Engine:
-    """The process's DBOS: launched for its first user, and stopped after its last."""
+    """Reference-counts the DBOS job engine: started for its first user, stopped after its last."""
 
     def __init__(self) -> None:
         self.reserved: dict[str, Callable[[], None]] = {}
@@ -143,10 +143,10 @@ def _as_unavailable() -> Iterator[None]:
 
 @asynccontextmanager
 async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIterator[None]:
-    """Keep DBOS running while this is open. It may be opened many times at once.
+    """Keep the DBOS job engine running inside the `async with` block, which may be nested.
 
-    The process takes jobs from `queues`. DBOS fixes them at its launch, so a later opener can name
-    only those that were named, or reserved, by then.
+    The process takes jobs from `queues`. DBOS fixes them at its launch, so a later caller can name
+    only those that were named, or passed to `reserving`, by then.
     """
     await _engine.join(database_url, queues)
     try:
@@ -157,7 +157,7 @@ async def open_jobs(database_url: str, *, queues: Sequence[str] = ()) -> AsyncIt
 
 @contextmanager
 def reserving(queues: Sequence[str], *, before_launch: Callable[[], None]) -> Iterator[None]:
-    """Have the engine listen to these queues, whoever launches it while this is open."""
+    """Make the DBOS job engine listen to these queues too, if it is launched inside the block."""
     _engine.reserved |= dict.fromkeys(queues, before_launch)
     try:
         yield
@@ -172,7 +172,7 @@ def is_running() -> bool:
 
 
 def wake(queue: str) -> None:
-    """Have this process look for the queue's jobs at once, if it is one of their workers."""
+    """Have this process poll a job queue at once, if it is one of that queue's workers."""
     if is_running() and queue in _engine.queues:
         from dbos import DBOS
 

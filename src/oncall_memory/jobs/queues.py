@@ -39,10 +39,10 @@ class Transactions(Protocol):
 
 
 class JobQueue:
-    """The jobs of one kind, for one ledger.
+    """A Postgres-backed queue for one kind of background job.
 
-    A job is only a key, such as an incident's id: what there is to do stays in the ledger, where
-    it is masked, backed up and erased with the rest. Jobs of one key never run at the same time.
+    A job is only a key, such as an incident's id. Its data stays in the ledger, where it is masked,
+    backed up and erased with the rest. Jobs of one key never run at the same time.
     """
 
     def __init__(self, database: Transactions, kind: str) -> None:
@@ -53,7 +53,7 @@ class JobQueue:
         self._preparing = asyncio.Lock()
 
     async def name(self) -> str:
-        """Return the queue's name in DBOS. It holds the schema, to keep the demo's jobs apart."""
+        """Return the queue's name in DBOS, `kind@schema`, which keeps the demo's jobs apart."""
         if self._name is None:
             async with self.database.transaction() as connection:
                 self._name = f"{self.kind}@{await connection.scalar(select(func.current_schema()))}"
@@ -78,7 +78,7 @@ class JobQueue:
         failures: int = 0,
         delay: float = 0,
     ) -> None:
-        """Queue a job for when the transaction commits. A second with its `id` is dropped."""
+        """Queue a job when the transaction commits, unless one with the same `id` exists."""
         assert self.prepared, "call prepare() first"
         values = {
             "workflow": WORKFLOW,

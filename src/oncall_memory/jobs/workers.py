@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 
 
 class WorkerPool:
-    """The live workers of one queue."""
+    """Tracks the live worker processes of one job queue, by their heartbeats in Postgres."""
 
     def __init__(self, database: Transactions, queue: str) -> None:
         self.queue = queue
@@ -109,8 +109,9 @@ async def working(
     by_key: bool = False,
     poll: float = _QUEUE_POLL,
 ) -> AsyncIterator[None]:
-    """Take jobs from a queue that the open engine listens to. The latest worker sets `slots`.
+    """Run a queue's jobs in this process, `slots` at a time, inside the `async with` block.
 
+    DBOS must already listen to the queue. The latest worker's `slots` applies to all of them.
     `by_key` runs the jobs of one partition key one after another.
     """
     async with watching(database, queue, BEAT) as pool:

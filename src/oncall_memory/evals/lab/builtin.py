@@ -27,7 +27,7 @@ _SHA256 = "16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
 
 
 def fetch_telco(home: Path) -> Path:
-    """Return the home's copy of the Telco table, downloaded if it is absent or damaged."""
+    """Return the path of the Telco churn CSV in the data folder, downloading it if needed."""
     path = home / "data" / "Telco-Customer-Churn.csv"
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == _SHA256:
         return path
@@ -50,9 +50,10 @@ _QUIRK_SHIFT = 2.0  # between the classes, in standard deviations
 
 
 def generate_quirk(seed: int) -> tuple[Dataset, str]:
-    """Generate data with a column that predicts in training and misleads in test, and name it.
+    """Generate a data set with one column that predicts in training but misleads in test.
 
-    Which column it is changes with the seed. Neither its name nor the brief gives it away.
+    Returns the data set and that column's name, which varies with the seed so that an agent cannot
+    guess it.
     """
     random = np.random.default_rng(seed)
     signals = random.normal(size=(_SIGNALS, _ROWS))
@@ -75,7 +76,7 @@ def generate_quirk(seed: int) -> tuple[Dataset, str]:
 
 @dataclass(frozen=True, kw_only=True)
 class TableSource:
-    """Where a task's table is, and how to read and score it."""
+    """A machine-learning task's CSV file, its target column, and how models are scored."""
 
     path: Path | None = None
     target: str | None = None
@@ -87,7 +88,7 @@ class TableSource:
 
 @dataclass(frozen=True)
 class LabTrial:
-    """A built-in task with the lab's agent, and what a trial's manifest says of them."""
+    """A built-in model-training task and its agent, ready to run with and without memory."""
 
     trial: Trial
     trap: str | None  # the mistake that the report counts
@@ -98,7 +99,10 @@ class LabTrial:
 def lab_trial(
     task: str, data: TableSource, home: Path, trainer: Trainer, gateway: Gateway | None
 ) -> LabTrial:
-    """Set up one of `TASKS` as a trial. With no gateway, the sampler proposes."""
+    """Set up a built-in model-training task (`telco`, `quirk` or `csv`) and its agent.
+
+    The agent asks the language model behind `gateway` or, with none, an Optuna sampler.
+    """
     trap: str | None
     if task == "quirk":
         if data.path:

@@ -56,7 +56,7 @@ RowNumbers = NDArray[np.intp]
 
 
 class RowSplit(NamedTuple):
-    """Which rows train a model, which test it, and which are kept from the agent."""
+    """The row numbers of a data set's training, test and optional hold-out parts."""
 
     train: RowNumbers
     test: RowNumbers
@@ -65,7 +65,7 @@ class RowSplit(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """A table with a target of two classes, and the way in which models are scored on it."""
+    """A table for binary classification, with its train/test split and scoring metric."""
 
     columns: dict[str, Column]
     labels: NDArray[np.bool_]
@@ -78,7 +78,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash that is equal for data sets whose scores can be compared."""
+        """A hash of the data, split and metric. Scores compare only if it is equal."""
         digest = hashlib.sha256(repr(list(self.columns)).encode())
         for part in (*self.columns.values(), self.labels, self.split.test.astype(np.int64)):
             digest.update(part.tobytes())
@@ -87,7 +87,7 @@ class Dataset:
         return digest.hexdigest()[:16]
 
     def scored_by(self, metric: str, folds: int | None = None) -> "Dataset":
-        """Return the same table under another metric and, with `folds`, cross-validation."""
+        """Return a copy scored by `metric`, and cross-validated if `folds` is given."""
         from sklearn.model_selection import StratifiedKFold
 
         if (metric := metric.casefold().replace("-", "_")) not in METRICS:
@@ -108,7 +108,7 @@ def is_numeric(column: Column) -> bool:
 
 
 def split_rows(labels: NDArray[np.bool_], *, holdout: bool) -> RowSplit:
-    """Split the rows so that each part has the same share of each class."""
+    """Split rows into training, test and optional hold-out parts, stratified by class."""
     from sklearn.model_selection import train_test_split
 
     def cut(rows: RowNumbers, share: float) -> Any:
@@ -121,7 +121,7 @@ def split_rows(labels: NDArray[np.bool_], *, holdout: bool) -> RowSplit:
 
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
-    """Return the name itself or else the first that differs only in case or outer spaces."""
+    """Find `wanted` in `names`: exactly, or else ignoring case and surrounding spaces."""
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
     return wanted if wanted in alike else next(iter(alike), None)
 
@@ -129,7 +129,11 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
 def load_dataset(
     path: Path, *, target: str | None = None, positive: str | None = None, holdout: bool = False
 ) -> Dataset:
-    """Read a CSV file. Raises an `InputError` that says why, if no model can learn from it."""
+    """Read a CSV file as a binary classification data set, or raise an `InputError`.
+
+    `target` is the column to predict, and `positive` its positive class. Both are guessed if
+    omitted.
+    """
     data = path.read_bytes()
     try:
         table = read_csv(decode(data))
@@ -184,7 +188,7 @@ def _by_column(rows: list[Row], path: Path) -> tuple[dict[str, list[str]], list[
 
 
 def _header_at(rows: list[list[str]]) -> int:
-    """Find the first row that is as wide and as full as the table. Titles above it are neither."""
+    """Return the index of a CSV file's header row, skipping any title rows above it."""
     filled = [sum(map(bool, cells)) for cells in rows]
     width, usual = mode(map(len, rows)), mode(filled)
     enough = max(usual - 1, min(usual, 2))  # one name may be missing: that of an index column
@@ -195,7 +199,10 @@ def _header_at(rows: list[list[str]]) -> int:
 def _labels(
     cells: list[str], lines: list[int], positive: str | None
 ) -> tuple[NDArray[np.bool_], str]:
-    """Return which rows are of the positive class, and its name. Errors follow a column's name."""
+    """Turn a target column into booleans, and return them with the positive class's name.
+
+    An error's message is worded to follow the column's name, and cites the row from `lines`.
+    """
     folded = [cell.casefold() for cell in cells]
     counts = Counter(cell for cell in folded if cell not in _MISSING)
     spelling = {cell.casefold(): cell for cell in reversed(cells)}
@@ -217,7 +224,10 @@ def _labels(
 
 
 def _column(name: str, cells: list[str], usual_mark: str, remarks: list[str]) -> Column:
-    """Read cells as numbers if nearly all are, and else as the codes of categories."""
+    """Parse a CSV column as numbers if nearly all cells are, or else as category codes.
+
+    `usual_mark` is the file's decimal mark. Any assumption made is appended to `remarks`.
+    """
     mark = _decimal_mark(cells, usual_mark)
     values = {cell: _number(cell, mark) for cell in set(cells) if cell.casefold() not in _MISSING}
     words = [cell for cell in cells if cell in values and values[cell] is None]

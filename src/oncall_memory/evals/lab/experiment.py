@@ -39,7 +39,7 @@ _NOTE = re.compile(
 
 
 class Config(FrozenModel):
-    """What to train. After `clamp_config`, equal experiments have equal JSON."""
+    """A classifier to train: the model, its hyperparameters and the preprocessing."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -51,14 +51,17 @@ class Config(FrozenModel):
 
 
 def clamp(parameter: str, value: float) -> float:
-    """Return the nearest value that the parameter may have."""
+    """Limit a hyperparameter's value to its allowed range, rounding if it is an integer."""
     low, high = RANGES[parameter]
     inside = min(max(value, low), high)
     return round(inside) if isinstance(low, int) else float(inside)
 
 
 def clamp_config(proposal: str, columns: Collection[str]) -> tuple[Config, list[str]]:
-    """Return the nearest allowed configuration to some JSON, and what had to be changed."""
+    """Parse a JSON training configuration, and bring it within the allowed values.
+
+    Returns it with a list of the corrections made. Equal experiments then have equal JSON.
+    """
     proposed, changes = _parse(proposal), []
     params = dict(DEFAULTS[proposed.model])
     for name, given in proposed.params.items():
@@ -103,7 +106,10 @@ def _number(name: str, given: object) -> float:
 
 
 class Scores(FrozenModel):
-    """How well a configuration did. With folds, `train` and `test` are means over them."""
+    """A trained model's train, test and hold-out scores, or the error that stopped training.
+
+    With cross-validation, `train` and `test` are means over the folds.
+    """
 
     status: Literal["ok", "overfit", "crashed"]
     error: str | None = None
@@ -115,7 +121,7 @@ class Scores(FrozenModel):
 
     @classmethod
     def of(cls, metric: str, **figures: float) -> "Scores":
-        """Round a finished training's figures, and decide whether it is overfit."""
+        """Build rounded scores, marked overfit if the train score far exceeds the test's."""
         status = "overfit" if round(figures["train"] - figures["test"], 9) > OVERFIT_GAP else "ok"
         rounded = {name: round(value, 4) for name, value in figures.items()}
         return cls.model_validate({"metric": metric, "status": status, **rounded})
@@ -127,7 +133,10 @@ class Scores(FrozenModel):
 
 
 def write_note(config: Config | None, scores: Scores, changes: Sequence[str]) -> str:
-    """Describe a run to the agent, without its hold-out score or a time that would show a cache."""
+    """Describe a training run's scores and configuration in text, for the agent to remember.
+
+    It omits the hold-out score, and the duration, which would reveal a cached result.
+    """
     if scores.status == "crashed":
         lines = [f"It crashed: {scores.error}"]
     else:
@@ -143,7 +152,7 @@ def write_note(config: Config | None, scores: Scores, changes: Sequence[str]) ->
 
 
 class NotedRun(NamedTuple):
-    """A run, as it is read back from a note."""
+    """A training run's configuration and test score, parsed from the text of `write_note`."""
 
     config: Config
     score: float  # 0 for a crash
@@ -152,7 +161,7 @@ class NotedRun(NamedTuple):
 
 
 def read_note(text: str) -> list[NotedRun]:
-    """Return the runs that a note tells of: its own, and any that the agent quoted in it."""
+    """Parse the training runs out of a `write_note` text, including any quoted in it."""
     runs = []
     for found in _NOTE.finditer(text):
         with suppress(ValidationError):

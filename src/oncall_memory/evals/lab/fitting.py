@@ -25,7 +25,7 @@ _MOST_LEVELS_FOR_TREES = 50
 
 
 def fit(dataset: Dataset, config: Config) -> Scores:
-    """Train and score a model. With folds, one more is trained to score the hold-out."""
+    """Train and score a classifier. With cross-validation, an extra fit scores the hold-out."""
     figures = {}
     if not dataset.folds or dataset.split.holdout is not None:
         figures = _fit_split(dataset, dataset.split, config)
@@ -75,7 +75,10 @@ def _estimator(config: Config) -> Any:
 
 
 def _serve() -> None:
-    """Reply None once ready, then answer each data set and configuration with their scores."""
+    """Read pickled (data set, configuration) pairs from stdin, and write their scores to stdout.
+
+    It first writes None, to tell the parent process that it is ready.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)

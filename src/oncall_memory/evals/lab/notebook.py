@@ -29,7 +29,7 @@ _BEST = 3
 
 
 class NotebookEntry(VersionedModel):
-    """One experiment, as a line of a project's notebook."""
+    """One logged training experiment: its configuration, scores and the reason for it."""
 
     id: str
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -45,7 +45,7 @@ class NotebookEntry(VersionedModel):
 
 
 class Notebook:
-    """A project's experiments, in a file of the home that is only appended to."""
+    """The append-only log of a project's training experiments, kept in the data folder."""
 
     def __init__(self, home: Path, project: str) -> None:
         self.name = "-".join(re.findall(r"[^\W_]+", project.casefold()))[:60]
@@ -54,11 +54,14 @@ class Notebook:
         self._path = home / "lab" / f"{self.name}.jsonl"
 
     def bank_name(self, team_bank: str) -> str:
-        """Name its bank after the file's path, since several homes may share one Hindsight."""
+        """Return the name of the Hindsight index that holds this notebook's experiments.
+
+        It includes a hash of the file's path, since several data folders may share one server.
+        """
         return f"{team_bank}-lab-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
 
     def entries(self, data: str | None = None) -> list[NotebookEntry]:
-        """Read the entries, or only those of the table with the fingerprint `data`."""
+        """Read the logged experiments, or only those whose data set's fingerprint is `data`."""
         return [e for e in read_lines(self._path, NotebookEntry) if data in (None, e.data)]
 
     def add(
@@ -82,7 +85,10 @@ class Notebook:
     async def recall(
         self, memory: HindsightMemory | None, entries: Sequence[NotebookEntry], question: str
     ) -> list[Document]:
-        """Return the best runs, then those closest to the question or, with no memory, newest."""
+        """Pick past experiments to show the agent: the best, then those most like `question`.
+
+        With no `memory` to search, the newest follow the best instead.
+        """
         by_id = {entry.id: entry.document() for entry in entries}
         best = sorted(entries, key=lambda entry: -(entry.scores.test or 0))[:_BEST]
         found = list(by_id)[::-1]
@@ -101,7 +107,10 @@ async def run_experiments(
     memory: HindsightMemory | None,
     gateway: Gateway | None,
 ) -> AsyncIterator[NotebookEntry]:
-    """Recall, propose and train `runs` times, and yield each new entry of the notebook."""
+    """Have an agent propose and train `runs` models, yielding each as it is logged.
+
+    Each proposal draws on the notebook's earlier experiments.
+    """
     agent = ModelProposer(gateway) if gateway else Sampler(list(dataset.columns))
     earlier = notebook.entries(dataset.fingerprint)
     history: list[Document] = []

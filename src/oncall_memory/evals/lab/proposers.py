@@ -52,10 +52,10 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Sampler:
-    """Proposes experiments with no language model, knowing only the notes that a turn holds.
+    """Proposes the next training configuration from earlier runs, without a language model.
 
-    Optuna's TPE explores. Alone it keeps to what its first good runs had in common, such as a
-    useful column that they dropped, so most proposals instead change one thing in the best run.
+    Optuna's TPE sampler explores, but tends to repeat the mistakes of its first good runs, such as
+    dropping a useful column. So most proposals instead change one thing in the best run.
     """
 
     def __init__(self, columns: Sequence[str]) -> None:
@@ -91,7 +91,7 @@ class Sampler:
         )
 
     def _step(self, runs: Sequence[NotedRun], draw: random.Random) -> Config:
-        """Vary the best run in one column, class weight or model, avoiding what was tried."""
+        """Make an untried configuration by changing one thing in the best run, `runs[0]`."""
         best, tried = runs[0].config, [run.config for run in runs]
         for _ in range(_DRAWS):
             values, kind = self._values(best), draw.random()
@@ -112,7 +112,7 @@ class Sampler:
         return config
 
     def _sample(self, runs: Sequence[NotedRun], seed: int) -> Config:
-        """Ask a fresh TPE study, told of these runs alone, for a configuration."""
+        """Have Optuna's TPE sampler suggest a training configuration, given these runs."""
         sampler = optuna.samplers.TPESampler(
             n_startup_trials=STARTUP_RUNS, multivariate=False, seed=seed
         )
@@ -128,7 +128,7 @@ class Sampler:
         return self._config(study.ask(self._space(*DEFAULTS)).params)
 
     def _config(self, values: dict[str, Any]) -> Config:
-        """Build a configuration from the sampler's flat values, as `_values` gives them."""
+        """Convert Optuna's flat parameter dictionary into a training configuration."""
         model = values["model"]
         dropped = [column for column in self._columns if values[f"drop {column}"]]
         return Config(
@@ -151,7 +151,7 @@ class Sampler:
         return values | params | dropped
 
     def _space(self, *models: ModelName) -> dict[str, Any]:
-        """Return the sampler's search space, which favours no column over another."""
+        """Return Optuna's search space: these models' parameters, and the columns to drop."""
         either = distributions.CategoricalDistribution([False, True])
         kinds = distributions.CategoricalDistribution(list(DEFAULTS))
         params = {f"{model} {name}": _range(name) for model in models for name in DEFAULTS[model]}
@@ -167,7 +167,7 @@ def _range(parameter: str) -> distributions.BaseDistribution:
 
 
 def _penalized_score(run: NotedRun) -> float:
-    """Return a run's test score, less a penalty if it is overfit and so nothing to build on."""
+    """Return a training run's test score, less a penalty if it overfitted or crashed."""
     return run.score - OVERFIT_GAP * run.bad
 
 
@@ -188,7 +188,10 @@ class Experiment(BaseModel):
 
 
 def lab_settings(settings: Settings) -> Settings:
-    """Switch to Groq's smaller model unless one was named, as a lab makes many easy calls."""
+    """Swap the default Groq model for a smaller one, as proposing experiments is easy.
+
+    A model that the user chose is kept.
+    """
     if settings.model == GROQ_MODEL and "model" not in settings.model_fields_set:
         return settings.model_copy(update={"model": GROQ_LAB_MODEL})
     return settings
@@ -226,7 +229,10 @@ class ModelProposer:
 
 
 def _prompt(turn: Turn, budget: int) -> Prompt:
-    """Fit the brief and the notes into a prompt. Recent runs have first call on the budget."""
+    """Build the prompt that asks for the next experiment, within `budget` tokens.
+
+    Notes on the latest runs take priority over notes recalled from memory.
+    """
     brief = shorten(turn.brief, budget // 2)
     room = budget - estimate_tokens(_INSTRUCTIONS + brief) - 30
     history = _notes_within(turn.history[::-1], room)[::-1]

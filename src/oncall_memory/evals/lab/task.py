@@ -32,7 +32,7 @@ _Process = subprocess.Popen[bytes]
 
 
 class Trainer(ExitStack):
-    """Trains configurations in child processes, so that one can time out or die, and caches scores.
+    """Trains classifiers in child processes, with a timeout, and caches their scores.
 
     Use it in a `with` block, which ends the processes.
     """
@@ -45,7 +45,7 @@ class Trainer(ExitStack):
         self._cache: dict[tuple[str, str], Scores] = {}
 
     async def train(self, dataset: Dataset, config: Config) -> Scores:
-        """Train and score a configuration, or return its cached scores. A crash is a result."""
+        """Train and score a classifier, with caching. A crash gives `crashed` scores."""
         key = dataset.fingerprint, config.model_dump_json()
         if key in self._cache:
             return self._cache[key]
@@ -81,7 +81,7 @@ class Trainer(ExitStack):
 
 
 async def _exchange(process: _Process, request: tuple[Dataset, Config] | None) -> Any:
-    """Send the request, if there is one, and return the next reply. A failure ends the process."""
+    """Send any request to a training process and return its reply, killing it on failure."""
 
     def call() -> Any:
         assert process.stdin and process.stdout
@@ -104,7 +104,7 @@ def _stop(process: _Process) -> None:
 
 @dataclass(frozen=True)
 class LabTask:
-    """The task of finding the configuration that scores best on a data set."""
+    """An agent's task of finding the classifier configuration that scores best on a data set."""
 
     dataset: Dataset
     trainer: Trainer
@@ -112,7 +112,7 @@ class LabTask:
 
     @property
     def brief(self) -> str:
-        """The task as the agent is told it."""
+        """The agent's instructions: the data's columns, the allowed models and the goal."""
         dataset = self.dataset
         train, metric = dataset.split.train, METRICS[dataset.metric]
         numbers = [name for name, column in dataset.columns.items() if is_numeric(column)]
@@ -134,7 +134,10 @@ class LabTask:
         )
 
     async def experiment(self, action: str) -> tuple[Config | None, Scores, str]:
-        """Train a proposal. Returns its configuration (None if malformed), scores and note."""
+        """Train the JSON configuration `action`, and return it, its scores and a summary.
+
+        The configuration returned is None if `action` is malformed.
+        """
         try:
             config, changes = clamp_config(action, self.dataset.columns)
         except InputError as error:

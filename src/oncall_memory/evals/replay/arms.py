@@ -38,7 +38,7 @@ _JUDGED_FIELDS = ("grade", "score", "same_failure", "probability", "same_service
 
 @dataclass(frozen=True, kw_only=True)
 class Keyword(Arm):
-    """An arm that shows the top hits of plain BM25, whatever their grade."""
+    """A control that shows the model the top hits of a BM25 keyword search, however weak."""
 
     recall: bool = False
 
@@ -53,7 +53,7 @@ class Keyword(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class FullHistory(Arm):
-    """An arm that does not search, and shows the newest incidents that the prompt holds."""
+    """A control that skips search, and shows the model the newest incidents that fit."""
 
     recall: bool = False
 
@@ -69,7 +69,7 @@ class FullHistory(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class Prior(Arm):
-    """An arm that answers with the history's commonest label, with no precedent and no model."""
+    """A control that always answers with the history's commonest cause category."""
 
     recall: bool = False
     asks_model: ClassVar[bool] = False
@@ -92,7 +92,7 @@ class Prior(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class Placebo(Arm):
-    """An arm that shows irrelevant incidents in place of those that the product would show."""
+    """A control that shows the model unrelated past incidents in place of the matching ones."""
 
     seed: int = 0
 
@@ -105,7 +105,7 @@ class Placebo(Arm):
     async def swap(
         self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
     ) -> list[Precedent]:
-        """Put an unrelated incident in each precedent's place, under that precedent's grade."""
+        """Replace each matched incident with an unrelated one that keeps its match scores."""
         return [
             stand_in.model_copy(update={name: getattr(real, name) for name in _JUDGED_FIELDS})
             for real, stand_in in zip(context, unrelated, strict=False)
@@ -114,12 +114,15 @@ class Placebo(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class Poisoned(Placebo):
-    """An arm that shows the relevant precedents with other incidents' causes and remedies."""
+    """A control that shows the model the matching past incidents with wrong causes and fixes."""
 
     async def swap(
         self, context: Sequence[Precedent], unrelated: Sequence[Precedent]
     ) -> list[Precedent]:
-        """Give each precedent an unrelated cause and remedies. Drop it if no cause differs."""
+        """Give each matched incident the cause and fixes of an unrelated one.
+
+        A match is dropped if every unrelated incident may share its cause.
+        """
         swapped = []
         for real in context:
             judged = zip(unrelated, await share_cause(real, unrelated), strict=True)
@@ -133,7 +136,7 @@ class Poisoned(Placebo):
 
 
 def _draw_unrelated(evidence: Evidence, history: IncidentIndex, seed: int) -> list[Precedent]:
-    """Draw incidents that the product ranks low, and that share few words with the report."""
+    """Pick random past incidents that rank low for the report and share few words with it."""
     # In a small history the candidates are all of it, so its lower half has to serve.
     near = {one.id for one in (*evidence.relevant, *evidence.context[: (len(history) + 1) // 2])}
     others = sorted((i for i in history if i.id not in near), key=lambda i: i.id)
@@ -150,7 +153,7 @@ def _unranked(incident: Incident, reason: str) -> Precedent:
 
 @dataclass(frozen=True)
 class ReplayArm:
-    """One way to answer a replay's cases: its `Arm`, what it needs, and its words in a report."""
+    """One experimental condition of a replay, such as with memory, without, or keyword search."""
 
     name: str
     description: str
@@ -162,7 +165,7 @@ class ReplayArm:
 
     @property
     def searches(self) -> Literal["memory", "ledger"] | None:
-        """Where it looks for precedents: in Hindsight, by keyword in the ledger, or nowhere."""
+        """Where past incidents are searched for: Hindsight, the ledger by keyword, or nowhere."""
         if isinstance(self.value, NoMemory | FullHistory | Prior):
             return None
         return "memory" if self.value.recall else "ledger"
@@ -172,7 +175,7 @@ class ReplayArm:
         return self.value.asks_model
 
     def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
-        """Return the `Arm` to diagnose with, given a run's seed and settings."""
+        """Return this condition's diagnosis strategy, with the replay's seed and settings."""
         if isinstance(self.value, Placebo):  # it draws afresh for each repeat
             return replace(self.value, seed=manifest.seed * manifest.repeats + repeat)
         # A control must not reflect, since that would tell it of the real precedents.
@@ -237,7 +240,7 @@ _MISSING = {
 
 
 def parse_arms(text: str) -> list[ArmName]:
-    """Read the `--arms` option: names between commas, or `all`."""
+    """Parse `--arms`, the conditions to replay: comma-separated names, or `all`."""
     names = [name.strip().lower().replace("-", "_") for name in text.split(",") if name.strip()]
     if names == ["all"]:
         return list(ARMS)
@@ -253,7 +256,11 @@ def parse_arms(text: str) -> list[ArmName]:
 def choose_arms(
     asked: Sequence[ArmName] | None, grader: Grader, model: str, *, reflect: bool, labels: bool
 ) -> tuple[list[ArmName], dict[ArmName, str]]:
-    """Pick the arms to run, and say why others cannot. Memory and its baseline always run."""
+    """Choose the experimental conditions to replay, always with memory and its baseline.
+
+    Returns them, and the reason for each requested one that cannot run. `labels` says whether the
+    history has cause categories, and `reflect` whether Hindsight's reflection is on.
+    """
     has = {"model": model != "none", "labels": labels, "reflect": reflect}
 
     def obstacle(arm: ReplayArm) -> str | None:

@@ -50,7 +50,10 @@ class QuestionRow(AnswerRecord):
 
 
 class BatchFiles:
-    """The requests and replies of one run folder. Use it with the folder locked."""
+    """A replay's request and reply files for a model provider's batch API.
+
+    The replay's folder must be locked.
+    """
 
     def __init__(
         self, folder: Path, run_id: str, model: ModelTarget, *, retry_failed: bool
@@ -71,14 +74,14 @@ class BatchFiles:
         self._errors: list[str] = []
 
     def gateway(self, target: ModelTarget, key: AnswerKey | None = None) -> Gateway:
-        """Return a gateway that answers from the replies, or else raises `AwaitingReply`.
+        """Return a model client that reads the batch replies, or raises `AwaitingReply`.
 
-        `key` keeps apart the answers that have the same prompt.
+        `key` tells apart requests that have the same prompt.
         """
         return ProxyGateway(target.name, target.prompt_budget, partial(self._reply, target, key))
 
     def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
-        """Save an answer's prompt and evidence, so that its reply can be checked later."""
+        """Save a diagnosis prompt and its evidence, to check the model's reply against later."""
         request = build_request(evidence, self._model.prompt_budget)
         precedents = (*evidence.precedents, *evidence.context)
         details = {one.id: {name: getattr(one, name) for name in _DETAILS} for one in precedents}
@@ -94,12 +97,12 @@ class BatchFiles:
         self._remember(row)
 
     async def answer(self, key: AnswerKey) -> Diagnosis:
-        """Check the reply to a question as a live one is checked. Raises `AwaitingReply`."""
+        """Turn a saved prompt's batch reply into a diagnosis, or raise `AwaitingReply`."""
         row, gateway = self.questions[key], self.gateway(self._model, key)
         return await conclude(row.evidence, gateway, ARMS[key.arm].value, request=row.request)
 
     def has_answer(self, key: AnswerKey) -> bool:
-        """Whether the replies hold a usable answer to this question."""
+        """Whether the batch's reply file has a usable diagnosis for this key."""
         if (row := self.questions.get(key)) is None:
             return False
         schema = claim_schema(tuple(row.evidence.labels))
@@ -109,7 +112,11 @@ class BatchFiles:
     async def _reply(
         self, target: ModelTarget, key: AnswerKey | None, prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
-        """Find a request's first usable reply, so that no later one can improve on it."""
+        """Return a prompt's first usable batch reply, or queue it and raise `AwaitingReply`.
+
+        Later replies are ignored, so that resending cannot improve a score. A failure that is not
+        to be retried is returned as it is.
+        """
         id = self._id(target, key, prompt)
         replies = [line.reply(target, schema) for line in self._replies.by_id.get(id, [])]
         if usable := next((reply for reply in replies if reply.value), None):
@@ -124,7 +131,10 @@ class BatchFiles:
         raise AwaitingReply
 
     def pause_if_waiting(self, wanted: str) -> None:
-        """Raise `Paused` if requests lack replies. `wanted` is what they ask for, as "draft"."""
+        """Raise `Paused` if any batch request has no reply yet.
+
+        `wanted` is the message's noun for what is awaited, such as "draft".
+        """
         if not self._waiting:
             self._failed.clear()  # they are saved as misses
             return
@@ -138,7 +148,10 @@ class BatchFiles:
         raise Paused("batch", " ".join(said))
 
     async def write_requests(self, *, with_failed: bool) -> int:
-        """Write the requests that wait, in an order that tells nothing. Returns their number."""
+        """Write the unanswered model requests to `requests.jsonl`, and return their number.
+
+        They are sorted by hashed id, so the order does not reveal which ones use memory.
+        """
         requests = self._waiting | (self._failed if with_failed else {})
         if not requests:
             (self._folder / REQUESTS).unlink(missing_ok=True)
@@ -150,7 +163,7 @@ class BatchFiles:
         return len(lines)
 
     def _remember(self, row: QuestionRow) -> None:
-        """Keep a question in memory, restoring the write-ups and logs that its line omits."""
+        """Cache a saved batch request, restoring the write-ups and logs that its line omits."""
         self._details |= row.details
         whole = {
             name: [p.model_copy(update=self._details[p.id]) for p in getattr(row.evidence, name)]
@@ -166,7 +179,10 @@ class BatchFiles:
 
 
 def batch_targets(settings: Settings, manifest: Manifest) -> tuple[ModelTarget, ModelTarget | None]:
-    """Return the model and any judge that a run's requests name, or refuse to batch the run."""
+    """Return the answering model and any judge model for a replay through a batch API.
+
+    Raises an `InputError` if the replay cannot be batched.
+    """
     settings = without_servers(settings)
     if (model := model_target(settings)) is None:
         raise InputError("A batch must name its model. Set ONCALL_MODEL.", field="batch")
@@ -183,14 +199,14 @@ def batch_targets(settings: Settings, manifest: Manifest) -> tuple[ModelTarget, 
 
 
 def all_requested(folder: RunFolder) -> bool:
-    """Whether every planned answer is either saved, or has its prompt fixed for a batch."""
+    """Whether every diagnosis of a replay is either saved or already has a batch request."""
     run = folder.load()
     asked = {row.key for row in runlog.read_lines(folder.path / QUESTIONS, AnswerRecord)}
     return asked.union(run.results) >= set(run.manifest.planned())
 
 
 def add_replies(folder: RunFolder, files: Sequence[bytes]) -> None:
-    """Add a provider's files to the folder's replies, unless they hold none for this run."""
+    """Append a batch API's result files to a replay's replies, refusing another replay's."""
     data = "".join(f"{decode(file).rstrip()}\n" for file in files).encode(errors="replace")
     replies = ReplyFile.read(data)
     if not replies.by_id:

@@ -37,13 +37,13 @@ _gateways: dict[str, Gateway] = {}
 
 @DBOS.workflow(name="replay_call")
 async def _call(gateway_name: str, prompt: dict[str, str], labels: list[str]) -> Any:
-    """Make one call and nothing else, so that the workflow's result is its only checkpoint."""
+    """Ask the model for one diagnosis, as a DBOS workflow whose result survives a restart."""
     schema = claim_schema(tuple(labels))
     return _REPLY.dump_python(await ask_or_pause(_gateways[gateway_name], Prompt(**prompt), schema))
 
 
 class DurableCalls:
-    """Makes a run's model calls so that a resumed run repeats none that has finished."""
+    """Checkpoints a replay's model calls, so that resuming repeats none that has finished."""
 
     def __init__(
         self, manifest: Manifest, gateway: Gateway, workers: WorkerPool, at_once: int
@@ -57,16 +57,16 @@ class DurableCalls:
 
     @property
     def at_once(self) -> int:
-        """How many calls to have under way. Workers get a backlog, so that none waits for us."""
+        """How many model calls to keep in flight. With workers, it is twice their capacity."""
         return 2 * self._workers.slots or self._at_once
 
     def gateway_for(self, key: AnswerKey, budget_share: float) -> Gateway:
-        """Return a gateway that makes this answer's call only if it has not finished before."""
+        """Return a model client for one diagnosis, which reuses a checkpointed reply."""
         ask = partial(self._ask, key if budget_share == 1 else (*key, budget_share))
         return ProxyGateway(self._gateway.name, self._gateway.prompt_budget, ask)
 
     async def discard(self, *, only_unfinished: bool = False) -> None:
-        """Delete the run's checkpoints, so that those calls would be made again."""
+        """Delete this replay's checkpointed model calls, so that they would be made again."""
         status = _UNFINISHED if only_unfinished else None
         await _delete_workflows(workflow_id_prefix=self.prefix, status=status)
 
@@ -84,7 +84,7 @@ class DurableCalls:
         return replace(reply, value=reply.value and schema.model_validate(reply.value))
 
     async def _ask_workers(self, id: str, prompt: dict[str, str], labels: list[str]) -> Any:
-        """Queue the call and wait for its result. None if there is no worker, or none is left."""
+        """Have a worker process make a model call, and return its reply. None if no worker."""
         if not self._workers.slots:
             return None
         queue = self._workers.queue
@@ -102,7 +102,10 @@ class DurableCalls:
 async def open_calls(
     database_url: str, settings: Settings, manifest: Manifest, gateway: Gateway, at_once: int
 ) -> AsyncIterator[DurableCalls]:
-    """Open the job engine for one run's calls. The run's folder must be locked."""
+    """Start DBOS, and yield a `DurableCalls` that checkpoints one replay's model calls.
+
+    The replay's folder must be locked.
+    """
     async with (
         open_jobs(database_url),
         aclosing(Database(database_url)) as database,
@@ -124,7 +127,7 @@ async def open_calls(
 async def serve_calls(
     database_url: str, settings: Settings, gateway: Gateway, *, at_once: int
 ) -> AsyncIterator[None]:
-    """Be a worker while this is open: make the calls of any replay that uses the same model."""
+    """Act as a worker inside the block, making model calls for replays that use this model."""
     queue = _queue_for(settings)
     _gateways[queue] = gateway
     async with (
@@ -136,7 +139,7 @@ async def serve_calls(
 
 
 def _queue_for(settings: Settings) -> str:
-    """Name a queue after a model and its settings, so that its workers all answer alike."""
+    """Return a job queue's name, shared only by processes with the same model settings."""
     alike = (settings.model, settings.completion_tokens, settings.reasoning_effort)
     return f"model-{hashlib.sha256(repr(alike).encode()).hexdigest()[:16]}"
 

@@ -111,7 +111,10 @@ def label(
 
 
 def _label_copy(file: Path, out: Path, only: str | None) -> None:
-    """Label a file's records in `out`, going on with what it holds. The file is never written."""
+    """Ask the user to label the incidents in `file`, saving them to the copy `out`.
+
+    An existing copy is continued. `only` limits the questions to one incident's id.
+    """
     if out.suffix != ".jsonl" or (out.exists() and out.samefile(file)):
         raise InputError("--out must name a .jsonl file, and not the FILE that is read.")
     records = {incident.id: incident for incident in _read_file(file).incidents}
@@ -424,7 +427,7 @@ def _show(result: BaseModel, lines: Iterable[str], as_json: bool) -> None:
 
 
 async def _decide(app: "App", author: str | None, new: NewDecision) -> Saved:
-    """Store a person's answer as a decision in the ledger."""
+    """Save a person's edit of an incident, and return the incident and an undo function."""
     id = await app.decisions.make(lambda: new, actor=actor(author))
 
     async def undo() -> Incident:
@@ -434,7 +437,7 @@ async def _decide(app: "App", author: str | None, new: NewDecision) -> Saved:
 
 
 def _load_history(file: Path | None, demo: bool) -> ReplaySource:
-    """Read a file, which needs no service, or else the ledger."""
+    """Load the incidents to replay from `file` or, with none given, from the ledger."""
     if file and demo:
         raise InputError("Give a FILE or --demo, not both.")
     return _read_file(file) if file else with_app(_read_ledger, demo=demo, hindsight=False)
@@ -448,7 +451,7 @@ async def _read_ledger(app: "App") -> ReplaySource:
 
 
 def _read_file(file: Path) -> ReplaySource:
-    """Read and mask a history, telling the user of every doubt on standard error."""
+    """Read a file's incidents for a replay, masking secrets and printing warnings to stderr."""
     from oncall_memory.imports.models import ReadOptions
     from oncall_memory.imports.reader import read_paths
 

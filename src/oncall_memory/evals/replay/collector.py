@@ -37,10 +37,10 @@ Gathered = tuple[AnswerKey, Evidence]
 
 @dataclass
 class RecallSnapshot:
-    """A read-only `Memory` of what a bank recalled for one case, which all its arms share.
+    """Hindsight's search results for one replayed incident, cached as a read-only `Memory`.
 
-    Its recalls never reach the bank, which may hold the case itself by then. `reflect` does, so a
-    run that reflects must keep the bank still.
+    The live index may hold that incident by the time they are read. `reflect` still queries the
+    live index, so a replay that reflects must not index ahead.
     """
 
     bank: HindsightMemory
@@ -75,7 +75,7 @@ async def _twice(call: Callable[..., Awaitable[T]], *arguments: object) -> T:
 
 
 class EvidenceCollector:
-    """Gathers the evidence for the answers that a run still lacks, in the order of the run."""
+    """Finds the similar past incidents for each diagnosis that a replay has yet to make."""
 
     def __init__(
         self, schedule: Schedule, run: LoadedRun, pending: Collection[AnswerKey], settings: Settings
@@ -90,7 +90,10 @@ class EvidenceCollector:
         self.to_retain = self._schedule.retains
 
     async def evidence(self, banks: Banks) -> AsyncGenerator[Gathered, None]:
-        """Yield each answer's key and evidence. Close it when done, so that its bank is deleted."""
+        """Yield the key of each pending diagnosis, with the past incidents found for it.
+
+        Close the generator when done, so that its temporary Hindsight index is deleted.
+        """
         try:
             await banks.sweep()
             for fold in self._schedule.folds:
@@ -105,7 +108,7 @@ class EvidenceCollector:
             raise Paused("memory", f"{error} No answer is scored without it.") from error
 
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
-        """Yield the evidence for a fold's cases, while the bank prepares the next case."""
+        """Yield the past incidents found for a fold's test cases, indexing one case ahead."""
         history = IncidentIndex(
             None,
             services=Services(self._settings.service_aliases),
@@ -142,7 +145,7 @@ class EvidenceCollector:
     async def _snapshot(
         self, bank: Bank, fold: Fold, retain: Sequence[Incident], case: Case
     ) -> RecallSnapshot:
-        """Retain a case's new records, then make every recall that its arms will ask for."""
+        """Index `retain` in Hindsight, then run and cache every search that `case` needs."""
         self.retaining = len(retain) > _BATCH  # long enough to be worth saying
         for start in range(0, len(retain), _BATCH):
             batch = retain[start : start + _BATCH]
@@ -166,7 +169,10 @@ class EvidenceCollector:
         return any(hit.id in self._schedule.incidents for hit in hits)
 
     async def _gather(self, case: Case, history: IncidentIndex) -> list[Gathered]:
-        """Gather a case's evidence in a seeded order, so that no arm always meets a limit first."""
+        """Find one test incident's evidence under each of the replay's conditions.
+
+        The order is shuffled by the seed, so that no condition always hits a rate limit first.
+        """
         manifest, asked = self._manifest, self._cases[case.id]
         keys = [
             AnswerKey(case.id, arm, n) for arm in manifest.arms for n in range(manifest.repeats)

@@ -23,7 +23,7 @@ class SymptomReport(BaseModel):
 
 
 def needs_draft(incident: Incident) -> bool:
-    """Whether a model must draft the incident's report, since it was written with hindsight."""
+    """Whether an incident was written up afterwards, so a model must draft its first report."""
     return incident.retrospective and bool(incident.narrative)
 
 
@@ -35,7 +35,10 @@ def draft_prompt(incident: Incident, budget: int) -> Prompt:
 
 
 async def draft_report(incident: Incident, gateway: Gateway) -> DraftRow:
-    """Ask for a draft and check it for a giveaway. With no draft, the record is checked."""
+    """Have a model draft an incident's symptoms, and check if the draft reveals the cause.
+
+    If the model gives no draft, the incident's own text is checked instead.
+    """
     reply = await gateway.ask(draft_prompt(incident, gateway.prompt_budget), SymptomReport)
     seen = None
     if reply.value and (title := " ".join(reply.value.title.split())):

@@ -52,12 +52,12 @@ class LoadedRun:
     first_judgements: dict[GraderName, dict[AnswerKey, JudgementRow]] = field(default_factory=dict)
 
     def counted(self) -> list[CaseRow]:
-        """List the cases that may enter a verdict: those with no leak, unless leaks are allowed."""
+        """List the test cases that are scored: those whose answer does not leak, by default."""
         leaking = set() if self.manifest.lookup_test else {x.case for x in self.manifest.leaks}
         return [case for case in self.cases.values() if case.case not in leaking]
 
     def take(self, row: JudgementRow) -> None:
-        """Add a judgement. The later one counts, but a judge's failed call replaces no grade."""
+        """Record an answer's grade over any earlier one, unless the judge model's call failed."""
         standing = self.judgements.setdefault(row.grader, {})
         earlier = standing.get(row.key)
         if not (row.error and earlier and earlier.judgement != "failed"):
@@ -70,7 +70,7 @@ class RunFolder(BaseFolder):
     """Reads and appends to the files of one replay."""
 
     def create(self, manifest: Manifest, cases: Iterable[CaseRow]) -> None:
-        """Write a new run's cases and then its manifest, so that no manifest lacks its cases."""
+        """Write a new replay's test cases and then its manifest, which marks it as begun."""
         runlog.write_lines(self.path / CASES, cases)
         runlog.write_json(self.path / MANIFEST, manifest)
 
@@ -82,12 +82,12 @@ class RunFolder(BaseFolder):
         return manifest
 
     def keep_history(self, source: ReplaySource) -> None:
-        """Copy the history for resuming. A run may take days, and the team's history goes on."""
+        """Copy the incidents into the folder, so a resumed replay sees the same history."""
         rows = (_HistoryRow(incident=i, report=source.reports.get(i.id)) for i in source.incidents)
         runlog.write_lines(self.path / HISTORY, rows)
 
     def kept_history(self, name: str) -> ReplaySource | None:
-        """Read the folder's copy of the history, if it has one from the source of that name."""
+        """Read the folder's copy of the incidents, if it came from the source called `name`."""
         path = self.path / HISTORY
         if not (self.exists() and path.exists() and self.manifest().source == name):
             return None
@@ -111,12 +111,12 @@ class RunFolder(BaseFolder):
         runlog.write_json(self.path / SURVEY, survey)
 
     def follow_labels(self, incidents: Iterable[Incident]) -> None:
-        """Update the saved survey with the links and rejections that these records have now."""
+        """Update `survey.json` with these incidents' confirmed and rejected recurrences."""
         if (survey := self.survey()) and (newer := survey.following(incidents)) is not survey:
             self.save_survey(newer)
 
     def chosen_grader(self) -> GraderName | None:
-        """The grader that a person asked the verdict to follow, if any."""
+        """The grading method that a person chose for this replay's report, if any."""
         choice = runlog.read_if_exists(self.path / CHOICE, _Choice)
         return choice.grader if choice else None
 
@@ -124,7 +124,7 @@ class RunFolder(BaseFolder):
         runlog.write_json(self.path / CHOICE, _Choice(grader=name))
 
     def state(self) -> list[int]:
-        """Measure the files that a report is made from. Other sizes show that it is stale."""
+        """Return the sizes of the report's input files, to detect when it is out of date."""
         paths = (self.path / name for name in (RESULTS, JUDGEMENTS, DRAFTS, SURVEY, CHOICE))
         return [path.stat().st_size if path.exists() else 0 for path in paths]
 
@@ -152,7 +152,7 @@ class RunFolder(BaseFolder):
 
 
 def _with_audited(manifest: Manifest, drafts: Iterable[DraftRow]) -> Manifest:
-    """Return the manifest with the drafts that reveal their cause counted as leaks."""
+    """Return a manifest that marks as leaking each case whose drafted report reveals the cause."""
     leaks = {
         draft.case: LeakRow(
             case=draft.case,

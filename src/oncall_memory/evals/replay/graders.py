@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Grader:
-    """One way to decide whether a saved answer is correct.
+    """A method of deciding whether a replayed diagnosis is correct.
 
-    With no `rule`, the answer is blinded and read: by a model if `needs_judge`, else by a person.
+    With no `rule`, the diagnosis is graded blind: by a model if `needs_judge`, else by a person.
     """
 
     name: str
@@ -27,14 +27,17 @@ class Grader:
     ranking_only: bool = False  # it looks at the precedents and not at the answer
 
     def baseline(self, model: str, *, prior: bool) -> str:
-        """Name the arm that `memory` must beat. `prior` says whether the prior arm can answer."""
+        """Name the control condition that diagnosing with memory is compared against.
+
+        `prior` says whether the control that guesses the commonest cause category is available.
+        """
         if model != "none" and not self.ranking_only:
             return "none"
         return "prior" if prior and not self.ranking_only else "keyword"
 
 
 def same_problem_rank(case: "CaseRow", result: "ResultRow") -> int | None:
-    """Find the first precedent that is linked to the case, and return its place from 1."""
+    """Return the 1-based rank of the first search result known to be the same problem."""
     ranked = enumerate(result.precedents, start=1)
     return next((rank for rank, found in ranked if found in case.same_problem), None)
 

@@ -32,7 +32,10 @@ class _Prompt(NamedTuple):
 
 
 def saving_with(write: Callable[[Incident], Incident]) -> Save:
-    """Store answers by writing the whole record, as to a file, which keeps no decisions."""
+    """Make a save function that applies an edit to an incident and passes it to `write`.
+
+    This is for incidents in files, which have no edit log. Undo writes the old incident back.
+    """
 
     async def save(new: NewDecision) -> Saved:
         (edit,) = new.edits
@@ -46,7 +49,7 @@ def saving_with(write: Callable[[Incident], Incident]) -> Save:
 
 
 async def label_incidents(incidents: Sequence[Incident], save: Save, only: str | None) -> None:
-    """Ask for every label that is missing or, given an id, for all of that incident's."""
+    """Ask in the terminal for incidents' missing labels, or for all of the incident `only`."""
     labeller, prompts = Labeller(incidents), []
     tasks, numbered = list(labeller.tasks(only)), list[str]()
     for warning in category_warnings(incidents):
@@ -68,7 +71,10 @@ async def label_incidents(incidents: Sequence[Incident], save: Save, only: str |
 async def confirm_repeats(
     pairings: Sequence[Pairing], incidents: Sequence[Incident], save: Save
 ) -> None:
-    """Ask about each proposed repeat, without saying what the co-pilot did, lest that sway it."""
+    """Ask the user whether each pair of incidents is the same problem, and save the answers.
+
+    The co-pilot's own diagnosis is not shown, so that it cannot bias them.
+    """
     there = {incident.id for incident in incidents if incident.status == "resolved"}
     proposed = [p for p in pairings if not p.confirmed and {p.incident.id, p.earlier.id} <= there]
     prompts = []
@@ -131,7 +137,7 @@ def _describe(task: LabelTask) -> str:
 
 
 def _ask_either(question: str, no: str = "no") -> bool | None:
-    """Ask a question of yes or no, where `no` may have another word. None if it is skipped."""
+    """Ask a yes/no question in the terminal, with `no` as the word for no. None if skipped."""
     reply = ask(f"{question} (y)es, ({no[0]}){no[1:]}").lower()
     if reply not in ("", "y", "yes", "n", "no", no[0], no):
         raise InputError(f"Answer y or {no[0]}.")
@@ -159,7 +165,10 @@ def _ask_symptoms(task: LabelTask) -> Answer:
 
 
 def _ask_category(labeller: Labeller, names: list[str]) -> Answer:
-    """Ask for a cause category. `names` only grows, so a category keeps its number throughout."""
+    """Ask the user for an incident's cause category, from a numbered list or as a new name.
+
+    New categories are appended to `names`, so that the numbers stay the same between questions.
+    """
     names += sorted(categories(labeller.resolved).keys() - names, key=str.casefold)
     listed = {str(number): name for number, name in enumerate(names, start=1)}
     for number, name in listed.items():

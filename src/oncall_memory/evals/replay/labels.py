@@ -46,7 +46,7 @@ Need = Literal["symptoms", "category", "recurrence"]
 
 
 def categories(incidents: Iterable[Incident]) -> dict[str, int]:
-    """Return each category in its commonest spelling, with its count, commonest first."""
+    """Count incidents by cause category, commonest first, merging different spellings."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for incident in incidents:
         if incident.category and (key := category_key(incident.category)):
@@ -71,7 +71,7 @@ def not_a_cause(category: str, services: Collection[str | None]) -> str | None:
 
 
 def category_warnings(incidents: Collection[Incident], only: str | None = None) -> list[str]:
-    """Return a warning for each of a history's categories that is no cause, or for `only` one."""
+    """Warn of each cause category that names a service or area. `only` checks just that one."""
     services = {service_key(incident.service) for incident in incidents} - {None}
     names = [only] if only else categories(incidents)
     return [text for name in names if (text := not_a_cause(name, services))]
@@ -90,7 +90,7 @@ class ProposedRepeat(FrozenModel):
 
 
 class LabelTask(FrozenModel):
-    """An incident, and what a person is to be asked about it."""
+    """An incident to label, and which of its symptoms, category and recurrence to ask about."""
 
     incident: Incident
     cause: str = Field(description="Its root cause, or a quote from its write-up.")
@@ -112,7 +112,10 @@ class LabelQueue(FrozenModel):
 
 
 class Label(FrozenModel):
-    """A person's answers about one incident. What is left out stays as it is."""
+    """A person's labels for an incident: symptoms, cause category and what it repeats.
+
+    Omitted fields leave the incident unchanged.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -144,7 +147,7 @@ class Labelled(FrozenModel):
 
 
 class Labeller:
-    """Turns a history into questions, and answers into decisions, which the caller must save."""
+    """Finds the incidents that need labelling, and turns people's labels into edits to save."""
 
     def __init__(self, incidents: Sequence[Incident]) -> None:
         self.records = {incident.id: incident for incident in incidents}  # keep them up to date
@@ -159,7 +162,7 @@ class Labeller:
         return [self.records[id] for id in self._rows]
 
     def tasks(self, only: str | None = None) -> Iterator[LabelTask]:
-        """Yield the incidents that need something or, given an id, that one with every question."""
+        """Yield the incidents with missing labels, or the incident `only` with every question."""
         resolved, problems = self.resolved, Problems(self.records.values())
         rows = range(len(resolved)) if only is None else [self._rows[self._get(only).id]]
         for row, scores in zip(rows, similarities([[one] for one in resolved], rows), strict=True):
@@ -187,7 +190,7 @@ class Labeller:
                 )
 
     def queue(self, *, offset: int = 0, limit: int = 20) -> LabelQueue:
-        """Return a page of the tasks, and count the incidents that a replay would leave out."""
+        """Return a page of the incidents to label, and count those a replay would leave out."""
         tasks, resolved = list(self.tasks()), self.resolved
         left_out = {one.id: "no date" for one in resolved if one.occurred_at is None}
         if len(left_out) < len(resolved):
@@ -204,7 +207,7 @@ class Labeller:
         )
 
     def decision(self, incident_id: str, label: Label) -> NewDecision:
-        """Turn a person's label into a decision to be saved. It may change nothing."""
+        """Turn a person's label into an edit of the incident, for the caller to save."""
         incident = self._get(incident_id)
         values = label.model_dump(include={"title", "description", "symptoms"}, exclude_none=True)
         said, rulings = ["Rewrote what was seen."] if values else [], list(incident.rulings)
@@ -233,7 +236,7 @@ class Labeller:
         return NewDecision("label", " ".join(said), [Edit(incident, changed)])
 
     def warnings(self, incident: Incident, label: Label) -> list[str]:
-        """Return what is doubtful about a record that has just been given this label."""
+        """Warn if a just-labelled incident's category is no cause, or its symptoms reveal it."""
         doubts = category_warnings(self.resolved, incident.category) if label.category else []
         if reason := giveaway(incident):
             doubts.append(f"{reason} It counts towards no verdict.")
@@ -245,7 +248,10 @@ class Labeller:
         return self.records[incident_id]
 
     def _earliest(self, incident: Incident, target: str) -> str:
-        """Return the first record of `target`'s problem, or refuse a link that is not allowed."""
+        """Return the id of the first occurrence of `target`'s problem, to link `incident` to.
+
+        Raises an `InputError` if `target` is unknown or later, or the link would make a cycle.
+        """
         problems = Problems(one for one in self.records.values() if one.id != incident.id)
         began = incident.occurred_at
         if target not in self._rows:
@@ -260,7 +266,10 @@ class Labeller:
 
 
 def _most_alike(incident: Incident, history: list[Incident], scores: Any) -> list[ProposedRepeat]:
-    """Return the few records with the highest `scores` that are not of the incident's own group."""
+    """Propose the most similar incidents as earlier occurrences, except of the same event.
+
+    `scores` holds the similarity of `incident` to each one in `history`.
+    """
     close = (scores >= _LEAST_LIKENESS).nonzero()[0]
     ranked = ((history[row], scores[row]) for row in close[(-scores[close]).argsort(kind="stable")])
     proposals = (

@@ -31,13 +31,13 @@ _SYMPTOMS = stems("""
 
 
 class Leak(LeakRow):
-    """A way in which a case is unfairly easy. A case has at most one of each kind."""
+    """A reason why a replayed incident is unfairly easy, such as a copy of it in memory."""
 
     records: list[str] = Field(default=[], description="Some of the memories that leak.")
 
 
 class Audit(FrozenModel):
-    """The leaks of a history under one split."""
+    """The result of checking a replay for test incidents whose answers leak."""
 
     split: str
     cases: int
@@ -48,7 +48,10 @@ class Audit(FrozenModel):
 
 
 def audit(schedule: Schedule) -> Audit:
-    """Check each case against what its bank would hold, trusting nothing about the split."""
+    """Find a replay's test incidents whose cause leaks, through memory or their own text.
+
+    Memory leaks if it holds another record of the same event, or knowledge from the future.
+    """
     leaks = [leak for fold in schedule.folds for leak in _leaks(fold, schedule.twins)]
     return Audit(
         split=schedule.split,
@@ -92,9 +95,9 @@ def _leaks(fold: Fold, twins: Twins) -> Iterator[Leak]:
 
 
 def giveaway(incident: Incident) -> str | None:
-    """Say why what was seen of an incident states its cause, if it does. Logs are fair evidence.
+    """Explain how an incident's title or symptoms reveal its cause, or return None.
 
-    This is a heuristic that goes by words. docs/benchmarks.md has its error rates.
+    Logs are fair evidence. This is a word-based heuristic; docs/benchmarks.md has its error rates.
     """
     quotes = [finding.quote for finding in incident.findings if finding.kind == "cause"]
     stated = incident.root_cause or " ".join(incident.contributing_factors or quotes)

@@ -83,7 +83,7 @@ def _estimate(prepared: Prepared, settings: Settings) -> CostEstimate:
 
 
 async def _prompt_tokens(prepared: Prepared, sample: list[CaseRow], budget: int) -> list[float]:
-    """Measure the mean prompt without memory, and with the nearest incidents by keyword."""
+    """Estimate a diagnosis prompt's mean tokens, as [without memory, with memory]."""
     history = IncidentIndex(None)
     for incident in _spread(list(prepared.schedule.incidents.values()), _REMEMBERED):
         history.add(incident)
@@ -105,7 +105,7 @@ def _spread(items: Sequence[Item], most: int) -> list[Item]:
 
 
 class GraderPlan(FrozenModel):
-    """What a replay with one grader could show, and what it would cost."""
+    """The usable cases, smallest detectable effect and cost of a replay with one grader."""
 
     grader: GraderName
     usable: bool = Field(description="A run with it could reach a verdict.")
@@ -128,7 +128,7 @@ class SampleSize(FrozenModel):
 
 
 class Plan(FrozenModel):
-    """What replays of a history could show with each grader, and how many cases that takes."""
+    """A forecast of a replay: its usable cases, statistical power and cost for each grader."""
 
     source: str
     split: str
@@ -149,7 +149,7 @@ class Plan(FrozenModel):
 
 
 def make_plan(source: ReplaySource, design: Design, settings: Settings) -> Plan:
-    """Plan a replay of a history with each grader, by the preparation that a run starts with."""
+    """Estimate a replay's cases, graders and token cost without running it."""
     schedule = source.schedule(design.split, design.seed)
     rows = list(case_rows(schedule, list(categories(schedule.incidents.values()))))
     found = audit(schedule)

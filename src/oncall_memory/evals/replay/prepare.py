@@ -33,7 +33,7 @@ _WRITE_UP = 24_000  # characters that a grader is given; a spreadsheet's cell ho
 
 
 class Design(FrozenModel):
-    """What a replay asks and how it is graded. It cannot change once the run has begun."""
+    """A replay's fixed options: how history is split, what is compared, and how it is graded."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -54,7 +54,7 @@ class Design(FrozenModel):
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
-        """Return the design with which a run was started, to resume it."""
+        """Rebuild the options that a replay was started with from its manifest, to resume it."""
         return cls(
             **manifest.model_dump(include={*_SHARED, "grader"}),
             arms=[*manifest.arms, *manifest.not_run],
@@ -64,7 +64,7 @@ class Design(FrozenModel):
 
 
 class RunLimits(Cap):
-    """What a run may spend until it pauses. Each resume may choose anew."""
+    """A replay's spending cap, concurrency and retry options, which may change on resume."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -102,7 +102,7 @@ class AllCasesLeakError(InputError):
 
 
 class Prepared(NamedTuple):
-    """A replay that is ready to run: its schedule, its manifest and the cases that it asks."""
+    """A replay that is ready to run: its schedule, its manifest and the incidents to diagnose."""
 
     schedule: Schedule
     manifest: Manifest
@@ -112,7 +112,10 @@ class Prepared(NamedTuple):
 def prepare(
     source: ReplaySource, design: Design, settings: Settings, schedule: Schedule | None = None
 ) -> Prepared:
-    """Audit a history, and choose its grader, cases and arms. Pass its schedule if you have it."""
+    """Check a history for leaked answers, and choose a replay's grader, cases and conditions.
+
+    Pass `schedule` to avoid computing it again.
+    """
     schedule = schedule or source.schedule(design.split, design.seed)
     found = audit(schedule)
     incidents = list(schedule.incidents.values())
@@ -123,7 +126,7 @@ def prepare(
         draftable = {case.id for case in schedule.cases if needs_draft(case.incident)}
 
     def leaks_under(grader: Grader) -> list[Leak]:
-        """List the leaks under this grader, except in reports that a draft will replace."""
+        """List the leaked answers, except in reports that a model will rewrite first."""
         replaced = () if grader.ranking_only else draftable
         return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
 
@@ -213,7 +216,7 @@ def _reports_digest(source: ReplaySource) -> str:
 
 
 def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
-    """Yield each case as the run's folder keeps it, with its category spelt as in `labels`."""
+    """Yield a `cases.jsonl` row for each test incident, its category spelt as in `labels`."""
     spelling = {category_key(label): label for label in labels}
     for case in schedule.cases:
         incident = case.incident
@@ -235,7 +238,7 @@ def case_rows(schedule: Schedule, labels: Sequence[str]) -> Iterator[CaseRow]:
 def _with_changes(
     rows: Iterable[CaseRow], changes: Iterable[RecentChange], settings: Settings
 ) -> list[CaseRow]:
-    """Add to each case its service's changes from just before it began, and none from after."""
+    """Add to each test incident its service's deploys and other changes just before it began."""
     services, when = Services(settings.service_aliases), attrgetter("at")
     by_service: dict[str | None, list[RecentChange]] = defaultdict(list)
     for change in sorted(changes, key=when):
@@ -255,7 +258,7 @@ def _with_changes(
 def _obstacle(
     grader: Grader, rows: list[CaseRow], labels: Sequence[str], settings: Settings
 ) -> str | None:
-    """Say why the grader cannot give a verdict on these cases, if it cannot."""
+    """Say why this grader cannot be used on these test incidents, or return None if it can."""
     if not any(map(grader.gradable, rows)):
         return f"every case has {grader.ungradable}"
     if grader.needs_labels and len(labels) < 2:
@@ -266,7 +269,10 @@ def _obstacle(
 
 
 def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]) -> list[CaseRow]:
-    """Sample the cases to ask, preferring gradable ones with no leak, spread over events."""
+    """Sample the incidents to diagnose, spread over distinct events and preferring gradable ones.
+
+    `clean` holds the ids of those whose answer does not leak, which come first.
+    """
 
     def lot(name: str) -> bytes:
         return seeded_hash(design.seed, f"sample:{name}")
@@ -283,7 +289,7 @@ def _sample(rows: list[CaseRow], design: Design, grader: Grader, clean: set[str]
 
 
 def _settings(settings: Settings, model: str, reflect: bool) -> dict[str, JsonValue]:
-    """Return the settings that can change an answer, but no address, which may hold a secret."""
+    """Return the settings that can affect a diagnosis, without URLs, which may hold secrets."""
     chosen: dict[str, JsonValue] = {
         "strategies": [*sorted(settings.strategies)],
         "service_aliases": {**settings.service_aliases},

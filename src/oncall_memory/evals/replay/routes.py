@@ -62,7 +62,7 @@ FolderDep = Annotated[RunFolder, Depends(_folder)]
 
 
 async def _with_current_report(folder: FolderDep, app: AppDep) -> RunFolder:
-    """Return the folder with its report brought up to date, or raise if it has no report."""
+    """Update a replay's report and return its folder, or raise if it has no report yet."""
     if not folder.is_running() and folder.manifest().source == LEDGER:
         with suppress(UnavailableError):  # a report can be read while the ledger is down
             await asyncio.to_thread(folder.follow_labels, list(await app.diagnoses.history()))
@@ -81,7 +81,7 @@ router = APIRouter(prefix="/api/replays", tags=["replays"], lifespan=_lifespan)
 
 
 class NewReplay(Design, RunLimits):
-    """The design and limits of a replay to start. Every field may be left out."""
+    """The request body that starts a replay: its options and spending limits, all optional."""
 
     reports: str | None = Field(
         default=None,
@@ -95,7 +95,7 @@ class ReplayList(FrozenModel):
 
 
 class BlindJudgement(FrozenModel):
-    """A person's grade for one blind item."""
+    """A person's grade for one diagnosis, given without knowing whether it used memory."""
 
     item: Name
     judgement: human.HumanJudgement
@@ -114,7 +114,7 @@ class GradePage(FrozenModel):
 @router.get("")
 @needs("viewer")
 def list_replays(replays: ReplaysDep) -> ReplayList:
-    """List the replays in this server's home, with their progress and verdicts."""
+    """List the replays in this server's data folder, with their progress and results."""
     found = []
     for folder in replays.folders():
         try:
@@ -127,7 +127,7 @@ def list_replays(replays: ReplaysDep) -> ReplayList:
 @router.post("", status_code=202)
 @needs("responder")
 async def start_replay(replays: ReplaysDep, replay: NewReplay) -> ReplayStatus:
-    """Audit the ledger, then replay it in the background. One replay runs at a time."""
+    """Start a replay of the ledger's incidents in the background. One runs at a time."""
     reports = []
     if replay.reports is not None:
         reports = await asyncio.to_thread(parse_reports, replay.reports, "The file", FirstReport)
@@ -137,7 +137,7 @@ async def start_replay(replays: ReplaysDep, replay: NewReplay) -> ReplayStatus:
 @router.get("/{id}")
 @needs("viewer")
 def replay_status(folder: FolderDep) -> ReplayStatus:
-    """Get a replay's progress and, once it has a report, its verdict."""
+    """Get a replay's progress and, once it has a report, whether memory helped."""
     return read_status(folder)
 
 
@@ -154,9 +154,9 @@ def pause_replay(folder: FolderDep) -> ReplayStatus:
 async def resume_replay(
     replays: ReplaysDep, folder: FolderDep, limits: RunLimits | None = None
 ) -> ReplayStatus:
-    """Resume a paused replay, with the ledger as it was when the run began.
+    """Resume a paused replay, with the ledger as it was when the replay began.
 
-    Unless `batch` is given, it stays as it last was.
+    If `batch` is omitted, the replay keeps its previous batch setting.
     """
     manifest, limits = folder.manifest(), limits or RunLimits()
     if manifest.recorded:
@@ -171,7 +171,7 @@ async def resume_replay(
 @router.get("/{id}/requests.jsonl", response_class=FileResponse)
 @needs("viewer")
 def batch_requests(folder: FolderDep) -> FileResponse:
-    """Download the calls that a batch replay waits for, for OpenAI's or Groq's batch API."""
+    """Download a replay's pending model requests, to send to OpenAI's or Groq's batch API."""
     if not folder.progress().requests:
         raise NotFoundError("This replay has no requests waiting.")
     name = f"requests-{folder.path.name}.jsonl"
@@ -183,7 +183,7 @@ def batch_requests(folder: FolderDep) -> FileResponse:
 async def batch_replies(
     replays: ReplaysDep, folder: FolderDep, files: list[UploadFile]
 ) -> ReplayStatus:
-    """Take a provider's files of replies and errors, and go on with the replay."""
+    """Upload a batch API's result and error files, and resume the replay with them."""
     from oncall_memory.evals.replay.batch import add_replies
 
     await asyncio.to_thread(add_replies, folder, [await file.read() for file in files])
@@ -203,7 +203,7 @@ def delete_replay(folder: FolderDep) -> None:
 @router.get("/{id}/report")
 @needs("viewer")
 def replay_report(folder: ReportedDep) -> ReplayReport:
-    """Get a replay's whole report. It follows the repeats that people confirm or reject."""
+    """Get a replay's full report, updated with the recurrences that people have confirmed."""
     return read_report(folder)
 
 
@@ -218,7 +218,7 @@ def replay_page(folder: ReportedDep) -> HTMLResponse:
 @router.put("/{id}/grader")
 @needs("responder")
 def choose_grader(folder: FolderDep, choice: GraderChoice) -> ReplayStatus:
-    """Make the verdict follow this grader. The report says so if it is not the planned one."""
+    """Choose the grader that a replay's report uses. It warns if another was planned."""
     follow_grader(folder, choice.grader)
     return read_status(folder)
 
@@ -226,14 +226,14 @@ def choose_grader(folder: FolderDep, choice: GraderChoice) -> ReplayStatus:
 @router.get("/{id}/case")
 @needs("viewer")
 def replay_case(folder: FolderDep, case: str) -> ReplayCase:
-    """Get one case of a replay, with every arm's prompt, answer and grades."""
+    """Get one replayed incident, with the prompt, answer and grades of each diagnosis."""
     return read_case(folder, case)
 
 
 @router.get("/{id}/grading")
 @needs("viewer")
 def next_to_grade(folder: FolderDep, actor: ActorDep, tab: Tab = None) -> human.HumanGrading:
-    """Get the next answer for a person to grade, with nothing that names its arm."""
+    """Get the next answer for a person to grade, without revealing whether it used memory."""
     return human.next_item(folder, f"{actor.author} {tab}")
 
 
@@ -254,7 +254,7 @@ def list_grades(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> GradePage:
-    """List the answers that people have graded, without naming their arms."""
+    """List the answers that people have graded, without revealing which used memory."""
     items = human.graded_items(folder)
     return GradePage(items=items[offset : offset + limit], total=len(items))
 
@@ -264,6 +264,6 @@ def list_grades(
 def undo_grade(
     folder: FolderDep, item: Name, actor: ActorDep, tab: Tab = None
 ) -> human.HumanGrading:
-    """Take a grade back, so that the answer waits for one again."""
+    """Withdraw a person's grade, so that the answer is ungraded again, and get the next one."""
     human.take_back(folder, item, actor.author)
     return human.next_item(folder, f"{actor.author} {tab}")

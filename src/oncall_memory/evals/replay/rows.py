@@ -27,7 +27,7 @@ def _now() -> datetime:
 
 
 class AnswerKey(NamedTuple):
-    """Names one answer of a run."""
+    """Identifies one diagnosis in a replay: the incident, the condition and the repeat number."""
 
     case: str
     arm: str
@@ -35,7 +35,7 @@ class AnswerKey(NamedTuple):
 
 
 class LeakRow(FrozenModel):
-    """A case whose answer could be looked up, and why."""
+    """A replayed incident whose cause leaks through memory or its own text, and how."""
 
     case: str
     kind: Literal["twin", "future", "giveaway"]
@@ -43,7 +43,7 @@ class LeakRow(FrozenModel):
 
 
 class ReplayFacts(VersionedModel):
-    """What a replay is of, and how it was run. Its manifest and its report both state this."""
+    """The fields that a replay's manifest and report share, such as its source and model."""
 
     kind: Literal["replay"] = "replay"
     run_id: str
@@ -62,7 +62,7 @@ class ReplayFacts(VersionedModel):
 
 
 class Manifest(ReplayFacts):
-    """Everything that was fixed before a replay's first answer, as saved in `manifest.json`."""
+    """A replay's settings and planned cases, fixed at its start and saved in `manifest.json`."""
 
     release: str = Field(default="", description="The version of oncall-memory that began it.")
     history_digest: str = Field(description="A hash of the history that was replayed.")
@@ -84,12 +84,12 @@ class Manifest(ReplayFacts):
     notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
 
     def planned(self) -> list[AnswerKey]:
-        """List every answer that the run is to get, in its order."""
+        """List the key of every diagnosis to make: each case, condition and repeat, in order."""
         return [AnswerKey(*key) for key in product(self.cases, self.arms, range(self.repeats))]
 
 
 class DraftRow(VersionedModel):
-    """A line of `drafts.jsonl`: a model-written report of symptoms, asked in a case's place."""
+    """A line of `drafts.jsonl`: symptoms that a model wrote from a postmortem, to diagnose."""
 
     case: str
     seen: Observation | None = Field(description="Null if the model gave none.")
@@ -100,7 +100,7 @@ class DraftRow(VersionedModel):
 
 
 class CaseRow(VersionedModel):
-    """A line of `cases.jsonl`: one held-out incident and the truth about it, masked."""
+    """A line of `cases.jsonl`: a test incident's symptoms and true cause, with secrets masked."""
 
     case: str
     event: str = Field(description="Shared by the records of one event: the statistical unit.")
@@ -123,14 +123,14 @@ class CaseRow(VersionedModel):
     retrospective: bool = False
 
     def drafted(self, draft: DraftRow | None) -> Self:
-        """Return the case with the model's draft, if there is one, in place of what was seen."""
+        """Return the case with its symptoms replaced by the model-written `draft`, if any."""
         if draft is None or draft.seen is None:
             return self
         return self.model_copy(update={"seen": draft.seen, "drafted_by": draft.by})
 
 
 class ShownPrecedent(FrozenModel):
-    """A relevant past incident, as an arm showed it to the model."""
+    """A matching past incident, as it was shown to the model during a replay."""
 
     id: str
     title: str
@@ -139,7 +139,7 @@ class ShownPrecedent(FrozenModel):
 
 
 class AnswerRecord(VersionedModel):
-    """Base of the saved lines that are about one answer: a case, an arm and a repeat."""
+    """Base class of the saved rows about one replayed diagnosis, with the fields of its key."""
 
     case: str
     arm: str
@@ -151,7 +151,7 @@ class AnswerRecord(VersionedModel):
 
 
 class ResultRow(AnswerRecord):
-    """A line of `results.jsonl`: one answer. Of two lines with one key, the later counts."""
+    """A line of `results.jsonl`: one replayed diagnosis. The last line with a key counts."""
 
     status: Literal["ok", "abstained", "failed"] = Field(
         description="`abstained`: with no model, nothing in memory gave an answer."
@@ -175,12 +175,12 @@ class ResultRow(AnswerRecord):
 
     @property
     def other_causes(self) -> list[str]:
-        """The causes that the reader is offered after the first."""
+        """The alternative causes that the diagnosis lists after its most likely one."""
         return [lead.cause for lead in self.recommendation.leads if lead.cause][:_OTHER_CAUSES]
 
     @classmethod
     def of(cls, key: AnswerKey, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
-        """Make the saved line for a diagnosis."""
+        """Build the `results.jsonl` row for a diagnosis."""
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
         return cls(
@@ -212,7 +212,7 @@ def _status(answer: Recommendation) -> Literal["ok", "abstained", "failed"]:
 
 
 class JudgementRow(AnswerRecord):
-    """A line of `judgements.jsonl`. Of two lines with one key and grader, the later counts."""
+    """A line of `judgements.jsonl`: one diagnosis's grade. A grader's latest one counts."""
 
     grader: str
     judgement: Judgement = Field(

@@ -55,7 +55,10 @@ def open_replay(
     limits: RunLimits,
     reports: Sequence[FirstReport] = (),
 ) -> Iterator["Replay"]:
-    """Lock a folder for a new replay, or for the same one resumed. A refused run writes nothing."""
+    """Create or resume the replay in the folder `path`, and yield it with the folder locked.
+
+    If the options are invalid, or differ from the saved replay's, it raises and writes nothing.
+    """
     folder = RunFolder(path)
     folder.require_usable()
     if folder.exists():
@@ -81,7 +84,7 @@ def open_replay(
 
 
 def _require_same(folder: RunFolder, wanted: Manifest, settings_matter: bool) -> None:
-    """Refuse to resume a run with another history, design or settings, and say what differs."""
+    """Raise if a replay is resumed with another history or other options, naming what differs."""
     saved = folder.manifest()
 
     def fixed(manifest: Manifest) -> dict[str, object]:
@@ -105,7 +108,7 @@ def _require_same(folder: RunFolder, wanted: Manifest, settings_matter: bool) ->
 
 @dataclass
 class _CaseAnswers:
-    """The answers of one case, and the share of the prompt budget that they must all use."""
+    """One incident's saved diagnoses, and the share of the prompt token limit they all use."""
 
     shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
     saved: list[tuple[AnswerKey, Evidence, float]] = field(default_factory=list)
@@ -143,7 +146,7 @@ class Replay:
             self._judge = make_judge(settings, before_call=self._meter.wait)
 
     def begin(self) -> None:
-        """Read from the folder what is left to do."""
+        """Load the replay's saved state, and work out which drafts and diagnoses remain."""
         run = self.folder.load()
         self.manifest = manifest = run.manifest
         if self._limits.batch and self._batch is None:
@@ -172,7 +175,7 @@ class Replay:
 
     @property
     def unasked(self) -> set[AnswerKey]:
-        """The answers whose evidence is still to be gathered, which takes Hindsight."""
+        """The keys of the diagnoses that still need a Hindsight search for past incidents."""
         return self._pending - self._batch.questions.keys() if self._batch else self._pending
 
     def progress(self) -> Progress:
@@ -198,7 +201,7 @@ class Replay:
         watch: Callable[[Progress], None] = lambda progress: None,
         before_call: BeforeCall | None = None,
     ) -> Progress:
-        """Go on until the run is finished or paused. Either way, the folder then has a report."""
+        """Run the replay until it finishes or pauses, write its report and return its progress."""
         self._meter.rate_limit = before_call
         work = self._work(Banks(hindsight, self._settings), database_url)
         progress = await self.folder.supervise(work, self.progress, watch)
@@ -274,7 +277,7 @@ class Replay:
                     await calls.discard()
 
     async def _answer_all(self, banks: Banks, calls: "DurableCalls | None" = None) -> None:
-        """Gather each answer's evidence, and meanwhile get the answers from a model or a batch."""
+        """Make every pending diagnosis: find its past incidents, then ask the model or batch."""
         case, answers = None, _CaseAnswers()
         if self.unasked:
             async with TaskPool() as tasks, aclosing(self._collector.evidence(banks)) as found:
@@ -296,7 +299,10 @@ class Replay:
     async def _ask(
         self, calls: "DurableCalls", case: _CaseAnswers, key: AnswerKey, evidence: Evidence
     ) -> None:
-        """Get one answer. If its prompt had to shrink, ask the case's earlier answers again."""
+        """Ask the model for one diagnosis and save it, shrinking a prompt that is too long.
+
+        The incident's other diagnoses are then redone at the smaller size, to keep them comparable.
+        """
         share = 0.0
         while share != case.shares[0]:
             share = case.shares[0]
@@ -319,7 +325,7 @@ class Replay:
                 self._outage.report(key.case, None, arm=key.arm)
 
     def _take(self, row: ResultRow) -> None:
-        """Save a model's answer, unless it is a failure that turns out to be part of an outage."""
+        """Save a diagnosis, holding back a failed one until a model outage is ruled out."""
         failure = row.recommendation.error.message if row.recommendation.error else None
         self._outage.report(row.case, failure, partial(self._save, row), row.arm)
 

@@ -26,7 +26,7 @@ _END = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """One incident to diagnose. Only `incident.seen()` may be asked; the rest is the answer."""
+    """One incident to diagnose in a replay. The model may be shown only `incident.seen()`."""
 
     incident: Incident
     event: str  # shared by records of the very same event: the unit of the statistics
@@ -41,13 +41,13 @@ class Case:
 
 @dataclass(frozen=True)
 class Fold:
-    """The records that one fresh bank retains, in order, and the cases that are asked meanwhile."""
+    """One fold of a replay: the incidents to index, in order, and the test cases to diagnose."""
 
     memory: Sequence[Incident]
     cases: Sequence[Case]
 
     def steps(self) -> Iterator[tuple[Sequence[Incident], Case]]:
-        """Yield each case after the records that must be retained since the last one."""
+        """Yield each test case in order, with the incidents to add to memory just before it."""
         size = 0
         for case in self.cases:
             yield self.memory[size : case.memory_size], case
@@ -60,7 +60,7 @@ class Fold:
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """A history under a split. No incident is a case more than once."""
+    """Which incidents a replay diagnoses, and which ones memory holds at each point."""
 
     split: str
     folds: Sequence[Fold]
@@ -75,7 +75,7 @@ class Schedule:
 
     @property
     def retains(self) -> int:
-        """How many documents are retained, over all the folds."""
+        """How many incidents are sent to Hindsight for indexing, summed over all folds."""
         return sum(fold.cases[-1].memory_size for fold in self.folds)
 
     def only(self, ids: Collection[str]) -> "Schedule":
@@ -85,7 +85,7 @@ class Schedule:
         return replace(self, folds=[fold for fold in folds if fold.cases])
 
     def notes(self) -> Iterator[str]:
-        """Yield what a reader of the results should know about the records, a sentence each."""
+        """Yield warnings about the replayed incidents, such as skipped or undated ones."""
         for reason, count in self.unusable.items():
             yield f"{count:,} of {self.records:,} records could not be asked: {reason}."
         resolved = self.incidents.values()
@@ -113,7 +113,7 @@ class ReplaySource:
     reports: Mapping[str, FirstReport] = field(default_factory=dict)  # by id; only these are asked
 
     def asking(self, reports: Sequence[FirstReport]) -> "ReplaySource":
-        """Return the history with these reports as its cases, in place of their records' words."""
+        """Return a copy that diagnoses only these reports, in place of their incidents' text."""
         resolved = [incident for incident in self.incidents if incident.status == "resolved"]
         found = find_records(filter(None, (report.file for report in reports)), resolved)
         by_id: dict[str, FirstReport] = {}
@@ -131,7 +131,7 @@ class ReplaySource:
         return replace(self, reports=by_id)
 
     def schedule(self, split: str, seed: int = 0) -> Schedule:
-        """Lay the history out as folds. The same records, split and seed give the same result."""
+        """Split the history into test cases and memory. The same seed gives the same split."""
         split = parse_split(split)
         records = {incident.id: self._redated(incident) for incident in self.incidents}
         resolved = [incident for incident in records.values() if incident.status == "resolved"]
@@ -160,7 +160,7 @@ class ReplaySource:
         return schedule.only(self.reports) if self.reports else schedule
 
     def _redated(self, incident: Incident) -> Incident:
-        """Move a record to its report's time, so that it is never in its own memory."""
+        """Date an incident by its first report, so that it is never in memory when diagnosed."""
         if (report := self.reports.get(incident.id)) and report.occurred_at:
             return incident.model_copy(update={"occurred_at": report.occurred_at})
         return incident
@@ -168,7 +168,7 @@ class ReplaySource:
     def _fold(
         self, memory: list[Incident], asked: "_Asked", twins: Twins, problems: Problems
     ) -> Fold:
-        """Build a fold, noting for each case whether its problem is already in memory."""
+        """Build a fold's test cases, noting for each whether its problem is already in memory."""
         cases: list[Case] = []
         categories: set[str | None] = set()
         by_problem: dict[str, list[str]] = defaultdict(list)
@@ -190,7 +190,7 @@ class ReplaySource:
 
 
 def _as_reported(case: Case, report: FirstReport) -> Case:
-    """Return the case with a first report as its question, and that report's labels."""
+    """Return a test case with its symptoms, and any stated cause, taken from a first report."""
     changes = dict(report.seen()) | {
         "occurred_at": case.incident.occurred_at,
         "root_cause": report.mechanism or case.incident.root_cause,
@@ -201,7 +201,7 @@ def _as_reported(case: Case, report: FirstReport) -> Case:
 
 
 def parse_split(split: str) -> str:
-    """Return the name of a split in its one spelling, or raise an `InputError`."""
+    """Validate and normalise a `--split` value: time, group, novel or first:N."""
     name = re.sub(r"^first:0+", "first:", split.strip().lower())
     if not re.fullmatch(r"time|group|novel|first:[1-9][0-9]{0,8}", name):
         problem = f"{split!r} is not a split. Use time, group, novel or first:N, with N at least 1."
@@ -214,7 +214,7 @@ _Layout = tuple[list[Incident], _Asked]  # of a fold: its memory, and what it as
 
 
 def _split(split: str, resolved: list[Incident], twins: Twins, seed: int) -> list[_Layout]:
-    """Decide, for each fold of a split, which records it remembers and which it asks about."""
+    """Divide incidents into folds, each with those to remember and those to diagnose."""
     if split == "time":
         if dated := [one for one in resolved if one.occurred_at]:
             return [_in_time_order([one for one in resolved if one.known_at], dated)]
@@ -247,7 +247,10 @@ def _holding_out(held: set[str], events: dict[str, list[Incident]]) -> _Layout:
 
 
 def _in_time_order(memory: list[Incident], asked: list[Incident]) -> _Layout:
-    """Order a replay by time: a case's memory is what was known before it, or is undated."""
+    """Sort both lists by time, and pair each incident of `asked` with its memory's size.
+
+    That is how many of `memory` were known before it began. Undated ones count as always known.
+    """
 
     def known(incident: Incident) -> datetime:
         return known_from(incident) or _BEGINNING
@@ -263,7 +266,7 @@ def _in_time_order(memory: list[Incident], asked: list[Incident]) -> _Layout:
 def _stratified_folds(
     events: dict[str, list[Incident]], problems: Problems, seed: int
 ) -> list[set[str]]:
-    """Deal the events to the folds, a cause at a time, so that no fold takes all of one."""
+    """Split event ids into cross-validation folds, spreading each cause across the folds."""
 
     def place(event: str) -> list[bytes]:
         first = min(events[event], key=lambda incident: incident.id)
@@ -275,7 +278,7 @@ def _stratified_folds(
 
 
 def _novel(events: dict[str, list[Incident]], seed: int) -> set[str]:
-    """Choose the events whose words are least like those of any other."""
+    """Return the ids of the fifth of events whose text is least like any other's, to hold out."""
     names = sorted(events)
     rows = similarities([events[name] for name in names], range(len(names)))
     nearest = {name: round(row.max(), 5) for name, row in zip(names, rows, strict=True)}
@@ -284,5 +287,5 @@ def _novel(events: dict[str, list[Incident]], seed: int) -> set[str]:
 
 
 def seeded_hash(seed: int, name: str) -> bytes:
-    """Return a random key to sort a name by, which does not depend on the order of the rows."""
+    """Hash a name with a seed, as a sort key for a shuffle that ignores the input's order."""
     return hashlib.sha256(f"{seed}:{name}".encode()).digest()

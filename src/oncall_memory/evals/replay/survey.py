@@ -19,7 +19,7 @@ _KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings", "impact_mi
 
 
 class Survey(VersionedModel):
-    """The recurring failures of a replay's history, and its cases' memories: `survey.json`."""
+    """A replay's `survey.json`: its recurring incidents, and what memory held for each case."""
 
     records: list[Incident] = Field(description="Without their logs and write-ups.")
     service_aliases: dict[str, str]
@@ -31,7 +31,7 @@ class Survey(VersionedModel):
 
     @classmethod
     def of(cls, incidents: Iterable[Incident], schedule: Schedule, aliases: dict[str, str]) -> Self:
-        """Read a history for repeats. This is slow, so call it off the event loop."""
+        """Find a history's recurring incidents. This is slow, so call it off the event loop."""
         from oncall_memory.insights.reader import HistoryReader
 
         records = {incident.id: incident for incident in incidents}.values()
@@ -46,7 +46,7 @@ class Survey(VersionedModel):
         return survey._regrouped()
 
     def following(self, incidents: Iterable[Incident]) -> Self:
-        """Return the survey with the links and rejections that these records have now."""
+        """Return a copy updated with these incidents' confirmed and rejected recurrences."""
         now = {incident.id: incident for incident in incidents}
         records = [
             old.model_copy(update={"duplicate_of": new.duplicate_of, "rulings": new.rulings})
@@ -61,7 +61,7 @@ class Survey(VersionedModel):
         return self.model_copy(update={"records": records, "relabelled": relabelled})._regrouped()
 
     def relinked(self, cases: Iterable[CaseRow]) -> list[CaseRow]:
-        """Return the cases with the links that people have made or undone since the run began."""
+        """Update test cases with the recurrence links changed since the replay began."""
         problems, records = Problems(self.records), {one.id: one for one in self.records}
         held: dict[tuple[int, str], list[tuple[int, str]]] = defaultdict(list)
         for fold, ids in enumerate(self.retained):
@@ -90,7 +90,7 @@ class Survey(VersionedModel):
 
 
 def _abridged(incident: Incident) -> Incident:
-    """Copy what a report needs of a record: of its write-up, only the quoted remedies."""
+    """Return a small copy of an incident, without logs and with only its write-up's fixes."""
     remedies = [finding for finding in incident.findings if finding.kind != "cause"]
     return Incident(
         **incident.model_dump(include=_KEPT),

@@ -30,7 +30,7 @@ _COMMANDS = {
 
 
 def plan_lines(plan: Plan) -> Iterator[str]:
-    """Say what a history holds, what each grader could show, and how many incidents it takes."""
+    """Format a replay's plan for a terminal: its cases, usable graders and estimated cost."""
     yield (
         f"{plan.source}: {counted(plan.records, 'record')}, {counted(plan.cases, 'case')} under "
         f"the {plan.split} split. Model: {plan.model}."
@@ -74,7 +74,7 @@ def _reach_and_cost(plan: GraderPlan) -> Iterator[str]:
 
 
 def audit_lines(found: Audit) -> Iterator[str]:
-    """List the leaks, count them, and say how to mend each kind."""
+    """Format for a terminal the test incidents whose answers leak, with advice on fixing them."""
     yield from (f"{leak.kind:<8}  {leak.case}  {leak.detail}" for leak in found.leaks)
     if kinds := Counter(leak.kind for leak in found.leaks):
         counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())
@@ -89,7 +89,7 @@ def audit_lines(found: Audit) -> Iterator[str]:
 
 
 def report_lines(report: ReplayReport, folder: Path) -> Iterator[str]:
-    """Give a report's finding, its scores if it has a verdict, and the commands to run next."""
+    """Format a replay's report for a terminal: its findings, scores and next commands."""
     summary = [f"- {sentence}" for sentence in report.summary]
     yield f"{report.headline}. {report.finding}".strip()
     yield from (

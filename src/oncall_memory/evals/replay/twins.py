@@ -40,7 +40,7 @@ Words = frozenset[str]
 
 
 def stems(text: str) -> Words:
-    """Return the set of a text's terms."""
+    """Return the set of a text's stemmed search words."""
     return frozenset(terms(text))
 
 
@@ -60,14 +60,14 @@ BOILERPLATE = stems("""
 
 
 def known_from(incident: Incident) -> datetime | None:
-    """Return when an incident's cause was known: never before it began, whatever it records."""
+    """Return when an incident's cause was known: the later of its start and its resolution."""
     return max(filter(None, (incident.occurred_at, incident.resolved_at)), default=None)
 
 
 def similarities(items: Sequence[Sequence[Incident]], rows: Iterable[int]) -> Iterator[Any]:
-    """Yield, for each row, an array of that item's TF-IDF cosine to every item, and 0 to itself.
+    """For each index in `rows`, yield that item's TF-IDF cosine similarity to every item.
 
-    An item is one or more records, read as one text.
+    An item is one or more incidents, read as one text. Its similarity to itself is given as 0.
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -87,7 +87,7 @@ def similarities(items: Sequence[Sequence[Incident]], rows: Iterable[int]) -> It
 
 
 class _Period(NamedTuple):
-    """When another record of the same event could begin. With no date, that is at any time."""
+    """The time window in which two records may be of one event. Unbounded if there is no date."""
 
     start: datetime = datetime.min.replace(tzinfo=UTC)
     end: datetime = datetime.max.replace(tzinfo=UTC)
@@ -129,7 +129,7 @@ class _Traits:
         return self.dated and other.dated and self.period.overlaps(other.period)
 
     def linked(self, other: "_Traits") -> bool:
-        """Whether people called one a recurrence of the other, which a replay sets out to test."""
+        """Whether people marked either of the two incidents as a recurrence of the other."""
         return self.duplicate_of == other.id or other.duplicate_of == self.id
 
 
@@ -183,14 +183,14 @@ class Twins:
                 self._join(one, other)
 
     def event(self, incident_id: str) -> str:
-        """Return a name that the records of an incident's event share, and no others."""
+        """Return the id of an incident's real-world event, shared by all records of it."""
         root = self._clusters.find(incident_id)
         group = self._groups[root]
         # A group is often named after a record, which need not be in it.
         return root if group is None else f"group:{group}" if group in self._records else group
 
     def reason(self, case_id: str, other_id: str) -> str | None:
-        """Say why the other record is a twin of the case, if it is, worded to follow "which"."""
+        """Say why two records describe the same event, as in "has the same source", or None."""
         case, other = self._records[case_id], self._records[other_id]
         if case_id == other_id:
             return "is the case itself"
@@ -205,7 +205,7 @@ class Twins:
         self.pairs[other.id].setdefault(one.id, reason)
 
     def _join(self, one: _Traits, other: _Traits) -> None:
-        """Make the events of two records one, unless people gave them different groups."""
+        """Mark two records as the same event, unless their `group` fields differ."""
         a, b = self._clusters.find(one.id), self._clusters.find(other.id)
         if not _differ(self._groups[a], self._groups[b]):
             root = self._clusters.join(a, b)
@@ -256,7 +256,10 @@ def _same_source(records: Sequence[_Traits]) -> Iterator[tuple[_Traits, _Traits]
 
 
 def _same_cause(records: Sequence[_Traits]) -> Iterator[tuple[_Traits, _Traits]]:
-    """Yield the pairs that give one cause, where neither dates nor a link show two events."""
+    """Yield the pairs of records that seem to be one event: same cause, overlapping times.
+
+    Pairs that people linked as recurrences are left out.
+    """
 
     def related(one: _Traits, other: _Traits) -> bool:
         alike = one.period.overlaps(other.period) and _alike(one.seen, other.seen)
@@ -292,7 +295,7 @@ def _same_cause(records: Sequence[_Traits]) -> Iterator[tuple[_Traits, _Traits]]
 def _candidates(
     words: dict[_Traits, Words], counts: Counter[str]
 ) -> Iterator[tuple[_Traits, _Traits]]:
-    """Pair each record with a bounded number of others that share its cause or a rare word."""
+    """Yield a bounded number of possible duplicate pairs: those sharing a cause or rare word."""
 
     def keys(record: _Traits, among: Iterable[str]) -> list[Hashable]:
         return [(record.cause, record.seen), (record.cause, record.service), *among]

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 class Replays:
-    """Runs a server's replays. Their folders are the only state, so servers can share them."""
+    """Runs a server's replays in the background. All their state is in folders on disk."""
 
     def __init__(self, app: App) -> None:
         self._app = app

@@ -27,19 +27,19 @@ _NAME = re.compile(r"oncall-run-(?P<home>[0-9a-f]{12})-(?P<made>[0-9]{10})-[0-9a
 
 @dataclass(frozen=True)
 class Bank:
-    """A Hindsight bank that belongs to one run, and the time at which it was made."""
+    """A temporary Hindsight index for one replay or trial, and when it was created."""
 
     memory: HindsightMemory
     made: float
 
     @property
     def expiring(self) -> bool:
-        """Whether the run should move to a new bank, before other homes may delete this one."""
+        """Whether this temporary index should be replaced, before it is deleted as abandoned."""
         return time.time() - self.made > LIFETIME / 2
 
 
 class Banks:
-    """Makes the temporary Hindsight banks of a home's runs, and deletes those of dead runs."""
+    """Creates temporary Hindsight indexes for replays and trials, and deletes abandoned ones."""
 
     def __init__(self, server: HindsightServer, settings: Settings) -> None:
         self._server = server
@@ -50,7 +50,7 @@ class Banks:
 
     @asynccontextmanager
     async def fresh(self) -> AsyncIterator[Bank]:
-        """Make an empty bank. It is deleted on the way out or, failing that, by a later sweep."""
+        """Yield a new, empty Hindsight index, and delete it on exit (or later, by `sweep`)."""
         made = time.time()
         name = f"oncall-run-{self._home}-{int(made):010}-{uuid.uuid4().hex[:8]}"
         with self._lock(name):
@@ -61,7 +61,7 @@ class Banks:
                     await self._delete(name)
 
     async def sweep(self) -> None:
-        """Delete the banks of dead runs, and the lock files that have outlived their banks."""
+        """Delete the temporary Hindsight indexes and lock files that dead processes left."""
         for name in set(await self._server.banks()) - {self._settings.bank}:
             if (parts := _NAME.fullmatch(name)) and parts["home"] == self._home:
                 with suppress(Timeout), self._lock(name):
@@ -86,7 +86,7 @@ def _expired(name: str) -> bool:
 
 
 def _identity(locks: Path) -> str:
-    """Make an id for this home. A copy of the home, or one on another host, gets another."""
+    """Return a stable id for the data folder. A copy, or one on another host, gets another."""
     token = locks / "home-id"
     with FileLock(locks / "home-id.guard"):
         if not token.exists():

@@ -23,7 +23,7 @@ _LONGEST_WAIT = 60.0  # seconds
 
 @dataclass(frozen=True)
 class ProxyGateway:
-    """A `Gateway` with a model's name and budget, whose calls go to the given function."""
+    """A language model client whose calls go to the function `ask`, for wrapping another."""
 
     name: str
     prompt_budget: int
@@ -31,14 +31,14 @@ class ProxyGateway:
 
 
 class Cap(FrozenModel):
-    """The most that a run may spend before it pauses. Resuming grants as much again."""
+    """The most tokens and model calls an evaluation may use before pausing. Resuming resets it."""
 
     max_tokens: int | None = Field(default=None, ge=1)
     max_calls: int | None = Field(default=None, ge=1)
 
 
 class SpendingMeter:
-    """Counts the calls and tokens of any number of gateways against one cap."""
+    """Counts model calls and tokens across several model clients, against one shared cap."""
 
     def __init__(self, cap: Cap, *, completion_tokens: int) -> None:
         self.calls = 0
@@ -51,7 +51,7 @@ class SpendingMeter:
         self._settled = asyncio.Event()
 
     def around(self, gateway: Gateway) -> Gateway:
-        """Wrap a gateway, so that it raises `Paused` at the cap and as `ask_or_pause` does."""
+        """Wrap a model client to count its usage, and raise `Paused` at the cap or a quota."""
         return ProxyGateway(gateway.name, gateway.prompt_budget, partial(self._ask, gateway))
 
     async def wait(self, tokens: int) -> "Settle | None":
@@ -93,10 +93,7 @@ def prompt_size(prompt: Prompt) -> int:
 
 
 async def ask_or_pause(gateway: Gateway, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-    """Ask the model, and wait out its rate limit.
-
-    A used-up quota or a refused key says nothing of the answer, so it raises `Paused`.
-    """
+    """Ask the model, retrying after rate limits. Raises `Paused` on a used-up quota or bad key."""
     for waits_left in reversed(range(_RATE_LIMIT_WAITS + 1)):
         reply = await gateway.ask(prompt, schema)
         failure, model = reply.failure, gateway.name

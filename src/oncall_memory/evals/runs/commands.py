@@ -40,7 +40,7 @@ FoldsOption = Annotated[
 
 
 def checked(shape: type[Options], given: dict[str, Any]) -> Options:
-    """Build a model from a command's options of the same names. An error names the option."""
+    """Validate a command's options as the pydantic model `shape`. An error names the option."""
     try:
         return shape(**{name: given[name] for name in shape.model_fields})
     except ValidationError as error:
@@ -60,7 +60,7 @@ def resumable() -> Iterator[None]:
 
 
 def exit_if_paused(end: "Progress") -> None:
-    """If the run paused, say how to resume it and exit with the status for that."""
+    """If a replay or trial paused, print how to resume it and exit with status 4."""
     if end.state == "paused":
         progress(f"Paused at {end.answered:,} of {end.planned:,}. {end.message} {RESUME}")
         raise typer.Exit(PAUSED)

@@ -29,11 +29,11 @@ class BaseFolder:
     path: Path
 
     def exists(self) -> bool:
-        """Whether a run has begun here."""
+        """Whether the folder holds a replay or trial, as shown by its manifest file."""
         return (self.path / runlog.MANIFEST).is_file()
 
     def require_usable(self) -> None:
-        """Refuse a place that is neither new, nor empty, nor a run's."""
+        """Raise unless the path is new, an empty folder, or that of a replay or trial."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder for the run.", field="out")
         others = [p.name for p in self.path.glob("*") if not any(map(p.match, _LITTER))]
@@ -45,7 +45,7 @@ class BaseFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the folder, and keep every other process out. The lock dies with its holder."""
+        """Create the folder and hold its lock, raising if another process has it."""
         # The wait outlasts `is_running`, which takes the lock for an instant.
         lock = FileLock(self.path / _LOCK, timeout=0.5, thread_local=False)
         try:
@@ -72,7 +72,7 @@ class BaseFolder:
         return True
 
     def request_pause(self) -> None:
-        """Ask whichever process runs in the folder to pause."""
+        """Ask the process that runs this folder's replay or trial to pause."""
         if self.is_running():
             (self.path / _PAUSE).touch()
 
@@ -105,9 +105,9 @@ class BaseFolder:
         measure: Callable[[], Progress],
         watch: Callable[[Progress], None],
     ) -> Progress:
-        """Do a run's work until it is finished or paused, and return its last progress.
+        """Run `work` until it finishes or is paused, and return its final progress.
 
-        Meanwhile the progress that `measure` gives is saved, and passed to `watch`.
+        Meanwhile `measure` is polled for the progress, which is saved and passed to `watch`.
         """
         task, ticks = asyncio.create_task(work), 0
         try:

@@ -18,10 +18,10 @@ _TICKS = (0, 0.25, 0.5, 0.75, 1)  # as shares of an axis
 
 
 def interval_plot(title: str, rows: Mapping[str, Score | Effect], margin: float = 0) -> Markup:
-    """Draw each row's value as a dot on the bar of its interval. The first row stands out.
+    """Draw an SVG chart of values with their confidence intervals, highlighting the first.
 
-    Rates go from 0 to 100%. With a `margin` the rows are differences, from -100 to +100 points,
-    and the margin is shaded. The axes are fixed, so that a small gap is never drawn large.
+    Rates go from 0 to 100%. With a `margin` the rows are differences, from -100 to +100 points, and
+    the margin is shaded. The axes are fixed, so that a small gap is never drawn large.
     """
     low, format = (-1, points) if margin else (0, percent)
     ticks = [low + (1 - low) * share for share in _TICKS]
@@ -53,9 +53,9 @@ def _figures(row: Score | Effect) -> str:
 
 
 def line_plot(title: str, steps: Sequence[str], series: Mapping[str, list[float | None]]) -> Markup:
-    """Draw a line for each named series of scores over the steps, with a legend.
+    """Draw an SVG line chart of each named series of scores over `steps`, with a legend.
 
-    The axis spans the tenths in which the scores lie.
+    The y axis spans the scores, rounded outwards to tenths.
     """
     scores = [value for values in series.values() for value in values if value is not None]
     low = min(0.9, floor(min(scores, default=0) * 10) / 10)

@@ -16,7 +16,7 @@ Stage = Literal["starting", "drafting", "remembering", "answering", "grading", "
 
 
 class Paused(Exception):
-    """Raised where a run cannot go on until it is resumed. The answer in hand is not scored."""
+    """Raised to pause a replay or trial until it is resumed. The current answer is not scored."""
 
     def __init__(self, reason: PauseReason, message: str) -> None:
         super().__init__(reason, message)  # both, so that it survives pickling by a worker
@@ -28,11 +28,11 @@ class Paused(Exception):
 
 
 class AwaitingReply(Exception):
-    """Raised in place of a model's reply that a batch has not brought yet."""
+    """Raised when a model request that goes through a batch API has no reply yet."""
 
 
 class Progress(VersionedModel):
-    """How far a run is, as saved in `progress.json`. No figure of the report depends on it."""
+    """How far a replay or trial has got, and why it is paused, as saved in `progress.json`."""
 
     state: Literal["running", "paused", "finished"] = "running"
     stage: Stage = "starting"
@@ -56,9 +56,9 @@ class Progress(VersionedModel):
 
 @dataclass
 class OutageWatch:
-    """Pauses a run whose calls keep failing, for whatever reason, so that it gives no verdict.
+    """Pauses an evaluation when calls keep failing, so an outage is not scored as wrong answers.
 
-    A failure's `save` is held back until its arm works again, which shows that it was a miss.
+    A failure is saved only once a later call in the same condition (`arm`) works, or at `finish`.
     """
 
     complaint: str  # how the pause's message begins, such as "ollama:qwen does not answer"
@@ -101,7 +101,7 @@ class OutageWatch:
             raise self.pause
 
     def finish(self) -> None:
-        """Save the failures that are held. Raises `Paused` if nothing ever worked."""
+        """Save the failed calls that were held back, or raise `Paused` if they were an outage."""
         if self._failing and not self.has_answered:
             self._give_up()
         if self.pause:

@@ -15,7 +15,7 @@ def percent(share: float | None) -> str:
 
 
 def points(share: float) -> str:
-    """Write a difference in signed points. Only a true zero is 0, as its sign decides verdicts."""
+    """Format a fraction as signed percentage points, as in "+12", never rounding it to 0."""
     value = round(share * 100, 9)
     if not value:
         return "0"
@@ -24,7 +24,7 @@ def points(share: float) -> str:
 
 
 def span(interval: Interval) -> str:
-    """Write the interval of a difference in points, as in "+3 to +12"."""
+    """Format a confidence interval in percentage points, as in "+3 to +12"."""
     return f"{points(interval.low)} to {points(interval.high)}"
 
 
@@ -41,7 +41,10 @@ def p_value(p: float) -> str:
 
 
 def describe_effect(effect: Effect, margin: float) -> str:
-    """End a sentence with an effect's size, interval and p, and say what the margin adds."""
+    """Write a sentence's ending that gives an effect's size, confidence interval and p-value.
+
+    Where it matters, it also compares the interval with `margin`, the smallest effect of interest.
+    """
     text = (
         f"a difference of {points(effect.difference)} points "
         f"(95% interval {span(effect.interval)}, {p_value(effect.p)})."

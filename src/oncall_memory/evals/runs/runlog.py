@@ -39,7 +39,7 @@ R = TypeVar("R", bound=VersionedModel)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    """Replace a file so that a reader, or a crash, finds either the old or the new one whole."""
+    """Write a file atomically, so that a reader or a crash never sees it half written."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
@@ -66,7 +66,7 @@ def append_lines(path: Path, *records: VersionedModel) -> None:
 
 
 def append_bytes(path: Path, data: bytes) -> None:
-    """Append whole lines of JSON, under a lock and after any line that a crash tore."""
+    """Append JSON lines to a file under a lock, first repairing a half-written last line."""
     with FileLock(path.with_name(_LOCK)), path.open("a+b") as file:
         _mend_tail(file)
         file.write(data)
@@ -84,7 +84,7 @@ def read_if_exists(path: Path, shape: type[R]) -> R | None:
 
 
 def read_lines(path: Path, shape: type[R]) -> Iterator[R]:
-    """Read a JSON Lines file, if it exists. A torn last line is skipped; other damage raises."""
+    """Read a JSON Lines file, if it exists. A partial last line is skipped; other damage raises."""
     if not path.exists():
         return
     with path.open("rb") as file:
@@ -131,7 +131,7 @@ def _is_whole(line: bytes) -> bool:
 
 
 def _mend_tail(file: BinaryIO) -> None:
-    """End the file with a newline: finish a last line that is whole, and drop one that is torn."""
+    """Repair a JSON Lines file after a crash: add a missing newline, or drop a partial line."""
     if not file.seek(0, os.SEEK_END):
         return
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

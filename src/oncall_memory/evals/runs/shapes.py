@@ -14,7 +14,7 @@ Doubt = Literal["too_few_events", "missing_answers", "no_data"]
 
 
 class Count(FrozenModel):
-    """So many out of a total."""
+    """A count out of a total, printed as "3 of 10"."""
 
     count: int = 0
     total: int = 0
@@ -36,7 +36,7 @@ class Interval(FrozenModel):
 
 
 class Score(FrozenModel):
-    """How many of some answers were correct, and their rate with its interval."""
+    """How many answers were correct, and the accuracy with its confidence interval."""
 
     correct: int
     total: int = Field(description="Planned answers, failed and unfinished ones too.")
@@ -48,7 +48,7 @@ class Score(FrozenModel):
 
 
 class Effect(FrozenModel):
-    """The result of comparing two arms: the verdict, and the statistics behind it."""
+    """The result of a paired comparison: the score difference, its p-value and the conclusion."""
 
     verdict: Verdict
     doubt: Doubt | None = Field(description="Why the verdict is `inconclusive`.")

@@ -36,7 +36,7 @@ _MOST_EVENTS = 10_000_000
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Two arms' scores on one question. None is a failed or unfinished answer, and scores 0."""
+    """The treatment's and the baseline's scores on one question. None (no answer) scores 0."""
 
     event: Hashable
     treated: float | None
@@ -51,7 +51,7 @@ class _Test:
     family_interval: Interval  # widened for the number of comparisons made together
 
     def verdict(self, p: float, margin: float) -> Verdict:
-        """Decide the verdict from the p-value, the interval and the margin."""
+        """Classify the effect as helps, hurts, too small to matter, or inconclusive."""
         # An effect can be certain and still too small to matter, so the margin comes first.
         if -margin < self.family_interval.low and self.family_interval.high < margin:
             return "no_meaningful_effect"
@@ -63,12 +63,12 @@ class _Test:
 
 
 def compare(pairs: Sequence[Pair], margin: float) -> Effect:
-    """Test whether the treated arm beats the baseline. A gap within `margin` does not matter."""
+    """Test whether paired scores beat their baseline. A gap within `margin` is negligible."""
     return compare_family({"": pairs}, margin)[""]
 
 
 def compare_family(family: Mapping[Name, Sequence[Pair]], margin: float) -> dict[Name, Effect]:
-    """Make several named comparisons as `compare` does, with Holm's correction over them."""
+    """Run several named paired tests, with Holm's correction for multiple comparisons."""
     tests = [_scenarios(pairs, len(family)) for pairs in family.values()]
     observed = _holm([scenarios[0].p for scenarios in tests])
     largest = _holm([max(test.p for test in scenarios) for scenarios in tests])
@@ -79,7 +79,10 @@ def compare_family(family: Mapping[Name, Sequence[Pair]], margin: float) -> dict
 
 
 def _scenarios(pairs: Sequence[Pair], family: int) -> list[_Test]:
-    """Run the test as scored and, if scores are missing, with those counted for either arm."""
+    """Run the paired test as scored, and again with missing scores favouring each side.
+
+    `family` is the number of comparisons that are made together.
+    """
     missing = any(pair.treated is None or pair.baseline is None for pair in pairs)
     tests = []
     for treated, baseline in [(0, 0), (1, 0), (0, 1)] if missing else [(0, 0)]:
@@ -139,10 +142,10 @@ def _holm(p_values: list[float]) -> list[float]:
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:
-    """Compute the two-sided p: how often random signs give a sum as far from 0 as the real one.
+    """Compute the two-sided p-value of a sign-flip permutation test on paired differences.
 
-    Differences of one size add up to a binomial, so the exact distribution is a short
-    convolution where enumerating the signs would take 2**n steps.
+    Differences of one size add up to a binomial, so the exact distribution is a short convolution
+    where enumerating the signs would take 2**n steps.
     """
     import numpy as np
 
@@ -188,7 +191,10 @@ def _sampled_p(differences: Sequence[float]) -> float:
 def difference_interval(
     differences: Sequence[float], alpha: float = ALPHA, bound: float = 1.0
 ) -> Interval:
-    """Compute the mean's t interval, adding +1 and -1 first, or small runs would undercover."""
+    """Compute a t confidence interval for the mean difference, clipped to ±`bound`.
+
+    Two pseudo-observations, +1 and -1, keep it from being too narrow on small samples.
+    """
     from statsmodels.stats.weightstats import DescrStatsW
 
     low, high = DescrStatsW([*sorted(differences), 1.0, -1.0]).tconfint_mean(alpha)
@@ -227,12 +233,15 @@ def agreement(first: str, second: str, calls: Sequence[tuple[bool, bool]]) -> Ag
 
 
 def events_needed(effect: float, disagreement: float | None = None) -> int:
-    """Estimate how many events it takes to find a true effect of this size four times in five."""
+    """Estimate how many independent incidents detect an effect of this size with 80% power.
+
+    `disagreement` is the share of incidents on which the two compared conditions differ.
+    """
     return _fewest(lambda events: _power(events, abs(effect), disagreement))
 
 
 def detectable_effect(events: int) -> float | None:
-    """Find the smallest effect, in whole points, that so many events show four times in five."""
+    """Return the smallest effect that so many independent incidents detect with 80% power."""
     if events < FEWEST_EVENTS:
         return None
     points = bisect_left(range(101), True, lo=1, key=lambda p: _power(events, p / 100) >= POWER)
@@ -240,7 +249,7 @@ def detectable_effect(events: int) -> float | None:
 
 
 def events_for_margin(margin: float, disagreement: float | None = None, effect: float = 0) -> int:
-    """Estimate how many events put the whole interval within the margin four times in five."""
+    """Estimate how many incidents show, with 80% power, that an effect is within ±`margin`."""
     from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)
@@ -255,7 +264,7 @@ def events_for_margin(margin: float, disagreement: float | None = None, effect: 
 
 
 def events_to_settle(differences: Sequence[float], margin: float) -> int:
-    """Estimate how many events in all would give some verdict, if the present pattern holds."""
+    """Estimate the sample size at which these paired differences would become conclusive."""
     count = len(differences)
     if not count:
         return events_for_margin(margin)
@@ -275,7 +284,7 @@ def _variance(effect: float, disagreement: float | None) -> float:
 
 
 def _power(events: int, effect: float, disagreement: float | None = None) -> float:
-    """Approximate the chance of finding an effect, allowing for the test's discreteness."""
+    """Approximate the sign-flip test's power to detect `effect` with a sample of `events`."""
     from scipy.special import ndtr, ndtri
 
     variance = _variance(effect, disagreement)

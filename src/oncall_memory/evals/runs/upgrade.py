@@ -16,7 +16,7 @@ def upgrade(shape: str, fields: Fields) -> Fields:
 
 
 def _answer(row: Fields) -> Fields:
-    """Add to a replay's answer the incidents that it was given, and those that it names."""
+    """Upgrade a format 1 replay result, adding the ids of the incidents shown and cited."""
     said, precedents = row.get("recommendation", {}), row.get("precedents", [])
     cited = said.get("citations", [])
     if row.get("given") is not None:
@@ -28,7 +28,7 @@ def _answer(row: Fields) -> Fields:
 
 
 def _trial_run(row: Fields) -> Fields:
-    """Mark an agent's failure, which 0.1 logged only as a crash with no action and no reply."""
+    """Upgrade a format 1 trial row, marking a crash with no action as the agent's failure."""
     if "failure" in row or row.get("action") is not None or row.get("raw_reply") is not None:
         return row
     message = str(row.get("note")).removeprefix("It crashed: ")
@@ -36,7 +36,7 @@ def _trial_run(row: Fields) -> Fields:
 
 
 def _notebook_entry(entry: Fields) -> Fields:
-    """Rename the scores of 0.1, which measured F1 alone and named them after it."""
+    """Upgrade a format 1 experiment log entry, renaming scores such as `test_f1` to `test`."""
     scores = entry["scores"]
     f1 = {part: scores.get(f"{part}_f1") for part in ("train", "test", "holdout")}
     return entry | {"scores": f1 | scores}

@@ -16,7 +16,7 @@ BASELINE = "none"
 
 @dataclass(frozen=True)
 class TrialArm:
-    """What an agent is allowed to know of its earlier sessions."""
+    """One condition of an agent trial: what the agent may know of its earlier sessions."""
 
     description: str
     remembers: bool = False  # it retains every run, and recalls from the second session on
@@ -25,7 +25,7 @@ class TrialArm:
 
     @property
     def spans_sessions(self) -> bool:
-        """Whether a run's input depends on earlier sessions."""
+        """Whether, under this condition, the agent's input depends on its earlier sessions."""
         return self.remembers or self.keeps_context or self.placebo
 
 
@@ -70,7 +70,7 @@ _SENTENCES = (
 
 
 def placebo_notes(real: Sequence[Document], most: int, seed: int) -> list[Document]:
-    """Make up to `most` irrelevant notes, with the ids and lengths of some of the real ones."""
+    """Make up to `most` filler notes for a placebo control, with real notes' ids and lengths."""
     draw = random.Random(seed)
     notes = []
     for note in draw.sample(list(real), min(most, len(real))):

@@ -148,7 +148,7 @@ def report(folder: Path, as_json: JsonOption = False) -> None:
 def _assemble(
     given: dict[str, Any], settings: Settings, trainer: "Trainer", spending: "SpendingMeter"
 ) -> tuple["Trial", dict[str, "MemorySource"], "TrialManifest"]:
-    """Load the trial that the options name and its memories by arm, and make its manifest."""
+    """Build an agent trial, its memories and its manifest from the command's options, `given`."""
     from oncall_memory.evals.lab.builtin import TASKS, TableSource, lab_trial
     from oncall_memory.evals.trials import sources
     from oncall_memory.evals.trials.command import CommandAgent

@@ -32,7 +32,10 @@ class _CommandReply(BaseModel):
 
 
 class CommandAgent:
-    """An agent that runs a command for each turn. It is split as by a shell, but run without."""
+    """An agent that runs an external command for each turn, with JSON on stdin and stdout.
+
+    The command is split as a shell would split it, but is run without one.
+    """
 
     def __init__(self, command: str) -> None:
         try:
@@ -52,7 +55,7 @@ class CommandAgent:
 
     @property
     def script(self) -> Path | None:
-        """The first file that it names, other than an interpreter. Later ones may be its logs."""
+        """The agent's script: the first file among the command's arguments, or its program."""
         program, *others = self._arguments
         # Path.is_file raises on an argument too long for a name, such as an inline script.
         named = [*others, program]
@@ -92,7 +95,7 @@ class CommandAgent:
 
 
 class _Output(asyncio.SubprocessProtocol):
-    """Collects a command's output up to the limits, which `communicate` cannot do."""
+    """Collects a subprocess's stdout and stderr up to size limits, which `communicate` lacks."""
 
     def __init__(self) -> None:
         self.stdout = bytearray()
@@ -122,7 +125,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 def _error_line(stderr: str) -> str:
-    """Pick the last line that names an error: Python puts it last, and Node above its stack."""
+    """Pick stderr's last unindented line, preferring one that contains "error"."""
     lines = [line for line in stderr.splitlines() if line[:1].strip()]
     named = [line for line in lines if "error" in line.casefold()]
     return (named or lines or [""])[-1]

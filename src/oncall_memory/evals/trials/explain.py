@@ -22,7 +22,7 @@ Arms = Mapping[TrialArmName, TrialArmReport]
 
 
 def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
-    """Say what rules out any verdict whatever the scores, if anything does."""
+    """Say why an agent trial allows no conclusion, as when most runs crashed, or return None."""
     if len(rows) < design.planned:
         return f"Only {len(rows):,} of the {design.planned:,} planned runs were made."
     crashes = [row for row in rows if row.status == "crashed" and not row.failure]
@@ -34,7 +34,7 @@ def obstacle(design: TrialDesign, rows: Sequence[RunRow]) -> str | None:
 
 
 def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None) -> str:
-    """State the counts and statistics behind a trial's verdict."""
+    """Describe in sentences how an agent did with memory and without, with the statistics."""
     memory = design.memories[0]
     ours, theirs = arms[memory], arms[BASELINE]
     counts = (
@@ -67,7 +67,10 @@ def reason(design: TrialDesign, arms: Arms, effect: Effect, obstacle: str | None
 
 
 def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArmName, str]) -> list[str]:
-    """List the warnings to read with a trial's verdict, such as failed runs or changed code."""
+    """List the warnings for an agent trial's report, such as failed runs or changed code.
+
+    `unfit` maps each condition whose memory was not really tested to the reason.
+    """
     said = []
     for name, arm in arms.items():
         if failure := arm.first_failure:
@@ -89,7 +92,7 @@ def warnings(manifest: TrialManifest, arms: Arms, unfit: Mapping[TrialArmName, s
 
 
 def terms(manifest: TrialManifest) -> dict[str, str]:
-    """Explain each heading of a trial's tables."""
+    """Map each column heading in an agent trial's report to its definition."""
     return {
         "Best": "The mean of each trial's best run.",
         "Hold-out": "What those best runs scored on data that no agent hears of.",
@@ -105,7 +108,7 @@ def terms(manifest: TrialManifest) -> dict[str, str]:
 
 
 def limits(manifest: TrialManifest, arms: Arms, control: Effect) -> list[str]:
-    """List what this trial cannot show."""
+    """List the limitations of an agent trial's results, as sentences for its report."""
     said = []
     if manifest.proposer == "optuna":
         said.append(
@@ -153,7 +156,7 @@ def render_page(report: TrialReport) -> str:
 
 
 def finding(effect: Effect) -> str:
-    """Word a comparison of any two arms for a table, as in "better, p = 0.002"."""
+    """Format a comparison's conclusion for a table cell, as in "better, p = 0.002"."""
     if effect.doubt == "missing_answers":
         return "no verdict"
     better = {"helps": "better", "hurts": "worse", "no_meaningful_effect": "no real difference"}

@@ -29,7 +29,7 @@ class TrialFolder(BaseFolder):
     def open(
         self, wanted: TrialManifest, home: Path, *, allow_changes: bool = False
     ) -> Iterator[CodeChange | None]:
-        """Lock the folder for a new trial, or the same one again. Yields how its code changed."""
+        """Lock the folder to start or resume a trial, and yield any code change since it began."""
         with self.locked():
             if not self.exists():
                 runlog.write_json(self.path / MANIFEST, wanted)
@@ -52,7 +52,7 @@ class TrialFolder(BaseFolder):
     ) -> CodeChange | None:
         """Return how the code changed since the trial began, or raise if that is not allowed.
 
-        Only whole trials are kept, so that no pair of arms is ever compared across two versions.
+        Only completed repetitions are kept, so that no comparison mixes two versions of the code.
         """
         if not (saved.provenance and wanted.provenance):
             return None
@@ -78,7 +78,7 @@ class TrialFolder(BaseFolder):
         return runlog.read_json(self.path / MANIFEST, TrialManifest)
 
     def tracks(self) -> defaultdict[tuple[int, str], Track]:
-        """Read the runs by trial and arm, without those that a retry or new code has replaced."""
+        """Read the agent's runs by (trial number, condition), omitting superseded ones."""
         changes, tracks = self.manifest().code_changes, defaultdict[tuple[int, str], Track](Track)
         for line, row in enumerate(runlog.read_lines(self.path / RESULTS, RunRow)):
             if all(line >= change.lines or row.trial in change.kept for change in changes):
@@ -86,7 +86,7 @@ class TrialFolder(BaseFolder):
         return tracks
 
     def rows(self) -> list[RunRow]:
-        """Read the runs that count, in the order of trial, session and run."""
+        """Read the agent's runs, omitting superseded ones, sorted by trial, session and run."""
         rows = (row for track in self.tracks().values() for row in track.values())
         return sorted(rows, key=lambda row: (row.trial, row.step, row.arm))
 
@@ -99,7 +99,7 @@ class TrialFolder(BaseFolder):
 
 
 def known_reports(home: Path) -> list[TrialReport]:
-    """List the reports of the trials that were run with this home, the newest first.
+    """List the reports of the agent trials known to the data folder `home`, newest first.
 
     One that is running, or was interrupted, is reported as far as it has got.
     """
@@ -115,6 +115,6 @@ def known_reports(home: Path) -> list[TrialReport]:
 
 @lru_cache(maxsize=256)
 def _current(folder: TrialFolder, manifest_at: int, results_at: int, report_at: int) -> TrialReport:
-    """Read the saved report or, if the files' times show that it is stale, compute one."""
+    """Read a trial's saved report, or recompute it if the files' modification times are newer."""
     saved = report_at > max(manifest_at, results_at) and folder.saved_report(TrialReport)
     return saved or summarize(folder.manifest(), folder.rows())

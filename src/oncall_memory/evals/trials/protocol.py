@@ -9,7 +9,7 @@ from oncall_memory.retrieval.memory import Document, Memory
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
-    """All that an agent may know when it proposes a run. It is not told which arm it is in."""
+    """An agent's input for one attempt: the task's instructions, and notes on earlier attempts."""
 
     brief: str
     history: Sequence[Document]  # the notes still in its context, oldest first
@@ -33,7 +33,7 @@ class Proposal:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """How a run went. The agent learns the score, the status and the note, and nothing else."""
+    """The outcome of an agent's attempt at a task. The agent sees only score, status and note."""
 
     score: float  # from 0 to 1, higher is better
     note: str  # what was tried and what came of it
@@ -51,9 +51,10 @@ class Task(Protocol):
         """The task's instructions, as the agent reads them."""
 
     async def attempt(self, action: str) -> Result:
-        """Carry out one run, unaffected by any other. An exception is a bad run: a crash.
+        """Carry out and score one action of the agent. An exception is recorded as a crash.
 
-        The arms of a trial share the task, and with `--concurrency` they call it at once.
+        Attempts must not affect each other: the conditions with and without memory share the task,
+        and with `--concurrency` they call it at once.
         """
 
 

@@ -26,7 +26,7 @@ MEASURES: dict[Measure, str] = {
 
 
 class TrialDesign(FrozenModel):
-    """The size, arms and measure of a trial, which are fixed before its first run."""
+    """An agent trial's fixed options: its size, the conditions compared and the metric."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -41,16 +41,16 @@ class TrialDesign(FrozenModel):
 
     @property
     def planned(self) -> int:
-        """The number of runs in all trials and arms together."""
+        """The total number of agent runs, over all trials, conditions and sessions."""
         return self.trials * len(self.arms) * self.sessions * self.runs
 
     @property
     def memories(self) -> list[str]:
-        """The arms that remember. The verdict is about the first."""
+        """The names of the conditions that have a memory. The first is the main one tested."""
         return [arm for arm in self.arms if arm_named(arm).remembers]
 
     def whole(self, rows: Iterable["RunRow"]) -> list[int]:
-        """List the numbers of the trials that these rows complete."""
+        """List the numbers of the trials for which `rows` holds every planned run."""
         counts = Counter(row.trial for row in rows)
         return [trial for trial, count in counts.items() if count * self.trials == self.planned]
 
@@ -66,7 +66,7 @@ class CodeVersion(FrozenModel):
 
 
 class CodeChange(FrozenModel):
-    """A record that a trial was resumed with changed code, and of which trials it kept."""
+    """A record that the code changed before a resume, and which finished trials were kept."""
 
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     what: list[str]
@@ -75,7 +75,7 @@ class CodeChange(FrozenModel):
 
 
 class TrialFacts(VersionedModel):
-    """What a trial is of, and its design. Its manifest and its report both state this."""
+    """The fields that an agent trial's manifest and report share, such as its task and options."""
 
     kind: Literal["trial"] = "trial"
     run_id: str
@@ -89,14 +89,14 @@ class TrialFacts(VersionedModel):
 
 
 class TrialManifest(TrialFacts):
-    """Everything that was fixed before a trial's first run, as saved in `manifest.json`."""
+    """An agent trial's settings and code changes, as saved in `manifest.json`."""
 
     settings: dict[str, JsonValue] = Field(default={}, description="What else changes a result.")
     code_changes: list[CodeChange] = []
 
     @property
     def fixed(self) -> dict[str, object]:
-        """What must be the same for a trial to resume."""
+        """The settings, by name, that must be unchanged for a trial to resume."""
         return {"task": self.task, "proposer": self.proposer, **dict(self.design), **self.settings}
 
 
@@ -108,7 +108,7 @@ class RunFailure(FrozenModel):
 
 
 class RunRow(VersionedModel):
-    """A line of `results.jsonl`: one run. Every arm logs the same fields. Counts start at 1."""
+    """A line of `results.jsonl`: one attempt by the agent, and its score. Numbering starts at 1."""
 
     trial: int
     arm: TrialArmName
@@ -157,10 +157,10 @@ def note_id(session: int, run: int) -> str:
 
 
 class Track(dict[tuple[int, int], RunRow]):
-    """The runs that count for one arm in one trial, by session and run."""
+    """An agent's runs under one condition in one trial, keyed by (session, run number)."""
 
     def add(self, row: RunRow) -> None:
-        """Add a run. A successful retry drops the later runs, which were made without its note.
+        """Add an agent's run. A successful retry drops the later runs that lacked its result.
 
         They are then made again, so a trial ends as it would have without any failure.
         """
@@ -177,7 +177,7 @@ class Track(dict[tuple[int, int], RunRow]):
 
 
 class Tally(FrozenModel):
-    """The scores and counts of some of an arm's runs, over all trials. A crash scores 0."""
+    """Mean scores and failure counts for a set of an agent's runs. A crash scores 0."""
 
     runs: int
     mean_score: float | None
@@ -192,7 +192,7 @@ class Tally(FrozenModel):
 
 
 class TrialArmReport(Tally):
-    """The figures of one arm of a trial. Like the verdict, most leave out the first session."""
+    """An agent's scores and costs under one condition. Most leave out the first session."""
 
     description: str
     sessions: list[Tally]
@@ -211,7 +211,7 @@ class TrialArmReport(Tally):
 
 
 class ArmComparison(FrozenModel):
-    """The effect of one arm against another."""
+    """The statistical comparison of two conditions of a trial, such as memory and placebo."""
 
     arm: TrialArmName
     against: TrialArmName
@@ -219,7 +219,7 @@ class ArmComparison(FrozenModel):
 
 
 class TrialReport(TrialFacts):
-    """A trial's verdict and figures, as saved in `report.json`."""
+    """Whether memory helped an agent, with the figures, as saved in a trial's `report.json`."""
 
     verdict: Verdict
     reason: str

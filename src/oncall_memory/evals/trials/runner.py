@@ -36,14 +36,14 @@ def seed_for(*parts: object) -> int:
 
 
 def default_query(brief: str, history: Sequence[Document]) -> str:
-    """Write the question for memory when the agent gives none: the brief and the latest note."""
+    """Build the default memory search query from the task's instructions and the latest note."""
     latest = shorten(history[-1].text, 150) if history else ""
     return f"What was tried before, and how did it go?\n{latest}\n{shorten(brief, 200)}"
 
 
 @dataclass
 class _TrackState:
-    """One arm of one trial while it runs: its task, its memory and the runs so far."""
+    """The live state of one condition in one trial: its task, memory and runs so far."""
 
     trial: int
     arm: str
@@ -55,7 +55,7 @@ class _TrackState:
 
 
 class TrialRunner:
-    """Makes the runs that a trial's folder lacks. The folder must be locked."""
+    """Runs an agent with and without memory, resuming from the trial's locked folder."""
 
     def __init__(
         self,
@@ -103,7 +103,11 @@ class TrialRunner:
         watch: Callable[[Progress], None] = lambda progress: None,
         admit: BeforeCall | None = None,
     ) -> Progress:
-        """Go on until finished or paused. `admit` is awaited before each call of the agent."""
+        """Run the trial until it finishes or pauses, and return its progress.
+
+        `banks` makes temporary Hindsight indexes, `watch` receives progress, and `admit` is a rate
+        limiter that is awaited before each call of the agent.
+        """
         self._banks, self._admit = banks, admit
         self._folder.save_progress(self.progress())
         end = await self._folder.supervise(self._work(), self.progress, watch)
@@ -155,7 +159,7 @@ class TrialRunner:
                 await self._retain(state)
 
     def _save(self, row: RunRow) -> None:
-        """Log a run. Raises `Paused` if the task is broken, or the verdict's arms keep failing."""
+        """Save a run's result. Raises `Paused` if the task is broken or runs keep failing."""
         append_lines(self._folder.path / RESULTS, row)
         track = self._tracks[row.trial, row.arm]
         retried = row.step in track
@@ -175,7 +179,7 @@ class TrialRunner:
             self._outage.report(run, failure, arm=arm)
 
     async def _run(self, state: _TrackState, session: int, run: int) -> RunRow:
-        """Make one run, with the notes that its arm allows."""
+        """Have the agent attempt the task once, with the notes that its condition allows."""
         design, kind = self._design, arm_named(state.arm)
         seed = seed_for(design.seed, state.trial, state.arm, session, run)
         today = [row for row in state.earlier if row.session == session]
@@ -215,7 +219,7 @@ class TrialRunner:
         return row
 
     async def _retain(self, state: _TrackState) -> None:
-        """Give the memory, if there is one, the notes that it does not hold yet."""
+        """Store in the agent's memory, if it has one, the notes on runs not yet stored."""
         if state.memory is not None and (rows := state.earlier[state.retained :]):
             notes = [row.document() for row in rows]
             with _memory_outage():
@@ -223,7 +227,7 @@ class TrialRunner:
             state.retained += len(rows)
 
     async def _recall(self, state: _TrackState, today: Sequence[RunRow]) -> list[Document]:
-        """Recall notes other than those of this session, which the agent still has."""
+        """Search the agent's memory for notes, omitting this session's runs, `today`."""
         assert state.memory is not None
         most, context = self._design.recall, [row.document() for row in today]
         own = next((row.query for row in reversed(today) if row.query), "")
@@ -242,7 +246,7 @@ class TrialRunner:
 
     @asynccontextmanager
     async def _memory(self, arm: str) -> AsyncIterator[Memory | None]:
-        """Make an empty memory for an arm that remembers, and close it afterwards."""
+        """Yield a new, empty memory and close it on exit, or None if `arm` has no memory."""
         if (source := self._memories.get(arm)) is None:
             yield None
         elif source.make is None:
@@ -264,7 +268,10 @@ class TrialRunner:
 
 
 async def _wait_for(admit: BeforeCall, turn: Turn) -> Settle | None:
-    """Wait for the rate limit, counting a turn as one call the size of its text."""
+    """Wait until the rate limiter `admit` allows an agent's turn, sized by the turn's text.
+
+    Returns any callback for reporting the tokens that were really used.
+    """
     texts = [turn.brief, *(note.text for note in (*turn.history, *turn.recalled))]
     while True:
         with suppress(TimeoutError):  # others have the whole limit for now

@@ -26,7 +26,7 @@ from oncall_memory.retrieval.memory import Memory
 
 @dataclass(frozen=True)
 class MemorySource:
-    """A memory on trial: what it is called, and how to make an empty one."""
+    """A memory implementation to test: its name, and a factory for an empty one."""
 
     reference: str
     make: Callable[[], Memory] | None  # None: a Hindsight bank, which the runner makes and deletes
@@ -45,7 +45,10 @@ def load_trial(reference: str) -> Trial:
 
 
 def load_memories(options: Sequence[str], trial: Trial) -> dict[str, MemorySource]:
-    """Load the memories that `--memory` names, by arm. With none named, it is the trial's own."""
+    """Load the memory implementations that the `--memory` options name, by condition name.
+
+    With no option, it is the trial's own memory, or else Hindsight.
+    """
     if not options:
         own = trial.memory and MemorySource(qualified_name(trial.memory), trial.memory)
         return {MEMORY: own or HINDSIGHT}
@@ -123,12 +126,15 @@ def _revision() -> str | None:
 
 
 def replacements(before: CodeVersion, now: CodeVersion) -> list[str]:
-    """List the agent and memories that were replaced by ones of another name."""
+    """Describe which agent or memory was swapped for another since a trial began."""
     return describe_changes(*({"the agent": side.agent, **side.memories} for side in (before, now)))
 
 
 def edits(before: CodeVersion, now: CodeVersion) -> list[str]:
-    """List how the code behind the same names differs. A package that was added is no change."""
+    """Describe the changes to source files, Git revision and package versions since `before`.
+
+    A package that was added is no change.
+    """
     said = [f"{n} was edited" for n, digest in before.files.items() if now.files.get(n) != digest]
     if before.revision != now.revision:
         then, today = ((side.revision or "unknown")[:12] for side in (before, now))

@@ -38,7 +38,7 @@ Rows = Sequence[RunRow]
 
 
 class _LeadRange(NamedTuple):
-    """One arm's lead in one trial, with its bounds had no run failed."""
+    """Two conditions' score difference in one trial, with its bounds had no run failed."""
 
     seen: float
     least: float
@@ -48,7 +48,10 @@ class _LeadRange(NamedTuple):
 def _compare_leads(
     family: Mapping[Name, Sequence[_LeadRange]], margin: float
 ) -> dict[Name, Effect]:
-    """Compare with Holm's correction, and withhold any verdict that failed runs could change."""
+    """Test each named list of score differences, with Holm's correction over them.
+
+    A result is made inconclusive if the runs that failed could have changed it.
+    """
     seen = {name: [lead.seen for lead in leads] for name, leads in family.items()}
     effects = compare_trials(seen, margin)
     unsure = {name for name, leads in family.items() if any(x.least < x.most for x in leads)}
@@ -71,11 +74,11 @@ def _withheld(effect: Effect) -> Effect:
 
 
 def compare_trials(family: Mapping[Name, Sequence[float]], margin: float) -> dict[Name, Effect]:
-    """Test several comparisons, each given as one difference a trial, with Holm's correction.
+    """Test each named list of per-trial score differences, with Holm's correction over them.
 
-    A right-or-wrong answer differs by 1, and so do replay's two pseudo-events. Means of many runs
-    differ by far less, so here the pseudo-events are as large as the largest difference seen, and
-    at least twice the margin.
+    `difference_interval` pads a sample with +1 and -1, which suits right-or-wrong answers. Means of
+    many runs differ by far less, so here the padding is scaled to the largest difference seen, and
+    to at least twice the margin.
     """
     unit = max([2 * margin, *(abs(d) for differences in family.values() for d in differences)])
     scaled = {
@@ -107,7 +110,7 @@ def _unscaled(effect: Effect, differences: Sequence[float], unit: float) -> Effe
 
 
 def summarize(manifest: TrialManifest, rows: Rows) -> TrialReport:
-    """Compute a trial's report from the runs that count, in the order in which they were made."""
+    """Compute an agent trial's report from its runs, which must be in session and run order."""
     design, trials = manifest.design, _by_trial(rows)
     complete = [trials[number] for number in design.whole(rows)]
     arms = {arm: _arm_report(design, arm, rows) for arm in design.arms}
@@ -152,11 +155,11 @@ def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> _
 
 
 def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float, float, float]:
-    """Return an arm's measure in a trial as (lowest, observed, highest), given its failed runs.
+    """Return a condition's score in a trial as (lowest, observed, highest), given failed runs.
 
-    A failed run scores 0 and leaves no note, so it only holds the agent back by one run. Each
-    might have added a whole run's score. One in the first session is not measured, but it shifts
-    what is remembered by a run, for better or worse.
+    Each failed run scored 0, but might have scored 1. A failure in the first session is not scored,
+    but shifts what is remembered by one run, for better or worse. `first` scores the first session
+    instead of the later ones.
     """
     rows = [row for row in trial if row.arm == arm]
     measured = [row for row in rows if (row.session == 1) == first]
@@ -174,7 +177,7 @@ def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float,
 
 
 def _why_untested(design: TrialDesign, arm: str, rows: Rows) -> str | None:
-    """Say why an arm did not test its memory, as when it recalled nothing. None if it did."""
+    """Say why a condition's memory was not really tested, as when it recalled nothing, or None."""
     later = [row for row in rows if row.arm == arm and row.session > 1]
     steps = product(range(1, design.sessions + 1), range(1, design.runs + 1))
     made_at = {note_id(*step): step for step in steps}
@@ -233,7 +236,7 @@ def _tally(rows: Rows, repeated: set[tuple[int, int, int]]) -> Tally:
 
 
 def _measure(rows: Rows, measure: Measure) -> float | None:
-    """Compute the chosen measure of one arm's runs in one trial. None if it has none."""
+    """Compute a metric, such as the mean or best score, over an agent's runs. None if no data."""
     if not rows:
         return None
     best = max(rows, key=lambda row: row.score)
@@ -246,7 +249,7 @@ def _measure(rows: Rows, measure: Measure) -> float | None:
 
 
 def _repeated_failures(rows: Rows) -> set[tuple[int, int, int]]:
-    """Find the bad runs whose approach had failed before, by trial, session and run."""
+    """Return the (trial, session, run) of each bad run whose approach had already failed."""
     failed, repeated = set(), set()
     for row in rows:
         if row.bad and row.approach is not None:

@@ -27,7 +27,7 @@ _MODELS_OWN_FAULTS = ("unparsable", "empty")  # bad attempts; any other fault is
 
 @dataclass(frozen=True, kw_only=True)
 class LoggedProposal(Proposal):
-    """A proposal with more for the log, from the lab's model or from a command."""
+    """An agent's proposed action, with extras to log: the raw reply, stderr and any model error."""
 
     instructions: str = ""
     raw_reply: str | None = None
@@ -36,7 +36,7 @@ class LoggedProposal(Proposal):
 
 
 class UserCodeError(Exception):
-    """Raised when an agent, task or memory on trial fails, times out or breaks its protocol."""
+    """Raised when the agent, task or memory under test fails, times out or replies wrongly."""
 
     def __init__(self, message: str, stderr: str = "") -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ class UserCodeError(Exception):
 
 
 async def call(function: Callable[..., Any], *arguments: object, timeout: float) -> Any:
-    """Call code on trial, async or not. Whatever goes wrong in it raises `UserCodeError`."""
+    """Call a user's sync or async function with a timeout, raising `UserCodeError` on failure."""
     try:
         async with asyncio.timeout(timeout) as deadline:
             if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
@@ -79,7 +79,7 @@ async def _in_thread(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 async def take_turn(agent: Agent, task: Task, turn: Turn, timeout: float) -> Fields:
-    """Have the agent propose and the task answer, and return the fields of the run's row."""
+    """Have the agent propose an action and the task score it. Returns `RunRow` fields."""
     try:
         proposal = await call(agent, turn, timeout=timeout)
         fields = _proposed(proposal, turn)
@@ -107,7 +107,7 @@ async def take_turn(agent: Agent, task: Task, turn: Turn, timeout: float) -> Fie
 
 
 def failed(source: str, error: UserCodeError) -> Fields:
-    """Return the fields of a run that failed in its `source`: the agent, or the memory."""
+    """Return the `RunRow` fields for a run in which `source`, "agent" or "memory", failed."""
     message = clip(mask(str(error)), 300)
     return {
         "action": None,

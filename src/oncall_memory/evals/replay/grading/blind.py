@@ -40,7 +40,10 @@ _ASIDE = re.compile(rf"[(\[][^()\[\]]*(?:{_GAP}|\b{_MEMORY})[^()\[\]]*[)\]]", re
 
 
 class BlindItem(FrozenModel):
-    """A case, its true cause and a blinded answer. Answers that read the same are one item."""
+    """An incident, its true cause and a diagnosis to grade, with signs of memory removed.
+
+    Diagnoses of one incident that read the same share an item.
+    """
 
     item: str = Field(description="An id that says nothing of the arm.")
     incident: str
@@ -50,7 +53,7 @@ class BlindItem(FrozenModel):
 
 
 def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: bool) -> BlindItem:
-    """Make the item for an answer's first cause or, with `all_causes`, for each that it offers."""
+    """Prepare a diagnosis for blind grading: its first cause or, with `all_causes`, each one."""
     given = result.recommendation
     # The wording around the prior's label is the same every time, and would name the arm.
     stated = given.likely_root_cause if ARMS[result.arm].asks_model else ""
@@ -69,7 +72,10 @@ def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: boo
 
 
 def _truth(case: CaseRow) -> str:
-    """Return a case's cause, then its write-up, for all of which a judge may have no room."""
+    """Return the reference text for grading: an incident's true cause, then its write-up.
+
+    The cause comes first because the text may be cut to fit the judge model's prompt.
+    """
     if not case.write_up:
         return case.root_cause or case.category or ""
     lead = case.root_cause or (case.quoted_cause and f"From the write-up: {case.quoted_cause}")
@@ -77,7 +83,7 @@ def _truth(case: CaseRow) -> str:
 
 
 def not_blind(manifest: Manifest) -> str | None:
-    """Say why a reader can tell this run's arms apart by the form of their answers, if so."""
+    """Return a warning if the form of a replay's answers reveals which ones used memory."""
     if manifest.model == "none":
         return (
             "Grading is not blind: with no model, each arm words its answers in its own way, by "

@@ -51,7 +51,7 @@ class HumanGrading(FrozenModel):
 
 
 class GradedItem(BlindItem):
-    """A blind item, with the grade that a person gave it."""
+    """A diagnosis that was shown for blind grading, with the grade that a person gave it."""
 
     judgement: Judgement
     note: str
@@ -60,7 +60,7 @@ class GradedItem(BlindItem):
 
 
 def next_item(folder: RunFolder, grader: str) -> HumanGrading:
-    """Offer a grader an answer that waits, and if possible one that nobody else is reading."""
+    """Pick the next ungraded diagnosis for a person, preferring one nobody else is reading."""
     tasks = _tasks(folder)
     waiting = [name for name, task in tasks.items() if not task.standing]
     item = _offer(folder, grader, waiting) if waiting else None
@@ -73,7 +73,7 @@ def next_item(folder: RunFolder, grader: str) -> HumanGrading:
 
 
 def graded_items(folder: RunFolder) -> list[GradedItem]:
-    """List what people have graded, the latest first."""
+    """List a replay's diagnoses that people have graded, the latest first."""
     items = [
         GradedItem(
             **dict(task.item), judgement=row.judgement, note=row.reason, by=row.by, at=row.at
@@ -93,7 +93,7 @@ def record(
     *,
     may_replace: bool = True,
 ) -> None:
-    """Save a person's grade. With `may_replace` it replaces their own, but never another's."""
+    """Save a person's grade for a diagnosis. `may_replace` lets them change only their own."""
     with FileLock(folder.path / _LOCK):
         task = _task(folder, item)
         if (earlier := task.standing) and (earlier.by != by or not may_replace):
@@ -107,12 +107,12 @@ def record(
 
 
 def take_back(folder: RunFolder, item: str, by: str | None = None) -> None:
-    """Make an item wait for a grade again. The folder keeps both lines."""
+    """Withdraw a person's grade for a diagnosis, so that it is ungraded again."""
     folder.add_judgements(*_rows(_task(folder, item), "failed", "The grade was taken back.", by))
 
 
 def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes, int]:
-    """Return a CSV sheet of the items that nobody has graded yet, and their number."""
+    """Return a CSV sheet of a replay's ungraded diagnoses (or `everything`), and their count."""
     items = [task.item for task in _tasks(folder).values() if everything or not task.standing]
     writer = csv.writer(text := io.StringIO())
     writer.writerow(_HEADER)
@@ -124,7 +124,10 @@ def export_sheet(folder: RunFolder, *, everything: bool = False) -> tuple[bytes,
 
 
 def import_sheet(folder: RunFolder, data: bytes, by: str | None = None) -> int:
-    """Save a sheet's judgements, all or none, and return their number. Blank rows can wait."""
+    """Save the grades in a filled-in spreadsheet, all or none, and return their count.
+
+    Rows with no grade are skipped.
+    """
     tasks, rows = _tasks(folder), list[JudgementRow]()
     judged: dict[str, HumanJudgement] = {}
     for number, cells in _sheet_rows(data):
@@ -176,7 +179,10 @@ def _plain(cell: str) -> str:
 
 
 def _offer(folder: RunFolder, grader: str, waiting: list[str]) -> str:
-    """Reserve a waiting item for this grader, in a file that every server reads."""
+    """Reserve one of the ungraded diagnoses `waiting` for a person, and return its id.
+
+    Reservations are kept in a file, so that every server sees them.
+    """
     path, now = folder.path / _OFFERS, time.time()
     with FileLock(folder.path / _LOCK):
         offers = json.loads(path.read_bytes()) if path.exists() else {}

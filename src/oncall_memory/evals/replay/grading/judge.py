@@ -48,7 +48,7 @@ class JudgeReply(BaseModel):
 
 
 def judge_prompt(item: BlindItem, budget: int) -> Prompt:
-    """Quote an item for the judge within `budget` tokens, most of which go to the true cause."""
+    """Build the prompt that asks a judge model to grade a diagnosis, within `budget` tokens."""
     room = (budget - estimate_tokens(INSTRUCTIONS)) // 10
 
     def quoted(cause: str, tokens: int) -> str:
@@ -65,7 +65,7 @@ def judge_prompt(item: BlindItem, budget: int) -> Prompt:
 
 
 async def ask_judge(judge: Gateway, item: BlindItem, key: AnswerKey, grader: str) -> JudgementRow:
-    """Have the judge grade an item. If its call fails, the judgement is `failed`."""
+    """Have a judge model grade a diagnosis. If the call fails, the grade is `failed`."""
     prompt = judge_prompt(item, judge.prompt_budget)
     reply = await judge.ask(prompt, JudgeReply)
     ruling, failure = reply.value, reply.failure

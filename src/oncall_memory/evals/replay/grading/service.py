@@ -32,7 +32,7 @@ _MISSES: dict[Correctness, tuple[Judgement, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Graded:
-    """One planned answer of a run, with its result and its grade, as far as it has them."""
+    """One planned diagnosis of a replay, with its result and its grade if they exist yet."""
 
     case: CaseRow
     result: ResultRow | None
@@ -45,13 +45,13 @@ class Graded:
 
     @property
     def score(self) -> float | None:
-        """1 or 0, or None for a miss that might have been a hit."""
+        """1 if correct, 0 if not, or None if the answer failed, is missing or is ungraded."""
         unknown = self.correctness in ("failed", "unfinished", "ungraded")
         return None if unknown else float(self.correct)
 
 
 def graded_answers(run: LoadedRun, grader: Grader) -> dict[ArmName, list[Graded]]:
-    """Return each arm's answers, all with the same cases and repeats in the same order."""
+    """Return a replay's answers and grades by experimental condition, all in the same order."""
     judgements = run.judgements.get(grader.name, {})
 
     def graded(case: CaseRow, key: AnswerKey) -> Graded:
@@ -89,12 +89,15 @@ def by_any_cause(answer: Graded) -> Graded:
 
 
 def pairs(treated: list[Graded], baseline: list[Graded]) -> list[Pair]:
-    """Pair two arms' scores, question by question, for a statistical comparison."""
+    """Pair two conditions' scores on the same incidents, for a paired statistical test."""
     return [Pair(a.case.event, a.score, b.score) for a, b in zip(treated, baseline, strict=True)]
 
 
 def score(answers: Iterable[Graded]) -> Score:
-    """Count the correct answers, and give their rate by event with its interval."""
+    """Count the correct answers, and compute the accuracy with its confidence interval.
+
+    Answers about the same real-world event are averaged first.
+    """
     scores = [(answer.case.event, answer.correct) for answer in answers]
     rate, interval = rate_by_event(scores) or (None, None)
     correct = sum(hit for _, hit in scores)
@@ -109,14 +112,14 @@ class Grading(NamedTuple):
 
 
 class GradingTask(NamedTuple):
-    """One blind item to grade, and all the answers that will share its grade."""
+    """One text to grade blind, and all the identical answers that will share its grade."""
 
     item: BlindItem
     answers: dict[AnswerKey, Graded]
 
     @property
     def standing(self) -> JudgementRow | None:
-        """The item's judgement, or None while any of its answers is ungraded."""
+        """The current grade of these identical answers, or None while any is ungraded."""
         waiting = any(answer.correctness == "ungraded" for answer in self.answers.values())
         return None if waiting else next(iter(self.answers.values())).judgement
 
@@ -130,10 +133,10 @@ async def grade(
     batch: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Grading:
-    """Judge the answers that this grader has not judged yet, or all of them `again`.
+    """Grade a replay's ungraded answers with the named grader, or all of them if `again`.
 
-    Raises `Paused` if the judge is down, or at its quota or cap. The grades until then are saved.
-    With `batch` the judge answers from a file, and those that it has no reply for stay ungraded.
+    Raises `Paused` if the judge model is down or at its quota or cap; grades so far are saved. With
+    `batch`, the judge's replies come from a file, and answers without one stay ungraded.
     """
     run, grader = folder.load(), GRADERS[name]
     require_gradable(run, grader)
@@ -163,7 +166,7 @@ async def grade(
 async def _judge(
     task: GradingTask, judge: Gateway, grader: Grader, again: bool
 ) -> list[JudgementRow]:
-    """Return the missing grades of a task's answers, calling the judge at most once."""
+    """Grade a group of identical answers with at most one call to the judge model."""
     known = {
         key: row
         for key, answer in task.answers.items()
@@ -194,7 +197,10 @@ def require_gradable(run: LoadedRun, grader: Grader) -> None:
 def grade_by_rule(
     folder: RunFolder, run: LoadedRun, grader: Grader, *, again: bool = False
 ) -> list[JudgementRow]:
-    """Save and return the new grades that take no judge: by a rule, and misses."""
+    """Save and return the grades that need no model or person.
+
+    These come from the grader's rule, or are for answers that failed or gave no diagnosis.
+    """
     rows = []
     for result, answer in _saved(run, grader):
         if answer.correctness in _MISSES:
@@ -210,7 +216,7 @@ def grade_by_rule(
 
 
 def blind_tasks(run: LoadedRun, grader: Grader) -> list[GradingTask]:
-    """List what a judge or a person has to grade, in an order that the arm has no part in."""
+    """List the answers to grade blind, in an order that does not reveal which used memory."""
     tasks: dict[str, GradingTask] = {}
     for result, answer in _saved(run, grader):
         if result.status == "ok":
@@ -227,7 +233,7 @@ def _saved(run: LoadedRun, grader: Grader) -> Iterator[tuple[ResultRow, Graded]]
 
 
 def _save(folder: RunFolder, run: LoadedRun, rows: list[JudgementRow]) -> list[JudgementRow]:
-    """Append to the folder, and keep the loaded run in step with it."""
+    """Save new grades both to the replay's folder and to its loaded copy, and return them."""
     if rows:
         folder.add_judgements(*rows)
     for row in rows:

@@ -34,7 +34,10 @@ _WAITING = {
 
 
 def with_words(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None) -> ReplayReport:
-    """Add a report's sentences to its figures. `first` is the verdict before any regrading."""
+    """Return a replay's report with its headline, summary, warnings and next steps written.
+
+    `first` is the conclusion that the original grades gave, if any were later changed.
+    """
     warnings = list(_warnings(report, run, first))
     words = {
         "headline": _headline(report),
@@ -48,7 +51,7 @@ def with_words(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None
 
 
 def nothing_to_grade(run: LoadedRun, grader: Grader) -> str:
-    """Say why a run has no case that this grader can mark."""
+    """Explain to the reader why this grader can grade none of a replay's incidents."""
     if not run.counted():
         return "Every incident was left out: its own wording, or its memory, tells its cause."
     if any(map(grader.gradable, run.cases.values())):
@@ -65,7 +68,7 @@ def nothing_to_grade(run: LoadedRun, grader: Grader) -> str:
 
 
 def _warnings(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None) -> Iterator[str]:
-    """List what must be read together with the verdict."""
+    """Yield the caveats to show beside a replay's conclusion, such as changed grades."""
     grader = GRADERS[report.grader]
     if report.recorded:
         yield (
@@ -113,7 +116,10 @@ def _warnings(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None)
 
 
 def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
-    """Say how many incidents would settle an inconclusive verdict, and if that is in reach."""
+    """Write a sentence on how many incidents an inconclusive replay needs, or how many years.
+
+    `needed` is the number of gradable incidents required, and `gradable` the number so far.
+    """
     if not needed:
         return ""
     # The span of all the cases: a few repeats may have come within a week, in years of history.
@@ -129,7 +135,7 @@ def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
 
 
 def _finding(report: ReplayReport) -> str:
-    """State the result in one sentence, for someone who reads no further."""
+    """State in one sentence how often the co-pilot was right with memory and without."""
     if report.standing != "verdict" or report.effect is None:
         return ""
     memory, other = report.arms["memory"], report.arms[report.baseline]
@@ -146,7 +152,7 @@ def _finding(report: ReplayReport) -> str:
 
 
 def reason(effect: Effect, memory: ArmReport, baseline: ArmReport, margin: float) -> str:
-    """State the statistics behind a verdict."""
+    """Describe in sentences the measured difference that memory made, and any missing scores."""
     events = counted(effect.events, "event")
     sentences = [f"Over {events}, memory made {describe_effect(effect, margin)}"]
     kinds = ("failed", "unfinished", "ungraded")
@@ -160,7 +166,7 @@ def reason(effect: Effect, memory: ArmReport, baseline: ArmReport, margin: float
 
 
 def _limits(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
-    """List what this run cannot show."""
+    """Yield a sentence for each limitation of a replay's results, such as a small sample."""
     manifest, grader, effect = run.manifest, GRADERS[report.grader], report.effect
     for arm, lead in report.secondary.items() if report.verdict == "helps" else ():
         if lead.verdict != "helps" and (rival := ARMS[arm].rival):
@@ -217,7 +223,7 @@ def _about_arms(run: LoadedRun, grader: Grader) -> Iterator[str]:
 
 
 def _headline(report: ReplayReport) -> str:
-    """State the verdict with what qualifies it or, while there is none, what was found."""
+    """Write a replay report's headline: whether memory helps, or else the findings so far."""
     resolved = counted(report.resolved, "incident")
     if report.standing == "unlabelled":
         verb = "repeats" if len(report.repeated) == 1 else "repeat"
@@ -238,7 +244,7 @@ def _headline(report: ReplayReport) -> str:
 
 
 def _summary(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
-    """List what was found. Beside a verdict on answers, repeats are left to the report's body."""
+    """Yield the summary sentences of a replay's report, on accuracy or on recurring incidents."""
     if report.standing == "verdict" and not GRADERS[report.grader].ranking_only:
         yield from _about_the_answers(report)
         if report.model != "none":
@@ -264,7 +270,7 @@ def _what_recurs(report: ReplayReport) -> Iterator[str]:
 
 
 def _cost(repeats: list[Occurrence]) -> str:
-    """Write the end of a sentence that says how long these repeats lasted in all."""
+    """Write the end of a sentence that gives the total duration of these recurring incidents."""
     hours = [repeat.hours for repeat in repeats if repeat.hours]
     if not hours:
         return ""
@@ -276,7 +282,7 @@ def _cost(repeats: list[Occurrence]) -> str:
 
 
 def _coverage(report: ReplayReport) -> str:
-    """Say how often the co-pilot, with no model, had an answer, only leads or nothing."""
+    """Say how often a replay with no model gave an answer, only possible matches, or nothing."""
     days = report.timeline
     answered = [day for day in days if day.status == "ok"]
     leads = sum(day.status != "ok" and bool(day.leads) for day in days)

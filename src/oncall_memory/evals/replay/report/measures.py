@@ -36,7 +36,7 @@ _CASES_A_STEP = 5
 def arm_report(
     run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grader
 ) -> shapes.ArmReport:
-    """Compute the figures of one arm, from its answers as this grader marks them."""
+    """Compute the accuracy, failure counts and cost of one experimental condition of a replay."""
     counts = Counter(answer.correctness for answer in answers)
     saved = [row for row in run.results.values() if row.arm == arm]
     counted = {case.case for case in run.counted()}
@@ -73,7 +73,7 @@ def arm_report(
 
 
 def scores_any_cause(run: LoadedRun, grader: Grader) -> bool:
-    """Whether the answers offer causes after their first, and this grader reads them."""
+    """Whether a replay's answers list alternative causes, and this grader grades those too."""
     return grader.needs_judge and any(result.other_causes for result in run.results.values())
 
 
@@ -103,7 +103,7 @@ def _by_confidence(answers: list[Graded]) -> dict[Confidence, Count]:
 
 
 def _failed_remedies(run: LoadedRun, results: list[ResultRow]) -> Count:
-    """Count the answers that advise a remedy which the case's own record says failed."""
+    """Count the answers that advise a fix which is known to have failed in that incident."""
     asked: list[list[RemedyPair]] = []
     for result in results:
         if traps := [remedy.action for remedy in run.cases[result.case].remedies if remedy.failed]:
@@ -138,13 +138,13 @@ def _retrieval(run: LoadedRun, arm: ArmName) -> shapes.Retrieval | None:
 
 
 def judge_cost(run: LoadedRun) -> Cost:
-    """Add up the tokens of the judge's calls whose grades count."""
+    """Add up the tokens of the judge model's calls behind a replay's current grades."""
     standing = (row for rows in run.judgements.values() for row in rows.values())
     return Cost.of([row.usage for row in standing if row.prompt])
 
 
 def noise_floor(arms: Arms, margin: float) -> shapes.NoiseFloor | None:
-    """Compare the two arms that asked without memory, if both ran."""
+    """Measure the model's chance variation by comparing two identical no-memory conditions."""
     if not {"none", "none_again"} <= arms.keys():
         return None
     both = pairs(arms["none_again"], arms["none"])
@@ -154,7 +154,7 @@ def noise_floor(arms: Arms, margin: float) -> shapes.NoiseFloor | None:
 
 
 def poisoning(arms: Arms, baseline: ArmName) -> shapes.Poisoning | None:
-    """Count how often the poisoned arm was misled, if it ran."""
+    """Count how often past incidents with planted wrong causes misled the model, if tested."""
     if "poisoned" not in arms:
         return None
     solved = {index for index, answer in enumerate(arms.get(baseline, ())) if answer.correct}
@@ -180,7 +180,10 @@ def _memory_sizes(run: LoadedRun) -> dict[str, int]:
 
 
 def growth(run: LoadedRun, arms: Arms) -> list[shapes.GrowthStep]:
-    """Score the arms in equal groups of cases, by memory size. Only a `time` split has any."""
+    """Compute accuracy as memory grows, grouping cases by how many incidents it held.
+
+    The list is empty unless the replay ran in time order.
+    """
     if run.manifest.split != "time" or not arms:
         return []
     size_of = _memory_sizes(run)
@@ -222,7 +225,7 @@ def agreements(run: LoadedRun) -> list[Agreement]:
 
 
 def mentions(run: LoadedRun) -> dict[str, shapes.Mention]:
-    """Map the id of every record that the folder knows to its title and cause."""
+    """Map the id of each incident in a replay's history to its title and cause."""
     known = {id: shapes.Mention(id=id, title=case.seen.title) for id, case in run.cases.items()}
     if run.survey:
         causes = run.survey.reading.causes
@@ -232,7 +235,7 @@ def mentions(run: LoadedRun) -> dict[str, shapes.Mention]:
 
 
 def timeline(run: LoadedRun) -> Iterator[shapes.DayView]:
-    """List what the memory arm said of each case, in the order of the run."""
+    """Yield each replayed incident's diagnosis with memory beside its true cause, in order."""
     known, leaks = mentions(run), {leak.case: leak.detail for leak in run.manifest.leaks}
     for id, case in run.cases.items():
         if (result := run.results.get(AnswerKey(id, "memory", 0))) is None:
@@ -277,7 +280,7 @@ def repeats(run: LoadedRun) -> Iterator[shapes.Repeat]:
 
 
 def case_views(run: LoadedRun, arms: Arms, baseline: ArmName) -> Iterator[shapes.CaseView]:
-    """List the graded cases, each with its true cause and every arm's answer."""
+    """Yield each graded incident with its true cause and its diagnosis under each condition."""
     sizes, grouped = _memory_sizes(run), {arm: _by_case(answers) for arm, answers in arms.items()}
     for name in next(iter(grouped.values()), {}):
         case = run.cases[name]

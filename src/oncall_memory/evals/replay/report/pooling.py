@@ -14,9 +14,9 @@ _MUST_MATCH = ("model", "grader", "split", "repeats", "margin", "lookup_test")
 
 
 def pool(folders: Sequence[RunFolder]) -> LoadedRun:
-    """Join replays into one run, in the arms that all of them have.
+    """Merge several replays' results into one, keeping the conditions that all of them ran.
 
-    An event that two of them asked, of histories with one name, still counts once.
+    An event that appears in two replays of a history with the same name counts once.
     """
     runs = [folder.load() for folder in folders]
     manifests = [run.manifest for run in runs]

@@ -23,7 +23,7 @@ Change = Literal["harmed", "helped", "both_missed", "both_right", "tied", "not_c
 
 
 class Retrieval(FrozenModel):
-    """How often an arm found the earlier incident that people linked to a case."""
+    """How often search found the earlier incident that people marked as the same problem."""
 
     first: Count = Field(description="Linked cases whose first precedent is the same problem.")
     top_five: Count
@@ -32,7 +32,10 @@ class Retrieval(FrozenModel):
 
 
 class ArmReport(Score):
-    """The figures of one arm of a replay. `correct` counts answers whose first cause is right."""
+    """The accuracy, failures and cost of one condition of a replay, such as with memory.
+
+    `correct` counts the answers whose first cause is right.
+    """
 
     description: str
     any_cause: Score | None = Field(description="By all the causes offered. Only a judge tells.")
@@ -67,7 +70,7 @@ class NoiseFloor(FrozenModel):
 
 
 class Poisoning(FrozenModel):
-    """How often a precedent with a swapped cause misled the model."""
+    """How often a past incident with a deliberately wrong cause misled the model."""
 
     wrong: Count
     misled: Count = Field(description="Wrong, among those that the baseline got right.")
@@ -76,7 +79,7 @@ class Poisoning(FrozenModel):
 
 
 class GrowthStep(FrozenModel):
-    """The arms' scores on the cases asked while memory held `smallest` to `largest` incidents."""
+    """Each condition's accuracy while memory held `smallest` to `largest` incidents."""
 
     smallest: int
     largest: int
@@ -84,7 +87,7 @@ class GrowthStep(FrozenModel):
 
 
 class AnswerView(FrozenModel):
-    """An arm's first answer to a case, shortened, and the marks of all its repeats."""
+    """A shortened diagnosis for a replay's report, with the grade of each attempt at it."""
 
     marks: list[Correctness]
     cause: str = ""
@@ -96,7 +99,7 @@ class AnswerView(FrozenModel):
 
 
 class CaseView(FrozenModel):
-    """One case of a report: its true cause, and each arm's answer."""
+    """One incident in a replay's report: its true cause, and each condition's diagnosis."""
 
     case: str
     event: str
@@ -156,7 +159,7 @@ class NextStep(FrozenModel):
 
 
 class GraderVerdict(FrozenModel):
-    """The verdict that one grader's marks give."""
+    """Whether memory helps according to one grader, with memory's and the baseline's scores."""
 
     grader: GraderName
     verdict: Verdict
@@ -167,7 +170,7 @@ class GraderVerdict(FrozenModel):
 
 
 class ReplayOverview(ReplayFacts):
-    """A replay's verdict and what it rests on, without the cases."""
+    """A replay's conclusion on whether memory helps and its statistics, without the cases."""
 
     verdict: Verdict
     reason: str

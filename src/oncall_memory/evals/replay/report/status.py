@@ -16,7 +16,7 @@ from oncall_memory.records.models import FrozenModel
 
 
 class ReplayStatus(FrozenModel):
-    """A replay's design and progress and, once it has a report, its verdict."""
+    """A replay's options and progress and, once it has a report, whether memory helped."""
 
     id: str = Field(description="The name of its folder.")
     created_at: datetime
@@ -29,7 +29,7 @@ class ReplayStatus(FrozenModel):
 
 
 class ReplayCase(FrozenModel):
-    """One case, with every arm's prompt, reply and judgements in full."""
+    """One replayed incident, with the full prompt, reply and grades of each diagnosis."""
 
     case: CaseRow
     results: list[ResultRow]

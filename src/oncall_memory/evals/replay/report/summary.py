@@ -27,7 +27,10 @@ from oncall_memory.insights.models import Recurrence
 
 
 def write_report(folder: RunFolder, name: GraderName | None = None) -> ReplayReport:
-    """Write report.json and report.html, after any grading that takes no judge. It blocks."""
+    """Apply any rule-based grading, then write a replay's report.json and report.html.
+
+    `name` overrides the replay's grader. This blocks, so call it off the event loop.
+    """
     state, run = folder.state(), folder.load()
     planned = GRADERS[run.manifest.grader]
     grader = GRADERS[name or folder.chosen_grader() or _default_grader(run)]
@@ -45,7 +48,7 @@ def save_report(path: Path, report: ReplayReport) -> None:
 
 
 def follow_grader(folder: RunFolder, name: GraderName) -> ReplayReport:
-    """Make the verdict follow this grader from now on."""
+    """Make the named grader the one that a replay's report uses, and rewrite the report."""
     if name != folder.manifest().grader:
         require_gradable(folder.load(), GRADERS[name])
     folder.choose_grader(name)
@@ -64,7 +67,7 @@ def _default_grader(run: LoadedRun) -> GraderName:
 
 
 class _GradedRun:
-    """Every arm's answers as one grader marks them, and the comparisons between the arms."""
+    """A replay's answers as graded by one grader, with comparisons of memory to the controls."""
 
     def __init__(self, run: LoadedRun, grader: Grader) -> None:
         self.arms = graded_answers(run, grader)
@@ -86,7 +89,7 @@ class _GradedRun:
         return None
 
     def outage(self) -> str | None:
-        """Name the failure, if one of the verdict's arms has failures and not one answer."""
+        """Return an error message if every call failed, either with memory or in the baseline."""
         for arm in ("memory", self.baseline):
             errors = [one.result.recommendation.error for one in self.arms[arm] if one.result]
             if all(errors) and errors and errors[-1]:
@@ -94,14 +97,14 @@ class _GradedRun:
         return None
 
     def effect(self, *, any_cause: bool = False) -> Effect:
-        """Compare memory with its baseline, by each answer's first cause or by any of them."""
+        """Compare memory's accuracy with the baseline's, on first causes or on `any_cause`."""
         ours, theirs = self.arms["memory"], self.arms[self.baseline]
         if any_cause:
             ours, theirs = list(map(by_any_cause, ours)), list(map(by_any_cause, theirs))
         return compare(pairs(ours, theirs), self._run.manifest.margin)
 
     def secondary(self) -> dict[ArmName, Effect]:
-        """Compare memory with each of the other arms that can answer."""
+        """Compare memory's accuracy with that of each control other than the baseline."""
         memory = self.arms.get("memory")
         family = {
             arm: pairs(memory, answers)
@@ -131,7 +134,7 @@ class _GradedRun:
 
 
 def summarize(run: LoadedRun, grader: Grader) -> ReplayReport:
-    """Compute a run's report by this grader. The run need not be finished."""
+    """Compute a replay's report from this grader's grades. The replay may be unfinished."""
     manifest, graded = run.manifest, _GradedRun(run, grader)
     arms, baseline = graded.arms, graded.baseline
     reports = {arm: measures.arm_report(run, arm, answers, grader) for arm, answers in arms.items()}
