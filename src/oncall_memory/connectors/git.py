@@ -40,7 +40,7 @@ _LAYOUTS = {
 
 
 def link_pattern(url: str) -> str:
-    """Guess from a repository's address where its files are shown, with {branch} and {path}."""
+    """Guess a template for the web URLs of a repository's files, with {branch} and {path}."""
     if ssh := _SSH.fullmatch(url):
         url = "https://{}/{}".format(*filter(None, ssh.groups()))
     if not is_web_address(url):
@@ -54,7 +54,7 @@ def is_local_path(url: str) -> bool:
 
 
 class Git:
-    """The files of a git branch. It clones their names into `folder`, and fetches those wanted."""
+    """Lists and fetches the files of a git branch, through a partial clone in `folder`."""
 
     def __init__(self, config: ConnectorConfig, folder: Path) -> None:
         if is_local_path(config.url) and not Path(config.url).is_absolute():
@@ -154,7 +154,10 @@ class Git:
 
 
 def _environment(config: ConnectorConfig) -> dict[str, str]:
-    """Configure git through its environment, which keeps the token off disk and out of `ps`."""
+    """Build the environment variables for running git, including the connector's token.
+
+    Passing the token this way keeps it off the disk and out of `ps`.
+    """
     settings = {"credential.helper": "", "fetch.negotiationAlgorithm": "noop", "gc.auto": "0"}
     settings["maintenance.auto"] = "false"
     if token := config.read_token():

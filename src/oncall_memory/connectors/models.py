@@ -37,11 +37,14 @@ _ONLY_FOR: dict[str, tuple[Kind, ...]] = {
 
 
 class SourceError(OncallError):
-    """A source cannot be read. The message says why, and holds no credential."""
+    """A connector cannot read its repository or site. The message holds no credential."""
 
 
 class ConnectorConfig(FrozenModel):
-    """Where a team's write-ups live, and how to read them. It holds no credential."""
+    """A connector's settings: which repository or site to import from, how and how often.
+
+    It names the environment variable that holds the token, and never holds the token itself.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -125,7 +128,7 @@ def _holds_credentials(url: str) -> bool:
 
 @dataclass(frozen=True)
 class Item:
-    """A file, page or issue, as its source lists it."""
+    """One file, page or issue in a connector's source, with its version but not its content."""
 
     site: str  # the repository or site, within which `id` is unique
     id: str
@@ -136,12 +139,15 @@ class Item:
 
     @cached_property
     def key(self) -> str:
-        """A digest that identifies it. Its path is not kept: it may be a deleted record's title."""
+        """A hash that identifies this file, page or issue across syncs.
+
+        It is stored in place of the path, which might reveal a deleted incident's title.
+        """
         return digest([self.site, self.id])
 
     @cached_property
     def state(self) -> str:
-        """A digest that differs whenever the item must be read again."""
+        """A hash of this file, page or issue's version, name and link, to detect changes."""
         return digest([self.version, self.name, self.link])
 
 
@@ -149,7 +155,7 @@ Fetched = tuple[Item, bytes]
 
 
 class SyncRun(FrozenModel):
-    """What one sync did. If it failed, the counts are of what it had done by then."""
+    """The counts of what one run of a connector fetched and changed, and its error if any."""
 
     at: datetime
     listed: int = Field(default=0, description="Files, pages or issues at the source.")
@@ -186,7 +192,7 @@ class SyncedRecord(FrozenModel):
 
 
 class Connector(FrozenModel):
-    """A connector and its state."""
+    """A connector's settings, the result of its last sync, and when the next is due."""
 
     config: ConnectorConfig
     last_run: SyncRun | None
@@ -196,14 +202,14 @@ class Connector(FrozenModel):
 
 
 class ConnectorDetails(Connector):
-    """A connector with what it last changed, and what it could not read."""
+    """A connector, with the records that it last changed and the files that it could not read."""
 
     changes: list[SyncedRecord] = Field(description="The latest 50, newest first.")
     not_read: list[str] = Field(description="Up to 100 files that gave no record, with the reason.")
 
 
 class SampleRecord(FrozenModel):
-    """An incident or a runbook as a connector would store it."""
+    """An incident or a runbook in brief, as the preview of a new connector shows it."""
 
     title: str
     link: str | None
@@ -212,7 +218,7 @@ class SampleRecord(FrozenModel):
 
 
 class ConnectorPreview(FrozenModel):
-    """What a connector finds, from a sample of up to ten files, pages or issues."""
+    """What a new connector would import, from a sample of up to ten files, pages or issues."""
 
     dry_run: bool = Field(description="The connector was not added.")
     listed: int

@@ -59,7 +59,7 @@ async def open_source(config: ConnectorConfig) -> AsyncIterator[Source]:
 
 @dataclass(frozen=True)
 class SourceRecord:
-    """An incident or a runbook that was read from an item, with digests that recognise it."""
+    """An incident or runbook that a connector fetched, with hashes to recognise it later."""
 
     record: Any
     item: Item
@@ -70,13 +70,13 @@ class SourceRecord:
 
     @property
     def fingerprints(self) -> list[str]:
-        """The digests by which a later sync recognises this record."""
+        """The hashes of this record's location, content and id, by which later syncs know it."""
         return list(filter(None, [self.place, *self.content, self.own_id]))
 
 
 @dataclass
 class ParsedItems:
-    """The records that some items hold, and the reasons why parts of them were not read."""
+    """The incidents or runbooks parsed from a connector's files, and notes on what was not."""
 
     records: list[SourceRecord]
     unread: list[Notice]
@@ -87,7 +87,10 @@ class ParsedItems:
 def read_incidents(
     fetched: Sequence[Fetched], options: ReadOptions, boilerplate: Collection[str] = ()
 ) -> ParsedItems:
-    """Read items as incidents, without the `boilerplate` that earlier syncs found."""
+    """Parse a connector's fetched files, pages or issues into incidents.
+
+    The `boilerplate` lines that earlier syncs found are left out.
+    """
     items = {item.key: item for item, _ in fetched}
     inputs = [InputFile(item.name, item.key, data, named=False) for item, data in fetched]
     reading, shared = read_inputs(inputs, options, boilerplate)
@@ -118,7 +121,10 @@ def read_incidents(
 
 
 def read_runbooks(fetched: Sequence[Fetched], options: ReadOptions) -> ParsedItems:
-    """Read items as runbooks. One may take its steps from another, so give them all."""
+    """Parse a connector's fetched files or pages into runbooks.
+
+    Pass all of them at once, because one runbook may link to another for its steps.
+    """
     items = {item.name: item for item, _ in fetched}
     reading = read_runbook_files([(item.name, data) for item, data in fetched], options)
     names, records = [reading.files[id] for id in reading.runbooks], []
@@ -133,21 +139,24 @@ def read_runbooks(fetched: Sequence[Fetched], options: ReadOptions) -> ParsedIte
 
 
 def _linked(record: Incident | Runbook, item: Item) -> Incident | Runbook:
-    """Give the record its item's link, unless its text names a web page of its own."""
+    """Set a record's `source_url` to where it was fetched from, unless it has a web URL already."""
     if is_web_address(record.source_url):
         return record
     return record.model_copy(update={"source_url": mask(item.link)})
 
 
 def notice_lines(notices: Iterable[Notice]) -> list[str]:
-    """Write the importers' notices as lines, without advice on command-line flags."""
+    """Format an import's errors and warnings as lines, without advice on command-line flags."""
     return list(dict.fromkeys(mask(str(notice.without_flags())) for notice in notices))
 
 
 async def read_sample(
     config: ConnectorConfig, options: ReadOptions
 ) -> tuple[int, list[SampleRecord], list[str]]:
-    """Return how many items a source lists, the records of up to ten, and notes on those."""
+    """Preview a connector by reading up to ten of its source's files, pages or issues.
+
+    Returns how many the source has in all, the records in the sample, and warnings about those.
+    """
     try:
         async with open_source(config) as source:
             listed = await source.listing()

@@ -19,7 +19,10 @@ async def add(
     actor: ActorDep,
     dry_run: Annotated[bool, Query(description="Only check access, and preview.")] = False,
 ) -> models.ConnectorPreview:
-    """Check access to a source, and follow it. Every viewer can read what is synced."""
+    """Add a connector that regularly imports from git, Confluence, Jira or GitHub.
+
+    Access to the source is checked first. Every viewer can read what is imported.
+    """
     return await app.connectors.add(config, actor=actor, dry_run=dry_run)
 
 
@@ -40,12 +43,15 @@ async def read(app: AppDep, name: str) -> models.ConnectorDetails:
 @router.post("/{name}/sync")
 @needs("admin")
 async def sync(app: AppDep, name: str) -> models.ConnectorDetails:
-    """Sync a connector now, and answer when that has ended. A failure is in `last_run.error`."""
+    """Import what changed at a connector's source now, and wait until that ends.
+
+    A failure is reported in `last_run.error`.
+    """
     return await app.connectors.sync(name)
 
 
 @router.delete("/{name}", status_code=204)
 @needs("admin")
 async def remove(app: AppDep, name: str) -> None:
-    """Stop following a connector's source. The records that came from it stay."""
+    """Delete a connector. The incidents and runbooks that it imported stay."""
     await app.connectors.remove(name)

@@ -46,7 +46,7 @@ logger = logging.getLogger(__name__)
 
 
 class Connectors:
-    """The sources that the team follows. `consumer` syncs each when it is due."""
+    """Manages the connectors, which import from git, Confluence, Jira and GitHub on a schedule."""
 
     def __init__(
         self,
@@ -67,7 +67,10 @@ class Connectors:
     async def add(
         self, config: ConnectorConfig, *, actor: Actor, dry_run: bool = False
     ) -> ConnectorPreview:
-        """Check that the source can be read, and add the connector. Its first sync is then due."""
+        """Add a connector after checking that its source can be read, and return a preview.
+
+        Its first sync is due at once.
+        """
         taken = ConflictError(f"There is a connector {config.name} already. Remove it first.")
         for other in (connector.config for connector in await self.all()):
             if other.name == config.name:
@@ -115,13 +118,16 @@ class Connectors:
         return ConnectorDetails(**dict(_connector(row)), changes=changes, not_read=not_read)
 
     async def remove(self, name: str) -> None:
-        """Stop following a source. The records that came from it stay."""
+        """Delete a connector. The incidents and runbooks that it imported stay."""
         row = await self._row(name)
         async with self._database.transaction() as connection:
             await connection.execute(delete(connectors).where(connectors.c.id == row.id))
 
     async def sync(self, name: str, *, only_if_due: bool = False) -> ConnectorDetails:
-        """Sync now, after any sync that is under way. A failure is in `last_run.error`."""
+        """Import what changed at a connector's source, after any sync of it that is running.
+
+        A failure is returned in `last_run.error`, and not raised.
+        """
         async with self._locked((await self._row(name)).id):
             row = await self._row(name)
             if not only_if_due or row.due_at <= datetime.now(UTC):
@@ -149,7 +155,7 @@ class Connectors:
 
     @asynccontextmanager
     async def _locked(self, connector_id: str) -> AsyncIterator[None]:
-        """Hold the connector's lock, which Postgres frees if this process dies."""
+        """Hold a Postgres lock so that only one process at a time syncs this connector."""
         lock = select(func.pg_try_advisory_xact_lock(func.hashtext(connector_id)))
         while True:
             async with self._database.transaction() as connection:
@@ -159,7 +165,7 @@ class Connectors:
             await asyncio.sleep(0.5)  # without a connection, so that those who wait use up none
 
     async def _enqueue_due(self) -> None:
-        """Add a job for each connector that is due and has none. A second job would do nothing."""
+        """Queue a sync job for each connector whose next sync is due and not yet queued."""
         query = select(connectors.c.name).where(connectors.c.due_at <= datetime.now(UTC))
         async with self._database.reading() as connection:
             due = set(await connection.scalars(query))

@@ -24,7 +24,7 @@ _TIMEOUT = 60
 
 
 class NotVisibleError(SourceError):
-    """The thing asked for does not exist, or the token may not see it."""
+    """A requested page or issue does not exist, or the connector's token may not see it."""
 
 
 def origin_of(url: str | httpx.URL) -> str:
@@ -34,7 +34,10 @@ def origin_of(url: str | httpx.URL) -> str:
 
 
 class RestClient:
-    """Reads one site's JSON API, and sends nothing to any other. Failures raise `SourceError`."""
+    """An HTTP client for one site's JSON API, which follows no redirect to another site.
+
+    Failures raise `SourceError`.
+    """
 
     def __init__(self, config: ConnectorConfig, base_url: str) -> None:
         self._config = config
@@ -62,9 +65,10 @@ class RestClient:
             return None
 
     async def collect(self, path: str, field: str | None, **params: Any) -> list[Any]:
-        """Return the entries of all pages of a list. Each page is a list, or has one in `field`.
+        """Fetch every page of a paginated API list, and return all the entries.
 
-        Of a `next` link only the query is used, never the host.
+        Each page is a list, or has one in `field`. Only the query of a `next` link is used, never
+        its host.
         """
         first, asked, entries = params, [], []
         while params not in asked:
@@ -136,14 +140,14 @@ class RestClient:
 
 
 def _is_throttled(response: httpx.Response) -> bool:
-    """Whether a rate limit refused the request. GitHub also says so with 403."""
+    """Whether a response is a rate-limit refusal: 429, or GitHub's 403 with rate-limit headers."""
     headers = response.headers
     says_so = "Retry-After" in headers or headers.get("X-RateLimit-Remaining") == "0"
     return response.status_code == 429 or (response.status_code == 403 and says_so)
 
 
 class Confluence:
-    """The pages of a Confluence Cloud space, or of one page's tree."""
+    """Lists and fetches the pages of a Confluence Cloud space, or those under one page."""
 
     _ADDRESS = re.compile(r"/wiki/spaces/(?P<space>[^/?#]+)(?:/pages/(?:edit-v2/)?(?P<page>\d+))?")
     _LISTED = 250  # the most that a request may ask for
@@ -213,7 +217,7 @@ class Confluence:
 
 
 class Jira:
-    """The issues that a Jira Cloud query finds."""
+    """Lists and fetches the issues that a JQL query finds in Jira Cloud."""
 
     _READ = "summary,description,comment,status,resolution,components,labels,created,resolutiondate"
     _ORDER = re.compile(r"""(?i)\border\s+by\s(?:[^"']|"[^"]*"|'[^']*')*$""")
@@ -250,13 +254,13 @@ class Jira:
                 yield item, json.dumps(issue).encode()
 
     def issue_at(self, url: str) -> str | None:
-        """Return the key of the issue at an address of this site. A bare key is no address."""
+        """Return the issue key, such as OPS-12, in a URL of this Jira site, or else None."""
         pattern = r"/(?:browse/|.*[?&]selectedIssue=)([A-Z][A-Z0-9_]*-\d+)\b"
         found = re.match(re.escape(self._site) + pattern, url, re.IGNORECASE)
         return found[1].upper() if found else None
 
     async def status(self, issue: str) -> ActionStatus | None:
-        """Return an issue's status as an action item's, or None if it cannot be seen."""
+        """Fetch whether a Jira issue is open, done or dropped. Returns None if not visible."""
         if not (found := await self.api.find(f"/issue/{issue}", fields="status,resolution")):
             return None
         status, resolution = found["fields"]["status"], found["fields"].get("resolution") or {}
@@ -277,7 +281,7 @@ class Jira:
 
 
 class GitHub:
-    """The issues of a GitHub repository that carry certain labels."""
+    """Lists and fetches the issues of a GitHub repository that have the connector's labels."""
 
     _REPOSITORY = r"/(\w[\w-]*/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?"
 
@@ -320,12 +324,12 @@ class GitHub:
             yield item, json.dumps(issue | {"comments": comments}).encode()
 
     def issue_at(self, url: str) -> str | None:
-        """Return the API's path of the issue at an address, if that is one of this site's."""
+        """Return `OWNER/NAME/issues/N` for an issue's URL on this GitHub site, or else None."""
         found = re.match(rf"{re.escape(self._site)}{self._REPOSITORY}/issues/(\d+)\b", url)
         return f"{found[1]}/issues/{found[2]}" if found else None
 
     async def status(self, issue: str) -> ActionStatus | None:
-        """Return an issue's status as an action item's, or None if it cannot be seen."""
+        """Fetch whether a GitHub issue is open, done or dropped. Returns None if not visible."""
         if not (found := await self.api.find(f"/repos/{issue}")):
             return None
         if found["state"] != "closed":

@@ -40,7 +40,10 @@ Links = Mapping[str, Sequence[Row[Any]]]  # rows of `synced`, by each of their f
 
 
 class Sync:
-    """One sync of a connector. It saves each batch, so the next goes on where a failed one ends."""
+    """One run of a connector, which imports what changed in git, Confluence, Jira or GitHub.
+
+    Each batch is saved, so the next run resumes where a failed one stopped.
+    """
 
     def __init__(
         self, connector: Row[Any], database: Database, transfer: Transfer, runbooks: Runbooks
@@ -83,7 +86,7 @@ class Sync:
             await self._follow_issues(source)
 
     async def save(self, **columns: object) -> None:
-        """Save the sync's state, and any further `columns`, in the connector's row."""
+        """Save the sync's state, and any further `columns`, in the connector's database row."""
         state = {"boilerplate": self._boilerplate, "issue_statuses": self._issues, **columns}
         saving = update(connectors).where(connectors.c.id == self._id).values(state)
         async with self._database.transaction() as connection:
@@ -153,7 +156,11 @@ class Sync:
         await self._finish(fetched, parsed, held, barred, links)
 
     async def _links(self, found: Sequence[SourceRecord]) -> Links:
-        """Load the links of any connector that may be to these records, the current ones first."""
+        """Load earlier syncs' database rows that may refer to these fetched records.
+
+        They are grouped by fingerprint, a hash of a record's location or content. Rows of records
+        that are still at their source come first.
+        """
         wanted = [fingerprint for one in found for fingerprint in one.fingerprints]
         query = select(synced, _RECORD_ID).where(synced.c.fingerprints.overlap(wanted))
         query = query.order_by(synced.c.action == "missing", synced.c.at.desc())
@@ -165,7 +172,10 @@ class Sync:
         return links
 
     def _recognise(self, found: Sequence[SourceRecord], links: Links) -> list[Row[Any] | None]:
-        """Find each record's link from an earlier sync: by its place, or its content if renamed."""
+        """For each fetched record, find the row that an earlier sync saved for it, or None.
+
+        It is matched by its location at the source, or by its content if it was renamed.
+        """
         claimed = set()
 
         def claim(candidates: Iterable[Row[Any]]) -> Row[Any] | None:
@@ -183,7 +193,10 @@ class Sync:
         return [link or claim(renamed(one)) for one, link in zip(found, in_place, strict=True)]
 
     async def _link(self, one: SourceRecord, action: str, key: str = "", **record_id: str) -> str:
-        """Save which record came of an item and what was done to it. Returns the link's key."""
+        """Save which incident or runbook a fetched file, page or issue was stored as.
+
+        `action` is "created", "updated" or "unchanged". Returns the key of the saved row.
+        """
         key, now = key or digest(record_id), func.clock_timestamp()
         link = {"item_key": one.item.key, "file_key": one.origin.file_key, **record_id}
         row: dict[str, Any] = {**link, "fingerprints": one.fingerprints, "action": "", "at": now}
@@ -209,7 +222,12 @@ class Sync:
         barred: Collection[SourceRecord],
         links: Links,
     ) -> None:
-        """Save a batch as read, and mark as missing the records that its items no longer hold."""
+        """Save the versions of a batch of fetched files, so that they are not fetched again.
+
+        Records that those files no longer contain are marked as missing. `held` has the `synced`
+        keys of those that remain. `barred` are records that were deleted here, and not imported
+        again.
+        """
         self.counts.update(fetched=len(fetched), kept_out=len(barred))
         for one in barred:  # its link follows its item's edits, so that a later rename is seen too
             await self._link(one, "unchanged", _deleted(one, links)[0].key)
@@ -231,7 +249,10 @@ class Sync:
             )
 
     async def _mark_missing(self, item_keys: Collection[str], held: Collection[str] = ()) -> None:
-        """Mark these items' records as missing at the source, except the links in `held`."""
+        """Mark the records from these files, pages or issues as gone from their source.
+
+        `held` has the `synced` keys of the records to leave unmarked.
+        """
         gone = (synced.c.connector_id == self._id) & (synced.c.action != "missing")
         gone &= rows.among(synced.c.item_key, item_keys) & ~rows.among(synced.c.key, held)
         gone &= _RECORD_ID.is_not(None)
@@ -246,7 +267,10 @@ class Sync:
         self.counts["missing"] += len(ids)
 
     async def _follow_issues(self, tracker: Jira | GitHub) -> None:
-        """Give action items the status of the issues that they link to, longest unchecked first."""
+        """Copy the status of Jira or GitHub issues to the action items that link to them.
+
+        One sync checks a limited number, starting with those unchecked for longest.
+        """
         listed = incidents.c.record["action_items"]
         query = select(incidents.c.id, listed).where(listed.as_string().contains('"http'))
         linking = defaultdict(list)
@@ -282,7 +306,7 @@ class Sync:
 
 
 async def _batches(fetching: AsyncIterator[Fetched]) -> AsyncIterator[list[Fetched]]:
-    """Group what is fetched. If the source fails, what it gave before is still yielded."""
+    """Group fetched files into batches. If fetching fails, yield the partial batch, then raise."""
     batch: list[Fetched] = []
     try:
         async for one in fetching:
@@ -299,16 +323,16 @@ async def _batches(fetching: AsyncIterator[Fetched]) -> AsyncIterator[list[Fetch
 
 
 def _as_stored(one: SourceRecord, link: Row[Any]) -> SourceRecord:
-    """Copy a record with the id and file key of its stored version, so that it updates that."""
+    """Give a fetched incident its stored version's id and file key, so that it updates that."""
     record = one.record.model_copy(update={"id": link.record_id})
     origin = replace(one.origin, made_id=None, file_key=link.file_key)
     return replace(one, record=record, origin=origin)
 
 
 def _deleted(one: SourceRecord, links: Links) -> list[Row[Any]]:
-    """Return the links that match this record and whose stored incident was deleted.
+    """Return the rows of earlier syncs which show that this fetched record was deleted here.
 
-    None matches if the record's place, id, text and dated title have all changed at once.
+    None is found if its location, id, text and dated title have all changed at once.
     """
     return [link for mark in one.fingerprints for link in links[mark] if not link.record_id]
 
@@ -326,7 +350,7 @@ def _with_status(url: str, status: str, incident: Incident) -> dict[str, Any]:
 
 
 def _was_set_by_a_person(url: str, revisions: Sequence[Revision]) -> bool:
-    """Whether a person changed the status of the action item with this link, and left it so."""
+    """Whether a person changed the status of the action item at `url`, and did not revert it."""
 
     def status_in(action_items: Any) -> str | None:
         return next((one["status"] for one in action_items or () if one.get("url") == url), None)
@@ -342,7 +366,11 @@ def _was_set_by_a_person(url: str, revisions: Sequence[Revision]) -> bool:
 def _runbook_id(
     runbook: Runbook, held: Mapping[str, Runbook], taken: set[str], config: ConnectorConfig
 ) -> str:
-    """Choose an id that replaces an uploaded copy of a runbook, and never another source's."""
+    """Choose the id under which to store a runbook that a connector fetched.
+
+    It reuses the id of an uploaded copy, and never that of another runbook. `held` are the stored
+    runbooks, and `taken` the ids that this sync has matched already.
+    """
     for book in held.values():
         is_uploaded = "://" not in (book.source_url or "") and book.id not in taken
         is_alike = book.id == runbook.id or book.steps == runbook.steps

@@ -158,7 +158,10 @@ async def _with_known_services(app: "App", options: "ReadOptions") -> "ReadOptio
 
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Show a bar for each stage that takes a while. If interrupted, say how much is stored."""
+    """Yield a callback that draws a progress bar for each slow stage of an import.
+
+    If the import is interrupted, it says how many incidents were stored.
+    """
     started, fate = time.monotonic(), ". Nothing was stored."
     bar, bar_stage, bars = None, "", ExitStack()
 
@@ -194,7 +197,10 @@ def _field_and_header(pair: str) -> tuple[str, str]:
 
 
 def _describe(report: "ImportReport", accepted: bool) -> Iterator[str]:
-    """Yield the lines of an import's report. `accepted` is the option --accept-services."""
+    """Yield the lines of an import's report, for the terminal.
+
+    `accepted` says whether the user gave --accept-services.
+    """
     from oncall_memory.imports.sources import place_name
 
     new, changed, kept = [], [], []

@@ -117,7 +117,7 @@ _IN_PROSE = re.compile(
 
 
 class WrittenDate(NamedTuple):
-    """A date found in text. It has either a `day` or a `fault`."""
+    """A date found in text, with its position. If it is unreadable, `fault` says why."""
 
     start: int
     end: int
@@ -133,7 +133,7 @@ class Clock(NamedTuple):
 
 
 class Dates:
-    """Reads the dates of one file, in which day and month stand in one order."""
+    """Parses the dates of one imported file, assuming one order of day and month throughout."""
 
     def __init__(self, options: ReadOptions) -> None:
         self.zone: tzinfo = ZoneInfo(options.timezone)
@@ -150,7 +150,7 @@ class Dates:
                         self._seen.add("dmy" if first > 12 else "mdy")
 
     def parse(self, cell: str) -> datetime | None:
-        """Read a whole cell as a moment. Returns None if it says that there is no date."""
+        """Parse a table's cell as a date and time. Returns None for a blank, "n/a" or the like."""
         text = tidy(cell[:200]).strip("'\"")
         if _NOTHING.fullmatch(text):
             return None
@@ -170,9 +170,9 @@ class Dates:
         raise InputError(f"{text[:60]!r} is not a date. Write it as 2026-03-25 14:30.")
 
     def read(self, field: str, *cells: object, after: datetime | None = None) -> datetime | None:
-        """Read a field's moment, whose day and time of day may stand in two cells.
+        """Parse a date and time from one cell, or from a date cell and a time cell.
 
-        A time with no day is the next such time `after`. An error names the field.
+        A time with no date is taken as the next such time `after`. Errors name the `field`.
         """
         try:
             return self._joined([str(cell) for cell in cells if cell], after)
@@ -267,13 +267,13 @@ class Dates:
 
 
 def at(day: date, clock: Clock | None, zone: tzinfo) -> datetime:
-    """Join a day and a time of day. `zone` counts if the time has none of its own."""
+    """Combine a date and a time of day into a datetime, in `zone` unless the time has its own."""
     moment = datetime.combine(day, clock.time if clock else time())
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def span_in(text: str, position: int = 0) -> tuple[timedelta, int] | None:
-    """Read a duration at `position`, such as "1h 5m" or "ninety minutes", and where it ends."""
+    """Parse a duration at `position`, such as "1h 5m". Returns it with its end position."""
     seconds, last_unit = 0.0, float("inf")
     while part := _SPAN_PART.match(text, position):
         if (unit := _SECONDS[part["unit"][0].lower()]) >= last_unit:
@@ -317,7 +317,7 @@ def _fold(name: str) -> str:
 
 @cache
 def _foreign_months() -> dict[str, int]:
-    """Map month names of other languages to numbers, except any that means two months."""
+    """Map non-English month names to their numbers, leaving out ambiguous names."""
     meanings: dict[str, set[int]] = {}
     for language in _LANGUAGES:
         names = import_module(f"dateparser.data.date_translation_data.{language}").info
@@ -328,9 +328,9 @@ def _foreign_months() -> dict[str, int]:
 
 
 def zone_named(name: str, home: tzinfo = UTC) -> tzinfo | None:
-    """Return the zone that an offset, an abbreviation or an IANA name stands for.
+    """Return the time zone that an offset, an abbreviation or an IANA name stands for.
 
-    The user's own zone, `home`, settles abbreviations that several places use, such as IST.
+    An ambiguous abbreviation, such as IST, is read as `home`, the user's zone, if that uses it.
     """
     name = name.strip().replace("−", "-")
     if offset := _OFFSET.fullmatch(name):

@@ -31,7 +31,7 @@ class PossibleDuplicate(FrozenModel):
 
 
 class PossibleDuplicates(FrozenModel):
-    """The possible duplicates on which nobody has decided."""
+    """The imported incidents that may duplicate earlier ones and await a person's decision."""
 
     total: int
     items: list[PossibleDuplicate] = Field(description=f"The first {_LISTED}.")
@@ -52,7 +52,10 @@ async def list_duplicates(database: Database) -> PossibleDuplicates:
 
 
 async def decide_duplicate(database: Database, id: str, *, same: bool, actor: Actor) -> str:
-    """Merge a possible duplicate into the earlier record, or keep both. Returns a decision id."""
+    """Merge an imported incident into the earlier one that it may duplicate, or keep both.
+
+    `same` chooses the merge. Returns the id by which this decision can be undone.
+    """
     request = await IdempotentRequest.of(actor, [id, same])
     async with database.writing() as (connection, change):
         if first := await request.earlier(connection, ["duplicate"]):
@@ -80,7 +83,10 @@ async def decide_duplicate(database: Database, id: str, *, same: bool, actor: Ac
 
 
 async def _undecided(connection: AsyncConnection) -> dict[str, str]:
-    """Map each possible duplicate to its earlier record, unless it is decided or one is retired."""
+    """Map the id of each possible duplicate incident to that of the earlier one it resembles.
+
+    Pairs that a person has decided on, or that include a retired incident, are left out.
+    """
     pair = possible_duplicates.c
     retired = select(incidents.c.id).where(incidents.c.status == "retired")
     query = select(*pair).where(pair.incident_id.not_in(retired), pair.earlier_id.not_in(retired))

@@ -69,7 +69,10 @@ def unescape_formula(cell: str) -> str:
 
 
 def to_cell(name: str, value: object) -> str:
-    """Write a field as a CSV cell. A list has an item to a line, or is JSON if lines won't do."""
+    """Format an incident's field as a CSV cell.
+
+    A list has one item on each line, or is written as JSON if that would not read back the same.
+    """
     text = as_text(value)
     if isinstance(value, list) and from_cell(name, text) != to_jsonable_python(value):
         return _json(value)
@@ -77,7 +80,10 @@ def to_cell(name: str, value: object) -> str:
 
 
 def from_cell(name: str, text: str) -> Any:
-    """Read a CSV cell as a field's value, which is still to be validated. Dates stay text."""
+    """Parse a CSV cell as a value of the incident's field `name`, without validating it.
+
+    Dates stay text.
+    """
     if name == "extra":
         return _parsed(text, dict) or ({"extra": text} if text else {})
     if name == "retrospective":
@@ -174,7 +180,7 @@ def _csv_row(cells: Iterable[str]) -> bytes:
 
 @dataclass(frozen=True)
 class Attachment(Generic[Item]):
-    """A table, such as the timeline, whose rows are exported with their record under `name`."""
+    """Exports and imports one table of rows that belong to incidents, such as timeline events."""
 
     name: str
     table: Table
@@ -182,7 +188,7 @@ class Attachment(Generic[Item]):
     key: str | None = None
 
     async def load(self, connection: AsyncConnection, ids: Iterable[str]) -> dict[str, list[Item]]:
-        """Load the rows of these incidents, by incident id."""
+        """Load this table's rows for the given incidents, grouped by incident id."""
         wanted = rows.among(self.table.c.incident_id, ids)
         query = select(self.table).where(wanted).order_by(*self.table.primary_key)
         found = defaultdict(list)
@@ -192,7 +198,7 @@ class Attachment(Generic[Item]):
         return found
 
     def read(self, exported: Sequence[object]) -> list[Item]:
-        """Check and mask the items of an export, which may have been edited."""
+        """Validate this table's rows from an export file, and mask their secrets."""
         try:
             items = [validate(self.shape, item).masked() for item in exported]
             return [validate(self.shape, dict(item)) for item in items]  # a mask can be longer
@@ -200,7 +206,7 @@ class Attachment(Generic[Item]):
             raise InputError(f"{self.name}.{error}", field=self.name) from None
 
     def newer(self, offered: Sequence[Item], known: Sequence[Item]) -> list[Item]:
-        """Return the offered items that the ledger lacks, or has from an earlier time."""
+        """Return the `offered` rows that `known` lacks, or has only in an older version."""
         times = {self._key_of(item): item.changed_at for item in known}
         latest = {self._key_of(item): item for item in offered}
         return [
@@ -210,7 +216,10 @@ class Attachment(Generic[Item]):
     async def store(
         self, connection: AsyncConnection, items: Mapping[str, Sequence[Item]], change: int
     ) -> None:
-        """Insert or update these rows, which are given by incident id."""
+        """Insert or update rows of this table, given by incident id.
+
+        `change` is the ledger's number for the current write.
+        """
         stamp = {"change": change} if "change" in self.table.c else {}
         values = [{"incident_id": id, **stamp, **item.row()} for id in items for item in items[id]]
         if values:
@@ -224,7 +233,7 @@ class Attachment(Generic[Item]):
 
 
 class _Feedback(Attached):
-    """Someone's verdict on whether the record was relevant to what they saw."""
+    """An exported vote on whether a past incident was relevant to a new report."""
 
     subject: Digest
     seen: Observation | Json[Observation]  # the table holds it as text

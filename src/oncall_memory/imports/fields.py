@@ -75,7 +75,10 @@ _ELABORATIONS = ("description", "details", "detail", "steps", "notes", "summary"
 
 @lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
-    """Reduce a header to its letters and digits, without case, accents or a note in brackets."""
+    """Normalise a column header for comparison, to lower-case letters and digits.
+
+    Accents and a note in brackets are dropped.
+    """
     letters = unicodedata.normalize("NFKD", header[:200])
     text = "".join(c for c in letters if not unicodedata.combining(c)).casefold().strip()
     if custom := _CUSTOM_FIELD.fullmatch(text):
@@ -92,10 +95,10 @@ def _listed(synonyms: str) -> list[str]:
 def find_columns(
     headers: Sequence[str], names: Mapping[str, str], chosen: Mapping[str, str]
 ) -> Columns:
-    """Map each field to the positions of the headers that hold it; a header may repeat.
+    """Map each incident field to the positions of the table's columns that hold it.
 
-    `names` has each field's synonyms. `chosen` is the user's own map, and a field that it maps to
-    no header is not read.
+    `names` has each field's usual headers. `chosen` has the headers that the user picked, where an
+    empty one means that the field is not read.
     """
     free: dict[str, list[int]] = {}
     for position, header in enumerate(headers):
@@ -141,7 +144,7 @@ _STATUS = {
 
 
 def status_of(text: str) -> Status | None:
-    """Read a status from the whole text or, as in "Ongoing - still looking", its first part."""
+    """Read a ticket's status, such as "Ongoing - still looking", as open, resolved or retired."""
     return _STATUS.get(header_key(text)) or _STATUS.get(
         header_key(re.split(r"[,;:(]| [-–—] ", text)[0])
     )
@@ -165,18 +168,18 @@ _MENDED = re.compile(
 
 
 def closed_unfixed(code: str) -> bool:
-    """Whether a ticket's close code, such as "Won't fix", says that nothing was mended."""
+    """Whether a ticket's close code, such as "Won't fix", says that nothing was fixed."""
     return bool(_NO_FIX.fullmatch(header_key(code))) and len(code.split()) <= 6
 
 
 def is_close_code(text: str) -> bool:
-    """Whether the text is only a tracker's word for how a ticket ended, and so no fix."""
+    """Whether the text is only a ticket's closing status, such as "Done", and describes no fix."""
     word = header_key(text)
     return word in _STATUS or closed_unfixed(text) or bool(_MENDED.fullmatch(word))
 
 
 def is_yes_or_no(text: str) -> bool:
-    """Whether the text is yes or no, which a field called Resolved holds as often as a date."""
+    """Whether the text is "yes", "no", "true" or "false", in any case."""
     return header_key(text) in ("yes", "no", "true", "false")
 
 
@@ -205,7 +208,10 @@ _SOLVED = re.compile(r"(?:solution|workaround)provided|solved|fixed")
 
 
 def outcome_of(text: str) -> Outcome | None:
-    """Read what an Outcome cell says of a fix. Returns None if unclear, as in "worked, but"."""
+    """Read from a cell's text whether a fix worked, failed or made things worse.
+
+    Returns None if the text is unclear, as in "worked, but".
+    """
     parts = re.split(r"[,;:(\n]| [-–—] ", text[:200].translate(_MARKS))
     read = [_phrase(words) for words in map(header_key, parts) if words]
     if not read:
@@ -216,7 +222,10 @@ def outcome_of(text: str) -> Outcome | None:
 
 
 def outcome_of_close_code(code: str) -> Outcome | None:
-    """Read what a ticket's close code says of its fix. Returns None if it says there was none."""
+    """Read from a ticket's close code, such as "Solved", whether its fix is known to work.
+
+    Returns None if the code says that nothing was fixed.
+    """
     if closed_unfixed(code):
         return None
     return "WORKED" if _SOLVED.match(header_key(code)) else "UNVERIFIED"

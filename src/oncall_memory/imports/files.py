@@ -30,11 +30,11 @@ _ROWS = re.compile(r"(?:(?P<within>.*):)?(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})
 
 
 class NoIncidentsError(InputError):
-    """The file lists no incidents. It is refused if the user named it, and else skipped."""
+    """A file holds no incidents. If it was only found in a folder or a ZIP, it is skipped."""
 
 
 class FileResult(ReadNotes):
-    """The records and notices that came of one file, or of all the files in one ZIP."""
+    """The incidents, warnings and errors from reading one file, or all the files in one ZIP."""
 
     found: list[tuple[Incident, Origin]] = []  # ids may still clash
     template_lines: set[str] = set()  # of blank templates, which then count in no other file
@@ -42,7 +42,7 @@ class FileResult(ReadNotes):
 
 
 class SourceFile:
-    """One file that is being read. An importer hands it the records and notices that it finds."""
+    """A file that is being imported. It collects the incidents, warnings and errors found."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class SourceFile:
         self._key, self._all_boilerplate = key, boilerplate
 
     def member(self, name: str, data: bytes) -> "SourceFile":
-        """Open a file in this archive. What comes of it goes into the archive's result."""
+        """Wrap a file inside this ZIP as a `SourceFile` that shares the ZIP's results."""
         name, key = f"{self.name}/{name}", f"{self._key}/{name}"
         member = SourceFile(name, data, self.options, key=key, boilerplate=self._all_boilerplate)
         member.result = self.result
@@ -70,7 +70,7 @@ class SourceFile:
 
     @cached_property
     def text(self) -> str:
-        """The content, decoded. Raises if it is binary or blank."""
+        """The file's content as text. Raises `InputError` if it is binary or blank."""
         text, encoding = decode_with_name(self.data, self.options.encoding)
         if not text.strip():
             raise NoIncidentsError("The file is empty.")
@@ -87,7 +87,10 @@ class SourceFile:
         self.result.formats.setdefault(self.name, kind)
 
     def list_table(self, columns: Mapping[str, str], unused: list[str], *, read: bool) -> None:
-        """Report which header was taken for each field, and which filled columns for none."""
+        """Add to the import's report which of a table's columns were used, and which not.
+
+        `columns` maps incident fields to headers. `read` is false for a sheet that was skipped.
+        """
         table = TableReading(
             file=self.name,
             sheet=self.sheet and safe_text(self.sheet),
@@ -98,12 +101,12 @@ class SourceFile:
         self.result.tables.append(table)
 
     def refuse(self, line: int | None, reason: str) -> None:
-        """Report a line, or with None the whole file, as an error."""
+        """Report that a line cannot be imported, or the whole file if `line` is None."""
         if not self.leave_out(line):
             self.result.problems.append(Notice.at(self._origin(line), reason))
 
     def warn(self, line: int | None, reason: str) -> None:
-        """Report a doubt about a line, or with None about the whole file."""
+        """Add a warning about a line, or about the whole file if `line` is None."""
         if line is None or not self._asked_to_leave(line):
             self.result.warnings.append(Notice.at(self._origin(line), reason))
 
@@ -112,7 +115,7 @@ class SourceFile:
         self.result.skipped.append(Notice.at(self._origin(line), reason))
 
     def leave_out(self, line: int | None = None) -> bool:
-        """Whether the user asked to leave out this line, sheet or file. If so, report it."""
+        """Whether the user excluded this line, sheet or file. If so, report it as skipped."""
         if entries := self._asked_to_leave(line):
             self.result.left_out.update(entries)
             self.skip("Left out, as asked.", line)
@@ -120,7 +123,7 @@ class SourceFile:
 
     @contextmanager
     def row(self, line: int | None) -> Iterator[None]:
-        """Catch an `InputError` in the block, and refuse this line or, with None, the file."""
+        """Catch an `InputError` in the block, and report it against a line or the whole file."""
         try:
             yield
         except InputError as error:
@@ -129,9 +132,9 @@ class SourceFile:
     def add(
         self, line: int | None, record: Record, *, id_stated: bool = True, **known: Any
     ) -> None:
-        """Validate a record and keep it. `known` holds further fields of its `Origin`.
+        """Validate an incident that was read from this file, and add it to the results.
 
-        `id_stated` is false for an id that the importer made, which another file may get too.
+        `id_stated` is false if the importer made up the id. `known` holds further `Origin` fields.
         """
         incident = validate(Incident, record)
         made = not id_stated or record.get("id") is None or not str(record["id"]).strip()
@@ -159,7 +162,7 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Importer:
-    """Reads one file format: `read` hands each record to the file's `add`."""
+    """The two functions for one file format: to recognise a file, and to read its incidents."""
 
     recognises: Callable[[SourceFile], bool]
     read: Callable[[SourceFile], None]
@@ -171,6 +174,9 @@ def sheet_names(file: str, sheet: str | None) -> list[str]:
 
 
 def short_hash(*parts: object) -> str:
-    """Hash values for part of an id. Changing this changes the ids of files imported again."""
+    """Hash values into six characters, for use in an incident's id.
+
+    Changing this function changes the ids of files that are imported again.
+    """
     text = "\n".join(map(str, parts))
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]

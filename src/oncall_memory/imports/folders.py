@@ -14,7 +14,7 @@ _NOT_OURS = ("node_modules", "__pycache__", "__MACOSX")
 def files_in(root: Path) -> Iterator[Path]:
     """Yield the files in and below a folder, in order, without the hidden ones.
 
-    A folder that cannot be listed is yielded too, so that opening it tells why.
+    A folder that cannot be listed is yielded too, so that the caller gets the error on opening it.
     """
     errors: list[OSError] = []
     for folder, folders, names in os.walk(root, onerror=errors.append):
@@ -27,7 +27,7 @@ def files_in(root: Path) -> Iterator[Path]:
 
 @contextmanager
 def as_uploads(paths: Sequence[Path]) -> Iterator[list[tuple[str, IO[bytes]]]]:
-    """Open each path as a name and its content, for an upload. A folder goes as a ZIP."""
+    """Open files for upload, as pairs of a name and a stream. A folder is packed into a ZIP."""
     with ExitStack() as stack:
         uploads: list[tuple[str, IO[bytes]]] = []
         for path in paths:

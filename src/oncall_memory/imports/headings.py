@@ -101,7 +101,7 @@ _LONGEST = 80
 
 
 def role_of(heading: str) -> Role | None:
-    """Return what the section under a heading or label holds, if the heading is a common one."""
+    """Classify a postmortem's heading as "cause", "fix", "timeline" and so on, or return None."""
     if len(heading) > _LONGEST:
         return None
     first, *others = re.split(r"(?i) (?:and|&) |/", heading, maxsplit=1)

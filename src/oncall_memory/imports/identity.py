@@ -30,7 +30,7 @@ _A_DAY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class IncomingRecord(MaskedRecord):
-    """A record from a file, checked and masked, that is not stored yet."""
+    """An incident from an imported file, validated and with secrets masked, not yet stored."""
 
     read_id: str  # before masking, which is how the importer knows it
     origin: Origin
@@ -40,13 +40,13 @@ class IncomingRecord(MaskedRecord):
 
     @property
     def is_write_up(self) -> bool:
-        """Whether it is a whole document that was written after the incident."""
+        """Whether this incident comes from a whole postmortem, and not from a row or a ticket."""
         return self.incident.retrospective and self.origin.line is None
 
 
 @dataclass(eq=False)
 class StoredRecord:
-    """A record of the ledger that an incoming one might be."""
+    """An incident in the ledger, with its source files, for matching against imported ones."""
 
     incident: Incident
     sources: Sequence[RecordSource]  # none if it is a person's, an alert's or from release 0.1
@@ -72,7 +72,7 @@ class StoredRecord:
 
 @dataclass(frozen=True)
 class Placement:
-    """The id under which an incoming record is stored, or why it is refused."""
+    """The id under which an imported incident will be stored, or the reason why it is refused."""
 
     id: str
     is_new: bool = False
@@ -81,7 +81,7 @@ class Placement:
 
 
 class _Pair:
-    """An incoming record and a stored one, with the facts that the rules ask about."""
+    """An imported incident and a stored one, with tests of whether they are the same incident."""
 
     def __init__(self, new: IncomingRecord, old: StoredRecord) -> None:
         self.new, self.old = new, old
@@ -95,7 +95,11 @@ class _Pair:
         self.apart = abs(self.times[0] - self.times[1]) if is_redated else timedelta()
 
     def is_allowed(self) -> bool:
-        """Whether the incoming record may be matched with this stored one at all."""
+        """Whether the imported incident may be matched to the stored one by its content.
+
+        Not if both have ids that their files stated. An incident that no import created can be
+        matched only by its id.
+        """
         new, old = self.new, self.old
         if not new.source.stated:
             return old.imported or old.incident.id == new.incident.id
@@ -103,7 +107,7 @@ class _Pair:
         return old.imported and bool(had_none) and not new.origin.export
 
     def is_id_clash(self) -> bool:
-        """Whether the two are different incidents, although they have one id."""
+        """Whether the imported and the stored incident share an id but are different incidents."""
         attaches = self.new.is_write_up and not self.old.imported
         if self.new.past or attaches or self.old.corrected & {"title", "occurred_at"}:
             return False
@@ -116,7 +120,7 @@ class _Pair:
         return other_title and not (is_tied or (len(self.times) == 2 and self._has_same_time()))
 
     def is_same_document(self) -> bool:
-        """Whether a postmortem is the stored one again: same file name, and same text or title."""
+        """Whether the imported postmortem is the stored one, by file name and text or title."""
         is_named_alike = self.same_name or (self.new.is_write_up and self.same_line)
         if not (is_named_alike and self.old.incident.retrospective):
             return False
@@ -128,7 +132,10 @@ class _Pair:
         return bool(self._agrees("narrative") or (is_edit and self.apart <= _A_DAY))
 
     def has_same_title_and_date(self) -> bool:
-        """Whether the title and date match, and the service and text do not contradict that."""
+        """Whether the imported and the stored incident have the same title and date.
+
+        It is false if their services or texts show that they differ.
+        """
         if not (self._has_same_title() and self._has_same_time()):
             return False
         if self.earlier:
@@ -140,11 +147,11 @@ class _Pair:
         return bool(is_tied) or False not in map(self._agrees, ("root_cause", "description"))
 
     def is_retitled_row(self) -> bool:
-        """Whether this is a row imported before from the same file, with a new title."""
+        """Whether the imported incident is the stored one's row of the same file, retitled."""
         return bool(self.earlier and self.times) and self._has_same_text()
 
     def was_misread(self) -> bool:
-        """Whether the record is this one as release 0.1 stored it, in the wrong encoding."""
+        """Whether the stored incident is the imported one, garbled by release 0.1's decoding."""
         says_nothing = self.old.sources and not any(source.said for source in self.old.sources)
         ours, theirs = self.new.incident, self.old.incident
         is_alike = service_key(ours.service) == service_key(theirs.service)
@@ -153,7 +160,10 @@ class _Pair:
         )
 
     def is_possible_duplicate(self) -> bool:
-        """Whether at least two of the title, day, text and place in a file are alike."""
+        """Whether the imported incident resembles the stored one enough to ask a person.
+
+        At least two of their titles, days, texts and places in a file must be alike.
+        """
         old = self.old
         both_have_ids = self.new.source.stated and all(source.stated for source in old.sources)
         is_other = self.apart > _A_DAY or self._agrees("service") is False
@@ -163,7 +173,10 @@ class _Pair:
         return sum(signs) + (self.apart < _A_DAY) >= 2
 
     def _agrees(self, name: str) -> bool | None:
-        """Compare one field. Returns None if either side gives no value, or a person gave it."""
+        """Whether the imported and the stored incident have the same value in a field.
+
+        Returns None if either has no value, or if they differ and a person set the stored one.
+        """
         ours, theirs = getattr(self.new.incident, name), getattr(self.old.incident, name)
         if name not in self.new.source.said or not theirs:
             return None
@@ -177,7 +190,7 @@ class _Pair:
         return False if is_from_a_file else None
 
     def _was_imported_before(self, *names: str) -> bool:
-        """Whether an earlier import gave the same value for any of these fields."""
+        """Whether an earlier import gave the stored incident the same value in any of `names`."""
         said = self.new.source.said
         return any(n in said and s.said.get(n) == said[n] for n in names for s in self.old.sources)
 
@@ -195,7 +208,7 @@ class _Pair:
         return any(map(self._agrees, ("root_cause", "description", "narrative")))
 
     def _has_same_time(self) -> bool:
-        """Whether the starts do not differ. A day without a time is any time of that day."""
+        """Whether the two incidents' start times agree. A bare date matches any time that day."""
         is_whole_day = time() in (moment.time() for moment in self.times)
         return not self.apart or (is_whole_day and self.times[0].date() == self.times[1].date())
 
@@ -213,7 +226,7 @@ _RESEMBLANCE_KEYS = "location name all-but-date title-and-day day title"
 
 
 def _keys(incident: Incident, title: str, source: RecordSource | None) -> dict[str, Hashable]:
-    """Return, by name, the keys by which a record is indexed for matching with others."""
+    """Return the lookup keys, such as title and day, for matching an incident to its copies."""
     day = day_of(incident)
     keys: dict[str, Hashable] = {"id": incident.id, "name": stem_of(incident.id), "day": day}
     keys |= {"title": title, "title-and-day": (title, day)}
@@ -236,7 +249,7 @@ def _keys(incident: Incident, title: str, source: RecordSource | None) -> dict[s
 
 
 class _Matcher:
-    """Places the records of an import file by file, each on a different stored record."""
+    """Matches imported incidents to stored ones, file by file, and gives the rest new ids."""
 
     def __init__(self, incoming: Sequence[IncomingRecord], stored: Sequence[StoredRecord]) -> None:
         self.placed: dict[str, Placement] = {}  # by `read_id`
@@ -318,7 +331,10 @@ class _Matcher:
 def identify(
     incoming: Sequence[IncomingRecord], stored: Sequence[StoredRecord]
 ) -> dict[str, Placement]:
-    """Place each incoming record, by its `read_id`. A later file can update an earlier one's."""
+    """Decide for each imported incident whether it updates a stored one, is new or is refused.
+
+    The result is keyed by `read_id`. One file of an import can update what an earlier file adds.
+    """
     matcher = _Matcher(incoming, stored)
     for _, of_file in groupby(incoming, lambda new: new.source.file_key):
         matcher.place_file(list(of_file))
@@ -326,7 +342,7 @@ def identify(
 
 
 def stem_of(id: str) -> str:
-    """Return a postmortem's id without the hashes that tell files of one name apart."""
+    """Return a postmortem's id without the hash suffix that separates files of the same name."""
     return re.sub(TITLE_HASH, "", id)
 
 

@@ -53,7 +53,7 @@ def _is_json(file: SourceFile) -> bool:
 
 
 def _values(file: SourceFile) -> Iterator[tuple[int, Any]]:
-    """Yield each value with its line. What cannot be parsed is refused."""
+    """Yield each JSON value in a file with its line number, and report what cannot be parsed."""
     text = file.text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n")
     if not _one_a_line(lines):
@@ -86,7 +86,7 @@ def _one_a_line(lines: list[str]) -> bool:
 
 
 def _stream(text: str) -> Iterator[tuple[int, Any]]:
-    """Yield the values that follow each other in the text, by position, with lists unpacked."""
+    """Yield each top-level JSON value in a text with its offset, and a list's items one by one."""
     position = _skip(text, 0)
     while position < len(text):
         if text[position] == "[":
@@ -117,7 +117,7 @@ def _wrapper(value: object) -> str | None:
 
 
 def _member(text: str, position: int, wanted: str) -> int:
-    """Find where the list under the key `wanted` starts, in the valid object at `position`."""
+    """Return the offset of the list under the key `wanted`, in the JSON object at `position`."""
     position += 1
     while True:
         key, position = _decoder.raw_decode(text, _skip(text, position))
@@ -181,7 +181,10 @@ def _could_be_incident(value: Object, file: SourceFile) -> bool:
 
 
 def _add_own(value: dict[str, Any], file: SourceFile, line: int) -> None:
-    """Add a record that is in our own JSON format. One with revisions counts as an export."""
+    """Add an incident in OnCall Memory's own JSON format to the file's results.
+
+    One that has revisions is treated as an export, and restored with its history.
+    """
     if not value.get("revisions"):
         value.pop("revisions", None)
         nameless = isinstance(value.get("id"), str) and is_no_id(value["id"])
@@ -226,7 +229,10 @@ def _is_valid(field: str, value: object) -> bool:
 
 
 def _add_by_synonyms(value: Object, file: SourceFile, line: int) -> dict[str, str]:
-    """Add an object as if it were a row. Returns the key that each field was read from."""
+    """Import a JSON object as an incident, treating its keys as a table's column headers.
+
+    Returns the key that each incident field was read from.
+    """
     keys, tool = list(value), tool_of(list(value))
     columns = find_columns(keys, tool.names, file.options.columns)
     cells = cells_by_field(columns, keys, lambda at: _texts(value[keys[at]]))
@@ -310,13 +316,13 @@ def _stage(value: Object) -> str:
 
 
 def _moment(value: Object, file: SourceFile, *names: str) -> datetime | None:
-    """Read the first of these keys that has a value, as a moment."""
+    """Parse a date and time from the first of the keys `names` that a JSON object fills."""
     name = next((name for name in names if value.get(name)), names[0])
     return file.dates.read(name, value.get(name))
 
 
 def _texts(value: object) -> list[str]:
-    """List a value or its items as text. A nested object stands for its name."""
+    """Convert a JSON value, or a list of them, to strings. An object gives its name."""
     found = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
@@ -327,7 +333,7 @@ def _texts(value: object) -> list[str]:
 
 
 def _api_ticket(value: Object) -> tuple[TicketTool, dict[str, list[str]]] | None:
-    """Recognise a ticket from an API, and return its tool and its cells by field."""
+    """Recognise a Jira, PagerDuty or Opsgenie API object, and return the tool and its fields."""
     for envelope in ("event", "incident", "data", "issue"):
         value = value[envelope] if isinstance(value.get(envelope), dict) else value
     is_v3 = "number" in value and value.get("type") == "incident"  # as its webhooks have it
@@ -379,7 +385,10 @@ def _pagerduty(incident: Object) -> dict[str, Any]:
 
 
 def _opsgenie(incident: Object) -> dict[str, Any]:
-    """Read an incident or an alert. `impactedServices` holds only ids, and names no service."""
+    """Map an Opsgenie incident or alert to the fields of an incident.
+
+    `impactedServices` is not used, because it holds only ids.
+    """
     return {
         "id": incident.get("id"),
         "title": incident["message"],

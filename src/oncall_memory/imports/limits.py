@@ -35,13 +35,13 @@ class Limits:
 
     @classmethod
     def for_size(cls, size: int) -> Self:
-        """The limits for a file of `size` bytes."""
+        """Return the time and memory allowed for reading a file of `size` bytes."""
         memory = min(500 * _MB + 100 * size, psutil.virtual_memory().total // 2)
         return cls(seconds=30 + 20 * size / _MB, memory=memory)
 
 
 class _Worker:
-    """The process that reads. It takes one file at a time, and is started when it is needed."""
+    """A subprocess that parses imported files one at a time, and can be killed if it overruns."""
 
     def __init__(self) -> None:
         self._pipe, theirs = Pipe()
@@ -55,7 +55,10 @@ class _Worker:
             )
 
     def ask(self, limits: Limits, work: Callable[..., object], arguments: object) -> Any:
-        """Have the process call `work`, and return what that returned or raised."""
+        """Call `work` in the subprocess, and return its result or the exception that it raised.
+
+        Raises `InputError` if the subprocess crashes or exceeds the time or memory `limits`.
+        """
         try:
             self._pipe.send((limits.seconds, work, arguments))
             while not self._pipe.poll(0.02):
@@ -70,7 +73,7 @@ class _Worker:
             raise InputError(f"The reader crashed on it. {_ADVICE}") from None
 
     def memory(self) -> int:
-        """Return the bytes that the process holds, or 0 if it has ended."""
+        """Return the subprocess's resident memory in bytes, or 0 if it has ended."""
         with suppress(psutil.Error):
             return psutil.Process(self._process.pid).memory_info().rss
         return 0
@@ -86,7 +89,10 @@ _idle: list[_Worker] = []
 
 
 def run_within(limits: Limits, work: Callable[..., Result], *arguments: object) -> Result:
-    """Call a module-level function in another process. Raises `InputError` past the limits."""
+    """Call a module-level function in a subprocess, with limits on its time and memory.
+
+    Raises `InputError` if it exceeds them.
+    """
     with _turn:
         if _idle and not _idle[0].memory():
             _stop_idle()

@@ -33,10 +33,11 @@ def merge(
     author: str | None,
     notes: Sequence[str],
 ) -> tuple[Entry, RecordResult]:
-    """Apply an incoming record to its stored entry, and return what changed and what was kept.
+    """Update a stored incident from an imported one, and report the fields changed and kept.
 
-    `earlier` is what this file last said. `revisions` are empty if an import created the record.
-    The `notes` of its timeline stay in the write-up, or join it if the import closes the incident.
+    `earlier` is the previous import from the same file. `revisions` are empty if an import created
+    the incident. The timeline's `notes` stay in the write-up, or are added to it if the import
+    closes the incident.
     """
     stored, result = entry.incident, RecordResult("unchanged")
     persons = fields_set_by_people(entry, revisions)
@@ -90,7 +91,7 @@ def merge(
 
 
 def _only_repeats(stored: Incident, name: str, value: Any) -> bool:
-    """Whether a postmortem's cause or remedies only repeat the stored ones in another layout."""
+    """Whether an imported root cause or list of remedies only reformats the stored one."""
     if name == "remedies":
         known = {
             (outcome, word)
@@ -103,7 +104,7 @@ def _only_repeats(stored: Incident, name: str, value: Any) -> bool:
 
 
 def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
-    """Whether the write-up is still just the notes that closing the incident put there."""
+    """Whether an incident's write-up is just its timeline notes, copied in when it was closed."""
     edits = [r for r in revisions if any(change.field == "narrative" for change in r.changes)]
     kinds = [revision.kind for revision in edits if revision.kind != "noted"]
     return bool(edits) and kinds[-1:] != ["corrected"]
@@ -112,7 +113,10 @@ def _holds_only_notes(revisions: Sequence[Revision]) -> bool:
 def _new_values(
     stored: Incident, incoming: IncomingRecord, blanking: frozenset[str]
 ) -> dict[str, Any]:
-    """Return the fields in which the incoming record says something new."""
+    """Return the imported incident's values that differ from the stored ones, by field.
+
+    A blank value counts only for the fields in `blanking`.
+    """
     values = {}
     for name in FIELDS:
         old, new = getattr(stored, name), getattr(incoming.incident, name)

@@ -34,7 +34,7 @@ HINTS = {name: for_command for name, (for_command, _) in _ADVICE.items()}
 
 
 class ReadOptions(FrozenModel):
-    """How the files of an import are read."""
+    """The user's options for reading an import's files, such as time zone and column names."""
 
     service: OptionalName = Field(default=None, description="For records that name no service.")
     date_order: DateOrder | None = Field(
@@ -86,7 +86,7 @@ class ReadOptions(FrozenModel):
 
 
 class Notice(FrozenModel):
-    """Something to tell the user about a place in a file. The reason holds no secrets."""
+    """An error or warning about a file, sheet or line of an import, with secrets masked."""
 
     file: str
     sheet: str | None = None
@@ -95,12 +95,12 @@ class Notice(FrozenModel):
 
     @classmethod
     def at(cls, origin: Origin, reason: str) -> Self:
-        """Make a notice about the place where a record was read."""
+        """Make an error or warning for the file, sheet and line that `origin` names."""
         file, sheet = UNPRINTABLE.sub("?", origin.file), origin.sheet and mask(origin.sheet)
         return cls(file=file, sheet=sheet, line=origin.line, reason=safe_text(reason))
 
     def without_flags(self) -> Self:
-        """Reword the advice for the API and the web app, which have no command-line flags."""
+        """Copy this message without mention of command-line flags, for the API and web app."""
         reason = self.reason
         for for_command, for_others in _ADVICE.values():
             reason = reason.replace(for_command, for_others)
@@ -111,7 +111,7 @@ class Notice(FrozenModel):
 
 
 class TableReading(FrozenModel):
-    """How a CSV file, a sheet or a list of JSON objects was read."""
+    """Which columns of an imported table were read as which incident fields, and which not."""
 
     file: str
     sheet: str | None
@@ -126,14 +126,14 @@ def cause_of(record: Incident) -> str | None:
 
 
 def fix_of(record: Incident) -> str | None:
-    """Return the fix that worked, or else one that may have."""
+    """Return an incident's fix: one that worked, or else an unverified or suggested one."""
     fixes = [r.action for r in record.remedies if r.outcome == "WORKED"]
     fixes += [r.action for r in record.remedies if r.outcome == "UNVERIFIED"]
     return next(iter(fixes or [f.quote for f in record.findings if f.kind == "fix"]), None)
 
 
 class Preview(FrozenModel):
-    """How many records were read, and how many of them lack each thing."""
+    """Counts of an import's incidents: in all, still open, and lacking a date, cause and so on."""
 
     total: int
     open: int = Field(description="Still open: stored, but not memory until resolved.")
@@ -157,7 +157,7 @@ class Preview(FrozenModel):
 
 
 class ReadNotes(FrozenModel):
-    """What the user is told about the files that were read."""
+    """The errors, warnings, formats and encodings to report about an import's files."""
 
     problems: list[Notice] = Field(default=[], description="Rows and files that were refused.")
     warnings: list[Notice] = Field(default=[], description="Doubts about records that were read.")
@@ -174,7 +174,7 @@ class ReadNotes(FrozenModel):
 
 
 class ReadResult(ReadNotes):
-    """The records that were read from files, not yet masked or stored."""
+    """The incidents that were read from files, before they are stored or secrets are masked."""
 
     incidents: list[Incident] = []
     origins: dict[str, Origin] = {}  # by incident id
@@ -182,7 +182,7 @@ class ReadResult(ReadNotes):
 
 
 class FieldChange(FrozenModel):
-    """A field in which a file differs from the ledger."""
+    """A field of an incident whose value in an imported file differs from the stored one."""
 
     field: str
     before: str = Field(description="In the ledger. Long values are cut around the difference.")
@@ -190,14 +190,14 @@ class FieldChange(FrozenModel):
 
 
 class KeptField(FieldChange):
-    """A field in which a file differs from the ledger, and the ledger's value stays."""
+    """A field that an import left unchanged although the file's value differs, with the reason."""
 
     reason: str
 
 
 @dataclass
 class RecordResult:
-    """What an import does with one record."""
+    """Whether an import created, updated, left or refused one incident, and what changed."""
 
     action: Action
     incident: Incident | None = None  # as it is stored afterwards
@@ -208,7 +208,7 @@ class RecordResult:
 
 
 class RecordSummary(FrozenModel):
-    """A few facts by which a person can recognise a record."""
+    """An imported incident in brief: its title, date, service, cause, fix and source file."""
 
     id: str
     place: str = Field(description="The file that it came from, with its sheet and line.")
@@ -231,7 +231,7 @@ def summary_of(record: Incident, place: str) -> RecordSummary:
 
 
 class ReadRecord(RecordSummary):
-    """A record as the ledger holds it after the import, and what the import changes in it."""
+    """One incident in an import's report: its summary, and what the import changed in it."""
 
     id: str = Field(description="As it was read. The options name a record by this.")
     stored_as: str | None = Field(description="Its id in the ledger, unless it is refused.")
@@ -243,7 +243,7 @@ class ReadRecord(RecordSummary):
 
 
 class Refusal(FrozenModel):
-    """A record that was read and cannot be stored."""
+    """An incident that an import read but could not store, with the reason."""
 
     id: str
     reason: str

@@ -51,7 +51,7 @@ Boilerplate = Mapping[str, frozenset[str]]  # lines, by the name of a file
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file that is to be read."""
+    """A file to import, given as a path or as uploaded bytes."""
 
     name: str
     key: str  # the same at every import of this file
@@ -67,10 +67,11 @@ def read_paths(
     earlier: Boilerplate | None = None,
     progress: Progress = lambda *_: None,
 ) -> ReadResult:
-    """Read files and whole folders. Only a path or an option that names nothing raises.
+    """Read the incidents in files and folders, without storing them.
 
-    `findings=False` leaves the write-ups unread by the classifier. `earlier` holds the lines that
-    other imports left out of files of the same names, which are left out again.
+    A bad file is reported in the result; only a missing path or an option that matches nothing
+    raises. `findings=False` skips the search for causes and fixes in write-ups. `earlier` holds the
+    boilerplate lines to remove again, by file name.
     """
     inputs: dict[str, InputFile] = {}
     for root in map(Path, paths):
@@ -87,7 +88,10 @@ def read_files(
     options: ReadOptions | None = None,
     earlier: Boilerplate | None = None,
 ) -> ReadResult:
-    """Read uploads, each given as a name and its content."""
+    """Read the incidents in uploaded files, each a name and its bytes, without storing them.
+
+    `earlier` holds the boilerplate lines that earlier imports removed, by file name.
+    """
     inputs = [InputFile(name, name, data, named=True) for name, data in files]
     return _read_all(inputs, options, earlier, set())
 
@@ -95,9 +99,9 @@ def read_files(
 def read_inputs(
     inputs: Sequence[InputFile], options: ReadOptions, boilerplate: Iterable[str]
 ) -> tuple[ReadResult, set[str]]:
-    """Read some files of a larger set, without the `boilerplate` that was found in the others.
+    """Read the incidents in one batch of files, skipping known `boilerplate` lines.
 
-    Also returns that boilerplate, with what these files add to it.
+    Also returns those lines, with any new boilerplate found in this batch.
     """
     shared = set(boilerplate)
     return _read_all(inputs, options, None, shared), shared
@@ -111,7 +115,10 @@ def _read_all(
     findings: bool = True,
     progress: Progress = lambda *_: None,
 ) -> ReadResult:
-    """Read every file, then read again without boilerplate. That is added to `shared`."""
+    """Read the incidents in files, then reread the files that have boilerplate without it.
+
+    The boilerplate lines, such as a footer that many files have, are added to `shared`.
+    """
     options, read = options or ReadOptions(), ReadResult()
     parts: list[FileResult] = []
     for one in inputs:
@@ -157,7 +164,10 @@ def _read_all(
 
 
 def _read_within_limits(one: InputFile, options: ReadOptions, lines: Boilerplate) -> FileResult:
-    """Read one file in another process. One that takes too much time or memory is refused whole."""
+    """Read a file's incidents in a subprocess, refusing it if it needs too much time or memory.
+
+    `lines` holds the boilerplate to leave out, by file name.
+    """
     file = SourceFile(one.name, b"", options, key=one.key, boilerplate=lines)
     with file.row(None):
         file.data = one.content if isinstance(one.content, bytes) else _content(one.content)
@@ -176,7 +186,10 @@ def _content(path: Path) -> bytes:
 
 
 def _read(file: SourceFile, named: bool) -> FileResult:
-    """Read a file. One that holds no incidents is refused if it was `named`, and else skipped."""
+    """Read a file's incidents with the importer for its format.
+
+    A file with none is an error if the user `named` it, and is skipped if it was found in a folder.
+    """
     if file.leave_out():
         return file.result
     with file.row(None):
@@ -217,7 +230,11 @@ def _add(
     read: ReadResult,
     repeats: Counter[str],
 ) -> None:
-    """Add a record to those `found`. If its id is taken, rename, replace or refuse it."""
+    """Add an incident to those that an import has `found`, by id.
+
+    If the id is taken, a made-up id gets a suffix, a copy of the same incident replaces the first,
+    and a different incident is refused.
+    """
     id = incident.id
     if (earlier := found.get(id)) and origin.made_id and earlier != incident:
         repeats[id] += 1
@@ -237,7 +254,7 @@ def _add(
 
 
 def _check_names(options: ReadOptions, read: ReadResult, left_out: set[str]) -> None:
-    """Refuse a `leave_out` or `sheets` entry that matches nothing, since it may be a typo."""
+    """Raise `InputError` if the option `leave_out` or `sheets` names something not found."""
     sheets = {name for table in read.tables for name in sheet_names(table.file, table.sheet)}
     for field, known, lack in (
         ("leave_out", left_out, "Nothing to leave out is called"),
@@ -251,7 +268,10 @@ def _check_names(options: ReadOptions, read: ReadResult, left_out: set[str]) -> 
 def _with_services(
     incidents: list[Incident], read: ReadResult, options: ReadOptions
 ) -> list[Incident]:
-    """Give records that name no service the one that the user chose, and note what is proposed."""
+    """Fill in the missing services of incidents from the import's options.
+
+    Services guessed from their text are noted in `read.proposed_services`.
+    """
     names = [*options.known_services, *(i.service for i in incidents if i.service)]
     guesser = ServiceGuesser(names, incidents)
 

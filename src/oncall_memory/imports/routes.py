@@ -45,7 +45,10 @@ async def import_files(
     ] = "{}",
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be.")] = False,
 ) -> ImportReport:
-    """Import incidents from files, or preview that. They are found by keyword at once."""
+    """Import incidents from uploaded files, or preview the import with `dry_run`.
+
+    Keyword search finds the imported incidents at once.
+    """
     chosen = _read_options(options)
     known = [service.name for service in await app.listing.services()]
     chosen = chosen.model_copy(update={"known_services": [*chosen.known_services, *known]})
@@ -77,7 +80,10 @@ async def possible_duplicates(app: AppDep) -> PossibleDuplicates:
 async def decide_on_duplicate(
     app: AppDep, actor: ActorDep, id: Annotated[Name, Body()], same: Annotated[bool, Body()]
 ) -> dict[str, str]:
-    """Merge a possible duplicate into its earlier record, or keep both. This can be undone."""
+    """Merge an imported incident into the earlier one that it may duplicate, or keep both.
+
+    `same` chooses the merge. Returns the id by which this decision can be undone.
+    """
     return {"decision": await decide_duplicate(app.database, id, same=same, actor=actor)}
 
 
@@ -86,7 +92,7 @@ async def decide_on_duplicate(
 async def sources_of_record(
     app: AppDep, incident: Annotated[str, Query(description="The record's id.")]
 ) -> RecordSources:
-    """List the files that a record came from, and who gave each of its fields."""
+    """List an incident's source files, and the person, file or alert that set each field."""
     return await app.transfer.provenance(incident)
 
 
@@ -99,7 +105,10 @@ async def sources_of_record(
 async def export_ledger(
     app: AppDep, request: Request, format: Format = "jsonl"
 ) -> StreamingResponse:
-    """Download every record, retired ones too. Only JSON Lines holds revisions and sources."""
+    """Download all incidents, retired ones too, as JSON Lines or CSV.
+
+    Only JSON Lines includes their revisions and source files.
+    """
     file = await _while_wanted(request, app.transfer.export(format))
 
     def blocks() -> Iterator[bytes]:
@@ -115,7 +124,7 @@ async def export_ledger(
 
 
 async def _while_wanted(request: Request, export: Awaitable[IO[bytes]]) -> IO[bytes]:
-    """Await an export, and cancel it if the client leaves, since others wait their turn."""
+    """Await an export's file, and cancel the export if the HTTP client disconnects."""
     writing = asyncio.ensure_future(export)
     try:
         while not writing.done():

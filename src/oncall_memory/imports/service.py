@@ -65,7 +65,7 @@ _Placed = Sequence[tuple[IncomingRecord, Placement]]
 
 
 class Transfer:
-    """Moves records into and out of the ledger."""
+    """Imports incidents into the ledger, and exports them from it."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -80,10 +80,10 @@ class Transfer:
         dry_run: bool = False,
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> dict[str, RecordResult]:
-        """Import records, and return by id what became of each.
+        """Import incidents into the ledger, and return the result for each, by its id.
 
-        Doing it twice changes nothing, so an interrupted import can be repeated. A dry run takes
-        every step but the writing.
+        `origins` says where each was read. Importing twice changes nothing, so an interrupted
+        import can be repeated. A dry run stores nothing.
         """
         records = list({record.id: record for record in records}.values())
         largest = max(map(size_of, records), default=0)
@@ -114,7 +114,7 @@ class Transfer:
         return results
 
     async def _retire(self, id: str, actor: Actor) -> bool:
-        """Retire a record, unless a person has changed it. Returns whether it was retired."""
+        """Mark an incident as retired unless a person edited it, and return whether it was."""
         async with self._database.writing() as (connection, change):
             entry = (await rows.load(connection, [id])).get(id)
             if entry is None or entry.corrected:
@@ -125,7 +125,7 @@ class Transfer:
         return True
 
     async def boilerplate(self) -> dict[str, frozenset[str]]:
-        """Return the lines that earlier imports left out of each file, by the file's name."""
+        """Return, by file name, the boilerplate lines that earlier imports removed."""
         query = select(sources.c.file, sources.c.boilerplate).order_by(sources.c.at)
         query = query.where(func.json_array_length(sources.c.boilerplate) > 0)
         async with self._database.reading() as connection:
@@ -133,9 +133,9 @@ class Transfer:
         return {PurePath(file).name: frozenset(lines) for file, lines in found}
 
     async def export(self, format: Format = "jsonl") -> IO[bytes]:
-        """Write the ledger as of one moment to a temporary file, which goes when it is closed.
+        """Export a snapshot of the ledger to a temporary file, which is deleted when closed.
 
-        It is written whole first, so that a slow reader holds no connection and no lock.
+        It is written whole first, so that a slow download holds no database connection or lock.
         """
         file = tempfile.TemporaryFile()  # noqa: SIM115
         try:
@@ -148,7 +148,7 @@ class Transfer:
         return file
 
     async def provenance(self, incident_id: str) -> RecordSources:
-        """Return the files that a record came from, and who gave each of its fields."""
+        """Return an incident's source files, and the person, file or alert that set each field."""
         ids = [incident_id]
         async with self._database.snapshot() as connection:
             if not (entry := (await rows.load(connection, ids)).get(incident_id)):
@@ -159,7 +159,7 @@ class Transfer:
 
 
 def report_on(read: ReadResult, results: Mapping[str, RecordResult], dry_run: bool) -> ImportReport:
-    """Build the report of an import, or of its preview. It holds no secrets."""
+    """Build the user's report of an import or a dry run, with secrets masked."""
     records, incidents, refused, warnings, proposals = [], [], [], [*read.warnings], {}
     for incident in read.incidents:
         id, origin, result = incident.id, read.origins[incident.id], results[incident.id]
@@ -200,7 +200,10 @@ def report_on(read: ReadResult, results: Mapping[str, RecordResult], dry_run: bo
 def _admit_all(
     records: Sequence[Incident], origins: Mapping[str, Origin]
 ) -> tuple[list[IncomingRecord], dict[str, str]]:
-    """Check and mask records. Also returns, by id, why each of the others cannot be stored."""
+    """Validate incidents for import, and mask their secrets.
+
+    Returns the valid ones, and the reason for refusing each of the others, by id.
+    """
     incoming, refusals = [], {}
     for record in records:
         origin = origins.get(record.id, Origin())
@@ -220,7 +223,10 @@ def _admit_all(
 async def _related(
     connection: AsyncConnection, incoming: Sequence[IncomingRecord]
 ) -> list[StoredRecord]:
-    """Load the records that share an id, a file, a name, a day or a title with an incoming one."""
+    """Load the stored incidents that the ones being imported might be copies of.
+
+    They are those with the same id, source file, file name, day or title.
+    """
     ids = {id for new in incoming for id in (new.incident.id, new.source.key)}
     linked = {new.incident.duplicate_of or "" for new in incoming}
     names = {n.origin.whole_id or n.source.key for n in incoming if n.incident.retrospective}
@@ -250,7 +256,7 @@ async def _related(
 
 
 def _in_chunks(placed: _Placed) -> Iterator[_Placed]:
-    """Split records into chunks for storing, keeping those with the same id together."""
+    """Split the incidents of an import into batches, keeping those of one id together."""
     by_id = defaultdict(list)
     for new, place in placed:
         by_id[place.id].append((new, place))
@@ -267,7 +273,7 @@ def _in_chunks(placed: _Placed) -> Iterator[_Placed]:
 
 
 class _Chunk:
-    """The changes that some incoming records make to the ledger, until they are stored."""
+    """One batch of an import, whose changes are worked out in memory and then stored together."""
 
     def __init__(self, author: str | None) -> None:
         self._author = author
@@ -278,7 +284,7 @@ class _Chunk:
     async def merge(
         self, connection: AsyncConnection, placed: _Placed, known_ids: set[str]
     ) -> dict[str, RecordResult]:
-        """Load the records' stored versions, merge the records in, and return what each changes."""
+        """Merge imported incidents into their stored versions in memory, and return the results."""
         ids = {place.id for _, place in placed}
         others = select(_incidents.id).where(rows.among(_incidents.id, ids), ~_IMPORTED)
         self._entries = await rows.load(connection, ids)
@@ -319,7 +325,10 @@ class _Chunk:
     def _attach(
         self, id: str, new: IncomingRecord, earlier: RecordSource | None, result: RecordResult
     ) -> list[FieldChange]:
-        """Queue the record's source file and an export's related rows, such as events, to save."""
+        """Queue an imported incident's source file, events, feedback and decisions for saving.
+
+        Returns what the import's report should list as changed.
+        """
         changes = []
         for kind in ATTACHMENTS:
             known = self._attached[kind.name][id]
@@ -362,9 +371,9 @@ class _Chunk:
 def _split_documents(
     placed: _Placed, stored: Sequence[StoredRecord]
 ) -> Iterator[tuple[StoredRecord, str]]:
-    """Yield each stored record that now imports as several, with the first one's `read_id`.
+    """Yield each stored incident whose file is now being imported as several incidents.
 
-    Left in memory, that record would double each of them.
+    It comes with the `read_id` of the first of those. If kept, it would duplicate each of them.
     """
     parts = defaultdict(list)
     for new in (new for new, _ in placed if new.origin.whole_id):

@@ -41,7 +41,7 @@ class _Header(NamedTuple):
 
 
 def _is_csv(file: SourceFile) -> bool:
-    """Whether a file is CSV, by its suffix or because its first lines name three fields."""
+    """Whether a file is CSV, by its suffix or by a header row with three known column names."""
     if file.suffix in (".csv", ".tsv", *MARKDOWN_SUFFIXES):
         return file.suffix not in MARKDOWN_SUFFIXES
     fields = partial(_count_fields, file, within=5)
@@ -93,7 +93,10 @@ WORKBOOK = Importer(lambda file: is_workbook(file.data), _read_workbook)
 
 
 def _wanted(tables: Sequence[Table], headers: Sequence[_Header], file: SourceFile) -> list[bool]:
-    """Say for each sheet whether to read it: as chosen, or else if it seems to list incidents."""
+    """Say for each sheet of a workbook whether to import it.
+
+    They are the sheets that the user chose, or else those that seem to list incidents.
+    """
     if chosen := set(file.options.sheets):
         return [not chosen.isdisjoint(sheet_names(file.name, table.sheet)) for table in tables]
     shown = [header for table, header in zip(tables, headers, strict=True) if not table.hidden]
@@ -169,7 +172,10 @@ def _read_table(table: Table, header: _Header, file: SourceFile) -> None:
 
 
 def _is_remark(cells: Sequence[str], fields: int) -> bool:
-    """Whether the row is a total, a footer or a comment, and so no incident."""
+    """Whether a spreadsheet's row is a total, a footer or a comment, and not an incident.
+
+    `fields` is the number of the table's columns that were recognised.
+    """
     first, *others = (cell[:100] for cell in cells if cell)
     figures = [cell for cell in others if _FIGURE.fullmatch(cell) and not _DATE.search(cell)]
     if _TOTAL.fullmatch(first) and len(figures) == len(others):
@@ -179,7 +185,10 @@ def _is_remark(cells: Sequence[str], fields: int) -> bool:
 
 
 def _header(rows: Iterable[Row], file: SourceFile) -> _Header:
-    """Find the early row that names the most fields, a title among them. There may be none."""
+    """Find a table's header: the row near the top with the most known column names.
+
+    It must have a title column. If no row does, the result has no columns.
+    """
     best = _Header(0, [], {})
     for line, cells in islice((row for row in rows if any(row[1])), _HEADER_WITHIN):
         columns = find_columns(cells, tool_of(cells).names, file.options.columns)

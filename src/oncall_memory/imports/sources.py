@@ -32,7 +32,10 @@ Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Where an importer read a record, and what else it knows of it. It is not yet masked."""
+    """The file, sheet and line where an imported incident was read, and how it was read.
+
+    Secrets in it are not yet masked.
+    """
 
     file: str = ""  # as the user named it; without one, no source is kept
     file_key: str = ""  # the same at every import of this file
@@ -54,25 +57,25 @@ class Origin:
 
 
 class Attached(FrozenModel):
-    """A row of another table that is exported with its record, such as a timeline event."""
+    """A database row that is exported along with its incident, such as a timeline event."""
 
     at: Annotated[AwareDatetime, Field(gt=datetime(1971, 1, 1, tzinfo=UTC))]
 
     @property
     def changed_at(self) -> datetime:
-        """The time by which the newer of two copies is known."""
+        """When this row last changed. An import keeps the later of two copies."""
         return self.at
 
     def masked(self) -> Self:
         raise NotImplementedError
 
     def row(self) -> dict[str, Any]:
-        """Return the values to store in its table."""
+        """Return this item's column values for the database."""
         return dict(self)
 
 
 class RecordSource(Attached):
-    """What one file last said of a record, as a hash of each field."""
+    """A file that an incident was imported from, with a hash of each value that it gave."""
 
     file_key: Digest
     file: Title
@@ -100,7 +103,7 @@ class RecordSource(Attached):
 
 
 class FieldSource(FrozenModel):
-    """Who or what last gave a field of a record."""
+    """The person, file or alert that last set one field of an incident."""
 
     kind: Literal["person", "file", "alert"] = Field(description="More kinds may be added.")
     name: str | None = Field(description="The person, or the place in a file, if it is known.")
@@ -115,14 +118,14 @@ class FileSource(FrozenModel):
 
 
 class RecordSources(FrozenModel):
-    """The files that a record came from, and who gave each of its fields."""
+    """An incident's source files, and the person, file or alert that set each field."""
 
     files: list[FileSource]
     fields: dict[str, FieldSource] = Field(description="For each field that is not blank.")
 
 
 def place_name(file: str, sheet: str | None, line: int | None) -> str:
-    """Name a place in a file, such as `log.xlsx[2025]:12`."""
+    """Format a location in a file, such as `log.xlsx[2025]:12`."""
     return file + (f"[{sheet}]" if sheet else "") + (f":{line}" if line else "")
 
 
@@ -132,7 +135,10 @@ def digest(value: object) -> str:
 
 
 def source_of(masked: Incident, origin: Origin, read_id: str) -> RecordSource:
-    """Note what a file says of a record, which was read under `read_id` and is now masked."""
+    """Describe an imported incident's source file, with a hash of each value that it gave.
+
+    `masked` is the incident with its secrets masked, and `read_id` its id before that.
+    """
     said = digests(masked)
     said |= {k: digest(v) for k, v in ((NUMBER, origin.number), (DATED, origin.dated)) if v}
     if origin.assumed_service:
@@ -152,15 +158,18 @@ def source_of(masked: Incident, origin: Origin, read_id: str) -> RecordSource:
 
 
 def digests(incident: Incident) -> dict[str, str]:
-    """Hash each field that is not blank. Mask the record first: a hash can confirm a secret."""
+    """Hash each filled field of an incident, by name.
+
+    Mask the incident first, because a hash lets someone confirm a guessed secret.
+    """
     values = incident.model_dump(mode="json", include=set(FIELDS))
     return {name: digest(value) for name, value in values.items() if value}
 
 
 def fields_set_by_people(entry: Entry, revisions: Sequence[Revision]) -> frozenset[str]:
-    """Return the fields that a person changed, or gave in a record that they created.
+    """Return the names of an incident's fields that a person, and not an import, set.
 
-    `revisions` may be left empty for a record that an import created.
+    `revisions` may be left empty for an incident that an import created.
     """
     if not revisions or revisions[0].kind in AUTOMATIC_KINDS:
         return entry.corrected

@@ -31,7 +31,7 @@ from oncall_memory.records.models import Status, Trigger
 
 @dataclass(frozen=True, kw_only=True)
 class TicketTool:
-    """How one tool heads its columns and marks up its text."""
+    """The column names and text markup that a ticket tracker, such as Jira, uses in exports."""
 
     name: str
     prefix: str = ""  # of its ids
@@ -43,7 +43,7 @@ class TicketTool:
 
 
 def _jira_comment(cell: str) -> str:
-    """Take the text from a cell that holds `date;author;text`."""
+    """Extract a Jira comment's text from a CSV cell of the form `date;author;text`."""
     parts = cell.split(";", 2)
     return parts[2] if len(parts) == 3 and re.match(r"\d.{5,25}$", parts[0]) else cell
 
@@ -133,7 +133,11 @@ _AS_WRITTEN = ("category", "source_url", "group", "duplicate_of", "logs")
 def cells_by_field(
     columns: Columns, headers: Sequence[str], values: Callable[[int], Sequence[str]]
 ) -> dict[str, list[str]]:
-    """Gather a row's cells by field, with hints that only the headers give, such as a unit."""
+    """Map each incident field to a table row's cells for it.
+
+    `values` gives the cells at a column's position. Hints from the headers, such as the unit of a
+    duration, are added as further keys.
+    """
     cells = {field: [v for at in places for v in values(at)] for field, places in columns.items()}
     named = {field: headers[places[0]].casefold() for field, places in columns.items()}
     if unit := re.search(r"min|hour|hr|sec|day", named.get("impact_minutes", "")):
@@ -147,7 +151,10 @@ def cells_by_field(
 def add_row(
     cells: Cells, tool: TicketTool, file: SourceFile, line: int, further: Sequence[Cells] = ()
 ) -> None:
-    """Add a row to the file as a record. `further` are the rows that its merged title spans."""
+    """Convert a table's row to an incident, and add that to the file's results.
+
+    `further` are the rows below that share its merged title cell.
+    """
 
     def first(field: str) -> str:
         return next(iter(cells.get(field, ())), "")

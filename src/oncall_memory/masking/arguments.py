@@ -95,14 +95,14 @@ _LONGEST = 4_096
 
 
 def find_arguments(words: Sequence[Word]) -> Iterator[Span]:
-    """Yield the words, or the parts of words, that their shape and neighbours show to be secret."""
+    """Yield the positions of the secrets among a line's words, judged by form and nearby words."""
     for at, span, parts, shape in _candidates(words):
         if _is_secret(parts, shape, words[max(0, at - _NEAR) : at], words[at + 1 : at + _NEAR]):
             yield span
 
 
 def find_values(words: Sequence[Word]) -> Iterator[Span]:
-    """Yield the values that look like secrets, in text that is known to be about secrets."""
+    """Yield the positions of secret-like values among the words of a block such as `secrets:`."""
     for at, span, parts, _ in _candidates(words):
         label = parts["name"] or " ".join(word.text for word in words[max(0, at - 2) : at])
         if not _NAMES_A_THING.search(_spelled_out(label)):
@@ -110,7 +110,10 @@ def find_values(words: Sequence[Word]) -> Iterator[Span]:
 
 
 def _candidates(words: Sequence[Word]) -> Iterator[tuple[int, Span, re.Match[str], Shape]]:
-    """Split words such as `--flag=name=user:value`, and yield those whose value may be a secret."""
+    """Yield the words whose value, as in `--flag=name=user:value`, looks like a possible secret.
+
+    Each is given as its index, the value's position, the word's parts and the kind of value.
+    """
     for at, (text, end) in enumerate(words):
         if 8 <= len(text) <= _LONGEST and " " not in text and (parts := _PARTS.match(text)):
             first, last = parts.span("login" if parts["login"] else "value")
@@ -133,7 +136,7 @@ def _shape(value: str) -> Shape | None:
 
 
 def _is_generated(value: str) -> bool:
-    """Whether it changes case too often to be made of words, as the name of a class or a pod is."""
+    """Whether a value switches between cases and digits too often to be a readable name."""
     pieces = _PIECE.findall(value)
     size = sum(map(len, pieces))
     if size < 8 or len(pieces) < 4 or not _MIXED_CASE.search(value):
@@ -145,7 +148,10 @@ def _is_generated(value: str) -> bool:
 def _is_secret(
     parts: re.Match[str], shape: Shape, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
-    """Whether a value of this shape is a secret, between these words."""
+    """Whether a secret-like value is a secret, judging by the words before and after it.
+
+    `parts` splits its word into flag, name and value. `shape` says how random the value looks.
+    """
     previous = before[-1].text if before else ""
     flag = parts["flag"] or (previous if previous.startswith("-") else "")
     label = parts["name"] or flag or previous
@@ -176,7 +182,7 @@ def _is_secret(
 def _is_credential_argument(
     parts: re.Match[str], shape: Shape, flag: str, before: Sequence[Word]
 ) -> bool:
-    """Whether a value follows the words of a command that takes a credential, and no id."""
+    """Whether a value is a credential passed to a shell command, judging by the words before it."""
     starts = (at + 1 for at, word in enumerate(before) if _BEFORE_A_COMMAND.fullmatch(word.text))
     command, value = before[max(starts, default=0) :], parts["value"]
     if not (command and command == _command(command) and PROGRAM.fullmatch(command[0].text)):
@@ -200,7 +206,10 @@ def _is_credential_argument(
 def _context_shows_secret(
     shape: Shape, flag: str, label: str, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
-    """Whether the words near a value show it to be a secret. An id-like one needs more proof."""
+    """Whether nearby words, such as "password" or "token", show a value to be a secret.
+
+    A value that looks like a hash or an id needs stronger evidence.
+    """
     # In a command, the words around a value are about it. In prose or a log they may not be.
     command = _command(before)
     about, near = _topics(command), _topics([*before, *after])
@@ -226,7 +235,7 @@ def _context_shows_secret(
 
 
 def _is_piped(before: Sequence[Word], after: Sequence[Word]) -> bool:
-    """Whether the word between these is a command's standard input."""
+    """Whether the word between `before` and `after` is fed to a command, by `echo … |` or `<<<`."""
     echoes = any(word.text in ("echo", "printf") for word in before[-3:])
     is_here_string = bool(before) and before[-1].text == "<<<"
     return is_here_string or (echoes and bool(after) and after[0].text == END)
@@ -248,7 +257,10 @@ def _is_prompt(before: Sequence[Word]) -> bool:
 
 
 def _topics(words: Sequence[Word]) -> set[Topic]:
-    """Return what the words are about. A log's fields, such as `event=login`, do not count."""
+    """Return which credential topics, such as "password" or "user", the words mention.
+
+    A log's fields, such as `event=login`, do not count.
+    """
     names = (
         word.text
         for at, word in enumerate(words)

@@ -78,7 +78,7 @@ _BLOCKS = [
 
 
 def find_in_blocks(text: str, lower: str) -> Iterator[Span]:
-    """Find secrets on lines of their own, under a line that says what they are."""
+    """Find the secrets in blocks such as a YAML `secrets:` mapping or a password here-document."""
     for anchor, pattern in _BLOCKS:
         if anchor in lower:
             for block in pattern.finditer(lower):
@@ -99,7 +99,7 @@ def find_statement_passwords(text: str, lower: str) -> Iterator[Span]:
 
 
 def find_in_commands(text: str, lower: str) -> Iterator[Span]:
-    """Split the lines that may hold a secret into words, and judge each word."""
+    """Find the passwords and tokens among the arguments of shell commands in a text."""
     for start, end in shell.lines(text):
         if _COMMAND_START.match(text, start) or _WORTH_SPLITTING.search(lower, start, end):
             for words in shell.split(text, start, end):
@@ -120,7 +120,10 @@ def _by_place(words: Sequence[Word]) -> Iterator[Span]:
 
 
 def _passwords(command: Sequence[Word], following: Sequence[Word]) -> Iterator[Word]:
-    """Yield the passwords among one command's arguments. `following` is what it is piped to."""
+    """Yield the passwords among a shell command's arguments.
+
+    `following` is the command that it is piped to, as in `echo PASSWORD | sudo -S`.
+    """
     texts = [word.text for word in command]
     if len(texts) > 1 and "echo" in texts[-3:-1] and _reads_a_password(following):
         yield command[-1]

@@ -123,7 +123,7 @@ def find_named(text: str, lower: str) -> Iterator[Span]:
 
 
 def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] | None:
-    """Return where the value after a name starts and ends, if that value is a secret."""
+    """Return the start and end of the value after a name such as `password`, if it is a secret."""
     lead = reversed_before(text, name.start(), 80)
     stem = _NAME_BACKWARDS.match(lead)
     assert stem
@@ -206,7 +206,7 @@ def _secret_after(name: re.Match[str], text: str, kind: str) -> tuple[int, int] 
 
 
 def _without_closers(value: str) -> str:
-    """Drop a full stop, and brackets that were opened before the value."""
+    """Strip a trailing full stop and unmatched closing brackets from a possible secret."""
     value = value.rstrip(".")
     for opener, closer in ("()", "{}", "[]", "<>", "``"):
         if value.endswith(closer) and (opener == closer or opener not in value):

@@ -27,9 +27,10 @@ _COLOUR = re.compile(
 
 
 def mask(text: str) -> str:
-    """Replace each secret and e-mail address in a text. It is idempotent, and takes linear time.
+    """Replace each secret and e-mail address in a text with `[MASKED:kind]`.
 
-    Colour codes can stand between a name and its value, so a text that holds a secret loses them.
+    It is idempotent, and takes linear time. A text that holds a secret also loses its terminal
+    colour codes, since those can stand between a name and its value.
     """
     plain = _COLOUR.sub("", text)
     if plain != text and (masked := _mask_all(plain)) != plain:
@@ -68,7 +69,7 @@ def _replace(text: str, spans: list[Span]) -> str:
 
 
 class MaskingFilter(logging.Filter):
-    """Masks a log record's message, arguments, traceback and stack.
+    """A logging filter that masks secrets in a record's message, arguments, traceback and stack.
 
     Add it to handlers: a logger's filters do not see the records of its children.
     """

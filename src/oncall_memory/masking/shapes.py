@@ -66,7 +66,10 @@ _NEEDS_RANDOM = frozenset({"sk-", *_PREFIXES})
 
 
 def _at_word_start(prefix: str, rest: str) -> re.Pattern[str]:
-    """Compile a token's pattern to match where a word starts, also after an escape like %3D."""
+    """Compile a regex for an API token that starts a word, or follows an escape such as %3D.
+
+    `prefix` is the token's literal start, and `rest` a pattern for what follows it.
+    """
     start = re.escape(prefix)
     boundary = rf"(?:(?<!{_ALNUM}{start})|(?<=\\[nrt]{start})|(?<=%..{start})|(?<=\dm{start}))"
     return re.compile(start + boundary + rest, re.ASCII)

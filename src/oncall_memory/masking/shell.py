@@ -26,21 +26,22 @@ END = "|"  # stands for any operator that ends a command
 
 
 class Word(NamedTuple):
-    """A word without its quotes. Only its end is kept, since a secret is always a word's tail."""
+    """A word of a shell command, without its quotes, and the offset at which it ends."""
 
     text: str
     end: int
 
 
 def lines(text: str) -> Iterator[tuple[int, int]]:
-    """Yield where each logical line starts and ends."""
+    """Yield the start and end offsets of a text's lines, joining continued shell lines."""
     return (line.span() for line in _LINE.finditer(text) if line.end() > line.start())
 
 
 def split(text: str, start: int, end: int, outer: Sequence[Word] = ()) -> Iterator[list[Word]]:
-    """Yield the words of a line, and those of each phrase quoted in it, which may be a command.
+    """Split `text[start:end]` into shell words, yielding a list for it and for each quoted phrase.
 
-    A quoted phrase comes with the last words before it, which say what it is for.
+    A quoted phrase may be a command itself. Its list begins with the words before it, passed as
+    `outer`, for context.
     """
     words = list(outer)
     for match in _WORD.finditer(text, start, end):

@@ -24,7 +24,7 @@ def has_letter_and_digit(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether a value has a stretch that a generator, and no person, would write."""
+    """Whether a value has a long run of characters that looks machine-generated, as in a token."""
     return any(not (run.isdigit() or _WORDS.fullmatch(run)) for run in _LONG_RUN.findall(value))
 
 
@@ -36,5 +36,5 @@ def looks_like_password(value: str) -> bool:
 
 
 def reversed_before(text: str, position: int, reach: int) -> str:
-    """Return the characters before `position`, nearest first, for a pattern to read backwards."""
+    """Return up to `reach` characters before `position`, reversed, for matching backwards."""
     return text[max(0, position - reach) : position][::-1]

@@ -52,7 +52,10 @@ def _path(id: str) -> str:
 
 
 async def _review_all(api: Api, author: str | None, only: str | None) -> None:
-    """Ask about each write-up that waits for a review, or only about the one of this id."""
+    """Prompt the user to confirm the causes and fixes found in each unreviewed write-up.
+
+    `only` limits this to the incident with that id.
+    """
 
     async def question_at(place: int, skipped: int) -> Question | None:
         if only:
@@ -112,7 +115,7 @@ def _show(task: ReviewTask, position: str) -> None:
 
 
 def _ask_for_decision(task: ReviewTask) -> ReviewDecision | None:
-    """Ask until there is a decision. None if the person skips this write-up."""
+    """Prompt the user to pick a write-up's cause and fix. Returns None if they skip it."""
     while typed := ask("Your answer"):
         if typed.lower() == "w":
             for number, sentence in enumerate(task.sentences, start=1):
@@ -126,7 +129,11 @@ def _ask_for_decision(task: ReviewTask) -> ReviewDecision | None:
 
 
 def _parse_answer(typed: str, task: ReviewTask) -> ReviewDecision:
-    """Parse what the person typed, such as `1 f12 t`, into a review."""
+    """Parse the user's picks of a write-up's cause and fix, typed as in `1 f12 t`.
+
+    There, `1` is the first suggestion, `f12` makes sentence 12 the fix, and `t` accepts the
+    suggested trigger.
+    """
     choices, _, service = typed.partition("s=")
     proposals, accepted = _proposals(task), []
     trigger: str | None = None

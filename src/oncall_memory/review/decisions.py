@@ -27,14 +27,17 @@ _MOST_CHOICES = 50
 
 
 class Acceptance(FrozenModel):
-    """A sentence of the write-up, named as the cause, the fix, or a remedy that failed."""
+    """A write-up's sentence that a reviewer marks as the cause, the fix or a failed remedy."""
 
     kind: FindingKind
     quote: Item = Field(description="Text of the write-up, verbatim.")
 
 
 class ReviewDecision(FrozenModel):
-    """A person's review of a write-up. It rejects each unconfirmed finding not accepted."""
+    """A reviewer's choice of the sentences that give a write-up's cause and remedies.
+
+    Any unconfirmed suggestion that is not accepted is rejected.
+    """
 
     accepted: list[Acceptance] = Field(
         max_length=_MOST_CHOICES,
@@ -52,7 +55,7 @@ class ReviewDecision(FrozenModel):
     )
 
     def summary(self) -> str:
-        """Say in a sentence what was decided."""
+        """Describe in one sentence what the reviewer confirmed, such as the cause and the fix."""
         roles = [
             role for kind, role in _ROLES.items() if any(a.kind == kind for a in self.accepted)
         ]
@@ -61,7 +64,7 @@ class ReviewDecision(FrozenModel):
 
 
 def rejected_by(decision: ReviewDecision, findings: Sequence[Finding]) -> list[Finding]:
-    """Return the findings that a review takes out of the record."""
+    """Return the incident's suggested or confirmed causes and fixes that a review removes."""
     kinds = {choice.kind for choice in decision.accepted}
     return [
         finding
@@ -74,7 +77,10 @@ def rejected_by(decision: ReviewDecision, findings: Sequence[Finding]) -> list[F
 def decided(
     incident: Incident, decision: ReviewDecision, imported: Collection[Remedy]
 ) -> dict[str, Any]:
-    """Return the values that a review gives a record. `imported` are its remedies from a file."""
+    """Return an incident's new field values after a person's review of its cause and fixes.
+
+    `imported` are its remedies that came from a file, and that no person typed.
+    """
     accepted = list(dict.fromkeys(decision.accepted))
     _check_quotes(accepted, incident)
     rejected = rejected_by(decision, incident.findings)
@@ -127,7 +133,10 @@ def _check_quotes(accepted: Sequence[Acceptance], incident: Incident) -> None:
 
 
 def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
-    """Return an unverified remedy without these sentences, or None if nothing else is in it."""
+    """Remove the reviewed sentences, `settled`, from the text of an unverified remedy.
+
+    Returns None if no text is left. Other remedies are returned unchanged.
+    """
     action = _one_line(remedy.action)
     if remedy.outcome != "UNVERIFIED" or remedy.note:
         return remedy
@@ -139,7 +148,10 @@ def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
 
 
 def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Undo a review's confirmation: remove the remedy, or only its outcome if it is older."""
+    """Return the remedies with an earlier review's confirmation of `action` undone.
+
+    A remedy that the review added is removed. One that existed before becomes unverified again.
+    """
     result = []
     for remedy in remedies:
         note = remedy.note or ""
@@ -151,7 +163,7 @@ def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> lis
 
 
 def _with_outcome(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Add a remedy that a review confirmed, or give its outcome to one of the same words."""
+    """Return the remedies with `action` confirmed as having `outcome`, adding it if it is new."""
     result = list(remedies)
     for at, remedy in enumerate(remedies):
         known = _one_line(remedy.action)

@@ -8,7 +8,7 @@ from oncall_memory.records.models import Finding, FrozenModel, Trigger
 
 
 class ReviewTask(FrozenModel):
-    """A write-up with the findings that a person is to confirm or reject."""
+    """A write-up with the causes and fixes found in it, for a person to confirm or reject."""
 
     id: str
     title: str

@@ -20,14 +20,14 @@ async def review_queue(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
 ) -> ReviewQueue:
-    """List the write-ups whose findings nobody has confirmed or rejected, the newest first."""
+    """List the write-ups whose suggested causes and fixes await review, newest first."""
     return await app.findings.queue(offset=offset, limit=limit)
 
 
 @router.get("/incidents/{id}/review")
 @needs("viewer")
 async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
-    """Get one incident's write-up with its findings, to review them."""
+    """Get an incident's write-up with the causes and fixes found in it, for review."""
     return await app.findings.task(id)
 
 
@@ -36,7 +36,10 @@ async def review_task(app: AppDep, id: IncidentId) -> ReviewTask:
 async def save_review(
     app: AppDep, actor: EditorDep, id: IncidentId, decision: ReviewDecision
 ) -> Incident:
-    """Save a review: accepted sentences become the cause and remedies, and others are rejected."""
+    """Save which sentences of a write-up a person confirmed as the cause and the remedies.
+
+    The other suggested sentences are rejected.
+    """
     store = app.findings.store
     return await store.review(id, decision, actor=actor)
 
@@ -44,6 +47,6 @@ async def save_review(
 @router.post("/incidents/{id}/review/undo")
 @needs("responder")
 async def undo_review(app: AppDep, actor: EditorDep, id: IncidentId) -> Incident:
-    """Take back an incident's last review. What was changed since stays."""
+    """Undo the last review of an incident's cause and fixes. Later edits are kept."""
     review = await app.findings.store.last_review(id, actor)
     return (await app.decisions.undo(review, actor=actor))[0]

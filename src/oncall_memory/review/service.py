@@ -54,7 +54,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Findings:
-    """Reads stored write-ups for their causes and fixes, and offers those for review."""
+    """Finds the causes and fixes in stored write-ups, and lists them for a person to confirm."""
 
     database: Database
     listing: Listing
@@ -70,9 +70,10 @@ class Findings:
         self._idle_at: int | None = None  # the ledger's change at which nothing was left to do
 
     async def catch_up(self, seen: Observation | None = None) -> None:
-        """Read the write-ups that have no findings yet, for a command that runs with no server.
+        """Find the causes and fixes in unprocessed write-ups now, for use without a server.
 
-        Of a large backlog it reads only the precedents of `seen`. It never fails its caller.
+        If many are waiting, it processes only those of incidents similar to the report `seen`. An
+        `UnavailableError` is ignored.
         """
         with suppress(UnavailableError):
             unread = (await self.store.counts()).unread
@@ -83,7 +84,7 @@ class Findings:
                 await self._read(_BATCH, [precedent.id for precedent in recall.precedents])
 
     async def queue(self, *, offset: int = 0, limit: int = 1) -> ReviewQueue:
-        """Return a page of the write-ups that wait for a review, the newest first."""
+        """Return a page of the write-ups whose causes and fixes await review, newest first."""
         await self.catch_up()
         counts = await self.store.counts()
         if counts.unread and counts.to_review < offset + limit:
@@ -95,7 +96,7 @@ class Findings:
         )
 
     async def task(self, incident_id: str) -> ReviewTask:
-        """Return one write-up with its findings, whether or not it waits for a review."""
+        """Return an incident's write-up with the causes and fixes found in it, for review."""
         key = (await self.store.get(incident_id)).incident.id
         await self._read(1, [key])
         (task,) = await self._tasks([await self.store.get(key)])
@@ -103,11 +104,11 @@ class Findings:
 
     @property
     def consumer(self) -> Consumer:
-        """The background worker that reads write-ups."""
+        """The background worker that finds causes and fixes in new write-ups."""
         return Consumer(self._queue, self._handle, slots=2, recover=self._add_missing_jobs)
 
     async def _tasks(self, write_ups: Sequence[StoredWriteUp]) -> list[ReviewTask]:
-        """Turn write-ups into review tasks, proposing a service for those that have none."""
+        """Prepare write-ups for a person's review, suggesting a service where one is missing."""
         services, history = [], []
         if any(write_up.incident.service is None for write_up in write_ups):
             services = [service.name for service in await self.listing.services()]
@@ -120,7 +121,10 @@ class Findings:
     async def _read(
         self, most: int, ids: Collection[str] | None = None, *, announce: bool = False
     ) -> int:
-        """Give the classifier up to `most` unread write-ups. Returns how many there were."""
+        """Find and store the causes and fixes in up to `most` unprocessed write-ups.
+
+        `ids` limits which incidents are taken. Returns how many were processed.
+        """
         wanted = UNREAD if ids is None else UNREAD & among(incidents.c.id, ids)
         unread = await self.store.page(wanted, most) if most else []
         if announce and (count := sum(not write_up.is_read for write_up in unread)) > _BATCH:
@@ -133,7 +137,10 @@ class Findings:
         return len(unread)
 
     def _read_one(self, write_up: StoredWriteUp) -> tuple[str, dict[str, Any]]:
-        """Read one write-up for findings, and for the fields that its record still lacks."""
+        """Extract a write-up's causes and fixes, and facts its incident lacks, such as duration.
+
+        Returns the incident's id and the new values by field.
+        """
         incident, values = write_up.incident, dict[str, Any]()
         if not write_up.is_read:
             values["findings"] = find_in_write_up(incident.narrative or "")
@@ -145,7 +152,7 @@ class Findings:
         return incident.id, values
 
     async def _add_missing_jobs(self) -> None:
-        """Queue a job for the classifier or the model if the ledger shows work for it."""
+        """Queue background jobs for write-ups that await the classifier or the language model."""
         change = (await Feed(self.database).position()).change
         if change == self._idle_at:
             return
@@ -160,7 +167,10 @@ class Findings:
                 await self._queue.add(connection, key)
 
     async def _handle(self, job: Job) -> None:
-        """Run the classifier's or the model's job until no write-up is left for it."""
+        """Run a job that finds causes and fixes in all waiting write-ups.
+
+        The job's key chooses the local classifier or the language model.
+        """
         if job.key == _CLASSIFIER:
             while await self._read(_BATCH):
                 pass
@@ -173,7 +183,10 @@ class Findings:
         return self.gateway() if self.settings.model_reads_write_ups else None
 
     async def _ask_model(self, gateway: BackgroundGateway, write_up: StoredWriteUp) -> None:
-        """Have the model pick a write-up's findings. If it gives none, the classifier's stay."""
+        """Have the language model pick a write-up's cause and fix sentences, and store them.
+
+        If it picks none, those of the local classifier stay.
+        """
         incident = write_up.incident
         if incident.root_cause and any(r.outcome == "WORKED" for r in incident.remedies):
             await self.store.save([write_up], {}, asked_model=True)

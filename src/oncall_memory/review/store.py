@@ -43,7 +43,7 @@ _WRITE_UPS = rows.REMEMBERED.add_columns(
 
 @dataclass(frozen=True)
 class StoredWriteUp:
-    """A record that has a write-up, as of one change of the ledger."""
+    """An incident with a write-up, and how far its causes and fixes are extracted and reviewed."""
 
     incident: Incident
     revision: int
@@ -62,7 +62,7 @@ class ReviewCounts(NamedTuple):
 
 
 class FindingStore:
-    """Stores the findings of write-ups, how far each has been read, and their reviews."""
+    """Stores the causes and fixes found in write-ups, and people's reviews of them."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -94,9 +94,10 @@ class FindingStore:
         *,
         asked_model: bool = False,
     ) -> None:
-        """Mark write-ups as read and store their `values`, by id, except over a person's.
+        """Store the field `values` extracted from write-ups, and mark those as processed.
 
-        A record that changed meanwhile is passed over, and so is still unread.
+        `values` is keyed by incident id. Fields that a person set are kept. An incident that
+        changed meanwhile is skipped, and so is processed again later.
         """
         async with self._database.writing() as (connection, change):
             ids = [write_up.incident.id for write_up in read]
@@ -113,7 +114,10 @@ class FindingStore:
                 await _save_progress(connection, write_up, asked_model)
 
     async def review(self, incident_id: str, review: ReviewDecision, *, actor: Actor) -> Incident:
-        """Write what was accepted as this person's cause and remedies, and drop the rest."""
+        """Save the sentences that a reviewer accepted as an incident's cause and remedies.
+
+        The other suggested sentences are dropped. Returns the updated incident.
+        """
         request = await IdempotentRequest.of(actor, [incident_id, review])
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
@@ -134,7 +138,7 @@ class FindingStore:
         return entry.incident
 
     async def last_review(self, incident_id: str, actor: Actor) -> str:
-        """Return the id of the record's last review that has not been undone."""
+        """Return the id of the latest review of an incident's write-up that was not undone."""
         async with self._database.snapshot() as connection:
             entry = await load_entry(connection, incident_id)
             entries.expect(entry, actor.expected_revision)
@@ -178,7 +182,10 @@ async def _select_write_ups(connection: AsyncConnection, query: Select[Any]) -> 
 
 
 def _with_values(write_up: StoredWriteUp, values: Mapping[str, Any]) -> Incident:
-    """Apply what was read from a write-up, except where a person has confirmed or rejected it."""
+    """Return the incident with the field `values` that were extracted from its write-up.
+
+    Whatever a person has set, confirmed or rejected stays as they left it.
+    """
     incident, theirs = write_up.incident, {"findings", *write_up.corrected}
     if incident.confirmed_trigger or "trigger" in theirs:
         theirs |= {"trigger", "trigger_proposed_by"}
@@ -194,7 +201,7 @@ def _with_values(write_up: StoredWriteUp, values: Mapping[str, Any]) -> Incident
 
 
 async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[Remedy]:
-    """Return the remedies that a file gave the record, and no person typed."""
+    """Return an incident's remedies that came from an imported file, and not from a person."""
     id = entry.incident.id
     history = (await rows.load_revisions(connection, [id]))[id]
     by_people = [r for r in history if r.kind not in (*AUTOMATIC_KINDS, "decided", "undone")]
@@ -208,7 +215,7 @@ async def _imported_remedies(connection: AsyncConnection, entry: Entry) -> list[
 async def _save_progress(
     connection: AsyncConnection, write_up: StoredWriteUp, asked_model: bool = False
 ) -> None:
-    """Note that a write-up was read as it is now, and whether it waits for a review."""
+    """Record that a write-up's current text was processed, and whether it awaits review."""
     incident = write_up.incident
     is_open = any(not finding.confirmed for finding in incident.findings)
     is_unexplained = incident.narrative and not (incident.root_cause or write_up.is_reviewed)

@@ -6,7 +6,7 @@ from oncall_memory.records.models import FrozenModel
 
 
 class RunbookSteps(FrozenModel):
-    """The steps of a runbook that matches the report, as its authors wrote them."""
+    """The verbatim steps of a runbook that matches an incident report."""
 
     id: str
     title: str
@@ -27,14 +27,14 @@ class RunbookEntry(FrozenModel):
 
 
 class Runbook(RunbookEntry):
-    """A team's procedure for a kind of trouble. Its secrets are masked; all else is verbatim."""
+    """A team's written procedure for a known failure, verbatim except for masked secrets."""
 
     about: str = Field(default="", description="When it applies, and what is at stake.")
     steps: list[str]
 
 
 class RunbooksStored(FrozenModel):
-    """The ids of an import's runbooks, by what became of them."""
+    """The ids of the runbooks that an import created, replaced or left unchanged."""
 
     created: list[str] = []
     replaced: list[str] = []

@@ -77,7 +77,10 @@ class Procedure(NamedTuple):
 
 
 def procedures_in(markdown: str) -> list[Procedure]:
-    """Parse Markdown as one procedure, or as one for each alert if each has a heading."""
+    """Parse a runbook's Markdown into its title, description and steps.
+
+    A catalogue with a heading for each alert gives one procedure for each. Any other gives one.
+    """
     blocks = list(_blocks(markdown))
     named = [
         at for at, b in enumerate(blocks) if b.level and _ONLY_AN_ALERT.fullmatch(b.text[:200])
@@ -109,7 +112,7 @@ def _blocks(markdown: str) -> Iterator[Block]:
 
 
 def _procedure(blocks: Sequence[Block]) -> Procedure:
-    """Sort a document's blocks into its title, its description and its steps."""
+    """Sort a runbook's Markdown blocks into its title, its description and its steps."""
     title = ""
     if blocks and blocks[0].level and all(not 0 < b.level <= blocks[0].level for b in blocks[1:]):
         title, blocks = blocks[0].text, blocks[1:]
@@ -142,13 +145,13 @@ def _procedure(blocks: Sequence[Block]) -> Procedure:
 
 
 def _opens_with_description(run: Sequence[Block]) -> bool:
-    """Say whether blocks open with a paragraph that does not introduce a list or code."""
+    """Whether Markdown blocks start with a paragraph that does not introduce a list or code."""
     introduces = run[0].text.endswith(":") or (len(run) > 1 and run[1].kind in _CODE)
     return run[0].kind == "paragraph_open" and not introduces
 
 
 def _steps(run: Sequence[Block]) -> list[str]:
-    """Turn blocks into steps, joining code to the words before it."""
+    """Turn a runbook's Markdown blocks into steps, joining each code block to the step before."""
     steps: list[str] = []
     for block in run:
         if steps and block.kind in _CODE:
@@ -159,12 +162,12 @@ def _steps(run: Sequence[Block]) -> list[str]:
 
 
 class NoRunbookError(InputError):
-    """A file holds no runbook. It is refused if the user named it, and otherwise skipped."""
+    """A file holds no runbook. If it was only found in a folder or a ZIP, it is skipped."""
 
 
 @dataclass
 class RunbookReading:
-    """The runbooks that were read from some files, and the files that gave none."""
+    """The runbooks that were read from some files, and the files that were refused or skipped."""
 
     runbooks: dict[str, Runbook] = field(default_factory=dict)  # by id, masked
     files: dict[str, str] = field(default_factory=dict)  # by id, the name of its file
@@ -191,7 +194,7 @@ def read_runbook_paths(roots: Sequence[Path], options: ReadOptions) -> RunbookRe
 
 
 def read_runbook_files(files: Iterable[tuple[str, bytes]], options: ReadOptions) -> RunbookReading:
-    """Read uploads, each a name and its content, as runbooks. Nothing is stored."""
+    """Parse uploaded files, each a name and its bytes, into runbooks, without storing them."""
     reading = RunbookReading()
     for name, data in files:
         _read_file(name, PurePath(name), data, options, reading, named=True)
@@ -199,7 +202,7 @@ def read_runbook_files(files: Iterable[tuple[str, bytes]], options: ReadOptions)
 
 
 def _with_links_followed(reading: RunbookReading) -> RunbookReading:
-    """Put the steps of another runbook of this import in place of a step that only links to it."""
+    """Replace each step that only links to another imported runbook with that runbook's steps."""
     by_name = {service_key(book.title): book for book in reading.runbooks.values()}
     by_name |= {_page_key(reading.files[id]): book for id, book in reading.runbooks.items()}
     by_name.pop(None, None)
@@ -226,7 +229,7 @@ def _with_links_followed(reading: RunbookReading) -> RunbookReading:
 
 
 def _page_key(address: str) -> str | None:
-    """Reduce a path, a URL or a Hugo `ref` to the name of the page, however that is spelled."""
+    """Reduce a link's path, URL or Hugo `ref` to a normalised page name, for matching runbooks."""
     reference = re.search(r'ref "([^"]*)"', address)
     path = re.split(r'[#?|"]', reference[1] if reference else unquote(address))[0]
     parts = [part.partition(".")[0] for part in path.strip(" <>").split("/") if part.strip(".")]
@@ -333,7 +336,7 @@ def _as_markdown(suffix: str, data: bytes, encoding: str | None) -> ConvertedFil
 
 
 def _clean(text: str) -> str:
-    """Mask a text, and mend its line ends and the spaces that break a pasted command."""
+    """Mask a text's secrets, and normalise its line ends and non-breaking spaces."""
     text = re.sub(r"\r\n?", "\n", UNSTORABLE.sub("\ufffd", text))
     return mask("\n".join(line.rstrip() for line in text.replace("\xa0", " ").split("\n")))
 

@@ -31,7 +31,7 @@ async def import_runbooks(
     service: Annotated[str, Form(max_length=MAX_NAME, description="Where none is named.")] = "",
     dry_run: Annotated[bool, Query(description="Store nothing; show what would be.")] = False,
 ) -> RunbookImport:
-    """Add runbooks, or replace those from files of the same name."""
+    """Import runbooks from uploaded files, replacing those from files of the same name."""
     known = [one.name for one in await app.listing.services()]
     options = validate(ReadOptions, {"service": service.strip() or None, "known_services": known})
     contents = ((file.filename or "upload", file.file.read()) for file in files)

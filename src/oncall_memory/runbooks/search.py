@@ -26,7 +26,7 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 class RunbookIndex:
-    """Matches reports to the team's runbooks."""
+    """Finds the team's runbooks that apply to an incident report."""
 
     def __init__(self, runbooks: Sequence[Runbook], services: Services) -> None:
         self._runbooks = {runbook.id: runbook for runbook in runbooks}
@@ -36,9 +36,9 @@ class RunbookIndex:
             self._words.add(runbook.id, telling_terms(_indexed_text(runbook), runbook.service))
 
     async def matching(self, seen: Observation) -> list[RunbookSteps]:
-        """Return the runbooks that a report names by alert or address, or else the closest.
+        """Return the runbooks whose URL or alert name is in a report, or else the most similar.
 
-        A runbook of another service never matches unless its address is given.
+        Another service's runbook matches only by its URL.
         """
         if not self._runbooks:
             return []
@@ -64,7 +64,7 @@ class RunbookIndex:
     async def _closest(
         self, seen: Observation, report: str, ours: Sequence[Runbook]
     ) -> list[Runbook]:
-        """Return those of `ours` that are close enough to the report in words and meaning."""
+        """Return the runbooks among `ours` that resemble the report, by words and embeddings."""
         in_words = self._words.cosines(telling_terms(report, seen.service), [r.id for r in ours])
         near = sorted(zip(in_words, ours, strict=True), key=lambda pair: -pair[0])[:_COMPARED]
         # One word in common, such as a product's name, makes no match.
@@ -93,7 +93,7 @@ def _indexed_text(runbook: Runbook) -> str:
 
 
 def _whole_terms(text: str) -> set[str]:
-    """Return a term for each word of a text, or for each part of a long alert name."""
+    """Return a text's search terms: one for each word, or each part of a long alert name."""
     split = map(word_terms, words(text))
     return {term for parts in split for term in (parts if len(parts) > 3 else parts[:1])}
 
@@ -103,9 +103,10 @@ def _description(runbook: Runbook) -> str:
 
 
 def _is_named(runbook: Runbook, words: set[str]) -> bool:
-    """Say whether one of a runbook's alerts is among these words.
+    """Whether the name of one of a runbook's alerts is among a report's `words`.
 
-    A name of two humps inside a longer title, as in “Restore PostgreSQL”, is a product's.
+    A two-part CamelCase name inside a longer title, as in "Restore PostgreSQL", is taken for a
+    product and ignored.
     """
     return any(
         name.casefold() in words

@@ -24,7 +24,10 @@ class Runbooks:
     async def store(
         self, given: Sequence[Runbook], *, actor: Actor, dry_run: bool = False
     ) -> RunbooksStored:
-        """Add masked runbooks, or replace those of the same id. A copy of one is not added."""
+        """Add runbooks, or replace those of the same id. Their secrets must be masked already.
+
+        An exact copy of a stored runbook under another id is not added.
+        """
         held = {runbook.id: runbook for runbook in await self.all()}
         copies = {_content(runbook): runbook.id for runbook in held.values()}
         created: list[str] = []
@@ -70,14 +73,14 @@ class Runbooks:
                 raise NotFoundError(_MISSING)
 
     async def version(self) -> Hashable:
-        """Return a value that differs after any write of runbooks, by whichever process."""
+        """Return a value that changes whenever any process adds, replaces or deletes a runbook."""
         times = func.sum(func.extract("epoch", runbooks.c.stored_at))
         async with self._database.reading() as connection:
             return tuple((await connection.execute(select(func.count(), times))).one())
 
 
 def _with_stored_id(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
-    """Give a runbook the id of its stored version, if there is one."""
+    """Give an imported runbook the id of its earlier version among those `held`, if any."""
     alike = [
         one
         for one in held
@@ -92,5 +95,5 @@ def _with_stored_id(runbook: Runbook, held: Sequence[Runbook]) -> Runbook:
 
 
 def _content(runbook: Runbook) -> Hashable:
-    """Return what a runbook says, by which a copy of it under another id is known."""
+    """Return a runbook's title, service and text as a key, for detecting exact copies."""
     return runbook.title, runbook.service, runbook.about, tuple(runbook.steps)

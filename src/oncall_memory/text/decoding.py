@@ -22,16 +22,16 @@ def decode(data: bytes) -> str:
 
 
 def decode_with_name(data: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """Return the text and Python's name for its encoding, which is detected unless it is given.
+    """Decode bytes, and return the text and the encoding, which is detected unless given.
 
-    Bytes that the encoding lacks become U+FFFD.
+    Undecodable bytes become U+FFFD.
     """
     encoding = codecs.lookup(encoding or _detected(data)).name
     return data.decode(encoding, "replace").lstrip("\ufeff"), encoding
 
 
 def doubt_about(data: bytes, encoding: str) -> str | None:
-    """Say how else the bytes may read, if too few of them tell the detected encoding."""
+    """Return a warning if the bytes could as well be in another encoding than the detected one."""
     words = [word for word in re.split(rb"[\s,;]+", data[:_SAMPLE]) if not word.isascii()]
     if encoding.startswith("utf") or not 0 < sum(b > 127 for w in words for b in w) < _FEW:
         return None

@@ -65,7 +65,10 @@ _TO_WORDS = bytes(
 
 
 def rank(groups: list[Group], lines: list[str]) -> list[Group]:
-    """Sort groups of log lines: the severe and unusual first, and one of each kind before two."""
+    """Sort groups of similar log lines, with the most severe and unusual first.
+
+    A group that resembles a higher-ranked one is moved down.
+    """
     if len(groups) < 2:
         return groups
     texts = [group.template.translate(_TO_WORDS) for group in groups]
@@ -93,7 +96,7 @@ def rank(groups: list[Group], lines: list[str]) -> list[Group]:
 
 
 def error_lines(logs: str) -> list[str]:
-    """List one of each kind of log line that tells of an error, the most telling first."""
+    """List one example of each kind of error line in logs, the most severe and unusual first."""
     lines = logs.splitlines()
     errors = []
     for group in rank(fold(lines), lines):
@@ -115,7 +118,7 @@ def _discount_repeats(scores: list[float], kinds: Sequence[Hashable], rate: floa
 
 
 def _severity(words: frozenset[bytes], text: bytes, line: str) -> float:
-    """Score how grave a log line is by its words, from `_PLAIN` to `_FATAL`."""
+    """Score a log line's severity by its keywords, from `_PLAIN` to `_FATAL`."""
     if not words.isdisjoint(_FATAL_WORDS):
         severity = _FATAL
     elif not words.isdisjoint(_CRASH_WORDS) or (
@@ -143,14 +146,14 @@ def _severity(words: frozenset[bytes], text: bytes, line: str) -> float:
 
 @dataclass(frozen=True)
 class Digest:
-    """Logs that were fitted to a token budget."""
+    """Logs that were shortened to a token budget, with a note on what was cut."""
 
     text: str
     note: str  # what was cut, or ""
 
 
 def digest_logs(logs: str, tokens: int) -> Digest:
-    """Keep the most telling lines, in their order, within `tokens`. Logs that fit stay whole."""
+    """Shorten logs to a budget of `tokens`, keeping the most severe and unusual lines in order."""
     if _fits(logs, tokens):
         return Digest(logs, "")
     lines = _split(logs)
@@ -200,7 +203,7 @@ class _Selection:
         self._excerpts: dict[int, str] = {}
 
     def fill(self, ranked: list[Group], leave: int = 0) -> None:
-        """Add the first line of each group in turn, leaving `leave` tokens unspent."""
+        """Select the first line of each group of similar log lines, until `leave` tokens remain."""
         misses = 0
         for group in ranked:
             if group.first in self.shown:
@@ -213,7 +216,7 @@ class _Selection:
                 return
 
     def add_frames(self) -> None:
-        """Add stack frames. Every exception gets its best frame before any gets a second."""
+        """Select stack frames for the selected exceptions, one for each before any gets two."""
         wanted = [
             (depth, order, at)
             for order, group in enumerate(self._groups)
@@ -224,7 +227,7 @@ class _Selection:
                 self._frames.add(at)
 
     def add_last_repeats(self) -> None:
-        """Add each line's last repeat, which shows how long it went on."""
+        """Select the last occurrence of each repeated log line, to show how long it went on."""
         for group in self._groups:
             if self._lines[group.last] != self._lines[group.first]:
                 self._add(group.last, f" [last of {group.count}]")
@@ -246,7 +249,7 @@ class _Selection:
         return True
 
     def note(self) -> str:
-        """Say how many lines were shown, folded, shortened and left out."""
+        """Describe how many log lines were shown, merged as repeats, shortened and left out."""
         covered = sum(group.count for group in self._groups) + len(self._frames)
         counts = {
             "folded into a line marked [×N]": covered - len(self.shown),
@@ -261,7 +264,7 @@ class _Selection:
 
 
 def _excerpt(line: str, tokens: int) -> str:
-    """Cut a line down to its most telling phrases, their neighbours and its beginning."""
+    """Shorten a long log line to `tokens`, keeping its start and its most informative phrases."""
     phrases = _PHRASE.findall(line)
     best = [group.first for group in rank(fold(phrases), phrases)[:tokens]]
     if not best:

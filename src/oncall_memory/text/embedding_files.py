@@ -20,12 +20,15 @@ def model_folder(home: Path) -> Path:
 
 
 def has_model(folder: Path, graph: str) -> bool:
-    """Whether the folder holds the embedding model's tokenizer and this graph."""
+    """Whether a folder holds the embedding model's tokenizer and the ONNX file `graph`."""
     return all((folder / name).is_file() for name in (*_TOKENIZER, graph))
 
 
 def fetch_model(folder: Path, graph: str) -> None:
-    """Copy the model from the user's Hugging Face cache, downloading what that lacks."""
+    """Copy the embedding model into `folder` from the Hugging Face cache, downloading if needed.
+
+    `graph` is the name of the ONNX file to take.
+    """
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="download-", dir=folder.parent) as scratch:
         for name in (*_TOKENIZER, graph):
@@ -36,7 +39,10 @@ def fetch_model(folder: Path, graph: str) -> None:
 
 
 def locate_model(folder: Path) -> tuple[Path, Path]:
-    """Find the tokenizer and the 8-bit graph in `folder`, or else in the Hugging Face cache."""
+    """Return the paths of the embedding model's tokenizer and 8-bit ONNX file.
+
+    They are in `folder`, or else in the Hugging Face cache, and are downloaded if missing.
+    """
     names = ("tokenizer.json", QUANTIZED_GRAPH)
     if not has_model(folder, QUANTIZED_GRAPH):
         try:

@@ -33,9 +33,9 @@ class _Entry(NamedTuple):
 
 
 class WordIndex:
-    """Finds documents by BM25, and compares with them by TF-IDF cosine.
+    """An in-memory search index of documents' terms, with BM25 and TF-IDF cosine scores.
 
-    Results depend on what the index holds, not on the order in which it came to hold it.
+    Results do not depend on the order in which documents were added or removed.
     """
 
     def __init__(self) -> None:
@@ -87,7 +87,10 @@ class WordIndex:
     def search(
         self, terms: Iterable[str], limit: int, *, group: str | None = None
     ) -> list[tuple[str, float]]:
-        """Return the best documents' ids and BM25 scores; within one group, if it is given."""
+        """Return the ids and BM25 scores of the documents that best match the terms.
+
+        `group` limits the search to the documents that were added with that group.
+        """
         scores = self._bm25(terms)
         wanted = scores > 0
         if group is not None:
@@ -100,7 +103,7 @@ class WordIndex:
         return [(id, -score) for score, _, id in ordered[:limit]]
 
     def z_scores(self, terms: Iterable[str], ids: Sequence[str]) -> NDArray[np.float64]:
-        """Give each document's BM25 score in standard deviations above the index's mean."""
+        """Return the BM25 score of each of `ids` for the terms, as a z-score over all documents."""
         scores, count = self._bm25(terms), len(self) + _STAND_INS
         mean = scores.sum() / count
         spread = math.sqrt(max(0, scores @ scores / count - mean**2)) + _LEAST_SPREAD
@@ -108,7 +111,7 @@ class WordIndex:
         return np.asarray(np.subtract(found, mean) / spread).round(6)
 
     def holding(self, terms: Iterable[str], limit: int) -> list[str]:
-        """List the documents that hold every one of the terms, the highest priority first."""
+        """List the ids of the documents that contain all the terms, highest priority first."""
         term_ids = [self._vocabulary.get(term, -1) for term in set(terms)]
         if not term_ids or -1 in term_ids:
             return []
@@ -118,7 +121,7 @@ class WordIndex:
         return [id for _, id in heapq.nsmallest(limit, found)]
 
     def known(self, terms: Iterable[str]) -> set[str]:
-        """Return those of the terms that any document holds."""
+        """Return the given terms that occur in at least one indexed document."""
         return {t for t in terms if t in self._vocabulary and self._frequency[self._vocabulary[t]]}
 
     def cosines(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
@@ -143,7 +146,7 @@ class WordIndex:
         return [next(found) if id in self._entries else 0.0 for id in ids]
 
     def coverage(self, terms: Sequence[str], ids: Sequence[str]) -> list[float]:
-        """Give the share of the terms' IDF weight that each document holds."""
+        """Return, for each document of `ids`, the IDF-weighted share of the terms it contains."""
         rarities = {term: self.rarity(term) for term in sorted(set(terms))}
         shares, total = np.zeros(len(self._frequency)), sum(rarities.values())
         for term, rarity in rarities.items():
@@ -153,18 +156,18 @@ class WordIndex:
         return [round(float(shares[e.term_ids].sum()), 6) if e else 0.0 for e in entries]
 
     def held(self, terms: Iterable[str], id: str) -> set[str]:
-        """Return those of the terms that the document holds."""
+        """Return the given terms that occur in the document with this id."""
         term_ids = set(self._entries[id].term_ids.tolist()) if id in self._entries else set()
         return {term for term in terms if self._vocabulary.get(term) in term_ids}
 
     def rarity(self, term: str) -> float:
-        """Return a term's IDF. An unknown term counts as seen once, which suits tiny histories."""
+        """Return a term's inverse document frequency. An unknown term counts as seen once."""
         term_id = self._vocabulary.get(term)
         frequency = 0 if term_id is None else self._frequency[term_id]
         return 1 + math.log((max(len(self), 1) + 1) / (max(frequency, 1) + 1))
 
     def _bm25(self, terms: Iterable[str]) -> NDArray[np.float64]:
-        """Score the document in each slot against the terms."""
+        """Return every document's BM25 score for the terms, in an array by storage position."""
         known = [self._vocabulary[term] for term in sorted(self.known(terms))]
         lengths = np.array(self._lengths)
         if not known:

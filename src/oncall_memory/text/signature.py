@@ -78,7 +78,7 @@ _LONGEST_IDENTIFIER = 80
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Signature:
-    """The error types, codes, ways of failing and components that a text names."""
+    """The error types, error codes, failure modes and components that an incident's text names."""
 
     error_types: tuple[str, ...] = ()
     codes: tuple[str, ...] = ()
@@ -88,12 +88,12 @@ class Signature:
 
     @property
     def identifiers(self) -> tuple[str, ...]:
-        """The parts that name the failure itself, without the components, which say where."""
+        """The error types, error codes and failure modes, without the components' names."""
         return (*self.error_types, *self.codes, *self.modes)
 
     @property
     def statuses(self) -> tuple[str, ...]:
-        """The HTTP statuses. Many failures share one, so it says less than other identifiers."""
+        """The HTTP statuses among the error codes, such as "HTTP 503"."""
         return tuple(code for code in self.codes if code.startswith("HTTP "))
 
     def __str__(self) -> str:
@@ -101,7 +101,10 @@ class Signature:
 
 
 def extract_signature(text: str) -> Signature:
-    """Find what identifies the failure in a text, apart from what the text rules out."""
+    """Extract the error types, error codes, failure modes and components that a text names.
+
+    Those that it negates, as in "not OOMKilled", are listed apart, in `denied`.
+    """
     text, denied = split_denials(text[:_LONGEST_TEXT])
     lowered = text.lower()
     numbered = [f"{kind.lower()} {number}" for kind, number in _NUMBERED.findall(text)]

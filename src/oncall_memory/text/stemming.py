@@ -48,13 +48,16 @@ def words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """List a text's stems without stop words. An identifier counts whole and by its parts."""
+    """Split a text into search terms: stemmed words, without stop words.
+
+    An identifier such as `maxPoolSize` gives both itself and its parts.
+    """
     return [term for word in words(text) for term in word_terms(word)]
 
 
 @lru_cache(maxsize=100_000)
 def word_terms(word: str) -> tuple[str, ...]:
-    """Give the terms of one word: its stem, or an identifier whole and by its parts."""
+    """Return a word's search terms: its stem, or an identifier itself and its parts' stems."""
     if _UNSPACED.search(word):
         return tuple(term for run in script_runs(word) for term in _unspaced_terms(run))
     whole = word.casefold()
@@ -70,12 +73,15 @@ def word_terms(word: str) -> tuple[str, ...]:
 
 
 def script_runs(word: str) -> list[str]:
-    """Split unspaced text where its script changes, without the hiragana that is its grammar."""
+    """Split Japanese or Chinese text into runs of one script, dropping hiragana."""
     return (_UNSPACED.search(word) and _SCRIPT_RUN.findall(word)) or [word]
 
 
 def _unspaced_terms(run: str) -> tuple[str, ...]:
-    """Cut unspaced text into pairs of characters. A run of katakana is one word."""
+    """Split Chinese, Japanese or Thai text into search terms of two characters each.
+
+    A run of katakana stays one term.
+    """
     if not _UNSPACED.search(run):
         return word_terms(run)
     if re.fullmatch(f"[{_KATAKANA}]+", run):

@@ -42,7 +42,7 @@ class Table:
 
 
 def _evenness(rows: Iterable[Row]) -> tuple[bool, int, int]:
-    """Rate a separator by how many rows it cuts into the same number of cells."""
+    """Score rows split at a candidate CSV separator by how many have the same number of cells."""
     widths = Counter(len(cells) for _, cells in islice(rows, _SAMPLE_ROWS) if cells)
     width, count = widths.most_common(1)[0] if widths else (0, 0)
     return width > 1, count, width
@@ -56,11 +56,12 @@ def read_csv(
     strict: bool = False,
     keep_line_ends: bool = False,
 ) -> Table:
-    """Split at the separator that a `sep=` line names, or else whose first rows `fit` rates best.
+    """Parse CSV text into rows, detecting the separator.
 
-    With `strict`, a row with a stray or unclosed quote is left out and listed. Without it, an
-    unclosed quote takes the following lines into its cell, as a spreadsheet does. Line ends within
-    a cell become LF, unless they are to be kept.
+    It is the one that a `sep=` line names, or else the one whose rows `fit` scores best. With
+    `strict`, a row with a stray or unclosed quote is left out and listed. Without it, an unclosed
+    quote takes the following lines into its cell, as a spreadsheet does. Line ends within a cell
+    become LF, unless `keep_line_ends` is set.
     """
     text = text.replace("\0", "").rstrip("\x1a")
     text = text if keep_line_ends else re.sub(r"\r+\n|\r", "\n", text)
@@ -123,7 +124,10 @@ def read_workbook(data: bytes) -> list[Table]:
 
 
 def _fill_merged(rows: list[Row], source: bytes) -> dict[tuple[int, int], int]:
-    """Fill each merged range's first column with its value, and return the cells so filled."""
+    """Copy the value of each merged cell of a sheet into the rows below that it spans.
+
+    `source` is the sheet's XML. Returns the top row's number for each (row, column) filled.
+    """
     from openpyxl.utils import column_index_from_string
 
     merged = {}
@@ -137,7 +141,7 @@ def _fill_merged(rows: list[Row], source: bytes) -> dict[tuple[int, int], int]:
 
 
 def _cells(row: Sequence[Any]) -> list[str]:
-    """Read up to the last cell filled: a row that is formatted to the sheet's edge has 16,384."""
+    """Convert a sheet's row to strings, without the empty cells at its end."""
     filled = {at: cell for at, cell in enumerate(row) if cell.value is not None}
     cells = [""] * (max(filled, default=-1) + 1)
     for at, cell in filled.items():

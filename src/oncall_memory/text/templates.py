@@ -42,7 +42,7 @@ _HEAD_BACKWARDS = re.compile(rb"0[0A-Za-z]*+(?:-[0a-f]{4,}+\b)*+")
 
 @dataclass(slots=True)
 class Group:
-    """The lines that share a template. `first` and `last` are their positions."""
+    """Log lines that differ only in numbers and ids, with the indexes of the first and last."""
 
     template: bytes
     first: int
@@ -51,7 +51,7 @@ class Group:
 
 
 def fold(lines: list[str]) -> list[Group]:
-    """Group the lines that differ only in numbers and ids, in the order they first appear."""
+    """Group the log lines that differ only in numbers and ids, in order of first appearance."""
     raw = _encode("\n".join(lines))
     members: defaultdict[bytes, list[int]] = defaultdict(list)
     for position, shape in enumerate(_shapes(raw).split(b"\n")):
@@ -70,7 +70,7 @@ def _encode(text: str) -> bytes:
 
 
 def _shapes(raw: bytes) -> bytes:
-    """Replace each word that holds a digit by `0`, except for status and error codes."""
+    """Replace each word of a log that holds a digit with `0`, except status and error codes."""
     lower = raw.lower()
     marked = bytearray(raw)
     for pattern in _CODES:
@@ -83,7 +83,10 @@ def _shapes(raw: bytes) -> bytes:
 
 
 def _split_by_status(positions: list[int], lines: list[str]) -> list[list[int]]:
-    """Split on a column that holds nothing but HTTP statuses, as in a load balancer's log."""
+    """Split a group of similar log lines by HTTP status, if one of their columns holds that.
+
+    `positions` and the lists returned are indexes into `lines`.
+    """
     if len(positions) == 1:
         return [positions]
     sample = [_encode(lines[at]) for at in positions[:: max(1, len(positions) // 8)]]

@@ -21,7 +21,7 @@ _TOP_FRAMES = 3
 
 
 def in_trace(lines: list[str], at: int) -> bool:
-    """Whether a line is a frame or part of one, and so says little without its exception."""
+    """Whether the log line at index `at` is part of a stack trace's frames."""
     line = lines[at]
     if _is_frame(line):
         return True
@@ -41,7 +41,10 @@ def split_frames(text: str) -> tuple[str, list[str]]:
 
 
 def useful_frames(lines: list[str], at: int) -> list[int]:
-    """Pick the frames to show with the exception at `at`: the innermost, and one in own code."""
+    """Return the line indexes of the stack frames worth showing for the exception at line `at`.
+
+    The innermost frame comes first, then the first one outside library code.
+    """
     frames = _python_frames(lines, at) or _frames_below(lines, at)
     own = next((frame for frame in frames if not _LIBRARY.search(lines[frame])), None)
     chosen = frames[:1] + ([] if own is None else [own]) + frames[1:_TOP_FRAMES]
@@ -68,7 +71,7 @@ def _is_go_location(line: str) -> bool:
 
 
 def _python_frames(lines: list[str], at: int) -> list[int]:
-    """List the frames above the exception at `at`, where Python prints them, innermost first."""
+    """Return the line indexes of the Python frames above the exception at `at`, innermost first."""
     frames = []
     for above in range(at - 1, max(-1, at - _REACH), -1):
         if not in_trace(lines, above):

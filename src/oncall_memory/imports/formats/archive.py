@@ -36,7 +36,7 @@ def check_size(unpacked: int, limit: int = MAX_UNPACKED) -> None:
 def unpack(data: bytes, suffixes: Sequence[str]) -> list[tuple[str, bytes | None]]:
     """List a ZIP's files by name, each with its content if it has one of the suffixes.
 
-    One level of ZIPs within is opened, since Notion packs its exports so.
+    ZIPs inside it are opened too, one level deep, because Notion's exports are nested that way.
     """
     files: list[tuple[str, bytes | None]] = []
     unpacked = 0

@@ -29,7 +29,10 @@ def is_pdf(data: bytes) -> bool:
 
 
 def check_nesting(text: str, opening: str, closing: str, what: str) -> None:
-    """Refuse text that nests two marks, given as patterns, so deeply that a parser would stall."""
+    """Raise `InputError` if markup is nested so deeply that it would stall a parser.
+
+    `opening` and `closing` are regular expressions for its tags. `what` names them in the error.
+    """
     marks = re.finditer(f"({opening})|{closing}", text, re.IGNORECASE)
     depths = accumulate((1 if mark[1] else -1 for mark in marks), lambda a, b: max(0, a + b))
     if any(depth > MAX_NESTING for depth in depths):

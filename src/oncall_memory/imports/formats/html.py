@@ -57,7 +57,10 @@ _TARGETS = ("ri:content-title", "ri:filename", "ri:username", "ri:value", "ri:sp
 
 class _Converter(MarkdownConverter):
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        """Write an item with its number from `_number_items`. The library counts anew for each."""
+        """Convert a list item to Markdown, using the number that `_number_items` gave it.
+
+        The library's own method recounts the list for every item, which is slow.
+        """
         mark = f"{el['data-number']}. " if el.has_attr("data-number") else "* "
         indented = text.strip().replace("\n", "\n" + " " * len(mark))
         return f"{mark}{indented}\n" if indented else "\n"
@@ -95,7 +98,7 @@ def from_html(text: str) -> ConvertedFile:
 
 
 def from_web_archive(data: bytes) -> ConvertedFile:
-    """Read MHTML, which browsers save and which Confluence's "Export to Word" writes."""
+    """Convert MHTML, as browsers and Confluence's "Export to Word" save it, to Markdown."""
     message = email.message_from_bytes(data, policy=email.policy.default)
     for part in message.walk():
         if part.get_content_type() == "text/html":
@@ -119,13 +122,13 @@ def _address(page: BeautifulSoup, text: str) -> str | None:
 
 
 def _blank(element: Tag) -> None:
-    """Empty an element where it stands. Taking it out would search through all its siblings."""
+    """Turn an HTML element into an empty span, which is faster than removing it."""
     element.clear()
     element.name, element.attrs = "span", {}
 
 
 def _spell_out_controls(page: BeautifulSoup) -> None:
-    """Give checkboxes and date pickers the text that they show."""
+    """Write the values of a page's checkboxes and dates as text, such as "[x]"."""
     for box in page.select(_CHECKBOX):
         is_ticked = box.has_attr("checked") or _TICKED & {*box.get_attribute_list("class")}
         box.insert(0, "[x] " if is_ticked else "[ ] ")
@@ -138,7 +141,10 @@ def _spell_out_controls(page: BeautifulSoup) -> None:
 
 
 def _apply_styles(page: BeautifulSoup) -> None:
-    """Blank what CSS hides or strikes out. Google Docs marks bold text and its title by CSS too."""
+    """Remove the text that a page's CSS hides or strikes out.
+
+    Google Docs marks its bold text and title by CSS too, so those become HTML tags.
+    """
     css = _CSS_ASIDE.sub("", " ".join(style.get_text() for style in page.find_all("style")))
     rules: defaultdict[str, str] = defaultdict(str)
     shown = set()  # by a rule that may outweigh the one that hides, such as `.tab.active`
@@ -177,7 +183,10 @@ def _number_items(content: Tag) -> None:
 
 
 def _simplify_table(table: Tag) -> None:
-    """Make a table one that Markdown can hold, where a cell is one line and spans no rows."""
+    """Rewrite an HTML table so that Markdown can express it.
+
+    A cell that spans rows is repeated in each. A table used for layout becomes plain blocks.
+    """
     rows = [row.find_all(["td", "th"], recursive=False) for row in table.find_all("tr")]
     is_form = all(len(cells) <= 2 for cells in rows) and any(
         len(cells) == 2 and role_of(cells[0].get_text()) and cells[1].find(["ul", "ol", "pre"])
@@ -210,7 +219,7 @@ def _as_plain_html(text: str) -> str:
 
 
 def _resolve_macros(page: BeautifulSoup) -> None:
-    """Turn Confluence's own elements into the HTML that a reader of the page would see."""
+    """Replace a Confluence page's macros with the plain HTML that a reader would see."""
     for element in page.find_all(re.compile("^ac:")):
         if element.name in _RENAMED:
             element.name = _RENAMED[element.name]
@@ -227,6 +236,6 @@ def _resolve_macros(page: BeautifulSoup) -> None:
 
 
 def _target(link: Tag) -> str:
-    """Name what a Confluence link with no text of its own points at."""
+    """Return the name of the page, file or user that a Confluence link points to."""
     names = (child.get(name) for child in link.find_all(True) for name in _TARGETS)
     return str(next(filter(None, names), link.get("ac:anchor") or ""))

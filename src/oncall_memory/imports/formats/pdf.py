@@ -114,7 +114,7 @@ def _page_lines(document: pypdfium2.PdfDocument, number: int) -> Iterator[_Print
 
 
 def _without_struck(text: str, page: pypdfium2.PdfPage, glyphs: pypdfium2.PdfTextPage) -> str:
-    """Put spaces in place of the glyphs through which a thin rule is drawn from end to end."""
+    """Replace the struck-out characters in a PDF page's text with spaces."""
     drawn = (path.get_bounds() for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH], max_depth=1))
     rules = [box for box in drawn if box[3] - box[1] < 2.5 < 10 < box[2] - box[0]]
     letters = list(text)
@@ -184,7 +184,7 @@ def _without_running_text(lines: Sequence[_PrintedLine]) -> tuple[list[_PrintedL
 
 
 def _body_size(lines: Sequence[_PrintedLine]) -> float:
-    """Find the font size of the prose: the largest in which much is set."""
+    """Find the font size of a PDF's body text, as the largest size that is widely used."""
     sizes: Counter[float] = Counter()
     for line in lines:
         sizes[line.size] += len(line.text) if len(line.text) > 60 else 0
@@ -195,7 +195,7 @@ def _body_size(lines: Sequence[_PrintedLine]) -> float:
 
 
 def _blocks(lines: Sequence[_PrintedLine]) -> Iterator[str]:
-    """Yield the lines as Markdown's headings, paragraphs, list items and code."""
+    """Convert a PDF's lines to Markdown headings, paragraphs, list items and code."""
     body_size = _body_size(lines)
     has_code = sum(line.monospaced for line in lines) < 0.8 * len(lines)
     blocks = _paragraphs(lines, body_size)
@@ -236,7 +236,7 @@ def _blocks(lines: Sequence[_PrintedLine]) -> Iterator[str]:
 
 
 def _paragraphs(lines: Sequence[_PrintedLine], body_size: float) -> list[_PrintedLine]:
-    """Join the lines that were only wrapped into one line for each paragraph."""
+    """Join a PDF's wrapped lines into paragraphs, each returned as one long line."""
     # How far the lines that begin at each indentation reach.
     reach: defaultdict[int, float] = defaultdict(float)
     for line in (line for line in lines if line.size <= _HEADING_SIZE * body_size):
@@ -264,7 +264,7 @@ def _paragraphs(lines: Sequence[_PrintedLine], body_size: float) -> list[_Printe
 
 
 def _leading(lines: Sequence[_PrintedLine]) -> dict[float, float]:
-    """Measure, for each font size, how far apart the lines of one paragraph stand."""
+    """Map each font size to the median distance between the lines of a paragraph."""
     drops = defaultdict(list)
     for last, line in pairwise(lines):
         is_wrapped = line.text[0].islower() and len(last.text) > 30 and last.text[-1] not in ".!?"
@@ -274,7 +274,7 @@ def _leading(lines: Sequence[_PrintedLine]) -> dict[float, float]:
 
 
 def _broken_off(groups: Sequence[list[_PrintedLine]], line: _PrintedLine) -> list[_PrintedLine]:
-    """Find the previous page's paragraph that this line may continue, skipping sidebars."""
+    """Find the previous page's paragraph that a page's first line may continue."""
     page = groups[-1][-1].page
     alike = (
         group
@@ -293,7 +293,10 @@ def _continues(
     *,
     is_large: bool,
 ) -> bool:
-    """Whether `line` goes on with the paragraph. `margin` is how far its lines can reach."""
+    """Whether a PDF's `line` continues the paragraph whose lines so far are `group`.
+
+    `margin` is the paragraph's right edge, and `leading` the usual distance between its lines.
+    """
     first, last = group[0], group[-1]
     drop = last.last_y - line.first_y
     if abs(last.size - line.size) > 0.16 * line.size or _BULLET.match(line.text):

@@ -41,7 +41,7 @@ def from_docx(data: bytes) -> ConvertedFile:
 
 
 def _visible(body: bytes, styles: bytes) -> bytes:
-    """Empty the runs of text that Word hides, strikes out or shows only as a prompt."""
+    """Return a Word document's XML without its hidden, struck-out and placeholder text."""
     parser = etree.XMLParser(resolve_entities=False)
     unseen_styles = {"PlaceholderText"} | {
         _attribute(style, "styleId")
@@ -77,7 +77,7 @@ def _is_on(mark: etree._Element | None) -> bool:
 
 
 def _attribute(element: etree._Element | None, name: str) -> str | None:
-    """Read an attribute in its element's namespace, which differs in Word's strict format."""
+    """Read an XML attribute in its element's namespace, which differs between Word's formats."""
     if element is None:
         return None
     value: str | None = element.get(f"{{{etree.QName(element).namespace}}}{name}")

@@ -55,7 +55,7 @@ def action_items(sections: Sequence[Section]) -> list[ActionItem]:
 
 
 def items_in(text: str) -> list[ActionItem]:
-    """Read a cell or a field that holds only action items, one to a line."""
+    """Parse action items from a table's cell or a field that lists one on each line."""
     lines = [
         Line(1, re.sub(r"^\s*(?:[-*•]|\d+[.)]) +", "", line), depth=1) for line in text.splitlines()
     ]
@@ -79,7 +79,7 @@ def _items_of(section: Section) -> Iterator[ActionItem]:
 
 
 def _is_marked(line: Line, section: Section) -> bool:
-    """Whether a line outside the list of actions says itself that it is one."""
+    """Whether a postmortem's line is marked as an action item, as by a checkbox or "TODO:"."""
     if box := _CHECKBOX.match(line.text):
         is_history = box["done"] and section.role in ("fix", "timeline", "failed")
         return not is_history and _is_task(line)
@@ -93,7 +93,10 @@ def _is_task(line: Line) -> bool:
 
 
 def _grouped(lines: Sequence[Line]) -> list[list[Line]]:
-    """Put each task with the lines that detail it. A line that only heads others is no task."""
+    """Group the lines of a list of action items, each task with the lines that detail it.
+
+    A short line that only heads a sub-list is dropped.
+    """
     groups: list[list[Line]] = []
     for line in lines:
         head = groups[-1][0] if groups else None
@@ -109,7 +112,7 @@ def _grouped(lines: Sequence[Line]) -> list[list[Line]]:
 
 
 def _item(lines: Sequence[Line]) -> ActionItem:
-    """Read a task from its line, and its status, owner and link from that or its details."""
+    """Build an action item, with its status, owner and link, from a task's line and sub-lines."""
     first, box = lines[0], _CHECKBOX.match(lines[0].text)
     opening = box or _STATUS_LABEL.match(first.text)
     text = first.text[opening.end() :] if opening else first.text
@@ -159,6 +162,6 @@ def _owner(line: Line) -> str | None:
 
 
 def _url(line: Line) -> str | None:
-    """Return a line's last link, since the ticket usually follows what it is about."""
+    """Return the last link in an action item's line, which is usually that of its ticket."""
     links = [link for link in line.links if _ADDRESS.match(link)] or _ADDRESS.findall(line.text)
     return links[-1] if links else None

@@ -35,10 +35,10 @@ def find_boilerplate(
     of_templates: Collection[str],
     earlier: Mapping[str, frozenset[str]],
 ) -> dict[str, frozenset[str]]:
-    """Return, by file name, the lines to read each write-up without.
+    """Find each write-up's boilerplate lines, such as footers and template prompts, by file name.
 
-    `of_templates` are the lines of blank templates, and `earlier` those that other imports left
-    out.
+    `of_templates` are the lines of blank templates, and `earlier` the boilerplate that earlier
+    imports found.
     """
     groups: defaultdict[tuple[PurePath, str], dict[str, list[_ProseLine]]] = defaultdict(dict)
     for name, narrative in narratives.items() if of_templates or len(narratives) >= _FEWEST else ():
@@ -61,7 +61,7 @@ def find_boilerplate(
 
 
 def _lines(narrative: str) -> Iterator[_ProseLine]:
-    """Yield the lines that could be boilerplate: not code, tables, properties or a time zone."""
+    """Yield a write-up's headings and prose lines, which are the ones that may be boilerplate."""
     for number, section in enumerate(outline_of_narrative(narrative)):
         if section.heading:
             yield _ProseLine(section.heading, number, in_account=False, is_heading=True)

@@ -140,7 +140,7 @@ def _minutes(span: timedelta) -> int:
 def _labelled_durations(
     sections: Sequence[Section], label: str, dates: Dates
 ) -> Iterator[timedelta]:
-    """Yield the values of the durations whose label has this word, such as "Downtime: 8m"."""
+    """Yield the durations, such as "Downtime: 8m", under headings that match `label`."""
     for section in sections:
         is_duration = section.lines and role_of(section.heading) == "duration"
         if is_duration and re.search(label, section.heading, re.IGNORECASE):
@@ -153,7 +153,7 @@ def _labelled_durations(
 
 
 def _stated_durations(sentence: str, dates: Dates) -> Iterator[timedelta]:
-    """Yield the durations of harm that a sentence states, as in "was down for 8 minutes"."""
+    """Yield the outage durations that a sentence states, as in "was down for 8 minutes"."""
     if _PARTIAL.search(sentence):  # perhaps only in its reason: "because the cache was cold"
         sentence = BEFORE_CAUSE.split(sentence, maxsplit=1)[0]
     sentence = ", and ".join(c for c in sentence.split(", and ") if not _LEAD_UP.search(c))
@@ -170,7 +170,7 @@ def _stated_durations(sentence: str, dates: Dates) -> Iterator[timedelta]:
 
 
 def _ranges(text: str, dates: Dates) -> Iterator[timedelta]:
-    """Yield the lengths of the ranges of time, such as "21:20 to 21:55"."""
+    """Yield the length of each time range in a text, such as "21:20 to 21:55"."""
     days = [(w.day, dates.clock(text, w.end)) for w in dates.find(text) if w.day]
     if len({day for day, _ in days}) > 1:
         if len(days) == 2 and all(clock for _, clock in days):
@@ -191,7 +191,7 @@ def _ranges(text: str, dates: Dates) -> Iterator[timedelta]:
 
 
 def _marked_durations(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
-    """Yield the duration between the timeline's entries that mark the start and the end."""
+    """Yield the time between the timeline entries that say the incident began and ended."""
     starts = [e for e in entries if e.role == "start" or _BEGINS.search(e.line.text)]
     if not starts:
         return
@@ -204,7 +204,10 @@ def _marked_durations(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
 
 
 def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[TimedLine]:
-    """Yield each clause that has a time of day, if the sentences tell of one day only."""
+    """Yield the clauses of the sentences `told` that give a time of day, each with that time.
+
+    Yields nothing if the sentences mention more than one date.
+    """
     if len({written.day for sentence in told for written in dates.find(sentence)}) > 1:
         return
     last = None
@@ -218,7 +221,7 @@ def _moments_in(told: Sequence[str], dates: Dates) -> Iterator[TimedLine]:
 
 
 def _inferred_durations(entries: Sequence[TimedLine]) -> Iterator[timedelta]:
-    """Yield the time from the first sign of trouble to the recovery that no relapse follows."""
+    """Yield the time from a timeline's first symptom to its final recovery, if it has both."""
     began = ended = None
     has_relapsed = True
     for entry in sorted(entries, key=lambda entry: entry.moment):

@@ -158,7 +158,7 @@ def _record_of(
 
 
 def _services(lines: Sequence[str]) -> list[str]:
-    """Take the names from a service property, without links or the marks of a tool's labels."""
+    """Extract service names from a postmortem's "Service:" lines, without links or markup."""
     bare = (re.sub(r" ?\([^()]*[/.][^()]*\)", "", line) for line in lines if not is_property(line))
     names = (name.strip() for line in bare for name in line.split(","))
     names = (re.sub(r'^(?:~"?(?:\w+::)?|\[\[|@)|(?:"|\]\])$', "", name) for name in names)
@@ -299,7 +299,7 @@ def _read(document: ConvertedFile, file: SourceFile) -> None:
 
 
 def _is_index(record: Record, sections: Sequence[Section], body: str, stem: str) -> bool:
-    """Whether a document tells of no incident, and is mostly links or a folder's front page."""
+    """Whether a document is a list of links or a folder's README, and not a postmortem."""
     if record["root_cause"] or passages(sections, "timeline", "fix", "symptoms", "factors"):
         return False
     lines = [line for line in body.splitlines() if line.strip() and line[0] != "#"]
@@ -339,7 +339,10 @@ def _without_remedy(part: _Part) -> object:
 
 
 def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
-    """Split a file of many incidents, each with a dated heading and a cause, impact or fix."""
+    """Split a document that lists many incidents under dated headings into one part for each.
+
+    Returns an empty list for any other document.
+    """
     for level in (1, 2, 3):
         starts = [
             index
@@ -353,7 +356,10 @@ def _incident_log(sections: Sequence[Section], file: SourceFile) -> list[_Part]:
 
 
 def _incident_table(sections: Sequence[Section]) -> Iterator[_Part]:
-    """Yield an incident for each row of a table of incidents, unless the file is a write-up."""
+    """Yield an incident for each row of a document's table of incidents, if it has one.
+
+    A document with a cause, fix or timeline section is a single postmortem, and yields none.
+    """
     if passages(sections, "cause", "fix", "timeline"):
         return
     for section in sections:
@@ -376,5 +382,5 @@ def _stem(name: str) -> str:
 
 
 def _source(name: str) -> str:
-    """Return the file's name, with its folder's if any folder may hold a file of that name."""
+    """Return a file's name, with its folder's if the name is generic, such as README.md."""
     return "/".join(PurePath(name).parts[-2 if _ANY_FOLDERS.fullmatch(_stem(name)) else -1 :])

@@ -57,7 +57,7 @@ class Line:
 
 @dataclass
 class Section:
-    """A heading or a label, with the lines under it."""
+    """One section of a postmortem: a heading or a label such as "Impact:", and its lines."""
 
     heading: str
     level: int
@@ -149,7 +149,7 @@ def _drop_contents(sections: Sequence[Section]) -> None:
 
 
 def outline_of_narrative(narrative: str) -> list[Section]:
-    """Read back the sections of a stored write-up, in which each line is a paragraph or an item."""
+    """Parse an incident's stored write-up back into sections, each a heading and its lines."""
     sections, in_code, outer = [Section("", 0, 1, None)], False, None
     for number, line in enumerate(narrative.splitlines(), start=1):
         if line.startswith("```"):
@@ -211,7 +211,10 @@ class _Builder:
         self._around.append(self.sections[-1])
 
     def prose(self, number: int, lines: Sequence[str], depth: int) -> None:
-        """Add one paragraph. Its lines are joined, except where one starts with a label."""
+        """Add a paragraph to the outline, starting a new section at each label such as "Fix:".
+
+        `number` is its first line's number, and `depth` how deeply it is nested in lists.
+        """
         # Items often stand beside "Action items:", and not under it.
         opening = role_of(_label(lines[0])[0] or "") if lines else None
         is_item = opening is None or (opening == "fix" and _BOLD not in lines[0])
@@ -246,7 +249,10 @@ class _Builder:
         self._end_line(start, run, listed, since=number)
 
     def _end_line(self, number: int, parts: Sequence[str], depth: int, *, since: int) -> None:
-        """Add the line, or each of its items if it has typed bullets. A property ends with it."""
+        """Join `parts` into one line of the current section, or into several at "•" bullets.
+
+        If the paragraph at line `since` began a one-line section, such as "Service:", that ends.
+        """
         first, *items = re.split(r"(?:^| )• ", text := _plain(" ".join(parts)))
         for item in items if not first or first[-1] in ".:!?" or len(items) > 1 else ():
             self.add(Line(number, first, depth=depth))
@@ -258,13 +264,13 @@ class _Builder:
             self._close_label(number)
 
     def _is_in_field(self, since: int) -> bool:
-        """Whether the paragraph at `since` opened a short field, such as "Service:"."""
+        """Whether the paragraph at line `since` began a one-line section, such as "Service:"."""
         last = self.sections[-1]
         is_label = last.level == LABEL and bool(last.heading) and last.number >= since
         return is_label and last.role in (*_FACTS, "aside")
 
     def row(self, number: int, cells: Sequence[str], *, is_first: bool) -> None:
-        """Add a table's row: as labels and values in a table of facts, and else as one line."""
+        """Add a table's row to the outline: as sections if it has labels, or else as a line."""
         # A template's instructions may follow the bold name in its cell.
         names = [_plain(cell.strip().lstrip(_BOLD).partition(_BOLD)[0]) for cell in cells[::2]]
         cells = list(map(_plain, cells))
@@ -332,7 +338,7 @@ def _label(line: str) -> tuple[str | None, str]:
 
 
 def _is_bare_heading(line: str, following: Sequence[str]) -> bool:
-    """Whether a line is a known heading with no markup, as plain text has them."""
+    """Whether a line of plain text is a common postmortem heading, such as "Root cause"."""
     is_wrapped = bool(following) and following[0][:1].islower()
     is_short = len(line.split()) <= 5 and not re.search(r"[\d.,:|]", line)
     return is_short and not (line[:1].islower() or is_wrapped) and role_of(line) is not None
@@ -356,7 +362,7 @@ def _text(inline: Token) -> Iterator[str]:
 
 
 def _without_unseen(text: str) -> str:
-    """Blank the HTML elements that strike out or hide their text. Lines keep their numbers."""
+    """Remove the HTML elements whose text is struck out or hidden, keeping line numbers."""
     kept, position = [], 0
     for found in _ELEMENT.finditer(text):
         is_unseen = found[1] in ("s", "del", "strike") or UNSEEN_STYLE.search(found[2])

@@ -47,10 +47,10 @@ _LONGEST = 200  # characters
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether a tool or a template wrote this line, to be replaced."""
+    """Whether a line is a template's unfilled prompt, such as "Describe the impact here"."""
     return len(text) < _LONGEST and bool(_PLACEHOLDER.fullmatch(text) or _BRACKETED.fullmatch(text))
 
 
 def is_blank(text: str) -> bool:
-    """Whether this line gives no answer: it is a placeholder, "TBD", or only the question."""
+    """Whether a line of a postmortem says nothing: a template's prompt, "TBD" or the like."""
     return is_placeholder(text) or (len(text) < _LONGEST and bool(_NON_ANSWER.fullmatch(text)))

@@ -36,7 +36,7 @@ _ANY_DAY = date(2000, 1, 1)  # for the times of a write-up that has no date
 
 @dataclass(frozen=True)
 class TimedLine:
-    """A line of a write-up, with the moment that it gives."""
+    """A line of a write-up, with the date and time that it mentions."""
 
     line: Line
     moment: datetime
@@ -46,7 +46,7 @@ class TimedLine:
 
 @dataclass(frozen=True)
 class Times:
-    """The start, end and timed lines that were read from a write-up."""
+    """An incident's start and end as read from its write-up, and the lines that give a time."""
 
     began: datetime | None
     ended: datetime | None  # when the last was done about it, which may be long after the impact
@@ -56,9 +56,9 @@ class Times:
 def times_of(
     sections: Sequence[Section], names: Sequence[str], file: SourceFile, zone_name: str = ""
 ) -> Times:
-    """Find the incident's start and end, and the write-up's lines that have a time of day.
+    """Find an incident's start and end in its write-up, and the lines that give a time of day.
 
-    `names` may hold the date too: the title, the front matter's date, the file's name.
+    `names` are other texts that may hold the date, such as the title and the file's name.
     """
     file.dates.learn([*names, *(line.text for section in sections for line in section.lines)])
     sections = _with_years(_with_bounds(sections), names, file)
@@ -104,7 +104,10 @@ def times_of(
 
 
 def _zone(sections: Sequence[Section], stated: str, file: SourceFile) -> tzinfo:
-    """Find the zone of times that are written without one. One that is not known is warned of."""
+    """Find the time zone that a write-up's times are in, or else return the import's default.
+
+    It warns if the write-up names a zone that is not recognised.
+    """
     said = [Line(1, f"Time zone: {stated}")] if stated else []
     said += [n for s in sections for n in s.lines if not n.code and ZONE_REMARK.search(n.text)][:3]
     headings = [s.heading for s in sections if s.role == "timeline"]
@@ -142,7 +145,10 @@ def _first_date_mentioned(
 def _timed(
     sections: Sequence[Section], file: SourceFile, zone: tzinfo, day: date
 ) -> list[TimedLine]:
-    """List the lines that open with a time. A heading that is a time takes the text below it."""
+    """List a write-up's timeline entries that have a time of day, and its stated start and end.
+
+    A time without a date is taken to be on `day`.
+    """
     lines = []
     has_timeline = any(section.role == "timeline" for section in sections)
     for section in sections:
@@ -172,7 +178,10 @@ def _span(text: str) -> timedelta:
 
 
 def _with_bounds(sections: Sequence[Section]) -> list[Section]:
-    """Add start and end sections for "Impact time: A to B" and "began at A and ended at B"."""
+    """Add "start" and "end" sections for an incident's times that are only given inline.
+
+    Examples are "Impact time: A to B" and "began at A and ended at B".
+    """
     bounds: list[tuple[Role, Line]] = []
     for section in sections:
         for line in section.lines[:5]:
@@ -190,7 +199,10 @@ def _with_bounds(sections: Sequence[Section]) -> list[Section]:
 def _with_years(
     sections: Sequence[Section], names: Sequence[str], file: SourceFile
 ) -> Sequence[Section]:
-    """Give each date like "Feb 1" the year in which it is nearest to a date that has one."""
+    """Add the missing year to a write-up's dates, such as "Feb 1", from a full date in it.
+
+    `names` are other texts that may hold a full date, such as the title.
+    """
     dated = _lines(sections, "date", "timeline")[:50]
     stamps = [stamp for section in sections for stamp in section.print_stamps]
     texts = [*names, *(line.text[:400] for line in dated), *stamps]
@@ -221,7 +233,10 @@ def _with_years(
 
 
 def _first_day(entries: Sequence[TimedLine], file: SourceFile) -> date:
-    """Return the day on which the timeline's longest run of entries begins, after any lead-up."""
+    """Guess the day on which an incident began, from its timeline.
+
+    A gap of many weeks splits the timeline, and the first day of the longest part is taken.
+    """
     runs = [[entries[0]]]
     for earlier, entry in pairwise(entries):
         if (entry.moment - earlier.moment).days > _DAYS_APART:
@@ -257,9 +272,10 @@ def _entries(
     warn: bool = True,
     since: datetime | None = None,
 ) -> Iterator[TimedLine]:
-    """Yield the lines that open with a date or time, or that have a date `anywhere`.
+    """Yield a write-up's lines that start with a date or time, each with that timestamp.
 
-    A line that has only a time belongs to the day of the line before it, or to `day`.
+    With `anywhere`, the date may be anywhere in the line. A line that has only a time belongs to
+    the day of the line before it, or to `day`.
     """
     last = since
     for line in lines:
@@ -279,7 +295,10 @@ def _entries(
 
 
 def _in_order(entries: Sequence[TimedLine], file: SourceFile) -> list[TimedLine]:
-    """Warn of dates out of order, and drop a resolution that is months after all else."""
+    """Return a timeline's entries, warning of dates that are out of order.
+
+    A "resolved" entry that is dated months after the one before it is dropped as a typo.
+    """
     kept: list[TimedLine] = []
     for entry in entries:
         days = (entry.moment.date() - kept[-1].moment.date()).days if kept else 0

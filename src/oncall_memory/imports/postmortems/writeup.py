@@ -53,7 +53,11 @@ _NAMED_VALUE = re.compile(r"[^:.!?]{2,45}: v?[\d.]+")
 
 
 def _resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
-    """Yield each remedy whose outcome is stated, then the rest without its plans, as unverified."""
+    """Yield the remedies in the lines of a postmortem's Resolution section.
+
+    Those with a stated outcome come first. The rest, without future plans, is one unverified
+    remedy.
+    """
     rest = []
     for line in (line for line in resolution if not is_close_code(line)):
         kept = []
@@ -67,7 +71,10 @@ def _resolution_remedies(resolution: Sequence[str]) -> Iterator[Record]:
 
 
 def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
-    """Read "A did not help, nor did B; C did". Returns those remedies, and the other clauses."""
+    """Extract the remedies whose outcome a sentence states, as in "A did not help; B did".
+
+    Also returns the rest of the sentence.
+    """
     stated: list[Record] = []
     others = []
     for clause in _CLAUSE_END.split(sentence.rstrip(".!")) if len(sentence) < _LONGEST else ():
@@ -85,9 +92,10 @@ def _stated_outcomes(sentence: str) -> tuple[list[Record], str]:
 
 
 def stated_in(sections: Sequence[Section]) -> Record:
-    """Return the record's fields that the sections state.
+    """Extract an incident's description, symptoms, causes, remedies and action items.
 
-    Sentences on the cause or the fix are kept out of the description and the symptoms.
+    They come from a postmortem's sections. Sentences on the cause or the fix are kept out of the
+    description and the symptoms.
     """
     # "What didn't work" lists faults of the process as often as remedies.
     failed = [*passages(sections, "failed"), *filter(is_mitigation, passages(sections, "setbacks"))]
@@ -107,9 +115,9 @@ def stated_in(sections: Sequence[Section]) -> Record:
 
 
 def discussion(report: str, comments: Sequence[str], *, verbatim: bool = False) -> Record:
-    """Return a record's fields from a ticket's report and its comments, both in Markdown.
+    """Extract an incident's fields from a ticket's body and comments, both in Markdown.
 
-    Only the report can give the description. With `verbatim` it does so as it was written.
+    The description comes only from the body, `report`. With `verbatim` it keeps its markup.
     """
     first = outline(report)
     later = [section for comment in comments for section in outline(comment)]
@@ -134,9 +142,10 @@ def _flat(sections: Sequence[Section]) -> str:
 
 
 def narrative_of(sections: Sequence[Section]) -> str:
-    """Write the sections as a record's `narrative`, with one paragraph, item or row to a line.
+    """Render a postmortem's sections as the write-up to store, one paragraph or item to a line.
 
-    Nothing within a line is marked up, so that it can be quoted. Plans have a mark of their own.
+    Lines have no inline markup, so that they can be quoted. The headings of follow-up sections,
+    such as action items, are marked.
     """
     lines: list[str] = []
     for section in sections:
@@ -156,7 +165,10 @@ def narrative_of(sections: Sequence[Section]) -> str:
 
 
 def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
-    """Return the lines of prose that say something, from the sections that have these roles."""
+    """Return the prose lines of a postmortem's sections of given kinds, such as "cause".
+
+    Code and non-answers, such as "TBD", are left out.
+    """
     return [
         line.text
         for section in sections
@@ -167,7 +179,10 @@ def passages(sections: Sequence[Section], *roles: Role | None) -> list[str]:
 
 
 def _with_code(sections: Sequence[Section], role: Role) -> list[str]:
-    """List a role's lines. One that ends in a colon takes the commands that it introduces."""
+    """List the lines of a postmortem's sections of one kind, such as "fix".
+
+    A line that ends in a colon is joined with the short code block that follows it.
+    """
     found: list[str] = []
     for section in (section for section in sections if section.role == role):
         for is_code, run in groupby(section.lines, key=lambda line: line.code):
@@ -180,7 +195,7 @@ def _with_code(sections: Sequence[Section], role: Role) -> list[str]:
 
 
 def _description(sections: Sequence[Section]) -> str:
-    """Return the prose under Summary, or else the opening text, without "Name: value" lines."""
+    """Return an incident's description from its postmortem's Summary, or else its opening text."""
     headed = [at for at, s in enumerate(sections) if role_of(s.heading) == "summary" and s.lines]
     return next(filter(None, (_summary(sections[at:]) for at in [*headed[:1], 0])), "")
 
@@ -205,7 +220,7 @@ def _effects(line: str) -> str:
 
 
 def _observations(lines: Iterable[str]) -> list[str]:
-    """Return the sentences that tell what was observed, without their causes or any hindsight."""
+    """Return the sentences that describe symptoms, dropping what reveals the cause or the fix."""
     said = []
     for sentence in (s for line in lines if " | " not in line for s in sentences(line)):
         effect, *cause = BEFORE_CAUSE.split(sentence, maxsplit=1)
