@@ -51,7 +51,7 @@ DEMO_SCHEMA = "oncall_demo"
 
 
 class App:
-    """Every service of the product, for routes, commands and MCP tools to call."""
+    """Holds the application's components, such as the ledger, for routes, commands and tools."""
 
     def __init__(
         self, settings: Settings, endpoints: Endpoints, database: Database, progress: Progress
@@ -145,7 +145,7 @@ class App:
 
     @cached_property
     def gateway(self) -> Gateway | None:
-        """The language model's client, or None. It is made on first use, when it needs a key."""
+        """The language model's client, created on first use, or None if no model is set."""
         from oncall_memory.llm.factory import make_gateway
 
         return make_gateway(self.settings, before_call=self.rate_limit.wait)

@@ -70,7 +70,7 @@ _COMMANDS = {name: place for section in SECTIONS.values() for name, place in sec
 
 
 class _Commands(TyperGroup):
-    """Imports a command when it is asked for, and lists the commands by job."""
+    """The top-level command group, which imports commands lazily and lists them by section."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
@@ -125,7 +125,7 @@ def oncall(
 
 
 def main() -> None:
-    """Run the `oncall` command, and print any error as one masked line."""
+    """Run the `oncall` command, and print any error as one line with secrets masked."""
     if sys.platform == "win32":
         sys.exit("Error: OnCall Memory does not run on Windows itself. Use WSL 2 or Docker.")
     if isinstance(sys.stdout, io.TextIOWrapper):

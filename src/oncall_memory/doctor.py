@@ -39,7 +39,7 @@ State = Literal["ok", "warning", "failed"]
 
 
 class Check(FrozenModel):
-    """What `oncall doctor` found about one part, and what to do about it."""
+    """The result of one `oncall doctor` check, such as of the database, with advice."""
 
     part: Part
     state: State
@@ -68,7 +68,7 @@ async def examine(settings: Settings, progress: Progress) -> AsyncIterator[Check
 
 
 async def examine_model(settings: Settings, progress: Progress) -> AsyncIterator[Check]:
-    """Try the model on four sample incidents: enough to show one unfit, not to rank good ones."""
+    """Test the language model on four sample incidents, and yield pass or fail checks."""
     gateway = make_gateway(settings)
     if gateway is None:
         raise InputError("No model is set. Set ONCALL_MODEL or GROQ_API_KEY, and try again.")

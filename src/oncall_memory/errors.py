@@ -2,7 +2,7 @@
 
 
 class OncallError(Exception):
-    """Something the user can understand and act on."""
+    """The base class of errors whose message is meant to be shown to the user."""
 
 
 class InputError(OncallError):
@@ -14,11 +14,11 @@ class InputError(OncallError):
 
 
 class NotFoundError(OncallError):
-    """The thing named does not exist."""
+    """The requested incident, diagnosis or other resource does not exist."""
 
 
 class ForbiddenError(OncallError):
-    """The caller's role does not allow it."""
+    """The caller's role does not allow the request."""
 
 
 class ConflictError(OncallError):

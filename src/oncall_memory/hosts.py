@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 
 def host_name(text: str) -> str:
-    """Return the host in `name`, `name:port` or a URL, or nothing if there is none."""
+    """Extract the host from `name`, `name:port` or a URL, or return "" if there is none."""
     try:
         return urlsplit(text if "://" in text else f"//{text}").hostname or ""
     except ValueError:

@@ -29,7 +29,7 @@ class McpRoute:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Accept MCP calls while this is open."""
+        """Serve MCP requests while the context is open."""
         self._ready = asyncio.get_running_loop().create_future()
         task = asyncio.create_task(self._run(self._ready))
         try:

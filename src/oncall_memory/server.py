@@ -68,7 +68,7 @@ ROUTERS = (
 def create_app(
     app: App, *, host: str = "127.0.0.1", port: int = 8000, static: Path = STATIC
 ) -> FastAPI:
-    """Make the whole web server for the address `host`. Run it in the loop that opened `app`."""
+    """Build the FastAPI server, with API, MCP and web app. Run it in `app`'s event loop."""
     check_listening(app.settings, host)
     warn_if_nobody_can_get_in(app.settings)
     _ = app.gateway  # a model that is set up wrongly is reported now, not at the first incident
@@ -88,7 +88,7 @@ def create_app(
 
 
 def guarded_routes(app: App) -> Guards:
-    """Make the API with no pages and no background work, for a command that finds no server."""
+    """Build the API alone, with access checks, for a command to call in its own process."""
     api = routes()
     api.state.oncall = app
     return Guards(api, app, "localhost")
@@ -122,7 +122,7 @@ async def health(app: AppDep, request: Request) -> Health:
 
 
 async def ready(app: AppDep) -> dict[str, bool]:
-    """Tell a probe whether the ledger takes writes: 200 or 503. Hindsight may be down."""
+    """Answer a readiness probe: 200 if the ledger's database accepts writes, or else 503."""
     try:
         await app.database.check_room()
     except UnavailableError:  # why is for those with a token, at /api/health
@@ -145,7 +145,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
 
 
 def _slack(app: App) -> AbstractAsyncContextManager[object]:
-    """Listen to Slack while this is open, if that is set up."""
+    """Return a context manager that listens for Slack requests, if Slack is configured."""
     if not app.settings.slack_listens:
         return nullcontext()
     from oncall_memory.slack.listeners import listening  # Bolt is slow to import

@@ -51,7 +51,7 @@ Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
 class Settings(BaseSettings):
-    """Everything that can be configured. docs/reference.md describes each."""
+    """The application's settings, read from `ONCALL_*` variables. See docs/reference.md."""
 
     model_config = SettingsConfigDict(env_prefix="ONCALL_", env_ignore_empty=True, frozen=True)
 
@@ -139,14 +139,14 @@ class Settings(BaseSettings):
 
     @property
     def auth_configured(self) -> bool:
-        """Whether a token, personal tokens or sign-in are configured."""
+        """Whether a shared token, personal tokens or OpenID Connect sign-in is configured."""
         return bool(self.token or self.require_token or self.oidc_issuer)
 
     @property
     def exposing_setting(self) -> str | None:
         """The name of a setting which implies that other machines reach this server, if any.
 
-        A proxy or tunnel leads to every route, and its requests may look just like local ones.
+        Authentication is then required, since a proxy's requests can look like local ones.
         """
         signs = {
             "ONCALL_PUBLIC_URL": self.public_url and not is_loopback(host_name(self.public_url)),
@@ -159,10 +159,10 @@ class Settings(BaseSettings):
 
     @property
     def model_reads_write_ups(self) -> bool:
-        """Whether the model reads imported write-ups in the background.
+        """Whether imported postmortems are sent to the language model in the background.
 
-        Unless this is set, only a model that was named does. A key that happens to be in the
-        environment is no consent to sending a team's whole history.
+        By default only if ONCALL_MODEL is set: an API key that happens to be in the environment is
+        not consent to send a team's whole history.
         """
         if self.model_findings is None:
             return "model" in self.model_fields_set
@@ -170,7 +170,7 @@ class Settings(BaseSettings):
 
     @property
     def slack_listens(self) -> bool:
-        """Whether Slack can call us, besides being posted to."""
+        """Whether the app is configured to receive Slack mentions, commands and clicks."""
         return bool(self.slack_app_token or self.slack_signing_secret)
 
     @field_validator("slack_app_token", "slack_signing_secret")
@@ -218,7 +218,7 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """Read the environment, naming the variable that is wrong."""
+    """Load the settings from the environment, or raise `InputError` naming the bad variable."""
     try:
         return Settings()
     except ValidationError as error:

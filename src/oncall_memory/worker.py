@@ -9,7 +9,7 @@ from oncall_memory.slack.worker import Conversation
 
 
 def responding(app: App, site: str = "http://127.0.0.1:8000") -> AbstractAsyncContextManager[None]:
-    """Handle the jobs of alerts, Slack, findings and connectors while this is open.
+    """Run the alert, Slack, write-up extraction and connector jobs while the context is open.
 
     Links in their messages lead to `site`, unless ONCALL_PUBLIC_URL is set.
     """

@@ -36,7 +36,7 @@ def is_public(method: str, path: str) -> bool:
 async def identify(
     settings: Settings, credentials: CredentialStore, request: HTTPConnection
 ) -> Caller | None:
-    """Return who sent a request, or None. With the ledger down, only shared secrets are known."""
+    """Identify who sent a request from its token, cookie or shared secret, or return None."""
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
     sent = sent.strip() if scheme.lower() == "bearer" else ""
     team = settings.token.get_secret_value().strip() if settings.token else ""
@@ -60,13 +60,13 @@ async def identify(
 
 
 def _is_forwarded(request: HTTPConnection) -> bool:
-    """Whether a proxy passed the request on. A plain nginx adds no header, but speaks HTTP/1.0."""
+    """Whether a request came through a proxy, judging by its headers or nginx's HTTP/1.0."""
     has_header = any(name.startswith(_FORWARDING) for name in request.headers)
     return has_header or request.scope.get("http_version") == "1.0"
 
 
 async def check_role(request: Request) -> None:
-    """Refuse a caller whose role is below the route's. `Guards` has already identified them."""
+    """Raise `ForbiddenError` if the caller's role is lower than the route requires."""
     route = request.scope["route"]
     if not is_public(request.method, route.path):
         request.state.caller.require(declared_role(route.endpoint) or "admin")

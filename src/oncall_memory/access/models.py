@@ -16,7 +16,7 @@ rank = get_args(Role).index  # of a role: viewer is the lowest
 
 
 class Caller(FrozenModel):
-    """Who sent a request, their role, and what proved it."""
+    """Who sent a request, their role, and how they were authenticated."""
 
     name: str | None = Field(description="Null for the team token, and where nobody signs in.")
     role: Role
@@ -24,7 +24,7 @@ class Caller(FrozenModel):
 
     @property
     def actor(self) -> Actor:
-        """The caller as the author of a write."""
+        """The caller as an `Actor`, the author that is recorded with a write."""
         return Actor(self.name)
 
     def require(self, role: Role) -> None:
@@ -37,7 +37,7 @@ LOCAL_USER = Caller(name=None, role="admin", by="loopback")
 
 
 def needs(role: Role) -> Callable[[Handler], Handler]:
-    """Declare the least role that may call a route or an MCP tool. Without one, only admins may."""
+    """Decorate a route or MCP tool with the minimum role to call it. The default is admin."""
 
     def declare(handler: Handler) -> Handler:
         vars(handler)["role"] = role
@@ -47,6 +47,6 @@ def needs(role: Role) -> Callable[[Handler], Handler]:
 
 
 def declared_role(handler: Callable[..., object]) -> Role | None:
-    """Return the role that `needs` gave a route or tool, if it was given one."""
+    """Return the minimum role that `@needs` set on a route or MCP tool, or None."""
     role: Role | None = getattr(handler, "role", None)
     return role

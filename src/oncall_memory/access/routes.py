@@ -33,7 +33,7 @@ async def me(app: AppDep, request: Request) -> Me:
 
 @router.post("/sign-out", status_code=204)
 async def sign_out(app: AppDep, request: Request, response: Response) -> None:
-    """End this browser's session here. The session at the identity provider goes on."""
+    """End this browser's session, without signing out of the identity provider."""
     if session := request.cookies.get(SESSION_COOKIE):
         await app.credentials.close_session(session)
         response.delete_cookie(SESSION_COOKIE)
@@ -49,7 +49,7 @@ async def list_tokens(app: AppDep) -> list[PersonalToken]:
 @router.post("/tokens", status_code=201)
 @needs("admin")
 async def create_token(app: AppDep, actor: ActorDep, wanted: TokenRequest) -> NewToken:
-    """Make a personal token. Its secret is in this reply and nowhere else."""
+    """Create a personal access token. Its secret is shown only in this response."""
     return await app.credentials.create_token(wanted.name, wanted.role, actor=actor)
 
 

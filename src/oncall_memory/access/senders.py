@@ -23,7 +23,7 @@ _SIGNATURE_HEADERS = {
 
 
 def is_authentic(settings: Settings, source: str, headers: Headers, body: bytes) -> bool:
-    """Check the sender's signature if it sent one, and else the secret or the team token."""
+    """Whether a webhook call has a valid signature, or else the webhook secret or team token."""
     shared = _bytes(settings.webhook_secret)
     key = (_bytes(settings.pagerduty_secret) if source == "pagerduty" else b"") or shared
     if key and (sent := headers.get(_SIGNATURE_HEADERS.get(source, ""))) is not None:
@@ -36,12 +36,12 @@ def is_authentic(settings: Settings, source: str, headers: Headers, body: bytes)
 
 
 def has_webhook_secret(settings: Settings, headers: Headers) -> bool:
-    """Whether a request presents ONCALL_WEBHOOK_SECRET itself."""
+    """Whether a request's token or password equals ONCALL_WEBHOOK_SECRET."""
     return _is_one_of(_password(headers), _bytes(settings.webhook_secret))
 
 
 def _is_from_gitlab(key: bytes, sent: str, headers: Headers, body: bytes) -> bool:
-    """Check GitLab's signature if the secret is a signing token, and else its plain token."""
+    """Verify a GitLab webhook: by signature if `key` is a signing token, else by plain token."""
     if not key.startswith(b"whsec_"):
         return _is_one_of(_password(headers), key)
     stamp = headers.get("webhook-timestamp", "")
@@ -52,7 +52,7 @@ def _is_from_gitlab(key: bytes, sent: str, headers: Headers, body: bytes) -> boo
 
 
 def _is_signed(key: bytes, body: bytes, header: str) -> bool:
-    """Check a hexadecimal HMAC. The header may list several, each after `v1=` or `sha256=`."""
+    """Whether a signature header holds the body's HMAC-SHA256. It may list several."""
     signatures = (one.rpartition("=")[2].strip().lower().encode() for one in header.split(","))
     return _is_one_of(hmac.new(key, body, "sha256").hexdigest().encode(), *signatures)
 

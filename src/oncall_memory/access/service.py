@@ -59,7 +59,7 @@ _LISTED = [credentials.c[name] for name in PersonalToken.model_fields]
 
 
 class CredentialStore:
-    """The personal tokens and sessions that are in force. Only their hashes are stored."""
+    """Stores personal access tokens and sign-in sessions, keeping only hashes of secrets."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -67,7 +67,7 @@ class CredentialStore:
         self.owner_key = _new_secret()
 
     async def caller(self, kind: Literal["token", "session"], secret: str) -> Caller | None:
-        """Look up whose token or session this is. With no cache, a revocation holds at once."""
+        """Return the owner of a token or session secret, or None if it is unknown or expired."""
         is_live = or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > func.now())
         query = select(credentials.c.name, credentials.c.role).where(
             credentials.c.hash == _hash(secret), credentials.c.kind == kind, is_live
@@ -77,7 +77,7 @@ class CredentialStore:
         return Caller(name=row.name, role=row.role, by=kind) if row else None
 
     async def create_token(self, name: str, role: Role, *, actor: Actor) -> NewToken:
-        """Make a personal token. Its secret is in the result, and is kept nowhere."""
+        """Create a personal access token. Its secret is returned, and only a hash is stored."""
         name, secret = " ".join(name.split()), _new_secret()
         if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name.strip(".")):
             raise InputError(f"name: give 1 to {_LONGEST_NAME} printable characters", field="name")
@@ -99,7 +99,7 @@ class CredentialStore:
         return [PersonalToken(**row) for row in rows.mappings()]
 
     async def revoke(self, name: str) -> None:
-        """End the token of this name, and the sessions of the person who has it."""
+        """Delete the access token and all sign-in sessions that have this name."""
         named = delete(credentials).where(credentials.c.name == name)
         async with self._database.transaction() as connection:  # Postgres takes no NUL
             if not (name.isprintable() and (await connection.execute(named)).rowcount):
@@ -125,5 +125,5 @@ def _new_secret() -> str:
 
 
 def _hash(secret: str) -> str:
-    """Hash a secret, unsalted and quickly, which is enough for 192 random bits."""
+    """Hash a token with plain SHA-256. It has 192 random bits, so it needs no salt."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, site: str) -> None:
-    """Serve /auth/login and /auth/callback, if an issuer is set. `site` is our own address."""
+    """Add the OpenID Connect sign-in routes, if configured. `site` is this server's URL."""
     if not (settings.oidc_issuer and settings.oidc_client_secret):
         return
     from authlib.integrations.starlette_client import OAuth
@@ -82,7 +82,7 @@ def add_sign_in(api: FastAPI, settings: Settings, credentials: CredentialStore, 
 
 
 async def _claims(provider: Any, token: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the ID token's claims, and those that the provider leaves to its UserInfo endpoint."""
+    """Return a user's OpenID Connect claims, from the ID token and the UserInfo endpoint."""
     signed, more = token["userinfo"], {}
     if "userinfo_endpoint" in provider.server_metadata:
         try:
@@ -93,7 +93,7 @@ async def _claims(provider: Any, token: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def role_of(claims: Mapping[str, Any], settings: Settings) -> Role | None:
-    """Return the highest role of a person or their groups, or None if they are not let in."""
+    """Return a user's role from their OpenID Connect claims, or None if they may not sign in."""
     email, claimed = _email(claims), claims.get(settings.oidc_groups_claim)
     groups = _group_names(claimed if isinstance(claimed, list) else [claimed])
     allowed_groups = groups & _group_names(settings.oidc_allowed_groups)
@@ -112,14 +112,14 @@ def role_of(claims: Mapping[str, Any], settings: Settings) -> Role | None:
 
 
 def _group_names(groups: Iterable[object]) -> set[str]:
-    """Return the names without the slash that Keycloak puts in front of a group's path."""
+    """Return user group names without the leading slash that Keycloak adds."""
     return {group.removeprefix("/") for group in groups if isinstance(group, str)}
 
 
 def author_name(claims: Mapping[str, Any]) -> str:
-    """Name a person by their address, which they cannot choose as they can a display name.
+    """Derive a signed-in user's name from their e-mail address, as in `kim (example.com)`.
 
-    It is written `kim (example.com)`, since masking would hide an e-mail address.
+    A display name could be faked, and a plain e-mail address would be masked when stored.
     """
     user, _, domain = _email(claims).rpartition("@")
     name = f"{user} ({domain})" if user else str(claims["sub"])

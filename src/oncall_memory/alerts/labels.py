@@ -30,7 +30,7 @@ _REPLICA = re.compile(r"^[0-9a-f]{12}$|[-_][a-z]$|[-_]?\d+")
 
 
 def service_of(labels: Labels) -> str | None:
-    """Return the workload that an alert is about. None for a node, or for only an exporter."""
+    """Return the service that an alert's labels name. None if only a node or an exporter."""
     job = labels.get("job", "")[:300]
     if labels.get("alertname") == "TargetDown":  # here the exporter is what is down
         return labels.get("service") or job or None
@@ -53,12 +53,12 @@ def service_of(labels: Labels) -> str | None:
 
 
 def environment(labels: Labels) -> list[str]:
-    """Return the labels that tell environments apart, each as `name=value`."""
+    """Return an alert's environment labels, such as cluster and region, as `name=value`."""
     return [f"{name}={labels[name]}" for name in _ENVIRONMENT if labels.get(name)]
 
 
 def sender(address: str, labels: Labels) -> str:
-    """Name the installation at an `externalURL`, by the same name for all of its replicas."""
+    """Turn an Alertmanager's `externalURL` into a name that all its replicas share."""
     if not (host := _OWN_HOST.fullmatch(address)):
         return address
     if any(map(labels.get, _DEPLOYMENT)):

@@ -14,7 +14,7 @@ from oncall_memory.records.timeline import Event
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    """One firing of one alert, masked."""
+    """One firing of one monitoring alert, with secrets masked."""
 
     key: str
     firing: bool
@@ -27,7 +27,7 @@ class Alert:
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
-    """The alerts of one rule on one service in one place. They belong to one incident."""
+    """A group of alerts that share a rule, service and environment, and so one incident."""
 
     record: Incident  # what a new incident would be
     alerts: Sequence[Alert] = ()
@@ -40,7 +40,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Delivery:
-    """What one call of a webhook says, masked."""
+    """The parsed content of one alert webhook call, with secrets masked."""
 
     source: str
     group: str
@@ -53,11 +53,11 @@ class Delivery:
 
     @property
     def record(self) -> Incident:
-        """The incident record that the first fault would open."""
+        """The incident that this webhook call's first group of alerts would open."""
         return self.faults[0].record
 
     def hashes(self, fault: Fault) -> dict[str, str]:
-        """Return what a fault's alerts are grouped by, as columns of the table of alerts."""
+        """Return the hashes by which a group of alerts is matched to incidents, by column name."""
         return {
             "fault": digest(self.source, fault.scope, fault.rule, fault.subject),
             "rule": digest(self.source, fault.scope, fault.rule),
@@ -81,7 +81,7 @@ class AlertFilters(FrozenModel):
 
 
 class AlertView(FrozenModel):
-    """One alert of an incident, as a list shows it."""
+    """One alert of an incident, as the API lists it."""
 
     key: str = Field(description="Names it when splitting an incident.")
     firing: bool
@@ -95,7 +95,7 @@ class AlertPage(FrozenModel):
 
 
 class Episode(AlertPage):
-    """The state of the alerts behind an incident, with the first 200 of them."""
+    """Whether an incident's alerts are still firing, with the first 200 of those alerts."""
 
     firing: bool = Field(description="False: they have stopped, and it awaits its resolution.")
     firings: int = Field(description="How often they began to fire. More than once is flapping.")
@@ -104,7 +104,7 @@ class Episode(AlertPage):
 
 
 class OpenIncident(FrozenModel):
-    """An open incident as a list shows it."""
+    """A summary of an open incident, for the list of open incidents."""
 
     id: str
     title: str

@@ -34,7 +34,7 @@ _LONGEST = 20_000  # characters of one label or annotation
 
 
 def _text(value: object) -> object:
-    """Return a payload's value as text that Postgres can store, masked before it is cut."""
+    """Convert a webhook value to text that Postgres can store: secrets masked, length capped."""
     if value is None or isinstance(value, int | float):
         return "" if value is None else str(value)
     if not isinstance(value, str):
@@ -43,7 +43,7 @@ def _text(value: object) -> object:
 
 
 def _unless_unset(value: object) -> object:
-    """Turn Go's zero time, which cannot be moved to another zone, into None."""
+    """Turn Go's zero timestamp (year 0001), which means "not set", into None."""
     return None if isinstance(value, str) and value.startswith("0001-") else value
 
 
@@ -73,7 +73,10 @@ class _AlertGroup(BaseModel):
 
 
 def _group(source: str, body: object) -> Delivery | None:
-    """Read Alertmanager's or Grafana's group. By default it is a whole Kubernetes namespace."""
+    """Parse an Alertmanager or Grafana webhook, grouping alerts by rule, service and place.
+
+    Returns None if it holds only test or heartbeat alerts.
+    """
     group = validate(_AlertGroup, body)
     sent = [alert for alert in group.alerts if alert.labels.get("alertname") not in _NO_INCIDENT]
     faults = defaultdict(list)
@@ -140,7 +143,7 @@ def _fault(
 
 
 def _reword_if_not_evaluated(alert: _Alert) -> _Alert:
-    """Reword Grafana's alert if its rule could not run, since it still claims a breach."""
+    """Reword a Grafana no-data or query-error alert, whose text falsely claims a breach."""
     if (trouble := _NOT_EVALUATED.get(alert.labels.get("alertname", ""))) is None:
         return alert
     rule = alert.labels.get("rulename") or "an alert rule"
@@ -159,7 +162,7 @@ def _name(labels: Mapping[str, str]) -> str:
 
 
 def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """Write an alert's line from the labels and text that its fault's other alerts lack."""
+    """Describe an alert in one line, omitting the `labels` and `notes` that its group shares."""
     own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
     where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
     said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)
@@ -230,7 +233,7 @@ def _pagerduty(source: str, body: object) -> Delivery | None:
 
 
 class _Datadog(BaseModel):
-    """The payload that the template in docs/integrations.md gives."""
+    """A Datadog webhook's body, as the template in docs/integrations.md defines it."""
 
     cycle: Key = ""
     monitor: Key = ""
@@ -288,5 +291,5 @@ READERS = {"alertmanager": _group, "grafana": _group, "pagerduty": _pagerduty, "
 
 
 def read_payload(source: str, body: object) -> Delivery | None:
-    """Read a sender's payload. None for a test, or an event that says nothing of an incident."""
+    """Parse a monitoring tool's webhook body. None for a test or an irrelevant event."""
     return READERS[source](source, body)

@@ -36,7 +36,7 @@ _WITH_INCIDENTS = alerts.join(episodes).join(incidents, episodes.c.id == inciden
 
 @dataclass
 class _NewAlerts:
-    """The alerts of one fault that are not stored yet, and where they are to go."""
+    """Unstored alerts of one rule and service, and the incident that they will join."""
 
     fault: Fault
     hashes: dict[str, str]  # what they are grouped by, as columns of `alerts`
@@ -52,7 +52,10 @@ class _NewAlerts:
         return min(alert.starts_at for alert in self.alerts)
 
     def symptom(self, alert: Alert) -> str:
-        """Return an alert's line in the record. In a storm, it names its service and rule."""
+        """Return an alert's text for its incident's list of symptoms.
+
+        If the incident collects a flood of alerts, the service and rule are put in front.
+        """
         if not self.storm:
             return alert.text
         is_plain = self.storm == self.hashes["rule"] or self.fault.rule in alert.text
@@ -60,7 +63,7 @@ class _NewAlerts:
         return ": ".join(filter(None, parts))
 
     def label(self, alert: Alert) -> str:
-        """Return an alert's line in the record, followed by where it fired."""
+        """Return an alert's symptom text, followed by where it fired, such as its pod."""
         return self.symptom(alert) + (f" ({alert.place})" if alert.place else "")
 
     def row(self, alert: Alert) -> dict[str, object]:
@@ -71,7 +74,10 @@ class _NewAlerts:
         return {**row, "seen": seen, **_state(alert), **self.hashes}
 
     def joins(self, holder: Row[Any]) -> bool:
-        """Whether these alerts belong to `holder`, an incident with alerts of the same fault."""
+        """Whether these alerts are close enough in time to join the incident `holder`.
+
+        `holder` is an incident that already has alerts of the same rule and service.
+        """
         if holder.status != "open":
             # Only what fired already when the others began: a person has closed that very outage.
             return all(holder.first - TOGETHER <= a.starts_at <= holder.last for a in self.alerts)
@@ -80,7 +86,7 @@ class _NewAlerts:
 
 
 class DeliveryWriter:
-    """Writes one delivery to the ledger. Its caller holds the ledger's write lock."""
+    """Stores the alerts of one webhook call. The caller holds the ledger's write lock."""
 
     def __init__(self, connection: AsyncConnection, change: int, delivery: Delivery) -> None:
         self._connection = connection
@@ -92,7 +98,7 @@ class DeliveryWriter:
         self._joined: set[str] = set()  # those that got more
 
     async def write(self) -> list[str]:
-        """Store the delivery, and return the incidents that need a diagnosis or a message."""
+        """Store the alerts, and return the ids of incidents to diagnose or report to Slack."""
         connection, delivery = self._connection, self._delivery
         new = await self._update_known()
         if delivery.named:
@@ -112,7 +118,7 @@ class DeliveryWriter:
         return [*self._begun, *changed]
 
     async def _update_known(self) -> list[_NewAlerts]:
-        """Bring the stored alerts up to date, and return the others."""
+        """Update the webhook's alerts that are already stored, and return the new ones."""
         connection, delivery = self._connection, self._delivery
         keys = [alert.key for fault in delivery.faults for alert in fault.alerts]
         stored = select(*alerts.c["key", "episode", "firing", "changed_at", "fault", "group_key"])
@@ -145,7 +151,7 @@ class DeliveryWriter:
         return new
 
     async def _add(self, new: Sequence[_NewAlerts]) -> None:
-        """Store the new alerts of one incident, and name them on its timeline."""
+        """Store new alerts under one incident, opening it if needed, and add a timeline event."""
         connection, first, source = self._connection, new[0], self._delivery.source
         rows = [some.row(alert) for some in new for alert in some.alerts]
         keys = [alert.key for some in new for alert in some.alerts]
@@ -166,7 +172,10 @@ class DeliveryWriter:
         await append(connection, id, event)
 
     async def _write_record(self, id: str, new: Sequence[_NewAlerts]) -> None:
-        """Open the incident, or add symptoms to it. What a person resolved or corrected stays."""
+        """Create an incident for new alerts, or add them to an open incident's symptoms.
+
+        Fields that a person has corrected are left unchanged.
+        """
         entry, first = await find_entry(self._connection, id), new[0]
         before = entry.incident if entry else _storm(new) if first.storm else first.fault.record
         values: dict[str, Any] = {"symptoms": _symptoms(before, new)}
@@ -185,7 +194,7 @@ class DeliveryWriter:
         self.created.append(incident.id)
 
     async def _add_note(self, note: Event) -> None:
-        """Add a responder's note to the incident that now holds the alert, even after a merge."""
+        """Add a note from the alerting tool to the alert's incident, following any merge."""
         connection, delivery = self._connection, self._delivery
         key = digest(delivery.record.id, "")
         home = await connection.scalar(select(alerts.c.episode).where(alerts.c.key == key))
@@ -202,7 +211,7 @@ class DeliveryWriter:
         self.touched.setdefault(id)
 
     async def _follow_group(self) -> None:
-        """End all alerts of a group that is resolved, and flag incidents whose list was cut off."""
+        """Stop all alerts of a resolved alert group, and record if the webhook omitted any."""
         connection, delivery = self._connection, self._delivery
         groups = {delivery.hashes(fault)["group_key"] for fault in delivery.faults}
         ours = among(alerts.c.group_key, groups)
@@ -231,7 +240,7 @@ def _state(alert: Alert) -> dict[str, object]:
 
 
 def _has_changed(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool:
-    """Whether an alert that is sent again changes what is stored of it."""
+    """Whether a re-sent alert should update its `stored` row."""
     if alert.changed_at and stored.changed_at:
         # Of two events with one date, the end is the later.
         return (alert.changed_at, not alert.firing) > (stored.changed_at, not stored.firing)
@@ -241,7 +250,10 @@ def _has_changed(alert: Alert, stored: Row[Any], hashes: dict[str, str]) -> bool
 
 
 async def _assign_incidents(connection: AsyncConnection, new: Sequence[_NewAlerts]) -> None:
-    """Assign new alerts to the incident that they join (`home`), or to a storm if too many."""
+    """Set the existing incident that each group of new alerts joins, if there is one.
+
+    When many alerts fire at once, the rest are assigned to one shared "storm" incident.
+    """
     holders = defaultdict(list)
     query = (
         select(alerts.c.fault, episodes.c.id, episodes.c.storm, incidents.c.status)
@@ -269,7 +281,11 @@ async def _assign_incidents(connection: AsyncConnection, new: Sequence[_NewAlert
 async def _assign_storms(
     connection: AsyncConnection, new: Sequence[_NewAlerts], column: Column[str], most: int
 ) -> None:
-    """Put alerts into one storm incident if over `most` recent ones share their `column`."""
+    """Assign a flood of related alerts to one shared "storm" incident.
+
+    That happens when more than `most` new or recent incidents would have the same value in
+    `column`, such as the alert rule.
+    """
     starts = [some.start for some in new]
     coming = Counter(some.hashes[column.name] for some in new)
     lately = (
@@ -291,7 +307,7 @@ async def _assign_storms(
 
 
 def _symptoms(before: Incident, new: Sequence[_NewAlerts]) -> list[str]:
-    """Return a record's symptoms: a line for each fault, and other alerts while there is room."""
+    """Return an incident's symptoms with new alerts added, one per alert group first."""
     firsts = (some.symptom(some.alerts[0]) for some in new if not some.repeats)
     kept = [*dict.fromkeys([before.title, *before.symptoms, *firsts])]
     every = dict.fromkeys([*kept, *(some.symptom(a) for some in new for a in some.alerts)])
@@ -299,7 +315,7 @@ def _symptoms(before: Incident, new: Sequence[_NewAlerts]) -> list[str]:
 
 
 def _storm(new: Sequence[_NewAlerts]) -> Incident:
-    """Return the record of an incident that collects a storm."""
+    """Build the single incident that collects a flood of simultaneous alerts."""
     first = new[0]
     if first.storm == first.hashes["rule"]:
         title = f"{first.fault.rule} is firing on many services"
@@ -315,7 +331,7 @@ def _storm(new: Sequence[_NewAlerts]) -> Incident:
 
 
 async def free_id(connection: AsyncConnection, source: str, keys: Collection[str]) -> str:
-    """Return an unused id for a new incident of the alerts with these keys."""
+    """Derive an unused incident id from the alerts' source and their keys."""
     base = f"{source}:{min(keys)[:12]}"
     taken = set(
         await connection.scalars(select(incidents.c.id).where(incidents.c.id.startswith(base)))
@@ -335,10 +351,10 @@ async def refresh_episodes(
     joined: Collection[str] = (),
     source: str | None = None,
 ) -> list[str]:
-    """Update whether each incident is firing, and return the ids of those that changed.
+    """Recompute whether incidents' alerts are firing, and return the ids that changed.
 
-    `doubts` says by incident why an end may be no recovery. Those in `joined` got new alerts: if
-    these had all ended, a firing came and went between two notices.
+    `doubts` maps each incident id to a reason why stopped alerts may not mean recovery, or None.
+    `joined` holds the ids that just got new alerts, which count as a firing even if already over.
     """
     of_it = alerts.c.episode == episodes.c.id
     query = select(

@@ -40,7 +40,7 @@ class Regrouping:
         self._services = services
 
     async def related(self, incident: Incident) -> list[RelatedIncident]:
-        """List incidents whose alerts came with this one's, or that hit its service meanwhile."""
+        """List incidents that may be the same outage, by alert group or by service and time."""
         ours, theirs, columns = alerts.alias(), alerts.alias(), incidents.c
         mine = select(
             ours.c.group_key,
@@ -76,9 +76,9 @@ class Regrouping:
         return related[:_MOST_RELATED]
 
     async def merge(self, incident_id: str, into: str, *, actor: Actor) -> str:
-        """Give `into` all that the incident holds, and retire it. Returns the id that goes on.
+        """Merge an open incident into the incident `into`, retire it, and return `into`'s id.
 
-        What `into` has already, as from an earlier merge of the two, is not added again.
+        Alerts, notes and fields that `into` already has are not added again.
         """
         author, now = actor.author, datetime.now(UTC)
         request = await IdempotentRequest.of(actor, [incident_id, into])
@@ -128,7 +128,7 @@ class Regrouping:
         return new
 
     async def split(self, incident_id: str, keys: Collection[str], *, actor: Actor) -> str:
-        """Move some alerts to a new incident, which is diagnosed and announced. Returns its id."""
+        """Move the alerts with these `keys` to a new incident, and return its id."""
         author, now = actor.author, datetime.now(UTC)
         request = await IdempotentRequest.of(actor, [incident_id, sorted(keys)])
         await self._alerts.queue.prepare()
@@ -182,7 +182,7 @@ def _symptom(row: Any) -> str:
 
 
 def _record_of(id: str, leaving: list[Any]) -> Incident:
-    """Return the record of an incident for alerts that are split off."""
+    """Build a new incident from the alert rows, `leaving`, that are split off another."""
     seen = leaving[0].seen or {"title": leaving[0].text[:MAX_TITLE]}
     services = {(row.seen or {}).get("service") for row in leaving}
     lines = [line for line in dict.fromkeys(map(_symptom, leaving)) if line != seen["title"]]

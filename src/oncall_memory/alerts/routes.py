@@ -19,12 +19,12 @@ router = APIRouter()
 async def alerts_of_incident(
     app: AppDep, id: IncidentId, filters: Annotated[AlertFilters, Query()]
 ) -> AlertPage:
-    """List or search all of an incident's alerts, with the keys that splitting takes."""
+    """List or search an incident's alerts, each with the key needed to split it off."""
     return await app.alerts.search(id, filters)
 
 
 async def receive(app: AppDep, request: Request) -> Receipt:
-    """Store the alerts in this sender's own payload. It needs the webhook secret or a signature."""
+    """Store the alerts from a monitoring tool's webhook. It needs the secret or a signature."""
     source = request.scope["route"].name
     payload = await authentic_payload(app, source, request)
     delivery = await asyncio.to_thread(read_payload, source, payload)

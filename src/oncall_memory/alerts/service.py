@@ -26,14 +26,14 @@ from oncall_memory.records.tables import events, incidents, revisions
 
 
 class Alerts:
-    """The stored alerts. There is one incident for each fault, however often it is sent."""
+    """Stores and lists monitoring alerts, grouped into incidents by rule and service."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self.queue = JobQueue(database, "alerts")
 
     async def receive(self, delivery: Delivery) -> Receipt:
-        """Store a delivery, and in the same transaction the jobs that diagnose and announce it."""
+        """Store a webhook's alerts, and queue jobs to diagnose them and notify Slack."""
         await self.queue.prepare()
         async with self._database.writing() as (connection, change):
             writer = DeliveryWriter(connection, change, delivery)
@@ -42,25 +42,25 @@ class Alerts:
         return Receipt(id=next(iter(ids), None), created=bool(writer.created), incidents=ids)
 
     async def add_jobs(self, connection: AsyncConnection, ids: Iterable[str]) -> None:
-        """Queue a job to answer the alerts of each of these incidents, unless it has one."""
+        """Queue a diagnose-and-notify job for each of these incidents that has none pending."""
         idle = update(episodes).where(among(episodes.c.id, ids), ~episodes.c.pending)
         for id in await connection.scalars(idle.values(pending=True).returning(episodes.c.id)):
             await self.queue.add(connection, id)
 
     async def pending(self) -> set[str]:
-        """Return the incidents whose alerts are not answered yet."""
+        """Return the ids of incidents whose alerts await a diagnosis or a Slack message."""
         async with self._database.reading() as connection:
             return set(await connection.scalars(select(episodes.c.id).where(episodes.c.pending)))
 
     async def recover(self) -> None:
-        """Queue the jobs that the ledger calls for and DBOS lacks. A backup holds no jobs."""
+        """Queue again any pending alert jobs that were lost, as after restoring a backup."""
         if (pending := await self.pending()) and (lost := pending - await self.queue.unfinished()):
             async with self._database.transaction() as connection:
                 for id in lost:
                     await self.queue.add(connection, id)
 
     async def episode(self, incident_id: str) -> Episode | None:
-        """Return the state of an incident's alerts, or None if it has none."""
+        """Return an incident's alerts and whether they still fire, or None if it has none."""
         async with self._database.snapshot() as connection:
             found = await connection.execute(select(episodes).where(episodes.c.id == incident_id))
             if (episode := found.mappings().first()) is None:
@@ -106,7 +106,7 @@ class Alerts:
         return OpenIncidents(items=items, total=total or 0)
 
     async def expire(self, before: datetime) -> None:
-        """Forget the old, stopped alerts of closed incidents. Records keep their symptoms."""
+        """Delete closed incidents' alerts that stopped firing before this time."""
         closed = select(incidents.c.id).where(incidents.c.status != "open")
         old = func.greatest(alerts.c.starts_at, alerts.c.ends_at) < before
         async with self._database.transaction() as connection:
@@ -125,7 +125,7 @@ async def recount_alerts(connection: AsyncConnection, incident_id: str) -> None:
 
 
 async def _page(connection: AsyncConnection, incident_id: str, filters: AlertFilters) -> AlertPage:
-    """Load an incident's alerts: one of each rule before a second of any, and rare rules first."""
+    """Load a page of an incident's alerts, interleaved by rule so that rare ones show early."""
     seen = (alerts.c.seen[name].as_string() for name in ("title", "service", "description"))
     searched = func.concat_ws(" ", alerts.c.text, *seen)
     wanted = [searched.icontains(word, autoescape=True) for word in filters.q.split()]

@@ -23,14 +23,14 @@ _CAP_LOCK = 0x6F6E63616C6C03
 
 
 class AlertResponder:
-    """Handles the jobs of the alerts' queue. A job's key is its incident's id."""
+    """Runs the background jobs that diagnose alert-opened incidents and notify Slack."""
 
     def __init__(self, app: App, site: str) -> None:
         self._app = app
         self._site = site
 
     async def handle(self, job: Job) -> None:
-        """Diagnose the job's incident, and post the news of its alerts to Slack."""
+        """Diagnose the job's incident, and tell Slack when its alerts start or stop."""
         while episode := await self._pending(job.key):
             with suppress(ConflictError, NotFoundError):  # a person has closed or deleted it
                 await self._answer(job, episode)
@@ -63,7 +63,7 @@ class AlertResponder:
             await self._post(job, messages.alerts_stopped(incident, episode.doubt, site), thread)
 
     async def _diagnosis(self, episode: Row[Any]) -> SavedAnalysis:
-        """Diagnose the incident, unless an earlier attempt of the job did."""
+        """Diagnose an incident that alerts opened, or load an earlier attempt's diagnosis."""
         app, cap = self._app, self._app.settings.alert_calls_per_hour
         with suppress(NotFoundError):
             saved = await app.diagnoses.load(episode.diagnosis_id or "")
@@ -82,7 +82,7 @@ class AlertResponder:
         return saved
 
     async def _take_model_call(self, episode: Row[Any], per_hour: int) -> bool:
-        """Take one of the hour's model calls, which all processes share. False if none is left."""
+        """Reserve a model call from the alerts' hourly quota. Returns False if none is left."""
         recent = episodes.c.asked_model_at > func.now() - timedelta(hours=1)
         others = select(func.count()).where(recent, episodes.c.id != episode.id).correlate(None)
         taking = update(episodes).where(episodes.c.id == episode.id)

@@ -24,7 +24,7 @@ def _named(service: str) -> str:
 
 
 class NewChange(FrozenModel):
-    """A deploy, a flag, a migration or any other change."""
+    """A deploy, feature flag, migration or other change to a service, to be recorded."""
 
     service: Annotated[Name, AfterValidator(_named)]
     summary: Title
@@ -33,7 +33,7 @@ class NewChange(FrozenModel):
 
 
 class RecentChange(FrozenModel):
-    """A recorded change. That it came before an incident does not make it the cause."""
+    """A recorded deploy or other change to a service, which may or may not be a cause."""
 
     id: str
     service: str

@@ -26,7 +26,7 @@ _HELM_DONE = {
 
 @dataclass(frozen=True, kw_only=True)
 class Deploy:
-    """A finished deploy, as a webhook tells of it."""
+    """A finished deploy, parsed from a GitHub, GitLab or Flux webhook."""
 
     origin: str  # such as owner/repository, or namespace/name
     key: str  # from the signed body, so that no header can make a repeat look new
@@ -40,12 +40,12 @@ class Deploy:
     subject: str = ""
 
     def is_to(self, environments: Iterable[str]) -> bool:
-        """Whether it went to one of these environments. True if either side names none."""
+        """Whether the deploy went to one of `environments`. True if either is unspecified."""
         wanted = {name.casefold() for name in environments}
         return not (wanted and self.environment) or self.environment.casefold() in wanted
 
     def change(self, services: Mapping[str, str]) -> NewChange:
-        """Convert the deploy to a change. `services` maps its origin to a service's name."""
+        """Convert the deploy to a change record. `services` maps repositories to services."""
         name = self.origin.rpartition("/")[2]
         service = services.get(self.origin) or services.get(name) or name
         url = self.url if self.url.startswith(("http://", "https://")) else None
@@ -161,7 +161,7 @@ def _value(payload: Any, path: str) -> object:
 
 
 def _text(payload: object, path: str) -> str:
-    """Return the first line of the text or number at a dotted path, and else nothing."""
+    """Return the first line of the value at a dotted path in a JSON payload, or ""."""
     value = _value(payload, path)
     line = str(value).strip().partition("\n")[0] if isinstance(value, str | int) else ""
     longest = 10 * _LONGEST_PART if "url" in path else _LONGEST_PART

@@ -20,7 +20,7 @@ webhooks = APIRouter()
 @router.post("")
 @needs("responder")
 async def record(app: AppDep, change: NewChange, actor: ActorDep) -> RecentChange:
-    """Record a change. Diagnoses of its service list it for the next 24 hours."""
+    """Record a deploy or other change. The service's diagnoses list it for 24 hours."""
     return await app.changes.record(change, actor=actor)
 
 
@@ -31,14 +31,14 @@ async def latest(
     service: Annotated[str | None, Query(max_length=MAX_NAME)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> list[RecentChange]:
-    """List the recorded changes, of one service or of all, the newest first."""
+    """List the recorded deploys and other changes, of one service or all, newest first."""
     return await app.changes.latest(service, limit)
 
 
 @router.delete("/{id}", status_code=204)
 @needs("admin")
 async def delete(app: AppDep, id: str) -> None:
-    """Remove a change that was recorded by mistake. Saved diagnoses keep what they listed."""
+    """Delete a recorded deploy or other change. Saved diagnoses that list it are unchanged."""
     await app.changes.delete(id)
 
 
@@ -49,7 +49,7 @@ class DeployReceipt(FrozenModel):
 
 
 async def receive(app: AppDep, request: Request) -> DeployReceipt:
-    """Record a finished deploy from this sender's own payload, once however often it is sent."""
+    """Record a finished deploy from a GitHub, GitLab or Flux webhook, ignoring repeats."""
     source = request.scope["route"].name
     deploy = DEPLOY_READERS[source](await authentic_payload(app, source, request))
     if not (deploy and deploy.is_to(app.settings.deploy_environments)):

@@ -32,9 +32,10 @@ class Changes:
     async def record(
         self, change: NewChange, *, actor: Actor, event: str | None = None, stage: str | None = None
     ) -> RecentChange:
-        """Store a change once. A retry is known by its `event`, or its words and key or time.
+        """Store a deploy or other change, unless it is a duplicate, and return the stored one.
 
-        An idempotency key alone is not enough, since one job may deploy several services.
+        Duplicates share the webhook's `event` id, or else the service, the summary, and the
+        idempotency key or time. `stage` is the environment, unless that is production.
         """
         service, summary = mask(change.service), " ".join(mask(change.summary).split())
         occasion = actor.idempotency_key or (change.at and change.at.timestamp())
@@ -54,7 +55,10 @@ class Changes:
         return (await self._find(changes.c.id == row["id"], limit=1))[0]
 
     async def repeated(self, change: NewChange, subject: str) -> RecentChange | None:
-        """Return the latest stored change about `subject`, if this change only repeats it."""
+        """Return the stored deploy that `change` merely repeats, or None.
+
+        Only the service's latest change whose summary starts with `subject` is compared.
+        """
         found = await self._find(
             changes.c.service_key == service_key(mask(change.service)),
             changes.c.summary.startswith(mask(subject), autoescape=True),
@@ -64,16 +68,17 @@ class Changes:
         return next((one for one in found if one.summary == mask(change.summary)), None)
 
     async def before(self, service: str | None, at: datetime | None = None) -> list[RecentChange]:
-        """List a service's changes in the day before `at`, or before now."""
+        """List a service's deploys and other changes in the 24 hours before `at`, or now."""
         at = at or datetime.now(UTC)
         return await self.around(service, at, until=at)
 
     async def around(
         self, service: str | None, began: datetime, *, until: datetime
     ) -> list[RecentChange]:
-        """List up to ten changes from the day before an incident, and ten from while it lasted.
+        """List a service's deploys and other changes around an incident's start, `began`.
 
-        Changes to production come first, since an answer may show only a few. Then the newest.
+        Up to ten are from the day before, and ten from then to `until`. Changes to production come
+        first, then the newest.
         """
         if not service:
             return []
@@ -84,11 +89,11 @@ class Changes:
         return sorted(found, key=lambda change: (change.stage is not None, -change.at.timestamp()))
 
     async def latest(self, service: str | None, limit: int | None) -> list[RecentChange]:
-        """List the changes of one service or of all, the newest first."""
+        """List the deploys and other changes of one service or of all, the newest first."""
         return await self._find(*([await self._of(service)] if service else []), limit=limit)
 
     async def services(self) -> list[str]:
-        """List every service that was changed, in each of its spellings."""
+        """List the distinct service names in the recorded deploys and other changes."""
         query = select(changes.c.service).distinct().order_by(changes.c.service)
         async with self._database.reading() as connection:
             return list(await connection.scalars(query))
@@ -114,7 +119,7 @@ class Changes:
 
 
 def _varied_sample(newest_first: Sequence[RecentChange]) -> list[RecentChange]:
-    """Choose ten changes, taking one of each stage or summary before a second of any."""
+    """Choose up to ten deploys, production first, preferring different summaries and stages."""
     seen: Counter[str] = Counter()
     rank = {}
     for change in newest_first:

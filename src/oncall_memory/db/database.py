@@ -54,9 +54,9 @@ _REFUSALS = {
 
 @event.listens_for(Engine, "do_connect")
 def _prepare_nothing(dialect: Dialect, _record: Any, _args: Any, options: dict[str, Any]) -> None:
-    """Turn off prepared statements, which a pooler would run on some other connection.
+    """Disable prepared statements, which break behind a connection pooler like PgBouncer.
 
-    It is set for every engine, since DBOS makes some that it does not let us configure.
+    It applies to every engine, since the DBOS job library makes some that cannot be configured.
     """
     if dialect.driver == "psycopg":
         options["prepare_threshold"] = None
@@ -66,7 +66,7 @@ class Database:
     """The ledger's connection pool. Any use raises `UnavailableError` if Postgres is down."""
 
     def __init__(self, url: str, *, schema: str | None = None) -> None:
-        """Set up the pools. With a `schema`, the ledger is kept apart from any other."""
+        """Create the connection pools. `schema` is the Postgres schema for the tables, if any."""
         try:
             address = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -107,20 +107,23 @@ class Database:
 
     @asynccontextmanager
     async def probing(self) -> AsyncIterator[AsyncConnection]:
-        """Yield a connection for health checks: requests cannot use it up, and it never waits."""
+        """Yield a health-check connection, from a separate pool and with a short lock timeout."""
         async with _availability(), self._probe.begin() as connection:
             await connection.execute(text("SET LOCAL lock_timeout = 400"))
             yield connection
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
-        """Yield a connection on which every statement sees the ledger as the first did."""
+        """Yield a connection whose queries all see one consistent snapshot of the database."""
         async with _availability(), self._engine.connect() as connection:
             yield await connection.execution_options(isolation_level="REPEATABLE READ")
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[tuple[AsyncConnection, int]]:
-        """Take the ledger's one write lock, and yield the transaction and its change number."""
+        """Begin a transaction with the ledger's global write lock.
+
+        Yields the connection and the change number, a counter that every write increments.
+        """
         count = state.c.change
         async with self._writers, self.transaction() as connection:
             raised = update(state).values(change=count + 1).returning(count)
@@ -141,7 +144,7 @@ class Database:
             await connection.execute(update(state).values(id=state.c.id))
 
     async def migrate(self, *then: Callable[[AsyncConnection], Awaitable[None]]) -> None:
-        """Bring the tables up to date, and run `then` in the same transaction."""
+        """Run the schema migrations, then the `then` callbacks, all in one transaction."""
         async with self.transaction() as connection:
             await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             if self._schema:

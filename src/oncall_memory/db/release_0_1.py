@@ -20,9 +20,10 @@ _WRONG_ENCODING = re.compile(r"[\x80-\u02ff\u2013-\u2122\ufffd]{4}")
 
 
 def repair(export: Json) -> Json:
-    """Repair a record that release 0.1 imported, given and returned as an export's JSON.
+    """Fix release 0.1's import mistakes in an incident, given and returned as export JSON.
 
-    Later releases store a source with every import, so only what no source vouches for is touched.
+    It resets remedy outcomes that 0.1 guessed, and lets wrongly decoded text be imported again.
+    Data with a recorded source file came from a later release, and is left alone.
     """
     revisions, sources = export["revisions"], export.get("sources", [])
     now, repaired = datetime.now(UTC).isoformat(), dict(export)
@@ -50,7 +51,7 @@ def repair(export: Json) -> Json:
 
 
 def _was_guessed(remedy: Json, export: Json) -> bool:
-    """Whether an import marked the remedy WORKED only because it stood under "Resolution"."""
+    """Whether release 0.1 marked a remedy WORKED only because it was under "Resolution"."""
     if remedy.get("outcome") != "WORKED" or remedy.get("note") is not None:
         return False
     if not (heading := _RESOLUTION.search(export.get("narrative") or "")):
@@ -62,7 +63,7 @@ def _was_guessed(remedy: Json, export: Json) -> bool:
 
 
 def _first_given_by(remedy: Json, revisions: list[Json]) -> str | None:
-    """Return the kind of the revision in which the remedy first appears."""
+    """Return the kind of revision, such as "imported", that first added a remedy."""
     edits = [(r["kind"], c) for r in revisions for c in r["changes"] if c["field"] == "remedies"]
     first = edits[0][1]["before"] if edits else [remedy]
     states = [(revisions[0]["kind"], first)] if revisions else []

@@ -20,7 +20,10 @@ _REVIEWED_FIELDS = {"root_cause", "remedies", "service"}
 
 
 def split_extra(extra: Mapping[str, Any]) -> tuple[Json, list[Json]]:
-    """Return the user's own part of a record's `extra`, and the rulings that 0.2 kept in it."""
+    """Split an incident's `extra` into user fields and the labels that 0.2 stored there.
+
+    The labels, such as "first_occurrence", are returned as `Ruling` JSON.
+    """
     own, rulings = dict(extra), list[Json]()
     for kind in ("symptoms_confirmed", "first_occurrence"):
         if own.get(kind) in ("true", "false") and own.pop(kind) == "true":
@@ -31,7 +34,7 @@ def split_extra(extra: Mapping[str, Any]) -> tuple[Json, list[Json]]:
 
 
 def with_decisions(export: Json) -> Json:
-    """Convert a record of release 0.2, turning its labels, review and feedback to decisions."""
+    """Upgrade a release 0.2 incident: its labels, review and feedback become undoable actions."""
     if "rulings" in export:
         return export
     extra, rulings = split_extra(export.get("extra") or {})
@@ -44,7 +47,7 @@ def with_decisions(export: Json) -> Json:
 
 
 def _labels(export: Json, rulings: list[Json]) -> Iterator[Json]:
-    """Yield a decision for each ruling, dated by the revision that made it."""
+    """Convert a 0.2 incident's labels, such as "first_occurrence", to `decisions` rows."""
     for ruling in rulings:
         made = (
             revision
@@ -60,9 +63,9 @@ def _labels(export: Json, rulings: list[Json]) -> Iterator[Json]:
 
 
 def _reviews(export: Json) -> Iterator[Json]:
-    """Yield a decision for the record's last review, the only one that was noted.
+    """Convert a 0.2 incident's last write-up review to a row of the `decisions` table.
 
-    Its revision is the correction that came right after the review began.
+    Its edits are taken from the correction that was made right after the review began.
     """
     for review in export.get("review") or []:
         began = datetime.fromisoformat(review["at"])
@@ -86,7 +89,7 @@ def _reviews(export: Json) -> Iterator[Json]:
 
 
 def _marks(export: Json) -> Iterator[Json]:
-    """Yield a decision for each relevance mark."""
+    """Convert a 0.2 incident's relevance feedback to rows of the `decisions` table."""
     for mark in export.get("feedback") or []:
         summary = f"Marked it {'' if mark['relevant'] else 'not '}relevant to a report."
         details = {"subject": mark["subject"], "relevant": mark["relevant"]}

@@ -21,7 +21,7 @@ TRANSIENT = {"transient": True}
 
 
 def whole_schema() -> MetaData:
-    """Return `metadata` with the tables of every feature."""
+    """Import every package's tables, and return the complete SQLAlchemy metadata."""
     for path in sorted(Path(__file__).parents[1].glob("*/tables.py")):
         import_module(f"oncall_memory.{path.parent.name}.tables")
     return metadata

@@ -142,7 +142,10 @@ def ask_history(
 
 
 def _ask(incident: str, question: str, options: Options) -> None:
-    """Ask a question and print the answer. `incident` is the path of the one at hand, if any."""
+    """Send a question about past incidents to the API, and print the answer.
+
+    `incident` is the API path of the incident that the question is about, or "" for none.
+    """
     from oncall_memory.terminal.screen import Screen
 
     answer = client.ask(f"{incident}/ask", {"question": question}, demo=options.demo)

@@ -33,7 +33,7 @@ _MARKUP = re.compile(r"[\\]|<(?=[A-Za-z/!?])|\](?=[(:\[])|^(?:[#>=|~+*_-]|`(?=``
 
 
 def _described(event: Event) -> str:
-    """Say what happened in an event, without its time and author."""
+    """Describe a timeline event in words, without its time and author."""
     label = _LABELS.get(event.kind, event.kind.replace("_", " ").capitalize())
     if event.outcome:
         label = _OUTCOMES[event.outcome]
@@ -75,9 +75,9 @@ def handover(live: LiveIncident) -> str:
 
 
 def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
-    """Draft a postmortem in Markdown from people's words and the times, and nothing of a model's.
+    """Draft an incident's postmortem in Markdown from its record, with no model-written text.
 
-    `cited` are the past incidents whose undone action items its author is reminded of.
+    `cited` are related past incidents, whose unfinished action items are listed as reminders.
     """
     incident = live.incident
     front = {
@@ -117,7 +117,7 @@ def postmortem(live: LiveIncident, cited: Sequence[Incident]) -> str:
 
 
 def _action_items(incident: Incident) -> list[str]:
-    """List the incident's own items, in the form in which an import reads them."""
+    """Write an incident's action items as a Markdown list that the importer can read back."""
     lines = []
     for item in incident.action_items:
         box = {"open": "[ ] ", "done": "[x] "}.get(item.status, "")
@@ -128,7 +128,7 @@ def _action_items(incident: Incident) -> list[str]:
 
 
 def _promised_before(past: Incident) -> str | None:
-    """List a precedent's undone action items in an HTML comment, which an import ignores."""
+    """List a past incident's unfinished action items in an HTML comment, or return None."""
     lines = [f"- {item.text} ({STATUS_WORDS[item.status]})" for item in undone(past.action_items)]
     heading = f"Promised after {past.id} ({past.title}), and not known to be done:"
     text = "\n".join(" ".join(line.split()) for line in [heading, *lines]).replace(">", "›")
@@ -175,7 +175,7 @@ def _with_author(text: str, event: Event) -> str:
 
 
 def _log_block(logs: str) -> list[str]:
-    """Digest logs into an indented code block, which no line can end as it could a fence."""
+    """Shorten logs into a Markdown code block, indented so that no log line can close it."""
     lines = digest_logs(logs, _LOG_TOKENS).text.splitlines()
     return ["\n".join(f"    {line}" for line in lines)] if lines else []
 
@@ -185,12 +185,12 @@ def _placeholder(question: str) -> list[str]:
 
 
 def _bullets(items: Iterable[str]) -> list[str]:
-    """Return the items as one Markdown list, or no block if there are none."""
+    """Return a list holding one Markdown bullet list of the items, or [] if there are none."""
     return [block] if (block := "\n".join(f"- {_escaped(item)}" for item in items)) else []
 
 
 def _escaped(text: str) -> str:
-    """Put someone's words on one line, escaped so that they cannot pass for Markdown structure."""
+    """Collapse text to one line, and escape anything that Markdown would read as structure."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 

@@ -64,7 +64,7 @@ class Passage:
 
     @property
     def with_heading(self) -> str:
-        """The text after its heading, since “3h 21m” means little without “Time to repair”."""
+        """The passage's text, prefixed with its section heading if it has one."""
         return f"{self.heading}: {self.text}" if self.heading else self.text
 
 
@@ -73,8 +73,8 @@ def best_passages(
 ) -> list[Passage]:
     """Score every passage of the incidents against a question, and return them best first.
 
-    `subject` is the title and service of the incident at hand, and `same_failure` holds the ids of
-    those like it. This is CPU-bound.
+    `subject` is the current incident's title and service. `same_failure` holds the ids of past
+    incidents that resemble it. This is CPU-bound.
     """
     passages = [passage for incident in incidents for passage in _passages(incident)]
     wanted = set(terms(NEGATION.sub(" ", question))) - _ASKING or set(terms("cause fix"))
@@ -93,7 +93,10 @@ def best_passages(
 def _score_by_field(
     wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
 ) -> list[Passage]:
-    """Score passages by their field, for a question with no subject such as “What fixed it?”"""
+    """Score passages by the field they come from, for a generic question like “What fixed it?”
+
+    `wanted` are the question's terms. Only incidents with an id in `same_failure` score.
+    """
     scores = [
         len(wanted.intersection(terms(one.role or one.heading))) / len(wanted)
         if one.incident.id in same_failure
@@ -110,7 +113,10 @@ def _score_by_field(
 def _score_by_words(
     wanted: set[str], passages: Sequence[Passage], same_failure: Collection[str]
 ) -> list[Passage]:
-    """Score passages by the share of the question's terms that they hold, rare ones most."""
+    """Score and sort passages by the question's terms (`wanted`) they contain, by rarity.
+
+    Passages of the incidents with an id in `same_failure` get a bonus.
+    """
     own = [wanted.intersection(terms(passage.with_heading)) for passage in passages]
     frequency = Counter(term for found in own for term in found)
     rarity = {t: math.log(1 + (len(passages) + 1) / (frequency[t] + 1)) for t in sorted(wanted)}
@@ -136,7 +142,10 @@ def _score_by_words(
 def _score_by_meaning(
     question: str, scored: list[Passage], telling: set[str], same_failure: Collection[str]
 ) -> list[Passage]:
-    """Raise the scores of the best passages by how close their meaning is to the question."""
+    """Add embedding similarity with the question to the scores of the best passages.
+
+    Similarity alone marks a passage as `close` only if it has one of the key terms, `telling`.
+    """
     alike = [one for one in scored[_EMBEDDED:] if one.incident.id in same_failure]
     head = [*scored[:_EMBEDDED], *alike[:_EMBEDDED_ALIKE]]
     others = [one for one in scored[_EMBEDDED:] if one.incident.id not in same_failure]
@@ -156,7 +165,7 @@ def _score_by_meaning(
 
 
 def sentences_around(text: str, start: int, end: int) -> str:
-    """Return the whole sentences that hold a span, so that no “not” is left out of a quotation."""
+    """Expand `text[start:end]` to whole sentences, so that a quotation keeps its context."""
     breaks = list(SENTENCE_BREAK.finditer(text))
     first = max((found.end() for found in breaks if found.end() <= start), default=0)
     last = min((found.start() for found in breaks if found.start() >= end), default=len(text))
@@ -164,13 +173,13 @@ def sentences_around(text: str, start: int, end: int) -> str:
 
 
 def _sort_key(passage: Passage) -> tuple[float, float]:
-    """Order passages by score, and equal ones by the latest incident."""
+    """Sort key for passages: highest score first, then the most recent incident."""
     when = passage.incident.known_at
     return -round(passage.score, 3), -(when.timestamp() if when else 0)
 
 
 def _passages(incident: Incident) -> Iterator[Passage]:
-    """Yield a record's fields and write-up as passages. A text that is repeated is given once."""
+    """Split an incident's fields and write-up into quotable passages, skipping duplicates."""
     fields = [("Root cause", incident.root_cause, _CAUSE)]
     fields += [("Contributing factor", text, _CAUSE) for text in incident.contributing_factors]
     worked = any(remedy.outcome == "WORKED" for remedy in incident.remedies)

@@ -50,7 +50,7 @@ class Question(FrozenModel):
 
 
 class Quotation(FrozenModel):
-    """A quotation from a past incident's record, and where it stands."""
+    """A quotation from a past incident, with the field or heading that it comes from."""
 
     incident_id: str
     title: str
@@ -80,7 +80,10 @@ class _Reading(BaseModel):
 async def ask(
     question: str, seen: Observation | None, history: IncidentIndex, gateway: Gateway | None
 ) -> HistoryAnswer:
-    """Answer a question from the history. `seen`, the incident at hand, gives “last time”."""
+    """Answer a question about past incidents with quotations, using a model if there is one.
+
+    `seen` is the current incident's report, if any. “Last time” means an incident similar to it.
+    """
     question = mask(question)
     incidents, alike, notes = await _incidents_for(question, seen, history)
     if _ACTION_ITEMS.search(question):
@@ -121,9 +124,9 @@ async def ask(
 async def _incidents_for(
     question: str, seen: Observation | None, history: IncidentIndex
 ) -> tuple[list[Incident], set[str], list[str]]:
-    """Find the incidents that may answer a question.
+    """Find the past incidents that may answer a question.
 
-    Also returns the ids of those that are like the incident at hand, and notes for the user.
+    Also returns the ids of those that resemble the current report, `seen`, and notes for the user.
     """
     service = seen.service if seen else None
     queries = [*([seen] if seen else []), Observation(title=question, service=service)]
@@ -175,7 +178,10 @@ def _answer_from_action_items(
 def _answer_from_passages(
     passages: Sequence[Passage], alike: Collection[str], notes: list[str]
 ) -> HistoryAnswer:
-    """Answer with the closest passages themselves, when no model's answer can be used."""
+    """Answer a question by quoting the best-matching passages, without a language model.
+
+    `alike` holds the ids of past incidents that resemble the current one.
+    """
     sources: list[Quotation] = []
     for one in (passage for passage in passages if passage.close):
         shown = [source.quote for source in sources if source.incident_id == one.incident.id]
@@ -194,7 +200,11 @@ def _answer_from_passages(
 def _prompt(
     question: str, subject: str, passages: Sequence[Passage], alike: Collection[str], most: int
 ) -> tuple[Prompt, list[Passage]]:
-    """Build the model's prompt from the passages that fit in `most` tokens, and return those."""
+    """Build the prompt that asks the model to answer a question from incident passages.
+
+    Also returns the passages that fit within the limit of `most` tokens. `subject` is the current
+    incident's title, and `alike` holds the ids of past incidents that resemble it.
+    """
     today = _one_line(shorten(subject, _QUESTION_TOKENS)) or "none"
     tail = f"Today's incident: {today}\nQuestion: {_one_line(shorten(question, _QUESTION_TOKENS))}"
     room = most - estimate_tokens(_INSTRUCTIONS + tail)
@@ -219,7 +229,10 @@ def _prompt(
 
 
 def _find_quote(quote: str, shown: Sequence[Passage], alike: Collection[str]) -> Quotation | None:
-    """Find the model's quote in a passage, in any case and spacing, and quote the record itself."""
+    """Look up a model's quote in the passages it was shown, ignoring case and spacing.
+
+    Returns the matching sentences in the record's own wording, or None if there are none.
+    """
     words = quote.strip(' \n"“”.…').split()
     spaced = r"\s+".join(map(re.escape, words))
     pattern = re.compile(rf"(?i)(?<![a-z0-9]){spaced}(?![a-z0-9])")
@@ -244,5 +257,5 @@ def _quotation(passage: Passage, quote: str, alike: Collection[str]) -> Quotatio
 
 
 def _one_line(text: str) -> str:
-    """Put text on one line, unable to open or close a passage in the prompt."""
+    """Collapse text to one line, and neutralise any `<passage>` tag in it for the prompt."""
     return re.sub(r"(?i)<(?=\s*/?\s*passage)", "‹", " ".join(text.split()))

@@ -57,7 +57,7 @@ async def open_incident(
         str | None, Query(max_length=MAX_NAME, description="A saved diagnosis of this report.")
     ] = None,
 ) -> IncidentReference:
-    """Open an incident. It is not memory until it is resolved."""
+    """Open an incident. Other diagnoses do not draw on it until it is resolved."""
     id = await app.live.open(seen, actor=actor, diagnosis_id=diagnosis_id)
     return IncidentReference(id=id)
 
@@ -81,7 +81,7 @@ async def timeline(app: AppDep, id: IncidentId) -> LiveIncident:
 @router.post("/incidents/{id}/updates")
 @needs("responder")
 async def add_update(app: AppDep, id: IncidentId, update: Update, actor: EditorDep) -> LiveIncident:
-    """Add a note, logs or remedies. If the incident was merged, they follow the merge."""
+    """Add a note, logs or remedies to an incident, or to the one that it was merged into."""
     id = await app.timelines.add(id, update, actor=actor)
     return await app.live.view(id)
 
@@ -89,14 +89,14 @@ async def add_update(app: AppDep, id: IncidentId, update: Update, actor: EditorD
 @router.post("/incidents/{id}/diagnose")
 @needs("responder")
 async def diagnose(app: AppDep, id: IncidentId, actor: ActorDep) -> Rediagnosis:
-    """Diagnose an open incident with all that is known of it, and say what changed."""
+    """Diagnose an open incident, and say how the result differs from its last diagnosis."""
     return await app.live.diagnose(id, actor=actor)
 
 
 @router.post("/incidents/{id}/ruled-out", dependencies=SPELLED_RIGHT)
 @needs("responder")
 async def rule_out(app: AppDep, id: IncidentId, sent: CauseToRuleOut, actor: ActorDep) -> RuledOut:
-    """Rule out a cause, so that the next diagnosis moves on."""
+    """Rule out one cause of an incident's latest diagnosis, so that the next one omits it."""
     return await app.live.rule_out(id, sent.cause, actor=actor, diagnosis_id=sent.diagnosis_id)
 
 
@@ -119,7 +119,7 @@ async def ask(app: AppDep, id: IncidentId, sent: Question) -> HistoryAnswer:
 async def merge(
     app: AppDep, id: IncidentId, sent: MergeTarget, actor: EditorDep
 ) -> IncidentReference:
-    """Move all that an open incident holds to another, and retire it."""
+    """Merge an open incident's alerts, notes and fields into another one, and retire it."""
     kept = await app.regrouping.merge(id, sent.into, actor=actor)
     return IncidentReference(id=kept)
 
@@ -137,12 +137,12 @@ async def split(
 @router.get("/incidents/{id}/handover", response_class=MarkdownResponse)
 @needs("viewer")
 async def handover(app: AppDep, id: IncidentId) -> str:
-    """Get the handover as Markdown: what is known, what was tried, and what to try next."""
+    """Get an incident's handover note in Markdown: what is known, was tried, and is next."""
     return await asyncio.to_thread(documents.handover, await app.live.view(id))
 
 
 @router.get("/incidents/{id}/postmortem", response_class=MarkdownResponse)
 @needs("viewer")
 async def postmortem(app: AppDep, id: IncidentId) -> str:
-    """Get a draft of the postmortem as Markdown. Edited and imported, it joins this incident."""
+    """Get a Markdown draft of an incident's postmortem, to edit and import again."""
     return await app.live.postmortem(id)

@@ -58,7 +58,10 @@ class LiveIncidents:
         origin: str | None = None,
         diagnosis_id: str | None = None,
     ) -> str:
-        """Open an incident and return its id. It may begin with a saved diagnosis of its report."""
+        """Open an incident from a report, optionally with a saved diagnosis, and return its id.
+
+        `origin` identifies the report's source, such as a Slack thread, to prevent duplicates.
+        """
         if diagnosis_id:
             saved = await self.diagnoses.load(diagnosis_id)
             if saved.kind != "analysis" or saved.incident_id not in (None, id_for(diagnosis_id)):
@@ -72,7 +75,10 @@ class LiveIncidents:
     async def diagnose(
         self, incident_id: str, *, actor: Actor, without_model: str | None = None
     ) -> Rediagnosis:
-        """Diagnose an open incident with all that is known of it, and put that on its timeline."""
+        """Diagnose an open incident, and add the diagnosis to its timeline.
+
+        If `without_model` is set, no model is called, and that text is shown as the reason.
+        """
         author, asked_at = actor.author, datetime.now(UTC)
         incident = await self.ledger.get_open(incident_id)
         live = await self.view(incident.id)
@@ -91,9 +97,9 @@ class LiveIncidents:
     async def rule_out(
         self, incident_id: str, number: int, *, actor: Actor, diagnosis_id: str | None = None
     ) -> RuledOut:
-        """Rule out a cause of the latest diagnosis, by its number from 1.
+        """Rule out a cause of an incident's latest diagnosis, by its position from 1.
 
-        With `diagnosis_id`, the one that the person read, it is refused if a newer one has come.
+        Raises `ConflictError` if `diagnosis_id` is given and is no longer the latest diagnosis.
         """
         live = await self.view(incident_id)
         if diagnosis_id and live.diagnosis and diagnosis_id != live.diagnosis.id:
@@ -111,7 +117,7 @@ class LiveIncidents:
         return cause
 
     async def reconsider(self, incident_id: str, key: str, *, actor: Actor) -> RuledOut:
-        """Take back the ruling out of the cause with this key."""
+        """Make a ruled-out cause, identified by `key`, possible again for an incident."""
         found = [one for one in (await self.view(incident_id)).ruled_out if one.key == key]
         if not found:
             raise NotFoundError("No such cause is ruled out.")
@@ -119,7 +125,7 @@ class LiveIncidents:
         return found[-1]
 
     async def ask(self, incident_id: str, question: str) -> HistoryAnswer:
-        """Answer a question from past incidents, those like this one first. Nothing is recorded."""
+        """Answer a question from past incidents, preferring those similar to this incident."""
         question = validate(Question, {"question": question}).question
         incident, _, events = await self.timelines.snapshot(incident_id)
         seen = _report_with_notes(incident, events)
@@ -177,7 +183,7 @@ class LiveIncidents:
         await self.timelines.mark(incident_id, event)
 
     async def _changes_of(self, incident: Incident) -> list[RecentChange]:
-        """Return the service's changes from a day before the incident began until it ended."""
+        """List the service's deploys and other changes shortly before and during an incident."""
         now = datetime.now(UTC)
         until = now if incident.status == "open" else incident.known_at or now
         return await self.changes.around(
@@ -185,7 +191,7 @@ class LiveIncidents:
         )
 
     async def _saved_diagnoses(self, events: Sequence[Event]) -> dict[str, SavedAnalysis]:
-        """Load, by id, a timeline's latest diagnoses and those with a cause that was ruled out."""
+        """Load a timeline's latest diagnoses, and any with a ruled-out cause, keyed by id."""
         ids = [event.about or "" for event in events if event.kind == "diagnosis"][-_DESCRIBED:]
         ids += [str(event.about).partition("-")[0] for event in events if event.kind in RULINGS]
         found = {}

@@ -42,7 +42,7 @@ class Rediagnosis(SavedAnalysis):
 
 
 class ResolutionDraft(FrozenModel):
-    """The write-up and end that an incident would get if it were closed now."""
+    """The write-up and end time that an open incident would get if it were resolved now."""
 
     narrative: str | None = Field(description="The write-up so far, and people's notes.")
     resolved_at: datetime | None = Field(description="When the alerts stopped, if they have.")
@@ -64,15 +64,14 @@ class LiveIncident(FrozenModel):
 
 
 def answer_of(diagnosis: SavedAnalysis) -> Recommendation:
-    """Return the answer to act on: the model's, or the precedents' if the model failed."""
+    """Return a diagnosis's recommendation, or its fallback one if the model call failed."""
     return diagnosis.fallback or diagnosis.recommendation
 
 
 def keyed_causes(diagnosis: SavedAnalysis) -> list[RuledOut]:
-    """Return a saved diagnosis's causes, best first, each with the key that ruling it out records.
+    """Return a saved diagnosis's causes, best first, each with a key for ruling it out.
 
-    The timeline holds only that key. The text stays in the saved diagnosis, from which deleting a
-    past incident can still remove it.
+    The timeline stores only the key, so that deleting a past incident can still erase the text.
     """
     found = []
     for one in answer_of(diagnosis).causes:
@@ -83,7 +82,7 @@ def keyed_causes(diagnosis: SavedAnalysis) -> list[RuledOut]:
 
 
 def still_ruled_out(events: Sequence[Event], causes: dict[str, RuledOut]) -> list[RuledOut]:
-    """Return those of `causes` that the events ruled out and did not reconsider, in that order."""
+    """Return the causes that a timeline's events have ruled out and not reinstated."""
     standing: dict[str, RuledOut] = {}
     for event in events:
         if event.kind == "ruled_out" and event.about in causes:
@@ -96,7 +95,10 @@ def still_ruled_out(events: Sequence[Event], causes: dict[str, RuledOut]) -> lis
 def count_new_events(
     last: SavedAnalysis, events: Sequence[Event], changes: Sequence[RecentChange]
 ) -> str | None:
-    """Count the `events` and changes that came after a diagnosis, as in “1 note, 2 remedies”."""
+    """Summarise what is new since the diagnosis `last`, as in “1 note, 2 remedies”, or None.
+
+    All `events` count, and those deploys in `changes` that the diagnosis did not list.
+    """
     # A remedy and its later outcome are one.
     distinct = dict.fromkeys(
         (e.kind, e.text if e.kind == "remedy" else n) for n, e in enumerate(events)
@@ -111,9 +113,10 @@ def count_new_events(
 
 
 def since_last(last: SavedAnalysis, latest: SavedAnalysis, learned: str | None) -> list[str]:
-    """Say in sentences how a diagnosis differs from the last, and what was `learned` between.
+    """Describe in sentences how an incident's `latest` diagnosis differs from the `last` one.
 
-    They are compared by their words, so a model that only rephrases is shown as having changed.
+    `learned` summarises what was recorded in between. Texts are compared literally, so a mere
+    rephrasing shows as a change.
     """
     old, new = answer_of(last), answer_of(latest)
     said = []

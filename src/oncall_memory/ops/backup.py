@@ -34,7 +34,7 @@ _PATIENCE = 30  # seconds that a restore waits for others to finish reading
 
 
 async def write_backup(database: Database, file: IO[bytes]) -> int:
-    """Write the ledger as of one moment, while writes go on. Returns the number of incidents."""
+    """Write a consistent backup of the ledger to `file`, and return its number of incidents."""
     # Through a file of our own, so that a slow reader of `file` holds no lock.
     with tempfile.TemporaryFile() as spool:
         count = await _dump(database, spool)
@@ -63,7 +63,10 @@ async def _dump(database: Database, file: IO[bytes]) -> int:
 
 
 async def restore_backup(database: Database, path: Path, *, replace: bool) -> int:
-    """Load a backup whole or not at all, migrating an older one. Returns how many incidents."""
+    """Restore the ledger from a backup atomically, and return its number of incidents.
+
+    An older backup is migrated. Unless `replace` is set, the ledger must be empty.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
@@ -89,7 +92,7 @@ async def restore_backup(database: Database, path: Path, *, replace: bool) -> in
 
 
 async def _lock_all(connection: AsyncConnection) -> None:
-    """Lock every table or none, in short tries: all other queries queue behind a waiting lock."""
+    """Lock all ledger tables, retrying with short timeouts so as not to stall other queries."""
     names = ", ".join(["ledger_version", *(t.name for t in whole_schema().sorted_tables)])
     give_up = time.monotonic() + _PATIENCE
     while True:
@@ -125,7 +128,10 @@ async def _load(connection: AsyncConnection, archive: zipfile.ZipFile, manifest:
 
 
 async def _record_restore(connection: AsyncConnection, change: int, before: set[str]) -> None:
-    """Record a restore as one new change, so that running servers and Hindsight reload."""
+    """After a restore, mark every incident as changed, so that indexes are rebuilt.
+
+    `change` and `before` are the ledger's change number and incident ids before the restore.
+    """
     change = max(change, await connection.scalar(select(schema.state.c.change)) or 0) + 1
     state = {"change": change, "last_deletion": change, "bank": None}
     await connection.execute(update(schema.state).values(state))

@@ -52,7 +52,7 @@ def serve(
 
 
 async def _start(settings: Settings, host: str, listener: socket.socket) -> None:
-    """Start Postgres and Hindsight, which take the longest, before the rest is even imported."""
+    """Start the embedded Postgres and Hindsight, then run the web server on `listener`."""
     from oncall_memory.embedded.lease import entered, open_services
 
     async with entered(open_services(settings, progress)):
@@ -87,7 +87,7 @@ async def _serve(settings: Settings, host: str, listener: socket.socket) -> None
 
 
 def _favour_requests() -> None:
-    """Keep the interpreter's pauses short while a thread does heavy work, such as an import."""
+    """Tune thread switching and garbage collection so that heavy work delays requests less."""
     # A request gives up the interpreter's lock at each read and write, and then waits this long.
     sys.setswitchinterval(0.001)
     # A full collection stops every thread, and need not walk the libraries each time.

@@ -16,7 +16,7 @@ from oncall_memory.retrieval.indexing import Indexing
 
 
 class Deletion(FrozenModel):
-    """What deleting an incident did."""
+    """The result of deleting an incident: what else was deleted, redacted or relinked."""
 
     id: str
     merged: list[str] = Field(description="Incidents that were merged into it, deleted too.")
@@ -35,7 +35,7 @@ class Deleter:
         self._indexing = indexing
 
     async def delete(self, incident_id: str, *, actor: Actor) -> Deletion:
-        """Erase an incident, with those that were merged into it: they hold part of its text."""
+        """Permanently delete an incident, those merged into it, and all copies of their text."""
         entry = await self._ledger.entry(incident_id)
         entries.expect(entry, actor.expected_revision)
         key = entry.incident.id

@@ -48,7 +48,7 @@ class ModelHealth(FrozenModel):
 
 
 class Health(FrozenModel):
-    """The state of each part of an installation."""
+    """A health report on the ledger's database, Hindsight and the language model."""
 
     ready: bool = Field(description="The ledger and the memory are both up.")
     ledger: LedgerHealth
@@ -59,7 +59,7 @@ class Health(FrozenModel):
     version: str
 
     def public(self) -> "Health":
-        """Return the states alone, for a caller without a token."""
+        """Return the health report without details, for an unauthenticated caller."""
         states = {
             "ledger": LedgerHealth(state=self.ledger.state),
             "memory": MemoryHealth(state=self.memory.state),
@@ -70,7 +70,7 @@ class Health(FrozenModel):
 
 @dataclass
 class HealthCheck:
-    """Asks each part how it is, without calling the model."""
+    """Checks the health of Postgres and Hindsight, and whether a model is configured."""
 
     settings: Settings
     database: Database

@@ -16,20 +16,20 @@ logger = logging.getLogger(__name__)
 
 
 class Retention:
-    """Expires data by rules: the days to keep (None for ever), and what deletes older data."""
+    """Deletes expired data. Each rule is (days to keep or None, function that deletes)."""
 
     def __init__(self, *rules: tuple[int | None, Expire]) -> None:
         self._rules = rules
 
     async def sweep(self) -> None:
-        """Delete what has expired. Any number of processes may do this at once."""
+        """Delete data that is past its retention period. Safe to run in several processes."""
         for days, expire in self._rules:
             if days is not None:
                 await expire(datetime.now(UTC) - timedelta(days=days))
 
     @asynccontextmanager
     async def sweeping(self) -> AsyncIterator[None]:
-        """Sweep once an hour while this is open."""
+        """Delete expired data hourly, in the background, while the context is open."""
         task = asyncio.create_task(self._sweep_hourly())
         try:
             yield

@@ -17,20 +17,20 @@ UNDONE: tuple[ActionStatus, ...] = ("open", "unknown")
 
 
 def undone(items: Iterable[ActionItem]) -> list[ActionItem]:
-    """Return the items that are not known to be done or dropped, the open ones first."""
+    """Return the action items not known to be done or dropped, the open ones first."""
     left = (item for item in items if item.status in UNDONE)
     return sorted(left, key=lambda item: item.status != "open")
 
 
 def tally(statuses: Iterable[ActionStatus]) -> str:
-    """Count items by status, as in "1 open, 2 of unknown status"."""
+    """Count action items by status, as in "1 open, 2 of unknown status"."""
     counts = Counter(statuses)
     words: dict[ActionStatus, str] = {**STATUS_WORDS, "unknown": "of unknown status"}
     return ", ".join(f"{counts[status]:,} {words[status]}" for status in words if counts[status])
 
 
 def undone_line(items: Iterable[ActionItem]) -> str | None:
-    """Say in a line how many items are not known to be done, and quote the first."""
+    """Summarise the unfinished action items in one line, or return None if there are none."""
     if not (left := undone(items)):
         return None
     counts = tally(item.status for item in left)
@@ -38,7 +38,7 @@ def undone_line(items: Iterable[ActionItem]) -> str | None:
 
 
 def with_imported(kept: Sequence[ActionItem], imported: Sequence[ActionItem]) -> list[ActionItem]:
-    """Merge imported action items into a person's list: add new ones, and only fill gaps."""
+    """Merge imported action items into the stored ones, without overwriting stored values."""
     offered = {item.text: item for item in imported}
     merged = []
     for item in kept:

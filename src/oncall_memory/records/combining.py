@@ -13,9 +13,9 @@ _WORD = re.compile(r"\w+")
 
 
 def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[str, Any]:
-    """Return the new values of these fields once `other` is added to `stored`.
+    """Add the given `fields` of incident `other` to `stored`, and return the changed values.
 
-    Lists, `extra`, the logs and the write-up grow. Any other value is replaced.
+    Lists, `extra`, the logs and the write-up are appended to. Any other value is replaced.
     """
     values = {}
     for name in fields:
@@ -63,10 +63,7 @@ def merged_values(target: Incident, source: Incident) -> dict[str, Any]:
 
 
 def with_lines(known: str | None, added: str | None) -> str:
-    """Append the lines of `added` to `known`, skipping its first lines if `known` has them.
-
-    A text that has grown since it was last added therefore adds only its new lines.
-    """
+    """Append the text `added` to `known`, skipping leading lines that `known` already has."""
     if not known or not added or f"\n{known}\n" in f"\n{added}\n":
         return added or known or ""
     whole, lines = f"\n{known}\n", added.split("\n")
@@ -78,7 +75,11 @@ def with_lines(known: str | None, added: str | None) -> str:
 
 
 def with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Remedy]:
-    """Add remedies. A verdict replaces an unverified attempt; another outcome is a new attempt."""
+    """Return an incident's `known` remedies with `added` merged in.
+
+    A remedy with the same action updates the known one if that is unverified or has the same
+    outcome. Otherwise it is appended as another attempt.
+    """
     remedies = list(known)
     for remedy in added:
         for position, old in enumerate(remedies):
@@ -93,7 +94,7 @@ def with_remedies(known: Sequence[Remedy], added: Sequence[Remedy]) -> list[Reme
 
 
 def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
-    """Return the write-up, followed by each note that it does not quote, in whatever layout."""
+    """Return an incident's write-up with the notes that it does not yet contain appended."""
     written = _words(write_up or "")
     missing = [note for note in dict.fromkeys(notes) if _words(note) not in written]
     return "\n\n".join(filter(None, [write_up, *missing])) or None
@@ -102,14 +103,14 @@ def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
 def with_quoted_notes(
     write_up: str | None, replaced: str | None, notes: Iterable[str]
 ) -> str | None:
-    """Return a new write-up, with the notes appended that the replaced one quoted.
+    """Append to an incident's new write-up the notes that the `replaced` write-up contained.
 
-    A note that someone has corrected out of the write-up stays out.
+    A note that someone had removed from the old write-up is therefore not brought back.
     """
     written = _words(replaced or "")
     return with_notes(write_up, [note for note in notes if _words(note) in written])
 
 
 def _words(text: str) -> str:
-    """Reduce a text to its words in lower case, so that it can be compared in any layout."""
+    """Reduce a text to its lower-case words, so that comparisons ignore formatting."""
     return f" {' '.join(_WORD.findall(text.casefold())) or text} "

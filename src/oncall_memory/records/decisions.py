@@ -35,7 +35,7 @@ DecisionKind = Literal["review", "label", "split", "relevance", "action_item", "
 
 
 class Decision(FrozenModel):
-    """What a person decided, as it is listed on each record that it concerns."""
+    """A person's undoable action on incident records, such as a review or a label."""
 
     id: str
     kind: DecisionKind
@@ -48,7 +48,7 @@ class Decision(FrozenModel):
 
 @dataclass(frozen=True)
 class Edit:
-    """New values for some fields of a record, with the record as the person saw it."""
+    """New field values for an incident, with the version of it that the editor saw."""
 
     seen: Incident
     values: Mapping[str, Any]
@@ -56,7 +56,10 @@ class Edit:
 
 @dataclass(frozen=True)
 class NewDecision:
-    """A decision to be stored. `details` holds what its kind must know later, but nobody's text."""
+    """A person's undoable action on incident records, such as a review, before it is stored.
+
+    `details` is extra data for this kind of action. It must hold no text from a record.
+    """
 
     kind: DecisionKind
     summary: str
@@ -69,7 +72,7 @@ UndoElsewhere = Callable[[AsyncConnection, Row[Any], int], Awaitable[None]]
 
 
 class Decisions:
-    """Makes, lists and undoes decisions."""
+    """Stores, lists and undoes people's actions on incidents, such as reviews and labels."""
 
     def __init__(
         self, database: Database, undo_elsewhere: Mapping[DecisionKind, UndoElsewhere]
@@ -80,10 +83,11 @@ class Decisions:
     async def make(
         self, decide: Callable[[], NewDecision], *, actor: Actor, sent: object = None
     ) -> str | None:
-        """Store what `decide` returns, and return the decision's id. None if it changes nothing.
+        """Apply and store the undoable edits to incidents that `decide()` returns.
 
-        A retry, known by what was `sent`, is answered without calling `decide`. A decision is
-        refused if someone has changed one of its fields since the person saw the record.
+        Returns the decision's id, or None if it changes nothing. `sent` is the request's content,
+        used to recognise a retry. Raises `ConflictError` if an edited field has changed since the
+        person saw the record.
         """
         request = await IdempotentRequest.of(actor, sent)
         async with self._database.writing() as (connection, change):
@@ -104,7 +108,10 @@ class Decisions:
         return id
 
     async def of(self, incident_id: str) -> list[Decision]:
-        """Return a record's decisions, undone ones too, oldest first. The id is as it is stored."""
+        """List the reviews, labels and other decisions made on an incident, oldest first.
+
+        Undone ones are included. `incident_id` must be the stored id, with secrets masked.
+        """
         query = select(*decisions.c[tuple(Decision.model_fields)])
         ours = query.where(decisions.c.incident_id == incident_id)
         async with self._database.reading() as connection:
@@ -112,9 +119,9 @@ class Decisions:
         return [Decision.model_validate(_in_utc(row)) for row in found.mappings()]
 
     async def undo(self, decision_id: str, *, actor: Actor) -> list[Incident]:
-        """Take a decision back on every record that it concerns, and return those records.
+        """Undo a person's decision, such as a review, and return the incidents it concerned.
 
-        What others have changed since stays. Undoing it again does nothing.
+        Later edits by others are kept. Undoing it again does nothing.
         """
         request = await IdempotentRequest.of(actor, decision_id)
         async with self._database.writing() as (connection, change):
@@ -140,7 +147,10 @@ class Decisions:
 
 
 async def store(connection: AsyncConnection, change: int, new: NewDecision, actor: Actor) -> str:
-    """Apply a decision whose values are masked, in the caller's write, and return its id."""
+    """Apply a person's decision to its incidents, save it for undoing, and return its id.
+
+    Call it inside `Database.writing`, which gives `change`. Secrets must be masked already.
+    """
     about = {
         "id": secrets.token_hex(6),
         "kind": new.kind,
@@ -167,7 +177,10 @@ async def store(connection: AsyncConnection, change: int, new: NewDecision, acto
 async def in_force(
     connection: AsyncConnection, kind: DecisionKind, ids: Iterable[str]
 ) -> dict[str, list[Row[Any]]]:
-    """Return, by record, the stored decisions of a kind that were not undone, oldest first."""
+    """Load these incidents' decisions of one kind, such as reviews, that were not undone.
+
+    Returns the rows by incident id, oldest first.
+    """
     wanted = rows.among(decisions.c.incident_id, ids) & (decisions.c.kind == kind) & IN_FORCE
     found = defaultdict(list)
     for row in await _load(connection, wanted):
@@ -178,7 +191,7 @@ async def in_force(
 async def _without_decision(
     connection: AsyncConnection, entry: Entry, decision: Row[Any], author: str | None
 ) -> Entry:
-    """Return the entry with a decision's changes taken back, and all later ones kept."""
+    """Return a stored incident with one decision's edits reverted, and later edits kept."""
     id, fields = entry.incident.id, {change["field"] for change in decision.changes}
     others = await _load(connection, decisions.c.incident_id == id)
     # What this one replaced may be the work of a decision that has been undone in the meantime.
@@ -198,7 +211,7 @@ async def _without_decision(
 
 
 async def _save(connection: AsyncConnection, entry: Entry, change: int) -> None:
-    """Store an entry that a decision changed, even if only its findings did."""
+    """Save an incident that a decision edited, even if the edit made no new revision."""
     if entry.unsaved:
         await save_entry(connection, entry, change)
     else:
@@ -215,7 +228,7 @@ def _in_utc(row: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def reverted(change: Change, value: Any) -> Any:
-    """Return a field's JSON value without an earlier change, and with all that was done since."""
+    """Revert one earlier `change` in a field's current JSON `value`, keeping later edits."""
     before: Any = change.before
     after: Any = change.after
     if value == after and not change.unchanged:
@@ -227,7 +240,7 @@ def reverted(change: Change, value: Any) -> Any:
 
 
 def _reverted_items(before: list[Any], after: list[Any], items: list[Any]) -> list[Any]:
-    """Take out of `items` what a change added, and put back what it removed."""
+    """Revert the list edit from `before` to `after` in the current list, `items`."""
     added = [item for item in after if item not in before]
     kept = [item for item in items if item not in added]
     if any(item not in items for item in added):  # someone has replaced it, and what it replaced

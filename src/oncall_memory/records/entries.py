@@ -19,7 +19,7 @@ _TIME = "%Y-%m-%d %H:%M UTC"
 
 @dataclass(frozen=True)
 class Entry(MaskedRecord):
-    """A record as the ledger holds it, with its revision and the fields that people changed."""
+    """A stored incident, with its revision number and the fields that people have edited."""
 
     corrected: frozenset[str]
     revision: int
@@ -31,7 +31,10 @@ class Entry(MaskedRecord):
 def created(
     record: MaskedRecord, kind: Kind, author: str | None, past: Sequence[Revision] = ()
 ) -> Entry:
-    """Make the entry of a new record. `past` are the revisions that an export brought with it."""
+    """Wrap a new incident as a ledger `Entry`, ready to save, with its first revision.
+
+    `past` is the revision history of a record that is imported from an export.
+    """
     history = tuple(past) or (Revision(number=1, at=datetime.now(UTC), kind=kind, author=author),)
     return Entry(
         record.incident,
@@ -52,9 +55,9 @@ def revised(
     *,
     log_digest: str = "",
 ) -> Entry:
-    """Return the entry with new values, as one more revision if they change anything.
+    """Return a stored incident with `values` applied, adding a revision if any differ.
 
-    `log_digest` goes with new logs among them.
+    If `values` has new logs, pass their shortened form as `log_digest`.
     """
     incident = entry.incident.model_copy(update=values)
     incident = incident.with_findings(incident.findings)
@@ -76,7 +79,7 @@ def revised(
 
 
 def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
-    """List the fields in which a patch would take away something that the record says."""
+    """List the stored incident's fields whose content a patch would replace or remove."""
     found = []
     for name, new in sorted(sent_values(entry, sent).items()):
         old = getattr(entry.incident, name)
@@ -95,7 +98,10 @@ def overwritten(entry: Entry, sent: RecordPatch) -> list[str]:
 
 
 def expect(entry: Entry | None, revision: int | None) -> None:
-    """Raise `ConflictError` unless the record is at `revision`. One that is absent is at 0."""
+    """Raise `ConflictError` if the incident is not at the expected `revision`.
+
+    A missing incident counts as revision 0. A `revision` of None skips the check.
+    """
     if revision is None or revision == (entry.revision if entry else 0):
         return
     if entry is None:
@@ -107,7 +113,7 @@ def expect(entry: Entry | None, revision: int | None) -> None:
 
 
 def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
-    """Return a warning for each likely slip in a record, such as an end before its start."""
+    """Return a warning for each likely mistake in an incident, such as a future date."""
     found = []
     start, end, link = incident.occurred_at, incident.resolved_at, incident.duplicate_of
     if start and end and end < start:
@@ -127,14 +133,14 @@ def doubts(incident: Incident, known_ids: Container[str]) -> list[str]:
 
 
 def corrected(entry: Entry, sent: RecordPatch, author: str | None) -> Entry:
-    """Return the entry with a person's correction applied, as one more revision."""
+    """Return a stored incident with a person's correction applied as a new revision."""
     values = sent_values(entry, sent)
     kind: Kind = "remedy_added" if sent.adds_remedies and len(values) == 1 else "corrected"
     return revised(entry, values, kind, author, log_digest=sent.admitted.log_digest)
 
 
 def sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
-    """Return the values that a patch gives the record's fields."""
+    """Return, by field name, the values that a patch would give a stored incident."""
     values = {name: getattr(sent.admitted.incident, name) for name in sent.fields}
     if sent.adds_remedies:
         values["remedies"] = with_remedies(entry.incident.remedies, values["remedies"])
@@ -149,6 +155,6 @@ def sent_values(entry: Entry, sent: RecordPatch) -> dict[str, Any]:
 
 
 def touches_memory(entry: Entry) -> bool:
-    """Say whether the unsaved revisions put the record into memory, change it or take it out."""
+    """Whether an incident's unsaved revisions require an update of the Hindsight index."""
     earlier = (c.before for r in entry.unsaved for c in r.changes if c.field == "status")
     return "resolved" in (entry.incident.status, *earlier)

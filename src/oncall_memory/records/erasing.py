@@ -31,9 +31,10 @@ History = tuple[Incident, list[Revision]]
 async def erase_merged_text(
     connection: AsyncConnection, gone: Incident, revisions: Sequence[Revision], change: int
 ) -> list[History]:
-    """Erase the lines that merges copied from `gone` to other records, in revisions too.
+    """Erase the text that merges copied from the incident `gone` into other incidents.
 
-    Call it before `gone` is deleted. Returns the records that lost something, as they were.
+    Their revisions are rewritten too. Call it before `gone` is deleted. Returns each affected
+    incident and its revisions, as they were before.
     """
     if not (ids := await merge_partners(connection, gone.id) - {gone.id}):
         return []
@@ -80,7 +81,7 @@ async def erase_merged_text(
 
 
 def _own_lines(incident: Incident, revisions: Sequence[Revision], copied: Set[str]) -> set[str]:
-    """Return the lines that a record first got in some other way than by a merge."""
+    """Return the lines of an incident's text, past or present, that no merge brought in."""
     *_, first = versions(incident, revisions)
     own, merged = _all_lines(first), set(copied)
     for revision in revisions:
@@ -93,13 +94,16 @@ def _own_lines(incident: Incident, revisions: Sequence[Revision], copied: Set[st
 
 
 def _added_lines(decision: Row[Any]) -> set[str]:
-    """Return the lines that a stored decision added to its record."""
+    """Return the lines of text that a person's stored decision added to an incident."""
     before, after = ({c["field"]: c[side] for c in decision.changes} for side in _SIDES)
     return _all_lines(after) - _all_lines(before)
 
 
 def _changes_without(decision: Row[Any], lines: Set[str], left: Incident) -> list[dict[str, Any]]:
-    """Return a stored decision's changes without these lines. `left` is its record without them."""
+    """Return a stored decision's field changes with the given lines of text erased.
+
+    `left` is the decision's incident, from which those lines are already erased.
+    """
 
     def without(name: str, value: Any) -> Any:
         if name == "findings":
@@ -110,7 +114,7 @@ def _changes_without(decision: Row[Any], lines: Set[str], left: Incident) -> lis
 
 
 def _entry_without(entry: Entry, revisions: Sequence[Revision], lines: Set[str]) -> Entry:
-    """Return the entry and all its revisions as if it had never held these lines."""
+    """Return a stored incident with the given lines erased from it and all its revisions."""
     rewritten = []
     steps = pairwise(versions(entry.incident, revisions))
     for revision, (after, before) in zip(reversed(revisions), steps, strict=True):
@@ -126,7 +130,7 @@ def _entry_without(entry: Entry, revisions: Sequence[Revision], lines: Set[str])
 
 
 def _field_without(name: str, value: Any, lines: Set[str]) -> Any:
-    """Return a field's JSON value without these lines, and without items that were only those."""
+    """Remove the given lines from an incident field's JSON value, dropping emptied items."""
     if name not in _GROWN or not value:
         return value
     if isinstance(value, str):
@@ -161,7 +165,7 @@ def _lines(value: Any) -> Iterator[str]:
 
 
 def _wording(item: Any) -> str:
-    """Return what a list's item says: a text, a remedy or an action item."""
+    """Return the text of a list item, which is a string, a remedy or an action item."""
     return str(item if isinstance(item, str) else item.get("action") or item["text"])
 
 

@@ -20,7 +20,7 @@ _POSITION = select(state.c.change, _pending, state.c.last_deletion)
 
 @dataclass(frozen=True)
 class Position:
-    """How far the ledger and its outbox have got. It differs after any change to either."""
+    """A cursor that shows whether the ledger or its indexing queue has changed."""
 
     change: int = -1
     pending: int = 0
@@ -29,7 +29,7 @@ class Position:
 
 @dataclass(frozen=True)
 class RelevanceFeedback:
-    """A person's mark on whether a past incident was relevant to a report."""
+    """A person's feedback on whether a past incident was relevant to a new report."""
 
     subject: str
     incident_id: str
@@ -39,7 +39,7 @@ class RelevanceFeedback:
 
 @dataclass(frozen=True, kw_only=True)
 class LedgerDelta:
-    """What changed in the ledger since a reader's last position."""
+    """The incidents and feedback that changed in the ledger since a reader last looked."""
 
     position: Position
     unindexed: set[str]
@@ -51,7 +51,7 @@ class LedgerDelta:
 
 
 class Feed:
-    """Reads the ledger's changes, for the indexes that follow it."""
+    """Reads the ledger's changes, so that search indexes can stay up to date."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -61,7 +61,7 @@ class Feed:
             return await _position(connection)
 
     async def since(self, known: Position) -> LedgerDelta:
-        """Return the records and feedback that changed since a known position."""
+        """Return the incidents and relevance feedback that changed after the cursor `known`."""
         async with self._database.snapshot() as connection:
             position = await _position(connection)
             unindexed = set(await connection.scalars(select(outbox.c.id).where(PENDING)))
@@ -102,9 +102,10 @@ async def _position(connection: AsyncConnection) -> Position:
 
 
 class Extracts:
-    """Caches text that was derived from incidents, until the incident changes or goes.
+    """A Postgres cache of the searchable text extracted from each incident.
 
-    `extractor_version` names the code that derives the text; `as_of`, the change last read.
+    An entry is valid until its incident changes. `extractor_version` names the code that extracts
+    the text, and `as_of` is the number of the last ledger change that the caller has read.
     """
 
     def __init__(self, database: Database) -> None:
@@ -113,7 +114,7 @@ class Extracts:
     async def load(
         self, ids: Collection[str], extractor_version: str, as_of: int
     ) -> dict[str, str]:
-        """Return, by id, the cached texts that are still current."""
+        """Load, by incident id, the cached search texts that are still up to date."""
         query = (
             select(extracts.c.incident_id, extracts.c.body)
             .join_from(extracts, incidents)
@@ -124,7 +125,7 @@ class Extracts:
             return {row.incident_id: row.body for row in await connection.execute(query)}
 
     async def save(self, bodies: Mapping[str, str], extractor_version: str, as_of: int) -> None:
-        """Cache texts by incident id. During a write it does nothing, so that no reader waits."""
+        """Cache search texts by incident id, or skip it if the ledger is locked for a write."""
         arrays = (literal(list(part), ARRAY(Text)) for part in (bodies, bodies.values()))
         given = func.unnest(*arrays).table_valued("id", "body").render_derived()
         current = (

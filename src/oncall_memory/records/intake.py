@@ -35,20 +35,20 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class MaskedRecord:
-    """A record whose secrets are masked, with the digest of its logs: ready to be stored."""
+    """An incident that is ready to store: secrets masked, and a short digest of its logs."""
 
     incident: Incident
     log_digest: str
 
     @property
     def remembered(self) -> Incident:
-        """The record as memory knows it, with digested logs."""
+        """The incident as it is indexed, with its logs replaced by their short digest."""
         return self.incident.model_copy(update={"logs": self.log_digest})
 
 
 @dataclass(frozen=True)
 class RecordPatch:
-    """A change to a record: a masked record of which only `fields` were sent."""
+    """A partial update of an incident: `fields` names the values of `admitted` to apply."""
 
     admitted: MaskedRecord
     fields: frozenset[str]
@@ -56,16 +56,16 @@ class RecordPatch:
 
     @property
     def content(self) -> list[object]:
-        """The sent values as JSON, which are hashed to recognise a retry."""
+        """The patch's values as JSON, which are hashed to recognise a retried request."""
         sent = self.admitted.incident.model_dump(mode="json", include={"id", *self.fields})
         return [sent, self.adds_remedies]
 
 
 async def offloaded(size: int, work: Callable[..., Result], *arguments: object) -> Result:
-    """Run `work` on `size` characters off the event loop. It must be a module's own function.
+    """Run `work(*arguments)` in a thread, or in a process if `size`, in characters, is large.
 
-    A regular expression holds the interpreter's lock, so in a thread it would still stop every
-    other request for seconds.
+    `work` must be a module-level function. A regular expression holds the GIL, so on a large text a
+    thread would still block every other request for seconds.
     """
     if size < _LARGE:
         return await asyncio.to_thread(work, *arguments)
@@ -84,18 +84,21 @@ def size_of(value: object) -> int:
 
 
 def admit(incident: Incident) -> MaskedRecord:
-    """Mask a record and digest its logs. It is slow on large logs, so call it by `offloaded`."""
+    """Prepare an incident for storage: mask its secrets and make a short digest of its logs.
+
+    This is slow on large logs, so run it through `offloaded`.
+    """
     incident = masked(incident)
     return MaskedRecord(incident, digest_logs(incident.logs, REMEMBERED_LOG_TOKENS).text)
 
 
 async def digest_of(logs: str) -> str:
-    """Return the lines of masked logs that memory keeps."""
+    """Shorten logs, whose secrets are already masked, to the lines that get indexed."""
     return (await offloaded(len(logs), digest_logs, logs, REMEMBERED_LOG_TOKENS)).text
 
 
 async def admit_patch(record: Mapping[str, Any]) -> RecordPatch:
-    """Check and mask the sent fields of a record, off the event loop."""
+    """Validate submitted incident fields and mask their secrets, off the event loop."""
     try:
         size = size_of(record)
     except RecursionError:  # which validation reports
@@ -104,7 +107,7 @@ async def admit_patch(record: Mapping[str, Any]) -> RecordPatch:
 
 
 async def admit_remedies(remedies: Sequence[Remedy]) -> RecordPatch:
-    """Check and mask remedies that are to be added to a record's own."""
+    """Validate remedies, mask their secrets, and return a patch that adds them to a record."""
     return replace(await admit_patch({"remedies": list(remedies)}), adds_remedies=True)
 
 
@@ -122,7 +125,7 @@ def _admit_patch(record: Mapping[str, Any]) -> RecordPatch:
 
 
 def masked(incident: Incident) -> Incident:
-    """Return the record with its secrets masked, in its id and links too."""
+    """Return the incident with secrets masked, also in its id and references to other ids."""
     safe = incident.masked()
     safe = safe.with_findings(safe.findings)  # a quote cut from a secret must not outlive it
     if safe == incident:
@@ -135,14 +138,14 @@ def masked(incident: Incident) -> Incident:
 
 
 def masked_id(name: str | None) -> str | None:
-    """Mask an id. If that changes it, a hash is added so that different ids stay distinct."""
+    """Mask any secret in an id, and if so append a hash to keep different ids distinct."""
     if name is None or (safe := mask(name)) == name:
         return name
     return f"{safe[: MAX_NAME - 9]}-{_hash(name)[:8]}"
 
 
 def masked_value(field: str, value: JsonValue) -> JsonValue:
-    """Check and mask one field's value, as it would be in a record."""
+    """Validate the value of one incident field, and return it with secrets masked."""
     record = validate_fields({field: value})
     record = record.masked() if field == "findings" else masked(record)  # it has no write-up here
     result: JsonValue = record.model_dump(mode="json", include={field})[field]
@@ -150,21 +153,21 @@ def masked_value(field: str, value: JsonValue) -> JsonValue:
 
 
 def shortened(seen: Observation, log_tokens: int) -> Observation:
-    """Return a masked report with its logs digested to `log_tokens`."""
+    """Return an incident report with its logs cut to a digest of at most `log_tokens`."""
     return seen.model_copy(update={"logs": digest_logs(seen.logs, log_tokens).text})
 
 
 def masked_and_shortened(seen: Observation, log_tokens: int) -> tuple[Observation, Observation]:
-    """Return a report masked, and the same with its logs digested.
+    """Mask an incident report's secrets, and return it with full logs and with short logs.
 
-    Masking comes first, since a cut could leave a secret unrecognisable.
+    Masking comes first, since shortening could leave a secret unrecognisable.
     """
     safe = seen.masked()
     return safe, shortened(safe, log_tokens)
 
 
 def abridged(incident: Incident) -> Incident:
-    """Cut each long field to what a list or a diagnosis shows. The write-up stays whole."""
+    """Return an incident with its long fields, except the write-up, truncated for display."""
     long = {name for name in _LONG_FIELDS if not _fits(getattr(incident, name), _SHOWN)}
     if not long:
         return incident
@@ -194,7 +197,7 @@ def _fits(value: object, size: int) -> bool:
 
 
 def subject(seen: Observation) -> str:
-    """Return a hash of a report's words, by which its diagnoses and feedback are found again."""
+    """Hash an incident report's text into the key that its diagnoses and feedback are under."""
     return _hash([seen.title, seen.service, seen.description, seen.symptoms])
 
 

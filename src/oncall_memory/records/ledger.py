@@ -39,8 +39,8 @@ EraseCopies = Callable[[AsyncConnection, str, set[str]], Awaitable[None]]
 class Ledger:
     """Reads, changes and deletes incident records.
 
-    A write that has returned is on disk, and is queued for memory in the same transaction. It
-    raises `ConflictError` if the actor expects a revision that is not the record's latest.
+    Each write queues the record for Hindsight in the same transaction. It raises `ConflictError` if
+    `actor.expected_revision` is not the record's latest.
     """
 
     def __init__(self, database: Database) -> None:
@@ -68,7 +68,10 @@ class Ledger:
             return await load_entry(connection, incident_id)
 
     async def summaries(self, incident_id: str, numbers: range) -> tuple[list[Revision], int]:
-        """Return a record's revisions of these numbers, cut to size, and how many it has."""
+        """Return a range of an incident's revisions, and the total number that it has.
+
+        Long values in the revisions are truncated.
+        """
         key, columns = _stored_id(incident_id), tables.incidents.c
         async with self._database.snapshot() as connection:
             total = await connection.scalar(select(columns.revision).where(columns.id == key))
@@ -77,7 +80,7 @@ class Ledger:
             return await rows.load_summaries(connection, key, numbers), total
 
     async def as_of(self, incident_id: str, number: int) -> Incident:
-        """Return the whole record as the revision of this number left it."""
+        """Return an incident as it was right after revision `number`."""
         async with self._database.snapshot() as connection:
             entry = await load_entry(connection, incident_id)
             if not 1 <= number <= entry.revision:
@@ -98,17 +101,17 @@ class Ledger:
             return await merged_from(connection, incident_id)
 
     async def doubts(self, incident: Incident) -> list[str]:
-        """Return a warning for each likely slip in the record."""
+        """Return a warning for each likely mistake in an incident, such as a future date."""
         async with self._database.reading() as connection:
             return await doubts_of(connection, incident)
 
     async def correct(self, incident_id: str, sent: RecordPatch, *, actor: Actor) -> Incident:
-        """Apply a person's change to a record. No later import sets those fields back."""
+        """Apply a person's correction to an incident. Later imports do not overwrite it."""
         edit = partial(entries.corrected, sent=sent, author=actor.author)
         return await self._edit(incident_id, actor, sent.content, edit)
 
     async def retire(self, incident_id: str, *, actor: Actor) -> Incident:
-        """Take a record out of memory, and keep it out of later imports."""
+        """Exclude an incident from diagnoses without deleting it. Imports do not revive it."""
         values = {"status": "retired"}
         edit = partial(entries.revised, values=values, kind="retired", author=actor.author)
         return await self._edit(incident_id, actor, "retire", edit)
@@ -135,11 +138,11 @@ class Ledger:
     async def delete(
         self, incident_id: str, erase_copies: EraseCopies, *, actor: Actor
     ) -> list[str]:
-        """Erase a record for good, and return the ids of those that were linked to it.
+        """Delete an incident permanently, and return the ids of its recorded recurrences.
 
-        Rows of any table that refers to it through `incident_reference` go with it. Other copies of
-        its text are for `erase_copies`, which runs in the same transaction, and also for each
-        record that had text from it by a merge.
+        Rows that refer to it through `incident_reference` are deleted too. `erase_copies` must
+        remove other copies of its text. It is called in the same transaction, for this incident and
+        for each one that got text from it by a merge.
         """
         author = actor.author
         async with self._database.writing() as (connection, change):
@@ -161,7 +164,10 @@ class Ledger:
     async def _edit(
         self, incident_id: str, actor: Actor, content: object, edit: Callable[[Entry], Entry]
     ) -> Incident:
-        """Apply `edit` to one record, unless the request with this `content` is a retry."""
+        """Apply `edit` to an incident and save it, unless the request is a retry.
+
+        A retry is recognised by the actor's idempotency key and the request's `content`.
+        """
         request = await IdempotentRequest.of(actor, content)
         async with self._database.writing() as (connection, change):
             entry = await load_entry(connection, incident_id)
@@ -175,7 +181,7 @@ class Ledger:
 
 
 async def admit_correction(changes: Mapping[str, Any]) -> RecordPatch:
-    """Check and mask the fields of a correction."""
+    """Validate the fields of a correction to an incident, and mask their secrets."""
     for name in changes.keys() - _CORRECTABLE:
         raise describe([name], {"type": "", "msg": "it is not a field that can be corrected"})
     if changes.get("outcome") and not changes.get("fix"):
@@ -184,14 +190,14 @@ async def admit_correction(changes: Mapping[str, Any]) -> RecordPatch:
 
 
 async def doubts_of(connection: AsyncConnection, incident: Incident) -> list[str]:
-    """Return a warning for each likely slip in the record, such as a link that leads nowhere."""
+    """Return a warning for each likely mistake in an incident, such as a dangling link."""
     ids = tables.incidents.c.id
     linked = await connection.scalars(select(ids).where(ids == incident.duplicate_of))
     return entries.doubts(incident, set(linked))
 
 
 def _stored_id(incident_id: str) -> str:
-    """Return an id as the ledger stores it, which is masked."""
+    """Convert a user-supplied incident id to its stored form, with any secret masked."""
     try:
         return masked_id(validate_fields({"id": incident_id}).id) or ""
     except InputError:
@@ -199,12 +205,12 @@ def _stored_id(incident_id: str) -> str:
 
 
 async def find_entry(connection: AsyncConnection, key: str | None) -> Entry | None:
-    """Load a record by its id as it is stored, if there is one."""
+    """Load an incident by its exact stored id, or return None if there is none."""
     return (await rows.load(connection, [key])).get(key) if key else None
 
 
 async def load_entry(connection: AsyncConnection, incident_id: str) -> Entry:
-    """Load a record by its id as a user gives it."""
+    """Load an incident by a user-supplied id, or raise `NotFoundError`."""
     if entry := await find_entry(connection, _stored_id(incident_id)):
         return entry
     raise NotFoundError(_NO_SUCH_INCIDENT)
@@ -221,7 +227,7 @@ async def require_open(connection: AsyncConnection, incident: Incident) -> None:
 
 
 async def save_entry(connection: AsyncConnection, entry: Entry, change: int) -> None:
-    """Store an entry's new revisions, if it has any, and queue the record for memory."""
+    """Save an incident's unsaved revisions, and queue it for indexing if that is needed."""
     if entry.unsaved:
         await rows.store(connection, [entry], change)
         if entries.touches_memory(entry):
@@ -229,14 +235,18 @@ async def save_entry(connection: AsyncConnection, entry: Entry, change: int) -> 
 
 
 def _report_hashes(incident: Incident, revisions: Sequence[Revision]) -> set[str]:
-    """Return the `subject` of each wording that the incident's report has had."""
+    """Hash each past and present version of an incident's report, to find copies of it."""
     return {subject(Observation.model_construct(**then)) for then in versions(incident, revisions)}
 
 
 async def _relink(
     connection: AsyncConnection, gone: Incident, author: str | None, change: int
 ) -> list[str]:
-    """Point a deleted record's repeats at the record it repeated, or else their earliest."""
+    """Update the `duplicate_of` links that point at a deleted incident.
+
+    They then point at the incident that it repeated, or else at the earliest of its recurrences.
+    Returns the ids of the updated incidents.
+    """
     columns = tables.incidents.c
     query = select(columns.id).where(columns.duplicate_of == gone.id)
     ids = list(await connection.scalars(query.order_by(columns.listed_at, columns.id)))

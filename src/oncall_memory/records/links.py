@@ -6,13 +6,13 @@ from oncall_memory.records.models import Incident
 
 
 class Clusters:
-    """Disjoint sets of names (union-find). Each set is known by its least name."""
+    """Disjoint sets of names (union-find), each identified by its name that sorts first."""
 
     def __init__(self) -> None:
         self._parent: dict[str, str] = {}
 
     def find(self, name: str) -> str:
-        """Return the least name of the set that holds this one."""
+        """Return the representative of the set that contains `name`: its name that sorts first."""
         root = name
         while root in self._parent:
             root = self._parent[root]
@@ -21,7 +21,7 @@ class Clusters:
         return root
 
     def join(self, one: str, other: str) -> str:
-        """Make one set of those that hold these two names, and return its least name."""
+        """Merge the sets that contain these two names, and return the new representative."""
         root, absorbed = sorted((self.find(one), self.find(other)))
         if root != absorbed:
             self._parent[absorbed] = root
@@ -29,10 +29,10 @@ class Clusters:
 
 
 class Problems:
-    """Says which records are one problem: those that `duplicate_of` or a shared group joins.
+    """Groups incidents into recurring problems, by their `duplicate_of` and `group` fields.
 
     A link counts in both directions, across services, and through a record that is open, retired or
-    missing. It cannot be taken back: after a record's links change, make a new `Problems`.
+    missing. Links cannot be removed: after a record's links change, make a new `Problems`.
     """
 
     def __init__(self, incidents: Iterable[Incident] = ()) -> None:
@@ -49,18 +49,18 @@ class Problems:
             self._clusters.join(incident.id, first)
 
     def of(self, incident_id: str) -> str:
-        """Return a name that all the records of this one's problem share, and no others."""
+        """Return a key that is shared by exactly the incidents of one recurring problem."""
         return self._clusters.find(incident_id)
 
     def same(self, one: str, other: str) -> bool:
-        """Whether two ids belong to the same problem."""
+        """Whether two incident ids are linked as occurrences of the same problem."""
         return self.of(one) == self.of(other)
 
     def told_apart(self, later: Incident, earlier: Incident) -> bool:
-        """Say whether a person ruled that the later record does not repeat the earlier.
+        """Whether a person has said that incident `later` is not a repeat of `earlier`.
 
-        A record that was split off several others, and is linked to one of them again, has come
-        back to them all.
+        Saying that an incident differs from several others no longer counts once it is linked to
+        any of them again.
         """
         return later.is_ruled("first_occurrence") or any(
             other.id in ruling.others and not any(self.same(one.id, id) for id in ruling.others)

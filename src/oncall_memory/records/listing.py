@@ -51,7 +51,7 @@ _ListedFields: Any = create_model("_ListedFields", __base__=FrozenModel, **_LIST
 
 
 class IncidentSummary(_ListedFields):
-    """A record as a list shows it: without its logs, write-up, action items and extra fields."""
+    """An incident in a list: without its logs, write-up, action items and extra fields."""
 
     id: str
     updated_at: datetime
@@ -88,7 +88,7 @@ class Listing:
         self._services = services
 
     async def page(self, filters: Filters) -> IncidentPage:
-        """Return one page of the records that pass the filters, with where a search matched."""
+        """Return one page of the incidents that match the filters, with search excerpts."""
         conditions = await self._conditions(filters)
         if not filters.q:
             return await self._page(filters, conditions, [])
@@ -145,7 +145,7 @@ class Listing:
             return Counts.model_validate(dict((await connection.execute(query)).tuples().all()))
 
     async def services(self) -> list[ServiceCount]:
-        """List the services of open and resolved incidents, the busiest first."""
+        """List the services of open and resolved incidents, those with the most first."""
         spellings: dict[str | None, Counter[str]] = defaultdict(Counter)
         for name, count in await self._spellings(_columns.status != "retired"):
             spellings[self._services.key(name) or name][name] = count

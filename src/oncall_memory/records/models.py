@@ -67,7 +67,7 @@ def _name_from_number(value: object) -> object:
 
 
 def _as_list(value: object) -> object:
-    """Read None as no items and a text as its lines, and drop blank items."""
+    """Coerce input to a list: None is empty, a string is split into lines, blanks are dropped."""
     if value is None:
         return []
     if isinstance(value, str):
@@ -78,7 +78,7 @@ def _as_list(value: object) -> object:
 
 
 def joined_lines(value: object) -> object:
-    """Read a list of lines as one text, and None as an empty one."""
+    """Coerce input to text: a list of lines is joined, and None becomes an empty string."""
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "\n".join(value)
     return _empty_if_none(value)
@@ -122,7 +122,7 @@ OptionalTime = Annotated[Annotated[datetime, AfterValidator(_in_utc)] | None, _o
 
 
 class FrozenModel(BaseModel):
-    """The base of the API's values: immutable, and sent out with every field present."""
+    """An immutable pydantic base class whose output schema marks every field as required."""
 
     model_config = ConfigDict(
         frozen=True, hide_input_in_errors=True, json_schema_serialization_defaults_required=True
@@ -146,12 +146,12 @@ class Remedy(FrozenModel):
 
     @property
     def failed(self) -> bool:
-        """Whether it failed or made things worse."""
+        """Whether the remedy did not help or made things worse."""
         return self.outcome in ("FAILED", "MADE_WORSE")
 
     @property
     def with_note(self) -> str:
-        """The action, followed by the note in brackets if there is one."""
+        """The remedy's action, followed by its note in parentheses if it has one."""
         return f"{self.action} ({self.note})" if self.note else self.action
 
 
@@ -165,7 +165,7 @@ class Finding(FrozenModel):
 
 
 class ActionItem(FrozenModel):
-    """Work that an incident left to be done."""
+    """A follow-up task from an incident's postmortem."""
 
     text: Item
     status: Annotated[ActionStatus, _keyword("unknown")] = "unknown"
@@ -179,7 +179,7 @@ class ActionItem(FrozenModel):
 
 
 class Ruling(FrozenModel):
-    """A person's answer that no other field can hold, such as that two incidents differ."""
+    """A person's judgement about an incident, such as that it differs from another one."""
 
     kind: Literal["symptoms_confirmed", "first_occurrence", "not_the_same"]
     others: list[Name] = Field(default=[], description="The incidents that it is not the same as.")
@@ -188,7 +188,7 @@ class Ruling(FrozenModel):
 class Observation(FrozenModel):
     """The report of an incident: what was seen, without its cause or fix.
 
-    Nothing else is ever a query.
+    Only these fields are used to search for similar past incidents.
     """
 
     title: Title
@@ -199,7 +199,7 @@ class Observation(FrozenModel):
     occurred_at: OptionalTime = None
 
     def seen(self) -> "Observation":
-        """Return only the report's fields, so that a whole record's answer stays behind."""
+        """Return a copy with only the reported fields, without any cause, fix or write-up."""
         return Observation.model_construct(
             **{name: getattr(self, name) for name in Observation.model_fields}
         )
@@ -255,7 +255,7 @@ class Incident(Observation):
     @model_validator(mode="before")
     @classmethod
     def _sort_fields(cls, data: object) -> object:
-        """Turn `fix` into a remedy, and move fields of unknown names into `extra`."""
+        """Normalise raw input: turn `fix` into a remedy, and move unknown fields to `extra`."""
         if not isinstance(data, Mapping):
             return data
         record: dict[str, Any] = dict(data)
@@ -292,20 +292,20 @@ class Incident(Observation):
 
     @property
     def known_at(self) -> datetime | None:
-        """The time from which this record could have been remembered: its end, or its start."""
+        """When the incident became history: the time it was resolved, or else its start."""
         return self.resolved_at or self.occurred_at
 
     @property
     def confirmed_trigger(self) -> Trigger | None:
-        """The trigger, if a person gave or confirmed it."""
+        """The kind of event that set the incident off, if a person gave or confirmed it."""
         return None if self.trigger_proposed_by else self.trigger
 
     def is_ruled(self, kind: str) -> bool:
-        """Say whether a person has made a ruling of this kind about the record."""
+        """Whether a person has marked the incident as `kind`, such as "first_occurrence"."""
         return any(ruling.kind == kind for ruling in self.rulings)
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
-        """Return a copy that holds those of `findings` whose quotes are in its write-up."""
+        """Return a copy with these extracted sentences, except those not in the write-up."""
         said = [finding for finding in findings if finding.quote in (self.narrative or "")]
         return self if said == self.findings else self.model_copy(update={"findings": said})
 
@@ -327,7 +327,7 @@ IDENTITY = {
 
 
 def _pop_fix(record: dict[str, Any]) -> dict[str, Any]:
-    """Take `fix` and `outcome` out of a record, as one remedy."""
+    """Remove `fix` and `outcome` from a raw incident, and return them as one remedy."""
     fix, outcome = record.pop("fix"), _normal_outcome(record.pop("outcome", None))
     if not isinstance(fix, str) or len(fix) > MAX_ITEM:
         raise ValueError(f"fix must be text of at most {MAX_ITEM:,} characters")
@@ -346,7 +346,7 @@ def _as_text(value: object) -> str:
 
 
 def _masked(value: Any) -> Any:
-    """Mask every text in a field's value."""
+    """Mask the secrets in every string of an incident field's value."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list):
@@ -359,7 +359,7 @@ def _masked(value: Any) -> Any:
 
 
 def _masked_under(name: str, text: str) -> str:
-    """Mask a value in the light of its field's name, which may say that it is a password."""
+    """Mask secrets in a field's text, using the field's name, such as `password`, as a hint."""
     prefix = f"{mask(name)}="
     masked = mask(f"{name}={text}")
     return masked.removeprefix(prefix) if masked.startswith(prefix) else mask(text)
@@ -377,7 +377,7 @@ def validate(shape: type[Model], data: object) -> Model:
 
 
 def validate_fields(values: Mapping[str, Any]) -> Incident:
-    """Check some of a record's fields, limits included, and return a record that holds them."""
+    """Validate some incident fields, and return a placeholder `Incident` that holds them."""
     return validate(Incident, {"id": "-", "title": "-", **values})
 
 
@@ -405,7 +405,7 @@ _MESSAGES = {
 
 
 def describe(location: Sequence[int | str], problem: Mapping[str, Any]) -> InputError:
-    """Turn one of pydantic's problems, found at `location`, into an error in plain words."""
+    """Turn a pydantic validation error at field path `location` into a readable `InputError`."""
     if message := _MESSAGES.get(problem["type"]):
         reason = message.format_map(problem.get("ctx", {}))
     else:

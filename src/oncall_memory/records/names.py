@@ -17,7 +17,7 @@ def service_key(name: str | None) -> str | None:
 
 
 class Services:
-    """Compares the names of services, through the team's aliases."""
+    """Compares service names, ignoring spelling differences and applying configured aliases."""
 
     def __init__(self, aliases: Mapping[str, str] | None = None) -> None:
         self._aliases = {service_key(a): service_key(b) for a, b in (aliases or {}).items()}
@@ -33,12 +33,12 @@ class Services:
         return key
 
     def same(self, one: str | None, other: str | None) -> bool:
-        """Say whether two names are one service. An unknown service is the same as no other."""
+        """Whether two names refer to the same service. False if either is missing."""
         key = self.key(one)
         return key is not None and key == self.key(other)
 
     def covers(self, typed: str, name: str | None) -> bool:
-        """Say whether a filter selects a service, as `checkout` selects `checkout-api`."""
+        """Whether a `typed` filter matches a service, as `checkout` matches `checkout-api`."""
         parts = [part.casefold() for part in _NAME_PART.findall(name or "")]
         runs = (" ".join(parts[i:j]) for i, j in combinations(range(len(parts[:12]) + 1), 2))
         return self.same(typed, name) or any(self.same(typed, run) for run in runs)
@@ -52,6 +52,6 @@ def category_key(category: str | None) -> str | None:
 
 
 def label_for(category: str | None, labels: Iterable[str]) -> str | None:
-    """Return the one of `labels` that is this category, in any spelling."""
+    """Return the label that equals `category` apart from case and separators, or None."""
     key = category_key(category)
     return next((label for label in labels if key and category_key(label) == key), None)

@@ -27,7 +27,7 @@ _LAG = select(func.count().label("pending"), _stuck.label("stuck")).where(PENDIN
 
 
 class Lag(FrozenModel):
-    """How many records wait for memory, and how many of those it keeps refusing."""
+    """How many records wait to be indexed by Hindsight, and how many of those keep failing."""
 
     pending: int = 0
     stuck: int = 0
@@ -35,7 +35,7 @@ class Lag(FrozenModel):
 
 @dataclass
 class OutboxBatch:
-    """Records that one sender has claimed: those to put in memory, and ids to take out."""
+    """A batch of work for Hindsight: incidents to index, and ids of incidents to remove."""
 
     retain: list[Incident] = field(default_factory=list)
     forget: list[str] = field(default_factory=list)
@@ -49,7 +49,10 @@ class OutboxBatch:
 async def enqueue(
     connection: AsyncConnection, ids: Collection[str], change: int, *, urgent: bool
 ) -> None:
-    """Queue records for memory, in the transaction that changed them. Urgent ones go first."""
+    """Queue incidents for indexing by Hindsight, in the transaction that changed them.
+
+    `change` is that transaction's ledger change number. Urgent ones are sent first.
+    """
     fresh = {
         "change": literal(change),
         "urgent": literal(urgent),
@@ -63,7 +66,7 @@ async def enqueue(
 
 
 class Outbox:
-    """Reports on the queue of records for memory, and hands them to senders in batches."""
+    """The Postgres queue of incidents that wait to be indexed by, or removed from, Hindsight."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -73,7 +76,7 @@ class Outbox:
             return Lag.model_validate(dict((await connection.execute(_LAG)).mappings().one()))
 
     async def progress(self) -> tuple[int, Lag]:
-        """Return how many documents memory should hold, and the lag, for the health report."""
+        """Return the number of incidents already sent to Hindsight, and the queue's backlog."""
         held = select(func.count()).select_from(_delivered_ids("resolved").subquery())
         async with self._database.probing() as connection:
             found = await connection.execute(
@@ -83,11 +86,11 @@ class Outbox:
         return counts["held"], Lag.model_validate(counts)
 
     async def waiting(self, incident_id: str) -> bool:
-        """Say whether memory has yet to get this record's latest change."""
+        """Whether an incident's latest change still waits to be sent to Hindsight."""
         return await self._is_true(select(exists().where(outbox.c.id == incident_id, PENDING)))
 
     async def due(self) -> bool:
-        """Say whether any record is due to be sent now."""
+        """Whether any queued incident is ready to be sent to Hindsight now."""
         return await self._is_true(select(exists().where(outbox.c.due_at <= func.now())))
 
     async def _is_true(self, question: Select[tuple[bool]]) -> bool:
@@ -95,25 +98,25 @@ class Outbox:
             return bool(await connection.scalar(question))
 
     async def expected(self) -> tuple[int, str | None]:
-        """Return how many documents memory should hold already, and the bank they went to."""
+        """Return how many incidents Hindsight should hold, and the name of their index there."""
         count = select(func.count()).select_from(_delivered_ids("resolved").subquery())
         async with self._database.reading() as connection:
             found = (await connection.execute(select(count.scalar_subquery(), state.c.bank))).one()
         return found[0], found[1]
 
     async def delivered_ids(self) -> tuple[set[str], set[str]]:
-        """Return the ids that memory should hold, and those that it should have dropped."""
+        """Return the incident ids that Hindsight should hold, and those that it should not."""
         async with self._database.snapshot() as connection:
             held = set(await connection.scalars(_delivered_ids("resolved")))
             return held, set(await connection.scalars(_delivered_ids("open", "retired")))
 
     async def add(self, ids: Collection[str]) -> None:
-        """Queue these records to be sent to memory."""
+        """Queue these incidents to be sent to Hindsight."""
         async with self._database.writing() as (connection, change):
             await enqueue(connection, ids, change, urgent=False)
 
     async def add_all(self, bank: str) -> None:
-        """Queue every resolved incident, and note that `bank` is the one being filled."""
+        """Queue every resolved incident for indexing into the Hindsight index named `bank`."""
         async with self._database.writing() as (connection, change):
             resolved = select(incidents.c.id).where(incidents.c.status == "resolved")
             await enqueue(
@@ -122,16 +125,17 @@ class Outbox:
             await connection.execute(update(state).values(bank=bank))
 
     async def adopt(self, bank: str) -> None:
-        """Note `bank` as the one being filled, unless one is noted already."""
+        """Record `bank` as the name of the ledger's Hindsight index, unless one is recorded."""
         async with self._database.transaction() as connection:
             await connection.execute(update(state).where(state.c.bank.is_(None)).values(bank=bank))
 
     @asynccontextmanager
     async def claim(self, size: int, only: str | None = None) -> AsyncIterator[OutboxBatch]:
-        """Claim the next records that are due. The caller sends them, and marks the batch.
+        """Lock and yield up to `size` queued incidents for the caller to send to Hindsight.
 
-        Claims are advisory locks, so they block no write and end with the process. Records are read
-        after they are claimed, so that no sender holds an older version than the last one.
+        The caller then sets the batch's `delivered` or `refused`. `only` limits it to one id. The
+        locks are advisory, so they block no write and end with the process. Records are read after
+        locking, so that no sender has an older version than the previous sender had.
         """
         async with self._database.transaction() as locks:
             ids = await _lock(locks, size, only)
@@ -148,7 +152,10 @@ class Outbox:
                 await _settle(locks, before, delivered=batch.delivered)
 
     async def _mark_sent(self, ids: Sequence[str]) -> Sequence[Row[Any]]:
-        """Mark records as sent, in a commit that outlives a crash. Returns their rows before it."""
+        """Record that these incidents are about to be sent to Hindsight, in case of a crash.
+
+        Returns their queue rows as they were before.
+        """
         in_doubt = (outbox.c.unanswered & PENDING).label("in_doubt")
         async with self._database.transaction() as connection:
             await _lock_out_writers(connection)
@@ -159,18 +166,21 @@ class Outbox:
 
 
 def _delivered_ids(*statuses: str) -> Select[tuple[str]]:
-    """Select the ids of records of these statuses that do not wait in the outbox."""
+    """Build a query for the ids of incidents with these statuses that await no indexing."""
     waiting = exists().where(outbox.c.id == incidents.c.id, PENDING)
     return select(incidents.c.id).where(incidents.c.status.in_(statuses), ~waiting)
 
 
 async def _lock_out_writers(connection: AsyncConnection) -> None:
-    """Lock out the ledger's writers, with whom a change of many outbox rows could deadlock."""
+    """Block ledger writes until this transaction ends, to avoid deadlocks on queue rows."""
     await connection.execute(select(state.c.id).with_for_update(read=True))
 
 
 async def _lock(connection: AsyncConnection, size: int, only: str | None) -> list[str]:
-    """Take the locks of up to `size` due records that no other sender has, and return their ids."""
+    """Lock up to `size` incidents that are ready to be indexed, and return their ids.
+
+    Those that another process has locked are skipped. `only` limits it to one id.
+    """
     query = select(outbox.c.id, outbox.c.failures).where(outbox.c.due_at <= func.now())
     if only is not None:
         query = query.where(outbox.c.id == only)
@@ -192,7 +202,10 @@ async def _lock(connection: AsyncConnection, size: int, only: str | None) -> lis
 async def _settle(
     connection: AsyncConnection, attempts: Sequence[Row[Any]], *, delivered: bool
 ) -> None:
-    """Remove delivered records from the queue, or delay refused ones, unless changed since."""
+    """Dequeue the incidents that Hindsight accepted, or schedule a retry if it refused them.
+
+    An incident that has changed since it was sent stays queued.
+    """
     await _lock_out_writers(connection)
     unchanged = (outbox.c.id == bindparam("key")) & (outbox.c.change == bindparam("sent"))
     later = update(outbox).where(unchanged).values(due_at=func.now() + bindparam("delay", SETTLING))

@@ -27,7 +27,7 @@ _KEY_SCOPE = ""  # as the keys that are stored already were hashed
 
 
 class Resolution(FrozenModel):
-    """What resolving an incident stored, or would store."""
+    """The result of resolving an incident: its id, the text that is indexed, and any warnings."""
 
     id: str
     retained: str = Field(description="The exact text that memory keeps.")
@@ -42,7 +42,7 @@ class Resolution(FrozenModel):
 
 @dataclass(frozen=True)
 class Resolver:
-    """Records how incidents ended, and says what memory keeps of them."""
+    """Records how incidents ended, and returns the text that is indexed for each."""
 
     database: Database
     retained_text: Callable[[Incident], str]
@@ -58,11 +58,11 @@ class Resolver:
         only_if_open: bool = False,
         dry_run: bool = False,
     ) -> Resolution:
-        """Resolve the incident that `record` or the diagnosis names, or else record a new one.
+        """Record how an incident ended, in an existing record or else in a new one.
 
-        An open incident keeps its remedies, logs, lists and write-up, and `record` adds to them.
-        Of a resolved one, the sent fields replace its own. `overwrite` chooses either way for both.
-        Whatever is sent, the notes on the timeline end up in the write-up.
+        The existing one is found by `record["id"]` or `diagnosis_id`. By default `record` adds to
+        an open incident's remedies, logs, lists and write-up, and replaces a resolved one's.
+        `overwrite` forces either behaviour. Timeline notes are always added to the write-up.
         """
         if str(record.get("status") or "resolved").strip().lower() != "resolved":
             raise InputError("status: a resolution's status is resolved", field="status")
@@ -71,7 +71,7 @@ class Resolver:
         id = None if record.get("id") in (None, "") else sent.admitted.incident.id
 
         async def run(connection: AsyncConnection, change: int | None) -> tuple[Entry, list[str]]:
-            """A dry run takes every step but the last, so that it cannot answer otherwise."""
+            """Resolve the incident, and save it unless `change` is None, as in a dry run."""
             if first := await request.earlier(connection, [_KEY_SCOPE]):
                 then = Incident.model_validate_json(first.remembered)
                 entry = await load_entry(connection, first.incident_id)
@@ -112,7 +112,10 @@ class Resolver:
 
 
 def _new_entry(sent: RecordPatch, author: str | None) -> Entry:
-    """Make the entry of a newly resolved incident. With no start time, it began when it ended."""
+    """Build the record of a new incident that is already resolved.
+
+    Without a start time, it starts at its end time, or else now.
+    """
     if "title" not in sent.fields:
         raise InputError("title: a new incident needs a title", field="title")
     incident = sent.admitted.incident
@@ -125,7 +128,7 @@ def _new_entry(sent: RecordPatch, author: str | None) -> Entry:
 async def _resolved_entry(
     connection: AsyncConnection, known: Entry, sent: RecordPatch, author: str | None
 ) -> Entry:
-    """Apply a resolution to a known record, with what its timeline says at this moment."""
+    """Return a stored incident as resolved: with the `sent` fields and its timeline's notes."""
     stored = known.incident
     if stored.status == "retired":
         await require_open(connection, stored)
@@ -160,7 +163,11 @@ async def _find_record(
     *,
     keyed: bool,
 ) -> _Plan:
-    """Find the record to resolve: by its id, its diagnosis, or else its text."""
+    """Find the incident that a resolve request is about: by id, diagnosis, or identical text.
+
+    Returns the stored incident (None if it is new), the patch to apply, and warnings. `keyed` says
+    that the request has an idempotency key.
+    """
     if id is None:
         links = select(*diagnoses.c["resolved_as", "incident_id"])
         link = (await connection.execute(links.where(diagnoses.c.id == diagnosis_id))).first()
@@ -190,7 +197,10 @@ async def _find_record(
 async def _by_resolved_diagnosis(
     connection: AsyncConnection, known: Entry, sent: RecordPatch
 ) -> _Plan:
-    """Plan a second resolution of one diagnosis, which may add to its record but not rewrite it."""
+    """Work out the update when a diagnosis's incident is resolved a second time.
+
+    The request may add to the record. One that would rewrite it raises `ConflictError`.
+    """
     added = await _additions(known, sent, sent.fields - {"occurred_at", "resolved_at"})
     said = f"This diagnosis was already resolved as {known.incident.id}"
     if lost := IDENTITY.intersection(entries.overwritten(known, added)):
@@ -200,7 +210,10 @@ async def _by_resolved_diagnosis(
 
 
 async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool) -> _Plan:
-    """Plan a resolution that names no record: a new one, unless the same words were just sent."""
+    """Decide whether a resolve request without an id is a new incident or a repeated request.
+
+    `keyed` says that the request has an idempotency key.
+    """
     incident = sent.admitted.incident
     key, number = incident.id, 1
     while known := await find_entry(connection, key):
@@ -216,7 +229,7 @@ async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool)
 
 
 async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
-    """Narrow a resolution to what it adds to the record in these fields."""
+    """Return a patch of `fields` that adds the `sent` values to the stored incident's."""
     stored, digest = known.incident, sent.admitted.log_digest
     values = await asyncio.to_thread(added_to, stored, sent.admitted.incident, fields)
     if "trigger" in fields and stored.trigger_proposed_by and sent.admitted.incident.trigger:
@@ -231,7 +244,10 @@ async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -
 async def _sent_again(
     connection: AsyncConnection, known: Entry, added: RecordPatch, said: str
 ) -> _Plan:
-    """Plan what a repeated resolution adds, leaving alone what someone has corrected since."""
+    """Work out the update for a repeated resolve request, skipping fields corrected since.
+
+    Returns the incident, the patch, and a warning that starts with `said`.
+    """
     history = await rows.load_summaries(connection, known.incident.id, range(known.revision + 1))
     corrected = {c.field for r in history if r.kind in ("corrected", "decided") for c in r.changes}
     patch = replace(added, fields=added.fields - corrected)

@@ -21,10 +21,10 @@ from oncall_memory.records.tables import requests
 
 @dataclass(frozen=True)
 class IdempotentRequest:
-    """A write's idempotency key, with a hash of what was sent. Without a key it is never a retry.
+    """A write request's idempotency key and content hash, used to detect a retry.
 
-    A key counts within a scope, such as the updates of one incident, so that a script may use one
-    key for several kinds of write. Call both methods in the write's own transaction.
+    A key is unique within a scope, such as the updates of one incident, so a script may use one key
+    for several kinds of write. Call `earlier` and `done` in the write's own transaction.
     """
 
     key: str | None
@@ -32,16 +32,19 @@ class IdempotentRequest:
 
     @classmethod
     async def of(cls, actor: Actor, content: object) -> Self:
-        """Describe a write by all that was sent. Mask that first: a hash lets one test guesses."""
+        """Build one from the actor's idempotency key and a hash of the request's `content`.
+
+        Mask secrets in `content` first, since a stored hash lets someone test guesses at them.
+        """
         if not actor.idempotency_key:
             return cls(None, "")
         written = await asyncio.to_thread(json.dumps, to_jsonable_python(content), sort_keys=True)
         return cls(actor.idempotency_key, _hash(written))
 
     async def earlier(self, connection: AsyncConnection, scopes: Iterable[str]) -> Row[Any] | None:
-        """Return the stored row of an earlier request with this key, if there was one.
+        """Return the stored row of an earlier request with this idempotency key, or None.
 
-        Raises `ConflictError` if that request sent something else.
+        Raises `ConflictError` if that request had different content.
         """
         if self.key is None:
             return None
@@ -55,7 +58,10 @@ class IdempotentRequest:
     async def done(
         self, connection: AsyncConnection, scope: str, incident_id: str, remembered: str = ""
     ) -> None:
-        """Note that the write was made, and to which incident."""
+        """Store the idempotency key of a completed write, so that a retry is recognised.
+
+        `remembered` is the result that a retry should be given.
+        """
         if self.key is not None:
             request = {"key_hash": _hash(scope + self.key), "fingerprint": self.fingerprint}
             answer = {"incident_id": incident_id, "remembered": remembered}
@@ -63,7 +69,7 @@ class IdempotentRequest:
 
 
 async def expire_keys(database: Database, before: datetime) -> None:
-    """Forget the keys of requests that were made before this time."""
+    """Delete the idempotency keys of requests that were made before this time."""
     async with database.transaction() as connection:
         await connection.execute(delete(requests).where(requests.c.created_at < before))
 

@@ -55,7 +55,7 @@ class Change(FrozenModel):
     )
 
     def narrowed(self) -> "Change":
-        """Return the change with only the lines, items or keys that differ, if it is long."""
+        """Shrink a change of a long value to only the lines, items or keys that differ."""
         old: Any = self.before
         new: Any = self.after
         if self.unchanged or type(old) is not type(new) or size_of(old) <= _WHOLE:
@@ -92,7 +92,7 @@ class Revision(FrozenModel):
     changes: list[Change] = Field(default=[], description="Empty in the first revision.")
 
     def summary(self) -> "Revision":
-        """Return the revision with its long changes cut, as lists show it."""
+        """Return the revision with its long field values truncated for display."""
         changes = []
         for change in map(Change.narrowed, self.changes):  # earlier releases stored them whole
             sides = {side: clipped(getattr(change, side), _WHOLE) for side in ("before", "after")}
@@ -110,7 +110,7 @@ def differences(before: Incident, after: Incident) -> list[Change]:
 
 
 def versions(incident: Incident, revisions: Sequence[Revision]) -> Iterator[dict[str, Any]]:
-    """Yield the record as JSON: as it is now, then as it was before each revision in turn."""
+    """Yield an incident's versions as JSON, from the current one back through `revisions`."""
     record = incident.model_dump(mode="json")
     yield record
     for revision in reversed(revisions):
@@ -129,7 +129,10 @@ def corrected_fields(revisions: Iterable[Revision]) -> frozenset[str]:
 
 
 def _common_ends(old: Any, new: Any) -> tuple[int, int]:
-    """Measure how much two lists or texts share at their start and end, in whole lines."""
+    """Return the lengths of the common prefix and suffix of two lists or texts.
+
+    Texts are compared by whole lines, and measured in characters.
+    """
     is_text = isinstance(old, str)
     if is_text:
         old, new = old.splitlines(keepends=True), new.splitlines(keepends=True)
@@ -158,7 +161,7 @@ class _Export(FrozenModel):
 
 
 def read_revisions(exported: Sequence[object]) -> list[Revision]:
-    """Check and mask the revisions of an exported record, whose file may have been edited."""
+    """Parse and validate an exported incident's revision history, and mask its secrets."""
     revisions = []
     for number, entry in enumerate(validate(_Export, {"revisions": exported}).revisions, start=1):
         if entry.at is None or any(change.field not in FIELDS for change in entry.changes):
@@ -172,7 +175,7 @@ def read_revisions(exported: Sequence[object]) -> list[Revision]:
 
 
 def masked_change(change: Change) -> Change:
-    """Check and mask a change that comes from a file."""
+    """Validate an imported field change, and mask secrets in its old and new values."""
     sides = {}
     for side, value in (("before", change.before), ("after", change.after)):
         sides[side] = masked_value(change.field, value)
@@ -190,11 +193,11 @@ class Actor:
     expected_revision: int | None = None  # of the record, as they last read it
 
     def or_named(self, name: str | None) -> "Actor":
-        """Return this actor, under `name` if it has none yet."""
+        """Return this author of a write, using `name` as a fallback if it has no name."""
         return self if self.name else replace(self, name=name)
 
     @property
     def author(self) -> str | None:
-        """The name as it is stored: checked and masked."""
+        """The author's name as it is stored: validated, and with any secret masked."""
         name = validate(_Signed, {"author": self.name}).author
         return name and validate(_Signed, {"author": mask(name)}).author

@@ -34,7 +34,7 @@ router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only
 
 
 class IncidentDetail(FrozenModel):
-    """A record with its latest revisions, its decisions, and its state in memory."""
+    """An incident with its latest revisions, people's decisions on it, and indexing status."""
 
     incident: Incident
     revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
@@ -70,7 +70,7 @@ _AnyFields: Any = create_model("_AnyFields", **_FIELDS)
 
 
 class RecordFields(_AnyFields):
-    """Any fields of a record. `fix` with `outcome` adds one remedy; `remedies` is the list."""
+    """A request body with any incident fields. `fix` and `outcome` together add one remedy."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -98,7 +98,7 @@ async def resolve(
     ] = None,
     only_if_open: Annotated[bool, Query(description="Refuse unless `id` is still open.")] = False,
 ) -> Resolution:
-    """Record how an incident ended. Of a known incident, only the sent fields change."""
+    """Record how an incident ended. For an existing incident, only the sent fields change."""
     return await app.resolver.resolve(
         record.sent(),
         actor=actor,
@@ -139,7 +139,7 @@ async def revisions(
 @router.get("/incidents/{id}/revisions/{number}")
 @needs("viewer")
 async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
-    """Get the whole record as one of its revisions left it."""
+    """Get an incident as it was right after one of its revisions."""
     return await app.ledger.as_of(id, number)
 
 
@@ -148,7 +148,7 @@ async def as_of_revision(app: AppDep, id: IncidentId, number: int) -> Incident:
 async def correct(
     app: AppDep, id: IncidentId, changes: RecordFields, actor: EditorDep
 ) -> IncidentDetail:
-    """Correct the sent fields of a record. No later import sets them back."""
+    """Correct some fields of an incident. Later imports do not overwrite them."""
     sent = await admit_correction(changes.sent())
     return await _once_indexed(app, await app.ledger.correct(id, sent, actor=actor))
 
@@ -158,7 +158,7 @@ async def correct(
 async def add_remedies(
     app: AppDep, id: IncidentId, added: AddedRemedies, actor: EditorDep
 ) -> IncidentDetail:
-    """Add remedies to a record. An outcome for an unverified one replaces that one."""
+    """Add tried remedies to an incident, or set the outcome of ones that were unverified."""
     sent = await admit_remedies(added.remedies)
     return await _once_indexed(app, await app.ledger.correct(id, sent, actor=actor))
 
@@ -166,23 +166,23 @@ async def add_remedies(
 @router.post("/incidents/{id}/retire")
 @needs("responder")
 async def retire(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
-    """Take a record out of memory. It stays in the ledger, and no import revives it."""
+    """Exclude an incident from diagnoses without deleting it. Imports do not revive it."""
     return await _once_indexed(app, await app.ledger.retire(id, actor=actor))
 
 
 @router.post("/incidents/{id}/restore")
 @needs("admin")
 async def restore(app: AppDep, id: IncidentId, actor: EditorDep) -> IncidentDetail:
-    """Bring a retired record back, as open or resolved as it was before."""
+    """Give a retired incident its previous status, open or resolved."""
     return await _once_indexed(app, await app.ledger.unretire(id, actor=actor))
 
 
 @router.delete("/incidents/{id}")
 @needs("admin")
 async def delete(app: AppDep, id: IncidentId, actor: EditorDep) -> Deletion:
-    """Erase a record for good, with its revisions and any incident merged into it.
+    """Delete an incident permanently, with its revisions and any incident merged into it.
 
-    Saved diagnoses that quote it lose only its part.
+    Its text is also removed from the saved diagnoses that quote it.
     """
     return await app.deleter.delete(id, actor=actor)
 
@@ -190,19 +190,19 @@ async def delete(app: AppDep, id: IncidentId, actor: EditorDep) -> Deletion:
 @router.post("/decisions/{id}/undo")
 @needs("responder")
 async def undo_decision(app: AppDep, id: str, actor: ActorDep) -> UndoneDecision:
-    """Take back a decision, such as a review or a label. What was changed since stays."""
+    """Undo a person's decision on incidents, such as a review or a label. Later edits stay."""
     return UndoneDecision(ids=[one.id for one in await app.decisions.undo(id, actor=actor)])
 
 
 @router.get("/services")
 @needs("viewer")
 async def services(app: AppDep) -> list[ServiceCount]:
-    """List the services in the history, the busiest first."""
+    """List the services in the incident history, those with the most incidents first."""
     return await app.listing.services()
 
 
 async def _once_indexed(app: App, incident: Incident) -> IncidentDetail:
-    """Wait for memory to have a changed record, and return the record's details."""
+    """Wait for Hindsight to index a changed incident, and return the incident's details."""
     await app.indexing.indexed(incident.id)
     return await _detail(app, incident.id)
 

@@ -67,7 +67,7 @@ async def to_incidents(rows: Sequence[Row[Any]]) -> list[Incident]:
 
 
 async def load(connection: AsyncConnection, ids: Iterable[str]) -> dict[str, Entry]:
-    """Load the entries that have these ids, by id. An unknown id is left out."""
+    """Load the stored incidents with these ids, keyed by id. Unknown ids are left out."""
     rows = (await connection.execute(_ENTRY.where(among(_columns.id, ids)))).all()
     return {
         incident.id: Entry(
@@ -95,7 +95,7 @@ async def load_revisions(
 
 
 async def load_summaries(connection: AsyncConnection, key: str, numbers: range) -> list[Revision]:
-    """Load a record's revisions of these numbers, each cut to a bounded size."""
+    """Load a range of revisions of the incident with id `key`, with long values truncated."""
     query = _select_revisions(func.coalesce(_history.summary, _history.changes)).where(
         _history.incident_id == key, _history.number.between(numbers.start, numbers.stop - 1)
     )
@@ -104,7 +104,7 @@ async def load_summaries(connection: AsyncConnection, key: str, numbers: range) 
 
 
 async def store(connection: AsyncConnection, entries: Sequence[Entry], change: int) -> None:
-    """Write entries and their unsaved revisions, as the ledger's change of this number."""
+    """Write incidents and their unsaved revisions to Postgres, under ledger change `change`."""
     rows = await asyncio.to_thread(lambda: [_to_row(entry, change) for entry in entries])
     statement = insert(tables.incidents)
     replacing = {name: statement.excluded[name] for name in rows[0] if name != "id"}
@@ -118,7 +118,7 @@ async def store(connection: AsyncConnection, entries: Sequence[Entry], change: i
 
 
 async def store_findings(connection: AsyncConnection, incident: Incident, change: int) -> None:
-    """Store a record with what was read from its write-up, which makes no revision."""
+    """Save the facts extracted from an incident's write-up, without adding a revision."""
     record = incident.model_dump(mode="json", exclude={"logs"})
     this = update(tables.incidents).where(_columns.id == incident.id)
     await connection.execute(
@@ -127,14 +127,14 @@ async def store_findings(connection: AsyncConnection, incident: Incident, change
 
 
 async def index_notes(connection: AsyncConnection, ids: Iterable[str]) -> None:
-    """Make the notes of those of these incidents that are open searchable."""
+    """Add these incidents' timeline notes to the full-text search index, if they are open."""
     noted = update(tables.incidents).where(among(_columns.id, ids), exists().where(_has_open_notes))
     if (await connection.execute(noted.values(derived=None))).rowcount:
         await derive_missing(connection)
 
 
 async def derive_missing(connection: AsyncConnection) -> None:
-    """Fill the search and summary columns of every row in which they are out of date."""
+    """Recompute the full-text search and summary columns of incidents where they are stale."""
     stale = _columns.derived.is_distinct_from(_columns.revision)
     batch = SEARCHED.where(stale).limit(200).with_for_update()
     fill = update(tables.incidents).where(_columns.id == bindparam("key"))
@@ -189,7 +189,7 @@ def _to_row(entry: Entry, change: int) -> dict[str, Any]:
 
 
 def _derived_columns(remembered: Incident, notes: str | None = None) -> dict[str, Any]:
-    """Compute a record's columns for search, and its summary if it is too long to list whole."""
+    """Compute an incident row's search columns, and a short summary if the record is long."""
     summary, short = None, abridged(remembered)
     if short is not remembered or size_of(remembered) > _LISTED_WHOLE:
         summary = short.model_dump(mode="json", exclude=UNLISTED)

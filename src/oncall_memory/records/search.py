@@ -52,7 +52,7 @@ class SearchMatch(FrozenModel):
 
 
 def search_columns(incident: Incident, notes: str | None) -> dict[str, str]:
-    """Compute a record's `search` column, its weighted terms, and `words`, which holds phrases."""
+    """Compute an incident's full-text columns: `search` for terms, and `words` for phrases."""
     texts = [
         (_WEIGHTS[field], _unaccented(text)) for field, text in _searched_texts(incident, notes)
     ]
@@ -74,7 +74,7 @@ def search_columns(incident: Incident, notes: str | None) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _Term:
-    """One word of a query, or words that must stand together: quoted, or joined by signs."""
+    """One term of a search query: a word, a quoted phrase, or words joined by punctuation."""
 
     text: str  # without accents or capitals
     quoted: bool
@@ -89,7 +89,7 @@ class _Term:
 
     @property
     def may_be_fragment(self) -> bool:
-        """Whether the term may match inside a word, as a hash may. Plain words may not."""
+        """Whether this search term may match inside a word: it is unquoted and not a plain word."""
         return not self.quoted and not self.text.strip(".:?!()'").isalpha()
 
     @property
@@ -136,7 +136,7 @@ class _Term:
 
 
 class SearchQuery:
-    """A query: words in any order and form, and "phrases in quotes". All must occur."""
+    """A parsed incident search, whose words and "quoted phrases" must all occur."""
 
     def __init__(self, query: str) -> None:
         self._query = query.strip().strip('"')
@@ -147,7 +147,7 @@ class SearchQuery:
 
     @property
     def has_fragments(self) -> bool:
-        """Whether any term may match inside a word."""
+        """Whether any search term may match inside a word, as part of a hash or an id may."""
         return any(term.may_be_fragment for term in self._terms)
 
     def is_id(self) -> ColumnElement[bool]:
@@ -155,9 +155,9 @@ class SearchQuery:
         return func.lower(incidents.c.id) == func.lower(self._query)
 
     def condition(self, *, fragments: bool = False) -> ColumnElement[bool]:
-        """Build the SQL condition that a record holds every term.
+        """Build the SQL condition that an incident contains every search term.
 
-        With `fragments`, a term that holds digits or signs may be any part of a word.
+        With `fragments`, a term that has digits or punctuation may match inside a word.
         """
         each = [
             term.as_fragment() if fragments and term.may_be_fragment else term.condition()
@@ -166,7 +166,7 @@ class SearchQuery:
         return and_(*each) if each else self.is_id()
 
     def rank(self) -> ColumnElement[float]:
-        """Build the SQL score: higher in weightier fields, and for whole words over prefixes."""
+        """Build the SQL relevance score, which favours fields like the title, and whole words."""
         words = dict.fromkeys(word for term in self._terms for word in term.words)
         whole = " | ".join(f"'{_stem(word)}'" for word in words)
         begun = " | ".join(f"'{word}':*" for word in words)
@@ -178,7 +178,7 @@ class SearchQuery:
     def matches(
         self, incident: Incident, notes: str | None, *, fragments: bool = False
     ) -> list[SearchMatch]:
-        """Find where each term first stands in a record, in the weightiest fields first."""
+        """Return excerpts of where the search terms occur in an incident, key fields first."""
         patterns = [term.pattern(fragment=fragments) for term in self._terms]
         missing = list(patterns)
         found: list[SearchMatch] = []
@@ -208,7 +208,7 @@ def _index_matches(query: str) -> ColumnElement[bool]:
 
 
 def _searched_texts(incident: Incident, notes: str | None) -> Iterator[tuple[str, str]]:
-    """Yield each searched text of a record with its field's name, the weightiest first."""
+    """Yield (field name, text) for an incident's searchable fields, highest weight first."""
     for field in _WEIGHTS:
         value: Any = notes if field == "notes" else getattr(incident, field)
         if field == "remedies":
@@ -220,7 +220,7 @@ def _searched_texts(incident: Incident, notes: str | None) -> Iterator[tuple[str
 
 @lru_cache(maxsize=100_000)
 def _index_terms(word: str) -> tuple[str, ...]:
-    """Return the terms that find a word: `OOMKilled` is found by itself, `OOM` and `killing`."""
+    """Return the search terms to index for a word: itself, its camelCase parts, and stems."""
     parts = [part for part in _PART.findall(word) if len(part) > 1] if word.isascii() else []
     forms = [form.casefold()[:_LONGEST_WORD] for form in (word, *parts)]
     return tuple(dict.fromkeys([*forms, *map(_stem, forms)]))
@@ -238,5 +238,5 @@ def _unaccented(text: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _plain_letter(letter: str) -> str:
-    """Take the accent off a letter, one character for one, so that a match keeps its place."""
+    """Remove a letter's accent, returning one character so that match offsets stay valid."""
     return _unaccented(letter)[:1] or letter

@@ -58,7 +58,7 @@ _MERGED_AWAY = (incidents.c.status == "retired") & exists().where(
 
 
 class Event(FrozenModel):
-    """One entry of a timeline."""
+    """One entry on an incident's timeline, such as an alert, a note or a diagnosis."""
 
     at: datetime
     kind: EventKind
@@ -95,7 +95,10 @@ class Update(FrozenModel):
 async def append(
     connection: AsyncConnection, incident_id: str, event: Event, *, key: str | None = None
 ) -> bool:
-    """Add an event, unless one with that `key` is there. Call it with the ledger's write lock."""
+    """Add an event to an incident's timeline. Returns False if one with `key` is there.
+
+    The caller must hold the ledger's write lock.
+    """
     ours = events.c.incident_id == incident_id
     digest = hashlib.sha256((key or secrets.token_hex()).encode(errors="replace")).hexdigest()[:32]
     if key and await connection.scalar(select(func.count()).where(ours, events.c.key == digest)):
@@ -111,9 +114,9 @@ async def append(
 
 
 async def copy_events(connection: AsyncConnection, source: str, target: str) -> None:
-    """Copy to `target` the notes, alerts and ruled-out causes of `source` that it lacks.
+    """Copy notes, alerts and ruled-out causes from one incident's timeline to another's.
 
-    A note or an alert names the incident where it began.
+    Those that `target` has are skipped. A copied note or alert names its original incident.
     """
     had = events.alias()
     same = (had.c[name] == events.c[name] for name in ("at", "kind", "text"))
@@ -140,7 +143,7 @@ def _last_number(incident_id: str) -> ColumnElement[int]:
 
 
 async def _check_room(connection: AsyncConnection, incident_id: str) -> None:
-    """Raise `InputError` if the timeline now has more notes than a write-up can take."""
+    """Raise `InputError` if an incident's notes exceed the limit on their number or length."""
     # Notes that came with a merge are not counted, so that there is room to go on after one.
     sizes = select(
         func.count().filter(events.c.about.is_(None)), func.sum(func.length(events.c.text))
@@ -156,7 +159,7 @@ async def _check_room(connection: AsyncConnection, incident_id: str) -> None:
 
 
 async def forget_title(connection: AsyncConnection, incident_id: str) -> None:
-    """Take a deleted incident's title out of the merges and splits on other timelines."""
+    """Remove a deleted incident's title from merge and split events on other timelines."""
     for kind, text in (("merged", "Merged with"), ("split", "Split from")):
         naming = update(events).where(events.c.kind == kind, events.c.about == incident_id)
         await connection.execute(naming.values(text=f"{text} a deleted incident.", about=None))
@@ -187,7 +190,7 @@ def notes_in(timeline: Sequence[Event]) -> list[str]:
 
 
 def end_of_alerts(incident: Incident, timeline: Sequence[Event]) -> datetime | None:
-    """Return when the incident's alerts stopped, if that is likely to be when it ended."""
+    """Return when an incident's alerts stopped, or None if that is unlikely to be its end."""
     # Those that came with a merge name their source, and say nothing of what fires now.
     alerts = [e for e in timeline if e.kind in ("alert", "alert_stopped") and not e.about]
     if not alerts or alerts[-1].kind == "alert" or alerts[-1].text:  # a text is a doubt
@@ -215,7 +218,7 @@ async def merged_from(connection: AsyncConnection, incident_id: str) -> list[str
 
 
 async def merge_partners(connection: AsyncConnection, incident_id: str) -> set[str]:
-    """Return this id and those of all incidents that a chain of merges has ever joined it to."""
+    """Return an incident's id and those of all incidents merged with it, even indirectly."""
     found, new = set[str](), {incident_id}
     while new:
         found |= new
@@ -227,7 +230,7 @@ async def merge_partners(connection: AsyncConnection, incident_id: str) -> set[s
 
 
 def _events_of(revision: Row[Any]) -> Iterator[Event]:
-    """Yield the timeline events that a revision stands for, such as remedies and closing."""
+    """Yield the timeline events for a revision, such as a remedy added or a resolution."""
     signed = {"at": revision.at.astimezone(UTC), "author": revision.author}
     changes = {change["field"]: change for change in revision.changes}
     if remedies := changes.pop("remedies", None):

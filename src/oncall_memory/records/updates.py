@@ -32,9 +32,10 @@ class Timelines:
         self._database = database
 
     async def open(self, seen: Observation, *, actor: Actor, origin: str | None = None) -> str:
-        """Open an incident and return its id.
+        """Open an incident from a report, and return its id.
 
-        `origin` names what it is opened from, such as a Slack thread. Each opens one incident.
+        `origin` identifies the report's source, such as a Slack thread. The same origin always
+        gives the same incident.
         """
         fields = dict(seen.seen()) | {"occurred_at": seen.occurred_at or datetime.now(UTC)}
         new = await asyncio.to_thread(Incident, **fields, id=id_for(origin), status="open")
@@ -65,10 +66,10 @@ class Timelines:
         origin: str | None = None,
         at: datetime | None = None,
     ) -> str:
-        """Add all of an update or none of it, and return the id of the incident that has it.
+        """Add a note, logs or remedies to an incident atomically, and return its id.
 
-        Of a merged incident, that is the one that goes on. A note that was written elsewhere has
-        its time as `at` and its message's id as `origin`, and is added once.
+        If the incident was merged, they go to the incident that it was merged into. For a note from
+        elsewhere, `at` is its time and `origin` its message id, which prevents duplicates.
         """
         author = actor.author
         text, logs = [await offloaded(len(part), mask, part) for part in (sent.text, sent.logs)]
@@ -110,9 +111,9 @@ class Timelines:
     async def diagnosed(
         self, incident_id: str, diagnosis_id: str, *, author: str | None, at: datetime | None = None
     ) -> None:
-        """Put a saved diagnosis on the timeline, once. It is then erased with the incident.
+        """Link a saved diagnosis to an incident, and add it to the timeline if it is new.
 
-        `at` is when it was asked for, so that what came while the model was thinking is after it.
+        `at` is when it was requested, so that events during the model call sort after it.
         """
         at = at or datetime.now(UTC)
         async with self._database.writing() as (connection, _):
@@ -125,7 +126,7 @@ class Timelines:
             await append(connection, incident_id, event, key=f"diagnosis {diagnosis_id}")
 
     async def mark(self, incident_id: str, event: Event) -> None:
-        """Put an event that changes no field of the record on an open incident's timeline."""
+        """Add an event, such as a ruled-out cause, to an open incident's timeline."""
         async with self._database.writing() as (connection, _):
             incident = (await load_entry(connection, incident_id)).incident
             await require_open(connection, incident)
@@ -138,7 +139,7 @@ class Timelines:
             return (await following_merges(connection, named)).incident
 
     async def snapshot(self, incident_id: str) -> tuple[Incident, int, list[Event]]:
-        """Read an incident with digested logs, its revision and its timeline, at one moment."""
+        """Read an incident (logs shortened), its revision number and its timeline atomically."""
         async with self._database.snapshot() as connection:
             query = rows.REMEMBERED.add_columns(incidents.c.revision)
             plain = query.where(incidents.c.id == incident_id)
@@ -162,7 +163,7 @@ def _joined_logs(earlier: str, added: str) -> str:
 
 
 def id_for(origin: str | None) -> str:
-    """Return the id of the incident that is opened from `origin`, or else a random one."""
+    """Derive an incident id from its source, such as a Slack thread, or make a random one."""
     digest = hashlib.sha256(origin.encode()).hexdigest()[:12] if origin else secrets.token_hex(4)
     return f"inc-{digest}"
 
@@ -170,9 +171,10 @@ def id_for(origin: str | None) -> str:
 async def add_note(
     connection: AsyncConnection, entry: Entry, note: Event, origin: str | None
 ) -> Entry | None:
-    """Put a note on the timeline, and return the record to save. None if `origin` was added before.
+    """Add a note to an incident's timeline, and return the record for the caller to save.
 
-    Closing an incident takes its notes into the write-up, so a later note goes there at once.
+    Returns None if a note with this `origin` was already added. If the incident is no longer open,
+    the note is appended to its write-up too.
     """
     incident = entry.incident
     if not await append(connection, incident.id, note, key=origin):
@@ -188,7 +190,7 @@ async def add_note(
 
 
 async def following_merges(connection: AsyncConnection, entry: Entry) -> Entry:
-    """Return the incident that this one was merged into, at the end of any chain, or itself."""
+    """Follow an incident's merges to the final target, or return it if it was not merged."""
     passed = {entry.incident.id}
     while (into := await merged_into(connection, entry.incident)) and into not in passed:
         passed.add(into)

@@ -37,7 +37,7 @@ class SlackError(UnavailableError):
 
 @contextmanager
 def retried_by(job: Job) -> Iterator[None]:
-    """Have the job tried again if Slack fails for a while. A lasting failure is only logged."""
+    """Turn a temporary Slack error in the block into a retry of `job`, and log any other."""
     try:
         yield
     except SlackError as error:
@@ -49,7 +49,7 @@ def retried_by(job: Job) -> Iterator[None]:
 
 
 def web_client(settings: Settings) -> "AsyncWebClient":
-    """Make a client of Slack's Web API. It does not retry: a job does, and holds no slot then."""
+    """Make a Slack Web API client with no retries of its own, since jobs are retried."""
     from slack_sdk.web.async_client import AsyncWebClient
 
     assert settings.slack_bot_token
@@ -60,7 +60,7 @@ def web_client(settings: Settings) -> "AsyncWebClient":
 
 
 async def call(settings: Settings, method: str, **arguments: Any) -> Any:
-    """Call a method of the SDK's client, such as `auth_test`. A failure raises `SlackError`."""
+    """Call a Slack Web API method, such as `auth_test`. A failure raises `SlackError`."""
     with _slack_errors():
         return await getattr(web_client(settings), method)(**arguments)
 
@@ -68,7 +68,7 @@ async def call(settings: Settings, method: str, **arguments: Any) -> Any:
 async def post(
     settings: Settings, message: Message, thread: str | None = None, channel: str | None = None
 ) -> str | None:
-    """Post a message. Returns its `ts`, by which to reply to it; a webhook gives none."""
+    """Post a message to Slack, and return its id (`ts`), or None if sent by webhook."""
     if not settings.slack_bot_token:
         assert settings.slack_webhook_url
         await post_to_url(settings.slack_webhook_url.get_secret_value(), message)
@@ -91,7 +91,7 @@ async def read_thread(settings: Settings, channel: str, thread: str) -> list[Mes
 
 
 async def name_of(settings: Settings, user: str) -> str:
-    """Return a person's name with their id, since anyone can take anyone's name in Slack."""
+    """Return a Slack user's name followed by their id, since names are not unique."""
     try:
         person = (await call(settings, "users_info", user=user))["user"] or {}
     except SlackError as error:
@@ -103,7 +103,7 @@ async def name_of(settings: Settings, user: str) -> str:
 
 
 async def post_to_url(url: str, message: Message) -> None:
-    """Post to an incoming webhook, or to a command's `response_url`."""
+    """Post a message to a Slack incoming webhook, or to a slash command's `response_url`."""
     from slack_sdk.webhook.async_client import AsyncWebhookClient
 
     client = AsyncWebhookClient(url, _TIMEOUT, retry_handlers=[])

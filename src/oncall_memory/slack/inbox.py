@@ -19,7 +19,7 @@ _REMEMBERED = timedelta(days=7)  # Slack's last retry comes within a day
 
 
 class SlackRequest(FrozenModel):
-    """A mention, command, click or submitted form that waits to be answered. It is masked."""
+    """A Slack mention, command, click or form that awaits an answer, with secrets masked."""
 
     id: str
     kind: Literal["mention", "command", "remedy", "relevance", "resolve_form", "resolution"]
@@ -35,14 +35,14 @@ class SlackRequest(FrozenModel):
 
 
 class SlackInbox:
-    """The requests from Slack that wait, and the incident that each thread is about."""
+    """Stores unanswered Slack requests, and which incident each Slack thread is about."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self.queue = JobQueue(database, "slack")
 
     async def add(self, request: SlackRequest) -> None:
-        """Store a request with its job. Those of one thread are answered in order."""
+        """Store a Slack request and queue a job to answer it, unless it is a duplicate."""
         await self.queue.prepare()
         job = f"{request.channel}/{request.thread or request.id}"
         row = {"id": request.id, "job": job, "at": func.now(), "body": request.model_dump_json()}
@@ -52,14 +52,14 @@ class SlackInbox:
                 await self.queue.add(connection, job)
 
     async def next(self, job: str) -> SlackRequest | None:
-        """Return the oldest request that waits for this job's key."""
+        """Return the oldest unanswered Slack request for a job key (a thread), or None."""
         waiting = select(requests.c.body).where(requests.c.job == job, requests.c.body.is_not(None))
         async with self._database.reading() as connection:
             body = await connection.scalar(waiting.order_by(requests.c.number).limit(1))
         return SlackRequest.model_validate_json(body) if body else None
 
     async def note(self, request: SlackRequest, **done: Any) -> SlackRequest:
-        """Record a finished step, so that a retry does not repeat it."""
+        """Save progress (`done` fields) on a Slack request, so that a retry skips that step."""
         request = request.model_copy(update=done)
         saving = update(requests).where(requests.c.id == request.id)
         async with self._database.transaction() as connection:
@@ -67,7 +67,7 @@ class SlackInbox:
         return request
 
     async def finish(self, request: SlackRequest) -> None:
-        """Forget an answered request's text. Its id stays for a week, to keep repeats out."""
+        """Mark a Slack request as answered. Only its id is kept, for a week, to spot repeats."""
         old = requests.c.at < func.now() - _REMEMBERED
         async with self._database.transaction() as connection:
             answered = update(requests).where(requests.c.id == request.id)
@@ -75,7 +75,10 @@ class SlackInbox:
             await connection.execute(delete(requests).where(old, requests.c.body.is_(None)))
 
     async def thread(self, channel: str, thread: str) -> Row[Any] | None:
-        """Return a thread's `incident_id`, and as `report` the `ts` that it was opened from."""
+        """Look up the incident that a Slack thread is about, or return None.
+
+        The row has `incident_id`, and as `report` the id of the message that opened it.
+        """
         query = select(threads.c.incident_id, threads.c.report).where(
             threads.c.channel.in_([channel, ANNOUNCED]), threads.c.thread == thread
         )
@@ -85,7 +88,10 @@ class SlackInbox:
     async def attach(
         self, channel: str, thread: str, incident_id: str, *, report: str | None = None
     ) -> None:
-        """Say which incident a thread is about. Nothing happens if it was deleted meanwhile."""
+        """Link a Slack thread to an incident, unless it is linked or the incident is gone.
+
+        `report` is the id (`ts`) of the message that the incident was opened from.
+        """
         row = {"channel": channel, "thread": thread, "incident_id": incident_id, "report": report}
         with suppress(IntegrityError):
             async with self._database.transaction() as connection:

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def listening(app: App) -> AsyncIterator[AsyncSlackRequestHandler]:
-    """Keep a Socket Mode connection, if there is an app token. Yields what takes HTTP calls."""
+    """Listen to Slack: yield its HTTP request handler, and use Socket Mode if configured."""
     bolt = _Listeners(app).bolt
     tasks = [asyncio.create_task(app.slack_inbox.queue.prepare())]  # too slow for a first call
     if token := app.settings.slack_app_token:
@@ -46,7 +46,7 @@ async def listening(app: App) -> AsyncIterator[AsyncSlackRequestHandler]:
 
 
 async def _connect(bolt: AsyncApp, token: str) -> None:
-    """Stay connected in Socket Mode until cancelled. The SDK logs each failure and tries again."""
+    """Stay connected to Slack in Socket Mode until cancelled. The SDK reconnects by itself."""
     socket = AsyncSocketModeHandler(bolt, token.strip()).client
     socket.proxy = bolt.client.proxy
     try:
@@ -61,7 +61,7 @@ async def _authorize() -> AuthorizeResult:
 
 
 class _Listeners:
-    """Bolt's callbacks for mentions, commands, buttons and forms."""
+    """The Slack Bolt callbacks for mentions, slash commands, buttons and forms."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -158,7 +158,10 @@ class _Listeners:
         return str(opened["view"]["id"])
 
     def _allows(self, channel: str, workspace: str | None, home: str | None = None) -> bool:
-        """Whether this channel and workspace may use the app. `home` is the sender's own."""
+        """Whether the settings allow Slack requests from this channel and workspace.
+
+        `home` is the sender's own workspace, which differs for a guest in a shared channel.
+        """
         settings = self._app.settings
         is_ours = workspace == settings.slack_workspace and home in (None, workspace)
         if is_ours and channel in (settings.slack_channels or [str(settings.slack_channel)]):

@@ -13,7 +13,7 @@ _PLACEHOLDERS = ("[no preview available]", "This content can't be displayed.")
 
 
 def markup_of(message: Mapping[str, Any]) -> str:
-    """Return all that a message says. A person's attachments are only previews of links."""
+    """Return a Slack message's text as markup, with blocks and attachments if a bot sent it."""
     if not message.get("bot_id"):
         return message.get("text") or ""
     # Beside blocks, `text` is for notifications: a summary, or only Slack's placeholder.
@@ -27,7 +27,7 @@ def markup_of(message: Mapping[str, Any]) -> str:
 
 
 def _blocks(blocks: Any) -> Iterator[str]:
-    """Yield the markup of Block Kit's blocks, without their buttons, menus and images."""
+    """Yield the text of a Slack message's blocks, skipping buttons, menus and images."""
     for block in blocks or ():
         kind, text = block.get("type"), block.get("text")
         if kind in ("rich_text_section", "rich_text_quote", "rich_text_preformatted"):
@@ -43,7 +43,7 @@ def _blocks(blocks: Any) -> Iterator[str]:
 
 
 def text_and_logs(markup: str, bot: str | None = None) -> tuple[str, str]:
-    """Split markup into what was said, without mentions of `bot`, and what its code blocks hold."""
+    """Split a Slack message into (plain text, code blocks), removing mentions of `bot`."""
 
     def typed(match: re.Match[str]) -> str:
         target, label = match[1], match[2]

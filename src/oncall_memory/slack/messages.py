@@ -35,7 +35,7 @@ def diagnosis_message(
     notes: Sequence[str] = (),
     interactive: bool = False,
 ) -> Message:
-    """Show an incident's diagnosis. `interactive` adds buttons, which need the Slack app."""
+    """Build the Slack message for an incident's diagnosis. `interactive` adds buttons."""
     answer, precedents = diagnosis.fallback or diagnosis.recommendation, diagnosis.precedents
     header = {"type": "header", "text": _plain(_heading(incident), _HEADER)}
     blocks = [header, _section(outline.verdict(answer))]
@@ -69,7 +69,10 @@ def diagnosis_message(
 
 
 def alerts_stopped(incident: Incident, doubt: str | None, site: str) -> Message:
-    """Say that an incident's alerts have stopped, and ask for its resolution."""
+    """Build the Slack message that says an incident's alerts stopped, and asks for the cause.
+
+    `doubt` is a reason why this may not be a recovery, and `site` is the web app's URL.
+    """
     text = (
         f"The alerts have stopped: {_heading(incident)}\n{doubt + ' ' if doubt else ''}"
         "What was the cause, and what was tried? It is remembered only once someone says."
@@ -78,13 +81,16 @@ def alerts_stopped(incident: Incident, doubt: str | None, site: str) -> Message:
 
 
 def closed_but_firing(incident: Incident, site: str) -> Message:
-    """Say that the alerts of an incident which a person closed are firing."""
+    """Build the Slack message that says a closed incident's alerts are firing again."""
     text = f"Firing again, after it was closed here: {_heading(incident)}"
     return text_message(text, _links(site, {"Open the record": _record_path(incident.id)}))
 
 
 def firing_again(incident: Incident, flaps: int, site: str) -> Message:
-    """Say that alerts fire again. `flaps` is how often they have, if this is the last notice."""
+    """Build the Slack message that says an incident's alerts are firing again.
+
+    A nonzero `flaps` is the number of firings so far, and announces that notices now stop.
+    """
     text = f"Firing again: {_heading(incident)}"
     if flaps:
         text += f"\nIt is flapping, {flaps:,} times so far. From now on only its page counts them."
@@ -97,14 +103,14 @@ def text_message(text: str, *more: Message) -> Message:
 
 
 def remedy_message(remedy: Remedy, author: str | None) -> Message:
-    """Confirm that a remedy and its outcome were recorded."""
+    """Build the Slack message that confirms a remedy and its outcome were recorded."""
     outcome = _CHOICES[remedy.outcome].lower()
     onward = " Mention me to diagnose again." if remedy.failed else ""
     return text_message(f"{author} recorded “{remedy.action}”: {outcome}.{onward}")
 
 
 def without_thread(reply: Message) -> Message:
-    """Remove a reply's buttons and ask for an invitation, for a channel the app is not in."""
+    """Adapt a Slack reply for a channel the app is not in: no buttons, and ask to be invited."""
     blocks = [block for block in reply["blocks"] if block["type"] != "actions"]
     invite = _section("Invite this app to the channel to work the incident in a thread.")
     return reply | {"response_type": "in_channel", "blocks": [*blocks, invite]}
@@ -113,7 +119,10 @@ def without_thread(reply: Message) -> Message:
 def answer_message(
     answer: str, quotes: Sequence[tuple[str, str, str]], notes: Sequence[str], site: str
 ) -> Message:
-    """Show the answer to a question. A quote is an incident's id, its title and the quoted text."""
+    """Build the Slack message that answers a question about past incidents.
+
+    Each quote is (incident id, title, quoted text).
+    """
     blocks = [_section("\n".join([answer, *notes]))]
     for id, title, quoted in quotes[:_LISTED]:
         blocks += [_section(f"{id}, {title[:200]}:\n“{quoted}”"), _read_it(id, site)]
@@ -121,7 +130,7 @@ def answer_message(
 
 
 def precedents_message(recall: Recall, note: str, site: str) -> Message:
-    """List the past incidents that may be the same failure as a report."""
+    """Build the Slack message that lists past incidents similar to a report."""
     found = [p for p in recall.precedents if p.same_failure != "no"][:_LISTED]
     text = "These may be the same failure." if found else "No past incident resembles this one."
     blocks = [_section(f"{text} {note}")]
@@ -139,7 +148,7 @@ def _part(part: Part) -> Message:
 def _controls(
     incident: Incident, cause: Cause, diagnosis: Diagnosis, diagnosis_id: str
 ) -> list[Message]:
-    """Make a cause's buttons: how its fix went, and whether its past incident is relevant."""
+    """Build the Slack buttons to report a suggested fix's outcome and rate its past incident."""
     behind = [p for id in cause.citations for p in diagnosis.precedents if p.id == id]
     # With no model the fix may quote a write-up, which is no remedy to record.
     offered = [fix for precedent in behind for fix in precedent.worked if cause.fix]
@@ -179,7 +188,11 @@ def _record_path(incident_id: str) -> str:
 def resolve_form(
     incident: Incident, retained: str, place: Mapping[str, str], notes: Sequence[str]
 ) -> Message:
-    """Make the form that resolves an incident. Only people's words are filled in, no model's."""
+    """Build the Slack form that resolves an incident, prefilled from its record.
+
+    `retained` previews the text to be indexed. `place` (channel, thread and incident) is sent back
+    on submission.
+    """
     given = {"root_cause": incident.root_cause or "", "narrative": incident.narrative or ""}
     shown = {name: text for name, text in given.items() if len(text) <= _SECTION}
     labels = {"root_cause": "What was the cause?", "narrative": "Anything to add to the notes?"}
@@ -197,7 +210,7 @@ def resolve_form(
 
 
 def remedy_form(place: Mapping[str, str]) -> Message:
-    """Make the form that records a remedy. `place` comes back when it is submitted."""
+    """Build the Slack form that records a remedy. `place` is sent back on submission."""
     blocks = [_text_input("fix", "What did you try?", optional=False), _outcome()]
     return _form(REMEDY_FORM, "Record a remedy", "Record", blocks, place)
 
@@ -208,9 +221,9 @@ def notice_form(text: str) -> Message:
 
 
 def submitted(view: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """Return where a form was opened, and the fields that the person filled in or changed.
+    """Parse a submitted Slack form into its context (channel, thread, incident) and fields.
 
-    One that is left as it was prefilled is left out, so that it cannot undo a later note.
+    Unchanged prefilled fields are omitted, so that they cannot overwrite a later edit.
     """
     place = json.loads(view["private_metadata"])
     fields = {}
@@ -273,14 +286,14 @@ def _section(text: str) -> Message:
 
 
 def _links(site: str, paths: dict[str, str]) -> Message:
-    """Make a line of links to our own pages. `paths` is by label, and neither is escaped."""
+    """Build a Slack block of links to the web app. `paths` maps label to path, unescaped."""
     base = quote(site.rstrip("/"), safe=":/[]%")
     text = " · ".join(f"<{base}{path}|{label}>" for label, path in paths.items())
     return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
 
 
 def _buttons(labels: dict[str, str], **about: str) -> Message:
-    """Make a row of buttons from `labels`, by action id. A click sends `about` back."""
+    """Build a row of Slack buttons from {action id: label}. A click sends `about` back."""
     value = json.dumps(about, ensure_ascii=False)
     elements = [
         {"type": "button", "action_id": action, "text": _plain(label), "value": value}

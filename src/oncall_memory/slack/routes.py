@@ -12,7 +12,7 @@ router = APIRouter()
 
 @router.post("/api/webhooks/slack", include_in_schema=False)
 async def slack(app: AppDep, request: Request) -> Response:
-    """Take Slack's events, commands and buttons, if they bear its signature."""
+    """Receive Slack's events, commands and button clicks, after verifying their signature."""
     if not (secret := app.settings.slack_signing_secret):
         raise HTTPException(404, "Set ONCALL_SLACK_SIGNING_SECRET to take calls from Slack.")
     from slack_sdk.signature import SignatureVerifier

@@ -39,7 +39,7 @@ class _Post(NamedTuple):
 
 
 class Conversation:
-    """Handles the jobs of Slack's queue. A job's key is a thread."""
+    """Runs the background jobs that answer Slack requests, in order within each thread."""
 
     def __init__(self, app: App, site: str) -> None:
         self._app = app
@@ -60,7 +60,7 @@ class Conversation:
             await self._inbox.finish(request)
 
     async def _answer(self, request: SlackRequest) -> None:
-        """Answer a request in Slack. A crash just after Slack takes the reply can repeat it."""
+        """Carry out a Slack request and post the reply, which a crash may cause to repeat."""
         settings = self._app.settings
         self._bot = self._bot or (await client.call(settings, "auth_test"))["user_id"]
         text = request.text.replace(f"@{self._bot}", "").strip()
@@ -84,7 +84,10 @@ class Conversation:
             await client.post(settings, reply, request.thread, request.channel)
 
     async def _new_thread(self, command: SlackRequest, actor: Actor) -> str | None:
-        """Start a thread with a command's report, and return its `ts`, or else the command's id."""
+        """Post a slash command's text as a new Slack thread, and return the thread's id.
+
+        If the app cannot post in that channel, it returns the command's own id instead.
+        """
         root = text_message(f"{actor.author} reports: {command.text or command.logs}")
         try:
             return await client.post(self._app.settings, root, channel=command.channel)
@@ -119,7 +122,7 @@ class Conversation:
         return text_message(f"{' '.join(said)}\n{resolution.retained}")
 
     async def _resolve_form(self, request: SlackRequest) -> Message:
-        """Make the Resolve form, after reading the thread again: the fix is usually told last."""
+        """Copy a Slack thread's new posts to its incident, and build the form to resolve it."""
         app = self._app
         if app.settings.slack_role == "viewer":
             return notice_form(_READ_ONLY)
@@ -135,13 +138,16 @@ class Conversation:
         return messages.resolve_form(incident, kept.retained, place, notes)
 
     async def _catch_up(self, request: SlackRequest, id: str) -> tuple[str, list[str]]:
-        """Copy a thread's posts to the timeline. Returns the incident's id, and any warnings."""
+        """Copy a Slack thread's posts to an incident's timeline. Returns (its id, warnings)."""
         known = await self._inbox.thread(request.channel, str(request.thread))
         said, notes = await self._thread(request)
         return (await self._record(request, id, said, known.report if known else None)).id, notes
 
     async def _converse(self, request: SlackRequest, actor: Actor) -> Message:
-        """Answer a mention. The first opens an incident; later ones ask, or diagnose again."""
+        """Reply to a Slack mention or slash command with a diagnosis or an answer.
+
+        A thread's first mention opens an incident. Later ones ask a question or diagnose again.
+        """
         app, thread = self._app, str(request.thread)
         if app.settings.slack_role == "viewer":
             found = await app.diagnoses.precedents(await self._report(request.text, request.logs))
@@ -175,9 +181,10 @@ class Conversation:
         )
 
     async def _thread(self, request: SlackRequest) -> tuple[dict[str, _Post], list[str]]:
-        """Read a thread's posts by `ts`, except questions to us. Also returns any warnings.
+        """Read a Slack thread's posts, keyed by timestamp, and return them with any warnings.
 
-        Of other bots' messages only the thread's first counts, which is how an alert comes.
+        Questions to this app are skipped. So are bots' posts, except the thread's first, which may
+        be an alert.
         """
         settings, said, notes, read = self._app.settings, {}, [], []
         if request.kind != "command" and request.message != request.thread:
@@ -208,7 +215,10 @@ class Conversation:
     async def _record(
         self, request: SlackRequest, id: str, said: dict[str, _Post], report: str | None
     ) -> Incident:
-        """Add each post except the `report` to the timeline once, and return the incident."""
+        """Add Slack posts to an incident's timeline, once each, and return the incident.
+
+        `report` is the timestamp of the post that opened the incident, which is skipped.
+        """
         app, said = self._app, {ts: one for ts, one in said.items() if ts != report}
         users = {user for user, _, _ in said.values()}
         names = {user: await name_of(app.settings, user) for user in users}
@@ -221,7 +231,10 @@ class Conversation:
         return await app.timelines.follow_merges(id)  # after a merge, the one that took over
 
     async def _report(self, text: str, logs: str, talk: Iterable[str] = ()) -> Observation:
-        """Make a report from a message. Its service is looked for in the thread's `talk` too."""
+        """Build an incident report from a Slack message's text and logs.
+
+        The service's name is looked for in the text, then in `talk`, the thread's other posts.
+        """
         if not (text or logs):
             raise InputError("Say what is going wrong, after the mention.")
         service = await self._service_in("\n".join([text, *talk]))

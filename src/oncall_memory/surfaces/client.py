@@ -28,14 +28,14 @@ _CONNECT_TIMEOUT = 10  # seconds; an answer has none, since the server bounds it
 
 @dataclass(frozen=True)
 class Api:
-    """Calls routes by their path below /api. A refusal is raised in the server's own words."""
+    """The commands' client of the HTTP API. Error responses are raised as `OncallError`."""
 
     http: httpx.AsyncClient
     model: str
     app: "App | None" = None  # when the routes run in this process
 
     async def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
-        """Return the route's JSON, or its Markdown. A query value of None is left out."""
+        """Send an API request, and return its JSON or Markdown. None query values are omitted."""
         # In ASCII, so that it is the route that deals with half a surrogate pair.
         sent = None if body is None else json.dumps(body)
         headers = {"Content-Type": "application/json"}
@@ -45,7 +45,7 @@ class Api:
     async def upload(
         self, path: str, files: list[tuple[str, IO[bytes]]], form: dict[str, str], **query: Any
     ) -> Any:
-        """Post files, each a name and its content, and return the route's JSON."""
+        """Upload (name, content) files to an API path, and return the JSON response."""
         parts = [("files", file) for file in files]
         async with self._request("POST", path, query, files=parts, data=form) as response:
             return await _parsed(response)
@@ -56,7 +56,10 @@ class Api:
                 file.write(block)
 
     async def catch_up(self, seen: "Observation | None" = None) -> None:
-        """With no server, index recent changes and read the write-ups that an answer needs."""
+        """If no server is running, do its pending indexing and write-up extraction now.
+
+        Of a large backlog, only incidents similar to the report `seen` are extracted.
+        """
         if self.app:
             if 0 < (await self.app.outbox.lag()).pending <= _SHORT_QUEUE:
                 await self.app.indexing.catch_up()
@@ -93,9 +96,9 @@ async def _parsed(response: httpx.Response) -> Any:
 
 
 def find_server(settings: Settings) -> Server | None:
-    """Return the server at ONCALL_URL, or this home's running one, or None.
+    """Return the server that commands should call: ONCALL_URL, a running local one, or None.
 
-    ONCALL_TOKEN is only ever paired with ONCALL_URL.
+    ONCALL_TOKEN is sent only to ONCALL_URL.
     """
     if not is_remote(settings):
         return running_server(settings)
@@ -106,7 +109,7 @@ def find_server(settings: Settings) -> Server | None:
 
 
 def connection_to(server: Server) -> dict[str, Any]:
-    """Return an HTTP client's options, with no redirects or proxy, which would see the token."""
+    """Return httpx options for calling a server, with proxies off to protect the token."""
     return {
         "base_url": server.url,
         "headers": server.headers,
@@ -120,7 +123,10 @@ def connection_to(server: Server) -> dict[str, Any]:
 def with_api(
     work: Callable[[Api], Awaitable[Result]], *, demo: bool = False, hindsight: bool = False
 ) -> Result:
-    """Run `work` against the API. With no server, `hindsight` starts it and waits for it."""
+    """Run `work` with an API client: of a running server, or else of an in-process app.
+
+    In-process, `hindsight=True` also starts Hindsight and waits for it.
+    """
 
     async def by_server(server: Server) -> Result:
         async with httpx.AsyncClient(**connection_to(server)) as http:
@@ -149,7 +155,10 @@ def call(method: str, path: str, body: object = None, *, demo: bool, **query: An
 def ask(
     path: str, body: object = None, *, demo: bool, seen: "Observation | None" = None, **query: Any
 ) -> Any:
-    """Post to a route that answers from the history, and may ask the model."""
+    """POST a diagnosis or question request to the API, and return the JSON response.
+
+    With no server running, pending indexing is done first. `seen` is the report to be diagnosed.
+    """
 
     async def work(api: Api) -> Any:
         await api.catch_up(seen)

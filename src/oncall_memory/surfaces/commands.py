@@ -36,7 +36,7 @@ AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the recor
 
 
 def actor(author: str | None) -> "Actor":
-    """Make the `Actor` of a command. Its author is trusted, since they can reach the database."""
+    """Return the author to record for a command's writes, taking the given name on trust."""
     from oncall_memory.records.revisions import Actor
 
     return Actor(author)
@@ -50,14 +50,14 @@ def get_settings(*, demo: bool = False) -> Settings:
 
 
 def is_remote(settings: Settings) -> bool:
-    """Whether commands call ONCALL_URL. The sample history is always this machine's."""
+    """Whether commands should call the server at ONCALL_URL. Never true in demo mode."""
     return bool(settings.url) and not settings.demo
 
 
 def with_app(
     work: Callable[["App"], Awaitable[Result]], *, demo: bool = False, hindsight: bool = True
 ) -> Result:
-    """Open the ledger, starting the embedded services if need be, and run `work`."""
+    """Run `work` with an open `App`, starting embedded Postgres and Hindsight if needed."""
     settings = get_settings(demo=demo)
     if is_remote(settings) and not settings.database_url:
         raise InputError(

@@ -102,7 +102,7 @@ class Guards:
         return None
 
     async def _identify(self, request: HTTPConnection) -> Response | None:
-        """Record who is calling, and return a refusal if the route needs a caller and has none."""
+        """Store the caller on the request. Returns an error response if authentication fails."""
         is_open = is_public(request.scope["method"], request.scope["path"])
         request.state.caller = None
         try:

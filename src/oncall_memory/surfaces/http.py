@@ -32,7 +32,7 @@ async def _actor(
         str | None, Header(max_length=MAX_NAME, description="Makes a write safe to send again.")
     ] = None,
 ) -> Actor:
-    """Who sent the request. Every route that writes gets its actor from here."""
+    """Return the author and idempotency key of a write request, as a FastAPI dependency."""
     return Actor(request.state.caller.actor.or_named(author).name, idempotency_key)
 
 
@@ -43,17 +43,17 @@ async def _editor(
         Query(ge=0, description="The revision that was read. 409 unless it is still the latest."),
     ] = None,
 ) -> Actor:
-    """Return the sender of a change to one record, with the revision that they read."""
+    """Return the author of an edit request, with the incident revision that they expect."""
     return replace(actor, expected_revision=expected_revision)
 
 
 async def _incident_id(id: Annotated[str, Path(description="Percent-encoded.")]) -> str:
-    """Decode the id in the path, which the guards leave encoded so that it may hold slashes."""
+    """Percent-decode the incident id in the URL path, which may contain slashes."""
     return unquote(id)
 
 
 async def only_text(request: Request) -> None:
-    """Refuse a request with NUL or half a surrogate pair, except in logs, which often have them."""
+    """Reject a request with a NUL or an unpaired surrogate in any field other than `logs`."""
     fields: list[tuple[str, object]] = list(request.query_params.multi_items())
     is_json = "json" in request.headers.get("content-type", "")
     sent = await request.body() if is_json else b""
@@ -70,7 +70,7 @@ async def only_text(request: Request) -> None:
 
 
 async def no_misspelt_field(request: Request) -> None:
-    """Refuse a field that is nearly a record's, as `log` for `logs`, which would be dropped."""
+    """Reject a request body with a misspelt incident field, such as `log` for `logs`."""
     try:
         body = await request.json()
     except (ValueError, RecursionError):

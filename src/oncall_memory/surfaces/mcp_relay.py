@@ -21,7 +21,7 @@ INSTRUCTIONS = (
 
 
 class Relay(MCPServer):
-    """An MCP server that forwards each call to `oncall serve`, which it finds anew each time."""
+    """An MCP server that forwards each call to the running `oncall serve` process."""
 
     def __init__(self, settings: Settings, version: str) -> None:
         super().__init__("oncall-memory", instructions=INSTRUCTIONS, version=version)

@@ -35,7 +35,7 @@ _caller = ContextVar("caller", default=LOCAL_USER)
 def _with_tool_errors(
     tool: Callable[Arguments, Awaitable[Answer]],
 ) -> Callable[Arguments, Awaitable[Answer]]:
-    """Wrap a tool so that the agent gets our own errors in their words, masked."""
+    """Wrap an MCP tool so that an `OncallError` becomes a `ToolError`, with secrets masked."""
 
     @wraps(tool)
     async def wrapped(*positional: Arguments.args, **named: Arguments.kwargs) -> Answer:
@@ -78,7 +78,7 @@ class GuardedServer(MCPServer):
             _caller.reset(outer)
 
     async def _refuse_unknown_arguments(self, name: str, arguments: dict[str, Any]) -> None:
-        """Refuse an argument that the tool lacks, which the library would drop in silence."""
+        """Raise `ToolError` for an argument that the MCP tool does not declare."""
         for tool in await self.list_tools():
             known = tool.input_schema["properties"]
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):
@@ -87,5 +87,5 @@ class GuardedServer(MCPServer):
 
 
 def tool_actor(name: str | None, expected_revision: int | None = None) -> Actor:
-    """Return who is calling a tool: the token's holder, or else the `name` that the agent gave."""
+    """Return the author of an MCP tool's write: the authenticated caller, or else `name`."""
     return Actor(_caller.get().actor.or_named(name).name, expected_revision=expected_revision)

@@ -22,18 +22,18 @@ from oncall_memory.terminal.output import print_json, say
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The options of every command that calls the API. A subclass's become query parameters."""
+    """Options of every command that calls the API. Subclass fields become query parameters."""
 
     demo: DemoOption = False
     as_json: JsonOption = False
 
     def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
-        """Make one request with these options, and return the route's answer."""
+        """Send one API request with these command-line options, and return the parsed response."""
         own = {name: value for name, value in vars(self).items() if name != "as_json"}
         return call(method, path, body, **own, **query)
 
     def print(self, answer: object, *lines: str) -> None:
-        """Print `answer` as JSON if that was asked for, and otherwise these lines."""
+        """Print `answer` as JSON if `--json` was given, and otherwise print `lines`."""
         if self.as_json:
             print_json(answer)
         elif lines:
@@ -42,7 +42,7 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions(Options):
-    """The options of a command that writes."""
+    """The command-line options of a command that writes to the ledger."""
 
     author: AuthorOption = None
 
@@ -65,7 +65,7 @@ class ResolveOptions(EditOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ResolutionFields:
-    """The options that say how an incident ended, named as the record's fields."""
+    """The command-line options that say how an incident ended, such as its cause and fix."""
 
     root_cause: CauseOption = None
     fix: FixOption = None

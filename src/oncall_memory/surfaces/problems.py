@@ -17,7 +17,7 @@ from oncall_memory.records.models import FrozenModel, describe
 
 
 class Problem(FrozenModel):
-    """Why a request was not served."""
+    """The JSON body of an API error response."""
 
     detail: str
     field: str | None = Field(default=None, description="The part of the request that is wrong.")
@@ -32,14 +32,14 @@ def problem(
 
 
 def problem_of(error: OncallError) -> JSONResponse:
-    """Make the response for one of our own errors, with the status of its kind."""
+    """Convert an `OncallError` to a JSON error response with the matching HTTP status."""
     status = next((code for kind, code in STATUS.items() if isinstance(error, kind)), 400)
     headers = {"Retry-After": "5"} if status == 503 else None
     return problem(status, str(error), getattr(error, "field", None), headers)
 
 
 def handle_errors(api: FastAPI) -> None:
-    """Have `api` answer every error as a `Problem`."""
+    """Register exception handlers that turn every error into a `Problem` JSON response."""
 
     @api.exception_handler(OncallError)
     async def ours(request: Request, error: OncallError) -> JSONResponse:
@@ -47,7 +47,7 @@ def handle_errors(api: FastAPI) -> None:
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        """Name the field at fault. FastAPI would repeat the input, secrets and all."""
+        """Respond to invalid input by naming the field, without echoing its value."""
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             return problem(422, f"body: not valid JSON, at character {first['loc'][1]}", "body")

@@ -51,7 +51,7 @@ QUEUED = "Hindsight will get the change when it next runs; diagnoses have it alr
 
 
 def read_record(file: str | None, *, json_only: bool = False, **options: object) -> dict[str, Any]:
-    """Read a record's fields from `file`, with any options on top. They are not yet validated."""
+    """Read unvalidated incident fields from a JSON or text file, overridden by `options`."""
     given = {name: value for name, value in options.items() if value is not None}
     if file is None:
         return given
@@ -70,7 +70,7 @@ def read_record(file: str | None, *, json_only: bool = False, **options: object)
 
 
 def read_text(file: str, name: str) -> str:
-    """Read a file, or standard input for `-`, as text. Errors call it `name`."""
+    """Read a file, or standard input for `-`, as text. `name` is used in error messages."""
     from oncall_memory.text.decoding import decode
 
     if file == "-":
@@ -89,9 +89,9 @@ def read_text(file: str, name: str) -> str:
 
 
 def _as_json(text: str, name: str) -> dict[str, Any] | None:
-    """Parse text as one JSON record, or return None if it is prose or JSON logs.
+    """Parse text as one JSON incident, or return None if it is prose or JSON logs.
 
-    A record with a slip in it is an error, never text.
+    Malformed JSON raises `InputError`, which names the input as `name`.
     """
     declared = name.lower().endswith(".json")
     if not (declared or text.removeprefix("[").lstrip().startswith("{")):
@@ -116,7 +116,7 @@ def _as_json(text: str, name: str) -> dict[str, Any] | None:
 
 
 def _as_report(text: str) -> dict[str, Any]:
-    """Split text into a title, from its first line, and logs."""
+    """Turn plain text into incident fields: the first line is the title, the rest are logs."""
     first, *rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", 1)
     # Masked while whole: a secret can span lines, and half of one is no longer recognised.
     title = mask(text[: len(first) + 10_000]).splitlines()[0].lstrip("# ") or first
@@ -138,7 +138,7 @@ def read_report(file: str | None, title: str | None, service: str | None) -> "Ob
 def remember(
     record: dict[str, Any], *, dry_run: bool, demo: bool, as_json: bool, **query: object
 ) -> None:
-    """Send a resolution, and print what is kept."""
+    """Resolve an incident through the API, and print the text that is indexed for it."""
     kept = call("POST", "/incidents/resolve", record, demo=demo, dry_run=dry_run, **query)
     if as_json:
         print_json(kept)
@@ -167,7 +167,7 @@ def warn(warnings: list[str]) -> None:
 
 
 def with_failures(record: dict[str, Any], failed: list[str]) -> dict[str, Any]:
-    """Return the record with these actions added as remedies that failed."""
+    """Return an incident's fields with the `failed` actions added as failed remedies."""
     from oncall_memory.records.models import Incident, validate
 
     remedies = validate(Incident, {"title": "-", "remedies": record.get("remedies")}).remedies

@@ -16,7 +16,7 @@ _NOT_BUILT = (
 
 
 def web_app(folder: Path) -> ASGIApp:
-    """Serve the built web app. Any page's address gives index.html, which routes itself."""
+    """Return an ASGI app that serves the built single-page web app from `folder`."""
     files = StaticFiles(directory=folder, check_dir=False)
 
     async def answer(scope: Scope) -> Response:

@@ -17,13 +17,13 @@ _ANY_OBJECT = {"content": {"application/json": {"schema": {"type": "object"}}}, 
 
 
 def add_webhook(router: APIRouter, source: str, receive: Callable[..., object]) -> None:
-    """Serve `receive` at /api/webhooks/SOURCE, where it takes any JSON object."""
+    """Register the handler `receive` for POST requests to /api/webhooks/{source}."""
     path, body = f"/api/webhooks/{source}", {"requestBody": _ANY_OBJECT}
     router.post(path, name=source, tags=["webhooks"], openapi_extra=body)(receive)
 
 
 async def authentic_payload(app: App, source: str, request: Request) -> object:
-    """Return the parsed body of a local call or one that proves the secret, or answer 401."""
+    """Authenticate a webhook call and return its parsed JSON body, or raise HTTP 401."""
     body = await request.body()
     is_local = request.state.caller is LOCAL_USER
     if not (is_local or is_authentic(app.settings, source, request.headers, body)):

@@ -16,13 +16,13 @@ class _StopError(Exception):
 
 
 class _UndoError(Exception):
-    """The person takes the last answer back."""
+    """Raised when the person asks to undo their last answer."""
 
 
 async def interview(question_at: Callable[[int, int], Awaitable[Question | None]]) -> int:
-    """Ask until no question is left, and return the number of answers that were saved.
+    """Ask a series of questions at the terminal, and return how many answers were saved.
 
-    `question_at` is told how many questions are behind, and how many of those were skipped.
+    `question_at(asked, skipped)` returns the next question, or None when there are no more.
     """
     say("Enter skips a question, u undoes the last answer and q stops. Each is saved at once.")
     saved: list[tuple[int, Undo]] = []  # a question's place, and what undoes its answer
@@ -49,7 +49,7 @@ async def interview(question_at: Callable[[int, int], Awaitable[Question | None]
 
 
 def ask(question: str) -> str:
-    """Read a reply within an interview, which itself handles u, q and the end of input."""
+    """Prompt for a reply at the terminal. "q" and "u" raise, to quit or undo in `interview`."""
     # The event loop's own handler of Ctrl-C would leave `input` waiting.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

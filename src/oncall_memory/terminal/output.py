@@ -17,7 +17,7 @@ _progress = logging.getLogger("oncall_memory.progress")
 
 
 def say(text: str = "") -> None:
-    """Print a line of the result on standard output."""
+    """Print a line on standard output, with terminal control characters replaced."""
     print(printable(text), flush=True)
 
 
@@ -49,9 +49,9 @@ class _JsonFormatter(logging.Formatter):
 
 
 def configure_logging(format: str = "text", level: str = "warning") -> None:
-    """Send masked logs to standard error, as text or as JSON lines.
+    """Send logs to standard error as text or JSON lines, with secrets masked.
 
-    `level` is ours alone: libraries would log addresses and payloads below warning.
+    `level` applies only to this package. Below warning, libraries would log URLs and payloads.
     """
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(MaskingFilter())
@@ -63,7 +63,7 @@ def configure_logging(format: str = "text", level: str = "warning") -> None:
 
 
 def progress(message: str) -> None:
-    """Print a line on standard error for the person who is waiting."""
+    """Print a progress message on standard error."""
     if _progress.level == logging.INFO:
         _progress.info("%s", message)
     else:

@@ -21,7 +21,7 @@ def one_line(text: str) -> str:
 
 
 class Screen:
-    """Prints wrapped, styled text. A pipe gets unbroken lines, for grep, unless COLUMNS is set."""
+    """Prints wrapped, styled terminal text. Piped output is unwrapped unless COLUMNS is set."""
 
     def __init__(self) -> None:
         self._console = Console(soft_wrap=True)
@@ -40,7 +40,7 @@ class Screen:
         self.line((text.upper(), "bold underline"))
 
     def text(self, text: str, style: str = "", *, lead: Span = ("", "")) -> None:
-        """Print a paragraph indented under `lead`, so that no line of it can pass for a label."""
+        """Print wrapped text with a hanging indent after `lead`, a (text, style) prefix."""
         room = max(self._width - len(lead[0]), _NARROWEST_TEXT)
         for paragraph in text.splitlines():
             # Ids, addresses and paths stay whole, to be copied.
