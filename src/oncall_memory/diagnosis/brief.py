@@ -45,7 +45,7 @@ def brief_answer(found: Diagnosis | Comparison) -> dict[str, Any]:
 
 
 def brief_recall(found: Recall) -> dict[str, Any]:
-    """Shorten precedents to the best few, each with its cause, its fix and what else was tried."""
+    """Shorten a search result to the top few past incidents, with their causes and remedies."""
     precedents = [_precedent(precedent) for precedent in found.precedents[:_MOST_ITEMS]]
     return {"precedents": precedents, **found.model_dump(mode="json", include=_AS_THEY_ARE)}
 

@@ -35,7 +35,7 @@ class Avoid(FrozenModel):
 
 
 class Cause(FrozenModel):
-    """One possible cause, with how to tell whether it holds and what to do then."""
+    """A possible cause of an incident, with a check to confirm it and a fix."""
 
     cause: str | None
     check: str | None = Field(default=None, description=_CHECK)
@@ -46,7 +46,7 @@ class Cause(FrozenModel):
 
 
 class Lead(Cause):
-    """A cause after the first. Its other fields describe the first past incident behind it."""
+    """An alternative cause in a diagnosis, with details of the past incident that suggests it."""
 
     incident_id: str | None = Field(default=None, description="Null if there is none.")
     probability: float | None = None
@@ -58,7 +58,7 @@ class Lead(Cause):
     @model_validator(mode="before")
     @classmethod
     def _cite_its_incident(cls, data: Any) -> Any:
-        """Fill in `citations`, which the leads that release 0.2 saved do not have."""
+        """Default `citations` to `incident_id`, for data that release 0.2 saved without it."""
         if isinstance(data, dict) and data.get("incident_id"):
             return {"citations": [data["incident_id"]], **data}
         return data
@@ -85,7 +85,7 @@ class Flag(FrozenModel):
 
 
 class Recommendation(FrozenModel):
-    """An answer: the first cause in its own fields, and the others in `leads`."""
+    """A diagnosis's answer: the likeliest cause and its fix, with alternatives in `leads`."""
 
     likely_root_cause: str = ""
     confidence: Confidence = "unknown"
@@ -104,12 +104,12 @@ class Recommendation(FrozenModel):
 
     @property
     def has_first_cause(self) -> bool:
-        """Whether `likely_root_cause` names a cause. With no model, it may say that none fits."""
+        """Whether `likely_root_cause` holds a cause, and not a message that none was found."""
         return self.answered_by == "model" or bool(self.citations)
 
     @property
     def causes(self) -> list[Cause]:
-        """All of the answer's causes in one shape, best first."""
+        """The likeliest cause followed by the alternatives, as one list."""
         first = Cause(
             cause=self.likely_root_cause,
             check=self.check,
@@ -121,12 +121,12 @@ class Recommendation(FrozenModel):
 
     @property
     def incident_ids(self) -> list[str]:
-        """The past incidents behind any of its causes, best first."""
+        """The ids of the past incidents that the answer cites, best first."""
         return list(dict.fromkeys(id for cause in self.causes for id in cause.citations))
 
     @property
     def cautions(self) -> list[Flag]:
-        """The flags to show beside a cause, except those already shown in its fix or confidence."""
+        """The answer's warnings, except those about failed remedies or lowered confidence."""
         return [f for f in self.flags if f.kind not in ("failed_remedy", "confidence_lowered")]
 
 
@@ -143,7 +143,7 @@ class Situation(FrozenModel):
 
 
 class Evidence(Recall):
-    """Everything that an answer may draw on, taken from the history at one moment."""
+    """The input to a diagnosis: the report, what was tried, past incidents and runbooks."""
 
     seen: Observation = Field(description="Masked.")
     situation: Situation = Situation()
@@ -156,12 +156,12 @@ class Evidence(Recall):
 
     @property
     def matches(self) -> list[Precedent]:
-        """The candidates that are judged to be the same failure."""
+        """The past incidents that are judged to be the same failure as the report."""
         return [precedent for precedent in self.context if precedent.same_failure == "yes"]
 
     @property
     def relevant(self) -> list[Precedent]:
-        """The candidates that are, or may be, the same failure."""
+        """The past incidents that are, or may be, the same failure as the report."""
         return [precedent for precedent in self.context if precedent.same_failure != "no"]
 
 
@@ -185,7 +185,7 @@ class _Answered(Recall):
 
 
 class Diagnosis(_Answered):
-    """The answer to one report, with the past incidents that were found for it."""
+    """The likely causes and fixes for an incident report, with similar past incidents."""
 
     recommendation: Recommendation
     fallback: Recommendation | None = Field(

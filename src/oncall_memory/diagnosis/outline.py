@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A heading and its lines, as a rule for one cause."""
+    """One section of a displayed diagnosis, usually one cause: a heading and labelled lines."""
 
     heading: str
     rows: list[Row]
@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 
 def verdict(answer: Recommendation) -> str:
-    """Write the line that opens an answer: how sure it is, or that nothing fits."""
+    """Write a diagnosis's opening line: its confidence, or that no past incident matches."""
     if answer.answered_by == "model":
         return f"{answer.confidence.capitalize()} confidence."
     said = f"{answer.confidence.capitalize()} confidence, from past incidents alone."
@@ -49,7 +49,10 @@ def verdict(answer: Recommendation) -> str:
 
 
 def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Part]:
-    """Outline each cause, best first. If there is no first cause, what to avoid comes first."""
+    """Lay out a diagnosis for display, as one section for each cause, best first.
+
+    If it names no likeliest cause, a section of remedies to avoid comes first.
+    """
     by_id = {precedent.id: precedent for precedent in precedents}
     named: set[str] = set()
     parts = []
@@ -80,7 +83,7 @@ def parts_of(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pa
 
 
 def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Precedent]:
-    """List the precedents to show below an answer: uncited matches, or else the closest."""
+    """List up to three similar past incidents that the answer does not already cite."""
     rest = [p for p in precedents if p.id not in answer.incident_ids and p.feedback is not False]
     if answer.causes:
         rest = [precedent for precedent in rest if precedent.same_failure == "yes"]
@@ -88,13 +91,13 @@ def nearest(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Pre
 
 
 def nearest_rows(answer: Recommendation, precedents: Sequence[Precedent]) -> list[Row]:
-    """Make a line for each past incident that is near, and that the answer does not name."""
+    """Make a display line for each similar past incident that the answer does not cite."""
     label = "Also alike" if answer.causes else "Nearest"
     return [Row(label, reference(precedent)) for precedent in nearest(answer, precedents)]
 
 
 def change_rows(changes: Sequence[RecentChange]) -> list[Row]:
-    """Make a line for each of the service's latest changes."""
+    """Make a display line for each recent change to the service, such as a deployment."""
     return [
         Row("Changed", f"{c.at:%Y-%m-%d %H:%M} UTC  {shorten(c.summary, 60)} {c.url or ''}".strip())
         for c in changes[:_MOST_CHANGES]
@@ -102,7 +105,7 @@ def change_rows(changes: Sequence[RecentChange]) -> list[Row]:
 
 
 def first_steps(runbook: RunbookSteps) -> RunbookSteps:
-    """Keep a runbook's steps that fit a few lines. None is cut: half a command can do harm."""
+    """Copy a runbook with only as many whole steps as fit in about ten lines."""
     lines = accumulate(1 + step.count("\n") + len(step) // 200 for step in runbook.steps)
     count = max(1, sum(total <= _RUNBOOK_LINES for total in lines))
     more = runbook.more_steps + len(runbook.steps[count:])
@@ -122,7 +125,7 @@ def reference(precedent: Precedent) -> str:
 
 
 def likelihood(precedent: Precedent) -> str | None:
-    """Say how likely a precedent is the same failure, in words that never call it certain."""
+    """Format the chance that a past incident is the same failure, as in "80% likely"."""
     if precedent.feedback:
         return "marked relevant by your team"
     probability = precedent.probability
@@ -136,7 +139,7 @@ def _is_remote(probability: float | None) -> bool:
 
 
 def _cautions(answer: Recommendation, number: int) -> list[str]:
-    """List the warnings about the cause of this number. General ones go with the first."""
+    """List the warnings to show under an answer's cause `number`, counting from 1."""
     texts = [f"{one.cause} {one.fix}" for one in answer.causes]
     return [
         flag.message
@@ -146,7 +149,7 @@ def _cautions(answer: Recommendation, number: int) -> list[str]:
 
 
 def _about(cited: Sequence[Precedent]) -> list[Row]:
-    """Make a cause's rows on its precedents: shared text, the main one's link, and the others."""
+    """Make the display lines that identify the past incidents cited for one cause."""
     main, *others = cited
     return [
         Row("Both have", "; ".join(shorten(key, 30) for key in main.shared_keys[:2])),
@@ -165,12 +168,12 @@ def _is_quoted(text: str | None) -> bool:
 
 
 def _address(precedent: Precedent) -> str:
-    """Return the write-up's web address. A file's name is of no use to the reader."""
+    """Return the URL of a past incident's postmortem, or "" if it has none."""
     return precedent.source_url if precedent.source_url and "://" in precedent.source_url else ""
 
 
 def _avoided(avoid: Sequence[Avoid], cited: Sequence[str] = ()) -> Iterator[Row]:
-    """Make one line for each failed remedy, however often it failed."""
+    """Yield one "Avoid" display line for each distinct failed remedy."""
     by_action: dict[str, Avoid] = {}
     for one in avoid:
         by_action.setdefault(one.action.casefold(), one)

@@ -58,9 +58,9 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, kw_only=True)
 class Arm:
-    """The product's way to answer, with the switches and methods that evaluations vary.
+    """A configuration of the diagnosis pipeline, as one arm of an experiment.
 
-    As it stands it is the product. An ablation turns a field off; a control overrides a method.
+    The defaults are what the product uses. Evaluations turn a field off or override a method.
     """
 
     recall: bool = True  # off: candidates come from the ledger's words alone, not from memory
@@ -71,7 +71,7 @@ class Arm:
     asks_model: ClassVar[bool] = True
 
     def queries(self, seen: Observation) -> list[Query]:
-        """List the queries that `collect` will put to memory for this report."""
+        """List the searches that diagnosing this report will send to the memory store."""
         if not self.recall:
             return []
         seen = seen.seen().masked()
@@ -80,13 +80,13 @@ class Arm:
     async def search(
         self, seen: Observation, history: IncidentIndex, depth: int = USUAL_DEPTH
     ) -> tuple[Profile, Recall]:
-        """Profile the report, and rank the history against it."""
+        """Return the report's parsed form, and the past incidents ranked by similarity to it."""
         profile = await _offload_if_large(seen, partial(profile_of, seen, signature=self.signature))
         found = await recall_precedents(seen, profile, history, recall=self.recall, depth=depth)
         return profile, found
 
     async def collect(self, evidence: Evidence, history: IncidentIndex) -> Evidence:
-        """Add the precedents of `evidence.seen`, and the candidates that the model may be shown."""
+        """Search the history for incidents like the report, and add them to the evidence."""
         profile, recall = await self.search(evidence.seen, history, evidence.depth)
         context = [p for p in recall.precedents if p.feedback is not False]
         if not self.trap_boost:
@@ -105,18 +105,18 @@ class Arm:
         )
 
     async def answer_without_model(self, evidence: Evidence) -> Recommendation:
-        """Answer from the precedents, when no model is set or the model has failed."""
+        """Diagnose from past incidents alone, when no model is set or the model failed."""
         today = await _offload_if_large(evidence.seen, partial(failure_lines, evidence.seen.logs))
         return await from_precedents(evidence, self.matches(evidence), today)
 
     def matches(self, evidence: Evidence) -> list[Precedent]:
-        """List the precedents that an answer without a model takes to be the same failure."""
+        """List the past incidents that a diagnosis without a model treats as the same failure."""
         return evidence.matches
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoMemory(Arm):
-    """The baseline arm, which answers from the report alone."""
+    """The baseline configuration, which diagnoses a report without any past incidents."""
 
     recall: bool = False
 
@@ -138,7 +138,7 @@ async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
 
 
 def depth_for(prompt_budget: int) -> int:
-    """Return how many candidates to rank, so that a prompt of so many tokens can be filled."""
+    """Return how many past incidents to retrieve to fill a prompt of `prompt_budget` tokens."""
     return max(USUAL_DEPTH, prompt_budget // LINE_TOKENS)
 
 
@@ -149,7 +149,7 @@ async def analyze(
     arm: Arm = WITH_MEMORY,
     situation: Situation = NOTHING_KNOWN,
 ) -> Diagnosis:
-    """Diagnose a report. If the model fails, the precedents' answer is added as `fallback`."""
+    """Diagnose a report. If the model fails, `fallback` holds an answer from past incidents."""
     started = time.perf_counter()
     depth = depth_for(gateway.prompt_budget if gateway else 0)
     evidence = await gather(seen, history, arm, situation=situation, depth=depth)
@@ -178,7 +178,7 @@ async def compare(
 
 
 async def comparison_of(evidence: Evidence, informed: Diagnosis, baseline: Diagnosis) -> Comparison:
-    """Set two answers side by side. `evidence` is that of the one with memory."""
+    """Combine the diagnoses with memory (`informed`) and without (`baseline`) for comparison."""
     bare = baseline.recommendation
     advice = map(without_warning, [*(cause.fix or "" for cause in bare.causes), *bare.runbook])
     matches = [precedent for precedent in informed.precedents if precedent.same_failure == "yes"]
@@ -207,7 +207,11 @@ async def gather(
     situation: Situation = NOTHING_KNOWN,
     depth: int = USUAL_DEPTH,
 ) -> Evidence:
-    """Mask the report, and take from the history what the arm may draw on."""
+    """Mask secrets in a report, and collect the past incidents needed to diagnose it.
+
+    `labels` are the categories that the answer may choose from, and `depth` is how many past
+    incidents to rank.
+    """
     seen = await _masked(seen)
     evidence = Evidence(
         seen=seen,
@@ -226,9 +230,10 @@ async def conclude(
     budget_share: float = 1.0,
     request: DiagnosisRequest | None = None,
 ) -> Diagnosis:
-    """Answer from the evidence, and check the answer. A failure is returned, never replaced.
+    """Produce a checked diagnosis from collected evidence, asking the model if there is one.
 
-    Pass `request` if it was built earlier from this evidence, as for a batch.
+    A model's failure is returned in `recommendation.error`. `budget_share` scales the prompt's
+    size, and `request` is a prompt that was already built from this evidence.
     """
     started = time.perf_counter()
     if gateway is not None and arm.asks_model:
@@ -249,7 +254,7 @@ async def conclude(
 
 
 def too_long(diagnosis: Diagnosis) -> bool:
-    """Whether the prompt was too long, so that the next of `BUDGET_SHARES` should be tried."""
+    """Whether a diagnosis failed because its prompt was too long for the model."""
     error = diagnosis.recommendation.error
     return error is not None and error.kind in _TOO_LONG
 
@@ -257,7 +262,7 @@ def too_long(diagnosis: Diagnosis) -> bool:
 async def _conclude_together(
     arms: Sequence[tuple[Evidence, Arm]], gateway: Gateway | None
 ) -> list[Diagnosis]:
-    """Answer concurrently. If one prompt is too long, all shrink, so that they stay comparable."""
+    """Run several diagnoses concurrently, retrying all with shorter prompts if one is too long."""
     for share in BUDGET_SHARES:
         answers = await asyncio.gather(*(conclude(e, gateway, arm, share) for e, arm in arms))
         if not any(map(too_long, answers)):
@@ -268,7 +273,10 @@ async def _conclude_together(
 async def _ask_model(
     evidence: Evidence, gateway: Gateway, request: DiagnosisRequest
 ) -> tuple[Evidence, Recommendation, Exchange, list[str]]:
-    """Make the one call, in which the model reads the candidates and answers, and check it."""
+    """Send the diagnosis prompt to the model, and check its reply.
+
+    Returns the regraded evidence, the answer, a record of the call, and notes for the user.
+    """
     reply = await gateway.ask(request.prompt, claim_schema(tuple(evidence.labels)))
     exchange = Exchange(
         model=gateway.name,
@@ -289,7 +297,10 @@ async def _ask_model(
 
 
 async def _reflect(profile: Profile, history: IncidentIndex) -> tuple[str, str | None]:
-    """Ask memory to reflect on the report. Returns its text, or a note on why there is none."""
+    """Ask Hindsight's model what past incidents suggest about the report's cause.
+
+    Returns its text, and a note on why the call was skipped, if it was.
+    """
     if history.unindexed:  # it could still repeat corrected or retired text
         return "", "Reflect was skipped: indexing is behind."
     if not isinstance(history.memory, Reflecting):
@@ -320,7 +331,7 @@ async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Re
 
 
 def _shortlisted(found: Recall, answer: Recommendation | None = None) -> Recall:
-    """Keep the best few precedents, and any further down that may match or that are cited."""
+    """Trim a search result to the top past incidents, possible matches and those cited."""
     named = set(answer.incident_ids if answer else ())
     precedents = [
         precedent

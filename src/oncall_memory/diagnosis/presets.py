@@ -15,7 +15,7 @@ _BLANKS = re.compile(r"[\s\ufeff]*")
 
 
 class Preset(FrozenModel):
-    """A named incident to try against a history."""
+    """A named sample incident report, for trying out diagnoses."""
 
     name: Title = Field(description="Identifies the preset in a baseline.")
     label: str = ""
@@ -24,7 +24,7 @@ class Preset(FrozenModel):
 
 
 def read_presets(path: Path) -> list[Preset]:
-    """Read and mask presets from JSON Lines or a list. A bare incident is named by its title."""
+    """Read named sample reports from a JSON or JSON Lines file, and mask their secrets."""
     presets: dict[str, Preset] = {}
     try:
         for number, record in enumerate(_records(decode(path.read_bytes())), start=1):

@@ -37,7 +37,7 @@ _INDENT = 3
 
 
 def show_diagnosis(diagnosis: Diagnosis, *, full: bool = False) -> None:
-    """Print the answer. `full` adds every precedent, and how the answer was made."""
+    """Print a diagnosis. `full` adds every similar past incident and the model's token use."""
     screen, answer = Screen(), diagnosis.fallback or diagnosis.recommendation
     if diagnosis.fallback:
         _failure(screen, diagnosis.recommendation)
@@ -46,7 +46,7 @@ def show_diagnosis(diagnosis: Diagnosis, *, full: bool = False) -> None:
 
 
 def show_comparison(comparison: Comparison, *, full: bool = False) -> None:
-    """Print what memory changed, and then the two answers."""
+    """Print the diagnoses with and without memory, after a summary of how they differ."""
     screen, precedents = Screen(), comparison.precedents
     screen.text(comparison.contrast_summary)
     for heading, answer, exchange in (
@@ -126,7 +126,7 @@ def _failure(screen: Screen, answer: Recommendation) -> None:
 def _surroundings(
     screen: Screen, found: Diagnosis | Comparison, answer: Recommendation, *, full: bool
 ) -> None:
-    """Print what follows the causes: changes, the runbook, other past incidents and notes."""
+    """Print the end of a diagnosis: recent changes, runbooks, similar incidents and notes."""
     if found.changes:
         screen.line()
         _rows(screen, change_rows(found.changes))

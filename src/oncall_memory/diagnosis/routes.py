@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api", tags=["diagnoses"], dependencies=[Depends(only
 
 
 class RelevanceMarks(FrozenModel):
-    """A report, and whether each of some precedents was relevant to it."""
+    """A user's feedback on which past incidents were relevant to a report."""
 
     seen: Observation
     relevant: dict[Name, bool] = Field(max_length=MAX_ITEMS, description="By precedent id.")
@@ -65,13 +65,13 @@ async def saved_diagnosis(
 @router.post("/marks", status_code=204)
 @needs("responder")
 async def mark_relevance(app: AppDep, marks: RelevanceMarks, actor: ActorDep) -> None:
-    """Say which precedents were relevant to a report. Reports like it are ranked accordingly."""
+    """Record which past incidents were relevant to a report, to improve later rankings."""
     await app.feedback.add(marks.seen, marks.relevant, actor=actor)
 
 
 @router.get("/presets")
 @needs("viewer")
 async def presets(app: AppDep) -> list[SamplePreset]:
-    """List the incidents to try against the demo's history. Outside the demo there are none."""
+    """List the demo's sample incident reports. Outside the demo the list is empty."""
     found = sample_presets() if app.settings.demo else []
     return [SamplePreset(**dict(one), recording=recording_id(one.name)) for one in found]

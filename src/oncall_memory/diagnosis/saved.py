@@ -45,13 +45,13 @@ class _Stored(FrozenModel):
 
 
 class SavedDiagnoses:
-    """Stores diagnoses as a record of what was answered. They are never memory."""
+    """Stores diagnoses in Postgres for their permanent links. Searches never use them."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def save(self, saved: SavedAnalysis | SavedComparison, quotes: Collection[str]) -> None:
-        """Store a masked answer. `quotes` are the incidents whose text it may hold."""
+        """Store a diagnosis. `quotes` are the ids of the incidents whose text it may contain."""
         needed = {*quotes, *filter(None, [saved.incident_id])}
         row = saved.model_dump(include={"id", "created_at", "incident_id"})
         row |= {"subject": subject(saved.seen), "body": _Stored(saved=saved).model_dump_json()}
@@ -64,7 +64,7 @@ class SavedDiagnoses:
             await connection.execute(insert(diagnoses).values(**row, quotes=[*quotes]))
 
     async def load(self, key: str) -> SavedAnalysis | SavedComparison:
-        """Return an answer as it was given, with what has become of it and its precedents since."""
+        """Load a saved diagnosis by id, noting which of its past incidents were edited since."""
         query = select(diagnoses).where(diagnoses.c.id == key)
         async with self._database.snapshot() as connection:
             row = (await connection.execute(query)).first() if _KEY.fullmatch(key) else None
@@ -87,9 +87,9 @@ class SavedDiagnoses:
 async def delete_diagnoses_of(
     connection: AsyncConnection, key: str, subjects: Collection[str]
 ) -> list[Any]:
-    """Delete the diagnoses whose report is this record. Returns their `id` and `subject`.
+    """Delete the saved diagnoses of incident `key`, and return their `id` and `subject`.
 
-    A report in the same words that belongs to another record, as a recurrence does, stays.
+    Those that belong to no incident are deleted too if their report's hash is in `subjects`.
     """
     owners = diagnoses.c.resolved_as, diagnoses.c.incident_id
     unowned = among(diagnoses.c.subject, subjects) & func.coalesce(*owners).is_(None)
@@ -98,7 +98,7 @@ async def delete_diagnoses_of(
 
 
 async def redact_some(connection: AsyncConnection, key: str) -> list[str]:
-    """Take a record's text out of a batch of the diagnoses that quote it. Returns their ids."""
+    """Remove incident `key`'s text from one batch of saved diagnoses, and return their ids."""
     quoting = select(diagnoses.c.id, diagnoses.c.body).where(diagnoses.c.quotes.contains([key]))
     batch = quoting.order_by(diagnoses.c.id).limit(_BATCH).with_for_update()
     if found := (await connection.execute(batch)).all():
@@ -112,9 +112,9 @@ async def redact_some(connection: AsyncConnection, key: str) -> list[str]:
 
 
 def _redacted(body: str, key: str) -> str:
-    """Return a saved answer's JSON without the text of the incident `key`.
+    """Return a saved diagnosis's JSON without the text of the incident `key`.
 
-    It goes by the body's own shape, so that it holds for the answers of every release.
+    It works on the raw JSON, so that it also handles what older releases saved.
     """
     saved = json.loads(body)["saved"]
     notes = [note for note in saved["notes"] if note != _NOTE]
@@ -123,7 +123,7 @@ def _redacted(body: str, key: str) -> str:
 
 
 class _Redaction:
-    """Removes one incident's text from a saved answer, also where others quote it."""
+    """Removes one incident's text, and quotations of it, from a saved diagnosis."""
 
     def __init__(self, saved: dict[str, Any], key: str) -> None:
         self._key = key
@@ -150,7 +150,7 @@ class _Redaction:
         self._paraphrased = by_model and any(key in c.get("citations", ()) for c in causes)
 
     def clean(self, value: Any, name: str = "") -> Any:
-        """Copy a part of the answer without the incident. `name` is the part's field."""
+        """Copy a JSON value without the deleted incident's text. `name` is the value's key."""
         if value == self._key and name == "duplicate_of":
             return None
         if name == "citations":
@@ -210,10 +210,7 @@ class _Redaction:
 
 
 def _is_of_one_record(value: object) -> bool:
-    """Whether this part of an answer quotes one record, as a precedent does.
-
-    A flag holds our words, and a lead that has `citations` may hold a model's.
-    """
+    """Whether a JSON value in a saved diagnosis holds only one past incident's own text."""
     if not isinstance(value, dict) or value.keys() & {"message", "seen", "citations"}:
         return False
     return bool(value.get("id") or value.get("incident_id"))
@@ -230,7 +227,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _prose(parts: Iterable[dict[str, Any]]) -> Iterator[str]:
-    """Yield the texts in these parts that a person or a model wrote."""
+    """Yield the free text in these JSON objects, skipping ids, dates and fixed labels."""
     for part in _objects(list(parts)):
         for name, value in part.items():
             if name not in _NOT_PROSE and name != "reasons":

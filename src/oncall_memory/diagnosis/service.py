@@ -38,7 +38,7 @@ Saved = TypeVar("Saved", SavedAnalysis, SavedComparison)
 
 
 class Diagnoses:
-    """Runs the pipeline on the team's own history, with its model, changes and runbooks."""
+    """Diagnoses reports with the team's past incidents, model, recent changes and runbooks."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Diagnoses:
         self._runbooks_read: tuple[Hashable, RunbookIndex] | None = None
 
     async def history(self) -> IncidentIndex:
-        """Return the resolved incidents, with every write that any process has acknowledged."""
+        """Return the search index of resolved incidents, up to date with the ledger."""
         history = await self._sync.current()
         history.memory = None if self._watch.given_up else self._memory
         return history
@@ -89,7 +89,8 @@ class Diagnoses:
     ) -> SavedAnalysis:
         """Diagnose a report, and save the answer under a permanent link.
 
-        `of` is its open incident. `without_model` is a reason to leave out a model that is set.
+        `of` is the id of the open incident that the report belongs to. If `without_model` is given,
+        the model is skipped and that text is shown as the reason.
         """
         seen, link = await _masked(seen)
         history, situation, notes = await self._surroundings(seen, situation or Situation())
@@ -107,7 +108,7 @@ class Diagnoses:
         return await self._save(saved, saved.with_memory_exchange)
 
     async def _history_or_last(self) -> tuple[IncidentIndex, list[str]]:
-        """Return the history or, if Postgres is down, its last known state and a note."""
+        """Return the incident index or, if Postgres is down, its last copy and a warning."""
         try:
             return await self.history(), []
         except UnavailableError:
@@ -119,7 +120,10 @@ class Diagnoses:
     async def _surroundings(
         self, seen: Observation, known: Situation
     ) -> tuple[IncidentIndex, Situation, list[str]]:
-        """Load the history, and add recent changes and runbooks. Also returns any notes."""
+        """Load a diagnosis's context: the incident index, recent changes and runbooks.
+
+        Returns the index, `known` with the changes and runbooks added, and notes for the user.
+        """
         history, notes = await self._history_or_last()
         changes = known.changes
         if not notes:
@@ -137,7 +141,7 @@ class Diagnoses:
             self._runbooks_read = version, index
 
     async def _save(self, saved: Saved, call: Exchange | None, quotes: Sequence[str] = ()) -> Saved:
-        """Save an answer. If that fails it is still given, with a note in place of its link."""
+        """Save a diagnosis and return it. If saving fails, it has a note and no id."""
         quoted: set[str] = {precedent.id for precedent in saved.precedents}
         quoted.update(quotes, call.precedents if call else ())
         try:
@@ -153,6 +157,6 @@ def _with_notes(answer: Answer, notes: list[str]) -> Answer:
 
 
 async def _masked(seen: Observation) -> tuple[Observation, dict[str, Any]]:
-    """Mask a report, and make the fields that its saved answer will have."""
+    """Mask secrets in a report. Also returns the id, time and shortened report to save."""
     safe, kept = await offloaded(size_of(seen), masked_and_shortened, seen, _KEPT_LOG_TOKENS)
     return safe, {"id": secrets.token_hex(12), "created_at": datetime.now(UTC), "seen": kept}

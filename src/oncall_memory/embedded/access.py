@@ -20,7 +20,7 @@ def _secret() -> str:
 
 @dataclass(frozen=True, repr=False)
 class ServiceSecrets:
-    """The generated passwords and key of one home's Postgres and Hindsight."""
+    """The generated passwords and API key of the embedded Postgres and Hindsight."""
 
     oncall_password: str = field(default_factory=_secret)
     hindsight_password: str = field(default_factory=_secret)
@@ -29,7 +29,7 @@ class ServiceSecrets:
 
 @dataclass(frozen=True)
 class Access:
-    """The ports and secrets with which to reach one home's Postgres and Hindsight."""
+    """The ports and secrets for connecting to the embedded Postgres and Hindsight."""
 
     postgres_port: int
     hindsight_port: int
@@ -52,7 +52,7 @@ class Access:
 
 
 def read_access(folder: Folder) -> Access:
-    """Read the ports and secrets that `prepare_access` wrote."""
+    """Read the embedded servers' ports and secrets from the data folder."""
     ports, credentials = read_json(folder.ports), read_json(folder.credentials)
     if not ports or not credentials:
         raise UnavailableError(
@@ -63,10 +63,10 @@ def read_access(folder: Folder) -> Access:
 
 
 def prepare_access(folder: Folder, *, keep_ports: bool) -> None:
-    """Write the home's ports and secrets, making any that are missing.
+    """Choose ports and secrets for the embedded servers, and save them in the data folder.
 
-    A home keeps its ports for as long as they are free. `keep_ports` keeps them regardless, for
-    when running commands already know them.
+    Saved ports are reused if they are free. `keep_ports` reuses them regardless, for when running
+    commands already know them.
     """
     stored = read_json(folder.credentials) or {}
     if stored.keys() != {item.name for item in fields(ServiceSecrets)}:

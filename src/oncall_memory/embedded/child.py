@@ -23,7 +23,7 @@ class Service(Protocol):
     log: Path
 
     def activity(self) -> str:
-        """Say what the user is waiting for while it starts."""
+        """Return the progress message to show while the server starts."""
 
     def start(self) -> subprocess.Popen[bytes]: ...
 
@@ -33,7 +33,7 @@ class Service(Protocol):
 
 
 class SupervisedService:
-    """Keeps one service running, and reports each change of its status."""
+    """Keeps one server process running, and calls `on_change` when its status changes."""
 
     def __init__(self, service: Service, on_change: Callable[[], None]) -> None:
         self.status = ServiceStatus()
@@ -45,7 +45,7 @@ class SupervisedService:
         self._next_start = 0.0
 
     def supervise(self) -> None:
-        """Start the service, or check on it. A failed start is shown until a later one works."""
+        """Poll the server process once: start it if it is not running, and update its status."""
         if self._process is None:
             if time.monotonic() >= self._next_start:
                 self._start()
@@ -94,7 +94,7 @@ class SupervisedService:
             self._fail(logs.reason(self._service.log, self._log_start) or f"it {how}")
 
     def _fail(self, reason: str) -> None:
-        """Report a failed start, and put off the next one for longer each time."""
+        """Mark the server's start as failed, and schedule a retry with exponential backoff."""
         self._next_start = time.monotonic() + min(2 ** min(self._failures, 10), LONGEST_PAUSE)
         self._failures += 1
         name, log = self._service.name, self._service.log

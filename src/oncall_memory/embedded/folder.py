@@ -30,7 +30,7 @@ class ServiceStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """The state of a home's services, as its supervisor publishes it. `run` names that one."""
+    """The state of the embedded Postgres and Hindsight. `run` identifies their supervisor."""
 
     run: str
     supervisor_pid: int | None = None
@@ -40,7 +40,7 @@ class Status:
 
 
 class Folder:
-    """The paths of the files that the embedded services keep in one home."""
+    """The paths of the embedded servers' files inside the data folder (ONCALL_HOME)."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -68,7 +68,7 @@ class Folder:
 
     @property
     def tag(self) -> str:
-        """A name that marks this home's processes. A moved home keeps it, and a copy does not."""
+        """An id for this data folder, put in its servers' command lines so they can be found."""
         stat = self.root.stat()
         return "oncall-" + hashlib.sha256(f"{stat.st_dev}:{stat.st_ino}".encode()).hexdigest()[:16]
 
@@ -78,7 +78,7 @@ class Folder:
 
     @contextmanager
     def gate(self) -> Iterator[None]:
-        """Hold the lock under which commands and the supervisor start and stop, one at a time."""
+        """Hold the file lock that lets only one process at a time start or stop the servers."""
         descriptor = lock(self.root / "gate.lock", fcntl.LOCK_EX)
         try:
             yield
@@ -108,7 +108,7 @@ def lock(path: Path, mode: int) -> int:
 
 
 def is_locked(path: Path, mode: int = fcntl.LOCK_EX) -> bool:
-    """Whether someone holds a lock on `path` that keeps out one of this `mode`."""
+    """Whether an existing `flock` on `path` would block taking one of this `mode`."""
     try:
         os.close(lock(path, mode | fcntl.LOCK_NB))
     except BlockingIOError:
@@ -126,7 +126,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replace `path` in one step with a file that only its owner can read."""
+    """Write `value` to `path` as JSON, atomically, readable only by the file's owner."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".draft")
     try:
         with os.fdopen(descriptor, "w") as file:

@@ -64,7 +64,10 @@ def _settings() -> dict[str, str]:
 
 
 def environment(folder: Folder, own: dict[str, str]) -> dict[str, str]:
-    """Build the environment of a Hindsight in `folder`. `own` has its address, database and key."""
+    """Build the environment variables for a Hindsight server process.
+
+    `own` holds the settings of this instance: its port, database URL and API key.
+    """
     # The nearest .env at or above Hindsight's working folder overrides its environment.
     (folder.root / ".env").write_text("")
     usual, model = _settings(), folder.embedding_model
@@ -83,7 +86,7 @@ def environment(folder: Folder, own: dict[str, str]) -> dict[str, str]:
 
 
 class Hindsight:
-    """Starts, checks and stops one home's Hindsight server."""
+    """Starts, health-checks and stops the embedded Hindsight server."""
 
     name = "Hindsight"
 
@@ -128,7 +131,7 @@ class Hindsight:
 
 
 def end_hindsight(folder: Folder, timeout: float = 5) -> None:
-    """Stop this home's Hindsight, also one that a killed supervisor left."""
+    """Stop the data folder's embedded Hindsight server, even if it was orphaned."""
     ending = ["-m", MODULE, folder.tag]
     found = processes.find(lambda command: command[-3:] == ending, {os.geteuid()})
     processes.end(found, signal.SIGTERM, timeout)

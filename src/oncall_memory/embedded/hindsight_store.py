@@ -15,7 +15,7 @@ _USES_LINKS = """
 
 
 class LeanMemories(PostgresMemories):
-    """Hindsight's Postgres store, making links between passages only for banks that use them."""
+    """Hindsight's Postgres store, changed to skip linking passages if no search uses links."""
 
     async def compute_semantic_links_ann(self, **arguments: Any) -> list[tuple[Any, ...]]:
         if await _uses_links(**arguments):

@@ -54,9 +54,10 @@ class Endpoints:
     _wait: Callable[[Progress], bool] = field(default=lambda _: True, repr=False, compare=False)
 
     def wait_for_hindsight(self, progress: Progress = lambda _: None) -> bool:
-        """Block until the embedded Hindsight is up, or tell `progress` why it is not.
+        """Block until the embedded Hindsight has started, and return whether it did.
 
-        A server given by ONCALL_HINDSIGHT_URL is not ours to wait for: this returns True at once.
+        `progress` receives status and error messages. With an external server
+        (ONCALL_HINDSIGHT_URL), this returns True at once.
         """
         return self._wait(progress)
 
@@ -65,9 +66,9 @@ class Endpoints:
 def open_services(
     settings: Settings, progress: Progress, *, hindsight: bool = True
 ) -> Iterator[Endpoints]:
-    """Yield where Postgres and Hindsight are, starting embedded ones for those not configured.
+    """Yield the Postgres and Hindsight URLs, starting embedded servers for any not configured.
 
-    It yields as soon as Postgres is up. Hindsight may still be starting, at its known URL.
+    It yields as soon as Postgres is up. Hindsight may still be starting.
     """
     database_url = settings.database_url.get_secret_value() if settings.database_url else ""
     url = settings.hindsight_url or ""
@@ -92,7 +93,7 @@ def open_services(
 
 
 class _Lease:
-    """Keeps a home's supervisor alive, and replaces it if it is killed."""
+    """Keeps the embedded servers running while open, restarting their supervisor if it dies."""
 
     def __init__(self, folder: Folder, hindsight_request: dict[str, str] | None) -> None:
         self._folder = folder
@@ -116,7 +117,7 @@ class _Lease:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Give up the lease. The last holder returns only when the services have stopped."""
+        """Release the embedded servers. If no other process uses them, wait until they stop."""
         self._closing.set()
         folder = self._folder
         with suppress(FileNotFoundError):  # the home was deleted; the supervisor notices too
@@ -178,7 +179,7 @@ class _Lease:
         raise UnavailableError(f"{name} is not up after {START_TIMEOUT:.0f} s. Its log is {log}")
 
     def _status(self) -> Status:
-        """Return the services' status, first starting a supervisor if none is alive."""
+        """Return the embedded servers' status, first starting their supervisor if need be."""
         folder = self._folder
         with folder.gate():
             if self._closing.is_set():
@@ -213,7 +214,7 @@ class _Lease:
 
 
 def _start_supervisor(folder: Folder) -> None:
-    """Start the home's supervisor process, with its lock taken. Call it inside the gate."""
+    """Start the process that supervises the embedded servers. Hold `folder.gate()` to call it."""
     supervisor.clear_up(folder)
     prepare_access(folder, keep_ports=is_locked(folder.lease_lock))
     run = uuid.uuid4().hex

@@ -46,7 +46,7 @@ _FIXED = {
 
 
 class Postgres:
-    """Creates, starts, checks and stops one home's Postgres server."""
+    """Creates, starts, health-checks and stops the embedded Postgres server."""
 
     name = "Postgres"
 
@@ -82,7 +82,7 @@ class Postgres:
         end_postgres(self._folder)
 
     def _create(self) -> None:
-        """Build the cluster aside and move it into place, so that a kill leaves no half of one."""
+        """Create the Postgres cluster in a temporary folder, then move it into place."""
         for abandoned in self._folder.root.glob("new-database-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(prefix="new-database-", dir=self._folder.root))
@@ -108,7 +108,7 @@ class Postgres:
         draft.rename(self._data)
 
     def _set_passwords(self) -> None:
-        """Bring the roles in line with credentials.json, which may be new or from a backup."""
+        """Set the database roles' passwords to those in credentials.json, if they changed."""
         credentials = self._access.credentials
         statements = (
             f"ALTER ROLE oncall PASSWORD '{credentials.oncall_password}'",
@@ -142,7 +142,7 @@ class Postgres:
         return [line.strip() for line in text.splitlines()]
 
     def _sql(self, data: Path, database: str, *statements: str) -> None:
-        """Run statements with no server listening, through standard input."""
+        """Run SQL statements in Postgres's single-user mode, on the cluster in `data`."""
         flags = (*self._flags(data), *_settings({"exit_on_error": "on"}))
         self._run(data, "postgres", "--single", *flags, database, text="\n".join(statements))
 
@@ -181,10 +181,7 @@ class Postgres:
 
 
 def end_postgres(folder: Folder) -> None:
-    """Stop this home's server, then any workers that a killed server left.
-
-    The server carries the home's tag as an argument, and its workers in their titles.
-    """
+    """Stop the data folder's embedded Postgres server, and any orphaned worker processes."""
     tag = folder.tag
     owners = {os.geteuid()}
     if folder.database.exists():
@@ -219,7 +216,7 @@ def _path_for_postgres(data: Path) -> str:
 
 
 def _give_to_postgres(path: Path) -> None:
-    """Give Postgres its files the way it demands them, also after a restore from a backup."""
+    """Set the owner and permissions of `path` to those that Postgres requires."""
     account = _postgres_account()
     if account and path.stat().st_uid != account.pw_uid:
         try:

@@ -40,7 +40,7 @@ def inherited_environment() -> dict[str, str]:
 def spawn(
     command: Sequence[str | Path], log: Path, stop_signal: signal.Signals, **options: Any
 ) -> subprocess.Popen[bytes]:
-    """Start a service. On Linux it gets `stop_signal` if the calling process is killed."""
+    """Start a subprocess that logs to `log`. On Linux it gets `stop_signal` if its parent dies."""
     with open_log(log) as output:
         return subprocess.Popen(
             command,
@@ -60,7 +60,7 @@ def _die_with_parent(stop_signal: signal.Signals) -> Callable[[], object] | None
 
 
 def find(matches: Callable[[list[str]], bool], owners: set[int]) -> list[psutil.Process]:
-    """Find live processes by their command line, since a stored pid may be another's by now."""
+    """List the processes whose command line passes `matches` and whose uid is in `owners`."""
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error):

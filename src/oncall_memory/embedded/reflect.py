@@ -8,7 +8,10 @@ MODEL_SETTING = "REFLECT_LLM_MODEL"
 
 
 def reflect_settings(settings: Settings) -> dict[str, str]:
-    """Return Hindsight's settings for reflect, or none unless it is on and has a usable model."""
+    """Return the settings that give Hindsight's "reflect" feature the configured model.
+
+    The result is empty if that feature is off or no usable model is set.
+    """
     try:
         target = model_target(settings) if settings.reflect else None
     except InputError:  # reported when the model is first needed

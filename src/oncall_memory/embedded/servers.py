@@ -26,7 +26,7 @@ _IGNORED = (
 
 @dataclass(frozen=True)
 class Server:
-    """A server's address, with the one token that may be sent there."""
+    """A running OnCall Memory server's URL, access token and model name."""
 
     url: str
     token: str = field(repr=False)
@@ -39,7 +39,7 @@ class Server:
 
 @contextmanager
 def announcing(settings: Settings, server: Server, port: int) -> Iterator[None]:
-    """Publish `server`'s address in a locked file while this is open, for commands to find."""
+    """Keep the server's address in a locked file during the block, for CLI commands to find."""
     path = _folder(settings) / f"{port}.json"
     with ExitStack() as stack:
         with suppress(OSError):  # on a Postgres of its own, a server needs no writable home
@@ -52,7 +52,7 @@ def announcing(settings: Settings, server: Server, port: int) -> Iterator[None]:
 
 
 def running_server(settings: Settings) -> Server | None:
-    """Find a live server on this home and ledger that has every setting given to this command."""
+    """Find a running local OnCall Memory server with the same data folder and settings."""
     asked = _digests(settings)
     for path in sorted(_folder(settings).glob("*.json")):
         found = read_json(path)
@@ -63,12 +63,12 @@ def running_server(settings: Settings) -> Server | None:
 
 
 def _folder(settings: Settings) -> Path:
-    """Return where this machine's servers announce themselves. Several may share a home."""
+    """Return the folder in which this machine's running servers record their addresses."""
     return settings.home / "servers" / socket.gethostname()
 
 
 def _digests(settings: Settings) -> dict[str, str]:
-    """Hash each setting that could change an answer, to compare it without storing secrets."""
+    """Hash each ONCALL_* setting, so processes can compare settings without storing secrets."""
     given = {
         name: value
         for name, value in os.environ.items()

@@ -24,7 +24,7 @@ _ASYNCPG_PARAMETERS = re.compile(
 
 
 def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
-    """Replace this process with a Hindsight server, on a database made beside the ledger's."""
+    """Replace this process with a Hindsight server, first creating its Postgres database."""
     if not (settings.database_url and settings.hindsight_key):
         raise InputError(
             "Set ONCALL_DATABASE_URL (Postgres with pgvector) and ONCALL_HINDSIGHT_KEY."
@@ -59,6 +59,6 @@ def become_hindsight(settings: Settings, host: str, port: int) -> NoReturn:
 
 
 def for_asyncpg(url: URL) -> str:
-    """Render a database URL without the parameters that asyncpg lacks, as `channel_binding`."""
+    """Render a database URL without the query parameters that asyncpg does not support."""
     unknown = [name for name in url.query if not _ASYNCPG_PARAMETERS.fullmatch(name)]
     return url.difference_update_query(unknown).render_as_string(hide_password=False)

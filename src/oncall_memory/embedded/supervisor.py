@@ -22,10 +22,10 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """Runs a home's services until no command holds a lease on them."""
+    """Runs the embedded Postgres and Hindsight until no `oncall` process is using them."""
 
     def __init__(self, folder: Folder, run: str, lock: int) -> None:
-        """`lock` is the supervisor's lock, taken by the command that started this process."""
+        """Set up the supervisor. `run` is its id, and `lock` the descriptor of its lock file."""
         access = read_access(folder)
         self._folder = folder
         self._run = run
@@ -65,7 +65,10 @@ class Supervisor:
             return True
 
     def _take_requests(self) -> None:
-        """Handle commands' requests to start Hindsight. The first to name a reflect model wins."""
+        """Read other processes' request files, which ask for Hindsight to be started.
+
+        The first request that names a language model sets the one that Hindsight uses.
+        """
         for path in self._folder.requests.glob("*.json"):
             reflect = read_json(path)
             path.unlink()  # it may hold a provider's key
@@ -91,7 +94,7 @@ class Supervisor:
 
 
 def clear_up(folder: Folder) -> None:
-    """End the home's services and delete their temporary files. Call it inside the gate."""
+    """Stop the embedded servers and delete their temporary files. Hold `folder.gate()` first."""
     end_hindsight(folder)
     end_postgres(folder)
     programs.remove_temporary(folder)

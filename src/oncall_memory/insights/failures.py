@@ -37,9 +37,10 @@ _QUOTED = 6
 
 
 class Outage(NamedTuple):
-    """The records of one event, oldest first, and how long users were affected.
+    """One outage: the incident records that describe it, oldest first, and its hours of impact.
 
-    `proposed` says that nobody has confirmed that it belongs where it is counted.
+    `proposed` is True if its place in a group, such as a recurring failure, is an unconfirmed
+    guess.
     """
 
     records: list[Incident]
@@ -71,9 +72,10 @@ def hours_of(outages: Iterable[Outage]) -> float | None:
 def outages_by_service(
     outages: Iterable[Outage], subjects: Mapping[str, Sequence[str]], services: Services
 ) -> dict[str, list[Outage]]:
-    """Group outages by service, oldest first, joining those that began together.
+    """Group outages by service, oldest first, merging those that began at the same time.
 
-    One that has no service is proposed under each of the `subjects` of its title.
+    An outage with no service is listed, as unconfirmed, under each product that its title names.
+    `subjects` holds those names by incident id.
     """
     key_of = cache(services.key)
     found: dict[str | None, list[Outage]] = defaultdict(list)
@@ -92,10 +94,10 @@ def outages_by_service(
 
 
 class Grouping:
-    """Sorts a history's resolved records into failures.
+    """Groups resolved incidents that are the same failure, by people's links and text matches.
 
-    People's links come first. A match never joins two problems that people made, nor records that
-    they told apart, and a doubtful match never joins two failures that each recur by themselves.
+    People's decisions win: a text match never merges two groups that people made, or incidents that
+    they marked as different. An unsure match never merges two recurring failures.
     """
 
     def __init__(self, incidents: Iterable[Incident], reading: HistoryReading) -> None:
@@ -116,11 +118,11 @@ class Grouping:
 
     @cached_property
     def failures(self) -> list[list[Outage]]:
-        """The outages of each failure, oldest first. Most failures have only one."""
+        """One list of outages for each distinct failure, oldest first. Most have only one."""
         return [self._outages(members) for members in self._members.values()]
 
     def recurrence(self, services: Services) -> Recurrence:
-        """List what recurs. It blocks while remedies are compared, so call it in a thread."""
+        """Summarise the recurring failures and the services with repeated outages. It blocks."""
         failures = [self._describe(outages) for outages in self.failures if len(outages) > 1]
         failures.sort(key=lambda f: (f.count, f.possible_count, str(f.last_at or "")), reverse=True)
         by_service = outages_by_service(chain(*self.failures), self.reading.subjects, services)
@@ -139,7 +141,10 @@ class Grouping:
         return Recurrence(failures=failures, services=failing, pairings=list(self._pairings()))
 
     def split(self, ids: Collection[str]) -> NewDecision:
-        """Return the decision that takes these records, with their groups, out of a failure."""
+        """Build the undoable edit that removes these incidents from their recurring failure.
+
+        Other records of the same outage (the same `group`) are removed with them.
+        """
         if unknown := [id for id in ids if id not in self._records]:
             raise NotFoundError(f"There is no resolved incident {unknown[0]}.")
         failure, *others = {self._failure_of(id) for id in ids}
@@ -171,7 +176,7 @@ class Grouping:
         return NewDecision("split", summary, edits)
 
     def _stands(self, match: RepeatMatch) -> bool:
-        """Whether a match is allowed: nobody rejected it, and the categories do not differ."""
+        """Whether two matched incidents may be grouped: nobody objected and categories agree."""
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
         if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False
@@ -181,7 +186,7 @@ class Grouping:
         return self._possible.find(self._problems.of(id))
 
     def _join_sure(self) -> None:
-        """Merge the groups of each sure match, unless people made both groups."""
+        """Merge incident groups that a confident match connects, unless people made both."""
         by_people = set(self._made_by_people)
         for match in self._matches:
             a, b = self._failure_of(match.incident), self._failure_of(match.earlier)
@@ -191,7 +196,7 @@ class Grouping:
                 by_people |= {root} if by_people & {a, b} else set()
 
     def _join_possible(self) -> None:
-        """Add a single outage to the recurring failure that it may repeat, as a proposal."""
+        """Attach each one-off outage, as unconfirmed, to the failure that it may repeat."""
         recurring = {name for name, ones in self._members.items() if len(_events_of(ones)) > 1}
         core = {one.id for name in recurring for one in self._members[name]}
         like: dict[str, set[str]] = defaultdict(set)
@@ -217,7 +222,7 @@ class Grouping:
         return root
 
     def _told_apart(self, a: str, b: str) -> bool:
-        """Whether a person said of two records of these failures that they are not the same."""
+        """Whether a person marked an incident in group `a` as different from one in group `b`."""
         return any(
             self._problems.told_apart(*sorted((ruled, other), key=by_time, reverse=True))
             for ours, theirs in ((a, b), (b, a))
@@ -227,7 +232,7 @@ class Grouping:
         )
 
     def _pairings(self) -> Iterator[Pairing]:
-        """Pair each repeat, linked or proposed, with the incident that it repeats."""
+        """Pair each confirmed or suspected repeat with the earlier incident that it repeats."""
         proposals: dict[str, Incident] = {}
         for match in self._matches:
             later, earlier = self._records[match.incident], self._records[match.earlier]
@@ -265,7 +270,7 @@ class Grouping:
         )
 
     def _outages(self, members: list[Incident]) -> list[Outage]:
-        """Group a failure's records into outages. Those not surely part of it are `proposed`."""
+        """Group one failure's incident records into outages, marking unsure ones `proposed`."""
 
         def core_of(record: Incident) -> str:
             return self._sure.find(self._problems.of(record.id))
@@ -303,7 +308,7 @@ class Grouping:
 
 
 def quoted_remedies(outages: Iterable[Outage]) -> list[QuotedRemedy]:
-    """Quote what the latest write-ups seem to say was tried."""
+    """Quote the likely fixes and failed attempts from these outages' postmortems, newest first."""
     quoted = (
         QuotedRemedy(kind=kind, quote=quotes[0], incident_id=one.id)
         for one in _newest_first(outages)
@@ -351,7 +356,7 @@ def _remedy_names(actions: tuple[str, ...], service: str | None) -> dict[str, st
 
 
 def _events_of(records: Sequence[Incident]) -> list[list[Incident]]:
-    """Group records into events, oldest first: those that share a `group`, or overlap in time."""
+    """Group incident records that describe one outage: same `group`, or overlapping times."""
     if len(records) == 1:
         return [[*records]]
     ordered, clusters = sorted(records, key=by_time), Clusters()
@@ -371,7 +376,7 @@ def _events_of(records: Sequence[Incident]) -> list[list[Incident]]:
 
 
 def _overlap(first: Incident, second: Incident) -> bool:
-    """Whether the later began while the first went on, or on its day if either has no time."""
+    """Whether `second` began during `first`, or on the same day if either has only a date."""
     start, end, later = first.occurred_at, first.resolved_at, second.occurred_at
     if start is None or later is None:
         return False
@@ -382,7 +387,7 @@ def _overlap(first: Incident, second: Incident) -> bool:
 
 
 def _began_together(first: Incident, second: Incident) -> bool:
-    """Whether the later began within minutes of the first. A date alone does not show that."""
+    """Whether two incidents began within 15 minutes, and are not marked as separate outages."""
     start, later = first.occurred_at, second.occurred_at
     is_close = start and later and later - start <= _GRACE and start.time() != time.min
     return bool(is_close) and not _in_two_groups(first, second)

@@ -12,7 +12,7 @@ LISTED = 20  # incidents and remedies shown for a recurring failure
 
 
 class RepeatMatch(FrozenModel):
-    """A computed guess that an incident repeats an earlier one, without people's labels."""
+    """An automatic guess, from text alone, that an incident repeats an earlier one."""
 
     incident: str
     earlier: str
@@ -21,7 +21,7 @@ class RepeatMatch(FrozenModel):
 
 
 class HistoryReading(FrozenModel):
-    """What was read from the text of a history's records. People's labels do not change it."""
+    """What text analysis found in past incidents: likely repeats, causes and product names."""
 
     matches: list[RepeatMatch] = []  # each incident's best first
     causes: dict[str, str] = {}  # by id
@@ -43,7 +43,7 @@ class Occurrence(_IncidentRow):
 
 
 class RemedyRecord(FrozenModel):
-    """In how many outages of one failure a remedy had each outcome."""
+    """Counts of how often a remedy worked, failed or did harm for one recurring failure."""
 
     action: str
     worked: int
@@ -53,7 +53,7 @@ class RemedyRecord(FrozenModel):
 
 
 class QuotedRemedy(FrozenModel):
-    """What a write-up seems to say was tried. Nobody has confirmed it."""
+    """A postmortem sentence that seems to describe a fix or a failed attempt, unconfirmed."""
 
     kind: Literal["fix", "failed"]
     quote: str
@@ -61,9 +61,9 @@ class QuotedRemedy(FrozenModel):
 
 
 class RecurringFailure(FrozenModel):
-    """A failure that came, or may have come, more than once.
+    """A failure that happened, or may have happened, more than once.
 
-    Every figure but `possible_count` and `possible_hours` leaves the possible members out.
+    Unconfirmed occurrences count only in `possible_count` and `possible_hours`.
     """
 
     service: str | None
@@ -111,7 +111,7 @@ class RecurringPage(FrozenModel):
 
 
 class Recurrence(FrozenModel):
-    """Everything that recurs in a history: its failures, its services' outages and its repeats."""
+    """A history's recurring failures, outage counts by service, and pairs of repeat incidents."""
 
     failures: list[RecurringFailure] = []  # the commonest first
     services: list[ServiceOutages] = []  # those with several outages, the commonest first
@@ -125,7 +125,7 @@ class Recurrence(FrozenModel):
 # Plain dataclasses, since a large history has tens of thousands.
 @dataclass(slots=True)
 class ItemMention:
-    """An action item as one incident lists it."""
+    """One appearance of an action item in an incident's postmortem."""
 
     incident_id: str
     title: str
@@ -136,7 +136,7 @@ class ItemMention:
 
 @dataclass(slots=True)
 class Promise:
-    """An action item with all the incidents that list it, oldest first. `key` names it."""
+    """A postmortem action item, with every incident that lists it. `key` is its id."""
 
     key: str
     text: str
@@ -147,14 +147,14 @@ class Promise:
 
 
 class CountedIncident(_IncidentRow):
-    """An incident behind a figure. It has a `cause` only where the figure's causes may differ."""
+    """An incident that is counted in one row of the insights report."""
 
     source_url: str | None
     proposed: bool = Field(description="Nobody has confirmed that it belongs here.")
 
 
 class Figure(FrozenModel):
-    """Some incidents and their hours of impact. Records of one outage count once."""
+    """One row of the insights report: a count of incidents and their hours of impact."""
 
     label: str
     summary: str = Field(description="Its numbers in words.")
@@ -167,7 +167,7 @@ class Figure(FrozenModel):
 
 
 class Breakdown(FrozenModel):
-    """The incidents divided into rows, such as quarters or services."""
+    """A table of the insights report, counting incidents by quarter, service or the like."""
 
     rows: list[Figure]
     not_counted: int = Field(description="Incidents that are in no row.")
@@ -175,7 +175,7 @@ class Breakdown(FrozenModel):
 
 
 class FailureFigure(Figure):
-    """A failure that came, or may have come, more than once, or a service that keeps failing."""
+    """An insights report entry for a recurring failure, or a service that keeps failing."""
 
     kind: Literal["failure", "service"]
     note: str = Field(description="When it last happened, and what is unconfirmed.")
@@ -195,7 +195,7 @@ class Admission(FrozenModel):
 
 
 class Insights(FrozenModel):
-    """What the resolved incidents of a period and a service say together."""
+    """The insights report: what to fix first, recurring failures and incident statistics."""
 
     since: date | None
     until: date | None

@@ -33,7 +33,7 @@ class _Wording(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _PromiseGroup:
-    """The items that are one promise, and the `Promise` that was last made from their listings."""
+    """Action items from different incidents that describe the same task."""
 
     wordings: dict[str, _Wording] = field(default_factory=dict)  # by incident
     listings: list[_Listing] = field(default_factory=list)
@@ -41,7 +41,7 @@ class _PromiseGroup:
 
 
 class PromiseReader:
-    """Reads a history for its promises. It blocks, so call it off the event loop, one at a time."""
+    """Collects incidents' action items, merging duplicates. It blocks, and is not thread-safe."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -50,7 +50,7 @@ class PromiseReader:
         self._uses: Counter[str] = Counter()
 
     def read(self, incidents: Iterable[Incident]) -> list[Promise]:
-        """List the promises, oldest first. In a large history, only new items are compared."""
+        """List the incidents' action items, oldest first, with duplicates merged."""
         listed = {
             (one.id, one.service, item.text, item.url): (one, item)
             for one in sorted(incidents, key=by_time)
@@ -70,7 +70,7 @@ class PromiseReader:
         return [group.promise for group in now if group.promise]
 
     def _add(self, keys: Sequence[_ItemKey]) -> None:
-        """Group equal action items, comparing each only with a group's first member."""
+        """Put each new action item in the group of an equivalent item, or in a new group."""
         stems = [frozenset(terms(_ADDRESS.sub(" ", text[:1000]))) for _, _, text, _ in keys]
         self._uses.update(term for found in stems for term in found)
         for key, found in zip(keys, stems, strict=True):
@@ -92,7 +92,7 @@ class PromiseReader:
 
 
 def _is_same(one: _Wording, other: _Wording) -> bool:
-    """Whether two items link one ticket, or one has all the words of the other and few more."""
+    """Whether two action items are one task: they link the same ticket or are worded alike."""
     shorter, longer = sorted((one.terms, other.terms), key=len)
     if one.url and one.url == other.url and one.url[-1].isdigit():  # a ticket, not a manual
         return 2 * len(shorter & longer) >= len(shorter)
@@ -103,7 +103,7 @@ def _is_same(one: _Wording, other: _Wording) -> bool:
 
 
 def _promise(listings: Sequence[_Listing]) -> Promise:
-    """Make a promise with the latest wording, status, owner and link of its listings."""
+    """Merge duplicates of an action item, keeping the latest wording, status, owner and link."""
     status: ActionStatus = "unknown"
     owner = url = None
     mentions = []

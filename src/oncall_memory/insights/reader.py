@@ -47,14 +47,14 @@ _LABELS: dict[str, object] = {
 
 
 class _Rival(NamedTuple):
-    """A record that another may repeat, with the probability that they are one failure."""
+    """A past incident that another may repeat, with the probability that it does."""
 
     candidate: Candidate
     probability: float
 
 
 class HistoryReader:
-    """Reads a history for repeats. It blocks, so call it off the event loop, one at a time."""
+    """Finds the incidents that repeat earlier ones. It blocks, and is not thread-safe."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -63,7 +63,7 @@ class HistoryReader:
         self._start_over([])
 
     def read(self, incidents: Iterable[Incident]) -> HistoryReading:
-        """Read the history. If it is large, only its new and reworded records are compared."""
+        """Find likely repeats among resolved incidents, reusing earlier work where it can."""
         now = {one.id: one for one in sorted(incidents, key=by_time) if one.status == "resolved"}
         before = self._records
         changed = {id for id in now | before if _is_reworded(before.get(id), now.get(id))}
@@ -96,7 +96,7 @@ class HistoryReader:
         self._changes = 0
 
     async def _add(self, incidents: Sequence[Incident]) -> None:
-        """Index these, oldest first, and then compare each with all but those still to come."""
+        """Index new incidents, and compare each with the others to find repeats."""
         for incident in incidents:
             self._causes[incident.id] = stated_cause(incident)
             self._subjects[incident.id] = [] if incident.service else self._names.subjects(incident)
@@ -113,7 +113,7 @@ class HistoryReader:
                 self._weigh(incident, rival, judgement)
 
     def _rivals(self, incident: Incident, hidden: Collection[str]) -> list[_Rival]:
-        """Find the records whose cause is worth comparing with this one's."""
+        """Find the past incidents that `incident` may repeat, except the ids in `hidden`."""
         links = self._history.linked_to(incident.id)
         told = incident.description[:_SUMMARY]
         if not _states_cause(incident):  # one component's outages all open alike
@@ -175,7 +175,7 @@ def _unlabelled(incident: Incident) -> Incident:
 
 
 def _is_reworded(old: Incident | None, new: Incident | None) -> bool:
-    """Whether a record is new, is gone, or has changed in more than its labels."""
+    """Whether an incident was added, removed or edited, ignoring its labels and action items."""
     return old is not new and not (old and new and _unlabelled(old) == _unlabelled(new))
 
 

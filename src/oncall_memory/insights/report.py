@@ -51,7 +51,7 @@ _LOOKS_BACK = re.compile(
 
 @dataclass(frozen=True)
 class Scope:
-    """The period, with both of its days, and the service that a report is about."""
+    """The date range, inclusive, and the service that an insights report covers."""
 
     since: date | None = None
     until: date | None = None
@@ -66,7 +66,10 @@ class Scope:
 def service_filter(
     typed: str | None, services: Services
 ) -> Callable[[Iterable[Incident | ItemMention]], bool]:
-    """Make a test of whether any of some records is of a service or, having none, names it."""
+    """Return a predicate for whether any of a list of incidents is on the service `typed`.
+
+    An incident with no service passes if its title names it. If `typed` is empty, all pass.
+    """
     wanted = set(terms(typed or ""))
     covers = cache(lambda name: services.covers(typed or "", name))
 
@@ -79,7 +82,7 @@ def service_filter(
 
 
 class InsightsBuilder:
-    """Works out the report for one scope. `listed` is the most incidents that a figure names."""
+    """Computes the insights report. `listed` is the most incidents to list in any one row."""
 
     def __init__(
         self,
@@ -112,7 +115,7 @@ class InsightsBuilder:
                 self._promises[mention.incident_id].append(promise)
 
     def build(self) -> Insights:
-        """Work out every figure. It blocks."""
+        """Compute the whole insights report. It blocks."""
         total = self._figure("All incidents", self._all)
         dates = [start for outage in self._all if (start := outage.first.occurred_at)]
         period = f", {min(dates):%B %Y} to {max(dates):%B %Y}" if dates else ""
@@ -176,7 +179,7 @@ class InsightsBuilder:
         return list({p.key: p for one in records for p in self._promises.get(one.id, ())}.values())
 
     def _figure(self, label: str, outages: Sequence[Outage], *, causes: bool = False) -> Figure:
-        """Count these outages. With `causes`, each incident that is named has its cause."""
+        """Make a report row that counts these outages. `causes` adds each incident's cause."""
         known, proposed = _known(outages), [outage for outage in outages if outage.proposed]
         longest = heapq.nlargest(self._listed, outages, key=lambda outage: outage.hours or 0)
         parts = (counted(len(known), "incident"), known), (f"{len(proposed):,} proposed", proposed)
@@ -195,17 +198,16 @@ class InsightsBuilder:
         )
 
     def _cause(self, record: Incident) -> str:
-        """Return the record's cause, in quotation marks if it was only picked from its write-up."""
+        """Return an incident's cause, in quotation marks if it is quoted from its postmortem."""
         cause = self._causes.get(record.id, "")
         if not cause or cause == record.root_cause:
             return clip(cause, 260)
         return f"“{clip(plain_quote(cause.partition(' … ')[0]), 200)}”"
 
     def _priorities(self) -> Iterator[FailureFigure]:
-        """Yield what is most worth fixing, with no incident twice.
+        """Yield the recurring failures most worth fixing, costliest first, with no overlap.
 
-        While few failures are known to recur, a service that keeps breaking says more than a guess
-        at which of its outages are one failure.
+        If few failures are known to recur, services with many outages are ranked among them.
         """
         rivals: list[tuple[list[Outage], str | None]] = [(one, None) for one in self._recurring]
         known = [outages for outages in self._recurring if len(_known(outages)) > 1]
@@ -220,7 +222,7 @@ class InsightsBuilder:
                 yield self._failure(outages, service)
 
     def _failure(self, outages: list[Outage], service: str | None = None) -> FailureFigure:
-        """Describe a recurring failure or, given a `service`, its outages of any cause."""
+        """Make the report entry for a recurring failure or, given `service`, for its outages."""
         known = [] if service else _known(outages)
         is_one = len(known) > 1  # or else only each incident's own cause is worth telling
         latest = (known if is_one else outages)[-1].first
@@ -269,9 +271,10 @@ class InsightsBuilder:
     def _breakdown(
         self, rows: dict[str, list[Outage]], *, lack: str, note: str = "", proposal: str = ""
     ) -> Breakdown:
-        """Make a table with a figure for each row, and a note on the incidents left out.
+        """Make a report table from outages grouped by row label.
 
-        `lack` says why an incident is in none, and `proposal` what a proposed one is.
+        For the table's footnote, `lack` says why some incidents are in no row, and `proposal`
+        explains the unconfirmed counts.
         """
         figures = [self._figure(label, outages) for label, outages in rows.items()]
         shown = _ids(chain(*rows.values()))
@@ -301,7 +304,7 @@ class InsightsBuilder:
         return self._breakdown(_largest(found), lack="with no trigger", proposal=proposal)
 
     def _failing_remedies(self) -> Breakdown:
-        """Count the remedies that failed in several outages, by their words less the service's."""
+        """Make the report table of remedies that failed in more than one outage."""
         found: dict[frozenset[str], dict[str, Outage]] = defaultdict(dict)
         wordings: dict[frozenset[str], list[str]] = defaultdict(list)
         with_outcome = set()
@@ -343,7 +346,7 @@ def _tally(promises: Iterable[Promise]) -> str:
 
 
 def _priority(outages: Sequence[Outage]) -> tuple[float, float]:
-    """Rank a failure by its hours times its incidents, a proposed one counting as half."""
+    """Return a failure's sort key: total hours times outages, unconfirmed ones counting half."""
     times = sum(0.5 if outage.proposed else 1 for outage in outages)
     return (hours_of(outages) or 0) * times, times
 
@@ -374,7 +377,7 @@ def _in_words(*parts: tuple[str, Sequence[Outage]]) -> str:
 
 
 def _trend(counts: Sequence[int]) -> str:
-    """Test the quarters' counts for a trend by their ranks, which one bad quarter cannot carry."""
+    """Say whether quarterly incident counts rise or fall significantly, by Kendall's tau."""
     if len(counts) < _FEWEST_QUARTERS:
         return "There are too few whole quarters to tell a trend from chance."
     from scipy.stats import kendalltau

@@ -76,7 +76,7 @@ async def insights(
     listed: Annotated[int, Query(ge=1, le=10_000, description="The most for a figure.")] = 100,
     wait: Annotated[bool, Query(description="For a large history's first comparison.")] = False,
 ) -> Insights:
-    """Get the figures of the insights report. The period includes both of its days, in UTC."""
+    """Get the insights report as JSON. `since` and `until` are inclusive dates in UTC."""
     return await app.insights(Scope(since, until, service), listed, wait=wait)
 
 
@@ -93,7 +93,7 @@ async def insights_report(
 @router.post("/ask")
 @needs("responder")
 async def ask_history(app: AppDep, sent: questions.Question) -> questions.HistoryAnswer:
-    """Ask about the whole history. Each source is a quotation from a record."""
+    """Answer a free-text question about past incidents, with quotations as sources."""
     return await questions.ask(sent.question, None, await app.diagnoses.history(), app.gateway)
 
 
@@ -152,5 +152,5 @@ async def recurring(
 @router.post("/recurring/split", status_code=204)
 @needs("responder")
 async def split_failure(app: AppDep, actor: ActorDep, split: FailureSplit) -> None:
-    """Take these incidents out of their recurring failure, as a decision that can be undone."""
+    """Remove these incidents from the recurring failure they are grouped in. It can be undone."""
     await app.recurring.split(split.ids, actor=actor)

@@ -42,7 +42,7 @@ class _Derived(Generic[Value]):
         self._task: asyncio.Task[Value] | None = None
 
     async def current(self) -> Value:
-        """Return the value for the ledger as it is now. The work outlives a caller that leaves."""
+        """Return the cached value, first recomputing it if the ledger has changed."""
         async with self._lock:
             if self._task:
                 await asyncio.wait([self._task])
@@ -54,7 +54,7 @@ class _Derived(Generic[Value]):
 
 
 class RecurringFailures:
-    """Finds the failures that recur in the ledger, and lets a person split one."""
+    """Finds recurring failures in the ledger, and lets a person correct their grouping."""
 
     def __init__(self, sync: IndexSync, decisions: Decisions, services: Services) -> None:
         self._sync = sync
@@ -66,7 +66,7 @@ class RecurringFailures:
         self.grouping = _Derived(sync, self._group).current
 
     async def find(self, service: str | None = None) -> Recurrence:
-        """List what recurs, in the whole history or on one service."""
+        """List the recurring failures, of all services or of one."""
         found = await asyncio.to_thread(self._recurrence, await self.grouping())
         if not service:
             return found
@@ -77,7 +77,7 @@ class RecurringFailures:
         )
 
     async def split(self, ids: Collection[str], *, actor: Actor) -> None:
-        """Take these records out of their failure. Links among them stay."""
+        """Remove these incidents from the recurring failure that they are grouped in."""
         grouping = await self.grouping()
         await self._decisions.make(lambda: grouping.split(ids), actor=actor, sent=sorted(ids))
 
@@ -88,7 +88,10 @@ class RecurringFailures:
         return HistoryReader(self._services)
 
     async def stand_in(self) -> Grouping | None:
-        """Return a quick grouping by people's links, or None if the full one is worth the wait."""
+        """Group incidents by people's links alone, while the slow text comparison first runs.
+
+        Returns None if the history is small or that comparison has finished.
+        """
         incidents = await self._sync.current()
         if self._has_compared or len(incidents) <= _WORTH_WAITING:
             return None
@@ -103,7 +106,7 @@ class RecurringFailures:
 
 
 class ActionItems:
-    """Lists and changes the action items of resolved incidents. Each change is a decision."""
+    """Lists, adds and edits the action items of resolved incidents. Changes can be undone."""
 
     def __init__(
         self, sync: IndexSync, ledger: Ledger, decisions: Decisions, services: Services
@@ -122,7 +125,7 @@ class ActionItems:
         incident_id: str | None = None,
         older_than: int | None = None,
     ) -> list[Promise]:
-        """List the promises that pass every filter given. `older_than` is in days."""
+        """List the action items that pass every filter given. `older_than` is in days."""
         is_ours, now = service_filter(service, self._services), datetime.now(UTC)
 
         def passes(promise: Promise) -> bool:
@@ -138,7 +141,7 @@ class ActionItems:
         return await asyncio.to_thread(list, filter(passes, await self.all()))
 
     async def change(self, key: str, values: dict[str, Any], *, actor: Actor) -> str | None:
-        """Set a promise's `status` or `owner` wherever it is listed. Returns the decision's id."""
+        """Set an action item's `status` or `owner` in every incident. Returns the undo id."""
         promise = next((one for one in await self.all() if one.key == key), None)
         if promise is None:
             raise NotFoundError("There is no action item with that key. List them again.")
@@ -157,7 +160,7 @@ class ActionItems:
         return await self._decisions.make(lambda: new, actor=actor, sent=[key, values])
 
     async def add(self, incident_id: str, item: ActionItem, *, actor: Actor) -> str | None:
-        """Add an item to an incident, unless it has it. Returns the decision's id."""
+        """Add an action item to an incident. Returns the undo id, or None for a duplicate."""
         record = await self._ledger.get(incident_id)
         if any(known.text == mask(item.text) for known in record.action_items):
             return None
@@ -175,7 +178,10 @@ async def insights_of(
     *,
     wait: bool = False,
 ) -> Insights:
-    """Work out the report's figures. With `wait`, a large history is first compared in full."""
+    """Compute the insights report, with up to `listed` incidents named in each row.
+
+    Without `wait`, a large history gets a partial report until its search for repeats has finished.
+    """
     if scope.since and scope.until and scope.since > scope.until:
         raise InputError("since: it is after until", field="since")
     stand_in = None if wait else await recurring.stand_in()

@@ -13,7 +13,7 @@ _TOKENS = 110
 
 
 def stated_cause(incident: Incident, tokens: int = _TOKENS) -> str:
-    """Return the root cause or, if that is missing or long, the write-up's best words on it."""
+    """Return an incident's root cause or, if that is missing or long, a postmortem excerpt."""
     stated = incident.root_cause or ""
     if not stated or shorten(stated, tokens) != stated:
         quotes = [finding.quote for finding in incident.findings if finding.kind == "cause"]

@@ -38,7 +38,7 @@ def _background_limits(settings: Settings) -> _Limits:
 
 
 def sending_notice(settings: Settings, write_ups: Sequence[str | None]) -> str | None:
-    """Write the notice that tells the user whether an import's write-ups go to the model."""
+    """Write the notice that says whether imported postmortems will be sent to the model."""
     texts = [text for text in write_ups if text]
     if settings.model == "none" or not texts:
         return None
@@ -57,7 +57,7 @@ def sending_notice(settings: Settings, write_ups: Sequence[str | None]) -> str |
 
 
 class BackgroundGateway:
-    """A gateway that spaces out its calls, and counts their tokens in Postgres for a day."""
+    """A model client for background work, which keeps to a fifth of the rate limits."""
 
     def __init__(self, gateway: Gateway, database: Database, settings: Settings) -> None:
         self.name = gateway.name
@@ -69,7 +69,7 @@ class BackgroundGateway:
         self._next_call = 0.0
 
     async def has_room_today(self, text: str) -> bool:
-        """Whether today's share of tokens allows reading `text`. The day's first always fits."""
+        """Whether the daily token budget for background work allows sending `text`."""
         ours = model_calls.c.model == self._account
         is_old = model_calls.c.at < func.now() - timedelta(days=1)
         async with self._database.transaction() as connection:

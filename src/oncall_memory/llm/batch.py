@@ -24,7 +24,7 @@ from oncall_memory.text.decoding import decode
 
 @dataclass(frozen=True)
 class BatchRequest:
-    """One question for a batch, with the id by which its reply is found."""
+    """One prompt for a provider's batch API, with the id by which its reply is found."""
 
     custom_id: str
     prompt: Prompt
@@ -32,7 +32,7 @@ class BatchRequest:
 
 
 def require_batch_format(target: ModelTarget) -> None:
-    """Refuse a provider whose requests are not chat completions."""
+    """Raise `InputError` if the model's provider does not use OpenAI's batch file format."""
     if target.provider == "anthropic":
         raise InputError(
             f"Batch files are in OpenAI's format, which {target.name} does not speak. "
@@ -44,7 +44,7 @@ def require_batch_format(target: ModelTarget) -> None:
 async def request_lines(
     target: ModelTarget, requests: Iterable[BatchRequest]
 ) -> AsyncIterator[bytes]:
-    """Yield the lines of a batch file. Each body is the one that a live call would send."""
+    """Yield the requests as JSON lines for an OpenAI-style batch input file."""
     from oncall_memory.llm.connection import Connection
 
     connection = Connection(replace(target, key="unused"))
@@ -75,7 +75,7 @@ class ReplyLine(BaseModel):
     error: Any = None
 
     def reply(self, target: ModelTarget, schema: type[Answer]) -> Reply[Answer]:
-        """Read the line as an answer or a failure, as a live call's response is read."""
+        """Parse this line of batch output into the model's answer, or a failure."""
         outcome = self._outcome(target)
         raw = target.without_secrets(outcome.text)
         result = outcome.failure or parse(outcome.text, schema, ran_out=outcome.ran_out)
@@ -114,14 +114,14 @@ def _usage(body: object) -> Usage:
 
 @dataclass
 class ReplyFile:
-    """A file of replies, which may be in any order and repeat a request."""
+    """A batch API's output file, parsed into replies by request id."""
 
     by_id: dict[str, list[ReplyLine]] = field(default_factory=dict)
     unreadable: list[int] = field(default_factory=list)  # the numbers of lines
 
     @classmethod
     def read(cls, data: bytes) -> "ReplyFile":
-        """Read the lines that are whole, since a download that broke off still holds most."""
+        """Parse a batch output file, noting the numbers of any lines that are unreadable."""
         file = cls()
         for number, text in enumerate(re.split(r"\r\n?|\n", decode(data)), start=1):
             if text := text.strip("\ufeff \t\r"):

@@ -73,7 +73,10 @@ def _client_options(target: ModelTarget) -> dict[str, Any]:
 
 
 async def _receive(most: int, response: Any) -> None:
-    """Read a response before the provider's library does, which would take any amount."""
+    """Read an HTTP response's body, raising an error if it is over `most` bytes.
+
+    A 200 response whose body holds an error is given an error status.
+    """
     chunks = response.aiter_bytes()
 
     async def bounded() -> AsyncIterator[bytes]:
@@ -126,7 +129,7 @@ class Connection:
         await self._http.aclose()
 
     async def unsent_body(self, attempt: ProviderRequest) -> Any:
-        """Return the JSON that `send` would post. The request is stopped before it leaves."""
+        """Return the JSON body that this request would post to the model, without sending it."""
         bodies = []
 
         async def intercept(request: Any) -> None:
@@ -185,7 +188,7 @@ class Connection:
         return cast(ModelSettings, settings)
 
     def _effort(self, effort: Effort) -> dict[str, str]:
-        """Choose the settings that keep a reasoning model from spending the cap on thought."""
+        """Translate a reasoning effort into the request settings that this model accepts."""
         profile, provider = self._model.profile, self._target.provider
         if profile.get("groq_supports_reasoning_disable"):  # qwen3, which has no levels
             return {"groq_reasoning_effort": "none" if effort == "low" else "default"}
@@ -224,7 +227,7 @@ class Connection:
         )
 
     async def _lost_prompt(self, prompt: Prompt, read: int) -> Failure | None:
-        """Return a failure if Ollama read only a part of the prompt."""
+        """Return a failure if Ollama truncated the prompt. `read` is its count of input tokens."""
         context = await self._ollama_context()
         if not ollama.was_truncated(prompt, read, context):
             return None
@@ -236,7 +239,7 @@ class Connection:
         return Failure(kind="prompt_truncated", message=message)
 
     async def _ollama_context(self) -> int | None:
-        """Ask Ollama with how long a context it has loaded the model."""
+        """Ask Ollama for the loaded model's context length in tokens. None if it is unknown."""
         url = self._target.url.removesuffix("/v1") + "/api/ps"
         name = self._target.model.lower()
         with suppress(Exception):  # a proxy may pass on /v1 alone, and old versions give no context
@@ -269,6 +272,6 @@ def _read(response: ModelResponse) -> ProviderResponse:
 
 @cache
 def _load_usage_tables() -> None:
-    """Load pydantic-ai's usage tables now, or the first reply would on the event loop."""
+    """Preload pydantic-ai's token usage tables, so the first reply does not block on them."""
     reply = {"model": "", "usage": {"prompt_tokens": 0, "completion_tokens": 0}}
     RequestUsage.extract(reply, provider="groq", provider_url="", provider_fallback="groq")

@@ -25,7 +25,7 @@ _NO_KEY = "unused"  # the client libraries insist on one
 
 
 def make_gateway(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
-    """Make the gateway to the model that is set, or None if it is `none`.
+    """Make the client for the configured language model, or None if no model is set.
 
     `before_call(tokens)` is awaited before each request to the provider.
     """
@@ -34,7 +34,7 @@ def make_gateway(settings: Settings, *, before_call: BeforeCall | None = None) -
 
 
 def model_target(settings: Settings) -> ModelTarget | None:
-    """Work out where the model is and how it is reached. None if it is `none`."""
+    """Read the language model's URL, key and limits from settings. None if no model is set."""
     if settings.model == "none":
         return None
     url, key, context = settings.model_base_url, settings.model_api_key, settings.model_context
@@ -42,13 +42,16 @@ def model_target(settings: Settings) -> ModelTarget | None:
 
 
 def make_judge(settings: Settings, *, before_call: BeforeCall | None = None) -> Gateway | None:
-    """Make the gateway to the model that grades answers, or None if it is `none`."""
+    """Make the client for the model that grades answers, or None if no such model is set."""
     target = judge_target(settings)
     return ModelGateway(target, before_call) if target else None
 
 
 def judge_target(settings: Settings) -> ModelTarget | None:
-    """Work out where the judge is. With the model's provider and no URL, it shares its server."""
+    """Read the grading model's URL, key and limits from settings. None if it is not set.
+
+    With no URL of its own and the same provider, it uses the main model's server.
+    """
     model = settings.judge_model
     if model == "none":
         return None
@@ -59,7 +62,7 @@ def judge_target(settings: Settings) -> ModelTarget | None:
 
 
 def without_servers(settings: Settings) -> Settings:
-    """Return settings for requests that go into a batch file, and so need no server's address."""
+    """Copy the settings with placeholder model URLs, for writing batch files offline."""
     nowhere = "http://batch.invalid/v1"
     return settings.model_copy(update={"model_base_url": nowhere, "judge_base_url": nowhere})
 

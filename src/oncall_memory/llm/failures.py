@@ -35,11 +35,11 @@ _failed = ProviderResponse.failed
 
 
 class ReplyTooLargeError(Exception):
-    """The server sent far more than any answer takes."""
+    """The model server's response is over the size limit."""
 
 
 def read_error(error: Exception, target: ModelTarget) -> ProviderResponse:
-    """Turn an exception of a provider's library into a failure that says what to do."""
+    """Convert a model provider's exception into a failed response with advice for the user."""
     if oversized := next((e for e in _causes(error) if isinstance(e, ReplyTooLargeError)), None):
         return _failed("rejected", f"{oversized} The server ignores the cap on tokens.")
     if isinstance(error, exceptions.ModelHTTPError):
@@ -101,7 +101,7 @@ def _from_status(error: exceptions.ModelHTTPError, target: ModelTarget) -> Provi
 
 
 def _fields(body: object) -> dict[str, Any]:
-    """Find an error's fields. Libraries wrap them in `error` or a list, or give only text."""
+    """Extract the error object from a provider's response body, however it is wrapped."""
     body = body[0] if isinstance(body, list) and body else body
     inner = body.get("error", body) if isinstance(body, dict) else body
     return inner if isinstance(inner, dict) else {"message": inner}

@@ -42,7 +42,7 @@ _importing = threading.Lock()  # two threads in one circular import see half-mad
 
 
 class ModelGateway:
-    """Asks a real model. It holds no connection between questions, so any event loop may use it."""
+    """A language model client that returns typed answers, with retries and a time limit."""
 
     def __init__(self, target: ModelTarget, before_call: BeforeCall | None = None) -> None:
         self.target = target
@@ -54,7 +54,7 @@ class ModelGateway:
         self._largest_cap: int | None = None
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        """Ask for an answer in this schema. A provider's fault is in the reply, never raised."""
+        """Ask the model for an answer in this schema. Errors are returned in the reply."""
         if self.target.key is None:
             message = f"{self.name} has no usable key. Set {self.target.key_variables}."
             return Reply(failure=Failure(kind="auth", message=message))
@@ -75,7 +75,7 @@ class ModelGateway:
     async def _ask(
         self, connection: "Connection", prompt: Prompt, schema: type[Answer]
     ) -> Reply[Answer]:
-        """Try until there is an answer, adapting the request to what the server refuses."""
+        """Send the prompt with retries, dropping any parameter that the server rejects."""
         target = self.target
         size = estimate_tokens(prompt.instructions) + estimate_tokens(prompt.text)
         attempt = target.first_request(prompt, schema)
@@ -130,7 +130,7 @@ class ModelGateway:
             return ProviderResponse.failed("timeout", message)
 
     def _notes(self) -> tuple[str, ...]:
-        """Say how requests to this server differ from the usual one."""
+        """List notes for the user on the request parameters that this server has rejected."""
         changes = [said for parameter, said in _INSTEAD.items() if parameter in self._refused]
         if self._largest_cap:
             changes.append(f"allows replies of {self._largest_cap:,} tokens, so that is the cap")
@@ -138,7 +138,7 @@ class ModelGateway:
 
 
 def _connect(target: ModelTarget) -> "Connection":
-    """Open a connection. Call it in a thread: the provider libraries take seconds to import."""
+    """Open a connection to the model. Call it in a thread, as its imports take seconds."""
     with _importing:
         from oncall_memory.llm.connection import Connection
 
@@ -146,7 +146,7 @@ def _connect(target: ModelTarget) -> "Connection":
 
 
 def _wait_before_retry(failure: Failure, retries: Counter[str]) -> float | None:
-    """Count a retry, and return the seconds to wait before it. None if there is to be none."""
+    """Return the seconds to wait before retrying, or None to give up. Updates `retries`."""
     group = "bad_reply" if failure.kind in _BAD_REPLIES else failure.kind
     if retries[group] >= _RETRIES.get(group, 0):
         return None

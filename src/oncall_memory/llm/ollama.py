@@ -13,7 +13,10 @@ _KEPT_TOKENS = 8  # Ollama keeps a few from the very start
 
 
 def with_length_limits(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]:
-    """Limit the lengths in a JSON schema, or a small model repeats itself until it is cut off."""
+    """Copy a JSON schema, adding maximum lengths so that a small model cannot ramble.
+
+    `terse` cuts the limits to a third.
+    """
     result = dict(schema)
     for name in schema.keys() & {"properties", "$defs"}:
         result[name] = {
@@ -34,7 +37,7 @@ def with_length_limits(schema: dict[str, Any], *, terse: bool) -> dict[str, Any]
 
 
 def was_truncated(prompt: Prompt, read: int, context: int | None) -> bool:
-    """Whether Ollama `read` too few tokens for the prompt. Zero means that it did not count."""
+    """Whether Ollama truncated the prompt, judging by `read`, its count of input tokens."""
     text = f"{prompt.instructions}\n{prompt.text}"
     fewest = 0.75 * min(len(_COARSE_PIECE.findall(text)), len(text) / 4)
     if 0 < read < fewest:

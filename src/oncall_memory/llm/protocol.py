@@ -34,7 +34,7 @@ class _Value(BaseModel):
 
 
 class Prompt(_Value):
-    """What a model is asked: the system's instructions, and the user's text."""
+    """A prompt for a language model: the system instructions and the user message."""
 
     instructions: str
     text: str
@@ -75,7 +75,7 @@ class Reply(Generic[Answer]):
 
 @dataclass(frozen=True, kw_only=True)
 class ProviderRequest:
-    """One try at a question, as it is sent to a provider."""
+    """One request to a model provider: the prompt, the reply's schema and its token limit."""
 
     prompt: Prompt
     schema: dict[str, Any]
@@ -87,7 +87,7 @@ class ProviderRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ProviderResponse:
-    """What a provider made of one request, before its text is parsed."""
+    """A model provider's response to one request: unparsed text and usage, or a failure."""
 
     text: str = ""
     usage: Usage = field(default_factory=Usage)
@@ -103,7 +103,7 @@ class ProviderResponse:
 
 
 class Gateway(Protocol):
-    """Anything that can put a question to a language model."""
+    """The interface of a language model client."""
 
     @property
     def name(self) -> str:
@@ -114,4 +114,4 @@ class Gateway(Protocol):
         """How many tokens, by `text.estimate_tokens`, a whole prompt may take."""
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        """Ask for an answer in this schema. A provider's fault is in the reply, never raised."""
+        """Ask the model for an answer in this schema. Errors are returned in the reply."""

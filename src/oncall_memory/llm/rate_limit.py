@@ -32,9 +32,9 @@ class RateLimit:
         self._window = window
 
     async def wait(self, tokens: int) -> Settle | None:
-        """Wait until a call of this size fits, or raise `TimeoutError` after a minute.
+        """Wait until the rate limit allows a call of `tokens`, or time out after a minute.
 
-        Returns a function to be told how many tokens the call really took.
+        Returns a callback for reporting the tokens really used, or None if no limit is set.
         """
         settings = self._settings
         if not (settings.model_requests_per_minute or settings.model_tokens_per_minute):
@@ -47,7 +47,7 @@ class RateLimit:
         return lambda used: self._give_back(tokens - used)
 
     async def _take(self, tokens: int) -> bool:
-        """Reserve a call and its tokens, if the limits have room for them."""
+        """Reserve one model call of `tokens` under the rate limit. Returns whether it fit."""
         most_calls = self._settings.model_requests_per_minute
         most_tokens = self._settings.model_tokens_per_minute
         # The provider's own refusals are handled, so without Postgres a call is still worth trying.
@@ -74,7 +74,7 @@ class RateLimit:
                 await connection.execute(less.where(ours, model_calls.c.at == latest))
 
     async def _spent(self, connection: AsyncConnection) -> tuple[int, int]:
-        """Take the lock, and return the calls in the window and the tokens not yet refilled."""
+        """Lock the rate limit, and return the last minute's calls and the tokens still counted."""
         await connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
         age = func.clock_timestamp() - model_calls.c.at
         ours = model_calls.c.model == self._settings.model

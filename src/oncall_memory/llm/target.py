@@ -58,18 +58,18 @@ class ModelTarget:
 
     @property
     def largest_reply(self) -> int:
-        """The most bytes that are read. Only a server that ignores the cap sends as many."""
+        """The size limit, in bytes, on the model server's HTTP response."""
         return 200_000 + 50 * self.completion_tokens
 
     def larger_cap(self, prompt_tokens: int) -> int:
-        """Choose the cap for a second try. By default all stays under Groq's free 8,000 tokens."""
+        """Return a higher reply token limit, for retrying after a reply was cut off."""
         whole = self.prompt_budget + self.completion_cap * 3 // 2
         if self.context is not None:
             whole = min(whole, self.context - _TEMPLATE_TOKENS)
         return max(self.completion_cap, min(2 * self.completion_cap, whole - prompt_tokens))
 
     def first_request(self, prompt: Prompt, schema: type[BaseModel]) -> ProviderRequest:
-        """Make the request with which a question is first tried."""
+        """Build the initial request for a prompt, with the default token limit and effort."""
         return ProviderRequest(
             prompt=Prompt(instructions=storable(prompt.instructions), text=storable(prompt.text)),
             schema=schema.model_json_schema(),
@@ -78,14 +78,14 @@ class ModelTarget:
         )
 
     def presentable(self, failure: Failure) -> Failure:
-        """Return the failure with a message of one short line, which names the model."""
+        """Copy a failure with its message fit to show: one line, the model named, no secrets."""
         # Secrets go first: one that is cut in half would no longer be recognised.
         text = " ".join(self.without_secrets(f"{self.name}: {failure.message}").split())
         message = clip("".join(filter(str.isprintable, text)), _LONGEST_MESSAGE)
         return failure.model_copy(update={"message": message})
 
     def without_secrets(self, text: str) -> str:
-        """Mask a server's text, and this model's key and password in whatever shape."""
+        """Mask secrets in text from the model server, including this model's key and password."""
         text = storable(text)
         for secret in (self.key, urlsplit(self.url).password):
             if secret and len(secret) >= _SHORTEST_KEY:

@@ -35,7 +35,7 @@ class FailedAttempt(NamedTuple):
 
 
 async def find_failed_attempts(texts: Sequence[str]) -> list[list[FailedAttempt]]:
-    """Find the remedies that each text may say have failed, off the event loop."""
+    """For each text, find the remedies that it says were tried without success."""
     return await asyncio.to_thread(lambda: [failed_attempts(text) for text in texts])
 
 
@@ -46,7 +46,7 @@ def is_mitigation(text: str) -> bool:
 
 
 def clause_features(clause: str, meanings: Meanings) -> Features:
-    """Describe a clause by its words, their pairs and its embedding, if `meanings` has one."""
+    """Compute a clause's classifier features: words, word pairs and any embedding."""
     words = re.findall(r"\w+", re.sub(r"n['’]t\b", " not", clause.lower()))
     features = {f"'{gram}'": 1.0 for gram in [*words, *map(" ".join, pairwise(["^", *words]))]}
     features["common remedy"] = any(act.verb for act in acts_in(clause, done=True))
@@ -58,7 +58,7 @@ def clause_features(clause: str, meanings: Meanings) -> Features:
 
 
 def failed_attempts(text: str) -> list[FailedAttempt]:
-    """Find the remedies that one text may say have failed. It blocks."""
+    """Find the remedies that a text says were tried without success. It blocks."""
     if len(text) > 2 * _LONGEST:
         text = f"{text[:_LONGEST]}\n{text[-_LONGEST:]}"
     parts = (
@@ -86,7 +86,10 @@ def failed_attempts(text: str) -> list[FailedAttempt]:
 
 
 def _read(clause: str, *, awaited: bool) -> list[float]:
-    """Give the probabilities that a clause tells of an attempt, a failure and a success."""
+    """Return the probabilities that a clause describes an attempt, a failure and a success.
+
+    `awaited` means that an earlier clause described an attempt whose result may follow here.
+    """
     if not awaited and probability("tried", clause_features(clause, {})) < _WORTH_EMBEDDING:
         return [0, 0, 0]  # most clauses end here, with no embedding
     features = clause_features(clause, meanings_of([clause]))

@@ -45,7 +45,7 @@ class CausePair(NamedTuple):
 
 
 async def same_cause(pairs: Sequence[CausePair]) -> list[Judgement]:
-    """Judge whether each pair states one cause. It is a maybe if either says nothing."""
+    """Judge whether each pair of texts describes the same root cause: yes, maybe or no."""
     return await asyncio.to_thread(lambda: list(map(_judge, pairs))) if pairs else []
 
 

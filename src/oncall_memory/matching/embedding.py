@@ -33,15 +33,15 @@ Vectors = NDArray[np.float32]
 
 
 async def embed(texts: Sequence[str]) -> Vectors:
-    """Embed texts off the event loop, as `embed_blocking` does."""
+    """Return one embedding vector for each text, computed in a worker thread."""
     return await asyncio.to_thread(embed_blocking, texts)
 
 
 def embed_blocking(texts: Sequence[str]) -> Vectors:
-    """Embed the first 200 words or so of each text, as a row. One not `readable` gives zeros.
+    """Return a matrix with one embedding row for each text, from its first 200 words or so.
 
-    Raises `UnavailableError` if the model is not on this machine and cannot be fetched in time.
-    The download goes on, or is tried again later, and meanwhile each call fails at once.
+    Text that is not in Latin letters gives zeros. Raises `UnavailableError` if the model is not on
+    this machine and cannot be downloaded in time.
     """
     vectors = np.zeros((len(texts), DIMENSIONS), dtype=np.float32)
     for row, text in enumerate(texts):
@@ -57,14 +57,14 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 def readable(text: str) -> bool:
-    """Whether the text is mostly in Latin letters. To the model, all other texts look alike."""
+    """Whether the text is mostly in Latin letters, as the embedding model requires."""
     letters = [character for character in text[:_MOST_CHARACTERS] if character.isalpha()]
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
 
 @lru_cache(maxsize=_CACHED_TEXTS)
 def _embed_one(text: str) -> Vectors:
-    """Embed one text alone: in a batch, its 8-bit scales would depend on the texts beside it."""
+    """Return one text's embedding. Texts are not batched, as that would alter the results."""
     tokenizer, session = _loader.model()
     encodable = text.encode(errors="replace").decode()  # logs may hold half a surrogate pair
     ids = np.array([tokenizer.encode(encodable).ids], dtype=np.int64)
@@ -89,7 +89,7 @@ def _open_model(tokenizer_file: Path, graph: Path) -> tuple[Any, Any]:
 
 
 class _Loader:
-    """Loads the model once for the process, and lets no caller hang on the network."""
+    """Loads the embedding model once per process, with a time limit on waiting for a download."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

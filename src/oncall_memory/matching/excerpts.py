@@ -27,7 +27,7 @@ _ASIDE = re.compile(
 
 
 def excerpts_of(incident: Incident, query_terms: Collection[str]) -> list[str]:
-    """Quote the passages of a write-up that are most about its cause, its fix and the query."""
+    """Pick up to three postmortem passages about the cause, the fix or the `query_terms`."""
     if not incident.narrative:
         return []
     stated = [incident.title, *incident.contributing_factors, incident.root_cause or ""]

@@ -24,7 +24,7 @@ Meanings = Mapping[str, Vectors]
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """An answer of yes, maybe or no. Assert only what is `sure`; warn of what is `possible`."""
+    """A classifier's answer of yes, maybe or no, with its probability if known."""
 
     answer: Answer
     probability: float | None = None  # of yes, where a fitted model gives one
@@ -47,7 +47,7 @@ YES, MAYBE, NO = Judgement("yes"), Judgement("maybe"), Judgement("no")
 
 
 def meanings_of(texts: Iterable[str]) -> Meanings:
-    """Embed those of the texts that can be. The others are then judged by their words alone."""
+    """Map each text to its embedding, leaving out any that cannot be embedded."""
     wanted = [text for text in dict.fromkeys(texts) if readable(text)]
     try:
         return dict(zip(wanted, embed_blocking(wanted), strict=True))
@@ -56,14 +56,14 @@ def meanings_of(texts: Iterable[str]) -> Meanings:
 
 
 def probability(question: str, features: Features) -> float:
-    """Give a question's probability of yes. Features with `meaning` have weights of their own."""
+    """Return the probability of yes from the bundled logistic model that `question` names."""
     weights = _weights()[question]["meaning" if "meaning" in features else "words"]
     score = weights["bias"] + sum(weights.get(name, 0) * x for name, x in features.items())
     return 1 / (1 + math.exp(-score))
 
 
 def judgement(probability: float, *, yes: float, maybe: float) -> Judgement:
-    """Turn a probability into an answer. `yes` and `maybe` are the thresholds of each."""
+    """Turn a probability into yes, maybe or no, by the thresholds `yes` and `maybe`."""
     answer: Answer = "yes" if probability >= yes else "maybe" if probability >= maybe else "no"
     return Judgement(answer, round(probability, 3))
 

@@ -110,9 +110,9 @@ def is_pasted(text: str) -> bool:
 
 
 def tells_of_work_done(text: str, *, timed: bool) -> bool:
-    """Whether the text says that something was done to a system, and does not just ask for it.
+    """Whether the text reports an action that was taken, not a plan or a request.
 
-    "Restart the pod" is a task, unless it is `timed`: an entry of a timeline.
+    An imperative such as "Restart the pod" counts only if `timed`, that is, in a timeline entry.
     """
     if is_plan(text) or _SUPPOSITION.search(text):
         return False

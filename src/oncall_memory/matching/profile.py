@@ -39,7 +39,7 @@ _AFFECTED = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    """A report or a record's symptoms, split into the parts that matching compares."""
+    """An incident report parsed for matching: title, prose, logs, errors and search terms."""
 
     title: str
     prose: str  # symptoms and description
@@ -61,12 +61,12 @@ class Profile:
 
 
 def seen_text(seen: Observation) -> str:
-    """Join a report's parts, the densest first, so that a later cut costs the least."""
+    """Join a report's title, symptoms, description and condensed logs into one text."""
     return "\n".join(dict.fromkeys(part for part in _parts(seen) if part))
 
 
 def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
-    """Split a report into the parts that are compared, with or without its signature."""
+    """Parse a report for matching. `signature=False` leaves out its error identifiers."""
     title, symptoms, description, logs = _parts(seen)
     prose, pasted_frames = split_frames(f"{symptoms}\n{description}".strip())
     logs, frames = split_frames(logs)
@@ -92,20 +92,20 @@ def write_up_of(incident: Incident) -> str:
 
 
 def failure_terms(text: str, signature: Signature | None = None) -> list[str]:
-    """List a text's distinctive terms and failure modes, without those that it rules out."""
+    """List a text's distinctive search terms and failure modes, skipping negated phrases."""
     modes = (signature or extract_signature(text)).modes
     return [*telling_terms(split_denials(text)[0]), *(f"mode:{mode}" for mode in modes)]
 
 
 def telling_terms(text: str, service: str | None = None) -> list[str]:
-    """List a text's terms, without the service's name and the words that any report holds."""
+    """List a text's search terms, without the service's name and filler such as "outage"."""
     ignored = ignored_terms(service)
     return [term for term in terms(text) if term not in ignored]
 
 
 @lru_cache(maxsize=1_024)
 def ignored_terms(service: str | None) -> frozenset[str]:
-    """Give the terms that tell no failure from another: filler, and the service's spellings."""
+    """Return the terms that matching ignores: filler words and spellings of the service's name."""
     name = words(service or "")
     spellings = [joint.join(re.split(r"[ _-]", " ".join(name))) for joint in ("-", "_", "", " ")]
     return _FILLER.union(terms(" ".join([*name, *spellings])))

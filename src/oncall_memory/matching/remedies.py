@@ -96,7 +96,7 @@ class Act(NamedTuple):
 
 
 async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
-    """Judge whether each `advice` says to do an act of its `action`, and not to avoid it."""
+    """Judge, for each pair, whether its `advice` recommends repeating its past `action`."""
     return await asyncio.to_thread(lambda: [_judge(pair) for pair in pairs]) if pairs else []
 
 
@@ -104,7 +104,11 @@ async def same_remedy(pairs: Sequence[RemedyPair]) -> list[Judgement]:
 def acts_in(
     text: str, services: tuple[str | None, ...] = (), *, done: bool = False
 ) -> tuple[Act, ...]:
-    """List the acts that a text advises, or says were `done`, without checks and prohibitions."""
+    """Parse the actions, such as "restart the pods", that a text recommends.
+
+    Checks and "do not" advice are skipped. With `done`, the text describes past work, so an action
+    that "did not help" still counts. `services` are names that stand for the whole service.
+    """
     generic = _GENERIC.union(terms(" ".join(name for name in services if name)))
     text = DISMISSAL.sub("", text.casefold()) if done else text
     parts = (part.strip() for told in _instructions(text) for part in _CONJUNCTION.split(told))
@@ -112,7 +116,7 @@ def acts_in(
 
 
 def act_features(one: Act, other: Act, meanings: Meanings) -> Features:
-    """Measure how far two acts agree in their verbs, their objects and their meaning."""
+    """Compute similarity features for two actions, from their verbs, objects and embeddings."""
     same_verb = one.verb is not None and one.verb == other.verb
     shared = len(one.objects & other.objects)
     a, b = set(terms(one.text)), set(terms(other.text))
@@ -169,7 +173,7 @@ def _judge(pair: RemedyPair) -> Judgement:
 
 
 def _unshared(one: Act, other: Act) -> str:
-    """Return the words of `one`'s target that `other` does not act on."""
+    """Return the words for what action `one` is applied to and action `other` is not."""
     own = one.objects - other.objects
     return " ".join(word for word in one.target.split() if not own.isdisjoint(terms(word)))
 

@@ -33,7 +33,7 @@ _LEAST_MENTIONS = 3
 
 
 class ServiceGuesser:
-    """Proposes a service for records that name none."""
+    """Guesses the affected service for incidents that name none."""
 
     def __init__(self, known: Iterable[str], history: Sequence[Incident]) -> None:
         """Start from the `known` services, and learn other names from the `history`."""
@@ -44,7 +44,7 @@ class ServiceGuesser:
         self._names = _proper_names([one.narrative for one in history if one.narrative])
 
     def propose(self, incident: Incident, folder: str = "") -> list[str]:
-        """Name up to three services, the likeliest first. `folder` is that of its file."""
+        """Guess up to three services for an incident, best first. `folder` holds its file."""
         tags = [tag for text in incident.tags if (tag := _TAG.fullmatch(text))]
         seen = " ".join([incident.description, *incident.symptoms])[:_READ] if self._known else ""
         in_words = (*incident.tags, folder, *_phrases(incident.title), *_phrases(seen[:2_000]))
@@ -75,10 +75,10 @@ def _fits(name: str) -> bool:
 
 
 def _proper_names(write_ups: Sequence[str]) -> dict[str, str]:
-    """Find the words that the write-ups often capitalise in mid-sentence, by their lower case.
+    """Find likely product names: words that postmortems often capitalise in mid-sentence.
 
-    One that most of them use is the platform or the company. One that is mostly followed by another
-    capital is only half of a name, as in "Cloud Platform" or a person's.
+    Returns them keyed by their lower case. Names that most postmortems use, such as the company's,
+    and halves of longer names are left out.
     """
     found = [_MID_SENTENCE.findall(text[:_READ]) for text in write_ups[:_MOST_READ]]
     uses = Counter(word for pairs in found for word, _ in pairs)
@@ -94,7 +94,7 @@ def _proper_names(write_ups: Sequence[str]) -> dict[str, str]:
 
 
 def _phrases(text: str) -> Iterator[str]:
-    """Yield the runs of words from the start of the text, the longer first."""
+    """Yield every run of one to four consecutive words in the text."""
     words = _WORD.findall(text)
     for start in range(len(words)):
         for length in range(_LONGEST_NAME, 0, -1):

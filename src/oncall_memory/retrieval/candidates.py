@@ -43,12 +43,12 @@ _PLAIN_MENTIONS = 3  # of a service in a write-up, from which it is about that s
 
 
 def memory_query(seen: Observation, profile: Profile) -> Query:
-    """Build the query that a diagnosis of this report sends to memory."""
+    """Build the Hindsight search query for past incidents like this report."""
     return Query(text=query_text(seen, profile), limit=_RECALLED, as_of=seen.occurred_at)
 
 
 class CandidateSearch:
-    """Compares one report with the part of a history that came before it."""
+    """Finds earlier incidents that may match one report, and computes their match features."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class CandidateSearch:
         history: IncidentIndex,
         hidden: Collection[str] = (),
     ) -> None:
-        """Prepare the report. The records whose ids are `hidden` are never candidates."""
+        """Set up the search for one report. Incidents whose ids are in `hidden` are excluded."""
         self.seen = seen
         self.history = history
         self.notes: list[str] = []  # what was missing or left out, for the user
@@ -80,9 +80,9 @@ class CandidateSearch:
         self._views = [[t for t in failure_terms(view) if t in kept] for view in views_of(profile)]
 
     async def find(self, *, recall: bool = False, also: Collection[str] = ()) -> list[Candidate]:
-        """Choose the candidates from the ledger and, with `recall`, from memory's hits too.
+        """Shortlist past incidents by keywords and embeddings and, if `recall`, by Hindsight.
 
-        The ids in `also` are candidates in any case.
+        The ids in `also` are always included.
         """
         history = self.history
         _, (views, rankings) = await asyncio.gather(self._ask_memory(recall), self._ask_ledger())
@@ -102,7 +102,7 @@ class CandidateSearch:
         return candidates
 
     def by_words(self) -> list[list[str]]:
-        """Rank the history in several ways by the report's keys and words, each best first."""
+        """Run several keyword searches for the report. Returns a ranked list of ids for each."""
         records = self.history.records
         views = [view for view in self._views if view != self.terms]
         found = [records.search(terms, _CANDIDATES) for terms in (self.terms, *views)]
@@ -113,7 +113,7 @@ class CandidateSearch:
         return [by_key, *([id for id, _ in ranking] for ranking in found)]
 
     def choose(self, rankings: Sequence[Sequence[str]]) -> list[str]:
-        """Interleave the rankings into candidate ids, adding linked and recent records."""
+        """Merge ranked lists of incident ids into a shortlist, adding linked and recent ones."""
         history = self.history
         listed = set(filter(history.get, chain(*rankings)))
         earlier = set(filter(self._earlier, listed))
@@ -131,7 +131,7 @@ class CandidateSearch:
         return chosen + self.others(chosen, _CANDIDATES - len(chosen))
 
     def others(self, taken: Collection[str], count: int) -> list[str]:
-        """List more ids that are not yet taken: the closest in words, and then the newest."""
+        """Return up to `count` incident ids not in `taken`: keyword matches, then the newest."""
         if count <= 0:
             return []
         wanted = len(taken) + count
@@ -141,7 +141,10 @@ class CandidateSearch:
         return list(islice(filter(self._earlier, left), count))
 
     def measure(self, ids: Iterable[str]) -> list[Candidate]:
-        """Make candidates of these incidents, and of any that a person marked for this report."""
+        """Describe how each of these past incidents relates to the report, as a `Candidate`.
+
+        Incidents that a person gave feedback on for a similar report are added.
+        """
         history = self.history
         feedback = history.feedback_for(self.profile)
         chosen = [history[id] for id in sorted(filter(self._earlier, {*ids, *feedback}))]
@@ -161,7 +164,7 @@ class CandidateSearch:
         ]
 
     def table(self, candidates: Sequence[Candidate]) -> Table:
-        """Compute the candidates' features, adding those that need the whole history."""
+        """Compute the features by which the shortlisted past incidents are ranked."""
         history, records = self.history, self.history.records
         ids = [one.incident.id for one in candidates]
         # The title counts alone too, so that a long story cannot drown it.
@@ -182,12 +185,12 @@ class CandidateSearch:
         }
 
     def shared_words(self, id: str) -> list[str]:
-        """List the words that a record shares with the report, as it spells them, rarest first."""
+        """List the words that past incident `id` shares with the report, rarest first."""
         held = self.history.records.held(self._spellings, id)
         return list(dict.fromkeys(word for term, word in self._spellings.items() if term in held))
 
     def on_service(self, past: Incident) -> bool:
-        """Whether the record is of the report's service, or has none and is plainly about it."""
+        """Whether a past incident was on the report's service, by its field or else its text."""
         if past.service or not self._service:
             return past.id in self._own_ids
         spelled = "[ _-]?".join(re.findall(r"[^\W_]+", (self.seen.service or "").casefold()))
@@ -208,7 +211,7 @@ class CandidateSearch:
             self.notes.insert(0, f"{error} Precedents were found in the ledger alone.")
 
     async def _ask_ledger(self) -> tuple[Vectors | None, list[list[str]]]:
-        """Embed the report's views if that can be done, and rank by meaning and by words."""
+        """Search the local indexes. Returns the report's embeddings and ranked lists of ids."""
         if self.history and readable(self.profile.title):
             try:
                 views = await embed([as_passage(view) for view in views_of(self.profile)])
@@ -220,7 +223,7 @@ class CandidateSearch:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """Map the report's terms, the rarest first, to the word in which each first stands."""
+        """Map the report's stemmed terms, rarest first, to the words that they came from."""
         first = {t: word for word in reversed(words(self.profile.text)) for t in word_terms(word)}
         rarity = self.history.records.rarity
         terms = sorted(first.keys() & self.terms, key=lambda term: (-rarity(term), term))
@@ -228,7 +231,7 @@ class CandidateSearch:
 
     @cached_property
     def _keys(self) -> dict[str, dict[ExactKey, float]]:
-        """Map each record's id to the report's exact keys in it, weighted by their rarity."""
+        """Map incident ids to the report's exact phrases that they contain, weighted by rarity."""
         found: defaultdict[str, dict[ExactKey, float]] = defaultdict(dict)
         for key in [] if self.profile.vague else keys_of(self.profile):
             if self.history.services.same(key.text, self.seen.service):
@@ -245,7 +248,7 @@ class CandidateSearch:
         return past is not None and id not in self._hidden and not began_after(past, self.seen)
 
     def _days_since(self, past: Incident) -> int | None:
-        """Count the days from a record to the report, by date, so that a day's order is steady."""
+        """Count the calendar days between a past incident and the report. None if undated."""
         then, now = past.occurred_at, self.seen.occurred_at or datetime.now(UTC)
         return abs((now.date() - then.date()).days) if then else None
 
@@ -254,7 +257,7 @@ class CandidateSearch:
 
 
 def began_after(past: Incident, seen: Observation) -> bool:
-    """Whether a record began after the report. An undated report is of now, within a day."""
+    """Whether an incident began after the report, or after tomorrow if the report has no date."""
     as_of = seen.occurred_at or datetime.now(UTC) + timedelta(days=1)
     return bool(past.occurred_at and past.occurred_at > as_of)
 

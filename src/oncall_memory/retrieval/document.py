@@ -14,7 +14,7 @@ _MOST_REMEDIES = 30
 
 
 def to_document(incident: Incident) -> Document:
-    """Write an incident as the short text, date and entities that memory retains."""
+    """Convert an incident into the short document that is indexed in Hindsight."""
     seen = seen_text(incident)
     lines = [shorten(seen, _SEEN_TOKENS)]
     if incident.service:
@@ -38,7 +38,7 @@ def to_document(incident: Incident) -> Document:
 
 
 def query_text(seen: Observation, profile: Profile) -> str:
-    """Write a report as a query that is laid out like a document, with its signature added."""
+    """Format a report as Hindsight query text: its content, service and error identifiers."""
     text = shorten(profile.text, _SEEN_TOKENS)
     lines = [text]
     if seen.service:

@@ -28,7 +28,7 @@ def term_hashes(terms: Iterable[str]) -> frozenset[str]:
 
 
 def kept_hashes(seen: Observation) -> frozenset[str] | None:
-    """Return the term hashes that are left of an erased report, or None if it is not erased."""
+    """Return the word hashes stored in place of a deleted report, or None if it is intact."""
     return frozenset(seen.description.split()) if seen.title == _ERASED else None
 
 
@@ -37,7 +37,10 @@ async def erase_reports(
     subjects: Collection[str],
     terms_of: Callable[[Observation], Iterable[str]],
 ) -> None:
-    """Erase these reports' text from the stored feedback, which still counts in ranking."""
+    """Replace deleted reports' text in stored relevance feedback with hashes of their words.
+
+    `subjects` are the hashes that identify the reports. The feedback still counts in ranking.
+    """
     naming = update(decisions).where(
         rows.among(decisions.c.details["subject"].as_string(), subjects)
     )
@@ -56,13 +59,13 @@ async def erase_reports(
 
 
 class FeedbackStore:
-    """Stores each verdict as a decision, and the latest as the mark that ranking reads."""
+    """Stores people's feedback on whether a past incident was relevant to a report."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def add(self, seen: Observation, verdicts: Mapping[str, bool], *, actor: Actor) -> None:
-        """Store verdicts, by precedent id. A later verdict on a report replaces the earlier."""
+        """Store whether each past incident, by id, was relevant to the report `seen`."""
         if not verdicts:
             return
         _, kept = await offloaded(size_of(seen), masked_and_shortened, seen, REMEMBERED_LOG_TOKENS)
@@ -97,7 +100,7 @@ class FeedbackStore:
 
 
 async def restore_mark(connection: AsyncConnection, undone: Row[Any], change: int) -> None:
-    """After feedback is undone, restore the earlier verdict or else delete the mark."""
+    """After relevance feedback is undone, restore the previous feedback or delete the row."""
     id, report = undone.incident_id, undone.details.get("subject")
     this = (feedback.c.incident_id == id) & (feedback.c.subject == report)
     if last := await _last_verdict(connection, id, report):

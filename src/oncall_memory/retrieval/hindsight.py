@@ -87,7 +87,7 @@ class HindsightServer:
         timeout: float = 10.0,
         before_reflect: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
-        """Connect lazily. `before_reflect` may wait for the rate limit of the team's model."""
+        """Set up the HTTP client. `before_reflect` is awaited before calls that use a model."""
         self.before_reflect = before_reflect
         self.fault: str | None = None  # why it was last found unhealthy
         self._is_supported = False
@@ -105,11 +105,11 @@ class HindsightServer:
     def bank(
         self, name: str, *, strategies: Collection[Strategy] = DEFAULT_STRATEGIES
     ) -> "HindsightMemory":
-        """Return the memory in the bank of this name, which the first retain creates."""
+        """Return a client for the named Hindsight index ("bank"), created on its first write."""
         return HindsightMemory(self, name, strategies)
 
     async def healthy(self) -> bool:
-        """Whether it is up, accepts our key and is a version that we can use."""
+        """Whether Hindsight is up, accepts the API key and is a supported version."""
         try:
             # `/health` alone does not try the key.
             if await self.call("GET", _BANKS, _Listing, params={"limit": 0}, seconds=5) is None:
@@ -140,7 +140,7 @@ class HindsightServer:
         seconds: float | None = None,
         **options: Any,
     ) -> Body | None:
-        """Send a request and parse its reply, or give None for a 404. No error quotes a body."""
+        """Send a request to Hindsight, and parse the reply as `shape`. None for a 404."""
         try:
             # Not the client's timeout, which a server that sends a byte now and then never meets.
             async with (
@@ -166,7 +166,7 @@ class HindsightServer:
         raise UnavailableError(f"Hindsight answered with status {status}.{hint}")
 
     async def list_ids(self, path: str) -> list[str]:
-        """List the ids of all the banks or documents at a path, page by page."""
+        """Fetch every page of a Hindsight list endpoint, and return the items' ids."""
         ids: list[str] = []
         while len(ids) < _MOST_LISTED:
             page = await self.call(
@@ -186,7 +186,7 @@ class HindsightServer:
 
 
 class HindsightMemory:
-    """One bank of a Hindsight server, as a `Memory` that recalls by the given strategies."""
+    """Stores and searches documents in one index ("bank") of a Hindsight server."""
 
     def __init__(
         self, server: HindsightServer, name: str, strategies: Collection[Strategy]
@@ -268,7 +268,7 @@ class HindsightMemory:
         return await self._server.call("GET", f"{self._path}/config", _Acknowledgement) is not None
 
     async def configure(self) -> None:
-        """Set the bank to our strategies. The first retain or recall does this."""
+        """Set this Hindsight index to store text verbatim and use the chosen search methods."""
         updates = {
             # Verbatim passages: a model's extraction can report success and store nothing.
             "retain_extraction_mode": "chunks",
@@ -299,10 +299,10 @@ class HindsightMemory:
         }
 
     def _fuse(self, passages: Sequence[_Passage], as_of: datetime) -> list[Hit]:
-        """Merge each strategy's hits by reciprocal rank. Hindsight's own order ranks far worse.
+        """Rank the documents in a Hindsight search reply by reciprocal rank fusion.
 
-        A reply scores only the semantic and keyword hits. The rest were found by time if they lie
-        in the window, and through entities if not.
+        That ranks far better than Hindsight's own order. Passages with no semantic or keyword score
+        count as found by time if they lie in the time window, and otherwise by entity.
         """
         ranked: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
         best: dict[str, _Passage] = {}

@@ -23,10 +23,10 @@ _INDEXED = dict.fromkeys(("terms", "write_up", "lines"), ())
 
 
 class IncidentIndex:
-    """Holds the resolved incidents as the ledger has them, indexed by words and by meaning.
+    """An in-memory search index of the resolved incidents, by keyword and by embedding.
 
-    Memory only suggests ids; every text that is shown or sent comes from here. The owner keeps
-    this and the memory up to date, and lists in `unindexed` what the memory still lacks.
+    Hindsight (`memory`) only suggests ids, and all incident text comes from here. The caller keeps
+    both up to date, and lists in `unindexed` the ids that Hindsight still lacks.
     """
 
     def __init__(
@@ -66,17 +66,17 @@ class IncidentIndex:
         return self._incidents.get(id)
 
     def with_line(self, key: str) -> list[Incident]:
-        """List the latest incidents whose report holds the line with this `line_key`."""
+        """List the latest incidents whose report contains a line with the hash `key`."""
         return [self[id] for id in self._lines.holding([key], _MOST_HOLDERS)]
 
     def with_key(self, key: ExactKey) -> list[Incident]:
-        """List the incidents that hold the key verbatim, or none if its words are too common."""
+        """List the incidents that contain this exact phrase, or none if it is too common."""
         ids = self.records.holding(telling_terms(key.text), _MOST_HOLDERS)
         pasts = [self[id] for id in ids if len(ids) < _MOST_HOLDERS]
         return [past for past in pasts if key.occurs_in(_searched_text(past))]
 
     def linked_to(self, id: str) -> list[str]:
-        """List the ids of the records that this one names, and of those that name it."""
+        """List the ids of the incidents that incident `id` mentions, or that mention it."""
         named = [self._names.holding([mention], 2) for mention in self.extracts[id].mentions]
         linked = [ids[0] for ids in named if len(ids) == 1]
         for name in sorted(names_of(self[id])):
@@ -85,14 +85,14 @@ class IncidentIndex:
         return [other for other in dict.fromkeys(linked) if other != id]
 
     async def embed_all(self) -> None:
-        """Embed what has not been, so that the whole history can be searched by meaning."""
+        """Compute embeddings for every incident that does not have them yet."""
         waiting = [incident for incident in self if not self.vectors.holds(incident)]
         for start in range(0, len(waiting), _EMBEDDED_AT_ONCE):
             batch = waiting[start : start + _EMBEDDED_AT_ONCE]
             await self.vectors.of([one for one in batch if self.get(one.id) is one])
 
     def add(self, incident: Incident, extract: Extract | None = None) -> None:
-        """Add or replace a masked incident. One that is not resolved is removed."""
+        """Add or replace an incident in the index, or remove it if it is not resolved."""
         self.remove(incident.id)
         if incident.status != "resolved":
             return

@@ -18,7 +18,7 @@ _STORED_AT_ONCE = 200  # the driver encodes them on the event loop
 
 
 class IndexSync:
-    """Keeps an `IncidentIndex` up to date with the ledger. `empty` makes a new one."""
+    """Keeps the in-memory incident search index up to date with the ledger."""
 
     def __init__(self, feed: Feed, extracts: Extracts, empty: Callable[[], IncidentIndex]) -> None:
         self._feed = feed
@@ -31,16 +31,16 @@ class IndexSync:
 
     @property
     def change(self) -> int:
-        """The number of the last ledger change that the history holds."""
+        """The sequence number of the latest ledger change that the search index includes."""
         return self._position.change
 
     @property
     def last(self) -> IncidentIndex | None:
-        """Return the history without asking the ledger, or None until it has been read whole."""
+        """The search index as last updated, or None if it has not been fully loaded yet."""
         return self._history if self.change >= 0 else None
 
     async def current(self) -> IncidentIndex:
-        """Return the history, with every write that was acknowledged before the call."""
+        """Bring the incident search index up to date with the ledger, and return it."""
         position = await self._feed.position()
         if position != self._position:
             async with self._lock:
@@ -81,7 +81,7 @@ class IndexSync:
         self._position = news.position
 
     async def _index(self, incidents: Sequence[Incident], as_of: int, *, with_stored: bool) -> None:
-        """Add incidents to the history. Stored extracts spare the next start most of the work."""
+        """Add incidents to the search index. `with_stored` caches their analysis in Postgres."""
         resolved = [incident for incident in incidents if incident.status == "resolved"]
         ids, version = [incident.id for incident in resolved], extractor_version()
         stored = await self._extracts.load(ids, version, as_of) if with_stored else {}

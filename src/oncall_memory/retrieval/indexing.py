@@ -47,7 +47,7 @@ class HindsightWatch:
         return self._server.fault
 
     async def check(self, timeout: float | None = None) -> bool:
-        """Ask whether Hindsight is up. After `timeout` seconds the last answer stands."""
+        """Return whether Hindsight is up, or the previous result if the check takes too long."""
         if self.probe is None or self.probe.done():
             self.probe = asyncio.create_task(self._ask())
         await asyncio.wait([self.probe], timeout=timeout)
@@ -85,7 +85,7 @@ class Indexing:
         self._compared: tuple[int, int] | None = None
 
     async def indexed(self, incident_id: str) -> bool:
-        """Send a record's change to Hindsight now. False means that it stays queued."""
+        """Send one incident's queued change to Hindsight now, and return whether it arrived."""
         if self.watch.given_up:
             return False
         task = asyncio.create_task(self._send_until_done(incident_id))
@@ -95,7 +95,7 @@ class Indexing:
         return task.done() and task.result()
 
     async def wait_for_hindsight(self) -> bool:
-        """Report the embedded Hindsight's start as progress. Returns whether Hindsight answers."""
+        """Wait for Hindsight to start, reporting progress, and return whether it is up."""
         watch = self.watch
 
         def say(message: str) -> None:
@@ -113,12 +113,12 @@ class Indexing:
         return started and watch.up
 
     async def catch_up(self) -> Lag:
-        """Index all that is queued, with progress. Returns what Hindsight would not take."""
+        """Send all queued incidents to Hindsight, and return the counts of those still queued."""
         await asyncio.gather(self._catch_up_hindsight(), self._catch_up_vectors())
         return await self._outbox.lag()
 
     async def reindex(self) -> Lag:
-        """Rebuild the bank from the ledger. Diagnoses go by keyword for what it lacks meanwhile."""
+        """Rebuild the Hindsight index from the ledger, and return the counts still queued."""
         if not await self.wait_for_hindsight():
             raise UnavailableError("Hindsight does not answer, so the bank was left as it is.")
         await self._server.delete_bank(self._memory.name)
@@ -127,7 +127,7 @@ class Indexing:
 
     @asynccontextmanager
     async def keeping_up(self) -> AsyncIterator[None]:
-        """Follow the ledger and index it in the background, for as long as the block runs."""
+        """Keep Hindsight and the local search index in sync with the ledger during the block."""
         reconcile_at = 0.0
 
         async def index() -> None:
@@ -170,7 +170,7 @@ class Indexing:
                 self._progress(f"Indexing stopped: {error}")
 
     async def _index_all(self) -> None:
-        """Send records until only refused ones are left. Another process may send some."""
+        """Send queued incidents to Hindsight, with progress, until only rejected ones remain."""
         total, said = (await self._outbox.lag()).pending, None
         while (lag := await self._outbox.lag()).pending > lag.stuck:
             drain = asyncio.create_task(self._drain())
@@ -187,7 +187,10 @@ class Indexing:
             await asyncio.sleep(0.2)
 
     async def _drain(self) -> None:
-        """Send what is due and unclaimed. Raises `UnavailableError` if Hindsight goes down."""
+        """Send queued incidents to Hindsight, except those that another process is sending.
+
+        Raises `UnavailableError` if Hindsight goes down.
+        """
 
         async def lane() -> None:
             while await self._outbox.due():
@@ -201,7 +204,7 @@ class Indexing:
                 raise outcome
 
     async def _reconcile(self) -> None:
-        """Queue again what Hindsight's bank lacks, or every record if the bank has changed."""
+        """Compare the Hindsight index with the ledger, and queue the incidents that differ."""
         expected, bank = await self._outbox.expected()
         if bank is None:
             await self._outbox.adopt(self._memory.name)
@@ -235,7 +238,10 @@ class Indexing:
         return False
 
     async def _send(self, only: str | None = None) -> int | None:
-        """Send one batch. Returns how many Hindsight took, or None if there was none to claim."""
+        """Send one batch of queued incidents to Hindsight, or just the one whose id is `only`.
+
+        Returns how many it accepted, or None if there was nothing to send.
+        """
         async with self._outbox.claim(_BATCH, only) as batch:
             if not batch:
                 return None

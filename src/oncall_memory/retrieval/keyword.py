@@ -8,7 +8,7 @@ from oncall_memory.text.stemming import terms
 
 
 class KeywordMemory:
-    """A `Memory` in this process that recalls by keyword (BM25) alone."""
+    """An in-process document store that searches by keyword (BM25) alone."""
 
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}

@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
-    """A text for a memory to keep under an id."""
+    """A text to index for search, with its id, date and named entities."""
 
     id: str
     text: str
@@ -27,7 +27,7 @@ class Query:
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
-    """A document that a memory recalled."""
+    """A search result: a document's id, text and score."""
 
     id: str
     text: str
@@ -39,17 +39,17 @@ class Memory(Protocol):
     """A store of documents. Each method raises `UnavailableError` when the store is down."""
 
     async def retain(self, documents: Sequence[Document]) -> None:
-        """Remember the documents, replacing any with the same id."""
+        """Store the documents, replacing any with the same id."""
 
     async def recall(self, query: Query) -> Sequence[Hit]:
         """Return the closest documents, best first, each once."""
 
     async def forget(self, ids: Sequence[str]) -> None:
-        """Drop the documents. An unknown id is not an error."""
+        """Delete the documents with these ids. An unknown id is not an error."""
 
 
 @runtime_checkable
 class Reflecting(Protocol):
-    """A memory that can also reason over what it holds."""
+    """A document store that can also answer a question about its contents, using a model."""
 
     async def reflect(self, question: str) -> str: ...

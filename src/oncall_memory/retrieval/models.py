@@ -18,7 +18,7 @@ _SUMMARY_TOKENS = 80
 
 
 class Reading(FrozenModel):
-    """A model's verdict on a precedent, with quotations that were found in today's report."""
+    """A model's opinion on whether a past incident is the same failure, with supporting quotes."""
 
     verdict: Literal["same", "possibly", "different"]
     agrees: str | None = None
@@ -26,12 +26,12 @@ class Reading(FrozenModel):
 
     @property
     def confirms(self) -> bool:
-        """Whether the model called it the same failure, with evidence and no conflict."""
+        """Whether the model said "same failure", with a supporting quote and none against."""
         return self.verdict == "same" and bool(self.agrees) and not self.conflicts
 
 
 class Precedent(FrozenModel):
-    """A past incident, graded against the present one."""
+    """A past incident found for a new report, with a grade of how well it matches."""
 
     id: str
     title: str
@@ -74,7 +74,7 @@ class Precedent(FrozenModel):
 
     @classmethod
     def of(cls, incident: Incident, **judged: Any) -> Self:
-        """Make a precedent from a record. `judged` holds its score, grade and other verdicts."""
+        """Make a search result from a past incident. `judged` holds its score, grade and so on."""
         incident = abridged(incident)
         copied = {"id", "title", "service", "occurred_at", "source_url", "symptoms", "logs"}
         copied |= {"root_cause", "contributing_factors", "category", "duplicate_of", "remedies"}
@@ -90,7 +90,7 @@ class Precedent(FrozenModel):
 
     @property
     def explanation(self) -> str:
-        """The stated cause, or else whatever the record offers towards one."""
+        """The incident's root cause, or else the postmortem sentences that suggest one."""
         offered = [*filter(states_cause, self.excerpts), *self.contributing_factors]
         return self.root_cause or " ".join(self.found("cause")[:2] or offered)
 
@@ -105,7 +105,7 @@ class Precedent(FrozenModel):
 
 
 class Recall(FrozenModel):
-    """The precedents for an incident, and how they were found."""
+    """A search result: the past incidents like a report, and how they were found."""
 
     precedents: list[Precedent] = Field(default=[], description="Best first, `low` ones too.")
     recalled_by: RecalledBy = "none"

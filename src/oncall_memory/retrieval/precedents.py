@@ -27,7 +27,7 @@ class _Judged(NamedTuple):
 
     @property
     def standing(self) -> tuple[object, ...]:
-        """Give the sort key: grade, a person's mark, being a lead, an exact key, then nearness."""
+        """The key that ranks past incidents: by grade, then feedback, then similarity."""
         return (
             ("low", "analogy", "direct_match").index(self.grade),
             (False, None, True).index(self.candidate.feedback),
@@ -47,9 +47,10 @@ async def recall_precedents(
     recall: bool = True,
     depth: int = 0,
 ) -> Recall:
-    """Rank the history for a report, best first: a shortlist, and more to make up `depth`.
+    """Find and grade the past incidents most like a report, best first.
 
-    Without `recall`, candidates come from the ledger alone, not from memory.
+    Weaker matches are added until there are `depth` results. `recall=False` skips Hindsight and
+    searches only the local indexes.
     """
     search = CandidateSearch(seen, profile, history)
     judged = _judge(search, await search.find(recall=recall))
@@ -74,7 +75,7 @@ async def recall_precedents(
 async def by_keyword(
     seen: Observation, profile: Profile, history: IncidentIndex, depth: int = _SHOWN
 ) -> list[Precedent]:
-    """Rank the history by BM25 alone, graded as usual so that the answer gets the same checks."""
+    """Find the top `depth` past incidents by BM25 keyword score alone, and grade each."""
     scores = dict(history.reports.search(profile.terms, depth))
     search = CandidateSearch(seen, profile, history)
     by_id = {
@@ -84,14 +85,14 @@ async def by_keyword(
 
 
 def as_precedent(incident: Incident, query_terms: Collection[str], **judged: Any) -> Precedent:
-    """Make a precedent of the incident, with excerpts where its cause or fix is not on record."""
+    """Make a search result from an incident, with excerpts if its cause or fix is not recorded."""
     complete = incident.root_cause and any(not remedy.failed for remedy in incident.remedies)
     excerpts = [] if complete else excerpts_of(incident, query_terms)
     return Precedent.of(incident, excerpts=excerpts, **judged)
 
 
 def _judge(search: CandidateSearch, candidates: Sequence[Candidate]) -> list[_Judged]:
-    """Grade each candidate. A person's feedback overrides the answer, but not the probability."""
+    """Grade how well each past incident matches the report. People's feedback takes priority."""
     judged = []
     verdicts = judge(search.table(candidates)) if candidates else []
     for candidate, verdict in zip(candidates, verdicts, strict=True):
@@ -124,7 +125,7 @@ def _precedent(search: CandidateSearch, judged: _Judged, score: float) -> Preced
 
 
 def _reasons(search: CandidateSearch, judged: _Judged) -> list[str]:
-    """Say why a candidate is or is not like the report, for a reader."""
+    """List, for display, the reasons why a past incident does or does not match the report."""
     candidate, past, service = judged.candidate, judged.candidate.incident, search.seen.service
     reasons = []
     if past.service and service:

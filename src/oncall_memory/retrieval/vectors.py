@@ -23,7 +23,7 @@ _Packed = NDArray[np.int8]  # a quarter of the size, and cosines move by about 0
 
 
 class StoredVectors:
-    """Keeps vectors in the database: by incident id, a digest of the texts and the bytes."""
+    """Stores each incident's embeddings in Postgres, with a hash of the embedded text."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -35,7 +35,7 @@ class StoredVectors:
             return {row.incident_id: (row.digest, row.vectors) for row in found}
 
     async def save(self, entries: Mapping[str, tuple[str, bytes]]) -> None:
-        """Store vectors, skipping incidents that are gone or being deleted so as never to wait."""
+        """Store (text hash, embeddings) by incident id, skipping incidents being deleted."""
         present = (
             select(incidents.c.id)
             .where(rows.among(incidents.c.id, entries))
@@ -57,7 +57,7 @@ class StoredVectors:
 
 
 class PassageVectors:
-    """Holds a history's passage vectors in this process, and searches by each incident's mean."""
+    """An in-memory cache of incidents' embeddings, with nearest-neighbour search."""
 
     def __init__(self, store: StoredVectors | None = None) -> None:
         self._store = store
@@ -67,7 +67,7 @@ class PassageVectors:
         self._sum = np.zeros(DIMENSIONS)  # of the means
 
     def holds(self, incident: Incident) -> bool:
-        """Whether the vectors of this very version of the incident are at hand."""
+        """Whether the embeddings of this exact version of the incident are in memory."""
         held = self._held.get(incident.id)
         return held is not None and held[0] is incident
 
@@ -76,18 +76,21 @@ class PassageVectors:
             self._sum -= self._means[self._rows[id]]
 
     def centre(self) -> Vectors:
-        """Return the mean of the held incidents' vectors, at unit length."""
+        """Return the mean embedding of all cached incidents, scaled to unit length."""
         return unit(self._sum.astype(np.float32))
 
     def nearest(self, views: Vectors) -> Iterator[str]:
-        """Yield the held incidents' ids, from the closest in meaning to any of these views."""
+        """Yield incident ids, the most similar first, for the query embeddings in `views`."""
         ids = list(self._rows)
         cosines = (self._means[: len(ids)] @ views.T).max(axis=1).round(5)
         for _, tied in groupby(np.argsort(-cosines), cosines.__getitem__):
             yield from sorted(ids[row] for row in tied if ids[row] in self._held)
 
     async def of(self, incidents: Sequence[Incident]) -> list[Vectors]:
-        """Give each incident's passage vectors, or raise `UnavailableError` without the model."""
+        """Return each incident's passage embeddings, computing any that are not cached.
+
+        Raises `UnavailableError` if the embedding model is needed and missing.
+        """
         packed = {one.id: self._held[one.id][1] for one in incidents if self.holds(one)}
         packed |= await self.restore(incidents)
         made = {}
@@ -102,7 +105,7 @@ class PassageVectors:
         return [unit(packed[one.id].astype(np.float32)) for one in incidents]
 
     async def restore(self, incidents: Sequence[Incident]) -> dict[str, _Packed]:
-        """Load those of the incidents' vectors that are stored, up to date and not yet held."""
+        """Load these incidents' up-to-date embeddings from Postgres, unless already in memory."""
         missing = {one.id: one for one in incidents if not self.holds(one)}
         stored: dict[str, tuple[str, bytes]] = {}
         if missing and self._store:

@@ -19,9 +19,10 @@ _DESCRIBING = ("probability", "title", "service", "occurred_at", "source_url")
 def recommendation(
     first: Cause, others: Sequence[Cause], evidence: Evidence, **fields: Any
 ) -> Recommendation:
-    """Make the answer that has these causes, with each failed remedy in one place.
+    """Build a diagnosis's answer from its likeliest cause and the alternative causes.
 
-    What failed in a lead's incidents goes on that lead. `fields` are the answer's other fields.
+    Each failed remedy is listed once, under the cause whose past incidents recorded it. `fields`
+    are the answer's other fields.
     """
     by_id = {precedent.id: precedent for precedent in evidence.context}
     behind_leads = {id for cause in others for id in cause.citations}
@@ -58,12 +59,12 @@ def recommendation(
 
 
 def on_another_service(precedent: Precedent, seen: Observation) -> bool:
-    """Whether the precedent and the report each name a service, and not the same one."""
+    """Whether a past incident and the new report name two different services."""
     return bool(seen.service and precedent.service) and not precedent.same_service
 
 
 def is_history_of(precedent: Precedent, service: str | None) -> bool:
-    """Whether the precedent is of this service or, if it has none, mentions this one."""
+    """Whether a past incident was on `service` or, if it names no service, mentions it."""
     if service is None or precedent.same_service:
         return True
     told = "\n".join([precedent.title, precedent.summary, precedent.explanation])
@@ -78,7 +79,10 @@ def analogy_note(cited: Sequence[Precedent], seen: Observation) -> str | None:
 
 
 async def share_cause(one: Precedent, others: Sequence[Precedent]) -> list[Judgement]:
-    """Judge whether each of `others` has the cause of `one`. People's labels count before words."""
+    """Judge whether each past incident in `others` has the same cause as `one`.
+
+    Categories and duplicate links that people set override the comparison of the texts.
+    """
     pairs = [CausePair(one.explanation, other.explanation, one.service) for other in others]
     judged = await same_cause(pairs)
     problems = Problems(

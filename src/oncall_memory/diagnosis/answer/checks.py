@@ -39,7 +39,7 @@ _JUDGEMENTS = {"same": "yes", "possibly": "maybe", "different": "no"}
 
 
 class Ceiling(NamedTuple):
-    """The most confidence that an answer may have, and why."""
+    """An upper limit on a diagnosis's confidence, with the reason for it."""
 
     confidence: Confidence
     why: str
@@ -48,7 +48,10 @@ class Ceiling(NamedTuple):
 async def verify(
     claim: Claim, evidence: Evidence, request: DiagnosisRequest
 ) -> tuple[Recommendation, Evidence]:
-    """Check a model's reply. Returns the answer, and the evidence as the model graded it."""
+    """Check a model's diagnosis for invented facts and for advice that has failed before.
+
+    Returns the checked answer, and the evidence with the model's grade of each past incident.
+    """
     # A reading never silences a warning: what failed in a match counts, whatever the model says.
     matched = {precedent.id for precedent in evidence.relevant}
     evidence = _with_readings(claim, evidence, request)
@@ -95,7 +98,7 @@ async def verify(
 
 
 class _Checker:
-    """Checks the parts of one reply against its request, and collects the flags."""
+    """Checks one model reply against its prompt, and collects the faults found in `flags`."""
 
     def __init__(self, evidence: Evidence, request: DiagnosisRequest) -> None:
         self.flags: list[Flag] = []
@@ -108,7 +111,7 @@ class _Checker:
         self._repeats: dict[str, list[Repeat]] = {}
 
     def cited(self, names: Sequence[str]) -> list[Precedent]:
-        """Find the precedents that these citations name, and flag any other citation."""
+        """Look up the past incidents that the model cited, and flag any invented id."""
         found: dict[str, Precedent] = {}
         for name in filter(None, (mask(name.strip()) for name in names)):
             named = _named_in(name, self._shown)
@@ -124,7 +127,7 @@ class _Checker:
     async def cause(
         self, claimed: ClaimedLead, cited: Sequence[Precedent], *, is_first: bool
     ) -> Cause:
-        """Check one cause, and return it as it may be shown."""
+        """Check a cause that the model proposed, and return it cleaned up for display."""
         cause = self._cleaned(claimed.cause)
         self.flags += self._unsourced(cause, is_advice=False, strict=is_first)
         against = analogy_note(cited, self._evidence.seen)
@@ -147,7 +150,7 @@ class _Checker:
         return warned
 
     def ceilings(self, first: ClaimedLead) -> Iterator[Ceiling]:
-        """Yield a cap on the answer's confidence for each fault in its first cause."""
+        """Yield a limit on the answer's confidence for each fault in its top cause."""
         if self._invented:
             yield Ceiling("medium", "the model invented a citation")
         for flag in self._unsourced(self._cleaned(first.cause), is_advice=False, strict=True):
@@ -163,7 +166,7 @@ class _Checker:
                 yield Ceiling("medium", f"the fix {failed} before")
 
     def _cleaned(self, text: str) -> str:
-        """Mask the text, and remove invented ids. A word or a bare number is no id, and stays."""
+        """Mask secrets in the model's text, and remove the incident ids that it invented."""
         text = mask(text.strip())
         for name in self._invented:
             is_id = re.search(r"\d", name) and re.search(r"[^\W\d]", name)
@@ -172,10 +175,10 @@ class _Checker:
         return text
 
     def _unsourced(self, text: str, *, is_advice: bool, strict: bool = False) -> Iterator[Flag]:
-        """Flag what the text states and no input has.
+        """Flag quotations, names and numbers in the model's text that its prompt lacks.
 
-        Unless `strict`, a name counts only with a digit, as a host, a version or a ticket has: in
-        advice and in leads, most others are the settings of well-known software.
+        Unless `strict`, only names with a digit (hosts, versions, tickets) are flagged, since most
+        others are settings of well-known software.
         """
         said = "“{}” is in neither the report nor the past incidents.".format
         for quotation in invented_quotations(text, self._sources, of_logs=is_advice):
@@ -186,7 +189,7 @@ class _Checker:
 
 
 def _citation_ceilings(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
-    """Cap the confidence unless the model confirms a cited incident of this service as the same."""
+    """Limit confidence to medium unless a cited incident is the same failure and service."""
     same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
     if not same:
         yield Ceiling("medium", "no cited incident is shown to be the same failure")
@@ -195,7 +198,7 @@ def _citation_ceilings(cited: Sequence[Precedent], seen: Observation) -> Iterato
 
 
 def _distinct(claimed: Sequence[ClaimedLead], evidence: Evidence) -> list[ClaimedLead]:
-    """Keep the first three causes, without repeats and, if any other is left, those ruled out."""
+    """Keep up to three distinct causes, dropping ruled-out ones unless no other is left."""
     by_text: dict[str, ClaimedLead] = {}
     for one in claimed:
         by_text.setdefault(one.cause.strip(" .\n").casefold(), one)
@@ -210,7 +213,7 @@ def _is_ruled_out(claimed: ClaimedLead, evidence: Evidence) -> bool:
 
 
 def _with_readings(claim: Claim, evidence: Evidence, request: DiagnosisRequest) -> Evidence:
-    """Add the model's reading of each precedent to the evidence."""
+    """Add to the evidence the model's opinion on whether each past incident matches."""
     seen, shown = evidence.seen, evidence.context[: len(request.shown)]
     read = {
         precedent.id: _regraded(precedent, _reading(claimed, request.report, seen.service), seen)
@@ -224,7 +227,7 @@ def _with_readings(claim: Claim, evidence: Evidence, request: DiagnosisRequest) 
 
 
 def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Reading:
-    """Keep a model's reading with only those quotations that are in today's report."""
+    """Copy a model's opinion of a past incident, dropping quotations that the report lacks."""
 
     def checked(quotation: str) -> str | None:
         quotation = quotation.strip(' \n"“”')
@@ -238,9 +241,9 @@ def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Readi
 
 
 def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Precedent:
-    """Grade the precedent as the model does, if it quotes the report in support.
+    """Regrade a past incident by the model's opinion, if a quote from the report backs it.
 
-    A person's feedback is never changed.
+    A grade that comes from a person's feedback is never changed.
     """
     changed: dict[str, object] = {"reading": reading}
     grounds = {"same": reading.agrees, "different": reading.conflicts}
@@ -258,7 +261,7 @@ def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Prec
 
 
 def _named_in(name: str, shown: Sequence[Precedent]) -> list[Precedent]:
-    """Find the precedents that a model means. It decorates ids: "[INC-7]", "inc-7 (2025-01-02)"."""
+    """Find the past incidents that a citation such as "[INC-7]" or "inc-7 (May)" refers to."""
     exact = [precedent for precedent in shown if precedent.id == name.strip()]
     return exact or [
         precedent for precedent in shown if _whole_name_pattern(precedent.id).search(name)

@@ -41,7 +41,7 @@ def day(moment: datetime | None) -> str:
 
 
 def plain_quote(quote: str) -> str:
-    """Put a write-up's sentence on one line, without its clock time or the rest of its list."""
+    """Tidy a postmortem quotation: one line, no timestamp, short links, one bullet at most."""
     line = _without_clock(quote)
     return without_links(_NEXT_BULLET.split(line, maxsplit=1)[0].replace(": • ", ": "))
 
@@ -59,7 +59,10 @@ def _repeats(sentence: str, said: Sequence[str]) -> bool:
 
 
 def cause_quotes(precedent: Precedent) -> list[str]:
-    """Pick the write-up's sentences that best tell the cause, unless a short one is stated."""
+    """Pick up to two postmortem sentences that explain a past incident's cause.
+
+    Returns none if the incident already has a short `root_cause`.
+    """
     if precedent.root_cause and len(precedent.root_cause) <= _SECTION:
         return []
     explaining = [excerpt for excerpt in precedent.excerpts if excerpt in precedent.explanation]
@@ -70,7 +73,7 @@ def cause_quotes(precedent: Precedent) -> list[str]:
 
 
 def cause_of(precedent: Precedent) -> str | None:
-    """Write a precedent's cause: as stated, or else quoted from its write-up or its factors."""
+    """Return a past incident's root cause, or else a quotation or its contributing factors."""
     if quotes := cause_quotes(precedent):
         return _quoted(quotes, _CAUSE_TOKENS)
     if precedent.root_cause:
@@ -81,7 +84,7 @@ def cause_of(precedent: Precedent) -> str | None:
 
 
 def fixes_of(precedent: Precedent) -> list[Fix]:
-    """List the remedies that WORKED, or else those merely recorded, or the write-up's words."""
+    """List a past incident's fixes: those that worked, else unverified or quoted ones."""
     if worked := precedent.worked:
         return [Fix(action, worked=True) for action in worked]
     # A fix names the things that its cause does, so only the very same sentence is a repeat.
@@ -105,7 +108,7 @@ def fixes_of(precedent: Precedent) -> list[Fix]:
 
 
 def describe_fixes(fixes: Sequence[Fix]) -> str:
-    """Write one precedent's fixes as advice, no surer than its record is."""
+    """Format a past incident's fixes as advice, marking any that are quoted or unverified."""
     if fixes[0].quoted:
         return _quoted([fix.action for fix in fixes], _FIX_TOKENS)
     if fixes[0].worked:
@@ -114,9 +117,9 @@ def describe_fixes(fixes: Sequence[Fix]) -> str:
 
 
 def failed_before(avoid: Avoid, *, named: bool = False) -> str:
-    """Say that a remedy failed, and where, in a sentence without its full stop.
+    """Write a sentence, without a full stop, on which remedy failed and in which incident.
 
-    Pass `named` where the reader already knows which incident it failed in.
+    With `named`, the incident's id is left out because the reader already knows it.
     """
     action = shorten(_without_clock(avoid.action), 40).rstrip(".")
     where = f"in {avoid.incident_id} ({day(avoid.occurred_at)})"
@@ -141,10 +144,10 @@ def _reads_as(kind: FindingKind, quote: str) -> bool:
 
 
 def _credible(precedent: Precedent, kind: FindingKind) -> list[str]:
-    """List the findings of a kind that are fit to quote.
+    """List a past incident's cause or fix sentences that are reliable enough to quote.
 
-    The classifier names its best sentence even in a write-up that tells of no cause or fix, and to
-    show none is better than to show a false one.
+    The classifier picks a sentence even from a postmortem that states no cause or fix, so its picks
+    are filtered.
     """
     return [
         finding.quote
@@ -166,7 +169,7 @@ def _stated(text: str, tokens: int) -> str:
 
 
 def _quoted(quotes: Sequence[str], tokens: int) -> str:
-    """Put the first sentence in quotation marks, and the second too if it fits whole."""
+    """Put the first quote in quotation marks, adding the second if both fit in `tokens`."""
     first, *others = (plain_quote(quote).strip('"“”') for quote in quotes[:2])
     others = [quote for quote in others if estimate_tokens(first + quote) <= tokens]
     return " ".join(f"“{quote}”" for quote in (shorten(first, tokens), *others))

@@ -14,7 +14,10 @@ _SURELY_THE_SAME = 0.97
 async def contrast_summary(
     diagnosis: Diagnosis, baseline: Recommendation, repeated: list[Avoid]
 ) -> str:
-    """Say how two answers differ. `repeated` failed before, and the baseline advises it."""
+    """Summarise how the diagnosis with memory differs from the `baseline` without it.
+
+    `repeated` lists the remedies that the baseline advises although they failed before.
+    """
     informed = diagnosis.recommendation
     if baseline.error and baseline.error.kind == "no_model":
         return "No model is set, so there is no baseline to compare with."
@@ -33,7 +36,7 @@ async def contrast_summary(
 
 
 async def _differences(informed: Recommendation, baseline: Recommendation) -> list[str]:
-    """List, as sentences, how the answers differ in first cause, citations and confidence."""
+    """Describe how the answers with and without memory differ, as a list of sentences."""
     first = informed.likely_root_cause
     judged = await same_cause([CausePair(first, one.cause) for one in baseline.causes])
     surely = [same.sure and (same.probability or 1) >= _SURELY_THE_SAME for same in judged]

@@ -68,7 +68,7 @@ _OUR_TAGS = re.compile(
 
 
 class DiagnosisRequest(FrozenModel):
-    """The prompt of a diagnosis, and what the checks must know of how it was made."""
+    """A diagnosis prompt, with the parts of it that are needed to check the model's reply."""
 
     prompt: Prompt
     report: str = Field(description="The incident's own part of the prompt.")
@@ -78,7 +78,7 @@ class DiagnosisRequest(FrozenModel):
 
 
 def build_request(evidence: Evidence, budget: int) -> DiagnosisRequest:
-    """Write the prompt within `budget` tokens. Memory gets the room that the report leaves."""
+    """Build the diagnosis prompt within `budget` tokens: the report, then past incidents."""
     instructions, seen = INSTRUCTIONS, evidence.seen
     if labels := evidence.labels:
         instructions += f"\nAlso give category: the first cause's kind, one of {', '.join(labels)}."
@@ -116,7 +116,7 @@ def _facts(evidence: Evidence, tokens: int) -> list[str]:
 
 
 def _incident_block(seen: Observation, facts: list[str], tokens: int) -> tuple[str, list[str]]:
-    """Write the report within `tokens`, with notes on what had to be cut."""
+    """Format the new report for the prompt within `tokens`. Also returns notes on any cuts."""
     lines = [f"Title: {_as_line(shorten(seen.title, tokens // 8))}"]
     if seen.service:
         lines.append(f"Service: {_as_line(shorten(seen.service, tokens // 16))}")
@@ -151,9 +151,9 @@ def _cut_middle(text: str, tokens: int) -> str:
 
 
 def _memory_block(evidence: Evidence, tokens: int) -> tuple[str, list[Precedent]]:
-    """Write as much of the history as fits in `tokens`, and list the precedents that did.
+    """Format past incidents for the prompt within `tokens`, and list those that fit.
 
-    The nearest are told at length, and the rest in a line each.
+    The closest matches are given in detail, and the rest in one line each.
     """
     context, reflection = evidence.context, evidence.reflection
     now = evidence.seen.occurred_at or datetime.now(UTC)
@@ -214,7 +214,7 @@ def _precedent_line(precedent: Precedent, now: datetime) -> str:
 
 
 def _precedent_block(precedent: Precedent, now: datetime, tokens: int) -> str | None:
-    """Write a record's fields, then its write-up in the room left. None if it cannot fit."""
+    """Format one past incident in detail for the prompt, or return None if over `tokens`."""
     for field_tokens in (tokens // 4, tokens // 8, tokens // 16):
         fields = "\n".join(map(_as_line, _fields(precedent, now, field_tokens)))
         if (left := tokens - estimate_tokens(fields) - _TAG_TOKENS) >= 0:
@@ -224,7 +224,7 @@ def _precedent_block(precedent: Precedent, now: datetime, tokens: int) -> str | 
 
 
 def _fields(precedent: Precedent, now: datetime, tokens: int) -> Iterator[str]:
-    """Yield a line for each thing that the record states. No text is given twice."""
+    """Yield a past incident's fields as "Name: value" prompt lines, skipping repeated text."""
     yield f"id: {precedent.id}"
     yield f"When: {_age(precedent, now)}"
     failed = [remedy for remedy in precedent.remedies if remedy.failed][:_MOST_REMEDIES]
@@ -254,7 +254,11 @@ def _fields(precedent: Precedent, now: datetime, tokens: int) -> Iterator[str]:
 
 
 def _write_up(precedent: Precedent, fields: str, tokens: int) -> str:
-    """Quote the sentences nearest to the start and to the findings, less those in `fields`."""
+    """Excerpt a past incident's postmortem for the prompt, within `tokens`.
+
+    It prefers sentences near the opening, the cause and the fix, and skips those already in
+    `fields`.
+    """
     found = [s for s in sentences_of(precedent.write_up[:_LONGEST_WRITE_UP]) if not s.afterwards]
     quotes = "\n".join([f.quote for f in precedent.findings] or precedent.excerpts)
     anchors = [0, *(at for at, sentence in enumerate(found) if sentence.text in quotes)][:20]
@@ -274,7 +278,7 @@ def _write_up(precedent: Precedent, fields: str, tokens: int) -> str:
 
 
 def _runbook_blocks(runbooks: Sequence[RunbookSteps], tokens: int) -> list[str]:
-    """Quote the runbooks' first steps, each whole, since half a command could do harm."""
+    """Format runbooks for the prompt, with as many whole steps as fit in `tokens`."""
     blocks = []
     for runbook in runbooks:
         lines = [f"Title: {_as_line(shorten(runbook.title, 40))}"]

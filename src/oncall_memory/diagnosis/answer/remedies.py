@@ -18,7 +18,10 @@ Repeat = tuple[Avoid, Judgement]  # a failed remedy, and how surely some advice 
 
 
 async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid]:
-    """List the failures recorded on the open incident, then any others that the report tells of."""
+    """List the remedies that have already failed during the current incident.
+
+    They come from the outcomes recorded in `tried`, and from the report's own text.
+    """
     failed = [Avoid(**dict(one), incident_id="", today=True) for one in tried if one.failed]
     # Apart, or a result in the description would be taken for that of a title's "restarting".
     parts = await find_failed_attempts([seen.title, "\n".join(seen.symptoms), seen.description])
@@ -35,9 +38,9 @@ async def failed_today(seen: Observation, tried: Sequence[Remedy]) -> list[Avoid
 
 
 def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
-    """List the remedies that people recorded as failed in these precedents.
+    """List the remedies that people recorded as failed in these past incidents.
 
-    A write-up's sentences that only seem to tell of a failure are left out: too many are the fix.
+    Failures that were only guessed from a postmortem's text are left out, as many are wrong.
     """
     return [
         Avoid(
@@ -55,7 +58,7 @@ def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
 async def repeated_failures(
     advice: str, evidence: Evidence, precedents: Sequence[Precedent]
 ) -> list[Repeat]:
-    """Find what failed today or in these precedents, and that the advice may repeat."""
+    """Find the failed remedies, from today or these past incidents, that `advice` may repeat."""
     service = evidence.seen.service
     asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
     for past in precedents:
@@ -69,7 +72,7 @@ async def repeated_failures(
 
 
 def warn(advice: str, repeated: Sequence[Repeat]) -> tuple[str, list[Flag]]:
-    """Write the warning into the advice, so that no client can show it bare, and flag it."""
+    """Append a warning to advice that repeats failed remedies. Returns it and a flag for each."""
     flags = [
         Flag(
             kind="failed_remedy",
@@ -89,7 +92,7 @@ def without_warning(advice: str) -> str:
 
 
 async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> RunbookSteps:
-    """Add a warning beside a runbook if a step repeats a failed remedy. No step is changed."""
+    """Copy a runbook, adding a warning for each failed remedy that one of its steps repeats."""
     asked = [
         (one, RemedyPair(step, one.action))
         for one in avoid[:_MOST_TODAY]
@@ -105,7 +108,7 @@ async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> Runboo
 
 
 async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[citing.Fix]:
-    """List a precedent's fixes, without those that surely failed today in full."""
+    """List a past incident's fixes, except those that have already failed today."""
     services = [evidence.seen.service, precedent.service]
     tried = "\n".join(avoid.action for avoid in reversed(evidence.failed_today))
     fixes = citing.fixes_of(precedent)

@@ -27,9 +27,9 @@ _SHORTEST_QUOTATION = 3  # words; fewer are a name or a term
 
 
 def is_quoted_from(quotation: str, source: str) -> bool:
-    """Whether the source has these words in order, whatever the case and the punctuation.
+    """Whether `quotation` occurs in `source`, ignoring case and punctuation.
 
-    An ellipsis skips words.
+    An ellipsis in the quotation stands for any words.
     """
     text, at = bare_words(source), 0
     pieces = [piece for part in _ELLIPSIS.split(quotation) if (piece := bare_words(part)).strip()]
@@ -43,7 +43,8 @@ def is_quoted_from(quotation: str, source: str) -> bool:
 def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
     """Find the quotations in `text` that are not in `sources`.
 
-    Pass `of_logs=True` for advice, where other quotations are commands to run.
+    With `of_logs`, only quoted log lines and errors count, since advice also quotes commands to
+    run.
     """
     stated = _EXAMPLE.sub(" ", text)
     found = [
@@ -57,9 +58,9 @@ def invented_quotations(text: str, sources: str, *, of_logs: bool) -> list[str]:
 
 
 def unsupported(text: str, sources: str, *, counts: bool) -> list[str]:
-    """Find the identifiers, versions and numbers that `text` states and `sources` do not have.
+    """Find the identifiers, versions and numbers in `text` that are not in `sources`.
 
-    Examples are not statements. Pass `counts=False` where a number is a proposal.
+    Examples ("such as ...") are skipped, and so are plain numbers unless `counts` is set.
     """
     stated, known = _EXAMPLE.sub(" ", text), _plain(sources)
     found = [

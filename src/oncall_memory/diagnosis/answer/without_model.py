@@ -38,7 +38,7 @@ _SEVERE = re.compile(r"(?i)\b(?:error|fatal|panic|crit(?:ical)?)\b")
 
 
 class _Candidate:
-    """Past incidents with one cause, and what they offer today."""
+    """A possible cause: the past incidents that share it, and their fixes still worth trying."""
 
     def __init__(self, precedent: Precedent, fixes: list[citing.Fix], today: list[str]) -> None:
         self.main = precedent
@@ -51,10 +51,10 @@ class _Candidate:
 async def from_precedents(
     evidence: Evidence, matches: Sequence[Precedent], today: list[str]
 ) -> Recommendation:
-    """Answer from the precedents alone. The first cause is from `matches`, if there are any.
+    """Build a diagnosis from similar past incidents, without a language model.
 
-    `today` holds the telling lines of today's log. Once every match has been ruled out, or its
-    fix has failed today, the answer moves on to the best lead.
+    The top cause comes from `matches`, the incidents judged to be the same failure, unless all were
+    ruled out or their fixes failed. `today` holds the error lines of the new report's log.
     """
     sure = {precedent.id for precedent in matches}
     leads = [precedent for precedent in evidence.relevant if precedent.id not in sure]
@@ -98,7 +98,7 @@ def failure_lines(logs: str) -> list[str]:
 async def _candidates(
     precedents: Sequence[Precedent], evidence: Evidence, today: list[str]
 ) -> list[_Candidate]:
-    """Group the precedents by cause, and leave out those that were ruled out."""
+    """Group past incidents by cause, leaving out the causes that a person ruled out."""
     ruled_out = {id for cause in evidence.situation.ruled_out for id in cause.citations}
     found: list[_Candidate] = []
     for precedent in precedents[:_MOST_CANDIDATES]:
@@ -125,7 +125,11 @@ async def _candidates(
 async def _cause(
     candidate: _Candidate, evidence: Evidence, warned_of: Sequence[Precedent], today: list[str]
 ) -> tuple[Cause, list[Flag]]:
-    """Write a candidate's cause, check and fix, and flag the fix if it has failed before."""
+    """Build an answer's cause, check and fix from a group of past incidents with one cause.
+
+    Also returns flags if the fix failed today or in the `warned_of` incidents. `today` holds the
+    error lines of the new report's log.
+    """
     fix, flags = None, list[Flag]()
     if candidate.fixes:
         fix = citing.describe_fixes(candidate.fixes)
@@ -150,7 +154,10 @@ async def _cause(
 
 
 def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) -> Confidence:
-    """Rate a match `medium`, or `high` if it is certain, on this service, and its fix WORKED."""
+    """Rate the confidence of a diagnosis made without a model as low, medium or high.
+
+    High needs a near-certain match on the same service, whose fix is recorded as having worked.
+    """
     first, main = chosen[0], chosen[0].main
     certain = main.feedback or (main.probability or 0) >= CERTAIN
     contradicted = first.conflict and failure_lines(main.logs)
@@ -166,7 +173,7 @@ def _confidence(chosen: Sequence[_Candidate], cause: Cause, evidence: Evidence) 
 
 
 def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
-    """Write the sentence that an answer gives when it has no first cause."""
+    """Write the sentence that explains why the history suggests no likely cause."""
     if matched or (evidence.relevant and not leads):
         return "What the history offers has failed or been ruled out today."
     if leads:
@@ -177,7 +184,10 @@ def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
 
 
 def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | None:
-    """Suggest looking for a log line or symptom of that time which today's report lacks."""
+    """Suggest how to confirm a past incident's cause: a log line or symptom to look for.
+
+    It picks one that the new report and its error lines (`today`) do not already show.
+    """
     told = [seen.title, *seen.symptoms, seen.description[:_LONGEST], *today]
     known = set(telling_terms("\n".join(told)))
     of_the_cause = set(telling_terms(precedent.explanation[:_LONGEST], precedent.service)) - known
@@ -202,7 +212,7 @@ def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | N
 
 
 def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
-    """Return a failing line of today's log, if the precedent explains none of its errors."""
+    """Return one of the new error lines (`today`) if the past incident had none like them."""
     lines = [line for line in today if _failures_in(line)]
     parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
     parts = ["\n".join([*parts, *failure_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]

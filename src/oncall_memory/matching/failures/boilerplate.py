@@ -24,7 +24,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def without_lines(text: str, keys: Container[str]) -> str:
-    """Remove from the text the sentences and log lines that have these keys."""
+    """Remove from the text each sentence or log line whose `line_key` hash is in `keys`."""
     kept = (
         " ".join(part for part in sentences(line) if line_key(part) not in keys)
         for line in text.splitlines()
@@ -33,7 +33,7 @@ def without_lines(text: str, keys: Container[str]) -> str:
 
 
 def lines_of(seen: Observation) -> dict[str, str]:
-    """Split a report into its sentences and log lines, by their keys."""
+    """Split a report into sentences and log lines, keyed by their `line_key` hashes."""
     parts = ("\n".join(seen.symptoms), seen.description, seen.logs)
     return {line_key(line): line for part in parts for line in sentences(part[:_READ])}
 
@@ -47,9 +47,10 @@ def line_key(line: str) -> str:
 def find_boilerplate(
     seen: Observation, holders_of: Callable[[str], Iterable[Incident]]
 ) -> tuple[set[str], set[str]]:
-    """Find a report's boilerplate lines, and the past records that use the same template.
+    """Find a report's template lines, and the past incidents that used the same template.
 
-    `holders_of` gives the past reports that hold a line's key.
+    Returns the lines' hashes and the incidents' ids. `holders_of` looks up the past incidents that
+    contain a line, by its hash.
     """
     shared: dict[str, list[Incident]] = {}
     for key, line in lines_of(seen).items():

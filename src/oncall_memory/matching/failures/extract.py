@@ -48,7 +48,7 @@ class Extract(BaseModel):
 
 @cache
 def extractor_version() -> str:
-    """Hash the code that makes an extract, so that no stored extract outlives that code."""
+    """Hash the text-analysis source code, so that cached results expire when it changes."""
     package = Path(__file__).parents[2]
     files = sorted(
         file for name in ("matching", "text") for file in package.glob(f"{name}/**/*.py")

@@ -47,13 +47,16 @@ class Candidate:
 
     @property
     def rare_keys(self) -> list[ExactKey]:
-        """The report's exact keys that this record has and few others do, the best first."""
+        """The rare names and error phrases that this incident shares with the report."""
         rare = [key for key, strength in self.keys.items() if strength == 1]
         return sorted(rare, key=lambda key: (not key.prominent, -len(key.text)))[:_KEYS_SHOWN]
 
 
 def feature_table(report: Profile, candidates: Sequence[Candidate]) -> Table:
-    """Compute the features that need no index, with a column for each and a row a candidate."""
+    """Compute the features that compare a report with each candidate past incident.
+
+    Returns one array for each feature, with one value for each candidate.
+    """
     rows = [_signature_features(report, one) for one in candidates]
     table = {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
     # Records with one title count as one between them: a recurrence is no rival.
@@ -73,10 +76,11 @@ def feature_table(report: Profile, candidates: Sequence[Candidate]) -> Table:
 def meaning_table(
     views: Vectors, records: Sequence[Vectors], centre: Vectors, failures: int
 ) -> Table:
-    """Compute how close the report's views are in meaning to each record's passages.
+    """Compute embedding-similarity features between a report and each past incident.
 
-    The history's `centre` is first taken out, the further the more different `failures` there are.
-    Otherwise the write-up that is most typical of a team would be close to every report.
+    `views` are the report's embeddings, and `records` each incident's. The history's mean,
+    `centre`, is subtracted first, or the most typical postmortem would match every report. More of
+    it is subtracted as the number of distinct `failures` grows.
     """
     common = centre * failures / (failures + _HALF_CENTRED_AT)
 
@@ -96,7 +100,7 @@ def meaning_table(
 
 
 def describe_match(report: Profile, candidate: Candidate) -> list[str]:
-    """Say how the two signatures, errors and titles agree or conflict, for a reader."""
+    """List, for display, how a report's errors and title match or differ from a past incident's."""
     evidence, reasons = _signature_features(report, candidate), []
     shared = _shared_identifiers(report, candidate)
     now, then = (
@@ -119,7 +123,7 @@ def describe_match(report: Profile, candidate: Candidate) -> list[str]:
 
 
 def _same_error(report: Profile, candidates: Sequence[Candidate], shares: Column) -> Column:
-    """Score each candidate's closest error line. One that many failures log counts for less."""
+    """Score how well each past incident's error lines match the report's, favouring rare ones."""
     best = np.zeros(len(candidates))
     for line in report.errors:
         alike = np.array([_closest(line, one.extract.errors) for one in candidates])
@@ -169,7 +173,7 @@ def _shared_identifiers(report: Profile, candidate: Candidate) -> list[str]:
 
 
 def _denied(report: Profile, candidate: Candidate) -> list[str]:
-    """List the identifiers that one of the two reports rules out and the other shows."""
+    """List the error identifiers that one incident's text denies and the other's shows."""
     return [
         identifier
         for one, other in permutations((report.signature, candidate.extract.signature))
@@ -179,7 +183,7 @@ def _denied(report: Profile, candidate: Candidate) -> list[str]:
 
 
 def _overlap(one: str, other: str) -> float:
-    """Compute the cosine of two texts' words, without log levels and whatever holds a digit."""
+    """Return the word overlap of two texts, from 0 to 1, ignoring log levels and numbers."""
     a, b = _plain_terms(one), _plain_terms(other)
     return len(a & b) / math.sqrt(len(a) * len(b)) if a and b else 0.0
 
@@ -199,7 +203,7 @@ def _swapped_word(now: str, then: str) -> tuple[str, str] | None:
 
 
 def _recency(candidates: Sequence[Candidate]) -> Column:
-    """Measure how much more recent each is than the others, in log days; 0 if it is undated."""
+    """Score how much more recent each past incident is than the average, in log days."""
     days = np.array([one.days_apart for one in candidates], dtype=float)
     age = np.log1p(np.minimum(days, _OLDEST_DAYS))
     if np.isnan(age).all():

@@ -29,20 +29,20 @@ _HYPHENATED = re.compile(r"\b[a-z\d]++(?:-[a-z\d]++)+")
 
 @dataclass(frozen=True)
 class ExactKey:
-    """Text of a report that identifies its failure wherever it stands word for word."""
+    """A distinctive name or error phrase from a report, to search for word for word."""
 
     text: str
     is_name: bool
     prominent: bool  # it is in the title, an error line or the first sentences
 
     def occurs_in(self, text: str) -> bool:
-        """Whether the text holds the key, whatever its case and punctuation."""
+        """Whether `text` contains this name or phrase, ignoring case and punctuation."""
         pattern = r"[\W_]{1,3}".join(_WORD.findall(self.text.casefold()))
         return re.search(rf"{pattern}(?![^\W_])", text.casefold()) is not None
 
 
 def keys_of(report: Profile) -> list[ExactKey]:
-    """Find a report's compound names, such as an alert's, and its messages' fixed wording."""
+    """Extract a report's names and error phrases that are worth searching for word for word."""
     text, _ = split_denials(report.text)
     names = [
         name
@@ -58,14 +58,14 @@ def keys_of(report: Profile) -> list[ExactKey]:
 
 
 def mentions_in(text: str) -> list[str]:
-    """Find whatever in a write-up may be the id, file name or address of another."""
+    """Find the ids and URLs in a postmortem that may refer to other incidents."""
     text = text.casefold()
     ids = [id for id in _HYPHENATED.findall(text) if re.search(r"\d", id) and id.islower()]
     return list(dict.fromkeys([*ids, *_ADDRESS.findall(text)]))[:_MOST_MENTIONS]
 
 
 def names_of(incident: Incident) -> set[str]:
-    """List the names by which another write-up may refer to this one: its id, address or file."""
+    """Return the names by which other postmortems may cite this incident: id, URL or file name."""
     source = incident.source_url or ""
     names = {incident.id.casefold(), source.casefold()}
     if incident.narrative:  # a table's rows all come from one file

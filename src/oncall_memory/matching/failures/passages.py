@@ -31,7 +31,7 @@ def source_digest(incident: Incident) -> str:
 
 
 def passages_of(incident: Incident) -> list[str]:
-    """Cut an incident into the texts to embed: its title, what was seen, then the write-up."""
+    """Split an incident into short texts to embed: title, symptoms, logs, cause and postmortem."""
     seen = profile_of(incident)
     cause = "\n".join([incident.root_cause or "", *incident.contributing_factors])
     return [
@@ -44,9 +44,9 @@ def passages_of(incident: Incident) -> list[str]:
 
 
 def views_of(report: Profile) -> list[str]:
-    """Write a report in up to three ways: its title alone, with the prose, and with the logs.
+    """Return up to three search texts for a report: title, title with prose, title with logs.
 
-    A record is compared with each and the best counts, so that more evidence cannot drown a match.
+    Each is matched separately and the best counts, so that extra text cannot dilute a match.
     """
     added = filter(None, (report.prose, _log_lines(report)))
     return [report.title, *(f"{report.title}\n{part}" for part in added)]
@@ -58,14 +58,14 @@ def as_passage(view: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    """Split text into words, camel case too, without addresses, times and what it rules out."""
+    """Split text into words, splitting camel case and dropping URLs, times and negated phrases."""
     text, _ = split_denials(_ADDRESS.sub(" ", text[:_LONGEST_TEXT]))
     return [part for word in words(text) for part in _CAMEL_CASE.split(word)]
 
 
 @lru_cache(maxsize=20_000)
 def title_words(title: str) -> tuple[str, ...]:
-    """Give the words by which two titles are the same, whatever their numbers and punctuation."""
+    """Normalise a title for comparison: its lower-case words, without numbers or punctuation."""
     runs = (run for word in plain_words(title) for run in script_runs(word))
     found = tuple(run.casefold() for run in runs if run.isalpha())
     return found if len(found) > 1 else (title.casefold(),)  # "2019-03-20 ORES" is only a label

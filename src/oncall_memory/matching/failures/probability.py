@@ -43,7 +43,7 @@ Model = Mapping[str, Weights]  # of `nearness`, `same_failure_probability` and `
 
 
 class Verdict(NamedTuple):
-    """How one candidate compares with a report: its rank score, probability and yes or no."""
+    """How well a past incident matches a report: rank score, probability and yes, maybe or no."""
 
     nearness: float  # orders the candidates of one report
     probability: float  # that it is the same failure
@@ -52,13 +52,13 @@ class Verdict(NamedTuple):
 
 @cache
 def fitted_weights() -> dict[str, Model]:
-    """Load the models with embeddings, as `meaning`, and for when there are none, as `words`."""
+    """Load the same-failure classifier's weights: `meaning` uses embeddings, `words` does not."""
     weights: dict[str, Model] = json.loads((files(__package__) / "weights.json").read_bytes())
     return weights
 
 
 def judge(table: Table, model: Model | None = None) -> list[Verdict]:
-    """Judge whether each candidate, a row of the feature table, is the reported failure."""
+    """Judge whether each past incident in the feature table is the same failure as the report."""
     model = model or fitted_weights()["meaning" if "whole" in table else "words"]
     near = nearness(table, model["nearness"])
     table = with_likeness(table, model["nearness"])
@@ -74,7 +74,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
 
 
 def nearness(table: Table, weights: Weights) -> Column:
-    """Compute each candidate's ranking score in log-odds, with a boost from linked records."""
+    """Score each past incident in the feature table for ranking, boosting linked incidents."""
     scores = _weighted(table, weights)
     odds = np.exp(scores - scores.max())
     lifted: Column = scores + _LINK_WEIGHT * table["links"] @ odds / odds.sum()
@@ -82,7 +82,7 @@ def nearness(table: Table, weights: Weights) -> Column:
 
 
 def with_likeness(table: Table, nearness_weights: Weights) -> Table:
-    """Add columns for each candidate's text similarity, and its lead over the others."""
+    """Add features for each past incident's text similarity, and how far it exceeds the rest."""
     weights = {name: weight for name, weight in nearness_weights.items() if name in LIKENESS}
     unrelated = sum(weight * _UNRELATED.get(name, 0) for name, weight in weights.items())
     likeness = _weighted(table, weights) - unrelated
@@ -114,7 +114,7 @@ def same_failure_probability(table: Table, weights: Weights) -> Column:
 
 
 def familiarity_features(table: Table) -> Table:
-    """Compute one row of features for whether the report is about this history's systems."""
+    """Compute the features that tell whether a report is about systems that the history covers."""
     best = {
         name: table[name].max(keepdims=True)
         for name in (*LIKENESS, "same_service", "known_words", "on_topic")
@@ -124,7 +124,7 @@ def familiarity_features(table: Table) -> Table:
 
 
 def _faint(table: Table) -> NDArray[np.bool_]:
-    """Mark the rows that are too little like the report to be leads, however they rank."""
+    """Return a mask of the past incidents that are too unlike the report to be suggested."""
     return (table["likeness"] < _FAINT_LIKENESS) & (table.get("plain_cosine", 0) < _FAINT_COSINE)
 
 

@@ -104,7 +104,7 @@ def grams(sentence: Sentence) -> list[str]:
 
 
 def tf_idf(words: Sequence[str], idf: Mapping[str, float]) -> dict[str, float]:
-    """Weigh the known words, as a vector of unit length."""
+    """Return the unit-length TF-IDF vector of the words, ignoring any that `idf` lacks."""
     counts = Counter(gram for gram in words if gram in idf)
     weights = {gram: (1 + math.log(count)) * idf[gram] for gram, count in counts.items()}
     length = math.hypot(*weights.values())
@@ -112,7 +112,7 @@ def tf_idf(words: Sequence[str], idf: Mapping[str, float]) -> dict[str, float]:
 
 
 def cues(sentences: Sequence[Sentence]) -> Matrix:
-    """Flag the kinds of cue word in each sentence of a write-up, and in its neighbours."""
+    """Compute keyword features, such as "due to" or "restarted", for each postmortem sentence."""
     own = np.array([[bool(p.search(s.text)) for p in _PATTERNS] for s in sentences], np.float32)
     tried = np.maximum(own[:, _ACT], own[:, _ATTEMPT])[:, None]
     following = np.vstack([own[1:], np.zeros_like(own[:1])])[:, _OF_THE_NEXT]
@@ -122,7 +122,7 @@ def cues(sentences: Sequence[Sentence]) -> Matrix:
 
 
 def layout(sentences: Sequence[Sentence]) -> Matrix:
-    """Describe where each sentence stands in its write-up, in the order of `PLACES`."""
+    """Compute position features, such as section and length, for each postmortem sentence."""
     sizes = Counter(sentence.headings for sentence in sentences)
     flags = {
         headings: [any(map(pattern.search, headings)) for pattern in _HEADING_PATTERNS]
@@ -170,14 +170,14 @@ def meaning(vectors: Matrix) -> Matrix:
 
 @dataclass(frozen=True)
 class Regression:
-    """The weights of a logistic regression, with a column for each kind of finding."""
+    """The weights of a logistic regression that scores sentences as cause, fix or failed remedy."""
 
     grams: dict[str, Matrix]
     dense: Matrix
     intercept: Matrix
 
     def probabilities(self, grams: Sequence[dict[str, float]], dense: Matrix) -> Matrix:
-        """Return each sentence's probability of each kind of finding."""
+        """Return each sentence's probabilities of stating a cause, a fix and a failed remedy."""
         logits = dense @ self.dense + self.intercept
         for row, weights in zip(logits, grams, strict=True):
             row += sum(weight * self.grams[gram] for gram, weight in weights.items())
@@ -203,12 +203,12 @@ class Classifier:
         return cls(fitted["idf"], regression("by_meaning"), regression("by_words"))
 
     def chances_by_words(self, sentences: Sequence[Sentence]) -> Matrix:
-        """Give each sentence's probability of each kind, with no embedding."""
+        """Score each sentence as a cause, a fix and a failed remedy, without using embeddings."""
         words = [tf_idf(grams(sentence), self.idf) for sentence in sentences]
         return self.by_words.probabilities(words, np.hstack([cues(sentences), layout(sentences)]))
 
     def find(self, write_up: str, *, embed: bool = True) -> list[Finding]:
-        """Find at most two findings of each kind, the likelier first."""
+        """Pick up to two postmortem sentences each for the cause, the fix and failed remedies."""
         sentences = sentences_of(write_up)
         if not sentences:
             return []
@@ -228,7 +228,10 @@ class Classifier:
 
 
 def choose(write_up: str, sentences: Sequence[Sentence], chances: Matrix) -> list[Finding]:
-    """Quote the best sentences of each kind that reach its threshold."""
+    """Select the top-scoring postmortem sentences for the cause, the fix and failed remedies.
+
+    `chances` has a row for each sentence, and a column for each of those three kinds.
+    """
     cause, fix, failed = chances.T
     # A failure, a plain cause or a plan is not offered as the fix.
     seems_failed = (failed >= THRESHOLDS["failed"]) & (failed > np.maximum(cause, fix))
@@ -249,9 +252,9 @@ def choose(write_up: str, sentences: Sequence[Sentence], chances: Matrix) -> lis
 
 
 def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
-    """Quote a remedy with the words that say it failed, or nothing if there are none.
+    """Quote sentence `at` with its outcome if the text says that the remedy failed, else "".
 
-    Told only by the order of events, most "failures" are routine work, and many are the fix.
+    A failure must be stated outright, since guesses from the order of events are mostly wrong.
     """
     own, after = sentences[at], sentences[min(at + 1, len(sentences) - 1)]
     quotes = [quote_at(write_up, sentences, at)]
@@ -270,5 +273,5 @@ def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> st
 
 @cache
 def fitted_classifier() -> Classifier:
-    """Load the classifier with the weights that ship with the product."""
+    """Load the bundled classifier that finds cause and fix sentences in postmortems."""
     return Classifier.from_json(json.loads((files(__package__) / "weights.json").read_bytes()))

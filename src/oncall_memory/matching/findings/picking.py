@@ -39,14 +39,17 @@ class _Picks(BaseModel):
 
 
 class Picked(NamedTuple):
-    """The findings and the trigger that a model read from a write-up."""
+    """The cause, fix and failure sentences, and the trigger, that a model found in a postmortem."""
 
     findings: list[Finding]
     trigger: Trigger | None = None
 
 
 async def pick_findings(write_up: str, gateway: Gateway) -> Picked | Failure:
-    """Ask for the findings and the trigger. A write-up too long for a prompt is read in parts."""
+    """Ask a model for a postmortem's cause, fix and failed-remedy sentences, and its trigger.
+
+    A postmortem that is too long for one prompt is sent in parts.
+    """
     sentences = sentences_of(write_up)
     room = gateway.prompt_budget - estimate_tokens(_INSTRUCTIONS) - _SCHEMA_TOKENS
     parts = list(islice(_parts(sentences, room), _MOST_CALLS + 1))
@@ -88,7 +91,10 @@ def _parts(sentences: Sequence[Sentence], room: int) -> Iterator[dict[int, str]]
 def _checked(
     write_up: str, sentences: Sequence[Sentence], picked: dict[FindingKind, list[int]]
 ) -> list[Finding]:
-    """Turn the model's picks into findings, without plans or remedies picked as both kinds."""
+    """Turn the sentence numbers that a model picked into quotations from the postmortem.
+
+    Future plans, and sentences picked as both a fix and a failure, are dropped.
+    """
     both = set(picked["fix"]) & set(picked["failed"])
     plans = {at for at, one in enumerate(sentences) if one.afterwards and is_plan(one.text)}
     findings = []

@@ -18,7 +18,7 @@ def find_in_write_up(write_up: str) -> tuple[Finding, ...]:
 
 
 def with_trigger(incident: Incident) -> Incident:
-    """Propose a trigger for a record that has a write-up and none yet. It blocks."""
+    """Guess an incident's trigger, such as a release, from its postmortem if none is set."""
     if incident.trigger or not incident.narrative:
         return incident
     told = evidence(incident.title, incident.narrative, fitted_classifier())
@@ -30,9 +30,10 @@ def with_trigger(incident: Incident) -> Incident:
 def with_proposals_if_few(
     incidents: list[Incident], exported: Container[str], progress: Callable[[int, int], None]
 ) -> list[Incident]:
-    """Add proposed findings and triggers to a small import. A large one gets them later.
+    """Add guessed cause and fix sentences and triggers to incidents, if the import is small.
 
-    The records of our own exports, whose ids are `exported`, keep the trigger that they have.
+    A large import is returned unchanged and analysed later. Incidents whose ids are in `exported`
+    came from this product's own export, and keep their trigger.
     """
     size = sum(len(incident.narrative or "") for incident in incidents)
     if not size or len(incidents) > _MOST_AT_ONCE or size > _MOST_CHARACTERS_AT_ONCE:

@@ -25,7 +25,7 @@ _WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_]{2,}")  # where there are no spaces
 
 @dataclass(frozen=True)
 class Sentence:
-    """A sentence of a write-up, which holds `text` exactly so from the offset `start`."""
+    """A sentence of a postmortem, with its character offset and the headings above it."""
 
     text: str
     start: int
@@ -63,7 +63,7 @@ def quote_at(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
 
 
 def _paragraphs(write_up: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """Yield each line's span and its headings. Lines wrapped in mid-sentence count as one."""
+    """Yield each paragraph's start, end and headings in a postmortem, skipping code blocks."""
     headings: dict[int, str] = {}
     held: tuple[int, int, tuple[str, ...]] | None = None
     in_code = False

@@ -32,7 +32,7 @@ class TriggerClassifier:
     intercept: list[float]
 
     def propose(self, told: Sequence[str]) -> Trigger | None:
-        """Return the likeliest trigger for the texts from `evidence`, or None if it is unsure."""
+        """Predict an incident's trigger from sentences of its postmortem, or None if unsure."""
         logits = self.intercept + mean_embedding(told) @ np.array(self.meaning)
         for stem, weight in tf_idf(stems(" ".join(told)), self.idf).items():
             logits += weight * np.array(self.weights[stem])
@@ -41,7 +41,7 @@ class TriggerClassifier:
 
 
 def evidence(title: str, write_up: str, classifier: Classifier) -> list[str]:
-    """Pick the texts to classify a trigger by: the title twice, the opening, likely causes."""
+    """Pick the trigger classifier's input: a postmortem's title, opening and likely causes."""
     if not (sentences := sentences_of(write_up)):
         return [title]
     causes = np.argsort(-classifier.chances_by_words(sentences)[:, 0], kind="stable")[:_CAUSES]
