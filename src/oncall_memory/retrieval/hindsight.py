@@ -98,6 +98,7 @@ class HindsightServer:
             timeout=None,
             # A proxy from the environment cannot reach our loopback, and must not see the key.
             trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"),
+            verify=urlsplit(url).scheme != "http",  # plain HTTP need not load the certificates
             # Shorter than the server's keep-alive, so that it never closes on a request.
             limits=httpx.Limits(keepalive_expiry=3),
         )
