@@ -25,7 +25,7 @@ demo: setup ## Serve the sample history (ARGS="--port 9000" passes options on)
 # Split by file, since the tests of one file may share servers of their own.
 test: setup ## Run every test
 	cd web && npm test
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-quick: $(SYNCED) $(NODE_MODULES) ## Run the tests that need no server, browser or model
 	cd web && npm test

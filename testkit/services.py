@@ -65,6 +65,7 @@ def hindsight_client(endpoints):
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=120,
         trust_env=False,
+        verify=endpoints.hindsight_url.startswith("https"),  # loading certificates is slow
     )
 
 

@@ -1,5 +1,6 @@
 """The layout of compose.yaml as plain processes on loopback, each with the file's own command."""
 
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -68,6 +69,9 @@ class Team:
             assert self.processes[name].poll() is None, self.output(name)
             if program == "oncall":
                 return "Working" in self.output(name) and self.oncall(name).run(*rest)
+            with socket.socket() as probe:  # far cheaper than the check, which starts a Python
+                if probe.connect_ex(("127.0.0.1", self._ports[name])):
+                    return False
             return subprocess.run([sys.executable, *rest], capture_output=True).returncode == 0
 
         wait_until(healthy, f"{name} is healthy", timeout=500)

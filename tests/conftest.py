@@ -44,6 +44,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.services)
         if "ollama" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+    # Long files first, so that no process is left alone with one at the end.
+    long = {item.path for item in items if item.get_closest_marker("slow")}
+    long |= {item.path for item in items if "browser" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in long)
 
 
 @pytest.fixture(autouse=True)

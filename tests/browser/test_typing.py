@@ -56,6 +56,7 @@ def test_a_lost_reply_doubles_nothing_and_a_merge_takes_no_unsent_note(page, ser
     held[0].continue_()
     expect(field(page, "Note")).to_have_value("The replica lags")
     expect(field(page, "What you tried")).to_have_value(RESTART)
+    expect(button(page, "Add")).to_have_attribute("aria-busy", "false")
     button(page, "Add").click()
     expect(field(page, "Note")).to_have_value("")
     assert notes_of(server, target) == [NOTE, "The replica lags"]

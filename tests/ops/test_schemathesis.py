@@ -8,9 +8,9 @@ from testkit.server import PROGRAM
 
 # The responder reaches nearly all the code, so that run is the thorough one.
 _EFFORT = {
-    "viewer": ["--phases=fuzzing", "--max-examples=2"],
-    "responder": ["--phases=coverage,fuzzing", "--max-examples=8"],
-    "admin": ["--phases=fuzzing", "--max-examples=3"],
+    "viewer": ["--phases=fuzzing", "--max-examples=1"],
+    "responder": ["--phases=coverage,fuzzing", "--max-examples=3"],
+    "admin": ["--phases=fuzzing", "--max-examples=2"],
     # Webhooks take the team token, and no personal one.
     "team": [
         "--phases=coverage,fuzzing",

@@ -4,13 +4,13 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
+import tarfile
 from pathlib import Path
 
 import pytest
 
 from testkit.server import Oncall
-from testkit.services import clean_environment, fresh_variables, require_program
+from testkit.services import clean_environment, require_program
 
 pytestmark = pytest.mark.slow
 
@@ -49,44 +49,33 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def install(uv, tmp_path_factory):
-    """Installs into one environment, at the locked versions, which uv's cache already holds."""
-    folder = tmp_path_factory.mktemp("installed")
-    locked = folder / "locked.txt"
+def test_a_git_install_serves_the_demo_with_its_web_app(uv, repository, ledger_settings, tmp_path):
+    # At the locked versions, which uv's cache already holds. Installing builds the wheel.
+    locked, environment = tmp_path / "locked.txt", tmp_path / ".venv"
     succeed(uv, "export", "--frozen", "--no-emit-project", "--no-hashes", "-o", locked, cwd=ROOT)
-    succeed(uv, "venv", "--python", sys.executable, cwd=folder)
-    python = ("--python", folder / ".venv" / "bin" / "python")
-
-    def install(requirement):
-        succeed(uv, "pip", "uninstall", *python, "oncall-memory", cwd=folder)
-        succeed(uv, "pip", "install", *python, "--constraint", locked, requirement, cwd=folder)
-        return folder / ".venv" / "bin" / "oncall"
-
-    yield install
-    shutil.rmtree(folder)
-
-
-def test_a_wheel_serves_the_demo_with_its_web_app(uv, repository, install, endpoints, tmp_path):
-    # The wheel is built from the source archive, so this checks that too.
-    succeed(uv, "build", "--python", sys.executable, "--out-dir", tmp_path, cwd=repository)
-    (wheel,) = tmp_path.glob("*.whl")
-    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "node_modules" in name]
-    with (
-        fresh_variables(endpoints) as variables,
-        Oncall(tmp_path, variables, install(wheel)).serve("--demo") as server,
-    ):
+    succeed(uv, "venv", "--python", sys.executable, cwd=tmp_path)
+    options = ("--python", environment / "bin" / "python", "--constraint", locked)
+    succeed(uv, "pip", "install", *options, f"git+{repository.as_uri()}", cwd=tmp_path)
+    variables = {
+        "ONCALL_DATABASE_URL": ledger_settings.database_url.get_secret_value(),
+        "ONCALL_HINDSIGHT_URL": ledger_settings.hindsight_url,
+    }
+    installed = Oncall(tmp_path, variables, environment / "bin" / "oncall")
+    with installed.serve("--demo", ready=False) as server:
         script = re.search(r'src="(/assets/[^"]+\.js)"', server.client.get("/").text)
         assert "javascript" in server.client.get(script[1]).headers["content-type"]
-        assert server.client.get("/api/incidents").json()["total"] >= 30
+        found = server.client.post("/api/precedents", json={"title": "Search is slow"}).json()
+        assert found["precedents"][0]["service"] == "search-service"
+    assert not list(environment.glob("lib/*/site-packages/oncall_memory/**/node_modules"))
+    shutil.rmtree(environment)
 
 
-def test_a_git_install_runs_and_holds_the_web_app(repository, install, endpoints, tmp_path):
-    program = install(f"git+{repository.as_uri()}")
-    assert list(program.parents[1].glob("lib/*/site-packages/oncall_memory/static/index.html"))
-    with fresh_variables(endpoints) as variables:
-        oncall = Oncall(tmp_path, variables, program)
-        assert oncall.json("resolve", "--title", "Queue stalls", "--fix", "Drain it")["indexed"]
+def test_the_source_archive_holds_all_that_the_wheel_is_built_from(uv, repository, tmp_path):
+    command = (uv, "build", "--sdist", "--python", sys.executable, "--out-dir", tmp_path)
+    succeed(*command, cwd=repository)
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    assert held >= set(run("git", "ls-files", cwd=repository).stdout.splitlines())
 
 
 def test_building_without_node_says_what_is_missing(uv, repository, tmp_path):

@@ -1,5 +1,6 @@
 """Imports the product once, and forks a command for each client, until its own input ends."""
 
+import atexit
 import gc
 import json
 import os
@@ -9,13 +10,14 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 from importlib import import_module
 
 import oncall_memory
 from oncall_memory.cli import main
 
 # Slow ones that the product imports when it first needs them. None reads a setting on import.
-LIBRARIES = "dbos uvicorn openai.resources.chat alembic.command scipy.stats sklearn.ensemble"
+LIBRARIES = "dbos uvicorn httpcore openai.resources.chat alembic.command scipy.stats"
 LEFT_OUT = ("__main__", ".migrations.", "hindsight_process")
 
 
@@ -77,7 +79,22 @@ def become_command(client):
     time.tzset()
 
 
+def exit_at_once():
+    """End after all other exit handlers, without the half second of freeing every module."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(exit_code)
+
+
 if __name__ == "__main__":
+    exit_code = 1
+    atexit.register(exit_at_once)
     import_all()
     become_command(next_client(socket.socket(fileno=int(sys.argv[1]))))
-    main()
+    try:
+        main()
+    except SystemExit as end:
+        if isinstance(end.code, str):
+            raise
+        exit_code = end.code or 0
