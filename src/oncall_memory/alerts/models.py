@@ -57,7 +57,7 @@ class Delivery:
         return self.faults[0].record
 
     def hashes(self, fault: Fault) -> dict[str, str]:
-        """Return the hashes by which a group of alerts is matched to incidents, by column name."""
+        """Hash what is alerting (`fault`) in four ways, by which its open incident is found."""
         return {
             "fault": digest(self.source, fault.scope, fault.rule, fault.subject),
             "rule": digest(self.source, fault.scope, fault.rule),

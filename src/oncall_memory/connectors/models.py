@@ -202,7 +202,7 @@ class Connector(FrozenModel):
 
 
 class ConnectorDetails(Connector):
-    """A connector, with the records that it last changed and the files that it could not read."""
+    """A synced source, with the incidents it last stored and the files it could not read."""
 
     changes: list[SyncedRecord] = Field(description="The latest 50, newest first.")
     not_read: list[str] = Field(description="Up to 100 files that gave no record, with the reason.")

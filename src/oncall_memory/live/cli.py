@@ -41,7 +41,7 @@ def open_incident(
     *,
     options: WriteOptions,
 ) -> None:
-    """Open an incident, and print its id. It is not memory until it is closed."""
+    """Open an incident, and print its id. It is remembered once it is closed."""
     seen = read_report(file, title, service).model_dump(mode="json")
     opened = options.call("POST", "/incidents", seen)
     options.print(opened, opened["id"])

@@ -251,7 +251,7 @@ def restore(
 
 
 def reindex(demo: DemoOption = False, as_json: JsonOption = False) -> None:
-    """Rebuild Hindsight's bank from the ledger. Diagnoses go on meanwhile."""
+    """Rebuild Hindsight's index from the ledger. Diagnoses go on meanwhile."""
 
     async def work(app: "App") -> tuple[int, int]:
         lag = await app.indexing.reindex()

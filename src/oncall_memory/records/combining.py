@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+")
 
 
 def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[str, Any]:
-    """Add the given `fields` of incident `other` to `stored`, and return the changed values.
+    """Work out the values that `stored` would have with these `fields` of `other` added to it.
 
     Lists, `extra`, the logs and the write-up are appended to. Any other value is replaced.
     """

@@ -98,7 +98,7 @@ def firing_again(incident: Incident, flaps: int, site: str) -> Message:
 
 
 def text_message(text: str, *more: Message) -> Message:
-    """Make a message of plain text, followed by `more` blocks."""
+    """Make a Slack message of plain text. `more` are Block Kit blocks to put below it."""
     return _message(text, [_section(text), *more])
 
 

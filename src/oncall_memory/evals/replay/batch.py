@@ -81,7 +81,7 @@ class BatchFiles:
         return ProxyGateway(target.name, target.prompt_budget, partial(self._reply, target, key))
 
     def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
-        """Save a diagnosis prompt and its evidence, to check the model's reply against later."""
+        """Build one answer's prompt from its evidence, and save both until the reply comes."""
         request = build_request(evidence, self._model.prompt_budget)
         precedents = (*evidence.precedents, *evidence.context)
         details = {one.id: {name: getattr(one, name) for name in _DETAILS} for one in precedents}

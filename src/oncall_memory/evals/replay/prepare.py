@@ -112,9 +112,10 @@ class Prepared(NamedTuple):
 def prepare(
     source: ReplaySource, design: Design, settings: Settings, schedule: Schedule | None = None
 ) -> Prepared:
-    """Check a history for leaked answers, and choose a replay's grader, cases and conditions.
+    """Decide which incidents a replay will ask about, and with which grader and arms.
 
-    Pass `schedule` to avoid computing it again.
+    An incident whose answer leaks into its report or memory is left out, unless `design` allows
+    leaks. Pass `schedule` to avoid computing it again.
     """
     schedule = schedule or source.schedule(design.split, design.seed)
     found = audit(schedule)

@@ -108,7 +108,7 @@ def _require_same(folder: RunFolder, wanted: Manifest, settings_matter: bool) ->
 
 @dataclass
 class _CaseAnswers:
-    """One incident's saved diagnoses, and the share of the prompt token limit they all use."""
+    """Tracks one incident's answers, so that if a prompt must shrink, every arm's does."""
 
     shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
     saved: list[tuple[AnswerKey, Evidence, float]] = field(default_factory=list)
