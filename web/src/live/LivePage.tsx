@@ -18,7 +18,7 @@ import { Button, ButtonLink } from "../ui/Button";
 import { Clamp } from "../ui/Clamp";
 import { CopyButton } from "../ui/CopyButton";
 import { ErrorNotice, Notice } from "../ui/Notice";
-import { Actions, Columns, Page, Part, Section } from "../ui/Page";
+import { Actions, Page, Part, Section } from "../ui/Page";
 import { Loaded, Waiting } from "../ui/States";
 import { Bullets, Facts, Fold, OutsideLink, Verbatim } from "../ui/Text";
 import { Alerts, AlertState, Related } from "./Alerts";
@@ -28,6 +28,9 @@ import { Postmortem } from "./Postmortem";
 import { RuledOut } from "./RuledOut";
 import { Timeline } from "./Timeline";
 import { UpdateForm } from "./UpdateForm";
+
+const WIDE = "space-y-4 lg:float-left lg:clear-left lg:w-[calc(60%-1.25rem)]";
+const NARROW = "space-y-4 lg:float-right lg:clear-right lg:w-2/5";
 
 export function LivePage() {
   const id = useAddressQuery().get("id");
@@ -108,12 +111,17 @@ function LiveView({ live, error }: { live: Live; error: Error | null }) {
           {episode.doubt} Resolve it, or nothing of it is remembered.
         </Notice>
       )}
-      <Columns side={state}>
-        {open ? <Next live={live} /> : <Postmortem id={id} version={version} />}
-      </Columns>
-      <Columns side={context}>
-        <Timeline events={live.timeline} />
-      </Columns>
+      {/* Floats keep the phone's order, and leave no hole under a short diagnosis as rows would. */}
+      <div className="flow-root space-y-4">
+        <div className={WIDE}>
+          {open ? <Next live={live} /> : <Postmortem id={id} version={version} />}
+        </div>
+        <div className={NARROW}>{state}</div>
+        <div className={WIDE}>
+          <Timeline events={live.timeline} />
+        </div>
+        <div className={NARROW}>{context}</div>
+      </div>
     </Page>
   );
 }

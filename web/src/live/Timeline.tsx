@@ -75,7 +75,7 @@ function linkOf({ kind, about }: TimelineEvent) {
   }
   return (
     <Link to={kind === "diagnosis" ? diagnosisPath(about) : livePath(about)} className="link">
-      {kind === "diagnosis" ? "Open" : about}
+      {kind === "diagnosis" ? "Details" : about}
     </Link>
   );
 }
