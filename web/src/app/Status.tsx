@@ -92,7 +92,8 @@ export function Status() {
         className={`min-h-7 truncate rounded-md px-2 text-xs font-semibold ${TONES[first.tone]}`}
       >
         {first.label}
-        {others.length > 0 && ` +${others.length}`}
+        {others.length > 0 && <span className="lg:hidden"> +{others.length} more</span>}
+        <span className="max-lg:hidden">{others.map(({ label }) => ` · ${label}`)}</span>
       </button>
       {open && (
         <Dialog title="What to know about this server" onClose={() => setOpen(false)}>
