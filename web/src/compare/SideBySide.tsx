@@ -34,9 +34,9 @@ function Arm({ comparison, arm, name, icon: Icon }: ArmProps) {
       {(!answer.error || answer.avoid.length > 0) && (
         <Advice id={id} answer={answer} precedents={comparison.precedents} />
       )}
-      {exchange && (
+      {exchange && !comparison.recorded && (
         <p className="text-xs text-muted">
-          {comparison.recorded ? "Recorded" : `${exchange.model} · ${cost(exchange)}`}
+          {exchange.model} · {cost(exchange)}
         </p>
       )}
     </section>

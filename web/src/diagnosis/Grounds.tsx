@@ -10,6 +10,8 @@ import { Source } from "./Source";
 /** What follows an answer: other past incidents by title, the notes, and every precedent. */
 export function Grounds({ found, answer }: { found: Recall; answer: Recommendation }) {
   const others = nearest(answer, found.precedents);
+  // The header and the answer itself already say that there is no model.
+  const notes = found.notes.filter((note) => !note.startsWith("No model is set"));
   return (
     <>
       {others.length > 0 && (
@@ -22,7 +24,7 @@ export function Grounds({ found, answer }: { found: Recall; answer: Recommendati
         </Section>
       )}
       {!found.memory_size && <NoHistory />}
-      {found.notes.map((note) => (
+      {notes.map((note) => (
         <p key={note} className="text-sm text-muted">
           {note}
         </p>

@@ -64,7 +64,13 @@ function Row({ record, choices, onChoices }: Props & { record: ReadRecord }) {
   const leftOut = others.length < choices.leftOut.length;
   const proposal = choices.services[id] || record.proposed_service;
   const { label, tone } = record.possible_duplicate_of ? POSSIBLE : ACTIONS[record.action];
-  const facts = [record.stored_as ?? id, record.place, service, day(record.occurred_at)];
+  const name = record.stored_as ?? id;
+  const facts = [
+    !record.place?.startsWith(`${name} `) && name,
+    record.place,
+    service,
+    day(record.occurred_at),
+  ];
   const changes = [
     ...record.changes.map(({ field, before, after }) => (
       <>

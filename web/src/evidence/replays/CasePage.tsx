@@ -151,7 +151,7 @@ function Answer({ result, found }: { result: Schemas["ResultRow"]; found: Case }
         </Fold>
       )}
       {prompt && (
-        <Fold summary={`Prompt and reply: ${cost(result)}`}>
+        <Fold summary={`Prompt and reply${result.usage.input_tokens ? `: ${cost(result)}` : ""}`}>
           <ExchangeView exchange={{ prompt, raw_reply: raw_reply ?? "" }} />
         </Fold>
       )}
