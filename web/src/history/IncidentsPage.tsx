@@ -42,12 +42,7 @@ export function IncidentsPage() {
   return (
     <HistoryPage>
       <div role="search" className="grid grid-cols-[3fr_2fr] gap-3 md:grid-cols-[2fr_1fr_1fr_1fr]">
-        <TextField
-          label="Search"
-          type="search"
-          placeholder='Words, or "a phrase"'
-          {...filter("q")}
-        />
+        <TextField label="Search" type="search" placeholder='Words or "phrase"' {...filter("q")} />
         <TextField label="Service" type="search" suggestions={services} {...filter("service")} />
         <Select label="Order" options={get("q") ? BY_MATCH : BY_TIME} {...filter("order")} />
         <Select label="Status" options={STATUSES} {...filter("status")} />

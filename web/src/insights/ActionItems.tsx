@@ -21,7 +21,7 @@ type Item = Schemas["Promise"];
 type Status = Item["status"];
 
 const PAGE = 30;
-const STATUSES = { open: "Open", unknown: "Status unknown", done: "Done", dropped: "Dropped" };
+const STATUSES = { open: "Open", unknown: "Unknown", done: "Done", dropped: "Dropped" };
 const AGES = { "": "Any age", 30: "Over 30 days", 90: "Over 90 days", 365: "Over a year" };
 
 export function ActionItemsPage() {
@@ -44,11 +44,7 @@ export function ActionItemsPage() {
         <TextField label="Owner" type="search" {...field("owner")} />
         <TextField label="Service" suggestions={useServices()} {...field("service")} />
         <Select label="Age" options={AGES} {...field("age")} />
-        <Select
-          label="Status"
-          options={{ "": "Open or unknown", ...STATUSES }}
-          {...field("status")}
-        />
+        <Select label="Status" options={{ "": "Outstanding", ...STATUSES }} {...field("status")} />
       </div>
       <Loaded query={page}>
         {({ items, total }) => (
@@ -123,7 +119,7 @@ function Items({ items, except }: { items: Item[]; except?: string }) {
           ];
           return (
             <li key={`${key} ${index}`} className="flex flex-wrap items-center gap-2 py-2">
-              <div className="min-w-0 flex-1 basis-64">
+              <div className="min-w-0 flex-1 basis-80">
                 <p>{text}</p>
                 <p className="text-xs leading-5 text-muted">
                   <Facts items={facts} />
@@ -132,7 +128,7 @@ function Items({ items, except }: { items: Item[]; except?: string }) {
               <input
                 key={owner}
                 aria-label={`Owner of ${text}`}
-                className="input w-36 max-sm:w-32"
+                className="input w-36 text-ellipsis max-sm:grow"
                 placeholder="No owner"
                 disabled={!may}
                 defaultValue={owner ?? ""}
@@ -143,7 +139,7 @@ function Items({ items, except }: { items: Item[]; except?: string }) {
               />
               <select
                 aria-label={`Status of ${text}`}
-                className="input w-44"
+                className="input w-32 max-sm:grow"
                 disabled={!may}
                 value={status}
                 onChange={({ target }) => change.mutate({ key, status: target.value as Status })}

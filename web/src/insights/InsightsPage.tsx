@@ -30,11 +30,21 @@ export function InsightsPage() {
   const saving = useReportDownload(scope);
   return (
     <HistoryPage>
-      <div className="flex flex-wrap items-end gap-3">
-        <TextField label="Service" suggestions={useServices()} {...field("service")} />
+      <div className="grid grid-cols-2 items-end gap-3 sm:flex sm:flex-wrap">
+        <TextField
+          label="Service"
+          className="col-span-2"
+          suggestions={useServices()}
+          {...field("service")}
+        />
         <TextField label="From" type="date" {...field("since")} />
         <TextField label="To" type="date" {...field("until")} />
-        <Button icon={Download} busy={saving.isPending} onClick={() => saving.mutate()}>
+        <Button
+          icon={Download}
+          className="col-span-2"
+          busy={saving.isPending}
+          onClick={() => saving.mutate()}
+        >
           Download the report
         </Button>
       </div>
