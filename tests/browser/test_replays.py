@@ -80,7 +80,7 @@ def test_a_batch_goes_out_as_one_file_and_comes_back_as_another(page, model, tmp
     field(page, "Grader").select_option(label="People")
     page.get_by_label("Call no model").check()
     reports = write(tmp_path / "reports.jsonl", [{"file": "INC-3", "title": "TLS errors again"}])
-    page.get_by_label("Ask a file of first reports").set_input_files(reports)
+    page.get_by_label("Use first reports from a file").set_input_files(reports)
     expect(page.get_by_text("Asks only the reports in reports.jsonl")).to_be_visible()
     button(page, "Start the replay").click()
     with page.expect_download() as download:

@@ -130,6 +130,7 @@ export function ResolveForm({ name, saved, detail, live }: Props) {
           >
             Preview
           </Button>
+          <p className="text-sm text-muted">You save it in the next step.</p>
         </StickyActions>
       </Form>
       {source?.undone && <IncidentActionItems id={source.id} title="Promised last time" />}

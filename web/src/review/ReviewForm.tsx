@@ -149,7 +149,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
             <TextField
               ref={serviceField}
               label="Service"
-              className="flex-1 basis-40"
+              className="flex-1 basis-48"
               placeholder="Press O to type one"
               suggestions={[...new Set([...task.proposed_services, ...known])]}
               value={service}
@@ -162,14 +162,14 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
             />
             {proposed && (
               <KeyedOption shortcut="p" chosen={service === proposed} onClick={toggleService}>
-                {proposed}
+                Use “{proposed}”
               </KeyedOption>
             )}
           </div>
           <div className="flex flex-wrap items-end gap-2">
             <Select
               label="Trigger"
-              className="flex-1 basis-40"
+              className="flex-1 basis-48"
               options={{ "": "Leave undecided", ...TRIGGERS, none: "None of these" }}
               value={trigger}
               onChange={setTrigger}
@@ -180,7 +180,7 @@ export function ReviewForm({ task, busy, onSave, onSkip }: Props) {
                 chosen={trigger === proposedTrigger}
                 onClick={toggleTrigger}
               >
-                {TRIGGERS[proposedTrigger]}
+                Use “{TRIGGERS[proposedTrigger]}”
               </KeyedOption>
             )}
           </div>

@@ -82,7 +82,7 @@ export function NewReplay() {
           Run every control and ablation
         </Checkbox>
         <Checkbox checked={value.batch} onChange={(batch) => update({ batch })}>
-          Call no model: exchange batch files with it
+          Call no model: use batch files
         </Checkbox>
         {reports ? (
           <p className="text-sm">
@@ -93,7 +93,7 @@ export function NewReplay() {
           </p>
         ) : (
           <FileButton icon={Upload} onFiles={(files) => void choose(files)}>
-            Ask a file of first reports
+            Use first reports from a file
           </FileButton>
         )}
         {!reports && (
