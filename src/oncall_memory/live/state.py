@@ -136,6 +136,6 @@ def since_last(last: SavedAnalysis, latest: SavedAnalysis, learned: str | None) 
     warned = {avoid.action for avoid in old.avoid}
     said += [f"New to avoid: {avoid.action}" for avoid in new.avoid if avoid.action not in warned]
     return [
-        f"New since the last diagnosis: {learned}." if learned else "Nothing new was recorded.",
+        f"Newly recorded: {learned}." if learned else "Nothing new was recorded.",
         *(said or ["The answer is the same."]),
     ]

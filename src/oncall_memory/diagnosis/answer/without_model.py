@@ -177,7 +177,7 @@ def _nothing_fits(evidence: Evidence, *, matched: bool, leads: bool) -> str:
     if matched or (evidence.relevant and not leads):
         return "What the history offers has failed or been ruled out today."
     if leads:
-        return "No past incident is clearly this failure. These come nearest."
+        return "No past incident is clearly this failure, though some come near."
     if not evidence.memory_size:
         return "The history is empty, so there is nothing to go on."
     return "No past incident resembles this one."
