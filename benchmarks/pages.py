@@ -43,10 +43,10 @@ from training.same_failure.fitting import fit_both
 
 EVERY_STRATEGY = {"semantic", "keyword", "entity", "temporal", "recency"}
 VARIANTS = {
-    "semantic, recency": {"semantic", "recency"},
+    "semantic, recency: the default": {"semantic", "recency"},
     "with keyword": {"semantic", "recency", "keyword"},
     "with entity": {"semantic", "recency", "entity"},
-    "with temporal, the default": {"semantic", "recency", "temporal"},
+    "with temporal": {"semantic", "recency", "temporal"},
     "every strategy": EVERY_STRATEGY,
     "semantic alone": {"semantic"},
     "Hindsight down": {"recency"},

@@ -24,8 +24,9 @@ PROVIDERS = ("groq", "openai", "anthropic", "ollama", "openai-compatible")
 
 Strategy = Literal["semantic", "keyword", "entity", "temporal", "recency"]
 Role = Literal["viewer", "responder", "admin"]  # each may do all that those before it may
-# Without `entity`: Hindsight draws at random among the many records that share one.
-DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "temporal", "recency"})
+# Without `entity`, since Hindsight draws at random among the many records that share one, and
+# without `temporal`, which counts age a second time and found fewer useful precedents.
+DEFAULT_STRATEGIES: frozenset[Strategy] = frozenset({"semantic", "recency"})
 
 
 def _split_commas(value: object) -> object:

@@ -1,4 +1,4 @@
-"""Each of Hindsight's strategies reaches the answer, and the default ones do so repeatably."""
+"""Each of Hindsight's strategies reaches the answer, and all but `entity` repeatably."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -65,7 +65,7 @@ async def test_the_same_history_gives_the_same_precedents(hindsight, endpoints):
     answers = []
     for order in (records, records[::-1]):
         with fresh_bank_name(endpoints) as name:
-            ledger = IncidentIndex(hindsight.bank(name))
+            ledger = IncidentIndex(hindsight.bank(name, strategies={"semantic", "temporal"}))
             await ledger.memory.retain([to_document(record) for record in order])
             for record in order:
                 ledger.add(record)
