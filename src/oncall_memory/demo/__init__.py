@@ -1,1 +1,1 @@
-"""A fictional history, and the check of a model against it."""
+"""A fictional incident history for the demo, and a test of a model against it."""

@@ -12,7 +12,7 @@ def sample_history() -> list[Incident]:
 
 
 def sample_presets() -> list[Preset]:
-    """Load the demo's sample reports."""
+    """Load the demo's example incident reports, which a user can pick to diagnose."""
     return [Preset.model_validate_json(line) for line in _lines("presets.jsonl")]
 
 

@@ -1,4 +1,4 @@
-"""Reads a file of incidents as they were first reported, and finds the records that it names."""
+"""Reads a file of first incident reports, and looks up the stored incidents that they name."""
 
 import json
 import re
@@ -26,7 +26,7 @@ Names = Annotated[list[str], BeforeValidator(_as_names)]
 
 
 class FirstReport(Observation):
-    """What was seen of an incident in its first minutes, and what it turned out to be."""
+    """An incident's initial symptoms, as test input, with its true cause if that is given."""
 
     file: OptionalText = Field(default=None, description="Its own record: an id or a file's name.")
     mechanism: OptionalText = Field(default=None, description="Its cause, for a grader.")

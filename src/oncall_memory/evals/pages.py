@@ -1,4 +1,4 @@
-"""Scores matching on a file of labelled reports, by what the user would see."""
+"""Scores how well the search finds the right past incidents for labelled test reports."""
 
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -69,7 +69,7 @@ def match_to_history(
 
 
 class ReportAnswer(FrozenModel):
-    """The past incidents that a test report's diagnosis ranked and cited, and the right ones."""
+    """The past incidents found for one test report, beside those that should have been found."""
 
     title: str
     relevant: list[str] = Field(description="Those in the history when it was asked.")
@@ -87,7 +87,7 @@ class ReportAnswer(FrozenModel):
 
     @property
     def useful(self) -> set[str]:
-        """The ids of the incidents that are labelled as the same failure or as related."""
+        """The ids of past incidents labelled as the test report's own failure or a related one."""
         return {*self.relevant, *self.related}
 
 
@@ -191,7 +191,7 @@ async def _hold_only(history: IncidentIndex, records: Sequence[Incident]) -> Non
 
 
 def score_pages(answers: Sequence[ReportAnswer], notes: Sequence[str] = ()) -> PageScores:
-    """Count how often the answers ranked, cited or offered the right incidents, and wrong ones."""
+    """Compute how often test reports' diagnoses found the right past incidents, or wrong ones."""
     present = [asked for asked in answers if asked.relevant]
     absent = [asked for asked in answers if not asked.relevant]
     notes = list(notes)

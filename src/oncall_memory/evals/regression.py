@@ -1,4 +1,4 @@
-"""Runs the presets and compares their answers with a saved baseline, for `oncall check`."""
+"""Diagnoses test incidents and compares the results with a saved baseline (`oncall check`)."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence

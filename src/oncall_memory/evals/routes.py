@@ -23,7 +23,7 @@ router = APIRouter(prefix="/api")
 
 
 class IncidentLabel(Label):
-    """A label, with the id of the incident that it is for."""
+    """A request to set an incident's symptoms, cause category or the incident that it repeats."""
 
     id: Name
 

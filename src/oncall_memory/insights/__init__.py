@@ -1,1 +1,1 @@
-"""What a history says as a whole: what recurs, what it costs and what was promised."""
+"""Analyses all past incidents: recurring failures, their cost, and open action items."""

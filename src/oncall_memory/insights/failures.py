@@ -49,7 +49,7 @@ class Outage(NamedTuple):
 
     @classmethod
     def of(cls, records: list[Incident], proposed: bool = False) -> Self:
-        """Make an outage that lasted as long as the longest impact that its records state."""
+        """Build an outage from its incident records, using the longest duration they state."""
         minutes = [one.impact_minutes for one in records if one.impact_minutes is not None]
         return cls(records, max(minutes) / 60 if minutes else None, proposed)
 
@@ -118,7 +118,7 @@ class Grouping:
 
     @cached_property
     def failures(self) -> list[list[Outage]]:
-        """One list of outages for each distinct failure, oldest first. Most have only one."""
+        """The outages, grouped by underlying problem. Most problems have only one outage."""
         return [self._outages(members) for members in self._members.values()]
 
     def recurrence(self, services: Services) -> Recurrence:
@@ -176,7 +176,7 @@ class Grouping:
         return NewDecision("split", summary, edits)
 
     def _stands(self, match: RepeatMatch) -> bool:
-        """Whether two matched incidents may be grouped: nobody objected and categories agree."""
+        """Whether two similar incidents may be grouped: nobody objected and no categories clash."""
         later, earlier = self._records.get(match.incident), self._records.get(match.earlier)
         if later is None or earlier is None or self._problems.told_apart(later, earlier):
             return False
@@ -186,7 +186,7 @@ class Grouping:
         return self._possible.find(self._problems.of(id))
 
     def _join_sure(self) -> None:
-        """Merge incident groups that a confident match connects, unless people made both."""
+        """Merge groups of incidents whose texts clearly match, unless both are hand-made."""
         by_people = set(self._made_by_people)
         for match in self._matches:
             a, b = self._failure_of(match.incident), self._failure_of(match.earlier)
@@ -196,7 +196,7 @@ class Grouping:
                 by_people |= {root} if by_people & {a, b} else set()
 
     def _join_possible(self) -> None:
-        """Attach each one-off outage, as unconfirmed, to the failure that it may repeat."""
+        """Tentatively group each one-off incident with the incidents that it resembles."""
         recurring = {name for name, ones in self._members.items() if len(_events_of(ones)) > 1}
         core = {one.id for name in recurring for one in self._members[name]}
         like: dict[str, set[str]] = defaultdict(set)
@@ -270,7 +270,7 @@ class Grouping:
         )
 
     def _outages(self, members: list[Incident]) -> list[Outage]:
-        """Group one failure's incident records into outages, marking unsure ones `proposed`."""
+        """Merge a recurring problem's incidents into one entry per outage, flagging guesses."""
 
         def core_of(record: Incident) -> str:
             return self._sure.find(self._problems.of(record.id))

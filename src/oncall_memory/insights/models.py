@@ -95,7 +95,7 @@ class ServiceOutages(FrozenModel):
 
 
 class Pairing(FrozenModel):
-    """An incident, and the earlier one that it repeats or is proposed to repeat."""
+    """Two incidents, of which the later is a confirmed or suspected repeat of the earlier."""
 
     incident: Occurrence
     earlier: Occurrence

@@ -1,4 +1,4 @@
-"""Lists action items across incidents, with the same promise in several write-ups as one."""
+"""Lists action items across incidents, merging those that several postmortems repeat."""
 
 import hashlib
 import re

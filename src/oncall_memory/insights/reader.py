@@ -1,6 +1,6 @@
-"""Finds the records that repeat earlier ones, and keeps the result up to date as records change.
+"""Finds the incidents that repeat earlier ones, and keeps the result up to date.
 
-Each record is put to the history as a diagnosis puts a report, by its words. A repeat is one that
+Each incident's text is searched for among the others, as in a diagnosis. A repeat is one that
 is probably the same failure, and whose cause may be the same too.
 """
 
@@ -47,7 +47,7 @@ _LABELS: dict[str, object] = {
 
 
 class _Rival(NamedTuple):
-    """A past incident that another may repeat, with the probability that it does."""
+    """A candidate earlier occurrence of an incident, with the probability of a true match."""
 
     candidate: Candidate
     probability: float
@@ -145,7 +145,7 @@ class HistoryReader:
         return cause if set(terms(cause)) - _NO_CAUSE else ""
 
     def _weigh(self, incident: Incident, rival: _Rival, cause: Judgement) -> None:
-        """Score a pair of incidents by failure and cause, and keep it if it may be a repeat."""
+        """Score how likely two incidents are to be one problem, and record a good match."""
         other, one_service = rival.candidate.incident, rival.candidate.same_service
         unscored = {"yes": 1.0, "maybe": _UNKNOWN_CAUSE, "no": 0.0}[cause.answer]
         one_cause = unscored if cause.probability is None else cause.probability

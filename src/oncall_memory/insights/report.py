@@ -222,7 +222,7 @@ class InsightsBuilder:
                 yield self._failure(outages, service)
 
     def _failure(self, outages: list[Outage], service: str | None = None) -> FailureFigure:
-        """Make the report entry for a recurring failure or, given `service`, for its outages."""
+        """Summarise a recurring failure's outages for the report, or a service's if given."""
         known = [] if service else _known(outages)
         is_one = len(known) > 1  # or else only each incident's own cause is worth telling
         latest = (known if is_one else outages)[-1].first
@@ -352,7 +352,6 @@ def _priority(outages: Sequence[Outage]) -> tuple[float, float]:
 
 
 def _largest(rows: dict[str, list[Outage]]) -> dict[str, list[Outage]]:
-    """Keep the rows with the most outages, the largest first."""
     ranked = sorted(rows.items(), key=lambda row: (-len(row[1]), -(hours_of(row[1]) or 0), row[0]))
     return dict(ranked[:_MOST_ROWS])
 
@@ -370,7 +369,7 @@ def _counted(outage: Outage, cause: str = "") -> CountedIncident:
 
 
 def _in_words(*parts: tuple[str, Sequence[Outage]]) -> str:
-    """Add hours to each count, as in "3 incidents, 5 hours; 1 proposed (1 with no duration)"."""
+    """Format (count text, outages) pairs with their hours, as in "3 incidents, 5 hours"."""
     said = "; ".join(lasting(count, hours_of(outages)) for count, outages in parts if outages)
     missing = sum(outage.hours is None for _, outages in parts for outage in outages)
     return (said or "none") + (f" ({missing:,} with no duration)" if missing else "")

@@ -1,4 +1,4 @@
-"""Starts and stops DBOS. A process can run only one, so all who need it share a launch."""
+"""Starts and stops the DBOS job engine, of which a process can run only one."""
 
 import asyncio
 import uuid

@@ -1,4 +1,4 @@
-"""Adds a job with one SQL call, in the transaction that makes the work."""
+"""Queues a background job with one SQL call, inside the caller's transaction."""
 
 import asyncio
 import time

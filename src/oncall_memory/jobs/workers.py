@@ -134,7 +134,6 @@ async def working(
 
 @asynccontextmanager
 async def _repeating(action: Callable[[], Awaitable[None]], every: float) -> AsyncIterator[None]:
-    """Run `action` every so many seconds while this is open."""
 
     async def repeat() -> None:
         while True:

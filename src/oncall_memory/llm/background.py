@@ -1,4 +1,4 @@
-"""Keeps the model's reading of write-ups to a small share of its limits, so diagnoses have room."""
+"""Limits background model calls to a fraction of the rate limits, leaving room for diagnoses."""
 
 import asyncio
 import time
@@ -79,7 +79,7 @@ class BackgroundGateway:
         return not (daily and spent) or spent + estimate_tokens(text) <= daily
 
     async def ask(self, prompt: Prompt, schema: type[Answer]) -> Reply[Answer]:
-        """Wait for this call's turn, ask the model, and count the tokens that it took."""
+        """Wait as the background rate limit requires, ask the model, and log the tokens used."""
         await asyncio.sleep(self._next_call - time.monotonic())
         reply = await self._gateway.ask(prompt, schema)
         used = reply.usage.input_tokens + reply.usage.output_tokens

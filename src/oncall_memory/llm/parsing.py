@@ -1,4 +1,4 @@
-"""Reads an answer out of a reply. Wrapping is forgiven; missing or wrong content never is."""
+"""Parses a model's reply into a typed answer, ignoring any prose or code fence around it."""
 
 import json
 import re
@@ -45,7 +45,7 @@ def parse(text: str, schema: type[Answer], *, ran_out: bool = False) -> Answer |
 
 
 def _objects(text: str) -> Iterator[str]:
-    """Yield the JSON objects in a text up to a broken one, of which the rest may be parts."""
+    """Yield each JSON object in a model's reply, stopping at the first malformed one."""
     position = 0
     while opening := _OPENING.search(text, position):
         try:

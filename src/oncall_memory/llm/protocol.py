@@ -98,7 +98,6 @@ class ProviderResponse:
 
     @classmethod
     def failed(cls, kind: FailureKind, message: str, retry_after: float | None = None) -> Self:
-        """Make the response for a request that failed."""
         return cls(failure=Failure(kind=kind, message=message, retry_after=retry_after))
 
 

@@ -1,4 +1,4 @@
-"""The lab's built-in tasks, `telco`, `quirk` and `csv`, put together as trials."""
+"""Sets up the built-in model-training tasks (`telco`, `quirk`, `csv`) for testing memory."""
 
 import hashlib
 from dataclasses import dataclass

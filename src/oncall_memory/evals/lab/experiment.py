@@ -1,4 +1,4 @@
-"""One experiment of the lab: its configuration, its scores, and the note that tells of both."""
+"""A model-training experiment: its configuration, its scores, and a text summary of both."""
 
 import json
 import math
@@ -128,7 +128,6 @@ class Scores(FrozenModel):
 
     @classmethod
     def crashed(cls, error: str) -> "Scores":
-        """Make the scores of a training that failed with this error."""
         return cls(status="crashed", error=clip(error, 300))
 
 

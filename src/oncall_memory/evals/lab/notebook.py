@@ -1,4 +1,4 @@
-"""Runs a project's experiments, and keeps them in a file that a Hindsight bank indexes."""
+"""Runs model-training experiments, logs them to a file, and indexes them in Hindsight."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""The lab's agents, which propose the next experiment: a language model, or else a sampler."""
+"""Proposes the next model-training experiment, with a language model or an Optuna sampler."""
 
 import asyncio
 import json
@@ -128,7 +128,6 @@ class Sampler:
         return self._config(study.ask(self._space(*DEFAULTS)).params)
 
     def _config(self, values: dict[str, Any]) -> Config:
-        """Convert Optuna's flat parameter dictionary into a training configuration."""
         model = values["model"]
         dropped = [column for column in self._columns if values[f"drop {column}"]]
         return Config(

@@ -1,4 +1,4 @@
-"""The lab as a trial's task: a configuration goes in, and scores come out."""
+"""Trains classifiers in child processes, as the task of an agent whose memory is tested."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""The arms of a replay. Each control or ablation differs from `memory` in one thing."""
+"""The variants ("arms") that a replay compares, such as with memory, without, or by keyword."""
 
 import heapq
 import math
@@ -38,7 +38,7 @@ _JUDGED_FIELDS = ("grade", "score", "same_failure", "probability", "same_service
 
 @dataclass(frozen=True, kw_only=True)
 class Keyword(Arm):
-    """A control that shows the model the top hits of a BM25 keyword search, however weak."""
+    """A diagnosis strategy for comparison: show the model the top BM25 hits, however weak."""
 
     recall: bool = False
 
@@ -53,7 +53,7 @@ class Keyword(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class FullHistory(Arm):
-    """A control that skips search, and shows the model the newest incidents that fit."""
+    """A diagnosis strategy for comparison: show the model the newest incidents, with no search."""
 
     recall: bool = False
 
@@ -69,7 +69,7 @@ class FullHistory(Arm):
 
 @dataclass(frozen=True, kw_only=True)
 class Prior(Arm):
-    """A control that always answers with the history's commonest cause category."""
+    """A diagnosis strategy for comparison: always guess the commonest past cause category."""
 
     recall: bool = False
     asks_model: ClassVar[bool] = False
@@ -153,7 +153,7 @@ def _unranked(incident: Incident, reason: str) -> Precedent:
 
 @dataclass(frozen=True)
 class ReplayArm:
-    """One experimental condition of a replay, such as with memory, without, or keyword search."""
+    """One way of diagnosing that a replay compares: with memory, without, by keyword and so on."""
 
     name: str
     description: str
@@ -175,7 +175,7 @@ class ReplayArm:
         return self.value.asks_model
 
     def value_for(self, manifest: "Manifest", repeat: int = 0) -> Arm:
-        """Return this condition's diagnosis strategy, with the replay's seed and settings."""
+        """Build this variant's diagnosis strategy, with the seed and settings in `manifest`."""
         if isinstance(self.value, Placebo):  # it draws afresh for each repeat
             return replace(self.value, seed=manifest.seed * manifest.repeats + repeat)
         # A control must not reflect, since that would tell it of the real precedents.

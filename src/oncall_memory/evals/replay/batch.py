@@ -38,7 +38,7 @@ _DETAILS = [name for name, field in Precedent.model_fields.items() if field.excl
 
 
 class QuestionRow(AnswerRecord):
-    """A line of `questions.jsonl`: a batch request, and what is needed to check its reply."""
+    """A diagnosis request saved for a batch API, with the past incidents that its prompt shows."""
 
     custom_id: str
     occurred_at: datetime | None = Field(description="The case's.")
@@ -81,7 +81,7 @@ class BatchFiles:
         return ProxyGateway(target.name, target.prompt_budget, partial(self._reply, target, key))
 
     def add_question(self, key: AnswerKey, evidence: Evidence) -> None:
-        """Build one answer's prompt from its evidence, and save both until the reply comes."""
+        """Build a diagnosis prompt from `evidence`, and save both until the batch API replies."""
         request = build_request(evidence, self._model.prompt_budget)
         precedents = (*evidence.precedents, *evidence.context)
         details = {one.id: {name: getattr(one, name) for name in _DETAILS} for one in precedents}

@@ -1,4 +1,4 @@
-"""Follows a schedule: retains what each case may know, and only then gathers its evidence."""
+"""Finds similar past incidents for each replayed incident, indexing only what it may know."""
 
 import asyncio
 import random
@@ -108,7 +108,7 @@ class EvidenceCollector:
             raise Paused("memory", f"{error} No answer is scored without it.") from error
 
     async def _fold(self, fold: Fold, bank: Bank) -> AsyncGenerator[Gathered, None]:
-        """Yield the past incidents found for a fold's test cases, indexing one case ahead."""
+        """Yield similar past incidents for each test incident in `fold`, indexing as it goes."""
         history = IncidentIndex(
             None,
             services=Services(self._settings.service_aliases),
@@ -145,7 +145,7 @@ class EvidenceCollector:
     async def _snapshot(
         self, bank: Bank, fold: Fold, retain: Sequence[Incident], case: Case
     ) -> RecallSnapshot:
-        """Index `retain` in Hindsight, then run and cache every search that `case` needs."""
+        """Add the incidents `retain` to Hindsight, then cache its searches for a test incident."""
         self.retaining = len(retain) > _BATCH  # long enough to be worth saying
         for start in range(0, len(retain), _BATCH):
             batch = retain[start : start + _BATCH]
@@ -169,9 +169,9 @@ class EvidenceCollector:
         return any(hit.id in self._schedule.incidents for hit in hits)
 
     async def _gather(self, case: Case, history: IncidentIndex) -> list[Gathered]:
-        """Find one test incident's evidence under each of the replay's conditions.
+        """Find the past incidents to show for a test incident, under each diagnosis strategy.
 
-        The order is shuffled by the seed, so that no condition always hits a rate limit first.
+        The order is shuffled by the seed, so that no strategy always hits a rate limit first.
         """
         manifest, asked = self._manifest, self._cases[case.id]
         keys = [

@@ -1,4 +1,4 @@
-"""Has a model draft a report of symptoms from a write-up, to be asked in its place."""
+"""Has a model rewrite a postmortem as symptoms only, for a replay to diagnose."""
 
 from pydantic import BaseModel, Field
 
@@ -23,7 +23,7 @@ class SymptomReport(BaseModel):
 
 
 def needs_draft(incident: Incident) -> bool:
-    """Whether an incident was written up afterwards, so a model must draft its first report."""
+    """Whether an incident's text is a postmortem, which a replay must first rewrite as symptoms."""
     return incident.retrospective and bool(incident.narrative)
 
 

@@ -52,7 +52,7 @@ class LoadedRun:
     first_judgements: dict[GraderName, dict[AnswerKey, JudgementRow]] = field(default_factory=dict)
 
     def counted(self) -> list[CaseRow]:
-        """List the test cases that are scored: those whose answer does not leak, by default."""
+        """List the incidents to score, by default omitting those whose cause was given away."""
         leaking = set() if self.manifest.lookup_test else {x.case for x in self.manifest.leaks}
         return [case for case in self.cases.values() if case.case not in leaking]
 
@@ -152,7 +152,7 @@ class RunFolder(BaseFolder):
 
 
 def _with_audited(manifest: Manifest, drafts: Iterable[DraftRow]) -> Manifest:
-    """Return a manifest that marks as leaking each case whose drafted report reveals the cause."""
+    """Copy a replay's manifest, flagging incidents whose model-written symptoms give the cause."""
     leaks = {
         draft.case: LeakRow(
             case=draft.case,

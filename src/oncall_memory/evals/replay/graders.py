@@ -1,4 +1,4 @@
-"""The graders, each one object. The commands read it for their help, so it imports little."""
+"""The methods of grading a replayed diagnosis. It imports little, as `--help` loads it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Grader:
 
 
 def same_problem_rank(case: "CaseRow", result: "ResultRow") -> int | None:
-    """Return the 1-based rank of the first search result known to be the same problem."""
+    """Return the search rank (from 1) of the first past incident that the test incident repeats."""
     ranked = enumerate(result.precedents, start=1)
     return next((rank for rank, found in ranked if found in case.same_problem), None)
 

@@ -266,7 +266,7 @@ class Labeller:
 
 
 def _most_alike(incident: Incident, history: list[Incident], scores: Any) -> list[ProposedRepeat]:
-    """Propose the most similar incidents as earlier occurrences, except of the same event.
+    """List the past incidents that `incident` may repeat, omitting records of the same outage.
 
     `scores` holds the similarity of `incident` to each one in `history`.
     """

@@ -1,4 +1,4 @@
-"""The leak audit: finds cases that memory could answer by lookup, or that state their own cause."""
+"""Finds test incidents whose cause is given away, by a copy in memory or by their own text."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ class Leak(LeakRow):
 
 
 class Audit(FrozenModel):
-    """The result of checking a replay for test incidents whose answers leak."""
+    """The result of checking whether a replay gives away its test incidents' true causes."""
 
     split: str
     cases: int

@@ -105,7 +105,7 @@ def _spread(items: Sequence[Item], most: int) -> list[Item]:
 
 
 class GraderPlan(FrozenModel):
-    """The usable cases, smallest detectable effect and cost of a replay with one grader."""
+    """A replay's forecast for one grading method: gradable incidents, detectable gain and cost."""
 
     grader: GraderName
     usable: bool = Field(description="A run with it could reach a verdict.")

@@ -1,4 +1,4 @@
-"""Fixes everything before a replay's first answer: its grader, cases, arms and labels."""
+"""Chooses a replay's test incidents, grading method and strategies before it starts."""
 
 import hashlib
 import uuid
@@ -90,7 +90,7 @@ class RunLimits(Cap):
 
 
 class AllCasesLeakError(InputError):
-    """Raised when every case leaks its answer, so that a replay has nothing to measure."""
+    """Raised when every test incident's cause is given away, so a replay can measure nothing."""
 
     def __init__(self, found: Audit) -> None:
         super().__init__(
@@ -112,10 +112,10 @@ class Prepared(NamedTuple):
 def prepare(
     source: ReplaySource, design: Design, settings: Settings, schedule: Schedule | None = None
 ) -> Prepared:
-    """Decide which incidents a replay will ask about, and with which grader and arms.
+    """Choose a replay's test incidents, grading method and diagnosis strategies to compare.
 
-    An incident whose answer leaks into its report or memory is left out, unless `design` allows
-    leaks. Pass `schedule` to avoid computing it again.
+    An incident whose cause is given away by its text or by memory is left out, unless `design`
+    allows that. Pass `schedule` to avoid computing it again.
     """
     schedule = schedule or source.schedule(design.split, design.seed)
     found = audit(schedule)
@@ -127,7 +127,7 @@ def prepare(
         draftable = {case.id for case in schedule.cases if needs_draft(case.incident)}
 
     def leaks_under(grader: Grader) -> list[Leak]:
-        """List the leaked answers, except in reports that a model will rewrite first."""
+        """List where a test incident's cause is given away, except in text to be rewritten."""
         replaced = () if grader.ranking_only else draftable
         return [x for x in found.leaks if not (x.kind == "giveaway" and x.case in replaced)]
 

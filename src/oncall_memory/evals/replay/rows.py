@@ -1,4 +1,4 @@
-"""What a replay saves. Every number of its report is computed from these shapes alone."""
+"""The records that a replay saves. Its report is computed from these alone."""
 
 from datetime import UTC, datetime
 from itertools import product
@@ -27,7 +27,7 @@ def _now() -> datetime:
 
 
 class AnswerKey(NamedTuple):
-    """Identifies one diagnosis in a replay: the incident, the condition and the repeat number."""
+    """Identifies one diagnosis in a replay: the incident, the strategy and the attempt number."""
 
     case: str
     arm: str
@@ -84,7 +84,7 @@ class Manifest(ReplayFacts):
     notes: list[str] = Field(default=[], description="Sentences that the report repeats.")
 
     def planned(self) -> list[AnswerKey]:
-        """List the key of every diagnosis to make: each case, condition and repeat, in order."""
+        """List the diagnoses that a replay must make, one per incident, strategy and attempt."""
         return [AnswerKey(*key) for key in product(self.cases, self.arms, range(self.repeats))]
 
 
@@ -123,7 +123,7 @@ class CaseRow(VersionedModel):
     retrospective: bool = False
 
     def drafted(self, draft: DraftRow | None) -> Self:
-        """Return the case with its symptoms replaced by the model-written `draft`, if any."""
+        """Copy this test incident, with a model's rewrite of its symptoms if `draft` is given."""
         if draft is None or draft.seen is None:
             return self
         return self.model_copy(update={"seen": draft.seen, "drafted_by": draft.by})
@@ -151,7 +151,7 @@ class AnswerRecord(VersionedModel):
 
 
 class ResultRow(AnswerRecord):
-    """A line of `results.jsonl`: one replayed diagnosis. The last line with a key counts."""
+    """One diagnosis made in a replay, as saved in `results.jsonl`. A retry's line supersedes it."""
 
     status: Literal["ok", "abstained", "failed"] = Field(
         description="`abstained`: with no model, nothing in memory gave an answer."
@@ -180,7 +180,6 @@ class ResultRow(AnswerRecord):
 
     @classmethod
     def of(cls, key: AnswerKey, diagnosis: Diagnosis, budget_share: float = 1.0) -> Self:
-        """Build the `results.jsonl` row for a diagnosis."""
         answer, exchange = diagnosis.recommendation, diagnosis.exchange
         best = next((p for p in diagnosis.precedents if p.grade != "low"), None)
         return cls(

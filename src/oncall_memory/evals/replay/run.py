@@ -1,4 +1,4 @@
-"""Begins or resumes a replay: drafts the reports, gets the answers it lacks, grades and reports."""
+"""Starts or resumes a replay: makes the missing diagnoses, grades them and writes the report."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -108,7 +108,7 @@ def _require_same(folder: RunFolder, wanted: Manifest, settings_matter: bool) ->
 
 @dataclass
 class _CaseAnswers:
-    """Tracks one incident's answers, so that if a prompt must shrink, every arm's does."""
+    """One incident's diagnoses so far, kept so that all can be redone if a prompt is too long."""
 
     shares: list[float] = field(default_factory=lambda: list(BUDGET_SHARES))  # the first is in use
     saved: list[tuple[AnswerKey, Evidence, float]] = field(default_factory=list)
@@ -146,7 +146,7 @@ class Replay:
             self._judge = make_judge(settings, before_call=self._meter.wait)
 
     def begin(self) -> None:
-        """Load the replay's saved state, and work out which drafts and diagnoses remain."""
+        """Load the replay's saved progress, and work out which model calls remain to be made."""
         run = self.folder.load()
         self.manifest = manifest = run.manifest
         if self._limits.batch and self._batch is None:
@@ -166,7 +166,7 @@ class Replay:
         self.folder.save_progress(self.progress())
 
     def _must_ask(self, saved: ResultRow | None) -> bool:
-        """Whether an answer is missing, or is a failure that may now be replaced."""
+        """Whether a diagnosis must be made: none is saved, or it failed and may be retried."""
         if saved is None or (error := saved.recommendation.error) is None:
             return saved is None
         if self._batch and self._batch.has_answer(saved.key):

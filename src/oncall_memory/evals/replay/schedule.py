@@ -1,4 +1,4 @@
-"""Lays a history out for a replay: which incidents are asked, and what memory holds by then."""
+"""Decides which incidents a replay diagnoses, and which are in memory for each."""
 
 import hashlib
 import re
@@ -41,7 +41,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Fold:
-    """One fold of a replay: the incidents to index, in order, and the test cases to diagnose."""
+    """One train/test split of a replay: the incidents to put in memory, and those to diagnose."""
 
     memory: Sequence[Incident]
     cases: Sequence[Case]
@@ -54,7 +54,7 @@ class Fold:
             size = case.memory_size
 
     def only(self, ids: Collection[str]) -> "Fold":
-        """Return the fold with only these cases, and the same memory."""
+        """Copy this train/test split, keeping only the test incidents with these ids."""
         return Fold(self.memory, [case for case in self.cases if case.id in ids])
 
 
@@ -79,7 +79,7 @@ class Schedule:
         return sum(fold.cases[-1].memory_size for fold in self.folds)
 
     def only(self, ids: Collection[str]) -> "Schedule":
-        """Return the schedule that asks just these cases, each with the same memory as before."""
+        """Copy the schedule, keeping only these test incidents. Memory's contents stay the same."""
         wanted = frozenset(ids)
         folds = (fold.only(wanted) for fold in self.folds)
         return replace(self, folds=[fold for fold in folds if fold.cases])
@@ -113,7 +113,7 @@ class ReplaySource:
     reports: Mapping[str, FirstReport] = field(default_factory=dict)  # by id; only these are asked
 
     def asking(self, reports: Sequence[FirstReport]) -> "ReplaySource":
-        """Return a copy that diagnoses only these reports, in place of their incidents' text."""
+        """Copy this history, so that a replay diagnoses only `reports`, not incidents' own text."""
         resolved = [incident for incident in self.incidents if incident.status == "resolved"]
         found = find_records(filter(None, (report.file for report in reports)), resolved)
         by_id: dict[str, FirstReport] = {}
@@ -168,7 +168,7 @@ class ReplaySource:
     def _fold(
         self, memory: list[Incident], asked: "_Asked", twins: Twins, problems: Problems
     ) -> Fold:
-        """Build a fold's test cases, noting for each whether its problem is already in memory."""
+        """Build one train/test split, noting which test incidents repeat one that is in memory."""
         cases: list[Case] = []
         categories: set[str | None] = set()
         by_problem: dict[str, list[str]] = defaultdict(list)
@@ -190,7 +190,7 @@ class ReplaySource:
 
 
 def _as_reported(case: Case, report: FirstReport) -> Case:
-    """Return a test case with its symptoms, and any stated cause, taken from a first report."""
+    """Copy a test incident, taking its symptoms and any stated cause from `report`."""
     changes = dict(report.seen()) | {
         "occurred_at": case.incident.occurred_at,
         "root_cause": report.mechanism or case.incident.root_cause,
@@ -247,9 +247,9 @@ def _holding_out(held: set[str], events: dict[str, list[Incident]]) -> _Layout:
 
 
 def _in_time_order(memory: list[Incident], asked: list[Incident]) -> _Layout:
-    """Sort both lists by time, and pair each incident of `asked` with its memory's size.
+    """Sort incidents by time, and count those of `memory` known before each of `asked` began.
 
-    That is how many of `memory` were known before it began. Undated ones count as always known.
+    Undated ones count as always known.
     """
 
     def known(incident: Incident) -> datetime:

@@ -1,4 +1,4 @@
-"""Keeps what recurs in a replay's history, and updates it as people confirm or reject repeats."""
+"""Tracks a replay's recurring incidents, as people confirm or reject suggested repeats."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _KEPT |= {"category", "remedies", "group", "duplicate_of", "rulings", "impact_mi
 
 
 class Survey(VersionedModel):
-    """A replay's `survey.json`: its recurring incidents, and what memory held for each case."""
+    """Which incidents recur in a replayed history, and which were in memory for each diagnosis."""
 
     records: list[Incident] = Field(description="Without their logs and write-ups.")
     service_aliases: dict[str, str]
@@ -90,7 +90,7 @@ class Survey(VersionedModel):
 
 
 def _abridged(incident: Incident) -> Incident:
-    """Return a small copy of an incident, without logs and with only its write-up's fixes."""
+    """Copy an incident without its logs, and with its postmortem cut down to the remedies."""
     remedies = [finding for finding in incident.findings if finding.kind != "cause"]
     return Incident(
         **incident.model_dump(include=_KEPT),

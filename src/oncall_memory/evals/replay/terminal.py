@@ -1,4 +1,4 @@
-"""Words a replay's plan, audit and report as lines for a terminal."""
+"""Formats a replay's plan, data-leak check and report for a terminal."""
 
 import shlex
 from collections import Counter
@@ -74,7 +74,7 @@ def _reach_and_cost(plan: GraderPlan) -> Iterator[str]:
 
 
 def audit_lines(found: Audit) -> Iterator[str]:
-    """Format for a terminal the test incidents whose answers leak, with advice on fixing them."""
+    """Format for a terminal the test incidents whose cause is given away, with advice."""
     yield from (f"{leak.kind:<8}  {leak.case}  {leak.detail}" for leak in found.leaks)
     if kinds := Counter(leak.kind for leak in found.leaks):
         counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())

@@ -217,7 +217,7 @@ class Twins:
 def _sharing(
     records: Iterable[_Traits], keys: Callable[[_Traits], Iterable[Hashable]]
 ) -> dict[Hashable, list[_Traits]]:
-    """Group records by their keys, leaving out a key that only one of them has."""
+    """Group records by each key that `keys` gives them, keeping groups of two or more."""
     found: dict[Hashable, list[_Traits]] = defaultdict(list)
     for record in records:
         for key in filter(None, keys(record)):
@@ -237,7 +237,7 @@ def _has_unrelated(
 
 
 def _same_source(records: Sequence[_Traits]) -> Iterator[tuple[_Traits, _Traits]]:
-    """Yield the pairs that cite one source, unless that is a page which many events cite."""
+    """Yield pairs of incident records with the same source, unless many events cite it."""
 
     def related(one: _Traits, other: _Traits) -> bool:
         alike = _alike(one.seen, other.seen) or _alike(one.cause, other.cause)

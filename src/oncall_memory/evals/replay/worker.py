@@ -1,4 +1,4 @@
-"""Replays of the ledger, run in the background of a server and kept in its home."""
+"""Runs replays of the ledger in a server's background, saving them in its data folder."""
 
 import asyncio
 import logging

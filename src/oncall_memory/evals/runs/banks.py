@@ -1,7 +1,7 @@
-"""Fresh Hindsight banks for a run, and the sweeping of those that dead runs left behind.
+"""Creates temporary Hindsight indexes ("banks") for evaluations, and deletes abandoned ones.
 
-Homes that share a Hindsight server share nothing else, so a bank's name says who made it and when.
-Its own home knows from a file lock whether the run lives. Any other home waits for `LIFETIME`.
+Several data folders may share a Hindsight server, so an index's name says which made it and when.
+That folder detects abandonment by a file lock. Any other waits for `LIFETIME`.
 """
 
 import hashlib

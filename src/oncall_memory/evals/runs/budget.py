@@ -1,4 +1,4 @@
-"""What stands between a run and its model: a spending cap, and pauses for the account's limits."""
+"""Caps an evaluation's model spending, and pauses it at the provider's limits."""
 
 import asyncio
 import math
@@ -23,7 +23,7 @@ _LONGEST_WAIT = 60.0  # seconds
 
 @dataclass(frozen=True)
 class ProxyGateway:
-    """A language model client whose calls go to the function `ask`, for wrapping another."""
+    """A language model client that delegates every call to the function in its `ask` field."""
 
     name: str
     prompt_budget: int
@@ -88,7 +88,6 @@ class SpendingMeter:
 
 
 def prompt_size(prompt: Prompt) -> int:
-    """Estimate the tokens of a prompt's instructions and text."""
     return estimate_tokens(prompt.instructions) + estimate_tokens(prompt.text)
 
 

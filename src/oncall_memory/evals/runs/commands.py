@@ -1,4 +1,4 @@
-"""What the commands for long runs share: their options' errors, and how they end."""
+"""Option validation and exit handling, shared by the replay and trial commands."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,7 +51,7 @@ def checked(shape: type[Options], given: dict[str, Any]) -> Options:
 
 @contextmanager
 def resumable() -> Iterator[None]:
-    """On Ctrl-C, say how to resume and exit."""
+    """Catch Ctrl-C inside the block, print how to resume the evaluation, and exit."""
     try:
         yield
     except KeyboardInterrupt:

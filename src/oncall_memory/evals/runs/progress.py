@@ -1,4 +1,4 @@
-"""A run under way: how far it is, when it pauses, and the tasks that it runs side by side."""
+"""Tracks a running evaluation's progress, pauses it on outages, and runs its tasks in parallel."""
 
 import asyncio
 import math
@@ -50,7 +50,6 @@ class Progress(VersionedModel):
     message: str = ""
 
     def paused(self, reason: PauseReason, message: str) -> "Progress":
-        """Return a copy that is paused for this reason."""
         return self.model_copy(update={"state": "paused", "reason": reason, "message": message})
 
 
@@ -83,7 +82,10 @@ class OutageWatch:
         save: Callable[[], object] = lambda: None,
         arm: str | None = None,
     ) -> None:
-        """Record a call's outcome, and call `save` unless its failure may be part of an outage."""
+        """Note whether a model call failed, and raise `Paused` if too many in a row have.
+
+        `save` stores the call's result: at once on success, or later if it proves to be no outage.
+        """
         if failure is None:
             self.has_answered = True
             self._failing.clear()

@@ -1,4 +1,4 @@
-"""The shapes that every kind of report is made of. Rates and differences are shares of 1."""
+"""The data models that evaluation reports share. Rates and differences are fractions of 1."""
 
 from collections.abc import Iterable, Sequence
 from statistics import median

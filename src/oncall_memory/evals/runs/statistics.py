@@ -202,7 +202,7 @@ def difference_interval(
 
 
 def rate_by_event(scores: Iterable[tuple[Hashable, float]]) -> tuple[float, Interval] | None:
-    """Average (event, score) pairs by event, then overall, with a Wilson interval."""
+    """Return the mean score and its Wilson interval, first averaging scores of one outage."""
     from statsmodels.stats.proportion import proportion_confint
 
     means = _event_means(scores)
@@ -214,7 +214,7 @@ def rate_by_event(scores: Iterable[tuple[Hashable, float]]) -> tuple[float, Inte
 
 
 def agreement(first: str, second: str, calls: Sequence[tuple[bool, bool]]) -> Agreement:
-    """Measure two graders' agreement. `calls` has, for each answer, who found it correct."""
+    """Compute Cohen's kappa for two graders. `calls` holds their pass/fail on each answer."""
     from statsmodels.stats.inter_rater import cohens_kappa
 
     counts = Counter(calls)

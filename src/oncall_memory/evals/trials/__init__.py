@@ -1,1 +1,1 @@
-"""Puts any agent on trial with and without memory."""
+"""Tests whether any agent does better with memory than without."""

@@ -1,4 +1,4 @@
-"""The arms of a trial: what each lets the agent know of earlier sessions."""
+"""The variants ("arms") of an agent trial, which differ in what the agent may remember."""
 
 import random
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ BASELINE = "none"
 
 @dataclass(frozen=True)
 class TrialArm:
-    """One condition of an agent trial: what the agent may know of its earlier sessions."""
+    """One variant of an agent memory test, which sets what the agent knows of earlier sessions."""
 
     description: str
     remembers: bool = False  # it retains every run, and recalls from the second session on
@@ -25,7 +25,7 @@ class TrialArm:
 
     @property
     def spans_sessions(self) -> bool:
-        """Whether, under this condition, the agent's input depends on its earlier sessions."""
+        """Whether this variant gives the agent input that depends on its earlier sessions."""
         return self.remembers or self.keeps_context or self.placebo
 
 

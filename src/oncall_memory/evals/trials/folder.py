@@ -1,4 +1,4 @@
-"""A trial's folder on disk, and the list of them that a home keeps for the web app."""
+"""Reads and writes an agent trial's folder, and lists the known trials for the web app."""
 
 from collections import defaultdict
 from collections.abc import Iterator

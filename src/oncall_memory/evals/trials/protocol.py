@@ -1,4 +1,4 @@
-"""What it takes to put an agent, a task or a memory on trial. These names are public."""
+"""The public interfaces that an agent, task or memory implements to be tested in a trial."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

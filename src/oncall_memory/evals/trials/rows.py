@@ -41,16 +41,16 @@ class TrialDesign(FrozenModel):
 
     @property
     def planned(self) -> int:
-        """The total number of agent runs, over all trials, conditions and sessions."""
+        """The total number of task attempts that the agent will make in the whole experiment."""
         return self.trials * len(self.arms) * self.sessions * self.runs
 
     @property
     def memories(self) -> list[str]:
-        """The names of the conditions that have a memory. The first is the main one tested."""
+        """The names of the variants in which the agent has memory, the main one first."""
         return [arm for arm in self.arms if arm_named(arm).remembers]
 
     def whole(self, rows: Iterable["RunRow"]) -> list[int]:
-        """List the numbers of the trials for which `rows` holds every planned run."""
+        """List the numbers of the experiment's repetitions that are complete in `rows`."""
         counts = Counter(row.trial for row in rows)
         return [trial for trial, count in counts.items() if count * self.trials == self.planned]
 
@@ -139,12 +139,11 @@ class RunRow(VersionedModel):
 
     @property
     def step(self) -> tuple[int, int]:
-        """The run's session and its number in that session."""
+        """The position of this attempt, as (session number, attempt number in that session)."""
         return self.session, self.run
 
     @property
     def bad(self) -> bool:
-        """Whether the run's status is anything but `ok`."""
         return self.status != "ok"
 
     def document(self) -> Document:
@@ -152,15 +151,15 @@ class RunRow(VersionedModel):
 
 
 def note_id(session: int, run: int) -> str:
-    """Return the id under which a run's note is remembered."""
+    """Return the id under which the note on an agent's attempt is stored in its memory."""
     return f"s{session:02}-r{run:02}"
 
 
 class Track(dict[tuple[int, int], RunRow]):
-    """An agent's runs under one condition in one trial, keyed by (session, run number)."""
+    """One agent's sequence of attempts at a task, keyed by (session, attempt number)."""
 
     def add(self, row: RunRow) -> None:
-        """Add an agent's run. A successful retry drops the later runs that lacked its result.
+        """Record an agent's attempt. A successful retry drops the later ones that depended on it.
 
         They are then made again, so a trial ends as it would have without any failure.
         """
@@ -192,7 +191,10 @@ class Tally(FrozenModel):
 
 
 class TrialArmReport(Tally):
-    """An agent's scores and costs under one condition. Most leave out the first session."""
+    """An agent's scores and costs in one variant of a trial, such as with memory or without.
+
+    Most figures leave out the first session.
+    """
 
     description: str
     sessions: list[Tally]

@@ -43,7 +43,7 @@ def default_query(brief: str, history: Sequence[Document]) -> str:
 
 @dataclass
 class _TrackState:
-    """The live state of one condition in one trial: its task, memory and runs so far."""
+    """The state of one running agent: its task, its memory and its attempts so far."""
 
     trial: int
     arm: str
@@ -179,7 +179,7 @@ class TrialRunner:
             self._outage.report(run, failure, arm=arm)
 
     async def _run(self, state: _TrackState, session: int, run: int) -> RunRow:
-        """Have the agent attempt the task once, with the notes that its condition allows."""
+        """Have the agent attempt the task once, given any notes it may see on earlier attempts."""
         design, kind = self._design, arm_named(state.arm)
         seed = seed_for(design.seed, state.trial, state.arm, session, run)
         today = [row for row in state.earlier if row.session == session]
@@ -219,7 +219,7 @@ class TrialRunner:
         return row
 
     async def _retain(self, state: _TrackState) -> None:
-        """Store in the agent's memory, if it has one, the notes on runs not yet stored."""
+        """Save the notes on the agent's new attempts to its memory, if it has one."""
         if state.memory is not None and (rows := state.earlier[state.retained :]):
             notes = [row.document() for row in rows]
             with _memory_outage():

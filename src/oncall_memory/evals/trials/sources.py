@@ -1,4 +1,4 @@
-"""The code on trial: loading it by name, recording what it is, and telling when it has changed.
+"""Imports the agent, task and memory under test, and detects changes to their code.
 
 Loading runs the user's code, so only the command line may ask for it.
 """

@@ -1,4 +1,4 @@
-"""Computes a trial's report from its rows. The unit is the trial, never the run."""
+"""Computes an agent trial's report. Statistics count whole repetitions, not single attempts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,7 +38,10 @@ Rows = Sequence[RunRow]
 
 
 class _LeadRange(NamedTuple):
-    """Two conditions' score difference in one trial, with its bounds had no run failed."""
+    """How much one agent variant outscored another: as observed, at worst and at best.
+
+    The bounds allow for any score that attempts lost to a breakdown might have had.
+    """
 
     seen: float
     least: float
@@ -155,11 +158,10 @@ def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> _
 
 
 def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float, float, float]:
-    """Return a condition's score in a trial as (lowest, observed, highest), given failed runs.
+    """Return an agent's (lowest possible, observed, highest possible) score in the variant `arm`.
 
-    Each failed run scored 0, but might have scored 1. A failure in the first session is not scored,
-    but shifts what is remembered by one run, for better or worse. `first` scores the first session
-    instead of the later ones.
+    An attempt that broke down scored 0, but might have scored 1. One in the first session is not
+    scored, but changes what is remembered. `first` scores the first session, not the later ones.
     """
     rows = [row for row in trial if row.arm == arm]
     measured = [row for row in rows if (row.session == 1) == first]
@@ -177,7 +179,7 @@ def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float,
 
 
 def _why_untested(design: TrialDesign, arm: str, rows: Rows) -> str | None:
-    """Say why a condition's memory was not really tested, as when it recalled nothing, or None."""
+    """Say why the agent's memory went untested, as when it recalled nothing, or return None."""
     later = [row for row in rows if row.arm == arm and row.session > 1]
     steps = product(range(1, design.sessions + 1), range(1, design.runs + 1))
     made_at = {note_id(*step): step for step in steps}
@@ -249,7 +251,7 @@ def _measure(rows: Rows, measure: Measure) -> float | None:
 
 
 def _repeated_failures(rows: Rows) -> set[tuple[int, int, int]]:
-    """Return the (trial, session, run) of each bad run whose approach had already failed."""
+    """Return (trial, session, run) for each failed attempt whose approach had failed before."""
     failed, repeated = set(), set()
     for row in rows:
         if row.bad and row.approach is not None:

@@ -1,7 +1,7 @@
-"""Makes one run: the agent proposes an action, and the task scores it.
+"""Runs one attempt: the agent proposes an action, and the task scores it.
 
-What goes wrong in the task is a bad attempt, of which the agent hears. What goes wrong before it
-is a failure of the agent or its memory, which says nothing of how well the task would have gone.
+An error in the task counts as a bad attempt, and the agent is told. An error in the agent or its
+memory is recorded separately, since the task was never tried.
 """
 
 import asyncio

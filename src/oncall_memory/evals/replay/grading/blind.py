@@ -1,4 +1,4 @@
-"""Blinds an answer for grading, by taking out whatever shows which arm gave it."""
+"""Prepares a diagnosis for blind grading, by removing signs of whether it used memory."""
 
 import hashlib
 import json
@@ -53,7 +53,7 @@ class BlindItem(FrozenModel):
 
 
 def blind_item(run_id: str, case: CaseRow, result: ResultRow, *, all_causes: bool) -> BlindItem:
-    """Prepare a diagnosis for blind grading: its first cause or, with `all_causes`, each one."""
+    """Prepare a diagnosis for blind grading: its likeliest cause, or all if `all_causes`."""
     given = result.recommendation
     # The wording around the prior's label is the same every time, and would name the arm.
     stated = given.likely_root_cause if ARMS[result.arm].asks_model else ""

@@ -1,4 +1,4 @@
-"""The `human` grader: a person judges blind items, one at a time or in a sheet."""
+"""Lets a person grade diagnoses blind, one at a time or in a spreadsheet."""
 
 import csv
 import io

@@ -79,7 +79,7 @@ def _correctness(
 
 
 def by_any_cause(answer: Graded) -> Graded:
-    """Regrade an answer as correct if any of the causes that it offers is."""
+    """Regrade a diagnosis as correct if one of the alternative causes that it lists is right."""
     if not (answer.result and answer.judgement and answer.correctness in ("partial", "wrong")):
         return answer
     if "correct" in (others := answer.judgement.others):
@@ -89,7 +89,7 @@ def by_any_cause(answer: Graded) -> Graded:
 
 
 def pairs(treated: list[Graded], baseline: list[Graded]) -> list[Pair]:
-    """Pair two conditions' scores on the same incidents, for a paired statistical test."""
+    """Pair each incident's score under a tested strategy with its score under the baseline."""
     return [Pair(a.case.event, a.score, b.score) for a, b in zip(treated, baseline, strict=True)]
 
 
@@ -233,7 +233,6 @@ def _saved(run: LoadedRun, grader: Grader) -> Iterator[tuple[ResultRow, Graded]]
 
 
 def _save(folder: RunFolder, run: LoadedRun, rows: list[JudgementRow]) -> list[JudgementRow]:
-    """Save new grades both to the replay's folder and to its loaded copy, and return them."""
     if rows:
         folder.add_judgements(*rows)
     for row in rows:

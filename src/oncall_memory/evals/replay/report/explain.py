@@ -116,7 +116,7 @@ def _warnings(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None)
 
 
 def outlook(needed: int | None, gradable: int, cases: Iterable[CaseRow]) -> str:
-    """Write a sentence on how many incidents an inconclusive replay needs, or how many years.
+    """Write a sentence on how many incidents, or years, it would take to tell if memory helps.
 
     `needed` is the number of gradable incidents required, and `gradable` the number so far.
     """

@@ -36,7 +36,7 @@ _CASES_A_STEP = 5
 def arm_report(
     run: LoadedRun, arm: ArmName, answers: list[Graded], grader: Grader
 ) -> shapes.ArmReport:
-    """Compute the accuracy, failure counts and cost of one experimental condition of a replay."""
+    """Compute accuracy, failures and cost for one diagnosis strategy, such as with memory."""
     counts = Counter(answer.correctness for answer in answers)
     saved = [row for row in run.results.values() if row.arm == arm]
     counted = {case.case for case in run.counted()}
@@ -144,7 +144,7 @@ def judge_cost(run: LoadedRun) -> Cost:
 
 
 def noise_floor(arms: Arms, margin: float) -> shapes.NoiseFloor | None:
-    """Measure the model's chance variation by comparing two identical no-memory conditions."""
+    """Measure how much the model varies by chance, from two identical runs without memory."""
     if not {"none", "none_again"} <= arms.keys():
         return None
     both = pairs(arms["none_again"], arms["none"])
@@ -180,7 +180,7 @@ def _memory_sizes(run: LoadedRun) -> dict[str, int]:
 
 
 def growth(run: LoadedRun, arms: Arms) -> list[shapes.GrowthStep]:
-    """Compute accuracy as memory grows, grouping cases by how many incidents it held.
+    """Compute diagnosis accuracy by how many past incidents were in memory at the time.
 
     The list is empty unless the replay ran in time order.
     """
@@ -261,7 +261,7 @@ def timeline(run: LoadedRun) -> Iterator[shapes.DayView]:
 
 
 def repeats(run: LoadedRun) -> Iterator[shapes.Repeat]:
-    """List the incidents that repeat an earlier one, and whether memory showed that one."""
+    """Yield each repeat incident, noting whether its diagnosis named the earlier occurrence."""
     if run.survey is None:
         return
     problems = Problems(run.survey.records)
@@ -280,7 +280,7 @@ def repeats(run: LoadedRun) -> Iterator[shapes.Repeat]:
 
 
 def case_views(run: LoadedRun, arms: Arms, baseline: ArmName) -> Iterator[shapes.CaseView]:
-    """Yield each graded incident with its true cause and its diagnosis under each condition."""
+    """Yield each graded incident with its true cause and its diagnoses with and without memory."""
     sizes, grouped = _memory_sizes(run), {arm: _by_case(answers) for arm, answers in arms.items()}
     for name in next(iter(grouped.values()), {}):
         case = run.cases[name]

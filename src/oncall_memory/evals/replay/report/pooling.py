@@ -1,4 +1,4 @@
-"""One verdict over several replays, such as those of different teams' histories."""
+"""Merges the results of several replays, such as those of different teams' histories."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _MUST_MATCH = ("model", "grader", "split", "repeats", "margin", "lookup_test")
 
 
 def pool(folders: Sequence[RunFolder]) -> LoadedRun:
-    """Merge several replays' results into one, keeping the conditions that all of them ran.
+    """Merge several replays' results, keeping the diagnosis strategies that all of them ran.
 
     An event that appears in two replays of a history with the same name counts once.
     """

@@ -32,9 +32,9 @@ class Retrieval(FrozenModel):
 
 
 class ArmReport(Score):
-    """The accuracy, failures and cost of one condition of a replay, such as with memory.
+    """The accuracy, failures and cost of one diagnosis strategy in a replay, such as with memory.
 
-    `correct` counts the answers whose first cause is right.
+    `correct` counts the diagnoses whose top-ranked cause is right.
     """
 
     description: str
@@ -79,7 +79,7 @@ class Poisoning(FrozenModel):
 
 
 class GrowthStep(FrozenModel):
-    """Each condition's accuracy while memory held `smallest` to `largest` incidents."""
+    """Diagnosis accuracy by strategy, while memory held `smallest` to `largest` past incidents."""
 
     smallest: int
     largest: int
@@ -99,7 +99,7 @@ class AnswerView(FrozenModel):
 
 
 class CaseView(FrozenModel):
-    """One incident in a replay's report: its true cause, and each condition's diagnosis."""
+    """One incident in a replay's report: its true cause, and diagnoses with and without memory."""
 
     case: str
     event: str
@@ -116,7 +116,7 @@ class CaseView(FrozenModel):
 
 
 class Mention(FrozenModel):
-    """A past incident that an answer names."""
+    """The title and cause of a past incident that a replayed diagnosis refers to."""
 
     id: str
     title: str
@@ -124,7 +124,7 @@ class Mention(FrozenModel):
 
 
 class DayView(FrozenModel):
-    """What the co-pilot would have said of an incident, beside what it turned out to be."""
+    """A row of a replay's timeline: an incident's diagnosis with memory, and its true cause."""
 
     case: str
     title: str
@@ -170,7 +170,7 @@ class GraderVerdict(FrozenModel):
 
 
 class ReplayOverview(ReplayFacts):
-    """A replay's conclusion on whether memory helps and its statistics, without the cases."""
+    """A replay's conclusion on whether memory helps, with statistics but no per-incident detail."""
 
     verdict: Verdict
     reason: str

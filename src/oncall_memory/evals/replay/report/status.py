@@ -61,7 +61,7 @@ def read_status(folder: RunFolder) -> ReplayStatus:
 
 
 def read_case(folder: RunFolder, case: str) -> ReplayCase:
-    """Read one case of a replay, with all its answers and grades."""
+    """Read one replayed incident, by its id `case`, with all its diagnoses and their grades."""
     run = folder.load()
     if case not in run.cases:
         raise NotFoundError("This run has no such case.")

@@ -60,14 +60,14 @@ def read_report(folder: RunFolder) -> ReplayReport:
 
 
 def _default_grader(run: LoadedRun) -> GraderName:
-    """Return the planned grader or, if it can grade no case, another that has been used."""
+    """Return a replay's planned grading method or, if it can grade nothing, another one used."""
     names = (run.manifest.grader, *sorted(run.first_judgements))
     able = (name for name in names if any(map(GRADERS[name].gradable, run.counted())))
     return next(able, run.manifest.grader)
 
 
 class _GradedRun:
-    """A replay's answers as graded by one grader, with comparisons of memory to the controls."""
+    """A replay's graded diagnoses, with methods that compare accuracy with and without memory."""
 
     def __init__(self, run: LoadedRun, grader: Grader) -> None:
         self.arms = graded_answers(run, grader)
@@ -97,14 +97,14 @@ class _GradedRun:
         return None
 
     def effect(self, *, any_cause: bool = False) -> Effect:
-        """Compare memory's accuracy with the baseline's, on first causes or on `any_cause`."""
+        """Test if memory improves accuracy. With `any_cause`, alternative causes count too."""
         ours, theirs = self.arms["memory"], self.arms[self.baseline]
         if any_cause:
             ours, theirs = list(map(by_any_cause, ours)), list(map(by_any_cause, theirs))
         return compare(pairs(ours, theirs), self._run.manifest.margin)
 
     def secondary(self) -> dict[ArmName, Effect]:
-        """Compare memory's accuracy with that of each control other than the baseline."""
+        """Compare accuracy with memory against each extra strategy, such as keyword search."""
         memory = self.arms.get("memory")
         family = {
             arm: pairs(memory, answers)
