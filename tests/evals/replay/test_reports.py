@@ -277,3 +277,11 @@ def test_only_memory_and_its_ablations_reflect(tmp_path):
     manifest = make_run(tmp_path, {"memory": "1"}, settings={"reflect": True}).manifest()
     reflecting = [name for name, arm in ARMS.items() if arm.value_for(manifest).reflect]
     assert reflecting == ["memory", "no_recall", "no_trap_boost", "no_signature"]
+
+
+@pytest.mark.parametrize(("placebo", "is_warned"), [("1", True), ("0", False)])
+def test_a_placebo_that_does_as_well_is_named_beside_the_verdict(tmp_path, placebo, is_warned):
+    codes = {"memory": "1" * 20, "none": "0" * 20, "placebo": placebo * 20}
+    report = write_report(make_run(tmp_path, codes))
+    assert report.verdict == "helps"
+    assert any("beat the placebo" in warning for warning in report.warnings) == is_warned

@@ -111,6 +111,9 @@ def _warnings(report: ReplayReport, run: LoadedRun, first: GraderVerdict | None)
             "Repeats were confirmed after the run. Those that the matching proposed are likely to "
             "be the easier ones to find."
         )
+    for arm, lead in report.secondary.items() if report.verdict == "helps" else ():
+        if lead.verdict != "helps" and (rival := ARMS[arm].rival):
+            yield f"{rival} might have done as well: memory did not clearly beat the {arm} arm."
     if report.answered.count < report.answered.total and report.standing != "unfinished":
         yield f"The run is unfinished: {report.answered} answers are saved."
 
@@ -168,9 +171,6 @@ def reason(effect: Effect, memory: ArmReport, baseline: ArmReport, margin: float
 def _limits(report: ReplayReport, run: LoadedRun) -> Iterator[str]:
     """Yield a sentence for each limitation of a replay's results, such as a small sample."""
     manifest, grader, effect = run.manifest, GRADERS[report.grader], report.effect
-    for arm, lead in report.secondary.items() if report.verdict == "helps" else ():
-        if lead.verdict != "helps" and (rival := ARMS[arm].rival):
-            yield f"{rival} might have done as well: memory did not clearly beat the {arm} arm."
     if effect and effect.events and effect.verdict == "inconclusive":
         smallest = detectable_effect(effect.events)
         size = f"below about {smallest * 100:.0f} points" if smallest else "of any size"
