@@ -1,4 +1,4 @@
-"""OnCall Memory. These names, which put an agent on trial, are its only public Python."""
+"""OnCall Memory. Its only public Python API is these names, for evaluating your own agent."""
 
 from oncall_memory.evals.trials.protocol import Agent, Proposal, Result, Task, Trial, Turn
 from oncall_memory.retrieval.memory import Document, Hit, Memory, Query

@@ -1,4 +1,4 @@
-"""Checks each part for real, and says what to do about one that fails."""
+"""Tests the database, Hindsight and the model for `oncall doctor`, and suggests fixes."""
 
 from collections.abc import AsyncIterator
 from typing import Literal

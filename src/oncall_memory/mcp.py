@@ -1,4 +1,4 @@
-"""The team's memory as tools, for an agent that can look at the live system."""
+"""The MCP server, which offers the incident history and diagnoses as tools for AI agents."""
 
 from oncall_memory.app import App
 from oncall_memory.diagnosis import tools as diagnosis

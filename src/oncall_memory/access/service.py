@@ -50,7 +50,7 @@ class PersonalToken(FrozenModel):
 
 
 class NewToken(PersonalToken):
-    """A token that was just made, with its secret."""
+    """A newly created personal access token, including its secret."""
 
     token: str = Field(description="Shown this once.")
 

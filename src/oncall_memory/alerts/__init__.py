@@ -1,1 +1,1 @@
-"""Turns alerts from monitoring tools into open incidents, and answers them."""
+"""Turns alerts from monitoring tools into open incidents, and diagnoses them."""

@@ -27,7 +27,7 @@ class Alert:
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
-    """A group of alerts that share a rule, service and environment, and so one incident."""
+    """A group of alerts with the same rule, service and environment. They share an incident."""
 
     record: Incident  # what a new incident would be
     alerts: Sequence[Alert] = ()
@@ -53,11 +53,11 @@ class Delivery:
 
     @property
     def record(self) -> Incident:
-        """The incident that this webhook call's first group of alerts would open."""
+        """The new incident record to create for the first group of alerts in this webhook."""
         return self.faults[0].record
 
     def hashes(self, fault: Fault) -> dict[str, str]:
-        """Hash what is alerting (`fault`) in four ways, by which its open incident is found."""
+        """Return the four hash keys used to match a group of alerts to an open incident."""
         return {
             "fault": digest(self.source, fault.scope, fault.rule, fault.subject),
             "rule": digest(self.source, fault.scope, fault.rule),

@@ -162,7 +162,7 @@ def _name(labels: Mapping[str, str]) -> str:
 
 
 def _line(alert: _Alert, labels: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """Describe an alert in one line, omitting the `labels` and `notes` that its group shares."""
+    """Describe an alert in one line, without the labels and annotations common to its group."""
     own = [alert.annotations.get(name) for name in ("summary", "description") if name not in notes]
     where = ", ".join(f"{k}={v}" for k, v in alert.labels.items() if k not in labels)
     said = " ".join(filter(None, own)) or notes.get("summary") or _name(alert.labels)

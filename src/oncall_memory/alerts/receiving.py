@@ -1,4 +1,4 @@
-"""Stores a webhook's alerts, each in the incident of its fault, of a storm, or in a new one."""
+"""Stores a webhook's alerts, and assigns each to an existing incident or a new one."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -48,7 +48,6 @@ class _NewAlerts:
 
     @property
     def start(self) -> datetime:
-        """When the first of these alerts began."""
         return min(alert.starts_at for alert in self.alerts)
 
     def symptom(self, alert: Alert) -> str:
@@ -211,7 +210,10 @@ class DeliveryWriter:
         self.touched.setdefault(id)
 
     async def _follow_group(self) -> None:
-        """Stop all alerts of a resolved alert group, and record if the webhook omitted any."""
+        """If the webhook says that its alert group is resolved, mark those alerts as stopped.
+
+        It also records on the group's incidents whether the webhook's list of alerts was truncated.
+        """
         connection, delivery = self._connection, self._delivery
         groups = {delivery.hashes(fault)["group_key"] for fault in delivery.faults}
         ours = among(alerts.c.group_key, groups)
@@ -307,7 +309,7 @@ async def _assign_storms(
 
 
 def _symptoms(before: Incident, new: Sequence[_NewAlerts]) -> list[str]:
-    """Return an incident's symptoms with new alerts added, one per alert group first."""
+    """Return an incident's symptom list with the new alerts' texts added, up to a size limit."""
     firsts = (some.symptom(some.alerts[0]) for some in new if not some.repeats)
     kept = [*dict.fromkeys([before.title, *before.symptoms, *firsts])]
     every = dict.fromkeys([*kept, *(some.symptom(a) for some in new for a in some.alerts)])
@@ -340,7 +342,7 @@ async def free_id(connection: AsyncConnection, source: str, keys: Collection[str
 
 
 async def begin_episode(connection: AsyncConnection, id: str, **columns: object) -> bool:
-    """Create the row ("episode") that tracks an incident's alerts. False if it exists."""
+    """Insert the row that tracks whether an incident's alerts fire. False if it already exists."""
     adding = insert(episodes).values(id=id, **columns).on_conflict_do_nothing()
     return bool(await connection.scalar(adding.returning(episodes.c.id)))
 

@@ -1,4 +1,4 @@
-"""Finds open incidents that may be one, and merges or splits them when a person says so."""
+"""Finds open incidents that may be the same outage, and merges or splits them on request."""
 
 import asyncio
 from collections.abc import Collection

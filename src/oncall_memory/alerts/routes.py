@@ -1,4 +1,4 @@
-"""The webhooks that take alerts, and the route that lists an incident's."""
+"""The webhooks that receive alerts, and the route that lists an incident's alerts."""
 
 import asyncio
 from typing import Annotated

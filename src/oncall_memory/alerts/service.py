@@ -75,7 +75,7 @@ class Alerts:
             return await _page(connection, entry.incident.id, filters)
 
     async def open_incidents(self, limit: int) -> OpenIncidents:
-        """List open incidents: first those that people work on, last those whose alerts stopped."""
+        """List open incidents, with those being worked on first and those no longer firing last."""
         columns = incidents.c
         edited = select(revisions.c.number).where(
             revisions.c.incident_id == columns.id, revisions.c.kind.in_(("opened", "updated"))

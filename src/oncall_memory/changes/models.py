@@ -1,4 +1,4 @@
-"""A change, as it is sent and as it is shown."""
+"""The request and response models of a deploy or other change to a service."""
 
 from datetime import datetime, timedelta
 from typing import Annotated

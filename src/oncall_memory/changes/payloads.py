@@ -1,4 +1,4 @@
-"""Reads each sender's payload as a deploy. Events that end none are passed over."""
+"""Parses finished deploys from GitHub, GitLab and Flux webhooks, and ignores other events."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -40,7 +40,7 @@ class Deploy:
     subject: str = ""
 
     def is_to(self, environments: Iterable[str]) -> bool:
-        """Whether the deploy went to one of `environments`. True if either is unspecified."""
+        """Whether the deploy's environment is in `environments`. True if either is empty."""
         wanted = {name.casefold() for name in environments}
         return not (wanted and self.environment) or self.environment.casefold() in wanted
 

@@ -23,7 +23,7 @@ _MOST_READ = 5_000  # from which those are chosen
 
 
 class Changes:
-    """The recorded deploys and other changes."""
+    """Stores and lists deploys and other changes to services, which diagnoses use as context."""
 
     def __init__(self, database: Database, services: Services) -> None:
         self._database = database
@@ -55,7 +55,7 @@ class Changes:
         return (await self._find(changes.c.id == row["id"], limit=1))[0]
 
     async def repeated(self, change: NewChange, subject: str) -> RecentChange | None:
-        """Return the stored deploy that `change` merely repeats, or None.
+        """Return the already stored deploy that `change` is a duplicate of, or None.
 
         Only the service's latest change whose summary starts with `subject` is compared.
         """

@@ -1,6 +1,6 @@
 """Repairs what release 0.1 misread when it imported, once, as its records enter a newer ledger.
 
-Migration 0014 applies this to a home or a backup, and an import to a line of an export. It works on
+Migration 0014 applies this to a ledger or backup, and an import to a line of an export. It works on
 the JSON that was stored, so that it does not change with today's models.
 """
 

@@ -1,6 +1,6 @@
 """Turns the reviews, labels and relevance marks that release 0.2 stored into decisions.
 
-The migration that adds decisions applies this to a home or a backup, and an import to a line of an
+The migration that adds decisions applies this to a ledger or backup, and an import to a line of an
 export. It works on the JSON that was stored, so that it does not change with today's models.
 """
 
@@ -20,9 +20,9 @@ _REVIEWED_FIELDS = {"root_cause", "remedies", "service"}
 
 
 def split_extra(extra: Mapping[str, Any]) -> tuple[Json, list[Json]]:
-    """Split an incident's `extra` into user fields and the labels that 0.2 stored there.
+    """Separate release 0.2's labels from the user's own fields in an incident's `extra`.
 
-    The labels, such as "first_occurrence", are returned as `Ruling` JSON.
+    Returns (the user's fields, the labels as `Ruling` JSON), such as "first_occurrence".
     """
     own, rulings = dict(extra), list[Json]()
     for kind in ("symptoms_confirmed", "first_occurrence"):
@@ -34,7 +34,7 @@ def split_extra(extra: Mapping[str, Any]) -> tuple[Json, list[Json]]:
 
 
 def with_decisions(export: Json) -> Json:
-    """Upgrade a release 0.2 incident: its labels, review and feedback become undoable actions."""
+    """Convert an incident exported by release 0.2 to the current format for reviews and labels."""
     if "rulings" in export:
         return export
     extra, rulings = split_extra(export.get("extra") or {})

@@ -20,7 +20,7 @@ _AS_THEY_ARE = {"id", "created_at", "since_last", "notes", "recalled_by", "memor
 
 
 def brief_answer(found: Diagnosis | Comparison) -> dict[str, Any]:
-    """Shorten a diagnosis or comparison to its answers and the titles of the incidents named."""
+    """Summarise a diagnosis, or a pair with and without memory, as compact JSON for an agent."""
     if isinstance(found, Comparison):
         answer = found.with_memory
         reply: dict[str, Any] = {

@@ -20,7 +20,7 @@ _AGAINST = "What speaks against this cause."
 
 
 class Avoid(FrozenModel):
-    """A remedy that failed today, or in a past incident that the answer draws on."""
+    """A remedy to avoid, because it failed in the current incident or in a similar past one."""
 
     action: str
     outcome: Outcome
@@ -65,7 +65,7 @@ class Lead(Cause):
 
 
 class Flag(FrozenModel):
-    """A fault that code found in an answer, such as an invented citation."""
+    """A warning from the automatic checks of a diagnosis, such as for an invented citation."""
 
     kind: Literal[
         "failed_remedy",
@@ -104,7 +104,7 @@ class Recommendation(FrozenModel):
 
     @property
     def has_first_cause(self) -> bool:
-        """Whether `likely_root_cause` holds a cause, and not a message that none was found."""
+        """Whether the diagnosis names a likely root cause, rather than saying it found none."""
         return self.answered_by == "model" or bool(self.citations)
 
     @property
@@ -131,7 +131,7 @@ class Recommendation(FrozenModel):
 
 
 class Situation(FrozenModel):
-    """What is known of an incident under way: what was tried, ruled out and changed."""
+    """The remedies tried, causes ruled out, recent deploys and runbooks of an open incident."""
 
     tried: list[Remedy] = Field(default=[], description="In order, with any outcome.")
     ruled_out: list[Cause] = Field(default=[], description="By a person, in order.")
@@ -221,13 +221,13 @@ class _Linked(FrozenModel):
 
 
 class SavedAnalysis(Diagnosis, _Linked):
-    """A diagnosis that is kept under a permanent link."""
+    """A stored diagnosis of an incident report, with the id used in its shareable URL."""
 
     kind: Literal["analysis"] = "analysis"
 
 
 class SavedComparison(Comparison, _Linked):
-    """A comparison that is kept under a permanent link."""
+    """A stored pair of diagnoses of one report, made with and without past incidents."""
 
     kind: Literal["comparison"] = "comparison"
     recorded: bool = Field(default=False, description="It came with the demo; nobody asked here.")

@@ -21,7 +21,7 @@ _RELATIONS = {"yes": "As in", "maybe": "Maybe as in", "no": "Draws on"}
 
 
 class Row(NamedTuple):
-    """One labelled line of an answer, such as its Fix."""
+    """One labelled line of a displayed diagnosis, such as "Fix: restart the pool"."""
 
     label: str
     text: str
@@ -113,7 +113,7 @@ def first_steps(runbook: RunbookSteps) -> RunbookSteps:
 
 
 def precedent_label(precedent: Precedent, *facts: str | None) -> str:
-    """Name a past incident as "title (date, facts)", without what the title already says."""
+    """Format a past incident as "title (date, facts)", skipping facts already in the title."""
     title = " ".join(shorten(precedent.title, _TITLE_TOKENS).split())
     known = [fact for fact in (day(precedent.occurred_at), *facts) if fact and fact not in title]
     return f"{title} ({', '.join(known)})" if known else title

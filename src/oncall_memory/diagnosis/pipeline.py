@@ -1,6 +1,6 @@
 """The one path from a report to an answer. Pages, commands, alerts and evaluations all take it.
 
-`gather` masks the report and lets an arm collect the evidence; `conclude` answers from it.
+`gather` masks the report's secrets and finds similar past incidents; `conclude` answers from them.
 """
 
 import asyncio
@@ -132,7 +132,7 @@ NOTHING_KNOWN = Situation()
 
 
 async def find_precedents(seen: Observation, history: IncidentIndex) -> Recall:
-    """Find and grade the past incidents that are like a report. No model is asked."""
+    """Find past incidents like a report, and rate how well each matches. No model is called."""
     _, recall = await WITH_MEMORY.search(await _masked(seen), history, depth=0)
     return _shortlisted(recall)
 
@@ -331,7 +331,7 @@ async def _offload_if_large(seen: Observation, work: Callable[[], Result]) -> Re
 
 
 def _shortlisted(found: Recall, answer: Recommendation | None = None) -> Recall:
-    """Trim a search result to the top past incidents, possible matches and those cited."""
+    """Trim search results to the top past incidents, possible matches and any `answer` cites."""
     named = set(answer.incident_ids if answer else ())
     precedents = [
         precedent

@@ -1,4 +1,4 @@
-"""Reads presets: named incidents to try against a history."""
+"""Reads presets: named sample incident reports, for trying out diagnoses."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The routes that find precedents, diagnose and compare."""
+"""The routes that find similar past incidents, and diagnose with and without memory."""
 
 from typing import Annotated
 
@@ -25,7 +25,7 @@ class RelevanceMarks(FrozenModel):
 
 
 class SamplePreset(Preset):
-    """A sample report of the demo, with its recorded comparison."""
+    """A demo incident report, with the id of its pre-recorded answers with and without memory."""
 
     recording: str = Field(description="The id of its recorded comparison, for /api/diagnoses.")
 
@@ -33,7 +33,7 @@ class SamplePreset(Preset):
 @router.post("/precedents", dependencies=SPELLED_RIGHT)
 @needs("viewer")
 async def precedents(app: AppDep, seen: Observation) -> Recall:
-    """Find the past incidents that are like this one, and grade each. No model is called."""
+    """Find past incidents like this report, and rate how well each matches. No model is called."""
     return await app.diagnoses.precedents(seen)
 
 
@@ -56,7 +56,7 @@ async def compare(app: AppDep, seen: Observation) -> SavedComparison:
 async def saved_diagnosis(
     app: AppDep, id: str
 ) -> Annotated[SavedAnalysis | SavedComparison, Field(discriminator="kind")]:
-    """Get a saved diagnosis or comparison, as it was answered."""
+    """Get a saved diagnosis, or a saved pair of diagnoses with and without memory, by its id."""
     if app.settings.demo and (recorded := recorded_comparisons().get(id)):
         return recorded
     return await app.diagnoses.load(id)

@@ -87,7 +87,7 @@ class SavedDiagnoses:
 async def delete_diagnoses_of(
     connection: AsyncConnection, key: str, subjects: Collection[str]
 ) -> list[Any]:
-    """Delete the saved diagnoses of incident `key`, and return their `id` and `subject`.
+    """Delete the saved diagnoses of incident `key`, and return each one's id and report hash.
 
     Those that belong to no incident are deleted too if their report's hash is in `subjects`.
     """
@@ -243,7 +243,7 @@ def _fingerprints(text: str) -> set[str]:
 
 
 def _pieces(text: str) -> set[str]:
-    """Find every run of up to three words in the text."""
+    """Return every sequence of up to three consecutive words in the text."""
     tokens = _TOKEN.findall(text)
     return {run for size in range(1, _QUOTED_WORDS + 1) for run in _runs(tokens, size)}
 

@@ -69,7 +69,7 @@ class Diagnoses:
         return history
 
     async def precedents(self, seen: Observation) -> Recall:
-        """Find and grade the past incidents that are like this report. No model is asked."""
+        """Find past incidents like a report, and rate each match. No model is called."""
         history, notes = await self._history_or_last()
         return _with_notes(await find_precedents(seen, history), notes)
 

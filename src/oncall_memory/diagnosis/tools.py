@@ -1,4 +1,4 @@
-"""The MCP tools that find precedents, diagnose and compare."""
+"""The MCP tools that find similar past incidents, and diagnose with and without memory."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar

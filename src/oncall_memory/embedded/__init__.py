@@ -1,1 +1,1 @@
-"""Starts and supervises a home's own Postgres and Hindsight."""
+"""Starts and supervises the embedded Postgres and Hindsight servers of a data folder."""

@@ -1,4 +1,4 @@
-"""The files through which the commands on one home and their supervisor talk.
+"""The files through which `oncall` commands talk to the embedded servers' supervisor.
 
 Who is alive is told by `flock` alone. The kernel drops a lock when its process dies, so nothing
 here goes stale after kill -9 or a reboot.
@@ -73,7 +73,6 @@ class Folder:
         return "oncall-" + hashlib.sha256(f"{stat.st_dev}:{stat.st_ino}".encode()).hexdigest()[:16]
 
     def log(self, name: str) -> Path:
-        """Return the path of the log file of this name."""
         return self.logs / f"{name}.log"
 
     @contextmanager
@@ -92,7 +91,7 @@ class Folder:
         return Status(**fields)
 
     def publish(self, status: Status) -> None:
-        """Write the services' status for other processes to read."""
+        """Write the embedded servers' status to a file, for other processes to read."""
         write_json(self._status, asdict(status))
 
 

@@ -1,7 +1,7 @@
-"""A plug-in for Hindsight that skips work which a bank will never use.
+"""A plug-in for Hindsight that skips indexing work which no search will use.
 
-Retain links each passage to its neighbours in meaning and in time. Only the graph and temporal
-strategies follow those links, so a bank that has turned both off does without them.
+Hindsight links each passage to others close in meaning or time. Only the graph and temporal
+strategies follow those links, so an index that has turned both off does without them.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ _USES_LINKS = """
 
 
 class LeanMemories(PostgresMemories):
-    """Hindsight's Postgres store, changed to skip linking passages if no search uses links."""
+    """Hindsight's Postgres store, made faster by not building text links that no search uses."""
 
     async def compute_semantic_links_ann(self, **arguments: Any) -> list[tuple[Any, ...]]:
         if await _uses_links(**arguments):

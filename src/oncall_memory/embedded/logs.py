@@ -21,7 +21,6 @@ def open_log(path: Path) -> BinaryIO:
 
 
 def size(path: Path) -> int:
-    """Return a log's size in bytes, or 0 if it does not exist."""
     return path.stat().st_size if path.exists() else 0
 
 

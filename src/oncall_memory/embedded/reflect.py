@@ -1,4 +1,4 @@
-"""The configured model, in the terms of Hindsight's settings for reflect."""
+"""Passes the configured language model to Hindsight's "reflect" (question answering) feature."""
 
 from oncall_memory.errors import InputError
 from oncall_memory.llm.factory import model_target

@@ -1,4 +1,4 @@
-"""The process that owns a home's Postgres and Hindsight for as long as any command needs them."""
+"""The process that runs the embedded Postgres and Hindsight while any command needs them."""
 
 import logging
 import os
@@ -53,7 +53,7 @@ class Supervisor:
                 self._postgres.stop()
 
     def _stop_if_unneeded(self) -> bool:
-        """Stop the services if nobody needs them, and return whether they were stopped."""
+        """Stop Postgres and Hindsight if no process uses them, and return whether it did."""
         with self._folder.gate():
             if is_locked(self._folder.lease_lock) and not self._told_to_stop:
                 return False

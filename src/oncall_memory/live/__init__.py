@@ -1,1 +1,1 @@
-"""Works an open incident, from its first note to its resolution and postmortem draft."""
+"""Handles an ongoing incident, from its first note to its resolution and postmortem draft."""

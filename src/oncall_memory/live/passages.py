@@ -142,9 +142,9 @@ def _score_by_words(
 def _score_by_meaning(
     question: str, scored: list[Passage], telling: set[str], same_failure: Collection[str]
 ) -> list[Passage]:
-    """Add embedding similarity with the question to the scores of the best passages.
+    """Raise the top passages' scores by their embedding similarity to the question.
 
-    Similarity alone marks a passage as `close` only if it has one of the key terms, `telling`.
+    Similarity counts a passage as an answer (`close`) only if it has a key term from `telling`.
     """
     alike = [one for one in scored[_EMBEDDED:] if one.incident.id in same_failure]
     head = [*scored[:_EMBEDDED], *alike[:_EMBEDDED_ALIKE]]

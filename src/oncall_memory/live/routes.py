@@ -67,7 +67,7 @@ async def open_incident(
 async def open_incidents(
     app: AppDep, limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> OpenIncidents:
-    """List the open incidents: those being worked, then those still firing, then the newest."""
+    """List open incidents: first those being worked on, then those with firing alerts."""
     return await app.alerts.open_incidents(limit)
 
 
@@ -103,7 +103,7 @@ async def rule_out(app: AppDep, id: IncidentId, sent: CauseToRuleOut, actor: Act
 @router.delete("/incidents/{id}/ruled-out/{key}")
 @needs("responder")
 async def reconsider(app: AppDep, id: IncidentId, key: str, actor: ActorDep) -> RuledOut:
-    """Make a cause that was ruled out possible again."""
+    """Undo the ruling out of a cause, so that the incident's next diagnosis may suggest it."""
     return await app.live.reconsider(id, key, actor=actor)
 
 

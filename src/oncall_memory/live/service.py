@@ -40,7 +40,7 @@ _DESCRIBED = 5  # the latest diagnoses, whose cause the timeline shows beside th
 
 @dataclass(frozen=True)
 class LiveIncidents:
-    """Opens, diagnoses and shows the incidents that people are working."""
+    """Opens, diagnoses and shows ongoing incidents."""
 
     timelines: Timelines
     ledger: Ledger
@@ -117,7 +117,7 @@ class LiveIncidents:
         return cause
 
     async def reconsider(self, incident_id: str, key: str, *, actor: Actor) -> RuledOut:
-        """Make a ruled-out cause, identified by `key`, possible again for an incident."""
+        """Undo the ruling out of the cause `key`, so that diagnoses may suggest it again."""
         found = [one for one in (await self.view(incident_id)).ruled_out if one.key == key]
         if not found:
             raise NotFoundError("No such cause is ruled out.")

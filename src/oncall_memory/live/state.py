@@ -95,9 +95,9 @@ def still_ruled_out(events: Sequence[Event], causes: dict[str, RuledOut]) -> lis
 def count_new_events(
     last: SavedAnalysis, events: Sequence[Event], changes: Sequence[RecentChange]
 ) -> str | None:
-    """Summarise what is new since the diagnosis `last`, as in “1 note, 2 remedies”, or None.
+    """Count what happened since an incident's `last` diagnosis, as in “1 note, 2 remedies”.
 
-    All `events` count, and those deploys in `changes` that the diagnosis did not list.
+    It counts all `events`, and the deploys that the diagnosis did not list. None if there are none.
     """
     # A remedy and its later outcome are one.
     distinct = dict.fromkeys(

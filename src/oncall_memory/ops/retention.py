@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class Retention:
-    """Deletes expired data. Each rule is (days to keep or None, function that deletes)."""
+    """Deletes data that is older than its retention period, such as old alerts and diagnoses."""
 
     def __init__(self, *rules: tuple[int | None, Expire]) -> None:
         self._rules = rules

@@ -1,4 +1,4 @@
-"""Serves Prometheus metrics, and logs each request. Neither holds anything that was sent."""
+"""Serves Prometheus metrics, and logs each request. Neither includes request content."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Puts two accounts of one incident together, so that each thing that either says is there once."""
+"""Combines two records of one incident, without duplicating their content."""
 
 import re
 from bisect import bisect_left
@@ -13,9 +13,9 @@ _WORD = re.compile(r"\w+")
 
 
 def added_to(stored: Incident, other: Incident, fields: Iterable[str]) -> dict[str, Any]:
-    """Work out the values that `stored` would have with these `fields` of `other` added to it.
+    """Combine two incidents' `fields`, and return the values that differ from `stored`'s.
 
-    Lists, `extra`, the logs and the write-up are appended to. Any other value is replaced.
+    Lists, `extra`, logs and the write-up are joined. For any other field, `other`'s value wins.
     """
     values = {}
     for name in fields:
@@ -103,9 +103,9 @@ def with_notes(write_up: str | None, notes: Iterable[str]) -> str | None:
 def with_quoted_notes(
     write_up: str | None, replaced: str | None, notes: Iterable[str]
 ) -> str | None:
-    """Append to an incident's new write-up the notes that the `replaced` write-up contained.
+    """Copy timeline notes from an incident's old write-up (`replaced`) into its new one.
 
-    A note that someone had removed from the old write-up is therefore not brought back.
+    Only the `notes` that the old write-up contained are copied, so a deleted note stays deleted.
     """
     written = _words(replaced or "")
     return with_notes(write_up, [note for note in notes if _words(note) in written])

@@ -1,4 +1,4 @@
-"""People's decisions about records. Each has an author and a time, and can be undone at any time.
+"""Decisions: people's undoable actions on incidents, such as reviews and labels.
 
 To add a kind, name it in `DecisionKind` and call `Decisions.make` with the values that it gives the
 records' fields. Listing, undoing, exporting, backing up and deleting then need nothing more. Only a
@@ -83,11 +83,11 @@ class Decisions:
     async def make(
         self, decide: Callable[[], NewDecision], *, actor: Actor, sent: object = None
     ) -> str | None:
-        """Apply and store the undoable edits to incidents that `decide()` returns.
+        """Save a person's action on incidents, such as a review, so that it can be undone.
 
-        Returns the decision's id, or None if it changes nothing. `sent` is the request's content,
-        used to recognise a retry. Raises `ConflictError` if an edited field has changed since the
-        person saw the record.
+        `decide()` builds the action. Returns its id, or None if it changes nothing. `sent` is the
+        request's content, used to recognise a retry. Raises `ConflictError` if an edited field has
+        changed since the person saw the record.
         """
         request = await IdempotentRequest.of(actor, sent)
         async with self._database.writing() as (connection, change):
@@ -191,7 +191,7 @@ async def in_force(
 async def _without_decision(
     connection: AsyncConnection, entry: Entry, decision: Row[Any], author: str | None
 ) -> Entry:
-    """Return a stored incident with one decision's edits reverted, and later edits kept."""
+    """Return a stored incident with one review or label undone, and later edits kept."""
     id, fields = entry.incident.id, {change["field"] for change in decision.changes}
     others = await _load(connection, decisions.c.incident_id == id)
     # What this one replaced may be the work of a decision that has been undone in the meantime.
@@ -211,7 +211,7 @@ async def _without_decision(
 
 
 async def _save(connection: AsyncConnection, entry: Entry, change: int) -> None:
-    """Save an incident that a decision edited, even if the edit made no new revision."""
+    """Save an incident after a review or label, even if that made no new revision."""
     if entry.unsaved:
         await save_entry(connection, entry, change)
     else:
@@ -228,7 +228,7 @@ def _in_utc(row: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def reverted(change: Change, value: Any) -> Any:
-    """Revert one earlier `change` in a field's current JSON `value`, keeping later edits."""
+    """Undo an earlier edit to an incident field, and return the field's new JSON value."""
     before: Any = change.before
     after: Any = change.after
     if value == after and not change.unchanged:

@@ -1,4 +1,4 @@
-"""Takes a deleted incident's text out of the incidents that merges copied it to."""
+"""Erases a deleted incident's text from the incidents that it was merged with."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -31,7 +31,7 @@ History = tuple[Incident, list[Revision]]
 async def erase_merged_text(
     connection: AsyncConnection, gone: Incident, revisions: Sequence[Revision], change: int
 ) -> list[History]:
-    """Erase the text that merges copied from the incident `gone` into other incidents.
+    """Erase a to-be-deleted incident's text from the incidents that it was merged with.
 
     Their revisions are rewritten too. Call it before `gone` is deleted. Returns each affected
     incident and its revisions, as they were before.
@@ -81,7 +81,7 @@ async def erase_merged_text(
 
 
 def _own_lines(incident: Incident, revisions: Sequence[Revision], copied: Set[str]) -> set[str]:
-    """Return the lines of an incident's text, past or present, that no merge brought in."""
+    """Return an incident's lines of text, past or present, that were not copied from another."""
     *_, first = versions(incident, revisions)
     own, merged = _all_lines(first), set(copied)
     for revision in revisions:
@@ -94,15 +94,15 @@ def _own_lines(incident: Incident, revisions: Sequence[Revision], copied: Set[st
 
 
 def _added_lines(decision: Row[Any]) -> set[str]:
-    """Return the lines of text that a person's stored decision added to an incident."""
+    """Return the lines of text that a person's action, such as a review, added to an incident."""
     before, after = ({c["field"]: c[side] for c in decision.changes} for side in _SIDES)
     return _all_lines(after) - _all_lines(before)
 
 
 def _changes_without(decision: Row[Any], lines: Set[str], left: Incident) -> list[dict[str, Any]]:
-    """Return a stored decision's field changes with the given lines of text erased.
+    """Return the saved edits of a person's action, such as a review, with `lines` erased.
 
-    `left` is the decision's incident, from which those lines are already erased.
+    `left` is the edited incident, from which those lines are already erased.
     """
 
     def without(name: str, value: Any) -> Any:
@@ -155,7 +155,6 @@ def _all_lines(record: Mapping[str, Any]) -> set[str]:
 
 
 def _lines(value: Any) -> Iterator[str]:
-    """Yield each line of text in a field's JSON value."""
     if isinstance(value, str):
         yield from filter(None, map(str.strip, value.split("\n")))
     elif value:

@@ -48,7 +48,7 @@ class MaskedRecord:
 
 @dataclass(frozen=True)
 class RecordPatch:
-    """A partial update of an incident: `fields` names the values of `admitted` to apply."""
+    """A partial update of an incident: new values, and the names of the fields to change."""
 
     admitted: MaskedRecord
     fields: frozenset[str]
@@ -197,7 +197,7 @@ def _fits(value: object, size: int) -> bool:
 
 
 def subject(seen: Observation) -> str:
-    """Hash an incident report's text into the key that its diagnoses and feedback are under."""
+    """Hash an incident report's text, to make the key for its saved diagnoses and feedback."""
     return _hash([seen.title, seen.service, seen.description, seen.symptoms])
 
 

@@ -242,10 +242,10 @@ def _report_hashes(incident: Incident, revisions: Sequence[Revision]) -> set[str
 async def _relink(
     connection: AsyncConnection, gone: Incident, author: str | None, change: int
 ) -> list[str]:
-    """Update the `duplicate_of` links that point at a deleted incident.
+    """Repoint other incidents' `duplicate_of` links away from the deleted incident `gone`.
 
-    They then point at the incident that it repeated, or else at the earliest of its recurrences.
-    Returns the ids of the updated incidents.
+    They then point at the incident that `gone` duplicated, or else at the earliest of its own
+    duplicates. Returns the ids of the updated incidents.
     """
     columns = tables.incidents.c
     query = select(columns.id).where(columns.duplicate_of == gone.id)

@@ -1,4 +1,4 @@
-"""Groups records into problems, by `duplicate_of`, `group` and what people have said."""
+"""Groups incidents into recurring problems, by `duplicate_of`, `group` and people's labels."""
 
 from collections.abc import Iterable
 
@@ -49,7 +49,7 @@ class Problems:
             self._clusters.join(incident.id, first)
 
     def of(self, incident_id: str) -> str:
-        """Return a key that is shared by exactly the incidents of one recurring problem."""
+        """Return the key of the group of recurring incidents that this incident belongs to."""
         return self._clusters.find(incident_id)
 
     def same(self, one: str, other: str) -> bool:
@@ -59,8 +59,8 @@ class Problems:
     def told_apart(self, later: Incident, earlier: Incident) -> bool:
         """Whether a person has said that incident `later` is not a repeat of `earlier`.
 
-        Saying that an incident differs from several others no longer counts once it is linked to
-        any of them again.
+        A "not the same as these incidents" label is ignored once the labelled incident has been
+        linked to one of them as a recurrence.
         """
         return later.is_ruled("first_occurrence") or any(
             other.id in ruling.others and not any(self.same(one.id, id) for id in ruling.others)

@@ -68,7 +68,7 @@ class IncidentPage(FrozenModel):
 
 
 class Counts(FrozenModel):
-    """The number of records of each status."""
+    """The number of incidents that are open, resolved and retired."""
 
     open: int = 0
     resolved: int = 0
@@ -117,7 +117,7 @@ class Listing:
         conditions: list[ColumnElement[bool]],
         first: list[ColumnElement[Any]],
     ) -> IncidentPage:
-        """Return a page of the records that meet `conditions`, ordered by `first`, then by time."""
+        """Return a page of the incidents that meet SQL `conditions`, sorted by `first` and time."""
         time = _columns.listed_at if filters.order == "oldest" else _columns.listed_at.desc()
         record = func.coalesce(_columns.summary, _columns.record).label("record")
         indexed = (~exists().where(outbox.c.id == _columns.id, PENDING)).label("indexed")

@@ -1,4 +1,4 @@
-"""The incident record, and the part of it that may serve as a query."""
+"""The incident record, and the report: the fields used to search for similar incidents."""
 
 import hashlib
 import json
@@ -91,7 +91,7 @@ def _normal_outcome(value: object) -> object:
 
 
 def _keyword(default: str | None) -> BeforeValidator:
-    """Return a validator that puts a word in lower case, and takes `default` for a blank."""
+    """Return a validator that lower-cases a string, and replaces a blank one with `default`."""
 
     def normal(value: object) -> object:
         if _none_if_blank(value) is None:
@@ -292,7 +292,7 @@ class Incident(Observation):
 
     @property
     def known_at(self) -> datetime | None:
-        """When the incident became history: the time it was resolved, or else its start."""
+        """The time when the incident was resolved or, if that is unknown, when it started."""
         return self.resolved_at or self.occurred_at
 
     @property
@@ -301,11 +301,11 @@ class Incident(Observation):
         return None if self.trigger_proposed_by else self.trigger
 
     def is_ruled(self, kind: str) -> bool:
-        """Whether a person has marked the incident as `kind`, such as "first_occurrence"."""
+        """Whether a person gave the incident the label `kind`, such as "first_occurrence"."""
         return any(ruling.kind == kind for ruling in self.rulings)
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
-        """Return a copy with these extracted sentences, except those not in the write-up."""
+        """Return a copy with these cause and fix quotes, keeping only those in its write-up."""
         said = [finding for finding in findings if finding.quote in (self.narrative or "")]
         return self if said == self.findings else self.model_copy(update={"findings": said})
 

@@ -1,4 +1,4 @@
-"""The outbox: the queue of records whose latest change memory has yet to get."""
+"""The outbox: the queue of changed incidents that wait to be indexed by Hindsight."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager

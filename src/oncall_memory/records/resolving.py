@@ -197,9 +197,9 @@ async def _find_record(
 async def _by_resolved_diagnosis(
     connection: AsyncConnection, known: Entry, sent: RecordPatch
 ) -> _Plan:
-    """Work out the update when a diagnosis's incident is resolved a second time.
+    """Handle a request to resolve, by diagnosis id, an incident that is already resolved.
 
-    The request may add to the record. One that would rewrite it raises `ConflictError`.
+    Returns the incident, a patch of additions and warnings. A rewrite raises `ConflictError`.
     """
     added = await _additions(known, sent, sent.fields - {"occurred_at", "resolved_at"})
     said = f"This diagnosis was already resolved as {known.incident.id}"
@@ -229,7 +229,7 @@ async def _by_words(connection: AsyncConnection, sent: RecordPatch, keyed: bool)
 
 
 async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -> RecordPatch:
-    """Return a patch of `fields` that adds the `sent` values to the stored incident's."""
+    """Build a patch that appends the `sent` values of `fields` to the stored incident's values."""
     stored, digest = known.incident, sent.admitted.log_digest
     values = await asyncio.to_thread(added_to, stored, sent.admitted.incident, fields)
     if "trigger" in fields and stored.trigger_proposed_by and sent.admitted.incident.trigger:
@@ -244,9 +244,9 @@ async def _additions(known: Entry, sent: RecordPatch, fields: Collection[str]) -
 async def _sent_again(
     connection: AsyncConnection, known: Entry, added: RecordPatch, said: str
 ) -> _Plan:
-    """Work out the update for a repeated resolve request, skipping fields corrected since.
+    """Handle a repeated request to resolve an incident, keeping people's later corrections.
 
-    Returns the incident, the patch, and a warning that starts with `said`.
+    Returns the incident, the patch to apply, and a warning that starts with the text `said`.
     """
     history = await rows.load_summaries(connection, known.incident.id, range(known.revision + 1))
     corrected = {c.field for r in history if r.kind in ("corrected", "decided") for c in r.changes}

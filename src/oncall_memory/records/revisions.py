@@ -55,7 +55,7 @@ class Change(FrozenModel):
     )
 
     def narrowed(self) -> "Change":
-        """Shrink a change of a long value to only the lines, items or keys that differ."""
+        """Return this field edit with only the lines, items or keys that differ."""
         old: Any = self.before
         new: Any = self.after
         if self.unchanged or type(old) is not type(new) or size_of(old) <= _WHOLE:
@@ -193,7 +193,7 @@ class Actor:
     expected_revision: int | None = None  # of the record, as they last read it
 
     def or_named(self, name: str | None) -> "Actor":
-        """Return this author of a write, using `name` as a fallback if it has no name."""
+        """Return this write's author, with its name set to `name` if it had none."""
         return self if self.name else replace(self, name=name)
 
     @property

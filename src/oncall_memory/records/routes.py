@@ -34,7 +34,7 @@ router = APIRouter(prefix="/api", tags=["incidents"], dependencies=[Depends(only
 
 
 class IncidentDetail(FrozenModel):
-    """An incident with its latest revisions, people's decisions on it, and indexing status."""
+    """An incident with its latest revisions, its reviews and labels, and its indexing status."""
 
     incident: Incident
     revision: int = Field(description="The latest. Send it as `expected_revision` with a change.")
@@ -119,7 +119,7 @@ async def list_incidents(app: AppDep, filters: Annotated[Filters, Query()]) -> I
 @router.get("/incidents/{id}")
 @needs("viewer")
 async def get_incident(app: AppDep, id: IncidentId) -> IncidentDetail:
-    """Get one record, with its latest revisions and its decisions."""
+    """Get one incident, with its latest revisions and people's reviews and labels of it."""
     return await _detail(app, id)
 
 

@@ -104,7 +104,7 @@ async def load_summaries(connection: AsyncConnection, key: str, numbers: range) 
 
 
 async def store(connection: AsyncConnection, entries: Sequence[Entry], change: int) -> None:
-    """Write incidents and their unsaved revisions to Postgres, under ledger change `change`."""
+    """Write incidents and their new revisions to Postgres. `change` is the write's number."""
     rows = await asyncio.to_thread(lambda: [_to_row(entry, change) for entry in entries])
     statement = insert(tables.incidents)
     replacing = {name: statement.excluded[name] for name in rows[0] if name != "id"}

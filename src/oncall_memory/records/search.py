@@ -89,7 +89,7 @@ class _Term:
 
     @property
     def may_be_fragment(self) -> bool:
-        """Whether this search term may match inside a word: it is unquoted and not a plain word."""
+        """Whether this search term may match part of a word, as a piece of a hash or id may."""
         return not self.quoted and not self.text.strip(".:?!()'").isalpha()
 
     @property
@@ -127,7 +127,7 @@ class _Term:
         )
 
     def _phrase(self, start: str) -> str:
-        """Write the term's words as a regular expression that begins with `start`."""
+        """Build a regular expression for this search term's words, prefixed with `start`."""
         start = start if self.words[0].isascii() else ""
         last = self.words[-1]
         end = "(?![0-9])" if last.isdigit() else "(?![0-9a-z])"

@@ -190,7 +190,7 @@ def notes_in(timeline: Sequence[Event]) -> list[str]:
 
 
 def end_of_alerts(incident: Incident, timeline: Sequence[Event]) -> datetime | None:
-    """Return when an incident's alerts stopped, or None if that is unlikely to be its end."""
+    """Estimate an incident's end time from when its alerts stopped, or return None."""
     # Those that came with a merge name their source, and say nothing of what fires now.
     alerts = [e for e in timeline if e.kind in ("alert", "alert_stopped") and not e.about]
     if not alerts or alerts[-1].kind == "alert" or alerts[-1].text:  # a text is a doubt

@@ -1,4 +1,4 @@
-"""Opens incidents by hand, and adds to them while they are worked."""
+"""Opens incidents from people's reports, and adds notes, logs and remedies to them."""
 
 import asyncio
 import hashlib
@@ -133,7 +133,7 @@ class Timelines:
             await append(connection, incident.id, event)
 
     async def follow_merges(self, incident_id: str) -> Incident:
-        """Return this incident or, if it was merged, the one that it was merged into."""
+        """Load an incident by id or, if it was merged, the incident that it was merged into."""
         async with self._database.reading() as connection:
             named = await load_entry(connection, incident_id)
             return (await following_merges(connection, named)).incident

@@ -1,4 +1,4 @@
-"""Requests from Slack wait here for the job engine, each once however often Slack sends it."""
+"""Queues Slack requests for background jobs to answer, dropping duplicates."""
 
 from contextlib import suppress
 from datetime import timedelta

@@ -151,7 +151,7 @@ class _Listeners:
         await ack()
 
     async def _open(self, form: Message, click: Body) -> str:
-        """Open a form for the person who clicked, and return the id of its view."""
+        """Open a Slack form for the person who clicked a button, and return the form's view id."""
         opened = await call(
             self._app.settings, "views_open", trigger_id=click["trigger_id"], view=form
         )

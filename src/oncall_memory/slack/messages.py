@@ -89,7 +89,7 @@ def closed_but_firing(incident: Incident, site: str) -> Message:
 def firing_again(incident: Incident, flaps: int, site: str) -> Message:
     """Build the Slack message that says an incident's alerts are firing again.
 
-    A nonzero `flaps` is the number of firings so far, and announces that notices now stop.
+    If `flaps`, the number of firings so far, is not 0, it adds that no more notices will be sent.
     """
     text = f"Firing again: {_heading(incident)}"
     if flaps:
@@ -110,7 +110,7 @@ def remedy_message(remedy: Remedy, author: str | None) -> Message:
 
 
 def without_thread(reply: Message) -> Message:
-    """Adapt a Slack reply for a channel the app is not in: no buttons, and ask to be invited."""
+    """Remove a Slack reply's buttons, and add a request to invite this app to the channel."""
     blocks = [block for block in reply["blocks"] if block["type"] != "actions"]
     invite = _section("Invite this app to the channel to work the incident in a thread.")
     return reply | {"response_type": "in_channel", "blocks": [*blocks, invite]}
@@ -148,7 +148,7 @@ def _part(part: Part) -> Message:
 def _controls(
     incident: Incident, cause: Cause, diagnosis: Diagnosis, diagnosis_id: str
 ) -> list[Message]:
-    """Build the Slack buttons to report a suggested fix's outcome and rate its past incident."""
+    """Build Slack buttons to say if a suggested fix worked and a cited incident was relevant."""
     behind = [p for id in cause.citations for p in diagnosis.precedents if p.id == id]
     # With no model the fix may quote a write-up, which is no remedy to record.
     offered = [fix for precedent in behind for fix in precedent.worked if cause.fix]
@@ -210,7 +210,7 @@ def resolve_form(
 
 
 def remedy_form(place: Mapping[str, str]) -> Message:
-    """Build the Slack form that records a remedy. `place` is sent back on submission."""
+    """Build the Slack form to record a tried remedy. `place` names its thread and incident."""
     blocks = [_text_input("fix", "What did you try?", optional=False), _outcome()]
     return _form(REMEDY_FORM, "Record a remedy", "Record", blocks, place)
 

@@ -1,4 +1,4 @@
-"""How a command calls the API: at ONCALL_URL, at the home's server, or in its own process."""
+"""How a command calls the API: at ONCALL_URL, at a local server, or in its own process."""
 
 import asyncio
 import json
@@ -56,9 +56,9 @@ class Api:
                 file.write(block)
 
     async def catch_up(self, seen: "Observation | None" = None) -> None:
-        """If no server is running, do its pending indexing and write-up extraction now.
+        """Index queued incidents and extract their write-ups' facts, if no server is running.
 
-        Of a large backlog, only incidents similar to the report `seen` are extracted.
+        If many are waiting, facts are extracted only from incidents similar to the report `seen`.
         """
         if self.app:
             if 0 < (await self.app.outbox.lag()).pending <= _SHORT_QUEUE:

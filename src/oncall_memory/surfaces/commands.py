@@ -36,7 +36,7 @@ AuthorOption = Annotated[str | None, typer.Option(help="Your name, for the recor
 
 
 def actor(author: str | None) -> "Actor":
-    """Return the author to record for a command's writes, taking the given name on trust."""
+    """Return the `Actor` to record as the author of a CLI command's writes, unauthenticated."""
     from oncall_memory.records.revisions import Actor
 
     return Actor(author)

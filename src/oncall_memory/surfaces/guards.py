@@ -85,7 +85,7 @@ class Guards:
         await answer(scope, _limited(receive, limit), send_with_headers)
 
     async def _refusal(self, scope: Scope, limit: int) -> Response | None:
-        """Return the response that refuses this request, or None if it may go on."""
+        """Return an error response for a bad host, origin, caller or body size, or else None."""
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_ours(host_name(host)):

@@ -1,1 +1,1 @@
-"""Builds the prompt and the answer from precedents, and checks a model's claims."""
+"""Builds the prompt and the answer from past incidents, and checks a model's reply."""

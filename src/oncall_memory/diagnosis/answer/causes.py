@@ -1,4 +1,4 @@
-"""Puts an answer together from its causes, whether a model or the precedents gave them."""
+"""Builds a diagnosis from possible causes, which come from a model or from past incidents."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -142,7 +142,7 @@ class _Checker:
         )
 
     async def advice(self, claimed: str) -> str:
-        """Check a fix or a step, and return it with a warning if it has failed before."""
+        """Return the model's suggested fix or step, with a warning if it has failed before."""
         text = self._cleaned(claimed)
         self._repeats[claimed] = await repeated_failures(text, self._evidence, self.warned_of)
         warned, flags = warn(text, self._repeats[claimed])
@@ -150,7 +150,7 @@ class _Checker:
         return warned
 
     def ceilings(self, first: ClaimedLead) -> Iterator[Ceiling]:
-        """Yield a limit on the answer's confidence for each fault in its top cause."""
+        """Yield a confidence cap for each flaw in the model's top cause, like a made-up quote."""
         if self._invented:
             yield Ceiling("medium", "the model invented a citation")
         for flag in self._unsourced(self._cleaned(first.cause), is_advice=False, strict=True):
@@ -189,7 +189,7 @@ class _Checker:
 
 
 def _citation_ceilings(cited: Sequence[Precedent], seen: Observation) -> Iterator[Ceiling]:
-    """Limit confidence to medium unless a cited incident is the same failure and service."""
+    """Cap confidence at medium unless a cited incident had this failure on this service."""
     same = [precedent for precedent in cited if precedent.reading and precedent.reading.confirms]
     if not same:
         yield Ceiling("medium", "no cited incident is shown to be the same failure")
@@ -198,7 +198,7 @@ def _citation_ceilings(cited: Sequence[Precedent], seen: Observation) -> Iterato
 
 
 def _distinct(claimed: Sequence[ClaimedLead], evidence: Evidence) -> list[ClaimedLead]:
-    """Keep up to three distinct causes, dropping ruled-out ones unless no other is left."""
+    """Keep up to three of the model's causes, dropping repeats and, if possible, ruled-out ones."""
     by_text: dict[str, ClaimedLead] = {}
     for one in claimed:
         by_text.setdefault(one.cause.strip(" .\n").casefold(), one)
@@ -241,9 +241,9 @@ def _reading(claimed: ClaimedReading, report: str, service: str | None) -> Readi
 
 
 def _regraded(precedent: Precedent, reading: Reading, seen: Observation) -> Precedent:
-    """Regrade a past incident by the model's opinion, if a quote from the report backs it.
+    """Update whether a past incident matches the report, using the model's opinion of it.
 
-    A grade that comes from a person's feedback is never changed.
+    The opinion counts only if it quotes the report, and never overrides a person's feedback.
     """
     changed: dict[str, object] = {"reading": reading}
     grounds = {"same": reading.agrees, "different": reading.conflicts}

@@ -36,7 +36,6 @@ class Fix(NamedTuple):
 
 
 def day(moment: datetime | None) -> str:
-    """Write the date as YYYY-MM-DD, or "undated"."""
     return moment.date().isoformat() if moment else "undated"
 
 
@@ -52,7 +51,7 @@ def without_links(text: str) -> str:
 
 
 def _repeats(sentence: str, said: Sequence[str]) -> bool:
-    """Whether the sentence mostly repeats one that was already `said`."""
+    """Whether `sentence` has mostly the same words as one of the sentences in `said`."""
     own = set(terms(plain_quote(sentence)))
     others = (set(terms(plain_quote(other))) for other in said)
     return any(other <= own or len(own & other) >= _REPEATED_SHARE * len(own) for other in others)

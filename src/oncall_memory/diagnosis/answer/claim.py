@@ -1,4 +1,4 @@
-"""The answer that a model is asked for, before any check. Every arm has the same schema.
+"""The schema of the diagnosis that a model is asked for, the same with and without memory.
 
 These classes have no docstrings, which would become part of the schema that the model is sent.
 """
@@ -64,7 +64,7 @@ class Claim(BaseModel):
     @field_validator("readings", "leads", mode="before")
     @classmethod
     def _readable(cls, items: object, field: ValidationInfo) -> list[BaseModel]:
-        """Leave out a reading or a lead that does not fit: the answer can stand without it."""
+        """Drop malformed items from a list in the model's reply, instead of rejecting it all."""
         shape = ClaimedReading if field.field_name == "readings" else ClaimedLead
         kept: list[BaseModel] = []
         for item in items if isinstance(items, list) else []:
@@ -87,7 +87,7 @@ class Claim(BaseModel):
 
 @lru_cache(maxsize=16)
 def claim_schema(labels: tuple[str, ...]) -> type[Claim]:
-    """Return the reply's schema. With labels, it also holds a `category` that is one of them."""
+    """Return the schema for the model's diagnosis, with a `category` from `labels` if any."""
     if not labels:
         return Claim
     one_of: Any = Literal[labels]

@@ -1,4 +1,4 @@
-"""Writes the prompt of a diagnosis. Two arms differ by the memory block and nothing else."""
+"""Writes the prompt of a diagnosis. Without memory, only the block of past incidents differs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -186,7 +186,7 @@ def _memory_block(evidence: Evidence, tokens: int) -> tuple[str, list[Precedent]
 
 
 def _as_data(text: str) -> str:
-    """Change users' text so that it cannot open or close one of the prompt's tags."""
+    """Escape user-supplied text so that it cannot open or close one of the prompt's tags."""
     return _OUR_TAGS.sub("‹", text)
 
 

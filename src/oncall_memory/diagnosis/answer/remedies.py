@@ -1,4 +1,4 @@
-"""Finds what failed, today or in a precedent, and warns of advice that would try it again."""
+"""Finds remedies that failed in this or a past incident, and warns of advice that repeats them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -58,7 +58,7 @@ def failed_in(precedents: Iterable[Precedent]) -> list[Avoid]:
 async def repeated_failures(
     advice: str, evidence: Evidence, precedents: Sequence[Precedent]
 ) -> list[Repeat]:
-    """Find the failed remedies, from today or these past incidents, that `advice` may repeat."""
+    """Find remedies in `advice` that failed in the current incident or in these past ones."""
     service = evidence.seen.service
     asked = [(one, RemedyPair(advice, one.action, [service])) for one in evidence.failed_today]
     for past in precedents:
@@ -108,7 +108,7 @@ async def with_warnings(runbook: RunbookSteps, avoid: Sequence[Avoid]) -> Runboo
 
 
 async def untried_fixes(precedent: Precedent, evidence: Evidence) -> list[citing.Fix]:
-    """List a past incident's fixes, except those that have already failed today."""
+    """List a past incident's fixes, except those that already failed in the current incident."""
     services = [evidence.seen.service, precedent.service]
     tried = "\n".join(avoid.action for avoid in reversed(evidence.failed_today))
     fixes = citing.fixes_of(precedent)

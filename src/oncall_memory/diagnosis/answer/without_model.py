@@ -125,10 +125,10 @@ async def _candidates(
 async def _cause(
     candidate: _Candidate, evidence: Evidence, warned_of: Sequence[Precedent], today: list[str]
 ) -> tuple[Cause, list[Flag]]:
-    """Build an answer's cause, check and fix from a group of past incidents with one cause.
+    """Turn past incidents that share a root cause into one suggested cause, check and fix.
 
-    Also returns flags if the fix failed today or in the `warned_of` incidents. `today` holds the
-    error lines of the new report's log.
+    Also returns warnings if the fix failed in this incident or in the `warned_of` incidents.
+    `today` holds the error lines of the new report's log.
     """
     fix, flags = None, list[Flag]()
     if candidate.fixes:
@@ -212,7 +212,7 @@ def _check(precedent: Precedent, seen: Observation, today: list[str]) -> str | N
 
 
 def _unexplained(precedent: Precedent, today: Sequence[str]) -> str | None:
-    """Return one of the new error lines (`today`) if the past incident had none like them."""
+    """Return an error line from the new report if the past incident had none of its errors."""
     lines = [line for line in today if _failures_in(line)]
     parts = [precedent.title, precedent.summary, *precedent.symptoms, precedent.explanation]
     parts = ["\n".join([*parts, *failure_lines(precedent.logs)]), precedent.write_up[:_LONGEST]]

@@ -1,4 +1,4 @@
-"""Add alerts, their episodes, and the log of model calls that rate limits are kept by."""
+"""Add alerts, each incident's alert state, and a log of model calls for rate limiting."""
 
 import sqlalchemy as sa
 from alembic import op

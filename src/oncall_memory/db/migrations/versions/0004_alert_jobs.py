@@ -1,4 +1,4 @@
-"""Leave it to the job engine when, and by whom, an episode is answered."""
+"""Move the scheduling of alert diagnoses to the background job queue."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Note which file said what of each record. Those imported before have no source."""
+"""Record which imported file gave each incident its values. Earlier imports have no source."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -62,7 +62,7 @@ def _save(connection: sa.Connection, record: Json, stored: Json, repaired: Json)
 
 
 def _with_same_failure(part: Json) -> Json:
-    """Derive `same_failure` and `same_service` from a saved search result's old `grade`."""
+    """Add the `same_failure` and `same_service` fields to a search result that 0.1 saved."""
     if "grade" not in part or "score" not in part:
         return part
     same_failure = "no" if part["grade"] == "low" else "yes"

@@ -1,4 +1,4 @@
-"""Note where a change is, if it is not in production."""
+"""Record the environment of a deploy or other change, unless it is production."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Note the shared lines that each file was read without."""
+"""Record the boilerplate lines that were skipped when each file was imported."""
 
 import sqlalchemy as sa
 from alembic import op
