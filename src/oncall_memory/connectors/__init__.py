@@ -1,1 +1,1 @@
-"""Keeps memory current from git, Confluence, Jira and GitHub."""
+"""Imports incidents and runbooks from git, Confluence, Jira and GitHub on a schedule."""

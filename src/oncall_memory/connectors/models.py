@@ -147,7 +147,7 @@ class Item:
 
     @cached_property
     def state(self) -> str:
-        """A hash of this file, page or issue's version, name and link, to detect changes."""
+        """A hash that changes when a source document's version, name or link changes."""
         return digest([self.version, self.name, self.link])
 
 

@@ -70,13 +70,13 @@ class SourceRecord:
 
     @property
     def fingerprints(self) -> list[str]:
-        """The hashes of this record's location, content and id, by which later syncs know it."""
+        """Hashes of the location, content and id, to recognise this record when fetched again."""
         return list(filter(None, [self.place, *self.content, self.own_id]))
 
 
 @dataclass
 class ParsedItems:
-    """The incidents or runbooks parsed from a connector's files, and notes on what was not."""
+    """The incidents or runbooks parsed from a connector's files, with errors and warnings."""
 
     records: list[SourceRecord]
     unread: list[Notice]

@@ -156,10 +156,10 @@ class Sync:
         await self._finish(fetched, parsed, held, barred, links)
 
     async def _links(self, found: Sequence[SourceRecord]) -> Links:
-        """Load earlier syncs' database rows that may refer to these fetched records.
+        """Load the rows that say which incident or runbook each fetched record was stored as.
 
-        They are grouped by fingerprint, a hash of a record's location or content. Rows of records
-        that are still at their source come first.
+        They are keyed by a hash of the record's location or content. Rows of records that are still
+        at their source come first.
         """
         wanted = [fingerprint for one in found for fingerprint in one.fingerprints]
         query = select(synced, _RECORD_ID).where(synced.c.fingerprints.overlap(wanted))
@@ -222,11 +222,10 @@ class Sync:
         barred: Collection[SourceRecord],
         links: Links,
     ) -> None:
-        """Save the versions of a batch of fetched files, so that they are not fetched again.
+        """Mark a batch of fetched files as imported, so that they are skipped until they change.
 
-        Records that those files no longer contain are marked as missing. `held` has the `synced`
-        keys of those that remain. `barred` are records that were deleted here, and not imported
-        again.
+        Records that the files no longer contain are marked as missing. `held` has the keys of those
+        that remain, and `barred` are those that a user deleted, which are not imported again.
         """
         self.counts.update(fetched=len(fetched), kept_out=len(barred))
         for one in barred:  # its link follows its item's edits, so that a later rename is seen too
@@ -249,9 +248,9 @@ class Sync:
             )
 
     async def _mark_missing(self, item_keys: Collection[str], held: Collection[str] = ()) -> None:
-        """Mark the records from these files, pages or issues as gone from their source.
+        """Flag imported incidents or runbooks as no longer present in git, Jira or the like.
 
-        `held` has the `synced` keys of the records to leave unmarked.
+        `item_keys` are their files, pages or issues. `held` has the keys of records to leave alone.
         """
         gone = (synced.c.connector_id == self._id) & (synced.c.action != "missing")
         gone &= rows.among(synced.c.item_key, item_keys) & ~rows.among(synced.c.key, held)
@@ -297,7 +296,7 @@ class Sync:
             self.counts["action_items"] += 1
 
     async def _revise(self, id: str, values: Callable[[Incident], dict[str, Any]]) -> None:
-        """Change an incident as an import would, so that no field counts as set by a person."""
+        """Update an incident's fields with `values(incident)`, recording it as an import."""
         author = self._actor.author
         async with self._database.writing() as (connection, change):
             if entry := await find_entry(connection, id):
@@ -323,14 +322,14 @@ async def _batches(fetching: AsyncIterator[Fetched]) -> AsyncIterator[list[Fetch
 
 
 def _as_stored(one: SourceRecord, link: Row[Any]) -> SourceRecord:
-    """Give a fetched incident its stored version's id and file key, so that it updates that."""
+    """Copy a fetched incident with its stored version's id, so that importing it is an update."""
     record = one.record.model_copy(update={"id": link.record_id})
     origin = replace(one.origin, made_id=None, file_key=link.file_key)
     return replace(one, record=record, origin=origin)
 
 
 def _deleted(one: SourceRecord, links: Links) -> list[Row[Any]]:
-    """Return the rows of earlier syncs which show that this fetched record was deleted here.
+    """Return the sync rows showing that a fetched record was imported before and then deleted.
 
     None is found if its location, id, text and dated title have all changed at once.
     """

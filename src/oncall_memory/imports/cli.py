@@ -197,10 +197,7 @@ def _field_and_header(pair: str) -> tuple[str, str]:
 
 
 def _describe(report: "ImportReport", accepted: bool) -> Iterator[str]:
-    """Yield the lines of an import's report, for the terminal.
-
-    `accepted` says whether the user gave --accept-services.
-    """
+    """Yield the lines of an import's report, for printing in the terminal."""
     from oncall_memory.imports.sources import place_name
 
     new, changed, kept = [], [], []

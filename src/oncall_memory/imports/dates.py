@@ -207,7 +207,7 @@ class Dates:
                     yield WrittenDate(*found.span(), None, str(error))
 
     def clock(self, text: str, position: int = 0) -> Clock | None:
-        """Read the time of day that stands at `position`, if one does."""
+        """Parse a time of day, such as "09:30", at `position` in the text, or return None."""
         found = _CLOCK.match(text, position)
         if not found or (found["m2"] and not position):
             return None

@@ -1,4 +1,4 @@
-"""Lists the pairs of records that an import could not tell apart, and lets a person decide."""
+"""Lists imported incidents that may duplicate earlier ones, for a person to merge or keep."""
 
 from datetime import UTC, datetime
 

@@ -125,7 +125,7 @@ def _remedies(text: str) -> Iterator[dict[str, str | None]]:
 
 
 def _without_note(text: str) -> tuple[str, str | None]:
-    """Split a remedy into its action and the note in the brackets that close it."""
+    """Split a remedy's text, written as "action (note)", into the action and the note."""
     depth = 0
     for bracket in reversed(list(re.finditer(r"[()]", text)) if text.endswith(")") else []):
         depth += 1 if bracket[0] == ")" else -1
@@ -188,7 +188,7 @@ class Attachment(Generic[Item]):
     key: str | None = None
 
     async def load(self, connection: AsyncConnection, ids: Iterable[str]) -> dict[str, list[Item]]:
-        """Load this table's rows for the given incidents, grouped by incident id."""
+        """Load incidents' related rows, such as timeline events, grouped by incident id."""
         wanted = rows.among(self.table.c.incident_id, ids)
         query = select(self.table).where(wanted).order_by(*self.table.primary_key)
         found = defaultdict(list)
@@ -198,7 +198,7 @@ class Attachment(Generic[Item]):
         return found
 
     def read(self, exported: Sequence[object]) -> list[Item]:
-        """Validate this table's rows from an export file, and mask their secrets."""
+        """Validate exported rows, such as timeline events, and mask their secrets."""
         try:
             items = [validate(self.shape, item).masked() for item in exported]
             return [validate(self.shape, dict(item)) for item in items]  # a mask can be longer
@@ -206,7 +206,7 @@ class Attachment(Generic[Item]):
             raise InputError(f"{self.name}.{error}", field=self.name) from None
 
     def newer(self, offered: Sequence[Item], known: Sequence[Item]) -> list[Item]:
-        """Return the `offered` rows that `known` lacks, or has only in an older version."""
+        """Return the imported rows (`offered`) that are new, or newer than the stored ones."""
         times = {self._key_of(item): item.changed_at for item in known}
         latest = {self._key_of(item): item for item in offered}
         return [
@@ -216,9 +216,9 @@ class Attachment(Generic[Item]):
     async def store(
         self, connection: AsyncConnection, items: Mapping[str, Sequence[Item]], change: int
     ) -> None:
-        """Insert or update rows of this table, given by incident id.
+        """Insert or update incidents' related rows, such as timeline events, by incident id.
 
-        `change` is the ledger's number for the current write.
+        `change` is the ledger's sequence number for the current write.
         """
         stamp = {"change": change} if "change" in self.table.c else {}
         values = [{"incident_id": id, **stamp, **item.row()} for id in items for item in items[id]]

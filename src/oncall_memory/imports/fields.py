@@ -1,4 +1,4 @@
-"""Maps other tools' words to ours: the names of columns, statuses and the outcomes of fixes."""
+"""Translates other tools' column names, statuses and fix outcomes into an incident's fields."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""What an importer is, and the file that it reads records from and reports to."""
+"""The interface of a file format's importer, and the file object that collects its results."""
 
 import hashlib
 import re
@@ -169,7 +169,7 @@ class Importer:
 
 
 def sheet_names(file: str, sheet: str | None) -> list[str]:
-    """Return the names by which an option may refer to a workbook's sheet."""
+    """List the ways a user may name a workbook's sheet, such as `2025` or `log.xlsx[2025]`."""
     return [sheet, f"{file}[{sheet}]", f"{PurePath(file).name}[{sheet}]"] if sheet else []
 
 

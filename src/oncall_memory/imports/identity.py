@@ -1,4 +1,4 @@
-"""Finds the stored record that an incoming one is, by a few exact rules. Nothing here does I/O.
+"""Matches imported incidents to stored ones, so that a second import makes no duplicates.
 
 An id that a file gives is believed, unless the two are plainly different incidents. Many rows and
 postmortems give none, so `_RULES` recognise them. What no rule settles becomes a new record, which
@@ -95,9 +95,9 @@ class _Pair:
         self.apart = abs(self.times[0] - self.times[1]) if is_redated else timedelta()
 
     def is_allowed(self) -> bool:
-        """Whether the imported incident may be matched to the stored one by its content.
+        """Whether the imported incident is eligible to be matched to the stored one by content.
 
-        Not if both have ids that their files stated. An incident that no import created can be
+        It is not if both files gave explicit ids. A stored incident that was not imported can be
         matched only by its id.
         """
         new, old = self.new, self.old
@@ -147,11 +147,14 @@ class _Pair:
         return bool(is_tied) or False not in map(self._agrees, ("root_cause", "description"))
 
     def is_retitled_row(self) -> bool:
-        """Whether the imported incident is the stored one's row of the same file, retitled."""
+        """Whether the imported row is the stored incident with only its title changed."""
         return bool(self.earlier and self.times) and self._has_same_text()
 
     def was_misread(self) -> bool:
-        """Whether the stored incident is the imported one, garbled by release 0.1's decoding."""
+        """Whether the stored incident is a copy of the imported one with garbled characters.
+
+        Release 0.1 could read non-ASCII titles in the wrong encoding.
+        """
         says_nothing = self.old.sources and not any(source.said for source in self.old.sources)
         ours, theirs = self.new.incident, self.old.incident
         is_alike = service_key(ours.service) == service_key(theirs.service)
@@ -351,6 +354,5 @@ def day_of(incident: Incident) -> str | None:
 
 
 def _plain(text: str) -> str:
-    """Return the words of a text, without case or punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(re.findall(r"[^\W_]+", folded)) or text

@@ -35,9 +35,8 @@ def merge(
 ) -> tuple[Entry, RecordResult]:
     """Update a stored incident from an imported one, and report the fields changed and kept.
 
-    `earlier` is the previous import from the same file. `revisions` are empty if an import created
-    the incident. The timeline's `notes` stay in the write-up, or are added to it if the import
-    closes the incident.
+    `earlier` is the previous import of the same file, `revisions` the incident's edit history, and
+    `notes` its timeline notes, which are kept in its write-up.
     """
     stored, result = entry.incident, RecordResult("unchanged")
     persons = fields_set_by_people(entry, revisions)

@@ -121,7 +121,7 @@ class TableReading(FrozenModel):
 
 
 def cause_of(record: Incident) -> str | None:
-    """Return a record's stated cause, or else the one that was found in its write-up."""
+    """Return an incident's root cause, or else a postmortem sentence that suggests one."""
     return record.root_cause or next((f.quote for f in record.findings if f.kind == "cause"), None)
 
 
@@ -197,7 +197,7 @@ class KeptField(FieldChange):
 
 @dataclass
 class RecordResult:
-    """Whether an import created, updated, left or refused one incident, and what changed."""
+    """The outcome of importing one incident: created, updated, unchanged or refused."""
 
     action: Action
     incident: Incident | None = None  # as it is stored afterwards

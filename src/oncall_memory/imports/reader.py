@@ -115,9 +115,9 @@ def _read_all(
     findings: bool = True,
     progress: Progress = lambda *_: None,
 ) -> ReadResult:
-    """Read the incidents in files, then reread the files that have boilerplate without it.
+    """Read the incidents in files, leaving out boilerplate such as a footer that many share.
 
-    The boilerplate lines, such as a footer that many files have, are added to `shared`.
+    The boilerplate lines that are found are added to `shared`.
     """
     options, read = options or ReadOptions(), ReadResult()
     parts: list[FileResult] = []
@@ -254,7 +254,7 @@ def _add(
 
 
 def _check_names(options: ReadOptions, read: ReadResult, left_out: set[str]) -> None:
-    """Raise `InputError` if the option `leave_out` or `sheets` names something not found."""
+    """Raise `InputError` if the user asked to import or skip something that was not found."""
     sheets = {name for table in read.tables for name in sheet_names(table.file, table.sheet)}
     for field, known, lack in (
         ("leave_out", left_out, "Nothing to leave out is called"),

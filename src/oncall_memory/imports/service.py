@@ -371,9 +371,9 @@ class _Chunk:
 def _split_documents(
     placed: _Placed, stored: Sequence[StoredRecord]
 ) -> Iterator[tuple[StoredRecord, str]]:
-    """Yield each stored incident whose file is now being imported as several incidents.
+    """Find stored incidents that this import replaces by splitting their file into several.
 
-    It comes with the `read_id` of the first of those. If kept, it would duplicate each of them.
+    Each is yielded with the id of the first incident that replaces it.
     """
     parts = defaultdict(list)
     for new in (new for new, _ in placed if new.origin.whole_id):

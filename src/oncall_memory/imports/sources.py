@@ -70,12 +70,12 @@ class Attached(FrozenModel):
         raise NotImplementedError
 
     def row(self) -> dict[str, Any]:
-        """Return this item's column values for the database."""
+        """Return this exported item, such as a timeline event, as database column values."""
         return dict(self)
 
 
 class RecordSource(Attached):
-    """A file that an incident was imported from, with a hash of each value that it gave."""
+    """The file that an incident was imported from, with a hash of each imported field."""
 
     file_key: Digest
     file: Title
@@ -135,9 +135,9 @@ def digest(value: object) -> str:
 
 
 def source_of(masked: Incident, origin: Origin, read_id: str) -> RecordSource:
-    """Describe an imported incident's source file, with a hash of each value that it gave.
+    """Record which file an incident was imported from, with a hash of each imported field.
 
-    `masked` is the incident with its secrets masked, and `read_id` its id before that.
+    `masked` is the incident with its secrets masked, and `read_id` its id before masking.
     """
     said = digests(masked)
     said |= {k: digest(v) for k, v in ((NUMBER, origin.number), (DATED, origin.dated)) if v}

@@ -1,4 +1,4 @@
-"""Finds secrets that no name introduces, by their own shape and by the words near them."""
+"""Finds unlabelled secrets, by how they look and by the words near them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -95,7 +95,7 @@ _LONGEST = 4_096
 
 
 def find_arguments(words: Sequence[Word]) -> Iterator[Span]:
-    """Yield the positions of the secrets among a line's words, judged by form and nearby words."""
+    """Yield the positions of passwords and tokens in a line, judged by their look and context."""
     for at, span, parts, shape in _candidates(words):
         if _is_secret(parts, shape, words[max(0, at - _NEAR) : at], words[at + 1 : at + _NEAR]):
             yield span
@@ -110,7 +110,7 @@ def find_values(words: Sequence[Word]) -> Iterator[Span]:
 
 
 def _candidates(words: Sequence[Word]) -> Iterator[tuple[int, Span, re.Match[str], Shape]]:
-    """Yield the words whose value, as in `--flag=name=user:value`, looks like a possible secret.
+    """Yield the words of a line that look like a password or token, or contain one.
 
     Each is given as its index, the value's position, the word's parts and the kind of value.
     """
@@ -148,9 +148,9 @@ def _is_generated(value: str) -> bool:
 def _is_secret(
     parts: re.Match[str], shape: Shape, before: Sequence[Word], after: Sequence[Word]
 ) -> bool:
-    """Whether a secret-like value is a secret, judging by the words before and after it.
+    """Whether a suspicious word is a password or token, judging by the words around it.
 
-    `parts` splits its word into flag, name and value. `shape` says how random the value looks.
+    `parts` splits the word into flag, name and value. `shape` says how random the value looks.
     """
     previous = before[-1].text if before else ""
     flag = parts["flag"] or (previous if previous.startswith("-") else "")

@@ -1,4 +1,4 @@
-"""The types and tests of a value that masking's finders share.
+"""Types and checks, such as whether a value looks random, that the secret finders share.
 
 Every pattern in this package either consumes what it reads or reads a bounded stretch, which keeps
 masking linear. Most start with a literal, which the regex engine skips to at memory speed.

@@ -1,1 +1,1 @@
-"""Judges language with no model: the same failure, cause or remedy."""
+"""Decides whether texts describe the same failure, cause or remedy, without a language model."""

@@ -40,13 +40,13 @@ async def find_failed_attempts(texts: Sequence[str]) -> list[list[FailedAttempt]
 
 
 def is_mitigation(text: str) -> bool:
-    """Whether the text tells of something done to a system to end an incident. It blocks."""
+    """Whether the text describes an action taken on a system to end an incident."""
     clause = " ".join(text.split()[: 2 * _LONGEST_CLAUSE])
     return probability("mitigation", clause_features(clause, meanings_of([clause]))) >= MAYBE_FROM
 
 
 def clause_features(clause: str, meanings: Meanings) -> Features:
-    """Compute a clause's classifier features: words, word pairs and any embedding."""
+    """Compute the features (words, word pairs, embedding) that detect a failed fix in a clause."""
     words = re.findall(r"\w+", re.sub(r"n['’]t\b", " not", clause.lower()))
     features = {f"'{gram}'": 1.0 for gram in [*words, *map(" ".join, pairwise(["^", *words]))]}
     features["common remedy"] = any(act.verb for act in acts_in(clause, done=True))
@@ -58,7 +58,7 @@ def clause_features(clause: str, meanings: Meanings) -> Features:
 
 
 def failed_attempts(text: str) -> list[FailedAttempt]:
-    """Find the remedies that a text says were tried without success. It blocks."""
+    """Find the remedies that a text says were tried without success."""
     if len(text) > 2 * _LONGEST:
         text = f"{text[:_LONGEST]}\n{text[-_LONGEST:]}"
     parts = (

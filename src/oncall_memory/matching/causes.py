@@ -37,7 +37,7 @@ _OPPOSITES = [
 
 
 class CausePair(NamedTuple):
-    """Two statements of a cause, to be compared."""
+    """Two descriptions of a root cause, to be checked for whether they mean the same."""
 
     one: str | None
     other: str | None
@@ -75,7 +75,7 @@ def _judge(pair: CausePair) -> Judgement:
 
 
 def _opposed(one: str, other: str) -> bool:
-    """Whether one text says high where the other says low, or denies what the other says."""
+    """Whether two descriptions of a cause contradict each other, as "high" and "low" do."""
     a, b = (set(re.findall(r"[a-z]+", text[:_LONGEST_CAUSE].casefold())) for text in (one, other))
     only_a, only_b = a - b, b - a
     turned = any(

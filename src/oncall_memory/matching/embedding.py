@@ -74,7 +74,6 @@ def _embed_one(text: str) -> Vectors:
 
 
 def _open_model(tokenizer_file: Path, graph: Path) -> tuple[Any, Any]:
-    """Load the tokenizer and the ONNX session."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
     from tokenizers import Tokenizer

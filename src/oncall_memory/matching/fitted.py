@@ -24,19 +24,17 @@ Meanings = Mapping[str, Vectors]
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """A classifier's answer of yes, maybe or no, with its probability if known."""
+    """A classifier's yes, maybe or no to a question such as "are these two causes the same?"."""
 
     answer: Answer
     probability: float | None = None  # of yes, where a fitted model gives one
 
     @property
     def sure(self) -> bool:
-        """Whether the answer is yes."""
         return self.answer == "yes"
 
     @property
     def possible(self) -> bool:
-        """Whether the answer is yes or maybe."""
         return self.answer != "no"
 
     def __bool__(self) -> bool:
@@ -56,7 +54,7 @@ def meanings_of(texts: Iterable[str]) -> Meanings:
 
 
 def probability(question: str, features: Features) -> float:
-    """Return the probability of yes from the bundled logistic model that `question` names."""
+    """Score features with the logistic model named `question`, giving a probability of yes."""
     weights = _weights()[question]["meaning" if "meaning" in features else "words"]
     score = weights["bias"] + sum(weights.get(name, 0) * x for name, x in features.items())
     return 1 / (1 + math.exp(-score))

@@ -1,4 +1,4 @@
-"""The words by which English denies, explains and plans. Every such rule has its home here.
+"""English word patterns that recognise negations, statements of cause and future plans.
 
 They split sentences, and serve as features. What a sentence means is for a fitted model to judge.
 """
@@ -95,7 +95,7 @@ def states_cause(text: str) -> bool:
 
 
 def is_plan(text: str) -> bool:
-    """Whether the text tells of what is still to be done."""
+    """Whether a sentence describes future work, and not something that was done."""
     return bool(_PLAN.search(text))
 
 

@@ -1,4 +1,4 @@
-"""What is compared when two incidents are compared."""
+"""Parses an incident report into the title, prose, logs and terms that matching compares."""
 
 import re
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ def profile_of(seen: Observation, *, signature: bool = True) -> Profile:
 
 
 def write_up_of(incident: Incident) -> str:
-    """Join what was written once the incident was understood: its cause, factors and narrative."""
+    """Join an incident's root cause, contributing factors and postmortem into one text."""
     parts = (incident.root_cause, *incident.contributing_factors, incident.narrative)
     return "\n".join(part for part in parts if part)[:_LONGEST_WRITE_UP]
 

@@ -75,7 +75,7 @@ _CONJUNCTION = re.compile(r",? and |, ")
 
 
 class RemedyPair(NamedTuple):
-    """A piece of advice, and a past action that it may repeat."""
+    """A suggested fix and an action taken earlier, to be checked for being the same remedy."""
 
     advice: str
     action: str
@@ -173,13 +173,13 @@ def _judge(pair: RemedyPair) -> Judgement:
 
 
 def _unshared(one: Act, other: Act) -> str:
-    """Return the words for what action `one` is applied to and action `other` is not."""
+    """Return the words naming the target of action `one` that action `other` does not share."""
     own = one.objects - other.objects
     return " ".join(word for word in one.target.split() if not own.isdisjoint(terms(word)))
 
 
 def _instructions(advice: str) -> list[str]:
-    """List the parts of the advice that say to do something."""
+    """Extract from a suggested fix the clauses that tell the reader to do something."""
     kept = []
     for part in _CLAUSE_END.split(re.sub(r"[_`*]", " ", advice[:_LONGEST].casefold())):
         clause = _INSPECTION.sub("", _CONDITION.sub("", " ".join(part.split())))

@@ -1,4 +1,4 @@
-"""Which service a record may be about: by its tags, its folder, and the history's own names."""
+"""Guesses an incident's service from its tags, its folder and the names in past incidents."""
 
 import calendar
 import re

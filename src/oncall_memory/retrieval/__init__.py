@@ -1,1 +1,1 @@
-"""Finds and grades precedents, from Hindsight and from the word and vector indexes."""
+"""Finds and grades past incidents like a new report, using Hindsight and local indexes."""

@@ -1,4 +1,4 @@
-"""Chooses the few incidents that are worth a close look, and measures each against the report."""
+"""Shortlists the past incidents that may match a new report, and compares each with it."""
 
 import asyncio
 import heapq
@@ -141,9 +141,9 @@ class CandidateSearch:
         return list(islice(filter(self._earlier, left), count))
 
     def measure(self, ids: Iterable[str]) -> list[Candidate]:
-        """Describe how each of these past incidents relates to the report, as a `Candidate`.
+        """Compare past incidents with the new report: shared phrases, service, age and links.
 
-        Incidents that a person gave feedback on for a similar report are added.
+        It covers `ids`, and any incident that a person rated for a similar report.
         """
         history = self.history
         feedback = history.feedback_for(self.profile)
@@ -190,7 +190,7 @@ class CandidateSearch:
         return list(dict.fromkeys(word for term, word in self._spellings.items() if term in held))
 
     def on_service(self, past: Incident) -> bool:
-        """Whether a past incident was on the report's service, by its field or else its text."""
+        """Whether a past incident affected the same service as the new report."""
         if past.service or not self._service:
             return past.id in self._own_ids
         spelled = "[ _-]?".join(re.findall(r"[^\W_]+", (self.seen.service or "").casefold()))
@@ -243,7 +243,7 @@ class CandidateSearch:
         return found
 
     def _earlier(self, id: str) -> bool:
-        """Whether the history holds this incident, and it did not begin after the report."""
+        """Whether incident `id` is indexed, not excluded, and began no later than the report."""
         past = self.history.get(id)
         return past is not None and id not in self._hidden and not began_after(past, self.seen)
 

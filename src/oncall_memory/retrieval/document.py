@@ -1,4 +1,4 @@
-"""The text that memory keeps of an incident, and the text that it is asked."""
+"""Formats incidents as documents for Hindsight to index, and reports as search queries."""
 
 from oncall_memory.matching.profile import Profile, seen_text
 from oncall_memory.records.models import Incident, Observation, Remedy

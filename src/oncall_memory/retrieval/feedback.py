@@ -1,4 +1,4 @@
-"""People's verdicts on whether a precedent was relevant to what they saw."""
+"""Stores people's votes on whether a past incident was relevant to a report."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -23,7 +23,7 @@ _ERASED = "[A deleted incident]"
 
 
 def term_hashes(terms: Iterable[str]) -> frozenset[str]:
-    """Hash a report's terms, by which feedback can be matched after the text is deleted."""
+    """Hash a report's search terms, so that similar reports can be found without its text."""
     return frozenset(hashlib.blake2s(term.encode(), digest_size=4).hexdigest() for term in terms)
 
 
@@ -100,7 +100,7 @@ class FeedbackStore:
 
 
 async def restore_mark(connection: AsyncConnection, undone: Row[Any], change: int) -> None:
-    """After relevance feedback is undone, restore the previous feedback or delete the row."""
+    """Undo a vote on a past incident's relevance, restoring the previous vote if there was one."""
     id, report = undone.incident_id, undone.details.get("subject")
     this = (feedback.c.incident_id == id) & (feedback.c.subject == report)
     if last := await _last_verdict(connection, id, report):

@@ -1,4 +1,4 @@
-"""Hindsight as a `Memory`, over its HTTP API."""
+"""An HTTP client that stores and searches documents in a Hindsight server."""
 
 import asyncio
 from collections import defaultdict

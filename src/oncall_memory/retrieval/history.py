@@ -1,4 +1,4 @@
-"""The incidents that a diagnosis may draw on."""
+"""The in-memory search index of resolved incidents, which diagnoses draw on."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -125,7 +125,7 @@ class IncidentIndex:
         self.feedback[given.subject, given.incident_id] = (report, given.relevant)
 
     def feedback_for(self, profile: Profile) -> dict[str, bool]:
-        """Say, by id, whether people found an incident relevant to a report like this one."""
+        """Map past incidents' ids to whether people voted them relevant to a similar report."""
         report = term_hashes(profile.terms)
         return {
             id: relevant

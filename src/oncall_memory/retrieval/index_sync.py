@@ -1,4 +1,4 @@
-"""The history that diagnoses read, kept in step with the ledger whichever process writes to it."""
+"""Keeps the in-memory incident index up to date with the ledger, whichever process writes."""
 
 import asyncio
 import time

@@ -43,7 +43,7 @@ class HindsightWatch:
 
     @property
     def fault(self) -> str | None:
-        """The reason that the last check failed, or None."""
+        """Why the last health check of the Hindsight server failed, or None."""
         return self._server.fault
 
     async def check(self, timeout: float | None = None) -> bool:

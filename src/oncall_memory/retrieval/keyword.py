@@ -1,4 +1,4 @@
-"""A memory that lives in this process and recalls by BM25."""
+"""An in-process document store that searches by keyword (BM25)."""
 
 from collections.abc import Sequence
 

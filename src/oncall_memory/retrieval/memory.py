@@ -1,4 +1,4 @@
-"""The interface of a memory, and the values that it takes and returns."""
+"""The interface of a searchable document store, with its documents, queries and results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

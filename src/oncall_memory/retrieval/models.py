@@ -100,7 +100,7 @@ class Precedent(FrozenModel):
         return [remedy.action for remedy in self.remedies if remedy.outcome == "WORKED"]
 
     def found(self, kind: str) -> list[str]:
-        """List the write-up's sentences that may state a `cause`, a `fix` or what `failed`."""
+        """List this incident's postmortem sentences of a `kind`: "cause", "fix" or "failed"."""
         return [finding.quote for finding in self.findings if finding.kind == kind]
 
 

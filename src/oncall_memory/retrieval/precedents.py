@@ -1,4 +1,4 @@
-"""Turns a report into its ranked and graded precedents."""
+"""Finds the past incidents most like a report, and ranks and grades them."""
 
 import math
 from collections.abc import Collection, Sequence

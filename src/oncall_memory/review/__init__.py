@@ -1,1 +1,1 @@
-"""A person's review of the findings that were read from write-ups."""
+"""Lets a person confirm or reject the causes and fixes that were found in postmortems."""

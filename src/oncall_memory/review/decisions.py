@@ -1,4 +1,4 @@
-"""What a person decides about a write-up, and what that does to its record. No I/O."""
+"""Applies a reviewer's choice of cause and fix sentences to an incident. No I/O."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
@@ -133,7 +133,7 @@ def _check_quotes(accepted: Sequence[Acceptance], incident: Incident) -> None:
 
 
 def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
-    """Remove the reviewed sentences, `settled`, from the text of an unverified remedy.
+    """Remove the sentences that a reviewer decided on (`settled`) from an unverified remedy.
 
     Returns None if no text is left. Other remedies are returned unchanged.
     """
@@ -148,7 +148,7 @@ def _without_sentences(remedy: Remedy, settled: Sequence[str]) -> Remedy | None:
 
 
 def _withdrawn(remedies: Sequence[Remedy], action: str, outcome: Outcome) -> list[Remedy]:
-    """Return the remedies with an earlier review's confirmation of `action` undone.
+    """Return the remedies after undoing a reviewer's confirmation that `action` had `outcome`.
 
     A remedy that the review added is removed. One that existed before becomes unverified again.
     """

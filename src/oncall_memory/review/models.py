@@ -1,4 +1,4 @@
-"""The write-ups that wait for a review, as the page and the command get them."""
+"""The postmortems that await review, as returned to the web app and the command line."""
 
 from datetime import datetime
 

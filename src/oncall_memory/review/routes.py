@@ -1,4 +1,4 @@
-"""The routes by which people review the findings that were read from write-ups."""
+"""The routes by which people confirm or reject the causes and fixes found in postmortems."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Reads stored write-ups for findings, by classifier and model, and lists them for review."""
+"""Finds the causes and fixes in stored postmortems, and lists them for a person to review."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Writes findings into records, and a person's review of them.
+"""Stores the causes and fixes found in postmortems, and people's reviews of them.
 
 What is only read from a write-up makes no revision: nobody said anything new.
 """
@@ -43,7 +43,7 @@ _WRITE_UPS = rows.REMEMBERED.add_columns(
 
 @dataclass(frozen=True)
 class StoredWriteUp:
-    """An incident with a write-up, and how far its causes and fixes are extracted and reviewed."""
+    """An incident with a postmortem, and whether that has been analysed and reviewed yet."""
 
     incident: Incident
     revision: int

@@ -1,4 +1,4 @@
-"""How far each write-up has been read. Findings are in the record, and reviews are decisions."""
+"""The table that tracks which postmortems have been analysed and reviewed."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Table, Text
 

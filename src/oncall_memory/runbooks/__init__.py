@@ -1,1 +1,1 @@
-"""The team's own steps for a known failure."""
+"""Imports, stores and searches runbooks: a team's written steps for known failures."""

@@ -69,7 +69,7 @@ class Block(NamedTuple):
 
 
 class Procedure(NamedTuple):
-    """A runbook's text: its title, what it says of when it applies, and its steps."""
+    """A parsed runbook: its title, a description of when it applies, and its steps."""
 
     title: str
     about: str

@@ -1,4 +1,4 @@
-"""Finds the runbooks that are written for a report."""
+"""Finds the runbooks that apply to an incident report."""
 
 import re
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Words, logs and tables as plain data."""
+"""Text utilities: decoding, stemming, keyword search, log shortening and table parsing."""

@@ -216,7 +216,7 @@ class _Selection:
                 return
 
     def add_frames(self) -> None:
-        """Select stack frames for the selected exceptions, one for each before any gets two."""
+        """Add the stack frames of the exceptions in a shortened log, sharing space evenly."""
         wanted = [
             (depth, order, at)
             for order, group in enumerate(self._groups)

@@ -1,4 +1,4 @@
-"""The parts of a report that identify a failure, however the rest is worded."""
+"""Extracts the error types, error codes and components that identify a failure in a text."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Counts in words, and text on one line."""
+"""Formats a count with its noun, and clips text to one line."""
 
 
 def counted(count: int, noun: str) -> str:

@@ -137,5 +137,5 @@ def _marked(text: str, marks: list[dict[str, Any]]) -> str:
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:
-    """Return the objects in a JSON value that should be a list of them."""
+    """Return the dicts in a JSON list, or an empty list if the value is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

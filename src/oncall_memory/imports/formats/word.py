@@ -77,7 +77,7 @@ def _is_on(mark: etree._Element | None) -> bool:
 
 
 def _attribute(element: etree._Element | None, name: str) -> str | None:
-    """Read an XML attribute in its element's namespace, which differs between Word's formats."""
+    """Read an attribute of a Word XML element, in whichever namespace the element uses."""
     if element is None:
         return None
     value: str | None = element.get(f"{{{etree.QName(element).namespace}}}{name}")

@@ -83,7 +83,7 @@ _WORDS_TO_A_BLANK = 25
 
 
 def _fields_among(names: Sequence[str]) -> dict[str, int]:
-    """Map each field to the position of the front matter key or table column that holds it."""
+    """Map each incident field to the index of its name among column headers or metadata keys."""
     return {field: at[0] for field, at in find_columns(names, _FIELDS, {}).items()}
 
 

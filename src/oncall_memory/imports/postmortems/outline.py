@@ -249,9 +249,9 @@ class _Builder:
         self._end_line(start, run, listed, since=number)
 
     def _end_line(self, number: int, parts: Sequence[str], depth: int, *, since: int) -> None:
-        """Join `parts` into one line of the current section, or into several at "•" bullets.
+        """Add a paragraph's text, given in `parts`, to the current section, split at "•".
 
-        If the paragraph at line `since` began a one-line section, such as "Service:", that ends.
+        A one-line section, such as "Service: api", that began at line `since` is then closed.
         """
         first, *items = re.split(r"(?:^| )• ", text := _plain(" ".join(parts)))
         for item in items if not first or first[-1] in ".:!?" or len(items) > 1 else ():
@@ -264,13 +264,13 @@ class _Builder:
             self._close_label(number)
 
     def _is_in_field(self, since: int) -> bool:
-        """Whether the paragraph at line `since` began a one-line section, such as "Service:"."""
+        """Whether a one-line section, such as "Service: api", is open from line `since` on."""
         last = self.sections[-1]
         is_label = last.level == LABEL and bool(last.heading) and last.number >= since
         return is_label and last.role in (*_FACTS, "aside")
 
     def row(self, number: int, cells: Sequence[str], *, is_first: bool) -> None:
-        """Add a table's row to the outline: as sections if it has labels, or else as a line."""
+        """Add a postmortem's table row as a line, or as sections if it holds name-value pairs."""
         # A template's instructions may follow the bold name in its cell.
         names = [_plain(cell.strip().lstrip(_BOLD).partition(_BOLD)[0]) for cell in cells[::2]]
         cells = list(map(_plain, cells))

@@ -1,4 +1,4 @@
-"""Takes the parts of a record that a write-up states. What it does not state stays empty.
+"""Extracts an incident's description, symptoms, causes and remedies from its postmortem.
 
 An outcome is taken only where the text states it outright. Whether anything else helped is for
 the findings to suggest and for a person to confirm.

@@ -1,4 +1,4 @@
-"""Recognises the text that every report of its sort holds: a form, a template, a tool's output.
+"""Finds the lines of an incident report that come from a form, a template or a tool.
 
 People do not write the same sentence twice, so a line that tells of no trouble, and that reports of
 other failures hold too, says only which form was filled in.

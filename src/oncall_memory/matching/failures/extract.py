@@ -1,4 +1,4 @@
-"""What the history's indexes hold of an incident. It is slow to work out, so it can be stored."""
+"""An incident's search terms and errors, which are slow to extract and so can be cached."""
 
 import hashlib
 from functools import cache
@@ -18,7 +18,7 @@ _MOST_FRAMES = 5
 
 
 class Extract(BaseModel):
-    """The terms, signature, errors and other parts of an incident that matching reads."""
+    """An incident's search terms, error lines and stack frames, precomputed for matching."""
 
     terms: list[str]  # of what was seen
     write_up: list[str]  # the terms of all else

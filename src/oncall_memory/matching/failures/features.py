@@ -1,4 +1,4 @@
-"""What is measured of a report and its candidates. Fitting and judging both use this table."""
+"""Computes the features that compare a new report with past incidents, to train and to match."""
 
 import math
 from collections import Counter
@@ -78,9 +78,8 @@ def meaning_table(
 ) -> Table:
     """Compute embedding-similarity features between a report and each past incident.
 
-    `views` are the report's embeddings, and `records` each incident's. The history's mean,
-    `centre`, is subtracted first, or the most typical postmortem would match every report. More of
-    it is subtracted as the number of distinct `failures` grows.
+    `views` are the report's embeddings, and `records` each incident's. Their mean, `centre`, is
+    subtracted (more as `failures` grows), or a typical postmortem would match every report.
     """
     common = centre * failures / (failures + _HALF_CENTRED_AT)
 
@@ -137,7 +136,7 @@ def _closest(line: str, lines: Sequence[str]) -> float:
 
 
 def _signature_features(report: Profile, candidate: Candidate) -> dict[str, float]:
-    """Compute the features from errors, stack frames and identifiers that agree or conflict."""
+    """Score how a report's and a past incident's errors and stack frames agree or conflict."""
     now, then, past = report.signature, candidate.extract.signature, candidate.incident
     errors, frames = candidate.extract.errors, candidate.extract.frames
     in_common = set(_shared_identifiers(report, candidate))
@@ -173,7 +172,7 @@ def _shared_identifiers(report: Profile, candidate: Candidate) -> list[str]:
 
 
 def _denied(report: Profile, candidate: Candidate) -> list[str]:
-    """List the error identifiers that one incident's text denies and the other's shows."""
+    """List the errors that one incident rules out ("not OOMKilled") and the other one has."""
     return [
         identifier
         for one, other in permutations((report.signature, candidate.extract.signature))

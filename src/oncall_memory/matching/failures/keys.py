@@ -1,4 +1,4 @@
-"""Finds what one would grep for: names and error lines, and the names of other write-ups."""
+"""Extracts names and error phrases to search for exactly, and references to other incidents."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The texts that are embedded, of a record and of a report.
+"""Splits past incidents and new reports into the short texts that are embedded.
 
 Embedding costs by the word, so each part is capped: a ticket gives two or three passages, and a
 long postmortem some thirty.
@@ -53,7 +53,7 @@ def views_of(report: Profile) -> list[str]:
 
 
 def as_passage(view: str) -> str:
-    """Shorten a text to the plain words that are embedded."""
+    """Prepare a text for embedding: keep only its plain words, up to a maximum length."""
     return " ".join(plain_words(view)[:_LONGEST])
 
 

@@ -1,4 +1,4 @@
-"""Answers three questions about a report's candidates, each with a small fitted model.
+"""Answers three questions about the past incidents found for a report, with small classifiers.
 
 Which is nearest? Is each the same failure? And is the report about these systems at all?
 `python -m training.same_failure` fits the models and writes `weights.json`.
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 @cache
 def fitted_weights() -> dict[str, Model]:
-    """Load the same-failure classifier's weights: `meaning` uses embeddings, `words` does not."""
+    """Load the weights of the classifier that matches reports to past incidents."""
     weights: dict[str, Model] = json.loads((files(__package__) / "weights.json").read_bytes())
     return weights
 
@@ -74,7 +74,7 @@ def judge(table: Table, model: Model | None = None) -> list[Verdict]:
 
 
 def nearness(table: Table, weights: Weights) -> Column:
-    """Score each past incident in the feature table for ranking, boosting linked incidents."""
+    """Score each past incident's similarity to a report, boosting those linked to good matches."""
     scores = _weighted(table, weights)
     odds = np.exp(scores - scores.max())
     lifted: Column = scores + _LINK_WEIGHT * table["links"] @ odds / odds.sum()
@@ -106,7 +106,7 @@ def with_likeness(table: Table, nearness_weights: Weights) -> Table:
 
 
 def same_failure_probability(table: Table, weights: Weights) -> Column:
-    """Return each candidate's probability of being the same failure as the report."""
+    """Return each past incident's probability of being the same failure as the new report."""
     conflicts = {name: weights[name] for name in CONFLICTS}
     agreement = _weighted(table, {n: w for n, w in weights.items() if n not in CONFLICTS})
     chances: Column = np.exp(_weighted(table, conflicts)) / (1 + np.exp(-agreement))
@@ -114,7 +114,7 @@ def same_failure_probability(table: Table, weights: Weights) -> Column:
 
 
 def familiarity_features(table: Table) -> Table:
-    """Compute the features that tell whether a report is about systems that the history covers."""
+    """Compute features that tell whether any past incident is about the report's systems."""
     best = {
         name: table[name].max(keepdims=True)
         for name in (*LIKENESS, "same_service", "known_words", "on_topic")

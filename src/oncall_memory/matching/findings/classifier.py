@@ -252,10 +252,7 @@ def choose(write_up: str, sentences: Sequence[Sentence], chances: Matrix) -> lis
 
 
 def _stated_failure(write_up: str, sentences: Sequence[Sentence], at: int) -> str:
-    """Quote sentence `at` with its outcome if the text says that the remedy failed, else "".
-
-    A failure must be stated outright, since guesses from the order of events are mostly wrong.
-    """
+    """Quote the postmortem at sentence `at` if it says outright that a fix failed, else ""."""
     own, after = sentences[at], sentences[min(at + 1, len(sentences) - 1)]
     quotes = [quote_at(write_up, sentences, at)]
     if 0 < after.start - own.start < len(own.text) + _NEAR:

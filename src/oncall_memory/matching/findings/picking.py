@@ -1,4 +1,4 @@
-"""Asks a model for findings. It answers with sentences' numbers, so it cannot invent a quote."""
+"""Asks a language model for cause and fix sentences by number, so that it cannot invent a quote."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -71,7 +71,7 @@ async def pick_findings(write_up: str, gateway: Gateway) -> Picked | Failure:
 
 
 def _parts(sentences: Sequence[Sentence], room: int) -> Iterator[dict[int, str]]:
-    """Yield the numbered sentences, by index, in parts of at most `room` tokens."""
+    """Number a postmortem's sentences, and batch them into prompts of at most `room` tokens."""
     part: dict[int, str] = {}
     used = 0
     for at, sentence in enumerate(sentences):

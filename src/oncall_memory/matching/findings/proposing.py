@@ -1,4 +1,4 @@
-"""Gives records what the classifiers propose from their write-ups: findings and a trigger."""
+"""Adds to incidents the cause, fix and trigger that classifiers find in their postmortems."""
 
 from collections.abc import Callable, Container
 from functools import lru_cache
@@ -13,7 +13,7 @@ _MOST_CHARACTERS_AT_ONCE = 2_000_000
 
 @lru_cache(maxsize=512)  # an import reads its files twice: for the preview, and to store them
 def find_in_write_up(write_up: str) -> tuple[Finding, ...]:
-    """Find the sentences that may state the cause, the fix and what failed. It blocks."""
+    """Find a postmortem's sentences that may state the cause, the fix and failed remedies."""
     return tuple(fitted_classifier().find(write_up))
 
 

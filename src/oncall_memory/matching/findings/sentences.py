@@ -1,4 +1,4 @@
-"""Splits a write-up into the sentences that a finding can point at."""
+"""Splits a postmortem into sentences that can be quoted as its cause or fix."""
 
 import re
 from collections.abc import Iterator, Sequence
