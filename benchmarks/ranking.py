@@ -103,9 +103,11 @@ def report(race: Race, cases: Sequence[Case]) -> None:
     rows = []
     for name, part in (("All", cases), ("Later half", cases[len(cases) // 2 :])):
         hits = [
-            race.found(OURS, c) and race.grades[c.id][0] == "direct_match" for c in part if c.linked
+            race.found(OURS, c) and race.grades[c.id][0] == "direct_match"
+            for c in part
+            if c.same_problem
         ]
-        alarms = ["direct_match" in race.grades[c.id] for c in part if not c.linked]
+        alarms = ["direct_match" in race.grades[c.id] for c in part if not c.same_problem]
         share = f"{sum(alarms)} of {len(alarms):,} ({sum(alarms) / len(alarms):.1%})"
         rows.append([name, f"{sum(hits)} of {len(hits)}", share])
     table(["Reports", "First and `direct_match`", "Unlinked, with a `direct_match`"], rows)

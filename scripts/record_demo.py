@@ -19,8 +19,8 @@ from zipfile import ZIP_LZMA, ZipFile, ZipInfo
 from oncall_memory.app import open_app
 from oncall_memory.demo.recordings import RECORDINGS
 from oncall_memory.demo.sample import sample_presets
+from oncall_memory.diagnosis.models import SavedComparison
 from oncall_memory.diagnosis.pipeline import comparison_of, depth_for, gather
-from oncall_memory.diagnosis.service import SavedComparison
 from oncall_memory.evals.replay.arms import ARMS
 from oncall_memory.evals.replay.batch import BatchFiles
 from oncall_memory.evals.replay.folder import CASES, SURVEY, RunFolder

@@ -1,6 +1,6 @@
 """Webhook payloads, in the senders' shapes."""
 
-from tests.support.api import POOL, eventually
+from testkit.histories import POOL, eventually
 
 ALERTMANAGER = "/api/webhooks/alertmanager"
 
