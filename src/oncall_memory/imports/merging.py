@@ -36,7 +36,7 @@ def merge(
     """Update a stored incident from an imported one, and report the fields changed and kept.
 
     `earlier` is the previous import of the same file, `revisions` the incident's edit history, and
-    `notes` its timeline notes, which are kept in its write-up.
+    `notes` the incident's timeline notes. Those, and whatever a person corrected, are kept.
     """
     stored, result = entry.incident, RecordResult("unchanged")
     persons = fields_set_by_people(entry, revisions)

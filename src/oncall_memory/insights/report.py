@@ -346,7 +346,7 @@ def _tally(promises: Iterable[Promise]) -> str:
 
 
 def _priority(outages: Sequence[Outage]) -> tuple[float, float]:
-    """Return a failure's sort key: total hours times outages, unconfirmed ones counting half."""
+    """Rank a recurring failure by hours times count, then count. A proposed repeat counts half."""
     times = sum(0.5 if outage.proposed else 1 for outage in outages)
     return (hours_of(outages) or 0) * times, times
 

@@ -86,7 +86,8 @@ class Conversation:
     async def _new_thread(self, command: SlackRequest, actor: Actor) -> str | None:
         """Post a slash command's text as a new Slack thread, and return the thread's id.
 
-        If the app cannot post in that channel, it returns the command's own id instead.
+        If the app cannot post in that channel, the command's id stands for the thread, and the
+        answers go privately to whoever typed it.
         """
         root = text_message(f"{actor.author} reports: {command.text or command.logs}")
         try:

@@ -83,7 +83,7 @@ def cause_of(precedent: Precedent) -> str | None:
 
 
 def fixes_of(precedent: Precedent) -> list[Fix]:
-    """List a past incident's fixes: those that worked, else unverified or quoted ones."""
+    """List the fixes that worked in a past incident or, if none did, its likeliest ones."""
     if worked := precedent.worked:
         return [Fix(action, worked=True) for action in worked]
     # A fix names the things that its cause does, so only the very same sentence is a repeat.

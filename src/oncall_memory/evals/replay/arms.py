@@ -256,7 +256,7 @@ def parse_arms(text: str) -> list[ArmName]:
 def choose_arms(
     asked: Sequence[ArmName] | None, grader: Grader, model: str, *, reflect: bool, labels: bool
 ) -> tuple[list[ArmName], dict[ArmName, str]]:
-    """Choose the experimental conditions to replay, always with memory and its baseline.
+    """Choose the arms that a replay compares. `memory` and its baseline are always among them.
 
     Returns them, and the reason for each requested one that cannot run. `labels` says whether the
     history has cause categories, and `reflect` whether Hindsight's reflection is on.

@@ -142,7 +142,7 @@ def _alike(one: Words, other: Words) -> bool:
 
 
 def _source_key(source: str) -> str | None:
-    """Normalise a source's URL or name. None if it is too general to identify an event."""
+    """Normalise a record's link to its ticket or write-up. None if many records could share it."""
     if "://" not in source and not re.match(r"[\w-]+(\.[\w-]+)+/", source):
         return source.casefold() if re.search(r"\d|\w\.\w", source) else None
     try:

@@ -44,7 +44,7 @@ class Result:
 
 
 class Task(Protocol):
-    """An assignment that scores an agent's actions."""
+    """The problem that an agent works on in a trial: instructions, and a way to score a try."""
 
     @property
     def brief(self) -> str:

@@ -160,8 +160,8 @@ def _lead(trial: Rows, arm: str, other: str, measure: Measure, first: bool) -> _
 def _range(trial: Rows, arm: str, measure: Measure, first: bool) -> tuple[float, float, float]:
     """Return an agent's (lowest possible, observed, highest possible) score in the variant `arm`.
 
-    An attempt that broke down scored 0, but might have scored 1. One in the first session is not
-    scored, but changes what is remembered. `first` scores the first session, not the later ones.
+    The bounds allow for attempts that broke down, which scored 0 but might have scored 1. It scores
+    the sessions after the first, or with `first` only that one.
     """
     rows = [row for row in trial if row.arm == arm]
     measured = [row for row in rows if (row.session == 1) == first]
