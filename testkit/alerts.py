@@ -1,6 +1,7 @@
 """Webhook payloads, in the senders' shapes."""
 
-from testkit.histories import POOL, eventually
+from testkit.histories import POOL
+from testkit.server import eventually
 
 ALERTMANAGER = "/api/webhooks/alertmanager"
 

@@ -8,6 +8,7 @@ The `oncall` fixture has an empty ledger and bank on the session's services. For
 `Oncall(folder)` by itself starts embedded services of its own, which is slow.
 """
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -31,6 +32,15 @@ def wait_until(condition, what, timeout=300):
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.1)
+    return value
+
+
+async def eventually(condition, what, timeout=120):
+    """As `wait_until`, in an event loop. The condition may be a coroutine function."""
+    deadline = asyncio.get_running_loop().time() + timeout
+    while not (value := await found if asyncio.iscoroutine(found := condition()) else found):
+        assert asyncio.get_running_loop().time() < deadline, f"gave up waiting until {what}"
+        await asyncio.sleep(0.1)
     return value
 
 

@@ -12,7 +12,7 @@ from oncall_memory.records.revisions import Actor
 from oncall_memory.server import create_app
 from oncall_memory.settings import Settings
 from testkit.alerts import ALERTMANAGER, group
-from tests.support.api import eventually
+from testkit.server import eventually
 from tests.support.nginx import behind_nginx
 
 HTTP_1_1 = 'proxy_http_version 1.1; proxy_set_header Connection "";'  # leaves no trace of a proxy

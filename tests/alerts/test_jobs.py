@@ -12,7 +12,7 @@ from oncall_memory.jobs.consumers import Consumer, RetryLater, consuming
 from oncall_memory.jobs.queues import JobQueue
 from oncall_memory.ops.backup import restore_backup
 from testkit.alerts import ALERTMANAGER, alert, group
-from tests.support.api import eventually
+from testkit.server import eventually
 
 BACKUP = Path(__file__).parents[1] / "formats" / "0.1" / "ledger.zip"
 

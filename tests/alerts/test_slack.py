@@ -5,9 +5,9 @@ import pytest
 
 from oncall_memory.slack.messages import escape
 from testkit.alerts import ALERTMANAGER, alert, group
-from testkit.server import wait_until
+from testkit.server import eventually, wait_until
 from tests.support.alertmanager import run_alertmanager
-from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, eventually, open_api
+from tests.support.api import POOL_CAUSE, POOL_RESOLVED, RESTART, open_api
 
 
 async def test_a_bot_threads_its_question_under_the_diagnosis(service_settings, slack):

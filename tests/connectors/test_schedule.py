@@ -12,7 +12,8 @@ from oncall_memory.doctor import examine
 from oncall_memory.errors import InputError
 from oncall_memory.records.models import validate
 from testkit.histories import POOL
-from tests.support.api import POOL_CAUSE, eventually
+from testkit.server import eventually
+from tests.support.api import POOL_CAUSE
 from tests.support.sources import VARIABLE, postmortem
 
 DISK = postmortem("Search is stale", "2025-05-06", "The indexer's disk filled up with old logs.")

@@ -16,9 +16,9 @@ from oncall_memory.embedded.access import free_port
 from oncall_memory.embedded.standalone import for_asyncpg
 from oncall_memory.errors import UnavailableError
 from testkit.alerts import ALERTMANAGER, group
-from testkit.server import wait_until
+from testkit.server import eventually, wait_until
 from testkit.services import require_program
-from tests.support.api import eventually, open_api
+from tests.support.api import open_api
 
 _CONFIGURATION = """
 [databases]

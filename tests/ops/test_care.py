@@ -15,8 +15,8 @@ from oncall_memory.errors import ConflictError, InputError
 from oncall_memory.llm.rate_limit import RateLimit
 from oncall_memory.settings import Settings
 from testkit.alerts import ALERTMANAGER, group
-from testkit.server import wait_until
-from tests.support.api import POOL, POOL_RESOLVED, eventually, open_api
+from testkit.server import eventually, wait_until
+from tests.support.api import POOL, POOL_RESOLVED, open_api
 
 
 def test_a_backup_restores_everything_under_a_running_server(oncall, command, tmp_path):

@@ -6,7 +6,8 @@ from importlib import import_module
 import pytest
 
 from testkit.alerts import ALERTMANAGER, alert, group, settled
-from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, claim, eventually, open_api
+from testkit.server import eventually
+from tests.support.api import POOL, POOL_CAUSE, POOL_FIX, claim, open_api
 from tests.support.ledger import RESOLVE, all_text, record_of
 
 REPORT = POOL | {"title": "Checkout answers 503 again, the connection pool is exhausted"}

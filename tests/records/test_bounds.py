@@ -14,7 +14,8 @@ from oncall_memory.ops import backup
 from oncall_memory.ops.backup import restore_backup, write_backup
 from oncall_memory.records.revisions import Change
 from oncall_memory.server import create_app
-from tests.support.api import POOL, eventually, open_api
+from testkit.server import eventually
+from tests.support.api import POOL, open_api
 from tests.support.ledger import RESOLVE, all_text, sql
 
 INC = "/api/incidents/INC-1"

@@ -6,7 +6,8 @@ import json
 import psycopg
 
 from oncall_memory.retrieval.memory import Query
-from tests.support.api import POOL, POOL_CAUSE, POOL_RESOLVED, eventually, open_api
+from testkit.server import eventually
+from tests.support.api import POOL, POOL_CAUSE, POOL_RESOLVED, open_api
 
 RESOLVE = "/api/incidents/resolve"
 

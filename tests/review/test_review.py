@@ -11,7 +11,8 @@ from oncall_memory.records.models import Incident, Observation
 from oncall_memory.records.revisions import Actor
 from oncall_memory.settings import Settings
 from testkit.model_server import error
-from tests.support.api import eventually, open_api
+from testkit.server import eventually
+from tests.support.api import open_api
 
 CAUSE = "The outage was caused by an expired certificate on the gateway."
 FAILED = "We restarted the gateway pods, but that did not help."

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 from itertools import count
 from urllib.parse import urlencode
 
-from tests.support.api import eventually, open_api
+from testkit.server import eventually
+from tests.support.api import open_api
 from tests.support.slack import BOT, CHANNEL, WORKSPACE, Slack
 
 SECRET = "signing-secret"

@@ -1,6 +1,5 @@
 """The real API in the test's own process, on real Postgres and Hindsight."""
 
-import asyncio
 from contextlib import asynccontextmanager
 
 import httpx
@@ -63,15 +62,6 @@ async def open_api(**settings):
         client.oncall = app
         async with api.router.lifespan_context(api), client:
             yield client
-
-
-async def eventually(condition, what, timeout=120):
-    """Return the condition's first true value. The timeout only keeps a failure from hanging."""
-    deadline = asyncio.get_running_loop().time() + timeout
-    while not (value := await found if asyncio.iscoroutine(found := condition()) else found):
-        assert asyncio.get_running_loop().time() < deadline, f"gave up waiting until {what}"
-        await asyncio.sleep(0.1)
-    return value
 
 
 @pytest.fixture

@@ -21,7 +21,8 @@ from oncall_memory.records.revisions import Actor
 from testkit.histories import FAILURES, history, lines, write
 from testkit.model_server import ModelServer, error
 from testkit.scripted import scripted_diagnosis
-from tests.support.api import eventually, open_api
+from testkit.server import eventually
+from tests.support.api import open_api
 from tests.support.runs import RIGHT_CAUSE, make_run, result
 
 
