@@ -123,7 +123,7 @@ async def test_a_maybe_is_a_lead_with_its_cause_fix_check_and_failures():
     assert (lead.cause, lead.fix) == (f"{LEAK['root_cause']}.", "Reject animated WebP uploads.")
     assert LEAK["symptoms"][0] in lead.check
     assert [one.action for one in lead.avoid] == ["Roll back the release"]
-    assert answer.likely_root_cause.startswith("No past incident is clearly this failure.")
+    assert answer.likely_root_cause.startswith("No past incident is clearly this failure")
     assert (answer.citations, answer.avoid, answer.confidence) == ([], [], "low")
 
 

@@ -1,5 +1,7 @@
 """Ollama's small context and silent truncation: scripted, and on a real server."""
 
+import json
+
 import httpx
 import pytest
 
@@ -9,6 +11,9 @@ from oncall_memory.settings import Settings
 from oncall_memory.text.tokens import estimate_tokens
 from testkit.model_server import Completion
 from tests.llm.questions import FINDING, GOOD, OLLAMA, PROMPT, Finding, cap_of
+
+SEEN = {"title": "Checkout times out waiting for a database connection", "service": "checkout"}
+PAST = {**SEEN, "id": "INC-1", "root_cause": "The pool was too small", "fix": "Enlarge the pool"}
 
 
 def words(count):
@@ -90,3 +95,22 @@ async def test_real_truncation_is_caught(ollama):
     reply = await real(ollama, "ollama:narrow").ask(words(270), Finding)  # only just too long
     assert reply.failure.kind == "prompt_truncated"
     assert "(256)" in reply.failure.message
+
+
+def test_a_real_model_diagnoses_through_the_command(oncall, ollama):
+    """It is too small to be right, so only the form is checked."""
+    oncall.run("resolve", "-", input=json.dumps(PAST))
+    model = {
+        "ONCALL_MODEL": ollama.model,
+        "ONCALL_MODEL_BASE_URL": ollama.base_url,
+        "ONCALL_MODEL_TIMEOUT": "400",
+    }
+    diagnosis = oncall.json("diagnose", "-", input=json.dumps(SEEN), env=model)
+
+    answer, exchange = diagnosis["recommendation"], diagnosis["exchange"]
+    assert answer["error"] is None, exchange["raw_reply"]
+    assert answer["answered_by"] == "model"
+    assert answer["likely_root_cause"].strip()
+    assert set(answer["citations"]) <= {"INC-1"}
+    assert PAST["root_cause"] in exchange["memory_block"]
+    assert exchange["usage"]["output_tokens"] > 0

@@ -6,10 +6,11 @@ import pytest
 
 from testkit.server import PROGRAM
 
-# The responder reaches nearly all the code, so that run is the thorough one.
+# The responder reaches nearly all the code, so that run is the thorough one. It sends only what the
+# schema allows, since nothing else gets past validation; the other runs send both.
 _EFFORT = {
     "viewer": ["--phases=fuzzing", "--max-examples=1"],
-    "responder": ["--phases=coverage,fuzzing", "--max-examples=3"],
+    "responder": ["--phases=coverage,fuzzing", "--max-examples=3", "--mode=positive"],
     "admin": ["--phases=fuzzing", "--max-examples=2"],
     # Webhooks take the team token, and no personal one.
     "team": [

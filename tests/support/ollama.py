@@ -29,6 +29,8 @@ TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 PARAMETER stop <|im_end|>
 PARAMETER num_ctx 8192
 PARAMETER seed 1
+# More threads would spin while they wait for a core that another test has.
+PARAMETER num_thread 1
 '''
 
 
