@@ -65,8 +65,9 @@ def run_ollama(folder):
 
     try:
         wait_until(answers, "Ollama answers")
+        create = [program, "create", NAME, "--quantize", "q8_0"]  # which answers sooner
         created = subprocess.run(
-            [program, "create", NAME], cwd=source, env=environment, capture_output=True, text=True
+            create, cwd=source, env=environment, capture_output=True, text=True
         )
         assert created.returncode == 0, created.stderr
         yield Ollama(f"ollama:{NAME}", f"http://{host}/v1")
