@@ -87,6 +87,7 @@ class _Pair:
         self.new, self.old = new, old
         # What the same file said of the stored record before, if it came from there.
         self.earlier = next((s for s in old.sources if s.file_key == new.source.file_key), None)
+        self.from_other_file = bool(old.sources) and not self.earlier
         self.same_line = bool(self.earlier and self.earlier.location == new.source.location)
         self.same_name = new.is_write_up and stem_of(new.source.key) == stem_of(old.incident.id)
         times = (new.incident.occurred_at, old.incident.occurred_at)
@@ -112,7 +113,7 @@ class _Pair:
         if self.new.past or attaches or self.old.corrected & {"title", "occurred_at"}:
             return False
         other_title, other_day = not self._agrees("title"), self.apart >= 2 * _A_DAY
-        if not self.new.origin.local_id or self.earlier or not self.old.sources:
+        if not self.new.origin.local_id or not self.from_other_file:
             return other_title and other_day  # an edit changes one or the other
         if other_day:  # next year's sheet may count from INC-1 again
             return other_title or not self._has_same_text()
@@ -124,10 +125,10 @@ class _Pair:
         is_named_alike = self.same_name or (self.new.is_write_up and self.same_line)
         if not (is_named_alike and self.old.incident.retrospective):
             return False
-        if self.old.sources and not self.earlier and self._agrees("title") is False:
+        if self.from_other_file and self._agrees("title") is False:
             return False  # another folder's file of that name, which may be a copied template
         # Failures recur, so under another date only the very same text is an edit.
-        has_its_cause = self._agrees("root_cause") and (self.earlier or not self.old.sources)
+        has_its_cause = self._agrees("root_cause") and not self.from_other_file
         is_edit = self._has_same_title() or has_its_cause
         return bool(self._agrees("narrative") or (is_edit and self.apart <= _A_DAY))
 
@@ -200,7 +201,7 @@ class _Pair:
     def _has_same_title(self) -> bool:
         # A document with no heading is titled by its file's name, which other folders may use too.
         is_file_name = self.new.incident.title == PurePath(self.new.source.file).stem
-        is_from_another = self.new.is_write_up and self.old.sources and not self.earlier
+        is_from_another = self.new.is_write_up and self.from_other_file
         return bool(self._agrees("title")) and not (is_file_name and is_from_another)
 
     def _has_similar_title(self) -> bool:
