@@ -7,7 +7,6 @@ import json
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
 from starlette.routing import Route
@@ -65,9 +64,7 @@ ROUTERS = (
 )
 
 
-def create_app(
-    app: App, *, host: str = "127.0.0.1", port: int = 8000, static: Path = STATIC
-) -> FastAPI:
+def create_app(app: App, *, host: str = "127.0.0.1", port: int = 8000) -> FastAPI:
     """Build the FastAPI server, with API, MCP and web app. Run it in `app`'s event loop."""
     check_listening(app.settings, host)
     warn_if_nobody_can_get_in(app.settings)
@@ -83,7 +80,7 @@ def create_app(
     api.add_middleware(MetricsMiddleware, metrics=api.state.metrics)
     api.state.mcp = McpRoute(app, MAX_BODY)
     api.router.routes += [Route(path, api.state.mcp, methods=["POST"]) for path in MCP_PATHS]
-    api.router.default = web_app(static)
+    api.router.default = web_app(STATIC)
     return api
 
 
